@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.28)
+project(calve VERSION 0.1.0 LANGUAGES CXX)
+
+option(CALVE_PYTHON "Build the Python module" ON)
+option(CALVE_TESTS "Build the C++ tests" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+
+find_package(Arrow REQUIRED)
+find_package(Parquet REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(Threads REQUIRED)
+find_package(libdeflate REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(roaring REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(utf8proc REQUIRED)
+find_package(yaml-cpp REQUIRED)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cc)
+list(FILTER core_sources EXCLUDE REGEX "/src/cli/")
+add_library(calve_core STATIC ${core_sources})
+target_include_directories(calve_core PUBLIC include src)
+target_compile_definitions(calve_core PUBLIC CALVE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(calve_core
+  PUBLIC Arrow::arrow_shared Parquet::parquet_shared nlohmann_json::nlohmann_json Threads::Threads
+  PRIVATE SQLite3::SQLite3 libdeflate::libdeflate_shared roaring::roaring simdjson::simdjson
+          utf8proc::utf8proc yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
+add_executable(calve ${cli_sources})
+target_link_libraries(calve PRIVATE calve_core CLI11::CLI11)
+set_target_properties(calve PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+install(TARGETS calve)

@@ -1,0 +1,27 @@
+# Everything that builds calve. The Python test packages are in requirements-dev.txt.
+name: calve
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.13
+  - pip
+  - gxx=14
+  - cmake
+  - ninja
+  - ccache
+  - mold
+  - clang-tools
+  - libarrow=25
+  - libparquet=25
+  - pyarrow=25
+  - libduckdb=1.5
+  - simdjson
+  - nlohmann_json
+  - libsqlite
+  - libdeflate
+  - cli11
+  - yaml-cpp
+  - croaring
+  - nanobind
+  - gtest

@@ -1,0 +1,135 @@
+#include "base/compression.h"
+
+#include <arrow/util/compression.h>
+#include <libdeflate.h>
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "base/arrow_status.h"
+#include "base/text.h"
+
+namespace calve {
+namespace {
+
+const uint8_t* Unsigned(const char* bytes) { return reinterpret_cast<const uint8_t*>(bytes); }
+uint8_t* Unsigned(char* bytes) { return reinterpret_cast<uint8_t*>(bytes); }
+
+arrow::Compression::type ToArrow(Codec codec) {
+  switch (codec) {
+    case Codec::kSnappy:
+      return arrow::Compression::SNAPPY;
+    case Codec::kGzip:
+      return arrow::Compression::GZIP;
+    case Codec::kBrotli:
+      return arrow::Compression::BROTLI;
+    case Codec::kLz4Hadoop:
+      return arrow::Compression::LZ4_HADOOP;
+    case Codec::kZstd:
+      return arrow::Compression::ZSTD;
+    case Codec::kLz4:
+      return arrow::Compression::LZ4;
+    default:
+      Fail(kUnsupported, "Parquet codec {} is not supported", static_cast<int>(codec));
+  }
+}
+
+// Codecs keep state that is costly to make and unsafe to share, so each thread has its own.
+arrow::util::Codec& CodecFor(Compression compression) {
+  thread_local std::map<std::pair<Codec, int>, std::unique_ptr<arrow::util::Codec>> codecs;
+  const arrow::Compression::type type = ToArrow(compression.codec);
+  int level = arrow::util::kUseDefaultCompressionLevel;
+  if (arrow::util::Codec::SupportsCompressionLevel(type)) level = compression.level.value_or(level);
+  auto& codec = codecs[{compression.codec, level}];
+  if (!codec) codec = Unwrap(arrow::util::Codec::Create(type, level));
+  return *codec;
+}
+
+void Grow(std::string& out, size_t compressed_size) {
+  if (out.size() >= kMostInflatedBytes) Fail(kUnsupported, "it unpacks to more than 1 GiB");
+  out.resize(std::min(kMostInflatedBytes, std::max((compressed_size * 8) + 64, out.size() * 2)));
+}
+
+std::string DecompressStream(Codec codec, std::string_view bytes) {
+  const auto stream = Unwrap(CodecFor({.codec = codec}).MakeDecompressor());
+  std::string out;
+  int64_t size = 0;
+  while (!bytes.empty() || !stream->IsFinished()) {
+    if (stream->IsFinished()) Check(stream->Reset());
+    if (size == std::ssize(out)) Grow(out, bytes.size());
+    const auto step = Unwrap(stream->Decompress(std::ssize(bytes), Unsigned(bytes.data()),
+                                                std::ssize(out) - size, Unsigned(&out[size])),
+                             kCorrupt);
+    if (step.bytes_read + step.bytes_written == 0)
+      Fail(kCorrupt, "its compressed data is cut short");
+    bytes.remove_prefix(step.bytes_read);
+    size += step.bytes_written;
+  }
+  out.resize(size);
+  return out;
+}
+
+}  // namespace
+
+Codec ParseCodec(std::string_view name) {
+  static const std::map<std::string, Codec> kCodecs = {
+      {"zstd", Codec::kZstd},         {"snappy", Codec::kSnappy}, {"gzip", Codec::kGzip},
+      {"brotli", Codec::kBrotli},     {"lz4", Codec::kLz4},       {"lz4_raw", Codec::kLz4},
+      {"uncompressed", Codec::kNone}, {"none", Codec::kNone}};
+  if (const auto found = kCodecs.find(Lower(name)); found != kCodecs.end()) return found->second;
+  Fail(kInvalid, "unknown compression '{}'; use zstd, snappy, gzip, brotli or uncompressed", name);
+}
+
+std::string Compress(Compression compression, std::string_view bytes) {
+  if (compression.codec == Codec::kNone) return std::string(bytes);
+  arrow::util::Codec& codec = CodecFor(compression);
+  const int64_t room = codec.MaxCompressedLen(std::ssize(bytes), Unsigned(bytes.data()));
+  const auto out = std::make_unique_for_overwrite<char[]>(room);
+  const int64_t size =
+      Unwrap(codec.Compress(std::ssize(bytes), Unsigned(bytes.data()), room, Unsigned(out.get())));
+  return {out.get(), static_cast<size_t>(size)};
+}
+
+void Decompress(Codec codec, std::string_view bytes, std::span<char> out) {
+  if (out.empty()) return;
+  const auto size = CodecFor({.codec = codec})
+                        .Decompress(std::ssize(bytes), Unsigned(bytes.data()), std::ssize(out),
+                                    Unsigned(out.data()));
+  if (Unwrap(size, kCorrupt) != std::ssize(out)) Fail(kCorrupt, "a block has the wrong size");
+}
+
+std::string Deflate(std::string_view bytes) {
+  thread_local const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> state(
+      libdeflate_alloc_compressor(3), libdeflate_free_compressor);
+  std::string out(libdeflate_deflate_compress_bound(state.get(), bytes.size()), 0);
+  out.resize(
+      libdeflate_deflate_compress(state.get(), bytes.data(), bytes.size(), out.data(), out.size()));
+  return out;
+}
+
+std::string Inflate(std::string_view bytes) {
+  thread_local const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)>
+      state(libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  std::string out;
+  size_t size = 0;
+  auto result = LIBDEFLATE_INSUFFICIENT_SPACE;
+  while (result == LIBDEFLATE_INSUFFICIENT_SPACE) {
+    Grow(out, bytes.size());
+    result = libdeflate_deflate_decompress(state.get(), bytes.data(), bytes.size(), out.data(),
+                                           out.size(), &size);
+  }
+  if (result != LIBDEFLATE_SUCCESS) Fail(kCorrupt, "a block does not decompress");
+  out.resize(size);
+  return out;
+}
+
+std::string Gunzip(std::string_view bytes) { return DecompressStream(Codec::kGzip, bytes); }
+
+std::string Unzstd(std::string_view bytes) { return DecompressStream(Codec::kZstd, bytes); }
+
+uint32_t Crc32(std::string_view bytes) { return libdeflate_crc32(0, bytes.data(), bytes.size()); }
+
+}  // namespace calve

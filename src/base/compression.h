@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace calve {
+
+// The codecs of Parquet pages, with Parquet's numbers.
+enum class Codec {
+  kNone = 0,
+  kSnappy = 1,
+  kGzip = 2,
+  kBrotli = 4,
+  kLz4Hadoop = 5,
+  kZstd = 6,
+  kLz4 = 7
+};
+
+struct Compression {
+  Codec codec = Codec::kZstd;
+  std::optional<int> level;
+};
+
+Codec ParseCodec(std::string_view name);
+
+std::string Compress(Compression compression, std::string_view bytes);
+// Fails unless the result fills `out` exactly.
+void Decompress(Codec codec, std::string_view bytes, std::span<char> out);
+
+// Metadata files do not say how large they become, so these grow, up to kMostInflatedBytes.
+constexpr size_t kMostInflatedBytes = size_t{1} << 30;
+std::string Deflate(std::string_view bytes);
+std::string Inflate(std::string_view bytes);
+std::string Gunzip(std::string_view bytes);
+std::string Unzstd(std::string_view bytes);
+
+uint32_t Crc32(std::string_view bytes);
+
+}  // namespace calve

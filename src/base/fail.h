@@ -1,0 +1,45 @@
+#pragma once
+
+#include <format>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "calve/error.h"
+
+namespace calve {
+
+using enum ErrorKind;
+
+std::string FormatArguments(std::string_view pattern, std::format_args arguments);
+
+// std::format, compiled once instead of in every file.
+template <class... Args>
+std::string Format(std::format_string<const Args&...> pattern, const Args&... args) {
+  return FormatArguments(pattern.get(), std::make_format_args(args...));
+}
+
+template <class... Args>
+[[noreturn]] void Fail(ErrorKind kind, std::format_string<const Args&...> pattern,
+                       const Args&... args) {
+  throw Error(kind, Format(pattern, args...));
+}
+
+// Throws the error that `errno` stands for, as "cannot ACTION PATH: reason".
+[[noreturn]] void FailWithErrno(std::string_view action, std::string_view path);
+
+// Runs `parse`, and blames the file at `location` for whatever is wrong with its contents.
+template <class Parse>
+auto Parsing(std::string_view location, const Parse& parse) {
+  try {
+    return parse();
+  } catch (const Error& error) {
+    if (error.kind() == kUnsupported) Fail(kUnsupported, "{}: {}", location, error.what());
+    if (error.kind() != kCorrupt && error.kind() != kInvalid) throw;
+    Fail(kCorrupt, "{} is damaged: {}", location, error.what());
+  } catch (const std::exception& error) {
+    Fail(kCorrupt, "{} is damaged: {}", location, error.what());
+  }
+}
+
+}  // namespace calve

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace calve {
+
+// An open file of this machine. Every failure throws, naming the path.
+class File {
+ public:
+  // `flags` are those of open(2).
+  File(std::string path, int flags);
+  // A file in TMPDIR without a name, so that it vanishes even when the process is killed.
+  static File Temporary();
+  static std::string TemporaryDirectory();
+  // "-" is standard input, or standard output.
+  static File ForReading(const std::string& path);
+  static File ForWriting(const std::string& path);
+
+  File(File&& other) noexcept;
+  File& operator=(File&&) = delete;
+  ~File();
+
+  const std::string& path() const { return path_; }
+  bool IsRegular() const;
+  int64_t Size() const;
+
+  // Both return fewer bytes than asked for only at the end of the file.
+  size_t Read(std::span<char> out) const;
+  size_t ReadAt(int64_t offset, std::span<char> out) const;
+  std::string ReadRest() const;
+
+  void Write(std::string_view bytes) const;
+  void WriteAt(int64_t offset, std::string_view bytes) const;
+  // Lets the disk start on what was written, so that Sync has less to wait for.
+  void StartWriteBack() const;
+  void Sync() const;
+
+ private:
+  File(int descriptor, std::string path) : path_(std::move(path)), descriptor_(descriptor) {}
+
+  std::string path_;
+  int descriptor_;
+};
+
+}  // namespace calve

@@ -1,0 +1,11 @@
+#pragma once
+
+namespace calve {
+
+// One visitor for std::visit, made of several lambdas.
+template <class... Lambdas>
+struct Overloaded : Lambdas... {
+  using Lambdas::operator()...;
+};
+
+}  // namespace calve

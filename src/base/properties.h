@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace calve {
+
+// Settings of a table, catalog or store, under their Iceberg or PyIceberg names.
+using Properties = std::map<std::string, std::string, std::less<>>;
+
+std::string GetText(const Properties& properties, std::string_view key,
+                    std::string_view fallback = "");
+int64_t GetInteger(const Properties& properties, std::string_view key, int64_t fallback);
+bool GetFlag(const Properties& properties, std::string_view key, bool fallback);
+
+// `base` with `overrides` laid over it.
+Properties Overlay(const Properties& base, Properties overrides);
+
+}  // namespace calve

@@ -1,0 +1,62 @@
+#include "base/runtime.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <thread>
+
+#include "base/bytes.h"
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace calve {
+namespace {
+
+template <class Clock>
+int64_t Milliseconds() {
+  return std::chrono::floor<std::chrono::milliseconds>(Clock::now().time_since_epoch()).count();
+}
+
+}  // namespace
+
+std::string Runtime::NewUuid() {
+  std::string bytes(BytesOf(std::array{Random(), Random()}));
+  bytes[6] = static_cast<char>((bytes[6] & 0x0F) | 0x40);  // Version 4.
+  bytes[8] = static_cast<char>((bytes[8] & 0x3F) | 0x80);
+  return FormatUuid(bytes);
+}
+
+int64_t SystemRuntime::NowMs() { return Milliseconds<std::chrono::system_clock>(); }
+
+int64_t SystemRuntime::SteadyMs() { return Milliseconds<std::chrono::steady_clock>(); }
+
+void SystemRuntime::SleepMs(int64_t duration) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(duration));
+}
+
+// No generator in memory: forked processes would share its state, and so their file names.
+uint64_t SystemRuntime::Random() {
+  uint64_t value = 0;
+  if (getentropy(&value, sizeof value) != 0) FailWithErrno("get", "random bytes");
+  return value;
+}
+
+void SystemRuntime::Warn(std::string_view message) {
+  std::fputs(Format("calve: warning: {}\n", message).c_str(), stderr);
+}
+
+void Backoff::Wait() {
+  runtime_.SleepMs(static_cast<int64_t>(runtime_.Random() % (next_ms_ + 1)));
+  next_ms_ = std::min(next_ms_ * 2, longest_ms_);
+}
+
+std::string FormatUuid(std::string_view bytes) {
+  std::string text = ToHex(bytes);
+  for (const size_t position : {8, 13, 18, 23}) text.insert(position, 1, '-');
+  return text;
+}
+
+}  // namespace calve

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "format/metadata.h"
+
+// A commit as the REST protocol spells it. Every catalog takes these.
+namespace calve {
+
+struct AssertCreate {};
+struct AssertTableUuid {
+  std::string uuid;
+};
+// Without an id, the ref must not exist.
+struct AssertRef {
+  std::string name;
+  std::optional<int64_t> snapshot_id;
+};
+// One of the table's ids and counters has this value.
+struct AssertId {
+  int TableMetadata::* member;
+  int value;
+};
+
+using Requirement = std::variant<AssertCreate, AssertTableUuid, AssertRef, AssertId>;
+
+// In the updates that choose a schema, spec or order: the one that this commit added.
+constexpr int kLastAdded = -1;
+
+struct AssignUuid {
+  std::string uuid;
+};
+struct UpgradeFormatVersion {
+  int version;
+};
+struct SetLocation {
+  std::string location;
+};
+struct AddSchema {
+  Schema schema;
+};
+struct SetCurrentSchema {
+  int id = kLastAdded;
+};
+struct AddSpec {
+  PartitionSpec spec;
+};
+struct SetDefaultSpec {
+  int id = kLastAdded;
+};
+struct AddSortOrder {
+  SortOrder order;
+};
+struct SetDefaultSortOrder {
+  int id = kLastAdded;
+};
+struct SetProperties {
+  Properties updates;
+};
+struct AddSnapshot {
+  SnapshotPtr snapshot;
+};
+struct SetSnapshotRef {
+  std::string name;
+  SnapshotRef ref;
+};
+
+using Update = std::variant<AssignUuid, UpgradeFormatVersion, SetLocation, AddSchema,
+                            SetCurrentSchema, AddSpec, SetDefaultSpec, AddSortOrder,
+                            SetDefaultSortOrder, SetProperties, AddSnapshot, SetSnapshotRef>;
+
+struct Commit {
+  std::vector<Requirement> requirements;
+  std::vector<Update> updates;
+};
+
+// The metadata after a commit. `base` is nullptr if there is no table. A requirement that does not
+// hold is a kConflict.
+TableMetadata Apply(const TableMetadata* base, const Commit& commit, int64_t now_ms);
+
+}  // namespace calve

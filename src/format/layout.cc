@@ -1,0 +1,137 @@
+#include "format/layout.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace calve {
+namespace {
+
+const Field& BindSource(const Term& term, const Fields& columns) {
+  const Field* match = MatchField(columns, term.column);
+  const Field& source = match != nullptr ? *match : ResolveColumn(columns, term.column, false);
+  if (PositionsOf(columns, source.id).empty()) {
+    Fail(kInvalid, "cannot partition or sort by '{}', which is inside a list or map", term.column);
+  }
+  if (!term.transform.Accepts(source.type)) {
+    Fail(kInvalid, "cannot partition or sort by {} of column '{}', which is {}",
+         ToString(term.transform), term.column, ToString(source.type));
+  }
+  return source;
+}
+
+std::string DefaultName(const std::string& column, const Transform& transform) {
+  switch (transform.kind) {
+    case Transform::kIdentity:
+      return column;
+    case Transform::kBucket:
+      return column + "_bucket";
+    case Transform::kTruncate:
+      return column + "_trunc";
+    default:
+      return column + "_" + ToString(transform);
+  }
+}
+
+std::string TermText(const Transform& transform, const std::string& column) {
+  if (transform.kind == Transform::kIdentity) return column;
+  const std::string name = Split(ToString(transform), '[')[0];
+  if (transform.parameter == 0) return Format("{}({})", name, column);
+  return Format("{}({}, {})", name, transform.parameter, column);
+}
+
+// Paths are only for people to read, so long text is cut to stay within the limits of stores.
+std::string PathText(std::string_view text) {
+  constexpr size_t kMostBytes = 80;
+  std::string encoded;
+  for (const char32_t code_point : ToCodePoints(FirstCodePoints(text, kMostBytes))) {
+    const std::string next = PercentEncode(FromCodePoints({&code_point, 1}));
+    if (encoded.size() + next.size() > kMostBytes) break;
+    encoded += next;
+  }
+  return encoded;
+}
+
+}  // namespace
+
+bool PartitionSpec::IsUnpartitioned() const { return SplitsLike({}); }
+
+bool PartitionSpec::SplitsLike(const PartitionSpec& other) const {
+  const auto terms = [](const PartitionSpec& spec) {
+    std::vector<std::pair<int, Transform>> kept;
+    for (const PartitionField& field : spec.fields) {
+      if (field.transform.kind != Transform::kVoid)
+        kept.emplace_back(field.source_id, field.transform);
+    }
+    return kept;
+  };
+  return terms(*this) == terms(other);
+}
+
+PartitionSpec BindSpec(const Terms& terms, const Fields& columns) {
+  PartitionSpec spec;
+  for (const Term& term : terms) {
+    const int source_id = BindSource(term, columns).id;
+    Strings taken;
+    for (const PartitionField& earlier : spec.fields) {
+      taken.push_back(earlier.name);
+      // Java refuses a table with two time transforms of one column.
+      const bool both_temporal = earlier.transform.IsTemporal() && term.transform.IsTemporal();
+      if (earlier.source_id == source_id &&
+          (both_temporal || earlier.transform == term.transform)) {
+        Fail(kInvalid, "partitioning by {} already covers {}; keep one of them",
+             TermText(earlier.transform, term.column), TermText(term.transform, term.column));
+      }
+    }
+    ForEachField(columns, [&](const Field& column, const std::string& path) {
+      if (column.id != source_id || term.transform.kind != Transform::kIdentity)
+        taken.push_back(path);
+    });
+    const std::string stem =
+        term.name.empty() ? DefaultName(PathOf(columns, source_id), term.transform) : term.name;
+    std::string name = stem;
+    for (int n = 2; std::ranges::count(taken, name) > 0; ++n) name = Format("{}_{}", stem, n);
+    spec.fields.push_back({.source_id = source_id, .name = name, .transform = term.transform});
+  }
+  return spec;
+}
+
+SortOrder BindOrder(const Terms& terms, const Fields& columns) {
+  SortOrder order;
+  for (const Term& term : terms) {
+    order.fields.push_back({.source_id = BindSource(term, columns).id,
+                            .transform = term.transform,
+                            .descending = term.descending,
+                            .nulls_first = term.nulls_first});
+  }
+  return order;
+}
+
+std::string ToString(const PartitionSpec& spec, const Fields& columns) {
+  Strings terms;
+  for (const PartitionField& field : spec.fields) {
+    terms.push_back(TermText(field.transform, PathOf(columns, field.source_id)));
+  }
+  return Join(terms, ", ");
+}
+
+std::string ToString(const SortOrder& order, const Fields& columns) {
+  Strings terms;
+  for (const SortField& field : order.fields) {
+    terms.push_back(TermText(field.transform, PathOf(columns, field.source_id)) +
+                    (field.descending ? " DESC" : "") + (field.nulls_first ? " NULLS FIRST" : ""));
+  }
+  return Join(terms, ", ");
+}
+
+std::string PartitionPath(const PartitionSpec& spec, const Fields& partition_type,
+                          const Values& tuple) {
+  Strings parts;
+  for (size_t i = 0; i < spec.fields.size(); ++i) {
+    const PartitionField& field = spec.fields[i];
+    parts.push_back(PathText(field.name) + "=" +
+                    PathText(field.transform.ToText(tuple[i], partition_type[i].type)));
+  }
+  return Join(parts, "/");
+}
+
+}  // namespace calve

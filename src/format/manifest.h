@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/value.h"
+
+// What manifests and manifest lists say.
+namespace calve {
+
+struct ColumnStats {
+  int id = 0;
+  std::optional<int64_t> bytes;
+  std::optional<int64_t> values;  // Nulls and NaNs included.
+  std::optional<int64_t> nulls;
+  std::optional<int64_t> nans;
+  std::optional<std::string> lower;
+  std::optional<std::string> upper;
+
+  bool operator==(const ColumnStats&) const = default;
+};
+
+enum class Content { kData = 0, kPositionDeletes = 1, kEqualityDeletes = 2 };
+
+struct DataFile {
+  Content content = Content::kData;
+  std::string path;
+  std::string format = "PARQUET";
+  int spec_id = 0;
+  Values partition;
+  int64_t rows = 0;
+  int64_t bytes = 0;
+  std::vector<ColumnStats> stats;  // In the order of their ids.
+  std::optional<std::string> key_metadata;
+  std::vector<int64_t> split_offsets;
+  std::vector<int64_t> equality_ids;
+  std::optional<int64_t> sort_order_id;
+  std::optional<int64_t> first_row_id;
+  std::optional<std::string> referenced_data_file;
+  std::optional<int64_t> content_offset;
+  std::optional<int64_t> content_size;
+
+  bool IsDeletionVector() const {
+    return content_offset.has_value() && content == Content::kPositionDeletes;
+  }
+  const ColumnStats* StatsOf(int id) const;
+
+  bool operator==(const DataFile&) const = default;
+};
+using DataFiles = std::vector<DataFile>;
+
+enum class EntryStatus { kExisting = 0, kAdded = 1, kDeleted = 2 };
+
+// When read, what was left to be inherited has been filled in.
+struct ManifestEntry {
+  EntryStatus status = EntryStatus::kAdded;
+  std::optional<int64_t> snapshot_id;
+  std::optional<int64_t> sequence_number;
+  std::optional<int64_t> file_sequence_number;
+  DataFile file;
+
+  bool operator==(const ManifestEntry&) const = default;
+};
+
+struct PartitionSummary {
+  bool contains_null = false;
+  std::optional<bool> contains_nan;
+  std::optional<std::string> lower;
+  std::optional<std::string> upper;
+};
+
+struct ManifestFile {
+  // Version 1 may leave the counts out.
+  struct Count {
+    std::optional<int64_t> files;
+    std::optional<int64_t> rows;
+  };
+
+  std::string path;
+  int64_t bytes = 0;
+  int spec_id = 0;
+  bool holds_deletes = false;
+  int64_t sequence_number = 0;
+  std::optional<int64_t> min_sequence_number;  // Absent until the commit, if all entries inherit.
+  int64_t added_snapshot_id = 0;
+  Count added;
+  Count existing;
+  Count deleted;
+  std::vector<PartitionSummary> partitions;
+  std::optional<std::string> key_metadata;
+  std::optional<int64_t> first_row_id;
+
+  bool MayHaveLiveFiles() const { return added.files != 0 || existing.files != 0; }
+};
+using ManifestFiles = std::vector<ManifestFile>;
+
+}  // namespace calve

@@ -1,0 +1,106 @@
+#include "format/metadata.h"
+
+#include <algorithm>
+#include <ranges>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace calve {
+namespace {
+
+template <class T>
+const T& ById(const std::vector<T>& all, int id, std::string_view what) {
+  const auto found = std::ranges::find(all, id, &T::id);
+  if (found == all.end()) Fail(kInvalid, "the table has no {} with id {}", what, id);
+  return *found;
+}
+
+class Lineage {
+ public:
+  explicit Lineage(const std::vector<SnapshotPtr>& snapshots) {
+    for (const SnapshotPtr& snapshot : snapshots) by_id_[snapshot->id] = snapshot.get();
+  }
+
+  // The snapshot and its kept ancestors, newest first.
+  std::vector<const Snapshot*> From(std::optional<int64_t> id) const {
+    std::vector<const Snapshot*> line;
+    while (id && by_id_.contains(*id) && line.size() < by_id_.size()) {
+      line.push_back(by_id_.at(*id));
+      id = line.back()->parent_id;
+    }
+    return line;
+  }
+
+  // Expiry cuts the line of parents. A snapshot from before the cut counts as an ancestor, unless
+  // it descends from the very parent that the line ends on, and so belongs to a side line.
+  bool LeadsTo(const Snapshot& snapshot, int64_t head) const {
+    const auto line = From(head);
+    if (line.empty()) return false;
+    if (std::ranges::count(line, &snapshot) > 0) return true;
+    const Snapshot& oldest = *line.back();
+    const auto age = [](const Snapshot& s) { return std::pair(s.sequence_number, s.timestamp_ms); };
+    return age(snapshot) < age(oldest) &&
+           (!oldest.parent_id || From(snapshot.id).back()->parent_id != oldest.parent_id);
+  }
+
+ private:
+  std::unordered_map<int64_t, const Snapshot*> by_id_;
+};
+
+}  // namespace
+
+const Schema& TableMetadata::SchemaById(int id) const { return ById(schemas, id, "schema"); }
+
+const PartitionSpec& TableMetadata::SpecById(int id) const {
+  return ById(specs, id, "partition spec");
+}
+
+const SortOrder& TableMetadata::OrderById(int id) const {
+  return ById(sort_orders, id, "sort order");
+}
+
+const Snapshot* TableMetadata::FindSnapshot(int64_t id) const {
+  for (const SnapshotPtr& snapshot : std::views::reverse(snapshots)) {
+    if (snapshot->id == id) return snapshot.get();
+  }
+  return nullptr;
+}
+
+const Snapshot* TableMetadata::SnapshotAt(std::string_view ref) const {
+  const auto found = refs.find(ref);
+  return found == refs.end() ? nullptr : FindSnapshot(found->second.snapshot_id);
+}
+
+const Snapshot* TableMetadata::FindWrite(std::string_view write_key) const {
+  if (write_key.empty()) return nullptr;
+  for (const SnapshotPtr& snapshot : snapshots) {
+    if (snapshot->write_key != write_key) continue;
+    const Lineage lineage(snapshots);
+    for (const auto& [name, ref] : refs) {
+      if (ref.is_branch && lineage.LeadsTo(*snapshot, ref.snapshot_id)) return snapshot.get();
+    }
+  }
+  return nullptr;
+}
+
+const Schema* TableMetadata::SchemaWith(int field_id) const {
+  if (FindField(CurrentSchema().fields, field_id) != nullptr) return &CurrentSchema();
+  for (const Schema& schema : std::views::reverse(schemas)) {
+    if (FindField(schema.fields, field_id) != nullptr) return &schema;
+  }
+  return nullptr;
+}
+
+Fields TableMetadata::PartitionType(const PartitionSpec& spec) const {
+  Fields fields;
+  for (const PartitionField& field : spec.fields) {
+    const Schema* schema = SchemaWith(field.source_id);
+    const Type source = schema != nullptr ? FindField(schema->fields, field.source_id)->type
+                                          : Type{.id = TypeId::kForeign, .name = "a lost column"};
+    fields.push_back(
+        {.id = field.id, .name = field.name, .type = field.transform.ResultType(source)});
+  }
+  return fields;
+}
+
+}  // namespace calve
