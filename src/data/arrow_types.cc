@@ -1,0 +1,271 @@
+#include "data/arrow_types.h"
+
+#include <arrow/extension/opaque.h>
+#include <arrow/extension/uuid.h>
+#include <arrow/type.h>
+#include <arrow/type_traits.h>
+#include <arrow/util/key_value_metadata.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/fail.h"
+
+namespace calve {
+namespace {
+
+using enum TypeId;
+using Arrow = arrow::Type;
+
+std::shared_ptr<arrow::Field> ToArrowField(const Field& field) {
+  if (field.type.id == kForeign) {
+    Fail(kUnsupported, "column '{}' has the type {}, which is not supported; select the others",
+         field.name, field.type.name);
+  }
+  const auto metadata = arrow::key_value_metadata({"PARQUET:field_id"}, {std::to_string(field.id)});
+  if (!field.doc.empty()) metadata->Append("doc", field.doc);
+  return arrow::field(field.name, ToArrow(field.type), !field.required, metadata);
+}
+
+arrow::FieldVector ToArrowFields(const Fields& fields) {
+  arrow::FieldVector converted;
+  for (const Field& field : fields) converted.push_back(ToArrowField(field));
+  return converted;
+}
+
+std::string ExtensionOf(const arrow::DataType& type) {
+  return type.id() == Arrow::EXTENSION
+             ? static_cast<const arrow::ExtensionType&>(type).extension_name()
+             : "";
+}
+
+std::optional<Type> ForExtension(const arrow::DataType& type) {
+  if (ExtensionOf(type) == "arrow.uuid") return Primitive(kUuid);
+  if (ExtensionOf(type) == "arrow.bool8") return Primitive(kBoolean);
+  if (VendorTypeOf(type).ends_with("hugeint")) return Decimal(kMostDecimalDigits, 0);
+  return std::nullopt;
+}
+
+std::optional<Type> ForDecimal(const arrow::DecimalType& type) {
+  const int scale = std::max(type.scale(), 0);
+  const int precision = std::max(type.precision() - type.scale() + scale, scale);
+  if (scale > kMostDecimalDigits) return std::nullopt;
+  return Decimal(std::min(precision, kMostDecimalDigits), scale);
+}
+
+Type ForTimestamp(const arrow::TimestampType& type, bool nanos) {
+  const bool zoned = !type.timezone().empty();
+  if (nanos && type.unit() == arrow::TimeUnit::NANO)
+    return Primitive(zoned ? kTimestampTzNs : kTimestampNs);
+  return Primitive(zoned ? kTimestampTz : kTimestamp);
+}
+
+class SchemaConverter {
+ public:
+  explicit SchemaConverter(int format_version) : nanos_(format_version >= 3) {}
+
+  Fields Convert(const arrow::FieldVector& fields, const std::string& prefix, int depth) const {
+    Fields converted;
+    std::set<std::string> names;
+    for (const auto& field : fields) {
+      const std::string path = prefix + field->name();
+      const std::string name = depth == 0 ? EscapeReserved(field->name()) : field->name();
+      if (name.empty())
+        Fail(kInvalid, "a field{} has no name; give it one",
+             depth == 0 ? "" : " of '" + prefix + "'");
+      if (!names.insert(name).second)
+        Fail(kInvalid, "two columns are called '{}'; rename one with AS", path);
+      const std::string doc = field->HasMetadata() ? field->metadata()->Get("doc").ValueOr("") : "";
+      converted.push_back({.name = name,
+                           .type = Convert(*PlainType(field->type()), path, depth),
+                           .required = !field->nullable(),
+                           .doc = doc});
+    }
+    return converted;
+  }
+
+ private:
+  Type Convert(const arrow::DataType& type, const std::string& path, int depth) const {
+    if (const auto primitive = PrimitiveFor(type, nanos_)) return *primitive;
+    const auto kind = NestedKindOf(type);
+    arrow::FieldVector children = ChildrenOf(type);
+    if (children.empty()) {
+      Fail(kInvalid,
+           "column '{}' is {}, which Iceberg does not have; cast it, for example to VARCHAR", path,
+           Describe(type));
+    }
+    if (depth + 1 >= kMostNesting)
+      Fail(kInvalid, "column '{}' is nested more than {} levels deep", Split(path, '.')[0],
+           kMostNesting);
+    if (kind == kList) children = {children[0]->WithName("element")};
+    if (kind == kMap)
+      children = {children[0]->WithName("key")->WithNullable(false),
+                  children[1]->WithName("value")};
+    return {.id = kind.value_or(kStruct), .fields = Convert(children, path + ".", depth + 1)};
+  }
+
+  bool nanos_;
+};
+
+}  // namespace
+
+ArrowType ToArrow(const Type& type) {
+  switch (type.id) {
+    case kBoolean:
+      return arrow::boolean();
+    case kInt:
+      return arrow::int32();
+    case kLong:
+      return arrow::int64();
+    case kFloat:
+      return arrow::float32();
+    case kDouble:
+      return arrow::float64();
+    case kDecimal:
+      return arrow::decimal128(type.precision, type.scale);
+    case kDate:
+      return arrow::date32();
+    case kTime:
+      return arrow::time64(arrow::TimeUnit::MICRO);
+    case kString:
+      return arrow::utf8();
+    case kUuid:
+      return arrow::extension::uuid();
+    case kFixed:
+      return arrow::fixed_size_binary(type.length);
+    case kBinary:
+      return arrow::binary();
+    case kUnknown:
+      return arrow::null();
+    case kForeign:
+      Fail(kUnsupported, "the type {} is not supported", type.name);
+    case kStruct:
+      return arrow::struct_(ToArrowFields(type.fields));
+    case kList:
+      return arrow::list(ToArrowField(type.fields[0]));
+    case kMap:
+      return std::make_shared<arrow::MapType>(ToArrowField(type.fields[0]),
+                                              ToArrowField(type.fields[1]));
+    default:
+      return arrow::timestamp(type.HasNanos() ? arrow::TimeUnit::NANO : arrow::TimeUnit::MICRO,
+                              type.HasZone() ? "UTC" : "");
+  }
+}
+
+ArrowSchemaPtr ToArrowSchema(const Fields& fields) { return arrow::schema(ToArrowFields(fields)); }
+
+std::optional<Type> PrimitiveFor(const arrow::DataType& type, bool nanos) {
+  if (arrow::is_decimal(type.id())) return ForDecimal(static_cast<const arrow::DecimalType&>(type));
+  switch (type.id()) {
+    case Arrow::BOOL:
+      return Primitive(kBoolean);
+    case Arrow::INT8:
+    case Arrow::INT16:
+    case Arrow::INT32:
+    case Arrow::UINT8:
+    case Arrow::UINT16:
+      return Primitive(kInt);
+    case Arrow::UINT32:
+    case Arrow::INT64:
+      return Primitive(kLong);
+    case Arrow::UINT64:
+      return Decimal(20, 0);
+    case Arrow::HALF_FLOAT:
+    case Arrow::FLOAT:
+      return Primitive(kFloat);
+    case Arrow::DOUBLE:
+      return Primitive(kDouble);
+    case Arrow::DATE32:
+    case Arrow::DATE64:
+      return Primitive(kDate);
+    case Arrow::TIME32:
+    case Arrow::TIME64:
+      return Primitive(kTime);
+    case Arrow::TIMESTAMP:
+      return ForTimestamp(static_cast<const arrow::TimestampType&>(type), nanos);
+    case Arrow::NA:
+    case Arrow::STRING:
+    case Arrow::LARGE_STRING:
+    case Arrow::STRING_VIEW:
+      return Primitive(kString);
+    case Arrow::BINARY:
+    case Arrow::LARGE_BINARY:
+    case Arrow::BINARY_VIEW:
+      return Primitive(kBinary);
+    case Arrow::FIXED_SIZE_BINARY:
+      return Type{.id = kFixed, .length = type.byte_width()};
+    default:
+      return ForExtension(type);
+  }
+}
+
+Fields FromArrowSchema(const arrow::Schema& schema, int format_version) {
+  if (schema.num_fields() == 0) Fail(kInvalid, "a table needs at least one column");
+  return SchemaConverter(format_version).Convert(schema.fields(), "", 0);
+}
+
+const ArrowType& PlainType(const ArrowType& type) {
+  if (type->id() == Arrow::DICTIONARY)
+    return PlainType(static_cast<const arrow::DictionaryType&>(*type).value_type());
+  if (type->id() == Arrow::RUN_END_ENCODED) return PlainType(type->field(1)->type());
+  if (type->id() != Arrow::EXTENSION || ForExtension(*type) || !VendorTypeOf(*type).empty())
+    return type;
+  return PlainType(static_cast<const arrow::ExtensionType&>(*type).storage_type());
+}
+
+std::optional<TypeId> NestedKindOf(const arrow::DataType& type) {
+  if (type.id() == Arrow::STRUCT) return kStruct;
+  if (type.id() == Arrow::MAP) return kMap;
+  if (arrow::is_list_like(type.id()) || arrow::is_list_view(type.id())) return kList;
+  return std::nullopt;
+}
+
+arrow::FieldVector ChildrenOf(const arrow::DataType& type) {
+  if (!NestedKindOf(type)) return {};
+  return type.id() == Arrow::MAP ? type.field(0)->type()->fields() : type.fields();
+}
+
+std::string VendorTypeOf(const arrow::DataType& type) {
+  if (ExtensionOf(type) != "arrow.opaque") return "";
+  const auto& opaque = static_cast<const arrow::extension::OpaqueType&>(type);
+  return opaque.vendor_name() == "DuckDB" ? Lower(opaque.type_name()) : "";
+}
+
+std::string SqlTypeOf(const Type& type) {
+  Strings parts;
+  for (const Field& field : type.fields) {
+    parts.push_back((type.id == kStruct ? Quote(field.name, '"') + " " : "") +
+                    SqlTypeOf(field.type));
+  }
+  switch (type.id) {
+    case kLong:
+      return "BIGINT";
+    case kString:
+      return "VARCHAR";
+    case kFixed:
+    case kBinary:
+      return "BLOB";
+    case kStruct:
+      return Format("STRUCT({})", Join(parts, ", "));
+    case kMap:
+      return Format("MAP({})", Join(parts, ", "));
+    case kList:
+      return parts[0] + "[]";
+    default: {
+      std::string name = ToString(type);
+      std::ranges::transform(name, name.begin(),
+                             [](char c) { return IsLetter(c) ? static_cast<char>(c & ~0x20) : c; });
+      return name;
+    }
+  }
+}
+
+std::string Describe(const arrow::DataType& type) {
+  if (!VendorTypeOf(type).empty()) return VendorTypeOf(type);
+  if (const auto primitive = PrimitiveFor(type, true)) return ToString(*primitive);
+  if (arrow::is_union(type.id())) return "a union";
+  if (type.name().ends_with("interval")) return "an interval";
+  return NestedKindOf(type) == kList ? "a list" : "a " + type.name();
+}
+
+}  // namespace calve

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "data/batch.h"
+#include "format/schema.h"
+
+namespace calve {
+
+// The types that scans give. Fields carry their ids as "PARQUET:field_id".
+ArrowType ToArrow(const Type& type);
+ArrowSchemaPtr ToArrowSchema(const Fields& fields);
+
+// The primitive type that holds every value of an Arrow type, if there is one. Nanosecond times
+// count as microseconds unless `nanos`; the writer checks that no digit is lost.
+std::optional<Type> PrimitiveFor(const arrow::DataType& type, bool nanos);
+
+// Columns for a new table, without ids. Fails for a type with no counterpart, naming a cast.
+Fields FromArrowSchema(const arrow::Schema& schema, int format_version);
+
+// The type behind dictionaries, run ends and extensions that only annotate it.
+const ArrowType& PlainType(const ArrowType& type);
+// A struct's fields, a list's element, or a map's key and value; none for other types.
+arrow::FieldVector ChildrenOf(const arrow::DataType& type);
+std::optional<TypeId> NestedKindOf(const arrow::DataType& type);
+// "hugeint", "time_tz" and so on, for DuckDB's own types; else empty.
+std::string VendorTypeOf(const arrow::DataType& type);
+
+// The type's name in SQL, for messages that suggest a cast.
+std::string SqlTypeOf(const Type& type);
+std::string Describe(const arrow::DataType& type);
+
+}  // namespace calve

@@ -1,0 +1,277 @@
+#include "data/data_writer.h"
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+#include <numeric>
+#include <unordered_map>
+
+#include "base/interrupt.h"
+#include "base/parallel.h"
+#include "data/conform.h"
+#include "data/metrics.h"
+#include "data/partitioner.h"
+#include "data/sorter.h"
+#include "storage/location.h"
+
+// Rows arrive in rounds. Each round is grouped by partition. A partition with a good share of it
+// gets an open file, while there are few of these; the rows of the others are spilled, and written
+// one partition at a time at the end. So is everything that must be sorted.
+namespace calve {
+namespace {
+
+constexpr int kMostOpenFiles = 200;
+constexpr int64_t kBatchBytes = 4 * kMiB;
+// What a batch's columns take beside their values.
+constexpr int64_t kColumnOverheadBytes = 400;
+
+pq::FileLayout LayoutFor(const Fields& fields, const Properties& properties) {
+  pq::FileLayout layout(fields);
+  const auto read = [&](std::string_view key, int64_t& setting) {
+    setting = std::max<int64_t>(1, GetInteger(properties, key, setting));
+  };
+  layout.compression.codec =
+      ParseCodec(GetText(properties, "write.parquet.compression-codec", "zstd"));
+  if (const int64_t level = GetInteger(properties, "write.parquet.compression-level", INT64_MIN);
+      level != INT64_MIN) {
+    layout.compression.level = static_cast<int>(level);
+  }
+  // The default limit on rows lets readers share a file; a size that was asked for comes first.
+  if (properties.contains("write.parquet.row-group-size-bytes")) layout.row_group_rows = INT32_MAX;
+  read("write.parquet.row-group-size-bytes", layout.row_group_bytes);
+  read("write.parquet.row-group-limit", layout.row_group_rows);
+  read("write.parquet.page-size-bytes", layout.page_limits.bytes);
+  read("write.parquet.page-row-limit", layout.page_limits.rows);
+  read("write.parquet.dict-size-bytes", layout.page_limits.dictionary_bytes);
+  return layout;
+}
+
+// Another engine's order may use a transform that is unknown here; then files are left unsorted.
+SortOrder UsableOrder(const TableMetadata& table) {
+  const bool usable = std::ranges::all_of(table.DefaultOrder().fields, [&](const SortField& field) {
+    const Field* source = FindField(table.CurrentSchema().fields, field.source_id);
+    return source != nullptr && field.transform.Accepts(source->type);
+  });
+  return usable ? table.DefaultOrder() : SortOrder{};
+}
+
+class DataWriter {
+ public:
+  DataWriter(const TableMetadata& table, Storage& storage, Runtime& runtime,
+             const DataWriterOptions& options)
+      : storage_(storage),
+        properties_(Overlay(table.properties, options.properties)),
+        spec_(table.DefaultSpec()),
+        partition_type_(table.PartitionType(spec_)),
+        order_(UsableOrder(table)),
+        layout_(LayoutFor(table.CurrentSchema().fields, properties_)),
+        metrics_(layout_.leaves, properties_),
+        sorter_(order_, layout_.fields),
+        directory_(GetText(properties_, "write.data.path", Child(table.location, "data"))),
+        write_id_(options.name_prefix + runtime.NewUuid()),
+        file_bytes_(std::max<int64_t>(
+            1, GetInteger(properties_, "write.target-file-size-bytes", 512 * kMiB))),
+        round_bytes_(options.memory_bytes / 6),
+        encoder_bytes_(std::max(options.memory_bytes / 2,
+                                properties_.contains("write.parquet.row-group-size-bytes")
+                                    ? layout_.row_group_bytes * 5 / 4
+                                    : 0)) {
+    for (const PartitionField& field : spec_.fields) {
+      if (field.transform.kind == Transform::kUnknown)
+        Fail(kUnsupported, "the table is partitioned by the unknown transform {}",
+             field.transform.name);
+    }
+    if (IsPlain()) round_bytes_ = std::min(round_bytes_, std::max(2, Cores()) * kBatchBytes);
+  }
+
+  DataFiles Write(const BatchStream& next) {
+    Batches round;
+    int64_t bytes = 0;
+    while (std::optional<Batch> batch = next()) {
+      CheckInterrupt();
+      // Sorting needs a key for each row too.
+      bytes += batch->Bytes() + (std::ssize(batch->columns) * kColumnOverheadBytes) +
+               (batch->rows * (IsSorted() ? 48 : 8));
+      round.push_back(std::move(*batch));
+      if (bytes < round_bytes_) continue;
+      WriteRound(std::exchange(round, {}));
+      bytes = 0;
+    }
+    if (!round.empty()) Distribute(std::move(round));
+    const int64_t memory_each =
+        encoder_bytes_ / std::clamp<int64_t>(std::ssize(partitions_), 1, Cores());
+    ParallelFor(partitions_.size(), [&](size_t i) {
+      Drain(partitions_[i], memory_each);
+      CloseFile(partitions_[i]);
+    });
+    DataFiles files;
+    for (Partition& partition : partitions_)
+      std::ranges::move(partition.files, std::back_inserter(files));
+    return files;
+  }
+
+  void DeleteFiles() {
+    for (const Partition& partition : partitions_) {
+      for (const DataFile& file : partition.files) storage_.TryDelete(file.path);
+    }
+  }
+
+ private:
+  struct Partition {
+    Values tuple;
+    Batches waiting;  // Of the current round.
+    std::vector<Spill::Run> spilled;
+    bool streams = false;
+    std::unique_ptr<pq::FileWriter> open;  // Writes the last of `files`.
+    DataFiles files;
+  };
+
+  bool IsSorted() const { return !order_.fields.empty(); }
+  bool IsPlain() const { return !IsSorted() && spec_.IsUnpartitioned(); }
+
+  Partition& PartitionOf(const Values& tuple) {
+    Partition*& partition = by_key_[KeyOf(tuple)];
+    if (partition == nullptr) partition = &partitions_.emplace_back(Partition{.tuple = tuple});
+    return *partition;
+  }
+
+  // Hands each partition its rows, and returns those that got any.
+  std::vector<Partition*> Distribute(Batches round) {
+    Grouping grouping{.groups = {{.tuple = Values(spec_.fields.size())}}};
+    if (!IsPlain()) grouping = GroupByPartition(round, spec_, layout_.fields);
+    if (grouping.groups.size() == 1 && !IsSorted()) {
+      Partition& only = PartitionOf(grouping.groups[0].tuple);
+      only.waiting = std::move(round);
+      return {&only};
+    }
+    if (IsSorted()) {
+      const RowKeys keys = sorter_.KeysOf(round);
+      ParallelFor(grouping.groups.size(), [&](size_t g) {
+        SortRows(
+            std::span(grouping.order).subspan(grouping.groups[g].first, grouping.groups[g].rows),
+            keys);
+      });
+    }
+    const Batch grouped = Gather(round, grouping.order);
+    std::vector<Partition*> touched;
+    for (const Grouping::Group& group : grouping.groups) {
+      touched.push_back(&PartitionOf(group.tuple));
+      touched.back()->waiting = {grouped.Slice(group.first, group.rows)};
+    }
+    return touched;
+  }
+
+  void WriteRound(Batches round) {
+    const std::vector<Partition*> touched = Distribute(std::move(round));
+    for (Partition* partition : touched) {
+      if (IsSorted() || partition->streams || std::ssize(streaming_) == kMostOpenFiles) continue;
+      partition->streams = touched.size() == 1 ||
+                           partition->waiting[0].Bytes() >= round_bytes_ / (2L * kMostOpenFiles);
+      if (partition->streams) streaming_.push_back(partition);
+    }
+    ParallelFor(touched.size(), [&](size_t i) {
+      Partition& partition = *touched[i];
+      if (partition.streams) return Drain(partition, encoder_bytes_);
+      if (IsSorted() || partition.spilled.empty()) partition.spilled.emplace_back();
+      for (const Batch& batch : std::exchange(partition.waiting, {}))
+        spill_.Write(batch, partition.spilled.back());
+    });
+    KeepToBudget();
+  }
+
+  void KeepToBudget() {
+    const auto memory_of = [](const Partition* partition) {
+      return partition->open ? partition->open->Memory() : 0;
+    };
+    int64_t total = 0;
+    for (const Partition* partition : streaming_) total += memory_of(partition);
+    std::vector<Partition*> largest = streaming_;
+    if (total > encoder_bytes_) std::ranges::sort(largest, std::greater(), memory_of);
+    size_t count = 0;
+    while (total > encoder_bytes_) total -= memory_of(largest[count++]);
+    ParallelFor(count, [&](size_t i) { largest[i]->open->EndRowGroup(); });
+  }
+
+  // Encodes all that the partition holds, spilled or waiting.
+  void Drain(Partition& partition, int64_t memory_bytes) {
+    Batches waiting = std::exchange(partition.waiting, {});
+    if (!partition.spilled.empty() || IsSorted()) {
+      const Batch sorted_rest =
+          IsSorted() && !waiting.empty() ? std::exchange(waiting, {})[0] : Batch{};
+      const BatchStream rows =
+          sorter_.Merge(std::exchange(partition.spilled, {}), sorted_rest, spill_);
+      while (std::optional<Batch> batch = rows()) Encode(partition, {&*batch, 1}, memory_bytes);
+    }
+    Encode(partition, waiting, memory_bytes);
+  }
+
+  void Encode(Partition& partition, std::span<Batch> batches, int64_t memory_bytes) {
+    while (!batches.empty()) {
+      if (!partition.open) OpenFile(partition);
+      if (!partition.open->Write(batches, file_bytes_)) CloseFile(partition);
+    }
+    if (partition.open && partition.open->Memory() > memory_bytes) partition.open->EndRowGroup();
+  }
+
+  void OpenFile(Partition& partition) {
+    const std::string directory =
+        spec_.IsUnpartitioned()
+            ? directory_
+            : Child(directory_, PartitionPath(spec_, partition_type_, partition.tuple));
+    partition.files.push_back(
+        {.path = Child(directory, Format("{}-{:05}.parquet", write_id_, file_count_++)),
+         .spec_id = spec_.id,
+         .partition = partition.tuple,
+         .sort_order_id = order_.id});
+    partition.open =
+        std::make_unique<pq::FileWriter>(layout_, storage_.Create(partition.files.back().path));
+  }
+
+  void CloseFile(Partition& partition) {
+    if (!partition.open) return;
+    partition.open->Close();
+    metrics_.Describe(*partition.open, partition.files.back());
+    partition.open.reset();
+  }
+
+  Storage& storage_;
+  const Properties properties_;
+  const PartitionSpec& spec_;
+  const Fields partition_type_;
+  const SortOrder order_;
+  const pq::FileLayout layout_;
+  const Metrics metrics_;
+  const Sorter sorter_;
+  const std::string directory_;
+  const std::string write_id_;
+  const int64_t file_bytes_;
+  int64_t round_bytes_;
+  const int64_t encoder_bytes_;
+
+  Spill spill_;
+  std::deque<Partition> partitions_;
+  std::unordered_map<std::string, Partition*> by_key_;
+  std::vector<Partition*> streaming_;
+  std::atomic<int> file_count_ = 0;
+};
+
+}  // namespace
+
+DataFiles WriteDataFiles(const RowStream& rows, const TableMetadata& table, Storage& storage,
+                         Runtime& runtime, const DataWriterOptions& options) {
+  const Conformer conform = MakeConformer(*rows.schema, table.CurrentSchema().fields);
+  const BatchStream chopped =
+      Chopped([&] { return rows.next(); }, std::min(kBatchBytes, options.memory_bytes / 16));
+  DataWriter writer(table, storage, runtime, options);
+  try {
+    return writer.Write([&]() -> std::optional<Batch> {
+      const std::optional<Batch> batch = chopped();
+      return batch ? std::optional(conform(*batch)) : std::nullopt;
+    });
+  } catch (...) {
+    writer.DeleteFiles();
+    throw;
+  }
+}
+
+}  // namespace calve

@@ -1,0 +1,155 @@
+#include "data/deletes.h"
+
+#include <roaring/roaring64map.hh>
+#include <unordered_map>
+
+#include "base/cache.h"
+#include "base/compression.h"
+#include "data/column.h"
+#include "data/dictionary.h"
+#include "data/row_keys.h"
+#include "storage/location.h"
+
+namespace calve {
+namespace {
+
+using Positions = roaring::Roaring64Map;
+
+constexpr int64_t kCacheBytes = 64 * kMiB;
+
+// Engines spell the scheme and host of one file in different ways, so paths go without them.
+struct PositionsByPath {
+  std::unordered_map<std::string, Positions> positions;
+
+  int64_t Memory() const {
+    int64_t bytes = 0;
+    for (const auto& [path, some] : positions)
+      bytes += static_cast<int64_t>(path.size() + some.getSizeInBytes());
+    return bytes;
+  }
+};
+
+// The keys that some equality delete files, all by the same columns, delete.
+struct DeletedKeys {
+  std::vector<SortField> fields;
+  Dictionary<std::string_view> keys;
+
+  int64_t Memory() const { return keys.Memory(); }
+
+  RowKeys KeysOf(const ColumnLookup& lookup, int64_t rows) const {
+    Batch columns{.rows = rows};
+    for (const SortField& field : fields) columns.columns.push_back(lookup(field.source_id));
+    RowKeys row_keys;
+    row_keys.Add(fields, {}, columns);
+    return row_keys;
+  }
+};
+
+Positions ReadDeletionVector(const DataFile& file, Storage& storage) {
+  return Parsing(file.path, [&] {
+    const std::string blob = storage.Open(file.path)->ReadRange(file.content_offset.value_or(0),
+                                                                file.content_size.value_or(0));
+    ByteReader in(blob);
+    const std::string_view body = in.Take(SwapBytes(in.Fixed<uint32_t>()));
+    if (!body.starts_with("\xD1\xD3\x39\x64") || Crc32(body) != SwapBytes(in.Fixed<uint32_t>())) {
+      Fail(kCorrupt, "a deletion vector fails its checksum");
+    }
+    return Positions::readSafe(body.data() + 4, body.size() - 4);
+  });
+}
+
+PositionsByPath ReadPositionDeletes(const DataFile& file, const ReadContext& context) {
+  const Fields columns = {
+      {.id = kDeletedPathColumnId, .name = "file_path", .type = Primitive(TypeId::kString)},
+      {.id = kDeletedPositionColumnId, .name = "pos", .type = Primitive(TypeId::kLong)}};
+  ReadContext own = context;
+  own.mapping = {{.names = {"file_path"}, .id = kDeletedPathColumnId},
+                 {.names = {"pos"}, .id = kDeletedPositionColumnId}};
+  PositionsByPath deleted;
+  FileReader(own, file, 0).ReadAll({.columns = columns}, [&](const Batch& batch) {
+    if (batch.columns[0]->GetNullCount() + batch.columns[1]->GetNullCount() > 0)
+      Fail(kCorrupt, "a delete has no path or position");
+    const ByteStrings paths(*batch.columns[0]);
+    const auto* positions = batch.columns[1]->GetValues<uint64_t>(1);
+    for (int64_t begin = 0, end = 0; begin < batch.rows; begin = end) {
+      while (end < batch.rows && paths[end] == paths[begin]) ++end;
+      deleted.positions[std::string(PathPart(paths[begin]))].addMany(end - begin,
+                                                                     positions + begin);
+    }
+  });
+  return deleted;
+}
+
+DeletedKeys ReadEqualityDeletes(const DeleteFiles& files, const ReadContext& context) {
+  DeletedKeys deleted;
+  ReadRequest request;
+  for (const int64_t id : files[0]->equality_ids) {
+    deleted.fields.push_back({.source_id = static_cast<int>(id)});
+    request.delete_columns.insert(static_cast<int>(id));
+  }
+  if (deleted.fields.empty())
+    Fail(kCorrupt, "the equality deletes in {} name no column", files[0]->path);
+  request.drop_deleted = [&](int64_t, const ColumnLookup& lookup, const Mask& mask) {
+    const RowKeys keys = deleted.KeysOf(lookup, std::ssize(mask));
+    for (size_t row = 0; row < keys.size(); ++row) deleted.keys.Insert(keys[row]);
+  };
+  for (const auto& file : files)
+    FileReader(context, *file, 0).ReadAll(request, [](const Batch&) {});
+  return deleted;
+}
+
+}  // namespace
+
+struct DeleteLoader::Caches {
+  Cache<PositionsByPath> positions{kCacheBytes};
+  Cache<DeletedKeys> keys{kCacheBytes};
+};
+
+DeleteLoader::DeleteLoader(const ReadContext& context)
+    : context_(context), caches_(std::make_unique<Caches>()) {}
+
+DeleteLoader::~DeleteLoader() = default;
+
+void DeleteLoader::AddDeletes(const DataFile& data_file, const DeleteFiles& deletes,
+                              ReadRequest& request) {
+  if (deletes.empty()) return;
+  Positions positions;
+  std::map<std::vector<int64_t>, DeleteFiles> by_columns;
+  for (const auto& file : deletes) {
+    if (file->content == Content::kEqualityDeletes) {
+      by_columns[file->equality_ids].push_back(file);
+    } else if (file->IsDeletionVector()) {
+      positions |= ReadDeletionVector(*file, *context_.storage);
+    } else {
+      const auto all =
+          caches_->positions.Get(file->path, [&] { return ReadPositionDeletes(*file, context_); });
+      const auto own = all->positions.find(std::string(PathPart(data_file.path)));
+      if (own != all->positions.end()) positions |= own->second;
+    }
+  }
+  std::vector<std::shared_ptr<const DeletedKeys>> key_sets;
+  for (const auto& [ids, files] : by_columns) {
+    std::string paths;
+    for (const auto& file : files) paths += file->path + '\n';
+    key_sets.push_back(
+        caches_->keys.Get(paths, [&] { return ReadEqualityDeletes(files, context_); }));
+    request.delete_columns.insert(ids.begin(), ids.end());
+  }
+
+  request.drop_deleted = [positions = std::move(positions), key_sets](
+                             int64_t first, const ColumnLookup& lookup, Mask& mask) {
+    auto position = positions.begin();
+    if (position.move_equalorlarger(first)) {
+      for (const auto end = positions.end(); position != end && *position - first < mask.size();
+           ++position)
+        mask[*position - first] = 0;
+    }
+    for (const auto& deleted : key_sets) {
+      const RowKeys keys = deleted->KeysOf(lookup, std::ssize(mask));
+      for (size_t row = 0; row < mask.size(); ++row)
+        mask[row] = uint8_t{mask[row] != 0 && !deleted->keys.Contains(keys[row])};
+    }
+  };
+}
+
+}  // namespace calve

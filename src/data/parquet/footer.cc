@@ -1,0 +1,256 @@
+#include "data/parquet/footer.h"
+
+#include <parquet/encoding.h>
+#include <parquet/metadata.h>
+#include <parquet/page_index.h>
+#include <parquet/schema.h>
+#include <parquet/statistics.h>
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "base/calendar.h"
+
+namespace calve::pq {
+namespace {
+
+using parquet::schema::GroupNode;
+using parquet::schema::Node;
+
+constexpr int64_t kTrailerBytes = 8;
+
+std::string ReadFooterBytes(InputFile& file) {
+  const int64_t size = file.Size();
+  const int64_t guess = std::clamp(size, kTrailerBytes, 64 * kKiB);
+  const std::string tail = file.ReadRange(size - guess, guess);
+  if (tail.ends_with("PARE")) Fail(kUnsupported, "encryption is not supported");
+  if (!tail.ends_with(kMagic)) Fail(kCorrupt, "it is cut short, or is not a Parquet file");
+  const int64_t length = Load<uint32_t>(&tail[guess - kTrailerBytes]);
+  if (length + kTrailerBytes <= guess) return tail.substr(guess - kTrailerBytes - length, length);
+  return file.ReadRange(size - kTrailerBytes - length, length);
+}
+
+class SchemaReader {
+ public:
+  std::vector<StoredField> Children(const Node& node, int definition) {
+    const auto& group = static_cast<const GroupNode&>(node);
+    std::vector<StoredField> fields;
+    for (int i = 0; i < group.field_count(); ++i)
+      fields.push_back(Read(*group.field(i), definition));
+    return fields;
+  }
+
+ private:
+  StoredField Start(const Node& node, int definition) const {
+    if (definition > 2 * kMostNesting)
+      Fail(kUnsupported, "a column is nested more than {} levels deep", kMostNesting);
+    return {.name = node.name(),
+            .id = node.field_id() >= 0 ? std::optional(node.field_id()) : std::nullopt,
+            .definition = static_cast<Level>(definition),
+            .column = next_column_};
+  }
+
+  StoredField Read(const Node& node, int parent_definition) {
+    if (!node.is_repeated())
+      return ReadValue(node, parent_definition + (node.is_optional() ? 1 : 0));
+    StoredField list = Start(node, parent_definition);
+    list.nesting = TypeId::kList;
+    list.children = {ReadValue(node, parent_definition + 1)};
+    return list;
+  }
+
+  // Takes the node as one value, even if it repeats.
+  StoredField ReadValue(const Node& node, int definition) {
+    StoredField field = Start(node, definition);
+    if (node.is_primitive()) {
+      ++next_column_;
+      return field;
+    }
+    const auto& group = static_cast<const GroupNode&>(node);
+    const Node* inner =
+        group.field_count() == 1 && group.field(0)->is_repeated() ? group.field(0).get() : nullptr;
+    const int inner_fields = inner != nullptr && inner->is_group()
+                                 ? static_cast<const GroupNode*>(inner)->field_count()
+                                 : 0;
+    const bool is_map = node.logical_type()->is_map() ||
+                        node.converted_type() == parquet::ConvertedType::MAP_KEY_VALUE;
+    if (is_map && inner_fields == 2) {
+      field.nesting = TypeId::kMap;
+      field.children = Children(*inner, definition + 1);
+    } else if (node.logical_type()->is_list() && inner != nullptr) {
+      // In the older two-level lists, the repeated node is the element itself.
+      const bool two_level =
+          inner_fields != 1 || inner->name() == "array" || inner->name() == node.name() + "_tuple";
+      field.nesting = TypeId::kList;
+      field.children = two_level ? std::vector{ReadValue(*inner, definition + 1)}
+                                 : Children(*inner, definition + 1);
+    } else {
+      field.nesting = TypeId::kStruct;
+      field.children = Children(node, definition);
+    }
+    return field;
+  }
+
+  int next_column_ = 0;
+};
+
+int64_t NanosPerTick(const parquet::LogicalType& type) {
+  using Unit = parquet::LogicalType::TimeUnit;
+  if (type.is_date()) return kNanosPerSecond * kSecondsPerDay;
+  if (!type.is_time() && !type.is_timestamp()) return 0;
+  const Unit::unit unit = type.is_time()
+                              ? static_cast<const parquet::TimeLogicalType&>(type).time_unit()
+                              : static_cast<const parquet::TimestampLogicalType&>(type).time_unit();
+  if (unit == Unit::NANOS) return 1;
+  return unit == Unit::MICROS ? 1000 : 1'000'000;
+}
+
+StoredColumn Describe(const parquet::ColumnDescriptor& column) {
+  const parquet::LogicalType& type = *column.logical_type();
+  return {
+      .physical = static_cast<Physical>(column.physical_type()),
+      .length = column.type_length(),
+      .is_unsigned =
+          type.is_int() && !static_cast<const parquet::IntLogicalType&>(type).is_signed(),
+      .scale = type.is_decimal()
+                   ? std::optional(static_cast<const parquet::DecimalLogicalType&>(type).scale())
+                   : std::nullopt,
+      .nanos_per_tick = NanosPerTick(type),
+      .max_definition = static_cast<Level>(column.max_definition_level()),
+      .max_repetition = static_cast<Level>(column.max_repetition_level())};
+}
+
+Codec ToCodec(parquet::Compression::type codec) {
+  switch (codec) {
+    case parquet::Compression::UNCOMPRESSED:
+      return Codec::kNone;
+    case parquet::Compression::SNAPPY:
+      return Codec::kSnappy;
+    case parquet::Compression::GZIP:
+      return Codec::kGzip;
+    case parquet::Compression::BROTLI:
+      return Codec::kBrotli;
+    case parquet::Compression::ZSTD:
+      return Codec::kZstd;
+    case parquet::Compression::LZ4:
+      return Codec::kLz4;
+    case parquet::Compression::LZ4_HADOOP:
+      return Codec::kLz4Hadoop;
+    default:
+      Fail(kUnsupported, "LZO compression is not supported");
+  }
+}
+
+template <class Physical>
+std::string Transcode(const parquet::ColumnDescriptor* column, Encoding encoding,
+                      std::string_view bytes, int count) {
+  const auto decoder =
+      parquet::MakeTypedDecoder<Physical>(static_cast<parquet::Encoding::type>(encoding), column);
+  const auto encoder = parquet::MakeTypedEncoder<Physical>(parquet::Encoding::PLAIN, false, column);
+  std::vector<typename Physical::c_type> values(count);
+  decoder->SetData(count, reinterpret_cast<const uint8_t*>(bytes.data()),
+                   static_cast<int>(bytes.size()));
+  encoder->Put(values.data(), decoder->Decode(values.data(), count));
+  return encoder->FlushValues()->ToString();
+}
+
+}  // namespace
+
+Footer::Footer(InputFile& file) {
+  const std::string bytes = ReadFooterBytes(file);
+  auto length = static_cast<uint32_t>(bytes.size());
+  metadata_ = parquet::FileMetaData::Make(bytes.data(), &length);
+  if (metadata_->is_encryption_algorithm_set()) Fail(kUnsupported, "encryption is not supported");
+  const parquet::SchemaDescriptor& schema = *metadata_->schema();
+  fields_ = SchemaReader().Children(*schema.group_node(), 0);
+  for (int i = 0; i < schema.num_columns(); ++i) columns_.push_back(Describe(*schema.Column(i)));
+  for (int i = 0; i < metadata_->num_row_groups(); ++i) {
+    const int64_t rows = metadata_->RowGroup(i)->num_rows();
+    if (rows < 0 || rows > INT64_MAX - first_rows_.back())
+      Fail(kCorrupt, "a row group has {} rows", rows);
+    first_rows_.push_back(first_rows_.back() + rows);
+  }
+  if (first_rows_.back() != metadata_->num_rows()) Fail(kCorrupt, "its row counts disagree");
+}
+
+Chunk Footer::ChunkOf(int row_group, int column) const {
+  const auto chunk = metadata_->RowGroup(row_group)->ColumnChunk(column);
+  const int64_t dictionary = chunk->has_dictionary_page() ? chunk->dictionary_page_offset() : 0;
+  return {.offset = dictionary > 0 ? std::min(dictionary, chunk->data_page_offset())
+                                   : chunk->data_page_offset(),
+          .bytes = chunk->total_compressed_size(),
+          .raw_bytes = chunk->total_uncompressed_size(),
+          .values = chunk->num_values(),
+          .codec = ToCodec(chunk->compression())};
+}
+
+StoredBounds Footer::ChunkBounds(int row_group, int column) const {
+  const auto chunk = metadata_->RowGroup(row_group)->ColumnChunk(column);
+  // Arrow knows which old writers' statistics are wrong, and hides them.
+  const auto statistics = chunk->encoded_statistics();
+  StoredBounds bounds;
+  if (!statistics) return bounds;
+  if (statistics->has_min) bounds.lower = statistics->min();
+  if (statistics->has_max) bounds.upper = statistics->max();
+  bounds.may_have_nulls = !statistics->has_null_count || statistics->null_count != 0;
+  bounds.only_nulls = statistics->has_null_count && statistics->null_count == chunk->num_values();
+  return bounds;
+}
+
+std::vector<StoredBounds> Footer::PageBounds(InputFile& file, int row_group, int column) const {
+  const auto chunk = metadata_->RowGroup(row_group)->ColumnChunk(column);
+  const auto bounds_at = chunk->GetColumnIndexLocation();
+  const auto rows_at = chunk->GetOffsetIndexLocation();
+  if (!bounds_at || !rows_at || !chunk->is_stats_set()) return {};
+  const std::string bounds_bytes = file.ReadRange(bounds_at->offset, bounds_at->length);
+  const std::string rows_bytes = file.ReadRange(rows_at->offset, rows_at->length);
+  const parquet::ReaderProperties& properties = parquet::default_reader_properties();
+  const auto bounds = parquet::ColumnIndex::Make(
+      *metadata_->schema()->Column(column), bounds_bytes.data(), bounds_at->length, properties);
+  const auto rows = parquet::OffsetIndex::Make(rows_bytes.data(), rows_at->length, properties);
+
+  std::vector<StoredBounds> pages;
+  for (const parquet::PageLocation& location : rows->page_locations()) {
+    const size_t i = pages.size();
+    const bool in_order =
+        i == 0 ? location.first_row_index == 0 : location.first_row_index >= pages.back().first_row;
+    if (!in_order || location.first_row_index > Rows(row_group))
+      Fail(kCorrupt, "its page index is out of order");
+    StoredBounds& page = pages.emplace_back(StoredBounds{.first_row = location.first_row_index});
+    page.may_have_nulls = !bounds->has_null_counts() || bounds->null_counts().at(i) != 0;
+    if (bounds->null_pages().at(i)) {
+      // Some writers also mark a page so when they have no bounds for it.
+      page.only_nulls = bounds->has_null_counts() && i + 1 < rows->page_locations().size() &&
+                        bounds->null_counts()[i] ==
+                            rows->page_locations()[i + 1].first_row_index - page.first_row;
+    } else {
+      page.lower = bounds->encoded_min_values().at(i);
+      page.upper = bounds->encoded_max_values().at(i);
+    }
+  }
+  return pages;
+}
+
+std::string Footer::ToPlain(int column, Encoding encoding, std::string_view bytes,
+                            int count) const {
+  const parquet::ColumnDescriptor* type = metadata_->schema()->Column(column);
+  if (count == 0) return "";
+  switch (columns_[column].physical) {
+    case Physical::kInt32:
+      return Transcode<parquet::Int32Type>(type, encoding, bytes, count);
+    case Physical::kInt64:
+      return Transcode<parquet::Int64Type>(type, encoding, bytes, count);
+    case Physical::kFloat:
+      return Transcode<parquet::FloatType>(type, encoding, bytes, count);
+    case Physical::kDouble:
+      return Transcode<parquet::DoubleType>(type, encoding, bytes, count);
+    case Physical::kByteArray:
+      return Transcode<parquet::ByteArrayType>(type, encoding, bytes, count);
+    case Physical::kFixed:
+      return Transcode<parquet::FLBAType>(type, encoding, bytes, count);
+    default:
+      Fail(kUnsupported, "Parquet encoding {} is not supported", static_cast<int>(encoding));
+  }
+}
+
+}  // namespace calve::pq

@@ -1,0 +1,153 @@
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "base/calendar.h"
+#include "expr/expression.h"
+
+namespace calve {
+namespace {
+
+using enum TypeId;
+
+// Where a literal falls among the values of a type.
+struct Position {
+  enum Kind { kAt, kJustAbove, kBelowAll, kAboveAll };
+
+  Kind kind;
+  Value value;
+};
+
+Position Locate(Scaled number, const Type& type) {
+  Value value = FromInteger(number.floor, type);
+  if (IsNull(value)) return {.kind = number.floor < 0 ? Position::kBelowAll : Position::kAboveAll};
+  return {.kind = number.exact ? Position::kAt : Position::kJustAbove, .value = std::move(value)};
+}
+
+Position LocateNanos(Int128 nanos, const Type& type) {
+  const Int128 unit =
+      type.id == kDate ? kNanosPerSecond * kSecondsPerDay : kNanosPerSecond / type.TicksPerSecond();
+  return Locate({.floor = FloorDivide(nanos, unit), .exact = nanos % unit == 0}, type);
+}
+
+std::optional<Position> LocateTemporal(const Literal& literal, const Field& column) {
+  const Type& type = column.type;
+  if (literal.kind == Literal::kNumber || literal.kind == Literal::kNanos) {
+    const auto number = ParseScaled(literal.text, 0);
+    if (!number) return std::nullopt;
+    return literal.kind == Literal::kNanos ? LocateNanos(number->floor, type)
+                                           : Locate(*number, type);
+  }
+  const auto moment = type.id == kTime ? ParseTimeOfDay(literal.text) : ParseMoment(literal.text);
+  if (!moment) return std::nullopt;
+  if (type.IsTimestamp() && moment->has_time && moment->has_offset != type.HasZone()) {
+    Fail(kInvalid, "column '{}' is {}, so '{}' {}", column.name, ToString(type), literal.text,
+         type.HasZone() ? "needs an offset such as +00:00" : "must not have an offset");
+  }
+  return LocateNanos(moment->TotalNanos(), type);
+}
+
+std::optional<Position> LocateNumber(const std::string& text, const Type& type) {
+  const auto as_double = ParseNumber<double>(text);
+  const bool finite = !as_double || std::isfinite(*as_double);
+  if (type.IsFloating()) {
+    if (Value value = FromText(text, type); !IsNull(value)) return Position{Position::kAt, value};
+    // Beyond the type's range: next to an infinity, or next to zero.
+    const auto whole = ParseScaled(text, 0);
+    if (!whole) return std::nullopt;
+    const bool single = type.id == kFloat;
+    if (whole->floor > 0)
+      return Position{Position::kJustAbove, single ? 0x1.FFFFFEp127 : 0x1.FFFFFFFFFFFFFp1023};
+    if (whole->floor < -1) return Position{Position::kJustAbove, -HUGE_VAL};
+    return Position{Position::kJustAbove,
+                    whole->floor == 0 ? 0.0 : -(single ? 0x1p-149 : 0x1p-1074)};
+  }
+  if (!finite) return Position{.kind = *as_double < 0 ? Position::kBelowAll : Position::kAboveAll};
+  const auto number = ParseScaled(text, type.scale);
+  return number ? std::optional(Locate(*number, type)) : std::nullopt;
+}
+
+std::optional<Position> TryLocate(const Literal& literal, const Field& column) {
+  const Type& type = column.type;
+  const bool is_string = literal.kind == Literal::kString;
+  if (literal.kind == Literal::kNan) {
+    return type.IsFloating() ? Position{Position::kAt, std::nan("")}
+                             : Position{.kind = Position::kAboveAll};
+  }
+  if (type.id >= kDate && type.id <= kTimestampTzNs) return LocateTemporal(literal, column);
+  if (type.id >= kInt && type.id <= kDecimal) {
+    return is_string || literal.kind == Literal::kNumber ? LocateNumber(literal.text, type)
+                                                         : std::nullopt;
+  }
+  Value value;
+  if (type.id == kBoolean && (is_string || literal.kind == Literal::kBoolean))
+    value = FromText(literal.text, type);
+  if (is_string && type.id >= kString && type.id <= kBinary)
+    value = type.id == kUuid ? FromText(literal.text, type) : literal.text;
+  if (literal.kind == Literal::kBytes && type.id > kString && type.id <= kBinary)
+    value = literal.text;
+  return IsNull(value) ? std::nullopt : std::optional(Position{Position::kAt, value});
+}
+
+Position LocateLiteral(const Literal& literal, const Field& column) {
+  if (const auto position = TryLocate(literal, column)) return *position;
+  const std::string shown = literal.kind == Literal::kString  ? Quote(literal.text, '\'')
+                            : literal.kind == Literal::kBytes ? "bytes"
+                            : literal.kind == Literal::kNanos ? "a date or time"
+                                                              : literal.text;
+  Fail(kInvalid, "cannot compare column '{}', which is {}, with {}", column.name,
+       ToString(column.type), shown);
+}
+
+Expr BindOrdering(Op op, const Field& column, const Position& position) {
+  const bool wants_below = op == Op::kLess || op == Op::kLessEqual;
+  if (position.kind == Position::kBelowAll || position.kind == Position::kAboveAll) {
+    const bool always = wants_below == (position.kind == Position::kAboveAll);
+    return always ? Predicate(Op::kNotNull, column.id, column.type) : Constant(false);
+  }
+  if (position.kind == Position::kJustAbove) op = wants_below ? Op::kLessEqual : Op::kGreater;
+  return Predicate(op, column.id, column.type, {position.value});
+}
+
+Expr BindPredicate(const Filter& filter, const Field& column) {
+  const Op op = filter.op;
+  if (column.type.id == TypeId::kForeign) {
+    Fail(kUnsupported, "column '{}' has the type {}, which is not supported", column.name,
+         column.type.name);
+  }
+  if (op == Op::kIsNull || op == Op::kNotNull) return Predicate(op, column.id, column.type);
+  if (column.type.id == kUnknown) return Constant(false);
+  if (op == Op::kIn || op == Op::kNotIn) {
+    Values values;
+    for (const Literal& literal : filter.literals) {
+      Position position = LocateLiteral(literal, column);
+      if (position.kind == Position::kAt) values.push_back(std::move(position.value));
+    }
+    return Predicate(op, column.id, column.type, std::move(values));
+  }
+  if (op < Op::kIn) return BindOrdering(op, column, LocateLiteral(filter.literals.at(0), column));
+  if (column.type.id != kString && column.type.id != kBinary) {
+    Fail(kInvalid, "LIKE needs text, but column '{}' is {}", column.name, ToString(column.type));
+  }
+  return Predicate(op, column.id, column.type,
+                   {LocateLiteral(filter.literals.at(0), column).value});
+}
+
+}  // namespace
+
+Expr Bind(const Filter& filter, const Fields& columns, bool case_sensitive) {
+  if (filter.op <= Op::kFalse) return {.op = filter.op};
+  if (filter.op <= Op::kOr) {
+    std::vector<Expr> children;
+    for (const Filter& child : filter.children)
+      children.push_back(Bind(child, columns, case_sensitive));
+    return Combine(filter.op, std::move(children));
+  }
+  const Field& column = ResolveColumn(columns, filter.column, case_sensitive);
+  if (PositionsOf(columns, column.id).empty()) {
+    Fail(kInvalid, "cannot filter on '{}', which is inside a list or map", filter.column);
+  }
+  return BindPredicate(filter, column);
+}
+
+}  // namespace calve

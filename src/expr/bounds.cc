@@ -1,0 +1,199 @@
+#include "expr/bounds.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace calve {
+namespace {
+
+// Whether a predicate may be true of some row, and may be untrue of some row.
+struct Outcomes {
+  bool may_hold = false;
+  bool may_fail = false;
+
+  Outcomes Opposite() const { return {.may_hold = may_fail, .may_fail = may_hold}; }
+
+  void Add(bool holds) { (holds ? may_hold : may_fail) = true; }
+};
+
+Outcomes OfMembership(const Values& values, const Value& lower, const Value& upper) {
+  const auto first =
+      IsNull(lower) ? values.begin() : std::ranges::partition_point(values, [&](const Value& v) {
+        return Compare(v, lower) < 0;
+      });
+  const bool inside =
+      first != values.end() && !IsNan(*first) && (IsNull(upper) || Compare(*first, upper) <= 0);
+  const bool single = !IsNull(lower) && !IsNull(upper) && Compare(lower, upper) == 0;
+  return {.may_hold = inside, .may_fail = !(inside && single)};
+}
+
+Outcomes OfPrefix(const std::string& prefix, const Value& lower, const Value& upper) {
+  const auto order = [&](const Value& bound, int unknown) {
+    return IsNull(bound) ? unknown : std::get<std::string>(bound).compare(0, prefix.size(), prefix);
+  };
+  const int low = order(lower, -1);
+  const int high = order(upper, 1);
+  return {.may_hold = low <= 0 && high >= 0, .may_fail = low != 0 || high != 0};
+}
+
+Outcomes OfRange(const Expr& predicate, const Value& lower, const Value& upper) {
+  const auto may_be = [&](const Value& bound, bool truth) {
+    return IsNull(bound) || predicate.Matches(bound) == truth;
+  };
+  switch (predicate.op) {
+    case Op::kIsNull:
+      return {.may_fail = true};
+    case Op::kNotNull:
+      return {.may_hold = true};
+    case Op::kLess:
+    case Op::kLessEqual:
+      return {.may_hold = may_be(lower, true), .may_fail = may_be(upper, false)};
+    case Op::kGreater:
+    case Op::kGreaterEqual:
+      return {.may_hold = may_be(upper, true), .may_fail = may_be(lower, false)};
+    case Op::kIn:
+      return OfMembership(predicate.values, lower, upper);
+    case Op::kNotIn:
+      return OfMembership(predicate.values, lower, upper).Opposite();
+    default: {
+      const Outcomes outcomes = OfPrefix(std::get<std::string>(predicate.values[0]), lower, upper);
+      return predicate.op == Op::kStartsWith ? outcomes : outcomes.Opposite();
+    }
+  }
+}
+
+Outcomes Evaluate(const Expr& predicate, const Bounds& bounds) {
+  Outcomes outcomes;
+  if (bounds.may_have_values) {
+    // Old writers let NaN into bounds, or ordered bytes as signed.
+    const bool unsound = IsNan(bounds.lower) || IsNan(bounds.upper) ||
+                         (!IsNull(bounds.upper) && Compare(bounds.lower, bounds.upper) > 0);
+    outcomes =
+        unsound ? OfRange(predicate, {}, {}) : OfRange(predicate, bounds.lower, bounds.upper);
+  }
+  if (bounds.may_have_nulls) outcomes.Add(predicate.op == Op::kIsNull);
+  if (bounds.may_have_nans && predicate.type.IsFloating())
+    outcomes.Add(predicate.Matches(std::nan("")));
+  return outcomes;
+}
+
+void Decode(const std::optional<std::string>& lower, const std::optional<std::string>& upper,
+            const Type& type, Bounds& bounds) {
+  // Java orders UUIDs as signed numbers, and the others as bytes.
+  if (type.id == TypeId::kUuid && lower != upper) return;
+  if (lower) bounds.lower = FromBytes(*lower, type);
+  if (upper) bounds.upper = FromBytes(*upper, type);
+}
+
+Expr ProjectPrefix(const Expr& predicate, const PartitionField& field, const Type& type) {
+  const auto& prefix = std::get<std::string>(predicate.values[0]);
+  Value cut = field.transform.Apply(prefix, predicate.type);
+  if (std::get<std::string>(cut) == prefix)
+    return Predicate(predicate.op, field.id, type, {prefix});
+  return predicate.op == Op::kStartsWith ? Predicate(Op::kIn, field.id, type, {cut})
+                                         : Constant(true);
+}
+
+Expr ProjectComparison(const Expr& predicate, const PartitionField& field, const Type& type) {
+  const Op op = predicate.op;
+  const bool from_above = op == Op::kLess || op == Op::kLessEqual;
+  Values results;
+  for (Value value : predicate.values) {
+    auto* number = std::get_if<int64_t>(&value);
+    if (number != nullptr && op == Op::kLess && InRange(Int128{*number} - 1, predicate.type))
+      --*number;
+    if (number != nullptr && op == Op::kGreater && InRange(Int128{*number} + 1, predicate.type))
+      ++*number;
+    results.push_back(field.transform.Apply(value, predicate.type));
+    // Before version 0.11, Java filed times before 1970 one period too late.
+    if (field.transform.IsTemporal() && std::get<int64_t>(results.back()) < 0) {
+      if (op == Op::kIn) results.push_back(Value(results.back()));
+      if (op == Op::kIn || from_above) ++std::get<int64_t>(results.back());
+    }
+  }
+  const Op inclusive = from_above ? Op::kLessEqual : Op::kGreaterEqual;
+  return Predicate(op == Op::kIn ? op : inclusive, field.id, type, std::move(results));
+}
+
+Expr ProjectPredicate(const Expr& predicate, const PartitionField& field) {
+  const Transform& transform = field.transform;
+  const Op op = predicate.op;
+  if (transform.kind == Transform::kVoid || !transform.Accepts(predicate.type))
+    return Constant(true);
+  const Type type = transform.ResultType(predicate.type);
+  if (transform.kind == Transform::kIdentity || predicate.values.empty()) {
+    return Predicate(op, field.id, type, predicate.values);
+  }
+  if (op == Op::kNotIn || (transform.kind == Transform::kBucket && op != Op::kIn)) {
+    return Predicate(Op::kNotNull, field.id, type);
+  }
+  try {
+    return op >= Op::kStartsWith ? ProjectPrefix(predicate, field, type)
+                                 : ProjectComparison(predicate, field, type);
+  } catch (const Error&) {
+    return Constant(true);  // The literal is too extreme to have a partition.
+  }
+}
+
+}  // namespace
+
+Bounds BoundsOf(const Value& only_value) {
+  const bool ordinary = !IsNull(only_value) && !IsNan(only_value);
+  return {.lower = only_value,
+          .upper = only_value,
+          .may_have_values = ordinary,
+          .may_have_nulls = IsNull(only_value),
+          .may_have_nans = IsNan(only_value)};
+}
+
+Bounds BoundsOf(const ColumnStats* stats, const Type& type) {
+  if (stats == nullptr) return {};
+  const bool all_null = stats->values && stats->values == stats->nulls;
+  Bounds bounds{
+      .may_have_values = stats->values != stats->nulls.value_or(0) + stats->nans.value_or(0),
+      .may_have_nulls = stats->nulls != 0,
+      .may_have_nans = stats->nans != 0 && !all_null};
+  Decode(stats->lower, stats->upper, type, bounds);
+  return bounds;
+}
+
+Bounds BoundsOf(const PartitionSummary& summary, const Type& type) {
+  Bounds bounds{
+      .may_have_values = summary.lower || !(summary.contains_null || summary.contains_nan == true),
+      .may_have_nulls = summary.contains_null,
+      .may_have_nans = summary.contains_nan != false};
+  Decode(summary.lower, summary.upper, type, bounds);
+  return bounds;
+}
+
+bool MayMatch(const Expr& filter, const BoundsLookup& lookup) {
+  if (filter.IsPredicate()) return Evaluate(filter, lookup(filter)).may_hold;
+  const auto may_match = [&](const Expr& child) { return MayMatch(child, lookup); };
+  if (filter.op == Op::kAnd) return std::ranges::all_of(filter.children, may_match);
+  return filter.op == Op::kTrue || std::ranges::any_of(filter.children, may_match);
+}
+
+Expr Residual(const Expr& filter, const BoundsLookup& lookup) {
+  if (filter.IsPredicate()) {
+    const Outcomes outcomes = Evaluate(filter, lookup(filter));
+    return outcomes.may_hold && outcomes.may_fail ? filter : Constant(outcomes.may_hold);
+  }
+  if (filter.children.empty()) return filter;
+  std::vector<Expr> children;
+  for (const Expr& child : filter.children) children.push_back(Residual(child, lookup));
+  return Combine(filter.op, std::move(children));
+}
+
+Expr ProjectOnto(const PartitionSpec& spec, const Expr& filter) {
+  if (filter.op <= Op::kFalse) return filter;
+  std::vector<Expr> parts;
+  for (const Expr& child : filter.children) parts.push_back(ProjectOnto(spec, child));
+  for (const PartitionField& field : spec.fields) {
+    if (filter.IsPredicate() && field.source_id == filter.field_id)
+      parts.push_back(ProjectPredicate(filter, field));
+  }
+  return Combine(filter.IsPredicate() ? Op::kAnd : filter.op, std::move(parts));
+}
+
+}  // namespace calve

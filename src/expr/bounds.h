@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+
+#include "expr/expression.h"
+#include "format/layout.h"
+#include "format/manifest.h"
+
+// Decides from statistics what a filter does to a manifest, file, row group or page.
+namespace calve {
+
+// What is known of one column in a set of rows. By default, nothing.
+struct Bounds {
+  // Of the values that are neither null nor NaN. Null means unknown.
+  Value lower;
+  Value upper;
+  bool may_have_values = true;
+  bool may_have_nulls = true;
+  bool may_have_nans = true;
+};
+
+Bounds BoundsOf(const Value& only_value);
+Bounds BoundsOf(const ColumnStats* stats, const Type& type);
+Bounds BoundsOf(const PartitionSummary& summary, const Type& type);
+
+// Gives the bounds of a predicate's column.
+using BoundsLookup = std::function<Bounds(const Expr& predicate)>;
+
+// False only if no row can match.
+bool MayMatch(const Expr& filter, const BoundsLookup& lookup);
+// The filter without the parts that the bounds settle.
+Expr Residual(const Expr& filter, const BoundsLookup& lookup);
+
+// A filter on partition fields that is true of every partition with a matching row.
+Expr ProjectOnto(const PartitionSpec& spec, const Expr& filter);
+
+}  // namespace calve

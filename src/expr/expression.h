@@ -1,0 +1,88 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json_fwd.h"
+#include "format/schema.h"
+#include "format/value.h"
+
+namespace calve {
+
+// Equality is kIn with one value, and "is NaN" is equality with NaN.
+enum class Op {
+  kTrue,
+  kFalse,
+  kAnd,
+  kOr,
+  kIsNull,
+  kNotNull,
+  kLess,
+  kGreaterEqual,
+  kGreater,
+  kLessEqual,
+  kIn,
+  kNotIn,
+  kStartsWith,
+  kNotStartsWith,
+};
+
+struct Literal {
+  enum Kind {
+    kBoolean,
+    kNumber,
+    kString,
+    kBytes,
+    kNanos,  // A date, time or timestamp: the nanoseconds since 1970, in decimal.
+    kNan,
+  };
+
+  Kind kind;
+  std::string text;
+};
+
+// A filter as it was written. There is no NOT: Negate pushes it down to the comparisons.
+struct Filter {
+  Op op = Op::kTrue;
+  std::string column;
+  std::vector<Literal> literals;
+  std::vector<Filter> children;
+};
+
+// A filter whose columns are field ids and whose literals are values of their types.
+struct Expr {
+  Op op = Op::kTrue;
+  int field_id = 0;
+  Type type;
+  Values values;  // Sorted.
+  std::vector<Expr> children;
+
+  bool IsPredicate() const { return op > Op::kOr; }
+  // Whether the predicate is true of a value. Only kIsNull is true of null.
+  bool Matches(const Value& value) const;
+};
+
+constexpr int kMostFilterDepth = 500;
+
+Filter ParseFilter(std::string_view text);
+// {"op": "and", "children": […]}, {"op": "lt", "column": "a", "literals": [["number", "1"]]} or
+// text.
+Filter FilterFromJson(const Json& json);
+// SQL's NOT: true where the filter is false, but not where it is unknown because of a null.
+Filter Negate(Filter filter);
+
+Expr Bind(const Filter& filter, const Fields& columns, bool case_sensitive);
+
+Expr Constant(bool truth);
+// Joins with kAnd or kOr, and folds constants.
+Expr Combine(Op op, std::vector<Expr> children);
+Expr Predicate(Op op, int field_id, Type type, Values values = {});
+std::set<int> FieldIdsOf(const Expr& expr);
+
+// For scan tasks that travel to another process.
+Json ToJson(const Expr& expr);
+Expr ExprFromJson(const Json& json);
+
+}  // namespace calve

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "storage/storage.h"
+
+namespace calve {
+
+// Passes each call on to the storage that serves its location, perhaps under another name.
+class ForwardingStorage : public Storage {
+ public:
+  std::shared_ptr<InputFile> Open(const std::string& location) override {
+    const auto [storage, target] = Route(location, false);
+    return storage.Open(target);
+  }
+  std::string Read(const std::string& location) override {
+    const auto [storage, target] = Route(location, false);
+    return storage.Read(target);
+  }
+  std::vector<DirectoryEntry> List(const std::string& directory, std::string_view prefix) override {
+    const auto [storage, target] = Route(directory, false);
+    return storage.List(target, prefix);
+  }
+  std::unique_ptr<OutputFile> Create(const std::string& location) override {
+    const auto [storage, target] = Route(location, true);
+    return storage.Create(target);
+  }
+  void SyncNames(const Strings& locations) override {
+    std::map<Storage*, Strings> groups;
+    for (const std::string& location : locations) {
+      const auto [storage, target] = Route(location, true);
+      groups[&storage].push_back(target);
+    }
+    for (const auto& [storage, targets] : groups) storage->SyncNames(targets);
+  }
+  bool PutIfAbsent(const std::string& location, std::string_view bytes) override {
+    const auto [storage, target] = Route(location, true);
+    return storage.PutIfAbsent(target, bytes);
+  }
+  void Replace(const std::string& location, std::string_view bytes) override {
+    const auto [storage, target] = Route(location, true);
+    storage.Replace(target, bytes);
+  }
+  void Delete(const std::string& location) override {
+    const auto [storage, target] = Route(location, true);
+    storage.Delete(target);
+  }
+  void MakeDirectory(const std::string& location) override {
+    const auto [storage, target] = Route(location, true);
+    storage.MakeDirectory(target);
+  }
+
+ protected:
+  virtual std::pair<Storage&, std::string> Route(const std::string& location, bool writing) = 0;
+};
+
+}  // namespace calve

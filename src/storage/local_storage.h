@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "storage/storage.h"
+
+namespace calve {
+
+// Local disks and NFS.
+std::shared_ptr<Storage> MakeLocalStorage(std::shared_ptr<Runtime> runtime);
+
+}  // namespace calve

@@ -1,0 +1,86 @@
+#include "storage/location.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace calve {
+namespace {
+
+std::string_view WithoutTrailingSlashes(std::string_view location) {
+  while (location.size() > 1 && location.ends_with('/')) location.remove_suffix(1);
+  return location;
+}
+
+std::string Canonical(std::string_view location) {
+  if (!IsLocal(location))
+    return std::string(WithoutTrailingSlashes(location.substr(location.find(':'))));
+  std::error_code ignored;
+  return std::filesystem::weakly_canonical(Absolute(PathPart(location)), ignored);
+}
+
+}  // namespace
+
+std::string SchemeOf(std::string_view location) {
+  const auto scheme = location.substr(0, location.find(':'));
+  const bool valid =
+      std::ranges::all_of(scheme, [](char c) { return IsLetter(c) || IsDigit(c) || c == '+'; });
+  return valid && location.substr(scheme.size()).starts_with(":/") ? Lower(scheme) : "";
+}
+
+bool IsLocal(std::string_view location) {
+  const std::string scheme = SchemeOf(location);
+  return scheme.empty() || scheme == "file";
+}
+
+std::string_view PathPart(std::string_view location) {
+  if (!SchemeOf(location).empty()) {
+    location.remove_prefix(location.find(':') + 1);
+    if (location.starts_with("//"))
+      location.remove_prefix(std::min(location.find('/', 2), location.size()));
+  }
+  while (location.starts_with("./")) location.remove_prefix(2);
+  return location;
+}
+
+std::string Child(std::string_view directory, std::string_view name) {
+  return Format("{}{}{}", directory, directory.ends_with('/') ? "" : "/", name);
+}
+
+std::string PathSegment(std::string_view name) {
+  if (name == "." || name == "..") return name == "." ? "%2E" : "%2E%2E";
+  // Other engines take "?" and "#" as the end of a URI's path.
+  const bool safe = std::ranges::none_of(name, [](unsigned char c) {
+    return c < ' ' || c == '/' || c == '\\' || c == '?' || c == '#';
+  });
+  return safe ? std::string(name) : PercentEncode(name);
+}
+
+std::string Parent(std::string_view location) {
+  const size_t slash = WithoutTrailingSlashes(location).rfind('/');
+  if (slash == std::string_view::npos) return ".";
+  return std::string(location.substr(0, std::max<size_t>(slash, 1)));
+}
+
+std::string BaseName(std::string_view location) {
+  location = WithoutTrailingSlashes(location);
+  return std::string(location.substr(location.rfind('/') + 1));
+}
+
+std::string Absolute(std::string_view location) {
+  if (location.empty()) Fail(kInvalid, "a location cannot be empty");
+  if (!SchemeOf(location).empty()) return std::string(WithoutTrailingSlashes(location));
+  const std::filesystem::path path = std::filesystem::absolute(location);
+  // After a link, ".." is not the directory that the text suggests.
+  const bool climbs = std::ranges::count(path, "..") > 0;
+  return std::string(
+      WithoutTrailingSlashes((climbs ? weakly_canonical(path) : path.lexically_normal()).native()));
+}
+
+bool SamePlace(std::string_view a, std::string_view b) {
+  return a == b || Canonical(a) == Canonical(b);
+}
+
+}  // namespace calve

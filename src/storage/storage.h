@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/properties.h"
+#include "base/runtime.h"
+#include "base/text.h"
+
+namespace calve {
+
+class InputFile {
+ public:
+  virtual ~InputFile() = default;
+
+  virtual int64_t Size() = 0;
+  // Fills `out`, or fails with kCorrupt if the file ends first. Threads may call it at once.
+  virtual void ReadAt(int64_t offset, std::span<char> out) = 0;
+
+  std::string ReadRange(int64_t offset, int64_t size);
+};
+
+// A file that is destroyed before Close has returned leaves nothing behind.
+class OutputFile {
+ public:
+  virtual ~OutputFile() = default;
+
+  virtual void Write(std::string_view bytes) = 0;
+  // Makes the contents durable.
+  virtual void Close() = 0;
+};
+
+struct DirectoryEntry {
+  std::string name;
+  bool is_directory = false;
+};
+
+// Turns locations into bytes. Threads may share one. A missing file is a kNoSuchFile.
+class Storage {
+ public:
+  virtual ~Storage() = default;
+
+  virtual std::shared_ptr<InputFile> Open(const std::string& location) = 0;
+  virtual std::string Read(const std::string& location);
+  // The entries whose names start with `prefix`; none if the directory is missing.
+  virtual std::vector<DirectoryEntry> List(const std::string& directory,
+                                           std::string_view prefix) = 0;
+
+  // For names that nobody else can choose. Missing directories are made.
+  virtual std::unique_ptr<OutputFile> Create(const std::string& location) = 0;
+  // Makes the names of created files durable. Call it before the commit that refers to them.
+  virtual void SyncNames(const Strings& locations) = 0;
+
+  // Creates the file whole and durably, unless it exists; of several rivals one gets true. After
+  // kNoSpace or kDenied it was not created. After any other failure it may have been.
+  virtual bool PutIfAbsent(const std::string& location, std::string_view bytes) = 0;
+  // Replaces the file at once, for hints: a crash may undo it.
+  virtual void Replace(const std::string& location, std::string_view bytes) = 0;
+  // Deletes a file or empty directory. A missing one is no failure.
+  virtual void Delete(const std::string& location) = 0;
+  virtual void MakeDirectory(const std::string& location) = 0;
+
+  void Write(const std::string& location, std::string_view bytes);
+  // For files that nothing refers to: one that stays is only an orphan.
+  void TryDelete(const std::string& location) noexcept;
+};
+
+// All that the core needs from the outside.
+struct Environment {
+  std::shared_ptr<Runtime> runtime;
+  // The storage that reaches locations with these endpoints and credentials.
+  std::function<std::shared_ptr<Storage>(const Properties&)> storage;
+};
+
+Environment SystemEnvironment(std::shared_ptr<Runtime> runtime = std::make_shared<SystemRuntime>());
+
+}  // namespace calve
