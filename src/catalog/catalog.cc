@@ -1,0 +1,95 @@
+#include "catalog/catalog.h"
+
+#include <algorithm>
+
+#include "format/metadata_json.h"
+
+namespace calve {
+
+Namespace ParseNamespace(std::string_view text) {
+  Namespace parts(1);
+  bool quoted = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '"' && (quoted ? text.substr(i, 2) != "\"\"" : parts.back().empty())) {
+      quoted = !quoted;
+    } else if (text[i] == '.' && !quoted) {
+      parts.emplace_back();
+    } else {
+      parts.back() += text[i];
+      if (quoted && text[i] == '"') ++i;
+    }
+  }
+  if (quoted || std::ranges::count(parts, "") > 0) Fail(kInvalid, "'{}' is not a valid name", text);
+  return parts;
+}
+
+TableName TableName::Parse(std::string_view text) {
+  Namespace parts = ParseNamespace(text);
+  if (parts.size() < 2)
+    Fail(kInvalid, "the table name '{0}' needs a namespace, as in 'sales.{0}'", text);
+  return {.space = {parts.begin(), parts.end() - 1}, .name = parts.back()};
+}
+
+std::string TableName::ToString() const {
+  Strings parts = space;
+  parts.push_back(name);
+  for (std::string& part : parts) {
+    if (part.find('.') != std::string::npos && !space.empty()) part = Quote(part, '"');
+  }
+  return Join(parts, ".");
+}
+
+Table Catalog::LoadTable(const TableName& name) {
+  if (std::optional<Table> table = FindTable(name)) return std::move(*table);
+  // The search is only for a better message, so it stays short and may fail.
+  constexpr size_t kMostNamespaces = 50;
+  Strings names;
+  try {
+    std::vector<Namespace> spaces =
+        FindNamespace(name.space) ? std::vector(1, name.space) : ListNamespaces({});
+    spaces.resize(std::min(spaces.size(), kMostNamespaces));
+    for (const Namespace& space : spaces) {
+      for (const std::string& table : ListTables(space))
+        names.push_back(TableName{space, table}.ToString());
+    }
+  } catch (const Error&) {
+    names.clear();
+  }
+  Fail(kNoSuchTable, "there is no table '{}'{}", name.ToString(),
+       Suggestion(name.ToString(), names));
+}
+
+Properties Catalog::LoadNamespace(const Namespace& space) {
+  if (std::optional<Properties> properties = FindNamespace(space)) return std::move(*properties);
+  Strings names;
+  for (const Namespace& other : ListNamespaces({})) names.push_back(Join(other, "."));
+  Fail(kNoSuchNamespace, "there is no namespace '{}'{}", Join(space, "."),
+       Suggestion(Join(space, "."), names));
+}
+
+void Catalog::EnsureNamespace(const Namespace& space) {
+  if (space.empty() || FindNamespace(space)) return;
+  EnsureNamespace({space.begin(), space.end() - 1});
+  try {
+    CreateNamespace(space, {});
+  } catch (const Error& error) {
+    if (error.kind() != kNamespaceExists) throw;
+  }
+}
+
+std::vector<Namespace> Catalog::NamespacesFrom(const Namespace& root) {
+  constexpr size_t kMostLevels = 32;  // Links between directories can form a circle.
+  std::vector<Namespace> spaces;
+  if (!root.empty()) spaces.push_back(root);
+  for (const Namespace& child : ListNamespaces(root)) {
+    if (child.size() <= root.size() || child.size() > kMostLevels) continue;
+    std::ranges::move(NamespacesFrom(child), std::back_inserter(spaces));
+  }
+  return spaces;
+}
+
+TableMetadata ReadMetadata(Storage& storage, const std::string& location) {
+  return Parsing(location, [&] { return ParseMetadata(storage.Read(location)); });
+}
+
+}  // namespace calve

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/commit.h"
+#include "storage/storage.h"
+
+namespace calve {
+
+using Namespace = Strings;
+
+struct TableName {
+  Namespace space;
+  std::string name;
+
+  // "a.b.table". A part with a dot in it stands in double quotes.
+  static TableName Parse(std::string_view text);
+  std::string ToString() const;
+
+  bool operator==(const TableName&) const = default;
+};
+
+Namespace ParseNamespace(std::string_view text);
+
+// One version of a table, and the means to reach its files.
+struct Table {
+  TableName name;
+  std::string metadata_location;
+  std::shared_ptr<const TableMetadata> metadata;
+  std::shared_ptr<Storage> storage;
+  std::shared_ptr<Runtime> runtime;
+  // Whatever else its catalog needs to tell this version from others.
+  std::string version;
+};
+
+// Where a table that does not exist yet will keep its files.
+struct Site {
+  std::string location;
+  std::shared_ptr<Storage> storage;
+};
+
+// Turns names into tables. Threads may share one.
+class Catalog {
+ public:
+  explicit Catalog(Environment environment) : environment_(std::move(environment)) {}
+  virtual ~Catalog() = default;
+
+  const Environment& environment() const { return environment_; }
+
+  // The namespaces directly within `parent`.
+  virtual std::vector<Namespace> ListNamespaces(const Namespace& parent) = 0;
+  virtual std::optional<Properties> FindNamespace(const Namespace& space) = 0;
+  virtual void CreateNamespace(const Namespace& space, const Properties& properties) = 0;
+  virtual void DropNamespace(const Namespace& space) = 0;
+
+  virtual Strings ListTables(const Namespace& space) = 0;
+  virtual std::optional<Table> FindTable(const TableName& name) = 0;
+  // The catalog chooses the location if `location` is empty.
+  virtual Site SiteFor(const TableName& name, const std::string& location) = 0;
+  // Fails, before any file is written, for a table that is known to take no commits.
+  virtual void CheckWritable(const Table&) {}
+  // Applies a commit to `base`, or creates the table if that is nullptr. After kConflict the
+  // commit cannot land later; after kCommitUnknown it can. After either, look before concluding
+  // that it has not landed already. After any other error it has not, and will not.
+  virtual Table CommitTable(const TableName& name, const Table* base, const Commit& commit) = 0;
+  // Takes the table out of the catalog, and leaves its data files.
+  virtual void DropTable(const TableName& name) = 0;
+  virtual void RenameTable(const TableName& from, const TableName& to) = 0;
+  virtual Table RegisterTable(const TableName& name, const std::string& metadata_location) = 0;
+
+  // These fail with the nearest name.
+  virtual Table LoadTable(const TableName& name);
+  Properties LoadNamespace(const Namespace& space);
+  // Creates what is missing of it.
+  void EnsureNamespace(const Namespace& space);
+  // `root`, unless it is empty, and all that are within it at any depth.
+  std::vector<Namespace> NamespacesFrom(const Namespace& root);
+
+ private:
+  Environment environment_;
+};
+
+TableMetadata ReadMetadata(Storage& storage, const std::string& location);
+
+}  // namespace calve

@@ -1,0 +1,82 @@
+#include "catalog/config.h"
+
+#include <unistd.h>
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/fail.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "storage/location.h"
+
+namespace calve {
+namespace {
+
+void Flatten(const YAML::Node& node, const std::string& key, Properties& properties) {
+  constexpr size_t kMostKeyBytes = 1000;  // YAML's aliases can form a circle.
+  if (key.size() > kMostKeyBytes)
+    throw YAML::Exception(node.Mark(), "the settings are nested too deeply");
+  if (node.IsScalar()) properties[key] = node.Scalar();
+  if (!node.IsMap()) return;
+  for (const auto& member : node) {
+    const auto name = member.first.as<std::string>();
+    // The names of headers are sent as they are written.
+    Flatten(member.second,
+            (key.empty() ? "" : key + ".") + (name.starts_with("header.") ? name : Lower(name)),
+            properties);
+  }
+}
+
+void ReadFile(const std::string& path, Config& config) {
+  try {
+    const YAML::Node root = YAML::Load(File::ForReading(path).ReadRest());
+    if (root.IsNull()) return;
+    for (const auto& member : root.as<std::map<std::string, YAML::Node>>()) {
+      if (Lower(member.first) == "default-catalog")
+        config.default_catalog = member.second.as<std::string>();
+      if (Lower(member.first) != "catalog" || member.second.IsNull()) continue;
+      for (const auto& [name, settings] : member.second.as<std::map<std::string, YAML::Node>>()) {
+        Flatten(settings, "", config.catalogs[Lower(name)]);
+      }
+    }
+  } catch (const YAML::Exception& error) {
+    Fail(kInvalid, "{}, line {}: {}", path, error.mark.line + 1,
+         error.msg == "bad conversion" ? "expected names with their settings" : error.msg);
+  }
+}
+
+// PYICEBERG_CATALOG__LAKE__S3__ACCESS_KEY_ID is s3.access-key-id of the catalog "lake".
+void ReadVariable(std::string_view variable, Config& config) {
+  const size_t equals = variable.find('=');
+  std::string key = Lower(variable.substr(0, equals));
+  if (!key.starts_with("pyiceberg_") || equals == std::string_view::npos) return;
+  for (size_t at = key.find("__"); at != std::string::npos; at = key.find("__"))
+    key.replace(at, 2, ".");
+  std::ranges::replace(key, '_', '-');
+  const Strings parts = Split(key, '.');
+  if (key == "pyiceberg-default-catalog") config.default_catalog = variable.substr(equals + 1);
+  if (parts.size() > 2 && parts[0] == "pyiceberg-catalog") {
+    config.catalogs[parts[1]][Join({parts.begin() + 2, parts.end()}, ".")] =
+        variable.substr(equals + 1);
+  }
+}
+
+}  // namespace
+
+Config Config::Load() {
+  Config config;
+  for (const char* directory : {static_cast<const char*>(std::getenv("PYICEBERG_HOME")),
+                                static_cast<const char*>(std::getenv("HOME")), "."}) {
+    if (directory == nullptr || access(Child(directory, ".pyiceberg.yaml").c_str(), F_OK) != 0)
+      continue;
+    ReadFile(Child(directory, ".pyiceberg.yaml"), config);
+    break;
+  }
+  for (char* const* variable = environ; *variable != nullptr; ++variable)
+    ReadVariable(*variable, config);
+  return config;
+}
+
+}  // namespace calve

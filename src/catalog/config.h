@@ -1,0 +1,19 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "base/properties.h"
+
+namespace calve {
+
+// PyIceberg's settings: the first .pyiceberg.yaml in $PYICEBERG_HOME, the home directory or the
+// working directory, with the PYICEBERG_* variables laid over it.
+struct Config {
+  std::string default_catalog;                 // Empty if not set.
+  std::map<std::string, Properties> catalogs;  // By name in lower case.
+
+  static Config Load();
+};
+
+}  // namespace calve

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+
+namespace calve {
+
+// The little SQL that a catalog needs. Threads may share one.
+class Database {
+ public:
+  struct Result {
+    std::vector<Strings> rows;  // Null is the empty string.
+    int64_t changed = 0;
+  };
+
+  virtual ~Database() = default;
+
+  // Runs one statement as its own transaction. Parameters are written $1, $2 and so on.
+  virtual Result Run(const std::string& statement, const Strings& parameters) = 0;
+  virtual Strings ColumnsOf(const std::string& table) = 0;
+};
+
+// "sqlite:///relative/path" or "sqlite:////absolute/path", as in SQLAlchemy.
+std::unique_ptr<Database> OpenSqlite(const std::string& uri);
+
+}  // namespace calve

@@ -1,0 +1,311 @@
+#include "catalog/filesystem_catalog.h"
+
+#include <algorithm>
+#include <map>
+
+#include "catalog/pointer_catalog.h"
+#include "format/metadata_json.h"
+#include "storage/location.h"
+
+namespace calve {
+namespace {
+
+constexpr std::string_view kHint = "version-hint.text";
+
+// N of "vN.metadata.json" or of "N-uuid.metadata.json", compressed or not.
+std::optional<int64_t> VersionOf(std::string_view name) {
+  if (!name.ends_with(".metadata.json") && !name.ends_with(".metadata.json.gz"))
+    return std::nullopt;
+  if (name.starts_with('v')) name.remove_prefix(1);
+  return ParseNumber<int64_t>(name.substr(0, name.find_first_of(".-")));
+}
+
+// The locations of a table's metadata files by version.
+std::multimap<int64_t, std::string> ListVersions(Storage& storage, const std::string& table,
+                                                 std::string_view prefix) {
+  std::multimap<int64_t, std::string> versions;
+  const std::string directory = Child(table, "metadata");
+  for (const DirectoryEntry& entry : storage.List(directory, prefix)) {
+    if (const auto version = VersionOf(entry.name))
+      versions.emplace(*version, Child(directory, entry.name));
+  }
+  return versions;
+}
+
+std::string Fingerprint(const std::string& bytes) {
+  return std::to_string(std::hash<std::string>()(bytes));
+}
+
+// The pointer is the highest vN.metadata.json, and the swap is creating the next if it is absent.
+// The hint is written for other engines. It can be stale, so it is never trusted.
+class FilesystemCatalog : public PointerCatalog {
+ public:
+  FilesystemCatalog(Properties properties, Environment environment)
+      : PointerCatalog(std::move(properties), std::move(environment)),
+        root_(Absolute(GetText(properties_, "warehouse"))) {}
+
+  std::vector<Namespace> ListNamespaces(const Namespace& parent) override {
+    std::vector<Namespace> spaces;
+    for (const std::string& name : Children(parent, false))
+      spaces.emplace_back(parent).push_back(name);
+    return spaces;
+  }
+
+  std::optional<Properties> FindNamespace(const Namespace& space) override {
+    const std::string directory = DirectoryOf(space);
+    if (space.empty()) return Properties{};
+    const auto is_it = [&](const DirectoryEntry& entry) {
+      return entry.is_directory && entry.name == space.back();
+    };
+    if (std::ranges::none_of(storage_->List(Parent(directory), space.back()), is_it) ||
+        IsTable(directory))
+      return std::nullopt;
+    return Properties{{"location", directory}};
+  }
+
+  void CreateNamespace(const Namespace& space, const Properties& properties) override {
+    if (!properties.empty())
+      Fail(kUnsupported, "a filesystem catalog keeps no properties of namespaces");
+    if (FindNamespace(space))
+      Fail(kNamespaceExists, "namespace '{}' already exists", Join(space, "."));
+    RefuseInsideTable(space);
+    storage_->MakeDirectory(DirectoryOf(space));
+  }
+
+  void DropNamespace(const Namespace& space) override {
+    LoadNamespace(space);
+    if (!storage_->List(DirectoryOf(space), "").empty())
+      Fail(kNamespaceNotEmpty, "namespace '{}' is not empty", Join(space, "."));
+    storage_->Delete(DirectoryOf(space));
+  }
+
+  Strings ListTables(const Namespace& space) override { return Children(space, true); }
+
+  Table LoadTable(const TableName& name) override {
+    try {
+      return Catalog::LoadTable(name);
+    } catch (const Error& error) {
+      if (error.kind() != kNoSuchTable) throw;
+      if (name.space.empty())
+        Fail(kNoSuchTable, "there is no Iceberg table in {}", DirectoryOf(name));
+      if (storage_->List(root_, "").empty())
+        Fail(kNoSuchTable, "{}: the catalog {} is empty", error.what(), root_);
+      throw;
+    }
+  }
+
+  Site SiteFor(const TableName& name, const std::string& location) override {
+    const std::string directory = DirectoryOf(name);
+    if (!location.empty() && !SamePlace(Absolute(location), directory)) {
+      Fail(kInvalid, "a filesystem catalog keeps table '{}' in {}, so it cannot be in {}",
+           name.ToString(), directory, location);
+    }
+    RefuseInsideTable(name.space);
+    const auto versions = ListVersions(*storage_, directory, "");
+    if (!versions.empty() && !FindPointer(name)) {
+      Fail(kInvalid, "{} holds a table of another catalog; write to it through that catalog",
+           directory);
+    }
+    return {.location = directory, .storage = storage_};
+  }
+
+  void CheckWritable(const Table& table) override {
+    if (SamePlace(table.metadata->location, DirectoryOf(table.name))) return;
+    Fail(kInvalid, "the table in {} was moved from {}, and can only be read",
+         DirectoryOf(table.name), table.metadata->location);
+  }
+
+  // The newest version goes last, so that an older one never takes its place.
+  void DropTable(const TableName& name) override {
+    LoadTable(name);
+    const std::string directory = DirectoryOf(name);
+    storage_->Delete(Child(Child(directory, "metadata"), kHint));
+    for (const auto& [version, location] : ListVersions(*storage_, directory, "v"))
+      storage_->Delete(location);
+  }
+
+  void RenameTable(const TableName&, const TableName&) override {
+    Fail(kUnsupported, "a filesystem catalog cannot rename a table, as the name is its directory");
+  }
+
+  Table RegisterTable(const TableName&, const std::string&) override {
+    Fail(kUnsupported,
+         "a filesystem catalog cannot register a table, as the name is its directory");
+  }
+
+ protected:
+  std::optional<Pointer> FindPointer(const TableName& name) override {
+    const auto versions = ListVersions(*storage_, DirectoryOf(name), "v");
+    if (versions.empty()) return std::nullopt;
+    return Pointer{.location = versions.rbegin()->second};
+  }
+
+  Table Open(const TableName& name, const Pointer& pointer) override {
+    return Parsing(pointer.location, [&]() -> Table {
+      std::string bytes = storage_->Read(pointer.location);
+      std::string version = Fingerprint(bytes);
+      return {.name = name,
+              .metadata_location = pointer.location,
+              .metadata = std::make_shared<TableMetadata>(ParseMetadata(std::move(bytes))),
+              .storage = storage_,
+              .runtime = environment().runtime,
+              .version = std::move(version)};
+    });
+  }
+
+  bool SwapPointer(const Table*, Table&) override { return false; }
+
+  // Once old versions are deleted, a slow writer can create a number that was used before. They
+  // are deleted oldest first, so the number is new if the base is still there afterwards.
+  bool Publish(const Table* base, Table& next, const std::string& bytes) override {
+    if (base != nullptr && !IsIntact(*base)) return false;
+    const int64_t number =
+        base != nullptr ? VersionOf(BaseName(base->metadata_location)).value_or(0) + 1 : 1;
+    const std::string directory = Child(DirectoryOf(next.name), "metadata");
+    next.metadata_location =
+        Child(directory, Format("v{}{}", number, MetadataSuffix(*next.metadata)));
+    next.version = Fingerprint(bytes);
+    if (!storage_->PutIfAbsent(next.metadata_location, bytes)) return false;
+    try {
+      if (!Confirm(base, next)) return false;
+    } catch (const Error& error) {
+      throw Error(kUnavailable, error.what());
+    }
+    WriteHint(directory, number);
+    return true;
+  }
+
+  void DeleteOldMetadata(const Table& table,
+                         const std::vector<MetadataLogEntry>& dropped) override {
+    const auto newest_dropped = VersionOf(BaseName(dropped.back().location));
+    try {
+      for (const auto& [version, location] :
+           ListVersions(*storage_, DirectoryOf(table.name), "v")) {
+        if (version <= newest_dropped && location != table.metadata_location)
+          storage_->Delete(location);
+      }
+    } catch (const Error&) {
+      return;  // Going on would break the order. The next commit tries again.
+    }
+  }
+
+ private:
+  std::string DirectoryOf(const Namespace& parts) const {
+    std::string directory = root_;
+    for (const std::string& part : parts) {
+      if (part.empty() || part == "." || part == ".." || part.find('/') != std::string::npos) {
+        Fail(kInvalid, "'{}' cannot be a name in a filesystem catalog, where names are directories",
+             part);
+      }
+      directory = Child(directory, part);
+    }
+    return directory;
+  }
+
+  std::string DirectoryOf(const TableName& name) const {
+    Namespace parts = name.space;
+    parts.push_back(name.name);
+    return DirectoryOf(parts);
+  }
+
+  bool IsTable(const std::string& directory) const {
+    return !ListVersions(*storage_, directory, "v").empty();
+  }
+
+  // Also true of what a dropped table or a killed first write has left.
+  bool HoldsTableFiles(const std::string& directory) const {
+    return std::ranges::any_of(std::array{"metadata", "data"}, [&](const char* part) {
+      return std::ranges::any_of(
+          storage_->List(Child(directory, part), ""), [](const DirectoryEntry& entry) {
+            return !entry.is_directory || entry.name.find('=') != std::string::npos;
+          });
+    });
+  }
+
+  void RefuseInsideTable(Namespace space) const {
+    for (; !space.empty(); space.pop_back()) {
+      if (IsTable(DirectoryOf(space)))
+        Fail(kInvalid, "'{}' is a table, so it cannot be a namespace too", Join(space, "."));
+    }
+  }
+
+  Strings Children(const Namespace& space, bool tables) {
+    LoadNamespace(space);
+    Strings names;
+    for (const DirectoryEntry& entry : storage_->List(DirectoryOf(space), "")) {
+      if (!entry.is_directory || entry.name.starts_with('.')) continue;
+      const std::string directory = Child(DirectoryOf(space), entry.name);
+      if (tables ? IsTable(directory) : !HoldsTableFiles(directory)) names.push_back(entry.name);
+    }
+    std::ranges::sort(names);
+    return names;
+  }
+
+  bool IsIntact(const Table& table) const {
+    try {
+      return Fingerprint(storage_->Read(table.metadata_location)) == table.version;
+    } catch (const Error& error) {
+      if (error.kind() != kNoSuchFile) throw;
+      return false;
+    }
+  }
+
+  // Whether the file just created is sure to be the table's next version.
+  bool Confirm(const Table* base, const Table& next) {
+    if (base != nullptr && IsIntact(*base)) return true;
+    const auto newest = FindPointer(next.name);
+    if (!newest || newest->location != next.metadata_location) return false;
+    // With a base that has gone and nothing newer, the table was dropped under us.
+    if (base != nullptr) storage_->Delete(next.metadata_location);
+    return base == nullptr;
+  }
+
+  // A slower rival may put an older number over ours, so each writer looks for a newer one after.
+  void WriteHint(const std::string& directory, int64_t number) {
+    try {
+      for (int64_t written = 0; written != number;) {
+        storage_->Replace(Child(directory, kHint), std::to_string(written = number));
+        while (Exists(Child(directory, Format("v{}.metadata.json", number + 1)))) ++number;
+      }
+    } catch (const Error& error) {
+      environment().runtime->Warn(
+          Format("other engines may not see the newest commit yet: {}", error.what()));
+    }
+  }
+
+  bool Exists(const std::string& location) const {
+    try {
+      return storage_->Open(location)->Size() >= 0;
+    } catch (const Error& error) {
+      if (error.kind() != kNoSuchFile) throw;
+      return false;
+    }
+  }
+
+  std::string root_;
+};
+
+}  // namespace
+
+std::shared_ptr<Catalog> MakeFilesystemCatalog(Properties properties, Environment environment) {
+  if (!properties.contains("warehouse"))
+    Fail(kInvalid, "a filesystem catalog needs the property 'warehouse'");
+  return std::make_shared<FilesystemCatalog>(std::move(properties), std::move(environment));
+}
+
+std::string FindMetadataFile(Storage& storage, const std::string& directory) {
+  auto versions = ListVersions(storage, directory, "v");
+  if (!versions.empty()) return versions.rbegin()->second;
+  versions = ListVersions(storage, directory, "");
+  if (versions.empty()) Fail(kNoSuchTable, "there is no Iceberg table in {}", directory);
+  const auto& [newest, location] = *versions.rbegin();
+  if (versions.count(newest) > 1) {
+    Fail(kInvalid,
+         "{} has several metadata files of version {}, and only its catalog knows which one "
+         "counts; use that catalog, or name the file",
+         directory, newest);
+  }
+  return location;
+}
+
+}  // namespace calve

@@ -1,0 +1,135 @@
+#include "catalog/open.h"
+
+#include "catalog/config.h"
+#include "catalog/filesystem_catalog.h"
+#include "catalog/sql_catalog.h"
+#include "storage/location.h"
+#include "storage/moved_storage.h"
+
+namespace calve {
+namespace {
+
+constexpr std::string_view kDefaultName = "default";
+
+// The type that a URI implies, or none for a directory or a store.
+std::string TypeOfUri(const std::string& uri) {
+  const std::string scheme = Split(SchemeOf(uri), '+')[0];
+  if (scheme == "http" || scheme == "https") return "rest";
+  if (scheme == "sqlite" || scheme == "postgresql" || scheme == "postgres") return "sql";
+  if (scheme == "thrift") return "hive";
+  return scheme == "glue" ? "glue" : "";
+}
+
+std::shared_ptr<Catalog> MakeCatalog(const std::string& name, Properties properties,
+                                     const Environment& environment) {
+  const std::string type =
+      Lower(GetText(properties, "type", TypeOfUri(GetText(properties, "uri"))));
+  if (type == "filesystem" || type == "hadoop")
+    return MakeFilesystemCatalog(std::move(properties), environment);
+  if (type == "in-memory") properties["uri"] = "sqlite:///:memory:";
+  if (type == "sql" || type == "in-memory")
+    return MakeSqlCatalog(name, std::move(properties), environment);
+  if (type.empty()) {
+    Fail(kInvalid,
+         "catalog '{}' has neither a 'type' nor a 'uri' that implies one; give it here, in "
+         ".pyiceberg.yaml or in PYICEBERG_CATALOG__*",
+         name);
+  }
+  Fail(kUnsupported, "catalogs of type '{}' are not supported; use filesystem or sql", type);
+}
+
+const Properties* FindConfigured(const Config& config, const std::string& name) {
+  // Variables cannot tell "_" from "-".
+  std::string dashed = Lower(name);
+  std::ranges::replace(dashed, '_', '-');
+  for (const std::string& key : {Lower(name), dashed}) {
+    if (const auto found = config.catalogs.find(key); found != config.catalogs.end())
+      return &found->second;
+  }
+  return nullptr;
+}
+
+std::string DefaultName(const Config& config) {
+  return config.default_catalog.empty() ? std::string(kDefaultName) : config.default_catalog;
+}
+
+bool IsMetadataFile(std::string_view location) {
+  return location.ends_with(".json") || location.ends_with(".json.gz");
+}
+
+bool IsLocation(const CatalogChoice& choice, const std::string& table) {
+  return choice.catalog.empty() &&
+         (table.find('/') != std::string::npos || IsMetadataFile(table) || table == ".");
+}
+
+}  // namespace
+
+std::shared_ptr<Catalog> LoadCatalog(const std::optional<std::string>& name,
+                                     const Properties& properties, const Environment& environment) {
+  const Config config = Config::Load();
+  const std::string chosen = name.value_or(DefaultName(config));
+  const Properties* configured = FindConfigured(config, chosen);
+  return MakeCatalog(chosen, configured != nullptr ? Overlay(*configured, properties) : properties,
+                     environment);
+}
+
+Table OpenTable(const std::string& location, bool moved, const Properties& properties,
+                const Environment& environment) {
+  const std::shared_ptr<Storage> storage = environment.storage(properties);
+  const std::string given = Absolute(location);
+  const std::string file = IsMetadataFile(given) ? given : FindMetadataFile(*storage, given);
+  Table table{.name = {.name = BaseName(Parent(Parent(file)))},
+              .metadata_location = file,
+              .metadata = std::make_shared<TableMetadata>(ReadMetadata(*storage, file)),
+              .storage = storage,
+              .runtime = environment.runtime};
+  return moved ? AsMoved(std::move(table)) : table;
+}
+
+Table AsMoved(Table table) {
+  table.storage = MakeMovedStorage(table.storage, table.metadata->location,
+                                   Parent(Parent(table.metadata_location)));
+  return table;
+}
+
+std::shared_ptr<Catalog> CatalogChoice::Open() const {
+  const bool may_be_name = catalog.find('/') == std::string::npos;
+  const Config config = may_be_name ? Config::Load() : Config{};
+  const std::string name = catalog.empty() ? DefaultName(config) : catalog;
+  if (const Properties* configured = FindConfigured(config, name)) {
+    return MakeCatalog(GetText(properties, "name", name), Overlay(*configured, properties),
+                       environment);
+  }
+  if (catalog.empty() && !config.default_catalog.empty())
+    Fail(kInvalid, "the default-catalog '{}' is not configured", name);
+  Properties implied = {{"uri", catalog}};
+  if (TypeOfUri(GetText(properties, "uri", catalog)).empty()) {
+    implied = {{"type", "filesystem"}, {"warehouse", catalog.empty() ? "warehouse" : catalog}};
+  }
+  return MakeCatalog(GetText(properties, "name", kDefaultName), Overlay(implied, properties),
+                     environment);
+}
+
+TableAddress CatalogChoice::AddressOfDirectory(const std::string& directory) const {
+  const std::string location = Absolute(directory);
+  return {.catalog = MakeFilesystemCatalog(Overlay(properties, {{"warehouse", Parent(location)}}),
+                                           environment),
+          .name = {.name = BaseName(location)}};
+}
+
+TableAddress CatalogChoice::AddressOf(const std::string& table) const {
+  if (!IsLocation(*this, table)) return {.catalog = Open(), .name = TableName::Parse(table)};
+  if (IsMetadataFile(table))
+    Fail(kInvalid,
+         "{} is one version of a table, which cannot change; name the table or its directory",
+         table);
+  return AddressOfDirectory(table);
+}
+
+Table CatalogChoice::OpenForReading(const std::string& table, bool moved) const {
+  if (IsLocation(*this, table)) return OpenTable(table, moved, properties, environment);
+  Table loaded = Open()->LoadTable(TableName::Parse(table));
+  return moved ? AsMoved(std::move(loaded)) : loaded;
+}
+
+}  // namespace calve

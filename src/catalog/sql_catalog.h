@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "catalog/catalog.h"
+
+namespace calve {
+
+// Keeps its pointers in the tables that PyIceberg's SqlCatalog and Java's JdbcCatalog use.
+std::shared_ptr<Catalog> MakeSqlCatalog(std::string name, Properties properties,
+                                        Environment environment);
+
+}  // namespace calve

@@ -1,0 +1,79 @@
+#include <sqlite3.h>
+
+#include <mutex>
+
+#include "base/fail.h"
+#include "catalog/database.h"
+
+namespace calve {
+namespace {
+
+constexpr int kBusyTimeoutMs = 60'000;
+
+class Sqlite : public Database {
+ public:
+  explicit Sqlite(std::string path) : path_(std::move(path)) {
+    sqlite3* connection = nullptr;
+    const int code = sqlite3_open(path_.c_str(), &connection);
+    connection_.reset(connection);
+    Check(code);
+    sqlite3_busy_timeout(connection, kBusyTimeoutMs);
+    // Without the extra sync, a power cut can bring back the journal and undo a commit.
+    Check(sqlite3_exec(connection, "PRAGMA synchronous = EXTRA", nullptr, nullptr, nullptr));
+  }
+
+  Result Run(const std::string& statement, const Strings& parameters) override {
+    const std::scoped_lock lock(mutex_);
+    sqlite3_stmt* prepared = nullptr;
+    Check(sqlite3_prepare_v2(connection_.get(), statement.c_str(), -1, &prepared, nullptr));
+    const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> owner(prepared, sqlite3_finalize);
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      const int index = sqlite3_bind_parameter_index(prepared, Format("${}", i + 1).c_str());
+      if (index > 0)
+        Check(sqlite3_bind_text64(prepared, index, parameters[i].data(), parameters[i].size(),
+                                  SQLITE_STATIC, SQLITE_UTF8));
+    }
+    Result result;
+    while (Check(sqlite3_step(prepared)) == SQLITE_ROW) {
+      Strings& row = result.rows.emplace_back();
+      for (int i = 0; i < sqlite3_column_count(prepared); ++i) {
+        const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(prepared, i));
+        row.emplace_back(text != nullptr ? text : "");
+      }
+    }
+    result.changed = sqlite3_changes(connection_.get());
+    return result;
+  }
+
+  Strings ColumnsOf(const std::string& table) override {
+    Strings names;
+    for (const Strings& row : Run("SELECT name FROM pragma_table_info($1)", {table}).rows)
+      names.push_back(row[0]);
+    return names;
+  }
+
+ private:
+  int Check(int code) const {
+    if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE) return code;
+    ErrorKind kind = kInvalid;
+    if (code == SQLITE_BUSY || code == SQLITE_LOCKED || code == SQLITE_IOERR) kind = kUnavailable;
+    if (code == SQLITE_FULL) kind = kNoSpace;
+    if (code == SQLITE_READONLY || code == SQLITE_PERM) kind = kDenied;
+    Fail(kind, "the SQLite catalog {}: {}", path_, sqlite3_errmsg(connection_.get()));
+  }
+
+  std::string path_;
+  std::mutex mutex_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_{nullptr, sqlite3_close};
+};
+
+}  // namespace
+
+std::unique_ptr<Database> OpenSqlite(const std::string& uri) {
+  const size_t slashes = uri.find(":///");
+  if (slashes == std::string::npos)
+    Fail(kInvalid, "a SQLite catalog is written sqlite:///FILE, with three slashes, not {}", uri);
+  return std::make_unique<Sqlite>(Split(uri.substr(slashes + 4), '?')[0]);
+}
+
+}  // namespace calve

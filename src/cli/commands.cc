@@ -1,0 +1,90 @@
+#include "cli/commands.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/calendar.h"
+#include "base/file.h"
+#include "cli/progress.h"
+#include "sql/session.h"
+#include "table/reports.h"
+
+namespace calve::cli {
+namespace {
+
+CatalogChoice ChoiceOf(const Arguments& arguments) {
+  CatalogChoice choice{.catalog = arguments.catalog, .environment = SystemEnvironment()};
+  for (const std::string& setting : arguments.settings) {
+    const size_t equals = setting.find('=');
+    if (equals == std::string::npos || equals == 0) Fail(kUsage, "--set takes KEY=VALUE");
+    choice.properties[setting.substr(0, equals)] = setting.substr(equals + 1);
+  }
+  return choice;
+}
+
+Table TableOf(const Arguments& arguments) {
+  return ChoiceOf(arguments).OpenForReading(arguments.table, arguments.moved);
+}
+
+int64_t ParseTime(const std::string& text) {
+  if (const auto moment = ParseMoment(text))
+    return static_cast<int64_t>(FloorDivide<Int128>(moment->TotalNanos(), 1'000'000));
+  if (const auto epoch_ms = ParseNumber<int64_t>(text)) return *epoch_ms;
+  Fail(kUsage,
+       "--as-of takes a time such as 2026-03-01T12:00:00Z, or milliseconds since 1970, not '{}'",
+       text);
+}
+
+Scan ScanOf(const Arguments& arguments) {
+  ScanOptions options{
+      .limit = arguments.limit, .snapshot_id = arguments.snapshot, .ref = arguments.ref};
+  if (arguments.filter) options.filter = ParseFilter(*arguments.filter);
+  if (arguments.as_of) options.as_of_ms = ParseTime(*arguments.as_of);
+  if (!arguments.select.empty()) options.columns.clear();
+  for (const std::string& name : arguments.select) options.columns.emplace_back(Trim(name));
+  options.case_sensitive = false;
+  options.in_given_order = true;
+  return {TableOf(arguments), options};
+}
+
+}  // namespace
+
+void Sql(const Arguments& arguments) {
+  const bool from_input = !arguments.statement && arguments.script_file.empty();
+  if (from_input && isatty(STDIN_FILENO) != 0) Fail(kUsage, "give a statement, or -f FILE");
+  const std::string script =
+      arguments.statement ? *arguments.statement
+                          : File::ForReading(from_input ? "-" : arguments.script_file).ReadRest();
+  ProgressLine progress;
+  const SqlOptions options{
+      .source = arguments.source,
+      .catalog = ChoiceOf(arguments),
+      .progress = [&](int64_t rows, std::optional<double> done) { progress.Update(rows, done); }};
+  RunSql(script, options, [&](const TypedRows& rows) {
+    progress.Clear();
+    Print(rows, arguments.output);
+  });
+}
+
+void ScanTable(const Arguments& arguments) {
+  const Scan scan = ScanOf(arguments);
+  Print({.columns = scan.columns(), .next = scan.Read().next}, arguments.output);
+}
+
+void List(const Arguments& arguments) {
+  const Namespace root = arguments.table.empty() ? Namespace{} : ParseNamespace(arguments.table);
+  Print(ListCatalog(*ChoiceOf(arguments).Open(), root), arguments.output);
+}
+
+void Describe(const Arguments& arguments) {
+  Print(DescribeTable(TableOf(arguments)), arguments.output);
+}
+
+void History(const Arguments& arguments) {
+  Print(ListSnapshots(TableOf(arguments)), arguments.output);
+}
+
+void Files(const Arguments& arguments) { Print(ListFiles(ScanOf(arguments)), arguments.output); }
+
+}  // namespace calve::cli

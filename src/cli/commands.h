@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/text.h"
+#include "cli/output.h"
+
+// Each command, apart from the parsing of its arguments.
+namespace calve::cli {
+
+// What the command line said. Each command reads its own part.
+struct Arguments {
+  std::string catalog;
+  Strings settings;
+  OutputOptions output;
+
+  std::string table;
+  bool moved = false;
+
+  std::optional<std::string> statement;
+  std::string script_file;
+  std::string source;
+
+  std::optional<std::string> filter;
+  Strings select;
+  std::optional<int64_t> limit;
+  std::optional<int64_t> snapshot;
+  std::optional<std::string> as_of;
+  std::optional<std::string> ref;
+};
+
+void Sql(const Arguments& arguments);
+void ScanTable(const Arguments& arguments);
+void List(const Arguments& arguments);
+void Describe(const Arguments& arguments);
+void History(const Arguments& arguments);
+void Files(const Arguments& arguments);
+
+}  // namespace calve::cli

@@ -1,0 +1,59 @@
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <new>
+
+#include "base/fail.h"
+#include "base/interrupt.h"
+#include "cli/parser.h"
+#include "cli/text_formats.h"
+
+namespace calve::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kWrongUsage = 2;
+constexpr int kWorthRetrying = 75;
+
+std::atomic<int> caught_signal = 0;
+
+// The first signal lets the work stop and clean up. A second ends the process at once.
+void CatchSignals() {
+  struct sigaction action{};
+  action.sa_handler = [](int signal) { caught_signal = signal; };
+  action.sa_flags = SA_RESETHAND;
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error like a full disk.
+}
+
+int Report(std::string_view message, int status) {
+  std::fputs(Format("calve: {}\n", Printable(message)).c_str(), stderr);
+  return status;
+}
+
+int Run(int count, char** words) {
+  const InterruptScope scope([] {
+    if (caught_signal != 0) Fail(kInterrupted, "interrupted");
+  });
+  try {
+    Arguments arguments;
+    if (const Command command = ParseCommandLine(count, words, arguments)) command(arguments);
+    return 0;
+  } catch (const Error& error) {
+    if (error.kind() == kInterrupted) return Report(error.what(), 128 + caught_signal);
+    if (error.kind() == kUsage) return Report(error.what(), kWrongUsage);
+    return Report(error.what(), error.retryable() ? kWorthRetrying : kFailed);
+  } catch (const std::bad_alloc&) {
+    return Report("out of memory", kWorthRetrying);
+  } catch (const std::exception& error) {
+    return Report(error.what(), kFailed);
+  }
+}
+
+}  // namespace
+}  // namespace calve::cli
+
+int main(int count, char** words) {
+  calve::cli::CatchSignals();
+  return calve::cli::Run(count, words);
+}

@@ -1,0 +1,125 @@
+#include "cli/output.h"
+
+#include <arrow/io/interfaces.h>
+#include <arrow/ipc/writer.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <map>
+
+#include "base/arrow_status.h"
+#include "base/file.h"
+#include "cli/text_formats.h"
+#include "data/arrow_types.h"
+#include "data/parquet/file_writer.h"
+
+namespace calve::cli {
+namespace {
+
+class Destination : public OutputFile {
+ public:
+  explicit Destination(const std::string& path)
+      : path_(path),
+        draft_(IsReplaceable(path) ? Format("{}.{}.tmp", path, getpid()) : ""),
+        file_(draft_.empty() ? File::ForWriting(path) : File(draft_, O_WRONLY | O_CREAT | O_EXCL)) {
+  }
+  Destination(const Destination&) = delete;
+  Destination& operator=(const Destination&) = delete;
+
+  ~Destination() override {
+    if (!draft_.empty()) unlink(draft_.c_str());
+  }
+
+  void Write(std::string_view bytes) override { file_.Write(bytes); }
+
+  void Close() override {
+    if (!draft_.empty() && rename(draft_.c_str(), path_.c_str()) != 0)
+      FailWithErrno("write", path_);
+  }
+
+ private:
+  // Not a pipe, a device or a link.
+  static bool IsReplaceable(const std::string& path) {
+    std::error_code missing;
+    const auto status = std::filesystem::symlink_status(path, missing);
+    return path != "-" && (!exists(status) || is_regular_file(status));
+  }
+
+  std::string path_;
+  std::string draft_;
+  File file_;
+};
+
+class ArrowSink : public arrow::io::OutputStream {
+ public:
+  explicit ArrowSink(OutputFile& file) : file_(file) {}
+
+  arrow::Status Close() override { return arrow::Status::OK(); }
+  bool closed() const override { return false; }
+  arrow::Result<int64_t> Tell() const override { return position_; }
+
+  using arrow::io::OutputStream::Write;
+  arrow::Status Write(const void* data, int64_t size) override {
+    file_.Write({static_cast<const char*>(data), static_cast<size_t>(size)});
+    position_ += size;
+    return arrow::Status::OK();
+  }
+
+ private:
+  OutputFile& file_;
+  int64_t position_ = 0;
+};
+
+// A pipe gets Arrow's stream format, and a file the one that allows random access.
+void WriteArrow(const TypedRows& rows, bool as_stream, OutputFile& file) {
+  ArrowSink sink(file);
+  const ArrowSchemaPtr schema = ToArrowSchema(rows.columns);
+  const auto writer = Unwrap(as_stream ? arrow::ipc::MakeStreamWriter(&sink, schema)
+                                       : arrow::ipc::MakeFileWriter(&sink, schema));
+  while (const std::optional<Batch> batch = rows.next())
+    Check(writer->WriteRecordBatch(*ToRecordBatch(*batch, schema)));
+  Check(writer->Close());
+}
+
+void WriteParquet(const TypedRows& rows, std::unique_ptr<OutputFile> file) {
+  const pq::FileLayout layout(rows.columns);
+  pq::FileWriter writer(layout, std::move(file));
+  while (std::optional<Batch> batch = rows.next()) {
+    std::span<Batch> rest(&*batch, 1);
+    writer.Write(rest, INT64_MAX / 2);
+  }
+  writer.Close();
+}
+
+std::string FormatOf(const OutputOptions& options) {
+  if (!options.format.empty()) return options.format;
+  if (options.file.empty() || options.file == "-") return "table";
+  static const std::map<std::string, std::string> kEndings = {
+      {".csv", "csv"},     {".jsonl", "jsonl"},  {".ndjson", "jsonl"},
+      {".json", "jsonl"},  {".txt", "table"},    {".parquet", "parquet"},
+      {".arrow", "arrow"}, {".arrows", "arrow"}, {".feather", "arrow"}};
+  const auto found = kEndings.find(Lower(std::filesystem::path(options.file).extension().native()));
+  if (found == kEndings.end())
+    Fail(kUsage, "the ending of {} names no format; add --format", options.file);
+  return found->second;
+}
+
+}  // namespace
+
+void Print(const TypedRows& rows, const OutputOptions& options) {
+  const std::string format = FormatOf(options);
+  const std::string path = options.file.empty() ? "-" : options.file;
+  if (path == "-" && (format == "parquet" || format == "arrow") && isatty(STDOUT_FILENO) != 0) {
+    Fail(kUsage, "{} is not for a terminal; add -o FILE, or use a pipe", format);
+  }
+  auto file = std::make_unique<Destination>(path);
+  if (format == "parquet") return WriteParquet(rows, std::move(file));
+  if (format == "arrow") WriteArrow(rows, path == "-" || path.ends_with(".arrows"), *file);
+  if (format == "table") WriteAligned(rows, *file);
+  if (format == "csv") WriteCsv(rows, *file);
+  if (format == "jsonl") WriteJsonLines(rows, *file);
+  file->Close();
+}
+
+}  // namespace calve::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "data/typed_rows.h"
+
+namespace calve::cli {
+
+struct OutputOptions {
+  // table, csv, jsonl, parquet or arrow. If empty, the file's ending decides, else it is table.
+  std::string format;
+  // If empty, standard output. A file appears only once it is whole.
+  std::string file;
+};
+
+void Print(const TypedRows& rows, const OutputOptions& options);
+
+}  // namespace calve::cli

@@ -1,0 +1,159 @@
+#include "cli/parser.h"
+
+#include <CLI/CLI.hpp>
+
+#include "base/fail.h"
+
+namespace calve::cli {
+namespace {
+
+class Parser {
+ public:
+  explicit Parser(Arguments& arguments) : arguments_(arguments) {
+    app_.set_version_flag("--version", "calve " CALVE_VERSION);
+    app_.require_subcommand(0, 1);
+    AddCatalogOptions(app_);
+    AddSql();
+    AddScan();
+    AddInspection();
+  }
+
+  Command Parse(int count, char** words) {
+    try {
+      app_.parse(count, words);
+    } catch (const CLI::Success& answer) {
+      app_.exit(answer);
+      return nullptr;
+    } catch (const CLI::ExtrasError&) {
+      FailOnExtra(app_.remaining(true).at(0));
+    } catch (const CLI::ParseError& error) {
+      Fail(kUsage, "{}; see --help", error.what());
+    }
+    if (chosen_ == nullptr)
+      Fail(kUsage, "name a command: {}; see --help", Join(CommandNames(), ", "));
+    return chosen_;
+  }
+
+ private:
+  Strings CommandNames() const {
+    Strings names;
+    for (const CLI::App* command : app_.get_subcommands(nullptr))
+      names.push_back(command->get_name());
+    return names;
+  }
+
+  // Only the word's name is repeated, as its value may be a secret.
+  [[noreturn]] void FailOnExtra(const std::string& word) const {
+    const std::string name = Split(word, '=')[0];
+    if (app_.get_subcommands().empty())
+      Fail(kUsage, "there is no command '{}'{}", name, Suggestion(name, CommandNames()));
+    if (!word.starts_with('-'))
+      Fail(kUsage, "there are too many arguments; put text with spaces in quotes");
+    Strings options;
+    for (const CLI::Option* option : app_.get_subcommands()[0]->get_options()) {
+      if (option->nonpositional()) options.push_back(option->get_name());
+    }
+    Fail(kUsage, "there is no option {}{}", name, Suggestion(name, options));
+  }
+
+  void AddCatalogOptions(CLI::App& app) {
+    app.add_option("--catalog", arguments_.catalog,
+                   "A directory, a URI, or a name from .pyiceberg.yaml [./warehouse]");
+    app.add_option_function<Strings>(
+           "--set",
+           [this](const Strings& more) {
+             arguments_.settings.insert(arguments_.settings.end(), more.begin(), more.end());
+           },
+           "A catalog or storage property, under its PyIceberg name")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
+  }
+
+  CLI::App& Add(const std::string& name, Command command, const std::string& description,
+                const std::string& example) {
+    CLI::App& app = *app_.add_subcommand(name, description);
+    app.footer("Example:\n  calve " + name + " " + example);
+    app.callback([this, command] { chosen_ = command; });
+    AddCatalogOptions(app);
+    return app;
+  }
+
+  void AddFormat(CLI::App& app, const Strings& formats = {"table", "csv", "jsonl"}) {
+    app.add_option("--format", arguments_.output.format, "How to print the result [table]")
+        ->transform(CLI::IsMember(formats, CLI::ignore_case));
+  }
+
+  void AddTable(CLI::App& app) {
+    app.add_option("TABLE", arguments_.table,
+                   "namespace.table, or a table's directory or metadata file")
+        ->required();
+    app.add_flag("--moved", arguments_.moved,
+                 "Read a table that was copied away from its recorded location");
+  }
+
+  void AddRowChoice(CLI::App& app) {
+    app.add_option("--filter", arguments_.filter, "Only rows of which this is true");
+    auto* by_id = app.add_option("--snapshot", arguments_.snapshot, "Read this snapshot");
+    auto* by_time = app.add_option("--as-of", arguments_.as_of,
+                                   "Read the table as it was then; UTC without an offset")
+                        ->excludes(by_id);
+    app.add_option("--ref", arguments_.ref, "Read this tag or branch")->excludes(by_id, by_time);
+  }
+
+  void AddSql() {
+    CLI::App& sql =
+        Add("sql", Sql, "Export a query to an Iceberg table, or query Iceberg tables and files",
+            R"("EXPORT TO PARQUET (table='shop.orders') AS SELECT * FROM 'orders.csv'")");
+    auto* statement = sql.add_option("STATEMENT", arguments_.statement,
+                                     "One or more, between semicolons [standard input]");
+    sql.add_option("-f,--file", arguments_.script_file, "Read the statements from a file")
+        ->excludes(statement);
+    sql.add_option("--source", arguments_.source,
+                   "Where queries run: a .duckdb file [embedded DuckDB]");
+    AddFormat(sql);
+  }
+
+  void AddScan() {
+    CLI::App& scan = Add("scan", ScanTable, "Read a table's rows",
+                         R"(shop.orders --filter "total > 100" --select id,total -o large.csv)");
+    AddTable(scan);
+    AddRowChoice(scan);
+    scan.add_option("--select", arguments_.select, "Only these columns")
+        ->type_name("A,B")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    scan.add_option("--limit", arguments_.limit, "At most so many rows")
+        ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""));
+    scan.add_option("-o,--output", arguments_.output.file,
+                    "Write to a file, in the format of its ending");
+    AddFormat(scan, {"table", "csv", "jsonl", "parquet", "arrow"});
+  }
+
+  void AddInspection() {
+    CLI::App& list = Add("ls", List, "List namespaces and tables", "shop");
+    list.add_option("NAMESPACE", arguments_.table, "Only within this one");
+    AddFormat(list);
+    CLI::App& files = Add("files", Files, "List a table's data and delete files",
+                          R"(shop.orders --filter "id = 7")");
+    AddRowChoice(files);
+    for (CLI::App* command :
+         {&Add("describe", Describe, "Show a table's columns, layout and size", "shop.orders"),
+          &Add("history", History, "List a table's snapshots", "shop.orders --format jsonl"),
+          &files}) {
+      AddTable(*command);
+      AddFormat(*command);
+    }
+  }
+
+  Arguments& arguments_;
+  CLI::App app_{"Apache Iceberg tables with no JVM and no cluster.", "calve"};
+  Command chosen_ = nullptr;
+};
+
+}  // namespace
+
+Command ParseCommandLine(int count, char** words, Arguments& arguments) {
+  return Parser(arguments).Parse(count, words);
+}
+
+}  // namespace calve::cli

@@ -1,0 +1,169 @@
+#include "cli/text_formats.h"
+
+#include <algorithm>
+
+#include "base/parallel.h"
+#include "data/column.h"
+
+namespace calve::cli {
+namespace {
+
+constexpr int64_t kChunkRows = 2048;
+constexpr size_t kMostPadding = 60;
+
+std::string Cell(const arrow::ArrayData& column, int64_t row, const Type& type);
+
+std::string JsonOf(const arrow::ArrayData& column, int64_t row, const Type& type) {
+  if (!IsValid(column, row)) return "null";
+  if (!type.IsNested()) {
+    const std::string text = ToText(ValueAt(column, row), type);
+    const bool bare = type.id <= TypeId::kDecimal && text != "NaN" && !text.ends_with("Infinity");
+    return bare ? text : QuoteJson(text);
+  }
+  Strings parts;
+  if (type.id == TypeId::kStruct) {
+    for (const Field& field : type.fields) {
+      parts.push_back(QuoteJson(field.name) + ":" +
+                      JsonOf(*column.child_data[parts.size()], column.offset + row, field.type));
+    }
+    return "{" + Join(parts, ",") + "}";
+  }
+  const arrow::ArrayData& items = *column.child_data[0];
+  const auto* offsets = column.GetValues<int32_t>(1);
+  for (int64_t i = offsets[row]; i < offsets[row + 1]; ++i) {
+    parts.push_back(
+        type.id == TypeId::kList
+            ? JsonOf(items, i, type.fields[0].type)
+            : QuoteJson(Cell(*items.child_data[0], items.offset + i, type.fields[0].type)) + ":" +
+                  JsonOf(*items.child_data[1], items.offset + i, type.fields[1].type));
+  }
+  return type.id == TypeId::kList ? "[" + Join(parts, ",") + "]" : "{" + Join(parts, ",") + "}";
+}
+
+std::string Cell(const arrow::ArrayData& column, int64_t row, const Type& type) {
+  return type.IsNested() ? JsonOf(column, row, type) : ToText(ValueAt(column, row), type);
+}
+
+using LineMaker = std::function<std::string(const Batch&, int64_t row)>;
+
+void WriteLines(const Batch& batch, const LineMaker& line, OutputFile& out) {
+  std::vector<std::string> chunks((batch.rows + kChunkRows - 1) / kChunkRows);
+  ParallelFor(chunks.size(), [&](size_t i) {
+    const auto first = static_cast<int64_t>(i) * kChunkRows;
+    for (int64_t row = first; row < std::min(first + kChunkRows, batch.rows); ++row)
+      chunks[i].append(line(batch, row)) += '\n';
+  });
+  for (const std::string& chunk : chunks) out.Write(chunk);
+}
+
+std::string CsvField(const std::string& text) {
+  return text.empty() || text.find_first_of(",\"\r\n") != std::string::npos ? Quote(text, '"')
+                                                                            : text;
+}
+
+class Aligner {
+ public:
+  explicit Aligner(const Fields& columns) : columns_(columns), widths_(columns.size()) {}
+
+  Strings Cells(const Batch& batch, int64_t row) const {
+    Strings cells;
+    for (const Field& field : columns_) {
+      const arrow::ArrayData& column = *batch.columns[cells.size()];
+      cells.push_back(IsValid(column, row) ? Printable(Cell(column, row, field.type)) : "NULL");
+    }
+    return cells;
+  }
+
+  void MakeRoomFor(const Strings& cells) {
+    for (size_t c = 0; c < cells.size(); ++c)
+      widths_[c] = std::max(widths_[c], std::min(DisplayWidth(cells[c]), kMostPadding));
+  }
+
+  std::string Line(const Strings& cells) const {
+    std::string line;
+    for (size_t c = 0; c < cells.size(); ++c) {
+      const std::string padding(widths_[c] - std::min(widths_[c], DisplayWidth(cells[c])), ' ');
+      const bool is_number =
+          columns_[c].type.id >= TypeId::kInt && columns_[c].type.id <= TypeId::kDecimal;
+      line += (c > 0 ? " | " : " ") +
+              (is_number ? padding + cells[c] : cells[c] + (c + 1 < cells.size() ? padding : ""));
+    }
+    return line;
+  }
+
+  std::string Rule() const {
+    Strings dashes;
+    for (const size_t width : widths_) dashes.emplace_back(width + 2, '-');
+    return Join(dashes, "+");
+  }
+
+ private:
+  const Fields& columns_;
+  std::vector<size_t> widths_;
+};
+
+}  // namespace
+
+std::string Printable(std::string_view text) {
+  std::u32string shown;
+  for (const char32_t c : ToCodePoints(text)) {
+    const bool is_control = c < ' ' || (c >= 0x7F && c < 0xA0);
+    shown += is_control ? ToCodePoints(c == '\n'   ? "\\n"
+                                       : c == '\t' ? "\\t"
+                                                   : Format("\\x{:02x}", uint32_t{c}))
+                        : std::u32string(1, c);
+  }
+  return FromCodePoints(shown);
+}
+
+void WriteAligned(const TypedRows& rows, OutputFile& out) {
+  Aligner aligner(rows.columns);
+  Strings names = NamesOf(rows.columns);
+  std::ranges::transform(names, names.begin(), Printable);
+  aligner.MakeRoomFor(names);
+  Batches first;
+  std::optional<Batch> batch;
+  for (int64_t measured = 0; measured < kChunkRows && (batch = rows.next());) {
+    for (int64_t row = 0; row < batch->rows && measured++ < kChunkRows; ++row)
+      aligner.MakeRoomFor(aligner.Cells(*batch, row));
+    first.push_back(*batch);
+  }
+  out.Write(aligner.Line(names) + "\n" + aligner.Rule() + "\n");
+  const LineMaker line = [&](const Batch& some, int64_t row) {
+    return aligner.Line(aligner.Cells(some, row));
+  };
+  for (const Batch& some : first) WriteLines(some, line, out);
+  while (batch && (batch = rows.next())) WriteLines(*batch, line, out);
+}
+
+void WriteCsv(const TypedRows& rows, OutputFile& out) {
+  Strings names = NamesOf(rows.columns);
+  std::ranges::transform(names, names.begin(), CsvField);
+  const LineMaker line = [&](const Batch& batch, int64_t row) {
+    std::string text;
+    for (size_t c = 0; c < rows.columns.size(); ++c) {
+      if (c > 0) text += ',';
+      if (IsValid(*batch.columns[c], row))
+        text += CsvField(Cell(*batch.columns[c], row, rows.columns[c].type));
+    }
+    return text;
+  };
+  std::optional<Batch> batch = rows.next();
+  out.Write(Join(names, ",") + "\n");
+  for (; batch; batch = rows.next()) WriteLines(*batch, line, out);
+}
+
+void WriteJsonLines(const TypedRows& rows, OutputFile& out) {
+  Strings keys;
+  for (const Field& field : rows.columns)
+    keys.push_back((keys.empty() ? "" : ",") + QuoteJson(field.name) + ":");
+  const LineMaker line = [&](const Batch& batch, int64_t row) {
+    std::string text = "{";
+    for (size_t c = 0; c < keys.size(); ++c)
+      text.append(keys[c]).append(JsonOf(*batch.columns[c], row, rows.columns[c].type));
+    return text + "}";
+  };
+  while (const std::optional<Batch> batch = rows.next()) WriteLines(*batch, line, out);
+}
+
+}  // namespace calve::cli

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "catalog/open.h"
+#include "sql/table_function.h"
+
+namespace calve {
+
+// Runs queries on DuckDB, where they can also name a catalog's Iceberg tables.
+class Engine {
+ public:
+  // `catalog` is opened only if a query names a table that DuckDB does not have.
+  Engine(const std::string& database_file, CatalogChoice choice,
+         std::function<std::shared_ptr<Catalog>()> catalog);
+
+  // The engine must outlive the stream.
+  RowStream Run(const std::string& statement);
+  DuckDb& database() const { return *database_; }
+
+  // The version of the table with this UUID that queries have read first, or nullptr.
+  const Table* FindRead(const std::string& uuid) const;
+  // Leaves later queries to see what has been committed since.
+  void ForgetReads() { first_unforgotten_ = functions_.size(); }
+
+ private:
+  bool AdoptMissingTable(const QueryError& error, std::string& statement);
+  std::string Adopt(Table table, const std::string& name);
+  void PushFiltersDown(const std::string& statement);
+
+  bool has_database_file_;
+  CatalogChoice choice_;
+  std::function<std::shared_ptr<Catalog>()> catalog_;
+  std::deque<TableFunction> functions_;
+  size_t first_unforgotten_ = 0;
+  std::shared_ptr<DuckDb> database_;
+};
+
+}  // namespace calve

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "table/write.h"
+
+namespace calve {
+
+// SQL for the source.
+struct Query {
+  std::string text;
+  size_t offset = 0;  // In the script.
+};
+
+struct Export {
+  // The parameters that say where the table is, under their documented names.
+  Properties target;
+  WriteOptions options;
+  Query query;
+};
+
+using Statement = std::variant<Query, Export>;
+
+// The statements between semicolons. All are parsed before any is run.
+std::vector<Statement> ParseScript(std::string_view script);
+
+}  // namespace calve

@@ -1,0 +1,128 @@
+#include "table/plan.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/parallel.h"
+#include "base/pipeline.h"
+#include "expr/bounds.h"
+#include "table/delete_index.h"
+#include "table/manifests.h"
+
+namespace calve {
+namespace {
+
+constexpr int64_t kPlannedBytes = 16 * kMiB;
+
+size_t PositionOf(const PartitionSpec& spec, int partition_field_id) {
+  return std::ranges::find(spec.fields, partition_field_id, &PartitionField::id) -
+         spec.fields.begin();
+}
+
+class Planner {
+ public:
+  Planner(Table table, const Snapshot& snapshot, Expr filter)
+      : table_(std::move(table)), filter_(std::move(filter)) {
+    ManifestFiles delete_manifests;
+    for (ManifestFile& manifest : ReadManifestList(table_, snapshot)) {
+      const PartitionSpec& spec = table_.metadata->SpecById(manifest.spec_id);
+      if (!partition_filters_.contains(spec.id))
+        partition_filters_[spec.id] = ProjectOnto(spec, filter_);
+      if (MayHaveMatches(manifest, spec))
+        (manifest.holds_deletes ? delete_manifests : manifests_).push_back(std::move(manifest));
+    }
+    IndexDeletes(delete_manifests);
+  }
+
+  const ManifestFiles& manifests() const { return manifests_; }
+
+  void Plan(const ManifestFile& manifest, const Pipeline<ScanTask>::Emit& emit) const {
+    const PartitionSpec& spec = table_.metadata->SpecById(manifest.spec_id);
+    EntryFilter wanted{.columns = FieldIdsOf(filter_)};
+    if (filter_.op != Op::kTrue) {
+      wanted.keep = [&](const DataFile& file) {
+        return PartitionMayMatch(file, spec) && MayMatch(filter_, BoundsIn(file, spec));
+      };
+    }
+    ReadManifest(table_, manifest, wanted, [&](ManifestEntry&& entry) {
+      if (entry.file.content != Content::kData)
+        Fail(kCorrupt, "it lists a delete file among data files");
+      ScanTask task{.sequence_number = entry.sequence_number.value_or(0),
+                    .deletes = deletes_.For(entry),
+                    .residual = Residual(filter_, BoundsIn(entry.file, spec))};
+      const size_t bytes = sizeof task + (entry.file.stats.size() * sizeof(ColumnStats)) +
+                           (task.deletes.size() * sizeof(task.deletes[0])) +
+                           (task.residual.values.size() * sizeof(Value));
+      task.file = std::move(entry.file);
+      emit(std::move(task), static_cast<int64_t>(bytes));
+    });
+  }
+
+ private:
+  static BoundsLookup BoundsIn(const DataFile& file, const PartitionSpec& spec) {
+    return [&](const Expr& predicate) {
+      for (size_t i = 0; i < spec.fields.size(); ++i) {
+        const PartitionField& field = spec.fields[i];
+        if (field.source_id == predicate.field_id && field.transform.kind == Transform::kIdentity)
+          return BoundsOf(file.partition[i]);
+      }
+      // A stored lineage column holds null for "inherited".
+      if (predicate.field_id >= kLastUpdatedColumnId) return Bounds{};
+      return BoundsOf(file.StatsOf(predicate.field_id), predicate.type);
+    };
+  }
+
+  bool MayHaveMatches(const ManifestFile& manifest, const PartitionSpec& spec) const {
+    return manifest.MayHaveLiveFiles() &&
+           MayMatch(partition_filters_.at(spec.id), [&](const Expr& predicate) {
+             const size_t position = PositionOf(spec, predicate.field_id);
+             return position < manifest.partitions.size()
+                        ? BoundsOf(manifest.partitions[position], predicate.type)
+                        : Bounds{};
+           });
+  }
+
+  bool PartitionMayMatch(const DataFile& file, const PartitionSpec& spec) const {
+    return MayMatch(partition_filters_.at(spec.id), [&](const Expr& predicate) {
+      return BoundsOf(file.partition[PositionOf(spec, predicate.field_id)]);
+    });
+  }
+
+  void IndexDeletes(const ManifestFiles& manifests) {
+    std::vector<std::vector<ManifestEntry>> entries(manifests.size());
+    ParallelFor(manifests.size(), [&](size_t i) {
+      const PartitionSpec& spec = table_.metadata->SpecById(manifests[i].spec_id);
+      ReadManifest(table_, manifests[i], {}, [&](ManifestEntry&& entry) {
+        if (entry.file.content == Content::kData)
+          Fail(kCorrupt, "it lists a data file among delete files");
+        if (PartitionMayMatch(entry.file, spec)) entries[i].push_back(std::move(entry));
+      });
+    });
+    for (std::vector<ManifestEntry>& some : entries) {
+      for (ManifestEntry& entry : some) deletes_.Add(std::move(entry), *table_.metadata);
+    }
+  }
+
+  Table table_;
+  Expr filter_;
+  std::map<int, Expr> partition_filters_;
+  ManifestFiles manifests_;
+  DeleteIndex deletes_;
+};
+
+}  // namespace
+
+TaskStream PlanFiles(const Table& table, const Snapshot& snapshot, const Expr& filter) {
+  const auto planner = std::make_shared<const Planner>(table, snapshot, filter);
+  const auto jobs = [planner, next = size_t{0}]() mutable -> Pipeline<ScanTask>::Job {
+    if (next == planner->manifests().size()) return nullptr;
+    return [planner, index = next++](const auto& emit) {
+      planner->Plan(planner->manifests()[index], emit);
+    };
+  };
+  return [pipeline = std::make_shared<Pipeline<ScanTask>>(jobs, Cores(), kPlannedBytes)] {
+    return pipeline->Next();
+  };
+}
+
+}  // namespace calve

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "catalog/catalog.h"
+#include "data/deletes.h"
+#include "expr/expression.h"
+
+namespace calve {
+
+// All that reading one data file takes.
+struct ScanTask {
+  DataFile file;
+  int64_t sequence_number = 0;
+  DeleteFiles deletes;
+  // What the file's partition and statistics leave of the filter.
+  Expr residual;
+};
+
+// Gives the next task, or nothing after the last.
+using TaskStream = std::function<std::optional<ScanTask>()>;
+
+// The files of a snapshot that may hold matching rows, in the order of its manifests. These are
+// read on all cores, a little ahead of the consumer.
+TaskStream PlanFiles(const Table& table, const Snapshot& snapshot, const Expr& filter);
+
+}  // namespace calve
