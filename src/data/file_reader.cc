@@ -171,9 +171,12 @@ FileReader::FileReader(const ReadContext& context, DataFile file, int64_t sequen
     const NameMapping* mapping = context.mapping ? &*context.mapping : nullptr;
     auto source = std::make_unique<pq::Source>(context.storage->Open(file_.path), mapping,
                                                ConstantsOf(file_, *context.table));
+    // Writers have got either number wrong, but both together mean that this is another file.
     const int64_t rows = source->footer().FirstRow(source->footer().row_groups());
-    if (file_.rows >= 0 && rows != file_.rows)
+    if (file_.content == Content::kData && rows != file_.rows &&
+        source->file().Size() != file_.bytes) {
       Fail(kCorrupt, "it has {} rows, but the table recorded {}", rows, file_.rows);
+    }
     return source;
   });
 }
