@@ -19,9 +19,11 @@ class CommitLoop {
         plan_(plan),
         options_(options),
         runtime_(*catalog.environment().runtime),
-        builder_(runtime_, options.write_key) {}
+        builder_(runtime_, options.write_key, options.summary) {}
 
   CommitResult Run() {
+    if (options_.write_key.empty())
+      options_.write_key = GetText(options_.summary, kWriteKeyProperty);
     Backoff backoff(runtime_, kFirstWaitMs, kLongestWaitMs);
     std::optional<Table> base = catalog_.FindTable(name_);
     while (true) {

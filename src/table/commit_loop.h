@@ -21,6 +21,8 @@ struct CommitResult {
 
 struct CommitOptions {
   std::string write_key;
+  // More entries for the snapshot's summary.
+  Properties summary;
   // If set, the table must exist and be this one, not a later one of its name.
   std::optional<std::string> table_uuid;
 };

@@ -97,9 +97,10 @@ class SnapshotBuilder::Rewriter {
   ManifestFiles written_;
 };
 
-SnapshotBuilder::SnapshotBuilder(Runtime& runtime, std::string write_key)
+SnapshotBuilder::SnapshotBuilder(Runtime& runtime, std::string write_key, Properties extra_summary)
     : runtime_(runtime),
       write_key_(std::move(write_key)),
+      extra_summary_(std::move(extra_summary)),
       snapshot_id_(static_cast<int64_t>(runtime.Random() >> 1)),
       uuid_(runtime.NewUuid()) {}
 
@@ -202,7 +203,7 @@ SnapshotPtr SnapshotBuilder::Build(const Change& change) {
   storage_->SyncNames(unsynced);
   snapshot.timestamp_ms =
       std::max(runtime_.NowMs(), table.last_updated_ms + (snapshot.parent_id ? 1 : 0));
-  return SealSnapshot(std::move(snapshot), summary);
+  return SealSnapshot(std::move(snapshot), Overlay(extra_summary_, summary));
 }
 
 }  // namespace calve

@@ -11,7 +11,7 @@ namespace calve {
 // It owns these files and the change's data files, and deletes them unless told to keep them.
 class SnapshotBuilder {
  public:
-  SnapshotBuilder(Runtime& runtime, std::string write_key);
+  SnapshotBuilder(Runtime& runtime, std::string write_key, Properties extra_summary);
   SnapshotBuilder(const SnapshotBuilder&) = delete;
   SnapshotBuilder& operator=(const SnapshotBuilder&) = delete;
   ~SnapshotBuilder();
@@ -34,6 +34,7 @@ class SnapshotBuilder {
 
   Runtime& runtime_;
   const std::string write_key_;
+  const Properties extra_summary_;
   const int64_t snapshot_id_;
   const std::string uuid_;
   int file_count_ = 0;
