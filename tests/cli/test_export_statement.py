@@ -1,0 +1,113 @@
+"""How an export is spelled, where it reads from, and what is said when it is wrong."""
+
+import os
+import pty
+
+import duckdb
+import pytest
+from support.command import export_statement
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "export to parquet(TABLE='db.t',IFDIREXISTS='Append')over()as select 1 id;",
+        "EXPORT TO PARQUET (table 'db.t', fileSizeMB '10') AS (SELECT 1 AS id)",
+        "EXPORT TO PARQUET (icebergCatalog='filesystem', directory='warehouse/db/t/')\nAS "
+        "SELECT 1 id",
+        "-- ';\nEXPORT /*;'*/ TO PARQUET (table='db.t', writeKey='it''s;') AS SELECT 1 id -- ;",
+        "\ufeffEXPORT TO PARQUET (table='db.t')\r\nAS WITH q AS (SELECT 1 id) FROM q;\r\n",
+        "EXPORT TO PARQUET (table='db.t') AS SELECT length($$;$$) id WHERE E'\\';' <> $a$'$a$",
+        "EXPORT TO PARQUET (table='db.t') OVER (PARTITION BY ID ORDER BY \"id\") AS SELECT 1 id",
+        "EXPORT TO PARQUET (table='db.t') AS /* a /* nested ; */ comment */ SELECT 1 id",
+        "CREATE TABLE x AS SELECT 1 id;; EXPORT TO PARQUET (table='db.t') AS FROM x",
+    ],
+)
+def test_spellings(calve, statement):
+    calve.run("sql", stdin=statement.encode())
+    assert calve.ids() == [1]
+
+
+@pytest.mark.parametrize(
+    ("statement", "words"),
+    [
+        ("EXPORT TO ORC (table='db.t') AS SELECT 1", ["line 1, column 11", "PARQUET"]),
+        ("EXPORT TO PARQUET (table='db.t'\n AS SELECT 1", ["line 2, column 2"]),
+        ("EXPORT TO PARQUET (table='db.t) AS SELECT 1", ["line 1, column 26"]),
+        ("EXPORT TO PARQUET (table='db.t') SELECT 1", ["column 34", "AS"]),
+        ("EXPORT TO PARQUET (table='db.t') AS", ["query"]),
+        ("EXPORT TO PARQUET (table='db.t') AS\nSELECT 'éé' FORM x", ["line 2, column 18"]),
+        ("EXPORT TO PARQUET (table='db.t') AS\nSELECT 'éé', nope", ["line 2, column 14", "nope"]),
+        ("EXPORT TO PARQUET (table='db.t') OVER (PARTITION BY week(d)) AS FROM x", ["column 53"]),
+        ("EXPORT TO PARQUET (table='db.t') AS CREATE TABLE x (i INT)", ["query"]),
+        ("EXPORT TO PARQUET (table='db.t', table='db.u') AS SELECT 1", ["twice"]),
+        ("EXPORT TO PARQUET (directory='t') AS SELECT 1", ["icebergCatalog"]),
+        ("EXPORT TO PARQUET (icebergCatalog='filesystem') AS SELECT 1", ["directory"]),
+        (export_statement("SELECT 1", table="t"), ["namespace"]),
+        (export_statement("SELECT 1", table="db.a/../../../b"), []),
+        (export_statement("FROM 'missing.csv'"), ["missing.csv"]),
+        (export_statement("SELECT 1", compresion="zstd"), ["compresion", "'compression'"]),
+        (export_statement("SELECT 1", compression="lzo"), ["lzo", "zstd"]),
+        (export_statement("SELECT 1", ifDirExists="wait"), ["wait", "append"]),
+        (export_statement("SELECT 1", fileSizeMB=0), ["fileSizeMB"]),
+        (export_statement("SELECT 1", rowGroupSizeMB="big"), ["rowGroupSizeMB"]),
+        (export_statement("SELECT 1", formatVersion=4), ["formatVersion"]),
+        (export_statement("SELECT 1", filename="x"), ["filename"]),
+        (export_statement("SELECT 1", int96AsTimestamp="true"), ["int96AsTimestamp"]),
+    ],
+)
+def test_mistakes_are_named(calve, statement, words):
+    calve.refuses("sql", statement, saying=words)
+    assert list(calve.directory.rglob("*.json")) == []
+
+
+def test_a_file_of_statements_stops_at_the_first_failure(calve):
+    queries = ["SELECT 1 AS id", "SELECT id + 1 AS id FROM db.t", "SELECT nope", "SELECT 3 AS id"]
+    script = ";\n".join(export_statement(query, ifDirExists="append") for query in queries)
+    (calve.directory / "job.sql").write_text(script)
+    calve.refuses("sql", "-f", "job.sql", saying=["line 3"])
+    assert calve.ids() == [1, 2]
+
+
+def test_file_prefix(calve):
+    calve.export("SELECT 1 AS id", filePrefix="cold")
+    assert calve.data_files()[0].name.startswith("cold")
+
+
+ORDERS = "SELECT range AS id, 'é,\"' || range AS note, DATE '2020-01-01' AS day FROM range(3000)"
+
+
+@pytest.mark.parametrize("name", ["in.csv", "in.csv.gz", "in.parquet", "in.json"])
+def test_files_as_sources(calve, duck, name):
+    duck.execute(f"COPY ({ORDERS}) TO '{calve.directory / name}'")
+    assert calve.export(f"FROM '{name}'") == 3000
+    assert calve.scan().to_pydict() == duck.sql(ORDERS).to_arrow_table().to_pydict()
+
+
+def test_a_duckdb_file_as_source_is_left_untouched(calve, duck):
+    path = calve.directory / "shop.duckdb"
+    with duckdb.connect(path) as source:
+        source.execute(f"CREATE TABLE orders AS {ORDERS}")
+    before = path.read_bytes()
+    calve.run("sql", export_statement("FROM orders"), "--source", path.name)
+    assert calve.scan().to_pydict() == duck.sql(ORDERS).to_arrow_table().to_pydict()
+    join = "SELECT count(*) AS n FROM orders JOIN db.t USING (id)"
+    assert calve.rows("sql", join, "--source", path.name) == [{"n": 3000}]
+    assert path.read_bytes() == before
+
+
+def test_a_missing_source_is_not_created(calve):
+    calve.refuses("sql", "SELECT 1", "--source", "gone.duckdb", saying=["gone.duckdb"])
+    assert not (calve.directory / "gone.duckdb").exists()
+
+
+def test_progress_shows_on_a_terminal_only(calve):
+    statement = export_statement("FROM range(100000)", ifDirExists="append")
+    assert calve.attempt("sql", statement).stderr == ""
+    screen, terminal = pty.openpty()
+    with calve.start("sql", statement, "--format", "csv", stderr=terminal) as process:
+        assert process.stdout.read() == b"Rows Exported\n100000\n"
+    os.write(terminal, b".")
+    assert b"100000 rows" in os.read(screen, 65536)
+    os.close(screen)
+    os.close(terminal)

@@ -1,0 +1,30 @@
+import pytest
+from support.command import Calve
+from support.peers import connect_duckdb, sql_catalog
+
+
+@pytest.fixture
+def calve(tmp_path):
+    """The command line, run in an empty directory."""
+    return Calve(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def duck():
+    """DuckDB with its Iceberg extension."""
+    with connect_duckdb() as connection:
+        yield connection
+
+
+@pytest.fixture
+def shared_catalog(calve):
+    """PyIceberg's SQLite catalog, which the `calve` fixture then uses too."""
+    catalog = sql_catalog(calve.directory)
+    calve.options = [
+        "--catalog",
+        catalog.properties["uri"],
+        "--set",
+        f"warehouse={calve.warehouse}",
+    ]
+    yield catalog
+    catalog.close()
