@@ -1,0 +1,1 @@
+"""Measures calve beside its peers: `python -m bench --help`."""

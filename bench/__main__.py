@@ -1,0 +1,44 @@
+"""Measures calve beside its peers and prints a Markdown table."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from bench.measure import measure
+from bench.report import heading, table_rows
+from bench.workload import OURS, Data
+from bench.workloads import WORKLOADS
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument(
+        "workload", nargs="*", help=f"any of, or the start of: {', '.join(WORKLOADS)}"
+    )
+    parser.add_argument("--runs", type=int, default=3, help="turns per contender (3)")
+    parser.add_argument("--scale", type=float, default=1, help="size of the data; 0.01 for a trial")
+    parser.add_argument("--only-calve", action="store_true", help="leave out the peers")
+    parser.add_argument("--tenfold", action="store_true", help="ten times the rows, calve only")
+    options = parser.parse_args()
+    for start in options.workload:
+        if not any(name.startswith(start) for name in WORKLOADS):
+            parser.error(f"there is no workload '{start}'")
+
+    root = Path(__file__).resolve().parent.parent / "build" / "bench"
+    data = Data(root, options.scale * (10 if options.tenfold else 1))
+    starts = tuple(start for start in options.workload if start not in WORKLOADS)
+    print(heading(data.scale, options.runs), flush=True)
+    failed = False
+    for name, workload in WORKLOADS.items():
+        wanted = not options.workload or name in options.workload or name.startswith(starts)
+        if not wanted or (options.tenfold and not workload.grows_tenfold):
+            continue
+        contenders = [OURS] if options.tenfold or options.only_calve else list(workload.contenders)
+        results = measure(workload, contenders, data, options.runs)
+        print(table_rows(workload, results), flush=True)
+        failed = failed or None in results.values()
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,43 @@
+"""The results as Markdown."""
+
+import os
+import platform
+import re
+import subprocess
+from importlib.metadata import version
+from pathlib import Path
+
+from bench.measure import Result
+from bench.workload import BASELINE, CALVE, OURS, Workload
+
+MIB = 1 << 20
+PEERS = ["PyIceberg", "pyarrow", "Polars", "DuckDB"]
+
+
+def heading(scale: float, runs: int) -> str:
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    ours = subprocess.check_output([CALVE, "--version"], text=True).split()[-1]
+    peers = ", ".join(f"{name} {version(name)}" for name in PEERS)
+    return (
+        f"{models[0] if models else platform.machine()}, {len(os.sched_getaffinity(0))} cores. "
+        f"Scale {scale:g}, median of {runs}.\ncalve {ours}, {peers}.\n\n"
+        "| Workload | Contender | Seconds | Peak MiB | Written MiB | Times PyIceberg | Goal |\n"
+        "|---|---|--:|--:|--:|--:|---|"
+    )
+
+
+def table_rows(workload: Workload, results: dict[str, Result | None]) -> str:
+    baseline = results.get(BASELINE)
+    lines = []
+    for name, result in results.items():
+        figures = ["failed", "", "", ""]
+        if result:
+            figures = [
+                f"{result.seconds:.4f}" if result.seconds < 0.1 else f"{result.seconds:.2f}",
+                f"{result.peak_bytes / MIB:.0f}",
+                f"{result.written_bytes / MIB:.1f}" if result.written_bytes else "",
+                f"{baseline.seconds / result.seconds:.2f}" if baseline else "",
+            ]
+        cells = [workload.name, name, *figures, workload.goal if name == OURS else ""]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)

@@ -1,0 +1,84 @@
+"""What a workload is made of."""
+
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+CALVE = str(Path(sys.executable).with_name("calve"))
+OURS = "calve"
+BASELINE = "PyIceberg"
+
+
+@dataclass(frozen=True)
+class Data:
+    """Where inputs are kept, and their size as a multiple of the standard one."""
+
+    root: Path
+    scale: float
+
+    def scaled(self, count: int) -> int:
+        return max(1, round(count * self.scale))
+
+    def once(self, name: str, make: Callable[[Path], object]) -> Path:
+        """A directory that `make` fills the first time it is asked for."""
+        directory = self.root / f"{name}-x{self.scale:g}"
+        if not (directory / ".ready").exists():
+            print(f"generating {directory}", file=sys.stderr)
+            shutil.rmtree(directory, ignore_errors=True)
+            directory.mkdir(parents=True)
+            make(directory)
+            (directory / ".ready").touch()
+        return directory
+
+
+@dataclass(frozen=True)
+class Input:
+    path: Path
+    expected_count: int
+
+
+@dataclass
+class Run:
+    """One contender's turn. It writes only below `output`."""
+
+    input: Path
+    output: Path
+    scale: float
+    started: float = 0.0
+
+    def start_clock(self) -> None:
+        """Leaves imports and other preparation out of the time."""
+        self.started = time.perf_counter()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        since = time.perf_counter()
+        yield
+        self.started += time.perf_counter() - since
+
+
+@dataclass(frozen=True)
+class Command:
+    """A contender that is timed as a whole process."""
+
+    arguments: Callable[[Run], Sequence[str]]
+
+
+# A contender in Python imports what it needs itself, so that it pays for no other's memory. It
+# returns the count of what it read, or None if it wrote.
+Function = Callable[[Run], int | None]
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    goal: str
+    prepare: Callable[[Data], Input]
+    contenders: Mapping[str, Command | Function]
+    # The part of the output whose bytes are reported.
+    measured_files: str = "**/*"
+    grows_tenfold: bool = True
