@@ -122,3 +122,20 @@ def test_many_pages_and_batches(calve, duck):
     calve.export(query)
     for actual in (calve.scan(), pq.read_table(calve.data_files()[0])):
         assert actual.cast(expected.schema).equals(expected)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"use_deprecated_int96_timestamps": True},
+        {"coerce_timestamps": "ms"},
+        {"use_compliant_nested_type": False},
+    ],
+    ids=str,
+)
+def test_older_spellings(calve, shared_catalog, options):
+    times = pa.array([-1000, None, 2**47 * 1000], pa.timestamp("us"))
+    rows = pa.table({"id": [0, 1, 2], "ts": times, "list": [[1, None], None, []]})
+    pq.write_table(rows, calve.directory / "old.parquet", store_schema=False, **options)
+    add_file(shared_catalog.create_table("db.t", rows.schema), calve.directory / "old.parquet")
+    assert differences(calve.scan(), rows) == []

@@ -5,6 +5,7 @@ import io
 import json
 import shutil
 import signal
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -188,3 +189,24 @@ def test_output_that_cannot_be_written_is_a_failure(calve, orders):
     with open("/dev/full", "wb") as full, calve.start("scan", "db.t", stdout=full) as process:
         assert b"space" in process.stderr.read()
     assert process.returncode in (1, 75)
+
+
+def test_a_limit_stops_early(calve):
+    calve.export("SELECT range AS id FROM range(50)", "PARTITION BY id")
+    Path(calve.rows("files", "db.t")[-1]["file_path"]).unlink()
+    assert len(calve.ids("--limit", 2)) == 2
+    assert len(calve.rows("sql", "FROM db.t LIMIT 2")) == 2
+
+
+def test_what_is_not_supported_is_refused_by_name_when_needed(calve):
+    calve.export("SELECT 1 AS id, 'x' AS odd", formatVersion=3)
+    metadata = calve.metadata()
+    for kind in ("variant", "geometry"):
+        metadata["schemas"][0]["fields"][1]["type"] = kind
+        calve.metadata_file().write_text(json.dumps(metadata))
+        calve.refuses("scan", "db.t", saying=["'odd'", kind])
+        calve.refuses("sql", "SELECT odd FROM db.t", saying=["'odd'", kind])
+        assert calve.ids() == [1]
+        assert calve.rows("sql", "SELECT id FROM db.t") == [{"id": 1}]
+    calve.metadata_file().write_text(json.dumps(metadata | {"format-version": 9}))
+    calve.refuses("scan", "db.t", saying=["version 9"])
