@@ -12,7 +12,6 @@
 
 #include "base/arithmetic.h"
 #include "base/arrow_status.h"
-#include "base/parallel.h"
 #include "base/pipeline.h"
 #include "data/column.h"
 
@@ -108,16 +107,6 @@ Column Cast(const Column& column, const ArrowType& type) {
   // Arrow's casts of a slice work on all that comes before it too.
   const Column own = column->offset == 0 ? column : Concatenate({column});
   return Unwrap(arrow::compute::Cast(own, type)).array();
-}
-
-Batch Gather(const Batches& batches, std::span<const int32_t> order) {
-  Batch gathered{.rows = std::ssize(order), .columns = batches[0].columns};
-  ParallelForIf(order.size() > 4096, gathered.columns.size(), [&](size_t c) {
-    std::vector<Column> pieces;
-    for (const Batch& batch : batches) pieces.push_back(batch.columns[c]);
-    gathered.columns[c] = Take(pieces.size() == 1 ? pieces[0] : Concatenate(pieces), order);
-  });
-  return gathered;
 }
 
 Column Descend(Column column, std::span<const int> positions) {

@@ -43,8 +43,6 @@ Column Concatenate(const std::vector<Column>& pieces);
 Column Take(const Column& column, std::span<const int32_t> rows);
 Column Keep(const Column& column, std::span<const uint8_t> mask);
 Column Cast(const Column& column, const ArrowType& type);
-// The rows of all batches, in this order.
-Batch Gather(const Batches& batches, std::span<const int32_t> order);
 
 // The column at these positions in nested structs; null where any of them is.
 Column Descend(Column column, std::span<const int> positions);

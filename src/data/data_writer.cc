@@ -9,6 +9,7 @@
 #include "base/interrupt.h"
 #include "base/parallel.h"
 #include "data/conform.h"
+#include "data/gather.h"
 #include "data/metrics.h"
 #include "data/partitioner.h"
 #include "data/sorter.h"

@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "base/interrupt.h"
+#include "data/gather.h"
 
 namespace calve {
 namespace {

@@ -28,7 +28,7 @@ bool Widens(const Type& from, const Type& to) {
              WholeDigits(from) <= WholeDigits(to);
     case kUuid:
     case kFixed:
-      return from.length == to.length;
+      return from.length == to.length || (from.id == kBinary && to.id == kFixed);
     case kBinary:
       return from.id == kFixed;
     default:
@@ -164,8 +164,12 @@ ColumnConverter PlanWidening(const arrow::DataType& source, const Type& target,
       return rescale(Cast(column, wide));
     };
   }
-  if (target.length > 0 || source.id() == type->id()) {
-    if (!scaled) return [type](const Column& column) { return Relabel(column, type); };
+  if (!scaled && (natural->length > 0 ? target.length > 0 : source.id() == type->id())) {
+    return [type](const Column& column) { return Relabel(column, type); };
+  }
+  if (target.id == kFixed) {  // Arrow gets there from plain binary only.
+    return [plain = CastTo(arrow::binary(), path),
+            fixed = CastTo(type, path)](const Column& column) { return fixed(plain(column)); };
   }
   if (source.id() == Arrow::EXTENSION) {
     return [type](const Column& bytes) { return Cast(Relabel(bytes, arrow::int8()), type); };

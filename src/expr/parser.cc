@@ -143,7 +143,9 @@ class FilterParser {
   }
 
   std::string Column() {
-    if (!in_.Peek().IsName() && !in_.Peek().Is("#")) in_.Expected("a column");
+    const Token& first = in_.Peek();
+    if (!(first.IsName() || first.Is("#")) || first.Is("and") || first.Is("or"))
+      in_.Expected("a column");
     return Join(in_.Path(), ".");
   }
 

@@ -1,6 +1,8 @@
 #include "sql/duckdb.h"
 
+#include <arrow/array/data.h>
 #include <arrow/c/bridge.h>
+#include <arrow/extension/bool8.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
@@ -41,6 +43,30 @@ std::string FirstParagraph(const std::string& message) {
     lines.emplace_back(Trim(line));
   }
   return Join(lines, " ");
+}
+
+std::shared_ptr<arrow::Field> WithPackedBooleans(const std::shared_ptr<arrow::Field>& field) {
+  const arrow::DataType& type = *field->type();
+  arrow::FieldVector children;
+  for (const auto& child : type.fields()) {
+    const bool is_bool8 = child->type()->Equals(arrow::extension::bool8());
+    children.push_back(is_bool8 ? child->WithType(arrow::boolean()) : WithPackedBooleans(child));
+  }
+  switch (type.id()) {
+    case arrow::Type::STRUCT:
+      return field->WithType(arrow::struct_(children));
+    case arrow::Type::LIST:
+      return field->WithType(arrow::list(children[0]));
+    case arrow::Type::LARGE_LIST:
+      return field->WithType(arrow::large_list(children[0]));
+    case arrow::Type::MAP:
+      return field->WithType(std::make_shared<arrow::MapType>(children[0]));
+    case arrow::Type::FIXED_SIZE_LIST:
+      return field->WithType(arrow::fixed_size_list(
+          children[0], static_cast<const arrow::FixedSizeListType&>(type).list_size()));
+    default:
+      return field;
+  }
 }
 
 void CheckDatabaseFile(const std::string& path) {
@@ -123,7 +149,8 @@ class DuckDb::Execution {
       try {
         ArrowSchema one{};
         duck::CheckConversion(api().to_arrow_schema(options_.get(), &types[i], &names[i], 1, &one));
-        fields.push_back(Unwrap(arrow::ImportSchema(&one))->field(0));
+        const auto field = Unwrap(arrow::ImportSchema(&one))->field(0);
+        fields.push_back(database_.packs_nested_booleans_ ? WithPackedBooleans(field) : field);
       } catch (const Error& error) {
         Fail(
             kInvalid,
@@ -207,6 +234,9 @@ DuckDb::DuckDb(const std::string& file, Runtime& runtime) {
     Throw(message);
   Run("SET errors_as_json = true; SET enable_progress_bar = true; SET enable_progress_bar_print = "
       "false; SET progress_bar_time = 0");
+  // Some versions declare a byte for each nested boolean, and then write a bit.
+  const Batch probe = Execution(*this, "SELECT [true, true]").Next().value();
+  packs_nested_booleans_ = *probe.columns[0]->child_data[0]->GetValues<uint8_t>(1) != 1;
   if (file.empty()) return;
 
   CheckDatabaseFile(file);

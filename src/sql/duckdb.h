@@ -53,6 +53,7 @@ class DuckDb : public std::enable_shared_from_this<DuckDb> {
 
   duck::Owned<&duck::Api::close> database_;
   duck::Owned<&duck::Api::disconnect> connection_;
+  bool packs_nested_booleans_ = false;
   std::atomic<bool> abandoned_ = false;
   std::mutex mutex_;
   std::exception_ptr failure_;

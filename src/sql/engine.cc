@@ -89,15 +89,20 @@ bool Engine::AdoptMissingTable(const QueryError& error, std::string& statement) 
     const Strings& parts = reference.parts;
     if (!IsBlamed(reference, error.what())) continue;
     std::optional<Table> table;
+    std::function<Table()> load;
     if (parts.size() > 1) {
       const TableName name{.space = {parts.begin(), parts.end() - 1}, .name = parts.back()};
       table = FindIgnoringCase(*catalog_(), name);
+      if (table) load = [this, found = table->name] { return catalog_()->LoadTable(found); };
       if (!missing || reference.follows_from) missing = name;
     } else if (parts[0].find('/') != std::string::npos) {
-      table = OpenTable(parts[0], false, choice_.properties, choice_.environment);
+      load = [this, location = parts[0]] {
+        return OpenTable(location, false, choice_.properties, choice_.environment);
+      };
+      table = load();
     }
     if (!table) continue;
-    const std::string view = Adopt(std::move(*table), BaseName(parts.back()));
+    const std::string view = Adopt(std::move(*table), std::move(load), BaseName(parts.back()));
     for (auto other = references.rbegin(); other != references.rend(); ++other) {
       // Longer ones are its columns. A lone string elsewhere is only a string.
       const bool same = std::ranges::mismatch(parts, other->parts).in1 == parts.end() &&
@@ -111,9 +116,9 @@ bool Engine::AdoptMissingTable(const QueryError& error, std::string& statement) 
 }
 
 // Each table gets a database of its own, so that the view can have the table's name.
-std::string Engine::Adopt(Table table, const std::string& name) {
+std::string Engine::Adopt(Table table, std::function<Table()> load, const std::string& name) {
   const std::string function = FunctionName(functions_.size());
-  functions_.emplace_back(*database_, std::move(table)).Register(function);
+  functions_.emplace_back(*database_, std::move(load), std::move(table)).Register(function);
   const std::string view = Format("{}.{}", function, Quote(name, '"'));
   database_->Run(Format("ATTACH ':memory:' AS {0}; CREATE VIEW {1} AS FROM {0}()", function, view));
   return view;
@@ -135,10 +140,17 @@ void Engine::PushFiltersDown(const std::string& statement) {
 }
 
 const Table* Engine::FindRead(const std::string& uuid) const {
-  for (size_t i = first_unforgotten_; i < functions_.size(); ++i) {
-    if (functions_[i].table.metadata->uuid == uuid) return &functions_[i].table;
+  for (const TableFunction& function : functions_) {
+    if (function.was_read && function.table.metadata->uuid == uuid) return &function.table;
   }
   return nullptr;
+}
+
+void Engine::Refresh() {
+  for (TableFunction& function : functions_) {
+    function.table = function.load();
+    function.was_read = false;
+  }
 }
 
 }  // namespace calve

@@ -21,21 +21,21 @@ class Engine {
   RowStream Run(const std::string& statement);
   DuckDb& database() const { return *database_; }
 
-  // The version of the table with this UUID that queries have read first, or nullptr.
+  // The version of the table with this UUID that queries have read since the last Refresh, or
+  // nullptr.
   const Table* FindRead(const std::string& uuid) const;
-  // Leaves later queries to see what has been committed since.
-  void ForgetReads() { first_unforgotten_ = functions_.size(); }
+  // Lets views and macros see what has been committed since they were made.
+  void Refresh();
 
  private:
   bool AdoptMissingTable(const QueryError& error, std::string& statement);
-  std::string Adopt(Table table, const std::string& name);
+  std::string Adopt(Table table, std::function<Table()> load, const std::string& name);
   void PushFiltersDown(const std::string& statement);
 
   bool has_database_file_;
   CatalogChoice choice_;
   std::function<std::shared_ptr<Catalog>()> catalog_;
   std::deque<TableFunction> functions_;
-  size_t first_unforgotten_ = 0;
   std::shared_ptr<DuckDb> database_;
 };
 

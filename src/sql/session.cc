@@ -31,9 +31,11 @@ class Session {
       : script_(script), options_(options), catalog_(options.open_catalog) {}
 
   void Run(const std::function<void(const TypedRows&)>& take) {
+    bool after_export = false;
     for (const Statement& statement : ParseScript(script_)) {
       const auto* exported = std::get_if<Export>(&statement);
       const Query& query = exported != nullptr ? exported->query : std::get<Query>(statement);
+      if (std::exchange(after_export, exported != nullptr) && engine_) engine_->Refresh();
       try {
         const TypedRows rows = exported != nullptr ? RunExport(*exported) : RunQuery(query);
         if (!rows.columns.empty()) take(rows);
@@ -93,7 +95,6 @@ class Session {
       if (error.kind() != kTableExists) throw;
       Fail(kTableExists, "{}; add ifDirExists='append' or ifDirExists='overwrite'", error.what());
     }
-    if (engine_) engine_->ForgetReads();
     return RowsOf({{.id = 1, .name = "Rows Exported", .type = Primitive(TypeId::kLong)}}, {{rows}});
   }
 

@@ -118,27 +118,27 @@ void Bind(Handle info) {
 }
 
 void Init(Handle info) {
-  Guarded(
-      api().init_get_extra_info(info), info, api().init_set_error, [&](const TableFunction& self) {
-        const Fields& schema = self.table.metadata->CurrentSchema().fields;
-        auto scan = std::make_unique<OpenScan>();
-        Fields columns;
-        for (duck::Index i = 0; i < api().init_get_column_count(info); ++i) {
-          const duck::Index index = api().init_get_column_index(info, i);
-          // Any other index is DuckDB's stand-in for "no column", as in count(*).
-          columns.push_back(index < schema.size() ? schema[index] : MetadataColumns()[1]);
-          scan->importers.emplace_back(self.database.connection(), columns.back().type);
-        }
-        const Snapshot* snapshot = self.table.metadata->CurrentSnapshot();
-        scan->rows = snapshot == nullptr ? StreamOf({})
-                                         : ReadTasks(self.table, schema, columns,
-                                                     PlanFiles(self.table, *snapshot, self.filter),
-                                                     kReadAheadBytes / 2)
-                                               .next;
-        api().init_set_max_threads(info, Cores());
-        api().init_set_init_data(info, scan.release(),
-                                 [](void* data) { delete static_cast<OpenScan*>(data); });
-      });
+  Guarded(api().init_get_extra_info(info), info, api().init_set_error, [&](TableFunction& self) {
+    self.was_read = true;
+    const Fields& schema = self.table.metadata->CurrentSchema().fields;
+    auto scan = std::make_unique<OpenScan>();
+    Fields columns;
+    for (duck::Index i = 0; i < api().init_get_column_count(info); ++i) {
+      const duck::Index index = api().init_get_column_index(info, i);
+      // Any other index is DuckDB's stand-in for "no column", as in count(*).
+      columns.push_back(index < schema.size() ? schema[index] : MetadataColumns()[1]);
+      scan->importers.emplace_back(self.database.connection(), columns.back().type);
+    }
+    const Snapshot* snapshot = self.table.metadata->CurrentSnapshot();
+    scan->rows = snapshot == nullptr
+                     ? StreamOf({})
+                     : ReadTasks(self.table, schema, columns,
+                                 PlanFiles(self.table, *snapshot, self.filter), kReadAheadBytes / 2)
+                           .next;
+    api().init_set_max_threads(info, Cores());
+    api().init_set_init_data(info, scan.release(),
+                             [](void* data) { delete static_cast<OpenScan*>(data); });
+  });
 }
 
 void Produce(Handle info, Handle output) {

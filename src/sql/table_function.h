@@ -10,7 +10,9 @@ namespace calve {
 // An Iceberg table as DuckDB sees it. It must outlive the queries that read it.
 struct TableFunction {
   DuckDb& database;
+  std::function<Table()> load;
   Table table;
+  std::atomic<bool> was_read = false;
   // Rows that fail it may be left out. DuckDB applies the query's own filter again.
   Expr filter;
 

@@ -174,16 +174,14 @@ def test_a_view_follows_its_table(calve, definition, use):
 
 
 def test_results_need_no_iceberg_type(calve):
-    query = f"""SELECT INTERVAL 1 DAY AS i, DATE 'infinity' AS d, NULL AS n,
-                       '{2**128 - 1}'::UHUGEINT AS u, TIMETZ '12:00:00+02' AS t"""
-    [row] = calve.rows("sql", query)
-    assert [str(v) for v in row.values()] == [
-        "1 day",
-        "infinity",
-        "None",
-        str(2**128 - 1),
-        "12:00:00+02",
-    ]
+    query = "SELECT INTERVAL 1 DAY AS i, NULL AS n, TIMETZ '12:00:00+02' AS t"
+    assert calve.rows("sql", query) == [{"i": "1 day", "n": None, "t": "12:00:00+02"}]
+
+
+@pytest.mark.parametrize("value", ["DATE 'infinity'", f"'{2**128 - 1}'::UHUGEINT"])
+def test_a_value_beyond_its_type_is_shown_only_after_a_cast(calve, value):
+    calve.refuses("sql", f"SELECT {value} AS v", saying=["'v'", "VARCHAR"])
+    assert calve.rows("sql", f"SELECT ({value})::VARCHAR AS v") == [{"v": value.split("'")[1]}]
 
 
 @pytest.mark.parametrize(
