@@ -74,7 +74,8 @@ bool ReadOffset(Scanner& in, Moment& moment) {
   if (!west && !in.Accept('+')) return false;
   const int hours = in.Digits(2, 2);
   const int minutes = in.Accept(':') || in.AtDigit() ? in.Digits(2, 2) : 0;
-  moment.seconds += int64_t{west ? 60 : -60} * ((hours * 60) + minutes);
+  moment.offset_seconds = int64_t{west ? -60 : 60} * ((hours * 60) + minutes);
+  moment.seconds -= moment.offset_seconds;
   return hours >= 0 && hours <= 18 && minutes >= 0 && minutes <= 59;
 }
 

@@ -30,6 +30,7 @@ struct Moment {
   int64_t nanos = 0;
   bool has_time = false;
   bool has_offset = false;
+  int64_t offset_seconds = 0;
 
   __int128 TotalNanos() const { return (__int128{seconds} * kNanosPerSecond) + nanos; }
 };

@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -119,6 +120,10 @@ void File::WriteAt(int64_t offset, std::string_view bytes) const {
 }
 
 void File::StartWriteBack() const { sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE); }
+
+void File::Lock() const {
+  if (flock(descriptor_, LOCK_EX) != 0) FailWithErrno("lock", path_);
+}
 
 void File::Sync() const {
   // EINVAL: some network file systems cannot sync a directory, and need not.

@@ -37,6 +37,8 @@ class File {
   // Lets the disk start on what was written, so that Sync has less to wait for.
   void StartWriteBack() const;
   void Sync() const;
+  // Waits for others that have locked the file, and keeps them out until it is closed.
+  void Lock() const;
 
  private:
   File(int descriptor, std::string path) : path_(std::move(path)), descriptor_(descriptor) {}

@@ -3,10 +3,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/calendar.h"
 #include "base/file.h"
 #include "cli/progress.h"
+#include "rows/append.h"
+#include "rows/column_list.h"
 #include "sql/session.h"
 #include "table/reports.h"
 
@@ -48,7 +51,53 @@ Scan ScanOf(const Arguments& arguments) {
   return {TableOf(arguments), options};
 }
 
+AppendOptions AppendOptionsOf(const Arguments& arguments) {
+  // An unset shell variable must not quietly turn off the protection against replays.
+  if (arguments.write_key == "") Fail(kUsage, "--write-key cannot be empty");
+  AppendOptions options{.json = {.columns = ParseColumnList(arguments.columns),
+                                 .evolve = arguments.evolve,
+                                 .strict = arguments.strict,
+                                 .rejects_path = arguments.rejects},
+                        .write_key = arguments.write_key.value_or(""),
+                        .partition_column = arguments.partition_column,
+                        .partition_by = arguments.partition_by,
+                        .retries = arguments.retries};
+  if (arguments.timeout_seconds)
+    options.timeout_ms = std::llround(*arguments.timeout_seconds * 1000);
+  return options;
+}
+
+AppendResult RunAppend(const Arguments& arguments, const CatalogChoice& choice) {
+  if (arguments.files.empty() && isatty(STDIN_FILENO) != 0)
+    Fail(kUsage, "name a file of JSON rows, or pipe them in");
+  const AppendOptions options = AppendOptionsOf(arguments);
+  const TableAddress address = choice.AddressOf(arguments.table);
+  const JsonInput input =
+      JsonInput::FromFiles(arguments.files.empty() ? Strings{"-"} : arguments.files);
+  return AppendRows(*address.catalog, address.name, input, options);
+}
+
 }  // namespace
+
+void Append(const Arguments& arguments) {
+  const CatalogChoice choice = ChoiceOf(arguments);
+  Runtime& runtime = *choice.environment.runtime;
+  const int64_t start = runtime.SteadyMs();
+  const auto reply = [&, now = runtime.NowMs()](const auto& outcome) {
+    const Call call{.function_id = arguments.function_id,
+                    .started_ms = now,
+                    .duration_ms = runtime.SteadyMs() - start};
+    File::ForWriting("-").Write(ReplyJson(outcome, call) + "\n");
+  };
+  std::optional<AppendResult> result;
+  try {
+    result = RunAppend(arguments, choice);
+  } catch (const Error& error) {
+    reply(error);
+    throw;
+  }
+  reply(*result);
+}
 
 void Sql(const Arguments& arguments) {
   const bool from_input = !arguments.statement && arguments.script_file.empty();

@@ -29,9 +29,22 @@ struct Arguments {
   std::optional<int64_t> snapshot;
   std::optional<std::string> as_of;
   std::optional<std::string> ref;
+
+  Strings files;
+  std::optional<std::string> write_key;
+  std::string columns;
+  std::string partition_column;
+  std::string partition_by;
+  bool evolve = false;
+  bool strict = false;
+  std::string rejects;
+  std::optional<double> timeout_seconds;
+  int retries = 0;
+  std::string function_id = "append";
 };
 
 void Sql(const Arguments& arguments);
+void Append(const Arguments& arguments);
 void ScanTable(const Arguments& arguments);
 void List(const Arguments& arguments);
 void Describe(const Arguments& arguments);

@@ -1,8 +1,11 @@
+#include <malloc.h>
+
 #include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <new>
 
+#include "base/bytes.h"
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "cli/parser.h"
@@ -24,6 +27,13 @@ void CatchSignals() {
   action.sa_flags = SA_RESETHAND;
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error like a full disk.
+}
+
+// Batches come and go all the time. Handing their memory back to the system only to ask for it
+// again costs more than a tenth of an export.
+void KeepFreedMemory() {
+  mallopt(M_MMAP_THRESHOLD, 32 * kMiB);
+  mallopt(M_TRIM_THRESHOLD, 128 * kMiB);
 }
 
 int Report(std::string_view message, int status) {
@@ -55,5 +65,6 @@ int Run(int count, char** words) {
 
 int main(int count, char** words) {
   calve::cli::CatchSignals();
+  calve::cli::KeepFreedMemory();
   return calve::cli::Run(count, words);
 }

@@ -14,6 +14,7 @@ class Parser {
     app_.require_subcommand(0, 1);
     AddCatalogOptions(app_);
     AddSql();
+    AddAppend();
     AddScan();
     AddInspection();
   }
@@ -111,6 +112,39 @@ class Parser {
     sql.add_option("--source", arguments_.source,
                    "Where queries run: a .duckdb file [embedded DuckDB]");
     AddFormat(sql);
+  }
+
+  void AddAppend() {
+    CLI::App& append = Add("append", Append, "Append JSON rows as one snapshot",
+                           "plant.readings rows.jsonl --write-key batch-42 --partition-column ts");
+    append.add_option("TABLE", arguments_.table, "namespace.table, or a table's directory")
+        ->required();
+    append.add_option("FILE", arguments_.files,
+                      "An object, an array of objects, or JSON Lines [standard input]");
+    append.add_option("--write-key", arguments_.write_key,
+                      "A write with a key that the table holds adds nothing");
+    append.add_option("--columns", arguments_.columns,
+                      "Types for a new table, as in 'ts timestamptz, value double'");
+    auto* column = append.add_option("--partition-column", arguments_.partition_column,
+                                     "Partition a new table by this column");
+    append.add_option("--partition-by", arguments_.partition_by, "[day]")
+        ->transform(
+            CLI::IsMember(Strings{"hour", "day", "month", "year", "identity"}, CLI::ignore_case))
+        ->needs(column);
+    append.add_flag("--evolve", arguments_.evolve, "Add unknown fields as columns");
+    append.add_flag("--strict", arguments_.strict,
+                    "Refuse the batch at the first value that does not parse");
+    append.add_option("--rejects", arguments_.rejects,
+                      "Add each row that lost a value or a field to this file");
+    append
+        .add_option("--timeout", arguments_.timeout_seconds,
+                    "The deadline of one attempt, in seconds")
+        ->check(CLI::Range(1e-9, 1e9).description(""));
+    append
+        .add_option("--retries", arguments_.retries,
+                    "Further attempts after a failure that is worth it [0]")
+        ->check(CLI::Range(0, 1'000'000).description(""));
+    append.add_option("--function-id", arguments_.function_id, "Echoed as _metadata.functionId");
   }
 
   void AddScan() {

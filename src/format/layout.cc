@@ -13,8 +13,9 @@ const Field& BindSource(const Term& term, const Fields& columns) {
     Fail(kInvalid, "cannot partition or sort by '{}', which is inside a list or map", term.column);
   }
   if (!term.transform.Accepts(source.type)) {
-    Fail(kInvalid, "cannot partition or sort by {} of column '{}', which is {}",
-         ToString(term.transform), term.column, ToString(source.type));
+    Fail(kInvalid, "cannot partition or sort by {} of column '{}', which is {}{}",
+         ToString(term.transform), term.column, ToString(source.type),
+         term.transform.IsTemporal() ? "; make it a timestamptz, or partition by identity" : "");
   }
   return source;
 }

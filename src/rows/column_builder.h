@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/batch.h"
+#include "format/value.h"
+
+namespace calve {
+
+// Collects the values of one column, and of all within it, as Arrow has them.
+class ColumnBuilder {
+ public:
+  explicit ColumnBuilder(const Field& field);
+
+  int64_t size() const { return std::ssize(states_); }
+  std::vector<ColumnBuilder>& children() { return children_; }
+
+  template <class T>
+  void AddNumber(T number) {
+    states_.push_back(kPresent);
+    values_ += BytesOf(number);
+  }
+
+  void AddBytes(std::string_view bytes) {
+    states_.push_back(kPresent);
+    values_ += bytes;
+    if (width_ == 0) offsets_.push_back(static_cast<int32_t>(values_.size()));
+  }
+
+  // One that is not null, of the column's own primitive type.
+  void Add(const Value& value);
+  void AddNull();
+  // Ends a struct, list or map whose contents have been added to the children.
+  void EndNested();
+  // Grows with the field's write default, or shrinks.
+  void Resize(int64_t size);
+
+  // Leaves the builder empty.
+  Column Finish();
+
+ private:
+  enum State : uint8_t { kNull, kPresent, kDefault };
+
+  void Grow(int64_t size, State state);
+  Column WithDefaults(const Column& column) const;
+
+  Type type_;
+  ArrowType arrow_type_;
+  Column default_;
+  int width_;  // 0 where there are offsets or no values.
+  bool has_offsets_;
+  std::vector<uint8_t> states_;
+  std::string values_;
+  std::vector<int32_t> offsets_ = {0};
+  std::vector<ColumnBuilder> children_;
+};
+
+}  // namespace calve

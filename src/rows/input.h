@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/text.h"
+
+namespace calve {
+
+constexpr int64_t kMostRowBytes = 64 * kMiB;
+
+// Whole rows of JSON: objects, or arrays of them, one after another.
+struct JsonChunk {
+  std::string text;
+  std::string source;  // The file's name.
+  int64_t first_line = 1;
+
+  // "rows.jsonl, line 7", for a place within `text`.
+  std::string Place(const char* position) const;
+};
+
+// Gives the next chunk, or nothing after the last.
+using ChunkStream = std::function<std::optional<JsonChunk>()>;
+
+// The JSON of one batch, which can be read any number of times.
+class JsonInput {
+ public:
+  static JsonInput FromText(std::string text);
+  // "-" is standard input. What cannot be read twice, such as a pipe, is read now and set aside.
+  static JsonInput FromFiles(const Strings& paths);
+
+  // Whether it is too little to be worth sharing between threads.
+  bool IsSmall() const;
+  // Cuts it into chunks that can be parsed apart from each other.
+  ChunkStream Chunks() const;
+
+  struct Part {
+    std::string name;
+    int64_t size;
+    std::function<void(int64_t offset, std::span<char> out)> read;
+  };
+
+ private:
+  std::vector<Part> parts_;
+};
+
+}  // namespace calve

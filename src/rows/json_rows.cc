@@ -1,0 +1,175 @@
+#include "rows/json_rows.h"
+
+#include <algorithm>
+
+namespace calve {
+namespace {
+
+namespace fast = simdjson::ondemand;
+
+[[noreturn]] void FailOnToken() { throw simdjson::simdjson_error(simdjson::INCORRECT_TYPE); }
+
+Scalar ReadNumber(JsonValue value, std::string_view token) {
+  fast::number number;
+  const simdjson::error_code error = value.get_number().get(number);
+  if (error == simdjson::SUCCESS) {
+    if (number.is_double())
+      return {.kind = Scalar::kFraction,
+              .text = token,
+              .number = number.get_double(),
+              .has_number = true};
+    return {.kind = number.is_int64() ? Scalar::kInteger : Scalar::kBigInteger,
+            .text = token,
+            .integer = number.is_int64() ? number.get_int64() : 0};
+  }
+  // Not JSON, but what Python writes.
+  if (token == "NaN" || token == "Infinity" || token == "-Infinity")
+    return {.kind = Scalar::kFraction, .text = token};
+  // Valid, but too large for the parser?
+  const std::string_view digits = token.substr(token[0] == '-' ? 1 : 0);
+  const bool is_whole = std::ranges::all_of(digits, IsDigit);
+  const bool may_be_large =
+      is_whole ? digits.size() > 18 : digits.find_first_of("eE") != std::string_view::npos;
+  if (!may_be_large || digits[0] < '1' || digits[0] > '9' || !ParseScaled(token, 0)) FailOnToken();
+  return {.kind = is_whole ? Scalar::kBigInteger : Scalar::kFraction, .text = token};
+}
+
+// Copies the object or array at the start without its spaces. Returns its length, or 0 if it has
+// no end.
+size_t ScanValue(std::string_view json, std::string& compact) {
+  int depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < json.size(); ++i) {
+    const char c = json[i];
+    if (in_string || !IsSpace(c)) compact += c;
+    if (c == '\\') compact += json.substr(++i, 1);
+    if (c == '"') in_string = !in_string;
+    if (!in_string) depth += int{c == '{' || c == '['} - int{c == '}' || c == ']'};
+    if (depth <= 0) return i > 0 ? i + 1 : 0;
+  }
+  return 0;
+}
+
+// A fault in a string stops the parser before it has looked at any row.
+void CheckLines(const JsonChunk& chunk) {
+  fast::parser parser;
+  for (std::string_view rest = chunk.text; !rest.empty();) {
+    const std::string_view line = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
+    const simdjson::error_code error =
+        parser.iterate(line, line.size() + simdjson::SIMDJSON_PADDING).error();
+    const char* reason = error == simdjson::UTF8_ERROR        ? "it is not UTF-8"
+                         : error == simdjson::UNCLOSED_STRING ? "a string is not closed"
+                         : error == simdjson::UNESCAPED_CHARS ? "a string holds a control character"
+                                                              : nullptr;
+    if (reason != nullptr)
+      Fail(kInvalid, "{}: not valid JSON: {}", chunk.Place(line.data()), reason);
+    rest.remove_prefix(line.size());
+  }
+}
+
+[[noreturn]] void FailAt(const JsonChunk& chunk, const char* position, std::string_view reason) {
+  CheckLines(chunk);
+  Fail(kInvalid, "{}: not valid JSON: {}", chunk.Place(position), reason);
+}
+
+}  // namespace
+
+Scalar ReadScalar(JsonValue value) {
+  std::string_view token = value.raw_json_token();
+  while (token.size() > 1 && IsSpace(token.back())) token.remove_suffix(1);
+  switch (token[0]) {
+    case '"':
+      if (token.size() < 2 || token.find('\\') != std::string_view::npos)
+        return {.kind = Scalar::kString, .text = value.get_string()};
+      return {.kind = Scalar::kString, .text = token.substr(1, token.size() - 2)};
+    case 't':
+    case 'f':
+      if (token != "true" && token != "false") FailOnToken();
+      return {.kind = Scalar::kBoolean, .text = token, .integer = token[0] == 't' ? 1 : 0};
+    case 'n':
+      if (token != "null") FailOnToken();
+      return {};
+    default:
+      return ReadNumber(value, token);
+  }
+}
+
+void CheckDepth(int depth) {
+  if (depth > kMostRowDepth)
+    Fail(kInvalid, "the row is nested more than {} levels deep", kMostRowDepth);
+}
+
+void SkipValue(JsonValue value, int depth) {
+  CheckDepth(depth);
+  if (FirstCharacter(value) == '{') {
+    ForEachMember(value.get_object(),
+                  [&](std::string_view, JsonValue member) { SkipValue(member, depth + 1); });
+  } else if (FirstCharacter(value) == '[') {
+    for (auto item : value.get_array()) SkipValue(item.value(), depth + 1);
+  } else {
+    ReadScalar(value);
+  }
+}
+
+std::string CompactValueAt(std::string_view json) {
+  std::string compact;
+  ScanValue(json, compact);
+  return compact;
+}
+
+void RowParser::TakeRow(JsonValue value, const std::function<void(JsonObject)>& take) {
+  row_start_ = value.raw_json_token().data();
+  if (*row_start_ == ']' || *row_start_ == ',') FailOnToken();
+  if (*row_start_ != '{') Fail(kInvalid, "a row must be a JSON object");
+  take(value.get_object());
+}
+
+void RowParser::ForEachRow(JsonChunk& chunk, const std::function<void(JsonObject)>& take) {
+  std::string& text = chunk.text;
+  if (Trim(text).empty()) return;
+  text.reserve(text.size() + simdjson::SIMDJSON_PADDING);
+  parser_.threaded = false;
+  fast::document_stream documents;
+  if (parser_.iterate_many(text.data(), text.size(), text.size() + 1).get(documents) !=
+      simdjson::SUCCESS)
+    Fail(kNoSpace, "out of memory");
+  const char* parsed_to = text.data();
+  for (auto next = documents.begin(); next != documents.end(); ++next) {
+    fast::document_reference document;
+    if ((*next).get(document) != simdjson::SUCCESS) break;
+    row_start_ = Trim(std::string_view(text).substr(next.current_index())).data();
+    try {
+      if (*row_start_ == '[') {
+        for (auto row : document.get_array()) TakeRow(row.value(), take);
+      } else if (*row_start_ == '{') {
+        take(document.get_object());
+      } else {
+        Fail(kInvalid, "not valid JSON: expected the start of an object");
+      }
+    } catch (const simdjson::simdjson_error& error) {
+      const char* position = row_start_;
+      if (document.current_location().get(position) != simdjson::SUCCESS) position = row_start_;
+      // The parser has often gone one token on, which may be on the next line.
+      position = std::max(row_start_, Trim({text.data(), position}).end() - 1);
+      FailAt(chunk, position,
+             error.error() == simdjson::STRING_ERROR
+                 ? "a string has a bad escape"
+                 : "a value, comma, colon or bracket is missing or misspelt");
+    } catch (const Error& error) {
+      if (error.kind() != kInvalid) throw;
+      Fail(kInvalid, "{}: {}", chunk.Place(row_start_), error.what());
+    }
+    if (document.current_location().get(parsed_to) != simdjson::SUCCESS) parsed_to = nullptr;
+  }
+  // The parser leaves out, without a word, a last row that is not whole.
+  const size_t left_out = documents.truncated_bytes();
+  if (parsed_to == nullptr && left_out == 0) return;
+  const std::string_view rest = Trim(std::string_view(text).substr(
+      parsed_to != nullptr ? parsed_to - text.data()
+                           : text.size() - std::min(left_out, text.size())));
+  if (rest.empty()) return;
+  std::string unused;
+  FailAt(chunk, Trim(rest.substr(ScanValue(rest, unused))).data(), "its brackets do not pair up");
+}
+
+}  // namespace calve

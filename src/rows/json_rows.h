@@ -1,0 +1,55 @@
+#pragma once
+
+#include <simdjson.h>
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "rows/input.h"
+#include "rows/scalar.h"
+
+// Walks rows with simdjson, which checks only what is walked: so nothing may be skipped.
+namespace calve {
+
+using JsonValue = simdjson::ondemand::value;
+using JsonObject = simdjson::ondemand::object;
+
+constexpr int kMostRowDepth = 60;
+
+// The first character tells an object, an array and a scalar apart.
+inline char FirstCharacter(JsonValue& value) { return value.raw_json_token()[0]; }
+
+Scalar ReadScalar(JsonValue value);
+// Checks a value that is not used, or not as JSON.
+void SkipValue(JsonValue value, int depth);
+void CheckDepth(int depth);
+
+// Calls take(key, value) for each member.
+template <class Take>
+void ForEachMember(JsonObject object, const Take& take) {
+  for (simdjson::ondemand::field member : object) {
+    const std::string_view raw = member.escaped_key();
+    const bool escaped = raw.find('\\') != std::string_view::npos;
+    take(escaped ? std::string_view(member.unescaped_key()) : raw, member.value());
+  }
+}
+
+// Without the space between tokens. `json` need not end where the value does.
+std::string CompactValueAt(std::string_view json);
+
+class RowParser {
+ public:
+  // Calls `take` with each row. An error gets the row's place put before it.
+  void ForEachRow(JsonChunk& chunk, const std::function<void(JsonObject)>& take);
+  // Of the row that is being taken.
+  const char* row_start() const { return row_start_; }
+
+ private:
+  void TakeRow(JsonValue value, const std::function<void(JsonObject)>& take);
+
+  simdjson::ondemand::parser parser_;
+  const char* row_start_ = nullptr;
+};
+
+}  // namespace calve

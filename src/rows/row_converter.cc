@@ -1,0 +1,287 @@
+#include "rows/row_converter.h"
+
+#include <arrow/array/data.h>
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+#include "rows/column_builder.h"
+#include "rows/json_rows.h"
+
+namespace calve {
+namespace {
+
+using enum TypeId;
+
+constexpr size_t kMostNotices = 1000;
+constexpr size_t kMostKnownKeys = 2 * kMostInferredFields;
+// Sparse rows become as wide as the table, so batches are limited in cells.
+constexpr int64_t kMostCells = 1 << 20;
+
+struct Target;
+
+// What a key means in a struct.
+struct Key {
+  std::string name;
+  Target* target = nullptr;  // nullptr if it has no field.
+  bool exact = false;
+  Key* next = nullptr;  // The key that came after it last time, and so most likely will again.
+};
+
+// A field, and all that filling it takes.
+struct Target {
+  Target(const Field& field, ColumnBuilder& builder, FieldPath path,
+         const std::optional<Tolerances>& guessed)
+      : field(field), builder(builder), name(Join(path, ".")) {
+    if (guessed && guessed->contains(path)) tolerated = guessed->at(path);
+    children.reserve(field.type.fields.size());
+    for (const Field& child : field.type.fields) {
+      path.push_back(child.name);
+      children.emplace_back(child, builder.children()[children.size()], path, guessed);
+      path.pop_back();
+      if (child.required && child.write_default.empty()) indispensable.push_back(&children.back());
+    }
+  }
+
+  const Field& field;
+  ColumnBuilder& builder;
+  std::string name;
+  Kinds tolerated = kAllKinds;
+  std::vector<Target> children;
+  std::vector<const Target*> indispensable;
+  std::unordered_map<std::string, Key> keys;
+  Key* first_key = nullptr;
+  const Key* filled_by = nullptr;  // Of its last value.
+};
+
+std::string Excerpt(std::string_view text) {
+  const std::string_view start = FirstCodePoints(text, 40);
+  return std::string(start) + (start.size() < text.size() ? "…" : "");
+}
+
+}  // namespace
+
+void Losses::Add(const Losses& later) {
+  parse_failures += later.parse_failures;
+  for (const Notice& notice : later.notices) {
+    const auto same = [&](const Notice& other) {
+      return other.kind == notice.kind && other.field == notice.field;
+    };
+    if (notices.size() < kMostNotices && std::ranges::none_of(notices, same))
+      notices.push_back(notice);
+  }
+}
+
+class RowConverter::Impl {
+ public:
+  Impl(const Fields& columns, const ConversionRules& rules)
+      : rules_(rules),
+        row_{.type = StructOf(columns)},
+        builder_(row_),
+        root_(row_, builder_, {}, rules.guessed) {
+    int64_t fields = 1;
+    ForEachField(columns, [&](const Field&, const std::string&) { ++fields; });
+    batch_rows_ = std::max<int64_t>(1, kMostCells / fields);
+  }
+
+  void Convert(JsonChunk& chunk, const std::function<void(Batch, Losses)>& emit) {
+    chunk_ = &chunk;
+    const auto flush = [&] {
+      const Column rows = builder_.Finish();
+      emit({.rows = rows->length, .columns = rows->child_data}, std::exchange(losses_, {}));
+    };
+    parser_.ForEachRow(chunk, [&](JsonObject row) {
+      row_is_lossy_ = false;
+      AddStruct(row, root_, 0);
+      if (row_is_lossy_ && rules_.keeps_lossy_rows)
+        losses_.rows += CompactValueAt(RestFrom(parser_.row_start())) + "\n";
+      if (builder_.size() >= batch_rows_) flush();
+    });
+    if (builder_.size() > 0) flush();
+  }
+
+ private:
+  std::string_view RestFrom(const char* position) const {
+    return {position, chunk_->text.data() + chunk_->text.size()};
+  }
+
+  void Add(JsonValue value, Target& target, int depth) {
+    const char first = FirstCharacter(value);
+    if (first != '{' && first != '[') return AddScalar(ReadScalar(value), target);
+    CheckDepth(depth);
+    if ((target.tolerated & (first == '{' ? kObjects : kArrays)) == 0) throw WrongGuess();
+    const TypeId type = target.field.type.id;
+    if (first == '{' && type == kStruct) return AddStruct(value.get_object(), target, depth);
+    if (first == '{' && type == kMap) return AddMap(value.get_object(), target, depth);
+    if (first == '[' && type == kList) {
+      for (auto item : value.get_array()) Add(item.value(), target.children[0], depth + 1);
+      return target.builder.EndNested();
+    }
+    const char* start = value.raw_json_token().data();
+    SkipValue(value, depth);
+    const std::string text = CompactValueAt(RestFrom(start));
+    return type == kString ? target.builder.AddBytes(text) : AddFailure(text, target);
+  }
+
+  void AddScalar(const Scalar& scalar, Target& target) {
+    const Type& type = target.field.type;
+    ColumnBuilder& builder = target.builder;
+    if (scalar.kind == Scalar::kNull) {
+      if (target.field.required)
+        Fail(kInvalid, "column '{}' is required, but the row has null in it", target.name);
+      return builder.AddNull();
+    }
+    if (target.tolerated != kAllKinds && (KindOf(scalar) & ~target.tolerated) != 0)
+      throw WrongGuess();
+    // The usual cases need no Value.
+    if (type.id == kString) return builder.AddBytes(scalar.text);
+    if (type.id == kLong && scalar.kind == Scalar::kInteger)
+      return builder.AddNumber(scalar.integer);
+    if (type.id == kBoolean && scalar.kind == Scalar::kBoolean)
+      return builder.AddNumber(scalar.integer != 0);
+    if (type.id == kDouble && scalar.has_number) return builder.AddNumber(scalar.number);
+    if (type.id == kDouble && scalar.kind == Scalar::kInteger &&
+        std::abs(static_cast<double>(scalar.integer)) < 0x1p53) {
+      return builder.AddNumber(static_cast<double>(scalar.integer));
+    }
+    const Converted converted = calve::Convert(scalar, type);
+    if (IsNull(converted.value))
+      return AddFailure(
+          scalar.kind == Scalar::kString ? QuoteJson(scalar.text) : std::string(scalar.text),
+          target);
+    builder.Add(converted.value);
+    if (!converted.rounded) return;
+    if (rules_.strict)
+      Fail(kInvalid, "{} is finer than column '{}', which keeps microseconds", Excerpt(scalar.text),
+           target.name);
+    Note(Losses::kRounding, target.name, [&] {
+      return Format("column '{}' keeps microseconds, so finer digits are dropped, as from {}",
+                    target.name, Excerpt(scalar.text));
+    });
+  }
+
+  void AddFailure(const std::string& shown, Target& target) {
+    const auto finding = [&] {
+      return Format("{} does not parse as {} for column '{}'", Excerpt(shown),
+                    ToString(target.field.type), target.name);
+    };
+    if (target.field.required) Fail(kInvalid, "{}, which is required", finding());
+    if (rules_.strict) throw Error(kInvalid, finding());
+    target.builder.AddNull();
+    ++losses_.parse_failures;
+    Note(Losses::kParseFailure, target.name,
+         [&] { return finding() + ", and is written as null"; });
+  }
+
+  void AddMap(JsonObject object, Target& target, int depth) {
+    std::set<std::string> seen;
+    ForEachMember(object, [&](std::string_view key, JsonValue value) {
+      const Value typed =
+          calve::Convert({.kind = Scalar::kString, .text = key}, target.children[0].field.type)
+              .value;
+      if (IsNull(typed) || !seen.insert(KeyOf({typed})).second)
+        return Ignore(target, key, value, depth);
+      target.children[0].builder.Add(typed);
+      Add(value, target.children[1], depth + 1);
+    });
+    target.builder.EndNested();
+  }
+
+  void AddStruct(JsonObject object, Target& target, int depth) {
+    const int64_t slot = target.builder.size();
+    Key** expected = &target.first_key;
+    ForEachMember(object, [&](std::string_view name, JsonValue value) {
+      if (*expected == nullptr || (*expected)->name != name) *expected = FindKey(target, name);
+      Key* key = *expected;
+      if (key != nullptr) expected = &key->next;
+      if (key == nullptr || key->target == nullptr)
+        return IgnoreUnknown(target, name, value, depth);
+      Target& child = *key->target;
+      if (child.builder.size() != slot) [[unlikely]] {
+        if (child.builder.size() > slot && !Displaces(*key, target))
+          return Ignore(target, name, value, depth);
+        child.builder.Resize(slot);
+      }
+      child.filled_by = key;
+      Add(value, child, depth + 1);
+    });
+    for (const Target* child : target.indispensable) {
+      if (child->builder.size() <= slot)
+        Fail(kInvalid, "column '{}' is required, but the row lacks it", child->name);
+    }
+    target.builder.EndNested();
+  }
+
+  // Of two values for one field, the one under its exact name is kept, and else the later.
+  bool Displaces(const Key& key, const Target& parent) {
+    const Key& earlier = *key.target->filled_by;
+    if (rules_.guessed && &earlier != &key) throw WrongGuess();
+    if (earlier.exact && !key.exact) return false;
+    NoteIgnored(parent, earlier.name);
+    return true;
+  }
+
+  // Keys without a field are remembered only up to a limit, as they may never repeat.
+  static Key* FindKey(Target& parent, std::string_view name) {
+    if (const auto found = parent.keys.find(std::string(name)); found != parent.keys.end())
+      return &found->second;
+    const Fields& fields = parent.field.type.fields;
+    const Field* field = MatchField(fields, name);
+    if (field == nullptr && parent.keys.size() >= kMostKnownKeys) return nullptr;
+    Key key{.name = std::string(name)};
+    if (field != nullptr) {
+      key.target = &parent.children[field - fields.data()];
+      key.exact = field->name == name;
+    }
+    return &(parent.keys[std::string(name)] = std::move(key));
+  }
+
+  void IgnoreUnknown(const Target& parent, std::string_view name, JsonValue value, int depth) {
+    if (rules_.guessed) throw WrongGuess();
+    Ignore(parent, name, value, depth);
+  }
+
+  void Ignore(const Target& parent, std::string_view name, JsonValue value, int depth) {
+    NoteIgnored(parent, name);
+    SkipValue(value, depth + 1);
+  }
+
+  void NoteIgnored(const Target& parent, std::string_view name) {
+    const std::string path = (parent.name.empty() ? "" : parent.name + ".") + std::string(name);
+    Note(Losses::kIgnoredField, path, [&] {
+      return Format("the field '{}' is left out, as no column is free for it", Excerpt(path));
+    });
+  }
+
+  template <class Describe>
+  void Note(Losses::Kind kind, const std::string& field, const Describe& describe) {
+    row_is_lossy_ = true;
+    if (noted_.size() >= kMostNotices || !noted_.emplace(kind, field).second) return;
+    losses_.notices.push_back({.kind = kind,
+                               .field = field,
+                               .message = chunk_->Place(parser_.row_start()) + ": " + describe()});
+  }
+
+  const ConversionRules& rules_;
+  const Field row_;
+  ColumnBuilder builder_;
+  Target root_;
+  int64_t batch_rows_;
+  RowParser parser_;
+  const JsonChunk* chunk_ = nullptr;
+  Losses losses_;
+  bool row_is_lossy_ = false;
+  std::set<std::pair<Losses::Kind, std::string>> noted_;
+};
+
+RowConverter::RowConverter(const Fields& columns, const ConversionRules& rules)
+    : impl_(std::make_unique<Impl>(columns, rules)) {}
+
+RowConverter::~RowConverter() = default;
+
+void RowConverter::Convert(JsonChunk& chunk, const std::function<void(Batch, Losses)>& emit) {
+  impl_->Convert(chunk, emit);
+}
+
+}  // namespace calve

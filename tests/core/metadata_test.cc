@@ -1,0 +1,129 @@
+#include "base/json.h"
+#include "format/manifest_reader.h"
+#include "format/manifest_writer.h"
+#include "format/metadata_json.h"
+#include "support.h"
+
+namespace calve::test {
+namespace {
+
+TableMetadata NewTable(const Fields& columns, const Definition& definition) {
+  return Apply(nullptr, DefineNewTable(columns, definition, "9c12d441-03fe-4693-9a96-a0705ddf69c1"),
+               1);
+}
+
+const Fields kOneColumn = {{.name = "n", .type = Primitive(TypeId::kLong)}};
+
+// Adds a snapshot on top of `parent`, and makes it the current one.
+void AddTo(TableMetadata& table, int64_t id, std::optional<int64_t> parent,
+           const std::string& key) {
+  const SnapshotPtr snapshot = SealSnapshot({.id = id,
+                                             .parent_id = parent,
+                                             .sequence_number = id,
+                                             .manifest_list = "list",
+                                             .write_key = key},
+                                            {});
+  table =
+      Apply(&table,
+            {.updates = {AddSnapshot{snapshot}, SetSnapshotRef{"main", {.snapshot_id = id}}}}, id);
+}
+
+void Expire(TableMetadata& table, int64_t id) {
+  std::erase_if(table.snapshots, [&](const SnapshotPtr& snapshot) { return snapshot->id == id; });
+}
+
+TEST(Metadata, KeepsWhatItDoesNotKnow) {
+  TableMetadata table = NewTable(kOneColumn, {});
+  AddTo(table, 1, {}, "");
+  Json theirs = ParseJson(SerializeMetadata(table));
+  theirs["statistics"] = {{{"snapshot-id", 1}, {"statistics-path", "s.puffin"}}};
+  theirs["schemas"][0]["fields"][0]["vendor-hint"] = 3;
+  theirs["snapshots"][0]["vendor-note"] = {"a", "b"};
+
+  table = ParseMetadata(theirs.dump(2));
+  AddTo(table, 2, 1, "");
+  const Json ours = ParseJson(SerializeMetadata(table));
+  EXPECT_EQ(ours["statistics"], theirs["statistics"]);
+  EXPECT_EQ(ours["schemas"], theirs["schemas"]);
+  EXPECT_EQ(ours["snapshots"][0], theirs["snapshots"][0]);
+}
+
+TEST(Metadata, ReadsEverySpellingOfNoSnapshot) {
+  Json json = ParseJson(SerializeMetadata(NewTable(kOneColumn, {})));
+  EXPECT_EQ(json["current-snapshot-id"], -1);
+  EXPECT_EQ(ParseMetadata(json.dump()).CurrentSnapshot(), nullptr);
+  json["current-snapshot-id"] = nullptr;
+  EXPECT_EQ(ParseMetadata(json.dump()).CurrentSnapshot(), nullptr);
+  json.erase("current-snapshot-id");
+  EXPECT_EQ(ParseMetadata(json.dump()).CurrentSnapshot(), nullptr);
+}
+
+TEST(WriteKey, IsForgottenByARollbackButNotByExpiryInBetween) {
+  TableMetadata table = NewTable(kOneColumn, {});
+  AddTo(table, 1, {}, "first");
+  AddTo(table, 2, 1, "second");
+  AddTo(table, 3, 2, "undone");
+  AddTo(table, 4, 2, "after");
+  EXPECT_NE(table.FindWrite("second"), nullptr);
+  EXPECT_EQ(table.FindWrite("undone"), nullptr);
+  Expire(table, 2);
+  EXPECT_NE(table.FindWrite("first"), nullptr);
+  EXPECT_EQ(table.FindWrite("second"), nullptr);
+  EXPECT_EQ(table.FindWrite("undone"), nullptr);
+  EXPECT_NE(table.FindWrite("after"), nullptr);
+}
+
+TEST(Avro, EscapesNamesAsJavaDoes) {
+  EXPECT_EQ(avro::EscapeName("#row"), "_x23row");
+  EXPECT_EQ(avro::EscapeName("1a"), "_1a");
+  EXPECT_EQ(avro::EscapeName("a.b"), "a_x2Eb");
+  EXPECT_EQ(avro::EscapeName("😎"), "_xD83D_xDE0E");
+}
+
+TEST(Manifest, ReadsBackEveryTypeOfPartitionInEveryVersion) {
+  const std::vector<std::pair<std::string, std::string>> examples = {
+      {"boolean", "true"},
+      {"int", "0"},
+      {"long", "-9223372036854775808"},
+      {"float", "-0.0"},
+      {"double", "1e300"},
+      {"decimal(9,2)", "-0.01"},
+      {"decimal(38,0)", "-1"},
+      {"date", "1969-12-31"},
+      {"time", "23:59:59.999999"},
+      {"timestamptz", "2026-01-01T00:00:00Z"},
+      {"string", ""},
+      {"uuid", "f79c3e09-677c-4bbd-a479-3f349cb785e7"},
+      {"fixed[2]", "00ff"},
+      {"binary", "ff"}};
+  Fields columns;
+  Terms terms;
+  DataFile file{.path = "a.parquet",
+                .rows = 3,
+                .bytes = 9,
+                .stats = {{.id = 2, .values = 3, .nulls = 0, .lower = "abcd"}},
+                .split_offsets = {4}};
+  for (const auto& [type, text] : examples) {
+    columns.push_back({.name = type, .type = ParsePrimitive(type)});
+    terms.push_back({.column = type});
+    file.partition.push_back(FromText(text, columns.back().type));
+  }
+  for (const int version : {1, 2, 3}) {
+    const TableMetadata table =
+        NewTable(columns, {.partition_by = terms, .format_version = version});
+    DataFiles written = {file, file};
+    written[1].partition = Values(columns.size());
+    ManifestWriter writer(table, {.path = "m.avro", .added_snapshot_id = 5});
+    for (const DataFile& one : written) writer.Add({.file = one});
+    const auto [bytes, manifest] = writer.Finish();
+    const ManifestFiles listed =
+        ParseManifestList(SerializeManifestList({manifest}, {.id = 5}, version));
+    DataFiles read;
+    ParseManifest(bytes, listed.at(0), table, {},
+                  [&](ManifestEntry&& entry) { read.push_back(std::move(entry.file)); });
+    EXPECT_EQ(read, written) << version;
+  }
+}
+
+}  // namespace
+}  // namespace calve::test

@@ -1,0 +1,52 @@
+#include <map>
+
+#include "data/arrow_types.h"
+#include "data/column.h"
+#include "data/typed_rows.h"
+#include "rows/column_list.h"
+#include "support.h"
+#include "table/scan.h"
+
+namespace calve::test {
+namespace {
+
+// With so little memory, every round spills, and a partition has more runs than one merge takes.
+TEST(Writer, SortsEachPartitionIntoOneFileWithinATinyBudget) {
+  const Warehouse house;
+  const Fields columns = ParseColumnList("part long, key long, label string");
+  std::mt19937_64 random(11);
+  std::vector<Values> rows;
+  std::map<int64_t, std::vector<Values>> expected;
+  for (int64_t i = 0; i < 20'000; ++i) {
+    const auto part = static_cast<int64_t>(random() % 3);
+    rows.push_back({part, i % 7 == 0 ? Value{} : static_cast<int64_t>(random() % 500) - 250,
+                    Format("row {}", i)});
+    expected[part].push_back(rows.back());
+  }
+  // Null is the least Value, so it comes last.
+  for (auto& [part, some] : expected)
+    std::ranges::stable_sort(some, std::greater(), [](const Values& row) { return row[1]; });
+
+  StreamSource source(
+      [&] { return RowStream{ToArrowSchema(columns), RowsOf(columns, rows).next}; });
+  const Definition definition{.partition_by = Terms{{.column = "part"}},
+                              .order_by = {{.column = "key", .descending = true}}};
+  const CommitResult result =
+      WriteTable(*house.catalog, house.name, source,
+                 {.definition = definition, .files = {.memory_bytes = 48 * kKiB}});
+
+  EXPECT_EQ(result.files, 3);
+  std::map<int64_t, std::vector<Values>> read;
+  const RowStream stream = Scan(result.table, {}).Read();
+  while (const std::optional<Batch> batch = stream.next()) {
+    for (int64_t row = 0; row < batch->rows; ++row) {
+      Values values;
+      for (const Column& column : batch->columns) values.push_back(ValueAt(*column, row));
+      read[std::get<int64_t>(values[0])].push_back(values);
+    }
+  }
+  EXPECT_TRUE(read == expected);
+}
+
+}  // namespace
+}  // namespace calve::test
