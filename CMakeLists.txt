@@ -33,6 +33,10 @@ target_link_libraries(calve_core
   PRIVATE SQLite3::SQLite3 libdeflate::libdeflate_shared roaring::roaring simdjson::simdjson
           utf8proc::utf8proc yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
 
+if(CALVE_PYTHON)
+  add_subdirectory(python)
+endif()
+
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
 add_executable(calve ${cli_sources})
 target_link_libraries(calve PRIVATE calve_core CLI11::CLI11)

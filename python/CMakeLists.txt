@@ -1,0 +1,22 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED HINTS "${Python_SITEARCH}/nanobind/cmake")
+
+file(GLOB module_sources CONFIGURE_DEPENDS src/*.cc)
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOSTRIP ${module_sources})
+target_link_libraries(_core PRIVATE calve_core)
+
+# The build tree holds an importable package, whose Python files are links to the source.
+set(package "${CMAKE_CURRENT_BINARY_DIR}/calve")
+file(MAKE_DIRECTORY "${package}")
+file(GLOB entries CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/calve" calve/*)
+list(REMOVE_ITEM entries __pycache__)
+foreach(entry IN LISTS entries)
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/calve/${entry}" "${package}/${entry}" SYMBOLIC)
+endforeach()
+set_target_properties(_core PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY "${package}"
+  INSTALL_RPATH "$ORIGIN/../../..")
+
+set(destination "lib/python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}/site-packages/calve")
+install(TARGETS _core LIBRARY DESTINATION "${destination}")
+install(DIRECTORY calve/ DESTINATION "${destination}" PATTERN __pycache__ EXCLUDE)

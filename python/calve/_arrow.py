@@ -1,0 +1,89 @@
+"""Between the core's streams and pyarrow. A C stream keeps only the text of an error, so the
+error itself is handed around it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from calve import _core
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@contextmanager
+def _failures_of(stream: _core.Stream) -> Iterator[None]:
+    try:
+        yield
+    except OSError:
+        try:
+            stream.rethrow_failure()
+        except BaseException as failure:
+            raise failure from None
+        raise
+
+
+def read_all(stream: _core.Stream) -> pa.Table:
+    import pyarrow as pa
+
+    with _failures_of(stream), pa.RecordBatchReader.from_stream(stream) as reader:
+        return reader.read_all()
+
+
+def batch_reader(stream: _core.Stream) -> pa.RecordBatchReader:
+    import pyarrow as pa
+
+    reader = pa.RecordBatchReader.from_stream(stream)
+    return pa.RecordBatchReader.from_batches(reader.schema, _Batches(stream, reader))
+
+
+class _Batches:
+    """Unlike a generator, it does not seem to have ended once it has failed."""
+
+    def __init__(self, stream: _core.Stream, reader: pa.RecordBatchReader) -> None:
+        self._stream = stream
+        self._reader = reader
+
+    def __iter__(self) -> _Batches:
+        return self
+
+    def __next__(self) -> pa.RecordBatch:
+        with _failures_of(self._stream):
+            return self._reader.read_next_batch()
+
+
+@contextmanager
+def capsule_of(data: Any) -> Iterator[object]:
+    """The stream of rows to write. What a pyarrow reader raises leaves the block as it is."""
+    import pyarrow as pa
+
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(data, pandas.DataFrame):
+        # Row labels without a name are no data.
+        named = any(name is not None for name in data.index.names)
+        data = pa.Table.from_pandas(data, preserve_index=named)
+    if not hasattr(data, "__arrow_c_stream__"):
+        raise TypeError(
+            f"cannot write a {type(data).__name__}; give an Arrow stream, such as a pyarrow table "
+            "or a pandas or Polars frame"
+        )
+    failures: list[BaseException] = []
+
+    def watched(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+        try:
+            yield from reader
+        except (Exception, KeyboardInterrupt) as failure:
+            failures.append(failure)
+            raise
+
+    if isinstance(data, pa.RecordBatchReader):
+        data = pa.RecordBatchReader.from_batches(data.schema, watched(data))
+    try:
+        yield data.__arrow_c_stream__()
+    except Exception:
+        if failures:
+            raise failures[0] from None
+        raise

@@ -1,0 +1,191 @@
+"""Catalogs, which turn names into tables."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from calve import _core
+from calve.exceptions import (
+    NamespaceAlreadyExistsError,
+    NoSuchTableError,
+    TableAlreadyExistsError,
+)
+from calve.partitioning import UNPARTITIONED_PARTITION_SPEC, PartitionSpec
+from calve.schema import Schema
+from calve.table import Table
+from calve.table.sorting import UNSORTED_SORT_ORDER, NullOrder, SortDirection, SortOrder
+from calve.table.version import Version
+from calve.typedef import EMPTY_DICT, Identifier, Properties, _as_text
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def load_catalog(name: str | None = None, **properties: Any) -> Catalog:
+    """What .pyiceberg.yaml and PYICEBERG_CATALOG__* say of the name, with these laid over it."""
+    default, configured = _core.load_config()
+    name = name or default or "default"
+    # Variables cannot tell "_" from "-".
+    settings = configured.get(name.lower()) or configured.get(name.lower().replace("_", "-"), {})
+    return Catalog(name, **(settings | _as_text(properties)))
+
+
+def list_catalogs() -> list[str]:
+    return list(_core.load_config()[1])
+
+
+class Catalog:
+    """A catalog of any type. Threads may share one."""
+
+    def __init__(self, name: str, /, **properties: Any) -> None:
+        self.name = name
+        self.properties = _as_text(properties)
+        self._catalog = _core.load_catalog(name, self.properties)
+
+    @staticmethod
+    def identifier_to_tuple(identifier: str | Identifier) -> Identifier:
+        if isinstance(identifier, str) and identifier:
+            return tuple(_core.parse_namespace(identifier))
+        return tuple(identifier)
+
+    @staticmethod
+    def table_name_from(identifier: str | Identifier) -> str:
+        return Catalog.identifier_to_tuple(identifier)[-1]
+
+    @staticmethod
+    def namespace_from(identifier: str | Identifier) -> Identifier:
+        return Catalog.identifier_to_tuple(identifier)[:-1]
+
+    def _table_name(self, identifier: str | Identifier) -> _core.TableName:
+        parts = self.identifier_to_tuple(identifier)
+        if len(parts) < 2:
+            raise NoSuchTableError(f"the table name {identifier!r} needs a namespace")
+        return _core.TableName(parts[:-1], parts[-1])
+
+    def _table(self, table: _core.Table) -> Table:
+        return Table(Version(table, self.properties), self)
+
+    def list_namespaces(self, namespace: str | Identifier = ()) -> list[Identifier]:
+        parent = self.identifier_to_tuple(namespace)
+        return [tuple(each) for each in self._catalog.list_namespaces(parent)]
+
+    def namespace_exists(self, namespace: str | Identifier) -> bool:
+        return self._catalog.find_namespace(self.identifier_to_tuple(namespace)) is not None
+
+    def load_namespace_properties(self, namespace: str | Identifier) -> dict[str, str]:
+        return self._catalog.load_namespace(self.identifier_to_tuple(namespace))
+
+    def create_namespace(
+        self, namespace: str | Identifier, properties: Properties = EMPTY_DICT
+    ) -> None:
+        self._catalog.create_namespace(self.identifier_to_tuple(namespace), _as_text(properties))
+
+    def create_namespace_if_not_exists(
+        self, namespace: str | Identifier, properties: Properties = EMPTY_DICT
+    ) -> None:
+        with suppress(NamespaceAlreadyExistsError):
+            self.create_namespace(namespace, properties)
+
+    def drop_namespace(self, namespace: str | Identifier) -> None:
+        self._catalog.drop_namespace(self.identifier_to_tuple(namespace))
+
+    def list_tables(self, namespace: str | Identifier) -> list[Identifier]:
+        space = self.identifier_to_tuple(namespace)
+        return [(*space, name) for name in self._catalog.list_tables(space)]
+
+    def table_exists(self, identifier: str | Identifier) -> bool:
+        try:
+            return self._catalog.find_table(self._table_name(identifier)) is not None
+        except NoSuchTableError:
+            return False
+
+    def load_table(self, identifier: str | Identifier) -> Table:
+        return self._table(self._catalog.load_table(self._table_name(identifier)))
+
+    def create_table(
+        self,
+        identifier: str | Identifier,
+        schema: Schema | pa.Schema,
+        location: str | None = None,
+        partition_spec: PartitionSpec = UNPARTITIONED_PARTITION_SPEC,
+        sort_order: SortOrder = UNSORTED_SORT_ORDER,
+        properties: Properties = EMPTY_DICT,
+    ) -> Table:
+        """The columns of an Arrow schema count from 1 in `partition_spec` and `sort_order`."""
+        name = self._table_name(identifier)
+        # In a filesystem a namespace is only a directory.
+        if self.properties.get("type", "").lower() not in ("filesystem", "hadoop"):
+            self._catalog.load_namespace(name.space)
+        if not isinstance(schema, Schema):
+            version = int(properties.get("format-version", 2))
+            converted = _core.schema_from_arrow(schema.__arrow_c_schema__(), version)
+            schema = Schema._from_json(json.loads(converted))
+        partition_by = [
+            (schema._name_of(field.source_id), str(field.transform), False, False, field.name)
+            for field in partition_spec.fields
+        ]
+        order_by = [
+            (
+                schema._name_of(field.source_id),
+                str(field.transform),
+                field.direction is SortDirection.DESC,
+                field.null_order is NullOrder.NULLS_FIRST,
+                "",
+            )
+            for field in sort_order.fields
+        ]
+        created = self._catalog.create_table(
+            name,
+            schema.model_dump_json(),
+            str(location or ""),
+            partition_by,
+            order_by,
+            _as_text(properties),
+            [schema._name_of(field_id) for field_id in schema.identifier_field_ids],
+        )
+        return self._table(created)
+
+    def create_table_if_not_exists(
+        self,
+        identifier: str | Identifier,
+        schema: Schema | pa.Schema,
+        location: str | None = None,
+        partition_spec: PartitionSpec = UNPARTITIONED_PARTITION_SPEC,
+        sort_order: SortOrder = UNSORTED_SORT_ORDER,
+        properties: Properties = EMPTY_DICT,
+    ) -> Table:
+        try:
+            return self.create_table(
+                identifier, schema, location, partition_spec, sort_order, properties
+            )
+        except TableAlreadyExistsError:
+            return self.load_table(identifier)
+
+    def register_table(self, identifier: str | Identifier, metadata_location: str) -> Table:
+        name = self._table_name(identifier)
+        return self._table(self._catalog.register_table(name, metadata_location))
+
+    def rename_table(
+        self, from_identifier: str | Identifier, to_identifier: str | Identifier
+    ) -> Table:
+        old, new = self._table_name(from_identifier), self._table_name(to_identifier)
+        self._catalog.rename_table(old, new)
+        return self.load_table(to_identifier)
+
+    def drop_table(self, identifier: str | Identifier) -> None:
+        """Leaves its data files."""
+        self._catalog.drop_table(self._table_name(identifier))
+
+    def close(self) -> None:
+        """Does nothing: connections end when the catalog and its tables are gone."""
+
+    def __enter__(self) -> Catalog:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"{self.name} ({type(self)})"

@@ -1,0 +1,100 @@
+"""What calve raises: PyIceberg's exceptions, and built-in ones where PyIceberg raises those."""
+
+
+class CalveError(Exception):
+    """The base of them all."""
+
+    kind = "invalid"
+    retryable = False
+
+
+class InvalidError(CalveError, ValueError):
+    """A statement, filter, name or value is wrong."""
+
+
+class UnsupportedError(CalveError, NotImplementedError, ValueError):
+    """Valid, but beyond calve."""
+
+    kind = "unsupported"
+
+
+class NoSuchFileError(CalveError, FileNotFoundError): ...
+
+
+class CorruptFileError(CalveError, OSError, ValueError): ...
+
+
+class StorageError(CalveError, OSError): ...
+
+
+class QueryError(CalveError):
+    """The source of the rows refused or broke off."""
+
+
+class NoSuchTableError(CalveError):
+    kind = "no_such_table"
+
+
+class NoSuchNamespaceError(CalveError): ...
+
+
+class TableAlreadyExistsError(CalveError): ...
+
+
+class NamespaceAlreadyExistsError(CalveError): ...
+
+
+class NamespaceNotEmptyError(CalveError): ...
+
+
+class CommitFailedException(CalveError): ...
+
+
+class RESTError(CalveError): ...
+
+
+class CommitStateUnknownException(RESTError): ...
+
+
+class ForbiddenError(RESTError, PermissionError): ...
+
+
+class ServiceUnavailableError(RESTError, OSError): ...
+
+
+class TimedOutError(ServiceUnavailableError, TimeoutError): ...
+
+
+# calve does not tell these from their kin, so a script that catches one gets all of that kind.
+NoSuchIcebergTableError = NoSuchIdentifierError = NoSuchTableError
+BadRequestError = NoSuchPropertyException = ResolveError = ValidationError = InvalidError
+AuthorizationExpiredError = OAuthError = UnauthorizedError = ForbiddenError
+ServerError = TooManyRequestsError = ServiceUnavailableError
+NotInstalledError = ModuleNotFoundError
+
+_BY_KIND: dict[str, type[CalveError]] = {
+    "usage": InvalidError,
+    "invalid": InvalidError,
+    "unsupported": UnsupportedError,
+    "no_such_table": NoSuchTableError,
+    "no_such_namespace": NoSuchNamespaceError,
+    "table_exists": TableAlreadyExistsError,
+    "namespace_exists": NamespaceAlreadyExistsError,
+    "namespace_not_empty": NamespaceNotEmptyError,
+    "no_such_file": NoSuchFileError,
+    "corrupt": CorruptFileError,
+    "denied": ForbiddenError,
+    "query": QueryError,
+    "no_space": StorageError,
+    "unavailable": ServiceUnavailableError,
+    "timeout": TimedOutError,
+    "conflict": CommitFailedException,
+    "commit_unknown": CommitStateUnknownException,
+}
+
+
+def _from_core(kind: str, message: str, retryable: bool) -> CalveError:
+    error = _BY_KIND.get(kind, CalveError)(message)
+    error.kind = kind
+    error.retryable = retryable
+    return error

@@ -1,0 +1,292 @@
+"""Filters as objects. They follow SQL: a comparison with null is not true, negated or not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from calve import _core
+from calve.expressions import literals as _literals
+from calve.expressions.literals import Literal
+
+
+@dataclass(frozen=True)
+class Reference:
+    name: str
+
+
+@dataclass(frozen=True)
+class BooleanExpression:
+    _op: ClassVar[str]
+
+    def __and__(self, other: BooleanExpression) -> BooleanExpression:
+        return And(self, other)
+
+    def __or__(self, other: BooleanExpression) -> BooleanExpression:
+        return Or(self, other)
+
+    def __invert__(self) -> BooleanExpression:
+        return Not(self)
+
+    def _to_json(self) -> Any:
+        return {"op": self._op}
+
+
+class AlwaysTrue(BooleanExpression):
+    _op = "true"
+
+    def __invert__(self) -> BooleanExpression:
+        return AlwaysFalse()
+
+
+class AlwaysFalse(BooleanExpression):
+    _op = "false"
+
+    def __invert__(self) -> BooleanExpression:
+        return AlwaysTrue()
+
+
+@dataclass(frozen=True)
+class _Text(BooleanExpression):
+    text: str
+
+    def _to_json(self) -> Any:
+        return self.text
+
+    def __repr__(self) -> str:
+        return repr(self.text)
+
+
+def _expression(given: str | BooleanExpression) -> BooleanExpression:
+    if isinstance(given, BooleanExpression):
+        return given
+    if not isinstance(given, str):
+        raise TypeError(f"a filter is text or a calve expression, not {given!r}")
+    _core.check_filter(given)
+    return _Text(given)
+
+
+@dataclass(frozen=True, init=False)
+class _Junction(BooleanExpression):
+    left: BooleanExpression
+    right: BooleanExpression
+
+    _neutral: ClassVar[BooleanExpression]
+
+    def __new__(
+        cls, left: str | BooleanExpression, right: str | BooleanExpression, *rest: Any
+    ) -> Any:
+        operands = [each for each in map(_expression, (left, right, *rest)) if each != cls._neutral]
+        if ~cls._neutral in operands:
+            return ~cls._neutral
+        return cls._join(operands) if operands else cls._neutral
+
+    @classmethod
+    def _join(cls, operands: list[BooleanExpression]) -> BooleanExpression:
+        if len(operands) == 1:
+            return operands[0]
+        half = len(operands) // 2
+        joined = object.__new__(cls)
+        vars(joined).update(left=cls._join(operands[:half]), right=cls._join(operands[half:]))
+        return joined
+
+    def __init__(
+        self, left: str | BooleanExpression, right: str | BooleanExpression, *rest: Any
+    ) -> None:
+        """__new__ has done it all, and may have given one of the operands."""
+
+    def __getnewargs__(self) -> tuple[BooleanExpression, ...]:
+        return (self.left, self.right)
+
+    def _to_json(self) -> Any:
+        # A loop can build a chain that is too long for recursion.
+        children = []
+        waiting: list[BooleanExpression] = [self]
+        while waiting:
+            operand = waiting.pop()
+            if isinstance(operand, type(self)):
+                waiting += [operand.right, operand.left]
+            else:
+                children.append(operand._to_json())
+        return {"op": self._op, "children": children}
+
+
+class And(_Junction):
+    _op = "and"
+    _neutral = AlwaysTrue()
+
+    def __invert__(self) -> BooleanExpression:
+        return Or(~self.left, ~self.right)
+
+
+class Or(_Junction):
+    _op = "or"
+    _neutral = AlwaysFalse()
+
+    def __invert__(self) -> BooleanExpression:
+        return And(~self.left, ~self.right)
+
+
+@dataclass(frozen=True, init=False)
+class Not(BooleanExpression):
+    child: BooleanExpression
+
+    def __new__(cls, child: str | BooleanExpression) -> Any:
+        if isinstance(child, AlwaysTrue | AlwaysFalse | Not):
+            return ~child
+        negation = object.__new__(cls)
+        vars(negation).update(child=_expression(child))
+        return negation
+
+    def __init__(self, child: str | BooleanExpression) -> None:
+        """__new__ has done it all."""
+
+    def __getnewargs__(self) -> tuple[BooleanExpression, ...]:
+        return (self.child,)
+
+    def __invert__(self) -> BooleanExpression:
+        return self.child
+
+    def _to_json(self) -> Any:
+        return {"op": "not", "children": [self.child._to_json()]}
+
+
+@dataclass(frozen=True, init=False)
+class UnboundPredicate(BooleanExpression):
+    term: Reference
+
+    def __init__(self, term: str | Reference) -> None:
+        vars(self).update(term=Reference(term) if isinstance(term, str) else term)
+
+    def _values(self) -> Iterable[Literal]:
+        return ()
+
+    def __invert__(self) -> BooleanExpression:
+        opposite = object.__new__(_OPPOSITES[type(self)])
+        vars(opposite).update(vars(self))
+        return opposite
+
+    def _to_json(self) -> Any:
+        values = [value._json for value in self._values()]
+        return {"op": self._op, "column": self.term.name, "literals": values}
+
+
+class _NaNPredicate(UnboundPredicate):
+    def _values(self) -> Iterable[Literal]:
+        return [_literals.literal(float("nan"))]
+
+
+@dataclass(frozen=True, init=False)
+class LiteralPredicate(UnboundPredicate):
+    literal: Literal
+
+    def __init__(self, term: str | Reference, literal: Any = None, *, value: Any = None) -> None:
+        super().__init__(term)
+        vars(self).update(literal=_literals.literal(value if literal is None else literal))
+
+    def _values(self) -> Iterable[Literal]:
+        return [self.literal]
+
+
+@dataclass(frozen=True, init=False)
+class SetPredicate(UnboundPredicate):
+    literals: frozenset[Literal]
+
+    def __new__(
+        cls, term: str | Reference, literals: Iterable[Any] = (), *, values: Iterable[Any] = ()
+    ) -> Any:
+        members = frozenset(map(_literals.literal, (*literals, *values)))
+        if len(members) < 2:
+            simple = EqualTo(term, *members) if members else AlwaysFalse()
+            return simple if cls is In else ~simple
+        predicate = object.__new__(cls)
+        vars(predicate).update(literals=members)
+        return predicate
+
+    def __init__(
+        self, term: str | Reference, literals: Iterable[Any] = (), *, values: Iterable[Any] = ()
+    ) -> None:
+        super().__init__(term)
+
+    def __getnewargs__(self) -> tuple[Reference, frozenset[Literal]]:
+        return (self.term, self.literals)
+
+    def _values(self) -> Iterable[Literal]:
+        return self.literals
+
+    def __str__(self) -> str:
+        members = ", ".join(sorted(map(str, self.literals)))
+        return f"{type(self).__name__}({self.term}, {{{members}}})"
+
+    def __repr__(self) -> str:
+        members = ", ".join(sorted(map(repr, self.literals)))
+        return f"{type(self).__name__}({self.term}, {{{members}}})"
+
+
+class IsNull(UnboundPredicate):
+    _op = "is-null"
+
+
+class NotNull(UnboundPredicate):
+    _op = "not-null"
+
+
+class IsNaN(_NaNPredicate):
+    _op = "in"
+
+
+class NotNaN(_NaNPredicate):
+    _op = "not-in"
+
+
+class In(SetPredicate):
+    _op = "in"
+
+
+class NotIn(SetPredicate):
+    _op = "not-in"
+
+
+class EqualTo(LiteralPredicate):
+    _op = "in"
+
+
+class NotEqualTo(LiteralPredicate):
+    _op = "not-in"
+
+
+class LessThan(LiteralPredicate):
+    _op = "lt"
+
+
+class GreaterThanOrEqual(LiteralPredicate):
+    _op = "gt-eq"
+
+
+class GreaterThan(LiteralPredicate):
+    _op = "gt"
+
+
+class LessThanOrEqual(LiteralPredicate):
+    _op = "lt-eq"
+
+
+class StartsWith(LiteralPredicate):
+    _op = "starts-with"
+
+
+class NotStartsWith(LiteralPredicate):
+    _op = "not-starts-with"
+
+
+_OPPOSITES: dict[type[UnboundPredicate], type[UnboundPredicate]] = {
+    IsNull: NotNull,
+    IsNaN: NotNaN,
+    In: NotIn,
+    EqualTo: NotEqualTo,
+    LessThan: GreaterThanOrEqual,
+    GreaterThan: LessThanOrEqual,
+    StartsWith: NotStartsWith,
+}
+_OPPOSITES |= {opposite: predicate for predicate, opposite in _OPPOSITES.items()}

@@ -1,0 +1,8 @@
+"""Filters from text."""
+
+from calve.expressions import BooleanExpression, _expression
+
+
+def parse(expr: str) -> BooleanExpression:
+    """Checks the grammar. The result combines with other expressions, but stays text within."""
+    return _expression(expr)

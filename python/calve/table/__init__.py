@@ -1,0 +1,207 @@
+"""Tables."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from calve import _core
+from calve._arrow import capsule_of
+from calve.exceptions import InvalidError, UnsupportedError
+from calve.expressions import AlwaysTrue, BooleanExpression, _expression
+from calve.partitioning import PartitionSpec
+from calve.schema import Schema
+from calve.table.metadata import TableMetadata
+from calve.table.refs import MAIN_BRANCH, SnapshotRef
+from calve.table.scan import DataScan
+from calve.table.snapshots import Snapshot, SnapshotLogEntry
+from calve.table.sorting import SortOrder
+from calve.table.tasks import FileScanTask
+from calve.table.version import Version
+from calve.typedef import EMPTY_DICT, ArrowStream, Identifier, Properties, _as_text
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from calve.catalog import Catalog
+    from calve.table.inspect import InspectTable
+
+__all__ = ["ALWAYS_TRUE", "DataScan", "FileScanTask", "StaticTable", "Table", "open_table"]
+
+ALWAYS_TRUE = AlwaysTrue()
+
+
+class Table:
+    """A table as it was when it was loaded, refreshed or last written through this handle."""
+
+    def __init__(self, version: Version, catalog: Catalog | None) -> None:
+        self._version = version
+        self._catalog = catalog
+
+    @property
+    def catalog(self) -> Catalog:
+        if self._catalog is None:
+            raise UnsupportedError("a table opened by its location has no catalog and is read-only")
+        return self._catalog
+
+    @property
+    def metadata(self) -> TableMetadata:
+        return self._version.metadata
+
+    @property
+    def metadata_location(self) -> str:
+        return self._version.table.metadata_location
+
+    @property
+    def format_version(self) -> int:
+        return self.metadata.format_version
+
+    @property
+    def last_sequence_number(self) -> int:
+        return self.metadata.last_sequence_number
+
+    @property
+    def properties(self) -> dict[str, str]:
+        return self.metadata.properties
+
+    @property
+    def inspect(self) -> InspectTable:
+        from calve.table.inspect import InspectTable
+
+        return InspectTable(self)
+
+    def name(self) -> Identifier:
+        name = self._version.table.name
+        return (*name.space, name.name)
+
+    def location(self) -> str:
+        return self.metadata.location
+
+    def schema(self) -> Schema:
+        return self.metadata.schema()
+
+    def schemas(self) -> dict[int, Schema]:
+        return {schema.schema_id: schema for schema in self.metadata.schemas}
+
+    def spec(self) -> PartitionSpec:
+        return self.metadata.spec()
+
+    def specs(self) -> dict[int, PartitionSpec]:
+        return self.metadata.specs()
+
+    def last_partition_id(self) -> int:
+        return self.metadata.last_partition_id
+
+    def sort_order(self) -> SortOrder:
+        return self.metadata.sort_order()
+
+    def sort_orders(self) -> dict[int, SortOrder]:
+        return {order.order_id: order for order in self.metadata.sort_orders}
+
+    def snapshots(self) -> list[Snapshot]:
+        return self.metadata.snapshots
+
+    def current_snapshot(self) -> Snapshot | None:
+        return self.metadata.current_snapshot()
+
+    def snapshot_by_id(self, snapshot_id: int) -> Snapshot | None:
+        return self.metadata.snapshot_by_id(snapshot_id)
+
+    def snapshot_by_name(self, name: str) -> Snapshot | None:
+        return self.metadata.snapshot_by_name(name)
+
+    def snapshot_as_of_timestamp(
+        self, timestamp_ms: int, inclusive: bool = True
+    ) -> Snapshot | None:
+        latest = timestamp_ms if inclusive else timestamp_ms - 1
+        until = [entry for entry in self.history() if entry.timestamp_ms <= latest]
+        return self.snapshot_by_id(until[-1].snapshot_id) if until else None
+
+    def history(self) -> list[SnapshotLogEntry]:
+        return self.metadata.snapshot_log
+
+    def refs(self) -> dict[str, SnapshotRef]:
+        return self.metadata.refs
+
+    def refresh(self) -> Table:
+        fresh = self.catalog.load_table(self.name())._version
+        if self._version.table.uuid not in ("", fresh.table.uuid):
+            raise InvalidError(f"'{'.'.join(self.name())}' is now another table; load it again")
+        self._version = fresh
+        return self
+
+    def scan(
+        self,
+        row_filter: str | BooleanExpression = ALWAYS_TRUE,
+        selected_fields: tuple[str, ...] = ("*",),
+        case_sensitive: bool = True,
+        snapshot_id: int | None = None,
+        options: Properties = EMPTY_DICT,
+        limit: int | None = None,
+    ) -> DataScan:
+        return DataScan(
+            self._version,
+            _expression(row_filter),
+            selected_fields,
+            case_sensitive,
+            snapshot_id,
+            options,
+            limit,
+        )
+
+    def to_polars(self) -> pl.LazyFrame:
+        """Reads the whole table; scan() reads less."""
+        return self.scan().to_polars().lazy()
+
+    def append(
+        self,
+        df: ArrowStream,
+        snapshot_properties: Properties = EMPTY_DICT,
+        branch: str = MAIN_BRANCH,
+    ) -> None:
+        """Adds the rows as one snapshot. Columns match by name."""
+        if branch != MAIN_BRANCH:
+            raise UnsupportedError("calve writes only to the branch 'main'")
+        catalog = self.catalog._catalog
+        with capsule_of(df) as rows:
+            written = catalog.append(self._version.table, rows, _as_text(snapshot_properties))
+        self._version = replace(self._version, table=written)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Table)
+            and self.name() == other.name()
+            and self.metadata_location == other.metadata_location
+        )
+
+    def __repr__(self) -> str:
+        columns = ",\n  ".join(map(str, self.schema().fields))
+        return (
+            f"{self.name()[-1]}(\n  {columns}\n),\n"
+            f"partition by: [{', '.join(field.name for field in self.spec().fields)}],\n"
+            f"sort order: [{', '.join(map(str, self.sort_order().fields))}],\n"
+            f"snapshot: {self.current_snapshot() or 'null'}"
+        )
+
+
+class StaticTable(Table):
+    """One version of a table, without a catalog and only for reading."""
+
+    @classmethod
+    def from_metadata(
+        cls, metadata_location: str, properties: Properties = EMPTY_DICT
+    ) -> StaticTable:
+        return open_table(metadata_location, **properties)
+
+    def name(self) -> Identifier:
+        return ("static-table", self.metadata_location)
+
+
+def open_table(
+    location: str | os.PathLike[str], moved: bool = False, **properties: Any
+) -> StaticTable:
+    """By its directory or metadata file. If `moved`, its files are looked for where it now is."""
+    storage = _as_text(properties)
+    table = _core.open_table(os.fspath(location), moved, storage)
+    return StaticTable(Version(table, storage, moved), None)

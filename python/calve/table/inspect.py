@@ -1,0 +1,118 @@
+"""A table's metadata as Arrow tables."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+
+from calve.table import Table
+from calve.table.file_listing import list_files
+from calve.table.snapshots import ancestors_of
+
+_MOMENT = pa.timestamp("ms")
+
+
+def _required(name: str, kind: pa.DataType) -> pa.Field:
+    return pa.field(name, kind, nullable=False)
+
+
+def _rows(fields: list[Any], rows: Iterable[tuple[Any, ...]]) -> pa.Table:
+    schema = pa.schema(fields)
+    return pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in rows], schema)
+
+
+class InspectTable:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def snapshots(self) -> pa.Table:
+        fields = [
+            _required("committed_at", _MOMENT),
+            _required("snapshot_id", pa.int64()),
+            ("parent_id", pa.int64()),
+            ("operation", pa.string()),
+            _required("manifest_list", pa.string()),
+            ("summary", pa.map_(pa.string(), pa.string())),
+        ]
+        rows = (
+            (
+                each.timestamp_ms,
+                each.snapshot_id,
+                each.parent_snapshot_id,
+                each.summary.operation.value if each.summary else None,
+                each.manifest_list or "",
+                each.summary.additional_properties if each.summary else None,
+            )
+            for each in self._table.snapshots()
+        )
+        return _rows(fields, rows)
+
+    def history(self) -> pa.Table:
+        table = self._table
+        parents = {each.snapshot_id: each.parent_snapshot_id for each in table.snapshots()}
+        line = {each.snapshot_id for each in ancestors_of(table.current_snapshot(), table.metadata)}
+        fields = [
+            _required("made_current_at", _MOMENT),
+            _required("snapshot_id", pa.int64()),
+            ("parent_id", pa.int64()),
+            _required("is_current_ancestor", pa.bool_()),
+        ]
+        log = ((entry.timestamp_ms, entry.snapshot_id) for entry in table.history())
+        return _rows(fields, ((at, made, parents.get(made), made in line) for at, made in log))
+
+    def refs(self) -> pa.Table:
+        fields = [
+            _required("name", pa.string()),
+            _required("type", pa.dictionary(pa.int32(), pa.string())),
+            _required("snapshot_id", pa.int64()),
+            ("max_reference_age_in_ms", pa.int64()),
+            ("min_snapshots_to_keep", pa.int32()),
+            ("max_snapshot_age_in_ms", pa.int64()),
+        ]
+        rows = (
+            (
+                name,
+                ref.snapshot_ref_type.name,
+                ref.snapshot_id,
+                ref.max_ref_age_ms,
+                ref.min_snapshots_to_keep,
+                ref.max_snapshot_age_ms,
+            )
+            for name, ref in self._table.refs().items()
+        )
+        return _rows(fields, rows)
+
+    def metadata_log_entries(self) -> pa.Table:
+        table = self._table
+        fields = [
+            _required("timestamp", _MOMENT),
+            _required("file", pa.string()),
+            ("latest_snapshot_id", pa.int64()),
+            ("latest_schema_id", pa.int32()),
+            ("latest_sequence_number", pa.int64()),
+        ]
+
+        def row(moment: int, file: str) -> tuple[Any, ...]:
+            if latest := table.snapshot_as_of_timestamp(moment):
+                return (moment, file, latest.snapshot_id, latest.schema_id, latest.sequence_number)
+            return (moment, file, None, None, None)
+
+        earlier = [
+            row(each.timestamp_ms, each.metadata_file) for each in table.metadata.metadata_log
+        ]
+        return _rows(
+            fields, [*earlier, row(table.metadata.last_updated_ms, table.metadata_location)]
+        )
+
+    def data_files(self, snapshot_id: int | None = None) -> pa.Table:
+        tasks = self._table.scan(snapshot_id=snapshot_id).plan_files()
+        return list_files(self._table.metadata, (task.file for task in tasks))
+
+    def delete_files(self, snapshot_id: int | None = None) -> pa.Table:
+        """Those that apply to a live data file."""
+        tasks = self._table.scan(snapshot_id=snapshot_id).plan_files()
+        files = {file for task in tasks for file in task.delete_files}
+        return list_files(self._table.metadata, sorted(files, key=lambda file: file.file_path))
+
+    def files(self, snapshot_id: int | None = None) -> pa.Table:
+        return pa.concat_tables([self.data_files(snapshot_id), self.delete_files(snapshot_id)])

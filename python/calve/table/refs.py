@@ -1,0 +1,26 @@
+"""Branches and tags."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+MAIN_BRANCH = "main"
+
+
+class SnapshotRefType(str, Enum):
+    BRANCH = "branch"
+    TAG = "tag"
+
+    def __str__(self) -> str:
+        return self.value
+
+    def __repr__(self) -> str:
+        return f"SnapshotRefType.{self.name}"
+
+
+@dataclass(frozen=True)
+class SnapshotRef:
+    snapshot_id: int
+    snapshot_ref_type: SnapshotRefType
+    min_snapshots_to_keep: int | None = None
+    max_snapshot_age_ms: int | None = None
+    max_ref_age_ms: int | None = None

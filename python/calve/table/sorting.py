@@ -1,0 +1,89 @@
+"""How a table orders the rows within its files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from calve.partitioning import _listing
+from calve.transforms import IdentityTransform, Transform, parse_transform
+
+
+class _Words(Enum):
+    def __str__(self) -> str:
+        return self.name.replace("_", " ")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}.{self.name}"
+
+
+class SortDirection(_Words):
+    ASC = "asc"
+    DESC = "desc"
+
+
+class NullOrder(_Words):
+    NULLS_FIRST = "nulls-first"
+    NULLS_LAST = "nulls-last"
+
+
+@dataclass(init=False)
+class SortField:
+    source_id: int
+    transform: Transform
+    direction: SortDirection
+    null_order: NullOrder
+
+    def __init__(
+        self,
+        source_id: int,
+        transform: Transform | str | None = None,
+        direction: SortDirection | str | None = None,
+        null_order: NullOrder | str | None = None,
+    ) -> None:
+        self.source_id = source_id
+        self.transform = parse_transform(transform or "identity")
+        self.direction = SortDirection(direction or "asc")
+        usual = "nulls-first" if self.direction is SortDirection.ASC else "nulls-last"
+        self.null_order = NullOrder(null_order or usual)
+
+    def __str__(self) -> str:
+        plain = isinstance(self.transform, IdentityTransform)
+        term = self.source_id if plain else f"{self.transform}({self.source_id})"
+        return f"{term} {self.direction} {self.null_order}"
+
+
+@dataclass(init=False)
+class SortOrder:
+    fields: list[SortField]
+    order_id: int
+
+    def __init__(
+        self, *members: SortField, fields: Iterable[SortField] = (), order_id: int = 1
+    ) -> None:
+        self.fields = list(members or fields)
+        self.order_id = order_id
+
+    @staticmethod
+    def _from_json(json: dict[str, Any]) -> SortOrder:
+        fields = (
+            SortField(each["source-id"], each["transform"], each["direction"], each["null-order"])
+            for each in json["fields"]
+        )
+        return SortOrder(*fields, order_id=json["order-id"])
+
+    @property
+    def is_unsorted(self) -> bool:
+        return not self.fields
+
+    def __str__(self) -> str:
+        return _listing(self.fields)
+
+    def __repr__(self) -> str:
+        fields = "".join(f"{field!r}, " for field in self.fields)
+        return f"SortOrder({fields}order_id={self.order_id})"
+
+
+UNSORTED_SORT_ORDER = SortOrder(order_id=0)

@@ -1,0 +1,113 @@
+#include "calls.h"
+
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <mutex>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/interrupt.h"
+
+namespace calve::python {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+std::atomic<unsigned long> main_thread = 0;
+
+// Paths and other engines' messages need not be UTF-8.
+nb::object Decode(std::string_view text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
+
+// Keeps warnings until a thread that holds the GIL comes by.
+class LoggingRuntime : public SystemRuntime {
+ public:
+  void Warn(std::string_view message) override {
+    const std::scoped_lock lock(mutex_);
+    warnings_.emplace_back(message);
+  }
+
+  void Log() {
+    for (const std::string& warning : Take()) {
+      nb::module_::import_("logging").attr("getLogger")("calve").attr("warning")(Decode(warning));
+    }
+  }
+
+ private:
+  Strings Take() {
+    const std::scoped_lock lock(mutex_);
+    return std::exchange(warnings_, {});
+  }
+
+  std::mutex mutex_;
+  Strings warnings_;
+};
+
+const std::shared_ptr<LoggingRuntime>& TheRuntime() {
+  static const auto kRuntime = std::make_shared<LoggingRuntime>();
+  return kRuntime;
+}
+
+// What a signal handler has raised, if any has. Only for the main thread.
+std::exception_ptr PollSignals() {
+  static Clock::time_point due;
+  if (Clock::now() < due) return nullptr;
+  const nb::gil_scoped_acquire gil;
+  due = Clock::now() + kInterruptInterval;
+  try {
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    TheRuntime()->Log();
+    return nullptr;
+  } catch (const nb::python_error&) {
+    return std::current_exception();
+  }
+}
+
+void Translate(const std::exception_ptr& thrown, void*) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::object exception = nb::module_::import_("calve.exceptions")
+                                     .attr("_from_core")(Decode(NameOf(error.kind())),
+                                                         Decode(error.what()), error.retryable());
+    PyErr_SetObject(exception.type().ptr(), exception.ptr());
+  }
+}
+
+}  // namespace
+
+void SetUpCalls() {
+  main_thread = nb::cast<unsigned long>(
+      nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+  nb::register_exception_translator(Translate);
+}
+
+const Environment& PythonEnvironment() {
+  static const Environment kEnvironment = SystemEnvironment(TheRuntime());
+  return kEnvironment;
+}
+
+void RunReleased(const std::function<void()>& work) {
+  const bool holds_gil = PyGILState_Check() != 0;
+  const bool gets_signals = PyThread_get_thread_ident() == main_thread;
+  std::exception_ptr raised;
+  std::exception_ptr failure;
+  try {
+    std::optional<nb::gil_scoped_release> released;
+    if (holds_gil) released.emplace();
+    // The core knows only its own errors, so the handler's exception waits outside.
+    const InterruptScope scope([&] {
+      if (gets_signals && !raised) raised = PollSignals();
+      if (raised) throw Error(kInterrupted, "interrupted");
+    });
+    work();
+  } catch (const std::exception&) {
+    failure = std::current_exception();
+  }
+  if (holds_gil) TheRuntime()->Log();
+  if (raised || failure) std::rethrow_exception(raised ? raised : failure);
+}
+
+}  // namespace calve::python

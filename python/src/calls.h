@@ -1,0 +1,52 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <functional>
+#include <optional>
+#include <type_traits>
+
+#include "storage/storage.h"
+
+// How Python calls the core. The core's own threads never wait for the GIL on our account, so
+// whoever holds it may wait for them.
+namespace calve::python {
+
+namespace nb = nanobind;
+
+// Call it once, when the module is imported.
+void SetUpCalls();
+
+// Its warnings go to the logger "calve".
+const Environment& PythonEnvironment();
+
+// Runs `work` without the GIL, whether or not the caller holds it. On the main thread, signal
+// handlers run meanwhile, and what one raises stops the work and is thrown from here.
+void RunReleased(const std::function<void()>& work);
+
+template <class Work>
+auto Released(const Work& work) {
+  using Result = std::invoke_result_t<Work>;
+  if constexpr (std::is_void_v<Result>) {
+    RunReleased(work);
+  } else {
+    std::optional<Result> result;
+    RunReleased([&] { result.emplace(work()); });
+    return std::move(*result);
+  }
+}
+
+// A function for nanobind that does all its work under Released.
+template <class Result, class... Args>
+auto Releasing(Result (*function)(Args...)) {
+  return [function](Args... args) { return Released([&] { return function(args...); }); };
+}
+
+template <class Result, class Class, class... Args>
+auto Releasing(Result (Class::*method)(Args...)) {
+  return [method](Class& self, Args... args) {
+    return Released([&] { return (self.*method)(args...); });
+  };
+}
+
+}  // namespace calve::python

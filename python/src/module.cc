@@ -1,0 +1,201 @@
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "base/json.h"
+#include "catalog/config.h"
+#include "data/arrow_types.h"
+#include "format/metadata_json.h"
+#include "sql/session.h"
+#include "streams.h"
+#include "table/task_json.h"
+#include "table/write.h"
+
+// calve._core. Its signatures are in _core.pyi; schemas, filters and metadata cross as JSON.
+namespace calve::python {
+namespace {
+
+using Text = const std::string&;
+// Column, transform, whether descending, whether nulls come first, name.
+using TermTuples = std::vector<std::tuple<std::string, std::string, bool, bool, std::string>>;
+
+struct Task {
+  ScanTask task;
+  std::shared_ptr<const TableMetadata> table;
+};
+
+Terms ToTerms(const TermTuples& tuples) {
+  Terms terms;
+  for (const auto& [column, transform, descending, nulls_first, name] : tuples)
+    terms.push_back({column, ParseTransform(transform), descending, nulls_first, name});
+  return terms;
+}
+
+Fields ColumnsOf(Text schema) { return SchemaFromJson(ParseJson(schema)).fields; }
+std::string SchemaText(const Schema& schema) { return ToString(ToJson(schema)); }
+
+Stream NoRows(const Fields& columns) {
+  return Stream({.schema = ToArrowSchema(columns), .next = StreamOf({})});
+}
+
+Table Create(Catalog& catalog, const TableName& name, Text schema, Text location,
+             const TermTuples& partition_by, const TermTuples& order_by,
+             const Properties& properties, const Strings& identifier_columns) {
+  Fields columns = ColumnsOf(schema);
+  for (Field& column : columns) column.name = EscapeReserved(column.name);
+  Definition definition{.partition_by = ToTerms(partition_by),
+                        .order_by = ToTerms(order_by),
+                        .location = location,
+                        .properties = properties};
+  for (Text column : identifier_columns)
+    definition.identifier_columns.push_back(EscapeReserved(column));
+  return CreateTable(catalog, name, columns, definition);
+}
+
+Table Append(Catalog& catalog, const Table& table, const nb::capsule& rows,
+             const Properties& summary) {
+  std::function<RowStream()> open = ImportStream(rows);
+  return Released([&] {
+    // Its producer may wait for threads that need the GIL, so the stream ends in here too.
+    StreamSource source(std::exchange(open, nullptr));
+    WriteOptions options;
+    options.commit.table_uuid = table.metadata->uuid;
+    options.commit.summary = summary;
+    return WriteTable(catalog, table.name, source, options).table;
+  });
+}
+
+Scan MakeScan(const Table& table, Text filter, const Strings& columns, bool case_sensitive,
+              std::optional<int64_t> snapshot_id, const std::optional<std::string>& ref,
+              std::optional<int64_t> limit) {
+  return {table,
+          {.filter = FilterFromJson(ParseJson(filter)),
+           .columns = columns,
+           .case_sensitive = case_sensitive,
+           .limit = limit,
+           .snapshot_id = snapshot_id,
+           .ref = ref}};
+}
+
+std::vector<Task> PlanTasks(const Scan& scan) {
+  std::vector<Task> tasks;
+  for (const TaskStream next = scan.Plan(); std::optional<ScanTask> task = next();)
+    tasks.push_back({std::move(*task), scan.table().metadata});
+  return tasks;
+}
+
+Stream Sql(Text script, Text source, Text catalog, const Properties& properties,
+           const std::shared_ptr<Catalog>& open_catalog) {
+  Fields columns;
+  Batches batches;
+  RunSql(script,
+         {.source = source,
+          .catalog = {catalog, properties, PythonEnvironment()},
+          .open_catalog = open_catalog},
+         [&](const TypedRows& rows) {
+           columns = rows.columns;
+           batches.clear();
+           while (std::optional<Batch> batch = rows.next()) batches.push_back(std::move(*batch));
+         });
+  return Stream({.schema = ToArrowSchema(columns), .next = StreamOf(std::move(batches))});
+}
+
+void BindCatalog(nb::module_& module) {
+  nb::class_<TableName>(module, "TableName")
+      .def(nb::init<Namespace, std::string>())
+      .def_ro("space", &TableName::space)
+      .def_ro("name", &TableName::name);
+  module.def("parse_namespace", ParseNamespace);
+
+  nb::class_<Catalog>(module, "Catalog")
+      .def("list_namespaces", Releasing(&Catalog::ListNamespaces))
+      .def("find_namespace", Releasing(&Catalog::FindNamespace))
+      .def("load_namespace", Releasing(&Catalog::LoadNamespace))
+      .def("create_namespace", Releasing(&Catalog::CreateNamespace))
+      .def("drop_namespace", Releasing(&Catalog::DropNamespace))
+      .def("list_tables", Releasing(&Catalog::ListTables))
+      .def("find_table", Releasing(&Catalog::FindTable))
+      .def("load_table", Releasing(&Catalog::LoadTable))
+      .def("drop_table", Releasing(&Catalog::DropTable))
+      .def("rename_table", Releasing(&Catalog::RenameTable))
+      .def("register_table", Releasing(&Catalog::RegisterTable))
+      .def("create_table", Releasing(Create))
+      .def("append", Append);
+  module.def("load_catalog", Releasing(+[](Text name, const Properties& properties) {
+               return LoadCatalog(name, properties, PythonEnvironment());
+             }));
+  module.def("load_config", Releasing(+[] {
+               const Config config = Config::Load();
+               return std::pair(config.default_catalog, config.catalogs);
+             }));
+}
+
+void BindTable(nb::module_& module) {
+  nb::class_<Table>(module, "Table")
+      .def_ro("name", &Table::name)
+      .def_ro("metadata_location", &Table::metadata_location)
+      .def_prop_ro("uuid", [](const Table& table) { return table.metadata->uuid; })
+      .def("metadata_json",
+           Releasing(+[](const Table& table) { return SerializeMetadata(*table.metadata); }))
+      .def("scan", Releasing(MakeScan), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::arg().none(), nb::arg().none());
+  module.def("open_table", Releasing(+[](Text location, bool moved, const Properties& properties) {
+               return OpenTable(location, moved, properties, PythonEnvironment());
+             }));
+
+  module.def("no_rows", [](Text schema) { return NoRows(ColumnsOf(schema)); });
+  module.def("schema_from_arrow", [](const nb::capsule& arrow, int format_version) {
+    Schema schema{.fields = FromArrowSchema(*ImportSchema(arrow), format_version)};
+    int last_id = 0;
+    AssignIds(schema.fields, last_id);
+    return SchemaText(schema);
+  });
+}
+
+void BindScan(nb::module_& module) {
+  nb::class_<Stream>(module, "Stream")
+      .def(
+          "__arrow_c_stream__", [](Stream& stream, nb::handle) { return stream.Export(); },
+          nb::arg("requested_schema") = nb::none())
+      .def("rethrow_failure", &Stream::RethrowFailure);
+
+  nb::class_<Task>(module, "Task")
+      .def_prop_ro("path", [](const Task& task) { return task.task.file.path; })
+      .def_prop_ro("rows", [](const Task& task) { return task.task.file.rows; })
+      .def_prop_ro("bytes", [](const Task& task) { return task.task.file.bytes; })
+      .def("to_json", [](const Task& task) { return SerializeTask(task.task, *task.table); });
+
+  nb::class_<Scan>(module, "Scan")
+      .def("schema_json", [](const Scan& scan) { return SchemaText(scan.schema()); })
+      .def("columns_json", [](const Scan& scan) { return SchemaText({.fields = scan.columns()}); })
+      .def("to_json", Releasing(SerializeScan))
+      .def("count", Releasing(+[](const Scan& scan) { return scan.Count(); }))
+      .def("plan", Releasing(PlanTasks))
+      .def("stream", Releasing(+[](const Scan& scan) { return Stream(scan.Read()); }))
+      .def("read_all", Releasing(+[](const Scan& scan) { return Stream(scan.Read(INT64_MAX)); }));
+
+  module.def("check_filter", [](Text filter) { ParseFilter(filter); });
+  module.def("read_tasks", Releasing(+[](Text scan, const Strings& tasks) {
+               return Stream(ReadSerialized(scan, tasks, PythonEnvironment()));
+             }));
+  module.def("sql", Releasing(Sql), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+}
+
+}  // namespace
+}  // namespace calve::python
+
+NB_MODULE(_core, module) {
+  using namespace calve::python;
+  // Other libraries keep streams and tables until after the interpreter's end.
+  nb::set_leak_warnings(false);
+  SetUpCalls();
+  module.attr("version") = CALVE_VERSION;
+  BindCatalog(module);
+  BindTable(module);
+  BindScan(module);
+}
