@@ -11,6 +11,8 @@
 #include "catalog/config.h"
 #include "data/arrow_types.h"
 #include "format/metadata_json.h"
+#include "rows/append.h"
+#include "rows/column_list.h"
 #include "sql/session.h"
 #include "streams.h"
 #include "table/task_json.h"
@@ -70,6 +72,23 @@ Table Append(Catalog& catalog, const Table& table, const nb::capsule& rows,
   });
 }
 
+std::string AppendJson(Catalog& catalog, const TableName& name, const nb::bytes& json,
+                       const Properties& given) {
+  const std::string_view text(json.c_str(), json.size());
+  return Released([&] {
+    AppendOptions options{.json = {.columns = ParseColumnList(GetText(given, "columns")),
+                                   .evolve = GetFlag(given, "evolve", false),
+                                   .strict = GetFlag(given, "strict", false),
+                                   .rejects_path = GetText(given, "rejects")},
+                          .write_key = GetText(given, "write_key"),
+                          .partition_column = GetText(given, "partition_column"),
+                          .partition_by = GetText(given, "partition_by"),
+                          .retries = static_cast<int>(GetInteger(given, "retries", 0))};
+    if (given.contains("timeout_ms")) options.timeout_ms = GetInteger(given, "timeout_ms", 0);
+    return ResultJson(AppendRows(catalog, name, JsonInput::FromText(std::string(text)), options));
+  });
+}
+
 Scan MakeScan(const Table& table, Text filter, const Strings& columns, bool case_sensitive,
               std::optional<int64_t> snapshot_id, const std::optional<std::string>& ref,
               std::optional<int64_t> limit) {
@@ -125,7 +144,8 @@ void BindCatalog(nb::module_& module) {
       .def("rename_table", Releasing(&Catalog::RenameTable))
       .def("register_table", Releasing(&Catalog::RegisterTable))
       .def("create_table", Releasing(Create))
-      .def("append", Append);
+      .def("append", Append)
+      .def("append_rows", AppendJson);
   module.def("load_catalog", Releasing(+[](Text name, const Properties& properties) {
                return LoadCatalog(name, properties, PythonEnvironment());
              }));

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from calve import _core
+from calve._rows import Rows, as_column_list, as_json
 from calve.exceptions import (
     NamespaceAlreadyExistsError,
     NoSuchTableError,
@@ -162,6 +165,40 @@ class Catalog:
             )
         except TableAlreadyExistsError:
             return self.load_table(identifier)
+
+    def append_rows(
+        self,
+        identifier: str | Identifier,
+        rows: Rows,
+        write_key: str | None = None,
+        columns: str | Mapping[str, str] | None = None,
+        partition_column: str | None = None,
+        partition_by: str | None = None,
+        *,
+        evolve: bool = False,
+        strict: bool = False,
+        rejects: str | PathLike[str] | None = None,
+        timeout: float | None = None,
+        retries: int = 0,
+    ) -> dict[str, Any]:
+        """Appends a dict, dicts or JSON text as one snapshot, as `calve append` does."""
+        if write_key == "":
+            raise ValueError("write_key cannot be empty")
+        options = {
+            "write_key": write_key,
+            "columns": as_column_list(columns),
+            "partition_column": partition_column,
+            "partition_by": partition_by,
+            "evolve": evolve,
+            "strict": strict,
+            "rejects": rejects,
+            "timeout_ms": None if timeout is None else round(timeout * 1000),
+            "retries": retries,
+        }
+        given = {key: str(value) for key, value in options.items() if value is not None}
+        reply = self._catalog.append_rows(self._table_name(identifier), as_json(rows), given)
+        result: dict[str, Any] = json.loads(reply)
+        return result
 
     def register_table(self, identifier: str | Identifier, metadata_location: str) -> Table:
         name = self._table_name(identifier)

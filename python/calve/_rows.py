@@ -1,0 +1,42 @@
+"""Python rows as the JSON that an append takes."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from datetime import date, time
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+Rows = Mapping[str, Any] | Iterable[Mapping[str, Any]] | str | bytes
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, date | time):
+        # pandas' missing time is a datetime that differs from itself.
+        return value.isoformat() if value == value else None
+    if isinstance(value, Decimal | UUID):
+        return str(value)
+    if isinstance(value, bytes | bytearray):
+        return value.hex()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "tolist"):  # NumPy's arrays and scalars.
+        return value.tolist()
+    if isinstance(value, Iterable):
+        return list(value)
+    raise TypeError(f"a row cannot hold a value of type {type(value).__name__}")
+
+
+def as_json(rows: Rows) -> bytes:
+    if isinstance(rows, bytes):
+        return rows
+    return (rows if isinstance(rows, str) else json.dumps(rows, default=_plain)).encode()
+
+
+def as_column_list(columns: str | Mapping[str, str] | None) -> str:
+    if not isinstance(columns, Mapping):
+        return columns or ""
+    quoted = {name.replace('"', '""'): kind for name, kind in columns.items()}
+    return ", ".join(f'"{name}" {kind}' for name, kind in quoted.items())
