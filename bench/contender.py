@@ -21,7 +21,9 @@ def main(workload: str, name: str, source: str, output: str, scale: str) -> None
     contender = WORKLOADS[workload].contenders[name]
     run = Run(Path(source), Path(output), float(scale))
     run.start_clock()
+    run.warms_memory = WORKLOADS[workload].is_bulky
     if isinstance(contender, Command):
+        run.start_clock()
         process = subprocess.Popen(contender.arguments(run), stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         if status != 0:

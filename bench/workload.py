@@ -1,6 +1,7 @@
 """What a workload is made of."""
 
 import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,6 +12,15 @@ from pathlib import Path
 CALVE = str(Path(sys.executable).with_name("calve"))
 OURS = "calve"
 BASELINE = "PyIceberg"
+
+# A virtual machine hands free memory back to its host, and touching it again costs more than the
+# work that is measured. Whoever ran after a hungry contender would win, so each starts alike.
+WARM_MEMORY = """
+import mmap
+memory = mmap.mmap(-1, 3 << 30, mmap.MAP_PRIVATE)
+memory.madvise(mmap.MADV_HUGEPAGE)
+memory[:: mmap.PAGESIZE] = bytes(len(memory) // mmap.PAGESIZE)
+"""
 
 
 @dataclass(frozen=True)
@@ -49,9 +59,12 @@ class Run:
     output: Path
     scale: float
     started: float = 0.0
+    warms_memory: bool = False
 
     def start_clock(self) -> None:
         """Leaves imports and other preparation out of the time."""
+        if self.warms_memory:
+            subprocess.run([sys.executable, "-c", WARM_MEMORY], check=True)
         self.started = time.perf_counter()
 
     @contextmanager
@@ -82,3 +95,5 @@ class Workload:
     # The part of the output whose bytes are reported.
     measured_files: str = "**/*"
     grows_tenfold: bool = True
+    # Whether some contender needs gigabytes.
+    is_bulky: bool = False

@@ -115,6 +115,7 @@ WORKLOADS = [
         "2 times, 512 MiB",
         partial(prepare_bulk, False),
         {OURS: Command(bulk_with_calve), BASELINE: bulk_with_pyiceberg},
+        is_bulky=True,
     ),
     Workload(
         "append-array", "512 MiB", partial(prepare_bulk, True), {OURS: Command(bulk_with_calve)}

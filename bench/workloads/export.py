@@ -71,6 +71,7 @@ WORKLOADS = [
             "Polars (bare Parquet)": partial(with_polars, by_month),
             "DuckDB (bare Parquet)": partial(with_duckdb, by_month),
         },
+        is_bulky=True,
     )
     for name, goal, by_month in [
         ("export-flat", "1.8 times, 512 MiB", False),

@@ -92,6 +92,7 @@ WORKLOADS = [
             "DuckDB": partial(with_duckdb, one_order),
         },
         grows_tenfold=one_order,
+        is_bulky=not one_order,
     )
     for name, goal, one_order in [
         ("read-all", "1.5 times", False),

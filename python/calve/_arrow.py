@@ -55,6 +55,15 @@ class _Batches:
             return self._reader.read_next_batch()
 
 
+def _refuse_what_duckdb_changes(relation: Any) -> None:
+    """Its export to Arrow wraps the largest integers around, and drops the offsets of times."""
+    casts = {"UHUGEINT": "DECIMAL(38, 0)", "TIME WITH TIME ZONE": "VARCHAR"}
+    for name, kind in zip(relation.columns, relation.types, strict=True):
+        for lossy, cast in casts.items():
+            if lossy in str(kind):
+                raise ValueError(f"column '{name}' has the type {lossy}; cast that to {cast}")
+
+
 @contextmanager
 def capsule_of(data: Any) -> Iterator[object]:
     """The stream of rows to write. What a pyarrow reader raises leaves the block as it is."""
@@ -65,6 +74,9 @@ def capsule_of(data: Any) -> Iterator[object]:
         # Row labels without a name are no data.
         named = any(name is not None for name in data.index.names)
         data = pa.Table.from_pandas(data, preserve_index=named)
+    duckdb = sys.modules.get("duckdb")
+    if duckdb and isinstance(data, duckdb.DuckDBPyRelation):
+        _refuse_what_duckdb_changes(data)
     if not hasattr(data, "__arrow_c_stream__"):
         raise TypeError(
             f"cannot write a {type(data).__name__}; give an Arrow stream, such as a pyarrow table "

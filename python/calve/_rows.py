@@ -16,6 +16,8 @@ def _plain(value: object) -> object:
     if isinstance(value, date | time):
         # pandas' missing time is a datetime that differs from itself.
         return value.isoformat() if value == value else None
+    if type(value).__name__ == "NAType":  # pandas.NA, without importing pandas.
+        return None
     if isinstance(value, Decimal | UUID):
         return str(value)
     if isinstance(value, bytes | bytearray):

@@ -37,7 +37,7 @@ std::u32string ToCodePoints(std::string_view utf8) {
     utf8proc_int32_t code_point = 0;
     const auto* bytes = reinterpret_cast<const uint8_t*>(utf8.data());
     const auto size = utf8proc_iterate(bytes, std::ssize(utf8), &code_point);
-    code_points += size > 0 ? code_point : kRawByte + bytes[0];
+    code_points += static_cast<char32_t>(size > 0 ? code_point : kRawByte + bytes[0]);
     utf8.remove_prefix(size > 0 ? size : 1);
   }
   return code_points;

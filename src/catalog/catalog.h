@@ -66,6 +66,8 @@ class Catalog {
   // commit cannot land later; after kCommitUnknown it can. After either, look before concluding
   // that it has not landed already. After any other error it has not, and will not.
   virtual Table CommitTable(const TableName& name, const Table* base, const Commit& commit) = 0;
+  // Does what is left of a commit that is known to have landed, but whose writer was cut short.
+  virtual void Settle(const Table&) {}
   // Takes the table out of the catalog, and leaves its data files.
   virtual void DropTable(const TableName& name) = 0;
   virtual void RenameTable(const TableName& from, const TableName& to) = 0;

@@ -115,6 +115,12 @@ class FilesystemCatalog : public PointerCatalog {
          DirectoryOf(table.name), table.metadata->location);
   }
 
+  void Settle(const Table& table) override {
+    storage_->SyncNames({table.metadata_location});
+    WriteHint(Parent(table.metadata_location),
+              VersionOf(BaseName(table.metadata_location)).value_or(0));
+  }
+
   // The newest version goes last, so that an older one never takes its place.
   void DropTable(const TableName& name) override {
     LoadTable(name);

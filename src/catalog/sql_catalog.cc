@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/cache.h"
 #include "catalog/database.h"
 #include "catalog/pointer_catalog.h"
 #include "storage/location.h"
@@ -23,12 +24,7 @@ class SqlCatalog : public PointerCatalog {
   SqlCatalog(std::string name, Properties properties, Environment environment)
       : PointerCatalog(std::move(properties), std::move(environment)),
         name_(std::move(name)),
-        database_(OpenDatabase(GetText(properties_, "uri"))) {
-    if (database_->ColumnsOf("iceberg_namespace_properties").empty()) CreateTables();
-    // Newer catalogs keep views in the same table.
-    has_types_ = std::ranges::count(database_->ColumnsOf("iceberg_tables"), "iceberg_type") > 0;
-    only_tables_ = has_types_ ? " AND (iceberg_type = 'TABLE' OR iceberg_type IS NULL)" : "";
-  }
+        database_(OpenDatabase(GetText(properties_, "uri"))) {}
 
   std::vector<Namespace> ListNamespaces(const Namespace& parent) override {
     if (!parent.empty()) LoadNamespace(parent);
@@ -84,7 +80,7 @@ class SqlCatalog : public PointerCatalog {
     Strings names;
     const auto found = Run(
         "SELECT table_name FROM iceberg_tables WHERE catalog_name = $1 AND table_namespace = $2" +
-            only_tables_ + " ORDER BY 1",
+            OnlyTables() + " ORDER BY 1",
         {Key(space)});
     for (const Strings& row : found.rows) names.push_back(row[0]);
     return names;
@@ -108,7 +104,7 @@ class SqlCatalog : public PointerCatalog {
   }
 
   void DropTable(const TableName& name) override {
-    if (Run(Format("DELETE FROM iceberg_tables WHERE {}{}", kThisTable, only_tables_),
+    if (Run(Format("DELETE FROM iceberg_tables WHERE {}{}", kThisTable, OnlyTables()),
             {Key(name.space), name.name})
             .changed == 0)
       LoadTable(name);
@@ -120,7 +116,7 @@ class SqlCatalog : public PointerCatalog {
         "UPDATE iceberg_tables SET table_namespace = $4, table_name = $5 WHERE {}{} AND NOT EXISTS "
         "(SELECT 1 FROM iceberg_tables WHERE catalog_name = $1 AND table_namespace = $4 AND "
         "table_name = $5)",
-        kThisTable, only_tables_);
+        kThisTable, OnlyTables());
     if (Run(update, {Key(from.space), from.name, Key(to.space), to.name}).changed == 1) return;
     LoadTable(from);
     Fail(kTableExists, "table '{}' already exists", to.ToString());
@@ -129,7 +125,7 @@ class SqlCatalog : public PointerCatalog {
  protected:
   std::optional<Pointer> FindPointer(const TableName& name) override {
     const auto found = Run(
-        Format("SELECT metadata_location FROM iceberg_tables WHERE {}{}", kThisTable, only_tables_),
+        Format("SELECT metadata_location FROM iceberg_tables WHERE {}{}", kThisTable, OnlyTables()),
         {Key(name.space), name.name});
     if (found.rows.empty()) return std::nullopt;
     return Pointer{.location = found.rows[0][0]};
@@ -148,9 +144,9 @@ class SqlCatalog : public PointerCatalog {
     const std::string insert = Format(
         "INSERT INTO iceberg_tables (catalog_name, table_namespace, table_name, "
         "metadata_location{}) VALUES ($1, $2, $3, $4{}) ON CONFLICT DO NOTHING",
-        has_types_ ? ", iceberg_type" : "", has_types_ ? ", 'TABLE'" : "");
+        HasTypes() ? ", iceberg_type" : "", HasTypes() ? ", 'TABLE'" : "");
     if (Run(insert, parameters).changed == 1) return true;
-    if (has_types_ &&
+    if (HasTypes() &&
         !Run(Format("SELECT 1 FROM iceberg_tables WHERE {} AND iceberg_type <> 'TABLE'",
                     kThisTable),
              {parameters[0], parameters[1]})
@@ -167,8 +163,22 @@ class SqlCatalog : public PointerCatalog {
     return std::ranges::mismatch(outer, space).in1 == outer.end();
   }
 
+  // Whether views are kept among the tables, as in newer catalogs. The database is first touched
+  // here, so that a wait for its lock counts towards the caller's deadline.
+  bool HasTypes() {
+    return has_types_.Get([&] {
+      if (database_->ColumnsOf("iceberg_namespace_properties").empty()) CreateTables();
+      return std::ranges::count(database_->ColumnsOf("iceberg_tables"), "iceberg_type") > 0;
+    });
+  }
+
+  std::string OnlyTables() {
+    return HasTypes() ? " AND (iceberg_type = 'TABLE' OR iceberg_type IS NULL)" : "";
+  }
+
   // $1 is the catalog's name.
   Database::Result Run(const std::string& statement, Strings parameters) {
+    HasTypes();
     parameters.insert(parameters.begin(), name_);
     return database_->Run(statement, parameters);
   }
@@ -201,8 +211,7 @@ class SqlCatalog : public PointerCatalog {
 
   std::string name_;
   std::unique_ptr<Database> database_;
-  bool has_types_ = false;
-  std::string only_tables_;
+  Lazy<bool> has_types_;
 };
 
 }  // namespace

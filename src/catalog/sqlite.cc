@@ -1,14 +1,26 @@
 #include <sqlite3.h>
 
+#include <algorithm>
 #include <mutex>
 
 #include "base/fail.h"
+#include "base/interrupt.h"
 #include "catalog/database.h"
 
 namespace calve {
 namespace {
 
-constexpr int kBusyTimeoutMs = 60'000;
+// SQLite's own timeout would sleep through Ctrl-C and deadlines. This one gives up in a minute.
+int WaitForLock(void*, int attempts) {
+  constexpr int kLongestSleepMs = 20;
+  try {
+    CheckInterrupt();
+  } catch (...) {
+    return 0;
+  }
+  sqlite3_sleep(std::min(attempts + 1, kLongestSleepMs));
+  return attempts < 60'000 / kLongestSleepMs ? 1 : 0;
+}
 
 class Sqlite : public Database {
  public:
@@ -17,13 +29,16 @@ class Sqlite : public Database {
     const int code = sqlite3_open(path_.c_str(), &connection);
     connection_.reset(connection);
     Check(code);
-    sqlite3_busy_timeout(connection, kBusyTimeoutMs);
-    // Without the extra sync, a power cut can bring back the journal and undo a commit.
-    Check(sqlite3_exec(connection, "PRAGMA synchronous = EXTRA", nullptr, nullptr, nullptr));
+    sqlite3_busy_handler(connection, WaitForLock, nullptr);
   }
 
   Result Run(const std::string& statement, const Strings& parameters) override {
     const std::scoped_lock lock(mutex_);
+    // Without the extra sync, a power cut can bring back the journal and undo a commit.
+    if (!is_set_up_)
+      Check(
+          sqlite3_exec(connection_.get(), "PRAGMA synchronous = EXTRA", nullptr, nullptr, nullptr));
+    is_set_up_ = true;
     sqlite3_stmt* prepared = nullptr;
     Check(sqlite3_prepare_v2(connection_.get(), statement.c_str(), -1, &prepared, nullptr));
     const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> owner(prepared, sqlite3_finalize);
@@ -55,6 +70,7 @@ class Sqlite : public Database {
  private:
   int Check(int code) const {
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE) return code;
+    if (code == SQLITE_BUSY) CheckInterrupt();
     ErrorKind kind = kInvalid;
     if (code == SQLITE_BUSY || code == SQLITE_LOCKED || code == SQLITE_IOERR) kind = kUnavailable;
     if (code == SQLITE_FULL) kind = kNoSpace;
@@ -63,6 +79,7 @@ class Sqlite : public Database {
   }
 
   std::string path_;
+  bool is_set_up_ = false;
   std::mutex mutex_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_{nullptr, sqlite3_close};
 };

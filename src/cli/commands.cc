@@ -99,6 +99,11 @@ void Append(const Arguments& arguments) {
   reply(*result);
 }
 
+void ReplyToAppend(const Arguments& arguments, const Error& error) {
+  const Call call{.function_id = arguments.function_id, .started_ms = SystemRuntime().NowMs()};
+  File::ForWriting("-").Write(ReplyJson(error, call) + "\n");
+}
+
 void Sql(const Arguments& arguments) {
   const bool from_input = !arguments.statement && arguments.script_file.empty();
   if (from_input && isatty(STDIN_FILENO) != 0) Fail(kUsage, "give a statement, or -f FILE");

@@ -45,6 +45,8 @@ struct Arguments {
 
 void Sql(const Arguments& arguments);
 void Append(const Arguments& arguments);
+// The reply of an append whose command line is wrong.
+void ReplyToAppend(const Arguments& arguments, const Error& error);
 void ScanTable(const Arguments& arguments);
 void List(const Arguments& arguments);
 void Describe(const Arguments& arguments);

@@ -35,6 +35,8 @@ class Parser {
     return chosen_;
   }
 
+  bool Names(const std::string& command) const { return app_.got_subcommand(command); }
+
  private:
   Strings CommandNames() const {
     Strings names;
@@ -187,7 +189,13 @@ class Parser {
 }  // namespace
 
 Command ParseCommandLine(int count, char** words, Arguments& arguments) {
-  return Parser(arguments).Parse(count, words);
+  Parser parser(arguments);
+  try {
+    return parser.Parse(count, words);
+  } catch (const Error& error) {
+    if (parser.Names("append")) ReplyToAppend(arguments, error);
+    throw;
+  }
 }
 
 }  // namespace calve::cli

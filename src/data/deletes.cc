@@ -6,8 +6,7 @@
 #include "base/cache.h"
 #include "base/compression.h"
 #include "data/column.h"
-#include "data/dictionary.h"
-#include "data/row_keys.h"
+#include "data/equality_deletes.h"
 #include "storage/location.h"
 
 namespace calve {
@@ -26,22 +25,6 @@ struct PositionsByPath {
     for (const auto& [path, some] : positions)
       bytes += static_cast<int64_t>(path.size() + some.getSizeInBytes());
     return bytes;
-  }
-};
-
-// The keys that some equality delete files, all by the same columns, delete.
-struct DeletedKeys {
-  std::vector<SortField> fields;
-  Dictionary<std::string_view> keys;
-
-  int64_t Memory() const { return keys.Memory(); }
-
-  RowKeys KeysOf(const ColumnLookup& lookup, int64_t rows) const {
-    Batch columns{.rows = rows};
-    for (const SortField& field : fields) columns.columns.push_back(lookup(field.source_id));
-    RowKeys row_keys;
-    row_keys.Add(fields, {}, columns);
-    return row_keys;
   }
 };
 
@@ -80,29 +63,11 @@ PositionsByPath ReadPositionDeletes(const DataFile& file, const ReadContext& con
   return deleted;
 }
 
-DeletedKeys ReadEqualityDeletes(const DeleteFiles& files, const ReadContext& context) {
-  DeletedKeys deleted;
-  ReadRequest request;
-  for (const int64_t id : files[0]->equality_ids) {
-    deleted.fields.push_back({.source_id = static_cast<int>(id)});
-    request.delete_columns.insert(static_cast<int>(id));
-  }
-  if (deleted.fields.empty())
-    Fail(kCorrupt, "the equality deletes in {} name no column", files[0]->path);
-  request.drop_deleted = [&](int64_t, const ColumnLookup& lookup, const Mask& mask) {
-    const RowKeys keys = deleted.KeysOf(lookup, std::ssize(mask));
-    for (size_t row = 0; row < keys.size(); ++row) deleted.keys.Insert(keys[row]);
-  };
-  for (const auto& file : files)
-    FileReader(context, *file, 0).ReadAll(request, [](const Batch&) {});
-  return deleted;
-}
-
 }  // namespace
 
 struct DeleteLoader::Caches {
   Cache<PositionsByPath> positions{kCacheBytes};
-  Cache<DeletedKeys> keys{kCacheBytes};
+  Cache<EqualityDeletes> keys{kCacheBytes};
 };
 
 DeleteLoader::DeleteLoader(const ReadContext& context)
@@ -114,10 +79,12 @@ void DeleteLoader::AddDeletes(const DataFile& data_file, const DeleteFiles& dele
                               ReadRequest& request) {
   if (deletes.empty()) return;
   Positions positions;
-  std::map<std::vector<int64_t>, DeleteFiles> by_columns;
+  std::map<std::string, DeleteFiles> by_scope;
   for (const auto& file : deletes) {
     if (file->content == Content::kEqualityDeletes) {
-      by_columns[file->equality_ids].push_back(file);
+      Values scope = file->partition;
+      scope.insert(scope.end(), file->equality_ids.begin(), file->equality_ids.end());
+      by_scope[Format("{}:{}", file->spec_id, KeyOf(scope))].push_back(file);
     } else if (file->IsDeletionVector()) {
       positions |= ReadDeletionVector(*file, *context_.storage);
     } else {
@@ -127,12 +94,13 @@ void DeleteLoader::AddDeletes(const DataFile& data_file, const DeleteFiles& dele
       if (own != all->positions.end()) positions |= own->second;
     }
   }
-  std::vector<std::shared_ptr<const DeletedKeys>> key_sets;
-  for (const auto& [ids, files] : by_columns) {
-    std::string paths;
-    for (const auto& file : files) paths += file->path + '\n';
-    key_sets.push_back(
-        caches_->keys.Get(paths, [&] { return ReadEqualityDeletes(files, context_); }));
+  std::vector<std::pair<std::shared_ptr<EqualityDeletes>, EqualityDeletes::Selection>> key_sets;
+  for (const auto& [scope, files] : by_scope) {
+    const std::vector<int64_t>& ids = files[0]->equality_ids;
+    const auto keys = caches_->keys.Get(scope, [&] { return EqualityDeletes(ids); });
+    const int64_t before = keys->Memory();
+    key_sets.emplace_back(keys, keys->Load(files, context_));
+    if (keys->Memory() > before) caches_->keys.Admit(scope, keys->Memory() - before);
     request.delete_columns.insert(ids.begin(), ids.end());
   }
 
@@ -144,11 +112,7 @@ void DeleteLoader::AddDeletes(const DataFile& data_file, const DeleteFiles& dele
            ++position)
         mask[*position - first] = 0;
     }
-    for (const auto& deleted : key_sets) {
-      const RowKeys keys = deleted->KeysOf(lookup, std::ssize(mask));
-      for (size_t row = 0; row < mask.size(); ++row)
-        mask[row] = uint8_t{mask[row] != 0 && !deleted->keys.Contains(keys[row])};
-    }
+    for (const auto& [keys, files] : key_sets) keys->Apply(files, lookup, mask);
   };
 }
 

@@ -2,6 +2,8 @@
 
 #include <bit>
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -36,21 +38,41 @@ class Dictionary {
   }
 
   uint32_t Insert(T value) {
-    const Key key = KeyOf(value);
-    for (size_t slot = Hash(key, value) >> shift_;; slot = (slot + 1) & (slots_.size() - 1)) {
-      const uint32_t id = slots_[slot];
-      if (id == kEmpty) [[unlikely]]
-        return Add(slot, key, value);
-      if (entries_[id].key == key && SameMiddle(id, value)) return id;
+    uint32_t id = 0;
+    Insert(std::span<const T>(&value, 1), &id);
+    return id;
+  }
+
+  template <class In>
+  void Insert(std::span<const In> values, uint32_t* ids) {
+    // Kept in registers: the compiler must assume that writing an id changes the members.
+    const uint32_t* slots = slots_.data();
+    const Entry* entries = entries_.data();
+    int shift = shift_;
+    for (const T value : values) {
+      const Key key = KeyOf(value);
+      size_t slot = Hash(key, value) >> shift;
+      uint32_t id = slots[slot];
+      while (id != kEmpty && !(entries[id].key == key && SameMiddle(id, value))) [[unlikely]] {
+        slot = (slot + 1) & (~uint64_t{0} >> shift);
+        id = slots[slot];
+      }
+      if (id == kEmpty) [[unlikely]] {
+        id = Add(slot, value);
+        slots = slots_.data();
+        entries = entries_.data();
+        shift = shift_;
+      }
+      *ids++ = id;
     }
   }
 
-  bool Contains(T value) const {
+  std::optional<uint32_t> Find(T value) const {
     const Key key = KeyOf(value);
     for (size_t slot = Hash(key, value) >> shift_;; slot = (slot + 1) & (slots_.size() - 1)) {
       const uint32_t id = slots_[slot];
-      if (id == kEmpty) return false;
-      if (entries_[id].key == key && SameMiddle(id, value)) return true;
+      if (id == kEmpty) return std::nullopt;
+      if (entries_[id].key == key && SameMiddle(id, value)) return id;
     }
   }
 
@@ -109,9 +131,9 @@ class Dictionary {
     return true;
   }
 
-  [[gnu::noinline]] uint32_t Add(size_t slot, const Key& key, T value) {
+  [[gnu::noinline]] uint32_t Add(size_t slot, T value) {
     const uint32_t id = slots_[slot] = size();
-    entries_.push_back({.key = key});
+    entries_.push_back({.key = KeyOf(value)});
     if constexpr (kIsBytes) {
       entries_.back().offset = bytes_.size();
       bytes_ += value;

@@ -51,6 +51,8 @@ void Metrics::Describe(const pq::FileWriter& written, DataFile& file) const {
     stats.nulls = total.nulls;
     if (type.IsFloating()) stats.nans = total.nans;
     if (IsNull(total.lower) || modes_[i].bound_length == 0) continue;
+    // Java compares UUIDs as signed numbers, and would prune by a range of bytes wrongly.
+    if (type.id == TypeId::kUuid && total.lower != total.upper) continue;
     const bool is_text = type.id == TypeId::kString;
     const size_t length = is_text || type.id == TypeId::kBinary ? modes_[i].bound_length : SIZE_MAX;
     stats.lower = LowerBound(ToBytes(total.lower, type), is_text, length);

@@ -28,7 +28,7 @@ bool Widens(const Type& from, const Type& to) {
              WholeDigits(from) <= WholeDigits(to);
     case kUuid:
     case kFixed:
-      return from.length == to.length || (from.id == kBinary && to.id == kFixed);
+      return from.length == to.length || from.id == (to.id == kFixed ? kBinary : kString);
     case kBinary:
       return from.id == kFixed;
     default:
@@ -148,6 +148,22 @@ ColumnConverter CastTo(const ArrowType& type, const std::string& path) {
   };
 }
 
+// DuckDB's Python package, for one, hands UUIDs over as text.
+Column ParseUuids(const arrow::ArrayData& column, const std::string& path) {
+  const Type uuid = Primitive(kUuid);
+  const ByteStrings texts(column);
+  std::string bytes;
+  for (int64_t row = 0; row < column.length; ++row) {
+    const Value value =
+        IsValid(column, row) ? FromText(texts[row], uuid) : std::string(uuid.length, 0);
+    if (IsNull(value))
+      Fail(kInvalid, "column '{}' is uuid in the table, but a new row has other text in it", path);
+    bytes += std::get<std::string>(value);
+  }
+  return arrow::ArrayData::Make(ToArrow(uuid), column.length,
+                                {ValidityOf(column), arrow::Buffer::FromString(std::move(bytes))});
+}
+
 }  // namespace
 
 ColumnConverter PlanWidening(const arrow::DataType& source, const Type& target,
@@ -170,6 +186,11 @@ ColumnConverter PlanWidening(const arrow::DataType& source, const Type& target,
   if (target.id == kFixed) {  // Arrow gets there from plain binary only.
     return [plain = CastTo(arrow::binary(), path),
             fixed = CastTo(type, path)](const Column& column) { return fixed(plain(column)); };
+  }
+  if (target.id == kUuid) {
+    return [text = CastTo(arrow::utf8(), path), path](const Column& column) {
+      return ParseUuids(*text(column), path);
+    };
   }
   if (source.id() == Arrow::EXTENSION) {
     return [type](const Column& bytes) { return Cast(Relabel(bytes, arrow::int8()), type); };

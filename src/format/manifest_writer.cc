@@ -221,6 +221,17 @@ void PutStats(Encoder& out, const DataFile& file, std::optional<T> ColumnStats::
   out.Integer(0);
 }
 
+void PutSummaries(Encoder& out, const std::vector<PartitionSummary>& summaries) {
+  if (!summaries.empty()) out.Integer(std::ssize(summaries));
+  for (const PartitionSummary& summary : summaries) {
+    out.Boolean(summary.contains_null);
+    if (out.Present(summary.contains_nan.has_value())) out.Boolean(summary.contains_nan == true);
+    Put(out, summary.lower);
+    Put(out, summary.upper);
+  }
+  out.Integer(0);
+}
+
 void PutPartitionValue(Encoder& out, const Value& value, const Type& type) {
   out.Present(!IsNull(value));
   std::visit(
@@ -323,13 +334,19 @@ std::pair<std::string, ManifestFile> ManifestWriter::Finish() {
     manifest_.partitions[i].lower = ToBytes(lowest_[i], partition_type_[i].type);
     manifest_.partitions[i].upper = ToBytes(highest_[i], partition_type_[i].type);
   }
+  for (size_t i = 0; i < partition_type_.size(); ++i) {
+    // Engines order UUIDs differently, and a missing bound would mean "all null".
+    if (partition_type_[i].type.id == kUuid && lowest_[i] != highest_[i])
+      manifest_.partitions.clear();
+  }
   std::string bytes = writer_.Finish();
   manifest_.bytes = std::ssize(bytes);
   return {std::move(bytes), std::move(manifest_)};
 }
 
 std::string SerializeManifestList(const ManifestFiles& manifests, const Snapshot& snapshot,
-                                  int format_version) {
+                                  const TableMetadata& table) {
+  const int format_version = table.format_version;
   Properties header = {
       {"snapshot-id", std::to_string(snapshot.id)},
       {"parent-snapshot-id", snapshot.parent_id ? std::to_string(*snapshot.parent_id) : "null"},
@@ -353,15 +370,8 @@ std::string SerializeManifestList(const ManifestFiles& manifests, const Snapshot
       for (const auto& count : {manifest.added, manifest.existing, manifest.deleted})
         out.Integer((count.*member).value());
     }
-    out.Present(true);
-    if (!manifest.partitions.empty()) out.Integer(std::ssize(manifest.partitions));
-    for (const PartitionSummary& summary : manifest.partitions) {
-      out.Boolean(summary.contains_null);
-      if (out.Present(summary.contains_nan.has_value())) out.Boolean(summary.contains_nan == true);
-      Put(out, summary.lower);
-      Put(out, summary.upper);
-    }
-    out.Integer(0);
+    if (out.Present(manifest.partitions.size() == table.SpecById(manifest.spec_id).fields.size()))
+      PutSummaries(out, manifest.partitions);
     Put(out, manifest.key_metadata);
     if (format_version >= 3) Put(out, manifest.first_row_id);
   }

@@ -34,6 +34,6 @@ class ManifestWriter {
 };
 
 std::string SerializeManifestList(const ManifestFiles& manifests, const Snapshot& snapshot,
-                                  int format_version);
+                                  const TableMetadata& table);
 
 }  // namespace calve

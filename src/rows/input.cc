@@ -1,10 +1,10 @@
 #include "rows/input.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/file.h"
 #include "base/interrupt.h"
+#include "rows/nesting_scanner.h"
 
 namespace calve {
 namespace {
@@ -86,7 +86,8 @@ class Splitter {
     offset_ += static_cast<int64_t>(end);
     text.resize(end);
     if (in_array_) text += ']';
-    line_ += std::ranges::count(text, '\n');
+    for (size_t at = text.find('\n'); at != std::string::npos; at = text.find('\n', at + 1))
+      ++line_;
     return chunk;
   }
 
@@ -99,7 +100,7 @@ class Splitter {
     part_.read(offset_ + static_cast<int64_t>(known), std::span(text).subspan(known));
   }
 
-  size_t FindEnd(std::string_view text) {
+  static size_t FindEnd(std::string_view text) {
     if (text.size() <= kChunkBytes) return std::string::npos;
     const size_t end = Trim(text).starts_with('[') ? std::string::npos : FindLineEnd(text);
     return end != std::string::npos ? end : FindByNesting(text);
@@ -118,27 +119,12 @@ class Splitter {
     return std::string::npos;
   }
 
-  size_t FindByNesting(std::string_view text) {
-    static constexpr auto kNesting = [] {
-      std::array<int8_t, 256> steps{};
-      steps['{'] = steps['['] = 1;
-      steps['}'] = steps[']'] = -1;
-      return steps;
-    }();
-    int64_t depth = 0;
-    int64_t outside = -1;  // All ones outside a string.
-    size_t at = 0;
-    const auto step = [&] {
-      const char c = text[at++];
-      if (c == '\\') [[unlikely]]
-        ++at;
-      outside ^= -int64_t{c == '"'};
-      depth += kNesting[static_cast<uint8_t>(c)] & outside;
-    };
-    while (at < kChunkBytes) step();
-    for (; at < text.size(); step()) {
-      if (outside == 0 || depth > 1) continue;
-      if (depth <= 0) return at;
+  static size_t FindByNesting(std::string_view text) {
+    NestingScanner scanner(text);
+    for (scanner.AdvanceTo(kChunkBytes); scanner.position() < text.size(); scanner.Step()) {
+      const size_t at = scanner.position();
+      if (scanner.in_string() || scanner.depth() > 1) continue;
+      if (scanner.depth() <= 0) return at;
       const size_t next =
           text[at] == ',' ? text.find_first_not_of(kSpace, at + 1) : std::string::npos;
       // In an object, a key would follow the comma.

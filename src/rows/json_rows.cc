@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "rows/nesting_scanner.h"
+
 namespace calve {
 namespace {
 
@@ -34,20 +36,13 @@ Scalar ReadNumber(JsonValue value, std::string_view token) {
   return {.kind = is_whole ? Scalar::kBigInteger : Scalar::kFraction, .text = token};
 }
 
-// Copies the object or array at the start without its spaces. Returns its length, or 0 if it has
-// no end.
-size_t ScanValue(std::string_view json, std::string& compact) {
-  int depth = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < json.size(); ++i) {
-    const char c = json[i];
-    if (in_string || !IsSpace(c)) compact += c;
-    if (c == '\\') compact += json.substr(++i, 1);
-    if (c == '"') in_string = !in_string;
-    if (!in_string) depth += int{c == '{' || c == '['} - int{c == '}' || c == ']'};
-    if (depth <= 0) return i > 0 ? i + 1 : 0;
-  }
-  return 0;
+// The object or array at the start, or nothing if it has no end.
+std::string_view FirstValue(std::string_view json) {
+  NestingScanner scanner(json);
+  do {
+    scanner.Step();
+  } while (scanner.depth() > 0 && scanner.position() < json.size());
+  return json.substr(0, scanner.depth() == 0 && scanner.position() > 1 ? scanner.position() : 0);
 }
 
 // A fault in a string stops the parser before it has looked at any row.
@@ -112,8 +107,12 @@ void SkipValue(JsonValue value, int depth) {
 }
 
 std::string CompactValueAt(std::string_view json) {
-  std::string compact;
-  ScanValue(json, compact);
+  const std::string_view value = FirstValue(json);
+  std::string compact(value.size() + simdjson::SIMDJSON_PADDING, 0);
+  size_t size = 0;
+  if (simdjson::minify(value.data(), value.size(), compact.data(), size) != simdjson::SUCCESS)
+    FailOnToken();
+  compact.resize(size);
   return compact;
 }
 
@@ -168,8 +167,7 @@ void RowParser::ForEachRow(JsonChunk& chunk, const std::function<void(JsonObject
       parsed_to != nullptr ? parsed_to - text.data()
                            : text.size() - std::min(left_out, text.size())));
   if (rest.empty()) return;
-  std::string unused;
-  FailAt(chunk, Trim(rest.substr(ScanValue(rest, unused))).data(), "its brackets do not pair up");
+  FailAt(chunk, Trim(rest.substr(FirstValue(rest).size())).data(), "its brackets do not pair up");
 }
 
 }  // namespace calve

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "base/calendar.h"
 #include "rows/column_builder.h"
 #include "rows/json_rows.h"
 
@@ -127,11 +128,13 @@ class RowConverter::Impl {
   void AddScalar(const Scalar& scalar, Target& target) {
     const Type& type = target.field.type;
     ColumnBuilder& builder = target.builder;
-    if (scalar.kind == Scalar::kNull) {
+    if (scalar.kind == Scalar::kNull ||
+        (scalar.IsNan() && !type.IsFloating() && (target.tolerated & kNans) != 0)) {
       if (target.field.required)
         Fail(kInvalid, "column '{}' is required, but the row has null in it", target.name);
       return builder.AddNull();
     }
+    if (scalar.kind == Scalar::kString && AddIsoTime(scalar.text, target)) return;
     if (target.tolerated != kAllKinds && (KindOf(scalar) & ~target.tolerated) != 0)
       throw WrongGuess();
     // The usual cases need no Value.
@@ -159,6 +162,21 @@ class RowConverter::Impl {
       return Format("column '{}' keeps microseconds, so finer digits are dropped, as from {}",
                     target.name, Excerpt(scalar.text));
     });
+  }
+
+  // Returns whether the text is just what a column of microseconds holds.
+  static bool AddIsoTime(std::string_view text, Target& target) {
+    const TypeId type = target.field.type.id;
+    const auto moment =
+        type == kTimestamp || type == kTimestampTz ? ParseMoment(text) : std::nullopt;
+    int64_t micros = 0;
+    if (!moment || moment->has_offset != (type == kTimestampTz) || moment->nanos % 1000 != 0 ||
+        __builtin_mul_overflow(moment->seconds, kMicrosPerSecond, &micros) ||
+        micros > INT64_MAX - kMicrosPerSecond) {
+      return false;
+    }
+    target.builder.AddNumber(micros + (moment->nanos / 1000));
+    return true;
   }
 
   void AddFailure(const std::string& shown, Target& target) {

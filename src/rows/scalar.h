@@ -16,6 +16,9 @@ struct Scalar {
   int64_t integer = 0;    // Of kInteger and kBoolean.
   double number = 0;      // Of kFraction. Beyond double's range, the text is all there is.
   bool has_number = false;
+
+  // Which is also how pandas says "missing", in a column of any type.
+  bool IsNan() const { return kind == kFraction && text == "NaN"; }
 };
 
 struct Converted {

@@ -99,11 +99,13 @@ class ShapeReader {
 };
 
 Type TypeOf(Kinds kinds) {
+  constexpr Kinds kNumbers = kLongs | kWideIntegers | kFractions | kNans;
+  if ((kinds & ~kNumbers) != 0) kinds &= ~kNans;
   const auto only = [&](Kinds allowed) { return kinds != 0 && (kinds & ~allowed) == 0; };
   if (only(kBooleans)) return Primitive(kBoolean);
   if (only(kLongs)) return Primitive(kLong);
   if (only(kLongs | kWideIntegers)) return Decimal(kMostDecimalDigits, 0);
-  if (only(kLongs | kWideIntegers | kFractions)) return Primitive(kDouble);
+  if (only(kNumbers)) return Primitive(kDouble);
   if (only(kDates)) return Primitive(kDate);
   if (only(kDates | kWallClockTimes)) return Primitive(kTimestamp);
   if (only(kInstants)) return Primitive(kTimestampTz);
@@ -211,7 +213,7 @@ Kinds KindOf(const Scalar& scalar) {
                  ? kWideIntegers
                  : kTexts;
     case Scalar::kFraction:
-      return kFractions;
+      return scalar.IsNan() ? kNans : kFractions;
     default: {
       const auto moment = ParseMoment(scalar.text);
       if (!moment) return kTexts;

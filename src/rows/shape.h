@@ -26,7 +26,8 @@ enum : Kinds {
   kTexts = 1 << 7,
   kObjects = 1 << 8,
   kArrays = 1 << 9,
-  kAllKinds = (1 << 10) - 1,
+  kNans = 1 << 10,
+  kAllKinds = (1 << 11) - 1,
 };
 
 // None for null.

@@ -16,6 +16,7 @@
 #include "base/parallel.h"
 #include "base/pipeline.h"
 #include "base/text.h"
+#include "sql/flat_chunk.h"
 
 namespace calve {
 namespace {
@@ -24,7 +25,7 @@ using duck::api;
 using duck::Api;
 using duck::Owned;
 
-constexpr int64_t kReadAheadBytes = 16 * kMiB;
+constexpr int64_t kReadAheadBytes = 32 * kMiB;
 
 struct OwnedResult {
   OwnedResult() = default;
@@ -120,6 +121,7 @@ class DuckDb::Execution {
     schema_ = api().result_return_type(result_.value) == duck::kQueryResult
                   ? ReadSchema()
                   : arrow::schema(arrow::FieldVector{});
+    is_flat_ = duck::IsFlat(*schema_);
   }
 
   const ArrowSchemaPtr& schema() const { return schema_; }
@@ -130,6 +132,7 @@ class DuckDb::Execution {
     // A failure midway looks like the end, but for this.
     if (const char* error = api().result_error(&result_.value)) database_.Throw(error);
     if (chunk.get() == nullptr) return std::nullopt;
+    if (is_flat_) return duck::CopyFlatChunk(chunk.get(), *schema_);
     ArrowArray array{};
     duck::CheckConversion(api().data_chunk_to_arrow(options_.get(), chunk.get(), &array));
     return FromRecordBatch(*Unwrap(arrow::ImportRecordBatch(&array, schema_)));
@@ -150,6 +153,8 @@ class DuckDb::Execution {
         ArrowSchema one{};
         duck::CheckConversion(api().to_arrow_schema(options_.get(), &types[i], &names[i], 1, &one));
         const auto field = Unwrap(arrow::ImportSchema(&one))->field(0);
+        // DuckDB's export of these does not match its own schema.
+        if (field->ToString(true).find("geoarrow") != std::string::npos) Fail(kInvalid, "geometry");
         fields.push_back(database_.packs_nested_booleans_ ? WithPackedBooleans(field) : field);
       } catch (const Error& error) {
         Fail(
@@ -165,6 +170,7 @@ class DuckDb::Execution {
   OwnedResult result_;
   Owned<&Api::destroy_arrow_options> options_;
   ArrowSchemaPtr schema_;
+  bool is_flat_ = false;
 };
 
 class DuckDb::OpenStream {

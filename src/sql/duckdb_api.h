@@ -60,6 +60,9 @@ constexpr int64_t kVectorSize = 2048;
   F(destroy_logical_type, void(Handle*)) \
   F(fetch_chunk, Handle(Result)) \
   F(data_chunk_get_vector, Handle(Handle, Index)) \
+  F(data_chunk_get_size, Index(Handle)) \
+  F(vector_get_data, void*(Handle)) \
+  F(vector_get_validity, void*(Handle)) \
   F(data_chunk_set_size, void(Handle, Index)) \
   F(destroy_data_chunk, void(Handle*)) \
   F(vector_get_column_type, Handle(Handle)) \

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/tokens.h"
+#include "sql/csv_guesses.h"
 #include "sql/pushdown.h"
 #include "storage/location.h"
 
@@ -68,6 +69,7 @@ Engine::Engine(const std::string& database_file, CatalogChoice choice,
       database_(std::make_shared<DuckDb>(database_file, *choice_.environment.runtime)) {}
 
 RowStream Engine::Run(const std::string& statement) {
+  CheckCsvGuesses(*database_, statement);
   std::string text = statement;
   while (true) {
     try {

@@ -23,6 +23,8 @@ void Expect(const Properties& parameters, const std::string& mode, const Strings
 TableAddress ResolveTarget(const Properties& parameters, const CatalogChoice& choice,
                            const std::function<std::shared_ptr<Catalog>()>& chosen) {
   const std::string kind = GetText(parameters, "icebergCatalog");
+  const std::string mode = Format("icebergCatalog='{}'", kind);
+  if (!kind.empty() && kind != "filesystem") Fail(kUnsupported, "{} is not supported", mode);
   if (parameters.contains("table")) {
     Expect(parameters, "table", {"table"}, {});
     return {.catalog = chosen(), .name = TableName::Parse(GetText(parameters, "table"))};
@@ -31,8 +33,6 @@ TableAddress ResolveTarget(const Properties& parameters, const CatalogChoice& ch
     Fail(kInvalid,
          "say where to export to, with table='namespace.table' or with icebergCatalog='filesystem' "
          "and a directory");
-  const std::string mode = Format("icebergCatalog='{}'", kind);
-  if (kind != "filesystem") Fail(kUnsupported, "{} is not supported", mode);
   Expect(parameters, mode, {"directory"}, {});
   return choice.AddressOfDirectory(GetText(parameters, "directory"));
 }

@@ -30,8 +30,7 @@ class CommitLoop {
       CheckIdentity(base);
       if (const Snapshot* earlier =
               base ? base->metadata->FindWrite(options_.write_key) : nullptr) {
-        // Its writer may have died before it could sync.
-        base->storage->SyncNames({base->metadata_location});
+        catalog_.Settle(*base);
         return {.table = *base, .snapshot = earlier, .already_committed = true};
       }
       std::optional<Error> failure;
@@ -43,7 +42,7 @@ class CommitLoop {
       }
       if (failure->kind() == kConflict) backoff.Wait();
       base = Reload(*failure);
-      if (base && HasLanded(*base)) return Landed(*base);
+      if (base && HasLanded(*base)) return Settled(*base);
       if (failure->kind() == kCommitUnknown) FailUnknown(*failure);
       sent_ = false;
       builder_.SetMayHaveLanded(false);
@@ -101,6 +100,15 @@ class CommitLoop {
   bool HasLanded(const Table& table) const {
     if (has_snapshot_) return table.metadata->FindSnapshot(builder_.snapshot_id()) != nullptr;
     return creates_ && table.metadata->uuid == change_.staged.metadata->uuid;
+  }
+
+  CommitResult Settled(const Table& table) const {
+    try {
+      catalog_.Settle(table);
+    } catch (const Error& error) {
+      FailUnknown(error);
+    }
+    return Landed(table);
   }
 
   CommitResult Landed(const Table& table) const {

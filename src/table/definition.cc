@@ -18,7 +18,13 @@ PartitionSpec NumberSpec(PartitionSpec spec, const TableMetadata& table) {
         if (other.source_id == field.source_id && other.transform == field.transform) field = other;
       }
     }
-    if (field.id == 0) field.id = ++last_id;
+    if (field.id != 0) continue;
+    field.id = ++last_id;
+    // Java unites the fields of all specs, and needs their names to differ.
+    const auto has_name = [&](const PartitionSpec& old) {
+      return std::ranges::count(old.fields, field.name, &PartitionField::name) > 0;
+    };
+    if (std::ranges::any_of(table.specs, has_name)) field.name += Format("_{}", field.id);
   }
   return spec;
 }
@@ -30,17 +36,34 @@ void NumberNewFields(Fields& fields, int& last_id) {
   for (Field& field : fields) NumberNewFields(field.type.fields, last_id);
 }
 
-void CheckTypes(const Fields& columns, int format_version) {
+void CheckColumns(const Fields& columns, int format_version) {
+  std::set<std::string> paths;
   ForEachField(columns, [&](const Field& field, const std::string& path) {
     if (field.type.id == TypeId::kForeign)
       Fail(kUnsupported, "column '{}' has the unknown type '{}'", path, field.type.name);
     if (format_version < 3 && (field.type.HasNanos() || field.type.id == TypeId::kUnknown)) {
       Fail(kInvalid, "column '{}' is {}, which needs format version 3", path, ToString(field.type));
     }
-    Strings names = NamesOf(field.type.fields);
-    std::ranges::sort(names);
-    if (const auto twin = std::ranges::adjacent_find(names); twin != names.end())
-      Fail(kInvalid, "two fields of '{}' are called '{}'", path, *twin);
+    // Java finds fields by these paths, and cannot load a table in which one is ambiguous.
+    if (!paths.insert(path).second) {
+      Fail(kInvalid, "two fields would be called '{}', which other engines cannot read; rename one",
+           path);
+    }
+  });
+}
+
+// Java cannot load a table in which a column has the name of any other partition field.
+void CheckAgainstPartitionNames(const Fields& columns, const TableMetadata& table) {
+  ForEachField(columns, [&](const Field& column, const std::string& path) {
+    if (FindField(table.CurrentSchema().fields, column.id) != nullptr) return;
+    for (const PartitionSpec& spec : table.specs) {
+      for (const PartitionField& field : spec.fields) {
+        if (field.name != path || FindField(columns, field.source_id) == nullptr) continue;
+        Fail(kInvalid,
+             "the new column '{}' has the name of one of the table's partition fields; rename it",
+             path);
+      }
+    }
   });
 }
 
@@ -60,7 +83,8 @@ class Alteration {
   void SetColumns(const Fields& columns) {
     const Schema& current = table_.CurrentSchema();
     if (columns == current.fields) return;
-    CheckTypes(columns, format_version_);
+    CheckColumns(columns, format_version_);
+    CheckAgainstPartitionNames(columns, table_);
     Schema schema{.fields = columns, .identifier_field_ids = current.identifier_field_ids};
     const auto still_identifies = [&](int id) {
       return FindField(columns, id) != nullptr && FindField(columns, id)->required;
@@ -109,7 +133,7 @@ Commit DefineNewTable(Fields columns, const Definition& definition, const std::s
   properties.erase("format-version");
   int last_id = 0;
   AssignIds(columns, last_id);
-  CheckTypes(columns, version);
+  CheckColumns(columns, version);
   Schema schema{.fields = columns};
   for (const std::string& name : definition.identifier_columns)
     schema.identifier_field_ids.push_back(ResolveColumn(columns, name, true).id);

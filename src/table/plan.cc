@@ -68,7 +68,11 @@ class Planner {
       }
       // A stored lineage column holds null for "inherited".
       if (predicate.field_id >= kLastUpdatedColumnId) return Bounds{};
-      return BoundsOf(file.StatsOf(predicate.field_id), predicate.type);
+      const ColumnStats* stats = file.StatsOf(predicate.field_id);
+      Bounds bounds = BoundsOf(stats, predicate.type);
+      // Java leaves the rows whose struct is null out of some of its fields' counts.
+      if (stats != nullptr && stats->values != file.rows) bounds.may_have_nulls = true;
+      return bounds;
     };
   }
 

@@ -196,8 +196,7 @@ SnapshotPtr SnapshotBuilder::Build(const Change& change) {
   }
 
   of_attempt_.push_back(snapshot.manifest_list);
-  storage_->Write(snapshot.manifest_list,
-                  SerializeManifestList(manifests, snapshot, table.format_version));
+  storage_->Write(snapshot.manifest_list, SerializeManifestList(manifests, snapshot, table));
   Strings unsynced = is_new ? of_added_ : Strings{};
   unsynced.push_back(snapshot.manifest_list);
   storage_->SyncNames(unsynced);

@@ -16,6 +16,18 @@ bool Fits(const TableMetadata& written, const TableMetadata& now) {
          written.DefaultSpec() == now.DefaultSpec() && written.DefaultOrder() == now.DefaultOrder();
 }
 
+void WarnOfCaseTwins(const Fields& columns, Runtime& runtime) {
+  std::map<std::string, std::string> paths;
+  ForEachField(columns, [&](const Field&, const std::string& path) {
+    const auto [twin, is_new] = paths.emplace(Lower(path), path);
+    if (is_new) return;
+    runtime.Warn(
+        Format("the columns '{}' and '{}' differ only in case, so Trino, and Spark by default, "
+               "cannot tell them apart",
+               twin->second, path));
+  });
+}
+
 class Write {
  public:
   Write(Catalog& catalog, const TableName& name, RowSource& source, const WriteOptions& options)
@@ -35,6 +47,9 @@ class Write {
     staged.snapshots.clear();
     staged.refs.clear();
     for (const Update& update : change.definition.updates) {
+      if (const auto* added = std::get_if<AddSchema>(&update); added != nullptr && !files_) {
+        WarnOfCaseTwins(added->schema.fields, *runtime_);
+      }
       if (const auto* added = std::get_if<AddSortOrder>(&update)) {
         staged.default_sort_order_id =
             std::ranges::find(staged.sort_orders, added->order.fields, &SortOrder::fields)->id;

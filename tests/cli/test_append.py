@@ -3,9 +3,12 @@
 import json
 import random
 import re
+import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from pyiceberg.partitioning import PartitionField, PartitionSpec
@@ -133,12 +136,17 @@ def test_keeps_another_engines_schema_partitioning_defaults_and_properties(calve
         "db.t",
         Schema(
             NestedField(1, "id", LongType(), required=True),
-            NestedField(2, "unit", StringType(), write_default="bar"),
+            NestedField(2, "unit", StringType()),
         ),
         partition_spec=PartitionSpec(PartitionField(1, 1000, BucketTransform(4), "spread")),
         properties={"owner": "plant", "write.parquet.compression-codec": "snappy"},
     )
-    before = table.metadata
+    # PyIceberg drops a default when it creates a table.
+    path = Path(table.metadata_location.removeprefix("file://"))
+    metadata = json.loads(path.read_text())
+    metadata["schemas"][0]["fields"][1]["write-default"] = "bar"
+    path.write_text(json.dumps(metadata))
+    before = table.refresh().metadata
     rows = [{"id": 1}, {"id": 2, "unit": None}, {"id": 3, "unit": "psi"}]
     append(calve, rows, "--columns", "id string", "--partition-column", "unit")
     for bad in [{"unit": "x"}, {"id": None}, {"id": "x"}]:
@@ -198,3 +206,27 @@ def test_python_readers_see_aware_and_naive_times(calve):
     assert calve.pyiceberg().scan().to_arrow().to_pylist() == [
         {"instant": datetime(2026, 3, 1, 8, tzinfo=UTC), "wall": datetime(2026, 3, 1, 9)}
     ]
+
+
+@pytest.mark.parametrize("row", [{"ts_day": "Thu"}, {"a.b": 1, "a": {"b": 2}}])
+def test_refuses_a_column_that_would_stop_java_from_loading_the_table(calve, row):
+    append(calve, [{"ts": "2026-01-01"}], "--partition-column", "ts")
+    assert "rename" in refusal(calve, [row], "--evolve")
+
+
+def test_warns_of_columns_that_differ_only_in_case(calve):
+    done, reply = attempt(calve, [{"a": 1, "A": 2}])
+    assert "differ only in case" in done.stderr
+    assert reply["result"]["committed"]
+    assert calve.scan().to_pylist() == [{"a": 1, "A": 2}]
+
+
+def test_wrong_usage_is_answered_like_any_failure(calve):
+    assert "--retries" in refusal(calve, "", "--retries", "many", status=2)
+
+
+def test_a_locked_catalog_does_not_outlast_the_timeout(calve, shared_catalog):
+    with closing(sqlite3.connect(shared_catalog.properties["uri"][len("sqlite:///") :])) as rival:
+        rival.execute("BEGIN EXCLUSIVE")
+        assert "timeout" in refusal(calve, [{"id": 1}], "--timeout", "0.2", status=75)
+    assert append(calve, [{"id": 1}])["created"]

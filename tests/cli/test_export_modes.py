@@ -130,3 +130,12 @@ def test_the_version_hint_is_only_a_hint(calve, hint):
     calve.export(numbers(2, 3), ifDirExists="append")
     assert calve.ids() == [0, 1, 2]
     assert path.read_text() == "3"
+
+
+def test_a_changed_partition_field_gets_a_name_of_its_own(calve):
+    for buckets in (4, 8):
+        calve.export(
+            "SELECT 1 AS id", f"PARTITION BY bucket({buckets}, id)", ifDirExists="overwrite"
+        )
+    names = [spec["fields"][0]["name"] for spec in calve.metadata()["partition-specs"]]
+    assert len(set(names)) == 2

@@ -83,6 +83,9 @@ def test_statistics_cover_every_value(calve):
             assert file.null_value_counts[key] == values.null_count
             assert file.nan_value_counts.get(key, 0) == nans
             known = [stored(v) for v in values if v.is_valid and plain(v) != "nan"]
+            if str(field.field_type) == "uuid":  # Engines order them differently.
+                assert key not in file.lower_bounds
+                continue
             assert (key in file.lower_bounds) == bool(known), field
             if known:
                 lower = comparable(from_bytes(field.field_type, file.lower_bounds[key]))

@@ -111,3 +111,31 @@ def test_progress_shows_on_a_terminal_only(calve):
     assert b"100000 rows" in os.read(screen, 65536)
     os.close(screen)
     os.close(terminal)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Sales report,,\n,,\nid,day,total\n1,2026-01-05,2.5\n", "title"),
+        ("id,day,total\n1,2026-01-05,2.5\n   \n2,2026-01-06,3.5\n", "numbers of fields"),
+        ("id,day\n1,01/02/2026\n2,03/04/2026\n", "dateformat"),
+    ],
+)
+def test_a_csv_file_that_cannot_be_guessed_is_refused(calve, text, words):
+    (calve.directory / "in.csv").write_text(text)
+    calve.refuses("sql", "EXPORT TO PARQUET (table='db.t') AS FROM 'in.csv'", saying=[words])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",day\n0,2026-02-01\n1,2026-04-13\n",
+        "id;day\n0;01/02/2026\n1;13/04/2026\n",
+        "id,day\r\n0,02/01/2026\r\n\r\n1,04/13/2026\r\n",
+        "Sales report\n\nid,day\n0,2026-02-01\n1,2026-04-13\n",
+    ],
+)
+def test_a_csv_file_that_can_be_guessed_is_read(calve, text):
+    (calve.directory / "in.csv").write_text(text)
+    calve.export("FROM 'in.csv'")
+    assert [row["day"] for row in calve.rows("scan", "db.t")] == ["2026-02-01", "2026-04-13"]

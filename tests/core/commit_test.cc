@@ -54,6 +54,12 @@ bool AppendThroughFault(const std::string& type, bool table_exists, int failing_
   }
   house.Append(rows, options);
   EXPECT_EQ(house.Rows(), expected) << "step " << failing_step;
+  // Other engines go by the hint.
+  if (const Table table = house.Load(); type == "filesystem") {
+    const std::string hint =
+        table.storage->Read(table.metadata->location + "/metadata/version-hint.text");
+    EXPECT_TRUE(table.metadata_location.ends_with("/v" + hint + ".metadata.json")) << failing_step;
+  }
   return step > failing_step;
 }
 

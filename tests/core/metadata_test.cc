@@ -117,7 +117,7 @@ TEST(Manifest, ReadsBackEveryTypeOfPartitionInEveryVersion) {
     for (const DataFile& one : written) writer.Add({.file = one});
     const auto [bytes, manifest] = writer.Finish();
     const ManifestFiles listed =
-        ParseManifestList(SerializeManifestList({manifest}, {.id = 5}, version));
+        ParseManifestList(SerializeManifestList({manifest}, {.id = 5}, table));
     DataFiles read;
     ParseManifest(bytes, listed.at(0), table, {},
                   [&](ManifestEntry&& entry) { read.push_back(std::move(entry.file)); });

@@ -3,6 +3,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pytest
 
 
@@ -51,3 +52,10 @@ def test_takes_the_commands_other_options(catalog, tmp_path):
     with pytest.raises(ValueError, match="write_key"):
         catalog.append_rows("shop.t", {"id": 1}, write_key="")
     assert catalog.load_table("shop.t").scan().to_arrow().shape == (2, 2)
+
+
+def test_what_pandas_calls_missing_is_null(catalog):
+    frame = pd.DataFrame({"s": ["a", None], "d": ["2026-01-01", None], "n": [1, pd.NA]})
+    assert catalog.append_rows("shop.t", frame.to_dict("records"))["parseFailures"] == 0
+    read = catalog.load_table("shop.t").scan().to_arrow().to_pydict()
+    assert read == {"s": ["a", None], "d": [date(2026, 1, 1), None], "n": [1, None]}

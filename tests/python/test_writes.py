@@ -12,7 +12,7 @@ import pytest
 from calve.catalog import load_catalog
 from calve.exceptions import CalveError, QueryError
 from calve.schema import Schema
-from calve.types import LongType, NestedField
+from calve.types import LongType, NestedField, UUIDType
 
 NEW = {"city": ["Oslo", None], "id": [300, 301]}
 
@@ -114,3 +114,13 @@ def test_warnings_are_logged(tmp_path, caplog):
         ("calve", logging.WARNING)
     ]
     assert "version-hint" in caplog.text
+
+
+def test_a_duckdb_relation_arrives_unchanged_or_not_at_all(catalog):
+    table = catalog.create_table("shop.t", Schema(NestedField(1, "v", UUIDType())))
+    given = "f79c3e09-677c-4bbd-a479-3f349cb785e7"
+    table.append(duckdb.sql(f"SELECT unnest(['{given}', NULL])::UUID AS v"))
+    for value in ["1::UHUGEINT", "[TIMETZ '10:00:00+05']", "'no uuid'"]:
+        with pytest.raises(ValueError, match="'v'"):
+            table.append(duckdb.sql(f"SELECT {value} AS v"))
+    assert [str(v) for v in table.scan().to_arrow()["v"].to_pylist()] == [given, "None"]

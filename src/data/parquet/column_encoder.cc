@@ -73,6 +73,8 @@ class TypedEncoder final : public ColumnEncoder {
  private:
   static constexpr bool kIsBoolean = std::is_same_v<T, uint8_t>;
   static constexpr bool kIsBytes = std::is_same_v<T, Bytes>;
+  // A page's bounds are those of the entries that it uses, unless NaNs must be counted too.
+  static constexpr bool kBoundsByEntries = !std::is_floating_point_v<T>;
   using Key = std::conditional_t<kIsBoolean, uint32_t, T>;
 
   T Entry(uint32_t id) const { return static_cast<T>((*dictionary_)[id]); }
@@ -121,13 +123,12 @@ class TypedEncoder final : public ColumnEncoder {
   }
 
   void AddValues(std::span<const T> values) {
-    if (!indexing_ || !kIsBytes) AddBounds(values);
+    if (!indexing_ || !kBoundsByEntries) AddBounds(values);
     if (!indexing_) return AppendPlain(values, plain_);
     const size_t before = indices_.size();
     indices_.resize(before + values.size());
-    uint32_t* out = indices_.data() + before;
     Dictionary<Key>& dictionary = *dictionary_;
-    for (const T& value : values) *out++ = dictionary.Insert(value);
+    dictionary.Insert(values, indices_.data() + before);
     // Nearly all distinct: not worth finding out at the end of the page.
     if (!dictionary_used_ && indices_.size() >= kStepRows &&
         dictionary.size() > indices_.size() * 97 / 100)
@@ -173,15 +174,14 @@ class TypedEncoder final : public ColumnEncoder {
            __builtin_bswap64(Load<uint64_t>(b.data()));
   }
 
-  // Comparing text is slow, so each entry that the page uses is compared once.
   void AddBoundsOfIndices() {
-    if constexpr (kIsBytes) {
-      std::vector<uint8_t> used(dictionary_->size());
-      for (const uint32_t id : indices_) used[id] = 1;
+    if constexpr (kBoundsByEntries) {
+      std::string used(dictionary_->size(), 0);
+      char* flags = used.data();
+      for (const uint32_t id : indices_) flags[id] = 1;
       std::vector<T> entries;
-      for (uint32_t id = 0; id < used.size(); ++id) {
-        if (used[id] != 0) entries.push_back(Entry(id));
-      }
+      for (size_t id = used.find('\1'); id != std::string::npos; id = used.find('\1', id + 1))
+        entries.push_back(Entry(id));
       AddBounds(entries);
     }
   }

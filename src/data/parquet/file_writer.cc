@@ -49,7 +49,16 @@ void FileWriter::Encode(const Batches& batches, int64_t raw_bytes) {
   for (size_t i = encoders_.size(); i < layout_.leaves.size(); ++i) {
     encoders_.push_back(ColumnEncoder::Make(layout_.leaves[i], layout_.page_limits));
   }
-  ParallelForIf(raw_bytes >= kParallelBytes, encoders_.size(), [&](size_t i) {
+  // The largest go first, so that no core is left alone with one at the end.
+  std::vector<std::pair<int64_t, size_t>> by_size;
+  for (const Leaf& leaf : layout_.leaves) {
+    by_size.emplace_back(
+        -BytesOfColumn(*batches[0].columns[leaf.steps[0].position], 0, batches[0].rows),
+        by_size.size());
+  }
+  std::ranges::sort(by_size);
+  ParallelForIf(raw_bytes >= kParallelBytes, encoders_.size(), [&](size_t turn) {
+    const size_t i = by_size[turn].second;
     const int position = layout_.leaves[i].steps[0].position;
     for (const Batch& batch : batches) {
       if (batch.rows > 0) encoders_[i]->Append(*batch.columns[position]);

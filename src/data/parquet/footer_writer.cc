@@ -234,6 +234,8 @@ class TailWriter {
     out_.Field(3, statistics.nulls);
     // Readers that put NaN above all numbers would prune it away.
     if (IsNull(statistics.lower) || statistics.nans > 0) return;
+    // Java would compare these as signed numbers. The page index, which it ignores, has them.
+    if (type.id == kUuid && statistics.lower != statistics.upper) return;
     const std::string lower = PlainBound(statistics.lower, type, false);
     const std::string upper = PlainBound(statistics.upper, type, true);
     const auto exact = [](const Value& value, const std::string& bound) {
