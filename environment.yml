@@ -11,7 +11,8 @@ dependencies:
   - ninja
   - ccache
   - mold
-  - clang-tools
+  - clang-tools=22
+  - clang-22  # The headers that clang-tidy needs for vector instructions.
   - libarrow=25
   - libparquet=25
   - pyarrow=25

@@ -35,7 +35,6 @@ def check(build: Path, entry: dict[str, str], settings: str) -> str:
     extra = [
         f"--gcc-install-dir={gcc}",
         f"--sysroot={output(compiler, '-print-sysroot').strip()}",
-        f"-idirafter{gcc / 'include'}",
         f"-isystem{Path(compiler).parent.parent / 'include'}",
     ]
     command = ["clang-tidy", "--quiet", "-p", str(build), *(f"--extra-arg={a}" for a in extra)]

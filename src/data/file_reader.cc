@@ -107,7 +107,7 @@ class FileReader::RowGroupReader {
   };
 
   Column ReadColumn(Slot& slot, int64_t first_row, int64_t rows) const {
-    const Column column = slot.reader.Read(first_row, rows);
+    Column column = slot.reader.Read(first_row, rows);
     const int64_t position = first_position_ + first_row;
     if (slot.field.id == kPositionColumnId) return FillNulls(column, position, 1);
     if (const auto first_row_id = file_.file_.first_row_id) {

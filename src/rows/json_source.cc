@@ -17,7 +17,7 @@ constexpr int64_t kReadAheadBytes = 24 * kMiB;
 
 // Works on each chunk, on all cores, and gives the results in order.
 template <class Item, class Work>
-std::shared_ptr<Pipeline<Item>> MapChunks(const JsonInput& input, Work work) {
+std::shared_ptr<Pipeline<Item>> MapChunks(const JsonInput& input, const Work& work) {
   const auto jobs = [chunks = input.Chunks(), work]() -> typename Pipeline<Item>::Job {
     std::optional<JsonChunk> chunk = chunks();
     if (!chunk) return nullptr;

@@ -115,6 +115,7 @@ class Owned {
   explicit Owned(Handle handle = nullptr) : handle_(handle) {}
   Owned(Owned&& other) noexcept : handle_(other.handle_) { other.handle_ = nullptr; }
   Owned& operator=(Owned&&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): a handle means that the library has loaded.
   ~Owned() {
     if (handle_ != nullptr) (api().*kDestroy)(&handle_);
   }

@@ -32,8 +32,9 @@ void Storage::TryDelete(const std::string& location) noexcept {
 }
 
 Environment SystemEnvironment(std::shared_ptr<Runtime> runtime) {
-  return {.runtime = runtime,
-          .storage = [runtime](const Properties&) { return MakeLocalStorage(runtime); }};
+  return {.runtime = runtime, .storage = [runtime = std::move(runtime)](const Properties&) {
+            return MakeLocalStorage(runtime);
+          }};
 }
 
 }  // namespace calve

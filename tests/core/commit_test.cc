@@ -171,7 +171,7 @@ TEST(Commit, RetriesWithoutAKeyDoNotDoubleRows) {
   int outage = 0;
   house.hook = [&](std::string_view call, const std::string&, bool done) {
     if (call == "PutIfAbsent" && done) outage = 3;
-    if (outage > 0 && outage-- > 0) Fail(kUnavailable, "no answer");
+    if (--outage >= 0) Fail(kUnavailable, "no answer");
   };
   house.AppendHooked(R"({"n":1})", {.retries = 3});
   EXPECT_EQ(house.Rows(), (Strings{"0", "1"}));

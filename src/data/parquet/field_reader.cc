@@ -90,6 +90,9 @@ struct FieldReader::Node {
       : type(ToArrow(field.type)), levels(around) {
     if (stored == nullptr || field.type.id == TypeId::kUnknown) {
       const auto given = source.constants().find(field.id);
+      const bool has_value = given != source.constants().end() || !field.initial_default.empty();
+      if (field.required && !has_value && field.id != kPositionColumnId)
+        Fail(kCorrupt, "it lacks the required column '{}'", field.name);
       constant = given != source.constants().end() ? ColumnOf(given->second, field.type)
                                                    : DefaultOf(field, &Field::initial_default);
       return;
