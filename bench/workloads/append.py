@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import partial
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -90,14 +91,16 @@ def pyiceberg_appender(directory: Path) -> Append:
 
 def append_batches(appender: Callable[[Path], Append], only_last: bool, run: Run) -> None:
     append = appender(run.output)
-    lines = run.input.read_text().splitlines()
-    for start in range(0, len(lines), BATCH_ROWS):
-        # Making the batches is not the contender's work.
-        with run.paused():
-            rows = [json.loads(line) for line in lines[start : start + BATCH_ROWS]]
-        if only_last or start == 0:
-            run.start_clock()
-        append(rows, f"batch-{start}")
+    with run.input.open() as lines:
+        for number in count():
+            # Making the batches is not the contender's work.
+            with run.paused():
+                rows = [json.loads(line) for line in islice(lines, BATCH_ROWS)]
+            if not rows:
+                return
+            if only_last or number == 0:
+                run.start_clock()
+            append(rows, f"batch-{number}")
 
 
 def batches(name: str, goal: str, appends: int, only_last: bool, measured_files: str) -> Workload:

@@ -82,7 +82,7 @@ class DataWriter {
         Fail(kUnsupported, "the table is partitioned by the unknown transform {}",
              field.transform.name);
     }
-    if (IsPlain()) round_bytes_ = std::min(round_bytes_, std::max(2, Cores()) * kBatchBytes);
+    if (IsPlain()) round_bytes_ = std::min(round_bytes_, 2 * Cores() * kBatchBytes);
   }
 
   DataFiles Write(const BatchStream& next) {

@@ -25,6 +25,20 @@ bool OnlyStreams(const Json& operators) {
   });
 }
 
+// What suits DuckDB better than its defaults while it feeds the writer with this plan.
+Properties SettingsFor(const Json& plan) {
+  if (plan.empty() || !OnlyStreams(plan)) return {};
+  // It would keep every block that it reads of a database file, up to most of the machine's memory.
+  Properties settings = {{"memory_limit", Format("{}MiB", 48 + (16 * Cores()))}};
+  // Reading a table out is a third of the work, and more threads than that only add overhead.
+  const Json& root = plan.at(0);
+  if (Trim(root.value("name", "")) == "SEQ_SCAN" &&
+      !Items(root, "extra_info").contains("Filters")) {
+    settings["threads"] = std::to_string((Cores() + 2) / 3);
+  }
+  return settings;
+}
+
 class Session {
  public:
   Session(std::string_view script, const SqlOptions& options)
@@ -98,42 +112,44 @@ class Session {
     return RowsOf({{.id = 1, .name = "Rows Exported", .type = Primitive(TypeId::kLong)}}, {{rows}});
   }
 
-  // DuckDB keeps every block that it reads of a database file, up to most of the machine's memory.
-  // A query that only streams is held to little, unless its values prove too large for that.
   int64_t Write(const TableAddress& target, const Query& query, const WriteOptions& options) {
-    std::string usual_limit;
-    const auto attempt = [&](bool may_limit) {
+    Properties usual;
+    const auto attempt = [&](bool may_tune) {
       StreamSource source([&] {
         // Keeps decimals as the 32- or 64-bit integers that they are on both sides.
         engine().database().Run("SET arrow_output_version = '1.5'");
-        if (may_limit && !options_.source.empty() && Streams(query)) {
-          usual_limit = engine().database().Run("SELECT current_setting('memory_limit')");
-          engine().database().Run(Format("SET memory_limit = '{}MiB'", 48 + (16 * Cores())));
-        }
+        if (may_tune && !options_.source.empty()) usual = Set(SettingsFor(PlanOf(query)));
         return WithProgress(engine().Run(query.text));
       });
       return WriteTable(*target.catalog, target.name, source, options).rows;
     };
-    const auto lift_limit = [&] {
-      if (!usual_limit.empty())
-        engine().database().Run("SET memory_limit = " + Quote(usual_limit, '\''));
-    };
     try {
       const int64_t rows = attempt(true);
-      lift_limit();
+      Set(usual);
       return rows;
     } catch (const QueryError& error) {
-      if (error.category != "Out of Memory" || usual_limit.empty()) throw;
+      // Very large values need more than the little memory that streaming is given.
+      if (error.category != "Out of Memory" || usual.empty()) throw;
     }
-    lift_limit();
+    Set(usual);
     return attempt(false);
   }
 
-  bool Streams(const Query& query) {
+  // Returns the values that the settings had.
+  Properties Set(const Properties& settings) {
+    Properties before;
+    for (const auto& [name, value] : settings) {
+      before[name] = engine().database().Run(Format("SELECT current_setting('{}')", name));
+      engine().database().Run(Format("SET {} = {}", name, Quote(value, '\'')));
+    }
+    return before;
+  }
+
+  Json PlanOf(const Query& query) {
     try {
-      return OnlyStreams(ParseJson(engine().database().Run("EXPLAIN (FORMAT JSON) " + query.text)));
+      return ParseJson(engine().database().Run("EXPLAIN (FORMAT JSON) " + query.text));
     } catch (const Error&) {
-      return false;  // Running the query will say what is wrong with it.
+      return {};  // Running the query will say what is wrong with it.
     }
   }
 

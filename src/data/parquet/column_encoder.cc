@@ -129,10 +129,16 @@ class TypedEncoder final : public ColumnEncoder {
     indices_.resize(before + values.size());
     Dictionary<Key>& dictionary = *dictionary_;
     dictionary.Insert(values, indices_.data() + before);
-    // Nearly all distinct: not worth finding out at the end of the page.
-    if (!dictionary_used_ && indices_.size() >= kStepRows &&
-        dictionary.size() > indices_.size() * 97 / 100)
+    if (!dictionary_used_ && before < kStepRows && indices_.size() >= kStepRows && IsHopeless())
       DropDictionary();
+  }
+
+  // Nearly all values are distinct, or they are keys that soon give way to the next for good, which
+  // a codec packs far better without a dictionary.
+  bool IsHopeless() const {
+    const size_t distinct = dictionary_->size();
+    return distinct > indices_.size() * 97 / 100 ||
+           (distinct > indices_.size() / 8 && std::ranges::is_sorted(indices_));
   }
 
   void AddBounds(std::span<const T> values) {

@@ -63,24 +63,24 @@ void FileWriter::Encode(const Batches& batches, int64_t raw_bytes) {
     for (const Batch& batch : batches) {
       if (batch.rows > 0) encoders_[i]->Append(*batch.columns[position]);
     }
+    SealPages(*encoders_[i]);
   });
-  SealPages(raw_bytes >= kParallelBytes);
 }
 
-void FileWriter::SealPages(bool in_parallel) {
+// While they are still in the cache. Cores that have run out of columns join in.
+void FileWriter::SealPages(ColumnEncoder& encoder) {
   std::vector<Page*> fresh;
-  for (const auto& encoder : encoders_) {
-    for (Page& page : encoder->pages) {
-      if (page.header.empty()) fresh.push_back(&page);
-    }
+  for (Page& page : encoder.pages) {
+    if (page.header.empty()) fresh.push_back(&page);
   }
-  std::ranges::sort(fresh, std::greater(), [](const Page* page) { return page->body.size(); });
-  ParallelForIf(in_parallel, fresh.size(), [&](size_t i) { fresh[i]->Seal(layout_.compression); });
-  for (const Page* page : fresh) {
-    raw_page_bytes_ += page->raw_bytes;
-    page_bytes_ += std::ssize(page->body);
-    open_page_bytes_ += std::ssize(page->header) + std::ssize(page->body);
-  }
+  const bool large = !fresh.empty() && std::ssize(fresh[0]->body) >= kParallelBytes / 4;
+  ParallelForIf(large, fresh.size(), [&](size_t i) {
+    Page& page = *fresh[i];
+    page.Seal(layout_.compression);
+    raw_page_bytes_ += page.raw_bytes;
+    page_bytes_ += std::ssize(page.body);
+    open_page_bytes_ += std::ssize(page.header) + std::ssize(page.body);
+  });
 }
 
 int64_t FileWriter::EstimateRowGroupBytes() const {
@@ -100,8 +100,10 @@ int64_t FileWriter::Memory() const {
 void FileWriter::EndRowGroup() {
   if (open_rows_ == 0) return;
   const bool large = Memory() >= 4 * kParallelBytes;
-  ParallelForIf(large, encoders_.size(), [&](size_t i) { encoders_[i]->Finish(); });
-  SealPages(large);
+  ParallelForIf(large, encoders_.size(), [&](size_t i) {
+    encoders_[i]->Finish();
+    SealPages(*encoders_[i]);
+  });
   RowGroupSummary& group = row_groups_.emplace_back();
   group.rows = std::exchange(open_rows_, 0);
   for (size_t i = 0; i < encoders_.size(); ++i) {
@@ -124,9 +126,11 @@ void FileWriter::Close() {
 }
 
 void FileWriter::Put(std::string_view bytes) {
-  unwritten_ += bytes;
   offset_ += std::ssize(bytes);
-  if (std::ssize(unwritten_) >= kWriteBytes) Flush();
+  const bool large = std::ssize(bytes) >= kWriteBytes / 4;
+  if (!large) unwritten_ += bytes;
+  if (large || std::ssize(unwritten_) >= kWriteBytes) Flush();
+  if (large) output_->Write(bytes);
 }
 
 void FileWriter::Flush() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <vector>
@@ -39,7 +40,7 @@ class FileWriter {
 
  private:
   void Encode(const Batches& batches, int64_t raw_bytes);
-  void SealPages(bool in_parallel);
+  void SealPages(ColumnEncoder& encoder);
   int64_t EstimateRowGroupBytes() const;
   void Put(std::string_view bytes);
   void Flush();
@@ -49,12 +50,12 @@ class FileWriter {
   std::string unwritten_;
   int64_t offset_ = 0;
   std::vector<RowGroupSummary> row_groups_;
-  int64_t raw_page_bytes_ = 0;  // Of all sealed pages, to know how well they compress.
-  int64_t page_bytes_ = 0;
+  std::atomic<int64_t> raw_page_bytes_ = 0;  // Of all sealed pages, to know how well they compress.
+  std::atomic<int64_t> page_bytes_ = 0;
 
   std::vector<std::unique_ptr<ColumnEncoder>> encoders_;
   int64_t open_rows_ = 0;
-  int64_t open_page_bytes_ = 0;
+  std::atomic<int64_t> open_page_bytes_ = 0;
 };
 
 }  // namespace calve::pq
