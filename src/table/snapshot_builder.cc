@@ -9,7 +9,6 @@
 #include "format/metadata_json.h"
 #include "storage/location.h"
 #include "table/manifests.h"
-#include "table/summary.h"
 
 namespace calve {
 namespace {
@@ -131,14 +130,13 @@ void SnapshotBuilder::AdoptFiles(const Change& change) {
 }
 
 ManifestFiles SnapshotBuilder::CarryOver(const Change& change, const Snapshot& parent,
-                                         Properties& summary) {
+                                         FileCounts& removed) {
   const Table& table = change.staged;
   const ManifestFiles manifests = ReadManifestList(table, parent);
   const auto merged_kinds = KindsToMerge(manifests, *table.metadata);
   const int64_t small = TargetBytes(*table.metadata) / 2;
   Rewriter rewritten(*this, table, of_attempt_);
   ManifestFiles kept;
-  FileCounts removed;
   for (const ManifestFile& manifest : manifests) {
     if (!manifest.MayHaveLiveFiles()) continue;
     if (!change.replaces_all && !LacksCounts(manifest) &&
@@ -156,8 +154,6 @@ ManifestFiles SnapshotBuilder::CarryOver(const Change& change, const Snapshot& p
       rewritten.Add(entry);
     });
   }
-  summary = Summarize(FileCounts::Of(*added_), removed,
-                      change.replaces_all ? std::nullopt : std::optional(parent.Summary()));
   ManifestFiles carried = rewritten.Finish();
   std::ranges::move(kept, std::back_inserter(carried));
   return carried;
@@ -175,11 +171,13 @@ SnapshotPtr SnapshotBuilder::Build(const Change& change) {
       .manifest_list = NewLocation(change.staged, "manifest-list"),
       .schema_id = table.current_schema_id,
       .write_key = write_key_};
-  Properties summary = Summarize(FileCounts::Of(*added_), {}, std::nullopt);
+  FileCounts removed;
+  std::optional<Properties> parent_summary;
   ManifestFiles manifests = added_manifests_;
   if (const Snapshot* parent = table.CurrentSnapshot()) {
     snapshot.parent_id = parent->id;
-    std::ranges::move(CarryOver(change, *parent, summary), std::back_inserter(manifests));
+    if (!change.replaces_all) parent_summary = parent->Summary();
+    std::ranges::move(CarryOver(change, *parent, removed), std::back_inserter(manifests));
   }
 
   int64_t next_row_id = table.next_row_id;
@@ -202,6 +200,7 @@ SnapshotPtr SnapshotBuilder::Build(const Change& change) {
   storage_->SyncNames(unsynced);
   snapshot.timestamp_ms =
       std::max(runtime_.NowMs(), table.last_updated_ms + (snapshot.parent_id ? 1 : 0));
+  const Properties summary = Summarize(FileCounts::Of(*added_), removed, parent_summary);
   return SealSnapshot(std::move(snapshot), Overlay(extra_summary_, summary));
 }
 

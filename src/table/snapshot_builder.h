@@ -4,6 +4,7 @@
 #include <string>
 
 #include "table/change.h"
+#include "table/summary.h"
 
 namespace calve {
 
@@ -29,7 +30,7 @@ class SnapshotBuilder {
 
   std::string NewLocation(const Table& table, std::string_view kind);
   void AdoptFiles(const Change& change);
-  ManifestFiles CarryOver(const Change& change, const Snapshot& parent, Properties& summary);
+  ManifestFiles CarryOver(const Change& change, const Snapshot& parent, FileCounts& removed);
   void Delete(Strings& locations);
 
   Runtime& runtime_;
