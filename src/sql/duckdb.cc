@@ -194,11 +194,18 @@ class DuckDb::OpenStream {
   ~OpenStream() {
     if (ended_) return;
     database_->abandoned_ = true;
-    const std::jthread interrupter([this](const std::stop_token& stop) {
+    std::jthread interrupter([this](const std::stop_token& stop) {
       for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(1)))
         api().interrupt(database_->connection());
     });
     pipeline_.reset();
+    interrupter = {};
+    // The query's tasks run on until the next statement waits for them. Closing the connection
+    // would too, but DuckDB skips that on a thread that an exception is unwinding.
+    std::thread([this] {
+      OwnedResult ignored;
+      api().query(database_->connection(), "SELECT 1", &ignored.value);
+    }).join();
   }
 
   ArrowSchemaPtr AwaitSchema() {
