@@ -13,11 +13,19 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 find_package(Arrow REQUIRED)
 find_package(Parquet REQUIRED)
+find_package(AWSSDK REQUIRED COMPONENTS core)
+find_package(AdbcDriverManager REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(CURL REQUIRED)
+find_package(ODBC REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(PostgreSQL REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(Threads REQUIRED)
+find_package(azure-identity-cpp REQUIRED)
 find_package(libdeflate REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(pugixml REQUIRED)
 find_package(roaring REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(utf8proc REQUIRED)
@@ -30,7 +38,9 @@ target_include_directories(calve_core PUBLIC include src)
 target_compile_definitions(calve_core PUBLIC CALVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(calve_core
   PUBLIC Arrow::arrow_shared Parquet::parquet_shared nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE SQLite3::SQLite3 libdeflate::libdeflate_shared roaring::roaring simdjson::simdjson
+  PRIVATE AdbcDriverManager::adbc_driver_manager_shared Azure::azure-identity CURL::libcurl
+          ODBC::ODBC OpenSSL::Crypto PostgreSQL::PostgreSQL SQLite3::SQLite3 aws-cpp-sdk-core
+          libdeflate::libdeflate_shared pugixml::pugixml roaring::roaring simdjson::simdjson
           utf8proc::utf8proc yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
 
 if(CALVE_PYTHON)

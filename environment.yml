@@ -20,6 +20,14 @@ dependencies:
   - simdjson
   - nlohmann_json
   - libsqlite
+  - libpq
+  - libadbc-driver-manager
+  - unixodbc
+  - libcurl
+  - openssl
+  - pugixml
+  - aws-sdk-cpp
+  - azure-identity-cpp
   - libdeflate
   - cli11
   - yaml-cpp
