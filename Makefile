@@ -1,5 +1,6 @@
 ENV := $(CURDIR)/build/env
 PYTHON := $(ENV)/bin/python
+SERVICES := $(CURDIR)/build/services
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 CPP_FILES = $(shell find include src python tests -name '*.h' -o -name '*.cc')
 
@@ -10,7 +11,7 @@ export CCACHE_NOHASHDIR := 1
 export CCACHE_COMPILERCHECK := content
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
-.PHONY: build demo test lint format bench clean
+.PHONY: build services demo test lint format bench clean
 
 build: build/env/.ready
 	@test -f build/release/build.ninja || cmake --preset release --log-level=WARNING
@@ -24,12 +25,24 @@ build/env/.ready: environment.yml requirements-dev.txt
 	$(PYTHON) -m pip install --quiet --root-user-action=ignore -r requirements-dev.txt
 	touch $@
 
+services: build/services/.ready
+
+build/services/.ready: tests/services/environment.yml
+	$(if $(CONDA),,$(error calve needs micromamba, mamba or conda on PATH))
+	rm -rf $(SERVICES)
+	$(CONDA) env create --quiet --yes --prefix $(SERVICES) --file $<
+	PATH="$(SERVICES)/bin:$$PATH" npm install --global --prefix $(SERVICES) --ignore-scripts \
+		--silent --no-audit --no-fund azurite@3.35.0
+	CGO_ENABLED=0 GOBIN=$(SERVICES)/bin $(SERVICES)/bin/go install \
+		github.com/fsouza/fake-gcs-server@v1.56.1
+	touch $@
+
 demo: build
 	@examples/demo.sh build/demo
 
-test: build
+test: build services
 	build/release/calve_tests --gtest_brief=1
-	tools/on-loopback $(PYTHON) -m pytest -n auto
+	tools/on-loopback $(PYTHON) -m pytest -n auto -m "not jvm"
 
 lint: build
 	clang-format --dry-run --Werror $(CPP_FILES)
@@ -44,7 +57,7 @@ format: build/env/.ready
 	ruff check --fix-only --quiet
 	ruff format --quiet
 
-bench: build
+bench: build services
 	tools/on-loopback $(PYTHON) -m bench $(BENCH)
 
 clean:

@@ -2,6 +2,8 @@ import pytest
 from support.command import Calve
 from support.peers import connect_duckdb, sql_catalog
 
+pytest_plugins = ["services.fixtures"]
+
 
 @pytest.fixture
 def calve(tmp_path):

@@ -1,0 +1,1 @@
+"""Real servers on loopback, for tests and benchmarks. `make services` installs them."""
