@@ -2,7 +2,7 @@ import pytest
 from support.command import Calve
 from support.peers import connect_duckdb, sql_catalog
 
-pytest_plugins = ["services.fixtures"]
+pytest_plugins = ["services.fixtures", "support.buckets"]
 
 
 @pytest.fixture

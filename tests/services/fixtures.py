@@ -2,6 +2,9 @@
 
 import pytest
 
+import services.azurite
+import services.gcs
+import services.glue
 import services.minio
 import services.postgres
 
@@ -25,3 +28,21 @@ def postgres_database(postgres):
     database = postgres.new_database()
     yield database
     postgres.execute(f"DROP DATABASE {database.name} WITH (FORCE)")
+
+
+@pytest.fixture(scope="session")
+def glue(tmp_path_factory):
+    with services.glue.start(tmp_path_factory.mktemp("glue")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def azurite(tmp_path_factory):
+    with services.azurite.start(tmp_path_factory.mktemp("azurite")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def gcs(tmp_path_factory):
+    with services.gcs.start(tmp_path_factory.mktemp("gcs")) as server:
+        yield server

@@ -1,0 +1,35 @@
+"""A commit lands, and its reply never arrives."""
+
+import pytest
+from support.appends import append, attempt
+
+
+@pytest.fixture(params=["create", "commit"])
+def earlier_ids(request, calve, remote_lake):
+    """What the table held before; nothing if the write in question creates it."""
+    if request.param == "create":
+        return []
+    append(calve, [{"id": 0}], table=remote_lake.table)
+    return [0]
+
+
+def test_a_lost_reply_is_looked_into_and_counts_once(calve, remote_lake, earlier_ids):
+    lake = remote_lake
+    lake.proxy.lose_reply(lake.commit)
+    result = append(calve, [{"id": 1}], table=lake.table)
+    assert lake.proxy.lost_replies == 1
+    assert result["rowsWritten"] == 1
+    assert result["snapshotId"] == str(lake.peer_table().current_snapshot().snapshot_id)
+    assert lake.peer_ids() == [*earlier_ids, 1]
+
+
+def test_after_an_outage_the_write_key_finds_the_commit(calve, remote_lake, earlier_ids):
+    lake, flags = remote_lake, ["--write-key", "k", "--set", "max-retries=0"]
+    lake.proxy.lose_reply(lake.commit, then_go_down=True)
+    done, reply = attempt(calve, [{"id": 1}], *flags, table=lake.table)
+    assert lake.proxy.lost_replies == 1
+    assert done.returncode == 75, done.stderr
+    assert (reply["error"]["kind"], reply["error"]["retryable"]) == ("commit_unknown", True)
+    lake.proxy.heal()
+    assert append(calve, [{"id": 1}], *flags, table=lake.table)["alreadyCommitted"]
+    assert lake.peer_ids() == [*earlier_ids, 1]

@@ -1,0 +1,59 @@
+"""Writers that race lose and double nothing."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+from support.appends import append
+from support.command import export_statement
+
+WRITERS = range(4)
+
+
+def at_once(work):
+    with ThreadPoolExecutor(len(WRITERS)) as pool:
+        return list(pool.map(work, WRITERS))
+
+
+def test_racing_processes_create_one_table_and_all_land(calve, lake):
+    def work(writer):
+        # Whoever creates the table decides the field ids, which the others must take up.
+        rows = [{"id": n, "twice": 2 * n} for n in (writer, writer + 10)]
+        rows = [dict(sorted(row.items(), reverse=writer % 2)) for row in rows]
+        return [append(calve, [row], table=lake.table) for row in rows]
+
+    results = [result for some in at_once(work) for result in some]
+    assert sum(result["created"] for result in results) == 1
+    assert sorted(result["sequenceNumber"] for result in results) == list(range(1, 9))
+    rows = lake.peer_table().scan().to_arrow().sort_by("id").to_pylist()
+    assert rows == [{"id": n, "twice": 2 * n} for n in (0, 1, 2, 3, 10, 11, 12, 13)]
+
+
+def test_of_racing_exports_that_must_create_one_wins(calve, lake):
+    def work(writer):
+        return calve.attempt("sql", export_statement(f"SELECT {writer} AS id", table=lake.table))
+
+    results = at_once(work)
+    assert sorted(result.returncode for result in results) == [0, 1, 1, 1], results
+    assert all("exists" in result.stderr for result in results if result.returncode)
+    assert lake.peer_ids() == [writer for writer in WRITERS if results[writer].returncode == 0]
+
+
+def test_racers_with_one_write_key_land_once(calve, lake):
+    # The first race creates the table, the second commits to it.
+    for key in (1, 2):
+        batch = json.dumps({"id": key})
+        results = at_once(
+            lambda _, batch=batch: append(calve, batch, "--write-key", batch, table=lake.table)
+        )
+        assert len({result["snapshotId"] for result in results}) == 1
+        assert sorted(result["rowsWritten"] for result in results) == [0, 0, 0, 1]
+    assert lake.peer_ids() == [1, 2]
+
+
+def test_a_stale_handle_commits_on_top_of_what_it_missed(calve, lake):
+    append(calve, [{"id": 1}], table=lake.table)
+    stale = lake.catalog.load_table(lake.table)
+    append(calve, [{"id": 2}], table=lake.table)
+    stale.append(pa.table({"id": [3]}))
+    assert lake.peer_ids() == [1, 2, 3]

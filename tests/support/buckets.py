@@ -1,0 +1,175 @@
+"""An empty bucket in each object store. calve reaches it through a proxy, PyIceberg directly."""
+
+import re
+import uuid
+from urllib.parse import quote
+from xml.etree import ElementTree
+
+import pytest
+import requests
+from pyiceberg.io.pyarrow import PyArrowFileIO
+from services.http_proxy import HttpProxy
+from services.process import HOST
+
+
+def fresh_name():
+    return f"lake-{uuid.uuid4().hex[:12]}"
+
+
+def call(method, url, **options):
+    reply = requests.request(method, url, **options)
+    reply.raise_for_status()
+    return reply
+
+
+def as_options(properties):
+    return [word for key, value in properties.items() for word in ("--set", f"{key}={value}")]
+
+
+class Bucket:
+    """Also tells the requests of its store's protocol apart."""
+
+    def use(self, calve, **properties):
+        """Makes the bucket `calve`'s filesystem catalog."""
+        calve.options = ["--catalog", self.root, *as_options(self.properties | properties)]
+
+    def key_of(self, request):
+        return request.path.partition(f"/{self.name}/")[2]
+
+    def is_write(self, request):
+        return request.method in ("PUT", "POST")
+
+    def is_commit(self, request):
+        return self.is_write(request) and re.search(r"/v\d+\.metadata\.json$", self.key_of(request))
+
+    def is_data_read(self, request):
+        return request.method == "GET" and self.key_of(request).endswith(".parquet")
+
+    def data_keys(self):
+        return [key for key in self.keys() if key.endswith(".parquet")]
+
+
+class S3Bucket(Bucket):
+    def __init__(self, minio, proxy):
+        self.s3, self.proxy, self.name = minio.s3, proxy, minio.new_bucket()
+        self.root = f"s3://{self.name}"
+        self.secret = minio.secret_key
+        self.peer_properties = minio.properties
+        self.properties = minio.properties | {"s3.endpoint": proxy.url}
+
+    def keys(self):
+        pages = self.s3.get_paginator("list_objects_v2").paginate(Bucket=self.name)
+        return [entry["Key"] for page in pages for entry in page.get("Contents", [])]
+
+    def read(self, key):
+        return self.s3.get_object(Bucket=self.name, Key=key)["Body"].read()
+
+    def write(self, key, content):
+        self.s3.put_object(Bucket=self.name, Key=key, Body=content)
+
+    def unfinished_uploads(self):
+        return self.s3.list_multipart_uploads(Bucket=self.name).get("Uploads", [])
+
+    def is_part(self, request):
+        return "partNumber" in request.query
+
+    def is_listing(self, request):
+        return "list-type" in request.query
+
+
+class GcsBucket(Bucket):
+    secret = "gcs-test-token"
+
+    def __init__(self, gcs, proxy):
+        self.proxy, self.name = proxy, fresh_name()
+        self.root = f"gs://{self.name}"
+        self.host = f"http://{HOST}:{gcs.port}"
+        self.objects = f"storage/v1/b/{self.name}/o"
+        call("POST", f"{self.host}/storage/v1/b", json={"name": self.name})
+        login = {"gcs.oauth2.token": self.secret, "gcs.oauth2.token-expires-at": "4102444800000"}
+        self.peer_properties = login | {"gcs.service.host": self.host}
+        self.properties = login | {"gcs.service.host": proxy.url}
+
+    def keys(self):
+        listing = call("GET", f"{self.host}/{self.objects}").json()
+        return [entry["name"] for entry in listing.get("items", [])]
+
+    def read(self, key):
+        return call("GET", f"{self.host}/{self.objects}/{quote(key, safe='')}?alt=media").content
+
+    def write(self, key, content):
+        query = {"uploadType": "media", "name": key}
+        call("POST", f"{self.host}/upload/{self.objects}", params=query, data=content)
+
+    def key_of(self, request):
+        return request.query.get("name") or request.path.partition(f"/{self.name}/o/")[2]
+
+    def is_part(self, request):
+        return "upload_id" in request.query and request.body
+
+    def is_listing(self, request):
+        return request.method == "GET" and request.path.endswith(self.objects)
+
+
+class AzuriteFileIO(PyArrowFileIO):
+    """PyIceberg would take `container@account…` for the container's name."""
+
+    @staticmethod
+    def parse_location(location, properties=None):
+        return PyArrowFileIO.parse_location(re.sub("@[^/]*", "", location, count=1))
+
+
+class AzureBucket(Bucket):
+    def __init__(self, azurite, proxy):
+        self.proxy, self.name = proxy, fresh_name()
+        self.account_host = f"{azurite.account}.dfs.core.windows.net"
+        self.root = f"abfss://{self.name}@{self.account_host}"
+        self.secret = azurite.key
+        self.url = f"http://{HOST}:{azurite.port}/{azurite.account}/{self.name}"
+        self.sas_token = azurite.sas_token()
+        call("PUT", f"{self.url}?restype=container&{self.sas_token}")
+        login = {"adls.account-name": azurite.account, "adls.account-key": azurite.key}
+        self.address = {
+            "adls.blob-storage-authority": f"{HOST}:{proxy.port}",
+            "adls.blob-storage-scheme": "http",
+        }
+        self.properties = login | self.address
+        self.peer_properties = login | {"py-io-impl": "support.buckets.AzuriteFileIO"}
+        for service in ("blob", "dfs"):
+            self.peer_properties[f"adls.{service}-storage-authority"] = f"{HOST}:{azurite.port}"
+            self.peer_properties[f"adls.{service}-storage-scheme"] = "http"
+
+    def keys(self):
+        listing = call("GET", f"{self.url}?restype=container&comp=list&{self.sas_token}").content
+        return [name.text for name in ElementTree.fromstring(listing).iterfind(".//Blob/Name")]
+
+    def read(self, key):
+        return call("GET", f"{self.url}/{quote(key)}?{self.sas_token}").content
+
+    def write(self, key, content):
+        headers = {"x-ms-blob-type": "BlockBlob"}
+        call("PUT", f"{self.url}/{quote(key)}?{self.sas_token}", headers=headers, data=content)
+
+    def is_part(self, request):
+        return request.query.get("comp") == "block"
+
+    def is_listing(self, request):
+        return request.query.get("comp") == "list"
+
+
+@pytest.fixture
+def s3_bucket(minio):
+    with HttpProxy(minio.port) as proxy:
+        yield S3Bucket(minio, proxy)
+
+
+@pytest.fixture
+def gcs_bucket(gcs):
+    with HttpProxy(gcs.port) as proxy:
+        yield GcsBucket(gcs, proxy)
+
+
+@pytest.fixture
+def azure_bucket(azurite):
+    with HttpProxy(azurite.port) as proxy:
+        yield AzureBucket(azurite, proxy)
