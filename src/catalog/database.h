@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/properties.h"
 #include "base/text.h"
 
 namespace calve {
@@ -26,5 +27,7 @@ class Database {
 
 // "sqlite:///relative/path" or "sqlite:////absolute/path", as in SQLAlchemy.
 std::unique_ptr<Database> OpenSqlite(const std::string& uri);
+// Connects when first used. Heeds the properties "connect-timeout" and "request-timeout".
+std::unique_ptr<Database> OpenPostgres(const std::string& uri, const Properties& properties);
 
 }  // namespace calve

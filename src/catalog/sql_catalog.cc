@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/cache.h"
+#include "base/postgres.h"
 #include "catalog/database.h"
 #include "catalog/pointer_catalog.h"
 #include "storage/location.h"
@@ -14,9 +15,11 @@ namespace {
 constexpr std::string_view kThisTable =
     "catalog_name = $1 AND table_namespace = $2 AND table_name = $3";
 
-std::unique_ptr<Database> OpenDatabase(const std::string& uri) {
+std::unique_ptr<Database> OpenDatabase(const Properties& properties) {
+  const std::string uri = GetText(properties, "uri");
   if (uri.starts_with("sqlite")) return OpenSqlite(uri);
-  Fail(kUnsupported, "a SQL catalog's uri must start with sqlite:///");
+  if (IsPostgresUri(uri)) return OpenPostgres(uri, properties);
+  Fail(kUnsupported, "a SQL catalog's uri must start with sqlite:/// or postgresql://");
 }
 
 class SqlCatalog : public PointerCatalog {
@@ -24,7 +27,7 @@ class SqlCatalog : public PointerCatalog {
   SqlCatalog(std::string name, Properties properties, Environment environment)
       : PointerCatalog(std::move(properties), std::move(environment)),
         name_(std::move(name)),
-        database_(OpenDatabase(GetText(properties_, "uri"))) {}
+        database_(OpenDatabase(properties_)) {}
 
   std::vector<Namespace> ListNamespaces(const Namespace& parent) override {
     if (!parent.empty()) LoadNamespace(parent);
@@ -80,9 +83,10 @@ class SqlCatalog : public PointerCatalog {
     Strings names;
     const auto found = Run(
         "SELECT table_name FROM iceberg_tables WHERE catalog_name = $1 AND table_namespace = $2" +
-            OnlyTables() + " ORDER BY 1",
+            OnlyTables(),
         {Key(space)});
     for (const Strings& row : found.rows) names.push_back(row[0]);
+    std::ranges::sort(names);
     return names;
   }
 

@@ -1,0 +1,99 @@
+#include "base/postgres.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "catalog/database.h"
+
+namespace calve {
+namespace {
+
+// The statement lost a race and was undone: under strict isolation, in a deadlock, or for a name.
+// CREATE TABLE IF NOT EXISTS does so too. Run again, it sees the winner's work.
+bool LostARace(const PostgresError& error) {
+  static const Strings kStates = {"40001", "40P01", "23505", "42P07", "42710"};
+  return std::ranges::count(kStates, error.state) > 0;
+}
+
+Database::Result Convert(PGresult* answer) {
+  Database::Result result{.changed = ParseNumber<int64_t>(PQcmdTuples(answer)).value_or(0)};
+  for (int r = 0; r < PQntuples(answer); ++r) {
+    Strings& row = result.rows.emplace_back();
+    for (int c = 0; c < PQnfields(answer); ++c) row.emplace_back(PQgetvalue(answer, r, c));
+  }
+  return result;
+}
+
+class PostgresDatabase : public Database {
+ public:
+  PostgresDatabase(std::string uri, const Properties& properties)
+      : uri_(std::move(uri)),
+        connect_timeout_(ConnectTimeout(properties)),
+        request_timeout_(RequestTimeout(properties)) {}
+
+  // A statement whose answer is lost is never sent again: a repeated swap would find its own
+  // work, and report a conflict.
+  Result Run(const std::string& statement, const Strings& parameters) override {
+    constexpr int kMostAttempts = 10;
+    std::unique_ptr<Postgres> connection = Take();
+    const InterruptScope deadline = AnswerWithin(request_timeout_, connection->name());
+    for (int attempt = 1;; ++attempt) {
+      try {
+        Result result = Convert(connection->Run(statement, parameters).get());
+        Keep(std::move(connection));
+        return result;
+      } catch (const PostgresError& error) {
+        if (!LostARace(error) || attempt == kMostAttempts) throw;
+      }
+    }
+  }
+
+  Strings ColumnsOf(const std::string& table) override {
+    Strings names;
+    const Result found =
+        Run("SELECT attname FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0",
+            {table});
+    for (const Strings& row : found.rows) names.push_back(row[0]);
+    return names;
+  }
+
+ private:
+  std::unique_ptr<Postgres> Take() {
+    {
+      const std::scoped_lock lock(mutex_);
+      // After a fork, the connections are the parent's to use and to close.
+      if (std::exchange(process_, getpid()) != getpid()) {
+        for (auto& connection : std::exchange(idle_, {})) std::ignore = connection.release();
+      }
+      while (!idle_.empty()) {
+        std::unique_ptr<Postgres> connection = std::move(idle_.back());
+        idle_.pop_back();
+        if (connection->IsAlive()) return connection;
+      }
+    }
+    return std::make_unique<Postgres>(uri_, connect_timeout_);
+  }
+
+  void Keep(std::unique_ptr<Postgres> connection) {
+    constexpr size_t kMostIdle = 8;
+    const std::scoped_lock lock(mutex_);
+    if (idle_.size() < kMostIdle) idle_.push_back(std::move(connection));
+  }
+
+  const std::string uri_;
+  const Seconds connect_timeout_;
+  const Seconds request_timeout_;
+  std::mutex mutex_;
+  pid_t process_ = getpid();
+  std::vector<std::unique_ptr<Postgres>> idle_;
+};
+
+}  // namespace
+
+std::unique_ptr<Database> OpenPostgres(const std::string& uri, const Properties& properties) {
+  return std::make_unique<PostgresDatabase>(uri, properties);
+}
+
+}  // namespace calve
