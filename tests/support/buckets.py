@@ -2,14 +2,21 @@
 
 import re
 import uuid
-from urllib.parse import quote
+from io import BytesIO
+from urllib.parse import quote, urlencode
 from xml.etree import ElementTree
 
 import pytest
 import requests
+from botocore.auth import S3SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
+from pyiceberg.io import InputFile
 from pyiceberg.io.pyarrow import PyArrowFileIO
 from services.http_proxy import HttpProxy
 from services.process import HOST
+
+from support.lakes import as_options, ids_of, newest_version
 
 
 def fresh_name():
@@ -22,16 +29,20 @@ def call(method, url, **options):
     return reply
 
 
-def as_options(properties):
-    return [word for key, value in properties.items() for word in ("--set", f"{key}={value}")]
-
-
 class Bucket:
     """Also tells the requests of its store's protocol apart."""
 
-    def use(self, calve, **properties):
-        """Makes the bucket `calve`'s filesystem catalog."""
-        calve.options = ["--catalog", self.root, *as_options(self.properties | properties)]
+    def use(self, calve, changes=None, root=None):
+        """Makes the bucket `calve`'s filesystem catalog. A change to None removes a property."""
+        properties = {k: v for k, v in (self.properties | (changes or {})).items() if v is not None}
+        calve.options = ["--catalog", root or self.root, *as_options(properties)]
+        return self
+
+    def peer_table(self, directory="db/t"):
+        return newest_version(f"{self.root}/{directory}", self.peer_properties)
+
+    def peer_ids(self):
+        return ids_of(self.peer_table())
 
     def key_of(self, request):
         return request.path.partition(f"/{self.name}/")[2]
@@ -45,11 +56,29 @@ class Bucket:
     def is_data_read(self, request):
         return request.method == "GET" and self.key_of(request).endswith(".parquet")
 
+    def authorize(self, request):
+        """Makes the store accept a request that was changed on its way."""
+
+    def changing(self, query, without_header=""):
+        """An action for the proxy. A parameter whose new value is None is removed."""
+
+        def act(request, forward):
+            pairs = [pair for pair in (request.query | query).items() if pair[1] is not None]
+            path = request.target.partition("?")[0]
+            request.target = f"{path}?{urlencode(pairs, quote_via=quote)}".rstrip("?")
+            del request.headers[without_header]
+            self.authorize(request)
+            return forward(request)
+
+        return act
+
     def data_keys(self):
         return [key for key in self.keys() if key.endswith(".parquet")]
 
 
 class S3Bucket(Bucket):
+    page_size_parameter, page_token_parameter = "max-keys", "continuation-token"
+
     def __init__(self, minio, proxy):
         self.s3, self.proxy, self.name = minio.s3, proxy, minio.new_bucket()
         self.root = f"s3://{self.name}"
@@ -76,8 +105,40 @@ class S3Bucket(Bucket):
     def is_listing(self, request):
         return "list-type" in request.query
 
+    def authorize(self, request):
+        signed = AWSRequest(request.method, self.proxy.url + request.target, data=request.body)
+        credentials = Credentials(self.properties["s3.access-key-id"], self.secret)
+        S3SigV4Auth(credentials, "s3", self.properties["s3.region"]).add_auth(signed)
+        for name, value in signed.headers.items():
+            del request.headers[name]
+            request.headers[name] = value
+
+
+class GcsInputFile(InputFile):
+    def __init__(self, location, host):
+        super().__init__(location)
+        bucket, _, key = location.removeprefix("gs://").partition("/")
+        self.url = f"{host}/storage/v1/b/{bucket}/o/{quote(key, safe='')}"
+
+    def __len__(self):
+        return int(call("GET", self.url).json()["size"])
+
+    def exists(self):
+        return requests.get(self.url).ok
+
+    def open(self, seekable=True):
+        return BytesIO(call("GET", f"{self.url}?alt=media").content)
+
+
+class GcsFileIO(PyArrowFileIO):
+    """Reads for PyIceberg, since Arrow's client does not work with the emulator."""
+
+    def new_input(self, location):
+        return GcsInputFile(location, self.properties["gcs.service.host"])
+
 
 class GcsBucket(Bucket):
+    page_size_parameter, page_token_parameter = "maxResults", "pageToken"
     secret = "gcs-test-token"
 
     def __init__(self, gcs, proxy):
@@ -86,9 +147,11 @@ class GcsBucket(Bucket):
         self.host = f"http://{HOST}:{gcs.port}"
         self.objects = f"storage/v1/b/{self.name}/o"
         call("POST", f"{self.host}/storage/v1/b", json={"name": self.name})
-        login = {"gcs.oauth2.token": self.secret, "gcs.oauth2.token-expires-at": "4102444800000"}
-        self.peer_properties = login | {"gcs.service.host": self.host}
-        self.properties = login | {"gcs.service.host": proxy.url}
+        self.properties = {"gcs.service.host": proxy.url, "gcs.oauth2.token": self.secret}
+        self.peer_properties = {
+            "gcs.service.host": self.host,
+            "py-io-impl": "support.buckets.GcsFileIO",
+        }
 
     def keys(self):
         listing = call("GET", f"{self.host}/{self.objects}").json()
@@ -120,6 +183,8 @@ class AzuriteFileIO(PyArrowFileIO):
 
 
 class AzureBucket(Bucket):
+    page_size_parameter, page_token_parameter = "maxresults", "marker"
+
     def __init__(self, azurite, proxy):
         self.proxy, self.name = proxy, fresh_name()
         self.account_host = f"{azurite.account}.dfs.core.windows.net"
@@ -155,6 +220,10 @@ class AzureBucket(Bucket):
 
     def is_listing(self, request):
         return request.query.get("comp") == "list"
+
+    def authorize(self, request):
+        del request.headers["Authorization"]
+        request.target += ("&" if request.query else "?") + self.sas_token
 
 
 @pytest.fixture

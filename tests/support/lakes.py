@@ -9,7 +9,9 @@ from calve.catalog import load_catalog
 from pyiceberg.io import load_file_io
 from pyiceberg.table import StaticTable
 
-from support.buckets import as_options
+
+def as_options(properties):
+    return [word for key, value in properties.items() for word in ("--set", f"{key}={value}")]
 
 
 def newest_version(location, properties):
