@@ -17,9 +17,9 @@ def own_peak_kib() -> int:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def main(workload: str, name: str, source: str, output: str, scale: str) -> None:
+def main(workload: str, name: str, source: str, output: str, scale: str, storage: str) -> None:
     contender = WORKLOADS[workload].contenders[name]
-    run = Run(Path(source), Path(output), float(scale))
+    run = Run(Path(source), Path(output), float(scale), json.loads(storage))
     run.start_clock()
     run.warms_memory = WORKLOADS[workload].is_bulky
     if isinstance(contender, Command):

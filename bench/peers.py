@@ -15,11 +15,11 @@ def sqlite_properties(directory: Path) -> dict[str, str]:
     return {"uri": f"sqlite:///{directory}/catalog.db", "warehouse": f"file://{directory}"}
 
 
-def pyiceberg_catalog(directory: Path) -> "Catalog":
+def pyiceberg_catalog(directory: Path, **storage: str) -> "Catalog":
     import pyiceberg.io.pyarrow  # noqa: F401  It would be imported on the clock otherwise.
     from pyiceberg.catalog.sql import SqlCatalog
 
-    catalog = SqlCatalog("default", **sqlite_properties(directory))
+    catalog = SqlCatalog("default", **sqlite_properties(directory) | storage)
     catalog.create_namespace_if_not_exists("bench")
     return catalog
 

@@ -21,8 +21,9 @@ def heading(scale: float, runs: int) -> str:
     return (
         f"{models[0] if models else platform.machine()}, {len(os.sched_getaffinity(0))} cores. "
         f"Scale {scale:g}, median of {runs}.\ncalve {ours}, {peers}.\n\n"
-        "| Workload | Contender | Seconds | Peak MiB | Written MiB | Times PyIceberg | Goal |\n"
-        "|---|---|--:|--:|--:|--:|---|"
+        "| Workload | Contender | Seconds | Peak MiB | Written MiB | Requests | "
+        "Times PyIceberg | Goal |\n"
+        "|---|---|--:|--:|--:|--:|--:|---|"
     )
 
 
@@ -30,12 +31,13 @@ def table_rows(workload: Workload, results: dict[str, Result | None]) -> str:
     baseline = results.get(BASELINE)
     lines = []
     for name, result in results.items():
-        figures = ["failed", "", "", ""]
+        figures = ["failed", "", "", "", ""]
         if result:
             figures = [
                 f"{result.seconds:.4f}" if result.seconds < 0.1 else f"{result.seconds:.2f}",
                 f"{result.peak_bytes / MIB:.0f}",
                 f"{result.written_bytes / MIB:.1f}" if result.written_bytes else "",
+                f"{round(result.requests, 1):g}" if result.requests else "",
                 f"{baseline.seconds / result.seconds:.2f}" if baseline else "",
             ]
         cells = [workload.name, name, *figures, workload.goal if name == OURS else ""]

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 CALVE = str(Path(sys.executable).with_name("calve"))
@@ -29,6 +29,8 @@ class Data:
 
     root: Path
     scale: float
+    # For a workload on S3: the properties of a warehouse that can be filled without the delay.
+    storage: Mapping[str, str] = field(default_factory=dict)
 
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))
@@ -53,11 +55,12 @@ class Input:
 
 @dataclass
 class Run:
-    """One contender's turn. It writes only below `output`."""
+    """One contender's turn. It writes only below `output`, and to the warehouse in `storage`."""
 
     input: Path
     output: Path
     scale: float
+    storage: Mapping[str, str]
     started: float = 0.0
     warms_memory: bool = False
 
@@ -97,3 +100,6 @@ class Workload:
     grows_tenfold: bool = True
     # Whether some contender needs gigabytes.
     is_bulky: bool = False
+    is_on_s3: bool = False
+    # Requests to S3 are reported for each of so many steps, at the standard scale.
+    steps: int | None = None

@@ -1,8 +1,9 @@
 """Every workload by name. A new group is a module with a list, named here."""
 
-from bench.workloads import append, export, plan, read
+from bench.workloads import append, export, plan, read, s3
 
 WORKLOADS = {
     workload.name: workload
-    for workload in [*export.WORKLOADS, *read.WORKLOADS, *plan.WORKLOADS, *append.WORKLOADS]
+    for group in (export, read, plan, append, s3)
+    for workload in group.WORKLOADS
 }

@@ -63,18 +63,20 @@ def prepare_batches(appends: int, data: Data) -> Input:
     return Input(readings(f"batches-{appends}", rows, data), rows)
 
 
-def calve_appender(directory: Path) -> Append:
+def calve_appender(run: Run) -> Append:
     from calve.catalog import load_catalog
 
-    catalog = load_catalog("default", type="sql", **sqlite_properties(directory))
+    catalog = load_catalog(
+        "default", type="sql", **{**sqlite_properties(run.output), **run.storage}
+    )
     return lambda rows, key: catalog.append_rows(TABLE, rows, write_key=key)
 
 
-def pyiceberg_appender(directory: Path) -> Append:
+def pyiceberg_appender(run: Run) -> Append:
     import pyarrow as pa
     from pyiceberg.exceptions import NoSuchTableError
 
-    catalog = pyiceberg_catalog(directory)
+    catalog = pyiceberg_catalog(run.output, **run.storage)
 
     def append(rows: Rows, key: str) -> None:
         batch = pa.Table.from_pylist(rows)
@@ -89,8 +91,8 @@ def pyiceberg_appender(directory: Path) -> Append:
     return append
 
 
-def append_batches(appender: Callable[[Path], Append], only_last: bool, run: Run) -> None:
-    append = appender(run.output)
+def append_batches(appender: Callable[[Run], Append], only_last: bool, run: Run) -> None:
+    append = appender(run)
     with run.input.open() as lines:
         for number in count():
             # Making the batches is not the contender's work.

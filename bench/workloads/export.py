@@ -20,13 +20,15 @@ def lineitem(connection: "DuckDBPyConnection", run: Run, with_month: bool) -> "D
 def with_calve(by_month: bool, run: Run) -> list[str]:
     over = "OVER (PARTITION BY month(l_shipdate))" if by_month else ""
     statement = f"EXPORT TO PARQUET (table='{TABLE}', compression='zstd') {over} AS FROM lineitem"
-    return [CALVE, "sql", statement, "--source", str(run.input), "--catalog", str(run.output)]
+    catalog = ["--catalog", run.storage.get("warehouse", str(run.output))]
+    settings = [f"--set={key}={value}" for key, value in run.storage.items()]
+    return [CALVE, "sql", statement, "--source", str(run.input), *catalog, *settings]
 
 
 def with_pyiceberg(by_month: bool, run: Run) -> None:
     from pyiceberg.transforms import MonthTransform
 
-    catalog, connection = pyiceberg_catalog(run.output), connect_duckdb()
+    catalog, connection = pyiceberg_catalog(run.output, **run.storage), connect_duckdb()
     run.start_clock()
     rows = lineitem(connection, run, with_month=False).to_arrow_table()
     properties = {"write.parquet.compression-codec": "zstd"}
