@@ -2,7 +2,7 @@ import pytest
 from support.command import Calve
 from support.peers import connect_duckdb, sql_catalog
 
-pytest_plugins = ["services.fixtures", "support.buckets"]
+pytest_plugins = ["services.fixtures", "services.jvm.fixtures", "support.buckets", "support.hosted"]
 
 
 @pytest.fixture
@@ -30,3 +30,18 @@ def shared_catalog(calve):
     ]
     yield catalog
     catalog.close()
+
+
+@pytest.fixture
+def local_ray():
+    import ray
+
+    ray.init(
+        address="local",
+        num_cpus=2,
+        include_dashboard=False,
+        object_store_memory=100 * 2**20,
+        _node_ip_address="127.0.0.1",
+    )
+    yield
+    ray.shutdown()

@@ -6,7 +6,9 @@ from dataclasses import replace
 import pytest
 from pyiceberg.catalog.glue import GlueCatalog
 from pyiceberg.catalog.sql import SqlCatalog
+from services.front.catalog import is_commit as is_rest_commit
 from services.http_proxy import HttpProxy
+from services.process import HOST
 from services.tcp_proxy import Exchange, TcpProxy
 from support.lakes import Lake, filesystem_lake_in
 
@@ -19,6 +21,11 @@ CATALOGS = [
     pytest.param("sql_on_sqlite"),
     pytest.param("sql_on_postgres"),
     pytest.param("glue_on_s3"),
+    pytest.param("filesystem_on_webhdfs", marks=pytest.mark.jvm),
+    pytest.param("rest_reference", marks=pytest.mark.jvm),
+    pytest.param("rest_hosted", marks=pytest.mark.jvm),
+    pytest.param("hive_with_locks", marks=pytest.mark.jvm),
+    pytest.param("hive_without_locks", marks=pytest.mark.jvm),
 ]
 WITHOUT_A_SERVER = {"filesystem_on_disk", "sql_on_sqlite"}
 
@@ -90,3 +97,51 @@ def glue_on_s3(glue, minio):
     with HttpProxy(glue.port) as proxy:
         properties = direct | {"glue.endpoint": proxy.url}
         yield Lake("glue://", properties, peer, proxy=proxy, commit=is_commit)
+
+
+@pytest.fixture
+def filesystem_on_webhdfs(hdfs):
+    def is_commit(request):
+        path = request.query.get("destination", request.path)
+        return request.method == "PUT" and re.search(r"/v\d+\.metadata\.json$", path)
+
+    with HttpProxy(hdfs.port) as proxy:
+        root = hdfs.new_location().replace(f":{hdfs.port}/", f":{proxy.port}/")
+        properties = hdfs.properties | {"type": "filesystem", "warehouse": root}
+        yield Lake(root, properties, None, hdfs.peer_properties, proxy, is_commit)
+
+
+@pytest.fixture
+def rest_reference(reference_catalog):
+    server = reference_catalog
+    with HttpProxy(server.port) as proxy:
+        properties = server.storage | {"type": "rest", "uri": proxy.url}
+        yield Lake(proxy.url, properties, server.pyiceberg(), proxy=proxy, commit=is_rest_commit)
+
+
+@pytest.fixture
+def rest_hosted(hosted):
+    front = hosted.front
+    return Lake(front.uri, hosted.properties, hosted.peer, proxy=front.proxy, commit=is_rest_commit)
+
+
+def hive_lake(server, minio, uses_locks):
+    direct = minio.properties | {"warehouse": f"s3://{minio.new_bucket()}"}
+    commit = Exchange(rb"(create|alter)_table")
+    held_before = server.lock_ids()
+    with TcpProxy(server.port) as proxy:
+        uri = f"thrift://{HOST}:{proxy.port}"
+        own = {"type": "hive", "uri": uri, "engine.hive.lock-enabled": str(uses_locks).lower()}
+        yield Lake(uri, direct | own, server.pyiceberg(**direct), proxy=proxy, commit=commit)
+    # A writer that was cut off cannot unlock.
+    assert server.lock_ids() <= held_before or (uses_locks and proxy.lost_replies)
+
+
+@pytest.fixture
+def hive_with_locks(hive_server, minio):
+    yield from hive_lake(hive_server, minio, uses_locks=True)
+
+
+@pytest.fixture
+def hive_without_locks(hive_server, minio):
+    yield from hive_lake(hive_server, minio, uses_locks=False)

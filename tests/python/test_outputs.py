@@ -82,21 +82,6 @@ def test_a_task_says_what_is_left_of_the_filter(orders):
     assert [task.delete_files for task in tasks] == [set(), set()]
 
 
-@pytest.fixture
-def local_ray():
-    import ray
-
-    ray.init(
-        address="local",
-        num_cpus=2,
-        include_dashboard=False,
-        object_store_memory=100 * 2**20,
-        _node_ip_address="127.0.0.1",
-    )
-    yield
-    ray.shutdown()
-
-
 def test_ray_reads_on_its_workers(orders, local_ray, tmp_path, monkeypatch):
     copy = shutil.move(orders.location().removeprefix("file://"), tmp_path / "copy")
     table = calve.open_table(copy / "metadata" / os.path.basename(orders.metadata_location), True)

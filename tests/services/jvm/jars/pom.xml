@@ -1,0 +1,37 @@
+<!-- `mvn validate -Djars=DIRECTORY` copies the class path of each module to DIRECTORY/MODULE. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>calve.tests</groupId>
+  <artifactId>jars</artifactId>
+  <version>0</version>
+  <packaging>pom</packaging>
+  <modules>
+    <module>hdfs.xml</module>
+    <module>rest.xml</module>
+    <module>spark.xml</module>
+  </modules>
+  <properties>
+    <hadoop>3.4.2</hadoop>
+    <iceberg>1.12.0</iceberg>
+    <jetty>12.1.12</jetty>
+  </properties>
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.8.1</version>
+        <executions>
+          <execution>
+            <phase>validate</phase>
+            <goals>
+              <goal>copy-dependencies</goal>
+            </goals>
+            <configuration>
+              <outputDirectory>${jars}/${project.artifactId}</outputDirectory>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
+</project>
