@@ -24,6 +24,7 @@ dependencies:
   - libadbc-driver-manager
   - unixodbc
   - libcurl
+  - cpp-httplib
   - openssl
   - pugixml
   - aws-sdk-cpp

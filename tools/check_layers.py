@@ -7,7 +7,7 @@ from pathlib import Path
 LAYERS = [
     {"calve"},
     {"base"},
-    {"format"},
+    {"format", "net"},
     {"expr"},
     {"storage"},
     {"catalog", "data"},

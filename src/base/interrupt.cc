@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/fail.h"
+
 namespace calve {
 namespace {
 
@@ -18,6 +20,24 @@ void CheckInterrupt() {
   for (const InterruptScope* scope = innermost; scope != nullptr; scope = scope->outer_) {
     scope->check_();
   }
+}
+
+std::optional<ErrorKind> TryToCleanUp(const std::function<void()>& work) noexcept {
+  using Clock = std::chrono::steady_clock;
+  InterruptScope* const hidden = std::exchange(innermost, nullptr);
+  std::optional<ErrorKind> failure;
+  try {
+    const InterruptScope scope([deadline = Clock::now() + std::chrono::seconds(3)] {
+      if (Clock::now() > deadline) Fail(kTimeout, "cleaning up took too long");
+    });
+    work();
+  } catch (const Error& error) {
+    failure = error.kind();
+  } catch (const std::exception&) {
+    failure = kUnavailable;
+  }
+  innermost = hidden;
+  return failure;
 }
 
 }  // namespace calve

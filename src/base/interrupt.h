@@ -2,6 +2,9 @@
 
 #include <chrono>
 #include <functional>
+#include <optional>
+
+#include "calve/error.h"
 
 namespace calve {
 
@@ -25,5 +28,9 @@ class InterruptScope {
 };
 
 void CheckInterrupt();
+
+// Cleans up as far as that works, and returns the kind of any failure. Interrupts do not reach
+// `work`, which is often run because of one; instead it has a few seconds.
+std::optional<ErrorKind> TryToCleanUp(const std::function<void()>& work) noexcept;
 
 }  // namespace calve

@@ -34,6 +34,15 @@ Json ParseJson(std::string_view text) {
   }
 }
 
+Json ParseObjectOrNothing(std::string_view text) {
+  try {
+    Json json = ParseJson(text);
+    return json.is_object() ? json : Json::object();
+  } catch (const Error&) {
+    return Json::object();
+  }
+}
+
 std::string ToString(const Json& json) {
   try {
     return json.dump();

@@ -14,6 +14,8 @@ using Json = nlohmann::json;
 
 // Refuses documents nested so deeply that walking them would overflow the stack.
 Json ParseJson(std::string_view text);
+// For a server's reply, which may be anything: an empty object unless it is one.
+Json ParseObjectOrNothing(std::string_view text);
 std::string ToString(const Json& json);
 
 // A member that is neither missing nor null, else nullptr.

@@ -12,6 +12,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/text.h"
 
@@ -27,11 +28,26 @@ struct Loop {
   int helpers = 0;
 
   void Work() {
-    try {
+    Try([this] {
       for (size_t i = next++; i < count; i = next++) {
         CheckInterrupt();
         body(i);
       }
+    });
+  }
+
+  // A helper that waits for a server must notice that the loop has failed.
+  void Help() {
+    const InterruptScope scope([this] {
+      if (failed.test()) Fail(kInterrupted, "the work was abandoned");
+    });
+    Work();
+  }
+
+  template <class Step>
+  void Try(const Step& step) {
+    try {
+      step();
     } catch (...) {
       next = count;
       if (!failed.test_and_set()) error = std::current_exception();
@@ -50,7 +66,11 @@ class Pool {
     loop.Work();
     lock.lock();
     std::erase(open_, &loop);
-    left_.wait(lock, [&] { return loop.helpers == 0; });
+    while (!left_.wait_for(lock, kInterruptInterval, [&] { return loop.helpers == 0; })) {
+      lock.unlock();
+      loop.Try(CheckInterrupt);
+      lock.lock();
+    }
   }
 
  private:
@@ -61,7 +81,7 @@ class Pool {
       Loop& loop = *open_.front();
       ++loop.helpers;
       lock.unlock();
-      loop.Work();
+      loop.Help();
       lock.lock();
       std::erase(open_, &loop);
       if (--loop.helpers == 0) left_.notify_all();

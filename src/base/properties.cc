@@ -1,5 +1,7 @@
 #include "base/properties.h"
 
+#include <cstdlib>
+
 #include "base/fail.h"
 #include "base/text.h"
 
@@ -22,6 +24,11 @@ bool GetFlag(const Properties& properties, std::string_view key, bool fallback) 
   if (text.empty()) return fallback;
   if (text == "true" || text == "false") return text == "true";
   Fail(kInvalid, "the property {} must be true or false, not '{}'", key, text);
+}
+
+std::string GetVariable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
 }
 
 Properties Overlay(const Properties& base, Properties overrides) {

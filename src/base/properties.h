@@ -15,6 +15,9 @@ std::string GetText(const Properties& properties, std::string_view key,
 int64_t GetInteger(const Properties& properties, std::string_view key, int64_t fallback);
 bool GetFlag(const Properties& properties, std::string_view key, bool fallback);
 
+// A variable of the environment, or nothing.
+std::string GetVariable(const char* name);
+
 // `base` with `overrides` laid over it.
 Properties Overlay(const Properties& base, Properties overrides);
 

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdio>
 #include <thread>
+#include <utility>
 
 #include "base/bytes.h"
 #include "base/fail.h"
@@ -48,9 +49,9 @@ void SystemRuntime::Warn(std::string_view message) {
   std::fputs(Format("calve: warning: {}\n", message).c_str(), stderr);
 }
 
-void Backoff::Wait() {
-  runtime_.SleepMs(static_cast<int64_t>(runtime_.Random() % (next_ms_ + 1)));
-  next_ms_ = std::min(next_ms_ * 2, longest_ms_);
+int64_t Backoff::NextMs() {
+  const int64_t most = std::exchange(next_ms_, std::min(next_ms_ * 2, longest_ms_));
+  return static_cast<int64_t>(runtime_.Random() % (most + 1));
 }
 
 std::string FormatUuid(std::string_view bytes) {

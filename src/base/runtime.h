@@ -39,7 +39,8 @@ class Backoff {
   Backoff(Runtime& runtime, int64_t first_ms, int64_t longest_ms)
       : runtime_(runtime), next_ms_(first_ms), longest_ms_(longest_ms) {}
 
-  void Wait();
+  int64_t NextMs();
+  void Wait() { runtime_.SleepMs(NextMs()); }
 
  private:
   Runtime& runtime_;

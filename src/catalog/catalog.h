@@ -40,6 +40,9 @@ struct Table {
 struct Site {
   std::string location;
   std::shared_ptr<Storage> storage;
+  // What a catalog may want the table to have.
+  std::string uuid;
+  Properties properties;
 };
 
 // Turns names into tables. Threads may share one.
@@ -58,8 +61,8 @@ class Catalog {
 
   virtual Strings ListTables(const Namespace& space) = 0;
   virtual std::optional<Table> FindTable(const TableName& name) = 0;
-  // The catalog chooses the location if `location` is empty.
-  virtual Site SiteFor(const TableName& name, const std::string& location) = 0;
+  // The catalog chooses the location if the draft has none.
+  virtual Site SiteFor(const TableName& name, const TableMetadata& draft) = 0;
   // Fails, before any file is written, for a table that is known to take no commits.
   virtual void CheckWritable(const Table&) {}
   // Applies a commit to `base`, or creates the table if that is nullptr. After kConflict the

@@ -76,7 +76,7 @@ class FilesystemCatalog : public PointerCatalog {
     LoadNamespace(space);
     if (!storage_->List(DirectoryOf(space), "").empty())
       Fail(kNamespaceNotEmpty, "namespace '{}' is not empty", Join(space, "."));
-    storage_->Delete(DirectoryOf(space));
+    storage_->Delete(Child(DirectoryOf(space), ""));
   }
 
   Strings ListTables(const Namespace& space) override { return Children(space, true); }
@@ -94,7 +94,8 @@ class FilesystemCatalog : public PointerCatalog {
     }
   }
 
-  Site SiteFor(const TableName& name, const std::string& location) override {
+  Site SiteFor(const TableName& name, const TableMetadata& draft) override {
+    const std::string& location = draft.location;
     const std::string directory = DirectoryOf(name);
     if (!location.empty() && !SamePlace(Absolute(location), directory)) {
       Fail(kInvalid, "a filesystem catalog keeps table '{}' in {}, so it cannot be in {}",
@@ -281,7 +282,7 @@ class FilesystemCatalog : public PointerCatalog {
 
   bool Exists(const std::string& location) const {
     try {
-      return storage_->Open(location)->Size() >= 0;
+      return storage_->Open(location, 0)->Size() >= 0;
     } catch (const Error& error) {
       if (error.kind() != kNoSuchFile) throw;
       return false;

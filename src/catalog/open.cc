@@ -2,6 +2,9 @@
 
 #include "catalog/config.h"
 #include "catalog/filesystem_catalog.h"
+#include "catalog/glue_catalog.h"
+#include "catalog/hive_catalog.h"
+#include "catalog/rest/catalog.h"
 #include "catalog/sql_catalog.h"
 #include "storage/location.h"
 #include "storage/moved_storage.h"
@@ -20,10 +23,16 @@ std::string TypeOfUri(const std::string& uri) {
   return scheme == "glue" ? "glue" : "";
 }
 
+std::string TypeOf(const Properties& properties) {
+  return Lower(GetText(properties, "type", TypeOfUri(GetText(properties, "uri"))));
+}
+
 std::shared_ptr<Catalog> MakeCatalog(const std::string& name, Properties properties,
                                      const Environment& environment) {
-  const std::string type =
-      Lower(GetText(properties, "type", TypeOfUri(GetText(properties, "uri"))));
+  const std::string type = TypeOf(properties);
+  if (type == "rest") return MakeRestCatalog(std::move(properties), environment);
+  if (type == "glue") return MakeGlueCatalog(std::move(properties), environment);
+  if (type == "hive") return MakeHiveCatalog(std::move(properties), environment);
   if (type == "filesystem" || type == "hadoop")
     return MakeFilesystemCatalog(std::move(properties), environment);
   if (type == "in-memory") properties["uri"] = "sqlite:///:memory:";
@@ -35,7 +44,8 @@ std::shared_ptr<Catalog> MakeCatalog(const std::string& name, Properties propert
          ".pyiceberg.yaml or in PYICEBERG_CATALOG__*",
          name);
   }
-  Fail(kUnsupported, "catalogs of type '{}' are not supported; use filesystem or sql", type);
+  Fail(kUnsupported,
+       "catalogs of type '{}' are not supported; use rest, glue, hive, sql or filesystem", type);
 }
 
 const Properties* FindConfigured(const Config& config, const std::string& name) {
@@ -75,7 +85,7 @@ std::shared_ptr<Catalog> LoadCatalog(const std::optional<std::string>& name,
 
 Table OpenTable(const std::string& location, bool moved, const Properties& properties,
                 const Environment& environment) {
-  const std::shared_ptr<Storage> storage = environment.storage(properties);
+  const std::shared_ptr<Storage> storage = environment.storage({properties});
   const std::string given = Absolute(location);
   const std::string file = IsMetadataFile(given) ? given : FindMetadataFile(*storage, given);
   Table table{.name = {.name = BaseName(Parent(Parent(file)))},
@@ -84,6 +94,12 @@ Table OpenTable(const std::string& location, bool moved, const Properties& prope
               .storage = storage,
               .runtime = environment.runtime};
   return moved ? AsMoved(std::move(table)) : table;
+}
+
+std::shared_ptr<Storage> StorageOfTable(const TableName& name, const Properties& properties,
+                                        const Environment& environment) {
+  if (TypeOf(properties) != "rest" || name.space.empty()) return environment.storage({properties});
+  return MakeRestCatalog(properties, environment)->LoadTable(name).storage;
 }
 
 Table AsMoved(Table table) {

@@ -19,6 +19,10 @@ std::shared_ptr<Catalog> LoadCatalog(const std::optional<std::string>& name,
 Table OpenTable(const std::string& location, bool moved, const Properties& properties,
                 const Environment& environment);
 
+// How another process reaches a table's files, given the properties of its catalog.
+std::shared_ptr<Storage> StorageOfTable(const TableName& name, const Properties& properties,
+                                        const Environment& environment);
+
 // The table, with its files looked for around its metadata file.
 Table AsMoved(Table table);
 

@@ -30,7 +30,7 @@ std::string MetadataDirectory(const TableMetadata& metadata) {
 PointerCatalog::PointerCatalog(Properties properties, Environment environment)
     : Catalog(std::move(environment)),
       properties_(std::move(properties)),
-      storage_(this->environment().storage(properties_)) {}
+      storage_(this->environment().storage({properties_})) {}
 
 Table PointerCatalog::Open(const TableName& name, const Pointer& pointer) {
   return {.name = name,
@@ -56,13 +56,13 @@ std::optional<Table> PointerCatalog::FindTable(const TableName& name) {
   return std::nullopt;
 }
 
-Site PointerCatalog::SiteFor(const TableName& name, const std::string& location) {
-  if (!location.empty()) return {.location = Absolute(location), .storage = storage_};
+Site PointerCatalog::SiteFor(const TableName& name, const TableMetadata& draft) {
+  if (!draft.location.empty()) return {.location = Absolute(draft.location), .storage = storage_};
   std::string directory = GetText(FindNamespace(name.space).value_or(Properties{}), "location");
   Strings parts = {name.name};
   if (directory.empty()) {
     directory = GetText(properties_, "warehouse");
-    parts.insert(parts.begin(), Join(name.space, "."));
+    parts.insert(parts.begin(), Format("{}{}", Join(name.space, "."), NamespaceSuffix()));
   }
   if (directory.empty()) {
     Fail(kInvalid,
@@ -119,13 +119,15 @@ bool PointerCatalog::Publish(const Table* base, Table& next, const std::string& 
   storage_->SyncNames({location});
   next.metadata_location = location;
   if (SwapPointer(base, next)) return true;
-  storage_->TryDelete(location);
+  storage_->TryDelete({location});
   return false;
 }
 
 void PointerCatalog::DeleteOldMetadata(const Table& table,
                                        const std::vector<MetadataLogEntry>& dropped) {
-  for (const MetadataLogEntry& entry : dropped) table.storage->TryDelete(entry.location);
+  Strings locations;
+  for (const MetadataLogEntry& entry : dropped) locations.push_back(entry.location);
+  table.storage->TryDelete(locations);
 }
 
 Table PointerCatalog::RegisterTable(const TableName& name, const std::string& metadata_location) {

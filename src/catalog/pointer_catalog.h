@@ -11,7 +11,7 @@ class PointerCatalog : public Catalog {
   PointerCatalog(Properties properties, Environment environment);
 
   std::optional<Table> FindTable(const TableName& name) override;
-  Site SiteFor(const TableName& name, const std::string& location) override;
+  Site SiteFor(const TableName& name, const TableMetadata& draft) override;
   Table CommitTable(const TableName& name, const Table* base, const Commit& commit) override;
   Table RegisterTable(const TableName& name, const std::string& metadata_location) override;
 
@@ -26,6 +26,8 @@ class PointerCatalog : public Catalog {
   // next.version. kNoSpace and kDenied mean that nothing changed; other errors leave that open.
   virtual bool SwapPointer(const Table* base, Table& next) = 0;
 
+  // What follows the namespace in the name of its directory within the warehouse.
+  virtual std::string_view NamespaceSuffix() const { return ""; }
   // Stores the metadata, sets next.metadata_location and swaps the pointer.
   virtual bool Publish(const Table* base, Table& next, const std::string& bytes);
   virtual void DeleteOldMetadata(const Table& table, const std::vector<MetadataLogEntry>& dropped);

@@ -89,7 +89,7 @@ void WriteParquet(const TypedRows& rows, std::unique_ptr<OutputFile> file) {
     std::span<Batch> rest(&*batch, 1);
     writer.Write(rest, INT64_MAX / 2);
   }
-  writer.Close();
+  writer.Finish()->Close();
 }
 
 std::string FormatOf(const OutputOptions& options) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <deque>
+#include <mutex>
 #include <numeric>
 #include <unordered_map>
 
@@ -22,6 +23,8 @@ namespace calve {
 namespace {
 
 constexpr int kMostOpenFiles = 200;
+// Files whose last bytes may be on their way to the store while the next are encoded.
+constexpr size_t kMostClosingFiles = 32;
 constexpr int64_t kBatchBytes = 4 * kMiB;
 // What a batch's columns take beside their values.
 constexpr int64_t kColumnOverheadBytes = 400;
@@ -105,6 +108,7 @@ class DataWriter {
       Drain(partitions_[i], memory_each);
       CloseFile(partitions_[i]);
     });
+    for (const std::unique_ptr<OutputFile>& file : closing_) file->Close();
     DataFiles files;
     for (Partition& partition : partitions_)
       std::ranges::move(partition.files, std::back_inserter(files));
@@ -112,9 +116,13 @@ class DataWriter {
   }
 
   void DeleteFiles() {
-    for (const Partition& partition : partitions_) {
-      for (const DataFile& file : partition.files) storage_.TryDelete(file.path);
+    closing_.clear();
+    Strings paths;
+    for (Partition& partition : partitions_) {
+      partition.open.reset();
+      for (const DataFile& file : partition.files) paths.push_back(file.path);
     }
+    storage_.TryDelete(paths);
   }
 
  private:
@@ -230,9 +238,17 @@ class DataWriter {
 
   void CloseFile(Partition& partition) {
     if (!partition.open) return;
-    partition.open->Close();
+    std::unique_ptr<OutputFile> file = partition.open->Finish();
     metrics_.Describe(*partition.open, partition.files.back());
     partition.open.reset();
+    file->StartClosing();
+    std::unique_lock lock(closing_mutex_);
+    closing_.push_back(std::move(file));
+    if (closing_.size() <= kMostClosingFiles) return;
+    file = std::move(closing_.front());
+    closing_.pop_front();
+    lock.unlock();
+    file->Close();
   }
 
   Storage& storage_;
@@ -254,6 +270,8 @@ class DataWriter {
   std::unordered_map<std::string, Partition*> by_key_;
   std::vector<Partition*> streaming_;
   std::atomic<int> file_count_ = 0;
+  std::mutex closing_mutex_;
+  std::deque<std::unique_ptr<OutputFile>> closing_;
 };
 
 }  // namespace

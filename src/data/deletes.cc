@@ -30,8 +30,9 @@ struct PositionsByPath {
 
 Positions ReadDeletionVector(const DataFile& file, Storage& storage) {
   return Parsing(file.path, [&] {
-    const std::string blob = storage.Open(file.path)->ReadRange(file.content_offset.value_or(0),
-                                                                file.content_size.value_or(0));
+    const std::string blob =
+        storage.Open(file.path, file.bytes)
+            ->ReadRange(file.content_offset.value_or(0), file.content_size.value_or(0));
     ByteReader in(blob);
     const std::string_view body = in.Take(SwapBytes(in.Fixed<uint32_t>()));
     if (!body.starts_with("\xD1\xD3\x39\x64") || Crc32(body) != SwapBytes(in.Fixed<uint32_t>())) {

@@ -78,6 +78,9 @@ class FileReader::RowGroupReader {
   }
 
   void Read(const std::vector<pq::RowRange>& ranges, const Emit& emit) {
+    std::vector<ByteRange> chunks;
+    for (const Slot& slot : columns_) slot.reader.AddRanges(chunks);
+    const std::shared_ptr<void> expected = file_.source_->file().Expect(chunks);
     int64_t row_bytes = 1;
     for (Slot& slot : columns_) row_bytes += slot.reader.BytesPerRow();
     const int64_t step = std::clamp<int64_t>(kBatchBytes / row_bytes, 1, kMostBatchRows);
@@ -169,8 +172,8 @@ FileReader::FileReader(const ReadContext& context, DataFile file, int64_t sequen
   if (file_.key_metadata) Fail(kUnsupported, "{}: encryption is not supported", file_.path);
   source_ = Parsing(file_.path, [&] {
     const NameMapping* mapping = context.mapping ? &*context.mapping : nullptr;
-    auto source = std::make_unique<pq::Source>(context.storage->Open(file_.path), mapping,
-                                               ConstantsOf(file_, *context.table));
+    auto source = std::make_unique<pq::Source>(context.storage->Open(file_.path, file_.bytes),
+                                               mapping, ConstantsOf(file_, *context.table));
     // Writers have got either number wrong, but both together mean that this is another file.
     const int64_t rows = source->footer().FirstRow(source->footer().row_groups());
     if (file_.content == Content::kData && rows != file_.rows &&

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/json.h"
 #include "base/overloaded.h"
 
 namespace calve {
@@ -35,6 +36,12 @@ int Intern(std::vector<T>& all, T item, int lowest_id, const Equal& equal) {
   }
   all.push_back(std::move(item));
   return all.back().id;
+}
+
+template <class T>
+void RemoveUnused(std::vector<T>& all, const std::vector<int>& ids, int in_use, const char* what) {
+  if (std::ranges::count(ids, in_use) > 0) Fail(kInvalid, "the current {} cannot be removed", what);
+  std::erase_if(all, [&](const T& item) { return std::ranges::count(ids, item.id) > 0; });
 }
 
 struct Updater {
@@ -120,11 +127,63 @@ struct Updater {
   void operator()(const SetSnapshotRef& update) {
     const int64_t id = update.ref.snapshot_id;
     if (table.FindSnapshot(id) == nullptr) Fail(kInvalid, "the table has no snapshot {}", id);
+    if (update.name == kMainBranch && !update.ref.is_branch) Fail(kInvalid, "main cannot be a tag");
     const Snapshot* current = table.CurrentSnapshot();
     if (update.name == kMainBranch && (current == nullptr || current->id != id)) {
       table.snapshot_log.push_back({.timestamp_ms = table.last_updated_ms, .snapshot_id = id});
     }
     table.refs[update.name] = update.ref;
+  }
+
+  void operator()(const RemoveProperties& update) {
+    for (const std::string& key : update.keys) table.properties.erase(key);
+  }
+
+  void operator()(const RemoveSnapshotRef& update) { table.refs.erase(update.name); }
+
+  void operator()(const RemoveSnapshots& update) {
+    const std::set<int64_t> ids(update.ids.begin(), update.ids.end());
+    std::erase_if(table.snapshots, [&](const SnapshotPtr& s) { return ids.contains(s->id); });
+    std::erase_if(table.refs,
+                  [&](const auto& ref) { return ids.contains(ref.second.snapshot_id); });
+    // A gap in the log would make time travel find the wrong snapshot, so all before it goes too.
+    auto& log = table.snapshot_log;
+    const auto last_gone = std::find_if(log.rbegin(), log.rend(), [&](const SnapshotLogEntry& e) {
+      return ids.contains(e.snapshot_id);
+    });
+    log.erase(log.begin(), last_gone.base());
+    for (const char* list : {"statistics", "partition-statistics"}) {
+      EraseFrom(list,
+                [&](const Json& e) { return ids.contains(e.value("snapshot-id", int64_t{-1})); });
+    }
+  }
+
+  void operator()(const RemoveSchemas& update) {
+    RemoveUnused(table.schemas, update.ids, table.current_schema_id, "schema");
+  }
+
+  void operator()(const RemoveSpecs& update) {
+    RemoveUnused(table.specs, update.ids, table.default_spec_id, "partition spec");
+  }
+
+  void operator()(const EditList& update) {
+    const Json key = ParseJson(update.key);
+    Json kept =
+        EraseFrom(update.list, [&](const Json& e) { return Items(e, update.key_member) == key; });
+    if (update.entry.empty()) return;
+    kept.push_back(ParseJson(update.entry));
+    table.other_members[update.list] = ToString(kept);
+  }
+
+  // Returns what is left of the list.
+  Json EraseFrom(const std::string& list, const std::function<bool(const Json&)>& goes) {
+    Json kept = Json::array();
+    if (!table.other_members.contains(list)) return kept;
+    for (const Json& entry : ParseJson(table.other_members[list])) {
+      if (!goes(entry)) kept.push_back(entry);
+    }
+    table.other_members[list] = ToString(kept);
+    return kept;
   }
 };
 

@@ -69,9 +69,36 @@ struct SetSnapshotRef {
   SnapshotRef ref;
 };
 
-using Update = std::variant<AssignUuid, UpgradeFormatVersion, SetLocation, AddSchema,
-                            SetCurrentSchema, AddSpec, SetDefaultSpec, AddSortOrder,
-                            SetDefaultSortOrder, SetProperties, AddSnapshot, SetSnapshotRef>;
+struct RemoveProperties {
+  Strings keys;
+};
+// Also removes the refs and statistics of these snapshots.
+struct RemoveSnapshots {
+  std::vector<int64_t> ids;
+};
+struct RemoveSnapshotRef {
+  std::string name;
+};
+struct RemoveSchemas {
+  std::vector<int> ids;
+};
+struct RemoveSpecs {
+  std::vector<int> ids;
+};
+// Sets or removes an entry of a list that calve keeps but does not use, such as "statistics".
+struct EditList {
+  std::string list;
+  std::string key_member;
+  // These two are JSON. Without an entry it is removed.
+  std::string key;
+  std::string entry;
+};
+
+using Update =
+    std::variant<AssignUuid, UpgradeFormatVersion, SetLocation, AddSchema, SetCurrentSchema,
+                 AddSpec, SetDefaultSpec, AddSortOrder, SetDefaultSortOrder, SetProperties,
+                 AddSnapshot, SetSnapshotRef, RemoveProperties, RemoveSnapshots, RemoveSnapshotRef,
+                 RemoveSchemas, RemoveSpecs, EditList>;
 
 struct Commit {
   std::vector<Requirement> requirements;

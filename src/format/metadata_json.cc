@@ -132,13 +132,8 @@ void ReadLayouts(const Json& json, TableMetadata& metadata) {
 }
 
 void ReadRefs(const Json& json, TableMetadata& metadata) {
-  for (const auto& [name, ref] : Items(json, "refs").items()) {
-    metadata.refs[name] = {.snapshot_id = ref.at("snapshot-id"),
-                           .is_branch = ref.at("type") == "branch",
-                           .min_snapshots_to_keep = Optional<int>(ref, "min-snapshots-to-keep"),
-                           .max_snapshot_age_ms = Optional<int64_t>(ref, "max-snapshot-age-ms"),
-                           .max_ref_age_ms = Optional<int64_t>(ref, "max-ref-age-ms")};
-  }
+  for (const auto& [name, ref] : Items(json, "refs").items())
+    metadata.refs[name] = RefFromJson(ref);
   if (const int64_t current = json.value("current-snapshot-id", int64_t{-1}); current != -1) {
     metadata.refs[std::string(kMainBranch)].snapshot_id = current;
   }
@@ -259,6 +254,36 @@ SnapshotPtr SealSnapshot(Snapshot snapshot, const Properties& summary) {
   SetIfPresent(json, "added-rows", snapshot.added_rows);
   snapshot.source = ToString(json);
   return std::make_shared<const Snapshot>(std::move(snapshot));
+}
+
+SnapshotPtr ParseSnapshot(std::string text) {
+  fast::parser parser;
+  fast::document document = parser.iterate(text);
+  return ReadSnapshot(document.get_object());
+}
+
+Json SplitOffMetadata(std::string text, std::string& metadata) {
+  Json rest = Json::object();
+  fast::parser parser;
+  fast::document document = parser.iterate(text);
+  for (fast::field member : document.get_object()) {
+    const std::string key(std::string_view(member.unescaped_key()));
+    const std::string_view value = member.value().raw_json();
+    if (key == "metadata") {
+      metadata = value;
+    } else {
+      rest[key] = ParseJson(value);
+    }
+  }
+  return rest;
+}
+
+SnapshotRef RefFromJson(const Json& json) {
+  return {.snapshot_id = json.at("snapshot-id"),
+          .is_branch = json.at("type") == "branch",
+          .min_snapshots_to_keep = Optional<int>(json, "min-snapshots-to-keep"),
+          .max_snapshot_age_ms = Optional<int64_t>(json, "max-snapshot-age-ms"),
+          .max_ref_age_ms = Optional<int64_t>(json, "max-ref-age-ms")};
 }
 
 Json ToJson(const SnapshotRef& ref) {

@@ -10,9 +10,9 @@ namespace calve {
 // Passes each call on to the storage that serves its location, perhaps under another name.
 class ForwardingStorage : public Storage {
  public:
-  std::shared_ptr<InputFile> Open(const std::string& location) override {
+  std::shared_ptr<InputFile> Open(const std::string& location, int64_t likely_size) override {
     const auto [storage, target] = Route(location, false);
-    return storage.Open(target);
+    return storage.Open(target, likely_size);
   }
   std::string Read(const std::string& location) override {
     const auto [storage, target] = Route(location, false);

@@ -20,8 +20,6 @@ namespace calve {
 namespace {
 
 std::string PathOf(const std::string& location) {
-  if (!IsLocal(location))
-    Fail(kUnsupported, "cannot reach {}: no storage for {}://", location, SchemeOf(location));
   if (location.find('\0') != std::string::npos)
     Fail(kInvalid, "a path cannot hold a NUL character");
   // "file://warehouse/x" is how people, and PyIceberg, spell a relative path.
@@ -77,6 +75,8 @@ class LocalOutput : public OutputFile {
     unflushed_bytes_ = 0;
   }
 
+  void StartClosing() override { file_.StartWriteBack(); }
+
   void Close() override {
     file_.Sync();
     kept_ = true;
@@ -94,7 +94,7 @@ class LocalStorage : public Storage {
  public:
   explicit LocalStorage(std::shared_ptr<Runtime> runtime) : runtime_(std::move(runtime)) {}
 
-  std::shared_ptr<InputFile> Open(const std::string& location) override {
+  std::shared_ptr<InputFile> Open(const std::string& location, int64_t) override {
     return std::make_shared<LocalInput>(PathOf(location));
   }
 

@@ -10,7 +10,8 @@ namespace calve {
 namespace {
 
 std::string_view WithoutTrailingSlashes(std::string_view location) {
-  while (location.size() > 1 && location.ends_with('/')) location.remove_suffix(1);
+  while (location.size() > 1 && location.ends_with('/') && !location.ends_with("://"))
+    location.remove_suffix(1);
   return location;
 }
 
@@ -45,6 +46,12 @@ std::string_view PathPart(std::string_view location) {
   return location;
 }
 
+std::string_view AuthorityOf(std::string_view location) {
+  if (SchemeOf(location).empty()) return {};
+  location.remove_prefix(location.find(':') + 1);
+  return location.starts_with("//") ? location.substr(2, location.find('/', 2) - 2) : "";
+}
+
 std::string Child(std::string_view directory, std::string_view name) {
   return Format("{}{}{}", directory, directory.ends_with('/') ? "" : "/", name);
 }
@@ -61,7 +68,9 @@ std::string PathSegment(std::string_view name) {
 std::string Parent(std::string_view location) {
   const size_t slash = WithoutTrailingSlashes(location).rfind('/');
   if (slash == std::string_view::npos) return ".";
-  return std::string(location.substr(0, std::max<size_t>(slash, 1)));
+  // The root, and the place of a store's buckets, keep their slash.
+  const bool is_root = slash == 0 || location.substr(0, slash).ends_with(":/");
+  return std::string(location.substr(0, slash + (is_root ? 1 : 0)));
 }
 
 std::string BaseName(std::string_view location) {

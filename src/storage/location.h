@@ -9,6 +9,8 @@ namespace calve {
 // "s3" of "s3://bucket/key"; empty for a plain path.
 std::string SchemeOf(std::string_view location);
 bool IsLocal(std::string_view location);
+// "bucket" of "s3://bucket/key".
+std::string_view AuthorityOf(std::string_view location);
 // What follows the scheme and authority, without a leading "./".
 std::string_view PathPart(std::string_view location);
 

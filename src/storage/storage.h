@@ -14,6 +14,13 @@
 
 namespace calve {
 
+struct ByteRange {
+  int64_t offset;
+  int64_t size;
+
+  int64_t end() const { return offset + size; }
+};
+
 class InputFile {
  public:
   virtual ~InputFile() = default;
@@ -21,6 +28,8 @@ class InputFile {
   virtual int64_t Size() = 0;
   // Fills `out`, or fails with kCorrupt if the file ends first. Threads may call it at once.
   virtual void ReadAt(int64_t offset, std::span<char> out) = 0;
+  // Says that these ranges will be read while the result lives, so that they can be fetched ahead.
+  virtual std::shared_ptr<void> Expect(const std::vector<ByteRange>&) { return nullptr; }
 
   std::string ReadRange(int64_t offset, int64_t size);
 };
@@ -31,6 +40,8 @@ class OutputFile {
   virtual ~OutputFile() = default;
 
   virtual void Write(std::string_view bytes) = 0;
+  // Lets the work of Close begin, beside the caller. Nothing is written after it.
+  virtual void StartClosing() {}
   // Makes the contents durable.
   virtual void Close() = 0;
 };
@@ -45,7 +56,8 @@ class Storage {
  public:
   virtual ~Storage() = default;
 
-  virtual std::shared_ptr<InputFile> Open(const std::string& location) = 0;
+  // Knowing the likely size saves a request. It may be wrong, or 0.
+  virtual std::shared_ptr<InputFile> Open(const std::string& location, int64_t likely_size) = 0;
   virtual std::string Read(const std::string& location);
   // The entries whose names start with `prefix`; none if the directory is missing.
   virtual std::vector<DirectoryEntry> List(const std::string& directory,
@@ -61,20 +73,31 @@ class Storage {
   virtual bool PutIfAbsent(const std::string& location, std::string_view bytes) = 0;
   // Replaces the file at once, for hints: a crash may undo it.
   virtual void Replace(const std::string& location, std::string_view bytes) = 0;
-  // Deletes a file or empty directory. A missing one is no failure.
+  // Deletes a file, or with a final slash an empty directory. A missing one is no failure.
   virtual void Delete(const std::string& location) = 0;
   virtual void MakeDirectory(const std::string& location) = 0;
 
   void Write(const std::string& location, std::string_view bytes);
   // For files that nothing refers to: one that stays is only an orphan.
-  void TryDelete(const std::string& location) noexcept;
+  void TryDelete(const Strings& locations) noexcept;
+};
+
+// How many threads it takes to keep the store of this location, and the cores, busy.
+int ThreadsFor(std::string_view location);
+
+class Delegation;
+
+struct StorageSettings {
+  Properties properties;
+  // Set if a catalog gives access to the files.
+  std::shared_ptr<Delegation> delegation;
 };
 
 // All that the core needs from the outside.
 struct Environment {
   std::shared_ptr<Runtime> runtime;
   // The storage that reaches locations with these endpoints and credentials.
-  std::function<std::shared_ptr<Storage>(const Properties&)> storage;
+  std::function<std::shared_ptr<Storage>(const StorageSettings&)> storage;
 };
 
 Environment SystemEnvironment(std::shared_ptr<Runtime> runtime = std::make_shared<SystemRuntime>());

@@ -37,6 +37,10 @@ class CommitLoop {
       try {
         return Attempt(base ? &*base : nullptr);
       } catch (const Error& error) {
+        // A catalog that stages new tables may tell of a rival before anything is sent.
+        if (!sent_ && creates_ && error.kind() == kTableExists &&
+            (base = catalog_.FindTable(name_)))
+          continue;
         if (!sent_) throw;
         failure = error;
       }

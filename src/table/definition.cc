@@ -92,7 +92,10 @@ class Alteration {
     if (!std::ranges::all_of(schema.identifier_field_ids, still_identifies))
       schema.identifier_field_ids.clear();
     Require(&TableMetadata::last_column_id);
-    commit_.updates.insert(commit_.updates.end(), {AddSchema{schema}, SetCurrentSchema{}});
+    const int id = Add<AddSchema>(table_.schemas, schema, [&](const Schema& other) {
+      return other.fields == columns && other.identifier_field_ids == schema.identifier_field_ids;
+    });
+    commit_.updates.emplace_back(SetCurrentSchema{id});
   }
 
   void SetSpec(const PartitionSpec& spec) {
@@ -101,20 +104,34 @@ class Alteration {
       Fail(kUnsupported, "changing the partitioning needs format version 2; add formatVersion=2");
     Require(&TableMetadata::last_partition_id);
     Require(&TableMetadata::default_spec_id);
-    commit_.updates.insert(commit_.updates.end(),
-                           {AddSpec{NumberSpec(spec, table_)}, SetDefaultSpec{}});
+    const PartitionSpec numbered = NumberSpec(spec, table_);
+    const int id = Add<AddSpec>(table_.specs, numbered, [&](const PartitionSpec& other) {
+      return other.fields == numbered.fields;
+    });
+    commit_.updates.emplace_back(SetDefaultSpec{id});
   }
 
   void SetOrder(const SortOrder& order, bool as_default) {
     if (order.fields == table_.DefaultOrder().fields) return;
     Require(&TableMetadata::default_sort_order_id);
-    commit_.updates.emplace_back(AddSortOrder{order});
-    if (as_default) commit_.updates.emplace_back(SetDefaultSortOrder{});
+    const int id = Add<AddSortOrder>(table_.sort_orders, order, [&](const SortOrder& other) {
+      return other.fields == order.fields;
+    });
+    if (as_default) commit_.updates.emplace_back(SetDefaultSortOrder{id});
   }
 
   Commit Finish() { return std::move(commit_); }
 
  private:
+  // Returns the id to choose it by. Java does not count one that it had already as last added.
+  template <class Addition, class T, class Equal>
+  int Add(const std::vector<T>& all, T item, const Equal& equal) {
+    item.id = std::ranges::max(all, {}, &T::id).id + 1;
+    commit_.updates.emplace_back(Addition{std::move(item)});
+    const auto existing = std::ranges::find_if(all, equal);
+    return existing != all.end() ? existing->id : kLastAdded;
+  }
+
   void Require(int TableMetadata::* member) {
     commit_.requirements.emplace_back(AssertId{member, table_.*member});
   }

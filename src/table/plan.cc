@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "base/parallel.h"
+#include "base/background.h"
 #include "base/pipeline.h"
 #include "expr/bounds.h"
 #include "table/delete_index.h"
@@ -94,7 +94,7 @@ class Planner {
 
   void IndexDeletes(const ManifestFiles& manifests) {
     std::vector<std::vector<ManifestEntry>> entries(manifests.size());
-    ParallelFor(manifests.size(), [&](size_t i) {
+    ConcurrentFor(manifests.size(), ThreadsFor(table_.metadata_location), [&](size_t i) {
       const PartitionSpec& spec = table_.metadata->SpecById(manifests[i].spec_id);
       ReadManifest(table_, manifests[i], {}, [&](ManifestEntry&& entry) {
         if (entry.file.content == Content::kData)
@@ -124,9 +124,9 @@ TaskStream PlanFiles(const Table& table, const Snapshot& snapshot, const Expr& f
       planner->Plan(planner->manifests()[index], emit);
     };
   };
-  return [pipeline = std::make_shared<Pipeline<ScanTask>>(jobs, Cores(), kPlannedBytes)] {
-    return pipeline->Next();
-  };
+  return
+      [pipeline = std::make_shared<Pipeline<ScanTask>>(jobs, ThreadsFor(table.metadata_location),
+                                                       kPlannedBytes)] { return pipeline->Next(); };
 }
 
 }  // namespace calve

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/background.h"
 #include "base/cache.h"
 #include "base/calendar.h"
 #include "base/parallel.h"
 #include "base/pipeline.h"
 #include "data/arrow_types.h"
+#include "storage/location.h"
 
 namespace calve {
 namespace {
@@ -71,8 +73,10 @@ Fields Select(const Fields& visible, size_t own_columns, const ScanOptions& opti
 // Shares the files of some tasks out as jobs, a row group each where their number is known.
 class TaskReader {
  public:
-  TaskReader(const Table& table, const Fields& schema, Fields columns, TaskStream tasks)
-      : context_(table.metadata, schema, table.storage),
+  TaskReader(const Table& table, const Fields& schema, Fields columns, TaskStream tasks, int cores)
+      : is_remote_(!IsLocal(table.metadata_location)),
+        fetched_(std::max(cores, 4) * 48 * kMiB),
+        context_(table.metadata, schema, table.storage),
         deletes_(context_),
         columns_(std::move(columns)),
         tasks_(std::move(tasks)) {}
@@ -89,7 +93,11 @@ class TaskReader {
       current_->task = std::move(*task);
       next_part_ = 0;
     }
-    return [this, task = current_, part = next_part_++](const auto& emit) {
+    // Taken in the jobs' order, so that the job that the consumer waits for has its share.
+    const int64_t stored = std::max<int64_t>(current_->task.file.bytes / current_->parts, 0);
+    const Budget::Share memory =
+        is_remote_ ? fetched_.Take(stored + std::min(stored, 4 * kMiB) * 8) : nullptr;
+    return [this, memory, task = current_, part = next_part_++](const auto& emit) {
       ReadPart(*task, part, emit);
     };
   }
@@ -122,6 +130,9 @@ class TaskReader {
     }
   }
 
+  // A job on an object store holds its row group as it is stored, and a batch or two.
+  bool is_remote_;
+  Budget fetched_;
   ReadContext context_;
   DeleteLoader deletes_;
   Fields columns_;
@@ -193,9 +204,11 @@ int64_t Scan::Count() const {
 
 RowStream ReadTasks(const Table& table, const Fields& schema, const Fields& columns,
                     TaskStream tasks, int64_t read_ahead_bytes) {
-  const auto reader = std::make_shared<TaskReader>(table, schema, columns, std::move(tasks));
-  const int threads =
+  const int cores =
       read_ahead_bytes > kReadAheadBytes ? Cores() : std::min(Cores(), kMostStreamingThreads);
+  const auto reader = std::make_shared<TaskReader>(table, schema, columns, std::move(tasks), cores);
+  const int threads =
+      IsLocal(table.metadata_location) ? cores : ThreadsFor(table.metadata_location);
   const auto pipeline = std::make_shared<Pipeline<Batch>>([reader] { return reader->NextJob(); },
                                                           threads, read_ahead_bytes);
   return {.schema = ToArrowSchema(columns), .next = [pipeline] { return pipeline->Next(); }};

@@ -110,8 +110,7 @@ SnapshotBuilder::~SnapshotBuilder() {
 }
 
 void SnapshotBuilder::Delete(Strings& locations) {
-  for (const std::string& location : locations) storage_->TryDelete(location);
-  locations.clear();
+  if (!locations.empty()) storage_->TryDelete(std::exchange(locations, {}));
 }
 
 std::string SnapshotBuilder::NewLocation(const Table& table, std::string_view kind) {

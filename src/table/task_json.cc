@@ -113,6 +113,8 @@ std::string SerializeScan(const Scan& scan, const Properties& storage_properties
   metadata.metadata_log.clear();
   return ToString(Json{{"metadata", SerializeMetadata(metadata)},
                        {"metadata-location", scan.table().metadata_location},
+                       {"namespace", scan.table().name.space},
+                       {"name", scan.table().name.name},
                        {"schema-id", scan.schema().id},
                        {"columns", ToJson(Schema{.fields = scan.columns()})},
                        {"properties", storage_properties},
@@ -133,7 +135,8 @@ RowStream ReadSerialized(std::string_view scan, const Strings& tasks,
   const Json json = ParseJson(scan);
   Table table{.metadata_location = json.at("metadata-location"),
               .metadata = std::make_shared<const TableMetadata>(ParseMetadata(json.at("metadata"))),
-              .storage = environment.storage(ToProperties(json.at("properties"))),
+              .storage = StorageOfTable({json.at("namespace"), json.at("name")},
+                                        ToProperties(json.at("properties")), environment),
               .runtime = environment.runtime};
   if (json.at("moved").get<bool>()) table = AsMoved(std::move(table));
   return ReadTasks(table, table.metadata->SchemaById(json.at("schema-id")).fields,

@@ -64,11 +64,14 @@ class Write {
  private:
   Change Create() {
     Definition definition = options_.definition;
-    const Site site = catalog_.SiteFor(name_, definition.location);
+    const Fields columns = source_.NewColumns(definition.format_version.value_or(2));
+    const Site site =
+        catalog_.SiteFor(name_, Apply(nullptr, DefineNewTable(columns, definition, uuid_), 0));
     definition.location = site.location;
-    return {.definition = DefineNewTable(source_.NewColumns(definition.format_version.value_or(2)),
-                                         definition, uuid_),
-            .staged = {.name = name_, .storage = site.storage, .runtime = runtime_}};
+    definition.properties = Overlay(site.properties, definition.properties);
+    return {
+        .definition = DefineNewTable(columns, definition, site.uuid.empty() ? uuid_ : site.uuid),
+        .staged = {.name = name_, .storage = site.storage, .runtime = runtime_}};
   }
 
   Change Alter(const Table& base) {

@@ -41,8 +41,8 @@ class HookedStorage : public Storage {
   HookedStorage(std::shared_ptr<Storage> storage, const StorageHook& hook)
       : storage_(std::move(storage)), hook_(hook) {}
 
-  std::shared_ptr<InputFile> Open(const std::string& location) override {
-    return Hooked(hook_, "Open", location, [&] { return storage_->Open(location); });
+  std::shared_ptr<InputFile> Open(const std::string& location, int64_t likely_size) override {
+    return Hooked(hook_, "Open", location, [&] { return storage_->Open(location, likely_size); });
   }
   std::vector<DirectoryEntry> List(const std::string& directory, std::string_view prefix) override {
     return Hooked(hook_, "List", directory, [&] { return storage_->List(directory, prefix); });
@@ -94,7 +94,7 @@ Warehouse::Warehouse(const std::string& type)
   const Properties properties = {{"type", type},
                                  {"warehouse", directory},
                                  {"uri", "sqlite:///" + (directory / "catalog.db").string()}};
-  const auto hooked_storage = [this](const Properties&) {
+  const auto hooked_storage = [this](const StorageSettings&) {
     return std::make_shared<HookedStorage>(MakeLocalStorage(runtime), hook);
   };
   catalog = LoadCatalog("test", properties, SystemEnvironment(runtime));

@@ -28,6 +28,7 @@ class ColumnDecoder {
                 const Field& field);
 
   int width() const { return plain_.width(); }
+  ByteRange Unread() const { return pages_.Unread(); }
   // An estimate that allows for long dictionary entries, which take little room in the file.
   int64_t BytesPerRow();
   // `first_row` must not be before the end of the last call's rows.

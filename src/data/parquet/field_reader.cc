@@ -125,6 +125,11 @@ struct FieldReader::Node {
     return nullptr;
   }
 
+  void AddRanges(std::vector<ByteRange>& ranges) const {
+    if (decoder) ranges.push_back(decoder->Unread());
+    for (const Node& child : children) child.AddRanges(ranges);
+  }
+
   int64_t BytesPerRow() const {
     int64_t bytes = decoder ? decoder->BytesPerRow() : 0;
     if (constant) bytes += BytesOfColumn(*constant, 0, 1);
@@ -162,6 +167,8 @@ FieldReader::FieldReader(const Source& source, int row_group, const Field& field
 FieldReader::FieldReader(FieldReader&&) noexcept = default;
 
 FieldReader::~FieldReader() = default;
+
+void FieldReader::AddRanges(std::vector<ByteRange>& ranges) const { root_->AddRanges(ranges); }
 
 int64_t FieldReader::BytesPerRow() { return root_->BytesPerRow(); }
 

@@ -39,6 +39,8 @@ class FieldReader {
   FieldReader(FieldReader&&) noexcept;
   ~FieldReader();
 
+  // Adds the parts of the file that it will read.
+  void AddRanges(std::vector<ByteRange>& ranges) const;
   int64_t BytesPerRow();
   // `first_row` must not be before the end of the last call's rows.
   Column Read(int64_t first_row, int64_t rows);

@@ -117,12 +117,12 @@ void FileWriter::EndRowGroup() {
   open_page_bytes_ = 0;
 }
 
-void FileWriter::Close() {
+std::unique_ptr<OutputFile> FileWriter::Finish() {
   EndRowGroup();
   Put(SerializeTail(layout_.fields, layout_.leaves, row_groups_, layout_.compression.codec,
                     offset_));
   Flush();
-  output_->Close();
+  return std::move(output_);
 }
 
 void FileWriter::Put(std::string_view bytes) {

@@ -32,7 +32,8 @@ class FileWriter {
   // `file_bytes`. Returns whether there is still room.
   bool Write(std::span<Batch>& batches, int64_t file_bytes);
   void EndRowGroup();
-  void Close();
+  // Writes the footer. The caller closes the file.
+  std::unique_ptr<OutputFile> Finish();
 
   int64_t Memory() const;
   int64_t bytes() const { return offset_; }

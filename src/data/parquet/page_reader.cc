@@ -76,6 +76,10 @@ std::string_view PageReader::Fetch(int64_t offset, int64_t size) {
   return fetched_.view().substr(offset - fetched_offset_);
 }
 
+ByteRange PageReader::Unread() const {
+  return {.offset = next_offset_, .size = end_ - next_offset_ + kUsualHeaderBytes};
+}
+
 const PageHeader& PageReader::Next() {
   for (int64_t size = kUsualHeaderBytes;; size *= 16) {
     const std::string_view bytes = Fetch(next_offset_, size);

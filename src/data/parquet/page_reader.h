@@ -50,6 +50,8 @@ class PageReader {
         next_offset_(chunk.offset),
         end_(chunk.offset + chunk.bytes) {}
 
+  // What it may still ask the file for.
+  ByteRange Unread() const;
   const PageHeader& Next();
   // The page of the last header, checked and decompressed. It is padded, and valid until Next.
   std::string_view Body();

@@ -1,0 +1,10 @@
+"""The Glue catalog under PyIceberg's name."""
+
+from typing import Any
+
+from calve.catalog import Catalog
+
+
+class GlueCatalog(Catalog):
+    def __init__(self, name: str, **properties: Any) -> None:
+        super().__init__(name, **(properties | {"type": "glue"}))

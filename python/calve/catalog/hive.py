@@ -1,0 +1,10 @@
+"""The Hive catalog under PyIceberg's name."""
+
+from typing import Any
+
+from calve.catalog import Catalog
+
+
+class HiveCatalog(Catalog):
+    def __init__(self, name: str, **properties: Any) -> None:
+        super().__init__(name, **(properties | {"type": "hive"}))

@@ -1,0 +1,10 @@
+"""The REST catalog under PyIceberg's name."""
+
+from typing import Any
+
+from calve.catalog import Catalog
+
+
+class RestCatalog(Catalog):
+    def __init__(self, name: str, **properties: Any) -> None:
+        super().__init__(name, **(properties | {"type": "rest"}))

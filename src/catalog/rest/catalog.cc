@@ -1,0 +1,226 @@
+#include "catalog/rest/catalog.h"
+
+#include "catalog/rest/table_access.h"
+#include "format/commit_json.h"
+#include "format/metadata_json.h"
+#include "format/schema_json.h"
+#include "storage/location.h"
+
+namespace calve {
+namespace {
+
+Json IdentifierOf(const TableName& name) {
+  return {{"namespace", name.space}, {"name", name.name}};
+}
+
+// A table's `version` holds the token that the server gave for it, if any.
+class RestCatalog : public Catalog {
+ public:
+  RestCatalog(Properties properties, Environment environment)
+      : Catalog(std::move(environment)),
+        client_(std::make_shared<RestClient>(std::move(properties), this->environment().runtime)) {}
+
+  std::vector<Namespace> ListNamespaces(const Namespace& parent) override {
+    const std::string query = parent.empty() ? "" : "?parent=" + client_->Encode(parent);
+    std::vector<Namespace> spaces;
+    for (const Json& space : ListAll(client_->UrlOf("namespaces") + query, "namespaces", parent))
+      spaces.push_back(space.get<Namespace>());
+    return spaces;
+  }
+
+  std::optional<Properties> FindNamespace(const Namespace& space) override {
+    if (space.empty()) return Properties{};
+    const HttpResponse response = client_->Send({.url = client_->UrlOf(space)}, {404});
+    if (!response.ok()) return std::nullopt;
+    return ToProperties(Items(ParseObjectOrNothing(response.body), "properties"));
+  }
+
+  void CreateNamespace(const Namespace& space, const Properties& properties) override {
+    const Json body = {{"namespace", space}, {"properties", properties}};
+    if (!client_->Send({"POST", client_->UrlOf("namespaces"), body}, {409}).ok())
+      Fail(kNamespaceExists, "namespace '{}' already exists", Join(space, "."));
+  }
+
+  void DropNamespace(const Namespace& space) override {
+    const RestClient::Call call{"DELETE", client_->UrlOf(space)};
+    const HttpResponse response = client_->Attempt(call);
+    if (response.ok() || (response.status == 404 && response.repeated)) return;
+    if (response.status == 404) LoadNamespace(space);
+    if (response.status == 409 || RestClient::ErrorType(response) == "NamespaceNotEmptyException")
+      Fail(kNamespaceNotEmpty, "namespace '{}' is not empty", Join(space, "."));
+    client_->FailWith(call, response);
+  }
+
+  Strings ListTables(const Namespace& space) override {
+    Strings names;
+    for (const Json& table : ListAll(client_->UrlOf(space) + "/tables", "identifiers", space))
+      names.push_back(table.at("name"));
+    return names;
+  }
+
+  std::optional<Table> FindTable(const TableName& name) override {
+    HttpResponse response = client_->Send({.url = client_->UrlOf(name)}, {404});
+    if (!response.ok()) return std::nullopt;
+    return TableIn(std::move(response), name, std::nullopt);
+  }
+
+  // A staged table is not in the catalog, but has a place and credentials.
+  Site SiteFor(const TableName& name, const TableMetadata& draft) override {
+    Json body = {
+        {"name", name.name},
+        {"stage-create", true},
+        {"schema", ToJson(draft.CurrentSchema())},
+        {"partition-spec", ToJson(draft.DefaultSpec())},
+        {"write-order", ToJson(draft.DefaultOrder())},
+        {"properties",
+         Overlay(draft.properties, {{"format-version", std::to_string(draft.format_version)}})}};
+    if (!draft.location.empty()) body["location"] = Absolute(draft.location);
+    const RestClient::Call call{.method = "POST",
+                                .url = client_->UrlOf(name.space) + "/tables",
+                                .body = body,
+                                .changes_nothing = true};
+    HttpResponse response = client_->Send(call, {404, 409});
+    if (response.status == 404) {
+      EnsureNamespace(name.space);
+      response = client_->Send(call, {409});
+    }
+    if (!response.ok()) Fail(kTableExists, "'{}' already exists", name.ToString());
+    const Table staged = TableIn(std::move(response), name, call);
+    const TableMetadata& table = *staged.metadata;
+    return {WithoutFinalSlash(table.location), staged.storage, table.uuid, table.properties};
+  }
+
+  void CheckWritable(const Table& table) override {
+    if (client_->Serves("POST /v1/{prefix}/namespaces/{namespace}/tables/{table}") == false)
+      Fail(kDenied, "the catalog of '{}' is read-only", table.name.ToString());
+  }
+
+  Table CommitTable(const TableName& name, const Table* base, const Commit& commit) override {
+    RestClient::Call call{.method = "POST",
+                          .url = client_->UrlOf(name),
+                          .body = ToJson(commit),
+                          .token = base != nullptr ? base->version : ""};
+    (*call.body)["identifier"] = IdentifierOf(name);
+    HttpResponse response;
+    try {
+      response = client_->Attempt(call);
+      if (response.ok()) return Committed(std::move(response), name, base, commit);
+      // Even a conflict proves nothing if a first copy of the request may still be at work.
+      if (response.repeated || (response.status >= 500 && response.status != 501) ||
+          response.status == 408)
+        client_->FailWith(call, response);
+    } catch (const std::exception& error) {
+      throw Error(kCommitUnknown, error.what());
+    }
+    // Older servers call a stale sequence number a bad request.
+    if (response.status == 409 ||
+        response.body.find("older than last sequence number") != std::string::npos)
+      Fail(kConflict, "another writer changed table '{}' first", name.ToString());
+    client_->FailWith(call, response);
+  }
+
+  void DropTable(const TableName& name) override {
+    const RestClient::Call call{"DELETE", client_->UrlOf(name) + "?purgeRequested=false"};
+    const HttpResponse response = client_->Send(call, {404});
+    if (response.ok() || response.repeated) return;
+    LoadTable(name);
+    client_->FailWith(call, response);
+  }
+
+  void RenameTable(const TableName& from, const TableName& to) override {
+    const Json body = {{"source", IdentifierOf(from)}, {"destination", IdentifierOf(to)}};
+    if (!client_->Send({"POST", client_->UrlOf("tables/rename"), body}, {409}).ok())
+      Fail(kTableExists, "table '{}' already exists", to.ToString());
+  }
+
+  Table RegisterTable(const TableName& name, const std::string& metadata_location) override {
+    const Json body = {{"name", name.name}, {"metadata-location", Absolute(metadata_location)}};
+    HttpResponse response =
+        client_->Send({"POST", client_->UrlOf(name.space) + "/register", body}, {409});
+    if (!response.ok()) Fail(kTableExists, "table '{}' already exists", name.ToString());
+    return TableIn(std::move(response), name, std::nullopt);
+  }
+
+ private:
+  Json ListAll(const std::string& url, const char* member, const Namespace& within) {
+    // An empty token asks for the first page.
+    Properties query = {{"pageToken", ""}};
+    if (const std::string size = GetText(client_->properties(), "rest-page-size"); !size.empty())
+      query["pageSize"] = size;
+    Json all = Json::array();
+    for (std::set<std::string> seen; seen.insert(query["pageToken"]).second;) {
+      const RestClient::Call call{.url = WithQuery(url, query)};
+      const HttpResponse response = client_->Send(call, {404});
+      if (!response.ok() && !within.empty()) LoadNamespace(within);
+      if (!response.ok()) client_->FailWith(call, response);
+      const Json page = Parsing("the catalog's reply", [&] { return ParseJson(response.body); });
+      for (const Json& item : Items(page, member)) all.push_back(item);
+      query["pageToken"] = Optional<std::string>(page, "next-page-token").value_or("");
+    }
+    // A server that repeats a token has repeated a page too.
+    std::set<Json> distinct;
+    Json once = Json::array();
+    for (const Json& item : all) {
+      if (distinct.insert(item).second) once.push_back(item);
+    }
+    return once;
+  }
+
+  // The table without its storage, and the rest of the reply.
+  std::pair<Table, Json> Read(HttpResponse response, const TableName& name) const {
+    return Parsing(Format("the catalog's reply on '{}'", name.ToString()), [&] {
+      std::string text;
+      Json rest = SplitOffMetadata(std::move(response.body), text);
+      Table table{
+          .name = name,
+          .metadata_location = Optional<std::string>(rest, "metadata-location").value_or(""),
+          .metadata = std::make_shared<TableMetadata>(ParseMetadata(std::move(text))),
+          .runtime = environment().runtime,
+          .version = GetText(ToProperties(Items(rest, "config")), "token")};
+      return std::pair(std::move(table), std::move(rest));
+    });
+  }
+
+  std::shared_ptr<Storage> StorageFor(const TableName& name, std::optional<Json> reply,
+                                      std::optional<RestClient::Call> staging) const {
+    return environment().storage(
+        {client_->properties(),
+         std::make_shared<TableAccess>(client_, name, std::move(reply), std::move(staging))});
+  }
+
+  Table TableIn(HttpResponse response, const TableName& name,
+                std::optional<RestClient::Call> staging) const {
+    auto [table, rest] = Read(std::move(response), name);
+    // Asked again, the server must not choose another place.
+    if (staging && staging->body) (*staging->body)["location"] = table.metadata->location;
+    table.storage = StorageFor(name, std::move(rest), std::move(staging));
+    return table;
+  }
+
+  Table Committed(HttpResponse response, const TableName& name, const Table* base,
+                  const Commit& commit) const {
+    Table table = Read(std::move(response), name).first;
+    table.storage = base != nullptr ? base->storage : StorageFor(name, std::nullopt, std::nullopt);
+    if (base != nullptr) table.version = base->version;
+    // Nessie shows only the newest snapshot, which may be a rival's by now.
+    for (const Update& update : commit.updates) {
+      const auto* added = std::get_if<AddSnapshot>(&update);
+      if (added == nullptr || table.metadata->FindSnapshot(added->snapshot->id) != nullptr)
+        continue;
+      table.metadata =
+          std::make_shared<TableMetadata>(Apply(base != nullptr ? base->metadata.get() : nullptr,
+                                                commit, environment().runtime->NowMs()));
+    }
+    return table;
+  }
+
+  std::shared_ptr<RestClient> client_;
+};
+
+}  // namespace
+
+std::shared_ptr<Catalog> MakeRestCatalog(Properties properties, Environment environment) {
+  return std::make_shared<RestCatalog>(std::move(properties), std::move(environment));
+}
+
+}  // namespace calve

@@ -1,0 +1,250 @@
+#include "catalog/rest/client.h"
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "net/crypto.h"
+#include "net/oauth.h"
+
+namespace calve {
+namespace {
+
+bool RefusesToken(const HttpResponse& response) {
+  return response.status == 401 || response.status == 419;
+}
+
+bool IsRedirect(const HttpResponse& response) {
+  return response.status / 100 == 3 && response.headers.contains("location");
+}
+
+// Version 7, as the protocol asks.
+std::string NewIdempotencyKey(Runtime& runtime) {
+  const std::string time = Format("{:012x}", runtime.NowMs());
+  return Format("{}-{}-7{}", time.substr(0, 8), time.substr(8), runtime.NewUuid().substr(15));
+}
+
+Properties ErrorIn(const HttpResponse& response) {
+  return ToProperties(Items(ParseObjectOrNothing(response.body), "error"));
+}
+
+Properties HeadersIn(const Properties& properties) {
+  Properties headers;
+  for (const auto& [key, value] : properties) {
+    if (key.starts_with("header.")) headers[Lower(key.substr(7))] = value;
+  }
+  return headers;
+}
+
+std::string BaseUri(const Properties& properties) {
+  const Url url = Url::Parse(GetText(properties, "uri"));
+  if (url.scheme != "http" && url.scheme != "https")
+    Fail(kInvalid, "a REST catalog needs a 'uri' that starts with http:// or https://");
+  if (!url.user.empty())
+    Fail(kInvalid, "give the REST catalog's secret as 'credential', not in its 'uri'");
+  return WithoutFinalSlash(url.Origin() + url.path);
+}
+
+}  // namespace
+
+RestClient::RestClient(Properties properties, const std::shared_ptr<Runtime>& runtime)
+    : given_(std::move(properties)),
+      uri_(BaseUri(given_)),
+      signs_(GetFlag(given_, "rest.sigv4-enabled", false) ||
+             GetText(given_, "rest.auth.type") == "sigv4"),
+      headers_(HeadersIn(given_)),
+      http_("the catalog", {given_, "rest."}, runtime),
+      aws_(given_, "rest.", runtime),
+      token_(*runtime) {
+  if (given_.contains("auth.basic.username")) {
+    headers_["authorization"] = "Basic " + ToBase64(GetText(given_, "auth.basic.username") + ":" +
+                                                    GetText(given_, "auth.basic.password"));
+  }
+}
+
+const RestClient::Config& RestClient::config() {
+  return config_.Get([&] {
+    Call call{.url = uri_ + "/v1/config"};
+    if (given_.contains("warehouse"))
+      call.url = WithQuery(call.url, {{"warehouse", GetText(given_, "warehouse")}});
+    const HttpResponse response = Exchange(call, false);
+    const Json reply = ParseObjectOrNothing(response.body);
+    // Whoever gives the prefix needs nothing from a server that wants to know the warehouse first.
+    if ((response.status == 400 || response.status == 404) && given_.contains("prefix") &&
+        !given_.contains("warehouse"))
+      return Config{.properties = given_};
+    if ((response.status == 404 && ErrorType(response).empty()) ||
+        (response.ok() && !reply.contains("defaults") && !reply.contains("overrides")))
+      Fail(kDenied, "there is no Iceberg REST catalog at {}; check its address", uri_);
+    if (response.status == 400 || response.status == 404) {
+      Fail(kDenied, "the catalog at {} has no warehouse '{}' ({}); check the property 'warehouse'",
+           response.host, GetText(given_, "warehouse"),
+           Quotable(GetText(ErrorIn(response), "message")));
+    }
+    if (!response.ok()) FailWith(call, response);
+    Config made{.properties = Overlay(Overlay(ToProperties(Items(reply, "defaults")), given_),
+                                      ToProperties(Items(reply, "overrides"))),
+                .takes_idempotency_keys = Find(reply, "idempotency-key-lifetime") != nullptr};
+    // A table must not end up under another prefix, such as another branch, than was asked for.
+    if (given_.contains("prefix")) made.properties["prefix"] = GetText(given_, "prefix");
+    if (!Items(reply, "endpoints").empty())
+      made.endpoints = reply.at("endpoints").get<std::set<std::string>>();
+    return made;
+  });
+}
+
+std::optional<bool> RestClient::Serves(const std::string& endpoint) {
+  const auto& endpoints = config().endpoints;
+  return endpoints ? std::optional(endpoints->contains(endpoint)) : std::nullopt;
+}
+
+// Servers give the prefix encoded already.
+std::string RestClient::UrlOf(std::string_view path) {
+  const std::string prefix = WithoutFinalSlash(GetText(properties(), "prefix"));
+  return Format("{}/v1/{}{}{}", WithoutFinalSlash(GetText(properties(), "uri")), prefix,
+                prefix.empty() ? "" : "/", path);
+}
+
+std::string RestClient::Encode(const Namespace& space) {
+  Strings parts;
+  for (const std::string& part : space) {
+    if (part.empty() || part == "." || part == "..")
+      Fail(kInvalid, "'{}' cannot be a name in a REST catalog", part);
+    parts.push_back(PercentEncode(part));
+  }
+  return Join(parts, GetText(properties(), "namespace-separator", "%1F"));
+}
+
+std::string RestClient::UrlOf(const Namespace& space) {
+  return UrlOf("namespaces/" + Encode(space));
+}
+
+std::string RestClient::UrlOf(const TableName& name) {
+  return Format("{}/tables/{}", UrlOf(name.space), Encode({name.name}));
+}
+
+Expiring<std::string> RestClient::LogIn() {
+  const std::string credential = GetText(given_, "credential");
+  if (credential.empty() || (given_.contains("token") && !given_token_is_spent_.exchange(true)))
+    return {.value = GetText(given_, "token")};
+  const size_t colon = credential.find(':');
+  Properties form = {{"grant_type", "client_credentials"},
+                     {"client_secret", credential.substr(colon + 1)},
+                     {"scope", GetText(given_, "scope", "catalog")}};
+  if (colon != std::string::npos) form["client_id"] = credential.substr(0, colon);
+  for (const char* name : {"audience", "resource"}) {
+    if (given_.contains(name)) form[name] = GetText(given_, name);
+  }
+  const std::string url = GetText(given_, "oauth2-server-uri", uri_ + "/v1/oauth/tokens");
+  // The headers may hold secrets that are meant for the catalog alone.
+  const bool is_catalog = Url::Parse(url).Origin() == Url::Parse(uri_).Origin();
+  return RequestToken(http_, url, form, "if the secret was rotated, update the credential",
+                      is_catalog ? headers_ : Properties{});
+}
+
+void RestClient::Authorize(HttpRequest& request, const std::string& token) {
+  if (!token.empty())
+    request.headers[signs_ ? "original-authorization" : "authorization"] = "Bearer " + token;
+  if (!signs_) return;
+  const std::string region = GetText(given_, "rest.signing-region");
+  SignForAws(request, aws_.Keys(), region.empty() ? aws_.Region() : region,
+             GetText(given_, "rest.signing-name", "execute-api"), runtime().NowMs());
+}
+
+HttpResponse RestClient::Exchange(const Call& call, bool with_key) {
+  const std::string body = call.body ? ToString(*call.body) : "";
+  HttpRequest plain{call.method, call.url, Overlay(headers_, call.headers), body};
+  plain.headers.insert(
+      {{"accept-encoding", "gzip"}, {"x-iceberg-access-delegation", "vended-credentials"}});
+  if (call.body) plain.headers["content-type"] = "application/json";
+  if (with_key) plain.headers["idempotency-key"] = NewIdempotencyKey(runtime());
+
+  std::string token;
+  std::string table_token = call.token;
+  bool renewed = false;
+  const auto prepare = [&] {
+    HttpRequest request = plain;
+    token = table_token.empty() ? token_.Get([&] { return LogIn(); }) : table_token;
+    Authorize(request, token);
+    return request;
+  };
+  const auto judge = [&](const HttpResponse& response) {
+    if (RefusesToken(response) && !table_token.empty()) {
+      table_token.clear();
+      return Retry::kAtOnce;
+    }
+    if (RefusesToken(response) && given_.contains("credential") && !std::exchange(renewed, true)) {
+      token_.Discard(token);
+      return Retry::kAtOnce;
+    }
+    if (!IsRedirect(response) || response.status == 303) return UsualRetry(response);
+    const std::string origin = Url::Parse(plain.url).Origin();
+    std::string target = GetText(response.headers, "location");
+    if (target.starts_with('/')) target.insert(0, origin);
+    if (Url::Parse(target).Origin() != origin) return Retry::kNever;
+    plain.url = target;
+    return Retry::kAtOnce;
+  };
+  HttpResponse response =
+      http_.Send({prepare, judge, call.method == "GET" || call.changes_nothing || with_key});
+  // A server may repeat the token in its error.
+  for (size_t at = 0; !response.ok() && token.size() > 3 &&
+                      (at = response.body.find(token, at)) != std::string::npos;)
+    response.body.replace(at, token.size(), "***");
+  return response;
+}
+
+HttpResponse RestClient::Attempt(const Call& call) {
+  return Exchange(call,
+                  call.method != "GET" && !call.changes_nothing && config().takes_idempotency_keys);
+}
+
+HttpResponse RestClient::Send(const Call& call, std::initializer_list<int> tolerated) {
+  HttpResponse response = Attempt(call);
+  if (!response.ok() && std::ranges::count(tolerated, response.status) == 0)
+    FailWith(call, response);
+  return response;
+}
+
+std::string RestClient::ErrorType(const HttpResponse& response) {
+  return GetText(ErrorIn(response), "type");
+}
+
+void RestClient::FailWith(const Call& call, const HttpResponse& response) const {
+  const std::string where = Format("the catalog at {}", response.host);
+  const std::string message =
+      GetText(ErrorIn(response), "message",
+              GetText(ToProperties(ParseObjectOrNothing(response.body)), "message"));
+  const std::string said(
+      Trim(Format("{} {}", response.status, Quotable(message, {GetText(given_, "credential")}))));
+  const std::string type = ErrorType(response);
+  if (IsRedirect(response)) {
+    Fail(kDenied,
+         "{} redirects to {}, where its credentials may not follow; if that is right, make it the "
+         "'uri'",
+         where, Url::Parse(GetText(response.headers, "location")).Origin());
+  }
+  if (RefusesToken(response)) {
+    const bool has_secret = signs_ || given_.contains("token") || given_.contains("credential") ||
+                            headers_.contains("authorization");
+    Fail(kDenied, "{} refused the login ({}); {}", where, said,
+         has_secret ? "update the token or credential" : "give it a 'token' or a 'credential'");
+  }
+  if (response.status == 403 && signs_ && type.empty())
+    Fail(kDenied,
+         "{} refused the signature ({}); check the AWS secret, rest.signing-region and "
+         "rest.signing-name",
+         where, said);
+  if (call.method != "GET" && (response.status == 403 || response.status == 405))
+    Fail(kDenied, "{} is read-only, at least here and for these credentials ({})", where, said);
+  if (response.status == 403)
+    Fail(kDenied, "{} does not let these credentials see that ({})", where, said);
+  if (response.IsTransient()) Fail(kUnavailable, "{} is failing ({})", where, said);
+  if (response.status == 406 || response.status == 501)
+    Fail(kUnsupported, "{} does not support that ({})", where, said);
+  if (type == "NoSuchNamespaceException")
+    Fail(kNoSuchNamespace, "{} lacks the namespace ({})", where, said);
+  if (type == "NoSuchTableException") Fail(kNoSuchTable, "{} lacks the table ({})", where, said);
+  Fail(kDenied, "{} refused the request ({})", where, said);
+}
+
+}  // namespace calve

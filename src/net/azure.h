@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "net/http.h"
+#include "net/renewing.h"
+
+namespace calve {
+
+// The version of the Blob API that requests and signatures follow.
+constexpr std::string_view kAzureVersion = "2021-08-06";
+
+// A storage account, and whichever of its secrets the settings give.
+struct AzureAccount {
+  // For a location's "container@account.dfs.core.windows.net", or only "container".
+  static AzureAccount Of(std::string_view authority, const Properties& settings);
+
+  std::string name;
+  std::string container;
+  std::string endpoint;
+  std::string key;  // In Base64.
+  std::string sas_token;
+  std::string bearer_token;
+};
+
+void SignForAzure(HttpRequest& request, const AzureAccount& account);
+
+// A token for storage from Entra ID: by the adls.client-* properties, else the usual chain.
+Expiring<std::string> FetchAzureToken(const Properties& settings);
+
+}  // namespace calve

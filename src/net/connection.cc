@@ -1,0 +1,64 @@
+#include "net/connection.h"
+
+#include <curl/curl.h>
+#include <poll.h>
+
+#include <array>
+
+#include "base/fail.h"
+#include "base/interrupt.h"
+
+namespace calve {
+
+Connection::Connection(std::string_view service, const std::string& host,
+                       const NetworkOptions& options)
+    : where_(Format("{} at {}", service, host)),
+      silence_timeout_ms_(options.silence_timeout_ms),
+      curl_(curl_easy_init(), curl_easy_cleanup) {
+  curl_easy_setopt(curl_.get(), CURLOPT_URL, ("http://" + host).c_str());
+  curl_easy_setopt(curl_.get(), CURLOPT_PROXY, "");
+  curl_easy_setopt(curl_.get(), CURLOPT_CONNECT_ONLY, 1L);
+  curl_easy_setopt(curl_.get(), CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(curl_.get(), CURLOPT_CONNECTTIMEOUT_MS, long{options.connect_timeout_ms});
+  CheckInterrupt();
+  if (const CURLcode code = curl_easy_perform(curl_.get()); code != CURLE_OK)
+    Fail(kUnavailable, "cannot reach {} ({}); check its address", where_, curl_easy_strerror(code));
+}
+
+void Connection::Send(std::string_view bytes) {
+  while (!bytes.empty()) {
+    size_t sent = 0;
+    const CURLcode code = curl_easy_send(curl_.get(), bytes.begin(), bytes.size(), &sent);
+    if (code != CURLE_OK && code != CURLE_AGAIN)
+      Fail(kUnavailable, "the connection to {} broke", where_);
+    if (code == CURLE_AGAIN) WaitFor(POLLOUT);
+    bytes.remove_prefix(sent);
+  }
+}
+
+std::string Connection::Receive(size_t size) {
+  while (received_.size() - taken_ < size) {
+    received_.erase(0, std::exchange(taken_, 0));
+    std::array<char, 16384> block{};
+    size_t count = 0;
+    const CURLcode code = curl_easy_recv(curl_.get(), block.data(), block.size(), &count);
+    if (code != CURLE_AGAIN && count == 0) Fail(kUnavailable, "the connection to {} broke", where_);
+    if (code == CURLE_AGAIN) WaitFor(POLLIN);
+    received_.append(block.data(), count);
+  }
+  return received_.substr(std::exchange(taken_, taken_ + size), size);
+}
+
+void Connection::WaitFor(short events) {
+  pollfd socket{.events = events};
+  curl_easy_getinfo(curl_.get(), CURLINFO_ACTIVESOCKET, &socket.fd);
+  for (int64_t waited = 0; poll(&socket, 1, kInterruptInterval.count()) <= 0;) {
+    CheckInterrupt();
+    waited += kInterruptInterval.count();
+    if (waited < silence_timeout_ms_) continue;
+    Fail(kTimeout, "{} did not answer within its timeout of {} s (request-timeout)", where_,
+         static_cast<double>(silence_timeout_ms_) / 1000);
+  }
+}
+
+}  // namespace calve

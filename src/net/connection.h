@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "net/http.h"
+
+namespace calve {
+
+// A TCP connection, for protocols other than HTTP. Waits end on an interrupt or a timeout.
+class Connection {
+ public:
+  // `service` is how messages call the server, and `host` has the port.
+  Connection(std::string_view service, const std::string& host, const NetworkOptions& options);
+
+  void Send(std::string_view bytes);
+  // Exactly so many bytes.
+  std::string Receive(size_t size);
+
+ private:
+  void WaitFor(short events);
+
+  std::string where_;
+  int64_t silence_timeout_ms_;
+  std::shared_ptr<void> curl_;
+  std::string received_;
+  size_t taken_ = 0;
+};
+
+}  // namespace calve

@@ -1,0 +1,114 @@
+#include "net/http.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+#include "base/fail.h"
+#include "base/interrupt.h"
+#include "net/transfer.h"
+
+namespace calve {
+namespace {
+
+constexpr int64_t kFirstWaitMs = 100;
+constexpr int64_t kLongestWaitMs = 5000;
+constexpr int64_t kLongestRetryAfterMs = 30'000;
+
+// So that a wrong address or a server that hangs is reported soon.
+int64_t RetriesAfter(Transfer::Failure failure, int64_t usual) {
+  if (failure == Transfer::kRejected) return 0;
+  if (failure == Transfer::kSilent) return std::min<int64_t>(usual, 1);
+  return failure == Transfer::kUnreachable ? std::min<int64_t>(usual, 3) : usual;
+}
+
+void Sleep(Runtime& runtime, int64_t duration_ms) {
+  for (; duration_ms > 0; duration_ms -= kInterruptInterval.count()) {
+    CheckInterrupt();
+    runtime.SleepMs(std::min(duration_ms, kInterruptInterval.count()));
+  }
+}
+
+int64_t RetryAfterMs(const HttpResponse& response) {
+  const int seconds = ParseNumber<int>(GetText(response.headers, "retry-after")).value_or(0);
+  return std::min(int64_t{seconds} * 1000, kLongestRetryAfterMs);
+}
+
+}  // namespace
+
+bool HttpResponse::IsTransient() const {
+  return status == 408 || status == 429 || (status >= 500 && status != 501 && status != 507);
+}
+
+Retry UsualRetry(const HttpResponse& response) {
+  if (response.status == 429) return Retry::kLater;
+  return response.IsTransient() ? Retry::kIfIdempotent : Retry::kNever;
+}
+
+NetworkOptions::NetworkOptions(const Properties& properties, std::string_view prefix) {
+  const auto key_of = [&](std::string_view name) {
+    const std::string own = Format("{}{}", prefix, name);
+    return properties.contains(own) ? own : std::string(name);
+  };
+  const auto milliseconds = [&](std::string_view name, std::string_view usual) {
+    const double seconds =
+        ParseNumber<double>(GetText(properties, key_of(name), usual)).value_or(0);
+    if (!std::isgreater(seconds, 0) || seconds > 1e9)
+      Fail(kInvalid, "the property {} must be a positive number of seconds", key_of(name));
+    return std::max<int64_t>(1, std::llround(seconds * 1000));
+  };
+  silence_timeout_ms = milliseconds("request-timeout", "30");
+  connect_timeout_ms = std::min(milliseconds("connect-timeout", "10"), silence_timeout_ms);
+  retries = GetInteger(properties, key_of("max-retries"), 8);
+  proxy = GetText(properties, key_of("proxy-uri"));
+  ca_bundle = GetText(properties, "ssl.cabundle", GetVariable("SSL_CERT_FILE"));
+  client_certificate = GetText(properties, "ssl.client.cert");
+  client_key = GetText(properties, "ssl.client.key");
+}
+
+HttpClient::HttpClient(std::string service, NetworkOptions options,
+                       std::shared_ptr<Runtime> runtime)
+    : service_(std::move(service)), options_(std::move(options)), runtime_(std::move(runtime)) {}
+
+HttpResponse HttpClient::Send(const HttpRequest& request) const {
+  return Send(HttpCall{.prepare = [&] { return request; }});
+}
+
+HttpResponse HttpClient::Send(const HttpCall& call) const {
+  Backoff backoff(*runtime_, kFirstWaitMs, kLongestWaitMs);
+  std::map<Transfer::Failure, int64_t> failures;
+  bool repeated = false;
+  for (int64_t retries = 0, corrections = 0;;) {
+    Transfer transfer = Perform(call.prepare(), options_);
+    HttpResponse& response = transfer.response;
+    repeated = response.repeated = repeated || transfer.copies_sent > 1;
+    Retry retry = transfer.copies_sent > 0 ? Retry::kIfIdempotent : Retry::kLater;
+    if (!transfer.failure) retry = call.judge(response);
+    if (retry == Retry::kAtOnce && corrections++ < 2) continue;
+
+    const bool may_retry =
+        retry == Retry::kLater || (retry == Retry::kIfIdempotent && call.idempotent);
+    const bool gives_up =
+        !may_retry || retries++ >= options_.retries ||
+        (transfer.failure &&
+         failures[*transfer.failure]++ >= RetriesAfter(*transfer.failure, options_.retries));
+    if (gives_up && !transfer.failure) return std::move(response);
+    if (gives_up) FailTransfer(transfer, service_);
+    repeated = repeated || retry == Retry::kIfIdempotent;
+    Sleep(*runtime_, std::max(backoff.NextMs(), RetryAfterMs(response)));
+  }
+}
+
+std::string Quotable(std::string_view text, const Strings& secrets) {
+  constexpr size_t kMostCharacters = 300;
+  std::string line(Trim(text));
+  for (const std::string& secret : secrets) {
+    for (size_t at = 0; secret.size() > 3 && (at = line.find(secret, at)) != std::string::npos;)
+      line.replace(at, secret.size(), "***");
+  }
+  line = Trim(FirstCodePoints(line.substr(0, line.find('\n')), kMostCharacters));
+  if (line.ends_with('.')) line.pop_back();
+  return line;
+}
+
+}  // namespace calve

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "net/http.h"
+
+namespace calve {
+
+// One attempt at a request.
+struct Transfer {
+  enum Failure {
+    kUnreachable,
+    kSilent,
+    kBroken,
+    kRejected,  // By this side, for a cause that will not pass, such as a certificate.
+  };
+
+  HttpResponse response;
+  std::optional<Failure> failure;
+  std::string reason;
+  // libcurl sends a request again by itself when a kept connection turns out to be dead.
+  int copies_sent = 0;
+};
+
+Transfer Perform(const HttpRequest& request, const NetworkOptions& options);
+
+[[noreturn]] void FailTransfer(const Transfer& transfer, std::string_view service);
+
+}  // namespace calve

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+
+#include "net/http.h"
+#include "storage/delegation.h"
+#include "storage/object_store.h"
+
+namespace calve {
+
+// What S3, GCS and Azure have in common: a flat space of objects behind HTTP, and credentials that
+// are looked up for each request, as a catalog may renew them at any time.
+class HttpStore : public ObjectStore {
+ public:
+  // A request, before it has an address and credentials.
+  struct Call {
+    std::string method = "GET";
+    std::string location;
+    Properties query;
+    Properties headers;
+    std::string_view body;
+    // Whether it is about the location's bucket, not about its object.
+    bool on_bucket = false;
+  };
+
+  // `prefix` is that of the store's properties, such as "s3.".
+  HttpStore(std::string service, std::string_view prefix, StorageSettings settings,
+            std::shared_ptr<Runtime> runtime);
+
+  std::string Get(const std::string& location, int64_t offset,
+                  std::optional<int64_t> size) override;
+  int64_t SizeOf(const std::string& location) override;
+  void Put(const std::string& location, std::string_view bytes) override;
+  Creation PutIfAbsent(const std::string& location, std::string_view bytes) override;
+  void Delete(const std::string& location) override;
+
+  // Fails unless it succeeds, or gets one of the `tolerated` statuses for its object.
+  HttpResponse Send(const Call& call, std::initializer_list<int> tolerated = {});
+  [[noreturn]] void FailWith(const Call& call, const HttpResponse& response) const;
+
+  const HttpClient& http() const { return http_; }
+
+ protected:
+  // What a failed response says, in the terms that all stores share.
+  struct Fault {
+    std::string code;
+    std::string remedy;  // Empty if only the code is known.
+    bool bucket_is_missing = false;
+    bool credentials_are_bad = false;
+  };
+
+  // `vended` are the catalog's part of the `settings`.
+  virtual HttpRequest Prepare(const Call& call, const Properties& settings,
+                              const Properties& vended) = 0;
+  virtual Fault Diagnose(const Call& call, const HttpResponse& response) const = 0;
+  virtual Retry Judge(const Call&, const Properties& /*settings*/, const HttpResponse& response) {
+    return UsualRetry(response);
+  }
+  virtual Call CallToGet(const std::string& location) const { return {.location = location}; }
+  virtual Call CallToPut(const std::string& location, std::string_view bytes,
+                         bool if_absent) const = 0;
+
+  // A location's path, without the first slash.
+  static std::string KeyOf(std::string_view location);
+  // Adds the keys that a listing of `directory` gave, under their last names.
+  static void AddEntries(const Strings& keys, std::string_view directory, bool are_directories,
+                         Page& page);
+
+  const StorageSettings settings_;
+
+ private:
+  HttpClient http_;
+};
+
+}  // namespace calve

@@ -1,0 +1,272 @@
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "base/bytes.h"
+#include "base/compression.h"
+#include "base/interrupt.h"
+#include "net/aws.h"
+#include "net/crypto.h"
+#include "net/xml.h"
+#include "storage/http_store.h"
+#include "storage/location.h"
+
+namespace calve {
+namespace {
+
+constexpr const char* kChecksumHeader = "x-amz-checksum-crc32";
+
+std::string ChecksumOf(std::string_view bytes) {
+  return ToBase64(BytesOf(SwapBytes(Crc32(bytes))));
+}
+
+std::string EndpointOf(const Properties& settings) {
+  const std::string endpoint = GetText(settings, "s3.endpoint", AwsEndpointVariable("S3"));
+  const bool is_bare = !endpoint.empty() && Url::Parse(endpoint).scheme.empty();
+  return WithoutFinalSlash(is_bare ? "https://" + endpoint : endpoint);
+}
+
+std::string RegionIn(const Properties& settings) {
+  return GetText(settings, "s3.region", GetText(settings, "client.region"));
+}
+
+// The region that a refusal says the bucket is in.
+std::string RightRegion(const HttpResponse& response) {
+  if (response.status != 301 && response.status != 307 && response.status != 400) return "";
+  const std::string named = XmlText(response.body, "/Error/Region");
+  const std::string code = XmlText(response.body, "/Error/Code");
+  if (response.status == 400 && code != "AuthorizationHeaderMalformed" &&
+      code != "IllegalLocationConstraintException" && code != "InvalidRegion")
+    return "";
+  return GetText(response.headers, "x-amz-bucket-region", named);
+}
+
+Properties EncryptionHeaders(const Properties& settings) {
+  const std::string type = Lower(GetText(settings, "s3.sse.type", "none"));
+  if (type == "none") return {};
+  if (type == "s3") return {{"x-amz-server-side-encryption", "AES256"}};
+  if (type != "kms" && type != "dsse-kms")
+    Fail(kUnsupported, "s3.sse.type is one of none, s3, kms and dsse-kms, not '{}'", type);
+  Properties headers = {
+      {"x-amz-server-side-encryption", type == "kms" ? "aws:kms" : "aws:kms:dsse"}};
+  if (settings.contains("s3.sse.key"))
+    headers["x-amz-server-side-encryption-aws-kms-key-id"] = GetText(settings, "s3.sse.key");
+  return headers;
+}
+
+class S3Upload : public Upload {
+ public:
+  S3Upload(HttpStore& store, const std::string& location) : store_(store), location_(location) {
+    const HttpStore::Call call{.method = "POST",
+                               .location = location,
+                               .query = {{"uploads", ""}},
+                               .headers = {{"x-amz-checksum-algorithm", "CRC32"}}};
+    const HttpResponse response = store_.Send(call);
+    id_ = XmlText(response.body, "//UploadId");
+    if (id_.empty()) store_.FailWith(call, response);
+  }
+
+  bool InOrder() const override { return false; }
+
+  void Send(const Part& part) override {
+    const std::string number = std::to_string(part.number + 1);
+    const HttpResponse response =
+        store_.Send({.method = "PUT",
+                     .location = location_,
+                     .query = {{"partNumber", number}, {"uploadId", id_}},
+                     .headers = {{kChecksumHeader, ChecksumOf(part.bytes)}},
+                     .body = part.bytes});
+    const std::string checksum = GetText(response.headers, kChecksumHeader);
+    const std::scoped_lock lock(mutex_);
+    parts_[part.number] = Format("<Part>{}{}{}</Part>", XmlElement("PartNumber", number),
+                                 XmlElement("ETag", GetText(response.headers, "etag")),
+                                 checksum.empty() ? "" : XmlElement("ChecksumCRC32", checksum));
+  }
+
+  void Complete(int, int64_t bytes) override {
+    std::string body = "<CompleteMultipartUpload>";
+    for (const auto& [number, part] : parts_) body += part;
+    body += "</CompleteMultipartUpload>";
+    const HttpStore::Call call{
+        .method = "POST", .location = location_, .query = {{"uploadId", id_}}, .body = body};
+    const HttpResponse response = store_.Send(call, {404});
+    // A failure can come with status 200. And the upload has gone if our first request ended it.
+    if (!XmlText(response.body, "/CompleteMultipartUploadResult/ETag").empty()) return;
+    if (!response.repeated || store_.SizeOf(location_) != bytes) store_.FailWith(call, response);
+  }
+
+  void Abort() override {
+    store_.Send({.method = "DELETE", .location = location_, .query = {{"uploadId", id_}}}, {404});
+  }
+
+ private:
+  HttpStore& store_;
+  std::string location_;
+  std::string id_;
+  std::mutex mutex_;
+  std::map<int, std::string> parts_;
+};
+
+class S3Store : public HttpStore {
+ public:
+  S3Store(const StorageSettings& settings, const std::shared_ptr<Runtime>& runtime)
+      : HttpStore("the S3 store", "s3.", settings, runtime),
+        identity_(settings.properties, "s3.", runtime) {}
+
+  Page List(const std::string& directory, std::string_view prefix,
+            const std::string& token) override {
+    Call call{.location = directory,
+              .query = {{"list-type", "2"},
+                        {"delimiter", "/"},
+                        {"encoding-type", "url"},
+                        {"prefix", KeyOf(Child(directory, prefix))}},
+              .on_bucket = true};
+    if (!token.empty()) call.query["continuation-token"] = token;
+    const HttpResponse response = Send(call);
+    const std::string truncated = XmlText(response.body, "/ListBucketResult/IsTruncated");
+    Page page;
+    if (truncated == "true") page.next_token = XmlText(response.body, "//NextContinuationToken");
+    // Taking any other reply for an empty directory would hide a table.
+    if (truncated != "false" && page.next_token.empty())
+      Fail(kDenied, "cannot list {}: {} does not answer as S3 does; check its address", directory,
+           response.host);
+    const bool encoded = XmlText(response.body, "//EncodingType") == "url";
+    for (const bool are_directories : {false, true}) {
+      Strings keys =
+          XmlTexts(response.body, are_directories ? "//CommonPrefixes/Prefix" : "//Contents/Key");
+      for (std::string& key : keys) key = encoded ? PercentDecode(key) : key;
+      AddEntries(keys, directory, are_directories, page);
+    }
+    return page;
+  }
+
+  Creation PutIfAbsent(const std::string& location, std::string_view bytes) override {
+    RequireConditionalWrites(location);
+    return HttpStore::PutIfAbsent(location, bytes);
+  }
+
+  std::unique_ptr<Upload> StartUpload(const std::string& location) override {
+    return std::make_unique<S3Upload>(*this, location);
+  }
+
+ protected:
+  Call CallToPut(const std::string& location, std::string_view bytes,
+                 bool if_absent) const override {
+    Call call{.method = "PUT",
+              .location = location,
+              .headers = {{kChecksumHeader, ChecksumOf(bytes)}},
+              .body = bytes};
+    if (if_absent) call.headers["if-none-match"] = "*";
+    return call;
+  }
+
+  HttpRequest Prepare(const Call& call, const Properties& settings,
+                      const Properties& vended) override {
+    const std::string bucket(AuthorityOf(call.location));
+    const std::string region = RegionFor(bucket, settings);
+    const std::string url = Format("{}/{}", BucketUrl(bucket, region, settings),
+                                   call.on_bucket ? "" : EncodePath(KeyOf(call.location)));
+    HttpRequest request{call.method, WithQuery(url, call.query), call.headers, call.body};
+    if (call.query.contains("uploads") || (call.method == "PUT" && call.query.empty()))
+      request.headers.merge(EncryptionHeaders(settings));
+    // The checksum guards the payload, at a tenth of the cost.
+    request.headers["x-amz-content-sha256"] = "UNSIGNED-PAYLOAD";
+
+    const bool signs_remotely = GetFlag(settings, "s3.remote-signing-enabled", false) ||
+                                GetText(settings, "s3.signer") == "S3V4RestSigner";
+    const std::optional<AwsKeys> keys = AwsKeys::In(vended, "s3.");
+    if (signs_remotely && settings_.delegation && !keys) {
+      settings_.delegation->Sign(request, region);
+    } else if (keys || !GetFlag(settings, "s3.anonymous", false)) {
+      SignForAws(request, keys ? *keys : identity_.Keys(), region, "s3", http().runtime().NowMs());
+    }
+    return request;
+  }
+
+  Retry Judge(const Call& call, const Properties& settings, const HttpResponse& response) override {
+    if (response.ok() && call.method != "POST") return Retry::kNever;
+    const std::string code = XmlText(response.body, "/Error/Code");
+    if (code == "ConditionalRequestConflict" || code == "SlowDown" || code == "RequestTimeout" ||
+        (response.ok() && !code.empty()))
+      return Retry::kIfIdempotent;
+    const std::string region = RightRegion(response);
+    if (region.empty() || !RegionIn(settings).empty()) return UsualRetry(response);
+    const std::scoped_lock lock(mutex_);
+    regions_[std::string(AuthorityOf(call.location))] = region;
+    return Retry::kAtOnce;
+  }
+
+  Fault Diagnose(const Call&, const HttpResponse& response) const override {
+    Fault fault{.code = XmlText(response.body, "/Error/Code")};
+    const std::string& code = fault.code;
+    fault.bucket_is_missing = code == "NoSuchBucket" || code == "InvalidBucketName";
+    fault.credentials_are_bad = code == "ExpiredToken" || code == "InvalidToken" ||
+                                code == "InvalidTokenId" || code == "TokenRefreshRequired";
+    if (fault.credentials_are_bad) fault.remedy = "the session token is wrong or has expired";
+    if (code == "InvalidAccessKeyId") fault.remedy = "the access key id is wrong or has expired";
+    if (code == "SignatureDoesNotMatch") fault.remedy = "the secret access key is wrong";
+    if (code == "RequestTimeTooSkewed") fault.remedy = "this machine's clock is wrong";
+    if (const std::string region = RightRegion(response); !region.empty())
+      fault.remedy = Format("the region is wrong: set s3.region to {}", Quotable(region));
+    return fault;
+  }
+
+ private:
+  // Without a property that names it, the region is a guess that the store may correct.
+  std::string RegionFor(const std::string& bucket, const Properties& settings) {
+    if (std::string region = RegionIn(settings); !region.empty()) return region;
+    const std::scoped_lock lock(mutex_);
+    std::string& region = regions_[bucket];
+    if (region.empty()) region = identity_.Region();
+    return region;
+  }
+
+  static std::string BucketUrl(const std::string& bucket, const std::string& region,
+                               const Properties& settings) {
+    if (PercentEncode(bucket) != bucket) Fail(kDenied, "'{}' is not the name of a bucket", bucket);
+    std::string endpoint = EndpointOf(settings);
+    // A dot would not match the certificate.
+    const bool suits_host = endpoint.empty() && bucket.find_first_of("._") == std::string::npos;
+    const bool in_host = GetFlag(settings, "s3.force-virtual-addressing", false) ||
+                         !GetFlag(settings, "s3.path-style-access", !suits_host);
+    if (endpoint.empty()) endpoint = AwsEndpoint("s3", region);
+    return in_host ? endpoint.insert(endpoint.find("://") + 3, bucket + ".")
+                   : endpoint + "/" + bucket;
+  }
+
+  // Some of S3's imitators ignore If-None-Match, so each is tried once in a process.
+  void RequireConditionalWrites(const std::string& location) {
+    static std::mutex mutex;
+    static std::set<std::string> proven;
+    const std::string endpoint = EndpointOf(settings_.properties);
+    const std::string bucket = Child(endpoint, AuthorityOf(location));
+    if (const std::scoped_lock lock(mutex); endpoint.empty() || proven.contains(bucket)) return;
+    const std::string probe =
+        Child(Parent(location), Format(".{}.tmp", http().runtime().NewUuid()));
+    Put(probe, "");
+    const HttpResponse second = Send(CallToPut(probe, "", true), {400, 412, 501});
+    TryToCleanUp([&] { Delete(probe); });
+    if (second.status != 412) {
+      Fail(kDenied,
+           "the S3 store at {} ignores or lacks If-None-Match, so writers could overwrite each "
+           "other in a filesystem catalog; use another kind of catalog",
+           second.host);
+    }
+    const std::scoped_lock lock(mutex);
+    proven.insert(bucket);
+  }
+
+  AwsIdentity identity_;
+  std::mutex mutex_;
+  std::map<std::string, std::string> regions_;
+};
+
+}  // namespace
+
+std::shared_ptr<ObjectStore> MakeS3Store(const StorageSettings& settings,
+                                         const std::shared_ptr<Runtime>& runtime) {
+  return std::make_shared<S3Store>(settings, runtime);
+}
+
+}  // namespace calve

@@ -1,0 +1,231 @@
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/interrupt.h"
+#include "base/json.h"
+#include "net/http.h"
+#include "storage/location.h"
+#include "storage/object_store.h"
+
+// HDFS through WebHDFS or HttpFS. The name node redirects whatever moves data to a data node.
+namespace calve {
+namespace {
+
+struct Operation {
+  std::string method;
+  std::string name;
+  std::string location;
+  Properties parameters;
+  std::string_view body;
+};
+
+Properties ExceptionIn(const HttpResponse& response) {
+  return ToProperties(Items(ParseObjectOrNothing(response.body), "RemoteException"));
+}
+
+// These come with status 403, and pass.
+bool IsPassing(const HttpResponse& response) {
+  const std::string name =
+      response.status == 403 ? GetText(ExceptionIn(response), "exception") : "";
+  return name == "RetriableException" || name == "SafeModeException" ||
+         name == "RecoveryInProgressException";
+}
+
+class WebHdfsStore : public ObjectStore {
+ public:
+  WebHdfsStore(const Properties& properties, const std::shared_ptr<Runtime>& runtime)
+      : properties_(properties), http_("WebHDFS", {properties, "hdfs."}, runtime) {}
+
+  std::string Get(const std::string& location, int64_t offset,
+                  std::optional<int64_t> size) override {
+    Operation open{"GET", "OPEN", location, {{"offset", std::to_string(offset)}}};
+    if (size) open.parameters["length"] = std::to_string(*size);
+    HttpResponse response = Attempt(open);
+    if (response.ok()) return std::move(response.body);
+    if (offset > 0 && response.status != 404 && offset >= SizeOf(location)) return {};
+    FailWith(open, response);
+  }
+
+  int64_t SizeOf(const std::string& location) override {
+    return Run({"GET", "GETFILESTATUS", location}, "FileStatus").at("length");
+  }
+
+  Page List(const std::string& directory, std::string_view, const std::string&) override {
+    Page page;
+    try {
+      const Json statuses = Run({"GET", "LISTSTATUS", directory}, "FileStatuses");
+      for (const Json& status : Items(statuses, "FileStatus"))
+        page.entries.push_back({status.at("pathSuffix"), status.at("type") == "DIRECTORY"});
+    } catch (const Error& error) {
+      if (error.kind() != kNoSuchFile) throw;
+    }
+    return page;
+  }
+
+  void Put(const std::string& location, std::string_view bytes) override {
+    Check({"PUT", "CREATE", location, {{"overwrite", "true"}}, bytes});
+  }
+
+  // A file is visible while it is written, so these two write a draft and rename it.
+  void Replace(const std::string& location, std::string_view bytes) override {
+    const Operation rename = Draft(location, bytes, {{"renameoptions", "OVERWRITE"}});
+    const HttpResponse response = Attempt(rename);
+    if (!response.ok() && !(response.repeated && response.status == 404))
+      FailWith(rename, response);
+  }
+
+  Creation PutIfAbsent(const std::string& location, std::string_view bytes) override {
+    const Operation rename = Draft(location, bytes, {});
+    const HttpResponse response = Attempt(rename);
+    if (!response.ok()) FailWith(rename, response);
+    if (ParseObjectOrNothing(response.body).value("boolean", false)) return Creation::kCreated;
+    TryToCleanUp([&] { Delete(rename.location); });
+    return Creation::kExistsNow;  // "False" does not say why.
+  }
+
+  std::unique_ptr<Upload> StartUpload(const std::string& location) override {
+    return std::make_unique<Appends>(*this, location);
+  }
+
+  void Delete(const std::string& location) override {
+    Run({"DELETE", "DELETE", WithoutFinalSlash(location)}, "boolean");
+  }
+
+  void MakeDirectory(const std::string& location) override {
+    Run({"PUT", "MKDIRS", location}, "boolean");
+  }
+
+ private:
+  class Appends : public Upload {
+   public:
+    Appends(WebHdfsStore& store, std::string location)
+        : store_(store), location_(std::move(location)) {}
+
+    bool InOrder() const override { return true; }
+
+    void Send(const Part& part) override {
+      if (part.number == 0) return store_.Put(location_, part.bytes);
+      store_.Check({"POST", "APPEND", location_, {}, part.bytes});
+    }
+
+    // Catches a part that arrived twice.
+    void Complete(int, int64_t bytes) override {
+      if (store_.SizeOf(location_) != bytes)
+        Fail(kUnavailable, "cannot write {}: the store did not keep what was sent", location_);
+    }
+
+    void Abort() override { store_.Delete(location_); }
+
+   private:
+    WebHdfsStore& store_;
+    std::string location_;
+  };
+
+  Operation Draft(const std::string& location, std::string_view bytes, Properties parameters) {
+    const std::string draft = Child(Parent(location), Format(".{}.tmp", http_.runtime().NewUuid()));
+    Put(draft, bytes);
+    parameters["destination"] = PathPart(location);
+    return {"PUT", "RENAME", draft, std::move(parameters)};
+  }
+
+  // An hdfs:// location names the name node's RPC port, or its name service.
+  std::string OriginOf(const std::string& location) const {
+    const std::string scheme = SchemeOf(location);
+    const std::string host = Url::Parse(location).host;
+    if (scheme == "hdfs") {
+      return WithoutFinalSlash(GetText(properties_, "hdfs.webhdfs-uri",
+                                       Format("http://{}:9870", host.substr(0, host.rfind(':')))));
+    }
+    const bool secure = scheme == "swebhdfs";
+    const bool has_port = host.find(':', host.rfind(']') + 1) != std::string::npos;
+    return Format("{}://{}{}", secure ? "https" : "http", host,
+                  has_port ? ""
+                  : secure ? ":9871"
+                           : ":9870");
+  }
+
+  std::string UrlOf(const Operation& operation) const {
+    Properties query = Overlay(operation.parameters, {{"op", operation.name}});
+    const std::string token = GetText(properties_, "hdfs.delegation-token");
+    std::string user = GetText(properties_, "hdfs.user", GetVariable("HADOOP_USER_NAME"));
+    if (user.empty()) user = GetVariable("USER");
+    if (!token.empty() || !user.empty())
+      query[token.empty() ? "user.name" : "delegation"] = token.empty() ? user : token;
+    const std::string path = EncodePath(PathPart(operation.location));
+    return WithQuery(
+        Format("{}/webhdfs/v1{}", OriginOf(operation.location), path.empty() ? "/" : path), query);
+  }
+
+  HttpResponse Attempt(const Operation& operation) const {
+    const auto judge = [](const HttpResponse& response) {
+      return IsPassing(response) ? Retry::kLater : UsualRetry(response);
+    };
+    const auto ask_name_node = [&] {
+      return http_.Send(HttpCall{
+          .prepare =
+              [&] { return HttpRequest{.method = operation.method, .url = UrlOf(operation)}; },
+          .judge = judge});
+    };
+    HttpResponse first = ask_name_node();
+    const bool writes = operation.name == "CREATE" || operation.name == "APPEND";
+    if (first.status != 307 && !(writes && first.ok())) return first;
+    if (first.status != 307)
+      Fail(kDenied, "cannot write {}: {} named no data node; check its address", operation.location,
+           first.host);
+    // Each further attempt asks anew, as the data node may be what has failed.
+    std::string url = GetText(first.headers, "location");
+    const auto prepare = [&] {
+      if (url.empty())
+        url = GetText(ask_name_node().headers, "location", GetText(first.headers, "location"));
+      return HttpRequest{.method = operation.method,
+                         .url = std::exchange(url, {}),
+                         .headers = {{"content-type", "application/octet-stream"}},
+                         .body = operation.body};
+    };
+    return http_.Send(
+        HttpCall{.prepare = prepare, .judge = judge, .idempotent = operation.name != "APPEND"});
+  }
+
+  HttpResponse Check(const Operation& operation) const {
+    HttpResponse response = Attempt(operation);
+    if (!response.ok()) FailWith(operation, response);
+    return response;
+  }
+
+  // The member of the reply.
+  Json Run(const Operation& operation, const char* member) const {
+    const HttpResponse response = Check(operation);
+    const Json reply = ParseObjectOrNothing(response.body);
+    if (!reply.contains(member)) FailWith(operation, response);
+    return reply.at(member);
+  }
+
+  [[noreturn]] void FailWith(const Operation& operation, const HttpResponse& response) const {
+    const Properties exception = ExceptionIn(response);
+    const std::string name = GetText(exception, "exception");
+    const std::string doing =
+        Format("cannot {} {}", operation.method == "GET" ? "read" : "write", operation.location);
+    if (name == "FileNotFoundException") Fail(kNoSuchFile, "{}: there is no such file", doing);
+    ErrorKind kind = name.ends_with("QuotaExceededException") ? kNoSpace : kDenied;
+    if (response.IsTransient() || IsPassing(response) || name == "StandbyException" ||
+        name == "IOException" || (response.repeated && operation.method != "GET"))
+      kind = kUnavailable;
+    const std::string_view hint =
+        response.status == 401 ? "it needs hdfs.delegation-token" : "check its address";
+    Fail(kind, "{}: WebHDFS at {} answered {} ({})", doing, response.host, response.status,
+         Quotable(GetText(exception, "message", hint),
+                  {GetText(properties_, "hdfs.delegation-token")}));
+  }
+
+  Properties properties_;
+  HttpClient http_;
+};
+
+}  // namespace
+
+std::shared_ptr<ObjectStore> MakeWebHdfsStore(const StorageSettings& settings,
+                                              const std::shared_ptr<Runtime>& runtime) {
+  return std::make_shared<WebHdfsStore>(settings.properties, runtime);
+}
+
+}  // namespace calve
