@@ -11,7 +11,7 @@ LAYERS = [
     {"expr"},
     {"storage"},
     {"catalog", "data"},
-    {"table"},
+    {"table", "source"},
     {"sql", "rows"},
     {"cli"},
 ]

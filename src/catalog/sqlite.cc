@@ -1,26 +1,14 @@
 #include <sqlite3.h>
 
-#include <algorithm>
 #include <mutex>
 
 #include "base/fail.h"
 #include "base/interrupt.h"
+#include "base/sqlite.h"
 #include "catalog/database.h"
 
 namespace calve {
 namespace {
-
-// SQLite's own timeout would sleep through Ctrl-C and deadlines. This one gives up in a minute.
-int WaitForLock(void*, int attempts) {
-  constexpr int kLongestSleepMs = 20;
-  try {
-    CheckInterrupt();
-  } catch (...) {
-    return 0;
-  }
-  sqlite3_sleep(std::min(attempts + 1, kLongestSleepMs));
-  return attempts < 60'000 / kLongestSleepMs ? 1 : 0;
-}
 
 class Sqlite : public Database {
  public:
@@ -29,7 +17,7 @@ class Sqlite : public Database {
     const int code = sqlite3_open(path_.c_str(), &connection);
     connection_.reset(connection);
     Check(code);
-    sqlite3_busy_handler(connection, WaitForLock, nullptr);
+    sqlite3_busy_handler(connection, WaitForSqliteLock, nullptr);
   }
 
   Result Run(const std::string& statement, const Strings& parameters) override {
@@ -71,11 +59,8 @@ class Sqlite : public Database {
   int Check(int code) const {
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE) return code;
     if (code == SQLITE_BUSY) CheckInterrupt();
-    ErrorKind kind = kInvalid;
-    if (code == SQLITE_BUSY || code == SQLITE_LOCKED || code == SQLITE_IOERR) kind = kUnavailable;
-    if (code == SQLITE_FULL) kind = kNoSpace;
-    if (code == SQLITE_READONLY || code == SQLITE_PERM) kind = kDenied;
-    Fail(kind, "the SQLite catalog {}: {}", path_, sqlite3_errmsg(connection_.get()));
+    Fail(KindOfSqliteCode(code, kInvalid), "the SQLite catalog {}: {}", path_,
+         sqlite3_errmsg(connection_.get()));
   }
 
   std::string path_;

@@ -112,7 +112,8 @@ class Parser {
     sql.add_option("-f,--file", arguments_.script_file, "Read the statements from a file")
         ->excludes(statement);
     sql.add_option("--source", arguments_.source,
-                   "Where queries run: a .duckdb file [embedded DuckDB]");
+                   "Where queries run: a DuckDB or SQLite file, postgresql://…, "
+                   "odbc:CONNECTION-STRING or adbc:DRIVER?OPTIONS [embedded DuckDB]");
     AddFormat(sql);
   }
 

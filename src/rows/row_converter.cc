@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "base/calendar.h"
-#include "rows/column_builder.h"
+#include "data/column_builder.h"
 #include "rows/json_rows.h"
 
 namespace calve {

@@ -75,7 +75,8 @@ void CheckDatabaseFile(const std::string& path) {
   File::ForReading(path).Read(head);
   if (head.substr(8, 4) == "DUCK") return;
   Fail(kInvalid,
-       "{} is not a DuckDB database; to read a CSV, Parquet or JSON file, name it in the query, as "
+       "{} is not a DuckDB database or a SQLite one; to read a CSV, Parquet or JSON file, name it "
+       "in the query, as "
        "in FROM {}",
        path, Quote(path, '\''));
 }

@@ -7,6 +7,7 @@
 #include "base/parallel.h"
 #include "data/arrow_types.h"
 #include "data/column.h"
+#include "source/source.h"
 #include "sql/engine.h"
 #include "sql/statement.h"
 #include "sql/target.h"
@@ -76,7 +77,17 @@ class Session {
     return *engine_;
   }
 
+  // Or nullptr if queries run on DuckDB.
+  Source* source() {
+    if (!source_ && !engine_) {
+      source_ = OpenSource(options_.source, options_.catalog.properties,
+                           options_.catalog.environment.runtime);
+    }
+    return source_.get();
+  }
+
   TypedRows RunQuery(const Query& query) {
+    if (source() != nullptr) return WithTypes(source_->Run({.statement = query.text}));
     engine().database().Run("RESET arrow_output_version");
     RowStream rows = engine().Run(query.text);
     // What Iceberg has no type for, such as an interval, is shown as DuckDB's text.
@@ -100,8 +111,6 @@ class Session {
     const TableAddress target =
         ResolveTarget(statement.target, options_.catalog, [this] { return catalog(); });
     options.definition.location = GetText(statement.target, "directory");
-    if (options.mode == WriteMode::kOverwrite)
-      options.check = [this](const Table& base) { RefuseStaleRead(base); };
     int64_t rows = 0;
     try {
       rows = Write(target, statement.query, options);
@@ -112,16 +121,22 @@ class Session {
     return RowsOf({{.id = 1, .name = "Rows Exported", .type = Primitive(TypeId::kLong)}}, {{rows}});
   }
 
-  int64_t Write(const TableAddress& target, const Query& query, const WriteOptions& options) {
+  int64_t Write(const TableAddress& target, const Query& query, WriteOptions options) {
+    Request request{.statement = query.text, .is_export = true};
+    options.check = [&](const Table& base) {
+      if (options.mode == WriteMode::kOverwrite) return RefuseStaleRead(base);
+      request.table_columns = base.metadata->CurrentSchema().fields;
+    };
     Properties usual;
     const auto attempt = [&](bool may_tune) {
-      StreamSource source([&] {
+      StreamSource rows([&] {
+        if (source() != nullptr) return WithProgress(source_->Run(request));
         // Keeps decimals as the 32- or 64-bit integers that they are on both sides.
         engine().database().Run("SET arrow_output_version = '1.5'");
         if (may_tune && !options_.source.empty()) usual = Set(SettingsFor(PlanOf(query)));
         return WithProgress(engine().Run(query.text));
       });
-      return WriteTable(*target.catalog, target.name, source, options).rows;
+      return WriteTable(*target.catalog, target.name, rows, options).rows;
     };
     try {
       const int64_t rows = attempt(true);
@@ -159,7 +174,8 @@ class Session {
     rows.next = [this, next = std::move(rows.next), count = int64_t{0}]() mutable {
       std::optional<Batch> batch = next();
       count += batch ? batch->rows : 0;
-      options_.progress(count, batch ? engine().database().Progress() : 1.0);
+      const auto done = engine_ ? engine_->database().Progress() : std::nullopt;
+      options_.progress(count, batch ? done : 1.0);
       return batch;
     };
     return rows;
@@ -182,6 +198,7 @@ class Session {
   std::string_view script_;
   const SqlOptions& options_;
   std::shared_ptr<Catalog> catalog_;
+  std::unique_ptr<Source> source_;
   std::unique_ptr<Engine> engine_;
 };
 

@@ -12,7 +12,7 @@
 namespace calve {
 
 struct SqlOptions {
-  // A database file. If empty, an embedded DuckDB in memory.
+  // A DuckDB file, or what OpenSource takes. If empty, an embedded DuckDB in memory.
   std::string source;
   CatalogChoice catalog;
   // If set, this is the catalog, and the choice only gives properties.

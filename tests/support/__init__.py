@@ -2,4 +2,4 @@
 
 import pytest
 
-pytest.register_assert_rewrite("support.command")
+pytest.register_assert_rewrite("support.command", "support.sources")

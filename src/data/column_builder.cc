@@ -1,4 +1,4 @@
-#include "rows/column_builder.h"
+#include "data/column_builder.h"
 
 #include <algorithm>
 

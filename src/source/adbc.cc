@@ -1,0 +1,186 @@
+#include <arrow-adbc/adbc_driver_manager.h>
+#include <arrow/c/bridge.h>
+#include <arrow/record_batch.h>
+#include <arrow/type.h>
+#include <arrow/util/key_value_metadata.h>
+
+#include <cstring>
+
+#include "base/arrow_status.h"
+#include "base/driver_message.h"
+#include "source/drivers.h"
+#include "source/secrets.h"
+
+namespace calve {
+namespace {
+
+// One of the C structs that need a call to release them.
+template <class T, AdbcStatusCode (*kRelease)(T*, AdbcError*)>
+struct Handle : T {
+  Handle() : T{} {}
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+  ~Handle() {
+    if (this->private_data != nullptr) kRelease(this, nullptr);
+  }
+};
+
+AdbcStatusCode ReleaseStream(ArrowArrayStream* stream, AdbcError*) {
+  if (stream->release != nullptr) stream->release(stream);
+  return ADBC_STATUS_OK;
+}
+
+class Connection {
+ public:
+  // "DRIVER?name=value&connection.name=value&statement.name=value"
+  explicit Connection(const std::string& address) {
+    const size_t mark = std::min(address.find('?'), address.size());
+    options_["database"]["driver"] = WithVariables(address.substr(0, mark));
+    for (const std::string& pair : Split(address.substr(std::min(mark + 1, address.size())), '&')) {
+      if (pair.empty()) continue;
+      const size_t equals = pair.find('=');
+      if (equals == std::string::npos)
+        Fail(kInvalid,
+             "an ADBC option has no value; write NAME=VALUE, and put a value that holds & in a "
+             "${{VARIABLE}}");
+      const std::string name = pair.substr(0, equals);
+      const std::string value = WithVariables(pair.substr(equals + 1));
+      secrets_.Note(name, value);
+      const std::string level = Split(name, '.')[0];
+      if (level != name && (level == "connection" || level == "statement")) {
+        options_[level][name.substr(level.size() + 1)] = value;
+      } else {
+        options_["database"][name] = value;
+      }
+    }
+  }
+
+  void Open() {
+    Call(AdbcDatabaseNew, &database_);
+    Call(AdbcDriverManagerDatabaseSetLoadFlags, &database_, ADBC_LOAD_FLAG_DEFAULT);
+    SetOptions("database", AdbcDatabaseSetOption, &database_);
+    Call(AdbcDatabaseInit, &database_);
+    Call(AdbcConnectionNew, &connection_);
+    SetOptions("connection", AdbcConnectionSetOption, &connection_);
+    Call(AdbcConnectionInit, &connection_, &database_);
+  }
+
+  void Prepare(AdbcStatement* statement, const std::string& text) {
+    Call(AdbcStatementNew, &connection_, statement);
+    SetOptions("statement", AdbcStatementSetOption, statement);
+    Call(AdbcStatementSetSqlQuery, statement, text.c_str());
+  }
+
+  template <class Function, class... Arguments>
+  void Call(Function function, Arguments... arguments) const {
+    AdbcError error{};
+    const AdbcStatusCode status = function(arguments..., &error);
+    const std::string message = error.message != nullptr ? error.message : "";
+    const std::string state(error.sqlstate, strnlen(error.sqlstate, sizeof error.sqlstate));
+    if (error.release != nullptr) error.release(&error);
+    if (status == ADBC_STATUS_OK) return;
+    Throw(status == ADBC_STATUS_TIMEOUT ? "HYT00" : state,
+          message.empty() ? AdbcStatusCodeMessage(status) : message);
+  }
+
+  [[noreturn]] void Throw(std::string_view state, std::string_view message) const {
+    Fail(KindOfFailure(state, message), "ADBC: {}", secrets_.HiddenIn(message));
+  }
+
+ private:
+  template <class Function, class Target>
+  void SetOptions(const std::string& level, Function set, Target* target) {
+    for (const auto& [name, value] : options_[level])
+      Call(set, target, name.c_str(), value.c_str());
+  }
+
+  std::map<std::string, Properties> options_;
+  Secrets secrets_;
+  Handle<AdbcDatabase, AdbcDatabaseRelease> database_;
+  Handle<AdbcConnection, AdbcConnectionRelease> connection_;
+};
+
+class Execution {
+ public:
+  Execution(std::shared_ptr<Connection> connection, const std::string& text)
+      : connection_(std::move(connection)) {
+    connection_->Prepare(&statement_, text);
+  }
+
+  ArrowSchemaPtr Start() {
+    connection_->Call(AdbcStatementExecuteQuery, &statement_, &stream_, nullptr);
+    ArrowSchema schema{};
+    CheckStream(stream_.get_schema(&stream_, &schema));
+    return schema_ = Unwrap(arrow::ImportSchema(&schema));
+  }
+
+  std::optional<Batch> Next() {
+    ArrowArray array{};
+    CheckStream(stream_.get_next(&stream_, &array));
+    if (array.release == nullptr) return std::nullopt;
+    return FromRecordBatch(*Unwrap(arrow::ImportRecordBatch(&array, schema_)));
+  }
+
+  bool Cancel() { return AdbcStatementCancel(&statement_, nullptr) == ADBC_STATUS_OK; }
+
+ private:
+  void CheckStream(int code) {
+    if (code == 0) return;
+    const char* message = stream_.get_last_error(&stream_);
+    connection_->Throw("", message != nullptr ? message : std::generic_category().message(code));
+  }
+
+  std::shared_ptr<Connection> connection_;
+  Handle<AdbcStatement, AdbcStatementRelease> statement_;
+  Handle<ArrowArrayStream, ReleaseStream> stream_;
+  ArrowSchemaPtr schema_;
+};
+
+// PostgreSQL's driver hands numerics over as text.
+bool HoldsNumerals(const arrow::Field& field) {
+  return field.HasMetadata() &&
+         field.metadata()->Get("ADBC:postgresql:typname").ValueOr("") == "numeric";
+}
+
+class AnyAdbcDriver : public Driver {
+ public:
+  AnyAdbcDriver(const std::string& address, Seconds timeout) {
+    const InterruptScope deadline = AnswerWithin(timeout, "the ADBC driver's server");
+    connection_ = Interruptibly([connection = std::make_shared<Connection>(address)] {
+      connection->Open();
+      return connection;
+    });
+  }
+
+  LooseRows Run(const Request& request) override {
+    const auto execution = std::make_shared<Execution>(connection_, request.statement);
+    const auto cancel = [execution] { return execution->Cancel(); };
+    const ArrowSchemaPtr schema = Interruptibly([execution] { return execution->Start(); }, cancel);
+    LooseRows result;
+    // A column that is required in its table may still be null after an outer join.
+    arrow::FieldVector fields;
+    for (const auto& field : schema->fields()) {
+      if (HoldsNumerals(*field))
+        result.choices[static_cast<int>(fields.size())] = {kFittingDecimal};
+      fields.push_back(field->WithNullable(true));
+    }
+    result.rows = {.schema = arrow::schema(fields), .next = [execution, cancel] {
+                     return Interruptibly([execution] { return execution->Next(); }, cancel);
+                   }};
+    // Some drivers run a statement only as its stream is read.
+    while (fields.empty() && result.rows.next()) {
+    }
+    return result;
+  }
+
+ private:
+  std::shared_ptr<Connection> connection_;
+};
+
+}  // namespace
+
+std::unique_ptr<Driver> ConnectAdbc(const std::string& driver_and_options, Seconds timeout) {
+  return std::make_unique<AnyAdbcDriver>(driver_and_options, timeout);
+}
+
+}  // namespace calve

@@ -1,0 +1,64 @@
+#include "source/odbc_api.h"
+
+#include <arrow/util/utf8.h>
+
+#include <algorithm>
+
+#include "base/arrow_status.h"
+#include "base/driver_message.h"
+
+namespace calve::odbc {
+
+static_assert(sizeof(SQLWCHAR) == sizeof(char16_t));
+
+Handle::Handle(Secrets secrets) : kind_(SQL_HANDLE_ENV), secrets_(std::move(secrets)) {
+  if (!SQL_SUCCEEDED(SQLAllocHandle(kind_, nullptr, &handle_))) throw std::bad_alloc();
+  SQLSetEnvAttr(handle_, SQL_ATTR_ODBC_VERSION, Number(SQL_OV_ODBC3), 0);
+}
+
+Handle::Handle(SQLSMALLINT kind, std::shared_ptr<const Handle> parent)
+    : kind_(kind), parent_(std::move(parent)), secrets_(parent_->secrets_) {
+  if (!SQL_SUCCEEDED(SQLAllocHandle(kind_, parent_->get(), &handle_))) parent_->Throw();
+}
+
+Handle::~Handle() {
+  if (kind_ == SQL_HANDLE_DBC) SQLDisconnect(handle_);
+  SQLFreeHandle(kind_, handle_);
+}
+
+void Handle::Throw() const {
+  std::string state;
+  std::string message = "the driver failed without saying why";
+  WideText code(SQL_SQLSTATE_SIZE + 1);
+  WideText text(4096);
+  // Warnings may come first, although the manager's own failure to load a driver is one.
+  for (SQLSMALLINT i = 1; state.empty() || state.starts_with("01") || state == "00000"; ++i) {
+    SQLINTEGER native = 0;
+    SQLSMALLINT length = 0;
+    if (!SQL_SUCCEEDED(SQLGetDiagRecW(kind_, handle_, i, code.data(), &native, text.data(),
+                                      static_cast<SQLSMALLINT>(text.size()), &length)))
+      break;
+    state = Narrow(code);
+    message = Narrow(text);
+  }
+  Fail(KindOfFailure(state, message), "ODBC: {}", secrets_.HiddenIn(message));
+}
+
+WideText Widen(std::string_view utf8) {
+  const std::u16string text = Unwrap(arrow::util::UTF8StringToUTF16(utf8));
+  return {text.c_str(), text.c_str() + text.size() + 1};
+}
+
+bool Narrow(std::string_view utf16_bytes, std::string& utf8) {
+  return arrow::util::UTF16StringToUTF8(
+             {reinterpret_cast<const char16_t*>(utf16_bytes.data()), utf16_bytes.size() / 2})
+      .Value(&utf8)
+      .ok();
+}
+
+std::string Narrow(const WideText& text) {
+  const std::u16string part(text.begin(), std::ranges::find(text, 0));
+  return arrow::util::UTF16StringToUTF8(part).ValueOr("");
+}
+
+}  // namespace calve::odbc

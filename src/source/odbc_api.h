@@ -1,0 +1,60 @@
+#pragma once
+
+#include <sqlext.h>
+#undef BOOL  // unixODBC's macro would break Arrow's enum.
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "source/secrets.h"
+
+// ODBC's handles and errors. All text is UTF-16, as 8-bit text is in whatever encoding the driver
+// or the locale likes.
+namespace calve::odbc {
+
+class Handle {
+ public:
+  // The environment.
+  explicit Handle(Secrets secrets);
+  // A connection or a statement. It keeps its parent alive.
+  Handle(SQLSMALLINT kind, std::shared_ptr<const Handle> parent);
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+  ~Handle();
+
+  SQLHANDLE get() const { return handle_; }
+
+  // Calls an ODBC function on this handle, and throws its error. False if there is no more data.
+  template <class Function, class... Arguments>
+  bool Call(Function function, Arguments... arguments) const {
+    const SQLRETURN code = function(handle_, arguments...);
+    if (code != SQL_NO_DATA && !SQL_SUCCEEDED(code)) Throw();
+    return code != SQL_NO_DATA;
+  }
+
+  // With what the last call complained of.
+  [[noreturn]] void Throw() const;
+
+ private:
+  SQLSMALLINT kind_;
+  std::shared_ptr<const Handle> parent_;
+  Secrets secrets_;
+  SQLHANDLE handle_ = nullptr;
+};
+
+// Attributes pass numbers as pointers.
+inline SQLPOINTER Number(SQLULEN number) {
+  return reinterpret_cast<SQLPOINTER>(number);  // NOLINT(performance-no-int-to-ptr)
+}
+
+using WideText = std::vector<SQLWCHAR>;
+// With a zero at the end.
+WideText Widen(std::string_view utf8);
+// False if the text is not UTF-16.
+bool Narrow(std::string_view utf16_bytes, std::string& utf8);
+// Up to the first zero.
+std::string Narrow(const WideText& text);
+
+}  // namespace calve::odbc

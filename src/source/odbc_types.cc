@@ -1,0 +1,168 @@
+#include "source/odbc_types.h"
+
+#include <algorithm>
+
+#include "base/calendar.h"
+#include "source/loose_value.h"
+
+namespace calve::odbc {
+namespace {
+
+using enum TypeId;
+
+// SQL Server's own types.
+constexpr SQLSMALLINT kTimeWithFraction = -154;
+constexpr SQLSMALLINT kTimestampWithOffset = -155;
+
+struct Description {
+  SQLSMALLINT type = 0;
+  std::string type_name;  // In lower case.
+  int64_t size = 0;
+  SQLSMALLINT scale = 0;
+  bool is_unsigned = false;
+
+  // ODBC has no types with a zone, so only the name tells.
+  bool HasZone() const {
+    return type_name.ends_with("tz") || (type_name.find("zone") != std::string::npos &&
+                                         type_name.find("without") == std::string::npos);
+  }
+};
+
+ResultColumn Fixed(TypeId type, SQLSMALLINT c_type, int64_t bytes) {
+  return {.field = {.type = Primitive(type)}, .c_type = c_type, .bytes = bytes};
+}
+
+// The C structs would drop digits, fractions of a time and offsets.
+ResultColumn Spelled(Type type) {
+  return {.field = {.type = std::move(type)}, .c_type = SQL_C_CHAR, .bytes = 63};
+}
+
+ResultColumn Loose(int64_t digits) {
+  return {.field = {.type = Primitive(kBinary)},
+          .c_type = SQL_C_CHAR,
+          .bytes = std::clamp<int64_t>(digits, 60, 2000) + 3,
+          .is_loose = true};
+}
+
+ResultColumn ForDecimal(const Description& given, Dialect dialect) {
+  // psqlodbc makes these up for a numeric that has no scale.
+  const bool is_guess = dialect == Dialect::kPostgres && given.size == 28 && given.scale == 6;
+  if (is_guess || given.size < 1 || given.size > kMostDecimalDigits || given.scale < 0 ||
+      given.scale > given.size) {
+    return Loose(given.size);
+  }
+  return Spelled(Decimal(static_cast<int>(given.size), given.scale));
+}
+
+ResultColumn ForType(const Description& given, Dialect dialect) {
+  if (given.type_name == "bool" || given.type_name == "boolean")
+    return Fixed(kBoolean, SQL_C_BIT, 1);
+  switch (given.type) {
+    case SQL_BIT:
+      return Fixed(kBoolean, SQL_C_BIT, 1);
+    case SQL_TINYINT:
+    case SQL_SMALLINT:
+      return Fixed(kInt, SQL_C_SLONG, 4);
+    case SQL_INTEGER:
+      return given.is_unsigned ? Spelled(Primitive(kLong)) : Fixed(kInt, SQL_C_SLONG, 4);
+    case SQL_BIGINT:
+      return given.is_unsigned ? Spelled(Decimal(20, 0)) : Fixed(kLong, SQL_C_SBIGINT, 8);
+    case SQL_REAL:  // Vertica has only doubles, whatever they are called.
+      if (dialect != Dialect::kVertica) return Fixed(kFloat, SQL_C_FLOAT, 4);
+      [[fallthrough]];
+    case SQL_FLOAT:
+    case SQL_DOUBLE:
+      return Fixed(kDouble, SQL_C_DOUBLE, 8);
+    case SQL_DECIMAL:
+    case SQL_NUMERIC:
+      return ForDecimal(given, dialect);
+    case SQL_TYPE_DATE:
+      return Spelled(Primitive(kDate));
+    case SQL_TYPE_TIME:
+    case kTimeWithFraction:
+      return Spelled(Primitive(kTime));
+    case SQL_TYPE_TIMESTAMP:
+      return Spelled(Primitive(given.HasZone() ? kTimestampTz : kTimestamp));
+    case kTimestampWithOffset:
+      return Spelled(Primitive(kTimestampTz));
+    case SQL_GUID:
+      return Spelled(Primitive(kUuid));
+    case SQL_BINARY:
+    case SQL_VARBINARY:
+    case SQL_LONGVARBINARY:
+      return {.field = {.type = Primitive(kBinary)}, .c_type = SQL_C_BINARY, .bytes = given.size};
+    default:  // A character may take two units.
+      return {.field = {.type = Primitive(kString)}, .bytes = 4 * given.size};
+  }
+}
+
+// These drivers drop a timestamp's offset. psqlodbc also turns infinity and the years BC into other
+// dates, and money into a float. So the server is asked for text, and the session's zone, which the
+// query may depend on, stays as it is.
+ResultColumn Plan(const Description& given, Dialect dialect) {
+  ResultColumn column = ForType(given, dialect);
+  const Type& type = column.field.type;
+  if (dialect != Dialect::kOther && type.HasZone()) {
+    column.expression = "CAST({} AT TIME ZONE 'UTC' AS VARCHAR(50)) || ' UTC'";
+  } else if (dialect == Dialect::kPostgres && (type.id == kDate || type.IsTimestamp())) {
+    column.expression = "CAST({} AS VARCHAR(60))";
+  } else if (dialect == Dialect::kPostgres && given.type_name == "money") {
+    column = Loose(0);
+    column.expression = "CAST({} AS NUMERIC)";
+  }
+  return column;
+}
+
+}  // namespace
+
+void ResultColumn::Decode(std::string_view value, ColumnBuilder& out) const {
+  const Type& type = field.type;
+  if (c_type == SQL_C_WCHAR) {
+    std::string text;
+    if (!Narrow(value, text))
+      Fail(kInvalid, "column '{}' holds text that is not Unicode; cast it to binary", field.name);
+    return out.AddBytes(text);
+  }
+  if (c_type != SQL_C_CHAR || is_loose) return out.AddBytes(value);
+  const Value parsed = FromText(Trim(value), type);
+  if (IsNull(parsed)) RefuseValue(field.name, Quote(value, '\''), ToString(type));
+  if (type.HasZone() && !ParseMoment(Trim(value))->has_offset) {
+    Fail(
+        kInvalid,
+        "the driver leaves out the time zone of column '{}'; cast it to VARCHAR, or to a timestamp "
+        "in UTC",
+        field.name);
+  }
+  out.Add(parsed);
+}
+
+std::vector<ResultColumn> DescribeColumns(const Handle& statement, Dialect dialect) {
+  SQLSMALLINT count = 0;
+  statement.Call(SQLNumResultCols, &count);
+  std::vector<ResultColumn> columns;
+  for (SQLSMALLINT number = 1; number <= count; ++number) {
+    Description given;
+    constexpr SQLSMALLINT kLongestName = 1024;
+    WideText name(kLongestName + 1);
+    WideText type_name(kLongestName + 1);
+    SQLULEN size = 0;
+    SQLSMALLINT ignored = 0;
+    SQLLEN is_unsigned = 0;
+    statement.Call(SQLDescribeColW, number, name.data(), kLongestName, &ignored, &given.type, &size,
+                   &given.scale, &ignored);
+    statement.Call(SQLColAttributeW, number, SQL_DESC_TYPE_NAME, type_name.data(), kLongestName,
+                   &ignored, nullptr);
+    statement.Call(SQLColAttributeW, number, SQL_DESC_UNSIGNED, nullptr, 0, nullptr, &is_unsigned);
+    given.type_name = Lower(Narrow(type_name));
+    given.size = size <= INT32_MAX ? static_cast<int64_t>(size) : 0;
+    given.is_unsigned = is_unsigned == SQL_TRUE;
+    if (given.type == SQL_TYPE_TIME && given.HasZone()) {
+      Fail(kInvalid, "column '{}' is a time with a zone, which ODBC would drop; cast it to VARCHAR",
+           Narrow(name));
+    }
+    columns.emplace_back(Plan(given, dialect)).field.name = Narrow(name);
+  }
+  return columns;
+}
+
+}  // namespace calve::odbc

@@ -1,0 +1,169 @@
+#include "source/settle.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/arrow_status.h"
+#include "base/interrupt.h"
+#include "data/arrow_types.h"
+#include "data/column.h"
+#include "data/column_builder.h"
+#include "data/spill.h"
+#include "source/loose_value.h"
+
+namespace calve {
+namespace {
+
+constexpr int64_t kReadAheadBytes = 8 * kMiB;
+
+// The digits that some numbers have before and after the point.
+class Digits {
+ public:
+  // False if no decimal holds this number along with the others.
+  bool Add(std::string_view number) {
+    const size_t end = std::min(number.find_first_of("eE"), number.size());
+    const auto exponent = end < number.size() ? ParseNumber<int16_t>(number.substr(end + 1)) : 0;
+    if (!exponent || !ParseScaled(number, 0)) return false;
+    number = number.substr(0, end);
+    const size_t point = std::min(number.find('.'), end);
+    const auto power_of = [&](size_t digit) {
+      return static_cast<int>(point) - static_cast<int>(digit) - int{digit < point} + *exponent;
+    };
+    shown_places_ = std::max(shown_places_, -power_of(end - 1));
+    if (const size_t first = number.find_first_of("123456789"); first != std::string_view::npos) {
+      whole_ = std::max(whole_, power_of(first) + 1);
+      places_ = std::max(places_, -power_of(number.find_last_of("123456789")));
+    }
+    return whole_ + places_ <= kMostDecimalDigits;
+  }
+
+  Type Fitting() const {
+    return Decimal(kMostDecimalDigits, std::min(shown_places_, kMostDecimalDigits - whole_));
+  }
+
+ private:
+  int whole_ = 0;
+  int places_ = 0;
+  int shown_places_ = 0;  // With trailing zeros.
+};
+
+// Moves down a column's choices as values turn up that do not fit.
+class Survey {
+ public:
+  Survey(std::string name, std::vector<Type> choices)
+      : name_(std::move(name)), choices_(std::move(choices)) {}
+
+  // Whether the choice changed, so that earlier values must be seen again.
+  bool Add(const arrow::ArrayData& column) {
+    const size_t before = chosen_;
+    const ByteStrings values(column);
+    for (int64_t row = 0; row < column.length; ++row) {
+      if (!IsValid(column, row)) continue;
+      const LooseValue value(values[row]);
+      tags_ |= 1U << value.tag();
+      if (Fits(value)) continue;
+      if (chosen_ == 0) first_misfit_ = value.Describe();
+      if (++chosen_ == choices_.size())
+        RefuseValue(name_, value.Describe(), "a decimal of 38 digits");
+      row = -1;
+    }
+    return chosen_ != before;
+  }
+
+  Type Choose(Runtime& runtime) const {
+    const Type& type = choices_[chosen_];
+    if (type == kFittingDecimal) return digits_.Fitting();
+    if (chosen_ == 0 || (type.id != TypeId::kString && type.id != TypeId::kBinary)) return type;
+    if (choices_[0].id != TypeId::kUnknown) {
+      runtime.Warn(Format("column '{}' holds {} against its declared type, so it becomes {}", name_,
+                          first_misfit_, ToString(type)));
+    } else if (std::popcount(tags_) > 1) {
+      runtime.Warn(Format("column '{}' holds values of several kinds, so it becomes {}", name_,
+                          ToString(type)));
+    }
+    return type;
+  }
+
+ private:
+  bool Fits(const LooseValue& value) {
+    const Type& type = choices_[chosen_];
+    if (type.id != TypeId::kDecimal || type.precision > 0) return !IsNull(value.As(type));
+    return value.IsNumber() && digits_.Add(value.Text());
+  }
+
+  std::string name_;
+  std::vector<Type> choices_;
+  size_t chosen_ = 0;
+  unsigned tags_ = 0;
+  std::string first_misfit_;
+  Digits digits_;
+};
+
+// Shows all rows to the surveys, as often as they need, and returns them once more.
+BatchStream Surveyed(BatchStream rows, std::map<int, Survey>& surveys) {
+  const auto spill = std::make_shared<Spill>();
+  Spill::Run run;
+  bool again = true;
+  for (bool is_first_pass = true; std::exchange(again, false); is_first_pass = false) {
+    for (bool is_first = true; const std::optional<Batch> batch = rows(); is_first = false) {
+      CheckInterrupt();
+      for (auto& [index, survey] : surveys)
+        again |= survey.Add(*batch->columns[index]) && !is_first;
+      if (is_first_pass) spill->Write(*batch, run);
+    }
+    rows = spill->Read(run);
+  }
+  return [spill, rows = std::move(rows)] { return rows(); };
+}
+
+Column Convert(const arrow::ArrayData& column, const Field& field) {
+  if (field.type.id == TypeId::kUnknown && column.GetNullCount() == column.length)
+    return ColumnOfNulls(arrow::null(), column.length);
+  ColumnBuilder builder(field);
+  const ByteStrings values(column);
+  for (int64_t row = 0; row < column.length; ++row) {
+    if (!IsValid(column, row)) {
+      builder.AddNull();
+      continue;
+    }
+    const LooseValue loose(values[row]);
+    const Value value = loose.As(field.type);
+    if (IsNull(value))
+      RefuseValue(field.name, loose.Describe(), "the table's " + ToString(field.type));
+    builder.Add(value);
+  }
+  return builder.Finish();
+}
+
+}  // namespace
+
+RowStream Settle(LooseRows source, const Fields& table, Runtime& runtime) {
+  if (source.choices.empty()) return std::move(source.rows);
+  auto& [schema, rows] = source.rows;
+  std::map<int, Field> settled;
+  std::map<int, Survey> surveys;
+  for (const auto& [index, choices] : source.choices) {
+    const std::string& name = settled[index].name = schema->field(index)->name();
+    const Field* known = MatchField(table, name);
+    if (known != nullptr && known->type.id <= TypeId::kBinary) {
+      settled[index].type = known->type;
+    } else {
+      surveys.try_emplace(index, name, choices);
+    }
+  }
+  if (!surveys.empty()) rows = Surveyed(std::move(rows), surveys);
+  for (const auto& [index, survey] : surveys) settled[index].type = survey.Choose(runtime);
+
+  for (const auto& [index, field] : settled)
+    schema = Unwrap(schema->SetField(index, arrow::field(field.name, ToArrow(field.type))));
+  auto convert = [settled, next = std::move(rows)] {
+    std::optional<Batch> batch = next();
+    for (const auto& [index, field] : settled) {
+      if (batch) batch->columns[index] = Convert(*batch->columns[index], field);
+    }
+    return batch;
+  };
+  return {.schema = schema, .next = ReadAhead(std::move(convert), kReadAheadBytes)};
+}
+
+}  // namespace calve

@@ -1,0 +1,64 @@
+#include "source/source.h"
+
+#include <filesystem>
+
+#include "base/bytes.h"
+#include "base/file.h"
+#include "base/postgres.h"
+#include "source/drivers.h"
+
+namespace calve {
+namespace {
+
+constexpr int64_t kReadAheadBytes = 32 * kMiB;
+constexpr std::string_view kOdbc = "odbc:";
+constexpr std::string_view kAdbc = "adbc:";
+
+bool IsSqliteFile(const std::string& path) {
+  std::string head(15, 0);
+  File::ForReading(path).Read(head);
+  return head == "SQLite format 3";
+}
+
+std::unique_ptr<Driver> Connect(const std::string& address, Seconds timeout) {
+  if (IsPostgresUri(address)) return ConnectPostgres(address, timeout);
+  if (address.starts_with(kOdbc)) return ConnectOdbc(address.substr(kOdbc.size()), timeout);
+  if (address.starts_with(kAdbc)) return ConnectAdbc(address.substr(kAdbc.size()), timeout);
+  // What looks like the address of a server may hold a password, so it is not repeated.
+  std::error_code ignored;
+  if (address.find_first_of(":=") != std::string::npos &&
+      !std::filesystem::exists(address, ignored)) {
+    Fail(kInvalid,
+         "the source is not a DuckDB or SQLite file, postgresql://…, odbc:CONNECTION-STRING or "
+         "adbc:DRIVER?OPTIONS");
+  }
+  return !address.empty() && IsSqliteFile(address) ? ConnectSqlite(address) : nullptr;
+}
+
+class DriverSource : public Source {
+ public:
+  DriverSource(std::unique_ptr<Driver> driver, std::shared_ptr<Runtime> runtime)
+      : driver_(std::move(driver)), runtime_(std::move(runtime)) {}
+
+  RowStream Run(const Request& request) override {
+    if (request.statement.find('\0') != std::string::npos)
+      Fail(kInvalid, "a statement cannot hold a NUL character");
+    LooseRows rows = driver_->Run(request);
+    rows.rows.next = ReadAhead(std::move(rows.rows.next), kReadAheadBytes);
+    return Settle(std::move(rows), request.table_columns, *runtime_);
+  }
+
+ private:
+  std::unique_ptr<Driver> driver_;
+  std::shared_ptr<Runtime> runtime_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> OpenSource(const std::string& address, const Properties& properties,
+                                   std::shared_ptr<Runtime> runtime) {
+  std::unique_ptr<Driver> driver = Connect(address, ConnectTimeout(properties));
+  return driver ? std::make_unique<DriverSource>(std::move(driver), std::move(runtime)) : nullptr;
+}
+
+}  // namespace calve

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/properties.h"
+#include "base/runtime.h"
+#include "data/batch.h"
+#include "format/schema.h"
+
+namespace calve {
+
+struct Request {
+  std::string statement;
+  bool is_export = false;
+  // Those of the table that the rows are added to. They settle types that the source leaves open.
+  Fields table_columns;
+};
+
+// Another database, on one connection.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // A statement that is no query gives no columns. A stream that is cut short throws; none ends
+  // early in silence. The source must outlive its stream, and is not used again unless that ended.
+  virtual RowStream Run(const Request& request) = 0;
+};
+
+// Connects to PostgreSQL, an ODBC or ADBC driver, or a SQLite file, within the property
+// "connect-timeout". Any other file, or no address, gives nullptr: that is for DuckDB.
+std::unique_ptr<Source> OpenSource(const std::string& address, const Properties& properties,
+                                   std::shared_ptr<Runtime> runtime);
+
+}  // namespace calve

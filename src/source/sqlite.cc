@@ -1,0 +1,135 @@
+#include <sqlite3.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/sqlite.h"
+#include "source/batch_builder.h"
+#include "source/drivers.h"
+#include "source/loose_value.h"
+
+namespace calve {
+namespace {
+
+using enum TypeId;
+
+// SQLite keeps any value in any column, so a declared type is only the first choice.
+std::vector<Type> FirstChoices(const std::string& declared) {
+  const auto has = [&](std::string_view part) { return declared.find(part) != std::string::npos; };
+  if (has("int")) return {Primitive(kLong)};
+  if (has("char") || has("clob") || has("text")) return {Primitive(kString), Primitive(kBinary)};
+  if (has("blob")) return {Primitive(kBinary)};
+  if (has("real") || has("floa") || has("doub")) return {Primitive(kDouble)};
+  if (has("bool")) return {Primitive(kBoolean)};
+  if (has("uuid")) return {Primitive(kUuid)};
+  if (has("timestamp") || has("datetime")) return {Primitive(kTimestamp), Primitive(kTimestampTz)};
+  if (has("date")) return {Primitive(kDate), Primitive(kTimestamp), Primitive(kTimestampTz)};
+  if (has("time")) return {Primitive(kTime)};
+  if (!has("dec") && !has("numeric") && !has("number") && !has("money"))
+    return {Primitive(kUnknown)};
+  const Strings numbers = Split(Split(declared.substr(declared.find('(') + 1), ')')[0], ',');
+  const int precision = ParseNumber<int>(Trim(numbers[0])).value_or(0);
+  const int scale = numbers.size() > 1 ? ParseNumber<int>(Trim(numbers[1])).value_or(-1) : 0;
+  if (precision < 1 || precision > kMostDecimalDigits || scale < 0 || scale > precision)
+    return {kFittingDecimal};
+  return {Decimal(precision, scale), kFittingDecimal};
+}
+
+std::vector<Type> ChoicesFor(const char* declared) {
+  std::vector<Type> choices = FirstChoices(Lower(declared != nullptr ? declared : ""));
+  choices.insert(choices.end(), {Primitive(kLong), Primitive(kDouble), kFittingDecimal,
+                                 Primitive(kString), Primitive(kBinary)});
+  return choices;
+}
+
+int IsInterrupted(void*) {
+  try {
+    CheckInterrupt();
+    return 0;
+  } catch (...) {
+    return 1;
+  }
+}
+
+class SqliteDriver : public Driver {
+ public:
+  explicit SqliteDriver(std::string path) : path_(std::move(path)) {
+    sqlite3* connection = nullptr;
+    // A relative path might look like one of SQLite's URIs.
+    const int code = sqlite3_open_v2(std::filesystem::absolute(path_).c_str(), &connection,
+                                     SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, nullptr);
+    connection_.reset(connection);
+    Check(code);
+    sqlite3_progress_handler(connection, 100'000, IsInterrupted, nullptr);
+    sqlite3_busy_handler(connection, WaitForSqliteLock, nullptr);
+    // Otherwise a misspelt "column" is a string, the same in every row.
+    sqlite3_db_config(connection, SQLITE_DBCONFIG_DQS_DML, 0, nullptr);
+  }
+
+  LooseRows Run(const Request& request) override {
+    sqlite3_stmt* prepared = nullptr;
+    Check(sqlite3_prepare_v2(connection_.get(), request.statement.c_str(), -1, &prepared, nullptr));
+    const std::shared_ptr<sqlite3_stmt> statement(prepared, sqlite3_finalize);
+    if (sqlite3_bind_parameter_count(prepared) > 0)
+      Fail(kQuery, "the statement has a parameter, but there is no value for it");
+    LooseRows result;
+    Fields fields;
+    for (int i = 0; i < sqlite3_column_count(prepared); ++i) {
+      fields.push_back({.name = sqlite3_column_name(prepared, i), .type = Primitive(kBinary)});
+      result.choices[i] = ChoicesFor(sqlite3_column_decltype(prepared, i));
+    }
+    if (fields.empty() && !request.is_export) Check(sqlite3_step(prepared));
+    BatchBuilder builder(fields);
+    result.rows.schema = builder.schema();
+    result.rows.next = [this, statement, builder, has_ended = fields.empty()]() mutable {
+      while (!has_ended && !builder.IsFull()) {
+        has_ended = Check(sqlite3_step(statement.get())) == SQLITE_DONE;
+        if (!has_ended) AddRow(statement.get(), builder);
+      }
+      return builder.Finish();
+    };
+    return result;
+  }
+
+ private:
+  void AddRow(sqlite3_stmt* statement, BatchBuilder& builder) {
+    for (int i = 0; i < sqlite3_data_count(statement); ++i) {
+      const int kind = sqlite3_column_type(statement, i);
+      if (kind == SQLITE_NULL) {
+        builder[i].AddNull();
+        builder.Count(4);
+        continue;
+      }
+      if (kind == SQLITE_INTEGER) {
+        (value_ = LooseValue::kInteger) += BytesOf(sqlite3_column_int64(statement, i));
+      } else if (kind == SQLITE_FLOAT) {
+        (value_ = LooseValue::kReal) += BytesOf(sqlite3_column_double(statement, i));
+      } else {
+        const void* bytes = kind == SQLITE_TEXT ? sqlite3_column_text(statement, i)
+                                                : sqlite3_column_blob(statement, i);
+        value_ = kind == SQLITE_TEXT ? LooseValue::kText : LooseValue::kBlob;
+        value_.append(static_cast<const char*>(bytes), sqlite3_column_bytes(statement, i));
+      }
+      builder[i].AddBytes(value_);
+      builder.Count(4 + std::ssize(value_));
+    }
+  }
+
+  int Check(int code) const {
+    if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE) return code;
+    CheckInterrupt();
+    Fail(KindOfSqliteCode(code, kQuery), "{}: {}", path_, sqlite3_errmsg(connection_.get()));
+  }
+
+  std::string path_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_{nullptr, sqlite3_close};
+  std::string value_;
+};
+
+}  // namespace
+
+std::unique_ptr<Driver> ConnectSqlite(const std::string& path) {
+  return std::make_unique<SqliteDriver>(path);
+}
+
+}  // namespace calve
