@@ -20,6 +20,19 @@ using Bytes = std::string_view;
 constexpr int64_t kStepRows = 4096;
 constexpr int64_t kMostPageBytes = (int64_t{1} << 31) - (64 * kMiB);
 
+// Pages of long values would otherwise keep two of them whole until their row group ends. Bounds
+// stay longer than a footer's, which therefore still marks its own as inexact.
+void ShortenBounds(Statistics& statistics, const Type& type) {
+  constexpr size_t kLength = 1024;
+  const bool is_text = type.id == TypeId::kString;
+  if ((!is_text && type.id != TypeId::kBinary) || IsNull(statistics.lower)) return;
+  auto& lower = std::get<std::string>(statistics.lower);
+  auto& upper = std::get<std::string>(statistics.upper);
+  LowerBound(lower, is_text, kLength).swap(lower);
+  if (auto cut = UpperBound(upper, is_text, kLength); cut && cut->size() >= kLength / 2)
+    cut->swap(upper);
+}
+
 // Booleans are held as bytes.
 template <class T>
 class TypedEncoder final : public ColumnEncoder {
@@ -256,6 +269,7 @@ class TypedEncoder final : public ColumnEncoder {
     }
     if (std::ssize(page_.body) > kMostPageBytes)
       Fail(kInvalid, "a row has nearly 2 GiB or more in column '{}'", leaf_.name);
+    ShortenBounds(page_.statistics, leaf_.type);
     pages.push_back(std::exchange(page_, {}));
     plain_.clear();
     indices_.clear();
