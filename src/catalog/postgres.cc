@@ -33,21 +33,16 @@ class PostgresDatabase : public Database {
         connect_timeout_(ConnectTimeout(properties)),
         request_timeout_(RequestTimeout(properties)) {}
 
-  // A statement whose answer is lost is never sent again: a repeated swap would find its own
-  // work, and report a conflict.
+  // A change whose answer is lost is never sent again: a repeated swap would find its own work,
+  // and report a conflict.
   Result Run(const std::string& statement, const Strings& parameters) override {
-    constexpr int kMostAttempts = 10;
-    std::unique_ptr<Postgres> connection = Take();
-    const InterruptScope deadline = AnswerWithin(request_timeout_, connection->name());
-    for (int attempt = 1;; ++attempt) {
-      try {
-        Result result = Convert(connection->Run(statement, parameters).get());
-        Keep(std::move(connection));
-        return result;
-      } catch (const PostgresError& error) {
-        if (!LostARace(error) || attempt == kMostAttempts) throw;
-      }
+    try {
+      if (std::unique_ptr<Postgres> kept = TakeIdle())
+        return RunOn(std::move(kept), statement, parameters);
+    } catch (const Error& error) {
+      if (error.kind() != kUnavailable || !statement.starts_with("SELECT")) throw;
     }
+    return RunOn(std::make_unique<Postgres>(uri_, connect_timeout_), statement, parameters);
   }
 
   Strings ColumnsOf(const std::string& table) override {
@@ -60,20 +55,33 @@ class PostgresDatabase : public Database {
   }
 
  private:
-  std::unique_ptr<Postgres> Take() {
-    {
-      const std::scoped_lock lock(mutex_);
-      // After a fork, the connections are the parent's to use and to close.
-      if (std::exchange(process_, getpid()) != getpid()) {
-        for (auto& connection : std::exchange(idle_, {})) std::ignore = connection.release();
-      }
-      while (!idle_.empty()) {
-        std::unique_ptr<Postgres> connection = std::move(idle_.back());
-        idle_.pop_back();
-        if (connection->IsAlive()) return connection;
+  Result RunOn(std::unique_ptr<Postgres> connection, const std::string& statement,
+               const Strings& parameters) {
+    constexpr int kMostAttempts = 10;
+    const InterruptScope deadline = AnswerWithin(request_timeout_, connection->name());
+    for (int attempt = 1;; ++attempt) {
+      try {
+        Result result = Convert(connection->Run(statement, parameters).get());
+        Keep(std::move(connection));
+        return result;
+      } catch (const PostgresError& error) {
+        if (!LostARace(error) || attempt == kMostAttempts) throw;
       }
     }
-    return std::make_unique<Postgres>(uri_, connect_timeout_);
+  }
+
+  std::unique_ptr<Postgres> TakeIdle() {
+    const std::scoped_lock lock(mutex_);
+    // After a fork, the connections are the parent's to use and to close.
+    if (std::exchange(process_, getpid()) != getpid()) {
+      for (auto& connection : std::exchange(idle_, {})) std::ignore = connection.release();
+    }
+    while (!idle_.empty()) {
+      std::unique_ptr<Postgres> connection = std::move(idle_.back());
+      idle_.pop_back();
+      if (connection->IsAlive()) return connection;
+    }
+    return nullptr;
   }
 
   void Keep(std::unique_ptr<Postgres> connection) {
