@@ -146,6 +146,8 @@ Postgres::Result Postgres::Finish(Result last) {
     Fail(kUnsupported, "COPY to or from the client is not supported; use SELECT");
   while (Result next = NextResult()) last = std::move(next);
   if (PQstatus(connection_.get()) != CONNECTION_OK || !last) FailAsLost();
+  if (PQclientEncoding(connection_.get()) != pg_char_to_encoding("UTF8"))
+    Fail(kUnsupported, "client_encoding must stay UTF8, as that is the text of Iceberg");
   if (PQresultStatus(last.get()) != PGRES_FATAL_ERROR) return last;
   const std::string state = FieldOf(*last, PG_DIAG_SQLSTATE);
   if (state.empty()) FailAsLost();

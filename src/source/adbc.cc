@@ -7,8 +7,11 @@
 #include <cstring>
 
 #include "base/arrow_status.h"
+#include "base/calendar.h"
 #include "base/driver_message.h"
+#include "data/column.h"
 #include "source/drivers.h"
+#include "source/loose_value.h"
 #include "source/secrets.h"
 
 namespace calve {
@@ -100,6 +103,25 @@ class Connection {
   Handle<AdbcConnection, AdbcConnectionRelease> connection_;
 };
 
+// PostgreSQL's driver lets infinity overflow into the first 30 years of the type's range.
+template <class T>
+void RefuseOverflow(const arrow::ArrayData& column, const std::string& name, T ticks_per_day) {
+  const Numbers<T> values(column);
+  for (int64_t row = 0; row < column.length; ++row) {
+    if (values[row] <= std::numeric_limits<T>::min() + (10'957 * ticks_per_day) &&
+        IsValid(column, row))
+      RefuseValue(name, "infinity", "a date or timestamp");
+  }
+}
+
+void RefuseInfinity(const arrow::ArrayData& column, const std::string& name) {
+  const auto* timestamp = dynamic_cast<const arrow::TimestampType*>(column.type.get());
+  if (timestamp != nullptr && timestamp->unit() == arrow::TimeUnit::MICRO)
+    RefuseOverflow<int64_t>(column, name, kSecondsPerDay * kMicrosPerSecond);
+  if (column.type->id() == arrow::Type::DATE32) RefuseOverflow<int32_t>(column, name, 1);
+  for (const Column& child : column.child_data) RefuseInfinity(*child, name);
+}
+
 class Execution {
  public:
   Execution(std::shared_ptr<Connection> connection, const std::string& text)
@@ -118,7 +140,10 @@ class Execution {
     ArrowArray array{};
     CheckStream(stream_.get_next(&stream_, &array));
     if (array.release == nullptr) return std::nullopt;
-    return FromRecordBatch(*Unwrap(arrow::ImportRecordBatch(&array, schema_)));
+    Batch batch = FromRecordBatch(*Unwrap(arrow::ImportRecordBatch(&array, schema_)));
+    for (int i = 0; i < schema_->num_fields(); ++i)
+      RefuseInfinity(*batch.columns[i], schema_->field(i)->name());
+    return batch;
   }
 
   bool Cancel() { return AdbcStatementCancel(&statement_, nullptr) == ADBC_STATUS_OK; }

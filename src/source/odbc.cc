@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <clocale>
 #include <cmath>
 
 #include "source/drivers.h"
@@ -48,6 +49,9 @@ std::string Resolve(std::string_view rest, Secrets& secrets) {
 
 struct Connection {
   Connection(const std::string& connection_string, Seconds timeout) {
+    // For a driver without UTF-16, the manager converts statements to this thread's encoding.
+    static const auto kUtf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+    uselocale(kUtf8);
     Secrets secrets;
     odbc::WideText text = odbc::Widen(Resolve(connection_string, secrets));
     handle = std::make_shared<Handle>(SQL_HANDLE_DBC, std::make_shared<Handle>(secrets));

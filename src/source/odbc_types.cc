@@ -154,7 +154,10 @@ std::vector<ResultColumn> DescribeColumns(const Handle& statement, Dialect diale
                    &ignored, nullptr);
     statement.Call(SQLColAttributeW, number, SQL_DESC_UNSIGNED, nullptr, 0, nullptr, &is_unsigned);
     given.type_name = Lower(Narrow(type_name));
-    given.size = size <= INT32_MAX ? static_cast<int64_t>(size) : 0;
+    // The size of a long type is often a setting, not a limit.
+    const bool is_long = given.type == SQL_LONGVARCHAR || given.type == SQL_WLONGVARCHAR ||
+                         given.type == SQL_LONGVARBINARY;
+    given.size = !is_long && size <= INT32_MAX ? static_cast<int64_t>(size) : 0;
     given.is_unsigned = is_unsigned == SQL_TRUE;
     if (given.type == SQL_TYPE_TIME && given.HasZone()) {
       Fail(kInvalid, "column '{}' is a time with a zone, which ODBC would drop; cast it to VARCHAR",

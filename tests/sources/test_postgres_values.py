@@ -107,7 +107,6 @@ def test_numerics_that_no_decimal_holds(calve, database, value):
     refuses_export(calve, f"SELECT {value} AS odd", saying=["'odd'", "VARCHAR"])
 
 
-@without_adbc
 @pytest.mark.parametrize(
     "value",
     ["'infinity'::date", "'-infinity'::timestamp", "'infinity'::timestamptz", "time '24:00'"],
@@ -193,5 +192,13 @@ def test_statements_that_are_no_plain_select(calve, database):
     assert calve.rows("sql", insert) == [{"n": 1, "span": "2 days"}]
     assert calve.rows("sql", "SHOW client_encoding") == [{"client_encoding": "UTF8"}]
     calve.refuses("sql", "COPY t FROM STDIN", saying=["COPY"])
+    calve.refuses("sql", "SET client_encoding = 'LATIN1'", saying=["UTF8"])
     refuses_export(calve, "DELETE FROM t", saying=["must be a query"])
     assert database.execute("SELECT n FROM t") == [(1,)]
+
+
+def test_an_odbc_driver_without_utf16(calve, postgres):
+    calve.environment["LC_ALL"] = "C"
+    source = "odbc:" + postgres.odbc.replace("psqlodbcw", "psqlodbca")
+    query = """SELECT ascii('€') = 8364 AS "größe", chr(129443) AS t"""
+    assert calve.rows("sql", query, "--source", source) == [{"größe": True, "t": "🦣"}]

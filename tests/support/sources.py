@@ -20,11 +20,11 @@ def address_of(database, way):
 
 
 def exported(calve, query, **parameters):
-    """The new table, as PyIceberg reads it."""
+    """The table after an export, as PyIceberg reads it."""
     count = calve.export(query, **parameters)
-    rows = calve.pyiceberg(parameters.get("table", "db.t")).scan().to_arrow()
-    assert count == rows.num_rows
-    return rows
+    table = calve.pyiceberg(parameters.get("table", "db.t"))
+    assert count == int(table.current_snapshot().summary["added-records"] or 0)
+    return table.scan().to_arrow()
 
 
 def types_of(calve, table="db.t"):
