@@ -14,11 +14,9 @@ using odbc::Handle;
 
 // Where the value that `text` starts with ends. It may be in braces, with }} for a brace.
 size_t EndOfValue(std::string_view text) {
-  size_t at = 0;
-  if (text.starts_with('{')) {
-    for (at = 1; at < text.size() && (text[at] != '}' || text.substr(at++).starts_with("}}"));)
-      ++at;
-  }
+  size_t at = text.starts_with('{') ? text.find('}') : 0;
+  while (at != 0 && at < text.size() && text.substr(at).starts_with("}}"))
+    at = text.find('}', at + 2);
   return std::min(text.find(';', at), text.size());
 }
 

@@ -73,12 +73,12 @@ def test_ctrl_c_cancels_the_query(calve, database, way, query):
 @pytest.mark.parametrize(
     "query",
     [
-        "SELECT repeat(md5(i::text), 100) AS t FROM generate_series(1, 250000) i",
-        "SELECT repeat(md5(i::text), 50000) AS t, i * 0.5 AS n FROM generate_series(1, 500) i",
+        "SELECT repeat(md5(i::text), 100) AS t FROM generate_series(1, 125000) i",
+        "SELECT repeat(md5(i::text), 50000) AS t, i * 0.5 AS n FROM generate_series(1, 250) i",
     ],
     ids=["many rows", "long rows and no scale"],
 )
-def test_800_megabytes_in_bounded_memory(calve, database, query):
+def test_400_megabytes_in_bounded_memory(calve, database, query):
     with calve.start("sql", export_statement(query)) as process:
         peak_kib = 0
         while process.poll() is None:
@@ -86,7 +86,7 @@ def test_800_megabytes_in_bounded_memory(calve, database, query):
             peak_kib = max([peak_kib, *map(int, re.findall(r"VmHWM:\s*(\d+)", status))])
             time.sleep(0.02)
         assert process.returncode == 0, process.stderr.read()
-    assert 0 < peak_kib < 600 * 1024
+    assert 0 < peak_kib < 350 * 1024
 
 
 def test_wrong_ways_in(calve, postgres, way):

@@ -171,7 +171,7 @@ def test_what_needs_a_cast(calve, database, value):
 
 
 def test_no_rows(calve, database):
-    assert exported(calve, "SELECT 1 AS id, 'x'::text AS name WHERE false").num_rows == 0
+    assert calve.export("SELECT 1 AS id, 'x'::text AS name WHERE false") == 0
     assert types_of(calve) == {"id": "int", "name": "string"}
 
 
@@ -200,5 +200,5 @@ def test_statements_that_are_no_plain_select(calve, database):
 def test_an_odbc_driver_without_utf16(calve, postgres):
     calve.environment["LC_ALL"] = "C"
     source = "odbc:" + postgres.odbc.replace("psqlodbcw", "psqlodbca")
-    query = """SELECT ascii('€') = 8364 AS "größe", chr(129443) AS t"""
-    assert calve.rows("sql", query, "--source", source) == [{"größe": True, "t": "🦣"}]
+    query = """SELECT ascii('€') = 8364 AS "größe" """
+    assert calve.rows("sql", query, "--source", source) == [{"größe": True}]

@@ -85,7 +85,8 @@ def test_mixed_columns_become_text_with_a_warning(calve, fill, declared, stored,
 
 def test_late_values_decide_too(calve, fill):
     fill("", [])
-    query = f"""{COUNTING} SELECT iif(i = 300000, 7, NULL) AS late, iif(i = 300000, 0.5, i) AS wider,
+    query = f"""{COUNTING}
+        SELECT iif(i = 300000, 7, NULL) AS late, iif(i = 300000, 0.5, i) AS wider,
         CASE i WHEN 1 THEN 9007199254740993 WHEN 300000 THEN 0.5 END AS both FROM c LIMIT 300000"""
     rows = exported(calve, query)
     assert types_of(calve) == {"late": "long", "wider": "double", "both": "decimal(38, 1)"}

@@ -23,7 +23,7 @@ def exported(calve, query, **parameters):
     """The table after an export, as PyIceberg reads it."""
     count = calve.export(query, **parameters)
     table = calve.pyiceberg(parameters.get("table", "db.t"))
-    assert count == int(table.current_snapshot().summary["added-records"] or 0)
+    assert count == int(table.current_snapshot().summary["added-records"])
     return table.scan().to_arrow()
 
 
