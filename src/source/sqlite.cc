@@ -101,13 +101,13 @@ class SqliteDriver : public Driver {
         continue;
       }
       if (kind == SQLITE_INTEGER) {
-        (value_ = LooseValue::kInteger) += BytesOf(sqlite3_column_int64(statement, i));
+        value_.assign(1, LooseValue::kInteger).append(BytesOf(sqlite3_column_int64(statement, i)));
       } else if (kind == SQLITE_FLOAT) {
-        (value_ = LooseValue::kReal) += BytesOf(sqlite3_column_double(statement, i));
+        value_.assign(1, LooseValue::kReal).append(BytesOf(sqlite3_column_double(statement, i)));
       } else {
         const void* bytes = kind == SQLITE_TEXT ? sqlite3_column_text(statement, i)
                                                 : sqlite3_column_blob(statement, i);
-        value_ = kind == SQLITE_TEXT ? LooseValue::kText : LooseValue::kBlob;
+        value_.assign(1, kind == SQLITE_TEXT ? LooseValue::kText : LooseValue::kBlob);
         value_.append(static_cast<const char*>(bytes), sqlite3_column_bytes(statement, i));
       }
       builder[i].AddBytes(value_);
