@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/interrupt.h"
 #include "catalog/pointer_catalog.h"
 #include "format/metadata_json.h"
 #include "storage/location.h"
@@ -73,10 +74,13 @@ class FilesystemCatalog : public PointerCatalog {
   }
 
   void DropNamespace(const Namespace& space) override {
-    LoadNamespace(space);
-    if (!storage_->List(DirectoryOf(space), "").empty())
+    if (!ListTables(space).empty() || !ListNamespaces(space).empty())
       Fail(kNamespaceNotEmpty, "namespace '{}' is not empty", Join(space, "."));
-    storage_->Delete(Child(DirectoryOf(space), ""));
+    if (!DeleteIfBare(DirectoryOf(space))) {
+      Fail(kNamespaceNotEmpty,
+           "namespace '{}' is not empty: files, perhaps of dropped tables, are left in {}",
+           Join(space, "."), DirectoryOf(space));
+    }
   }
 
   Strings ListTables(const Namespace& space) override { return Children(space, true); }
@@ -129,6 +133,7 @@ class FilesystemCatalog : public PointerCatalog {
     storage_->Delete(Child(Child(directory, "metadata"), kHint));
     for (const auto& [version, location] : ListVersions(*storage_, directory, "v"))
       storage_->Delete(location);
+    TryToCleanUp([&] { DeleteIfBare(directory); });
   }
 
   void RenameTable(const TableName&, const TableName&) override {
@@ -227,6 +232,15 @@ class FilesystemCatalog : public PointerCatalog {
             return !entry.is_directory || entry.name.find('=') != std::string::npos;
           });
     });
+  }
+
+  // Deletes a directory that holds nothing but more of its kind.
+  bool DeleteIfBare(const std::string& directory) const {
+    const bool bare = std::ranges::all_of(storage_->List(directory, ""), [&](const auto& entry) {
+      return entry.is_directory && DeleteIfBare(Child(directory, entry.name));
+    });
+    if (bare) storage_->Delete(Child(directory, ""));
+    return bare;
   }
 
   void RefuseInsideTable(Namespace space) const {

@@ -90,6 +90,11 @@ class AzureStore : public HttpStore {
   }
 
  protected:
+  std::string ChosenEndpoint() const override {
+    const std::string authority = GetText(settings_.properties, "adls.blob-storage-authority");
+    return authority.starts_with('.') ? "" : authority;
+  }
+
   Call CallToPut(const std::string& location, std::string_view bytes,
                  bool if_absent) const override {
     Call call{.method = "PUT",

@@ -89,6 +89,20 @@ class GcsStore : public HttpStore {
   }
 
  protected:
+  std::string ChosenEndpoint() const override {
+    return GetText(settings_.properties, "gcs.service.host");
+  }
+
+  Retry Judge(const Call&, const Properties& settings, const HttpResponse& response) override {
+    if (response.status != 401 || settings.contains("gcs.oauth2.token") ||
+        GetFlag(settings, "gcs.no-auth", false))
+      return UsualRetry(response);
+    const auto own = [&] { return own_token_.Get([&] { return FetchGoogleToken(http()); }); };
+    const std::string refused = own();
+    own_token_.Discard(refused);
+    return own() != refused ? Retry::kAtOnce : Retry::kNever;
+  }
+
   Call CallToGet(const std::string& location) const override {
     return {.location = location, .query = {{"alt", "media"}}};
   }

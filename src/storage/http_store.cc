@@ -1,8 +1,11 @@
 #include "storage/http_store.h"
 
 #include <algorithm>
+#include <mutex>
+#include <set>
 
 #include "base/fail.h"
+#include "base/interrupt.h"
 #include "storage/location.h"
 
 namespace calve {
@@ -124,7 +127,29 @@ void HttpStore::Put(const std::string& location, std::string_view bytes) {
   Send(CallToPut(location, bytes, false));
 }
 
+// Some imitators of the clouds ignore the condition, so each is tried once in a process.
+void HttpStore::RequireConditionalWrites(const std::string& location) {
+  static std::mutex mutex;
+  static std::set<std::string> proven;
+  const std::string endpoint = ChosenEndpoint();
+  const std::string bucket = Child(endpoint, AuthorityOf(location));
+  if (const std::scoped_lock lock(mutex); endpoint.empty() || proven.contains(bucket)) return;
+  const std::string probe = Child(Parent(location), Format(".{}.tmp", http_.runtime().NewUuid()));
+  Put(probe, "");
+  const HttpResponse second = Send(CallToPut(probe, "", true), {400, 409, 412, 501});
+  TryToCleanUp([&] { Delete(probe); });
+  if (second.status != 409 && second.status != 412) {
+    Fail(kDenied,
+         "{} at {} ignores or lacks conditional writes (If-None-Match), so writers could overwrite "
+         "each other in a filesystem catalog; use another kind of catalog",
+         http_.service(), second.host);
+  }
+  const std::scoped_lock lock(mutex);
+  proven.insert(bucket);
+}
+
 ObjectStore::Creation HttpStore::PutIfAbsent(const std::string& location, std::string_view bytes) {
+  RequireConditionalWrites(location);
   const Call call = CallToPut(location, bytes, true);
   const HttpResponse response = Send(call, {409, 412});
   if (response.ok()) return Creation::kCreated;

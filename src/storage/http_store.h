@@ -50,6 +50,8 @@ class HttpStore : public ObjectStore {
     bool credentials_are_bad = false;
   };
 
+  // The address that the settings give in place of the cloud's own, if any.
+  virtual std::string ChosenEndpoint() const = 0;
   // `vended` are the catalog's part of the `settings`.
   virtual HttpRequest Prepare(const Call& call, const Properties& settings,
                               const Properties& vended) = 0;
@@ -70,6 +72,8 @@ class HttpStore : public ObjectStore {
   const StorageSettings settings_;
 
  private:
+  void RequireConditionalWrites(const std::string& location);
+
   HttpClient http_;
 };
 

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
-#include <set>
 
 #include "base/bytes.h"
 #include "base/compression.h"
@@ -141,16 +140,13 @@ class S3Store : public HttpStore {
     return page;
   }
 
-  Creation PutIfAbsent(const std::string& location, std::string_view bytes) override {
-    RequireConditionalWrites(location);
-    return HttpStore::PutIfAbsent(location, bytes);
-  }
-
   std::unique_ptr<Upload> StartUpload(const std::string& location) override {
     return std::make_unique<S3Upload>(*this, location);
   }
 
  protected:
+  std::string ChosenEndpoint() const override { return EndpointOf(settings_.properties); }
+
   Call CallToPut(const std::string& location, std::string_view bytes,
                  bool if_absent) const override {
     Call call{.method = "PUT",
@@ -233,28 +229,6 @@ class S3Store : public HttpStore {
     if (endpoint.empty()) endpoint = AwsEndpoint("s3", region);
     return in_host ? endpoint.insert(endpoint.find("://") + 3, bucket + ".")
                    : endpoint + "/" + bucket;
-  }
-
-  // Some of S3's imitators ignore If-None-Match, so each is tried once in a process.
-  void RequireConditionalWrites(const std::string& location) {
-    static std::mutex mutex;
-    static std::set<std::string> proven;
-    const std::string endpoint = EndpointOf(settings_.properties);
-    const std::string bucket = Child(endpoint, AuthorityOf(location));
-    if (const std::scoped_lock lock(mutex); endpoint.empty() || proven.contains(bucket)) return;
-    const std::string probe =
-        Child(Parent(location), Format(".{}.tmp", http().runtime().NewUuid()));
-    Put(probe, "");
-    const HttpResponse second = Send(CallToPut(probe, "", true), {400, 412, 501});
-    TryToCleanUp([&] { Delete(probe); });
-    if (second.status != 412) {
-      Fail(kDenied,
-           "the S3 store at {} ignores or lacks If-None-Match, so writers could overwrite each "
-           "other in a filesystem catalog; use another kind of catalog",
-           second.host);
-    }
-    const std::scoped_lock lock(mutex);
-    proven.insert(bucket);
   }
 
   AwsIdentity identity_;

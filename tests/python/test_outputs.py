@@ -12,7 +12,6 @@ import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
-import pytest
 from calve.expressions import AlwaysTrue, LessThan
 
 
