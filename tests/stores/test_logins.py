@@ -41,6 +41,22 @@ def test_s3_with_temporary_credentials_under_the_client_names(calve, s3_bucket, 
     assert_works(calve, s3_bucket.use(calve, NO_S3_KEYS | login))
 
 
+def test_s3_in_an_assumed_role(calve, s3_bucket, minio):
+    calve.environment["AWS_ENDPOINT_URL_STS"] = minio.endpoint
+    role = {"s3.role-arn": "arn:aws:iam::000000000000:role/any"}
+    assert_works(calve, s3_bucket.use(calve, role))
+    assert all("X-Amz-Security-Token" in request.headers for request in s3_bucket.proxy.requests)
+
+
+def test_s3_with_a_named_profile(calve, s3_bucket, minio):
+    profiles = calve.directory / "credentials"
+    profiles.write_text(
+        f"[lake]\naws_access_key_id={minio.access_key}\naws_secret_access_key={minio.secret_key}\n"
+    )
+    calve.environment["AWS_SHARED_CREDENTIALS_FILE"] = str(profiles)
+    assert_works(calve, s3_bucket.use(calve, NO_S3_KEYS | {"s3.profile-name": "lake"}))
+
+
 def test_s3_anonymously(calve, s3_bucket):
     bucket = s3_bucket.use(calve)
     append(calve, [{"id": 1}])
