@@ -22,7 +22,7 @@ def jars(module: str) -> str:
 
 
 def java(class_path: str, heap_mb: int = 512) -> list[object]:
-    return ["nice", JAVA_HOME / "bin/java", *FLAGS, f"-Xmx{heap_mb}m", "-cp", class_path]
+    return [JAVA_HOME / "bin/java", *FLAGS, f"-Xmx{heap_mb}m", "-cp", class_path]
 
 
 def compiled(directory: Path, class_path: str, *names: str) -> str:
@@ -30,7 +30,7 @@ def compiled(directory: Path, class_path: str, *names: str) -> str:
     sources = [Path(__file__).with_name("java") / f"{name}.java" for name in names]
     classes = directory / "classes"
     options = ["-proc:none", "-nowarn", "-cp", class_path, "-d", str(classes)]
-    subprocess.run(["nice", JAVA_HOME / "bin/javac", *options, *sources], check=True)
+    subprocess.run([JAVA_HOME / "bin/javac", *options, *sources], check=True)
     return f"{classes}:{class_path}"
 
 

@@ -55,7 +55,7 @@ def start(directory: Path) -> Iterator[Spark]:
     settings = json.dumps(SETTINGS | {"spark.local.dir": str(directory)})
     python, driver = PREFIX / "bin/python", Path(__file__).with_name("spark_driver.py")
     with running_jvm(
-        ["nice", python, "-P", driver, server.port, settings],
+        [python, "-P", driver, server.port, settings],
         directory,
         ready=lambda: accepts_connections(server.port),
         environment={"SPARK_LOCAL_IP": HOST, "SPARK_HOME": str(SPARK_JARS.parent)},
