@@ -29,6 +29,12 @@ bool LacksCounts(const ManifestFile& manifest) {
       [](const ManifestFile::Count& count) { return !count.files || !count.rows; });
 }
 
+bool HasLostAColumn(const PartitionSpec& spec, const TableMetadata& table) {
+  return std::ranges::any_of(spec.fields, [&](const PartitionField& field) {
+    return FindField(table.CurrentSchema().fields, field.source_id) == nullptr;
+  });
+}
+
 // The kinds that have so many small manifests that it is time to merge them.
 std::set<std::pair<int, bool>> KindsToMerge(const ManifestFiles& manifests,
                                             const TableMetadata& table) {
@@ -144,13 +150,17 @@ ManifestFiles SnapshotBuilder::CarryOver(const Change& change, const Snapshot& p
       continue;
     }
     CheckInterrupt();
+    // Entries of removed files only inform, and DuckDB aborts on a manifest of such a spec.
+    const bool is_left_out =
+        change.replaces_all &&
+        HasLostAColumn(table.metadata->SpecById(manifest.spec_id), *table.metadata);
     ReadManifest(table, manifest, {}, [&](ManifestEntry&& entry) {
       entry.status = change.replaces_all ? EntryStatus::kDeleted : EntryStatus::kExisting;
       if (change.replaces_all) {
         entry.snapshot_id = snapshot_id_;
         removed.Add(entry.file);
       }
-      rewritten.Add(entry);
+      if (!is_left_out) rewritten.Add(entry);
     });
   }
   ManifestFiles carried = rewritten.Finish();

@@ -82,6 +82,16 @@ def test_overwrite_changes_schema_and_layout_and_keeps_history(calve, duck):
     assert by_pyiceberg(calve)["k"] == ["new", "later"]
 
 
+def test_duckdb_reads_an_overwrite_that_dropped_the_partition_column(calve, duck):
+    calve.export(numbers(0, 4), "PARTITION BY k")
+    calve.export("SELECT 9::BIGINT AS id", ifDirExists="overwrite")
+    assert calve.metadata()["snapshots"][-1]["summary"]["deleted-records"] == "4"
+    # Checked first, as DuckDB would abort the process on a manifest of the old spec.
+    table = calve.pyiceberg()
+    assert [each.partition_spec_id for each in table.current_snapshot().manifests(table.io)] == [1]
+    assert duck.sql(f"FROM iceberg_scan('{calve.location()}')").fetchall() == [(9,)]
+
+
 def test_no_rows_make_or_leave_an_empty_table(calve, duck):
     for query, mode, count in [
         (numbers(0, 0), "fail", 0),
