@@ -224,11 +224,10 @@ class HiveCatalog : public MetastoreCatalog {
     thrift::Value table = FindEntry(client, base.name);
     if (PointerOf(table) != base.metadata_location || (lock && !lock->Heartbeat())) return false;
     change(table);
-    Properties context = {{"DO_NOT_UPDATE_STATS", "true"}};
-    if (!lock) {
-      context["expected_parameter_key"] = "metadata_location";
-      context["expected_parameter_value"] = base.metadata_location;
-    }
+    // Also under a lock, as a request that we gave up on may arrive after the lock has gone.
+    const Properties context = {{"DO_NOT_UPDATE_STATS", "true"},
+                                {"expected_parameter_key", "metadata_location"},
+                                {"expected_parameter_value", base.metadata_location}};
     const std::string method = "alter_table_with_environment_context";
     const thrift::Value thrown = client.Call(method,
                                              {{1, Text(base.name.space[0])},

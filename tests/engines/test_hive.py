@@ -113,6 +113,18 @@ def test_a_lost_reply_leaves_no_lock(calve, peer, metastore, call):
     assert ids_of(peer.load_table("db.t")) == [0, 1]
 
 
+def test_a_commit_that_arrives_after_its_lock_has_gone_undoes_no_other(calve, peer, metastore):
+    append(calve, [{"id": 0}])
+    with TcpProxy(metastore.port) as proxy:
+        calve.options[1] = f"thrift://{HOST}:{proxy.port}"
+        proxy.hold_request(rb"alter_table")
+        done, _ = attempt(calve, [{"id": 1}], "--retries", "0", "--set", "hive.request-timeout=3")
+        assert done.returncode == 75
+        append(calve, [{"id": 2}])
+        proxy.deliver()
+    assert ids_of(peer.load_table("db.t")) == [0, 2]
+
+
 def test_a_commit_updates_the_entry_and_keeps_what_others_put_there(calve, peer, client):
     append(calve, [{"id": 0}])
     before = client.get_table("db", "t")

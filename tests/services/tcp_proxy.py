@@ -1,7 +1,8 @@
-"""Passes bytes on, and can lose a reply: for PostgreSQL and Thrift."""
+"""Passes bytes on, and can lose a reply or delay a request: for PostgreSQL and Thrift."""
 
 import re
 import socket
+import threading
 from dataclasses import dataclass
 from select import select
 
@@ -23,10 +24,21 @@ class TcpProxy(Listener):
         self._target = (HOST, target_port)
         self._doomed: Exchange | None = None
         self._then_go_down = False
+        self._held: bytes | None = None
+        self._may_pass, self._was_answered = threading.Event(), threading.Event()
 
     def lose_reply(self, exchange: Exchange, then_go_down: bool = False) -> None:
         """Once, lets the server act and then drops the connection."""
         self._doomed, self._then_go_down = exchange, then_go_down
+
+    def hold_request(self, pattern: bytes) -> None:
+        """Keeps one request from the server until `deliver`, also if its sender leaves."""
+        self._held = pattern
+
+    def deliver(self) -> None:
+        """Returns once the server has dealt with it."""
+        self._may_pass.set()
+        assert self._was_answered.wait(30)
 
     def heal(self) -> None:
         self._doomed, self.is_down = None, False
@@ -38,6 +50,13 @@ class TcpProxy(Listener):
                 source = select([client, server], [], [])[0][0]
                 data, doomed = source.recv(1 << 16), self._doomed
                 if not data or self.is_down:
+                    return
+                if source is client and self._held and re.search(self._held, data):
+                    self._held = None
+                    self._may_pass.wait()
+                    server.sendall(data)
+                    server.recv(1)
+                    self._was_answered.set()
                     return
                 if source is client:
                     was_asked |= bool(doomed and re.search(doomed.request, data))
