@@ -72,6 +72,14 @@ bool IsLocation(const CatalogChoice& choice, const std::string& table) {
          (table.find('/') != std::string::npos || IsMetadataFile(table) || table == ".");
 }
 
+// Taken for a directory, "host:8181" would keep a server's rows on this disk.
+void RefuseMisspeltUri(const std::string& catalog) {
+  if (!SchemeOf(catalog).empty() || Split(catalog, '/')[0].find(':') == std::string::npos) return;
+  Fail(kInvalid,
+       "the catalog's address must start with http://, https://, thrift://, glue://, "
+       "postgresql://, sqlite:/// or a store's scheme; if it is a directory, start it with ./");
+}
+
 }  // namespace
 
 std::shared_ptr<Catalog> LoadCatalog(const std::optional<std::string>& name,
@@ -118,6 +126,7 @@ std::shared_ptr<Catalog> CatalogChoice::Open() const {
   }
   if (catalog.empty() && !config.default_catalog.empty())
     Fail(kInvalid, "the default-catalog '{}' is not configured", name);
+  RefuseMisspeltUri(catalog);
   Properties implied = {{"uri", catalog}};
   if (TypeOfUri(GetText(properties, "uri", catalog)).empty()) {
     implied = {{"type", "filesystem"}, {"warehouse", catalog.empty() ? "warehouse" : catalog}};

@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/fail.h"
+#include "net/url.h"
 #include "storage/forwarding_storage.h"
 #include "storage/local_storage.h"
 #include "storage/location.h"
@@ -39,6 +40,11 @@ class AnyStorage : public ForwardingStorage {
     const auto found = remote_.find(StoreOf(location));
     if (found == remote_.end()) {
       Fail(kUnsupported, "there is no store for {}://; use s3, gs, abfs or webhdfs",
+           SchemeOf(location));
+    }
+    // Every later message would repeat it.
+    if (Url::Parse(location).user.find(':') != std::string::npos) {
+      Fail(kDenied, "a {}:// location cannot hold a secret; give that as a property",
            SchemeOf(location));
     }
     if (AuthorityOf(location).empty()) Fail(kNoSuchFile, "{} names no bucket or host", location);

@@ -61,6 +61,12 @@ def test_mistakes_are_named(calve, statement, words):
     assert list(calve.directory.rglob("*.json")) == []
 
 
+@pytest.mark.parametrize("login", ['{"bearerToken": "hush"}', """'{"bearerToken": "hush"}"""])
+def test_a_syntax_error_shows_no_secret(calve, login):
+    statement = f"EXPORT TO PARQUET (restAuth={login}) AS SELECT 1"
+    assert "hush" not in calve.refuses("sql", statement, saying=["column 29"])
+
+
 def test_a_file_of_statements_stops_at_the_first_failure(calve):
     queries = ["SELECT 1 AS id", "SELECT id + 1 AS id FROM db.t", "SELECT nope", "SELECT 3 AS id"]
     script = ";\n".join(export_statement(query, ifDirExists="append") for query in queries)

@@ -47,6 +47,18 @@ def test_no_s3_credentials_at_all(calve, s3_bucket):
     assert_refused(calve, "credentials", [])
 
 
+def test_a_secret_in_a_location(calve, s3_bucket):
+    s3_bucket.use(calve, root=f"s3a://key:hush@{s3_bucket.name}")
+    assert_refused(calve, "location.*secret", ["hush"])
+
+
+@pytest.mark.parametrize("address", [f"{HOST}:1", f"jdbc:postgresql://{HOST}:1/db?password=hush"])
+def test_a_misspelt_address_is_not_taken_for_a_directory(calve, address):
+    calve.options = ["--catalog", address]
+    assert_refused(calve, "address must start with", ["hush"])
+    assert list(calve.directory.rglob("*.parquet")) == []
+
+
 def test_a_wrong_bucket(calve, bucket):
     bucket.use(calve, root=bucket.root.replace(bucket.name, "misspelt"))
     assert_refused(
