@@ -232,27 +232,27 @@ class EntryReader {
   }
 
   // Early writers numbered partition fields anew in each manifest, so where the ids differ from
-  // the spec's, the order counts.
+  // the spec's, the order counts. DuckDB adds the fields of the table's other specs, as nulls.
   void ReadPartition(Decoder& in, const Node& record, Values& tuple) const {
-    if (record.kind != Node::kRecord || record.children.size() != tuple.size()) {
+    const auto refuse = [&] {
       Fail(kCorrupt, "its partition tuples do not fit partition spec's {} fields", tuple.size());
-    }
-    const bool by_id = std::ranges::is_permutation(
-        record.children, partition_type_,
-        [](const auto& a, const auto& b) { return IdOf(a) == IdOf(b); });
-    for (size_t i = 0; i < tuple.size(); ++i) {
+    };
+    const bool by_id = std::ranges::all_of(partition_type_, [&](const Field& field) {
+      return std::ranges::count(record.children, field.id, &Node::field_id) == 1;
+    });
+    if (record.kind != Node::kRecord || (!by_id && record.children.size() != tuple.size()))
+      refuse();
+    for (size_t i = 0; i < record.children.size(); ++i) {
       const Node& type = in.Branch(record.children[i]);
       if (type.kind == Node::kNull) continue;
       const size_t at =
           by_id ? std::ranges::find(partition_type_, record.children[i].field_id, &Field::id) -
                       partition_type_.begin()
                 : i;
+      if (at == tuple.size()) refuse();
       tuple[at] = ReadPartitionValue(in, type, partition_type_[at].type);
     }
   }
-
-  static int IdOf(const Node& node) { return node.field_id; }
-  static int IdOf(const Field& field) { return field.id; }
 
   template <class T>
   void ReadStats(Decoder& in, const Node& map, DataFile& file,
