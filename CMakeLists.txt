@@ -23,6 +23,7 @@ find_package(PostgreSQL REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(azure-identity-cpp REQUIRED)
+find_package(httplib REQUIRED)
 find_package(libdeflate REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
@@ -40,7 +41,7 @@ target_link_libraries(calve_core
   PUBLIC Arrow::arrow_shared Parquet::parquet_shared nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE AdbcDriverManager::adbc_driver_manager_shared Azure::azure-identity CURL::libcurl
           ODBC::ODBC OpenSSL::Crypto PostgreSQL::PostgreSQL SQLite3::SQLite3 aws-cpp-sdk-core
-          libdeflate::libdeflate_shared pugixml::pugixml roaring::roaring simdjson::simdjson
+          httplib::httplib libdeflate::libdeflate_shared pugixml::pugixml roaring::roaring simdjson::simdjson
           utf8proc::utf8proc yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
 
 if(CALVE_PYTHON)

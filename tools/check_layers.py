@@ -13,6 +13,7 @@ LAYERS = [
     {"catalog", "data"},
     {"table", "source"},
     {"sql", "rows"},
+    {"server"},
     {"cli"},
 ]
 RANKS = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}

@@ -23,6 +23,10 @@ Namespace ParseNamespace(std::string_view text) {
   return parts;
 }
 
+bool IsWithin(const Namespace& space, const Namespace& outer) {
+  return std::ranges::mismatch(outer, space).in1 == outer.end();
+}
+
 TableName TableName::Parse(std::string_view text) {
   Namespace parts = ParseNamespace(text);
   if (parts.size() < 2)
@@ -38,6 +42,20 @@ std::string TableName::ToString() const {
   }
   return Join(parts, ".");
 }
+
+void Catalog::UpdateNamespace(const Namespace&, const Properties&, const Strings&) {
+  Fail(kUnsupported, "this kind of catalog cannot change the properties of a namespace");
+}
+
+void Catalog::CommitTables(const std::vector<TableCommit>&) {
+  Fail(kUnsupported, "this kind of catalog cannot change several tables at once");
+}
+
+Table Catalog::ReplaceTable(const Table&, const std::string&) {
+  Fail(kUnsupported, "this kind of catalog cannot register a table in place of another");
+}
+
+Pointers& Catalog::Views() { Fail(kUnsupported, "this kind of catalog keeps no views"); }
 
 Table Catalog::LoadTable(const TableName& name) {
   if (std::optional<Table> table = FindTable(name)) return std::move(*table);

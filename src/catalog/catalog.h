@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "calve/error.h"
 #include "format/commit.h"
 #include "storage/storage.h"
 
@@ -24,6 +25,8 @@ struct TableName {
 };
 
 Namespace ParseNamespace(std::string_view text);
+// Also true of the namespace itself.
+bool IsWithin(const Namespace& space, const Namespace& outer);
 
 // One version of a table, and the means to reach its files.
 struct Table {
@@ -34,6 +37,40 @@ struct Table {
   std::shared_ptr<Runtime> runtime;
   // Whatever else its catalog needs to tell this version from others.
   std::string version;
+  // The metadata as JSON, if its catalog keeps that at hand.
+  std::shared_ptr<const std::string> json;
+};
+
+// One table's part of a transaction. Without a base it creates the table.
+struct TableCommit {
+  TableName name;
+  std::optional<Table> base;
+  Commit commit;
+};
+
+// Where the newest metadata file of each table or view is. A name is in use if either has it.
+class Pointers {
+ public:
+  virtual ~Pointers() = default;
+
+  virtual Strings List(const Namespace& space) = 0;
+  virtual std::optional<std::string> Find(const TableName& name) = 0;
+  // These say whether they did it. Swapping from nothing adds the name.
+  virtual bool Swap(const TableName& name, const std::string& from, const std::string& to) = 0;
+  virtual bool Drop(const TableName& name) = 0;
+  virtual bool Rename(const TableName& from, const TableName& to) = 0;
+};
+
+// What only some catalogs can do.
+enum class Ability { kRenameAndRegister, kUpdateNamespaces, kTransactions, kViews };
+
+// The catalog has the table, but the store lacks its metadata file.
+class MissingMetadata : public Error {
+ public:
+  MissingMetadata(const Error& cause, std::string location)
+      : Error(cause), location(std::move(location)) {}
+
+  std::string location;
 };
 
 // Where a table that does not exist yet will keep its files.
@@ -48,9 +85,11 @@ struct Site {
 // Turns names into tables. Threads may share one.
 class Catalog {
  public:
-  explicit Catalog(Environment environment) : environment_(std::move(environment)) {}
+  Catalog(Properties properties, Environment environment)
+      : properties_(std::move(properties)), environment_(std::move(environment)) {}
   virtual ~Catalog() = default;
 
+  const Properties& properties() const { return properties_; }
   const Environment& environment() const { return environment_; }
 
   // The namespaces directly within `parent`.
@@ -76,6 +115,16 @@ class Catalog {
   virtual void RenameTable(const TableName& from, const TableName& to) = 0;
   virtual Table RegisterTable(const TableName& name, const std::string& metadata_location) = 0;
 
+  virtual bool Can(Ability ability) { return ability == Ability::kRenameAndRegister; }
+  // Unless the catalog can do them, these fail as kUnsupported.
+  virtual void UpdateNamespace(const Namespace& space, const Properties& updates,
+                               const Strings& removals);
+  // All of them or none, with the errors of CommitTable.
+  virtual void CommitTables(const std::vector<TableCommit>& commits);
+  // Registers another metadata file under the name of `base`, with the errors of CommitTable.
+  virtual Table ReplaceTable(const Table& base, const std::string& metadata_location);
+  virtual Pointers& Views();
+
   // These fail with the nearest name.
   virtual Table LoadTable(const TableName& name);
   Properties LoadNamespace(const Namespace& space);
@@ -83,6 +132,9 @@ class Catalog {
   void EnsureNamespace(const Namespace& space);
   // `root`, unless it is empty, and all that are within it at any depth.
   std::vector<Namespace> NamespacesFrom(const Namespace& root);
+
+ protected:
+  const Properties properties_;
 
  private:
   Environment environment_;

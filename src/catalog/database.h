@@ -18,10 +18,17 @@ class Database {
     int64_t changed = 0;
   };
 
+  struct Statement {
+    std::string text;
+    Strings parameters;
+  };
+
   virtual ~Database() = default;
 
   // Runs one statement as its own transaction. Parameters are written $1, $2 and so on.
   virtual Result Run(const std::string& statement, const Strings& parameters) = 0;
+  // Runs them as one transaction, which is undone if one of them changes no row.
+  virtual bool RunAllOrNone(const std::vector<Statement>& statements) = 0;
   virtual Strings ColumnsOf(const std::string& table) = 0;
 };
 
@@ -29,5 +36,7 @@ class Database {
 std::unique_ptr<Database> OpenSqlite(const std::string& uri);
 // Connects when first used. Heeds the properties "connect-timeout" and "request-timeout".
 std::unique_ptr<Database> OpenPostgres(const std::string& uri, const Properties& properties);
+// Either of them, by its URI.
+std::unique_ptr<Database> OpenDatabase(const std::string& uri, const Properties& properties);
 
 }  // namespace calve

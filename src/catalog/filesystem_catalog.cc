@@ -45,6 +45,8 @@ class FilesystemCatalog : public PointerCatalog {
       : PointerCatalog(std::move(properties), std::move(environment)),
         root_(Absolute(GetText(properties_, "warehouse"))) {}
 
+  bool Can(Ability) override { return false; }
+
   std::vector<Namespace> ListNamespaces(const Namespace& parent) override {
     std::vector<Namespace> spaces;
     for (const std::string& name : Children(parent, false))

@@ -37,7 +37,8 @@ std::shared_ptr<Catalog> MakeCatalog(const std::string& name, Properties propert
     return MakeFilesystemCatalog(std::move(properties), environment);
   if (type == "in-memory") properties["uri"] = "sqlite:///:memory:";
   if (type == "sql" || type == "in-memory")
-    return MakeSqlCatalog(name, std::move(properties), environment);
+    return MakeSqlCatalog(name, OpenDatabase(GetText(properties, "uri"), properties), properties,
+                          environment);
   if (type.empty()) {
     Fail(kInvalid,
          "catalog '{}' has neither a 'type' nor a 'uri' that implies one; give it here, in "

@@ -21,24 +21,62 @@ std::vector<MetadataLogEntry> ExtendLog(TableMetadata& next, const Table& base) 
   return dropped;
 }
 
+// Runs `publish`. Once `sent` has a location, few failures prove that nothing has changed.
+bool Publishing(const Table& sent, const std::function<bool()>& publish) {
+  try {
+    return publish();
+  } catch (const std::exception& error) {
+    const auto* own = dynamic_cast<const Error*>(&error);
+    const bool refused = own != nullptr && (own->kind() == kNoSpace || own->kind() == kDenied);
+    if (sent.metadata_location.empty() || refused) throw;
+    throw Error(kCommitUnknown, error.what());
+  }
+}
+
+[[noreturn]] void FailAsOvertaken(const TableName& name) {
+  Fail(kConflict, "another writer changed table '{}' first", name.ToString());
+}
+
 }  // namespace
+
+std::string NextMetadataStem(std::string_view previous_location, Runtime& runtime) {
+  const auto previous = ParseNumber<int>(Split(BaseName(previous_location), '-')[0]);
+  return Format("{:05}-{}", previous.value_or(-1) + int64_t{1}, runtime.NewUuid());
+}
 
 std::string MetadataDirectory(const TableMetadata& metadata) {
   return GetText(metadata.properties, "write.metadata.path", Child(metadata.location, "metadata"));
 }
 
 PointerCatalog::PointerCatalog(Properties properties, Environment environment)
-    : Catalog(std::move(environment)),
-      properties_(std::move(properties)),
-      storage_(this->environment().storage({properties_})) {}
+    : Catalog(std::move(properties), std::move(environment)),
+      storage_(this->environment().storage({properties_})),
+      cache_bytes_(std::max<int64_t>(GetInteger(properties_, "metadata-cache-bytes", 0), 0)),
+      recent_(cache_bytes_) {}
+
+Table PointerCatalog::Remember(Table table) {
+  // A file with a name such as v1.metadata.json can come back with other contents.
+  if (cache_bytes_ == 0 || BaseName(table.metadata_location).starts_with('v')) return table;
+  if (!table.json) table.json = std::make_shared<std::string>(SerializeMetadata(*table.metadata));
+  constexpr int64_t kMemoryPerByte = 4;
+  recent_.Put(table.name.ToString(), table, std::ssize(*table.json) * kMemoryPerByte);
+  return table;
+}
 
 Table PointerCatalog::Open(const TableName& name, const Pointer& pointer) {
-  return {.name = name,
-          .metadata_location = pointer.location,
-          .metadata = std::make_shared<TableMetadata>(ReadMetadata(*storage_, pointer.location)),
-          .storage = storage_,
-          .runtime = environment().runtime,
-          .version = pointer.version};
+  if (std::optional<Table> known = recent_.Find(name.ToString());
+      known && known->metadata_location == pointer.location) {
+    if (IsLocal(pointer.location)) storage_->Open(pointer.location, 0);  // Is it still there?
+    known->version = pointer.version;
+    return std::move(*known);
+  }
+  return Remember(
+      {.name = name,
+       .metadata_location = pointer.location,
+       .metadata = std::make_shared<TableMetadata>(ReadMetadata(*storage_, pointer.location)),
+       .storage = storage_,
+       .runtime = environment().runtime,
+       .version = pointer.version});
 }
 
 std::optional<Table> PointerCatalog::FindTable(const TableName& name) {
@@ -48,9 +86,9 @@ std::optional<Table> PointerCatalog::FindTable(const TableName& name) {
       return Open(name, *pointer);
     } catch (const Error& error) {
       // Faster writers may have replaced and deleted the file since.
-      if (error.kind() != kNoSuchFile ||
-          std::exchange(missing, pointer->location) == pointer->location)
-        throw;
+      if (error.kind() != kNoSuchFile) throw;
+      if (std::exchange(missing, pointer->location) == pointer->location)
+        throw MissingMetadata(error, missing);
     }
   }
   return std::nullopt;
@@ -80,54 +118,91 @@ std::string PointerCatalog::MetadataSuffix(const TableMetadata& metadata) {
   return gzip ? ".gz.metadata.json" : ".metadata.json";
 }
 
-Table PointerCatalog::CommitTable(const TableName& name, const Table* base, const Commit& commit) {
+PointerCatalog::Draft PointerCatalog::Prepare(const TableName& name, const Table* base,
+                                              const Commit& commit) {
   const auto metadata = std::make_shared<TableMetadata>(Apply(
       base != nullptr ? base->metadata.get() : nullptr, commit, environment().runtime->NowMs()));
-  const auto dropped =
-      base != nullptr ? ExtendLog(*metadata, *base) : std::vector<MetadataLogEntry>{};
-  const bool cleans_up =
-      GetFlag(metadata->properties, "write.metadata.delete-after-commit.enabled", false);
-  std::string bytes = SerializeMetadata(*metadata);
+  Draft draft{.base = base,
+              .next = {.name = name,
+                       .metadata = metadata,
+                       .storage = storage_,
+                       .runtime = environment().runtime}};
+  if (base != nullptr) draft.dropped = ExtendLog(*metadata, *base);
+  if (!GetFlag(metadata->properties, "write.metadata.delete-after-commit.enabled", false))
+    draft.dropped.clear();
+  draft.bytes = SerializeMetadata(*metadata);
+  if (cache_bytes_ > 0) draft.next.json = std::make_shared<std::string>(draft.bytes);
   if (MetadataSuffix(*metadata).starts_with(".gz"))
-    bytes = Compress({.codec = Codec::kGzip}, bytes);
+    draft.bytes = Compress({.codec = Codec::kGzip}, draft.bytes);
+  return draft;
+}
 
-  Table next{
-      .name = name, .metadata = metadata, .storage = storage_, .runtime = environment().runtime};
-  bool won = false;
-  try {
-    won = Publish(base, next, bytes);
-  } catch (const std::exception& error) {
-    const auto* own = dynamic_cast<const Error*>(&error);
-    const bool sent = !next.metadata_location.empty();
-    if (!sent || (own != nullptr && (own->kind() == kNoSpace || own->kind() == kDenied))) throw;
-    throw Error(kCommitUnknown, error.what());
+void PointerCatalog::Finish(const Draft& draft) {
+  Remember(draft.next);
+  if (!draft.dropped.empty()) DeleteOldMetadata(draft.next, draft.dropped);
+}
+
+Table PointerCatalog::CommitTable(const TableName& name, const Table* base, const Commit& commit) {
+  Draft draft = Prepare(name, base, commit);
+  if (!Publishing(draft.next, [&] { return Publish(base, draft.next, draft.bytes); }))
+    FailAsOvertaken(name);
+  Finish(draft);
+  return std::move(draft.next);
+}
+
+void PointerCatalog::CommitTables(const std::vector<TableCommit>& commits) {
+  if (!Can(Ability::kTransactions)) Catalog::CommitTables(commits);
+  std::vector<Draft> drafts;
+  drafts.reserve(commits.size());
+  for (const auto& [name, base, commit] : commits)
+    drafts.push_back(Prepare(name, base ? &*base : nullptr, commit));
+  Strings stored;
+  for (Draft& draft : drafts) {
+    draft.next.metadata_location = Store(draft.base, *draft.next.metadata, draft.bytes);
+    stored.push_back(draft.next.metadata_location);
   }
-  if (!won) Fail(kConflict, "another writer changed table '{}' first", name.ToString());
-  if (cleans_up && !dropped.empty()) DeleteOldMetadata(next, dropped);
-  return next;
+  if (!Publishing(drafts.at(0).next, [&] { return SwapPointers(drafts); })) {
+    storage_->TryDelete(stored);
+    Fail(kConflict, "another writer changed one of the tables first");
+  }
+  for (const Draft& draft : drafts) Finish(draft);
+}
+
+std::string PointerCatalog::Store(const Table* base, const TableMetadata& metadata,
+                                  const std::string& bytes) {
+  std::string location = Child(
+      MetadataDirectory(metadata),
+      NextMetadataStem(base != nullptr ? base->metadata_location : "", *environment().runtime) +
+          MetadataSuffix(metadata));
+  storage_->Write(location, bytes);
+  storage_->SyncNames({location});
+  return location;
 }
 
 bool PointerCatalog::Publish(const Table* base, Table& next, const std::string& bytes) {
-  const int number =
-      base != nullptr
-          ? ParseNumber<int>(Split(BaseName(base->metadata_location), '-')[0]).value_or(-1) + 1
-          : 0;
-  const std::string location = Child(MetadataDirectory(*next.metadata),
-                                     Format("{:05}-{}{}", number, environment().runtime->NewUuid(),
-                                            MetadataSuffix(*next.metadata)));
-  storage_->Write(location, bytes);
-  storage_->SyncNames({location});
-  next.metadata_location = location;
+  next.metadata_location = Store(base, *next.metadata, bytes);
   if (SwapPointer(base, next)) return true;
-  storage_->TryDelete({location});
+  storage_->TryDelete({next.metadata_location});
   return false;
 }
 
+// The log of a registered table can name any file at all.
 void PointerCatalog::DeleteOldMetadata(const Table& table,
                                        const std::vector<MetadataLogEntry>& dropped) {
   Strings locations;
-  for (const MetadataLogEntry& entry : dropped) locations.push_back(entry.location);
+  for (const MetadataLogEntry& entry : dropped) {
+    if (entry.location.find(".metadata.json") != std::string::npos &&
+        SamePlace(Parent(entry.location), MetadataDirectory(*table.metadata)))
+      locations.push_back(entry.location);
+  }
   table.storage->TryDelete(locations);
+}
+
+Table PointerCatalog::ReplaceTable(const Table& base, const std::string& metadata_location) {
+  if (!Can(Ability::kRenameAndRegister)) return Catalog::ReplaceTable(base, metadata_location);
+  Table table = Open(base.name, {.location = Absolute(metadata_location)});
+  if (!Publishing(table, [&] { return SwapPointer(&base, table); })) FailAsOvertaken(base.name);
+  return table;
 }
 
 Table PointerCatalog::RegisterTable(const TableName& name, const std::string& metadata_location) {

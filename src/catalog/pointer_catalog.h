@@ -1,11 +1,13 @@
 #pragma once
 
+#include "base/recent.h"
 #include "catalog/catalog.h"
 
 namespace calve {
 
 // A catalog that only points at each table's newest metadata file. Commits are applied here, and
-// published by a compare-and-swap of the pointer.
+// published by a compare-and-swap of the pointer. With the property "metadata-cache-bytes", it
+// remembers the tables that were used last.
 class PointerCatalog : public Catalog {
  public:
   PointerCatalog(Properties properties, Environment environment);
@@ -14,6 +16,8 @@ class PointerCatalog : public Catalog {
   Site SiteFor(const TableName& name, const TableMetadata& draft) override;
   Table CommitTable(const TableName& name, const Table* base, const Commit& commit) override;
   Table RegisterTable(const TableName& name, const std::string& metadata_location) override;
+  void CommitTables(const std::vector<TableCommit>& commits) override;
+  Table ReplaceTable(const Table& base, const std::string& metadata_location) override;
 
  protected:
   struct Pointer {
@@ -21,10 +25,20 @@ class PointerCatalog : public Catalog {
     std::string version;
   };
 
+  // A table's next version, before it is published.
+  struct Draft {
+    const Table* base;
+    Table next;
+    std::string bytes;
+    std::vector<MetadataLogEntry> dropped;
+  };
+
   virtual std::optional<Pointer> FindPointer(const TableName& name) = 0;
   // Points at `next` if the pointer is still that of `base`, or absent for nullptr. It may set
   // next.version. kNoSpace and kDenied mean that nothing changed; other errors leave that open.
   virtual bool SwapPointer(const Table* base, Table& next) = 0;
+  // The same for all of them or none, in a catalog that has transactions.
+  virtual bool SwapPointers(const std::vector<Draft>&) { return false; }
 
   // What follows the namespace in the name of its directory within the warehouse.
   virtual std::string_view NamespaceSuffix() const { return ""; }
@@ -35,10 +49,20 @@ class PointerCatalog : public Catalog {
 
   static std::string MetadataSuffix(const TableMetadata& metadata);
 
-  const Properties properties_;
   const std::shared_ptr<Storage> storage_;
+
+ private:
+  Draft Prepare(const TableName& name, const Table* base, const Commit& commit);
+  std::string Store(const Table* base, const TableMetadata& metadata, const std::string& bytes);
+  void Finish(const Draft& draft);
+  Table Remember(Table table);
+
+  const int64_t cache_bytes_;
+  Recent<Table> recent_;
 };
 
 std::string MetadataDirectory(const TableMetadata& metadata);
+// "NUMBER-UUID", numbered on from the file before, if there is one.
+std::string NextMetadataStem(std::string_view previous_location, Runtime& runtime);
 
 }  // namespace calve

@@ -36,13 +36,34 @@ class PostgresDatabase : public Database {
   // A change whose answer is lost is never sent again: a repeated swap would find its own work,
   // and report a conflict.
   Result Run(const std::string& statement, const Strings& parameters) override {
+    Result result;
+    const auto work = [&](Postgres& on) { result = Convert(on.Run(statement, parameters).get()); };
+    std::unique_ptr<Postgres> kept = TakeIdle();
+    const bool may_repeat = kept && statement.starts_with("SELECT");
     try {
-      if (std::unique_ptr<Postgres> kept = TakeIdle())
-        return RunOn(std::move(kept), statement, parameters);
+      RunOn(std::move(kept), work);
     } catch (const Error& error) {
-      if (error.kind() != kUnavailable || !statement.starts_with("SELECT")) throw;
+      if (error.kind() != kUnavailable || !may_repeat) throw;
+      RunOn(nullptr, work);
     }
-    return RunOn(std::make_unique<Postgres>(uri_, connect_timeout_), statement, parameters);
+    return result;
+  }
+
+  bool RunAllOrNone(const std::vector<Statement>& statements) override {
+    bool all = false;
+    RunOn(TakeIdle(), [&](Postgres& on) {
+      on.Run("BEGIN");
+      try {
+        all = std::ranges::all_of(statements, [&](const Statement& each) {
+          return Convert(on.Run(each.text, each.parameters).get()).changed > 0;
+        });
+      } catch (const PostgresError&) {
+        on.Run("ROLLBACK");
+        throw;
+      }
+      on.Run(all ? "COMMIT" : "ROLLBACK");
+    });
+    return all;
   }
 
   Strings ColumnsOf(const std::string& table) override {
@@ -55,15 +76,16 @@ class PostgresDatabase : public Database {
   }
 
  private:
-  Result RunOn(std::unique_ptr<Postgres> connection, const std::string& statement,
-               const Strings& parameters) {
+  // Connects if it is given no connection.
+  void RunOn(std::unique_ptr<Postgres> connection, const std::function<void(Postgres&)>& work) {
     constexpr int kMostAttempts = 10;
+    if (!connection) connection = std::make_unique<Postgres>(uri_, connect_timeout_);
     const InterruptScope deadline = AnswerWithin(request_timeout_, connection->name());
     for (int attempt = 1;; ++attempt) {
       try {
-        Result result = Convert(connection->Run(statement, parameters).get());
+        work(*connection);
         Keep(std::move(connection));
-        return result;
+        return;
       } catch (const PostgresError& error) {
         if (!LostARace(error) || attempt == kMostAttempts) throw;
       }
@@ -85,7 +107,7 @@ class PostgresDatabase : public Database {
   }
 
   void Keep(std::unique_ptr<Postgres> connection) {
-    constexpr size_t kMostIdle = 8;
+    constexpr size_t kMostIdle = 16;
     const std::scoped_lock lock(mutex_);
     if (idle_.size() < kMostIdle) idle_.push_back(std::move(connection));
   }

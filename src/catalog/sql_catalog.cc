@@ -3,31 +3,22 @@
 #include <algorithm>
 #include <set>
 
-#include "base/cache.h"
 #include "base/postgres.h"
-#include "catalog/database.h"
 #include "catalog/pointer_catalog.h"
-#include "storage/location.h"
+#include "catalog/sql_entries.h"
 
 namespace calve {
 namespace {
 
-constexpr std::string_view kThisTable =
-    "catalog_name = $1 AND table_namespace = $2 AND table_name = $3";
-
-std::unique_ptr<Database> OpenDatabase(const Properties& properties) {
-  const std::string uri = GetText(properties, "uri");
-  if (uri.starts_with("sqlite")) return OpenSqlite(uri);
-  if (IsPostgresUri(uri)) return OpenPostgres(uri, properties);
-  Fail(kUnsupported, "a SQL catalog's uri must start with sqlite:/// or postgresql://");
-}
-
 class SqlCatalog : public PointerCatalog {
  public:
-  SqlCatalog(std::string name, Properties properties, Environment environment)
+  SqlCatalog(std::string name, std::shared_ptr<Database> database, Properties properties,
+             Environment environment)
       : PointerCatalog(std::move(properties), std::move(environment)),
-        name_(std::move(name)),
-        database_(OpenDatabase(properties_)) {}
+        store_(std::move(name), std::move(database)) {}
+
+  bool Can(Ability ability) override { return ability != Ability::kViews || store_.HasTypes(); }
+  Pointers& Views() override { return Can(Ability::kViews) ? views_ : Catalog::Views(); }
 
   std::vector<Namespace> ListNamespaces(const Namespace& parent) override {
     if (!parent.empty()) LoadNamespace(parent);
@@ -71,8 +62,30 @@ class SqlCatalog : public PointerCatalog {
       Fail(kNamespaceExists, "namespace '{}' already exists", Key(space));
   }
 
+  void UpdateNamespace(const Namespace& space, const Properties& updates,
+                       const Strings& removals) override {
+    const Properties old = LoadNamespace(space);
+    std::vector<Database::Statement> statements;
+    // Without any property, an empty namespace would be gone.
+    for (const auto& [key, value] : Overlay({{"exists", "true"}}, updates)) {
+      statements.push_back(
+          {"INSERT INTO iceberg_namespace_properties (catalog_name, namespace, property_key, "
+           "property_value) VALUES ($1, $2, $3, $4) ON CONFLICT (catalog_name, namespace, "
+           "property_key) DO UPDATE SET property_value = $4",
+           {Key(space), key, value}});
+    }
+    for (const std::string& key : std::set(removals.begin(), removals.end())) {
+      if (!old.contains(key) || key == "exists") continue;
+      statements.push_back(
+          {"DELETE FROM iceberg_namespace_properties WHERE catalog_name = $1 AND namespace = $2 "
+           "AND property_key = $3",
+           {Key(space), key}});
+    }
+    if (!store_.RunAllOrNone(statements)) UpdateNamespace(space, updates, removals);
+  }
+
   void DropNamespace(const Namespace& space) override {
-    if (!ListTables(space).empty() || !ListNamespaces(space).empty())
+    if (!ListTables(space).empty() || !views_.List(space).empty() || !ListNamespaces(space).empty())
       Fail(kNamespaceNotEmpty, "namespace '{}' is not empty", Key(space));
     Run("DELETE FROM iceberg_namespace_properties WHERE catalog_name = $1 AND namespace = $2",
         {Key(space)});
@@ -80,14 +93,7 @@ class SqlCatalog : public PointerCatalog {
 
   Strings ListTables(const Namespace& space) override {
     LoadNamespace(space);
-    Strings names;
-    const auto found = Run(
-        "SELECT table_name FROM iceberg_tables WHERE catalog_name = $1 AND table_namespace = $2" +
-            OnlyTables(),
-        {Key(space)});
-    for (const Strings& row : found.rows) names.push_back(row[0]);
-    std::ranges::sort(names);
-    return names;
+    return tables_.List(space);
   }
 
   Table LoadTable(const TableName& name) override {
@@ -103,88 +109,53 @@ class SqlCatalog : public PointerCatalog {
       Fail(kNoSuchTable,
            "there is no table '{0}' in the catalog named '{1}', but the database has one in '{2}'; "
            "use that name (--set name={2})",
-           name.ToString(), name_, others.rows[0][0]);
+           name.ToString(), store_.name(), others.rows[0][0]);
     }
   }
 
   void DropTable(const TableName& name) override {
-    if (Run(Format("DELETE FROM iceberg_tables WHERE {}{}", kThisTable, OnlyTables()),
-            {Key(name.space), name.name})
-            .changed == 0)
-      LoadTable(name);
+    if (!tables_.Drop(name)) LoadTable(name);
   }
 
   void RenameTable(const TableName& from, const TableName& to) override {
     LoadNamespace(to.space);
-    const std::string update = Format(
-        "UPDATE iceberg_tables SET table_namespace = $4, table_name = $5 WHERE {}{} AND NOT EXISTS "
-        "(SELECT 1 FROM iceberg_tables WHERE catalog_name = $1 AND table_namespace = $4 AND "
-        "table_name = $5)",
-        kThisTable, OnlyTables());
-    if (Run(update, {Key(from.space), from.name, Key(to.space), to.name}).changed == 1) return;
+    if (tables_.Rename(from, to)) return;
     LoadTable(from);
     Fail(kTableExists, "table '{}' already exists", to.ToString());
   }
 
  protected:
   std::optional<Pointer> FindPointer(const TableName& name) override {
-    const auto found = Run(
-        Format("SELECT metadata_location FROM iceberg_tables WHERE {}{}", kThisTable, OnlyTables()),
-        {Key(name.space), name.name});
-    if (found.rows.empty()) return std::nullopt;
-    return Pointer{.location = found.rows[0][0]};
+    const std::optional<std::string> location = tables_.Find(name);
+    return location ? std::optional(Pointer{.location = *location}) : std::nullopt;
   }
 
   bool SwapPointer(const Table* base, Table& next) override {
-    Strings parameters = {Key(next.name.space), next.name.name, next.metadata_location};
-    if (base != nullptr) {
-      parameters.push_back(base->metadata_location);
-      return Run(Format("UPDATE iceberg_tables SET metadata_location = $4, "
-                        "previous_metadata_location = $5 WHERE {} AND metadata_location = $5",
-                        kThisTable),
-                 parameters)
-                 .changed == 1;
-    }
-    const std::string insert = Format(
-        "INSERT INTO iceberg_tables (catalog_name, table_namespace, table_name, "
-        "metadata_location{}) VALUES ($1, $2, $3, $4{}) ON CONFLICT DO NOTHING",
-        HasTypes() ? ", iceberg_type" : "", HasTypes() ? ", 'TABLE'" : "");
-    if (Run(insert, parameters).changed == 1) return true;
-    if (HasTypes() &&
-        !Run(Format("SELECT 1 FROM iceberg_tables WHERE {} AND iceberg_type <> 'TABLE'",
-                    kThisTable),
-             {parameters[0], parameters[1]})
-             .rows.empty()) {
+    if (tables_.Swap(next.name, LocationOf(base), next.metadata_location)) return true;
+    if (base == nullptr && views_.Find(next.name))
       Fail(kDenied, "'{}' is the name of a view", next.name.ToString());
-    }
     return false;
+  }
+
+  bool SwapPointers(const std::vector<Draft>& drafts) override {
+    std::vector<Database::Statement> swaps;
+    for (const Draft& draft : drafts) {
+      swaps.push_back(
+          tables_.ToSwap(draft.next.name, LocationOf(draft.base), draft.next.metadata_location));
+    }
+    // In one order, so that transactions cannot deadlock.
+    std::ranges::sort(swaps, {}, &Database::Statement::parameters);
+    return store_.RunAllOrNone(swaps);
   }
 
  private:
   static std::string Key(const Namespace& space) { return Join(space, "."); }
-
-  static bool IsWithin(const Namespace& space, const Namespace& outer) {
-    return std::ranges::mismatch(outer, space).in1 == outer.end();
+  static std::string LocationOf(const Table* table) {
+    return table != nullptr ? table->metadata_location : "";
   }
 
-  // Whether views are kept among the tables, as in newer catalogs. The database is first touched
-  // here, so that a wait for its lock counts towards the caller's deadline.
-  bool HasTypes() {
-    return has_types_.Get([&] {
-      if (database_->ColumnsOf("iceberg_namespace_properties").empty()) CreateTables();
-      return std::ranges::count(database_->ColumnsOf("iceberg_tables"), "iceberg_type") > 0;
-    });
-  }
-
-  std::string OnlyTables() {
-    return HasTypes() ? " AND (iceberg_type = 'TABLE' OR iceberg_type IS NULL)" : "";
-  }
-
-  // $1 is the catalog's name.
-  Database::Result Run(const std::string& statement, Strings parameters) {
-    HasTypes();
-    parameters.insert(parameters.begin(), name_);
-    return database_->Run(statement, parameters);
+  Database::Result Run(std::string statement, Strings parameters) {
+    return store_.Run({std::move(statement), std::move(parameters)});
   }
 
   std::vector<Namespace> AllNamespaces() {
@@ -197,32 +168,22 @@ class SqlCatalog : public PointerCatalog {
     return spaces;
   }
 
-  void CreateTables() {
-    database_->Run(
-        "CREATE TABLE IF NOT EXISTS iceberg_tables (catalog_name VARCHAR(255) NOT NULL, "
-        "table_namespace VARCHAR(255) NOT NULL, "
-        "table_name VARCHAR(255) NOT NULL, metadata_location VARCHAR(1000), "
-        "previous_metadata_location VARCHAR(1000), "
-        "iceberg_type VARCHAR(5), PRIMARY KEY (catalog_name, table_namespace, table_name))",
-        {});
-    database_->Run(
-        "CREATE TABLE IF NOT EXISTS iceberg_namespace_properties (catalog_name VARCHAR(255) NOT "
-        "NULL, namespace VARCHAR(255) NOT NULL, "
-        "property_key VARCHAR(255) NOT NULL, property_value VARCHAR(1000), PRIMARY KEY "
-        "(catalog_name, namespace, property_key))",
-        {});
-  }
-
-  std::string name_;
-  std::unique_ptr<Database> database_;
-  Lazy<bool> has_types_;
+  SqlStore store_;
+  SqlEntries tables_{store_, "TABLE"};
+  SqlEntries views_{store_, "VIEW"};
 };
 
 }  // namespace
 
-std::shared_ptr<Catalog> MakeSqlCatalog(std::string name, Properties properties,
-                                        Environment environment) {
-  return std::make_shared<SqlCatalog>(std::move(name), std::move(properties),
+std::unique_ptr<Database> OpenDatabase(const std::string& uri, const Properties& properties) {
+  if (uri.starts_with("sqlite")) return OpenSqlite(uri);
+  if (IsPostgresUri(uri)) return OpenPostgres(uri, properties);
+  Fail(kUnsupported, "a database's URI must start with sqlite:/// or postgresql://");
+}
+
+std::shared_ptr<Catalog> MakeSqlCatalog(std::string name, std::shared_ptr<Database> database,
+                                        Properties properties, Environment environment) {
+  return std::make_shared<SqlCatalog>(std::move(name), std::move(database), std::move(properties),
                                       std::move(environment));
 }
 

@@ -23,13 +23,49 @@ class Sqlite : public Database {
   Result Run(const std::string& statement, const Strings& parameters) override {
     const std::scoped_lock lock(mutex_);
     // Without the extra sync, a power cut can bring back the journal and undo a commit.
-    if (!is_set_up_)
-      Check(
-          sqlite3_exec(connection_.get(), "PRAGMA synchronous = EXTRA", nullptr, nullptr, nullptr));
+    if (!is_set_up_) Execute("PRAGMA synchronous = EXTRA", {});
     is_set_up_ = true;
+    return Execute(statement, parameters);
+  }
+
+  bool RunAllOrNone(const std::vector<Statement>& statements) override {
+    const std::scoped_lock lock(mutex_);
+    Run("BEGIN IMMEDIATE", {});
+    // After a commit there is nothing to roll back.
+    const std::unique_ptr<sqlite3, void (*)(sqlite3*)> undo(connection_.get(), [](sqlite3* open) {
+      sqlite3_exec(open, "ROLLBACK", nullptr, nullptr, nullptr);
+    });
+    for (const auto& [text, parameters] : statements) {
+      if (Run(text, parameters).changed == 0) return false;
+    }
+    Run("COMMIT", {});
+    return true;
+  }
+
+  Strings ColumnsOf(const std::string& table) override {
+    Strings names;
+    for (const Strings& row : Run("SELECT name FROM pragma_table_info($1)", {table}).rows)
+      names.push_back(row[0]);
+    return names;
+  }
+
+ private:
+  using Prepared = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+
+  sqlite3_stmt* Prepare(const std::string& statement) {
+    constexpr size_t kMostKept = 100;
+    if (const auto kept = prepared_.find(statement); kept != prepared_.end())
+      return kept->second.get();
+    if (prepared_.size() == kMostKept) prepared_.clear();
     sqlite3_stmt* prepared = nullptr;
     Check(sqlite3_prepare_v2(connection_.get(), statement.c_str(), -1, &prepared, nullptr));
-    const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> owner(prepared, sqlite3_finalize);
+    prepared_.try_emplace(statement, prepared, sqlite3_finalize);
+    return prepared;
+  }
+
+  Result Execute(const std::string& statement, const Strings& parameters) {
+    sqlite3_stmt* prepared = Prepare(statement);
+    const Prepared in_use(prepared, sqlite3_reset);
     for (size_t i = 0; i < parameters.size(); ++i) {
       const int index = sqlite3_bind_parameter_index(prepared, Format("${}", i + 1).c_str());
       if (index > 0)
@@ -48,25 +84,18 @@ class Sqlite : public Database {
     return result;
   }
 
-  Strings ColumnsOf(const std::string& table) override {
-    Strings names;
-    for (const Strings& row : Run("SELECT name FROM pragma_table_info($1)", {table}).rows)
-      names.push_back(row[0]);
-    return names;
-  }
-
- private:
   int Check(int code) const {
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE) return code;
     if (code == SQLITE_BUSY) CheckInterrupt();
-    Fail(KindOfSqliteCode(code, kInvalid), "the SQLite catalog {}: {}", path_,
+    Fail(KindOfSqliteCode(code, kInvalid), "the SQLite database {}: {}", path_,
          sqlite3_errmsg(connection_.get()));
   }
 
   std::string path_;
   bool is_set_up_ = false;
-  std::mutex mutex_;
+  std::recursive_mutex mutex_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_{nullptr, sqlite3_close};
+  std::map<std::string, Prepared> prepared_;
 };
 
 }  // namespace
@@ -74,7 +103,7 @@ class Sqlite : public Database {
 std::unique_ptr<Database> OpenSqlite(const std::string& uri) {
   const size_t slashes = uri.find(":///");
   if (slashes == std::string::npos)
-    Fail(kInvalid, "a SQLite catalog is written sqlite:///FILE, with three slashes, not {}", uri);
+    Fail(kInvalid, "a SQLite database is written sqlite:///FILE, with three slashes, not {}", uri);
   return std::make_unique<Sqlite>(Split(uri.substr(slashes + 4), '?')[0]);
 }
 

@@ -16,16 +16,6 @@
 namespace calve::cli {
 namespace {
 
-CatalogChoice ChoiceOf(const Arguments& arguments) {
-  CatalogChoice choice{.catalog = arguments.catalog, .environment = SystemEnvironment()};
-  for (const std::string& setting : arguments.settings) {
-    const size_t equals = setting.find('=');
-    if (equals == std::string::npos || equals == 0) Fail(kUsage, "--set takes KEY=VALUE");
-    choice.properties[setting.substr(0, equals)] = setting.substr(equals + 1);
-  }
-  return choice;
-}
-
 Table TableOf(const Arguments& arguments) {
   return ChoiceOf(arguments).OpenForReading(arguments.table, arguments.moved);
 }
@@ -78,6 +68,16 @@ AppendResult RunAppend(const Arguments& arguments, const CatalogChoice& choice) 
 }
 
 }  // namespace
+
+CatalogChoice ChoiceOf(const Arguments& arguments) {
+  CatalogChoice choice{.catalog = arguments.catalog, .environment = SystemEnvironment()};
+  for (const std::string& setting : arguments.settings) {
+    const size_t equals = setting.find('=');
+    if (equals == std::string::npos || equals == 0) Fail(kUsage, "--set takes KEY=VALUE");
+    choice.properties[setting.substr(0, equals)] = setting.substr(equals + 1);
+  }
+  return choice;
+}
 
 void Append(const Arguments& arguments) {
   const CatalogChoice choice = ChoiceOf(arguments);

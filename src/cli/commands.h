@@ -7,6 +7,10 @@
 #include "base/text.h"
 #include "cli/output.h"
 
+namespace calve {
+struct CatalogChoice;
+}
+
 // Each command, apart from the parsing of its arguments.
 namespace calve::cli {
 
@@ -41,7 +45,19 @@ struct Arguments {
   std::optional<double> timeout_seconds;
   int retries = 0;
   std::string function_id = "append";
+
+  std::string warehouse;
+  std::string name = "default";
+  std::string state;
+  std::string listen = "127.0.0.1:8181";
+  std::string tls_certificate;
+  std::string tls_key;
+  int64_t token_seconds = 3600;
+  std::string role;
+  Strings namespaces;
 };
+
+CatalogChoice ChoiceOf(const Arguments& arguments);
 
 void Sql(const Arguments& arguments);
 void Append(const Arguments& arguments);
@@ -52,5 +68,11 @@ void List(const Arguments& arguments);
 void Describe(const Arguments& arguments);
 void History(const Arguments& arguments);
 void Files(const Arguments& arguments);
+
+void ServeCatalog(const Arguments& arguments);
+void AddPrincipal(const Arguments& arguments);
+void RotatePrincipal(const Arguments& arguments);
+void RemovePrincipal(const Arguments& arguments);
+void ListPrincipals(const Arguments& arguments);
 
 }  // namespace calve::cli

@@ -17,6 +17,8 @@ class Parser {
     AddAppend();
     AddScan();
     AddInspection();
+    AddServe();
+    AddPrincipals();
   }
 
   Command Parse(int count, char** words) {
@@ -53,7 +55,9 @@ class Parser {
     if (!word.starts_with('-'))
       Fail(kUsage, "there are too many arguments; put text with spaces in quotes");
     Strings options;
-    for (const CLI::Option* option : app_.get_subcommands()[0]->get_options()) {
+    const CLI::App* command = &app_;
+    while (!command->get_subcommands().empty()) command = command->get_subcommands()[0];
+    for (const CLI::Option* option : command->get_options()) {
       if (option->nonpositional()) options.push_back(option->get_name());
     }
     Fail(kUsage, "there is no option {}{}", name, Suggestion(name, options));
@@ -180,6 +184,57 @@ class Parser {
       AddTable(*command);
       AddFormat(*command);
     }
+  }
+
+  void AddState(CLI::App& app) {
+    app.add_option(
+        "--state", arguments_.state,
+        "sqlite:///FILE or postgresql://… [$CALVE_STATE, else sqlite:///calve-state.db]");
+  }
+
+  CLI::Option* AddRole(CLI::App& app, const std::string& name, const std::string& description) {
+    return app.add_option(name, arguments_.role, description)
+        ->transform(CLI::IsMember(Strings{"reader", "writer", "admin"}, CLI::ignore_case));
+  }
+
+  void AddServe() {
+    CLI::App& serve = Add("serve", ServeCatalog, "Serve a catalog by Iceberg's REST protocol",
+                          "--warehouse s3://lake/tables --name analytics");
+    serve.add_option("--warehouse", arguments_.warehouse,
+                     "Keep the catalog in the state, and its tables in this location");
+    serve.add_option("--name", arguments_.name, "What clients give as their warehouse [default]");
+    AddState(serve);
+    serve.add_option("--listen", arguments_.listen, "HOST:PORT [127.0.0.1:8181]");
+    auto* certificate = serve.add_option("--tls-cert", arguments_.tls_certificate,
+                                         "Speak HTTPS with this certificate chain, in PEM");
+    certificate->needs(
+        serve.add_option("--tls-key", arguments_.tls_key, "Its key, in PEM")->needs(certificate));
+    serve.add_option("--token-seconds", arguments_.token_seconds, "How long a token lasts [3600]")
+        ->check(CLI::Range(1, 86'400).description(""));
+    AddRole(serve, "--anonymous", "Give this role to requests without a token");
+  }
+
+  void AddPrincipals() {
+    CLI::App& group = *app_.add_subcommand("principal", "Say who may use the catalog server");
+    group.require_subcommand(1);
+    const auto add = [&](const std::string& name, Command command, const std::string& description,
+                         const std::string& example) -> CLI::App& {
+      CLI::App& app = *group.add_subcommand(name, description);
+      app.footer("Example:\n  calve principal " + name + " " + example);
+      app.callback([this, command] { chosen_ = command; });
+      if (name != "list") app.add_option("NAME", arguments_.name, "Also its client id")->required();
+      AddState(app);
+      AddFormat(app);
+      return app;
+    };
+    CLI::App& adding = add("add", AddPrincipal, "Add a principal, and show its secret once",
+                           "ana --role reader --namespace sales");
+    AddRole(adding, "--role", "What it may do")->required();
+    adding.add_option("--namespace", arguments_.namespaces, "Only within this one; repeatable")
+        ->allow_extra_args(false);
+    add("rotate", RotatePrincipal, "End its secret and tokens, and show a new secret", "ana");
+    add("remove", RemovePrincipal, "Remove it, and end its tokens", "ana");
+    add("list", ListPrincipals, "List the principals", "--format jsonl");
   }
 
   Arguments& arguments_;

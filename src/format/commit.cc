@@ -8,21 +8,36 @@
 namespace calve {
 namespace {
 
-bool Holds(const Requirement& requirement, const TableMetadata* base) {
+const char* NameOf(int TableMetadata::* member) {
+  if (member == &TableMetadata::last_column_id) return "last assigned field id";
+  if (member == &TableMetadata::current_schema_id) return "current schema";
+  if (member == &TableMetadata::last_partition_id) return "last assigned partition id";
+  return member == &TableMetadata::default_spec_id ? "default partition spec"
+                                                   : "default sort order";
+}
+
+std::string Failure(const Requirement& requirement, const TableMetadata* base) {
   if (base == nullptr) {
     const auto* ref = std::get_if<AssertRef>(&requirement);
-    return std::holds_alternative<AssertCreate>(requirement) ||
-           (ref != nullptr && !ref->snapshot_id);
+    const bool holds =
+        std::holds_alternative<AssertCreate>(requirement) || (ref != nullptr && !ref->snapshot_id);
+    return holds ? "" : "table does not exist";
   }
   return std::visit(
-      Overloaded{[](const AssertCreate&) { return false; },
-                 [&](const AssertTableUuid& r) { return EqualsIgnoringCase(r.uuid, base->uuid); },
-                 [&](const AssertId& r) { return base->*r.member == r.value; },
-                 [&](const AssertRef& r) {
-                   const auto ref = base->refs.find(r.name);
-                   return ref == base->refs.end() ? !r.snapshot_id
-                                                  : ref->second.snapshot_id == r.snapshot_id;
-                 }},
+      Overloaded{
+          [](const AssertCreate&) { return std::string("table already exists"); },
+          [&](const AssertTableUuid& r) {
+            return std::string(EqualsIgnoringCase(r.uuid, base->uuid) ? "" : "UUID does not match");
+          },
+          [&](const AssertId& r) {
+            return base->*r.member == r.value ? "" : Format("{} changed", NameOf(r.member));
+          },
+          [&](const AssertRef& r) {
+            const auto ref = base->refs.find(r.name);
+            const bool holds =
+                ref == base->refs.end() ? !r.snapshot_id : ref->second.snapshot_id == r.snapshot_id;
+            return holds ? "" : Format("branch or tag {} has changed", r.name);
+          }},
       requirement);
 }
 
@@ -47,11 +62,17 @@ void RemoveUnused(std::vector<T>& all, const std::vector<int>& ids, int in_use, 
 struct Updater {
   TableMetadata& table;
   bool creating;
+  int64_t earliest_ms;
   int added_schema = kLastAdded;
   int added_spec = kLastAdded;
   int added_order = kLastAdded;
+  std::set<int64_t> added_snapshots;
 
-  void operator()(const AssignUuid& update) { table.uuid = update.uuid; }
+  void operator()(const AssignUuid& update) {
+    if (!creating && !table.uuid.empty() && !EqualsIgnoringCase(table.uuid, update.uuid))
+      Fail(kInvalid, "a table's UUID cannot change");
+    table.uuid = update.uuid;
+  }
 
   void operator()(const SetLocation& update) { table.location = update.location; }
 
@@ -112,15 +133,17 @@ struct Updater {
   void operator()(const AddSnapshot& update) {
     const Snapshot& snapshot = *update.snapshot;
     if (table.FindSnapshot(snapshot.id) != nullptr ||
-        (table.format_version >= 2 && snapshot.sequence_number <= table.last_sequence_number) ||
+        (table.format_version >= 2 && snapshot.parent_id &&
+         snapshot.sequence_number <= table.last_sequence_number) ||
         (table.format_version >= 3 && snapshot.first_row_id < table.next_row_id)) {
       Fail(kConflict, "snapshot {} was made for an earlier version of the table", snapshot.id);
     }
     if (table.format_version >= 3) {
       table.next_row_id = snapshot.first_row_id.value_or(0) + snapshot.added_rows.value_or(0);
     }
-    table.last_sequence_number = snapshot.sequence_number;
-    table.last_updated_ms = snapshot.timestamp_ms;
+    table.last_sequence_number = std::max(table.last_sequence_number, snapshot.sequence_number);
+    table.last_updated_ms = std::max(snapshot.timestamp_ms, earliest_ms);
+    added_snapshots.insert(snapshot.id);
     table.snapshots.push_back(update.snapshot);
   }
 
@@ -130,6 +153,10 @@ struct Updater {
     if (update.name == kMainBranch && !update.ref.is_branch) Fail(kInvalid, "main cannot be a tag");
     const Snapshot* current = table.CurrentSnapshot();
     if (update.name == kMainBranch && (current == nullptr || current->id != id)) {
+      // One that the same commit replaces was never the table's state.
+      if (current != nullptr && added_snapshots.contains(current->id) &&
+          !table.snapshot_log.empty())
+        table.snapshot_log.pop_back();
       table.snapshot_log.push_back({.timestamp_ms = table.last_updated_ms, .snapshot_id = id});
     }
     table.refs[update.name] = update.ref;
@@ -189,14 +216,22 @@ struct Updater {
 
 }  // namespace
 
-TableMetadata Apply(const TableMetadata* base, const Commit& commit, int64_t now_ms) {
+std::string FailedRequirement(const TableMetadata* base, const Commit& commit) {
   for (const Requirement& requirement : commit.requirements) {
-    if (!Holds(requirement, base)) Fail(kConflict, "another writer changed the table first");
+    if (std::string failure = Failure(requirement, base); !failure.empty()) return failure;
   }
+  return "";
+}
+
+TableMetadata Apply(const TableMetadata* base, const Commit& commit, int64_t now_ms) {
+  if (!FailedRequirement(base, commit).empty())
+    Fail(kConflict, "another writer changed the table first");
   TableMetadata next = base != nullptr ? *base : TableMetadata{};
   // Java refuses a table whose log runs backwards, as writers' clocks could make it.
   next.last_updated_ms = std::max(now_ms, next.last_updated_ms);
-  Updater updater{.table = next, .creating = base == nullptr};
+  Updater updater{.table = next,
+                  .creating = base == nullptr,
+                  .earliest_ms = base != nullptr ? base->last_updated_ms : 0};
   for (const Update& update : commit.updates) std::visit(updater, update);
   return next;
 }

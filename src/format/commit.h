@@ -105,6 +105,9 @@ struct Commit {
   std::vector<Update> updates;
 };
 
+// What no longer holds of the requirements, if anything, in the words that Java's clients expect.
+std::string FailedRequirement(const TableMetadata* base, const Commit& commit);
+
 // The metadata after a commit. `base` is nullptr if there is no table. A requirement that does not
 // hold is a kConflict.
 TableMetadata Apply(const TableMetadata* base, const Commit& commit, int64_t now_ms);

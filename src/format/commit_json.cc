@@ -137,6 +137,12 @@ Update ListUpdateFrom(const std::string& action, const Json& json) {
   Fail(kInvalid, "there is no update '{}'", action);
 }
 
+SnapshotPtr SnapshotFrom(const Json& json) {
+  if (!json.at("snapshot-id").is_number_integer() || !json.at("timestamp-ms").is_number_integer())
+    Fail(kInvalid, "a snapshot needs a snapshot-id and a timestamp-ms");
+  return ParseSnapshot(ToString(json));
+}
+
 Update UpdateFrom(const Json& json) {
   const std::string action = json.at("action");
   if (action == "assign-uuid") return AssignUuid{json.at("uuid")};
@@ -150,7 +156,7 @@ Update UpdateFrom(const Json& json) {
   if (action == "set-default-sort-order") return SetDefaultSortOrder{json.at("sort-order-id")};
   if (action == "set-properties") return SetProperties{ToProperties(json.at("updates"))};
   if (action == "remove-properties") return RemoveProperties{json.at("removals")};
-  if (action == "add-snapshot") return AddSnapshot{ParseSnapshot(ToString(json.at("snapshot")))};
+  if (action == "add-snapshot") return AddSnapshot{SnapshotFrom(json.at("snapshot"))};
   if (action == "set-snapshot-ref") return SetSnapshotRef{json.at("ref-name"), RefFromJson(json)};
   if (action == "remove-snapshots") return RemoveSnapshots{json.at("snapshot-ids")};
   if (action == "remove-snapshot-ref") return RemoveSnapshotRef{json.at("ref-name")};

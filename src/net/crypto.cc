@@ -3,10 +3,13 @@
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <openssl/pem.h>
+#include <openssl/rand.h>
 #include <openssl/sha.h>
 
 #include <algorithm>
 #include <memory>
+
+#include "base/fail.h"
 
 namespace calve {
 namespace {
@@ -46,6 +49,13 @@ std::optional<std::string> SignRsaSha256(std::string_view key, std::string_view 
       EVP_DigestSign(context.get(), Out(signature), &size, In(bytes), bytes.size()) != 1)
     return std::nullopt;
   return signature.substr(0, size);
+}
+
+std::string SecureRandomBytes(int count) {
+  std::string bytes(count, 0);
+  if (RAND_bytes(Out(bytes), count) != 1)
+    Fail(kUnavailable, "the system has no randomness to give");
+  return bytes;
 }
 
 std::string ToBase64(std::string_view bytes) {

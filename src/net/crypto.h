@@ -12,6 +12,8 @@ std::string HmacSha256(std::string_view key, std::string_view bytes);
 // Nothing if `key` is not a private key in PEM.
 std::optional<std::string> SignRsaSha256(std::string_view key, std::string_view bytes);
 
+std::string SecureRandomBytes(int count);
+
 std::string ToBase64(std::string_view bytes);
 std::string ToBase64Url(std::string_view bytes);
 std::string FromBase64(std::string_view text);

@@ -58,15 +58,6 @@ class AnyStorage : public ForwardingStorage {
 
 }  // namespace
 
-std::string_view StoreOf(std::string_view location) {
-  static const std::map<std::string_view, std::string_view> kStores = {
-      {"s3", "s3"},      {"s3a", "s3"},       {"s3n", "s3"},          {"gs", "gs"},
-      {"gcs", "gs"},     {"abfs", "abfs"},    {"abfss", "abfs"},      {"wasb", "abfs"},
-      {"wasbs", "abfs"}, {"hdfs", "webhdfs"}, {"webhdfs", "webhdfs"}, {"swebhdfs", "webhdfs"}};
-  const auto found = kStores.find(SchemeOf(location));
-  return found == kStores.end() ? "" : found->second;
-}
-
 std::shared_ptr<Storage> MakeAnyStorage(const StorageSettings& settings,
                                         const std::shared_ptr<Runtime>& runtime) {
   return std::make_shared<AnyStorage>(settings, runtime);

@@ -10,7 +10,4 @@ namespace calve {
 std::shared_ptr<Storage> MakeAnyStorage(const StorageSettings& settings,
                                         const std::shared_ptr<Runtime>& runtime);
 
-// The schemes of one store are "s3", "gs", "abfs" or "webhdfs" here. Empty for any other.
-std::string_view StoreOf(std::string_view location);
-
 }  // namespace calve

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 
 #include "base/fail.h"
 #include "base/text.h"
@@ -36,6 +37,15 @@ bool IsLocal(std::string_view location) {
   return scheme.empty() || scheme == "file";
 }
 
+std::string_view StoreOf(std::string_view location) {
+  static const std::map<std::string_view, std::string_view> kStores = {
+      {"s3", "s3"},      {"s3a", "s3"},       {"s3n", "s3"},          {"gs", "gs"},
+      {"gcs", "gs"},     {"abfs", "abfs"},    {"abfss", "abfs"},      {"wasb", "abfs"},
+      {"wasbs", "abfs"}, {"hdfs", "webhdfs"}, {"webhdfs", "webhdfs"}, {"swebhdfs", "webhdfs"}};
+  const auto found = kStores.find(SchemeOf(location));
+  return found == kStores.end() ? "" : found->second;
+}
+
 std::string_view PathPart(std::string_view location) {
   if (!SchemeOf(location).empty()) {
     location.remove_prefix(location.find(':') + 1);
@@ -58,9 +68,10 @@ std::string Child(std::string_view directory, std::string_view name) {
 
 std::string PathSegment(std::string_view name) {
   if (name == "." || name == "..") return name == "." ? "%2E" : "%2E%2E";
-  // Other engines take "?" and "#" as the end of a URI's path.
+  // Other engines take "?" and "#" as the end of a URI's path, and access policies "*" and "$" as
+  // patterns.
   const bool safe = std::ranges::none_of(name, [](unsigned char c) {
-    return c < ' ' || c == '/' || c == '\\' || c == '?' || c == '#';
+    return c < ' ' || c == '/' || c == '\\' || c == '?' || c == '#' || c == '*' || c == '$';
   });
   return safe ? std::string(name) : PercentEncode(name);
 }
@@ -86,6 +97,38 @@ std::string Absolute(std::string_view location) {
   const bool climbs = std::ranges::count(path, "..") > 0;
   return std::string(
       WithoutTrailingSlashes((climbs ? weakly_canonical(path) : path.lexically_normal()).native()));
+}
+
+std::optional<std::string> PlaceOf(std::string_view location) {
+  const std::string_view path = WithoutTrailingSlashes(PathPart(location));
+  const std::string_view authority = AuthorityOf(location);
+  if (location.find('\0') != std::string_view::npos) return std::nullopt;
+  if (IsLocal(location)) {
+    if (!path.starts_with('/') || !(authority.empty() || authority == "localhost"))
+      return std::nullopt;
+    // A link that leads nowhere yet would not be followed, nor one after "missing/..".
+    std::filesystem::path place = "/";
+    std::error_code failed;
+    for (const std::string& part : Split(path, '/')) {
+      if (part == "..") return std::nullopt;
+      if (part.empty() || part == ".") continue;
+      if (!is_symlink(place /= part, failed)) continue;
+      place = canonical(place, failed);
+      if (failed) return std::nullopt;
+    }
+    return Child(place.native(), "");
+  }
+  const std::string slashed = Child(path, "");
+  for (const char* odd : {"//", "/./", "/../"}) {
+    if (slashed.find(odd) != std::string::npos) return std::nullopt;
+  }
+  if (authority.empty() || StoreOf(location).empty()) return std::nullopt;
+  return Format("{}://{}{}", StoreOf(location), authority, slashed);
+}
+
+bool IsInside(std::string_view location, std::string_view place) {
+  const std::optional<std::string> inner = PlaceOf(location);
+  return inner && inner->starts_with(place);
 }
 
 bool SamePlace(std::string_view a, std::string_view b) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,8 @@ namespace calve {
 // "s3" of "s3://bucket/key"; empty for a plain path.
 std::string SchemeOf(std::string_view location);
 bool IsLocal(std::string_view location);
+// The schemes of one store are "s3", "gs", "abfs" or "webhdfs" here. Empty for any other.
+std::string_view StoreOf(std::string_view location);
 // "bucket" of "s3://bucket/key".
 std::string_view AuthorityOf(std::string_view location);
 // What follows the scheme and authority, without a leading "./".
@@ -22,6 +25,11 @@ std::string BaseName(std::string_view location);
 
 // A location as a user gave it, made fit to record: a local path becomes absolute.
 std::string Absolute(std::string_view location);
+// One spelling for each place, ending in a slash: with links followed, and s3a:// as s3://.
+// Nothing for a location that engines could read in different ways, such as "s3://a/b/../c".
+std::optional<std::string> PlaceOf(std::string_view location);
+// Whether the location is that place, or lies within it.
+bool IsInside(std::string_view location, std::string_view place);
 // Whether both name the same place, despite links or another spelling of the scheme.
 bool SamePlace(std::string_view a, std::string_view b);
 

@@ -17,8 +17,8 @@ Json IdentifierOf(const TableName& name) {
 class RestCatalog : public Catalog {
  public:
   RestCatalog(Properties properties, Environment environment)
-      : Catalog(std::move(environment)),
-        client_(std::make_shared<RestClient>(std::move(properties), this->environment().runtime)) {}
+      : Catalog(std::move(properties), std::move(environment)),
+        client_(std::make_shared<RestClient>(properties_, this->environment().runtime)) {}
 
   std::vector<Namespace> ListNamespaces(const Namespace& parent) override {
     const std::string query = parent.empty() ? "" : "?parent=" + client_->Encode(parent);
@@ -41,6 +41,19 @@ class RestCatalog : public Catalog {
       Fail(kNamespaceExists, "namespace '{}' already exists", Join(space, "."));
   }
 
+  bool Can(Ability ability) override {
+    if (ability == Ability::kRenameAndRegister)
+      return client_->Serves("POST /v1/{prefix}/tables/rename") != false;
+    return ability == Ability::kUpdateNamespaces &&
+           client_->Serves("POST /v1/{prefix}/namespaces/{namespace}/properties") != false;
+  }
+
+  void UpdateNamespace(const Namespace& space, const Properties& updates,
+                       const Strings& removals) override {
+    const Json body = {{"updates", updates}, {"removals", removals}};
+    client_->Send({"POST", client_->UrlOf(space) + "/properties", body});
+  }
+
   void DropNamespace(const Namespace& space) override {
     const RestClient::Call call{"DELETE", client_->UrlOf(space)};
     const HttpResponse response = client_->Attempt(call);
@@ -60,8 +73,10 @@ class RestCatalog : public Catalog {
 
   std::optional<Table> FindTable(const TableName& name) override {
     HttpResponse response = client_->Send({.url = client_->UrlOf(name)}, {404});
-    if (!response.ok()) return std::nullopt;
-    return TableIn(std::move(response), name, std::nullopt);
+    if (response.ok()) return TableIn(std::move(response), name, std::nullopt);
+    if (response.body.find("Failed to open input stream") != std::string::npos)
+      Fail(kNoSuchFile, "the catalog has lost the metadata file of '{}'", name.ToString());
+    return std::nullopt;
   }
 
   // A staged table is not in the catalog, but has a place and credentials.

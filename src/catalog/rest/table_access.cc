@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "format/metadata_json.h"
-#include "storage/any_storage.h"
 #include "storage/location.h"
 
 namespace calve {

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/json_fwd.h"
+
+// Iceberg's views. calve keeps them for other engines and does not run them, so they stay JSON.
+namespace calve {
+
+// The metadata after the REST protocol's `updates`. `view` is null for a new one.
+Json UpdateView(Json view, const Json& updates, int64_t now_ms);
+
+// Fails unless engines can load it as a view.
+void CheckView(const Json& view);
+
+}  // namespace calve

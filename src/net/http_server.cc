@@ -1,0 +1,199 @@
+#include "net/http_server.h"
+
+#define CPPHTTPLIB_LISTEN_BACKLOG 4096
+#define CPPHTTPLIB_KEEPALIVE_TIMEOUT_CHECK_INTERVAL_USECOND 500000
+#include <httplib.h>
+#include <sys/resource.h>
+
+#include <filesystem>
+
+#include "base/background.h"
+#include "base/interrupt.h"
+#include "net/url.h"
+
+namespace calve {
+namespace {
+
+constexpr size_t kMostConnections = 10'000;
+constexpr time_t kIdleSeconds = 75;  // Longer than most proxies keep a connection.
+constexpr time_t kSilenceSeconds = 30;
+constexpr std::chrono::seconds kGrace{3};
+
+// Counts what is in progress, and lets another thread wait for its end.
+class Activity {
+ public:
+  size_t Add(int change) {
+    const std::scoped_lock lock(mutex_);
+    if ((count_ += change) == 0) ended_.notify_all();
+    return count_;
+  }
+
+  bool EndsWithin(std::chrono::milliseconds time) {
+    std::unique_lock lock(mutex_);
+    return ended_.wait_for(lock, time, [&] { return count_ == 0; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable ended_;
+  size_t count_ = 0;
+};
+
+// The connections that this process has accepted on the port. The library keeps no list of them.
+void CutConnections(int port) {
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    const int descriptor = ParseNumber<int>(entry.path().filename().native()).value_or(-1);
+    std::string address;
+    int own_port = 0;
+    httplib::detail::get_local_ip_and_port(descriptor, address, own_port);
+    if (own_port == port) shutdown(descriptor, SHUT_RDWR);
+  }
+}
+
+class Connections : public httplib::TaskQueue {
+ public:
+  explicit Connections(int port) : port_(port) {}
+
+  bool enqueue(std::function<void()> serve) override {
+    try {
+      if (open_->Add(1) <= kMostConnections) {
+        std::thread([open = open_, serve = std::move(serve)] {
+          serve();
+          open->Add(-1);
+        }).detach();
+        return true;
+      }
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): no thread is to be had.
+    }
+    open_->Add(-1);
+    return false;
+  }
+
+  // A slow client must not hold up the end. Work that has begun is still finished.
+  void shutdown() override {
+    while (!open_->EndsWithin(kGrace)) CutConnections(port_);
+  }
+
+ private:
+  const int port_;
+  const std::shared_ptr<Activity> open_ = std::make_shared<Activity>();
+};
+
+std::string ReadBody(const httplib::Request& request, const httplib::ContentReader* reader,
+                     size_t most_bytes) {
+  std::string body;
+  bool too_large = request.get_header_value_u64("Content-Length") > most_bytes;
+  const auto take = [&](const char* bytes, size_t size) {
+    too_large = body.size() + size > most_bytes;
+    if (!too_large) body.append(bytes, size);
+    return !too_large;
+  };
+  if (reader == nullptr || (!too_large && !request.is_multipart_form_data() && (*reader)(take)))
+    return body;
+  if (too_large)
+    throw Refusal(413, "BadRequestException", "the body is larger than {} bytes", most_bytes);
+  throw Refusal(400, "BadRequestException", "the body is cut short, multipart or compressed");
+}
+
+void Send(ServerReply reply, httplib::Response& response) {
+  response.status = reply.status;
+  for (const auto& [name, value] : reply.headers) response.set_header(name, value);
+  if (!reply.body.empty()) response.set_content(std::move(reply.body), reply.content_type);
+}
+
+void Connect(httplib::Server& server, const HttpService& service) {
+  using Handled = httplib::Server::HandlerResponse;
+  const auto answer = [&](const httplib::Request& request, httplib::Response& response,
+                          const httplib::ContentReader* reader) {
+    const size_t query = std::min(request.target.find('?'), request.target.size());
+    ServerRequest ours{.method = request.method,
+                       .path = request.target.substr(0, query),
+                       .client_address = request.remote_addr,
+                       .read_body = [&](size_t most) { return ReadBody(request, reader, most); }};
+    if (query < request.target.size()) ours.query = DecodeQuery(request.target.substr(query + 1));
+    for (const auto& [name, value] : request.headers) ours.headers[Lower(name)] = value;
+    Send(service.answer(ours), response);
+  };
+  server.set_pre_routing_handler([=](const auto& request, auto& response) {
+    if (request.method == "POST") return Handled::Unhandled;
+    answer(request, response, nullptr);
+    return Handled::Handled;
+  });
+  server.Post(R"([\s\S]*)",
+              [=](const httplib::Request& request, httplib::Response& response,
+                  const httplib::ContentReader& reader) { answer(request, response, &reader); });
+  server.set_error_handler([&](const httplib::Request&, httplib::Response& response) {
+    if (!response.body.empty()) return Handled::Unhandled;
+    const int status = response.status;
+    Send(service.refuse({status, "BadRequestException", "{}", httplib::status_message(status)}),
+         response);
+    return Handled::Handled;
+  });
+}
+
+std::unique_ptr<httplib::Server> MakeServer(const ListenOptions& options) {
+  if (options.tls_certificate.empty()) return std::make_unique<httplib::Server>();
+  auto server = std::make_unique<httplib::SSLServer>(options.tls_certificate.c_str(),
+                                                     options.tls_key.c_str());
+  if (!server->is_valid()) {
+    Fail(kInvalid, "{} and {} are not a certificate and its key, readable and in PEM",
+         options.tls_certificate, options.tls_key);
+  }
+  return server;
+}
+
+// Returns the port.
+int Bind(httplib::Server& server, const std::string& address) {
+  const size_t colon = address.rfind(':');
+  const auto port = ParseNumber<uint16_t>(address.substr(colon + 1));
+  if (colon == std::string::npos || colon == 0 || !port)
+    Fail(kUsage, "the address to listen on is written HOST:PORT, not '{}'", address);
+  std::string host = address.substr(0, colon);
+  std::erase_if(host, [](char c) { return c == '[' || c == ']'; });
+  // The library's default would let a second server share the port.
+  server.set_socket_options(
+      [](socket_t socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
+  const int bound = *port == 0                         ? server.bind_to_any_port(host)
+                    : server.bind_to_port(host, *port) ? *port
+                                                       : -1;
+  if (bound < 0)
+    Fail(kInvalid, "cannot listen on {}: the port is taken, or the host is not ours", address);
+  return bound;
+}
+
+void AllowManyFiles() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+void ServeHttp(const ListenOptions& options, const HttpService& service) {
+  AllowManyFiles();
+  const std::unique_ptr<httplib::Server> server = MakeServer(options);
+  server->set_tcp_nodelay(true)
+      .set_keep_alive_max_count(INT32_MAX)
+      .set_keep_alive_timeout(kIdleSeconds)
+      .set_read_timeout(kSilenceSeconds)
+      .set_write_timeout(kSilenceSeconds);
+  const int port = Bind(*server, options.address);
+  server->new_task_queue = [port] { return new Connections(port); };
+  Connect(*server, service);
+  const Background listening([&] {
+    if (!server->listen_after_bind()) Fail(kUnavailable, "connections can no longer be accepted");
+  });
+  server->wait_until_ready();
+  try {
+    service.on_listening(Format("http{}://{}:{}", options.tls_certificate.empty() ? "" : "s",
+                                options.address.substr(0, options.address.rfind(':')), port));
+    listening.Wait();
+  } catch (const Error& error) {
+    server->stop();
+    if (service.on_stopping) service.on_stopping();
+    if (error.kind() != kInterrupted) throw;
+  }
+}
+
+}  // namespace calve

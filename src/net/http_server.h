@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/fail.h"
+#include "base/properties.h"
+
+namespace calve {
+
+// A request that is answered with this status. `type` names the error for programs.
+class Refusal : public Error {
+ public:
+  template <class... Args>
+  Refusal(int status, std::string type, std::format_string<const Args&...> pattern,
+          const Args&... args)
+      : Error(kInvalid, Format(pattern, args...)), status(status), type(std::move(type)) {}
+
+  int status;
+  std::string type;
+};
+
+struct ServerRequest {
+  std::string method;
+  std::string path;  // Still encoded.
+  Properties query;
+  Properties headers;  // Their names are in lower case.
+  std::string client_address;
+  // The body is read only on request, and so not for strangers. A longer one is a Refusal.
+  std::function<std::string(size_t most_bytes)> read_body;
+};
+
+struct ServerReply {
+  int status = 200;
+  std::string body;
+  Properties headers;
+  std::string content_type = "application/json";
+};
+
+struct ListenOptions {
+  std::string address;  // HOST:PORT. Port 0 is any free one.
+  // Files in PEM. Without them there is no TLS.
+  std::string tls_certificate;
+  std::string tls_key;
+};
+
+struct HttpService {
+  // Called from many threads. It does not throw.
+  std::function<ServerReply(const ServerRequest&)> answer;
+  // The reply to what is not even a request.
+  std::function<ServerReply(const Refusal&)> refuse;
+  std::function<void(const std::string& url)> on_listening;
+  // Called on an interrupt, before the requests in progress are waited for.
+  std::function<void()> on_stopping;
+};
+
+// Serves until this thread is interrupted, and then finishes the requests in progress. Each
+// connection has a thread, so that no client waits for another.
+void ServeHttp(const ListenOptions& options, const HttpService& service);
+
+}  // namespace calve

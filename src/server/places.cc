@@ -1,0 +1,191 @@
+#include "server/places.h"
+
+#include <algorithm>
+
+#include "base/json.h"
+#include "net/http_server.h"
+#include "server/vending.h"
+#include "storage/location.h"
+#include "table/reachable.h"
+
+namespace calve {
+namespace {
+
+// A SQL catalog has room for 1000 characters, with the name of the metadata file.
+constexpr size_t kLongestLocation = 900;
+
+std::string KeyOf(const TableName& name) { return ToString(Json::array({name.space, name.name})); }
+
+[[noreturn]] void RefuseOverlap(const std::string& location) {
+  throw Refusal(400, "BadRequestException",
+                "the location {} overlaps that of another table or view", location);
+}
+
+}  // namespace
+
+Places::Places(std::shared_ptr<Database> state, Catalog& catalog, Options options)
+    : state_(std::move(state)), catalog_(catalog), options_(std::move(options)) {}
+
+Site Places::UsualSite(const TableName& name) {
+  const Schema schema{.fields = {{.id = 1, .name = "id", .type = Primitive(TypeId::kInt)}}};
+  const Commit any = {.updates = {AddSchema{schema}, SetCurrentSchema{}, AddSpec{},
+                                  SetDefaultSpec{}, AddSortOrder{}, SetDefaultSortOrder{}}};
+  return catalog_.SiteFor(name, Apply(nullptr, any, 0));
+}
+
+std::string Places::NamespaceDirectory(const Namespace& space) {
+  return Parent(UsualSite({space, catalog_.environment().runtime->NewUuid()}).location);
+}
+
+std::string Places::WarehouseFor(const TableName& name) {
+  const std::string warehouse =
+      options_.warehouse.empty() ? NamespaceDirectory(name.space) : options_.warehouse;
+  const std::optional<std::string> place = PlaceOf(warehouse);
+  if (!place) Fail(kInvalid, "{} is no plain location for a warehouse", warehouse);
+  return *place;
+}
+
+std::string Places::PlaceInWarehouse(const TableName& owner, const std::string& location) {
+  const std::string warehouse = WarehouseFor(owner);
+  const std::optional<std::string> place = PlaceOf(location);
+  if (location.size() > kLongestLocation)
+    throw Refusal(400, "BadRequestException", "a location has at most {} bytes", kLongestLocation);
+  if (!place || !place->starts_with(warehouse) || place == warehouse) {
+    throw Refusal(400, "BadRequestException",
+                  "the location {} is not a plain path inside the warehouse, {}", location,
+                  warehouse);
+  }
+  return *place;
+}
+
+std::string Places::Choose(const TableName& name) {
+  const Site usual = UsualSite(name);
+  if (!catalog_.Can(Ability::kRenameAndRegister)) return usual.location;
+  RecordStrangers();
+  const auto is_free = [&](const std::string& directory) {
+    return !Overlaps(name, PlaceInWarehouse(name, directory));
+  };
+  // What a dropped table has left must not come within reach of the new one.
+  if (is_free(usual.location) &&
+      (IsClaimed(name, usual.location) || usual.storage->List(usual.location, "").empty()))
+    return usual.location;
+  const std::string uuid = catalog_.environment().runtime->NewUuid();
+  const std::string beside = Format("{}-{}", usual.location, uuid);
+  return is_free(beside) || options_.warehouse.empty() ? beside : Child(options_.warehouse, uuid);
+}
+
+Strings Places::ClaimsOf(const TableName& owner) {
+  Strings places;
+  const auto claims =
+      state_->Run("SELECT place FROM calve_places WHERE catalog = $1 AND owner = $2",
+                  {options_.catalog_name, KeyOf(owner)});
+  for (const Strings& row : claims.rows) places.push_back(row[0]);
+  return places;
+}
+
+bool Places::IsClaimed(const TableName& owner, const std::string& location) {
+  return std::ranges::any_of(ClaimsOf(owner),
+                             [&](const std::string& place) { return IsInside(location, place); });
+}
+
+// The claim comes first, so that of two rivals at least one sees the other.
+void Places::Claim(const TableName& owner, const std::string& directory) {
+  const std::string place = PlaceInWarehouse(owner, directory);
+  RecordStrangers();
+  if (Overlaps(owner, place)) RefuseOverlap(directory);
+  Record(owner, place, catalog_.environment().runtime->NowMs() + (kVendedSeconds * 1000));
+  if (!Overlaps(owner, place)) return;
+  state_->Run("DELETE FROM calve_places WHERE place = $1 AND catalog = $2 AND owner = $3",
+              {place, options_.catalog_name, KeyOf(owner)});
+  RefuseOverlap(directory);
+}
+
+void Places::Check(const TableName& owner, const std::string& location) {
+  const std::string place = PlaceInWarehouse(owner, location);
+  RecordStrangers();
+  if (Overlaps(owner, place)) RefuseOverlap(location);
+}
+
+bool Places::Overlaps(const TableName& owner, const std::string& place) {
+  // Those within it sort from "place/" to "place0".
+  Strings parameters = {place, place.substr(0, place.size() - 1) + "0"};
+  std::string condition = "(place >= $1 AND place < $2)";
+  for (size_t end = place.find('/'); end + 1 < place.size(); end = place.find('/', end + 1)) {
+    parameters.push_back(place.substr(0, end + 1));
+    condition += Format(" OR place = ${}", parameters.size());
+  }
+  const auto claims = state_->Run(
+      "SELECT catalog, owner, held_until_ms FROM calve_places WHERE " + condition, parameters);
+  return std::ranges::any_of(claims.rows, [&](const Strings& row) {
+    if (row[0] != options_.catalog_name) return true;
+    const Json other = ParseJson(row[1]);
+    return row[1] != KeyOf(owner) &&
+           (ParseNumber<int64_t>(row[2]) > catalog_.environment().runtime->NowMs() ||
+            Exists({other.at(0), other.at(1)}));
+  });
+}
+
+bool Places::Exists(const TableName& name) {
+  try {
+    return (catalog_.Can(Ability::kViews) && catalog_.Views().Find(name)) ||
+           catalog_.FindTable(name);
+  } catch (const Error& error) {
+    if (error.retryable()) throw;
+    return true;
+  }
+}
+
+void Places::Record(const TableName& owner, const std::string& place, int64_t held_until_ms) {
+  state_->Run(
+      "INSERT INTO calve_places VALUES ($1, $2, $3, $4) ON CONFLICT (place, catalog, owner) DO "
+      "UPDATE SET held_until_ms = $4",
+      {place, options_.catalog_name, KeyOf(owner), std::to_string(held_until_ms)});
+}
+
+// Claims the directories of the tables that did not come through a server.
+void Places::RecordStrangers() {
+  const std::scoped_lock lock(mutex_);
+  if (has_looked_ && !options_.is_shared) return;
+  std::set<std::string> known;
+  for (const Strings& row :
+       state_->Run("SELECT owner FROM calve_places WHERE catalog = $1", {options_.catalog_name})
+           .rows)
+    known.insert(row[0]);
+  for (const Namespace& space : catalog_.NamespacesFrom({})) {
+    try {
+      for (const std::string& name : catalog_.ListTables(space)) {
+        if (!known.contains(KeyOf({space, name}))) RecordStranger({space, name});
+      }
+    } catch (const Error& error) {
+      if (error.kind() != kNoSuchNamespace) throw;
+    }
+  }
+  has_looked_ = true;
+}
+
+void Places::RecordStranger(const TableName& name) {
+  try {
+    const Table table = catalog_.LoadTable(name);
+    for (const std::string& each :
+         DirectoriesOf(table.metadata->location, table.metadata->properties)) {
+      if (const std::optional<std::string> place = PlaceOf(each)) Record(name, *place, 0);
+    }
+  } catch (const Error& error) {
+    if (error.retryable()) throw;
+    catalog_.environment().runtime->Warn(
+        Format("the location of '{}' is unknown: {}", name.ToString(), error.what()));
+  }
+}
+
+void Places::Move(const TableName& from, const TableName& to, const std::function<void()>& rename) {
+  for (const std::string& place : ClaimsOf(from)) Record(to, place, 0);
+  rename();
+  Release(from);
+}
+
+void Places::Release(const TableName& owner) {
+  state_->Run("DELETE FROM calve_places WHERE catalog = $1 AND owner = $2",
+              {options_.catalog_name, KeyOf(owner)});
+}
+
+}  // namespace calve

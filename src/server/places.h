@@ -1,0 +1,58 @@
+#pragma once
+
+#include <mutex>
+
+#include "catalog/catalog.h"
+#include "catalog/database.h"
+
+namespace calve {
+
+// Keeps the directories of tables and views inside the warehouse, and apart from each other, as
+// vended credentials and purges reach all of a directory. Each is claimed in the server's state
+// before it is used. A claim counts while its owner exists, and for a while before, as a staged
+// table has credentials.
+class Places {
+ public:
+  struct Options {
+    std::string catalog_name;
+    // If empty, it is wherever the catalog would put a table.
+    std::string warehouse;
+    // Whether others add tables to the catalog while the server runs.
+    bool is_shared = false;
+  };
+
+  Places(std::shared_ptr<Database> state, Catalog& catalog, Options options);
+
+  // Where the catalog would put the namespace's tables.
+  std::string NamespaceDirectory(const Namespace& space);
+  std::string WarehouseFor(const TableName& name);
+  // A directory for a new table or view: the usual one, if that is free.
+  std::string Choose(const TableName& name);
+  bool IsClaimed(const TableName& owner, const std::string& location);
+
+  // These two refuse what is outside the warehouse or overlaps another's directory.
+  void Claim(const TableName& owner, const std::string& directory);
+  void Check(const TableName& owner, const std::string& location);
+
+  // Runs `rename` while both names hold the claims.
+  void Move(const TableName& from, const TableName& to, const std::function<void()>& rename);
+  void Release(const TableName& owner);
+
+ private:
+  Site UsualSite(const TableName& name);
+  std::string PlaceInWarehouse(const TableName& owner, const std::string& location);
+  bool Overlaps(const TableName& owner, const std::string& place);
+  bool Exists(const TableName& name);
+  void Record(const TableName& owner, const std::string& place, int64_t held_until_ms);
+  void RecordStrangers();
+  void RecordStranger(const TableName& name);
+  Strings ClaimsOf(const TableName& owner);
+
+  std::shared_ptr<Database> state_;
+  Catalog& catalog_;
+  const Options options_;
+  std::mutex mutex_;
+  bool has_looked_ = false;
+};
+
+}  // namespace calve

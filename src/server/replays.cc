@@ -1,0 +1,68 @@
+#include "server/replays.h"
+
+#include "base/interrupt.h"
+#include "net/crypto.h"
+#include "server/errors.h"
+
+namespace calve::server {
+namespace {
+
+constexpr int64_t kKeptMs = int64_t{60} * 60 * 1000;  // Twice what is announced.
+constexpr int64_t kSweepEveryMs = 60'000;
+
+// The protocol lets a replay show a newer state. So a table or view is loaded again instead of
+// being kept, and neither are its credentials.
+ServerReply Replay(const Route& route, Call& call, const Json& outcome) {
+  if (!outcome.contains("name")) return {outcome.at("status"), outcome.at("body")};
+  call.name.name = outcome.at("name");
+  return route.ability == Ability::kViews ? LoadView(call) : LoadTable(call);
+}
+
+}  // namespace
+
+ServerReply Replays::Run(const Route& route, Call& call, const std::string& key) {
+  if (Find(call.body, "stage-create") != nullptr && call.body.at("stage-create") == true)
+    return route.handler(call);
+  const std::string id = ToHex(Sha256(call.principal.name + " " + Lower(key)));
+  const std::string request =
+      ToHex(Sha256(Format("{} {} {} {} {}", route.method, route.path, call.name.ToString(),
+                          EncodeQuery(call.request.query), ToString(call.body))));
+  const std::scoped_lock lock(mutexes_.at(std::hash<std::string>()(id) % mutexes_.size()));
+  const auto found = state_->Run("SELECT reply FROM calve_replies WHERE request_key = $1", {id});
+  if (!found.rows.empty()) {
+    const Json outcome = ParseJson(found.rows[0][0]);
+    if (outcome.at("request") != request) {
+      throw Refusal(422, "UnprocessableEntityException",
+                    "this Idempotency-Key was used for another request");
+    }
+    return Replay(route, call, outcome);
+  }
+  ServerReply reply;
+  try {
+    reply = route.handler(call);
+  } catch (const std::exception&) {
+    const Refusal refusal = CurrentRefusal();
+    if (refusal.status >= 500) throw;
+    reply = ErrorReply(refusal);
+  }
+  const bool shows_metadata = reply.status == 200 && !call.name.name.empty();
+  Keep(id, shows_metadata
+               ? Json{{"request", request}, {"name", call.name.name}}
+               : Json{{"request", request}, {"status", reply.status}, {"body", reply.body}});
+  return reply;
+}
+
+// The work is done, so a failure here must not reach the client.
+void Replays::Keep(const std::string& key, const Json& outcome) {
+  const int64_t now = runtime_.NowMs();
+  const auto failure = TryToCleanUp([&] {
+    state_->Run("INSERT INTO calve_replies VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+                {key, ToString(outcome), std::to_string(now + kKeptMs)});
+    if (now < next_sweep_ms_) return;
+    next_sweep_ms_ = now + kSweepEveryMs;
+    state_->Run("DELETE FROM calve_replies WHERE expires_ms < $1", {std::to_string(now)});
+  });
+  if (failure) runtime_.Warn(Format("an Idempotency-Key was not kept ({})", NameOf(*failure)));
+}
+
+}  // namespace calve::server

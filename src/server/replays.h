@@ -1,0 +1,30 @@
+#pragma once
+
+#include <atomic>
+#include <set>
+
+#include "server/routes.h"
+
+namespace calve::server {
+
+// In the notation of ISO 8601, as /v1/config announces it.
+constexpr std::string_view kKeyLifetime = "PT30M";
+
+// Runs a request with an Idempotency-Key once, and gives its copies the same answer.
+class Replays {
+ public:
+  Replays(std::shared_ptr<Database> state, Runtime& runtime)
+      : state_(std::move(state)), runtime_(runtime) {}
+
+  ServerReply Run(const Route& route, Call& call, const std::string& key);
+
+ private:
+  void Keep(const std::string& key, const Json& outcome);
+
+  std::shared_ptr<Database> state_;
+  Runtime& runtime_;
+  std::array<std::mutex, 257> mutexes_;
+  std::atomic<int64_t> next_sweep_ms_ = 0;
+};
+
+}  // namespace calve::server

@@ -1,0 +1,227 @@
+#include "server/server.h"
+
+#include <chrono>
+
+#include "base/bytes.h"
+#include "base/calendar.h"
+#include "catalog/sql_catalog.h"
+#include "net/prometheus.h"
+#include "server/errors.h"
+#include "server/login.h"
+#include "server/replays.h"
+#include "storage/confined_storage.h"
+#include "storage/location.h"
+
+namespace calve::server {
+namespace {
+
+constexpr size_t kMostBodyBytes = 16 * kMiB;
+constexpr Metric kRequests{"calve_requests_total", Metric::kCounter, "Requests answered."};
+constexpr Metric kDuration{"calve_request_duration_seconds", Metric::kHistogram,
+                           "The time taken to answer a request."};
+
+CatalogChoice WithCache(CatalogChoice choice) {
+  choice.properties.emplace("metadata-cache-bytes", std::to_string(32 * kMiB));
+  return choice;
+}
+
+std::shared_ptr<Catalog> OwnCatalog(const ServeOptions& options, std::shared_ptr<Database> state) {
+  CatalogChoice choice = WithCache(options.catalog);
+  const std::string warehouse = choice.properties["warehouse"] = Absolute(options.warehouse);
+  const std::optional<std::string> place = PlaceOf(warehouse);
+  if (!place) Fail(kInvalid, "{} is no plain location for a warehouse", warehouse);
+  choice.environment.storage = [place, open = choice.environment.storage](
+                                   const StorageSettings& s) { return Confine(open(s), *place); };
+  return MakeSqlCatalog(options.name, std::move(state), choice.properties, choice.environment);
+}
+
+Lake OpenLake(const ServeOptions& options, const std::shared_ptr<Database>& state) {
+  const bool fronts = options.warehouse.empty();
+  const auto catalog = fronts ? WithCache(options.catalog).Open() : OwnCatalog(options, state);
+  const Properties& properties = catalog->properties();
+  // To a REST catalog, a warehouse may be only a name.
+  std::string warehouse = GetText(properties, "warehouse");
+  if (GetText(properties, "uri").starts_with("http") && SchemeOf(warehouse).empty()) warehouse = "";
+  return {.catalog = catalog,
+          .storage = catalog->environment().storage({properties}),
+          .places = {state,
+                     *catalog,
+                     {.catalog_name = (fronts ? "fronted " : "own ") + options.name,
+                      .warehouse = warehouse.empty() ? "" : Absolute(warehouse),
+                      .is_shared = fronts}},
+          .vendor = {properties, catalog->environment().runtime},
+          .refuses_dots = catalog->Can(Ability::kTransactions)};
+}
+
+// Whether the path fits the route's. If so, `values` are what stands for its {names}.
+bool Matches(std::string_view pattern, std::span<const std::string> path, Strings& values) {
+  values.clear();
+  for (const std::string& segment : path) {
+    const std::string_view part = pattern.substr(0, pattern.find('/'));
+    if (part.empty() || (part[0] != '{' && part != segment)) return false;
+    if (part[0] == '{') values.push_back(PercentDecode(segment));
+    pattern.remove_prefix(std::min(part.size() + 1, pattern.size()));
+  }
+  return pattern.empty();
+}
+
+class Server {
+ public:
+  explicit Server(const ServeOptions& options)
+      : options_(options),
+        runtime_(*options.catalog.environment.runtime),
+        state_(OpenState(options.state, options.catalog.properties)),
+        lake_(OpenLake(options, state_)),
+        principals_(state_, options.catalog.environment.runtime),
+        login_(principals_, runtime_, options.token_seconds),
+        replays_(state_, runtime_) {}
+
+  void Greet(const std::string& url) {
+    options_.log(Format("serving the catalog '{}' at {}", options_.name, url));
+    if (options_.anonymous || !principals_.List().empty()) return;
+    options_.log(Format("nobody can log in yet; run: calve principal add NAME --role admin{}",
+                        options_.state == kDefaultState ? "" : " --state STATE"));
+  }
+
+  ServerReply Answer(const ServerRequest& request) {
+    const auto start = std::chrono::steady_clock::now();
+    Visit visit;
+    ServerReply reply;
+    std::string fault;
+    try {
+      reply = Dispatch(request, visit);
+    } catch (const std::exception& error) {
+      reply = ErrorReply(CurrentRefusal());
+      if (reply.status >= 500) fault = " " + QuoteJson(error.what());
+    }
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    metrics_.Record(kRequests, {{"route", visit.route}, {"status", std::to_string(reply.status)}},
+                    1);
+    metrics_.Record(kDuration, {{"route", visit.route}}, taken.count());
+    // The query is left out, as a client may have put a secret there.
+    options_.log(Format("{}Z {} {} {} {} {} {:.1f}ms{}", FormatTimestamp(runtime_.NowMs(), 1000),
+                        request.client_address, visit.principal, request.method,
+                        QuoteJson(request.path), reply.status, taken.count() * 1000, fault));
+    return reply;
+  }
+
+ private:
+  // What the log and the metrics say of a request.
+  struct Visit {
+    std::string principal = "-";
+    std::string route = "other";
+  };
+
+  ServerReply Dispatch(const ServerRequest& request, Visit& visit) {
+    std::string_view path = request.path;
+    if (path.starts_with("/api/catalog/")) path.remove_prefix(std::size("/api/catalog") - 1);
+    const auto is = [&](std::string_view method, std::string_view route) {
+      if (path != route || (request.method == "HEAD" ? "GET" : request.method) != method)
+        return false;
+      visit.route = Format("{} {}", method, route);
+      return true;
+    };
+    if (is("GET", "/health")) {
+      principals_.Find("health");  // Fails if the state is out of reach.
+      return {.body = R"({"status":"ok"})"};
+    }
+    if (is("POST", "/v1/oauth/tokens")) return login_.Answer(request, visit.principal);
+    Call call{.lake = lake_, .request = request, .principal = Authenticate(request)};
+    visit.principal = call.principal.name;
+    if (is("GET", "/metrics")) return metrics_.Reply();
+    if (is("GET", "/v1/config")) return Configuration(request);
+    const Route& route = Resolve(path, call);
+    visit.route = Format("{} /v1/{}", route.method, route.path);
+    return Run(route, call);
+  }
+
+  Principal Authenticate(const ServerRequest& request) {
+    const std::string token = BearerTokenOf(request);
+    if (token.empty() && options_.anonymous)
+      return {.name = "(anonymous)", .role = *options_.anonymous};
+    if (auto principal = principals_.FindByToken(token)) return std::move(*principal);
+    throw Refusal(401, "NotAuthorizedException", "{}",
+                  token.empty() ? "this catalog needs a token; log in with a client id and secret"
+                                : "the token is wrong, has expired, or its secret was rotated");
+  }
+
+  bool Serves(const Route& route) const {
+    return !route.ability || lake_.catalog->Can(*route.ability);
+  }
+
+  ServerReply Configuration(const ServerRequest& request) const {
+    const std::string asked = GetText(request.query, "warehouse");
+    if (!asked.empty() && asked != options_.name && asked != options_.warehouse) {
+      throw Refusal(404, "NoSuchWarehouseException",
+                    "this server's catalog is called '{}', not '{}'", options_.name, asked);
+    }
+    Strings endpoints;
+    for (const Route& route : Routes()) {
+      if (Serves(route))
+        endpoints.push_back(Format("{} /v1/{{prefix}}/{}", route.method, route.path));
+    }
+    return {.body = ToString({{"defaults", Json::object()},
+                              {"overrides", {{"prefix", PercentEncode(options_.name)}}},
+                              {"endpoints", endpoints},
+                              {"idempotency-key-lifetime", kKeyLifetime}})};
+  }
+
+  // Finds the route, with or without the prefix, and sets the name in its path.
+  const Route& Resolve(std::string_view path, Call& call) const {
+    const Strings segments = path.starts_with("/v1/") ? Split(path.substr(4), '/') : Strings(1);
+    Strings values;
+    bool is_known = false;
+    for (int skipped = PercentDecode(segments[0]) == options_.name ? 1 : 0; skipped >= 0;
+         --skipped) {
+      for (const Route& route : Routes()) {
+        if (!Matches(route.path, std::span(segments).subspan(skipped), values)) continue;
+        is_known = true;
+        if (route.method != call.request.method) continue;
+        if (!values.empty()) call.name.space = SplitNamespace(values[0]);
+        if (values.size() > 1)
+          call.name = NameIn({{"namespace", call.name.space}, {"name", values[1]}});
+        return route;
+      }
+    }
+    if (is_known) throw Refusal(405, "BadRequestException", "this path does not take that method");
+    throw Refusal(404, "NoSuchRouteException", "there is no such path; see /v1/config");
+  }
+
+  ServerReply Run(const Route& route, Call& call) {
+    if (call.principal.role < route.role) {
+      throw Refusal(403, "ForbiddenException", "principal '{}' has the role {}, and this needs {}",
+                    call.principal.name, NameOf(call.principal.role), NameOf(route.role));
+    }
+    const Namespace& space = call.name.space;
+    if (!space.empty() && !(route.is_browsing && call.principal.Sees(space)))
+      call.RequireAccess(space);
+    if (!Serves(route)) Fail(kUnsupported, "the catalog behind this server cannot do that");
+    if (route.method == "POST") {
+      call.body = ParseJson(call.request.read_body(kMostBodyBytes));
+      if (!call.body.is_object()) Fail(kInvalid, "the body must be a JSON object");
+    }
+    const std::string key = GetText(call.request.headers, "idempotency-key");
+    return key.empty() || route.role == Role::kReader ? route.handler(call)
+                                                      : replays_.Run(route, call, key);
+  }
+
+  const ServeOptions& options_;
+  Runtime& runtime_;
+  std::shared_ptr<Database> state_;
+  Lake lake_;
+  Principals principals_;
+  Login login_;
+  Replays replays_;
+  Prometheus metrics_;
+};
+
+}  // namespace
+}  // namespace calve::server
+
+void calve::Serve(const ServeOptions& options) {
+  server::Server server(options);
+  ServeHttp(options.listen,
+            {.answer = [&](const ServerRequest& request) { return server.Answer(request); },
+             .refuse = server::ErrorReply,
+             .on_listening = [&](const std::string& url) { server.Greet(url); }});
+}

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "catalog/database.h"
+
+namespace calve {
+
+constexpr std::string_view kDefaultState = "sqlite:///calve-state.db";
+
+// The server's database, with its tables made if they are missing. `uri` may also be a file's path.
+std::shared_ptr<Database> OpenState(const std::string& uri, const Properties& properties);
+
+}  // namespace calve

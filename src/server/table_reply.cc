@@ -1,0 +1,99 @@
+#include <set>
+
+#include "format/metadata_json.h"
+#include "net/crypto.h"
+#include "server/routes.h"
+#include "storage/location.h"
+#include "table/reachable.h"
+
+namespace calve::server {
+namespace {
+
+Json CredentialsOf(const Call& call, const Table& table) {
+  Json credentials = Json::array();
+  const TableMetadata& metadata = *table.metadata;
+  const std::string own = PlaceOf(metadata.location).value_or("?");
+  for (const std::string& directory : DirectoriesOf(metadata.location, metadata.properties)) {
+    if (!credentials.empty() && IsInside(directory, own)) continue;
+    const Properties config = call.lake.vendor.Vend(directory, call.principal.role > Role::kReader);
+    if (!config.empty()) credentials.push_back({{"prefix", directory}, {"config", config}});
+  }
+  return credentials;
+}
+
+// The members "config" and "storage-credentials". A client may have keys of its own, so it gets
+// the table even if the server has none to give.
+Json AccessTo(const Call& call, const Table& table) {
+  Json access = {{"config", Json::object()}};
+  if (IsLocal(table.metadata->location)) return access;
+  access["config"] = call.lake.vendor.Addresses();
+  const std::string wanted = GetText(call.request.headers, "x-iceberg-access-delegation");
+  if (wanted.find("vended-credentials") == std::string::npos) return access;
+  try {
+    const Json credentials = CredentialsOf(call, table);
+    if (credentials.empty()) return access;
+    access["storage-credentials"] = credentials;
+    access["config"].update(credentials[0].at("config"));
+    // Where Java's clients get fresh ones, relative to the catalog's address.
+    for (const char* key :
+         {"client.refresh-credentials-endpoint", "gcs.oauth2.refresh-credentials-endpoint",
+          "adls.refresh-credentials-endpoint"}) {
+      if (table.metadata_location.empty()) break;
+      access["config"][key] =
+          Format("v1/namespaces/{}/tables/{}/credentials",
+                 PercentEncode(Join(table.name.space, "\x1F")), PercentEncode(table.name.name));
+    }
+  } catch (const Error& error) {
+    if (error.retryable()) throw;
+    table.runtime->Warn(Format("no credentials for '{}': {}", table.name.ToString(), error.what()));
+  }
+  return access;
+}
+
+std::string WithOnlyRefs(TableMetadata metadata) {
+  std::set<int64_t> named;
+  for (const auto& [name, ref] : metadata.refs) named.insert(ref.snapshot_id);
+  std::erase_if(metadata.snapshots, [&](const SnapshotPtr& s) { return !named.contains(s->id); });
+  return SerializeMetadata(metadata);
+}
+
+}  // namespace
+
+ServerReply TableReply(const Call& call, const Table& table, bool with_access) {
+  const std::string snapshots = GetText(call.request.query, "snapshots", "all");
+  if (snapshots != "all" && snapshots != "refs") Fail(kInvalid, "snapshots must be all or refs");
+  Json members = with_access ? AccessTo(call, table) : Json::object();
+  members["metadata-location"] =
+      table.metadata_location.empty() ? Json() : Json(table.metadata_location);
+  ServerReply reply{.body = ToString(members)};
+  // The credentials count too, or a client would keep expired ones.
+  const std::string version = Format("{} {} {} {}", reply.body, snapshots, table.metadata->uuid,
+                                     table.metadata->last_updated_ms);
+  const std::string tag = Format("\"{}\"", ToHex(Sha256(version).substr(0, 16)));
+  reply.headers = {{"ETag", tag}, {"Cache-Control", "private, no-cache"}};
+  const std::string known = GetText(call.request.headers, "if-none-match");
+  if (call.request.method == "GET" && (known == "*" || known.find(tag) != std::string::npos))
+    return {.status = 304, .headers = reply.headers};
+
+  reply.body.back() = ',';
+  reply.body += R"("metadata":)";
+  if (snapshots == "refs") {
+    reply.body += WithOnlyRefs(*table.metadata);
+  } else if (table.json) {
+    reply.body += *table.json;
+  } else {
+    reply.body += SerializeMetadata(*table.metadata);
+  }
+  reply.body += '}';
+  return reply;
+}
+
+ServerReply LoadTable(Call& call) { return TableReply(call, call.RequireTable(call.name), true); }
+
+ServerReply LoadCredentials(Call& call) {
+  const Json credentials = CredentialsOf(call, call.RequireTable(call.name));
+  return {.body = ToString({{"storage-credentials", credentials}}),
+          .headers = {{"Cache-Control", "no-store"}}};
+}
+
+}  // namespace calve::server

@@ -1,0 +1,132 @@
+#include "format/schema_json.h"
+#include "format/validity.h"
+#include "server/routes.h"
+#include "storage/confined_storage.h"
+#include "storage/location.h"
+#include "table/reachable.h"
+
+namespace calve::server {
+namespace {
+
+// Numbers the schema's fields afresh, as the protocol asks, and returns the new ids by the old.
+std::map<int, int> Renumber(Schema& schema) {
+  std::vector<int> old_ids;
+  ForEachField(schema.fields, [&](const Field& f, const std::string&) { old_ids.push_back(f.id); });
+  int last_id = 0;
+  AssignIds(schema.fields, last_id);
+  schema.source.clear();
+  std::map<int, int> ids;
+  size_t next = 0;
+  ForEachField(schema.fields,
+               [&](const Field& f, const std::string&) { ids[old_ids[next++]] = f.id; });
+  return ids;
+}
+
+// The commit that makes the table of a CreateTableRequest, but for its location and UUID.
+Commit CreationOf(const Json& request) {
+  Schema schema = SchemaFromJson(request.at("schema"));
+  PartitionSpec spec = SpecFromJson(Items(request, "partition-spec"));
+  SortOrder order = OrderFromJson(Items(request, "write-order"));
+  const auto renumber = [ids = Renumber(schema)](int& id) {
+    if (!ids.contains(id)) Fail(kInvalid, "the schema has no field with the id {}", id);
+    id = ids.at(id);
+  };
+  for (int& id : schema.identifier_field_ids) renumber(id);
+  for (SortField& field : order.fields) renumber(field.source_id);
+  for (int id = kFirstPartitionFieldId; PartitionField& field : spec.fields) {
+    renumber(field.source_id);
+    field.id = id++;
+  }
+  Properties properties = ToProperties(Items(request, "properties"));
+  const auto version = ParseNumber<int>(GetText(properties, "format-version", "2"));
+  properties.erase("format-version");
+  return {.requirements = {AssertCreate{}},
+          .updates = {UpgradeFormatVersion{version.value_or(0)}, AddSchema{schema},
+                      SetCurrentSchema{}, AddSpec{spec}, SetDefaultSpec{}, AddSortOrder{order},
+                      SetDefaultSortOrder{}, SetProperties{properties}}};
+}
+
+}  // namespace
+
+ServerReply ListTables(Call& call) {
+  return call.PageOfNames([&] { return call.catalog().ListTables(call.name.space); });
+}
+
+ServerReply CreateTable(Call& call) {
+  const TableName name = call.name = call.NewName();
+  Commit commit = FromClient([&] { return CreationOf(call.body); });
+  Runtime& runtime = *call.catalog().environment().runtime;
+  TableMetadata draft = Apply(nullptr, commit, runtime.NowMs());
+  CheckDefinition(draft);
+  const auto locks = call.lake.Lock({name});
+  call.RequireVacant(name, false);
+  draft.location = WithoutFinalSlash(Optional<std::string>(call.body, "location").value_or(""));
+  if (draft.location.empty()) draft.location = call.lake.places.Choose(name);
+  CheckLocations(call, name, nullptr, draft);
+  const Site site = call.catalog().SiteFor(name, draft);
+  draft.uuid = site.uuid.empty() ? runtime.NewUuid() : site.uuid;
+  if (Optional<bool>(call.body, "stage-create").value_or(false)) {
+    return TableReply(call,
+                      {.name = name,
+                       .metadata = std::make_shared<TableMetadata>(draft),
+                       .runtime = call.catalog().environment().runtime},
+                      true);
+  }
+  commit.updates.insert(commit.updates.end(),
+                        {AssignUuid{draft.uuid}, SetLocation{draft.location}});
+  try {
+    return TableReply(call, call.catalog().CommitTable(name, nullptr, commit), true);
+  } catch (const Error& error) {
+    if (error.kind() == kConflict) call.RequireVacant(name, false);
+    throw;
+  }
+}
+
+ServerReply RegisterTable(Call& call) {
+  const TableName name = call.name = call.NewName();
+  const std::string file = call.body.at("metadata-location");
+  const auto locks = call.lake.Lock({name});
+  const std::optional<Table> replaced =
+      Optional<bool>(call.body, "overwrite").value_or(false) ? call.FindTable(name) : std::nullopt;
+  if (!replaced) call.RequireVacant(name, false);
+  call.lake.places.Check(name, file);
+  const TableMetadata metadata = FromClient([&] { return ReadMetadata(*call.lake.storage, file); });
+  CheckLocations(call, name, nullptr, metadata);
+  call.Claim(name, {Parent(file)});
+  return TableReply(call,
+                    replaced ? call.catalog().ReplaceTable(*replaced, file)
+                             : call.catalog().RegisterTable(name, file),
+                    true);
+}
+
+ServerReply TableExists(Call& call) {
+  call.RequireTable(call.name);
+  return Done();
+}
+
+ServerReply DropTable(Call& call) {
+  const auto locks = call.lake.Lock({call.name});
+  if (GetFlag(call.request.query, "purgeRequested", false)) {
+    Table table = call.RequireTable(call.name);
+    for (const std::string& each :
+         DirectoriesOf(table.metadata->location, table.metadata->properties))
+      call.lake.places.Check(call.name, each);
+    table.storage = Confine(table.storage, call.lake.places.WarehouseFor(call.name));
+    PurgeTable(call.catalog(), table);
+  } else {
+    call.catalog().DropTable(call.name);
+  }
+  call.lake.places.Release(call.name);
+  return Done();
+}
+
+ServerReply RenameTable(Call& call) {
+  return Rename(
+      call, [&](const TableName& from) { call.RequireTable(from); },
+      [&](const TableName& from, const TableName& to) { call.catalog().RenameTable(from, to); });
+}
+
+// Reports are only counted, as every request is.
+ServerReply ReportMetrics(Call& call) { return TableExists(call); }
+
+}  // namespace calve::server

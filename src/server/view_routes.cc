@@ -1,0 +1,147 @@
+#include "base/compression.h"
+#include "catalog/pointer_catalog.h"
+#include "format/view.h"
+#include "server/routes.h"
+#include "storage/location.h"
+#include "table/reachable.h"
+
+namespace calve::server {
+namespace {
+
+struct View {
+  std::string file;
+  Json metadata;
+};
+
+[[noreturn]] void RefuseMissingView(const TableName& name) {
+  throw Refusal(404, "NoSuchViewException", "View does not exist: {}", name.ToString());
+}
+
+std::string RequireView(const Call& call, const TableName& name) {
+  std::optional<std::string> file = call.catalog().Views().Find(name);
+  if (!file) RefuseMissingView(name);
+  return std::move(*file);
+}
+
+View Read(const Call& call, const std::string& file) {
+  return Parsing(file, [&] {
+    const std::string bytes = call.lake.storage->Read(file);
+    View view{file, ParseJson(bytes.starts_with("\x1F\x8B") ? Gunzip(bytes) : bytes)};
+    CheckView(view.metadata);
+    return view;
+  });
+}
+
+Strings DirectoriesOfView(const Json& view) {
+  return DirectoriesOf(view.at("location"), ToProperties(Items(view, "properties")));
+}
+
+// Gives nothing if a rival has changed the view first.
+std::optional<View> Publish(const Call& call, const View& base, const Json& updates) {
+  Runtime& runtime = *call.catalog().environment().runtime;
+  View next{.metadata = UpdateView(base.metadata, updates, runtime.NowMs())};
+  if (next.metadata == base.metadata) return base;
+  if (base.file.empty() || DirectoriesOfView(base.metadata) != DirectoriesOfView(next.metadata))
+    call.Claim(call.name, DirectoriesOfView(next.metadata));
+  const std::string directory =
+      next.metadata.at("properties")
+          .value("write.metadata.path",
+                 Child(next.metadata.at("location").get<std::string>(), "metadata"));
+  next.file = Child(directory, NextMetadataStem(base.file, runtime) + ".metadata.json");
+  call.lake.storage->Write(next.file, ToString(next.metadata));
+  call.lake.storage->SyncNames({next.file});
+  if (call.catalog().Views().Swap(call.name, base.file, next.file)) return next;
+  call.lake.storage->TryDelete({next.file});
+  return std::nullopt;
+}
+
+ServerReply ViewReply(const View& view) {
+  return {.body = ToString({{"metadata-location", view.file},
+                            {"metadata", view.metadata},
+                            {"config", Json::object()}})};
+}
+
+[[noreturn]] void RefuseTaken(const Call& call) {
+  call.RequireVacant(call.name, true);
+  Fail(kConflict, "another request used the name '{}' first", call.name.ToString());
+}
+
+}  // namespace
+
+ServerReply ListViews(Call& call) {
+  return call.PageOfNames([&] { return call.catalog().Views().List(call.name.space); });
+}
+
+ServerReply CreateView(Call& call) {
+  call.name = call.NewName();
+  const auto locks = call.lake.Lock({call.name});
+  call.RequireVacant(call.name, true);
+  const std::string location = Optional<std::string>(call.body, "location").value_or("");
+  Json version = call.body.at("view-version");
+  version["schema-id"] = kLastAdded;
+  const Json updates = {
+      {{"action", "assign-uuid"}, {"uuid", call.catalog().environment().runtime->NewUuid()}},
+      {{"action", "set-location"},
+       {"location", location.empty() ? call.lake.places.Choose(call.name) : location}},
+      {{"action", "set-properties"}, {"updates", Items(call.body, "properties")}},
+      {{"action", "add-schema"}, {"schema", call.body.at("schema")}},
+      {{"action", "add-view-version"}, {"view-version", version}},
+      {{"action", "set-current-view-version"}, {"view-version-id", kLastAdded}}};
+  const std::optional<View> view = Publish(call, {}, updates);
+  if (!view) RefuseTaken(call);
+  return ViewReply(*view);
+}
+
+ServerReply RegisterView(Call& call) {
+  call.name = call.NewName();
+  const std::string file = call.body.at("metadata-location");
+  const auto locks = call.lake.Lock({call.name});
+  call.RequireVacant(call.name, true);
+  call.lake.places.Check(call.name, file);
+  const View view = FromClient([&] { return Read(call, file); });
+  call.Claim(call.name, DirectoriesOfView(view.metadata));
+  call.Claim(call.name, {Parent(file)});
+  if (!call.catalog().Views().Swap(call.name, "", file)) RefuseTaken(call);
+  return ViewReply(view);
+}
+
+ServerReply LoadView(Call& call) { return ViewReply(Read(call, RequireView(call, call.name))); }
+
+ServerReply ViewExists(Call& call) {
+  RequireView(call, call.name);
+  return Done();
+}
+
+ServerReply CommitView(Call& call) {
+  const auto locks = call.lake.Lock({call.name});
+  while (true) {
+    const View base = Read(call, RequireView(call, call.name));
+    for (const Json& requirement : Items(call.body, "requirements")) {
+      if (requirement.at("type") != "assert-view-uuid")
+        Fail(kInvalid, "the only requirement for views is assert-view-uuid");
+      if (!EqualsIgnoringCase(requirement.at("uuid").get<std::string>(),
+                              base.metadata.at("view-uuid").get<std::string>()))
+        Fail(kConflict, "Requirement failed: view UUID does not match");
+    }
+    if (const auto next = Publish(call, base, call.body.at("updates"))) return ViewReply(*next);
+  }
+}
+
+ServerReply DropView(Call& call) {
+  const auto locks = call.lake.Lock({call.name});
+  if (!call.catalog().Views().Drop(call.name)) RefuseMissingView(call.name);
+  call.lake.places.Release(call.name);
+  return Done();
+}
+
+ServerReply RenameView(Call& call) {
+  return Rename(
+      call, [&](const TableName& from) { RequireView(call, from); },
+      [&](const TableName& from, const TableName& to) {
+        if (!call.catalog().Views().Rename(from, to))
+          Fail(kTableExists, "another request changed '{}' or '{}' first", from.ToString(),
+               to.ToString());
+      });
+}
+
+}  // namespace calve::server
