@@ -1,11 +1,20 @@
 #include "format/validity.h"
 
+#include <algorithm>
+
 #include "base/fail.h"
+#include "base/json.h"
+#include "base/overloaded.h"
 
 namespace calve {
 namespace {
 
 void CheckSchema(const Schema& schema, int format_version) {
+  if (!schema.source.empty()) {
+    const Json json = ParseJson(schema.source);
+    if (json.at("type") != "struct" || !json.at("fields").is_array())
+      Fail(kInvalid, "a schema is a struct with a list of fields");
+  }
   std::set<int> ids;
   std::set<std::string> paths;
   ForEachField(schema.fields, [&](const Field& field, const std::string& path) {
@@ -38,7 +47,69 @@ void CheckSource(const Fields& columns, int id, const Transform& transform, cons
   }
 }
 
+void RequireLongs(const Json& object, std::initializer_list<const char*> keys) {
+  for (const char* key : keys) {
+    if (!object.at(key).is_number_integer() || !ParseNumber<int64_t>(ToString(object.at(key))))
+      Fail(kInvalid, "'{}' must be a whole number of 64 bits", key);
+  }
+}
+
+// It is kept as it came, so what calve itself does not read must be right too.
+void CheckSnapshot(const Snapshot& snapshot) {
+  const Json json = ParseJson(snapshot.source);
+  RequireLongs(json, {"snapshot-id", "timestamp-ms"});
+  if (snapshot.parent_id) RequireLongs(json, {"parent-snapshot-id"});
+  if (snapshot.id == -1 || snapshot.sequence_number < 0 || snapshot.added_rows.value_or(0) < 0)
+    Fail(kInvalid, "snapshot {} has a negative id, sequence-number or added-rows", snapshot.id);
+  const Json* summary = Find(json, "summary");
+  if (summary == nullptr) return;
+  const Strings operations = {"append", "replace", "overwrite", "delete"};
+  const auto members = summary->get<std::map<std::string, std::string>>();
+  if (members.contains("operation") && std::ranges::count(operations, members.at("operation")) == 0)
+    Fail(kInvalid, "a snapshot's operation is one of {}", Join(operations, ", "));
+}
+
+void CheckRef(const SnapshotRef& ref) {
+  if (ref.min_snapshots_to_keep.value_or(1) < 1 || ref.max_snapshot_age_ms.value_or(1) < 1 ||
+      ref.max_ref_age_ms.value_or(1) < 1)
+    Fail(kInvalid, "the retention of a branch or tag must be positive");
+  if (!ref.is_branch && (ref.min_snapshots_to_keep || ref.max_snapshot_age_ms))
+    Fail(kInvalid, "only a branch can retain snapshots");
+}
+
+void CheckEntry(const std::string& list, const Json& entry) {
+  if (list == "encryption-keys") {
+    for (const char* key : {"key-id", "encrypted-key-metadata"}) entry.at(key).get<std::string>();
+    return;
+  }
+  RequireLongs(entry, {"snapshot-id", "file-size-in-bytes"});
+  if (list != "statistics") return;
+  RequireLongs(entry, {"file-footer-size-in-bytes"});
+  for (const Json& blob : entry.at("blob-metadata").get_ref<const Json::array_t&>()) {
+    RequireLongs(blob, {"snapshot-id", "sequence-number"});
+    blob.at("type").get<std::string>();
+    blob.at("fields").get<std::vector<int>>();
+  }
+}
+
+void CheckUuid(std::string uuid) {
+  std::erase(uuid, '-');
+  if (FromHex(uuid).value_or("").size() != 16) Fail(kInvalid, "the table's UUID is not one");
+}
+
 }  // namespace
+
+void CheckUpdate(const Update& update, int format_version) {
+  std::visit(Overloaded{[](const AssignUuid& u) { CheckUuid(u.uuid); },
+                        [&](const AddSchema& u) { CheckSchema(u.schema, format_version); },
+                        [](const AddSnapshot& u) { CheckSnapshot(*u.snapshot); },
+                        [](const SetSnapshotRef& u) { CheckRef(u.ref); },
+                        [](const EditList& u) {
+                          if (!u.entry.empty()) CheckEntry(u.list, ParseJson(u.entry));
+                        },
+                        [](const auto&) {}},
+             update);
+}
 
 void CheckDefinition(const TableMetadata& table) {
   CheckSchema(table.CurrentSchema(), table.format_version);

@@ -9,6 +9,7 @@
 
 #include "base/background.h"
 #include "base/interrupt.h"
+#include "base/text.h"
 #include "net/url.h"
 
 namespace calve {
@@ -114,7 +115,10 @@ void Connect(httplib::Server& server, const HttpService& service) {
     for (const auto& [name, value] : request.headers) ours.headers[Lower(name)] = value;
     Send(service.answer(ours), response);
   };
-  server.set_pre_routing_handler([=](const auto& request, auto& response) {
+  server.set_pre_routing_handler([=](const httplib::Request& request, auto& response) {
+    // Otherwise the library takes all that follows a DELETE on its connection for its body.
+    if (!request.has_header("Content-Length") && !request.has_header("Transfer-Encoding"))
+      const_cast<httplib::Request&>(request).set_header("Content-Length", "0");
     if (request.method == "POST") return Handled::Unhandled;
     answer(request, response, nullptr);
     return Handled::Handled;

@@ -12,6 +12,47 @@ Properties WithoutMarker(Properties properties) {
   return properties;
 }
 
+// A namespace's location decides where its tables go, and so what their credentials reach.
+void CheckLocation(const Call& call, const Namespace& space, const std::string& location) {
+  Places& places = call.lake.places;
+  if (!call.principal.namespaces.empty() ||
+      (!places.HasWarehouse() && call.principal.role != Role::kAdmin)) {
+    throw Refusal(403, "ForbiddenException", "principal '{}' may not set a namespace's location",
+                  call.principal.name);
+  }
+  if (places.HasWarehouse()) places.PlaceInWarehouse({space, ""}, location);
+}
+
+Properties PropertiesIn(const Call& call, const Namespace& space, const char* member) {
+  // As a SQL catalog has it.
+  constexpr size_t kLongestKey = 255;
+  constexpr size_t kLongestValue = 1000;
+  Properties properties = ToProperties(Items(call.body, member));
+  for (const auto& [key, value] : properties) {
+    if (key.size() > kLongestKey || value.size() > kLongestValue ||
+        (key + value).find('\0') != std::string::npos) {
+      Fail(kInvalid,
+           "a namespace's property has up to {} bytes in its key, {} in its value, and no NUL",
+           kLongestKey, kLongestValue);
+    }
+  }
+  if (properties.contains("location")) CheckLocation(call, space, properties["location"]);
+  return properties;
+}
+
+// Returns the properties that were kept. The protocol lets a catalog keep none, and Spark always
+// sends some.
+Properties Create(Catalog& catalog, const Namespace& space, const Properties& properties) {
+  try {
+    catalog.CreateNamespace(space, properties);
+    return properties;
+  } catch (const Error& error) {
+    if (error.kind() == kUnsupported && !properties.empty()) return Create(catalog, space, {});
+    if (error.kind() != kNamespaceExists) throw;
+    throw Refusal(409, "AlreadyExistsException", "Namespace already exists: {}", Join(space, "."));
+  }
+}
+
 ServerReply NamespaceReply(const Namespace& space, const Properties& properties) {
   return {.body = ToString({{"namespace", space}, {"properties", properties}})};
 }
@@ -34,19 +75,13 @@ ServerReply ListNamespaces(Call& call) {
 
 ServerReply CreateNamespace(Call& call) {
   const Namespace space = NamespaceIn(call.body.at("namespace"));
-  const Properties properties = ToProperties(Items(call.body, "properties"));
+  const Properties properties = PropertiesIn(call, space, "properties");
   // Clients create the namespaces on the way to their own first.
   if (!properties.empty() || !call.principal.Sees(space)) call.RequireAccess(space);
   if (call.lake.refuses_dots && Join(space, "").find('.') != std::string::npos)
     Fail(kInvalid, "a level of a namespace cannot have a dot in its name");
   const auto locks = call.lake.Lock({{space, ""}});
-  try {
-    call.catalog().CreateNamespace(space, properties);
-  } catch (const Error& error) {
-    if (error.kind() != kNamespaceExists) throw;
-    throw Refusal(409, "AlreadyExistsException", "Namespace already exists: {}", Join(space, "."));
-  }
-  return NamespaceReply(space, properties);
+  return NamespaceReply(space, Create(call.catalog(), space, properties));
 }
 
 ServerReply LoadNamespace(Call& call) {
@@ -67,7 +102,7 @@ ServerReply DropNamespace(Call& call) {
 }
 
 ServerReply UpdateNamespace(Call& call) {
-  const Properties updates = ToProperties(Items(call.body, "updates"));
+  const Properties updates = PropertiesIn(call, call.name.space, "updates");
   const Strings removals = Optional<Strings>(call.body, "removals").value_or(Strings{});
   const auto locks = call.lake.Lock({call.name});
   const Properties old = WithoutMarker(call.RequireNamespace(call.name.space));

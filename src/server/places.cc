@@ -137,8 +137,9 @@ bool Places::Exists(const TableName& name) {
 
 void Places::Record(const TableName& owner, const std::string& place, int64_t held_until_ms) {
   state_->Run(
-      "INSERT INTO calve_places VALUES ($1, $2, $3, $4) ON CONFLICT (place, catalog, owner) DO "
-      "UPDATE SET held_until_ms = $4",
+      "INSERT INTO calve_places VALUES ($1, $2, $3, CAST($4 AS BIGINT)) ON CONFLICT (place, "
+      "catalog, owner) DO "
+      "UPDATE SET held_until_ms = excluded.held_until_ms",
       {place, options_.catalog_name, KeyOf(owner), std::to_string(held_until_ms)});
 }
 

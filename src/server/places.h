@@ -23,6 +23,7 @@ class Places {
 
   Places(std::shared_ptr<Database> state, Catalog& catalog, Options options);
 
+  bool HasWarehouse() const { return !options_.warehouse.empty(); }
   // Where the catalog would put the namespace's tables.
   std::string NamespaceDirectory(const Namespace& space);
   std::string WarehouseFor(const TableName& name);
@@ -30,6 +31,8 @@ class Places {
   std::string Choose(const TableName& name);
   bool IsClaimed(const TableName& owner, const std::string& location);
 
+  // Refuses what is outside the warehouse.
+  std::string PlaceInWarehouse(const TableName& owner, const std::string& location);
   // These two refuse what is outside the warehouse or overlaps another's directory.
   void Claim(const TableName& owner, const std::string& directory);
   void Check(const TableName& owner, const std::string& location);
@@ -40,7 +43,6 @@ class Places {
 
  private:
   Site UsualSite(const TableName& name);
-  std::string PlaceInWarehouse(const TableName& owner, const std::string& location);
   bool Overlaps(const TableName& owner, const std::string& place);
   bool Exists(const TableName& name);
   void Record(const TableName& owner, const std::string& place, int64_t held_until_ms);

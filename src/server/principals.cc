@@ -108,7 +108,7 @@ std::optional<Principal> Principals::Find(const std::string& name) {
 std::optional<Principal> Principals::FindByToken(std::string_view token) {
   std::vector<Principal> found = Select(
       "JOIN calve_tokens t ON t.principal = name AND t.secret_hash = p.secret_hash WHERE "
-      "token_hash = $1 AND expires_ms > $2",
+      "token_hash = $1 AND expires_ms > CAST($2 AS BIGINT)",
       {HashOf(token), std::to_string(runtime_->NowMs())});
   return found.empty() ? std::nullopt : std::optional(std::move(found[0]));
 }
@@ -120,9 +120,10 @@ bool Principals::HasSecret(const Principal& principal, std::string_view secret) 
 std::string Principals::IssueToken(const Principal& principal, int64_t lifetime_ms) {
   std::string token = NewSecret();
   const int64_t now = runtime_->NowMs();
-  state_->Run("DELETE FROM calve_tokens WHERE expires_ms <= $1", {std::to_string(now)});
+  state_->Run("DELETE FROM calve_tokens WHERE expires_ms <= CAST($1 AS BIGINT)",
+              {std::to_string(now)});
   state_->Run(
-      "INSERT INTO calve_tokens VALUES ($1, $2, $3, $4)",
+      "INSERT INTO calve_tokens VALUES ($1, $2, $3, CAST($4 AS BIGINT))",
       {HashOf(token), principal.name, principal.secret_hash, std::to_string(now + lifetime_ms)});
   return token;
 }

@@ -56,11 +56,13 @@ ServerReply Replays::Run(const Route& route, Call& call, const std::string& key)
 void Replays::Keep(const std::string& key, const Json& outcome) {
   const int64_t now = runtime_.NowMs();
   const auto failure = TryToCleanUp([&] {
-    state_->Run("INSERT INTO calve_replies VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
-                {key, ToString(outcome), std::to_string(now + kKeptMs)});
+    state_->Run(
+        "INSERT INTO calve_replies VALUES ($1, $2, CAST($3 AS BIGINT)) ON CONFLICT DO NOTHING",
+        {key, ToString(outcome), std::to_string(now + kKeptMs)});
     if (now < next_sweep_ms_) return;
     next_sweep_ms_ = now + kSweepEveryMs;
-    state_->Run("DELETE FROM calve_replies WHERE expires_ms < $1", {std::to_string(now)});
+    state_->Run("DELETE FROM calve_replies WHERE expires_ms < CAST($1 AS BIGINT)",
+                {std::to_string(now)});
   });
   if (failure) runtime_.Warn(Format("an Idempotency-Key was not kept ({})", NameOf(*failure)));
 }

@@ -42,12 +42,13 @@ Lake OpenLake(const ServeOptions& options, const std::shared_ptr<Database>& stat
   // To a REST catalog, a warehouse may be only a name.
   std::string warehouse = GetText(properties, "warehouse");
   if (GetText(properties, "uri").starts_with("http") && SchemeOf(warehouse).empty()) warehouse = "";
+  if (!warehouse.empty()) warehouse = Absolute(warehouse);
   return {.catalog = catalog,
           .storage = catalog->environment().storage({properties}),
           .places = {state,
                      *catalog,
-                     {.catalog_name = (fronts ? "fronted " : "own ") + options.name,
-                      .warehouse = warehouse.empty() ? "" : Absolute(warehouse),
+                     {.catalog_name = fronts ? "fronted " + warehouse : "own " + options.name,
+                      .warehouse = warehouse,
                       .is_shared = fronts}},
           .vendor = {properties, catalog->environment().runtime},
           .refuses_dots = catalog->Can(Ability::kTransactions)};

@@ -23,8 +23,8 @@ void CreateTables(Database& state, bool is_sqlite) {
   for (const char* index : {"calve_tokens_by_expiry ON calve_tokens (expires_ms)",
                             "calve_places_by_owner ON calve_places (catalog, owner)"})
     state.Run(Format("CREATE INDEX IF NOT EXISTS {}", index), {});
-  state.Run("INSERT INTO calve_state VALUES ($1) ON CONFLICT DO NOTHING",
-            {std::to_string(kStateVersion)});
+  state.Run(Format("INSERT INTO calve_state VALUES ({}) ON CONFLICT DO NOTHING", kStateVersion),
+            {});
 }
 
 }  // namespace
