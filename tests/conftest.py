@@ -2,7 +2,13 @@ import pytest
 from support.command import Calve
 from support.peers import connect_duckdb, sql_catalog
 
-pytest_plugins = ["services.fixtures", "services.jvm.fixtures", "support.buckets", "support.hosted"]
+pytest_plugins = [
+    "services.fixtures",
+    "services.jvm.fixtures",
+    "support.buckets",
+    "support.hosted",
+    "support.served",
+]
 
 
 @pytest.fixture

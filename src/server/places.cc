@@ -13,6 +13,7 @@ namespace {
 
 // A SQL catalog has room for 1000 characters, with the name of the metadata file.
 constexpr size_t kLongestLocation = 900;
+constexpr int64_t kRenameMs = 60'000;
 
 std::string KeyOf(const TableName& name) { return ToString(Json::array({name.space, name.name})); }
 
@@ -93,6 +94,7 @@ void Places::Claim(const TableName& owner, const std::string& directory) {
   const std::string place = PlaceInWarehouse(owner, directory);
   RecordStrangers();
   if (Overlaps(owner, place)) RefuseOverlap(directory);
+  ForgetLapsed(owner);
   Record(owner, place, catalog_.environment().runtime->NowMs() + (kVendedSeconds * 1000));
   if (!Overlaps(owner, place)) return;
   state_->Run("DELETE FROM calve_places WHERE place = $1 AND catalog = $2 AND owner = $3",
@@ -143,6 +145,16 @@ void Places::Record(const TableName& owner, const std::string& place, int64_t he
       {place, options_.catalog_name, KeyOf(owner), std::to_string(held_until_ms)});
 }
 
+// They would count again once the name is used, though others may have those directories by now.
+void Places::ForgetLapsed(const TableName& name) {
+  const int64_t now_ms = catalog_.environment().runtime->NowMs();
+  if (ClaimsOf(name).empty() || Exists(name)) return;
+  state_->Run(
+      "DELETE FROM calve_places WHERE catalog = $1 AND owner = $2 AND held_until_ms <= CAST($3 AS "
+      "BIGINT)",
+      {options_.catalog_name, KeyOf(name), std::to_string(now_ms)});
+}
+
 // Claims the directories of the tables that did not come through a server.
 void Places::RecordStrangers() {
   const std::scoped_lock lock(mutex_);
@@ -179,7 +191,10 @@ void Places::RecordStranger(const TableName& name) {
 }
 
 void Places::Move(const TableName& from, const TableName& to, const std::function<void()>& rename) {
-  for (const std::string& place : ClaimsOf(from)) Record(to, place, 0);
+  // A rival that looks for one name and then the other could miss both.
+  const int64_t held_until_ms = catalog_.environment().runtime->NowMs() + kRenameMs;
+  ForgetLapsed(to);
+  for (const std::string& place : ClaimsOf(from)) Record(to, place, held_until_ms);
   rename();
   Release(from);
 }

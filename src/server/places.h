@@ -46,6 +46,7 @@ class Places {
   bool Overlaps(const TableName& owner, const std::string& place);
   bool Exists(const TableName& name);
   void Record(const TableName& owner, const std::string& place, int64_t held_until_ms);
+  void ForgetLapsed(const TableName& name);
   void RecordStrangers();
   void RecordStranger(const TableName& name);
   Strings ClaimsOf(const TableName& owner);

@@ -11,6 +11,7 @@ from services.http_proxy import HttpProxy
 from services.process import HOST
 from services.tcp_proxy import Exchange, TcpProxy
 from support.lakes import Lake, filesystem_lake_in
+from support.served import client_properties, fresh_name, pyiceberg
 
 # Each is a fixture that gives a `Lake`. Those of the filesystem catalog start with "filesystem".
 CATALOGS = [
@@ -21,6 +22,8 @@ CATALOGS = [
     pytest.param("sql_on_sqlite"),
     pytest.param("sql_on_postgres"),
     pytest.param("glue_on_s3"),
+    pytest.param("served_on_s3"),
+    pytest.param("served_from_postgres"),
     pytest.param("filesystem_on_webhdfs", marks=pytest.mark.jvm),
     pytest.param("rest_reference", marks=pytest.mark.jvm),
     pytest.param("rest_hosted", marks=pytest.mark.jvm),
@@ -97,6 +100,25 @@ def glue_on_s3(glue, minio):
     with HttpProxy(glue.port) as proxy:
         properties = direct | {"glue.endpoint": proxy.url}
         yield Lake("glue://", properties, peer, proxy=proxy, commit=is_commit)
+
+
+def served_lake(server):
+    credential = server.add(fresh_name(), "admin")
+    with HttpProxy(server.port) as proxy:
+        properties = client_properties(proxy.url, credential) | {"type": "rest"}
+        peer = pyiceberg(server, credential)
+        yield Lake(proxy.url, properties, peer, proxy=proxy, commit=is_rest_commit)
+
+
+@pytest.fixture
+def served_on_s3(s3_admin):
+    """Neither client has keys to the store."""
+    yield from served_lake(s3_admin.server)
+
+
+@pytest.fixture
+def served_from_postgres(postgres_database, serve):
+    yield from served_lake(serve("--warehouse", "lake", state=postgres_database.uri).server)
 
 
 @pytest.fixture

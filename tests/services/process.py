@@ -71,7 +71,7 @@ def running(
         while not ready():
             if process.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"{command[0]} did not start:\n{log.read_text()[-8000:]}")
-            time.sleep(0.05)
+            time.sleep(0.01)
         yield process
     finally:
         process.send_signal(stop_signal)

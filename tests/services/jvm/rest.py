@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -62,19 +62,20 @@ def start(directory: Path, minio: Minio) -> Iterator[ReferenceCatalog]:
 
 
 def run_compatibility_kit(
-    directory: Path, properties: dict[str, str], *options: str
+    directory: Path, properties: dict[str, str], *options: str, wrapper: Sequence[object] = ()
 ) -> subprocess.CompletedProcess[str]:
     """Runs the kit, which leaves JUnit's XML reports in `directory`.
 
     `properties` are the client's (`uri`, `credential`, `warehouse`, `s3.endpoint`) and the kit's
     (`rck.requires-namespace-create`). `options` are those of JUnit's console, such as
-    `--include-methodname`.
+    `--include-methodname`. `wrapper` is a command that runs the kit's.
     """
     variables = {
         "CATALOG_" + key.upper().replace("-", "__").replace(".", "_"): value
         for key, value in properties.items()
     }
     command = [
+        *wrapper,
         *java(jars("rest")),
         "-Drck.local=false",
         *("org.junit.platform.console.ConsoleLauncher", "execute"),
