@@ -12,8 +12,8 @@ LAYERS = [
     {"storage"},
     {"catalog", "data"},
     {"table", "source"},
-    {"sql", "rows"},
-    {"server"},
+    {"sql", "rows", "maintain"},
+    {"server", "ingest"},
     {"cli"},
 ]
 RANKS = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}

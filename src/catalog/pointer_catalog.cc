@@ -128,7 +128,8 @@ PointerCatalog::Draft PointerCatalog::Prepare(const TableName& name, const Table
                        .storage = storage_,
                        .runtime = environment().runtime}};
   if (base != nullptr) draft.dropped = ExtendLog(*metadata, *base);
-  if (!GetFlag(metadata->properties, "write.metadata.delete-after-commit.enabled", false))
+  if (!GetFlag(metadata->properties, "write.metadata.delete-after-commit.enabled", false) ||
+ !GetFlag(metadata->properties, "gc.enabled", true))
     draft.dropped.clear();
   draft.bytes = SerializeMetadata(*metadata);
   if (cache_bytes_ > 0) draft.next.json = std::make_shared<std::string>(draft.bytes);

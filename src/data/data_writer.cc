@@ -65,13 +65,15 @@ class DataWriter {
              const DataWriterOptions& options)
       : storage_(storage),
         properties_(Overlay(table.properties, options.properties)),
-        spec_(table.DefaultSpec()),
+        beside_(options.beside),
+ spec_(table.SpecById(beside_ != nullptr ? beside_->spec_id : table.default_spec_id)),
         partition_type_(table.PartitionType(spec_)),
         order_(UsableOrder(table)),
-        layout_(LayoutFor(table.CurrentSchema().fields, properties_)),
+        sorts_(!options.is_sorted && !order_.fields.empty()),
+        layout_(LayoutFor(options.columns.value_or(table.CurrentSchema().fields), properties_)),
         metrics_(layout_.leaves, properties_),
-        sorter_(order_, layout_.fields),
-        directory_(GetText(properties_, "write.data.path", Child(table.location, "data"))),
+        sorter_(sorts_ ? order_ : SortOrder{}, layout_.fields),
+        directory_(DataDirectory(table)),
         write_id_(options.name_prefix + runtime.NewUuid()),
         file_bytes_(std::max<int64_t>(
             1, GetInteger(properties_, "write.target-file-size-bytes", 512 * kMiB))),
@@ -81,7 +83,7 @@ class DataWriter {
                                     ? layout_.row_group_bytes * 5 / 4
                                     : 0)) {
     for (const PartitionField& field : spec_.fields) {
-      if (field.transform.kind == Transform::kUnknown)
+      if (field.transform.kind == Transform::kUnknown && beside_ == nullptr)
         Fail(kUnsupported, "the table is partitioned by the unknown transform {}",
              field.transform.name);
     }
@@ -93,6 +95,7 @@ class DataWriter {
     int64_t bytes = 0;
     while (std::optional<Batch> batch = next()) {
       CheckInterrupt();
+      if (batch->rows == 0) continue;
       // Sorting needs a key for each row too.
       bytes += batch->Bytes() + (std::ssize(batch->columns) * kColumnOverheadBytes) +
                (batch->rows * (IsSorted() ? 48 : 8));
@@ -135,8 +138,8 @@ class DataWriter {
     DataFiles files;
   };
 
-  bool IsSorted() const { return !order_.fields.empty(); }
-  bool IsPlain() const { return !IsSorted() && spec_.IsUnpartitioned(); }
+  bool IsSorted() const { return sorts_; }
+  bool IsPlain() const { return !sorts_ && (beside_ != nullptr || spec_.IsUnpartitioned()); }
 
   Partition& PartitionOf(const Values& tuple) {
     Partition*& partition = by_key_[KeyOf(tuple)];
@@ -147,7 +150,9 @@ class DataWriter {
   // Hands each partition its rows, and returns those that got any.
   std::vector<Partition*> Distribute(Batches round) {
     Grouping grouping{.groups = {{.tuple = Values(spec_.fields.size())}}};
-    if (!IsPlain()) grouping = GroupByPartition(round, spec_, layout_.fields);
+    if (!IsPlain())
+      grouping = GroupByPartition(round, beside_ != nullptr ? PartitionSpec{} : spec_, layout_.fields);
+    if (beside_ != nullptr) grouping.groups[0].tuple = beside_->partition;
     if (grouping.groups.size() == 1 && !IsSorted()) {
       Partition& only = PartitionOf(grouping.groups[0].tuple);
       only.waiting = std::move(round);
@@ -253,9 +258,11 @@ class DataWriter {
 
   Storage& storage_;
   const Properties properties_;
+  const DataFile* const beside_;
   const PartitionSpec& spec_;
   const Fields partition_type_;
   const SortOrder order_;
+  const bool sorts_;
   const pq::FileLayout layout_;
   const Metrics metrics_;
   const Sorter sorter_;
@@ -276,9 +283,19 @@ class DataWriter {
 
 }  // namespace
 
+std::string DataDirectory(const TableMetadata& table) {
+  return GetText(table.properties, "write.data.path", Child(table.location, "data"));
+}
+
+bool FilesFit(const TableMetadata& written, const TableMetadata& now) {
+  return written.location == now.location && written.format_version == now.format_version &&
+         written.CurrentSchema().fields == now.CurrentSchema().fields &&
+         written.DefaultSpec() == now.DefaultSpec() && written.DefaultOrder() == now.DefaultOrder();
+}
+
 DataFiles WriteDataFiles(const RowStream& rows, const TableMetadata& table, Storage& storage,
                          Runtime& runtime, const DataWriterOptions& options) {
-  const Conformer conform = MakeConformer(*rows.schema, table.CurrentSchema().fields);
+  const Conformer conform = MakeConformer(*rows.schema, options.columns.value_or(table.CurrentSchema().fields));
   const BatchStream chopped =
       Chopped([&] { return rows.next(); }, std::min(kBatchBytes, options.memory_bytes / 16));
   DataWriter writer(table, storage, runtime, options);

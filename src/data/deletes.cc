@@ -1,18 +1,16 @@
 #include "data/deletes.h"
 
-#include <roaring/roaring64map.hh>
 #include <unordered_map>
 
 #include "base/cache.h"
 #include "base/compression.h"
 #include "data/column.h"
 #include "data/equality_deletes.h"
+#include "data/positions.h"
 #include "storage/location.h"
 
 namespace calve {
 namespace {
-
-using Positions = roaring::Roaring64Map;
 
 constexpr int64_t kCacheBytes = 64 * kMiB;
 
@@ -35,7 +33,7 @@ Positions ReadDeletionVector(const DataFile& file, Storage& storage) {
             ->ReadRange(file.content_offset.value_or(0), file.content_size.value_or(0));
     ByteReader in(blob);
     const std::string_view body = in.Take(SwapBytes(in.Fixed<uint32_t>()));
-    if (!body.starts_with("\xD1\xD3\x39\x64") || Crc32(body) != SwapBytes(in.Fixed<uint32_t>())) {
+    if (!body.starts_with(kDeletionVectorMagic) || Crc32(body) != SwapBytes(in.Fixed<uint32_t>())) {
       Fail(kCorrupt, "a deletion vector fails its checksum");
     }
     return Positions::readSafe(body.data() + 4, body.size() - 4);
@@ -43,14 +41,11 @@ Positions ReadDeletionVector(const DataFile& file, Storage& storage) {
 }
 
 PositionsByPath ReadPositionDeletes(const DataFile& file, const ReadContext& context) {
-  const Fields columns = {
-      {.id = kDeletedPathColumnId, .name = "file_path", .type = Primitive(TypeId::kString)},
-      {.id = kDeletedPositionColumnId, .name = "pos", .type = Primitive(TypeId::kLong)}};
   ReadContext own = context;
   own.mapping = {{.names = {"file_path"}, .id = kDeletedPathColumnId},
                  {.names = {"pos"}, .id = kDeletedPositionColumnId}};
   PositionsByPath deleted;
-  FileReader(own, file, 0).ReadAll({.columns = columns}, [&](const Batch& batch) {
+  FileReader(own, file, 0).ReadAll({.columns = PositionDeleteColumns()}, [&](const Batch& batch) {
     if (batch.columns[0]->GetNullCount() + batch.columns[1]->GetNullCount() > 0)
       Fail(kCorrupt, "a delete has no path or position");
     const ByteStrings paths(*batch.columns[0]);
@@ -66,6 +61,26 @@ PositionsByPath ReadPositionDeletes(const DataFile& file, const ReadContext& con
 
 }  // namespace
 
+const Fields& PositionDeleteColumns() {
+  static const Fields kColumns = {{kDeletedPathColumnId, "file_path", Primitive(TypeId::kString), true},
+                                  {kDeletedPositionColumnId, "pos", Primitive(TypeId::kLong), true}};
+  return kColumns;
+}
+
+void SkipPositions(Positions positions, ReadRequest& request) {
+  if (positions.isEmpty()) return;
+  request.drop_deleted = [positions = std::move(positions), earlier = std::move(request.drop_deleted)](
+                             int64_t first, const ColumnLookup& lookup, Mask& mask) {
+    auto position = positions.begin();
+    if (position.move_equalorlarger(first)) {
+      for (const auto end = positions.end(); position != end && *position - first < mask.size();
+           ++position)
+        mask[*position - first] = 0;
+    }
+    if (earlier) earlier(first, lookup, mask);
+  };
+}
+
 struct DeleteLoader::Caches {
   Cache<PositionsByPath> positions{kCacheBytes};
   Cache<EqualityDeletes> keys{kCacheBytes};
@@ -76,24 +91,30 @@ DeleteLoader::DeleteLoader(const ReadContext& context)
 
 DeleteLoader::~DeleteLoader() = default;
 
-void DeleteLoader::AddDeletes(const DataFile& data_file, const DeleteFiles& deletes,
-                              ReadRequest& request) {
-  if (deletes.empty()) return;
+Positions DeleteLoader::PositionsOf(const DataFile& data_file, const DeleteFiles& deletes) {
   Positions positions;
-  std::map<std::string, DeleteFiles> by_scope;
   for (const auto& file : deletes) {
-    if (file->content == Content::kEqualityDeletes) {
-      Values scope = file->partition;
-      scope.insert(scope.end(), file->equality_ids.begin(), file->equality_ids.end());
-      by_scope[Format("{}:{}", file->spec_id, KeyOf(scope))].push_back(file);
-    } else if (file->IsDeletionVector()) {
+    if (file->IsDeletionVector()) {
       positions |= ReadDeletionVector(*file, *context_.storage);
-    } else {
+    } else if (file->content == Content::kPositionDeletes) {
       const auto all =
           caches_->positions.Get(file->path, [&] { return ReadPositionDeletes(*file, context_); });
       const auto own = all->positions.find(std::string(PathPart(data_file.path)));
       if (own != all->positions.end()) positions |= own->second;
     }
+  }
+  return positions;
+}
+
+void DeleteLoader::AddDeletes(const DataFile& data_file, const DeleteFiles& deletes,
+                              ReadRequest& request) {
+  if (deletes.empty()) return;
+  std::map<std::string, DeleteFiles> by_scope;
+  for (const auto& file : deletes) {
+    if (file->content != Content::kEqualityDeletes) continue;
+    Values scope = file->partition;
+    scope.insert(scope.end(), file->equality_ids.begin(), file->equality_ids.end());
+    by_scope[Format("{}:{}", file->spec_id, KeyOf(scope))].push_back(file);
   }
   std::vector<std::pair<std::shared_ptr<EqualityDeletes>, EqualityDeletes::Selection>> key_sets;
   for (const auto& [scope, files] : by_scope) {
@@ -104,17 +125,10 @@ void DeleteLoader::AddDeletes(const DataFile& data_file, const DeleteFiles& dele
     if (keys->Memory() > before) caches_->keys.Admit(scope, keys->Memory() - before);
     request.delete_columns.insert(ids.begin(), ids.end());
   }
-
-  request.drop_deleted = [positions = std::move(positions), key_sets](
-                             int64_t first, const ColumnLookup& lookup, Mask& mask) {
-    auto position = positions.begin();
-    if (position.move_equalorlarger(first)) {
-      for (const auto end = positions.end(); position != end && *position - first < mask.size();
-           ++position)
-        mask[*position - first] = 0;
-    }
+  request.drop_deleted = [key_sets](int64_t, const ColumnLookup& lookup, Mask& mask) {
     for (const auto& [keys, files] : key_sets) keys->Apply(files, lookup, mask);
   };
+  SkipPositions(PositionsOf(data_file, deletes), request);
 }
 
 }  // namespace calve

@@ -5,9 +5,18 @@
 
 #include "data/file_reader.h"
 
+namespace roaring {
+class Roaring64Map;
+}
+
 namespace calve {
 
 using DeleteFiles = std::vector<std::shared_ptr<const DataFile>>;
+// Of rows within a file. "data/positions.h" defines it.
+using Positions = roaring::Roaring64Map;
+
+constexpr std::string_view kDeletionVectorMagic = "\xD1\xD3\x39\x64";
+const Fields& PositionDeleteColumns();
 
 // Loads position deletes, deletion vectors and equality deletes. It remembers recent ones, as one
 // delete file often applies to many data files. Threads may share it.
@@ -19,6 +28,8 @@ class DeleteLoader {
 
   // Makes the request leave out the rows of `data_file` that these files delete.
   void AddDeletes(const DataFile& data_file, const DeleteFiles& deletes, ReadRequest& request);
+  // What its position deletes and deletion vectors say.
+  Positions PositionsOf(const DataFile& data_file, const DeleteFiles& deletes);
 
  private:
   struct Caches;

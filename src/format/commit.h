@@ -11,19 +11,24 @@
 // A commit as the REST protocol spells it. Every catalog takes these.
 namespace calve {
 
-struct AssertCreate {};
+struct AssertCreate {
+  bool operator==(const AssertCreate&) const = default;
+};
 struct AssertTableUuid {
   std::string uuid;
+  bool operator==(const AssertTableUuid&) const = default;
 };
 // Without an id, the ref must not exist.
 struct AssertRef {
   std::string name;
   std::optional<int64_t> snapshot_id;
+  bool operator==(const AssertRef&) const = default;
 };
 // One of the table's ids and counters has this value.
 struct AssertId {
   int TableMetadata::* member;
   int value;
+  bool operator==(const AssertId&) const = default;
 };
 
 using Requirement = std::variant<AssertCreate, AssertTableUuid, AssertRef, AssertId>;

@@ -66,9 +66,18 @@ const Snapshot* TableMetadata::FindSnapshot(int64_t id) const {
   return nullptr;
 }
 
-const Snapshot* TableMetadata::SnapshotAt(std::string_view ref) const {
+std::optional<int64_t> TableMetadata::TargetOf(std::string_view ref) const {
   const auto found = refs.find(ref);
-  return found == refs.end() ? nullptr : FindSnapshot(found->second.snapshot_id);
+  return found != refs.end() ? std::optional(found->second.snapshot_id) : std::nullopt;
+}
+
+const Snapshot* TableMetadata::SnapshotAt(std::string_view ref) const {
+  const std::optional<int64_t> id = TargetOf(ref);
+  return id ? FindSnapshot(*id) : nullptr;
+}
+
+std::vector<const Snapshot*> TableMetadata::Ancestry(const Snapshot* snapshot) const {
+  return snapshot != nullptr ? Lineage(snapshots).From(snapshot->id) : std::vector<const Snapshot*>();
 }
 
 const Snapshot* TableMetadata::FindWrite(std::string_view write_key) const {

@@ -43,6 +43,8 @@ struct SnapshotRef {
   std::optional<int> min_snapshots_to_keep;
   std::optional<int64_t> max_snapshot_age_ms;
   std::optional<int64_t> max_ref_age_ms;
+
+  bool operator==(const SnapshotRef&) const = default;
 };
 
 struct SnapshotLogEntry {
@@ -95,6 +97,10 @@ struct TableMetadata {
   const Snapshot* FindWrite(std::string_view write_key) const;
   // The newest schema that has this column, which may since have been dropped.
   const Schema* SchemaWith(int field_id) const;
+
+  std::optional<int64_t> TargetOf(std::string_view ref) const;
+  // The snapshot and its kept ancestors, newest first.
+  std::vector<const Snapshot*> Ancestry(const Snapshot* snapshot) const;
 
   // The fields of a spec's tuples.
   Fields PartitionType(const PartitionSpec& spec) const;

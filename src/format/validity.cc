@@ -27,8 +27,12 @@ void CheckSchema(const Schema& schema, int format_version) {
       Fail(kInvalid, "column '{}' is {}, which needs format version 3", path, ToString(type));
     if (format_version < 3 && !field.initial_default.empty())
       Fail(kInvalid, "column '{}' has a default, which needs format version 3", path);
-    if (!ids.insert(field.id).second || !paths.insert(path).second)
-      Fail(kInvalid, "column '{}' has the name or the id of another", path);
+    if (!ids.insert(field.id).second) Fail(kInvalid, "column '{}' has the id of another", path);
+    // Java finds fields by these paths.
+    if (!paths.insert(path).second) {
+      Fail(kInvalid, "two fields would be called '{}', which other engines cannot read; rename one",
+           path);
+    }
   });
   for (const int id : schema.identifier_field_ids) {
     const Field* field = FindField(schema.fields, id);
@@ -37,10 +41,14 @@ void CheckSchema(const Schema& schema, int format_version) {
   }
 }
 
-void CheckSource(const Fields& columns, int id, const Transform& transform, const char* of) {
+void CheckSource(const TableMetadata& table, int id, const Transform& transform, const char* of) {
   if (transform.kind == Transform::kVoid || transform.kind == Transform::kUnknown) return;
-  const Field* source = FindField(columns, id);
-  if (source == nullptr) Fail(kInvalid, "the {} needs column {}, which the schema lacks", of, id);
+  const Field* source = FindField(table.CurrentSchema().fields, id);
+  if (source == nullptr) {
+    const Schema* older = table.SchemaWith(id);
+    Fail(kInvalid, "the table's {} needs column '{}', which its schema would lack", of,
+         older != nullptr ? PathOf(older->fields, id) : std::to_string(id));
+  }
   if (!transform.Accepts(source->type)) {
     Fail(kInvalid, "the {} takes {} of column '{}', which is {}", of, ToString(transform),
          source->name, ToString(source->type));
@@ -113,16 +121,15 @@ void CheckUpdate(const Update& update, int format_version) {
 
 void CheckDefinition(const TableMetadata& table) {
   CheckSchema(table.CurrentSchema(), table.format_version);
-  const Fields& columns = table.CurrentSchema().fields;
   std::set<int> ids;
   std::set<std::string> names;
   for (const PartitionField& field : table.DefaultSpec().fields) {
-    CheckSource(columns, field.source_id, field.transform, "partitioning");
+    CheckSource(table, field.source_id, field.transform, "partitioning");
     if (!ids.insert(field.id).second || !names.insert(field.name).second)
       Fail(kInvalid, "the partition field '{}' has the name or the id of another", field.name);
   }
   for (const SortField& field : table.DefaultOrder().fields)
-    CheckSource(columns, field.source_id, field.transform, "sort order");
+    CheckSource(table, field.source_id, field.transform, "sort order");
 }
 
 }  // namespace calve

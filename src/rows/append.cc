@@ -83,10 +83,10 @@ AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput
                         const AppendOptions& options) {
   WriteOptions write{.definition = {.partition_by = PartitionTerms(options)},
                      .definition_binds = false,
-                     .commit = {.write_key = options.write_key}};
+                     .commit = {.snapshot = {.write_key = options.write_key}}};
   // A retry must be able to find an attempt that landed without an answer.
   if (options.write_key.empty() && options.retries > 0)
-    write.commit.write_key = catalog.environment().runtime->NewUuid();
+    write.commit.snapshot.write_key = catalog.environment().runtime->NewUuid();
   AppendResult result{.table = name.ToString()};
   JsonSource source(input, options.json);
   if (!source.HasRows()) return result;

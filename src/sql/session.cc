@@ -124,8 +124,8 @@ class Session {
   int64_t Write(const TableAddress& target, const Query& query, WriteOptions options) {
     Request request{.statement = query.text, .is_export = true};
     options.check = [&](const Table& base) {
-      if (options.mode == WriteMode::kOverwrite) return RefuseStaleRead(base);
-      request.table_columns = base.metadata->CurrentSchema().fields;
+      if (options.mode != WriteMode::kAppend) RefuseStaleRead(base);
+      if (options.mode != WriteMode::kOverwrite) request.table_columns = base.metadata->CurrentSchema().fields;
     };
     Properties usual;
     const auto attempt = [&](bool may_tune) {
@@ -136,7 +136,7 @@ class Session {
         if (may_tune && !options_.source.empty()) usual = Set(SettingsFor(PlanOf(query)));
         return WithProgress(engine().Run(query.text));
       });
-      return WriteTable(*target.catalog, target.name, rows, options).rows;
+      return WriteTable(*target.catalog, target.name, rows, options).counts.given;
     };
     try {
       const int64_t rows = attempt(true);

@@ -14,7 +14,7 @@ const Strings kTargetParameters = {"icebergCatalog", "directory", "table", "glue
                                    "restUri",        "restAuth"};
 const Strings kOtherParameters = {
     "ifDirExists", "keyColumns", "compression", "fileSizeMB", "rowGroupSizeMB", "formatVersion",
-    "writeKey",    "filename",   "filePrefix",  "fileMode",   "dirMode",        "int96AsTimestamp"};
+    "writeKey",    "filename",   "filePrefix",  "fileMode",   "dirMode",        "int96AsTimestamp", "overwriteWhere", "branch"};
 
 std::string Choice(const std::string& name, const std::string& value, const Strings& choices) {
   if (std::ranges::count(choices, Lower(value)) > 0) return Lower(value);
@@ -31,11 +31,14 @@ std::string Bytes(const std::string& name, const std::string& megabytes) {
 void SetParameter(const std::string& name, const std::string& value, WriteOptions& options) {
   Properties& properties = options.files.properties;
   if (name == "ifDirExists") {
-    const std::string mode = Choice(name, value, {"fail", "overwrite", "append", "upsert"});
-    if (mode == "upsert")
-      Fail(kUnsupported, "ifDirExists='upsert' is not supported; use fail, overwrite or append");
-    if (mode != "fail")
-      options.mode = mode == "append" ? WriteMode::kAppend : WriteMode::kOverwrite;
+    using enum WriteMode;
+    const Strings names = {"fail", "overwrite", "append", "upsert", "overwrite_partitions"};
+    constexpr std::array kModes = {kCreate, kOverwrite, kAppend, kUpsert, kOverwritePartitions};
+    options.mode = kModes.at(std::ranges::find(names, Choice(name, value, names)) - names.begin());
+  } else if (name == "overwriteWhere") {
+    options.filter = ParseFilter(value);
+  } else if (name == "branch") {
+    options.commit.snapshot.branch = value;
   } else if (name == "compression") {
     properties["write.parquet.compression-codec"] =
         Choice(name, value, {"zstd", "snappy", "gzip", "brotli", "uncompressed"});
@@ -48,7 +51,7 @@ void SetParameter(const std::string& name, const std::string& value, WriteOption
     options.definition.format_version = ParseNumber<int>(Choice(name, value, {"2", "3"}));
   } else if (name == "writeKey") {
     if (value.empty()) Fail(kInvalid, "writeKey cannot be empty");
-    options.commit.write_key = value;
+    options.commit.snapshot.write_key = value;
   } else if (name == "filePrefix") {
     if (PercentEncode(value) != value || value.size() > 100)
       Fail(kInvalid, "filePrefix may have up to 100 letters, digits and any of - _ . ~");
@@ -61,7 +64,7 @@ void SetParameter(const std::string& name, const std::string& value, WriteOption
          "filename is not supported, as a table's files need names that never repeat; use "
          "filePrefix");
   } else if (name == "keyColumns") {
-    Fail(kInvalid, "keyColumns only goes with ifDirExists='upsert'");
+    for (const std::string& key : Split(value, ',')) options.upsert.keys.emplace_back(Trim(key));
   } else {
     Fail(kUnsupported,
          "{} is not supported, as other engines write to the table too; set the umask instead",
@@ -85,6 +88,12 @@ class ScriptParser {
     return statements;
   }
 
+  Terms ParseOnlyTerms(bool ordering) {
+    Terms terms = in_.Peek().kind == Token::kEnd ? Terms{} : ParseTerms(ordering);
+    if (in_.Peek().kind != Token::kEnd) in_.Expected("',' or the end");
+    return terms;
+  }
+
  private:
   Query ParseQuery() {
     if (in_.Peek().kind == Token::kEnd || in_.Peek().Is(";")) in_.Expected("a query");
@@ -102,6 +111,12 @@ class ScriptParser {
       ParseParameter(statement, given);
     } while (in_.Accept(","));
     if (!in_.Accept(")")) in_.Expected("',' or ')'");
+    WriteMode& mode = statement.options.mode;
+    if (std::ranges::count(given, "keyColumns") > 0 && mode != WriteMode::kUpsert)
+      Fail(kInvalid, "keyColumns only goes with ifDirExists='upsert'");
+    if (std::ranges::count(given, "overwriteWhere") > 0 &&
+        std::exchange(mode, WriteMode::kOverwriteWhere) != WriteMode::kOverwrite)
+      Fail(kInvalid, "overwriteWhere only goes with ifDirExists='overwrite'");
     if (in_.Accept("OVER")) ParseOver(statement.options.definition);
     in_.Expect("AS");
     statement.query = ParseQuery();
@@ -139,13 +154,17 @@ class ScriptParser {
 
   void ParseOver(Definition& definition) {
     in_.Expect("(");
-    if (in_.Accept("PARTITION")) definition.partition_by = ParseTerms(false);
-    if (in_.Accept("ORDER")) definition.order_by = ParseTerms(true);
+    const auto opens = [&](const char* keyword) {
+      if (!in_.Accept(keyword)) return false;
+      in_.Expect("BY");
+      return true;
+    };
+    if (opens("PARTITION")) definition.partition_by = ParseTerms(false);
+    if (opens("ORDER")) definition.order_by = ParseTerms(true);
     in_.Expect(")");
   }
 
   Terms ParseTerms(bool ordering) {
-    in_.Expect("BY");
     Terms terms;
     do {
       Term& term = terms.emplace_back(ParseTerm());
@@ -183,6 +202,10 @@ class ScriptParser {
 };
 
 }  // namespace
+
+Terms ParseTerms(std::string_view text, bool ordering) {
+  return ScriptParser(text).ParseOnlyTerms(ordering);
+}
 
 std::vector<Statement> ParseScript(std::string_view script) { return ScriptParser(script).Parse(); }
 

@@ -24,6 +24,9 @@ struct Export {
 
 using Statement = std::variant<Query, Export>;
 
+// What follows PARTITION BY or ORDER BY, or nothing.
+Terms ParseTerms(std::string_view text, bool ordering);
+
 // The statements between semicolons. All are parsed before any is run.
 std::vector<Statement> ParseScript(std::string_view script);
 

@@ -74,8 +74,10 @@ class AzureStore : public HttpStore {
       Fail(kDenied, "cannot list {}: {} does not answer as Azure does; check its address",
            directory, response.host);
     Page page{.next_token = XmlText(response.body, "//NextMarker")};
-    AddEntries(XmlTexts(response.body, "//Blobs/Blob/Name"), directory, false, page);
-    AddEntries(XmlTexts(response.body, "//Blobs/BlobPrefix/Name"), directory, true, page);
+    const auto texts = [&](const char* path) { return XmlTexts(response.body, path); };
+    AddEntries({texts("//Blobs/Blob/Name"), texts("//Blobs/Blob/Properties/Content-Length"),
+                texts("//Blobs/Blob/Properties/Last-Modified")},
+               texts("//Blobs/BlobPrefix/Name"), directory, page);
     return page;
   }
 

@@ -78,9 +78,13 @@ class GcsStore : public HttpStore {
       Fail(kDenied, "cannot list {}: {} does not answer as GCS does; check its address", directory,
            response.host);
     Page page{.next_token = reply.value("nextPageToken", "")};
-    for (const Json& item : Items(reply, "items"))
-      AddEntries({item.at("name")}, directory, false, page);
-    AddEntries(Optional<Strings>(reply, "prefixes").value_or(Strings{}), directory, true, page);
+    Listed files;
+    for (const Json& item : Items(reply, "items")) {
+      files.keys.push_back(item.at("name"));
+      files.sizes.push_back(item.value("size", ""));
+      files.times.push_back(item.value("updated", ""));
+    }
+    AddEntries(files, Optional<Strings>(reply, "prefixes").value_or(Strings{}), directory, page);
     return page;
   }
 

@@ -1,9 +1,12 @@
 #include "storage/http_store.h"
 
+#include <curl/curl.h>
+
 #include <algorithm>
 #include <mutex>
 #include <set>
 
+#include "base/calendar.h"
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "storage/location.h"
@@ -12,6 +15,12 @@ namespace calve {
 namespace {
 
 constexpr int kPastTheEnd = 416;
+
+std::optional<int64_t> ParseTime(const std::string& text) {
+  if (const auto moment = ParseMoment(text)) return (moment->seconds * 1000) + (moment->nanos / 1'000'000);
+  const time_t seconds = curl_getdate(text.c_str(), nullptr);
+  return seconds >= 0 ? std::optional(seconds * 1000) : std::nullopt;
+}
 
 std::string_view VerbOf(const HttpStore::Call& call) {
   if (call.method == "GET") return call.on_bucket ? "list" : "read";
@@ -30,14 +39,22 @@ std::string HttpStore::KeyOf(std::string_view location) {
   return std::string(path.substr(path.starts_with('/') ? 1 : 0));
 }
 
-void HttpStore::AddEntries(const Strings& keys, std::string_view directory, bool are_directories,
-                           Page& page) {
+void HttpStore::AddEntries(const Listed& files, const Strings& directories,
+                           std::string_view directory, Page& page) {
   const std::string start = KeyOf(Child(directory, ""));
-  for (const std::string& key : keys) {
-    if (!key.starts_with(start)) continue;
-    page.entries.push_back({.name = WithoutFinalSlash(key.substr(start.size())),
-                            .is_directory = are_directories || key.ends_with('/')});
+  const auto add = [&](const std::string& key, DirectoryEntry entry) {
+    if (!key.starts_with(start)) return;
+    entry.name = WithoutFinalSlash(key.substr(start.size()));
+    page.entries.push_back(std::move(entry));
+  };
+  for (size_t i = 0; i < files.keys.size(); ++i) {
+    DirectoryEntry entry{.is_directory = files.keys[i].ends_with('/')};
+    if (files.sizes.size() == files.keys.size())
+      entry.bytes = ParseNumber<int64_t>(files.sizes[i]).value_or(0);
+    if (files.times.size() == files.keys.size()) entry.modified_ms = ParseTime(files.times[i]);
+    add(files.keys[i], entry);
   }
+  for (const std::string& key : directories) add(key, {.is_directory = true});
 }
 
 HttpResponse HttpStore::Send(const Call& call, std::initializer_list<int> tolerated) {

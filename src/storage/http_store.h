@@ -65,8 +65,14 @@ class HttpStore : public ObjectStore {
 
   // A location's path, without the first slash.
   static std::string KeyOf(std::string_view location);
-  // Adds the keys that a listing of `directory` gave, under their last names.
-  static void AddEntries(const Strings& keys, std::string_view directory, bool are_directories,
+  // What a listing says of its files, as lists of equal length. Times are in ISO 8601 or as HTTP's.
+  struct Listed {
+    Strings keys;
+    Strings sizes;
+    Strings times;
+  };
+  // Adds what a listing of `directory` gave, under its last names.
+  static void AddEntries(const Listed& files, const Strings& directories, std::string_view directory,
                          Page& page);
 
   const StorageSettings settings_;

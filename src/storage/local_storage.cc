@@ -108,10 +108,18 @@ class LocalStorage : public Storage {
          errno = 0, entry = readdir(stream.get()), entry != nullptr;) {
       const std::string_view name = entry->d_name;
       if (!name.starts_with(prefix) || name == "." || name == "..") continue;
-      std::error_code gone;
+      struct stat status{};
+      if (fstatat(dirfd(stream.get()), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+        if (errno == ENOENT) continue;
+        FailWithErrno("list", path);
+      }
+      const bool is_link = S_ISLNK(status.st_mode);
+      if (is_link) fstatat(dirfd(stream.get()), entry->d_name, &status, 0);
       entries.push_back({.name = std::string(name),
-                         .is_directory = entry->d_type != DT_REG &&
-                                         std::filesystem::is_directory(Child(path, name), gone)});
+                         .is_directory = S_ISDIR(status.st_mode),
+                         .is_link = is_link,
+                         .bytes = status.st_size,
+                         .modified_ms = (status.st_mtim.tv_sec * 1000) + (status.st_mtim.tv_nsec / 1'000'000)});
     }
     if (errno != 0) FailWithErrno("list", path);
     return entries;

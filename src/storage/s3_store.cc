@@ -131,12 +131,14 @@ class S3Store : public HttpStore {
       Fail(kDenied, "cannot list {}: {} does not answer as S3 does; check its address", directory,
            response.host);
     const bool encoded = XmlText(response.body, "//EncodingType") == "url";
-    for (const bool are_directories : {false, true}) {
-      Strings keys =
-          XmlTexts(response.body, are_directories ? "//CommonPrefixes/Prefix" : "//Contents/Key");
-      for (std::string& key : keys) key = encoded ? PercentDecode(key) : key;
-      AddEntries(keys, directory, are_directories, page);
-    }
+    const auto texts = [&](const char* path) { return XmlTexts(response.body, path); };
+    const auto keys = [&](const char* path) {
+      Strings found = texts(path);
+      for (std::string& key : found) key = encoded ? PercentDecode(key) : key;
+      return found;
+    };
+    AddEntries({keys("//Contents/Key"), texts("//Contents/Size"), texts("//Contents/LastModified")},
+               keys("//CommonPrefixes/Prefix"), directory, page);
     return page;
   }
 

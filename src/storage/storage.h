@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -49,6 +50,10 @@ class OutputFile {
 struct DirectoryEntry {
   std::string name;
   bool is_directory = false;
+  bool is_link = false;
+  // Of a file.
+  int64_t bytes = 0;
+  std::optional<int64_t> modified_ms;
 };
 
 // Turns locations into bytes. Threads may share one. A missing file is a kNoSuchFile.

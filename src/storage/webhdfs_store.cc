@@ -55,7 +55,11 @@ class WebHdfsStore : public ObjectStore {
     try {
       const Json statuses = Run({"GET", "LISTSTATUS", directory}, "FileStatuses");
       for (const Json& status : Items(statuses, "FileStatus"))
-        page.entries.push_back({status.at("pathSuffix"), status.at("type") == "DIRECTORY"});
+        page.entries.push_back({.name = status.at("pathSuffix"),
+                                .is_directory = status.at("type") == "DIRECTORY",
+                                .is_link = status.at("type") == "SYMLINK",
+                                .bytes = status.value("length", int64_t{0}),
+                                .modified_ms = Optional<int64_t>(status, "modificationTime")});
     } catch (const Error& error) {
       if (error.kind() != kNoSuchFile) throw;
     }

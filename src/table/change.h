@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "catalog/catalog.h"
@@ -8,15 +10,40 @@
 
 namespace calve {
 
+struct RowCounts {
+  int64_t given = 0;
+  int64_t deleted = 0;
+  // Of an upsert.
+  int64_t updated = 0;
+  int64_t inserted = 0;
+};
+
 // What one write does to a table.
 struct Change {
-  // Creates the table, or changes its schema or layout. It may be empty.
+  // Creates the table, or changes anything but its rows. It may be empty.
   Commit definition;
   // The table as the definition leaves it.
   Table staged;
-  // Already written. Attempts that share this list share its manifests too.
-  std::shared_ptr<const DataFiles> added;
+  // Data and delete files, already written. Attempts that share this list share its manifests too.
+  std::shared_ptr<const DataFiles> added = std::make_shared<DataFiles>();
+  // By IdentityOf.
+  std::set<std::string> removed;
   bool replaces_all = false;
+  RowCounts counts;
+
+  // Whether it only rearranges the rows that there are. It then merges all small manifests too.
+  bool compacts = false;
+  // The added files that keep an older sequence number, so that later deletes still hit them.
+  std::map<std::string, int64_t> sequence_numbers;
 };
+
+// Tells a file from all others of its table. One Puffin file may hold many deletion vectors.
+std::string IdentityOf(const DataFile& file);
+
+// The change that a commit makes to `base`, whose metadata is nullptr if the table is new.
+Change ChangeBy(Commit definition, const Table& base);
+
+// The snapshot that a write to this branch follows, or nullptr. A new branch starts from main.
+const Snapshot* HeadOf(const TableMetadata& table, std::string_view branch);
 
 }  // namespace calve

@@ -11,15 +11,14 @@ std::string PartitionKey(const DataFile& file) {
   return std::to_string(file.spec_id) + ":" + KeyOf(file.partition);
 }
 
-// The one data file that all of these deletes are in, if that is known.
+}  // namespace
+
 std::optional<std::string> TargetOf(const DataFile& deletes) {
   if (deletes.content != Content::kPositionDeletes) return std::nullopt;
   if (deletes.referenced_data_file) return deletes.referenced_data_file;
   const ColumnStats* paths = deletes.StatsOf(kDeletedPathColumnId);
   return paths != nullptr && paths->lower == paths->upper ? paths->lower : std::nullopt;
 }
-
-}  // namespace
 
 void DeleteIndex::Add(ManifestEntry entry, const TableMetadata& table) {
   const DataFile& file = entry.file;

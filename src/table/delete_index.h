@@ -8,6 +8,9 @@
 
 namespace calve {
 
+// The one data file that all of these deletes are in, if that is known.
+std::optional<std::string> TargetOf(const DataFile& deletes);
+
 // Finds the delete files that apply to a data file, by the spec's rules of scope.
 class DeleteIndex {
  public:

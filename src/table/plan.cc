@@ -21,10 +21,10 @@ size_t PositionOf(const PartitionSpec& spec, int partition_field_id) {
 
 class Planner {
  public:
-  Planner(Table table, const Snapshot& snapshot, Expr filter)
-      : table_(std::move(table)), filter_(std::move(filter)) {
+  Planner(Table table, ManifestFiles manifests, Expr filter, bool only_added)
+      : table_(std::move(table)), filter_(std::move(filter)), only_added_(only_added) {
     ManifestFiles delete_manifests;
-    for (ManifestFile& manifest : ReadManifestList(table_, snapshot)) {
+    for (ManifestFile& manifest : manifests) {
       const PartitionSpec& spec = table_.metadata->SpecById(manifest.spec_id);
       if (!partition_filters_.contains(spec.id))
         partition_filters_[spec.id] = ProjectOnto(spec, filter_);
@@ -47,6 +47,8 @@ class Planner {
     ReadManifest(table_, manifest, wanted, [&](ManifestEntry&& entry) {
       if (entry.file.content != Content::kData)
         Fail(kCorrupt, "it lists a delete file among data files");
+      if (only_added_ && (entry.status != EntryStatus::kAdded || entry.snapshot_id != manifest.added_snapshot_id))
+        return;
       ScanTask task{.sequence_number = entry.sequence_number.value_or(0),
                     .deletes = deletes_.For(entry),
                     .residual = Residual(filter_, BoundsIn(entry.file, spec))};
@@ -109,15 +111,14 @@ class Planner {
 
   Table table_;
   Expr filter_;
+  bool only_added_;
   std::map<int, Expr> partition_filters_;
   ManifestFiles manifests_;
   DeleteIndex deletes_;
 };
 
-}  // namespace
-
-TaskStream PlanFiles(const Table& table, const Snapshot& snapshot, const Expr& filter) {
-  const auto planner = std::make_shared<const Planner>(table, snapshot, filter);
+TaskStream Run(const Table& table, ManifestFiles manifests, const Expr& filter, bool only_added) {
+  const auto planner = std::make_shared<const Planner>(table, std::move(manifests), filter, only_added);
   const auto jobs = [planner, next = size_t{0}]() mutable -> Pipeline<ScanTask>::Job {
     if (next == planner->manifests().size()) return nullptr;
     return [planner, index = next++](const auto& emit) {
@@ -127,6 +128,33 @@ TaskStream PlanFiles(const Table& table, const Snapshot& snapshot, const Expr& f
   return
       [pipeline = std::make_shared<Pipeline<ScanTask>>(jobs, ThreadsFor(table.metadata_location),
                                                        kPlannedBytes)] { return pipeline->Next(); };
+}
+
+}  // namespace
+
+TaskStream StreamOf(std::vector<ScanTask> tasks) {
+  return [tasks = std::move(tasks), next = size_t{0}]() mutable {
+    return next < tasks.size() ? std::optional(std::move(tasks[next++])) : std::nullopt;
+  };
+}
+
+TaskStream PlanFiles(const Table& table, const Snapshot& snapshot, const Expr& filter) {
+  return Run(table, ReadManifestList(table, snapshot), filter, false);
+}
+
+TaskStream PlanAppends(const Table& table, const std::vector<const Snapshot*>& snapshots,
+                       const Expr& filter) {
+  std::vector<ManifestFiles> added(snapshots.size());
+  ConcurrentFor(snapshots.size(), ThreadsFor(table.metadata_location), [&](size_t i) {
+    if (GetText(snapshots[i]->Summary(), "operation") != "append") return;
+    std::ranges::copy_if(ReadManifestList(table, *snapshots[i]), std::back_inserter(added[i]),
+                         [&](const ManifestFile& manifest) {
+                           return manifest.added_snapshot_id == snapshots[i]->id && !manifest.holds_deletes;
+                         });
+  });
+  ManifestFiles manifests;
+  for (ManifestFiles& some : added) std::ranges::move(some, std::back_inserter(manifests));
+  return Run(table, std::move(manifests), filter, true);
 }
 
 }  // namespace calve

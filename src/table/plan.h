@@ -16,13 +16,19 @@ struct ScanTask {
   DeleteFiles deletes;
   // What the file's partition and statistics leave of the filter.
   Expr residual;
+  // May leave out more rows. It does not travel to other processes.
+  std::function<void(const DataFile&, ReadRequest&)> narrow;
 };
 
 // Gives the next task, or nothing after the last.
 using TaskStream = std::function<std::optional<ScanTask>()>;
+TaskStream StreamOf(std::vector<ScanTask> tasks);
 
 // The files of a snapshot that may hold matching rows, in the order of its manifests. These are
 // read on all cores, a little ahead of the consumer.
 TaskStream PlanFiles(const Table& table, const Snapshot& snapshot, const Expr& filter);
+// The same for the files that these snapshots appended, with no later delete applied.
+TaskStream PlanAppends(const Table& table, const std::vector<const Snapshot*>& snapshots,
+                       const Expr& filter);
 
 }  // namespace calve

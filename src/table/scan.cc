@@ -23,26 +23,22 @@ const Snapshot* SnapshotById(const TableMetadata& table, int64_t id) {
   Fail(kInvalid, "the table has no snapshot {}; it may have expired", id);
 }
 
-const Snapshot* ChooseSnapshot(const TableMetadata& table, const ScanOptions& options) {
-  if (int{options.snapshot_id.has_value()} + int{options.as_of_ms.has_value()} +
-          int{options.ref.has_value()} >
-      1) {
-    Fail(kInvalid, "choose a snapshot by only one of its id, a time and a ref");
-  }
-  if (options.snapshot_id) return SnapshotById(table, *options.snapshot_id);
-  if (options.as_of_ms) {
-    for (const SnapshotLogEntry& entry : std::views::reverse(table.snapshot_log)) {
-      if (entry.timestamp_ms <= *options.as_of_ms) return SnapshotById(table, entry.snapshot_id);
+// Oldest first.
+std::vector<const Snapshot*> SnapshotsSince(const TableMetadata& table, const Snapshot* last,
+                                            const ScanOptions& options) {
+  std::vector<const Snapshot*> line = table.Ancestry(last);
+  if (const std::optional<int64_t> since = options.since_snapshot_id) {
+    const auto first = std::ranges::find(line, *since, &Snapshot::id);
+    // It may itself have expired, as long as nothing after it has.
+    const bool is_parent = !line.empty() && line.back()->parent_id == since && !options.includes_since;
+    if (first == line.end() && !is_parent) {
+      Fail(kInvalid, "snapshot {} is not a kept ancestor of the one that is read; it may have expired",
+           *since);
     }
-    Fail(kInvalid, "the table has no snapshot as old as {}Z",
-         FormatTimestamp(*options.as_of_ms, 1000));
+    line.erase(first + (options.includes_since ? 1 : 0), line.end());
   }
-  if (!options.ref || options.ref == kMainBranch) return table.CurrentSnapshot();
-  if (const auto ref = table.refs.find(*options.ref); ref != table.refs.end())
-    return SnapshotById(table, ref->second.snapshot_id);
-  const auto names = std::views::keys(table.refs);
-  Fail(kInvalid, "the table has no tag or branch '{}'{}", *options.ref,
-       Suggestion(*options.ref, {names.begin(), names.end()}));
+  std::ranges::reverse(line);
+  return line;
 }
 
 // A table's own column hides a metadata column of its name.
@@ -117,6 +113,7 @@ class TaskReader {
     const ReadRequest& request = open.request.Get([&] {
       ReadRequest made{.columns = columns_, .filter = task.residual};
       deletes_.AddDeletes(task.file, task.deletes, made);
+      if (task.narrow) task.narrow(task.file, made);
       return made;
     });
     const auto first_group = [&](int64_t of_part) {
@@ -154,14 +151,37 @@ BatchStream Limited(BatchStream rows, int64_t limit) {
 
 }  // namespace
 
+const Snapshot* ChooseSnapshot(const TableMetadata& table, const ScanOptions& options) {
+  if (int{options.snapshot_id.has_value()} + int{options.as_of_ms.has_value()} +
+          int{options.ref.has_value()} >
+      1) {
+    Fail(kInvalid, "choose a snapshot by only one of its id, a time and a ref");
+  }
+  if (options.snapshot_id) return SnapshotById(table, *options.snapshot_id);
+  if (options.as_of_ms) {
+    for (const SnapshotLogEntry& entry : std::views::reverse(table.snapshot_log)) {
+      if (entry.timestamp_ms <= *options.as_of_ms) return SnapshotById(table, entry.snapshot_id);
+    }
+    Fail(kInvalid, "the table has no snapshot as old as {}Z",
+         FormatTimestamp(*options.as_of_ms, 1000));
+  }
+  if (!options.ref || options.ref == kMainBranch) return table.CurrentSnapshot();
+  if (const auto ref = table.refs.find(*options.ref); ref != table.refs.end())
+    return SnapshotById(table, ref->second.snapshot_id);
+  const auto names = std::views::keys(table.refs);
+  Fail(kInvalid, "the table has no tag or branch '{}'{}", *options.ref,
+       Suggestion(*options.ref, {names.begin(), names.end()}));
+}
+
 Scan::Scan(Table table, const ScanOptions& options)
     : table_(std::move(table)), limit_(options.limit) {
   const TableMetadata& metadata = *table_.metadata;
   if (limit_ && *limit_ < 0) Fail(kInvalid, "a limit cannot be negative");
   snapshot_ = ChooseSnapshot(metadata, options);
   const auto ref = metadata.refs.find(options.ref.value_or(""));
-  const bool travels = options.snapshot_id || options.as_of_ms ||
-                       (ref != metadata.refs.end() && !ref->second.is_branch);
+  if (options.only_appended) appends_ = SnapshotsSince(metadata, snapshot_, options);
+  const bool travels = !appends_ && (options.snapshot_id || options.as_of_ms ||
+                       (ref != metadata.refs.end() && !ref->second.is_branch));
   schema_ = &metadata.SchemaById(
       (travels ? snapshot_->schema_id : std::nullopt).value_or(metadata.current_schema_id));
 
@@ -172,7 +192,7 @@ Scan::Scan(Table table, const ScanOptions& options)
 
 TaskStream Scan::Plan() const {
   if (snapshot_ == nullptr || filter_.op == Op::kFalse) return [] { return std::nullopt; };
-  return PlanFiles(table_, *snapshot_, filter_);
+  return appends_ ? PlanAppends(table_, *appends_, filter_) : PlanFiles(table_, *snapshot_, filter_);
 }
 
 RowStream Scan::Read(int64_t read_ahead_bytes) const {

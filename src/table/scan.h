@@ -20,7 +20,15 @@ struct ScanOptions {
   std::optional<int64_t> snapshot_id;
   std::optional<int64_t> as_of_ms;
   std::optional<std::string> ref;
+  // Only the rows that were appended up to that snapshot, in the current schema: all of them, or
+  // those that came after one of its ancestors, or with it.
+  bool only_appended = false;
+  std::optional<int64_t> since_snapshot_id;
+  bool includes_since = false;
 };
+
+// The one that the options choose; nullptr if the table is empty.
+const Snapshot* ChooseSnapshot(const TableMetadata& table, const ScanOptions& options);
 
 // How far reading runs ahead of a consumer that streams.
 constexpr int64_t kReadAheadBytes = 96 * kMiB;
@@ -48,6 +56,7 @@ class Scan {
   Fields columns_;
   Expr filter_;
   std::optional<int64_t> limit_;
+  std::optional<std::vector<const Snapshot*>> appends_;
 };
 
 // The rows of these tasks, in order, read on all cores. `schema` is the one that the scan sees.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/background.h"
 #include "base/interrupt.h"
 #include "catalog/pointer_catalog.h"
 #include "format/manifest_writer.h"
@@ -35,35 +36,59 @@ bool HasLostAColumn(const PartitionSpec& spec, const TableMetadata& table) {
   });
 }
 
-// The kinds that have so many small manifests that it is time to merge them.
-std::set<std::pair<int, bool>> KindsToMerge(const ManifestFiles& manifests,
-                                            const TableMetadata& table) {
-  std::set<std::pair<int, bool>> kinds;
-  if (!GetFlag(table.properties, "commit.manifest-merge.enabled", true)) return kinds;
-  const int64_t fewest = GetInteger(table.properties, "commit.manifest.min-count-to-merge", 100);
+std::map<std::pair<int, bool>, int64_t> SmallByKind(const ManifestFiles& manifests,
+                                                    const TableMetadata& table) {
   const int64_t small = TargetBytes(table) / 2;
   std::map<std::pair<int, bool>, int64_t> counts;
   for (const ManifestFile& manifest : manifests)
-    counts[KindOf(manifest)] += manifest.bytes < small ? 1 : 0;
-  for (const auto& [kind, count] : counts) {
-    const bool writable =
-        std::ranges::none_of(table.PartitionType(table.SpecById(kind.first)),
-                             [](const Field& f) { return f.type.id > TypeId::kBinary; });
+    counts[KindOf(manifest)] += manifest.bytes < small && manifest.MayHaveLiveFiles() ? 1 : 0;
+  std::erase_if(counts, [&](const auto& count) {
+    return std::ranges::any_of(table.PartitionType(table.SpecById(count.first.first)),
+                               [](const Field& f) { return f.type.id > TypeId::kBinary; });
+  });
+  return counts;
+}
+
+// The kinds that have so many small manifests that it is time to merge them.
+std::set<std::pair<int, bool>> KindsToMerge(const ManifestFiles& manifests, const Change& change) {
+  const TableMetadata& table = *change.staged.metadata;
+  std::set<std::pair<int, bool>> kinds;
+  if (!change.compacts && !GetFlag(table.properties, "commit.manifest-merge.enabled", true))
+    return kinds;
+  const int64_t fewest =
+      change.compacts ? 0 : GetInteger(table.properties, "commit.manifest.min-count-to-merge", 100);
+  for (const auto& [kind, count] : SmallByKind(manifests, table)) {
     // The manifest that is being added counts too.
-    if (count > 1 && count + 1 >= fewest && writable) kinds.insert(kind);
+    if (count > 1 && count + 1 >= fewest) kinds.insert(kind);
   }
   return kinds;
 }
 
+bool HoldsRemoved(const ManifestFile& manifest, const Change& change) {
+  if (change.removed.empty()) return change.replaces_all;
+  bool holds = false;
+  const auto look = [&](const DataFile& file) {
+    holds = holds || change.removed.contains(IdentityOf(file));
+    return false;
+  };
+  ReadManifest(change.staged, manifest, {.keep = look}, nullptr);
+  return holds;
+}
+
 }  // namespace
+
+int64_t CountSmallManifests(const ManifestFiles& manifests, const TableMetadata& table) {
+  int64_t most = 0;
+  for (const auto& [kind, count] : SmallByKind(manifests, table)) most = std::max(most, count);
+  return most;
+}
 
 // Writes entries to manifests of their kind, and starts another at the target size.
 class SnapshotBuilder::Rewriter {
  public:
-  Rewriter(SnapshotBuilder& builder, const Table& table, Strings& owned)
+  Rewriter(SnapshotBuilder& builder, const Table& table)
       : builder_(builder),
         table_(table),
-        owned_(owned),
         target_bytes_(TargetBytes(*table.metadata)) {}
 
   void Add(const ManifestEntry& entry) {
@@ -89,34 +114,30 @@ class SnapshotBuilder::Rewriter {
  private:
   void Close(ManifestWriter& writer) {
     auto [bytes, manifest] = writer.Finish();
-    owned_.push_back(manifest.path);
     table_.storage->Write(manifest.path, bytes);
     written_.push_back(std::move(manifest));
   }
 
   SnapshotBuilder& builder_;
   const Table& table_;
-  Strings& owned_;
   int64_t target_bytes_;
   std::map<std::pair<int, bool>, ManifestWriter> open_;
   ManifestFiles written_;
 };
 
-SnapshotBuilder::SnapshotBuilder(Runtime& runtime, std::string write_key, Properties extra_summary)
+SnapshotBuilder::SnapshotBuilder(Runtime& runtime, SnapshotOptions options)
     : runtime_(runtime),
-      write_key_(std::move(write_key)),
-      extra_summary_(std::move(extra_summary)),
+      options_(std::move(options)),
       snapshot_id_(static_cast<int64_t>(runtime.Random() >> 1)),
-      uuid_(runtime.NewUuid()) {}
-
-SnapshotBuilder::~SnapshotBuilder() {
-  if (may_have_landed_) return;
-  Delete(of_attempt_);
-  Delete(of_added_);
+      uuid_(runtime.NewUuid()) {
+  if (options_.write_key.empty()) options_.write_key = GetText(options_.summary, kWriteKeyProperty);
+  if (options_.branch.empty()) Fail(kInvalid, "a branch needs a name");
 }
 
-void SnapshotBuilder::Delete(Strings& locations) {
-  if (!locations.empty()) storage_->TryDelete(std::exchange(locations, {}));
+void SnapshotBuilder::ListFiles(std::set<std::string>& files) const {
+  for (const DataFile& file : *added_) files.insert(file.path);
+  for (const ManifestFile& manifest : added_manifests_) files.insert(manifest.path);
+  files.insert(of_attempt_.begin(), of_attempt_.end());
 }
 
 std::string SnapshotBuilder::NewLocation(const Table& table, std::string_view kind) {
@@ -124,54 +145,63 @@ std::string SnapshotBuilder::NewLocation(const Table& table, std::string_view ki
                Format("{}-{}.{}.avro", uuid_, file_count_++, kind));
 }
 
-void SnapshotBuilder::AdoptFiles(const Change& change) {
-  Delete(of_added_);
-  storage_ = change.staged.storage;
-  added_ = change.added;
-  for (const DataFile& file : *added_) of_added_.push_back(file.path);
-  Rewriter manifests(*this, change.staged, of_added_);
-  for (const DataFile& file : *added_) manifests.Add({.file = file});
+void SnapshotBuilder::WriteAddedManifests(const Change& change) {
+  Rewriter manifests(*this, change.staged);
+  for (const DataFile& file : *change.added) {
+    ManifestEntry entry{.file = file};
+    if (change.sequence_numbers.contains(file.path))
+      entry.sequence_number = change.sequence_numbers.at(file.path);
+    manifests.Add(entry);
+  }
   added_manifests_ = manifests.Finish();
+  added_ = change.added;
 }
 
 ManifestFiles SnapshotBuilder::CarryOver(const Change& change, const Snapshot& parent,
                                          FileCounts& removed) {
   const Table& table = change.staged;
-  const ManifestFiles manifests = ReadManifestList(table, parent);
-  const auto merged_kinds = KindsToMerge(manifests, *table.metadata);
+  ManifestFiles manifests = ReadManifestList(table, parent);
+  std::erase_if(manifests, [](const ManifestFile& m) { return !m.MayHaveLiveFiles(); });
+  const auto merged_kinds = KindsToMerge(manifests, change);
   const int64_t small = TargetBytes(*table.metadata) / 2;
-  Rewriter rewritten(*this, table, of_attempt_);
+  std::vector<uint8_t> changes(manifests.size());
+  ConcurrentFor(manifests.size(), change.removed.empty() ? 1 : ThreadsFor(table.metadata->location),
+                [&](size_t i) {
+                  const ManifestFile& manifest = manifests[i];
+                  changes[i] = static_cast<uint8_t>(LacksCounts(manifest) ||
+                               (manifest.bytes < small && merged_kinds.contains(KindOf(manifest))) ||
+                               HoldsRemoved(manifest, change));
+                });
+  Rewriter rewritten(*this, table);
   ManifestFiles kept;
-  for (const ManifestFile& manifest : manifests) {
-    if (!manifest.MayHaveLiveFiles()) continue;
-    if (!change.replaces_all && !LacksCounts(manifest) &&
-        !(manifest.bytes < small && merged_kinds.contains(KindOf(manifest)))) {
-      kept.push_back(manifest);
+  for (size_t i = 0; i < manifests.size(); ++i) {
+    if (changes[i] == 0) {
+      kept.push_back(std::move(manifests[i]));
       continue;
     }
     CheckInterrupt();
     // Entries of removed files only inform, and DuckDB aborts on a manifest of such a spec.
-    const bool is_left_out =
-        change.replaces_all &&
-        HasLostAColumn(table.metadata->SpecById(manifest.spec_id), *table.metadata);
-    ReadManifest(table, manifest, {}, [&](ManifestEntry&& entry) {
-      entry.status = change.replaces_all ? EntryStatus::kDeleted : EntryStatus::kExisting;
-      if (change.replaces_all) {
+    const bool omits_removed =
+        HasLostAColumn(table.metadata->SpecById(manifests[i].spec_id), *table.metadata);
+    ReadManifest(table, manifests[i], {}, [&](ManifestEntry&& entry) {
+      const bool goes = change.replaces_all || change.removed.contains(IdentityOf(entry.file));
+      entry.status = goes ? EntryStatus::kDeleted : EntryStatus::kExisting;
+      if (goes) {
         entry.snapshot_id = snapshot_id_;
         removed.Add(entry.file);
       }
-      if (!is_left_out) rewritten.Add(entry);
+      if (!goes || !omits_removed) rewritten.Add(entry);
     });
   }
   ManifestFiles carried = rewritten.Finish();
+  for (const ManifestFile& manifest : carried) of_attempt_.push_back(manifest.path);
   std::ranges::move(kept, std::back_inserter(carried));
   return carried;
 }
 
 SnapshotPtr SnapshotBuilder::Build(const Change& change) {
-  Delete(of_attempt_);
-  const bool is_new = change.added != added_;
-  if (is_new) AdoptFiles(change);
+  of_attempt_.clear();
+  if (change.added != added_) WriteAddedManifests(change);
 
   const TableMetadata& table = *change.staged.metadata;
   Snapshot snapshot{
@@ -179,11 +209,11 @@ SnapshotPtr SnapshotBuilder::Build(const Change& change) {
       .sequence_number = table.format_version >= 2 ? table.last_sequence_number + 1 : 0,
       .manifest_list = NewLocation(change.staged, "manifest-list"),
       .schema_id = table.current_schema_id,
-      .write_key = write_key_};
+      .write_key = options_.write_key};
   FileCounts removed;
   std::optional<Properties> parent_summary;
   ManifestFiles manifests = added_manifests_;
-  if (const Snapshot* parent = table.CurrentSnapshot()) {
+  if (const Snapshot* parent = HeadOf(table, options_.branch)) {
     snapshot.parent_id = parent->id;
     if (!change.replaces_all) parent_summary = parent->Summary();
     std::ranges::move(CarryOver(change, *parent, removed), std::back_inserter(manifests));
@@ -203,14 +233,12 @@ SnapshotPtr SnapshotBuilder::Build(const Change& change) {
   }
 
   of_attempt_.push_back(snapshot.manifest_list);
-  storage_->Write(snapshot.manifest_list, SerializeManifestList(manifests, snapshot, table));
-  Strings unsynced = is_new ? of_added_ : Strings{};
-  unsynced.push_back(snapshot.manifest_list);
-  storage_->SyncNames(unsynced);
+  change.staged.storage->Write(snapshot.manifest_list, SerializeManifestList(manifests, snapshot, table));
   snapshot.timestamp_ms =
       std::max(runtime_.NowMs(), table.last_updated_ms + (snapshot.parent_id ? 1 : 0));
-  const Properties summary = Summarize(FileCounts::Of(*added_), removed, parent_summary);
-  return SealSnapshot(std::move(snapshot), Overlay(extra_summary_, summary));
+  Properties summary = Summarize(FileCounts::Of(*added_), removed, parent_summary);
+  if (change.compacts) summary["operation"] = "replace";
+  return SealSnapshot(std::move(snapshot), Overlay(options_.summary, summary));
 }
 
 }  // namespace calve

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "table/change.h"
@@ -8,44 +9,52 @@
 
 namespace calve {
 
+struct SnapshotOptions {
+  bool WrittenIn(const TableMetadata& table) const {
+    return table.FindWrite(write_key) != nullptr || (was_written && was_written(table));
+  }
+
+  std::string write_key;
+  // More entries for the snapshot's summary.
+  Properties summary;
+  std::string branch{kMainBranch};
+  // For a writer whose keys must outlive their snapshots: properties to set in the same commit, and
+  // a way to know the write by them.
+  Properties table_properties;
+  std::function<bool(const TableMetadata&)> was_written;
+};
+
 // Writes the manifests and the manifest list of one snapshot, again for each attempt to commit it.
-// It owns these files and the change's data files, and deletes them unless told to keep them.
 class SnapshotBuilder {
  public:
-  SnapshotBuilder(Runtime& runtime, std::string write_key, Properties extra_summary);
-  SnapshotBuilder(const SnapshotBuilder&) = delete;
-  SnapshotBuilder& operator=(const SnapshotBuilder&) = delete;
-  ~SnapshotBuilder();
+  SnapshotBuilder(Runtime& runtime, SnapshotOptions options);
 
+  const SnapshotOptions& options() const { return options_; }
   int64_t snapshot_id() const { return snapshot_id_; }
 
-  // Deletes what the last attempt wrote and this one cannot use. When it returns, all that the
-  // snapshot refers to is durable.
   SnapshotPtr Build(const Change& change);
-  // While the last attempt may have landed, nothing may be deleted.
-  void SetMayHaveLanded(bool may_have_landed) { may_have_landed_ = may_have_landed; }
+  // Adds the new files that the snapshot built last refers to.
+  void ListFiles(std::set<std::string>& files) const;
 
  private:
   class Rewriter;
 
   std::string NewLocation(const Table& table, std::string_view kind);
-  void AdoptFiles(const Change& change);
+  void WriteAddedManifests(const Change& change);
   ManifestFiles CarryOver(const Change& change, const Snapshot& parent, FileCounts& removed);
-  void Delete(Strings& locations);
 
   Runtime& runtime_;
-  const std::string write_key_;
-  const Properties extra_summary_;
+  SnapshotOptions options_;
   const int64_t snapshot_id_;
   const std::string uuid_;
   int file_count_ = 0;
-  bool may_have_landed_ = false;
 
-  std::shared_ptr<Storage> storage_;
   std::shared_ptr<const DataFiles> added_;
   ManifestFiles added_manifests_;
-  Strings of_added_;    // The data files and their manifests.
   Strings of_attempt_;  // The manifest list, and manifests that depend on the parent.
 };
+
+// The most manifests of one kind that are small enough to be merged.
+int64_t CountSmallManifests(const ManifestFiles& manifests, const TableMetadata& table);
 
 }  // namespace calve

@@ -4,17 +4,12 @@
 
 #include "data/arrow_types.h"
 #include "storage/location.h"
+#include "table/alteration.h"
+#include "table/row_remover.h"
 #include "table/scan.h"
 
 namespace calve {
 namespace {
-
-// Whether files that were written for one version of a table are just as right for another.
-bool Fits(const TableMetadata& written, const TableMetadata& now) {
-  return written.location == now.location && written.format_version == now.format_version &&
-         written.CurrentSchema().fields == now.CurrentSchema().fields &&
-         written.DefaultSpec() == now.DefaultSpec() && written.DefaultOrder() == now.DefaultOrder();
-}
 
 void WarnOfCaseTwins(const Fields& columns, Runtime& runtime) {
   std::map<std::string, std::string> paths;
@@ -30,48 +25,69 @@ void WarnOfCaseTwins(const Fields& columns, Runtime& runtime) {
 
 class Write {
  public:
-  Write(Catalog& catalog, const TableName& name, RowSource& source, const WriteOptions& options)
+  Write(Catalog& catalog, TableName name, std::shared_ptr<RowSource> source, WriteOptions options)
       : catalog_(catalog),
-        name_(name),
-        source_(source),
-        options_(options),
+        name_(std::move(name)),
+        source_(std::move(source)),
+        options_(std::move(options)),
         runtime_(catalog.environment().runtime),
-        uuid_(runtime_->NewUuid()) {}
+        uuid_(runtime_->NewUuid()),
+        upsert_(options_.upsert, options_.case_sensitive, [this] { return source_->Read({}, nullptr); }) {}
 
-  Change Plan(const Table* base) {
-    Change change = base != nullptr ? Alter(*base) : Create();
-    TableMetadata staged = Apply(change.staged.metadata.get(), change.definition, 0);
-    change.staged.metadata = std::make_shared<const TableMetadata>(staged);
-
-    // The files may have an order of their own.
-    staged.snapshots.clear();
-    staged.refs.clear();
-    for (const Update& update : change.definition.updates) {
-      if (const auto* added = std::get_if<AddSchema>(&update); added != nullptr && !files_) {
-        WarnOfCaseTwins(added->schema.fields, *runtime_);
-      }
-      if (const auto* added = std::get_if<AddSortOrder>(&update)) {
-        staged.default_sort_order_id =
-            std::ranges::find(staged.sort_orders, added->order.fields, &SortOrder::fields)->id;
-      }
+  Change Plan(const Table* base, NewFiles& files) {
+    Change change = base != nullptr
+                        ? OnExisting(catalog_, name_, [this](const Table& t) { return Alter(t); })(base, files)
+                        : Create(files);
+    TableMetadata layout = LayoutFor(change);
+    const std::string& branch = options_.commit.snapshot.branch;
+    if (options_.mode == WriteMode::kUpsert) {
+      upsert_.Plan(layout, branch, options_.files, change);
+      return change;
     }
-    if (!files_ || !Fits(*written_for_.metadata, staged))
-      WriteFiles(change.staged.storage, std::move(staged));
+    if (options_.mode == WriteMode::kOverwritePartitions && layout.DefaultSpec().IsUnpartitioned())
+      Fail(kInvalid, "table '{}' has no partitions to overwrite", name_.ToString());
+    if (options_.mode == WriteMode::kOverwriteWhere)
+      Bind(options_.filter, layout.CurrentSchema().fields, options_.case_sensitive);
+    if (!files_ || !FilesFit(*written_for_.metadata, layout))
+      WriteFiles(change.staged.storage, std::move(layout));
     change.added = files_;
+    for (const DataFile& file : *files_) change.counts.given += file.rows;
+    if (options_.mode == WriteMode::kOverwritePartitions) remover_.RemovePartitions(branch, change);
+    if (options_.mode == WriteMode::kOverwriteWhere) {
+      change.replaces_all = options_.filter.op == Op::kTrue;
+      if (!change.replaces_all)
+        remover_.RemoveWhere(options_.filter, options_.case_sensitive, branch, change);
+    }
     return change;
   }
 
  private:
-  Change Create() {
+  // The staged table without its history, and with the order that the files may have of their own.
+  TableMetadata LayoutFor(const Change& change) {
+    TableMetadata layout = *change.staged.metadata;
+    layout.snapshots.clear();
+    layout.refs.clear();
+    for (const Update& update : change.definition.updates) {
+      const auto* schema = std::get_if<AddSchema>(&update);
+      if (schema != nullptr && !std::exchange(has_warned_, true))
+        WarnOfCaseTwins(schema->schema.fields, *runtime_);
+      if (const auto* added = std::get_if<AddSortOrder>(&update)) {
+        layout.default_sort_order_id =
+            std::ranges::find(layout.sort_orders, added->order.fields, &SortOrder::fields)->id;
+      }
+    }
+    return layout;
+  }
+
+  Change Create(NewFiles& files) {
     Definition definition = options_.definition;
-    const Fields columns = source_.NewColumns(definition.format_version.value_or(2));
+    const Fields columns = source_->NewColumns(definition.format_version.value_or(2));
     const Site site =
         catalog_.SiteFor(name_, Apply(nullptr, DefineNewTable(columns, definition, uuid_), 0));
     definition.location = site.location;
     definition.properties = Overlay(site.properties, definition.properties);
-    return {
-        .definition = DefineNewTable(columns, definition, site.uuid.empty() ? uuid_ : site.uuid),
-        .staged = {.name = name_, .storage = site.storage, .runtime = runtime_}};
+    return ChangeBy(DefineNewTable(columns, definition, site.uuid.empty() ? uuid_ : site.uuid),
+                    {.name = name_, .storage = files.Watch(site.storage), .runtime = runtime_});
   }
 
   Change Alter(const Table& base) {
@@ -83,44 +99,47 @@ class Write {
       Fail(kInvalid, "table '{}' is in {}, not in {}", name_.ToString(), table.location,
            definition.location);
     }
-    if (table.properties.contains("encryption.key-id"))
-      Fail(kUnsupported, "table '{}' is encrypted, which is not supported", name_.ToString());
-    catalog_.CheckWritable(base);
     if (options_.check) options_.check(base);
-    if (options_.mode == WriteMode::kAppend)
-      return {.definition = Extend(table, source_.ColumnsFor(table), definition), .staged = base};
+    if (options_.mode != WriteMode::kOverwrite)
+      return ChangeBy(Extend(table, source_->ColumnsFor(table), definition), base);
+    // Branches share the table's schema.
+    if (options_.commit.snapshot.branch != kMainBranch)
+      Fail(kInvalid, "an overwrite may change the table's columns, so it takes no branch; add overwriteWhere='true'");
     const Fields columns =
-        source_.NewColumns(definition.format_version.value_or(table.format_version));
-    return {
-        .definition = Redefine(table, columns, definition), .staged = base, .replaces_all = true};
+        source_->NewColumns(definition.format_version.value_or(table.format_version));
+    Change change = ChangeBy(Redefine(table, columns, definition), base);
+    change.replaces_all = true;
+    return change;
   }
 
   void WriteFiles(const std::shared_ptr<Storage>& storage, TableMetadata table) {
     const std::function<RowStream()> read_back = [this] { return ReadBack(); };
-    const RowStream rows = source_.Read(table.CurrentSchema().fields, files_ ? read_back : nullptr);
+    const RowStream rows = source_->Read(table.CurrentSchema().fields, files_ ? read_back : nullptr);
     files_ = std::make_shared<const DataFiles>(
         WriteDataFiles(rows, table, *storage, *runtime_, options_.files));
+    remover_ = {};
     written_for_ = {.metadata = std::make_shared<const TableMetadata>(std::move(table)),
                     .storage = storage};
   }
 
   RowStream ReadBack() const {
     const Fields& columns = written_for_.metadata->CurrentSchema().fields;
-    return ReadTasks(written_for_, columns, columns,
-                     [files = files_, next = size_t{0}]() mutable -> std::optional<ScanTask> {
-                       if (next == files->size()) return std::nullopt;
-                       return ScanTask{.file = (*files)[next++]};
-                     });
+    std::vector<ScanTask> tasks;
+    for (const DataFile& file : *files_) tasks.push_back({.file = file});
+    return ReadTasks(written_for_, columns, columns, StreamOf(std::move(tasks)));
   }
 
   Catalog& catalog_;
-  const TableName& name_;
-  RowSource& source_;
-  const WriteOptions& options_;
+  const TableName name_;
+  const std::shared_ptr<RowSource> source_;
+  const WriteOptions options_;
   std::shared_ptr<Runtime> runtime_;
   std::string uuid_;
   std::shared_ptr<const DataFiles> files_;
   Table written_for_;
+  bool has_warned_ = false;
+  RowRemover remover_;
+  Upsert upsert_;
 };
 
 class NoRows : public RowSource {
@@ -152,11 +171,27 @@ RowStream StreamSource::Read(const Fields&, const std::function<RowStream()>& wr
   return {.schema = stream().schema, .next = std::exchange(stream().next, nullptr)};
 }
 
+ChangePlanner PlanWrite(Catalog& catalog, TableName name, std::shared_ptr<RowSource> source,
+                        WriteOptions options) {
+  return std::bind_front(&Write::Plan, std::make_shared<Write>(catalog, std::move(name),
+                                                               std::move(source), std::move(options)));
+}
+
+ChangePlanner PlanDelete(Catalog& catalog, TableName name, Filter filter, bool case_sensitive,
+                         std::string branch) {
+  return OnExisting(catalog, std::move(name),
+                    [remover = std::make_shared<RowRemover>(), filter = std::move(filter),
+                     case_sensitive, branch = std::move(branch)](const Table& table) {
+                      Change change = ChangeBy(Alteration(*table.metadata, {}).Finish(), table);
+                      remover->RemoveWhere(filter, case_sensitive, branch, change);
+                      return change;
+                    });
+}
+
 CommitResult WriteTable(Catalog& catalog, const TableName& name, RowSource& source,
                         const WriteOptions& options) {
-  Write write(catalog, name, source, options);
-  return CommitChange(
-      catalog, name, [&](const Table* base) { return write.Plan(base); }, options.commit);
+  const std::shared_ptr<RowSource> borrowed(&source, [](RowSource*) {});
+  return CommitChange(catalog, name, PlanWrite(catalog, name, borrowed, options), options.commit);
 }
 
 Table CreateTable(Catalog& catalog, const TableName& name, const Fields& columns,

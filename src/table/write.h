@@ -4,8 +4,10 @@
 #include <optional>
 
 #include "data/data_writer.h"
-#include "table/commit_loop.h"
+#include "expr/expression.h"
 #include "table/definition.h"
+#include "table/transaction.h"
+#include "table/upsert.h"
 
 namespace calve {
 
@@ -39,10 +41,21 @@ class StreamSource : public RowSource {
 };
 
 // What a write does to a table that exists. All of them create one that does not.
-enum class WriteMode { kCreate, kAppend, kOverwrite };
+enum class WriteMode {
+  kCreate,
+  kAppend,
+  kOverwrite,  // Its columns and layout too.
+  kOverwriteWhere,
+  kOverwritePartitions,
+  kUpsert,
+};
 
 struct WriteOptions {
   WriteMode mode = WriteMode::kAppend;
+  // The rows that kOverwriteWhere replaces.
+  Filter filter;
+  bool case_sensitive = false;
+  UpsertOptions upsert;
   Definition definition;
   // Whether the definition is held against an existing table too, or only shapes a new one.
   bool definition_binds = true;
@@ -51,6 +64,12 @@ struct WriteOptions {
   // May refuse the table as it is, before each attempt.
   std::function<void(const Table& base)> check;
 };
+
+// These two are steps of a transaction.
+ChangePlanner PlanWrite(Catalog& catalog, TableName name, std::shared_ptr<RowSource> source,
+                        WriteOptions options);
+ChangePlanner PlanDelete(Catalog& catalog, TableName name, Filter filter, bool case_sensitive,
+                         std::string branch);
 
 CommitResult WriteTable(Catalog& catalog, const TableName& name, RowSource& source,
                         const WriteOptions& options);

@@ -1,0 +1,64 @@
+#include "table/refs.h"
+
+#include <algorithm>
+
+#include "base/calendar.h"
+#include "table/alteration.h"
+
+namespace calve {
+namespace {
+
+Commit Changing(const TableMetadata& table, const std::string& ref, Update update) {
+  Commit commit = Alteration(table, {}).Finish();
+  commit.requirements.emplace_back(AssertRef{ref, table.TargetOf(ref)});
+  commit.updates.push_back(std::move(update));
+  return commit;
+}
+
+const char* KindOf(bool is_branch) { return is_branch ? "branch" : "tag"; }
+
+}  // namespace
+
+Commit SetRef(const TableMetadata& table, const std::string& name, const SnapshotRef& ref) {
+  if (name.empty()) Fail(kInvalid, "a {} needs a name", KindOf(ref.is_branch));
+  if (std::min({ref.max_ref_age_ms.value_or(1), ref.max_snapshot_age_ms.value_or(1),
+                int64_t{ref.min_snapshots_to_keep.value_or(1)}}) < 1)
+    Fail(kInvalid, "the ages and counts of what a {} keeps must be positive", KindOf(ref.is_branch));
+  const auto old = table.refs.find(name);
+  if (old != table.refs.end() && old->second.is_branch != ref.is_branch)
+    Fail(kInvalid, "'{}' is the name of a {}", name, KindOf(old->second.is_branch));
+  if (old != table.refs.end() && old->second == ref) return {};
+  return Changing(table, name, SetSnapshotRef{name, ref});
+}
+
+Commit RemoveRef(const TableMetadata& table, const std::string& name, std::optional<bool> is_branch) {
+  const auto old = table.refs.find(name);
+  if (name == kMainBranch) Fail(kInvalid, "the branch main cannot be removed");
+  if (old == table.refs.end() || old->second.is_branch != is_branch.value_or(old->second.is_branch))
+    Fail(kInvalid, "the table has no {} '{}'", is_branch ? KindOf(*is_branch) : "tag or branch", name);
+  return Changing(table, name, RemoveSnapshotRef{name});
+}
+
+Commit SetCurrent(const TableMetadata& table, int64_t snapshot_id) {
+  const std::string main(kMainBranch);
+  SnapshotRef ref = table.refs.contains(main) ? table.refs.at(main) : SnapshotRef{};
+  ref.snapshot_id = snapshot_id;
+  return SetRef(table, main, ref);
+}
+
+Commit RollBack(const TableMetadata& table, int64_t snapshot_id) {
+  const Snapshot* target = table.FindSnapshot(snapshot_id);
+  if (target == nullptr) Fail(kInvalid, "the table has no snapshot {}; it may have expired", snapshot_id);
+  if (std::ranges::count(table.Ancestry(table.CurrentSnapshot()), target) == 0)
+    Fail(kInvalid, "snapshot {} is not an ancestor of the current one", snapshot_id);
+  return SetCurrent(table, snapshot_id);
+}
+
+int64_t AncestorAt(const TableMetadata& table, int64_t timestamp_ms) {
+  for (const Snapshot* snapshot : table.Ancestry(table.CurrentSnapshot())) {
+    if (snapshot->timestamp_ms <= timestamp_ms) return snapshot->id;
+  }
+  Fail(kInvalid, "the table has no snapshot as old as {}Z", FormatTimestamp(timestamp_ms, 1000));
+}
+
+}  // namespace calve

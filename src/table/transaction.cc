@@ -1,0 +1,239 @@
+#include "table/transaction.h"
+
+#include <algorithm>
+
+#include "base/interrupt.h"
+
+namespace calve {
+namespace {
+
+constexpr int64_t kFirstWaitMs = 10;
+constexpr int64_t kLongestWaitMs = 500;
+constexpr int64_t kRetryMs = int64_t{30} * 60 * 1000;
+
+// Whether both are the same in all that a commit without a snapshot can change.
+bool LookAlike(const TableMetadata& a, const TableMetadata& b) {
+  const auto looks = [](const TableMetadata& table) {
+    return std::tuple(table.uuid, table.format_version, table.location, table.CurrentSchema().fields,
+                      table.CurrentSchema().identifier_field_ids, table.DefaultSpec(),
+                      table.DefaultOrder(), table.properties, table.refs, table.snapshots.size());
+  };
+  return looks(a) == looks(b);
+}
+
+}  // namespace
+
+Transaction::Transaction(Catalog& catalog, TableName name, std::optional<std::string> table_uuid)
+    : catalog_(catalog),
+      name_(std::move(name)),
+      table_uuid_(std::move(table_uuid)),
+      runtime_(*catalog.environment().runtime) {
+  Rebase(catalog_.FindTable(name_));
+}
+
+// Remembers the first table that it sees, and refuses any other.
+void Transaction::Rebase(std::optional<Table> base) {
+  if (table_uuid_ && (!base || base->metadata->uuid != table_uuid_)) {
+    Fail(kNoSuchTable, "table '{}' was dropped{} after it was loaded", name_.ToString(),
+         base ? " and created anew" : "");
+  }
+  if (base) table_uuid_ = base->metadata->uuid;
+  staged_ = base_ = std::move(base);
+  if (staged_) staged_->storage = files_.Watch(staged_->storage);
+  planned_ = 0;
+  commit_ = {};
+  if (!base_) commit_.requirements.emplace_back(AssertCreate{});
+}
+
+const Change& Transaction::Add(ChangePlanner plan, SnapshotOptions options) {
+  steps_.push_back({.plan = std::move(plan), .builder = {runtime_, std::move(options)}});
+  try {
+    PlanAll();
+  } catch (...) {
+    steps_.pop_back();
+    throw;
+  }
+  return steps_.back().change;
+}
+
+void Transaction::PlanAll() {
+  while (planned_ < steps_.size()) {
+    try {
+      Plan(steps_[planned_]);
+      ++planned_;
+    } catch (const Error& error) {
+      // A catalog that stages new tables may tell of a rival, and maintenance may have deleted the
+      // files of a snapshot that is no longer the newest.
+      if (error.kind() != (base_ ? kNoSuchFile : kTableExists)) throw;
+      std::optional<Table> now = catalog_.FindTable(name_);
+      if (!now || (base_ && now->metadata_location == base_->metadata_location)) throw;
+      Rebase(std::move(now));
+    }
+  }
+}
+
+void Transaction::Plan(Step& step) {
+  const SnapshotOptions& options = step.builder.options();
+  step.has_snapshot = false;
+  step.is_replay = staged_ && options.WrittenIn(*staged_->metadata);
+  if (step.is_replay) {
+    step.change = {};
+    return;
+  }
+  const Change& change = step.change = step.plan(staged_ ? &*staged_ : nullptr, files_);
+  const TableMetadata& table = *change.staged.metadata;
+  const bool has_rows = change.replaces_all && HeadOf(table, options.branch) != nullptr;
+  step.has_snapshot = !change.added->empty() || !change.removed.empty() || has_rows ||
+                      change.compacts || !options.write_key.empty();
+  calve::Commit snapshot;
+  if (step.has_snapshot) {
+    SnapshotRef ref = table.refs.contains(options.branch) ? table.refs.at(options.branch) : SnapshotRef{};
+    ref.snapshot_id = step.builder.snapshot_id();
+    snapshot.updates = {AddSnapshot{step.builder.Build(change)}, SetSnapshotRef{options.branch, ref}};
+    if (!options.table_properties.empty())
+      snapshot.updates.emplace_back(SetProperties{options.table_properties});
+  }
+  staged_ = ChangeBy(snapshot, change.staged).staged;
+
+  if (step.has_snapshot) Require(AssertRef{options.branch});
+  for (const Requirement& requirement : change.definition.requirements) Require(requirement);
+  std::ranges::copy(change.definition.updates, std::back_inserter(commit_.updates));
+  std::ranges::move(snapshot.updates, std::back_inserter(commit_.updates));
+}
+
+// What a step saw came from the base and from earlier steps, so it is the base that must stay.
+void Transaction::Require(Requirement requirement) {
+  if (!base_ || std::holds_alternative<AssertCreate>(requirement)) return;
+  const TableMetadata& table = *base_->metadata;
+  if (auto* id = std::get_if<AssertId>(&requirement)) id->value = table.*(id->member);
+  if (auto* ref = std::get_if<AssertRef>(&requirement)) ref->snapshot_id = table.TargetOf(ref->name);
+  if (std::ranges::count(commit_.requirements, requirement) == 0)
+    commit_.requirements.push_back(std::move(requirement));
+}
+
+CommitResult Transaction::Commit() {
+  Backoff backoff(runtime_, kFirstWaitMs, kLongestWaitMs);
+  const int64_t start_ms = runtime_.SteadyMs();
+  while (true) {
+    PlanAll();
+    if (std::optional<CommitResult> result = WithoutCommit()) return std::move(*result);
+    if (!base_) catalog_.EnsureNamespace(name_.space);
+    CheckInterrupt();
+    files_.Keep(FilesInUse());
+    std::optional<Error> failure;
+    try {
+      return Result(catalog_.CommitTable(name_, base_ ? &*base_ : nullptr, commit_));
+    } catch (const Error& error) {
+      failure = error;
+    }
+    if (failure->kind() == kConflict) backoff.Wait();
+    std::optional<Table> now = Reload(*failure);
+    if (now && HasLanded(*now, failure->kind())) return Settled(*now);
+    if (failure->kind() == kCommitUnknown) FailUnknown(*failure);
+    files_.Keep({});
+    const int64_t allowed_ms =
+        GetInteger(staged_.value().metadata->properties, "commit.retry.total-timeout-ms", kRetryMs);
+    if (failure->kind() != kConflict || runtime_.SteadyMs() - start_ms > allowed_ms)
+      throw Error(*failure);
+    Rebase(std::move(now));
+  }
+}
+
+// If every step with a write key has landed before, so has the whole transaction.
+std::optional<CommitResult> Transaction::WithoutCommit() {
+  const auto is_new_write = [](const Step& step) {
+    return !step.is_replay && !step.builder.options().write_key.empty();
+  };
+  const auto replay = std::ranges::find_if(steps_, &Step::is_replay);
+  if (base_ && replay != steps_.end() && std::ranges::none_of(steps_, is_new_write)) {
+    catalog_.Settle(*base_);
+    return CommitResult{.table = *base_,
+                        .snapshot = base_->metadata->FindWrite(replay->builder.options().write_key),
+                        .already_committed = true};
+  }
+  if (!commit_.updates.empty()) return std::nullopt;
+  return Result(base_ ? *base_ : catalog_.LoadTable(name_));
+}
+
+std::set<std::string> Transaction::FilesInUse() const {
+  std::set<std::string> files;
+  for (const Step& step : steps_) {
+    if (step.has_snapshot) step.builder.ListFiles(files);
+  }
+  return files;
+}
+
+std::optional<Table> Transaction::Reload(const Error& failure) {
+  try {
+    return catalog_.FindTable(name_);
+  } catch (const Error& error) {
+    if (failure.kind() == kConflict) FailUnknown(error);
+    if (failure.kind() == kCommitUnknown) FailUnknown(failure);
+    throw Error(failure);
+  }
+}
+
+bool Transaction::HasLanded(const Table& table, ErrorKind failure) const {
+  const TableMetadata& now = *table.metadata;
+  if (std::ranges::any_of(steps_, &Step::has_snapshot)) {
+    return std::ranges::any_of(steps_, [&](const Step& step) {
+      return now.FindSnapshot(step.builder.snapshot_id()) != nullptr;
+    });
+  }
+  const TableMetadata& wanted = *staged_.value().metadata;
+  return base_ ? failure == kCommitUnknown && LookAlike(now, wanted) : now.uuid == wanted.uuid;
+}
+
+CommitResult Transaction::Settled(const Table& table) const {
+  try {
+    catalog_.Settle(table);
+  } catch (const Error& error) {
+    FailUnknown(error);
+  }
+  return Result(table);
+}
+
+CommitResult Transaction::Result(const Table& table) const {
+  CommitResult result{.table = table, .created = !base_};
+  if (steps_.empty()) return result;
+  const Step& last = steps_.back();
+  result.snapshot = table.metadata->FindSnapshot(last.builder.snapshot_id());
+  result.counts = last.change.counts;
+  for (const DataFile& file : *last.change.added) {
+    if (file.content != Content::kData) continue;
+    ++result.files;
+    result.rows += file.rows;
+    result.bytes += file.bytes;
+  }
+  return result;
+}
+
+void Transaction::FailUnknown(const Error& cause) const {
+  Fail(kCommitUnknown, "the commit to '{}' may or may not have landed ({}); {}", name_.ToString(),
+       cause.what(),
+       steps_.back().builder.options().write_key.empty()
+           ? "look at the table before you repeat it, or use a write key"
+           : "repeat it with the same write key");
+}
+
+CommitResult CommitChange(Catalog& catalog, const TableName& name, ChangePlanner plan,
+                          const CommitOptions& options) {
+  Transaction transaction(catalog, name, options.table_uuid);
+  transaction.Add(std::move(plan), options.snapshot);
+  return transaction.Commit();
+}
+
+ChangePlanner OnExisting(Catalog& catalog, TableName name, std::function<Change(const Table&)> plan) {
+  return [&catalog, name = std::move(name), plan = std::move(plan)](const Table* base, NewFiles&) {
+    if (base == nullptr) {
+      catalog.LoadTable(name);  // For its message.
+      Fail(kConflict, "table '{}' was created meanwhile", name.ToString());
+    }
+    if (base->metadata->properties.contains("encryption.key-id"))
+      Fail(kUnsupported, "table '{}' is encrypted, which is not supported", name.ToString());
+    catalog.CheckWritable(*base);
+    return plan(*base);
+  };
+}
+
+}  // namespace calve

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "table/new_files.h"
+#include "table/snapshot_builder.h"
+
+namespace calve {
+
+// But for the table, it is about the last step.
+struct CommitResult {
+  Table table;
+  // The snapshot that holds the rows, within `table`. nullptr if there was nothing to record.
+  const Snapshot* snapshot = nullptr;
+  bool created = false;
+  bool already_committed = false;
+  // Of the data files added.
+  int64_t rows = 0;
+  int64_t files = 0;
+  int64_t bytes = 0;
+  RowCounts counts;
+};
+
+struct CommitOptions {
+  SnapshotOptions snapshot;
+  // If set, the table must exist and be this one, not a later one of its name.
+  std::optional<std::string> table_uuid;
+};
+
+// Makes the change that fits the table as it is now; `base` is nullptr if there is none. After a
+// conflict it is asked again. Files that are written to the storage of `base` are deleted unless
+// they get committed, and so are those of a storage that `files` is told to watch.
+using ChangePlanner = std::function<Change(const Table* base, NewFiles& files)>;
+
+// The one way in which tables change: steps that land together or not at all. If a rival commits
+// first, every step is planned again on its result, so the outcome is that of running after it.
+class Transaction {
+ public:
+  Transaction(Catalog& catalog, TableName name, std::optional<std::string> table_uuid);
+
+  // Plans the step at once. One that fails is no part of the transaction.
+  const Change& Add(ChangePlanner plan, SnapshotOptions options = {});
+  // The table as the steps so far leave it, if there is one.
+  const std::optional<Table>& staged() const { return staged_; }
+  CommitResult Commit();
+
+ private:
+  struct Step {
+    ChangePlanner plan;
+    SnapshotBuilder builder;
+    Change change;
+    bool has_snapshot = false;
+    bool is_replay = false;
+  };
+
+  void Rebase(std::optional<Table> base);
+  void PlanAll();
+  void Plan(Step& step);
+  void Require(Requirement requirement);
+  std::optional<CommitResult> WithoutCommit();
+  std::set<std::string> FilesInUse() const;
+
+  std::optional<Table> Reload(const Error& failure);
+  bool HasLanded(const Table& table, ErrorKind failure) const;
+  CommitResult Settled(const Table& table) const;
+  CommitResult Result(const Table& table) const;
+  [[noreturn]] void FailUnknown(const Error& cause) const;
+
+  Catalog& catalog_;
+  const TableName name_;
+  std::optional<std::string> table_uuid_;
+  Runtime& runtime_;
+  NewFiles files_;
+
+  std::deque<Step> steps_;
+  size_t planned_ = 0;
+  std::optional<Table> base_;
+  std::optional<Table> staged_;
+  calve::Commit commit_;
+};
+
+// A transaction of one step.
+CommitResult CommitChange(Catalog& catalog, const TableName& name, ChangePlanner plan,
+                          const CommitOptions& options);
+
+// A step that needs the table to exist, and to take commits.
+ChangePlanner OnExisting(Catalog& catalog, TableName name, std::function<Change(const Table&)> plan);
+
+}  // namespace calve
