@@ -59,6 +59,13 @@ class Schema:
             identifier_field_ids=document.get("identifier-field-ids") or (),
         )
 
+    @staticmethod
+    def _of(schema: Schema | pa.Schema, format_version: int) -> Schema:
+        if isinstance(schema, Schema):
+            return schema
+        converted = _core.schema_from_arrow(schema.__arrow_c_schema__(), format_version)
+        return Schema._from_json(json.loads(converted))
+
     @cached_property
     def _by_id(self) -> dict[int, tuple[str, NestedField]]:
         return {field.field_id: (path, field) for path, field in _walk(self.fields)}

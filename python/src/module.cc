@@ -9,6 +9,7 @@
 
 #include "base/json.h"
 #include "catalog/config.h"
+#include "changes.h"
 #include "data/arrow_types.h"
 #include "format/metadata_json.h"
 #include "rows/append.h"
@@ -22,23 +23,11 @@
 namespace calve::python {
 namespace {
 
-using Text = const std::string&;
-// Column, transform, whether descending, whether nulls come first, name.
-using TermTuples = std::vector<std::tuple<std::string, std::string, bool, bool, std::string>>;
-
 struct Task {
   ScanTask task;
   std::shared_ptr<const TableMetadata> table;
 };
 
-Terms ToTerms(const TermTuples& tuples) {
-  Terms terms;
-  for (const auto& [column, transform, descending, nulls_first, name] : tuples)
-    terms.push_back({column, ParseTransform(transform), descending, nulls_first, name});
-  return terms;
-}
-
-Fields ColumnsOf(Text schema) { return SchemaFromJson(ParseJson(schema)).fields; }
 std::string SchemaText(const Schema& schema) { return ToString(ToJson(schema)); }
 
 Stream NoRows(const Fields& columns) {
@@ -48,7 +37,7 @@ Stream NoRows(const Fields& columns) {
 Table Create(Catalog& catalog, const TableName& name, Text schema, Text location,
              const TermTuples& partition_by, const TermTuples& order_by,
              const Properties& properties, const Strings& identifier_columns) {
-  Fields columns = ColumnsOf(schema);
+  Fields columns = FieldsOf(schema);
   for (Field& column : columns) column.name = EscapeReserved(column.name);
   Definition definition{.partition_by = ToTerms(partition_by),
                         .order_by = ToTerms(order_by),
@@ -57,19 +46,6 @@ Table Create(Catalog& catalog, const TableName& name, Text schema, Text location
   for (Text column : identifier_columns)
     definition.identifier_columns.push_back(EscapeReserved(column));
   return CreateTable(catalog, name, columns, definition);
-}
-
-Table Append(Catalog& catalog, const Table& table, const nb::capsule& rows,
-             const Properties& summary) {
-  std::function<RowStream()> open = ImportStream(rows);
-  return Released([&] {
-    // Its producer may wait for threads that need the GIL, so the stream ends in here too.
-    StreamSource source(std::exchange(open, nullptr));
-    WriteOptions options;
-    options.commit.table_uuid = table.metadata->uuid;
-    options.commit.summary = summary;
-    return WriteTable(catalog, table.name, source, options).table;
-  });
 }
 
 std::string AppendJson(Catalog& catalog, const TableName& name, const nb::bytes& json,
@@ -89,16 +65,19 @@ std::string AppendJson(Catalog& catalog, const TableName& name, const nb::bytes&
   });
 }
 
+// With `appended`, only those rows: since which snapshot, and whether with its own.
 Scan MakeScan(const Table& table, Text filter, const Strings& columns, bool case_sensitive,
-              std::optional<int64_t> snapshot_id, const std::optional<std::string>& ref,
-              std::optional<int64_t> limit) {
+              std::optional<int64_t> snapshot_id, std::optional<int64_t> limit,
+              const std::optional<std::pair<std::optional<int64_t>, bool>>& appended) {
   return {table,
           {.filter = FilterFromJson(ParseJson(filter)),
            .columns = columns,
            .case_sensitive = case_sensitive,
            .limit = limit,
            .snapshot_id = snapshot_id,
-           .ref = ref}};
+           .only_appended = appended.has_value(),
+           .since_snapshot_id = appended ? appended->first : std::nullopt,
+           .includes_since = appended && appended->second}};
 }
 
 std::vector<Task> PlanTasks(const Scan& scan) {
@@ -136,6 +115,7 @@ void BindCatalog(nb::module_& module) {
       .def("find_namespace", Releasing(&Catalog::FindNamespace))
       .def("load_namespace", Releasing(&Catalog::LoadNamespace))
       .def("create_namespace", Releasing(&Catalog::CreateNamespace))
+      .def("update_namespace", Releasing(&Catalog::UpdateNamespace))
       .def("drop_namespace", Releasing(&Catalog::DropNamespace))
       .def("list_tables", Releasing(&Catalog::ListTables))
       .def("find_table", Releasing(&Catalog::FindTable))
@@ -144,7 +124,6 @@ void BindCatalog(nb::module_& module) {
       .def("rename_table", Releasing(&Catalog::RenameTable))
       .def("register_table", Releasing(&Catalog::RegisterTable))
       .def("create_table", Releasing(Create))
-      .def("append", Append)
       .def("append_rows", AppendJson);
   module.def("load_catalog", Releasing(+[](Text name, const Properties& properties) {
                return LoadCatalog(name, properties, PythonEnvironment());
@@ -168,7 +147,7 @@ void BindTable(nb::module_& module) {
                return OpenTable(location, moved, properties, PythonEnvironment());
              }));
 
-  module.def("no_rows", [](Text schema) { return NoRows(ColumnsOf(schema)); });
+  module.def("no_rows", [](Text schema) { return NoRows(FieldsOf(schema)); });
   module.def("schema_from_arrow", [](const nb::capsule& arrow, int format_version) {
     Schema schema{.fields = FromArrowSchema(*ImportSchema(arrow), format_version)};
     int last_id = 0;
@@ -218,4 +197,5 @@ NB_MODULE(_core, module) {
   BindCatalog(module);
   BindTable(module);
   BindScan(module);
+  BindChanges(module);
 }

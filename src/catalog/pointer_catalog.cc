@@ -129,7 +129,7 @@ PointerCatalog::Draft PointerCatalog::Prepare(const TableName& name, const Table
                        .runtime = environment().runtime}};
   if (base != nullptr) draft.dropped = ExtendLog(*metadata, *base);
   if (!GetFlag(metadata->properties, "write.metadata.delete-after-commit.enabled", false) ||
- !GetFlag(metadata->properties, "gc.enabled", true))
+      !GetFlag(metadata->properties, "gc.enabled", true))
     draft.dropped.clear();
   draft.bytes = SerializeMetadata(*metadata);
   if (cache_bytes_ > 0) draft.next.json = std::make_shared<std::string>(draft.bytes);

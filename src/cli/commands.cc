@@ -8,6 +8,7 @@
 #include "base/calendar.h"
 #include "base/file.h"
 #include "cli/progress.h"
+#include "maintain/maintain.h"
 #include "rows/append.h"
 #include "rows/column_list.h"
 #include "sql/session.h"
@@ -20,15 +21,6 @@ Table TableOf(const Arguments& arguments) {
   return ChoiceOf(arguments).OpenForReading(arguments.table, arguments.moved);
 }
 
-int64_t ParseTime(const std::string& text) {
-  if (const auto moment = ParseMoment(text))
-    return static_cast<int64_t>(FloorDivide<Int128>(moment->TotalNanos(), 1'000'000));
-  if (const auto epoch_ms = ParseNumber<int64_t>(text)) return *epoch_ms;
-  Fail(kUsage,
-       "--as-of takes a time such as 2026-03-01T12:00:00Z, or milliseconds since 1970, not '{}'",
-       text);
-}
-
 Scan ScanOf(const Arguments& arguments) {
   ScanOptions options{
       .limit = arguments.limit, .snapshot_id = arguments.snapshot, .ref = arguments.ref};
@@ -36,19 +28,19 @@ Scan ScanOf(const Arguments& arguments) {
   if (arguments.as_of) options.as_of_ms = ParseTime(*arguments.as_of);
   if (!arguments.select.empty()) options.columns.clear();
   for (const std::string& name : arguments.select) options.columns.emplace_back(Trim(name));
+  options.only_appended = arguments.since.has_value();
+  options.since_snapshot_id = arguments.since;
   options.case_sensitive = false;
   options.in_given_order = true;
   return {TableOf(arguments), options};
 }
 
 AppendOptions AppendOptionsOf(const Arguments& arguments) {
-  // An unset shell variable must not quietly turn off the protection against replays.
-  if (arguments.write_key == "") Fail(kUsage, "--write-key cannot be empty");
   AppendOptions options{.json = {.columns = ParseColumnList(arguments.columns),
                                  .evolve = arguments.evolve,
                                  .strict = arguments.strict,
                                  .rejects_path = arguments.rejects},
-                        .write_key = arguments.write_key.value_or(""),
+                        .write_key = WriteKeyOf(arguments),
                         .partition_column = arguments.partition_column,
                         .partition_by = arguments.partition_by,
                         .retries = arguments.retries};
@@ -69,14 +61,35 @@ AppendResult RunAppend(const Arguments& arguments, const CatalogChoice& choice) 
 
 }  // namespace
 
-CatalogChoice ChoiceOf(const Arguments& arguments) {
-  CatalogChoice choice{.catalog = arguments.catalog, .environment = SystemEnvironment()};
-  for (const std::string& setting : arguments.settings) {
-    const size_t equals = setting.find('=');
-    if (equals == std::string::npos || equals == 0) Fail(kUsage, "--set takes KEY=VALUE");
-    choice.properties[setting.substr(0, equals)] = setting.substr(equals + 1);
+int64_t ParseTime(const std::string& text) {
+  if (const auto moment = ParseMoment(text))
+    return static_cast<int64_t>(FloorDivide<Int128>(moment->TotalNanos(), 1'000'000));
+  if (const auto epoch_ms = ParseNumber<int64_t>(text)) return *epoch_ms;
+  Fail(kUsage,
+       "--as-of takes a time such as 2026-03-01T12:00:00Z, or milliseconds since 1970, not '{}'",
+       text);
+}
+
+Properties ParsePairs(const Strings& pairs, std::string_view complaint) {
+  Properties parsed;
+  for (const std::string& pair : pairs) {
+    const size_t equals = pair.find('=');
+    if (equals == std::string::npos || equals == 0) Fail(kUsage, "{}", complaint);
+    parsed[pair.substr(0, equals)] = pair.substr(equals + 1);
   }
-  return choice;
+  return parsed;
+}
+
+CatalogChoice ChoiceOf(const Arguments& arguments) {
+  return {.catalog = arguments.catalog,
+          .properties = ParsePairs(arguments.settings, "--set takes KEY=VALUE"),
+          .environment = SystemEnvironment()};
+}
+
+std::string WriteKeyOf(const Arguments& arguments) {
+  // An unset shell variable must not quietly turn off the protection against replays.
+  if (arguments.write_key == "") Fail(kUsage, "--write-key cannot be empty");
+  return arguments.write_key.value_or("");
 }
 
 void Append(const Arguments& arguments) {
@@ -132,7 +145,15 @@ void List(const Arguments& arguments) {
 }
 
 void Describe(const Arguments& arguments) {
-  Print(DescribeTable(TableOf(arguments)), arguments.output);
+  const Table table = TableOf(arguments);
+  std::string advice;
+  try {
+    advice = MaintenanceAdvice(table);
+  } catch (const Error& error) {
+    if (error.kind() == kInterrupted) throw;
+    table.runtime->Warn(Format("it is unknown whether the table is healthy: {}", error.what()));
+  }
+  Print(DescribeTable(table, advice), arguments.output);
 }
 
 void History(const Arguments& arguments) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "base/properties.h"
 #include "base/text.h"
 #include "cli/output.h"
 
@@ -33,6 +34,7 @@ struct Arguments {
   std::optional<int64_t> snapshot;
   std::optional<std::string> as_of;
   std::optional<std::string> ref;
+  std::optional<int64_t> since;
 
   Strings files;
   std::optional<std::string> write_key;
@@ -46,6 +48,20 @@ struct Arguments {
   int retries = 0;
   std::string function_id = "append";
 
+  std::string branch = "main";
+  bool purge = false;
+  struct Alterations {
+    Strings add, drop, rename, widen, make_optional;
+    std::optional<std::string> partition_by, order_by;
+    Strings properties, unset;
+    std::optional<int> format_version;
+    Strings tags, branches, drop_refs;
+  } alter;
+  std::optional<int64_t> keep_snapshots;
+  std::optional<std::string> older_than;
+  std::optional<std::string> orphans_older_than;
+  bool dry_run = false;
+
   std::string warehouse;
   std::string name = "default";
   std::string state;
@@ -58,6 +74,10 @@ struct Arguments {
 };
 
 CatalogChoice ChoiceOf(const Arguments& arguments);
+std::string WriteKeyOf(const Arguments& arguments);
+// Each is KEY=VALUE, or else `complaint` is the error.
+Properties ParsePairs(const Strings& pairs, std::string_view complaint);
+int64_t ParseTime(const std::string& text);
 
 void Sql(const Arguments& arguments);
 void Append(const Arguments& arguments);
@@ -68,6 +88,12 @@ void List(const Arguments& arguments);
 void Describe(const Arguments& arguments);
 void History(const Arguments& arguments);
 void Files(const Arguments& arguments);
+
+void Delete(const Arguments& arguments);
+void RollBackTable(const Arguments& arguments);
+void Drop(const Arguments& arguments);
+void Alter(const Arguments& arguments);
+void MaintainTable(const Arguments& arguments);
 
 void ServeCatalog(const Arguments& arguments);
 void AddPrincipal(const Arguments& arguments);

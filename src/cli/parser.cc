@@ -17,6 +17,9 @@ class Parser {
     AddAppend();
     AddScan();
     AddInspection();
+    AddChanges();
+    AddAlter();
+    AddMaintain();
     AddServe();
     AddPrincipals();
   }
@@ -98,13 +101,31 @@ class Parser {
                  "Read a table that was copied away from its recorded location");
   }
 
+  CLI::App& AddWriting(const std::string& name, Command command, const std::string& description,
+                       const std::string& example) {
+    CLI::App& app = Add(name, command, description, example);
+    app.add_option("TABLE", arguments_.table, "namespace.table, or a table's directory")
+        ->required();
+    return app;
+  }
+
+  static void AddRepeatable(CLI::App& app, const std::string& name, Strings& values,
+                            const std::string& type, const std::string& description) {
+    app.add_option(name, values, description)->type_name(type)->allow_extra_args(false);
+  }
+
+  void AddSnapshotChoice(CLI::App& app, const std::string& verb) {
+    auto* by_id = app.add_option("--snapshot", arguments_.snapshot, verb + " this snapshot");
+    auto* by_time = app.add_option("--as-of", arguments_.as_of,
+                                   verb + " the table as it was then; UTC without an offset")
+                        ->excludes(by_id);
+    app.add_option("--ref", arguments_.ref, verb + " this tag or branch")->excludes(by_id, by_time);
+  }
+
   void AddRowChoice(CLI::App& app) {
     app.add_option("--filter", arguments_.filter, "Only rows of which this is true");
-    auto* by_id = app.add_option("--snapshot", arguments_.snapshot, "Read this snapshot");
-    auto* by_time = app.add_option("--as-of", arguments_.as_of,
-                                   "Read the table as it was then; UTC without an offset")
-                        ->excludes(by_id);
-    app.add_option("--ref", arguments_.ref, "Read this tag or branch")->excludes(by_id, by_time);
+    AddSnapshotChoice(app, "Read");
+    app.add_option("--since", arguments_.since, "Only what was appended after this snapshot");
   }
 
   void AddSql() {
@@ -122,10 +143,9 @@ class Parser {
   }
 
   void AddAppend() {
-    CLI::App& append = Add("append", Append, "Append JSON rows as one snapshot",
-                           "plant.readings rows.jsonl --write-key batch-42 --partition-column ts");
-    append.add_option("TABLE", arguments_.table, "namespace.table, or a table's directory")
-        ->required();
+    CLI::App& append =
+        AddWriting("append", Append, "Append JSON rows as one snapshot",
+                   "plant.readings rows.jsonl --write-key batch-42 --partition-column ts");
     append.add_option("FILE", arguments_.files,
                       "An object, an array of objects, or JSON Lines [standard input]");
     append.add_option("--write-key", arguments_.write_key,
@@ -184,6 +204,65 @@ class Parser {
       AddTable(*command);
       AddFormat(*command);
     }
+  }
+
+  void AddChanges() {
+    CLI::App& deleting = AddWriting("delete", Delete, "Delete the rows that match a filter",
+                                    R"(shop.orders --filter "id = 7")");
+    deleting.add_option("--filter", arguments_.filter, "Delete the rows of which this is true")
+        ->required();
+    deleting.add_option("--branch", arguments_.branch, "Delete from this branch [main]");
+    deleting.add_option("--write-key", arguments_.write_key,
+                        "A delete with a key that the table holds does nothing");
+    AddFormat(deleting);
+    AddSnapshotChoice(
+        AddWriting("rollback", RollBackTable, "Make an earlier snapshot the current one",
+                   "shop.orders --as-of 2026-03-01T12:00:00Z"),
+        "Return to");
+    AddWriting("drop", Drop, "Take a table out of its catalog", "shop.orders --purge")
+        .add_flag("--purge", arguments_.purge, "Delete its files too");
+  }
+
+  void AddAlter() {
+    CLI::App& alter =
+        AddWriting("alter", Alter,
+                   "Change a table's columns, layout, properties, tags and branches, in one commit",
+                   "shop.orders --add 'note string' --partition-by 'month(placed)'");
+    Arguments::Alterations& wanted = arguments_.alter;
+    AddRepeatable(alter, "--add", wanted.add, "'COLUMN TYPE [default VALUE]'", "Add a column");
+    AddRepeatable(alter, "--drop", wanted.drop, "COLUMN", "Drop a column");
+    AddRepeatable(alter, "--rename", wanted.rename, "OLD=NEW", "Rename a column");
+    AddRepeatable(alter, "--widen", wanted.widen, "'COLUMN TYPE'", "Give a column a wider type");
+    AddRepeatable(alter, "--make-optional", wanted.make_optional, "COLUMN",
+                  "Let a column hold nulls");
+    alter.add_option("--partition-by", wanted.partition_by,
+                     "Partition new files by these terms, or with '' by none");
+    alter.add_option("--order-by", wanted.order_by,
+                     "Sort new files by these terms, or with '' by none");
+    AddRepeatable(alter, "--property", wanted.properties, "KEY=VALUE",
+                  "Set a property of the table");
+    AddRepeatable(alter, "--unset-property", wanted.unset, "KEY", "Remove one");
+    alter.add_option("--format-version", wanted.format_version, "Upgrade to this version");
+    AddRepeatable(alter, "--tag", wanted.tags, "NAME", "Put a tag on the current snapshot");
+    AddRepeatable(alter, "--branch", wanted.branches, "NAME", "Put a branch on it");
+    AddSnapshotChoice(alter, "Instead put it on");
+    AddRepeatable(alter, "--drop-ref", wanted.drop_refs, "NAME", "Remove a tag or branch");
+  }
+
+  void AddMaintain() {
+    CLI::App& maintain = AddWriting("maintain", MaintainTable,
+                                    "Compact a table, expire its snapshots and remove orphan files",
+                                    "plant.readings --keep-snapshots 10 --older-than 12h");
+    maintain
+        .add_option("--keep-snapshots", arguments_.keep_snapshots,
+                    "Keep so many, whatever their age [the table's setting, else 1]")
+        ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""));
+    maintain.add_option("--older-than", arguments_.older_than,
+                        "Expire the others at this age [the table's setting, else 5d]");
+    maintain.add_option("--orphans-older-than", arguments_.orphans_older_than,
+                        "Delete files that nothing refers to at this age [3d]");
+    maintain.add_flag("--dry-run", arguments_.dry_run, "Only say what would go");
+    AddFormat(maintain);
   }
 
   void AddState(CLI::App& app) {

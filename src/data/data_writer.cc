@@ -66,7 +66,7 @@ class DataWriter {
       : storage_(storage),
         properties_(Overlay(table.properties, options.properties)),
         beside_(options.beside),
- spec_(table.SpecById(beside_ != nullptr ? beside_->spec_id : table.default_spec_id)),
+        spec_(table.SpecById(beside_ != nullptr ? beside_->spec_id : table.default_spec_id)),
         partition_type_(table.PartitionType(spec_)),
         order_(UsableOrder(table)),
         sorts_(!options.is_sorted && !order_.fields.empty()),
@@ -151,7 +151,8 @@ class DataWriter {
   std::vector<Partition*> Distribute(Batches round) {
     Grouping grouping{.groups = {{.tuple = Values(spec_.fields.size())}}};
     if (!IsPlain())
-      grouping = GroupByPartition(round, beside_ != nullptr ? PartitionSpec{} : spec_, layout_.fields);
+      grouping =
+          GroupByPartition(round, beside_ != nullptr ? PartitionSpec{} : spec_, layout_.fields);
     if (beside_ != nullptr) grouping.groups[0].tuple = beside_->partition;
     if (grouping.groups.size() == 1 && !IsSorted()) {
       Partition& only = PartitionOf(grouping.groups[0].tuple);
@@ -295,7 +296,8 @@ bool FilesFit(const TableMetadata& written, const TableMetadata& now) {
 
 DataFiles WriteDataFiles(const RowStream& rows, const TableMetadata& table, Storage& storage,
                          Runtime& runtime, const DataWriterOptions& options) {
-  const Conformer conform = MakeConformer(*rows.schema, options.columns.value_or(table.CurrentSchema().fields));
+  const Conformer conform =
+      MakeConformer(*rows.schema, options.columns.value_or(table.CurrentSchema().fields));
   const BatchStream chopped =
       Chopped([&] { return rows.next(); }, std::min(kBatchBytes, options.memory_bytes / 16));
   DataWriter writer(table, storage, runtime, options);

@@ -36,8 +36,8 @@ DataFile WriteDeletionVector(const DataFile& target, const Positions& positions,
                             {"properties",
                              {{"referenced-data-file", target.path},
                               {"cardinality", std::to_string(positions.cardinality())}}}};
-  const std::string footer = ToString(
-      {{"blobs", Json::array({description})}, {"properties", {{"created-by", "calve " CALVE_VERSION}}}});
+  const std::string footer = ToString({{"blobs", Json::array({description})},
+                                       {"properties", {{"created-by", "calve " CALVE_VERSION}}}});
   const std::string bytes =
       Format("{0}{1}{0}{2}{3}{4}{0}", kPuffinMagic, blob, footer,
              BytesOf(static_cast<int32_t>(footer.size())), BytesOf(int32_t{0}));
@@ -66,10 +66,11 @@ DataFile WritePositionDeletes(const DataFile& target, const Positions& positions
       some.push_back(*position);
     const int64_t rows = std::ssize(some);
     if (rows == 0) return std::nullopt;
-    return Batch{rows,
-                 {paths->Slice(0, rows),
-                  arrow::ArrayData::Make(arrow::int64(), rows,
-                                         {nullptr, arrow::Buffer::FromVector(std::move(some))}, 0)}};
+    return Batch{
+        rows,
+        {paths->Slice(0, rows),
+         arrow::ArrayData::Make(arrow::int64(), rows,
+                                {nullptr, arrow::Buffer::FromVector(std::move(some))}, 0)}};
   };
   // Older engines know which file it is for by the whole path in its bounds.
   const DataWriterOptions options{

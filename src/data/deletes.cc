@@ -62,14 +62,16 @@ PositionsByPath ReadPositionDeletes(const DataFile& file, const ReadContext& con
 }  // namespace
 
 const Fields& PositionDeleteColumns() {
-  static const Fields kColumns = {{kDeletedPathColumnId, "file_path", Primitive(TypeId::kString), true},
-                                  {kDeletedPositionColumnId, "pos", Primitive(TypeId::kLong), true}};
+  static const Fields kColumns = {
+      {kDeletedPathColumnId, "file_path", Primitive(TypeId::kString), true},
+      {kDeletedPositionColumnId, "pos", Primitive(TypeId::kLong), true}};
   return kColumns;
 }
 
 void SkipPositions(Positions positions, ReadRequest& request) {
   if (positions.isEmpty()) return;
-  request.drop_deleted = [positions = std::move(positions), earlier = std::move(request.drop_deleted)](
+  request.drop_deleted = [positions = std::move(positions),
+                          earlier = std::move(request.drop_deleted)](
                              int64_t first, const ColumnLookup& lookup, Mask& mask) {
     auto position = positions.begin();
     if (position.move_equalorlarger(first)) {

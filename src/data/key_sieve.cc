@@ -8,7 +8,8 @@ namespace calve {
 namespace {
 
 uint64_t Mix(uint64_t bits) {
-  const auto product = static_cast<unsigned __int128>(bits ^ 0xA0761D6478BD642F) * 0x9E3779B97F4A7C15;
+  const auto product =
+      static_cast<unsigned __int128>(bits ^ 0xA0761D6478BD642F) * 0x9E3779B97F4A7C15;
   return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
 }
 

@@ -77,7 +77,8 @@ const Snapshot* TableMetadata::SnapshotAt(std::string_view ref) const {
 }
 
 std::vector<const Snapshot*> TableMetadata::Ancestry(const Snapshot* snapshot) const {
-  return snapshot != nullptr ? Lineage(snapshots).From(snapshot->id) : std::vector<const Snapshot*>();
+  return snapshot != nullptr ? Lineage(snapshots).From(snapshot->id)
+                             : std::vector<const Snapshot*>();
 }
 
 const Snapshot* TableMetadata::FindWrite(std::string_view write_key) const {

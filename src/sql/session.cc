@@ -125,7 +125,8 @@ class Session {
     Request request{.statement = query.text, .is_export = true};
     options.check = [&](const Table& base) {
       if (options.mode != WriteMode::kAppend) RefuseStaleRead(base);
-      if (options.mode != WriteMode::kOverwrite) request.table_columns = base.metadata->CurrentSchema().fields;
+      if (options.mode != WriteMode::kOverwrite)
+        request.table_columns = base.metadata->CurrentSchema().fields;
     };
     Properties usual;
     const auto attempt = [&](bool may_tune) {

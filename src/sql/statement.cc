@@ -13,8 +13,9 @@ const Strings kTargetParameters = {"icebergCatalog", "directory", "table", "glue
                                    "glueTable",      "hmsUri",    "hmsDB", "hmsTable",
                                    "restUri",        "restAuth"};
 const Strings kOtherParameters = {
-    "ifDirExists", "keyColumns", "compression", "fileSizeMB", "rowGroupSizeMB", "formatVersion",
-    "writeKey",    "filename",   "filePrefix",  "fileMode",   "dirMode",        "int96AsTimestamp", "overwriteWhere", "branch"};
+    "ifDirExists",   "keyColumns",       "compression",    "fileSizeMB", "rowGroupSizeMB",
+    "formatVersion", "writeKey",         "filename",       "filePrefix", "fileMode",
+    "dirMode",       "int96AsTimestamp", "overwriteWhere", "branch"};
 
 std::string Choice(const std::string& name, const std::string& value, const Strings& choices) {
   if (std::ranges::count(choices, Lower(value)) > 0) return Lower(value);

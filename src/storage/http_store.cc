@@ -17,7 +17,8 @@ namespace {
 constexpr int kPastTheEnd = 416;
 
 std::optional<int64_t> ParseTime(const std::string& text) {
-  if (const auto moment = ParseMoment(text)) return (moment->seconds * 1000) + (moment->nanos / 1'000'000);
+  if (const auto moment = ParseMoment(text))
+    return (moment->seconds * 1000) + (moment->nanos / 1'000'000);
   const time_t seconds = curl_getdate(text.c_str(), nullptr);
   return seconds >= 0 ? std::optional(seconds * 1000) : std::nullopt;
 }

@@ -72,8 +72,8 @@ class HttpStore : public ObjectStore {
     Strings times;
   };
   // Adds what a listing of `directory` gave, under its last names.
-  static void AddEntries(const Listed& files, const Strings& directories, std::string_view directory,
-                         Page& page);
+  static void AddEntries(const Listed& files, const Strings& directories,
+                         std::string_view directory, Page& page);
 
   const StorageSettings settings_;
 

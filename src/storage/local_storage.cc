@@ -115,11 +115,12 @@ class LocalStorage : public Storage {
       }
       const bool is_link = S_ISLNK(status.st_mode);
       if (is_link) fstatat(dirfd(stream.get()), entry->d_name, &status, 0);
-      entries.push_back({.name = std::string(name),
-                         .is_directory = S_ISDIR(status.st_mode),
-                         .is_link = is_link,
-                         .bytes = status.st_size,
-                         .modified_ms = (status.st_mtim.tv_sec * 1000) + (status.st_mtim.tv_nsec / 1'000'000)});
+      entries.push_back(
+          {.name = std::string(name),
+           .is_directory = S_ISDIR(status.st_mode),
+           .is_link = is_link,
+           .bytes = status.st_size,
+           .modified_ms = (status.st_mtim.tv_sec * 1000) + (status.st_mtim.tv_nsec / 1'000'000)});
     }
     if (errno != 0) FailWithErrno("list", path);
     return entries;

@@ -14,8 +14,10 @@ void CheckAgainstPartitionNames(const Fields& columns, const TableMetadata& tabl
     if (FindField(current, column.id) != nullptr && PathOf(current, column.id) == path) return;
     for (const PartitionSpec& spec : table.specs) {
       for (const PartitionField& field : spec.fields) {
-        const bool is_own = field.source_id == column.id && field.transform.kind == Transform::kIdentity;
-        if (field.name != path || is_own || FindField(columns, field.source_id) == nullptr) continue;
+        const bool is_own =
+            field.source_id == column.id && field.transform.kind == Transform::kIdentity;
+        if (field.name != path || is_own || FindField(columns, field.source_id) == nullptr)
+          continue;
         Fail(kInvalid,
              "the new column '{}' has the name of one of the table's partition fields; rename it",
              path);
@@ -75,7 +77,8 @@ void Alteration::Require(int TableMetadata::* member) {
 
 void Alteration::SetSchema(Schema schema) {
   const auto is_it = [&](const Schema& other) {
-    return other.fields == schema.fields && other.identifier_field_ids == schema.identifier_field_ids;
+    return other.fields == schema.fields &&
+           other.identifier_field_ids == schema.identifier_field_ids;
   };
   if (is_it(table_.CurrentSchema())) return;
   CheckAgainstPartitionNames(schema.fields, table_);
@@ -87,7 +90,8 @@ void Alteration::SetSchema(Schema schema) {
 }
 
 void Alteration::SetColumns(const Fields& columns) {
-  Schema schema{.fields = columns, .identifier_field_ids = table_.CurrentSchema().identifier_field_ids};
+  Schema schema{.fields = columns,
+                .identifier_field_ids = table_.CurrentSchema().identifier_field_ids};
   const auto still_identifies = [&](int id) {
     return FindField(columns, id) != nullptr && FindField(columns, id)->required;
   };
@@ -102,9 +106,13 @@ void Alteration::SetPartitioning(const Terms& terms, const Fields& columns) {
   const bool is_named = std::ranges::any_of(terms, [](const Term& t) { return !t.name.empty(); });
   if (is_named ? spec.fields == table_.DefaultSpec().fields : spec.SplitsLike(table_.DefaultSpec()))
     return;
-  const auto upgrades = [](const Update& u) { return std::holds_alternative<UpgradeFormatVersion>(u); };
+  const auto upgrades = [](const Update& u) {
+    return std::holds_alternative<UpgradeFormatVersion>(u);
+  };
   if (table_.format_version == 1 && std::ranges::none_of(commit_.updates, upgrades))
-    Fail(kUnsupported, "changing the partitioning needs format version 2; upgrade the table, or add formatVersion=2");
+    Fail(kUnsupported,
+         "changing the partitioning needs format version 2; upgrade the table, or add "
+         "formatVersion=2");
   Require(&TableMetadata::last_partition_id);
   Require(&TableMetadata::default_spec_id);
   const auto is_it = [&](const PartitionSpec& other) { return other.fields == spec.fields; };

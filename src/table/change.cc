@@ -18,7 +18,8 @@ Change ChangeBy(Commit definition, const Table& base) {
 const Snapshot* HeadOf(const TableMetadata& table, std::string_view branch) {
   const auto ref = table.refs.find(branch);
   if (ref == table.refs.end()) return table.CurrentSnapshot();
-  if (!ref->second.is_branch) Fail(kInvalid, "'{}' is a tag, and only branches take writes", branch);
+  if (!ref->second.is_branch)
+    Fail(kInvalid, "'{}' is a tag, and only branches take writes", branch);
   return table.FindSnapshot(ref->second.snapshot_id);
 }
 

@@ -29,13 +29,13 @@ Commit DefineNewTable(Fields columns, const Definition& definition, const std::s
   Schema schema{.fields = columns};
   for (const std::string& name : definition.identifier_columns)
     schema.identifier_field_ids.push_back(ResolveColumn(columns, name, true).id);
-  Commit commit{.requirements = {AssertCreate{}},
-          .updates = {
-              AssignUuid{uuid}, UpgradeFormatVersion{version}, SetLocation{definition.location},
-              AddSchema{schema}, SetCurrentSchema{},
-              AddSpec{SpecFor(definition.partition_by.value_or(Terms{}), columns, {})},
-              SetDefaultSpec{}, AddSortOrder{BindOrder(definition.order_by, columns)},
-              SetDefaultSortOrder{}, SetProperties{properties}}};
+  Commit commit{
+      .requirements = {AssertCreate{}},
+      .updates = {AssignUuid{uuid}, UpgradeFormatVersion{version}, SetLocation{definition.location},
+                  AddSchema{schema}, SetCurrentSchema{},
+                  AddSpec{SpecFor(definition.partition_by.value_or(Terms{}), columns, {})},
+                  SetDefaultSpec{}, AddSortOrder{BindOrder(definition.order_by, columns)},
+                  SetDefaultSortOrder{}, SetProperties{properties}}};
   CheckDefinition(Apply(nullptr, commit, 0));
   return commit;
 }

@@ -40,7 +40,8 @@ class SchemaEditor {
     Type& parent = *ParentOf(root_, column.id);
     const bool in_struct = parent.id == TypeId::kStruct;
     const bool is_key = parent.id == TypeId::kMap && &column == parent.fields.data();
-    const bool retypes = edit.kind == kWiden || edit.kind == kMakeOptional || edit.kind == kMakeRequired;
+    const bool retypes =
+        edit.kind == kWiden || edit.kind == kMakeOptional || edit.kind == kMakeRequired;
     if (is_key || (!in_struct && !retypes))
       Fail(kInvalid, "'{}' is a part of a list or map that cannot change like that", edit.column);
     switch (edit.kind) {
@@ -87,7 +88,8 @@ class SchemaEditor {
     if (name.empty()) return root_;
     Type* type = &Find(name).type;
     if (type->id == TypeId::kList || type->id == TypeId::kMap) type = &type->fields.back().type;
-    if (type->id != TypeId::kStruct) Fail(kInvalid, "'{}' is no struct, so it takes no fields", name);
+    if (type->id != TypeId::kStruct)
+      Fail(kInvalid, "'{}' is no struct, so it takes no fields", name);
     return *type;
   }
 
@@ -111,7 +113,8 @@ class SchemaEditor {
     column.initial_default = CheckedDefault(column.initial_default, column);
     column.write_default = CheckedDefault(column.write_default, column);
     if (column.required && column.initial_default.empty() && !options_.allows_incompatible) {
-      Fail(kInvalid, "the new column '{}' cannot be required without a default, as old rows lack it",
+      Fail(kInvalid,
+           "the new column '{}' cannot be required without a default, as old rows lack it",
            column.name);
     }
     Fields added = {std::move(column)};
@@ -157,7 +160,8 @@ class SchemaEditor {
     }
     // The default of a float is read as one, and must stay that very number.
     for (std::string* text : {&column.initial_default, &column.write_default}) {
-      if (!text->empty()) *text = ToString(ToJson(ValueFromJson(ParseJson(*text), column.type), type));
+      if (!text->empty())
+        *text = ToString(ToJson(ValueFromJson(ParseJson(*text), column.type), type));
     }
     column.type = type;
   }
@@ -208,7 +212,8 @@ Commit EvolveSpec(const TableMetadata& table, const PartitionEdits& edits) {
   }
   Terms terms;
   for (const PartitionField& field : fields) {
-    if (std::ranges::count(edits.removals, field.name) > 0 || field.transform.kind == Transform::kVoid)
+    if (std::ranges::count(edits.removals, field.name) > 0 ||
+        field.transform.kind == Transform::kVoid)
       continue;
     terms.push_back({.column = PathOf(table.CurrentSchema().fields, field.source_id),
                      .transform = field.transform,
@@ -231,7 +236,8 @@ Commit Reorder(const TableMetadata& table, const Terms& terms) {
 }
 
 Commit ChangeProperties(const TableMetadata& table, Properties updates, const Strings& removals) {
-  const auto version = static_cast<int>(GetInteger(updates, "format-version", table.format_version));
+  const auto version =
+      static_cast<int>(GetInteger(updates, "format-version", table.format_version));
   updates.erase("format-version");
   // With a wrong value in one of these, no later commit could mend it.
   for (const char* flag : {"gc.enabled", "write.metadata.delete-after-commit.enabled"})

@@ -35,7 +35,8 @@ FileRewriter::FileRewriter(const Table& table)
 
 void FileRewriter::ForEach(size_t count, const std::function<void(size_t)>& work) const {
   constexpr int kMostThreads = 8;
-  ConcurrentFor(count, IsLocal(table_.metadata->location) ? std::min(Cores(), kMostThreads) : kMostThreads,
+  ConcurrentFor(count,
+                IsLocal(table_.metadata->location) ? std::min(Cores(), kMostThreads) : kMostThreads,
                 work);
 }
 
@@ -72,14 +73,14 @@ DataFiles FileRewriter::Rewrite(std::vector<ScanTask> tasks, const Positions* sk
     task.residual = Constant(true);
     // Our loader has read the delete files that several tasks share.
     task.narrow = [this, skipped, deletes = std::exchange(task.deletes, {})](const DataFile& file,
-                                                                          ReadRequest& request) {
+                                                                             ReadRequest& request) {
       deletes_.AddDeletes(file, deletes, request);
       if (skipped != nullptr) SkipPositions(*skipped, request);
     };
   }
   constexpr int64_t kLikelyGrowth = 20;
-  const Budget::Share share =
-      memory_.Take(std::clamp(stored_bytes * kLikelyGrowth, kReaderBytes, kWriterBytes + kReaderBytes));
+  const Budget::Share share = memory_.Take(
+      std::clamp(stored_bytes * kLikelyGrowth, kReaderBytes, kWriterBytes + kReaderBytes));
   const RowStream rows = ReadTasks(table_, table.CurrentSchema().fields, *options.columns,
                                    StreamOf(std::move(tasks)), kReaderBytes);
   return WriteDataFiles(rows, table, *table_.storage, *table_.runtime, options);

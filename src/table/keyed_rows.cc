@@ -17,7 +17,8 @@ Fields GivenColumns(const arrow::Schema& source, Fields table) {
   return table;
 }
 
-SortOrder OrderOf(const Strings& keys, const Fields& table, const Fields& given, bool case_sensitive) {
+SortOrder OrderOf(const Strings& keys, const Fields& table, const Fields& given,
+                  bool case_sensitive) {
   SortOrder order;
   for (const std::string& name : keys) {
     const Field& key = ResolveColumn(table, name, case_sensitive);
@@ -29,6 +30,17 @@ SortOrder OrderOf(const Strings& keys, const Fields& table, const Fields& given,
   return order;
 }
 
+// A conformer leaves narrow decimals as they are.
+Column Widened(const Column& column, const ArrowType& type) {
+  if (arrow::is_decimal(type->id()))
+    return column->type->id() == type->id() ? column : Cast(column, type);
+  Column copy = column->Copy();
+  copy->type = type;
+  for (int i = 0; i < type->num_fields(); ++i)
+    copy->child_data[i] = Widened(copy->child_data[i], type->field(i)->type());
+  return copy;
+}
+
 // With exactly the types that a scan gives, so that values can be compared.
 BatchStream AsScanned(const RowStream& rows, const Fields& columns) {
   return [next = Chopped([&rows] { return rows.next(); }, 4 * kMiB),
@@ -36,7 +48,7 @@ BatchStream AsScanned(const RowStream& rows, const Fields& columns) {
     std::optional<Batch> batch = next();
     if (batch) batch = conform(*batch);
     for (int i = 0; batch && i < schema->num_fields(); ++i)
-      batch->columns[i] = Retype(batch->columns[i], schema->field(i)->type());
+      batch->columns[i] = Widened(batch->columns[i], schema->field(i)->type());
     return batch;
   };
 }
@@ -60,7 +72,8 @@ class Spread {
  private:
   static constexpr size_t kMostListed = 200;
 
-  std::set<Value, decltype([](const Value& a, const Value& b) { return Compare(a, b) < 0; })> values_;
+  std::set<Value, decltype([](const Value& a, const Value& b) { return Compare(a, b) < 0; })>
+      values_;
   bool is_range_ = false;
 };
 
@@ -106,8 +119,8 @@ void KeyedRows::Refuse(const Batch& keys, int64_t row, const char* fault) const 
   for (size_t k = 0; k < order_.fields.size(); ++k) {
     const Value value = ValueAt(*keys.columns[k], row);
     const std::string text = IsNull(value) ? "null" : ToText(value, keys_.types()[k]);
-    parts.push_back(
-        Format("{} = {}", PathOf(columns_, order_.fields[k].source_id), FirstCodePoints(text, 100)));
+    parts.push_back(Format("{} = {}", PathOf(columns_, order_.fields[k].source_id),
+                           FirstCodePoints(text, 100)));
   }
   Fail(kInvalid, "the key ({}) {}; an upsert needs keys that are neither null nor duplicate",
        Join(parts, ", "), fault);

@@ -47,7 +47,8 @@ class Planner {
     ReadManifest(table_, manifest, wanted, [&](ManifestEntry&& entry) {
       if (entry.file.content != Content::kData)
         Fail(kCorrupt, "it lists a delete file among data files");
-      if (only_added_ && (entry.status != EntryStatus::kAdded || entry.snapshot_id != manifest.added_snapshot_id))
+      if (only_added_ &&
+          (entry.status != EntryStatus::kAdded || entry.snapshot_id != manifest.added_snapshot_id))
         return;
       ScanTask task{.sequence_number = entry.sequence_number.value_or(0),
                     .deletes = deletes_.For(entry),
@@ -118,7 +119,8 @@ class Planner {
 };
 
 TaskStream Run(const Table& table, ManifestFiles manifests, const Expr& filter, bool only_added) {
-  const auto planner = std::make_shared<const Planner>(table, std::move(manifests), filter, only_added);
+  const auto planner =
+      std::make_shared<const Planner>(table, std::move(manifests), filter, only_added);
   const auto jobs = [planner, next = size_t{0}]() mutable -> Pipeline<ScanTask>::Job {
     if (next == planner->manifests().size()) return nullptr;
     return [planner, index = next++](const auto& emit) {
@@ -149,7 +151,8 @@ TaskStream PlanAppends(const Table& table, const std::vector<const Snapshot*>& s
     if (GetText(snapshots[i]->Summary(), "operation") != "append") return;
     std::ranges::copy_if(ReadManifestList(table, *snapshots[i]), std::back_inserter(added[i]),
                          [&](const ManifestFile& manifest) {
-                           return manifest.added_snapshot_id == snapshots[i]->id && !manifest.holds_deletes;
+                           return manifest.added_snapshot_id == snapshots[i]->id &&
+                                  !manifest.holds_deletes;
                          });
   });
   ManifestFiles manifests;

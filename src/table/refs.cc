@@ -23,7 +23,8 @@ Commit SetRef(const TableMetadata& table, const std::string& name, const Snapsho
   if (name.empty()) Fail(kInvalid, "a {} needs a name", KindOf(ref.is_branch));
   if (std::min({ref.max_ref_age_ms.value_or(1), ref.max_snapshot_age_ms.value_or(1),
                 int64_t{ref.min_snapshots_to_keep.value_or(1)}}) < 1)
-    Fail(kInvalid, "the ages and counts of what a {} keeps must be positive", KindOf(ref.is_branch));
+    Fail(kInvalid, "the ages and counts of what a {} keeps must be positive",
+         KindOf(ref.is_branch));
   const auto old = table.refs.find(name);
   if (old != table.refs.end() && old->second.is_branch != ref.is_branch)
     Fail(kInvalid, "'{}' is the name of a {}", name, KindOf(old->second.is_branch));
@@ -31,11 +32,13 @@ Commit SetRef(const TableMetadata& table, const std::string& name, const Snapsho
   return Changing(table, name, SetSnapshotRef{name, ref});
 }
 
-Commit RemoveRef(const TableMetadata& table, const std::string& name, std::optional<bool> is_branch) {
+Commit RemoveRef(const TableMetadata& table, const std::string& name,
+                 std::optional<bool> is_branch) {
   const auto old = table.refs.find(name);
   if (name == kMainBranch) Fail(kInvalid, "the branch main cannot be removed");
   if (old == table.refs.end() || old->second.is_branch != is_branch.value_or(old->second.is_branch))
-    Fail(kInvalid, "the table has no {} '{}'", is_branch ? KindOf(*is_branch) : "tag or branch", name);
+    Fail(kInvalid, "the table has no {} '{}'", is_branch ? KindOf(*is_branch) : "tag or branch",
+         name);
   return Changing(table, name, RemoveSnapshotRef{name});
 }
 
@@ -48,7 +51,8 @@ Commit SetCurrent(const TableMetadata& table, int64_t snapshot_id) {
 
 Commit RollBack(const TableMetadata& table, int64_t snapshot_id) {
   const Snapshot* target = table.FindSnapshot(snapshot_id);
-  if (target == nullptr) Fail(kInvalid, "the table has no snapshot {}; it may have expired", snapshot_id);
+  if (target == nullptr)
+    Fail(kInvalid, "the table has no snapshot {}; it may have expired", snapshot_id);
   if (std::ranges::count(table.Ancestry(table.CurrentSnapshot()), target) == 0)
     Fail(kInvalid, "snapshot {} is not an ancestor of the current one", snapshot_id);
   return SetCurrent(table, snapshot_id);

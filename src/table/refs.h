@@ -12,7 +12,8 @@ namespace calve {
 // Makes or moves it, but does not turn a branch into a tag or the reverse.
 Commit SetRef(const TableMetadata& table, const std::string& name, const SnapshotRef& ref);
 // With `is_branch`, it must be of that kind.
-Commit RemoveRef(const TableMetadata& table, const std::string& name, std::optional<bool> is_branch);
+Commit RemoveRef(const TableMetadata& table, const std::string& name,
+                 std::optional<bool> is_branch);
 
 // Makes any kept snapshot the current one.
 Commit SetCurrent(const TableMetadata& table, int64_t snapshot_id);

@@ -8,14 +8,6 @@ namespace {
 
 using enum TypeId;
 
-Fields Columns(std::initializer_list<std::pair<const char*, TypeId>> columns) {
-  Fields fields;
-  for (const auto& [name, type] : columns)
-    fields.push_back(
-        {.id = static_cast<int>(fields.size()) + 1, .name = name, .type = Primitive(type)});
-  return fields;
-}
-
 Value TextOrNull(const std::string& text) { return text.empty() ? Value{} : text; }
 
 Value CountIn(const Properties& summary, std::string_view key) {
@@ -35,6 +27,14 @@ Value PartitionText(const DataFile& file, const TableMetadata& table) {
 
 }  // namespace
 
+Fields ColumnsOf(std::initializer_list<std::pair<const char*, TypeId>> columns) {
+  Fields fields;
+  for (const auto& [name, type] : columns)
+    fields.push_back(
+        {.id = static_cast<int>(fields.size()) + 1, .name = name, .type = Primitive(type)});
+  return fields;
+}
+
 TypedRows ListCatalog(Catalog& catalog, const Namespace& root) {
   std::vector<Values> rows;
   for (const Namespace& space : catalog.NamespacesFrom(root)) {
@@ -42,10 +42,10 @@ TypedRows ListCatalog(Catalog& catalog, const Namespace& root) {
     if (tables.empty()) rows.push_back({Join(space, "."), {}});
     for (const std::string& table : tables) rows.push_back({Join(space, "."), table});
   }
-  return RowsOf(Columns({{"namespace", kString}, {"table", kString}}), std::move(rows));
+  return RowsOf(ColumnsOf({{"namespace", kString}, {"table", kString}}), std::move(rows));
 }
 
-TypedRows DescribeTable(const Table& table) {
+TypedRows DescribeTable(const Table& table, const std::string& advice) {
   const TableMetadata& metadata = *table.metadata;
   const Fields& columns = metadata.CurrentSchema().fields;
   std::vector<Values> rows;
@@ -77,7 +77,8 @@ TypedRows DescribeTable(const Table& table) {
   for (const auto& [name, ref] : metadata.refs)
     add(ref.is_branch ? "branch" : "tag", name, std::to_string(ref.snapshot_id));
   for (const auto& [key, value] : metadata.properties) add("property", key, value);
-  return RowsOf(Columns({{"section", kString}, {"name", kString}, {"value", kString}}),
+  add("table", "needs", advice);
+  return RowsOf(ColumnsOf({{"section", kString}, {"name", kString}, {"value", kString}}),
                 std::move(rows));
 }
 
@@ -101,16 +102,16 @@ TypedRows ListSnapshots(const Table& table) {
                     CountIn(summary, "deleted-records"), CountIn(summary, "total-records"),
                     TextOrNull(Join(refs, ",")), TextOrNull(snapshot->write_key)});
   }
-  return RowsOf(Columns({{"snapshot_id", kString},
-                         {"parent_id", kString},
-                         {"sequence_number", kLong},
-                         {"committed_at", kTimestampTz},
-                         {"operation", kString},
-                         {"added_records", kLong},
-                         {"deleted_records", kLong},
-                         {"total_records", kLong},
-                         {"refs", kString},
-                         {"write_key", kString}}),
+  return RowsOf(ColumnsOf({{"snapshot_id", kString},
+                           {"parent_id", kString},
+                           {"sequence_number", kLong},
+                           {"committed_at", kTimestampTz},
+                           {"operation", kString},
+                           {"added_records", kLong},
+                           {"deleted_records", kLong},
+                           {"total_records", kLong},
+                           {"refs", kString},
+                           {"write_key", kString}}),
                 std::move(rows));
 }
 
@@ -132,12 +133,12 @@ TypedRows ListFiles(const Scan& scan) {
       if (listed.insert(deletes).second) add(*deletes);
     }
   }
-  return RowsOf(Columns({{"content", kString},
-                         {"file_format", kString},
-                         {"partition", kString},
-                         {"record_count", kLong},
-                         {"file_size_in_bytes", kLong},
-                         {"file_path", kString}}),
+  return RowsOf(ColumnsOf({{"content", kString},
+                           {"file_format", kString},
+                           {"partition", kString},
+                           {"record_count", kLong},
+                           {"file_size_in_bytes", kLong},
+                           {"file_path", kString}}),
                 std::move(rows));
 }
 

@@ -15,7 +15,8 @@ constexpr std::string_view kDeleteMode = "write.delete.mode";
 bool MergesOnRead(const TableMetadata& table, std::string_view property) {
   const std::string mode = Lower(GetText(table.properties, property, "copy-on-write"));
   if (mode != "copy-on-write" && mode != "merge-on-read")
-    Fail(kInvalid, "the table's {} must be copy-on-write or merge-on-read, not '{}'", property, mode);
+    Fail(kInvalid, "the table's {} must be copy-on-write or merge-on-read, not '{}'", property,
+         mode);
   return mode == "merge-on-read" && table.format_version >= 2;
 }
 
@@ -25,7 +26,8 @@ std::vector<ScanTask> ListTasks(const Table& table, std::string_view branch, con
   std::vector<ScanTask> tasks;
   const Snapshot* head = HeadOf(*table.metadata, branch);
   if (head == nullptr || filter.op == Op::kFalse) return tasks;
-  for (const TaskStream next = PlanFiles(table, *head, filter); std::optional<ScanTask> task = next();) {
+  for (const TaskStream next = PlanFiles(table, *head, filter);
+       std::optional<ScanTask> task = next();) {
     task->file.stats = std::vector<ColumnStats>();
     tasks.push_back(std::move(*task));
   }
@@ -41,7 +43,8 @@ std::string IdentityOf(const ScanTask& task) {
   Strings deletes;
   for (const auto& file : task.deletes) deletes.push_back(IdentityOf(*file));
   std::ranges::sort(deletes);
-  return Format("{} {} {}", task.file.path, task.file.first_row_id.value_or(-1), Join(deletes, " "));
+  return Format("{} {} {}", task.file.path, task.file.first_row_id.value_or(-1),
+                Join(deletes, " "));
 }
 
 RowRemover::Outcome RowRemover::Work(const ScanTask& task, const Finder& find, bool merges_on_read,
@@ -50,7 +53,8 @@ RowRemover::Outcome RowRemover::Work(const ScanTask& task, const Finder& find, b
   if (found && found->isEmpty()) return {};
   Outcome outcome{.rows = task.file.rows};
   if (found || !task.deletes.empty())
-    outcome.rows = static_cast<int64_t>(found ? found->cardinality() : files.Find(task).cardinality());
+    outcome.rows =
+        static_cast<int64_t>(found ? found->cardinality() : files.Find(task).cardinality());
   // Each new delete file holds all that earlier ones for its data file did.
   for (const auto& deletes : task.deletes) {
     if (TargetOf(*deletes)) outcome.removed.push_back(IdentityOf(*deletes));
@@ -60,7 +64,8 @@ RowRemover::Outcome RowRemover::Work(const ScanTask& task, const Finder& find, b
     const bool some_stay = std::cmp_less(gone.cardinality(), task.file.rows) ||
                            std::cmp_greater_equal(gone.maximum(), task.file.rows);
     if (some_stay && merges_on_read) {
-      outcome.added = {WriteDeletes(task.file, gone, *table.metadata, *table.storage, *table.runtime)};
+      outcome.added = {
+          WriteDeletes(task.file, gone, *table.metadata, *table.storage, *table.runtime)};
       return outcome;
     }
     if (some_stay) outcome.added = files.Rewrite({task}, &*found);
@@ -91,7 +96,8 @@ void RowRemover::Remove(const std::vector<ScanTask>& tasks, const Finder& find,
     change.removed.insert(outcomes[i].removed.begin(), outcomes[i].removed.end());
     change.counts.deleted += outcomes[i].rows;
   }
-  if (added.size() > change.added->size()) change.added = std::make_shared<DataFiles>(std::move(added));
+  if (added.size() > change.added->size())
+    change.added = std::make_shared<DataFiles>(std::move(added));
 }
 
 void RowRemover::RemoveWhere(const Filter& filter, bool case_sensitive, std::string_view branch,

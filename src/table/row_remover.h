@@ -17,7 +17,8 @@ class RowRemover {
   // `mode` is the table property that says "copy-on-write" or "merge-on-read".
   void Remove(const std::vector<ScanTask>& tasks, const Finder& find, std::string_view mode,
               Change& change);
-  void RemoveWhere(const Filter& filter, bool case_sensitive, std::string_view branch, Change& change);
+  void RemoveWhere(const Filter& filter, bool case_sensitive, std::string_view branch,
+                   Change& change);
   // Removes the rows of each partition that the change adds a file to.
   void RemovePartitions(std::string_view branch, Change& change);
 

@@ -30,9 +30,11 @@ std::vector<const Snapshot*> SnapshotsSince(const TableMetadata& table, const Sn
   if (const std::optional<int64_t> since = options.since_snapshot_id) {
     const auto first = std::ranges::find(line, *since, &Snapshot::id);
     // It may itself have expired, as long as nothing after it has.
-    const bool is_parent = !line.empty() && line.back()->parent_id == since && !options.includes_since;
+    const bool is_parent =
+        !line.empty() && line.back()->parent_id == since && !options.includes_since;
     if (first == line.end() && !is_parent) {
-      Fail(kInvalid, "snapshot {} is not a kept ancestor of the one that is read; it may have expired",
+      Fail(kInvalid,
+           "snapshot {} is not a kept ancestor of the one that is read; it may have expired",
            *since);
     }
     line.erase(first + (options.includes_since ? 1 : 0), line.end());
@@ -181,7 +183,7 @@ Scan::Scan(Table table, const ScanOptions& options)
   const auto ref = metadata.refs.find(options.ref.value_or(""));
   if (options.only_appended) appends_ = SnapshotsSince(metadata, snapshot_, options);
   const bool travels = !appends_ && (options.snapshot_id || options.as_of_ms ||
-                       (ref != metadata.refs.end() && !ref->second.is_branch));
+                                     (ref != metadata.refs.end() && !ref->second.is_branch));
   schema_ = &metadata.SchemaById(
       (travels ? snapshot_->schema_id : std::nullopt).value_or(metadata.current_schema_id));
 
@@ -192,7 +194,8 @@ Scan::Scan(Table table, const ScanOptions& options)
 
 TaskStream Scan::Plan() const {
   if (snapshot_ == nullptr || filter_.op == Op::kFalse) return [] { return std::nullopt; };
-  return appends_ ? PlanAppends(table_, *appends_, filter_) : PlanFiles(table_, *snapshot_, filter_);
+  return appends_ ? PlanAppends(table_, *appends_, filter_)
+                  : PlanFiles(table_, *snapshot_, filter_);
 }
 
 RowStream Scan::Read(int64_t read_ahead_bytes) const {

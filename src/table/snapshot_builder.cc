@@ -87,9 +87,7 @@ int64_t CountSmallManifests(const ManifestFiles& manifests, const TableMetadata&
 class SnapshotBuilder::Rewriter {
  public:
   Rewriter(SnapshotBuilder& builder, const Table& table)
-      : builder_(builder),
-        table_(table),
-        target_bytes_(TargetBytes(*table.metadata)) {}
+      : builder_(builder), table_(table), target_bytes_(TargetBytes(*table.metadata)) {}
 
   void Add(const ManifestEntry& entry) {
     const std::pair kind(entry.file.spec_id, entry.file.content != Content::kData);
@@ -168,9 +166,10 @@ ManifestFiles SnapshotBuilder::CarryOver(const Change& change, const Snapshot& p
   ConcurrentFor(manifests.size(), change.removed.empty() ? 1 : ThreadsFor(table.metadata->location),
                 [&](size_t i) {
                   const ManifestFile& manifest = manifests[i];
-                  changes[i] = static_cast<uint8_t>(LacksCounts(manifest) ||
-                               (manifest.bytes < small && merged_kinds.contains(KindOf(manifest))) ||
-                               HoldsRemoved(manifest, change));
+                  changes[i] = static_cast<uint8_t>(
+                      LacksCounts(manifest) ||
+                      (manifest.bytes < small && merged_kinds.contains(KindOf(manifest))) ||
+                      HoldsRemoved(manifest, change));
                 });
   Rewriter rewritten(*this, table);
   ManifestFiles kept;
@@ -233,7 +232,8 @@ SnapshotPtr SnapshotBuilder::Build(const Change& change) {
   }
 
   of_attempt_.push_back(snapshot.manifest_list);
-  change.staged.storage->Write(snapshot.manifest_list, SerializeManifestList(manifests, snapshot, table));
+  change.staged.storage->Write(snapshot.manifest_list,
+                               SerializeManifestList(manifests, snapshot, table));
   snapshot.timestamp_ms =
       std::max(runtime_.NowMs(), table.last_updated_ms + (snapshot.parent_id ? 1 : 0));
   Properties summary = Summarize(FileCounts::Of(*added_), removed, parent_summary);

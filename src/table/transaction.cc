@@ -14,9 +14,10 @@ constexpr int64_t kRetryMs = int64_t{30} * 60 * 1000;
 // Whether both are the same in all that a commit without a snapshot can change.
 bool LookAlike(const TableMetadata& a, const TableMetadata& b) {
   const auto looks = [](const TableMetadata& table) {
-    return std::tuple(table.uuid, table.format_version, table.location, table.CurrentSchema().fields,
-                      table.CurrentSchema().identifier_field_ids, table.DefaultSpec(),
-                      table.DefaultOrder(), table.properties, table.refs, table.snapshots.size());
+    return std::tuple(table.uuid, table.format_version, table.location,
+                      table.CurrentSchema().fields, table.CurrentSchema().identifier_field_ids,
+                      table.DefaultSpec(), table.DefaultOrder(), table.properties, table.refs,
+                      table.snapshots.size());
   };
   return looks(a) == looks(b);
 }
@@ -87,15 +88,20 @@ void Transaction::Plan(Step& step) {
                       change.compacts || !options.write_key.empty();
   calve::Commit snapshot;
   if (step.has_snapshot) {
-    SnapshotRef ref = table.refs.contains(options.branch) ? table.refs.at(options.branch) : SnapshotRef{};
+    SnapshotRef ref =
+        table.refs.contains(options.branch) ? table.refs.at(options.branch) : SnapshotRef{};
     ref.snapshot_id = step.builder.snapshot_id();
-    snapshot.updates = {AddSnapshot{step.builder.Build(change)}, SetSnapshotRef{options.branch, ref}};
+    snapshot.updates = {AddSnapshot{step.builder.Build(change)},
+                        SetSnapshotRef{options.branch, ref}};
     if (!options.table_properties.empty())
       snapshot.updates.emplace_back(SetProperties{options.table_properties});
   }
   staged_ = ChangeBy(snapshot, change.staged).staged;
 
   if (step.has_snapshot) Require(AssertRef{options.branch});
+  // A new branch starts from main's snapshot, which could expire once main has moved on.
+  if (step.has_snapshot && !table.refs.contains(options.branch))
+    Require(AssertRef{std::string(kMainBranch)});
   for (const Requirement& requirement : change.definition.requirements) Require(requirement);
   std::ranges::copy(change.definition.updates, std::back_inserter(commit_.updates));
   std::ranges::move(snapshot.updates, std::back_inserter(commit_.updates));
@@ -106,7 +112,8 @@ void Transaction::Require(Requirement requirement) {
   if (!base_ || std::holds_alternative<AssertCreate>(requirement)) return;
   const TableMetadata& table = *base_->metadata;
   if (auto* id = std::get_if<AssertId>(&requirement)) id->value = table.*(id->member);
-  if (auto* ref = std::get_if<AssertRef>(&requirement)) ref->snapshot_id = table.TargetOf(ref->name);
+  if (auto* ref = std::get_if<AssertRef>(&requirement))
+    ref->snapshot_id = table.TargetOf(ref->name);
   if (std::ranges::count(commit_.requirements, requirement) == 0)
     commit_.requirements.push_back(std::move(requirement));
 }
@@ -223,7 +230,8 @@ CommitResult CommitChange(Catalog& catalog, const TableName& name, ChangePlanner
   return transaction.Commit();
 }
 
-ChangePlanner OnExisting(Catalog& catalog, TableName name, std::function<Change(const Table&)> plan) {
+ChangePlanner OnExisting(Catalog& catalog, TableName name,
+                         std::function<Change(const Table&)> plan) {
   return [&catalog, name = std::move(name), plan = std::move(plan)](const Table* base, NewFiles&) {
     if (base == nullptr) {
       catalog.LoadTable(name);  // For its message.
@@ -234,6 +242,13 @@ ChangePlanner OnExisting(Catalog& catalog, TableName name, std::function<Change(
     catalog.CheckWritable(*base);
     return plan(*base);
   };
+}
+
+ChangePlanner Redefining(Catalog& catalog, TableName name,
+                         std::function<Commit(const TableMetadata&)> define) {
+  return OnExisting(catalog, std::move(name), [define = std::move(define)](const Table& table) {
+    return ChangeBy(define(*table.metadata), table);
+  });
 }
 
 }  // namespace calve

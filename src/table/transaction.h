@@ -87,6 +87,10 @@ CommitResult CommitChange(Catalog& catalog, const TableName& name, ChangePlanner
                           const CommitOptions& options);
 
 // A step that needs the table to exist, and to take commits.
-ChangePlanner OnExisting(Catalog& catalog, TableName name, std::function<Change(const Table&)> plan);
+ChangePlanner OnExisting(Catalog& catalog, TableName name,
+                         std::function<Change(const Table&)> plan);
+// Such a step that changes anything but the rows.
+ChangePlanner Redefining(Catalog& catalog, TableName name,
+                         std::function<Commit(const TableMetadata&)> define);
 
 }  // namespace calve

@@ -22,7 +22,8 @@ bool SameValue(const Column& a, int64_t i, const Column& b, int64_t j, const Typ
   if (type.id == TypeId::kUnknown) return true;
   if (type.IsNested()) {
     const auto exactly = arrow::EqualOptions().nans_equal(true).signed_zeros_equal(false);
-    return arrow::ArrayRangeEquals(*arrow::MakeArray(a), *arrow::MakeArray(b), i, i + 1, j, exactly);
+    return arrow::ArrayRangeEquals(*arrow::MakeArray(a), *arrow::MakeArray(b), i, i + 1, j,
+                                   exactly);
   }
   if (!IsValid(*a, i) || !IsValid(*b, j)) return IsValid(*a, i) == IsValid(*b, j);
   return VisitValues(*a, [&]<class View>(const View& values) {
@@ -171,7 +172,9 @@ Strings KeysFor(const UpsertOptions& options, const Schema& schema) {
   for (const int id : keys.empty() ? schema.identifier_field_ids : std::vector<int>())
     keys.push_back(PathOf(schema.fields, id));
   if (keys.empty())
-    Fail(kInvalid, "an upsert needs keyColumns (join_cols in Python), as the table has no identifier columns");
+    Fail(
+        kInvalid,
+        "an upsert needs keyColumns (join_cols in Python), as the table has no identifier columns");
   return keys;
 }
 
@@ -214,8 +217,9 @@ void Upsert::Plan(const TableMetadata& layout, std::string_view branch,
   const Schema& schema = layout.CurrentSchema();
   if (!source_ || schema.fields != columns_) {
     const Strings keys = KeysFor(options_, schema);
-    const RowStream rows = source_ ? RowStream{ToArrowSchema(source_->columns()), source_->rows().Read()}
-                                   : std::exchange(open_, nullptr)();
+    const RowStream rows =
+        source_ ? RowStream{ToArrowSchema(source_->columns()), source_->rows().Read()}
+                : std::exchange(open_, nullptr)();
     source_ = std::make_unique<KeyedRows>(rows, schema.fields, keys, case_sensitive_);
     columns_ = schema.fields;
   }
@@ -229,7 +233,8 @@ void Upsert::Plan(const TableMetadata& layout, std::string_view branch,
     const RowStream rows{ToArrowSchema(merge.OutputColumns()), [&] { return merge.Next(); }};
     auto written = std::make_shared<DataFiles>(
         WriteDataFiles(rows, layout, *table.storage, *table.runtime, options));
-    work_ = std::make_unique<Work>(layout, std::move(written), merge.counts, std::move(merge.replaced));
+    work_ =
+        std::make_unique<Work>(layout, std::move(written), merge.counts, std::move(merge.replaced));
     for (const ScanTask& task : tasks) {
       work_->searched.insert(IdentityOf(task));
       if (merge.matched.contains(task.file.path)) work_->matched.insert(IdentityOf(task));
@@ -238,12 +243,14 @@ void Upsert::Plan(const TableMetadata& layout, std::string_view branch,
   change.added = work_->files;
   change.counts = work_->counts;
   change.counts.given = source_->rows().size();
-  std::erase_if(tasks, [&](const ScanTask& task) { return !work_->replaced.contains(task.file.path); });
+  std::erase_if(tasks,
+                [&](const ScanTask& task) { return !work_->replaced.contains(task.file.path); });
   const auto find = [&](const ScanTask& task, FileRewriter&) {
     return std::optional(work_->replaced.at(task.file.path));
   };
   const bool has_merge_mode = layout.properties.contains("write.merge.mode");
-  work_->remover.Remove(tasks, find, has_merge_mode ? "write.merge.mode" : "write.update.mode", change);
+  work_->remover.Remove(tasks, find, has_merge_mode ? "write.merge.mode" : "write.update.mode",
+                        change);
 }
 
 }  // namespace calve

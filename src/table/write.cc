@@ -32,12 +32,14 @@ class Write {
         options_(std::move(options)),
         runtime_(catalog.environment().runtime),
         uuid_(runtime_->NewUuid()),
-        upsert_(options_.upsert, options_.case_sensitive, [this] { return source_->Read({}, nullptr); }) {}
+        upsert_(options_.upsert, options_.case_sensitive,
+                [this] { return source_->Read({}, nullptr); }) {}
 
   Change Plan(const Table* base, NewFiles& files) {
-    Change change = base != nullptr
-                        ? OnExisting(catalog_, name_, [this](const Table& t) { return Alter(t); })(base, files)
-                        : Create(files);
+    Change change =
+        base != nullptr
+            ? OnExisting(catalog_, name_, [this](const Table& t) { return Alter(t); })(base, files)
+            : Create(files);
     TableMetadata layout = LayoutFor(change);
     const std::string& branch = options_.commit.snapshot.branch;
     if (options_.mode == WriteMode::kUpsert) {
@@ -104,7 +106,9 @@ class Write {
       return ChangeBy(Extend(table, source_->ColumnsFor(table), definition), base);
     // Branches share the table's schema.
     if (options_.commit.snapshot.branch != kMainBranch)
-      Fail(kInvalid, "an overwrite may change the table's columns, so it takes no branch; add overwriteWhere='true'");
+      Fail(kInvalid,
+           "an overwrite may change the table's columns, so it takes no branch; add "
+           "overwriteWhere='true'");
     const Fields columns =
         source_->NewColumns(definition.format_version.value_or(table.format_version));
     Change change = ChangeBy(Redefine(table, columns, definition), base);
@@ -114,7 +118,8 @@ class Write {
 
   void WriteFiles(const std::shared_ptr<Storage>& storage, TableMetadata table) {
     const std::function<RowStream()> read_back = [this] { return ReadBack(); };
-    const RowStream rows = source_->Read(table.CurrentSchema().fields, files_ ? read_back : nullptr);
+    const RowStream rows =
+        source_->Read(table.CurrentSchema().fields, files_ ? read_back : nullptr);
     files_ = std::make_shared<const DataFiles>(
         WriteDataFiles(rows, table, *storage, *runtime_, options_.files));
     remover_ = {};
@@ -173,8 +178,9 @@ RowStream StreamSource::Read(const Fields&, const std::function<RowStream()>& wr
 
 ChangePlanner PlanWrite(Catalog& catalog, TableName name, std::shared_ptr<RowSource> source,
                         WriteOptions options) {
-  return std::bind_front(&Write::Plan, std::make_shared<Write>(catalog, std::move(name),
-                                                               std::move(source), std::move(options)));
+  return std::bind_front(
+      &Write::Plan,
+      std::make_shared<Write>(catalog, std::move(name), std::move(source), std::move(options)));
 }
 
 ChangePlanner PlanDelete(Catalog& catalog, TableName name, Filter filter, bool case_sensitive,

@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from calve import _core
 from calve._rows import Rows, as_column_list, as_json
 from calve.exceptions import (
+    InvalidError,
     NamespaceAlreadyExistsError,
     NoSuchTableError,
     TableAlreadyExistsError,
@@ -37,6 +39,13 @@ def load_catalog(name: str | None = None, **properties: Any) -> Catalog:
 
 def list_catalogs() -> list[str]:
     return list(_core.load_config()[1])
+
+
+@dataclass
+class PropertiesUpdateSummary:
+    removed: list[str]
+    updated: list[str]
+    missing: list[str]
 
 
 class Catalog:
@@ -91,6 +100,23 @@ class Catalog:
         with suppress(NamespaceAlreadyExistsError):
             self.create_namespace(namespace, properties)
 
+    def update_namespace_properties(
+        self,
+        namespace: str | Identifier,
+        removals: set[str] | None = None,
+        updates: Properties = EMPTY_DICT,
+    ) -> PropertiesUpdateSummary:
+        removed = sorted(removals or ())
+        if both := set(removed) & set(updates):
+            raise InvalidError(f"the property '{min(both)}' cannot be both set and removed")
+        before = self.load_namespace_properties(namespace)
+        space = self.identifier_to_tuple(namespace)
+        self._catalog.update_namespace(space, _as_text(updates), removed)
+        missing = [key for key in removed if key not in before]
+        return PropertiesUpdateSummary(
+            [key for key in removed if key in before], [*updates], missing
+        )
+
     def drop_namespace(self, namespace: str | Identifier) -> None:
         self._catalog.drop_namespace(self.identifier_to_tuple(namespace))
 
@@ -121,10 +147,7 @@ class Catalog:
         # In a filesystem a namespace is only a directory.
         if self.properties.get("type", "").lower() not in ("filesystem", "hadoop"):
             self._catalog.load_namespace(name.space)
-        if not isinstance(schema, Schema):
-            version = int(properties.get("format-version", 2))
-            converted = _core.schema_from_arrow(schema.__arrow_c_schema__(), version)
-            schema = Schema._from_json(json.loads(converted))
+        schema = Schema._of(schema, int(properties.get("format-version", 2)))
         partition_by = [
             (schema._name_of(field.source_id), str(field.transform), False, False, field.name)
             for field in partition_spec.fields
@@ -214,6 +237,10 @@ class Catalog:
     def drop_table(self, identifier: str | Identifier) -> None:
         """Leaves its data files."""
         self._catalog.drop_table(self._table_name(identifier))
+
+    def purge_table(self, identifier: str | Identifier) -> None:
+        """Drops it, and deletes its files."""
+        _core.purge(self._catalog, self._catalog.load_table(self._table_name(identifier)))
 
     def close(self) -> None:
         """Does nothing: connections end when the catalog and its tables are gone."""

@@ -3,36 +3,49 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from calve import _core
-from calve._arrow import capsule_of
+from calve._arrow import read_all
 from calve.exceptions import InvalidError, UnsupportedError
-from calve.expressions import AlwaysTrue, BooleanExpression, _expression
+from calve.expressions import BooleanExpression, _expression
 from calve.partitioning import PartitionSpec
 from calve.schema import Schema
+from calve.table.maintenance import MaintenanceTable
 from calve.table.metadata import TableMetadata
-from calve.table.refs import MAIN_BRANCH, SnapshotRef
-from calve.table.scan import DataScan
+from calve.table.refs import SnapshotRef
+from calve.table.scan import DataScan, IncrementalAppendScan
 from calve.table.snapshots import Snapshot, SnapshotLogEntry
 from calve.table.sorting import SortOrder
 from calve.table.tasks import FileScanTask
+from calve.table.transaction import ALWAYS_TRUE, Changeable, Transaction, UpsertResult
 from calve.table.version import Version
-from calve.typedef import EMPTY_DICT, ArrowStream, Identifier, Properties, _as_text
+from calve.typedef import EMPTY_DICT, Identifier, Properties, _as_text
 
 if TYPE_CHECKING:
     import polars as pl
+    import pyarrow as pa
 
     from calve.catalog import Catalog
     from calve.table.inspect import InspectTable
 
-__all__ = ["ALWAYS_TRUE", "DataScan", "FileScanTask", "StaticTable", "Table", "open_table"]
+__all__ = [
+    "ALWAYS_TRUE",
+    "DataScan",
+    "FileScanTask",
+    "IncrementalAppendScan",
+    "StaticTable",
+    "Table",
+    "Transaction",
+    "UpsertResult",
+    "open_table",
+]
 
-ALWAYS_TRUE = AlwaysTrue()
 
-
-class Table:
+class Table(Changeable):
     """A table as it was when it was loaded, refreshed or last written through this handle."""
 
     def __init__(self, version: Version, catalog: Catalog | None) -> None:
@@ -154,19 +167,56 @@ class Table:
         """Reads the whole table; scan() reads less."""
         return self.scan().to_polars().lazy()
 
-    def append(
+    def incremental_append_scan(
         self,
-        df: ArrowStream,
-        snapshot_properties: Properties = EMPTY_DICT,
-        branch: str = MAIN_BRANCH,
-    ) -> None:
-        """Adds the rows as one snapshot. Columns match by name."""
-        if branch != MAIN_BRANCH:
-            raise UnsupportedError("calve writes only to the branch 'main'")
-        catalog = self.catalog._catalog
-        with capsule_of(df) as rows:
-            written = catalog.append(self._version.table, rows, _as_text(snapshot_properties))
-        self._version = replace(self._version, table=written)
+        *,
+        from_snapshot_id_exclusive: int | None = None,
+        to_snapshot_id_inclusive: int | None = None,
+        row_filter: str | BooleanExpression = ALWAYS_TRUE,
+        selected_fields: tuple[str, ...] = ("*",),
+        case_sensitive: bool = True,
+        options: Properties = EMPTY_DICT,
+        limit: int | None = None,
+    ) -> IncrementalAppendScan:
+        return IncrementalAppendScan(
+            self._version,
+            _expression(row_filter),
+            selected_fields,
+            case_sensitive,
+            to_snapshot_id_inclusive,
+            options,
+            limit,
+            (from_snapshot_id_exclusive, False),
+        )
+
+    def transaction(self) -> Transaction:
+        return Transaction(self)
+
+    @contextmanager
+    def _step(self) -> Iterator[_core.Transaction]:
+        with self.transaction() as transaction:
+            yield transaction._steps
+
+    def _newest(self) -> TableMetadata:
+        return self.metadata
+
+    @property
+    def maintenance(self) -> MaintenanceTable:
+        return MaintenanceTable(self)
+
+    def maintain(
+        self,
+        keep_snapshots: int | None = None,
+        older_than: str | timedelta | None = None,
+        orphans_older_than: str | timedelta | None = None,
+        dry_run: bool = False,
+    ) -> pa.Table:
+        """Compacts, expires and removes orphans, and reports as `calve maintain` does."""
+        name = self.refresh()._version.table.name
+        ages = _age_text(older_than), _age_text(orphans_older_than)
+        report = _core.maintain(self.catalog._catalog, name, keep_snapshots, *ages, dry_run)
+        self.refresh()
+        return read_all(report)
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -183,6 +233,10 @@ class Table:
             f"sort order: [{', '.join(map(str, self.sort_order().fields))}],\n"
             f"snapshot: {self.current_snapshot() or 'null'}"
         )
+
+
+def _age_text(age: str | timedelta | None) -> str | None:
+    return f"{age.total_seconds():f}s" if isinstance(age, timedelta) else age
 
 
 class StaticTable(Table):

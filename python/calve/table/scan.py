@@ -37,6 +37,7 @@ class DataScan:
     snapshot_id: int | None
     options: Properties
     limit: int | None
+    _appended_since: tuple[int | None, bool] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self.row_filter = _expression(self.row_filter)
@@ -49,8 +50,8 @@ class DataScan:
             self.selected_fields,
             self.case_sensitive,
             self.snapshot_id,
-            None,
             self.limit,
+            self._appended_since,
         )
 
     @property
@@ -146,6 +147,19 @@ class DataScan:
         source = ScanDatasource(shared, schema, scan.plan())
         dataset: ray.data.Dataset = ray.data.read_datasource(source)
         return dataset if self.limit is None else dataset.limit(self.limit)
+
+
+class IncrementalAppendScan(DataScan):
+    """A read of the rows that were appended between two snapshots, whatever became of them."""
+
+    def from_snapshot_id_exclusive(self, from_snapshot_id: int) -> IncrementalAppendScan:
+        return replace(self, _appended_since=(from_snapshot_id, False))
+
+    def from_snapshot_id_inclusive(self, from_snapshot_id: int) -> IncrementalAppendScan:
+        return replace(self, _appended_since=(from_snapshot_id, True))
+
+    def to_snapshot_id_inclusive(self, to_snapshot_id: int) -> IncrementalAppendScan:
+        return replace(self, snapshot_id=to_snapshot_id)
 
 
 def _with_dictionaries(rows: Any, names: tuple[str, ...]) -> Any:

@@ -1,0 +1,65 @@
+"""Tags, branches and rollback."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from calve import _core
+from calve.exceptions import InvalidError
+from calve.table.update import UpdateTableMetadata
+
+if TYPE_CHECKING:
+    from calve.table.transaction import Changeable
+
+
+class ManageSnapshots(UpdateTableMetadata):
+    def __init__(self, target: Changeable) -> None:
+        super().__init__(target)
+        self._moves: list[Callable[[_core.Transaction], None]] = []
+
+    def _stage(self, steps: _core.Transaction) -> None:
+        for move in self._moves:
+            move(steps)
+
+    def _then(self, move: Callable[[_core.Transaction], None]) -> ManageSnapshots:
+        self._moves.append(move)
+        return self
+
+    def create_tag(
+        self, snapshot_id: int, tag_name: str, max_ref_age_ms: int | None = None
+    ) -> ManageSnapshots:
+        return self._then(
+            lambda steps: steps.put_ref(tag_name, snapshot_id, False, None, None, max_ref_age_ms)
+        )
+
+    def create_branch(
+        self,
+        snapshot_id: int,
+        branch_name: str,
+        max_ref_age_ms: int | None = None,
+        max_snapshot_age_ms: int | None = None,
+        min_snapshots_to_keep: int | None = None,
+    ) -> ManageSnapshots:
+        retention = (min_snapshots_to_keep, max_snapshot_age_ms, max_ref_age_ms)
+        return self._then(lambda steps: steps.put_ref(branch_name, snapshot_id, True, *retention))
+
+    def remove_tag(self, tag_name: str) -> ManageSnapshots:
+        return self._then(lambda steps: steps.drop_ref(tag_name, False))
+
+    def remove_branch(self, branch_name: str) -> ManageSnapshots:
+        return self._then(lambda steps: steps.drop_ref(branch_name, True))
+
+    def set_current_snapshot(
+        self, snapshot_id: int | None = None, ref_name: str | None = None
+    ) -> ManageSnapshots:
+        if (snapshot_id is None) == (ref_name is None):
+            raise InvalidError("give either a snapshot_id or a ref_name")
+        return self._then(lambda steps: steps.make_current(snapshot_id, ref_name))
+
+    def rollback_to_snapshot(self, snapshot_id: int) -> ManageSnapshots:
+        return self._then(lambda steps: steps.roll_back(snapshot_id))
+
+    def rollback_to_timestamp(self, timestamp_ms: int) -> ManageSnapshots:
+        """To the last snapshot from before that time."""
+        return self._then(lambda steps: steps.roll_back_to_time(timestamp_ms - 1))

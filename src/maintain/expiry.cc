@@ -1,0 +1,141 @@
+#include "maintain/expiry.h"
+
+#include <algorithm>
+
+#include "base/calendar.h"
+#include "catalog/pointer_catalog.h"
+#include "storage/location.h"
+#include "table/alteration.h"
+#include "table/reachable.h"
+#include "table/transaction.h"
+
+namespace calve {
+namespace {
+
+constexpr int64_t kDefaultAgeMs = 5 * kSecondsPerDay * 1000;
+
+std::set<int64_t> Unreferenced(const TableMetadata& table, std::set<int64_t> chosen) {
+  for (const auto& [name, ref] : table.refs) {
+    if (!chosen.contains(ref.snapshot_id)) continue;
+    Fail(kInvalid, "snapshot {} cannot expire, as the {} '{}' is at it", ref.snapshot_id,
+         ref.is_branch ? "branch" : "tag", name);
+  }
+  std::erase_if(chosen, [&](int64_t id) { return table.FindSnapshot(id) == nullptr; });
+  return chosen;
+}
+
+std::vector<SnapshotPtr> SnapshotsOf(const TableMetadata& table, const std::set<int64_t>& ids) {
+  std::vector<SnapshotPtr> snapshots = table.snapshots;
+  std::erase_if(snapshots, [&](const SnapshotPtr& s) { return !ids.contains(s->id); });
+  return snapshots;
+}
+
+Commit Removal(const TableMetadata& table, const Expired& expired) {
+  Commit commit = Alteration(table, {}).Finish();
+  // A rival may move a ref back to one of the snapshots.
+  for (const auto& [name, ref] : table.refs)
+    commit.requirements.emplace_back(AssertRef{name, ref.snapshot_id});
+  for (const std::string& name : expired.refs) commit.updates.emplace_back(RemoveSnapshotRef{name});
+  if (!expired.snapshots.empty())
+    commit.updates.emplace_back(
+        RemoveSnapshots{{expired.snapshots.begin(), expired.snapshots.end()}});
+  return commit;
+}
+
+}  // namespace
+
+Expired::Expired(const TableMetadata& table, const Retention& retention, int64_t now_ms) {
+  if (retention.exactly) {
+    snapshots = Unreferenced(table, *retention.exactly);
+    return;
+  }
+  const auto setting = [&](std::optional<int64_t> given, const char* name, int64_t fallback) {
+    return given ? *given
+                 : GetInteger(table.properties, Format("history.expire.{}", name), fallback);
+  };
+  // A writer's clock may be ahead, and no snapshot is to outlive an age of 0 for that.
+  const auto is_older = [&](const Snapshot& snapshot, int64_t age_ms) {
+    return std::max<int64_t>(now_ms - snapshot.timestamp_ms, 0) >= age_ms;
+  };
+  const int64_t age_ms = setting(retention.older_than_ms, "max-snapshot-age-ms", kDefaultAgeMs);
+  const int64_t count = setting(retention.keep_snapshots, "min-snapshots-to-keep", 1);
+
+  std::set<int64_t> kept;
+  std::set<int64_t> on_branches;
+  for (const auto& [name, ref] : table.refs) {
+    const Snapshot* head = table.FindSnapshot(ref.snapshot_id);
+    if (head == nullptr) continue;
+    if (name != kMainBranch &&
+        is_older(*head, setting(ref.max_ref_age_ms, "max-ref-age-ms", INT64_MAX))) {
+      refs.push_back(name);
+      continue;
+    }
+    kept.insert(head->id);
+    if (!ref.is_branch) continue;
+    int64_t newer = 0;
+    for (const Snapshot* snapshot : table.Ancestry(head)) {
+      on_branches.insert(snapshot->id);
+      if (newer++ < (ref.min_snapshots_to_keep ? *ref.min_snapshots_to_keep : count) ||
+          !is_older(*snapshot, ref.max_snapshot_age_ms.value_or(age_ms)))
+        kept.insert(snapshot->id);
+    }
+  }
+  for (const SnapshotPtr& snapshot : table.snapshots) {
+    if (!kept.contains(snapshot->id) && snapshot->id != retention.spared &&
+        (on_branches.contains(snapshot->id) || is_older(*snapshot, age_ms)))
+      snapshots.insert(snapshot->id);
+  }
+}
+
+std::optional<StoredFiles> FilesOnlyOf(const std::set<int64_t>& snapshots, const Table& table,
+                                       Sweep& sweep) {
+  if (snapshots.empty()) return StoredFiles{};
+  const Commit removal{.updates = {RemoveSnapshots{{snapshots.begin(), snapshots.end()}}}};
+  sweep.KeepAllOf(ChangeBy(removal, table).staged);
+  StoredFiles files;
+  bool is_known = true;
+  ForEachFileOf(
+      table, SnapshotsOf(*table.metadata, snapshots),
+      [&](const std::string& location, int64_t bytes) { files.emplace(location, bytes); },
+      [&](const Error& error) {
+        if (std::exchange(is_known, false))
+          table.runtime->Warn(Format("no file of '{}' is deleted this time: {}",
+                                     table.name.ToString(), error.what()));
+      });
+  for (const std::string& location : StatisticsFilesOf(*table.metadata)) files.emplace(location, 0);
+  if (!is_known) return std::nullopt;
+  files = sweep.Deletable(std::move(files));
+  const std::string directory = MetadataDirectory(*table.metadata);
+  for (const DirectoryEntry& entry : table.storage->List(directory, "")) {
+    if (const auto file = files.find(Child(directory, entry.name)); file != files.end())
+      file->second = entry.bytes;
+  }
+  return files;
+}
+
+ExpiryResult ExpireSnapshots(Catalog& catalog, const Table& table, const Retention& retention) {
+  RequireOwnFiles(table, "expire its snapshots");
+  const int64_t now_ms = table.runtime->NowMs();
+  const Expired planned(*table.metadata, retention, now_ms);
+  if (planned.snapshots.empty() && planned.refs.empty()) return {table, StoredFiles{}};
+  // The long reading comes first, so that an attempt to commit is quick enough to win.
+  Sweep sweep(table);
+  std::optional<StoredFiles> files = FilesOnlyOf(planned.snapshots, table, sweep);
+  const auto plan = [&](const Table& base) {
+    RequireOwnFiles(base, "expire its snapshots");
+    Expired expired(*base.metadata, retention, now_ms);
+    std::erase_if(expired.snapshots, [&](int64_t id) { return !planned.snapshots.contains(id); });
+    return ChangeBy(Removal(*base.metadata, expired), base);
+  };
+  const Table after = CommitChange(catalog, table.name, OnExisting(catalog, table.name, plan),
+                                   {.table_uuid = table.metadata->uuid})
+                          .table;
+  if (files && !files->empty()) {
+    sweep.KeepAllOf(after);
+    files = sweep.Deletable(std::move(*files));
+    sweep.Delete(*files);
+  }
+  return {after, std::move(files)};
+}
+
+}  // namespace calve

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "table/sweep.h"
+
+namespace calve {
+
+// What is not set here comes from the table's history.expire.* properties. A branch's own settings
+// beat both.
+struct Retention {
+  std::optional<int64_t> keep_snapshots;
+  std::optional<int64_t> older_than_ms;
+  // A snapshot that stays whatever its age.
+  std::optional<int64_t> spared;
+  // If set, these snapshots go, and the rest of the settings do not count.
+  std::optional<std::set<int64_t>> exactly;
+};
+
+// What has outlived its retention.
+struct Expired {
+  Expired(const TableMetadata& table, const Retention& retention, int64_t now_ms);
+
+  Strings refs;
+  std::set<int64_t> snapshots;
+};
+
+// The files that only these snapshots reach, and that the sweep does not keep already. Nothing if
+// some of their metadata is lost. Any other metadata that cannot be read is a failure.
+std::optional<StoredFiles> FilesOnlyOf(const std::set<int64_t>& snapshots, const Table& table,
+                                       Sweep& sweep);
+
+struct ExpiryResult {
+  Table table;
+  // Nothing if it is not known what the expired snapshots reached.
+  std::optional<StoredFiles> deleted;
+};
+
+// Takes expired snapshots out of the table, and then deletes their files.
+ExpiryResult ExpireSnapshots(Catalog& catalog, const Table& table, const Retention& retention);
+
+}  // namespace calve

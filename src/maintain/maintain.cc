@@ -1,0 +1,214 @@
+#include "maintain/maintain.h"
+
+#include <algorithm>
+
+#include "base/calendar.h"
+#include "maintain/compaction.h"
+#include "maintain/orphans.h"
+#include "table/reports.h"
+
+namespace calve {
+namespace {
+
+using enum TypeId;
+
+constexpr int64_t kDayMs = kSecondsPerDay * 1000;
+constexpr int64_t kOrphanAgeMs = 3 * kDayMs;
+
+// Another maintenance may delete the files of a snapshot while `step` reads them.
+template <class Step>
+auto OnNewest(Catalog& catalog, Table& table, const Step& step) {
+  while (true) {
+    try {
+      return step();
+    } catch (const Error& error) {
+      if (error.kind() != kNoSuchFile) throw;
+      Table now = catalog.LoadTable(table.name);
+      if (now.metadata_location == table.metadata_location ||
+          now.metadata->uuid != table.metadata->uuid)
+        throw;
+      table = std::move(now);
+    }
+  }
+}
+
+struct Amount {
+  int64_t files = 0;
+  int64_t bytes = 0;
+};
+
+template <class Files, class Bytes>
+Amount AmountOf(const Files& files, const Bytes& bytes_of) {
+  Amount amount{.files = std::ssize(files)};
+  for (const auto& file : files) amount.bytes += std::invoke(bytes_of, file);
+  return amount;
+}
+
+std::array<Amount, 3> AmountsOf(const Table& table) {
+  const Inventory files(table);
+  return {
+      AmountOf(files.data, [](const ScanTask& task) { return task.file.bytes; }),
+      AmountOf(files.deletes, [](const DataFile& f) { return f.content_size.value_or(f.bytes); }),
+      AmountOf(files.manifests, &ManifestFile::bytes)};
+}
+
+// Those who still read the snapshot that a compaction replaces keep its files, unless an age says
+// otherwise.
+Retention Sparing(Retention retention, const TableMetadata& table,
+                  std::optional<int64_t> replaced) {
+  if (!retention.older_than_ms && !table.properties.contains("history.expire.max-snapshot-age-ms"))
+    retention.spared = replaced;
+  return retention;
+}
+
+TypedRows Run(Catalog& catalog, Table table, const MaintainOptions& options) {
+  const auto amounts = [&] { return OnNewest(catalog, table, [&] { return AmountsOf(table); }); };
+  const std::array before = amounts();
+  const int64_t snapshots_before = std::ssize(table.metadata->snapshots);
+  const CommitResult compacted = Compact(catalog, table);
+  table = compacted.table;
+
+  StoredFiles expired;
+  StoredFiles orphans;
+  if (OwnsFiles(*table.metadata)) {
+    const Retention retention =
+        Sparing(options.retention, *table.metadata,
+                compacted.snapshot != nullptr ? compacted.snapshot->parent_id : std::nullopt);
+    ExpiryResult expiry =
+        OnNewest(catalog, table, [&] { return ExpireSnapshots(catalog, table, retention); });
+    table = expiry.table;
+    if (expiry.deleted) {
+      expired = std::move(*expiry.deleted);
+      orphans = OnNewest(catalog, table, [&] {
+        return FindOrphans(catalog, table, options.orphan_age_ms.value_or(kOrphanAgeMs));
+      });
+      Sweep(table).Delete(orphans);
+    }
+  }
+
+  const std::array after = amounts();
+  std::vector<Values> rows;
+  const auto add = [&](const std::string& what, Amount from, Amount to) {
+    rows.push_back({what, from.files, to.files, from.bytes, to.bytes});
+  };
+  add("data files", before[0], after[0]);
+  add("delete files", before[1], after[1]);
+  add("manifests", before[2], after[2]);
+  rows.push_back(
+      {std::string("snapshots"), snapshots_before, std::ssize(table.metadata->snapshots), {}, {}});
+  add("expired files", AmountOf(expired, &StoredFiles::value_type::second), {});
+  add("orphan files", AmountOf(orphans, &StoredFiles::value_type::second), {});
+  return RowsOf(ColumnsOf({{"what", kString},
+                           {"before", kLong},
+                           {"after", kLong},
+                           {"bytes_before", kLong},
+                           {"bytes_after", kLong}}),
+                std::move(rows));
+}
+
+// The table with an empty snapshot in the place of the one that a compaction would add.
+Table AsIfCompacted(const Table& table) {
+  Table compacted = table;
+  const auto metadata = std::make_shared<TableMetadata>(*table.metadata);
+  int64_t& head = metadata->refs.at(std::string(kMainBranch)).snapshot_id;
+  metadata->snapshots.push_back(std::make_shared<Snapshot>(
+      Snapshot{.id = -1, .parent_id = head, .timestamp_ms = table.runtime->NowMs()}));
+  head = -1;
+  compacted.metadata = metadata;
+  return compacted;
+}
+
+TypedRows DryRun(Catalog& catalog, const Table& table, const MaintainOptions& options) {
+  std::vector<Values> rows;
+  const auto add = [&](const std::string& action, const std::string& what, Value bytes = {}) {
+    rows.push_back({action, what, std::move(bytes)});
+  };
+  const Inventory files(table);
+  const CompactionPlan plan(table, files);
+  std::set<std::string> rewritten = plan.spent_deletes;
+  for (const auto& group : plan.groups) {
+    for (const ScanTask& task : group) rewritten.insert(IdentityOf(task.file));
+  }
+  Sweep sweep(table);
+  const auto sort_out = [&](const DataFile& file) {
+    if (!rewritten.contains(IdentityOf(file))) return sweep.Keep(file.path);
+    add("compact", file.path, file.content_size.value_or(file.bytes));
+  };
+  for (const ScanTask& task : files.data) sort_out(task.file);
+  std::ranges::for_each(files.deletes, sort_out);
+  for (const ManifestFile& manifest : files.manifests) {
+    if (plan.empty() || files.manifests.size() == 1)
+      sweep.Keep(manifest.path);
+    else
+      add("merge manifest", manifest.path, manifest.bytes);
+  }
+
+  if (OwnsFiles(*table.metadata)) {
+    const Table compacted = plan.empty() ? table : AsIfCompacted(table);
+    const Expired expired(
+        *compacted.metadata,
+        Sparing(options.retention, *table.metadata, table.metadata->TargetOf(kMainBranch)),
+        table.runtime->NowMs());
+    for (const std::string& ref : expired.refs) add("expire ref", ref);
+    for (const int64_t id : expired.snapshots) add("expire snapshot", std::to_string(id));
+    if (const auto unreached = FilesOnlyOf(expired.snapshots, compacted, sweep)) {
+      for (const auto& [location, bytes] : *unreached) add("delete", location, bytes);
+      for (const auto& [location, bytes] :
+           FindOrphans(catalog, table, options.orphan_age_ms.value_or(kOrphanAgeMs)))
+        add("delete orphan", location, bytes);
+    }
+  }
+  return RowsOf(ColumnsOf({{"action", kString}, {"what", kString}, {"bytes", kLong}}),
+                std::move(rows));
+}
+
+}  // namespace
+
+TypedRows Maintain(Catalog& catalog, const TableName& name, const MaintainOptions& options) {
+  if (options.retention.keep_snapshots.value_or(1) < 1)
+    Fail(kInvalid, "at least one snapshot must be kept");
+  Table table = catalog.LoadTable(name);
+  catalog.CheckWritable(table);
+  if (!OwnsFiles(*table.metadata)) {
+    table.runtime->Warn(
+        "the table's gc.enabled is false, so no snapshot expires and no file is deleted");
+  } else if (options.orphan_age_ms.value_or(kOrphanAgeMs) < kDayMs) {
+    table.runtime->Warn(
+        "an orphan age under a day can hit the files of a writer that is still running");
+  }
+  if (!options.dry_run) return Run(catalog, table, options);
+  return OnNewest(catalog, table, [&] { return DryRun(catalog, table, options); });
+}
+
+std::string MaintenanceAdvice(const Table& table) {
+  constexpr int kFewestToMention = 5;
+  const Inventory files(table);
+  const CompactionPlan plan(table, files);
+  const size_t small =
+      AmountOf(plan.groups, [](const auto& group) { return std::ssize(group); }).bytes;
+  const Expired expired(*table.metadata, {}, table.runtime->NowMs());
+  Strings reasons;
+  if (small + 1 >= plan.groups.size() + kFewestToMention)
+    reasons.push_back(Format("{} files to compact", small));
+  if (!plan.spent_deletes.empty())
+    reasons.push_back(Format("{} delete files to apply", plan.spent_deletes.size()));
+  if (plan.merges_manifests)
+    reasons.push_back(Format("{} manifests to merge", files.manifests.size()));
+  if (OwnsFiles(*table.metadata) && !expired.snapshots.empty())
+    reasons.push_back(Format("{} snapshots to expire", expired.snapshots.size()));
+  return reasons.empty() ? "" : Format("run calve maintain: {}", Join(reasons, ", "));
+}
+
+int64_t ParseAge(std::string_view text, std::string_view what) {
+  static const std::map<std::string, int64_t> kUnits = {
+      {"s", 1000}, {"m", 60'000}, {"h", 3'600'000}, {"d", kDayMs}};
+  const std::string_view age = Trim(text);
+  const size_t digits = std::min(age.find_first_not_of("0123456789."), age.size());
+  const std::optional<double> count = ParseNumber<double>(age.substr(0, digits));
+  const auto unit = kUnits.find(Lower(Trim(age.substr(digits))));
+  if (!count || unit == kUnits.end())
+    Fail(kUsage, "{} takes a number with s, m, h or d, such as 5d, not '{}'", what, text);
+  return static_cast<int64_t>(std::min(*count * static_cast<double>(unit->second), 1e18));
+}
+
+}  // namespace calve

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "data/typed_rows.h"
+#include "maintain/expiry.h"
+
+namespace calve {
+
+struct MaintainOptions {
+  Retention retention;
+  std::optional<int64_t> orphan_age_ms;
+  bool dry_run = false;
+};
+
+// Compacts, expires and removes orphans. It answers with the files and bytes before and after, or
+// in a dry run with each thing that would go.
+TypedRows Maintain(Catalog& catalog, const TableName& name, const MaintainOptions& options);
+
+// Why the table needs it; empty if it does not.
+std::string MaintenanceAdvice(const Table& table);
+
+// "90s", "15m", "12h" or "5d", in milliseconds. `what` names it in an error.
+int64_t ParseAge(std::string_view text, std::string_view what);
+
+}  // namespace calve

@@ -1,0 +1,100 @@
+#include "maintain/orphans.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "base/background.h"
+#include "storage/location.h"
+
+namespace calve {
+namespace {
+
+// Engines keep markers and checksums under such names. Ours end in .tmp.
+bool IsHidden(const DirectoryEntry& entry) {
+  const std::string& name = entry.name;
+  return (name.starts_with('.') || name.starts_with('_')) && !name.ends_with(".tmp") &&
+         name.find('=') == std::string::npos;
+}
+
+struct Listing {
+  StoredFiles old_files;
+  Strings metadata_files;
+};
+
+Listing ListAll(const Table& table, int64_t age_ms) {
+  const int64_t now_ms = table.runtime->NowMs();
+  Listing listing;
+  std::mutex mutex;
+  for (Strings level = {table.metadata->location}; !level.empty();) {
+    const Strings directories = std::exchange(level, {});
+    ConcurrentFor(directories.size(), ThreadsFor(directories[0]), [&](size_t i) {
+      const std::vector<DirectoryEntry> entries = table.storage->List(directories[i], "");
+      const std::scoped_lock lock(mutex);
+      for (const DirectoryEntry& entry : entries) {
+        if (entry.is_link || IsHidden(entry) || entry.name == "version-hint.text") continue;
+        const std::string location = Child(directories[i], entry.name);
+        if (entry.is_directory) {
+          level.push_back(location);
+          continue;
+        }
+        if (IsMetadataFile(entry.name)) listing.metadata_files.push_back(location);
+        if (entry.modified_ms && std::max<int64_t>(now_ms - *entry.modified_ms, 0) >= age_ms)
+          listing.old_files.emplace(location, entry.bytes);
+      }
+    });
+  }
+  return listing;
+}
+
+// Whether this version is neither from the table's past nor what a lost commit has left. It may be
+// another table's in the same directory, or this one's as another catalog knows it.
+bool IsOfAnotherLine(const TableMetadata& version, const TableMetadata& table) {
+  if (!EqualsIgnoringCase(version.uuid, table.uuid)) return true;
+  if (version.last_updated_ms > table.last_updated_ms) return true;
+  if (version.metadata_log.empty() || table.metadata_log.empty()) return false;
+  const MetadataLogEntry& parent = version.metadata_log.back();
+  return parent.timestamp_ms > table.metadata_log.front().timestamp_ms &&
+         std::ranges::none_of(table.metadata_log, [&](const MetadataLogEntry& entry) {
+           return BaseName(entry.location) == BaseName(parent.location);
+         });
+}
+
+void KeepOtherLines(const Table& table, const Strings& metadata_files, Sweep& sweep) {
+  StoredFiles unknown;
+  for (const std::string& location : metadata_files) unknown.emplace(location, 0);
+  for (const auto& [location, bytes] : sweep.Deletable(std::move(unknown))) {
+    Table other = table;
+    other.metadata_location = location;
+    try {
+      other.metadata = std::make_shared<TableMetadata>(ReadMetadata(*table.storage, location));
+    } catch (const Error& error) {
+      // A killed writer leaves a torn one.
+      if (error.kind() == kNoSuchFile || error.kind() == kCorrupt) continue;
+      throw;
+    }
+    if (!IsOfAnotherLine(*other.metadata, *table.metadata)) continue;
+    sweep.KeepAllOf(other, [](const Error& error) {
+      if (error.kind() != kNoSuchFile) throw Error(error);
+    });
+  }
+}
+
+}  // namespace
+
+StoredFiles FindOrphans(Catalog& catalog, const Table& table, int64_t age_ms) {
+  Listing listing = ListAll(table, age_ms);
+  if (listing.old_files.empty()) return {};
+  // Loaded after the listing, so that it reaches every file that was committed by then.
+  const Table now = catalog.LoadTable(table.name);
+  if (now.metadata->uuid != table.metadata->uuid ||
+      now.metadata->location != table.metadata->location)
+    Fail(kConflict, "table '{}' was replaced meanwhile", table.name.ToString());
+  RequireOwnFiles(now, "remove orphans");
+  catalog.CheckWritable(now);
+  Sweep sweep(now);
+  sweep.KeepAllOf(now);
+  KeepOtherLines(now, listing.metadata_files, sweep);
+  return sweep.Deletable(std::move(listing.old_files));
+}
+
+}  // namespace calve
