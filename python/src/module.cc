@@ -31,7 +31,7 @@ struct Task {
 std::string SchemaText(const Schema& schema) { return ToString(ToJson(schema)); }
 
 Stream NoRows(const Fields& columns) {
-  return Stream({.schema = ToArrowSchema(columns), .next = StreamOf({})});
+  return Stream({.schema = ToArrowSchema(columns), .next = StreamOf(Batches{})});
 }
 
 Table Create(Catalog& catalog, const TableName& name, Text schema, Text location,

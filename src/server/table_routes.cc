@@ -3,6 +3,7 @@
 #include "server/routes.h"
 #include "storage/confined_storage.h"
 #include "storage/location.h"
+#include "table/reachable.h"
 #include "table/sweep.h"
 
 namespace calve::server {

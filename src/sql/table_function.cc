@@ -131,7 +131,7 @@ void Init(Handle info) {
     }
     const Snapshot* snapshot = self.table.metadata->CurrentSnapshot();
     scan->rows = snapshot == nullptr
-                     ? StreamOf({})
+                     ? StreamOf(Batches{})
                      : ReadTasks(self.table, schema, columns,
                                  PlanFiles(self.table, *snapshot, self.filter), kReadAheadBytes / 2)
                            .next;

@@ -153,7 +153,7 @@ class NoRows : public RowSource {
 
   Fields NewColumns(int) override { return columns_; }
   RowStream Read(const Fields& columns, const std::function<RowStream()>&) override {
-    return {.schema = ToArrowSchema(columns), .next = StreamOf({})};
+    return {.schema = ToArrowSchema(columns), .next = StreamOf(Batches{})};
   }
 
  private:
