@@ -5,6 +5,7 @@
 #include <httplib.h>
 #include <sys/resource.h>
 
+#include <atomic>
 #include <filesystem>
 
 #include "base/background.h"
@@ -16,9 +17,11 @@ namespace calve {
 namespace {
 
 constexpr size_t kMostConnections = 10'000;
+constexpr size_t kLeastCompressed = 32'768;
 constexpr time_t kIdleSeconds = 75;  // Longer than most proxies keep a connection.
 constexpr time_t kSilenceSeconds = 30;
-constexpr std::chrono::seconds kGrace{3};
+constexpr std::chrono::seconds kGrace{2};
+constexpr std::chrono::seconds kLastWords{1};
 
 // Counts what is in progress, and lets another thread wait for its end.
 class Activity {
@@ -40,6 +43,26 @@ class Activity {
   size_t count_ = 0;
 };
 
+// Changes an activity's count while it lives.
+class Counted {
+ public:
+  Counted(Activity& activity, int change) : activity_(activity), change_(change) {
+    activity_.Add(change_);
+  }
+  Counted(const Counted&) = delete;
+  Counted& operator=(const Counted&) = delete;
+  ~Counted() { activity_.Add(-change_); }
+
+ private:
+  Activity& activity_;
+  const int change_;
+};
+
+struct Work {
+  Activity answers;  // Without those that wait for their client.
+  std::atomic<bool> is_ending = false;
+};
+
 // The connections that this process has accepted on the port. The library keeps no list of them.
 void CutConnections(int port) {
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
@@ -53,7 +76,7 @@ void CutConnections(int port) {
 
 class Connections : public httplib::TaskQueue {
  public:
-  explicit Connections(int port) : port_(port) {}
+  Connections(int port, Work& work) : port_(port), work_(work) {}
 
   bool enqueue(std::function<void()> serve) override {
     try {
@@ -70,13 +93,17 @@ class Connections : public httplib::TaskQueue {
     return false;
   }
 
-  // A slow client must not hold up the end. Work that has begun is still finished.
+  // A slow client must not hold up the end, but slow work is finished and answered.
   void shutdown() override {
-    while (!open_->EndsWithin(kGrace)) CutConnections(port_);
+    work_.is_ending = true;
+    while (!open_->EndsWithin(kGrace)) {
+      if (work_.answers.EndsWithin({}) && !open_->EndsWithin(kLastWords)) CutConnections(port_);
+    }
   }
 
  private:
   const int port_;
+  Work& work_;
   const std::shared_ptr<Activity> open_ = std::make_shared<Activity>();
 };
 
@@ -102,7 +129,7 @@ void Send(ServerReply reply, httplib::Response& response) {
   if (!reply.body.empty()) response.set_content(std::move(reply.body), reply.content_type);
 }
 
-void Connect(httplib::Server& server, const HttpService& service) {
+void Connect(httplib::Server& server, const HttpService& service, Work& work) {
   using Handled = httplib::Server::HandlerResponse;
   const auto answer = [&](const httplib::Request& request, httplib::Response& response,
                           const httplib::ContentReader* reader) {
@@ -110,10 +137,21 @@ void Connect(httplib::Server& server, const HttpService& service) {
     ServerRequest ours{.method = request.method,
                        .path = request.target.substr(0, query),
                        .client_address = request.remote_addr,
-                       .read_body = [&](size_t most) { return ReadBody(request, reader, most); }};
+                       .read_body = [&](size_t most) {
+                         const Counted waiting(work.answers, -1);
+                         return ReadBody(request, reader, most);
+                       }};
     if (query < request.target.size()) ours.query = DecodeQuery(request.target.substr(query + 1));
     for (const auto& [name, value] : request.headers) ours.headers[Lower(name)] = value;
+    const Counted answering(work.answers, 1);
     Send(service.answer(ours), response);
+    // The library goes by the request's headers.
+    httplib::Headers& wishes = const_cast<httplib::Request&>(request).headers;
+    if (response.body.size() < kLeastCompressed) wishes.erase("Accept-Encoding");
+    if (!work.is_ending) return;
+    // Otherwise a busy client would go on until a request is cut off.
+    wishes.erase("Connection");
+    wishes.emplace("Connection", "close");
   };
   server.set_pre_routing_handler([=](const httplib::Request& request, auto& response) {
     // Otherwise the library takes all that follows a DELETE on its connection for its body.
@@ -176,6 +214,7 @@ void AllowManyFiles() {
 
 void ServeHttp(const ListenOptions& options, const HttpService& service) {
   AllowManyFiles();
+  Work work;
   const std::unique_ptr<httplib::Server> server = MakeServer(options);
   server->set_tcp_nodelay(true)
       .set_keep_alive_max_count(INT32_MAX)
@@ -183,8 +222,8 @@ void ServeHttp(const ListenOptions& options, const HttpService& service) {
       .set_read_timeout(kSilenceSeconds)
       .set_write_timeout(kSilenceSeconds);
   const int port = Bind(*server, options.address);
-  server->new_task_queue = [port] { return new Connections(port); };
-  Connect(*server, service);
+  server->new_task_queue = [&] { return new Connections(port, work); };
+  Connect(*server, service, work);
   const Background listening([&] {
     if (!server->listen_after_bind()) Fail(kUnavailable, "connections can no longer be accepted");
   });

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
@@ -148,12 +149,15 @@ def test_sigterm_finishes_what_has_begun(serve, s3_bucket):
         api.server.process.terminate()
         while accepts_connections(api.server.port):
             pass
+        # Longer than a slow client is waited for.
+        time.sleep(3.5)
         return forward(request)
 
     s3_bucket.proxy.on(s3_bucket.is_write, signal_and_go_on, times=1)
     with ExitStack() as stack:
         open_laggards(stack, api, 1)
-        api.call("POST", "~/tables", {"name": "t", "schema": SCHEMA})
+        reply = api.send("POST", "~/tables", {"name": "t", "schema": SCHEMA})
+        assert (reply.status_code, reply.headers["Connection"]) == (200, "close")
         assert api.server.process.wait(120) == 0
     assert serve(*options, properties=settings, directory=api.server.directory).names() == ["t"]
 
