@@ -20,6 +20,19 @@ std::optional<int64_t> VersionOf(const std::string& location) {
   return ParseNumber<int64_t>(name.substr(1, name.find('.') - 1));
 }
 
+// A filesystem catalog would take them for namespaces.
+void DeleteEmptiedDirectories(const Table& table, const Strings& files) {
+  const std::string own = PlaceOf(table.metadata->location).value_or("?");
+  std::map<int64_t, std::set<std::string>, std::greater<>> by_depth;
+  for (const std::string& file : files) {
+    for (std::string each = Parent(file); IsInside(each, own); each = Parent(each)) {
+      if (!by_depth[std::ranges::count(each, '/')].insert(Child(each, "")).second) break;
+    }
+  }
+  for (const auto& [depth, level] : by_depth)
+    table.storage->TryDelete({level.begin(), level.end()});
+}
+
 }  // namespace
 
 bool OwnsFiles(const TableMetadata& table) { return GetFlag(table.properties, "gc.enabled", true); }
@@ -144,6 +157,7 @@ void PurgeTable(Catalog& catalog, const Table& table) {
     Fail(kConflict, "table '{}' was created anew meanwhile", table.name.ToString());
   catalog.DropTable(table.name);
   table.storage->TryDelete(locations);
+  DeleteEmptiedDirectories(table, locations);
 }
 
 }  // namespace calve
