@@ -42,8 +42,10 @@ void CheckVersion(const Json& view, const Json& version) {
   for (const Json& each : version.at("representations")) {
     if (each.at("type") != "sql") continue;
     const std::string dialect = Lower(each.at("dialect").get<std::string>());
-    if (!each.at("sql").is_string() || !dialects.insert(dialect).second)
-      Fail(kInvalid, "a view needs exactly one query for the dialect '{}'", dialect);
+    each.at("sql").get<std::string>();
+    // Apache's compatibility kit looks for these words.
+    if (!dialects.insert(dialect).second)
+      Fail(kInvalid, "Invalid view version: Cannot add multiple queries for dialect {}", dialect);
   }
 }
 

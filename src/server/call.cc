@@ -60,15 +60,21 @@ std::vector<std::unique_lock<std::mutex>> Lake::Lock(const std::vector<TableName
   return locks;
 }
 
+bool Lake::CanName(const Namespace& space) const {
+  return !refuses_dots || Join(space, "").find('.') == std::string::npos;
+}
+
 void Call::RequireAccess(const Namespace& space) const {
-  if (principal.Reaches(space)) return;
-  throw Refusal(403, "ForbiddenException", "principal '{}' has no access to the namespace {}",
-                principal.name, Join(space, "."));
+  if (!principal.Reaches(space)) {
+    throw Refusal(403, "ForbiddenException", "principal '{}' has no access to the namespace {}",
+                  principal.name, Join(space, "."));
+  }
+  if (!lake.CanName(space)) RefuseMissingNamespace(space);
 }
 
 Properties Call::RequireNamespace(const Namespace& space) const {
   std::optional<Properties> properties = catalog().FindNamespace(space);
-  if (!properties) RefuseMissingNamespace(space);
+  if (!properties || !lake.CanName(space)) RefuseMissingNamespace(space);
   return std::move(*properties);
 }
 

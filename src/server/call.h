@@ -17,6 +17,7 @@ namespace calve::server {
 struct Lake {
   // Lets one request at a time change these names, so that rivals wait instead of retrying.
   std::vector<std::unique_lock<std::mutex>> Lock(const std::vector<TableName>& names);
+  bool CanName(const Namespace& space) const;
 
   std::shared_ptr<Catalog> catalog;
   std::shared_ptr<Storage> storage;

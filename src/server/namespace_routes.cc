@@ -76,10 +76,10 @@ ServerReply ListNamespaces(Call& call) {
 ServerReply CreateNamespace(Call& call) {
   const Namespace space = NamespaceIn(call.body.at("namespace"));
   const Properties properties = PropertiesIn(call, space, "properties");
+  if (!call.lake.CanName(space))
+    Fail(kInvalid, "a level of a namespace cannot have a dot in its name");
   // Clients create the namespaces on the way to their own first.
   if (!properties.empty() || !call.principal.Sees(space)) call.RequireAccess(space);
-  if (call.lake.refuses_dots && Join(space, "").find('.') != std::string::npos)
-    Fail(kInvalid, "a level of a namespace cannot have a dot in its name");
   const auto locks = call.lake.Lock({{space, ""}});
   return NamespaceReply(space, Create(call.catalog(), space, properties));
 }

@@ -89,6 +89,12 @@ bool Places::IsClaimed(const TableName& owner, const std::string& location) {
                              [&](const std::string& place) { return IsInside(location, place); });
 }
 
+bool Places::Holds(const TableName& table, const std::string& location) {
+  if (IsClaimed(table, location)) return true;
+  if (ClaimsOf(table).empty()) RecordStranger(table);
+  return IsClaimed(table, location);
+}
+
 // The claim comes first, so that of two rivals at least one sees the other.
 void Places::Claim(const TableName& owner, const std::string& directory) {
   const std::string place = PlaceInWarehouse(owner, directory);

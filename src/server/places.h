@@ -30,6 +30,8 @@ class Places {
   // A directory for a new table or view: the usual one, if that is free.
   std::string Choose(const TableName& name);
   bool IsClaimed(const TableName& owner, const std::string& location);
+  // The same for a table that exists. One that did not come through a server has what it says.
+  bool Holds(const TableName& table, const std::string& location);
 
   // Refuses what is outside the warehouse.
   std::string PlaceInWarehouse(const TableName& owner, const std::string& location);

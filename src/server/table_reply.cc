@@ -15,6 +15,9 @@ Json CredentialsOf(const Call& call, const Table& table) {
   const std::string own = PlaceOf(metadata.location).value_or("?");
   for (const std::string& directory : DirectoriesOf(metadata.location, metadata.properties)) {
     if (!credentials.empty() && IsInside(directory, own)) continue;
+    // The metadata file is within a writer's reach, so its word is not enough.
+    if (!IsLocal(directory) && !call.lake.places.Holds(table.name, directory))
+      call.Claim(table.name, {directory});
     const Properties config = call.lake.vendor.Vend(directory, call.principal.role > Role::kReader);
     if (!config.empty()) credentials.push_back({{"prefix", directory}, {"config", config}});
   }

@@ -36,10 +36,19 @@ Strings DirectoriesOfView(const Json& view) {
   return DirectoriesOf(view.at("location"), ToProperties(Items(view, "properties")));
 }
 
+Json Updated(const View& base, const Json& updates, int64_t now_ms) {
+  try {
+    return UpdateView(base.metadata, updates, now_ms);
+  } catch (const Error& error) {
+    // Java's clients then throw what their other catalogs do.
+    throw Refusal(400, "IllegalArgumentException", "{}", error.what());
+  }
+}
+
 // Gives nothing if a rival has changed the view first.
 std::optional<View> Publish(const Call& call, const View& base, const Json& updates) {
   Runtime& runtime = *call.catalog().environment().runtime;
-  View next{.metadata = UpdateView(base.metadata, updates, runtime.NowMs())};
+  View next{.metadata = Updated(base, updates, runtime.NowMs())};
   if (next.metadata == base.metadata) return base;
   if (base.file.empty() || DirectoriesOfView(base.metadata) != DirectoriesOfView(next.metadata))
     call.Claim(call.name, DirectoriesOfView(next.metadata));

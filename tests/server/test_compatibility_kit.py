@@ -13,7 +13,23 @@ pytestmark = pytest.mark.jvm
 
 # The kit's tables ask for locations there, so that must be the warehouse.
 TMP = Path("/tmp")
-NAMESPACES = ["ns", "newdb", "ns1", "ns2", "other_ns"]
+NAMESPACES = ["a", "ns", "newdb", "ns1", "ns2", "ns_1", "ns_2", "other_ns"]
+SKIPPED = {
+    # By rck.supports-names-with-dot, which is off unless it is set.
+    "testNamespaceWithDot",
+    "testTableNameWithDot",
+    # By the kit itself, against any server.
+    "createAndDropEmptyNamespace",
+    "createTableInUniqueLocation",
+    "listNamespacesWithEmptyNamespace",
+    "listTablesInEmptyNamespace",
+    "listViewsInEmptyNamespace",
+    "namespacePropertiesOnEmptyNamespace",
+    "testDropNamespaceWithNestedNamespace",
+    "testListNestedNamespaces",
+    "testNamespaceWithSlash",
+    "testTableNameWithSlash",
+}
 
 
 @pytest.fixture
@@ -51,5 +67,7 @@ def test_the_kit_passes(serve, tmp_path, private_tmp):
         for fault in case
         if fault.tag in ("failure", "error")
     }
-    assert (result.returncode, failures) == (0, {}), result.stderr[-3000:]
-    assert sum(case.find("skipped") is None for case in cases) >= 150
+    assert failures == {}
+    assert result.returncode == 0, result.stderr[-3000:]
+    skipped = [case.get("name") for case in cases if case.find("skipped") is not None]
+    assert (len(cases), {name.removesuffix("()") for name in skipped}) == (157, SKIPPED)

@@ -92,6 +92,20 @@ def test_without_a_warehouse_admins_say_where_tables_go(serve, glue, minio):
     assert peer.load_table((api.namespace, "t")).location() == f"{root}/db/t"
 
 
+def test_a_fronted_table_outside_the_warehouse_is_read_but_not_purged(calve, serve, minio):
+    root = f"s3://{minio.new_bucket()}"
+    catalog = ["--catalog", "sqlite:///catalog.db", *as_options(minio.properties)]
+    calve.options = [*catalog, f"--set=warehouse={root}/old"]
+    append(calve, [{"id": 1}])
+    admin = serve(*catalog, f"--set=warehouse={root}/new", directory=calve.directory).as_new(
+        "admin"
+    )
+    reader = pyiceberg(admin.server, admin.server.add("peer", "reader"))
+    assert reader.load_table("db.t").io.properties["s3.session-token"]
+    admin.call("DELETE", "~/tables/t?purgeRequested=true", status=400)
+    assert ids_of(reader.load_table("db.t")) == [1]
+
+
 def test_a_front_keeps_its_tables_under_another_name(calve, serve):
     append(calve, [{"id": 1}])
     serve("--anonymous", "writer", directory=calve.directory).create("u")

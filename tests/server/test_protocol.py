@@ -1,9 +1,11 @@
 """Configuration, namespaces, tables, views, pages, ETags and idempotency keys."""
 
+import json
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from support.served import (
     ID,
@@ -90,6 +92,32 @@ def test_odd_names(api, name):
     peer = pyiceberg(api.server, api.server.add(fresh_name(), "reader"))
     assert peer.list_tables(api.namespace) == [(api.namespace, name)]
     assert peer.load_table((api.namespace, name)).location() == location
+
+
+def test_a_dot_is_no_second_way_to_write_a_level(api):
+    inner = api.in_new(f"{api.namespace}.inner")
+    inner.create()
+    dotted = f"namespaces/{inner.namespace}"
+    api.call("POST", "namespaces", {"namespace": [f"{api.namespace}.other"]}, 400)
+    api.call("POST", f"{dotted}/tables", {"name": "u", "schema": SCHEMA}, 404)
+    for path in ("", "/tables", "/tables/t"):
+        api.call("GET", dotted + path, status=404)
+    assert inner.names() == ["t"]
+
+
+def test_a_large_reply_is_compressed_on_request(api):
+    api.create("small")
+    properties = api.create(properties={"long": "x" * 50_000})["metadata"]["properties"]
+    wish = {"Accept-Encoding": "zstd"}
+    small, large = (
+        api.send("GET", f"~/tables/{n}", headers=wish, stream=True) for n in ("small", "t")
+    )
+    assert (small.json()["metadata"]["schemas"], large.headers["Content-Encoding"]) == (
+        [SCHEMA],
+        "zstd",
+    )
+    with pa.input_stream(pa.py_buffer(large.raw.read()), compression="zstd") as text:
+        assert json.loads(text.read())["metadata"]["properties"] == properties
 
 
 def test_a_new_table_is_numbered_afresh_and_keeps_its_names(api):

@@ -94,6 +94,21 @@ def test_a_data_path_has_credentials_of_its_own(s3_api):
     assert [each["prefix"] for each in vended] == [own, f"{own}-data"]
 
 
+def test_an_edited_metadata_file_does_not_widen_the_credentials(serve, minio):
+    bucket = minio.new_bucket()
+    options = ["--warehouse", f"s3://{bucket}/lake", "--anonymous", "writer"]
+    settings = minio.properties | {"metadata-cache-bytes": "0"}
+    api = serve(*options, properties=settings).in_new("db")
+    own, other = api.create(), api.create("other")
+    key = own["metadata-location"].removeprefix(f"s3://{bucket}/")
+    for place in (other["metadata"]["location"], f"s3://{bucket}/outside"):
+        for change in ({"location": place}, {"properties": {"write.data.path": place}}):
+            minio.s3.put_object(Bucket=bucket, Key=key, Body=json.dumps(own["metadata"] | change))
+            assert "storage-credentials" not in api.load(headers=VENDED)
+            api.call("GET", "~/tables/t/credentials", status=400)
+    assert credential_of(api, "other")
+
+
 def test_a_pattern_in_a_location_opens_nothing(s3_api):
     assert s3_api.create("*", headers=VENDED)["storage-credentials"][0]["prefix"].endswith("/%2A")
     pattern = s3_api.create()["metadata"]["location"] + "*"
