@@ -75,7 +75,7 @@ format: build/env/.ready
 	ruff check --fix-only --quiet
 	ruff format --quiet
 
-bench: build services
+bench: build services build/engines/jars/.ready
 	tools/on-loopback $(PYTHON) -m bench $(BENCH)
 
 clean:

@@ -2,19 +2,13 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-from bench.workload import Command, Run
+from bench.workload import Command, Run, peak_kib_of
 from bench.workloads import WORKLOADS
-
-
-def own_peak_kib() -> int:
-    # Not getrusage: its peak starts at that of the parent, which generated the data.
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def main(workload: str, name: str, source: str, output: str, scale: str, storage: str) -> None:
@@ -30,7 +24,7 @@ def main(workload: str, name: str, source: str, output: str, scale: str, storage
             sys.exit(1)
         count, peak_kib = None, usage.ru_maxrss
     else:
-        count, peak_kib = contender(run), own_peak_kib()
+        count, peak_kib = contender(run), run.peak_kib or peak_kib_of("self")
     seconds = time.perf_counter() - run.started
     print(json.dumps({"seconds": seconds, "peak_bytes": peak_kib * 1024, "count": count}))
 

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from bench.measure import Result
-from bench.workload import BASELINE, CALVE, OURS, Workload
+from bench.workload import CALVE, OURS, Workload
 
 MIB = 1 << 20
 PEERS = ["PyIceberg", "pyarrow", "Polars", "DuckDB"]
@@ -22,13 +22,13 @@ def heading(scale: float, runs: int) -> str:
         f"{models[0] if models else platform.machine()}, {len(os.sched_getaffinity(0))} cores. "
         f"Scale {scale:g}, median of {runs}.\ncalve {ours}, {peers}.\n\n"
         "| Workload | Contender | Seconds | Peak MiB | Written MiB | Requests | "
-        "Times PyIceberg | Goal |\n"
+        "Times PyIceberg or Java | Goal |\n"
         "|---|---|--:|--:|--:|--:|--:|---|"
     )
 
 
 def table_rows(workload: Workload, results: dict[str, Result | None]) -> str:
-    baseline = results.get(BASELINE)
+    baseline = results.get(workload.baseline)
     lines = []
     for name, result in results.items():
         figures = ["failed", "", "", "", ""]

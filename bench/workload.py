@@ -1,5 +1,6 @@
 """What a workload is made of."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -63,6 +64,8 @@ class Run:
     storage: Mapping[str, str]
     started: float = 0.0
     warms_memory: bool = False
+    # Set by a contender whose work is done by another process.
+    peak_kib: int | None = None
 
     def start_clock(self) -> None:
         """Leaves imports and other preparation out of the time."""
@@ -103,3 +106,10 @@ class Workload:
     is_on_s3: bool = False
     # Requests to S3 are reported for each of so many steps, at the standard scale.
     steps: int | None = None
+    # The contender whose speed the others' is a multiple of.
+    baseline: str = BASELINE
+
+
+def peak_kib_of(process: int | str) -> int:
+    # Not getrusage: its peak starts at that of the parent, which generated the data.
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[0])
