@@ -126,7 +126,10 @@ void BindCatalog(nb::module_& module) {
       .def("create_table", Releasing(Create))
       .def("append_rows", AppendJson);
   module.def("load_catalog", Releasing(+[](Text name, const Properties& properties) {
-               return LoadCatalog(name, properties, PythonEnvironment());
+               auto catalog = LoadCatalog(name, properties, PythonEnvironment());
+               // Makes a REST catalog log in, so that a wrong secret shows here, as in PyIceberg.
+               catalog->Can(Ability::kRenameAndRegister);
+               return catalog;
              }));
   module.def("load_config", Releasing(+[] {
                const Config config = Config::Load();

@@ -35,13 +35,15 @@ std::vector<Reference> ReferencesIn(const std::string& statement) {
   return references;
 }
 
-// DuckDB has three ways to say that it lacks a table.
+// DuckDB has several ways to say that it lacks a table.
 bool IsBlamed(const Reference& reference, const std::string& message) {
   const auto says = [&](const std::string& text) {
     return message.find(text) != std::string::npos;
   };
   return says(Format("name \"{}\" does not", Join(reference.parts, "."))) ||
          says(Format("name {} does not", reference.parts.back())) ||
+         (reference.follows_from &&
+          says(Format("File {} requires the extension", reference.parts[0]))) ||
          (reference.parts.size() == 3 &&
           says(Format("Catalog \"{}\" does not", reference.parts[0]))) ||
          (reference.parts.size() == 3 &&
@@ -84,7 +86,9 @@ RowStream Engine::Run(const std::string& statement) {
 
 // Finds the table that the error is about, and rewrites the statement to use a view of it.
 bool Engine::AdoptMissingTable(const QueryError& error, std::string& statement) {
-  if (error.category != "Catalog" && error.category != "Binder") return false;
+  if (error.category != "Catalog" && error.category != "Binder" &&
+      error.category != "Missing Extension")
+    return false;
   const std::vector<Reference> references = ReferencesIn(statement);
   std::optional<TableName> missing;
   for (const Reference& reference : references) {

@@ -68,9 +68,11 @@ TableAddress RestTarget(const std::string& text, const std::string& auth,
   Properties properties = Overlay(choice.properties, DecodeQuery(url.query));
   if (!auth.empty()) properties = Overlay(properties, AuthProperties(auth));
   properties["uri"] = url.Origin() + Join({parts.begin(), version}, "/");
-  if (version + 1 != route) properties["prefix"] = Join({version + 1, route}, "/");
+  // A table must not end up under another prefix, such as another branch, than its URL names.
+  Properties fixed;
+  if (version + 1 != route) fixed["prefix"] = Join({version + 1, route}, "/");
   const std::string space = PercentDecode(route[1]);
-  return {.catalog = MakeRestCatalog(properties, choice.environment),
+  return {.catalog = MakeRestCatalog(properties, choice.environment, fixed),
           .name = {Split(space, '\x1F'), PercentDecode(route[3])}};
 }
 

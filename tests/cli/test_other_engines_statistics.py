@@ -1,7 +1,10 @@
-"""Statistics where Java, which Spark, Flink and Trino use, differs from the letter of the spec."""
+"""Manifests where DuckDB or Java, which Spark, Flink and Trino use, departs from the spec."""
+
+import json
 
 import fastavro
 import pyarrow.parquet as pq
+import pytest
 
 UUIDS = ["10000000-0000-4000-8000-000000000000", "90000000-0000-4000-8000-000000000000"]
 
@@ -11,6 +14,10 @@ def read_avro(calve, pattern):
     with path.open("rb") as file:
         reader = fastavro.reader(file)
         return path, reader, list(reader)
+
+
+def member(record, name):
+    return next(field["type"] for field in record["fields"] if field["name"] == name)
 
 
 def test_a_null_struct_that_the_counts_leave_out_is_still_null(calve):
@@ -36,3 +43,23 @@ def test_no_range_of_uuids_is_recorded_as_java_compares_them_signed(calve):
     table = calve.pyiceberg("db.parted")
     assert [m.partitions for m in table.current_snapshot().manifests(table.io)] == [None, None]
     assert calve.ids("--filter", f"p = '{UUIDS[1]}'", table="db.parted") == [7, 7]
+
+
+@pytest.mark.parametrize("place", [0, 1])
+def test_duckdb_adds_the_partition_fields_of_other_specs_as_nulls(calve, place):
+    calve.export("SELECT 7 AS id, 'a' AS kind", "PARTITION BY kind")
+    path, reader, [entry] = read_avro(calve, "*.manifest.avro")
+    schema = json.loads(reader.metadata["avro.schema"])
+    partition = member(member(schema, "data_file"), "partition")
+    partition["fields"].insert(place, {"name": "old", "type": ["null", "string"], "field-id": 1001})
+
+    def rewrite(value):
+        entry["data_file"]["partition"]["old"] = value
+        with path.open("wb") as file:
+            fastavro.writer(file, schema, [entry])
+
+    rewrite(None)
+    assert calve.ids("--filter", "kind = 'a'") == [7]
+    assert calve.ids("--filter", "kind IS NULL") == []
+    rewrite("b")
+    calve.refuses("scan", "db.t", saying=[path.name, "partition"])

@@ -43,6 +43,14 @@ def test_inserts_deletes_and_updates(calve, engine, over):
     take_turns(calve, engine)
 
 
+def test_a_table_named_by_its_url_in_an_s3a_directory(calve, engine, reference_catalog):
+    statement = f"""EXPORT TO PARQUET (icebergCatalog='rest', ifDirExists='append',
+        restUri='{reference_catalog.uri}/v1/namespaces/db/tables/t',
+        directory='s3a://{reference_catalog.bucket}/{engine.name}') AS {ROWS.format(0, 4)}"""
+    assert calve.rows("sql", statement) == [{"Rows Exported": 4}]
+    take_turns(calve, engine)
+
+
 @pytest.mark.parametrize("version", [2, 3])
 def test_spark_merges_on_read(calve, spark_engine, rest_peer, version):
     calve.export(ROWS.format(0, 4), "PARTITION BY kind ORDER BY n DESC", formatVersion=version)

@@ -63,3 +63,9 @@ def test_hive_catalog(request, calve, metastore, minio, name):
     properties = spark_storage(minio) | warehouse | {"type": "hive", "uri": metastore.uri}
     engine = SparkEngine(server, properties) if name == "spark" else TrinoEngine(server, "hive")
     assert_shared(calve, engine)
+
+
+def test_hive_catalog_on_webhdfs(calve, spark, metastore, hdfs):
+    warehouse = {"warehouse": hdfs.new_location()}
+    calve.options = ["--catalog", metastore.uri, *as_options(hdfs.properties | warehouse)]
+    assert_shared(calve, SparkEngine(spark, warehouse | {"type": "hive", "uri": metastore.uri}))

@@ -206,6 +206,7 @@ def run_on_orders(calve, statement):
 def test_an_export_names_its_table_by_url_with_a_bearer_token(calve, hosted, needs_warehouse):
     front, bucket = hosted.front, hosted.bucket
     front.prefix, front.vend, front.needs_warehouse = "main", None, needs_warehouse
+    front.config = {"overrides": {"prefix": "another-branch"}}
     calve.options = as_options(bucket.properties)
     login = f"'{json.dumps({'bearerToken': hosted.tokens.issue()})}'"
     target = front.table_url("db", "t"), login, f"s3a://{bucket.name}/sales"

@@ -74,10 +74,12 @@ def test_a_wrong_warehouse_is_named(calve, hosted):
     hosted.use(calve, warehouse="pond")
     calve.refuses("ls", saying=["warehouse", "pond"])
     hosted.use(calve, warehouse=None)
-    calve.refuses("ls", saying=["warehouse"])
+    calve.refuses("ls", saying=["needs a warehouse"])
 
 
-def test_a_wrong_address_is_named(calve, hosted):
+def test_a_wrong_address_is_named(calve, hosted, minio):
+    hosted.use(calve, uri=minio.endpoint, credential=None)
+    calve.refuses("ls", saying=[minio.endpoint, "address"])
     with HttpProxy() as other:
         hosted.use(calve, uri=f"{other.url}/nothing", credential=None)
         calve.refuses("ls", saying=[other.url])

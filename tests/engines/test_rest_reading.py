@@ -47,6 +47,9 @@ def test_filters_columns_and_limits(catalog):
     assert sorted(later["id"]) == list(range(32, 300))
     kept = And(GreaterThanOrEqual("_synced", NEW_YEAR), NotEqualTo("_gone", True))
     assert sorted(table.scan(kept).to_pandas()["id"]) == [n for n in range(31, 300) if n % 3]
+    for row_filter in (f"_synced > '{NEW_YEAR}'", kept):
+        first = table.scan(row_filter=row_filter, limit=100).to_pandas()
+        assert (len(set(first["id"])), min(first["id"]) >= 31) == (100, True)
     some = table.scan(selected_fields=("id", "name", "_synced"), limit=100).to_pandas()
     assert isinstance(some, pd.DataFrame)
     assert (list(some.columns), len(some)) == (["id", "name", "_synced"], 100)

@@ -103,8 +103,11 @@ def test_a_long_upload_renews_before_expiry(calve, cloud, is_new):
         calve.export(f"{LARGE} LIMIT 0")
     expired = stall_until_expiry(cloud, cloud.bucket.is_part)
     calve.export(LARGE, ifDirExists="append")
-    upload = cloud.bucket.proxy.seen(lambda r: cloud.bucket.is_part(r) or ".parquet" in r.target)
-    assert cloud.vendor.lease_of(upload[-1]) not in expired
+    requests = cloud.bucket.proxy.requests
+    last_part = max(n for n, request in enumerate(requests) if cloud.bucket.is_part(request))
+    later = [cloud.vendor.lease_of(request) for request in requests[last_part + 1 :]]
+    assert later
+    assert not any(lease in [None, *expired] for lease in later)
     assert_holds_large(calve, cloud)
 
 

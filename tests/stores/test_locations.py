@@ -46,6 +46,7 @@ def test_a_table_is_opened_by_its_directory_or_metadata_file(calve, bucket):
     assert calve.ids(table=f"{directory}/") == [1, 2]
     assert calve.ids(table=f"{directory}/metadata/v1.metadata.json") == [1]
     assert ids_of(open_table(directory, **bucket.properties)) == [1, 2]
+    assert calve.rows("sql", f"SELECT id FROM '{directory}' WHERE id > 1") == [{"id": 2}]
 
 
 def test_a_first_export_leaves_only_the_tables_files(calve, bucket):

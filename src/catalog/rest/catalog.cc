@@ -16,9 +16,9 @@ Json IdentifierOf(const TableName& name) {
 // A table's `version` holds the token that the server gave for it, if any.
 class RestCatalog : public Catalog {
  public:
-  RestCatalog(Properties properties, Environment environment)
+  RestCatalog(Properties properties, Environment environment, const Properties& fixed)
       : Catalog(std::move(properties), std::move(environment)),
-        client_(std::make_shared<RestClient>(properties_, this->environment().runtime)) {}
+        client_(std::make_shared<RestClient>(properties_, fixed, this->environment().runtime)) {}
 
   std::vector<Namespace> ListNamespaces(const Namespace& parent) override {
     const std::string query = parent.empty() ? "" : "?parent=" + client_->Encode(parent);
@@ -234,8 +234,9 @@ class RestCatalog : public Catalog {
 
 }  // namespace
 
-std::shared_ptr<Catalog> MakeRestCatalog(Properties properties, Environment environment) {
-  return std::make_shared<RestCatalog>(std::move(properties), std::move(environment));
+std::shared_ptr<Catalog> MakeRestCatalog(Properties properties, Environment environment,
+                                         const Properties& fixed) {
+  return std::make_shared<RestCatalog>(std::move(properties), std::move(environment), fixed);
 }
 
 }  // namespace calve

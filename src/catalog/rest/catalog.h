@@ -6,7 +6,9 @@
 
 namespace calve {
 
-// A client of Iceberg's REST protocol. The server is first contacted when it is needed.
-std::shared_ptr<Catalog> MakeRestCatalog(Properties properties, Environment environment);
+// A client of Iceberg's REST protocol. The server is first contacted when it is needed. It cannot
+// override the `fixed` properties.
+std::shared_ptr<Catalog> MakeRestCatalog(Properties properties, Environment environment,
+                                         const Properties& fixed = {});
 
 }  // namespace calve

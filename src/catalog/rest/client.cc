@@ -46,8 +46,10 @@ std::string BaseUri(const Properties& properties) {
 
 }  // namespace
 
-RestClient::RestClient(Properties properties, const std::shared_ptr<Runtime>& runtime)
-    : given_(std::move(properties)),
+RestClient::RestClient(const Properties& properties, Properties fixed,
+                       const std::shared_ptr<Runtime>& runtime)
+    : given_(Overlay(properties, fixed)),
+      fixed_(std::move(fixed)),
       uri_(BaseUri(given_)),
       signs_(GetFlag(given_, "rest.sigv4-enabled", false) ||
              GetText(given_, "rest.auth.type") == "sigv4"),
@@ -69,23 +71,23 @@ const RestClient::Config& RestClient::config() {
     const HttpResponse response = Exchange(call, false);
     const Json reply = ParseObjectOrNothing(response.body);
     // Whoever gives the prefix needs nothing from a server that wants to know the warehouse first.
-    if ((response.status == 400 || response.status == 404) && given_.contains("prefix") &&
-        !given_.contains("warehouse"))
+    const bool is_refused = response.status == 400 || response.status == 404;
+    if (is_refused && given_.contains("prefix") && !given_.contains("warehouse"))
       return Config{.properties = given_};
-    if ((response.status == 404 && ErrorType(response).empty()) ||
+    if ((response.status == 404 && ErrorType(response).empty()) || (is_refused && reply.empty()) ||
         (response.ok() && !reply.contains("defaults") && !reply.contains("overrides")))
       Fail(kDenied, "there is no Iceberg REST catalog at {}; check its address", uri_);
-    if (response.status == 400 || response.status == 404) {
-      Fail(kDenied, "the catalog at {} has no warehouse '{}' ({}); check the property 'warehouse'",
-           response.host, GetText(given_, "warehouse"),
+    if (is_refused) {
+      const std::string warehouse = GetText(given_, "warehouse");
+      Fail(kDenied, "the catalog at {} {} ({}); check the property 'warehouse'", response.host,
+           warehouse.empty() ? "needs a warehouse" : Format("has no warehouse '{}'", warehouse),
            Quotable(GetText(ErrorIn(response), "message")));
     }
     if (!response.ok()) FailWith(call, response);
     Config made{.properties = Overlay(Overlay(ToProperties(Items(reply, "defaults")), given_),
                                       ToProperties(Items(reply, "overrides"))),
                 .takes_idempotency_keys = Find(reply, "idempotency-key-lifetime") != nullptr};
-    // A table must not end up under another prefix, such as another branch, than was asked for.
-    if (given_.contains("prefix")) made.properties["prefix"] = GetText(given_, "prefix");
+    made.properties = Overlay(made.properties, fixed_);
     if (!Items(reply, "endpoints").empty())
       made.endpoints = reply.at("endpoints").get<std::set<std::string>>();
     return made;

@@ -25,7 +25,8 @@ class RestClient {
     bool changes_nothing = false;  // Although it is no GET.
   };
 
-  RestClient(Properties properties, const std::shared_ptr<Runtime>& runtime);
+  RestClient(const Properties& properties, Properties fixed,
+             const std::shared_ptr<Runtime>& runtime);
 
   // Ours, between the server's defaults and its overrides.
   const Properties& properties() { return config().properties; }
@@ -60,6 +61,7 @@ class RestClient {
   void Authorize(HttpRequest& request, const std::string& token);
 
   const Properties given_;
+  const Properties fixed_;
   const std::string uri_;
   const bool signs_;
   Properties headers_;

@@ -57,7 +57,10 @@ TableAccess::TableAccess(std::shared_ptr<RestClient> client, TableName name,
       staging_(std::move(staging)),
       reply_(std::move(first)),
       reply_is_used_(!reply_),
-      grant_(client_->runtime()) {}
+      grant_(client_->runtime()) {
+  // The credentials age from now on, not from their first use.
+  if (reply_) Current();
+}
 
 Json TableAccess::AskAgain() {
   const std::string url = client_->UrlOf(name_);
@@ -125,15 +128,20 @@ void TableAccess::Sign(HttpRequest& request, std::string_view region) {
   for (const auto& [name, value] : request.headers) body["headers"][name] = Json::array({value});
   if (Find(grant->signing, "properties") != nullptr)
     body["properties"] = grant->signing.at("properties");
-  const Json reply =
-      ParseObjectOrNothing(client_
-                               ->Send({.method = "POST",
-                                       .url = url,
-                                       .body = body,
-                                       .headers = JoinedHeaders(Items(grant->signing, "headers")),
-                                       .token = GetText(grant->config, "token"),
-                                       .changes_nothing = true})
-                               .body);
+  const HttpResponse response =
+      client_->Send({.method = "POST",
+                     .url = url,
+                     .body = body,
+                     .headers = JoinedHeaders(Items(grant->signing, "headers")),
+                     .token = GetText(grant->config, "token"),
+                     .changes_nothing = true},
+                    {403});
+  if (!response.ok()) {
+    Fail(kDenied, "the catalog at {} refused to sign {} {} (403); {}", response.host,
+         request.method, request.url,
+         request.method == "GET" ? "check what these credentials may read" : "it may be read-only");
+  }
+  const Json reply = ParseObjectOrNothing(response.body);
   request.url = reply.value("uri", request.url);
   request.headers = Overlay(request.headers, JoinedHeaders(Items(reply, "headers")));
   request.headers.erase("cache-control");  // It is about the signature.

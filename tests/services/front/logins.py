@@ -103,8 +103,9 @@ class Signatures:
         ):
             return False
         headers = {name: request.headers[name] for name in claim[2].split(";")}
-        url = f"http://{request.headers['Host']}{request.target}"
-        copy = AWSRequest(request.method, url, headers, request.body)
+        url = f"http://{request.headers['Host']}{request.target.partition('?')[0]}"
+        # As AWS does, the query is decoded and encoded anew.
+        copy = AWSRequest(request.method, url, headers, request.body, request.query)
         copy.context["timestamp"] = request.headers["X-Amz-Date"]
         signer = SigV4Auth(self.credentials, self.service, self.region)
         text = signer.string_to_sign(copy, signer.canonical_request(copy))

@@ -60,6 +60,10 @@ class Vendor:
     def lease_of(self, request: Request) -> Lease | None:
         return next((lease for lease in self.leases if lease.mark == self.mark_of(request)), None)
 
+    def admits(self, request: Request) -> bool:
+        lease = self.lease_of(request)
+        return lease is not None and not lease.is_revoked
+
     def revoke_all(self) -> None:
         for lease in self.leases:
             lease.is_revoked = True
@@ -68,8 +72,7 @@ class Vendor:
         """Comes after the proxy's rules so far."""
 
         def check(request: Request, forward: Forward) -> Reply | None:
-            lease = self.lease_of(request)
-            return forward(request) if lease and not lease.is_revoked else self.refusal
+            return forward(request) if self.admits(request) else self.refusal
 
         self.bucket.proxy.on(everything, check)
 
@@ -148,6 +151,10 @@ class GcsVendor(Vendor):
 
     def mark_of(self, request: Request) -> str | None:
         return bearer_of(request)
+
+    def admits(self, request: Request) -> bool:
+        # In GCS, the address of an upload that has begun is its credential.
+        return "upload_id" in request.query or super().admits(request)
 
 
 def sign_for(minio: Minio, location: str, request: Request) -> Reply:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import requests
 from pyiceberg.catalog.rest import RestCatalog
 
 from ..minio import Minio
@@ -28,7 +29,10 @@ class ReferenceCatalog:
         catalog = self.pyiceberg()
 
         def drop_under(parent: tuple[str, ...]) -> None:
-            for namespace in catalog.list_namespaces(parent):
+            # PyIceberg would encode the parent twice.
+            query = {"parent": ".".join(parent) or None}
+            listing = requests.get(f"{self.uri}/v1/namespaces", query).json()
+            for namespace in map(tuple, listing["namespaces"]):
                 for table in catalog.list_tables(namespace):
                     catalog.drop_table(table)
                 drop_under(namespace)
