@@ -62,26 +62,12 @@ void HiveClient::FailOnThrown(const std::string& method, const thrift::Value& th
 
 HiveLock::HiveLock(const Properties& properties, Runtime& runtime, const TableName& name)
     : properties_(properties), client_(properties) {
-  using thrift::Type::kI32;
-  constexpr int kExclusive = 3;
-  constexpr int kTableLevel = 2;
-  constexpr int kNoTransaction = 6;
   constexpr int kAcquired = 1;
   constexpr int kWaiting = 2;
   const int64_t patience = GetInteger(properties, "lock-timeout", 180);
   const int64_t deadline = runtime.SteadyMs() + (patience * 1000);
-  const thrift::Value component = Struct({{1, Number(kI32, kExclusive)},
-                                          {2, Number(kI32, kTableLevel)},
-                                          {3, Text(Lower(name.space[0]))},
-                                          {4, Text(Lower(name.name))},
-                                          {6, Number(kI32, kNoTransaction)}});
-  const thrift::Value request = Struct({{1, List(thrift::Type::kStruct, {component})},
-                                        {3, Text(client_.user())},
-                                        {4, Text("calve")},
-                                        {5, Text("calve-" + runtime.NewUuid())}});
-  thrift::Value state = client_.Call("lock", {{1, request}})[0];
-  id_ = Struct({{1, state[1]}});
   try {
+    thrift::Value state = Request(name, "calve-" + runtime.NewUuid());
     // Asking keeps a waiting lock alive too.
     for (Backoff backoff(runtime, 20, 500);
          state[2].number == kWaiting && runtime.SteadyMs() < deadline;) {
@@ -98,11 +84,48 @@ HiveLock::HiveLock(const Properties& properties, Runtime& runtime, const TableNa
   }
 }
 
+// Gives the lock's state. A lock whose reply was lost would block every writer, so it is looked
+// for.
+thrift::Value HiveLock::Request(const TableName& name, const std::string& agent) {
+  using thrift::Type::kI32;
+  constexpr int kExclusive = 3;
+  constexpr int kTableLevel = 2;
+  constexpr int kNoTransaction = 6;
+  constexpr int16_t kShownAgent = 13;
+  const thrift::Value database = Text(Lower(name.space[0]));
+  const thrift::Value table = Text(Lower(name.name));
+  const thrift::Value component = Struct({{1, Number(kI32, kExclusive)},
+                                          {2, Number(kI32, kTableLevel)},
+                                          {3, database},
+                                          {4, table},
+                                          {6, Number(kI32, kNoTransaction)}});
+  const thrift::Value request = Struct({{1, List(thrift::Type::kStruct, {component})},
+                                        {3, Text(client_.user())},
+                                        {4, Text("calve")},
+                                        {5, Text(agent)}});
+  try {
+    thrift::Value state = client_.Call("lock", {{1, request}})[0];
+    id_ = Struct({{1, state[1]}});
+    return state;
+  } catch (const Error& error) {
+    TryToCleanUp([&] {
+      client_ = HiveClient(properties_);
+      const thrift::Value shown =
+          client_.Call("show_locks", {{1, Struct({{1, database}, {2, table}})}});
+      for (const thrift::Value& lock : shown[0][1].items) {
+        if (lock[kShownAgent].text == agent) id_ = Struct({{1, lock[1]}});
+      }
+    });
+    if (!id_.exists() || error.kind() == kInterrupted) throw;
+  }
+  return client_.Call("check_lock", {{1, id_}})[0];
+}
+
 bool HiveLock::Heartbeat() { return client_.Call("heartbeat", {{1, id_}}, {1}).fields.empty(); }
 
 // On a new connection, as the old one may have been left in the middle of a call.
 void HiveLock::Release() noexcept {
-  TryToCleanUp([&] { HiveClient(properties_).Call("unlock", {{1, id_}}); });
+  if (id_.exists()) TryToCleanUp([&] { HiveClient(properties_).Call("unlock", {{1, id_}}); });
 }
 
 }  // namespace calve

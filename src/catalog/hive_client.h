@@ -39,6 +39,7 @@ class HiveLock {
   bool Heartbeat();
 
  private:
+  thrift::Value Request(const TableName& name, const std::string& agent);
   void Release() noexcept;
 
   const Properties& properties_;
