@@ -13,6 +13,10 @@ Json IdentifierOf(const TableName& name) {
   return {{"namespace", name.space}, {"name", name.name}};
 }
 
+std::string ReplyOf(const HttpResponse& response) {
+  return Format("the reply of the catalog at {}", response.host);
+}
+
 // A table's `version` holds the token that the server gave for it, if any.
 class RestCatalog : public Catalog {
  public:
@@ -168,7 +172,7 @@ class RestCatalog : public Catalog {
       const HttpResponse response = client_->Send(call, {404});
       if (!response.ok() && !within.empty()) LoadNamespace(within);
       if (!response.ok()) client_->FailWith(call, response);
-      const Json page = Parsing("the catalog's reply", [&] { return ParseJson(response.body); });
+      const Json page = Parsing(ReplyOf(response), [&] { return ParseJson(response.body); });
       for (const Json& item : Items(page, member)) all.push_back(item);
       query["pageToken"] = Optional<std::string>(page, "next-page-token").value_or("");
     }
@@ -183,7 +187,7 @@ class RestCatalog : public Catalog {
 
   // The table without its storage, and the rest of the reply.
   std::pair<Table, Json> Read(HttpResponse response, const TableName& name) const {
-    return Parsing(Format("the catalog's reply on '{}'", name.ToString()), [&] {
+    return Parsing(Format("{} on '{}'", ReplyOf(response), name.ToString()), [&] {
       std::string text;
       Json rest = SplitOffMetadata(std::move(response.body), text);
       Table table{
