@@ -1,5 +1,7 @@
 #include "catalog/pointer_catalog.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/compression.h"
@@ -31,6 +33,10 @@ bool Publishing(const Table& sent, const std::function<bool()>& publish) {
     if (sent.metadata_location.empty() || refused) throw;
     throw Error(kCommitUnknown, error.what());
   }
+}
+
+bool IsGoneFromDisk(const std::string& location) {
+  return IsLocal(location) && access(std::string(PathPart(location)).c_str(), F_OK) != 0;
 }
 
 [[noreturn]] void FailAsOvertaken(const TableName& name) {
@@ -65,8 +71,7 @@ Table PointerCatalog::Remember(Table table) {
 
 Table PointerCatalog::Open(const TableName& name, const Pointer& pointer) {
   if (std::optional<Table> known = recent_.Find(name.ToString());
-      known && known->metadata_location == pointer.location) {
-    if (IsLocal(pointer.location)) storage_->Open(pointer.location, 0);  // Is it still there?
+      known && known->metadata_location == pointer.location && !IsGoneFromDisk(pointer.location)) {
     known->version = pointer.version;
     return std::move(*known);
   }

@@ -105,6 +105,8 @@ class Aligner {
 }  // namespace
 
 std::string Printable(std::string_view text) {
+  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; }))
+    return std::string(text);
   std::u32string shown;
   for (const char32_t c : ToCodePoints(text)) {
     const bool is_control = c < ' ' || (c >= 0x7F && c < 0xA0);

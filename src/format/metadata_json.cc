@@ -154,6 +154,13 @@ Json ToJsonList(const std::vector<T>& items) {
   return list;
 }
 
+// Whether JSON would escape nothing in it.
+bool IsPlainAscii(std::string_view text) {
+  return std::ranges::count_if(text, [](unsigned char c) {
+           return c < ' ' || c > '~' || c == '"' || c == '\\';
+         }) == 0;
+}
+
 Json SmallMembers(const TableMetadata& metadata) {
   Json json = {{"format-version", metadata.format_version},
                {"location", metadata.location},
@@ -167,8 +174,7 @@ Json SmallMembers(const TableMetadata& metadata) {
                {"partition-specs", ToJsonList(metadata.specs)},
                {"sort-orders", ToJsonList(metadata.sort_orders)},
                {"properties", metadata.properties},
-               {"refs", Json::object()},
-               {"metadata-log", Json::array()}};
+               {"refs", Json::object()}};
   if (!metadata.uuid.empty()) json["table-uuid"] = metadata.uuid;
   if (metadata.format_version == 1) {
     json["schema"] = ToJson(metadata.CurrentSchema());
@@ -182,10 +188,6 @@ Json SmallMembers(const TableMetadata& metadata) {
   if (const Snapshot* current = metadata.CurrentSnapshot())
     json["current-snapshot-id"] = current->id;
   for (const auto& [name, ref] : metadata.refs) json["refs"][name] = ToJson(ref);
-  for (const MetadataLogEntry& entry : metadata.metadata_log) {
-    json["metadata-log"].push_back(
-        {{"timestamp-ms", entry.timestamp_ms}, {"metadata-file", entry.location}});
-  }
   for (const auto& [key, text] : metadata.other_members) json[key] = ParseJson(text);
   return json;
 }
@@ -230,7 +232,15 @@ std::string SerializeMetadata(const TableMetadata& metadata) {
     text += ending;
   };
   text.pop_back();
-  text += R"(,"snapshots":[)";
+  text += R"(,"metadata-log":[)";
+  for (const MetadataLogEntry& entry : metadata.metadata_log) {
+    text.append(R"({"timestamp-ms":)").append(std::to_string(entry.timestamp_ms));
+    text.append(R"(,"metadata-file":)")
+        .append(IsPlainAscii(entry.location) ? '"' + entry.location + '"'
+                                             : ToString(Json(entry.location)))
+        .append("},");
+  }
+  end_list(R"(],"snapshots":[)");
   for (const SnapshotPtr& snapshot : metadata.snapshots) text.append(snapshot->source).append(",");
   end_list(R"(],"snapshot-log":[)");
   for (const SnapshotLogEntry& entry : metadata.snapshot_log) {

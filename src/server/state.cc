@@ -1,6 +1,7 @@
 #include "server/state.h"
 
 #include "base/fail.h"
+#include "server/busy_sqlite.h"
 
 namespace calve {
 namespace {
@@ -34,7 +35,8 @@ std::shared_ptr<Database> OpenState(const std::string& uri, const Properties& pr
   const bool is_sqlite = full.starts_with("sqlite");
   std::shared_ptr<Database> state = OpenDatabase(full, properties);
   // With a write-ahead log, a commit is one sync.
-  if (is_sqlite) state->Run("PRAGMA journal_mode = WAL", {});
+  if (is_sqlite && state->Run("PRAGMA journal_mode = WAL", {}).rows[0][0] == "wal")
+    state = std::make_shared<BusySqlite>(state, OpenSqlite(full));
   if (state->ColumnsOf("calve_state").empty())
     state->Run("CREATE TABLE IF NOT EXISTS calve_state (version INTEGER PRIMARY KEY)", {});
   const std::string version = state->Run("SELECT max(version) FROM calve_state", {}).rows[0][0];

@@ -83,6 +83,7 @@ ServerReply TableReply(const Call& call, const Table& table, bool with_access) {
   if (snapshots == "refs") {
     reply.body += WithOnlyRefs(*table.metadata);
   } else if (table.json) {
+    reply.body.reserve(reply.body.size() + table.json->size() + 1);
     reply.body += *table.json;
   } else {
     reply.body += SerializeMetadata(*table.metadata);

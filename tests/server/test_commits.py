@@ -119,6 +119,16 @@ def test_updates_of_snapshots_and_statistics(api):
     assert table["statistics"] == table["partition-statistics"] == []
 
 
+@pytest.mark.parametrize("directory", ["plain", 'quote"back\\slash', "é😀"])
+def test_the_log_names_earlier_metadata_files(api, directory):
+    first = api.create(location=f"{api.server.directory}/lake/{api.namespace}/{directory}")
+    [entry] = api.commit(set_properties(a="b"))["metadata"]["metadata-log"]
+    assert entry == {
+        "metadata-file": first["metadata-location"],
+        "timestamp-ms": first["metadata"]["last-updated-ms"],
+    }
+
+
 def test_updates_of_version_3(api):
     location = api.create(properties={"format-version": "3"})["metadata"]["location"]
     key = {"key-id": "k", "encrypted-key-metadata": "AAAA"}

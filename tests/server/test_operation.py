@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
@@ -77,6 +78,40 @@ def test_health_follows_the_state(serve, postgres_database):
         assert api.call("GET", "/health") == {"status": "ok"}
         assert reader.call("GET", "namespaces")["namespaces"] == []
     assert postgres_database.password not in json.dumps(errors) + api.server.log()
+
+
+def test_a_failed_write_to_the_state_is_never_answered_as_a_commit(serve):
+    """Writes that share a transaction with it fail too, or land."""
+    api = serve("--warehouse", "lake").as_new("writer").in_new("db")
+    names = ["bad", "a", "b", "c"]
+    for name in names:
+        api.create(name)
+    with closing(sqlite3.connect(api.server.directory / "state.db", autocommit=True)) as state:
+        state.execute(
+            "CREATE TRIGGER fail BEFORE UPDATE ON iceberg_tables WHEN old.table_name = 'bad' "
+            "BEGIN SELECT RAISE(ABORT, 'broken'); END"
+        )
+
+    def answered_keys(name):
+        caller = Api(api.server, api.token)
+        bodies = {str(i): {"updates": [set_properties(**{str(i): "x"})]} for i in range(25)}
+        return {
+            key for key, body in bodies.items() if caller.send("POST", f"~/tables/{name}", body).ok
+        }
+
+    with ThreadPoolExecutor(4) as pool:
+        answered = list(pool.map(answered_keys, names))
+    assert answered[0] == set()
+    assert answered == [set(filter(str.isdigit, api.metadata(n)["properties"])) for n in names]
+    api.commit(set_properties(after="x"), name="a")
+
+
+def test_a_state_of_a_later_version_is_refused(calve):
+    calve.rows("principal", "list")
+    with closing(sqlite3.connect(calve.directory / "calve-state.db", autocommit=True)) as state:
+        assert state.execute("SELECT version FROM calve_state").fetchall() == [(1,)]
+        state.execute("INSERT INTO calve_state VALUES (2)")
+    calve.refuses("serve", "--listen", f"{HOST}:0", saying=["version 2", "newer calve"])
 
 
 def test_metrics_and_the_access_log(serve):
