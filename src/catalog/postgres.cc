@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/background.h"
 #include "catalog/database.h"
 
 namespace calve {
@@ -36,6 +37,7 @@ class PostgresDatabase : public Database {
   // A change whose answer is lost is never sent again: a repeated swap would find its own work,
   // and report a conflict.
   Result Run(const std::string& statement, const Strings& parameters) override {
+    const Budget::Share turn = connections_.Take(1);
     Result result;
     const auto work = [&](Postgres& on) { result = Convert(on.Run(statement, parameters).get()); };
     std::unique_ptr<Postgres> kept = TakeIdle();
@@ -50,6 +52,7 @@ class PostgresDatabase : public Database {
   }
 
   bool RunAllOrNone(const std::vector<Statement>& statements) override {
+    const Budget::Share turn = connections_.Take(1);
     bool all = false;
     RunOn(TakeIdle(), [&](Postgres& on) {
       on.Run("BEGIN");
@@ -107,14 +110,15 @@ class PostgresDatabase : public Database {
   }
 
   void Keep(std::unique_ptr<Postgres> connection) {
-    constexpr size_t kMostIdle = 16;
     const std::scoped_lock lock(mutex_);
-    if (idle_.size() < kMostIdle) idle_.push_back(std::move(connection));
+    idle_.push_back(std::move(connection));
   }
 
   const std::string uri_;
   const Seconds connect_timeout_;
   const Seconds request_timeout_;
+  // Further threads wait, as PostgreSQL turns away clients beyond its limit.
+  Budget connections_{16};
   std::mutex mutex_;
   pid_t process_ = getpid();
   std::vector<std::unique_ptr<Postgres>> idle_;

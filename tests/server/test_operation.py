@@ -14,6 +14,7 @@ from dataclasses import replace
 from http.client import HTTPConnection
 from pathlib import Path
 
+import psycopg2
 import pytest
 import requests
 from services.process import HOST, accepts_connections
@@ -78,6 +79,31 @@ def test_health_follows_the_state(serve, postgres_database):
         assert api.call("GET", "/health") == {"status": "ok"}
         assert reader.call("GET", "namespaces")["namespaces"] == []
     assert postgres_database.password not in json.dumps(errors) + api.server.log()
+
+
+def test_a_crowd_shares_a_few_connections_to_postgres(serve, postgres_database):
+    api = serve("--warehouse", "lake", state=postgres_database.uri).as_new("reader")
+    request = f"GET /v1/namespaces HTTP/1.1\r\nAuthorization: Bearer {api.token}\r\n\r\n".encode()
+    waiting = (
+        "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'calve_tokens'::regclass"
+    )
+    with ExitStack() as stack, closing(psycopg2.connect(postgres_database.uri)) as holder:
+        cursor = holder.cursor()
+        cursor.execute("LOCK TABLE calve_tokens")
+        # More than PostgreSQL admits.
+        crowd = [stack.enter_context(connect(api)) for _ in range(150)]
+        for each in crowd:
+            each.sendall(request)
+        for _ in range(1000):
+            cursor.execute(waiting)
+            if cursor.fetchone()[0] >= 16:
+                break
+            time.sleep(0.05)
+        time.sleep(0.3)
+        cursor.execute(waiting)
+        assert cursor.fetchone() == (16,)
+        holder.rollback()
+        assert {each.recv(12) for each in crowd} == {b"HTTP/1.1 200"}
 
 
 def test_a_failed_write_to_the_state_is_never_answered_as_a_commit(serve):
