@@ -46,26 +46,28 @@ class OpenTransaction {
   Table Staged() { return steps().staged().value(); }
   Table Commit() {
     steps();
-    return std::exchange(steps_, nullptr)->Commit().table;
+    CommitResult result = std::exchange(steps_, nullptr)->Commit();
+    counts_ = result.counts;
+    return std::move(result.table);
   }
+  // The rows that the last write updated and inserted. Planning it again can change them.
+  std::pair<int64_t, int64_t> counts() const { return {counts_.updated, counts_.inserted}; }
 
-  // It answers with the rows updated and inserted.
-  std::pair<int64_t, int64_t> Write(const nb::capsule& rows, WriteMode mode, Text filter,
+  void Write(const nb::capsule& rows, WriteMode mode, Text filter,
                                     const Strings& keys, bool updates, bool inserts,
                                     bool case_sensitive, const Properties& summary, Text branch) {
     std::function<RowStream()> open = ImportStream(rows);
-    return Released([&] {
+    Released([&] {
       auto source = std::make_shared<StreamSource>(std::exchange(open, nullptr));
       const WriteOptions options{.mode = mode,
                                  .filter = FilterFromJson(ParseJson(filter)),
                                  .case_sensitive = case_sensitive,
                                  .upsert = {keys, updates, inserts},
                                  .commit = {.snapshot = {.summary = summary, .branch = branch}}};
-      const RowCounts counts =
+      counts_ =
           steps()
               .Add(PlanWrite(*catalog_, name_, std::move(source), options), options.commit.snapshot)
               .counts;
-      return std::pair(counts.updated, counts.inserted);
     });
   }
 
@@ -126,6 +128,7 @@ class OpenTransaction {
   const std::shared_ptr<Catalog> catalog_;
   const TableName name_;
   std::unique_ptr<Transaction> steps_;
+  RowCounts counts_;
 };
 
 Stream MaintainTable(Catalog& catalog, const TableName& name, Id keep_snapshots,
@@ -180,6 +183,7 @@ void BindChanges(nb::module_& module) {
   nb::class_<OpenTransaction>(module, "Transaction")
       .def(nb::init<std::shared_ptr<Catalog>, const Table&>())
       .def_prop_ro("is_open", &OpenTransaction::is_open)
+      .def_prop_ro("counts", &OpenTransaction::counts)
       .def("abandon", Releasing(&OpenTransaction::Abandon))
       .def("staged", &OpenTransaction::Staged)
       .def("commit", Releasing(&OpenTransaction::Commit))

@@ -18,6 +18,22 @@ Type* ParentOf(Type& type, int id) {
   return nullptr;
 }
 
+// Files without field ids that are added later use the new names. A name that is taken keeps its
+// column, or the values of a dropped one would come back in its namesake.
+void ExtendMapping(Json& mapping, const Fields& fields) {
+  for (const Field& field : fields) {
+    const bool is_taken = std::ranges::any_of(mapping, [&](const Json& entry) {
+      return std::ranges::count(Items(entry, "names"), Json(field.name)) > 0;
+    });
+    const auto own = std::ranges::find_if(
+        mapping, [&](const Json& entry) { return entry.value("field-id", Json()) == field.id; });
+    if (own == mapping.end() && is_taken) continue;
+    Json& entry = own != mapping.end() ? *own : mapping.emplace_back(Json{{"field-id", field.id}});
+    if (!is_taken) entry["names"].push_back(field.name);
+    if (field.type.IsNested()) ExtendMapping(entry["fields"], field.type.fields);
+  }
+}
+
 class SchemaEditor {
  public:
   SchemaEditor(const TableMetadata& table, const EvolveOptions& options)
@@ -69,7 +85,15 @@ class SchemaEditor {
   Commit Finish() {
     Alteration alteration(table_, {});
     alteration.SetSchema({.fields = root_.fields, .identifier_field_ids = identifiers_});
-    return alteration.Finish();
+    Commit commit = alteration.Finish();
+    const std::string key = "schema.name-mapping.default";
+    const std::string text = GetText(table_.properties, key);
+    if (text.empty() || commit.updates.empty()) return commit;
+    ParseNameMapping(text);  // It refuses a malformed one.
+    Json mapping = ParseJson(text);
+    ExtendMapping(mapping, root_.fields);
+    commit.updates.emplace_back(SetProperties{{{key, ToString(mapping)}}});
+    return commit;
   }
 
  private:

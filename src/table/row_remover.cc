@@ -43,8 +43,8 @@ std::string IdentityOf(const ScanTask& task) {
   Strings deletes;
   for (const auto& file : task.deletes) deletes.push_back(IdentityOf(*file));
   std::ranges::sort(deletes);
-  return Format("{} {} {}", task.file.path, task.file.first_row_id.value_or(-1),
-                Join(deletes, " "));
+  return Format("{} {} {} {}", task.file.path, task.file.first_row_id.value_or(-1),
+                task.sequence_number, Join(deletes, " "));
 }
 
 RowRemover::Outcome RowRemover::Work(const ScanTask& task, const Finder& find, bool merges_on_read,
@@ -78,9 +78,11 @@ void RowRemover::Remove(const std::vector<ScanTask>& tasks, const Finder& find,
                         std::string_view mode, Change& change) {
   const TableMetadata& table = *change.staged.metadata;
   const bool merges_on_read = MergesOnRead(table, mode);
+  // Not by the schema's id, which a rival may have given to other columns than an earlier step did.
+  if (columns_ != table.CurrentSchema().fields) done_.clear();
+  columns_ = table.CurrentSchema().fields;
   const auto key_of = [&](const ScanTask& task) {
-    return Format("{} {} {} {}", table.format_version, table.current_schema_id, merges_on_read,
-                  IdentityOf(task));
+    return Format("{} {} {}", table.format_version, merges_on_read, IdentityOf(task));
   };
   FileRewriter files(change.staged);
   std::vector<Outcome> outcomes(tasks.size());

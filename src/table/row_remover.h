@@ -32,6 +32,7 @@ class RowRemover {
   static Outcome Work(const ScanTask& task, const Finder& find, bool merges_on_read,
                       const Table& table, FileRewriter& files);
 
+  Fields columns_;
   std::unordered_map<std::string, Outcome> done_;
 };
 

@@ -65,9 +65,8 @@ class Changeable(ABC):
             raise InvalidError("a write needs a branch")
         where = _filter_json(row_filter)
         with self._step() as steps, capsule_of(df) as rows:
-            return steps.write(
-                rows, mode, where, *upsert, case_sensitive, _as_text(summary), branch
-            )
+            steps.write(rows, mode, where, *upsert, case_sensitive, _as_text(summary), branch)
+        return steps.counts
 
     def append(
         self,
