@@ -2,7 +2,6 @@
 
 import json
 import os
-import time
 
 import fastavro
 import numpy as np
@@ -112,15 +111,7 @@ def test_more_rows_than_fit_in_memory(calve, over):
     rows = 1_200_000
     query = f"""SELECT range AS id, range % 40 AS k, range * 7919 % {rows} AS v,
                        [range] AS l, repeat('x', 1000) || range AS wide FROM range({rows})"""
-    with calve.start("sql", export_statement(query, over)) as process:
-        peak_kib = 0
-        while process.poll() is None:
-            with open(f"/proc/{process.pid}/status") as status:
-                peaks = [int(line.split()[1]) for line in status if line.startswith("VmHWM")]
-            peak_kib = max([peak_kib, *peaks])
-            time.sleep(0.02)
-        assert process.returncode == 0, process.stderr.read()
-    assert 0 < peak_kib < 1024 * 1024
+    assert 0 < calve.peak_bytes("sql", export_statement(query, over)) < 2**30
     assert list(calve.scratch.iterdir()) == []
     assert len(calve.data_files()) == 40
     for path in calve.data_files() if "ORDER" in over else []:

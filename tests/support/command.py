@@ -5,6 +5,7 @@ import os
 import resource
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pyarrow as pa
@@ -65,6 +66,18 @@ class Calve:
         for words in saying:
             assert words in result.stderr
         return result.stderr
+
+    def peak_bytes(self, *arguments):
+        """The most memory that a command takes. getrusage would count this process's too."""
+        peak_kib = 0
+        with self.start(*arguments) as process:
+            while process.poll() is None:
+                with open(f"/proc/{process.pid}/status") as status:
+                    peaks = [int(line.split()[1]) for line in status if line.startswith("VmHWM")]
+                peak_kib = max([peak_kib, *peaks])
+                time.sleep(0.02)
+            assert process.returncode == 0, process.stderr.read()
+        return peak_kib * 1024
 
     def rows(self, *arguments, **options):
         lines = self.run(*arguments, "--format", "jsonl", **options).splitlines()
