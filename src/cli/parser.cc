@@ -109,23 +109,32 @@ class Parser {
     return app;
   }
 
+  // CLI11 would take an empty value, as of an unset shell variable, for no option at all.
+  template <class T>
+  static CLI::Option* AddOptional(CLI::App& app, const std::string& name, std::optional<T>& value,
+                                  const std::string& description) {
+    return app.add_option_function<T>(
+        name, [&value](const T& given) { value = given; }, description);
+  }
+
   static void AddRepeatable(CLI::App& app, const std::string& name, Strings& values,
                             const std::string& type, const std::string& description) {
     app.add_option(name, values, description)->type_name(type)->allow_extra_args(false);
   }
 
   void AddSnapshotChoice(CLI::App& app, const std::string& verb) {
-    auto* by_id = app.add_option("--snapshot", arguments_.snapshot, verb + " this snapshot");
-    auto* by_time = app.add_option("--as-of", arguments_.as_of,
-                                   verb + " the table as it was then; UTC without an offset")
+    auto* by_id = AddOptional(app, "--snapshot", arguments_.snapshot, verb + " this snapshot");
+    auto* by_time = AddOptional(app, "--as-of", arguments_.as_of,
+                                verb + " the table as it was then; UTC without an offset")
                         ->excludes(by_id);
-    app.add_option("--ref", arguments_.ref, verb + " this tag or branch")->excludes(by_id, by_time);
+    AddOptional(app, "--ref", arguments_.ref, verb + " this tag or branch")
+        ->excludes(by_id, by_time);
   }
 
   void AddRowChoice(CLI::App& app) {
     app.add_option("--filter", arguments_.filter, "Only rows of which this is true");
     AddSnapshotChoice(app, "Read");
-    app.add_option("--since", arguments_.since, "Only what was appended after this snapshot");
+    AddOptional(app, "--since", arguments_.since, "Only what was appended after this snapshot");
   }
 
   void AddSql() {
@@ -148,8 +157,8 @@ class Parser {
                    "plant.readings rows.jsonl --write-key batch-42 --partition-column ts");
     append.add_option("FILE", arguments_.files,
                       "An object, an array of objects, or JSON Lines [standard input]");
-    append.add_option("--write-key", arguments_.write_key,
-                      "A write with a key that the table holds adds nothing");
+    AddOptional(append, "--write-key", arguments_.write_key,
+                "A write with a key that the table holds adds nothing");
     append.add_option("--columns", arguments_.columns,
                       "Types for a new table, as in 'ts timestamptz, value double'");
     auto* column = append.add_option("--partition-column", arguments_.partition_column,
@@ -212,8 +221,8 @@ class Parser {
     deleting.add_option("--filter", arguments_.filter, "Delete the rows of which this is true")
         ->required();
     deleting.add_option("--branch", arguments_.branch, "Delete from this branch [main]");
-    deleting.add_option("--write-key", arguments_.write_key,
-                        "A delete with a key that the table holds does nothing");
+    AddOptional(deleting, "--write-key", arguments_.write_key,
+                "A delete with a key that the table holds does nothing");
     AddFormat(deleting);
     AddSnapshotChoice(
         AddWriting("rollback", RollBackTable, "Make an earlier snapshot the current one",
@@ -235,10 +244,10 @@ class Parser {
     AddRepeatable(alter, "--widen", wanted.widen, "'COLUMN TYPE'", "Give a column a wider type");
     AddRepeatable(alter, "--make-optional", wanted.make_optional, "COLUMN",
                   "Let a column hold nulls");
-    alter.add_option("--partition-by", wanted.partition_by,
-                     "Partition new files by these terms, or with '' by none");
-    alter.add_option("--order-by", wanted.order_by,
-                     "Sort new files by these terms, or with '' by none");
+    AddOptional(alter, "--partition-by", wanted.partition_by,
+                "Partition new files by these terms, or with '' by none");
+    AddOptional(alter, "--order-by", wanted.order_by,
+                "Sort new files by these terms, or with '' by none");
     AddRepeatable(alter, "--property", wanted.properties, "KEY=VALUE",
                   "Set a property of the table");
     AddRepeatable(alter, "--unset-property", wanted.unset, "KEY", "Remove one");
@@ -257,10 +266,10 @@ class Parser {
         .add_option("--keep-snapshots", arguments_.keep_snapshots,
                     "Keep so many, whatever their age [the table's setting, else 1]")
         ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""));
-    maintain.add_option("--older-than", arguments_.older_than,
-                        "Expire the others at this age [the table's setting, else 5d]");
-    maintain.add_option("--orphans-older-than", arguments_.orphans_older_than,
-                        "Delete files that nothing refers to at this age [3d]");
+    AddOptional(maintain, "--older-than", arguments_.older_than,
+                "Expire the others at this age [the table's setting, else 5d]");
+    AddOptional(maintain, "--orphans-older-than", arguments_.orphans_older_than,
+                "Delete files that nothing refers to at this age [3d]");
     maintain.add_flag("--dry-run", arguments_.dry_run, "Only say what would go");
     AddFormat(maintain);
   }
