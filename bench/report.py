@@ -22,7 +22,7 @@ def heading(scale: float, runs: int) -> str:
         f"{models[0] if models else platform.machine()}, {len(os.sched_getaffinity(0))} cores. "
         f"Scale {scale:g}, median of {runs}.\ncalve {ours}, {peers}.\n\n"
         "| Workload | Contender | Seconds | Peak MiB | Written MiB | Requests | "
-        "Times PyIceberg or Java | Goal |\n"
+        "Times the baseline | Goal |\n"
         "|---|---|--:|--:|--:|--:|--:|---|"
     )
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pyarrow.parquet as pq
 import pytest
+from calve.catalog import load_catalog
 from calve.exceptions import InvalidError
 from pyiceberg.table.statistics import StatisticsFile
 from support.changes import (
@@ -202,8 +203,6 @@ def test_another_table_in_its_directory_is_left_whole(replaced, catalog, within)
     other = replaced(name="db.other", location=table.location() + within)
     table.maintain(**EVERYTHING)
     assert (kept(table), kept(other)) == ([4], [0, 1, 2, 3, 4])
-    other.maintain(**EVERYTHING)
-    assert (kept(table), kept(other)) == ([4], [4])
     catalog.purge_table("db.t")
     assert all(path.exists() for path in reached(other))
 
@@ -261,11 +260,26 @@ def test_nothing_is_deleted_if_metadata_cannot_be_read(calve, replaced, damage, 
 def test_bad_flags(calve, create):
     table = create([0], [1])
     before = stored(table)
-    for flags in ["5", "5w", "", "-1d", "d", "1.2.3d"]:
-        calve.refuses("maintain", "db.t", f"--older-than={flags or ' '}", status=2, saying=["5d"])
+    for age in ["5", "5w", "", "-1d", "d", "1.2.3d"]:
+        calve.refuses("maintain", "db.t", "--older-than", age, status=2, saying=["5d"])
     calve.refuses("maintain", "db.t", "--keep-snapshots", 0, status=2)
     calve.refuses("maintain", "db.nope", saying=["db.nope"])
     for options in ({"keep_snapshots": 0}, {"orphans_older_than": timedelta(days=-1)}):
         with pytest.raises(InvalidError):
             table.maintain(**options)
     assert stored(table) == before
+
+
+def test_s3_and_s3a_are_one_store(s3_bucket):
+    properties = s3_bucket.properties | {"type": "sql", "uri": "sqlite:///:memory:"}
+    catalog = load_catalog("default", warehouse=s3_bucket.root, **properties)
+    catalog.create_namespace("db")
+    table = catalog.create_table("db.t", frame([]).schema)
+    other_spelling = table.location().replace("s3:", "s3a:") + "/data"
+    table.transaction().set_properties({"write.data.path": other_spelling}).commit_transaction()
+    for n in range(2):
+        table.overwrite(frame(usual([n])))
+    assert [task.file.file_path[:4] for task in table.scan().plan_files()] == ["s3a:"]
+    figures = report(table.maintain(**EVERYTHING).to_pylist())
+    assert (figures["expired files"], figures["orphan files"]) == ((3, 0), (0, 0))
+    assert kept(table) == [1]

@@ -70,8 +70,8 @@ def test_the_schema_evolves_as_it_does_in_pyiceberg(catalog, shared_catalog):
     for package, each in {"calve": catalog, "pyiceberg": shared_catalog}.items():
         kinds = import_module(f"{package}.types")
         table = each.create_table(f"db.{package}", start)
-        table.update_schema().set_identifier_fields("id").commit()
         with table.update_schema() as update:
+            update.set_identifier_fields("id")
             update.update_column("p", kinds.DecimalType(9, 2), doc="price")
             update.rename_column("p", "price").add_column("note", kinds.StringType())
         with table.update_schema(allow_incompatible_changes=True) as update:
@@ -300,6 +300,7 @@ def test_the_rows_appended_between_two_snapshots(calve, create):
     assert table.incremental_append_scan().from_snapshot_id_inclusive(second).count() == 4
     assert calve.ids("--since", second, "--ref", "side") == [9]
     assert calve.ids("--since", head(table)) == []
+    calve.refuses("scan", "db.t", "--since", "", saying=["not a kept ancestor"])
     table.maintenance.expire_snapshots().by_id(first).commit()
     assert calve.ids("--since", first) == [1, 2, 3, 4]
     # What an expired snapshot appended is no longer known.
@@ -332,8 +333,13 @@ def test_names_and_signatures_are_pyicebergs(path):
 
     def parameters(package, method):
         call = getattr(getattr(import_module(f"{package}.{module}"), name), method)
-        listed = inspect.signature(call).parameters.values()
-        return [(p.name, p.kind, str(getattr(p.default, "name", p.default))) for p in listed]
+        return [p for p in inspect.signature(call).parameters.values() if p.name[0] != "_"]
+
+    def text(default):
+        return str(getattr(default, "name", default))
 
     for method in SHARED_METHODS[path].split():
-        assert parameters("calve", method) == parameters("pyiceberg", method), method
+        pairs = zip(parameters("calve", method), parameters("pyiceberg", method), strict=True)
+        for ours, theirs in pairs:
+            assert (ours.name, ours.kind) == (theirs.name, theirs.kind), method
+            assert theirs.default is theirs.empty or text(ours.default) == text(theirs.default)

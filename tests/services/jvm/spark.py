@@ -50,9 +50,9 @@ class Spark:
 
 
 @contextmanager
-def start(directory: Path) -> Iterator[Spark]:
+def start(directory: Path, overrides: Mapping[str, str] | None = None) -> Iterator[Spark]:
     server = Spark(free_port())
-    settings = json.dumps(SETTINGS | {"spark.local.dir": str(directory)})
+    settings = json.dumps(SETTINGS | {"spark.local.dir": str(directory), **(overrides or {})})
     python, driver = PREFIX / "bin/python", Path(__file__).with_name("spark_driver.py")
     with running_jvm(
         [python, "-P", driver, server.port, settings],

@@ -1,0 +1,130 @@
+"""The engines read what calve has changed, and calve maintains what they have."""
+
+from collections import Counter
+
+import pytest
+from calve.catalog import load_catalog
+from calve.types import IntegerType, LongType
+from support.changes import (
+    COLUMNS,
+    EVERYTHING,
+    MERGE_ON_READ,
+    STYLES,
+    frame,
+    head,
+    lineage,
+    report,
+    tuples,
+    usual,
+)
+
+pytestmark = pytest.mark.jvm
+
+LINEAGE = "SELECT id, _row_id, _last_updated_sequence_number FROM {db}.t"
+
+
+@pytest.fixture
+def catalog(rest_peer, reference_catalog):
+    rest_peer.create_namespace("db")
+    return load_catalog("default", uri=reference_catalog.uri, **reference_catalog.storage)
+
+
+def seen_by(engine, table, rest=""):
+    schema = table.refresh().schema().as_arrow()
+    return tuples(engine.read(f"SELECT * FROM {{db}}.t {rest}", schema))
+
+
+def assert_both_see(engine, table, expected):
+    assert seen_by(engine, table) == tuples(table.scan().to_arrow()) == Counter(expected)
+    if table.format_version == 3:
+        assert {row[0]: row[1:] for row in tuples(engine.run(LINEAGE))} == lineage(table)
+
+
+@pytest.mark.parametrize(
+    ("engine", "style"),
+    [*(("spark", style) for style in STYLES), ("trino", "position-deletes")],
+    indirect=["engine"],
+)
+def test_the_engine_reads_our_changes_and_goes_on(catalog, engine, style):
+    table = catalog.create_table("db.t", COLUMNS, properties=STYLES[style])
+    table.append(frame(usual(range(6))))
+    table.update_spec().add_identity("kind").commit()
+    table.append(frame(usual(range(6, 12))))
+    table.manage_snapshots().create_tag(head(table), "whole").commit()
+    with table.transaction() as transaction:
+        transaction.delete("id IN (0, 6)")
+        transaction.upsert(frame([(1, "c", 1), (7, "c", 7), (20, "d", 20)]), ["id"])
+        transaction.overwrite(frame(usual([21])), "id = 2")
+        transaction.dynamic_partition_overwrite(frame([(22, "d", 22)]))
+    with table.update_schema() as update:
+        update.update_column("n", LongType()).rename_column("n", "m")
+    expected = [(1, "c", 1), (7, "c", 7), (22, "d", 22), *usual([3, 4, 5, 8, 9, 10, 11, 21])]
+    assert_both_see(engine, table, expected)
+    assert engine.ids("WHERE kind = 'a' AND m > 40") == [8, 10]
+
+    # Its deletes meet ours in the same files, and then ours meet its.
+    engine.run("DELETE FROM {db}.t WHERE id IN (3, 9)")
+    table.delete("id IN (4, 11)")
+    expected = [row for row in expected if row[0] not in (3, 9, 4, 11)]
+    assert_both_see(engine, table, expected)
+    table.maintain(**EVERYTHING)
+    assert_both_see(engine, table, expected)
+    assert engine.ids(engine.at_snapshot("'whole'")) == list(range(12))
+
+
+def test_spark_reads_a_table_that_we_upgraded(catalog, spark_engine):
+    table = catalog.create_table("db.t", COLUMNS, properties=MERGE_ON_READ)
+    table.append(frame(usual(range(4))))
+    table.delete("id = 0")
+    with table.transaction() as transaction:
+        transaction.upgrade_table_version(3)
+        transaction.update_schema().add_column("k", IntegerType(), default_value=7).commit()
+        transaction.upsert(frame([(1, "x", 0)]), ["id"])
+    expected = [(*row, 7) for row in [(1, "x", 0), *usual([2, 3])]]
+    assert_both_see(spark_engine, table, expected)
+    table.maintain(**EVERYTHING)
+    assert_both_see(spark_engine, table, expected)
+
+
+@pytest.mark.parametrize(
+    ("engine", "definition"),
+    [
+        *(
+            (
+                "spark",
+                "(id long, kind string, n int) PARTITIONED BY (kind) TBLPROPERTIES ("
+                + ", ".join(f"'{k}' = '{v}'" for k, v in (MERGE_ON_READ | setting).items())
+                + ")",
+            )
+            for setting in [
+                {"format-version": 1, **dict.fromkeys(MERGE_ON_READ, "copy-on-write")},
+                {"write.delete.granularity": "partition"},
+                {"format-version": 3},
+            ]
+        ),
+        ("trino", "(id bigint, kind varchar, n int) WITH (partitioning = ARRAY['kind'])"),
+    ],
+    ids=["spark-1", "spark-2", "spark-3", "trino"],
+    indirect=["engine"],
+)
+def test_we_maintain_what_the_engine_changed(catalog, engine, definition):
+    engine.run(f"CREATE TABLE {{db}}.t {definition}")
+    for first in (0, 6, 12):
+        engine.run(f"INSERT INTO {{db}}.t VALUES {str(usual(range(first, first + 6)))[1:-1]}")
+    engine.run("DELETE FROM {db}.t WHERE id IN (0, 7, 8)")
+    engine.run("UPDATE {db}.t SET kind = 'b' WHERE id IN (2, 14)")
+    engine.run("""MERGE INTO {db}.t t USING (VALUES (3), (30)) AS s(id) ON t.id = s.id
+                  WHEN MATCHED THEN UPDATE SET n = -1
+                  WHEN NOT MATCHED THEN INSERT (id, kind, n) VALUES (s.id, NULL, 0)""")
+    if engine.name == "trino":
+        engine.run("ANALYZE {db}.t")
+    table = catalog.load_table("db.t")
+    before, row_ids = seen_by(engine, table), lineage(table)
+    assert before.total() == 16
+
+    figures = report(table.maintain(**EVERYTHING).to_pylist())
+    assert [figures[what][1] for what in ("data files", "delete files", "snapshots")] == [3, 0, 1]
+    assert_both_see(engine, table, before)
+    assert lineage(table) == row_ids
+    engine.run("DELETE FROM {db}.t WHERE id = 1")
+    assert_both_see(engine, table, before - Counter(usual([1])))
