@@ -1,8 +1,11 @@
 """calve and each engine take turns on one table."""
 
+from itertools import product
+
 import pyarrow as pa
 import pytest
 from calve.catalog import load_catalog
+from services.jvm.trino import TrinoError
 from support.appends import append
 from support.values import differences
 
@@ -91,7 +94,14 @@ def test_an_overwrite_changes_the_sort_order(calve, engine):
     take_turns(calve, engine)
 
 
-@pytest.mark.parametrize("over", ["PARTITION BY kind", "PARTITION BY bucket(2, n)", "ORDER BY n"])
+@pytest.mark.parametrize(
+    ("engine", "over"),
+    [
+        *product(["spark", "duckdb"], ["PARTITION BY kind", "PARTITION BY bucket(2, n)"]),
+        *product(["spark", "trino", "duckdb"], ["ORDER BY n"]),
+    ],
+    indirect=["engine"],
+)
 def test_an_overwrite_drops_a_column_of_the_old_layout(calve, engine, over):
     calve.export(ROWS.format(0, 4), over)
     calve.export("SELECT range AS id FROM range(10, 13)", ifDirExists="overwrite")
@@ -100,6 +110,20 @@ def test_an_overwrite_drops_a_column_of_the_old_layout(calve, engine, over):
     engine.run("INSERT INTO {db}.t VALUES (13)")
     engine.run("DELETE FROM {db}.t WHERE id = 11")
     assert_both_see(calve, engine, id=[10, 12, 13])
+
+
+@pytest.mark.parametrize("term", ["kind", "bucket(2, kind)"])
+def test_trino_needs_old_partition_columns_whoever_drops_them(
+    calve, spark_engine, trino_engine, rest_peer, term
+):
+    calve.export(ROWS.format(0, 4), f"PARTITION BY {term}")
+    spark_engine.run(f"CREATE TABLE {{db}}.u PARTITIONED BY ({term}) AS SELECT * FROM {{db}}.t")
+    calve.export("SELECT range AS id FROM range(10, 13)", ifDirExists="overwrite")
+    spark_engine.run("REPLACE TABLE {db}.u AS SELECT * FROM {db}.t")
+    for table in ("t", "u"):
+        with pytest.raises(TrinoError, match=r"Type cannot be null|Cannot find source column"):
+            trino_engine.run(f"DELETE FROM {{db}}.{table} WHERE id = 11")
+        assert calve.ids(table=f"db.{table}") == [10, 11, 12]
 
 
 def test_an_append_adds_a_column(calve, engine):
