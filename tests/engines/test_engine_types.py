@@ -37,6 +37,17 @@ FILTERS = {
     "tz": [">= TIMESTAMP '1970-01-01 00:00:00'"],
     "text": ["= 'é'", "= ''", f"= '{'🐮' * 17}'", "LIKE 'xxxxxxxxxxxxxxxxy%'", "!= 'a'"],
 }
+# DuckDB fails these on PyIceberg's tables too.
+BEYOND_DUCKDB = {
+    "month({})": "ts = TIMESTAMP '1969-12-31 23:30:00'",
+    "day({})": "ts = TIMESTAMP '1969-12-31 23:30:00'",
+    "truncate(3, {})": "d9 = -1.28",
+}
+# Partition terms that an engine reads, but cannot write or gets wrong.
+UNWRITABLE = {
+    "trino": ["bucket(7, bytes)", "truncate(10, bytes)"],
+    "duckdb": ["bytes", "truncate(10, bytes)", "bucket(7, uid)"],
+}
 
 
 def partitions(catalog, name):
@@ -44,37 +55,56 @@ def partitions(catalog, name):
     return sorted((repr(list(file.partition)), file.record_count) for file in files)
 
 
-def assert_round_trip(calve, engine, expected):
-    """The engine reads db.t, and calve reads the copy that it puts into db.back."""
-    assert differences(engine.read("SELECT * FROM {db}.t", expected.schema), expected) == []
-    engine.run("INSERT INTO {db}.back SELECT * FROM {db}.t")
-    assert differences(calve.scan(table="db.back"), expected) == []
+def assert_reads(engine, query, expected):
+    actual = engine.read(query, expected.schema)
+    # Trino's protocol keeps no order within a map.
+    assert differences(actual, expected, sorts_maps=engine.name == "trino") == []
+
+
+def assert_writes(calve, duck, engine, query, over=""):
+    """calve reads the copy in db.back that the engine makes of db.source."""
+    calve.export(query, over, table="db.source")
+    calve.export(f"{query} LIMIT 0", over, table="db.back")
+    engine.run("INSERT INTO {db}.back SELECT * FROM {db}.source")
+    assert differences(calve.scan(table="db.back"), duck.sql(query).to_arrow_table()) == []
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_types(calve, duck, engine, shape):
     samples, wrap = SHAPES[shape]
-    query = query_of(without(samples, *engine.lacks), rows=14, wrap=wrap)
+    samples = without(samples, *engine.lacks)
+    query = query_of(samples, rows=14, wrap=wrap)
     calve.export(query)
-    calve.export(f"{query} LIMIT 0", table="db.back")
-    assert_round_trip(calve, engine, duck.sql(query).to_arrow_table())
+    assert_reads(engine, "SELECT * FROM {db}.t", duck.sql(query).to_arrow_table())
+    # DuckDB takes a null around a map for a null key, and refuses to write it.
+    writable = without(samples, "deep") if engine.name == "duckdb" else samples
+    assert_writes(calve, duck, engine, query_of(writable, rows=14, wrap=wrap))
+
+
+def layout(term, names, rows):
+    over = "PARTITION BY " + ", ".join(map(term.format, names))
+    return query_of({name: PRIMITIVES[name] for name in names}, rows), over
 
 
 @pytest.mark.parametrize("term", TERMS)
 def test_transforms(calve, duck, engine, rest_peer, term):
     names = [name for name in TERMS[term].split() if name not in engine.lacks]
-    query = query_of({name: PRIMITIVES[name] for name in names}, rows=14)
-    over = "PARTITION BY " + ", ".join(map(term.format, names))
+    query, over = layout(term, names, rows=14)
     calve.export(query, over)
-    calve.export(f"{query} LIMIT 0", over, table="db.back")
-    assert_round_trip(calve, engine, duck.sql(query).to_arrow_table())
-    assert partitions(rest_peer, "db.t") == partitions(rest_peer, "db.back")
+    assert_reads(engine, "SELECT * FROM {db}.t", duck.sql(query).to_arrow_table())
 
     filters = [f"{name} {test}" for name in names for test in FILTERS.get(name, [])]
+    if engine.name == "duckdb" and term in BEYOND_DUCKDB:
+        filters.remove(BEYOND_DUCKDB[term])
     each = [f"SELECT id + {100 * n} AS id FROM {{db}}.t WHERE {f}" for n, f in enumerate(filters)]
     lookups = " UNION ALL ".join(each)
     expected = duck.sql(lookups.replace("{db}.t", f"({query})")).to_arrow_table()
-    assert differences(engine.read(lookups, expected.schema), expected) == []
+    assert_reads(engine, lookups, expected)
+
+    names = [name for name in names if term.format(name) not in UNWRITABLE.get(engine.name, [])]
+    # Trino cannot write an upper bound for the twelfth text, which borders on the surrogates.
+    assert_writes(calve, duck, engine, *layout(term, names, 11 if engine.name == "trino" else 14))
+    assert partitions(rest_peer, "db.source") == partitions(rest_peer, "db.back")
 
 
 @pytest.mark.parametrize("compression", ["zstd", "snappy", "gzip", "uncompressed"])

@@ -8,16 +8,17 @@ import pyarrow as pa
 NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
-def plain(scalar):
+def plain(scalar, sorts_maps=False):
     kind = scalar.type
     if not scalar.is_valid:
         return None
     if pa.types.is_struct(kind):
-        return {field.name: plain(scalar[i]) for i, field in enumerate(kind)}
+        return {field.name: plain(scalar[i], sorts_maps) for i, field in enumerate(kind)}
     if pa.types.is_map(kind):
-        return [(plain(entry[0]), plain(entry[1])) for entry in scalar.values]
+        entries = [(plain(entry[0]), plain(entry[1], sorts_maps)) for entry in scalar.values]
+        return sorted(entries, key=repr) if sorts_maps else entries
     if pa.types.is_nested(kind):
-        return [plain(item) for item in scalar.values]
+        return [plain(item, sorts_maps) for item in scalar.values]
     # Python's own dates and times hold neither nanoseconds nor years past 9999.
     if pa.types.is_temporal(kind):
         return scalar.value * (1 if pa.types.is_date(kind) else NANOSECONDS[kind.unit])
@@ -27,17 +28,17 @@ def plain(scalar):
     return str(value) if isinstance(value, UUID) else value
 
 
-def columns_of(table, order="id"):
+def columns_of(table, order="id", sorts_maps=False):
     rows = table.take(pa.array(table[order].to_numpy().argsort())) if order else table
-    return {name: [plain(value) for value in rows[name]] for name in rows.column_names}
+    return {name: [plain(value, sorts_maps) for value in rows[name]] for name in rows.column_names}
 
 
-def differences(actual, expected, order="id"):
+def differences(actual, expected, order="id", sorts_maps=False):
     """The first unequal value of each column, or the shapes if those differ."""
     shapes = [(table.num_rows, table.column_names) for table in (actual, expected)]
     if shapes[0] != shapes[1]:
         return shapes
-    left, right = columns_of(actual, order), columns_of(expected, order)
+    left, right = (columns_of(table, order, sorts_maps) for table in (actual, expected))
     found = []
     for name in right:
         pairs = enumerate(zip(left[name], right[name], strict=True))
