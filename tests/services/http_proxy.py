@@ -141,10 +141,12 @@ class HttpProxy(Listener):
 
         def act(request: Request, forward: Forward) -> Reply | None:
             reply = forward(request)
-            if not reply or reply.status >= 300:
-                return reply
-            rule.times, self.is_down = 0, then_go_down
-            self.lost_replies += 1
+            with self._lock:
+                # Others may have matched while this one was under way.
+                if not reply or reply.status >= 300 or rule.times == 0:
+                    return reply
+                rule.times, self.is_down = 0, then_go_down
+                self.lost_replies += 1
             return None
 
         rule = self.on(matches, act)
