@@ -1,56 +1,88 @@
-"""Reads a planned scan on Ray's workers."""
+"""Reads and writes on Ray's workers."""
 
 from __future__ import annotations
 
-import heapq
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
-from ray.data import Datasource, ReadTask
-from ray.data.block import BlockMetadata
+from ray.data import Dataset, Datasink, Datasource, ReadTask
+from ray.data.block import Block, BlockAccessor, BlockMetadata
+from ray.data.datasource import WriteResult
 
 from calve import _core
 from calve._arrow import batch_reader
+from calve.exceptions import InvalidError
+
+# Ray asks for a task for each 128 MiB, and the driver pays for every one.
+MOST_READ_TASKS = 10_000
+MOST_BYTES_PER_WRITE = 128 << 20
 
 
-@dataclass(order=True)
-class _Share:
-    size: int = 0
-    tasks: list[str] = field(default_factory=list, compare=False)
+def _read_task(scan: str, schema: pa.Schema, size: int, tasks: str) -> ReadTask:
+    def read() -> Iterator[pa.Table]:
+        # A share may have no matching rows, and Ray learns the columns from its blocks.
+        yield schema.empty_table()
+        for batch in batch_reader(_core.read_share(scan, tasks)):
+            yield pa.Table.from_batches([batch])
 
-    def read_task(self, scan: str, schema: pa.Schema) -> ReadTask:
-        tasks = self.tasks
-
-        def read() -> Iterator[pa.Table]:
-            # A share may have no matching rows, and Ray learns the columns from its blocks.
-            yield schema.empty_table()
-            for batch in batch_reader(_core.read_tasks(scan, tasks)):
-                yield pa.Table.from_batches([batch])
-
-        # Filters and deletes leave the number of rows unknown.
-        known = BlockMetadata(
-            num_rows=None, size_bytes=self.size, input_files=None, exec_stats=None
-        )
-        return ReadTask(read, known, schema=schema)
+    # Filters and deletes leave the number of rows unknown.
+    known = BlockMetadata(num_rows=None, size_bytes=size, input_files=None, exec_stats=None)
+    return ReadTask(read, known, schema=schema)
 
 
 class ScanDatasource(Datasource):
-    def __init__(self, scan: str, schema: pa.Schema, tasks: list[_core.Task]) -> None:
+    def __init__(self, scan: str, schema: pa.Schema, plan: _core.SharedPlan) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._scan = scan
         self._schema = schema
-        self._tasks = [(task.bytes, task.to_json()) for task in tasks]
+        self._plan = plan
 
     def estimate_inmemory_data_size(self) -> int:
-        return sum(size for size, _ in self._tasks)
+        return self._plan.stored_bytes
 
     def get_read_tasks(self, parallelism: int, *_: Any, **__: Any) -> list[ReadTask]:
-        shares = [_Share() for _ in range(max(1, min(parallelism, len(self._tasks))))]
-        for size, task in sorted(self._tasks, reverse=True):
-            lightest = heapq.heappop(shares)
-            lightest.size += size
-            lightest.tasks.append(task)
-            heapq.heappush(shares, lightest)
-        return [share.read_task(self._scan, self._schema) for share in shares]
+        shares = self._plan.split(min(parallelism, MOST_READ_TASKS))
+        return [_read_task(self._scan, self._schema, *share) for share in shares]
+
+
+class FilesDatasink(Datasink[list[bytes]]):
+    """Ray keeps the result of one attempt at each task, so the other attempts' files stay out."""
+
+    def __init__(self, job: str, file_bytes: int) -> None:
+        self._job = job
+        self._file_bytes = file_bytes
+        self.manifests: list[bytes] = []
+
+    @property
+    def min_bytes_per_write(self) -> int:
+        # Each small block would become a file of its own.
+        return min(self._file_bytes, MOST_BYTES_PER_WRITE)
+
+    def write(self, blocks: Iterable[Block], ctx: object) -> list[bytes]:
+        # Ray infers the types of each block apart.
+        alike: dict[bytes, list[pa.Table]] = {}
+        for block in map(BlockAccessor.for_block, blocks):
+            if block.num_rows():
+                rows = block.to_arrow()
+                types = rows.schema.remove_metadata().serialize().to_pybytes()
+                alike.setdefault(types, []).append(rows)
+        streams = (pa.concat_tables(tables).__arrow_c_stream__() for tables in alike.values())
+        return [_core.write_share(self._job, stream) for stream in streams]
+
+    def on_write_complete(self, write_result: WriteResult[list[bytes]]) -> None:
+        self.manifests = [each for task in write_result.write_returns for each in task]
+
+
+def write_files(dataset: Dataset, properties: dict[str, str], job: str) -> list[bytes]:
+    """Gives manifests of all the rows, or fails."""
+    if dataset.context.max_errored_blocks != 0:
+        raise InvalidError("Ray would leave out the rows of failed tasks; set max_errored_blocks=0")
+    if dataset.context.checkpoint_config is not None:
+        raise InvalidError(
+            "Ray would leave out rows that a failed job never committed; unset checkpoint_config"
+        )
+    file_bytes = int(properties.get("write.target-file-size-bytes", MOST_BYTES_PER_WRITE))
+    sink = FilesDatasink(job, max(1, file_bytes))
+    dataset.write_datasink(sink)
+    return sink.manifests

@@ -1,5 +1,6 @@
 #include "changes.h"
 
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -17,6 +18,7 @@
 #include "table/evolve.h"
 #include "table/refs.h"
 #include "table/scan.h"
+#include "table/shared_work.h"
 #include "table/write.h"
 
 namespace calve::python {
@@ -53,9 +55,9 @@ class OpenTransaction {
   // The rows that the last write updated and inserted. Planning it again can change them.
   std::pair<int64_t, int64_t> counts() const { return {counts_.updated, counts_.inserted}; }
 
-  void Write(const nb::capsule& rows, WriteMode mode, Text filter,
-                                    const Strings& keys, bool updates, bool inserts,
-                                    bool case_sensitive, const Properties& summary, Text branch) {
+  void Write(const nb::capsule& rows, WriteMode mode, Text filter, const Strings& keys,
+             bool updates, bool inserts, bool case_sensitive, const Properties& summary,
+             Text branch) {
     std::function<RowStream()> open = ImportStream(rows);
     Released([&] {
       auto source = std::make_shared<StreamSource>(std::exchange(open, nullptr));
@@ -69,6 +71,24 @@ class OpenTransaction {
               .Add(PlanWrite(*catalog_, name_, std::move(source), options), options.commit.snapshot)
               .counts;
     });
+  }
+
+  void WriteShared(const std::function<std::vector<nb::bytes>(Text)>& write_files,
+                   const Properties& storage_properties, WriteMode mode, Text filter,
+                   bool case_sensitive, const Properties& summary, Text branch) {
+    const auto distribute = [write_files](Text job) {
+      const nb::gil_scoped_acquire gil;
+      Strings manifests;
+      for (const nb::bytes& each : write_files(job))
+        manifests.emplace_back(each.c_str(), each.size());
+      return manifests;
+    };
+    const WriteOptions options{.mode = mode,
+                               .filter = FilterFromJson(ParseJson(filter)),
+                               .case_sensitive = case_sensitive,
+                               .commit = {.snapshot = {.summary = summary, .branch = branch}}};
+    steps().Add(PlanSharedWrite(*catalog_, name_, storage_properties, distribute, options),
+                options.commit.snapshot);
   }
 
   void Delete(Text filter, bool case_sensitive, const Properties& summary, Text branch) {
@@ -188,6 +208,7 @@ void BindChanges(nb::module_& module) {
       .def("staged", &OpenTransaction::Staged)
       .def("commit", Releasing(&OpenTransaction::Commit))
       .def("write", &OpenTransaction::Write)
+      .def("write_shared", Releasing(&OpenTransaction::WriteShared))
       .def("delete", Releasing(&OpenTransaction::Delete))
       .def("edit_columns", Releasing(&OpenTransaction::EditColumns))
       .def("edit_spec", Releasing(&OpenTransaction::EditSpec))

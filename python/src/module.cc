@@ -16,6 +16,7 @@
 #include "rows/column_list.h"
 #include "sql/session.h"
 #include "streams.h"
+#include "table/shared_work.h"
 #include "table/task_json.h"
 #include "table/write.h"
 
@@ -178,14 +179,32 @@ void BindScan(nb::module_& module) {
       .def("to_json", Releasing(SerializeScan))
       .def("count", Releasing(+[](const Scan& scan) { return scan.Count(); }))
       .def("plan", Releasing(PlanTasks))
+      .def("shared_plan", Releasing(+[](const Scan& scan) { return SharedPlan(scan); }))
       .def("stream", Releasing(+[](const Scan& scan) { return Stream(scan.Read()); }))
       .def("read_all", Releasing(+[](const Scan& scan) { return Stream(scan.Read(INT64_MAX)); }));
 
   module.def("check_filter", [](Text filter) { ParseFilter(filter); });
-  module.def("read_tasks", Releasing(+[](Text scan, const Strings& tasks) {
-               return Stream(ReadSerialized(scan, tasks, PythonEnvironment()));
-             }));
   module.def("sql", Releasing(Sql), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+}
+
+void BindSharedWork(nb::module_& module) {
+  nb::class_<SharedPlan>(module, "SharedPlan")
+      .def_prop_ro("stored_bytes", &SharedPlan::stored_bytes)
+      .def("split", [](const SharedPlan& plan, size_t count) {
+        nb::list shares;
+        for (Share& share : Released([&] { return plan.Split(count); }))
+          shares.append(nb::make_tuple(share.stored_bytes, std::exchange(share.tasks, {})));
+        return shares;
+      });
+  module.def("read_share", Releasing(+[](Text scan, Text tasks) {
+               return Stream(ReadShare(scan, tasks, PythonEnvironment()));
+             }));
+  module.def("write_share", [](Text job, const nb::capsule& rows) {
+    std::function<RowStream()> open = ImportStream(rows);
+    const std::string manifest = Released(
+        [&] { return WriteShare(job, std::exchange(open, nullptr)(), PythonEnvironment()); });
+    return nb::bytes(manifest.data(), manifest.size());
+  });
 }
 
 }  // namespace
@@ -200,5 +219,6 @@ NB_MODULE(_core, module) {
   BindCatalog(module);
   BindTable(module);
   BindScan(module);
+  BindSharedWork(module);
   BindChanges(module);
 }

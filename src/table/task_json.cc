@@ -1,7 +1,6 @@
 #include "table/task_json.h"
 
 #include "base/json.h"
-#include "catalog/open.h"
 #include "format/metadata_json.h"
 
 namespace calve {
@@ -41,6 +40,8 @@ ColumnStats StatsFromJson(const Json& json) {
           .upper = OptionalBytes(json, "upper")};
 }
 
+}  // namespace
+
 Json FileToJson(const DataFile& file, const TableMetadata& table) {
   Json json = {{"content", static_cast<int>(file.content)},
                {"path", file.path},
@@ -78,47 +79,20 @@ DataFile FileFromJson(const Json& json) {
                 .rows = json.at("rows"),
                 .bytes = json.at("bytes"),
                 .key_metadata = OptionalBytes(json, "key-metadata"),
-                .split_offsets = json.at("split-offsets").get<std::vector<int64_t>>(),
-                .equality_ids = json.at("equality-ids").get<std::vector<int64_t>>(),
+                .split_offsets = json.value("split-offsets", std::vector<int64_t>()),
+                .equality_ids = json.value("equality-ids", std::vector<int64_t>()),
                 .sort_order_id = Optional<int64_t>(json, "sort-order-id"),
                 .first_row_id = Optional<int64_t>(json, "first-row-id"),
                 .referenced_data_file = Optional<std::string>(json, "referenced-data-file"),
                 .content_offset = Optional<int64_t>(json, "content-offset"),
                 .content_size = Optional<int64_t>(json, "content-size")};
-  for (const Json& field : json.at("partition")) {
+  for (const Json& field : Items(json, "partition")) {
     const auto bytes = OptionalBytes(field, "value");
     const Type type = ParsePrimitive(field.at("type").get<std::string>());
     file.partition.push_back(bytes ? FromBytes(*bytes, type) : Value());
   }
-  for (const Json& stats : json.at("stats")) file.stats.push_back(StatsFromJson(stats));
+  for (const Json& stats : Items(json, "stats")) file.stats.push_back(StatsFromJson(stats));
   return file;
-}
-
-ScanTask TaskFromJson(const Json& json) {
-  ScanTask task{.file = FileFromJson(json.at("file")),
-                .sequence_number = json.at("sequence-number"),
-                .residual = ExprFromJson(json.at("residual"))};
-  for (const Json& file : json.at("deletes"))
-    task.deletes.push_back(std::make_shared<const DataFile>(FileFromJson(file)));
-  return task;
-}
-
-}  // namespace
-
-std::string SerializeScan(const Scan& scan, const Properties& storage_properties, bool moved) {
-  TableMetadata metadata = *scan.table().metadata;
-  metadata.snapshots.clear();
-  metadata.refs.clear();
-  metadata.snapshot_log.clear();
-  metadata.metadata_log.clear();
-  return ToString(Json{{"metadata", SerializeMetadata(metadata)},
-                       {"metadata-location", scan.table().metadata_location},
-                       {"namespace", scan.table().name.space},
-                       {"name", scan.table().name.name},
-                       {"schema-id", scan.schema().id},
-                       {"columns", ToJson(Schema{.fields = scan.columns()})},
-                       {"properties", storage_properties},
-                       {"moved", moved}});
 }
 
 std::string SerializeTask(const ScanTask& task, const TableMetadata& table) {
@@ -128,23 +102,6 @@ std::string SerializeTask(const ScanTask& task, const TableMetadata& table) {
                {"residual", ToJson(task.residual)}};
   for (const auto& file : task.deletes) json["deletes"].push_back(FileToJson(*file, table));
   return ToString(json);
-}
-
-RowStream ReadSerialized(std::string_view scan, const Strings& tasks,
-                         const Environment& environment) {
-  const Json json = ParseJson(scan);
-  Table table{.metadata_location = json.at("metadata-location"),
-              .metadata = std::make_shared<const TableMetadata>(ParseMetadata(json.at("metadata"))),
-              .storage = StorageOfTable({json.at("namespace"), json.at("name")},
-                                        ToProperties(json.at("properties")), environment),
-              .runtime = environment.runtime};
-  if (json.at("moved").get<bool>()) table = AsMoved(std::move(table));
-  return ReadTasks(table, table.metadata->SchemaById(json.at("schema-id")).fields,
-                   SchemaFromJson(json.at("columns")).fields,
-                   [tasks, next = size_t{0}]() mutable -> std::optional<ScanTask> {
-                     if (next == tasks.size()) return std::nullopt;
-                     return TaskFromJson(ParseJson(tasks[next++]));
-                   });
 }
 
 }  // namespace calve

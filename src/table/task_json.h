@@ -1,20 +1,17 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
-#include "table/scan.h"
+#include "base/json_fwd.h"
+#include "table/plan.h"
 
-// Lets another process read the tasks that this one has planned.
+// Planned files as JSON, for Python and for other processes.
 namespace calve {
 
-// What all tasks of a scan share. The reader reaches the files with `storage_properties`, and
-// looks for them around the metadata file if the table has `moved`.
-std::string SerializeScan(const Scan& scan, const Properties& storage_properties, bool moved);
-std::string SerializeTask(const ScanTask& task, const TableMetadata& table);
+Json FileToJson(const DataFile& file, const TableMetadata& table);
+// Members that are null or empty may be left out.
+DataFile FileFromJson(const Json& json);
 
-// The rows of these tasks. The scan's limit does not apply.
-RowStream ReadSerialized(std::string_view scan, const Strings& tasks,
-                         const Environment& environment);
+std::string SerializeTask(const ScanTask& task, const TableMetadata& table);
 
 }  // namespace calve

@@ -57,8 +57,9 @@ def test_check(case, check):
 
     # As a worker in another process would read it.
     bound = scan._bind()
-    sent = _core.read_tasks(bound.to_json({}, True), [task.to_json() for task in bound.plan()])
-    assert rows_of(pa.table(sent)) == wanted
+    shares = bound.shared_plan().split(2)
+    sent = [pa.table(_core.read_share(bound.to_json({}, True), tasks)) for _, tasks in shares]
+    assert rows_of(pa.concat_tables(sent)) == wanted
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])

@@ -84,7 +84,7 @@ def test_a_task_says_what_is_left_of_the_filter(orders):
 def test_ray_reads_on_its_workers(orders, local_ray, tmp_path, monkeypatch):
     copy = shutil.move(orders.location().removeprefix("file://"), tmp_path / "copy")
     table = calve.open_table(copy / "metadata" / os.path.basename(orders.metadata_location), True)
-    monkeypatch.delattr(calve._core, "read_tasks")
+    monkeypatch.delattr(calve._core, "read_share")
     dataset = table.scan("id >= 50 AND city != 'city 0'").to_ray()
     assert sorted(row["id"] for row in dataset.take_all()) == [n for n in range(50, 300) if n % 7]
     assert table.scan(limit=120).to_ray().count() == 120

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from calve import _core
 from calve._arrow import read_all
-from calve.exceptions import InvalidError, UnsupportedError
+from calve.exceptions import CommitStateUnknownException, InvalidError, UnsupportedError
 from calve.expressions import BooleanExpression, _expression
 from calve.partitioning import PartitionSpec
 from calve.schema import Schema
@@ -28,6 +29,7 @@ from calve.typedef import EMPTY_DICT, Identifier, Properties, _as_text
 if TYPE_CHECKING:
     import polars as pl
     import pyarrow as pa
+    from ray.data import Dataset
 
     from calve.catalog import Catalog
     from calve.table.inspect import InspectTable
@@ -43,6 +45,8 @@ __all__ = [
     "UpsertResult",
     "open_table",
 ]
+
+_WRITE_KEY = "maestrohub.write-key"
 
 
 class Table(Changeable):
@@ -199,6 +203,25 @@ class Table(Changeable):
 
     def _newest(self) -> TableMetadata:
         return self.metadata
+
+    def _write_on_ray(
+        self,
+        dataset: Dataset,
+        mode: _core.Write,
+        where: str,
+        case_sensitive: bool,
+        summary: dict[str, str],
+        branch: str,
+    ) -> None:
+        # A transaction gets no made-up key, which would make its replay look like a new write.
+        key = summary.get(_WRITE_KEY) or str(uuid.uuid4())
+        summary = summary | {_WRITE_KEY: key}
+        try:
+            with self.transaction() as steps:
+                steps._write_on_ray(dataset, mode, where, case_sensitive, summary, branch)
+        except CommitStateUnknownException as unknown:
+            unknown.args = (f"{unknown}, '{key}'",)
+            raise
 
     @property
     def maintenance(self) -> MaintenanceTable:

@@ -144,7 +144,7 @@ class DataScan:
         scan = self._bind()
         shared = scan.to_json(self._version.storage_properties, self._version.moved)
         schema = read_all(_core.no_rows(scan.columns_json())).schema
-        source = ScanDatasource(shared, schema, scan.plan())
+        source = ScanDatasource(shared, schema, scan.shared_plan())
         dataset: ray.data.Dataset = ray.data.read_datasource(source)
         return dataset if self.limit is None else dataset.limit(self.limit)
 

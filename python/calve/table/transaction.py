@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from calve import _core
@@ -23,6 +25,8 @@ from calve.table.update.spec import UpdateSpec
 from calve.typedef import EMPTY_DICT, ArrowStream, Properties, _as_text
 
 if TYPE_CHECKING:
+    from ray.data import Dataset
+
     from calve.table import Table
 
 ALWAYS_TRUE = AlwaysTrue()
@@ -47,13 +51,24 @@ class Changeable(ABC):
     @abstractmethod
     def _newest(self) -> TableMetadata: ...
 
+    @abstractmethod
+    def _write_on_ray(
+        self,
+        dataset: Dataset,
+        mode: Write,
+        where: str,
+        case_sensitive: bool,
+        summary: dict[str, str],
+        branch: str,
+    ) -> None: ...
+
     def _column_name(self, name: str, case_sensitive: bool) -> str:
         schema = self._newest().schema()
         return schema._name_of(schema.find_field(name, case_sensitive).field_id)
 
     def _write(
         self,
-        df: ArrowStream,
+        df: ArrowStream | Dataset,
         mode: Write,
         summary: Properties,
         branch: str | None,
@@ -64,13 +79,17 @@ class Changeable(ABC):
         if branch is None:
             raise InvalidError("a write needs a branch")
         where = _filter_json(row_filter)
+        ray_data = sys.modules.get("ray.data")
+        if ray_data and isinstance(df, ray_data.Dataset):
+            self._write_on_ray(df, mode, where, case_sensitive, _as_text(summary), branch)
+            return 0, 0
         with self._step() as steps, capsule_of(df) as rows:
             steps.write(rows, mode, where, *upsert, case_sensitive, _as_text(summary), branch)
         return steps.counts
 
     def append(
         self,
-        df: ArrowStream,
+        df: ArrowStream | Dataset,
         snapshot_properties: Properties = EMPTY_DICT,
         branch: str = MAIN_BRANCH,
     ) -> None:
@@ -79,7 +98,7 @@ class Changeable(ABC):
 
     def overwrite(
         self,
-        df: ArrowStream,
+        df: ArrowStream | Dataset,
         overwrite_filter: str | BooleanExpression = ALWAYS_TRUE,
         snapshot_properties: Properties = EMPTY_DICT,
         case_sensitive: bool = True,
@@ -91,7 +110,7 @@ class Changeable(ABC):
 
     def dynamic_partition_overwrite(
         self,
-        df: ArrowStream,
+        df: ArrowStream | Dataset,
         snapshot_properties: Properties = EMPTY_DICT,
         branch: str = MAIN_BRANCH,
     ) -> None:
@@ -156,6 +175,21 @@ class Transaction(Changeable):
 
     def _newest(self) -> TableMetadata:
         return replace(self._table._version, table=self._steps.staged()).metadata
+
+    def _write_on_ray(
+        self,
+        dataset: Dataset,
+        mode: Write,
+        where: str,
+        case_sensitive: bool,
+        summary: dict[str, str],
+        branch: str,
+    ) -> None:
+        from calve._ray import write_files
+
+        run = partial(write_files, dataset, self._newest().properties)
+        storage = self._table._version.storage_properties
+        self._steps.write_shared(run, storage, mode, where, case_sensitive, summary, branch)
 
     @property
     def table_metadata(self) -> TableMetadata:
