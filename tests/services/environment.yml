@@ -7,6 +7,7 @@ dependencies:
   - minio-server
   - postgresql>=16
   - psqlodbc
+  - mosquitto
   - moto=5
   - flask
   - flask-cors

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "base/bytes.h"
+#include "catalog/open.h"
+#include "maintain/expiry.h"
+#include "net/http_server.h"
+#include "net/mqtt_client.h"
+#include "rows/append.h"
+
+namespace calve::ingest {
+
+// The last part of a table's name, which may depend on each message or row.
+struct NameTemplate {
+  enum Kind { kText, kTopicLevel, kField };
+  struct Part {
+    Kind kind;
+    std::string text;
+    size_t level = 0;
+  };
+
+  bool IsFixed() const { return parts.size() == 1 && parts[0].kind == kText; }
+
+  std::vector<Part> parts;
+};
+
+struct BufferLimits {
+  int64_t rows = 100'000;
+  int64_t bytes = 32 * kMiB;
+  int64_t age_ms = 5000;
+};
+
+struct RouteConfig {
+  std::string name;
+  std::string place;  // In the file, for messages.
+  CatalogChoice catalog;
+  Namespace space;
+  NameTemplate table;
+  int64_t max_tables = 100;
+
+  AppendOptions append;
+  std::string function_id;
+  std::string topic_column;
+  std::string time_column;
+
+  BufferLimits buffer;
+  int64_t max_spool_bytes = 4096 * kMiB;
+  bool retry_on_timeout = true;
+  bool retry_on_fail = true;
+  bool stops_on_error = false;
+
+  bool compacts = true;
+  std::optional<Retention> expiry;
+  std::optional<MqttOptions> mqtt;
+};
+
+struct IngestConfig {
+  // Fails at the first mistake, naming its line. The process then works in the file's directory, so
+  // that relative paths start there.
+  static IngestConfig Load(const std::string& path, const CatalogChoice& given);
+
+  std::string spool;
+  ListenOptions listen;
+  std::string token;
+  std::vector<RouteConfig> routes;
+};
+
+}  // namespace calve::ingest

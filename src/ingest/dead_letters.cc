@@ -1,0 +1,100 @@
+#include "ingest/dead_letters.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "base/bytes.h"
+#include "base/fail.h"
+#include "ingest/spool_directory.h"
+#include "storage/location.h"
+
+namespace calve::ingest {
+
+DeadLetters::DeadLetters(std::string route_directory, Runtime& runtime)
+    : route_directory_(std::move(route_directory)), directory_(Child(route_directory_, "dead")), runtime_(runtime) {}
+
+std::string DeadLetters::PathOf(const LetterId& id) const {
+  return Child(directory_, Format("{}-{}-{}.letter", id.number, id.part, id.parent));
+}
+
+std::vector<LetterId> DeadLetters::All() const {
+  std::vector<LetterId> ids;
+  for (const std::string& name : NamesIn(directory_, ".letter")) {
+    const Strings parts = Split(Split(name, '.')[0], '-');
+    const auto number = [&](size_t i) { return i < parts.size() ? ParseNumber<int64_t>(parts[i]).value_or(0) : 0; };
+    const LetterId id{static_cast<uint64_t>(number(0)), number(1), number(2)};
+    if (BaseName(PathOf(id)) == name) ids.push_back(id);
+  }
+  std::ranges::sort(ids);
+  return ids;
+}
+
+std::vector<LetterId> DeadLetters::List() const {
+  // The letters come first: the batch of one that is listed is then either seen too, or gone.
+  std::vector<LetterId> ids = All();
+  std::set<std::pair<uint64_t, int64_t>> parents;
+  for (const BatchId& batch : BatchesIn(route_directory_)) parents.emplace(batch.number, 0);
+  for (const LetterId& id : ids) parents.emplace(id.number, id.part);
+  std::erase_if(ids, [&](const LetterId& id) { return parents.contains({id.number, id.parent}); });
+  return ids;
+}
+
+int64_t DeadLetters::Bytes() const {
+  const std::scoped_lock lock(mutex_);
+  if (measured_ms_ && runtime_.SteadyMs() - *measured_ms_ < 1000) return bytes_;
+  bytes_ = 0;
+  for (const LetterId& id : All()) {
+    std::error_code gone;
+    const uintmax_t size = std::filesystem::file_size(PathOf(id), gone);
+    if (!gone) bytes_ += static_cast<int64_t>(size);
+  }
+  measured_ms_ = runtime_.SteadyMs();
+  return bytes_;
+}
+
+// Its first record has the key as its tag, and the reason as its fault.
+Parcel DeadLetters::Read(const LetterId& id) const {
+  Parcel letter{.id = id, .pieces = ReadRecords(PathOf(id)).pieces};
+  if (letter.pieces.empty() || letter.pieces[0].tag.size() != sizeof(BatchId)) {
+    letter.reason = Format("{} is damaged, and has lost its write key", PathOf(id));
+    for (Piece& piece : letter.pieces) piece.is_damaged = true, piece.fault = letter.reason;
+    return letter;
+  }
+  const Piece& cover = letter.pieces[0];
+  letter.key = Load<BatchId>(cover.tag.data());
+  letter.set_aside_ms = cover.arrived_ms;
+  letter.reason = cover.fault;
+  letter.pieces.erase(letter.pieces.begin());
+  return letter;
+}
+
+void DeadLetters::Add(const LetterId& parent, BatchId key, Pieces pieces, const std::string& reason) {
+  LetterId id{.number = parent.number, .part = 1, .parent = parent.part};
+  for (const LetterId& other : All()) {
+    if (other.number == id.number) id.part = std::max(id.part, other.part + 1);
+  }
+  const std::string name = BaseName(PathOf(id));
+  std::string bytes;
+  AppendRecord({{.tag = std::string(BytesOf(key)), .arrived_ms = runtime_.NowMs(), .fault = reason}}, name, bytes);
+  for (Piece& piece : pieces) {
+    piece.origin = piece.place;
+    AppendRecord({std::move(piece)}, name, bytes);
+  }
+  MakeDirectory(directory_);
+  WriteWhole(PathOf(id), bytes);
+  const std::scoped_lock lock(mutex_);
+  bytes_ += std::ssize(bytes);
+}
+
+void DeadLetters::Drop(const LetterId& id) { Remove(PathOf(id)); }
+
+File DeadLetters::Lock() const {
+  File directory(route_directory_, O_RDONLY);
+  directory.Lock();
+  return directory;
+}
+
+}  // namespace calve::ingest

@@ -1,0 +1,122 @@
+#include "ingest/router.h"
+
+#include <algorithm>
+
+#include "base/calendar.h"
+#include "ingest/spool_directory.h"
+#include "rows/row_texts.h"
+#include "storage/location.h"
+
+namespace calve::ingest {
+namespace {
+
+constexpr size_t kMostNameBytes = 128;
+
+// What every catalog takes for one name, and no store for a path.
+std::string AsName(std::string_view text) {
+  std::string name;
+  for (const char c : Lower(text.substr(0, kMostNameBytes + 1))) {
+    if ((c & 0x80) != 0) name += ToHex({&c, 1});
+    else name += IsLetter(c) || IsDigit(c) ? c : '_';
+  }
+  return name;
+}
+
+}  // namespace
+
+Router::Router(const RouteConfig& route, const std::string& directory)
+    : route_(route), path_(Child(directory, "tables")) {
+  for (const NameTemplate::Part& part : route.table.parts) {
+    if (part.kind == NameTemplate::kField) fields_.push_back(part.text);
+  }
+  if (NamesIn(directory, "/tables").empty()) return;
+  const Strings names = calve::Split(Trim(File::ForReading(path_).ReadRest()), '\n');
+  tables_.insert(names.begin(), names.end());
+}
+
+std::string Router::NameFor(const std::string& topic, const Strings& values) const {
+  std::string name;
+  auto value = values.begin();
+  for (const NameTemplate::Part& part : route_.table.parts) {
+    if (part.kind == NameTemplate::kText) {
+      name += part.text;
+    } else if (part.kind == NameTemplate::kField) {
+      if (value->empty()) Fail(kInvalid, "the row has no value in the field '{}', which names its table", part.text);
+      name += AsName(*value++);
+    } else {
+      const Strings levels = calve::Split(topic, '/');
+      if (part.level >= levels.size() || levels[part.level].empty())
+        Fail(kInvalid, "the topic has no level {}, counting from 0, which names the table", part.level);
+      name += AsName(levels[part.level]);
+    }
+  }
+  if (name.size() > kMostNameBytes) Fail(kInvalid, "the table's name would be longer than {} characters", kMostNameBytes);
+  return name;
+}
+
+Pieces Router::Split(Piece message) {
+  Pieces pieces;
+  if (message.json.size() != WithoutByteOrderMark(message.json).size())
+    message.json = std::string(WithoutByteOrderMark(message.json));
+  if (fields_.empty()) {
+    message.rows = CountRows(message.json);
+    if (message.rows == 0) return pieces;
+    if (!route_.table.IsFixed()) message.table = NameFor(message.topic, {});
+    pieces.push_back(std::move(message));
+  } else {
+    std::map<std::string, size_t> positions;
+    ForEachRowText(std::exchange(message.json, {}), fields_, [&](std::string_view row, const Strings& values) {
+      const auto [known, is_new] = positions.emplace(NameFor(message.topic, values), pieces.size());
+      if (is_new && std::cmp_less(route_.max_tables, positions.size()))
+        Fail(kInvalid, "the rows name more tables than the route's max_tables of {}", route_.max_tables);
+      if (is_new) pieces.emplace_back(message).table = known->first;
+      Piece& piece = pieces[known->second];
+      piece.json.append(row).push_back('\n');
+      ++piece.rows;
+    });
+  }
+  if (!route_.table.IsFixed()) Admit(pieces);
+  return pieces;
+}
+
+void Router::Admit(const Pieces& pieces) {
+  const std::scoped_lock lock(mutex_);
+  const auto stranger = std::ranges::find_if(pieces, [&](const Piece& piece) { return !tables_.contains(piece.table); });
+  if (stranger == pieces.end()) return;
+  std::set<std::string> tables = tables_;
+  for (const Piece& piece : pieces) tables.insert(piece.table);
+  if (std::cmp_less(route_.max_tables, tables.size()))
+    Fail(kInvalid, "the table '{}' would be more than the route's max_tables of {}", stranger->table, route_.max_tables);
+  WriteWhole(path_, Join({tables.begin(), tables.end()}, "\n") + "\n");
+  tables_ = std::move(tables);
+}
+
+TableName Router::TableOf(const std::string& piece_table) const {
+  if (piece_table.empty() && !route_.table.IsFixed())
+    Fail(kInvalid, "the rows came before the route's table became a template");
+  return {route_.space, piece_table.empty() ? route_.table.parts[0].text : piece_table};
+}
+
+std::string RowsOf(const std::vector<const Piece*>& pieces, const RouteConfig& route) {
+  std::string text;
+  size_t size = 0;
+  for (const Piece* piece : pieces) size += piece->json.size() + 1;
+  text.reserve(size);
+  for (const Piece* piece : pieces) {
+    std::string added;
+    if (!route.topic_column.empty())
+      added = Format(",{}:{}", QuoteJson(route.topic_column), piece->topic.empty() ? "null" : QuoteJson(piece->topic));
+    if (!route.time_column.empty())
+      added += Format(R"(,{}:"{}Z")", QuoteJson(route.time_column), FormatTimestamp(piece->arrived_ms, 1000));
+    if (added.empty()) {
+      text.append(piece->json).push_back('\n');
+      continue;
+    }
+    ForEachRowText(piece->json, {}, [&](std::string_view row, const Strings&) {
+      text.append(row, 0, row.size() - 1).append(added, row == "{}" ? 1 : 0).append("}\n");
+    });
+  }
+  return text;
+}
+
+}  // namespace calve::ingest

@@ -1,0 +1,107 @@
+#include "ingest/spool_directory.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/fail.h"
+#include "storage/location.h"
+
+namespace calve::ingest {
+namespace {
+
+constexpr int kVersion = 1;
+
+bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+}  // namespace
+
+SpoolDirectory::SpoolDirectory(const std::string& path, std::optional<File> lock)
+    : path_(Absolute(path)), lock_(std::move(lock)) {
+  const std::string file = Child(path_, "format");
+  const Strings words = Split(Trim(File::ForReading(file).ReadRest()), ' ');
+  if (words.size() < 3 || words[0] != "calve-spool") Fail(kCorrupt, "{} is damaged, or not calve's", file);
+  if (ParseNumber<int>(words[1]) != kVersion)
+    Fail(kUnsupported, "the spool {} has format version {}, and needs a newer calve", path_, words[1]);
+  id_ = words[2];
+}
+
+SpoolDirectory SpoolDirectory::Own(const std::string& path, Runtime& runtime) {
+  MakeDirectory(Absolute(path));
+  File lock(Child(path, "lock"), O_RDWR | O_CREAT);
+  // An owner that was just killed takes a moment to let go.
+  for (int tries = 0; !lock.TryLock(); ++tries) {
+    if (tries == 20) Fail(kInvalid, "the spool {} is in use by another calve ingest", Absolute(path));
+    runtime.SleepMs(50);
+  }
+  if (const std::string file = Child(path, "format"); !Exists(file))
+    WriteWhole(file, Format("calve-spool {} {:08x}\n", kVersion, runtime.Random() >> 32));
+  return {path, std::move(lock)};
+}
+
+SpoolDirectory SpoolDirectory::Visit(const std::string& path) {
+  if (!Exists(Child(path, "format"))) Fail(kNoSuchFile, "there is no spool in {} yet", Absolute(path));
+  return {path, std::nullopt};
+}
+
+Strings SpoolDirectory::Routes() const { return NamesIn(Child(path_, "routes")); }
+
+std::string SpoolDirectory::DirectoryOf(const std::string& route) const {
+  return Child(Child(path_, "routes"), route);
+}
+
+std::string FileNameOf(BatchId batch) { return Format("{:012}-{:020}.batch", batch.number, batch.epoch); }
+
+std::vector<BatchId> BatchesIn(const std::string& route_directory) {
+  std::vector<BatchId> batches;
+  for (const std::string& name : NamesIn(route_directory, ".batch")) {
+    const Strings parts = Split(Split(name, '.')[0], '-');
+    batches.push_back({ParseNumber<uint64_t>(parts[0]).value_or(0), ParseNumber<uint64_t>(parts.back()).value_or(0)});
+    if (FileNameOf(batches.back()) != name)
+      Fail(kCorrupt, "{} does not have the name of a batch; move it out of the spool", Child(route_directory, name));
+  }
+  return batches;
+}
+
+void MakeDirectory(const std::string& path) {
+  if (Exists(path)) return;
+  MakeDirectory(Parent(path));
+  if (mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) FailWithErrno("create", path);
+  SyncDirectory(Parent(path));
+}
+
+void SyncDirectory(const std::string& path) { File(path, O_RDONLY).Sync(); }
+
+void WriteWhole(const std::string& path, std::string_view bytes) {
+  const std::string draft = path + ".tmp";
+  try {
+    const File file = File::ForWriting(draft);
+    file.Write(bytes);
+    file.Sync();
+    if (rename(draft.c_str(), path.c_str()) != 0) FailWithErrno("create", path);
+  } catch (const Error&) {
+    unlink(draft.c_str());
+    throw;
+  }
+  SyncDirectory(Parent(path));
+}
+
+void Remove(const std::string& path) {
+  if (unlink(path.c_str()) != 0 && errno != ENOENT) FailWithErrno("delete", path);
+  SyncDirectory(Parent(path));
+}
+
+Strings NamesIn(const std::string& directory, std::string_view ending) {
+  Strings names;
+  if (!Exists(directory)) return names;
+  for (const auto& entry : std::filesystem::directory_iterator(directory)) {
+    if (entry.path().native().ends_with(ending)) names.push_back(entry.path().filename());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+}  // namespace calve::ingest
