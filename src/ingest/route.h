@@ -1,0 +1,79 @@
+#pragma once
+
+#include <atomic>
+
+#include "base/recent.h"
+#include "ingest/delivery.h"
+#include "ingest/spool.h"
+#include "ingest/upkeep.h"
+#include "net/prometheus.h"
+
+namespace calve::ingest {
+
+// A running route: it takes messages into its spool, and delivers the batches in order.
+class Route {
+ public:
+  // What it takes to wait for a message's commit.
+  struct Ticket {
+    Spool::Receipt receipt;
+    int64_t failures_before = 0;
+  };
+
+  struct Status {
+    // "ok", "retrying", "failing", "stopped" or "full".
+    std::string state;
+    bool is_healthy;
+    std::string error;
+    Spool::Backlog backlog;
+  };
+
+  Route(const RouteConfig& config, const SpoolDirectory& spool, Prometheus& metrics);
+  // Nothing is delivered before.
+  void Start();
+
+  const RouteConfig& config() const { return destination_.route; }
+  Destination& destination() { return destination_; }
+
+  // As Spool::Add.
+  Ticket Add(std::span<const Pieces>& messages);
+  // The ResultJson of each piece. A failure leaves the message in the spool or the dead letters.
+  Strings AwaitCommit(const Ticket& ticket, const Pieces& message);
+  Status status() const;
+
+  // From now on it waits for no batch to fill, and gives up at the first failure, or after a while.
+  void Flush();
+  // Returns once it has delivered all, or given up.
+  void Drain();
+
+ private:
+  using Outcome = Delivery::Outcome;
+
+  void Run();
+  void Deliver(BatchId batch);
+  // Says whether to go on, once it is time to.
+  bool Endure(const Error& error, int64_t attempt_ms, Backoff& backoff);
+  Outcome Recall(BatchId batch, const Pieces& message);
+
+  Destination destination_;
+  Runtime& runtime_;
+  Prometheus& metrics_;
+  const Properties label_;
+  Spool spool_;
+  Upkeep upkeep_;
+  Recent<std::shared_ptr<const Outcome>> outcomes_{100};
+
+  std::atomic<int64_t> give_up_ms_ = INT64_MAX;
+  std::atomic<bool> is_draining_ = false;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::optional<Error> failure_;  // Of the last attempt.
+  bool is_reported_ = false;      // Whether callers and health are told of it.
+  int64_t reported_failures_ = 0;
+  int64_t warned_ms_ = 0;
+  bool has_ended_ = false;
+
+  std::optional<Background> thread_;
+};
+
+}  // namespace calve::ingest

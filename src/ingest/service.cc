@@ -1,0 +1,222 @@
+#include "ingest/service.h"
+
+#include <deque>
+
+#include "base/blocking.h"
+#include "base/compression.h"
+#include "base/json.h"
+#include "ingest/metrics.h"
+#include "ingest/subscriber.h"
+#include "net/crypto.h"
+
+namespace calve::ingest {
+namespace {
+
+constexpr size_t kMostBodyBytes = 64 * kMiB;
+// Each holds a thread, also after its client has given up.
+constexpr int kMostWaiters = 2000;
+
+// A catalog that is out of reach is an outage, but one that is misspelt is a mistake.
+void CheckCatalog(const RouteConfig& route) {
+  try {
+    const InterruptScope deadline = AnswerWithin(std::chrono::seconds(1), "the catalog");
+    route.catalog.Open();
+  } catch (const Error& error) {
+    if (error.kind() == kInterrupted) throw;
+    if (error.kind() <= kUnsupported) Fail(kInvalid, "{}: the catalog of route '{}': {}", route.place, route.name, error.what());
+  }
+}
+
+class Service {
+ public:
+  explicit Service(const IngestConfig& config)
+      : config_(config),
+        runtime_(*config.routes.at(0).catalog.environment.runtime),
+        spool_(SpoolDirectory::Own(config.spool, runtime_)) {
+    for (const RouteConfig& route : config.routes) routes_.try_emplace(route.name, route, spool_, metrics_);
+    for (const std::string& name : spool_.Routes()) {
+      if (routes_.contains(name) || BatchesIn(spool_.DirectoryOf(name)).empty()) continue;
+      runtime_.Warn(Format("the spool holds rows of a route '{}', which stay there until it is configured again", name));
+    }
+  }
+
+  void Start() {
+    for (auto& [name, route] : routes_) {
+      route.Start();
+      if (route.config().mqtt) subscribers_.try_emplace(name, route, spool_.id());
+    }
+    is_started_ = true;
+    is_started_.notify_all();
+  }
+
+  void Flush() {
+    for (auto& [name, subscriber] : subscribers_) subscriber.Stop();
+    for (auto& [name, route] : routes_) route.Flush();
+    is_started_ = true;
+    is_started_.notify_all();
+  }
+
+  void Drain() {
+    subscribers_.clear();
+    for (auto& [name, route] : routes_) {
+      route.Drain();
+      if (const Spool::Backlog left = route.status().backlog; left.batches > 0)
+        runtime_.Warn(Format("{} rows of route '{}' stay in the spool until the next start", left.rows, name));
+    }
+  }
+
+  ServerReply Answer(const ServerRequest& request) {
+    is_started_.wait(false);
+    const Strings path = Split(request.path, '/');
+    const bool is_rows = path.size() == 5 && request.path == Format("/v1/routes/{}/rows", path[3]);
+    const bool is_get = request.method == "GET" || request.method == "HEAD";
+    // Comparing digests takes no longer for a token that is nearly right.
+    const bool is_known = config_.token.empty() || Sha256(CredentialOf(request, "bearer")) == Sha256(config_.token);
+    try {
+      if (is_get && request.path == "/health") return Health(is_known);
+      if (!is_known) {
+        ServerReply reply = Failure(401, Error(kDenied, "this service needs its token, as Authorization: Bearer TOKEN"));
+        reply.headers["WWW-Authenticate"] = "Bearer";
+        return reply;
+      }
+      if (is_get && request.path == "/metrics") return Metrics();
+      if (!is_rows) return Failure(404, Error(kUsage, "there is no such path; post rows to /v1/routes/NAME/rows"));
+      const auto route = routes_.find(path[3]);
+      if (route == routes_.end()) return Failure(404, Error(kUsage, Format("there is no route '{}'", path[3])));
+      if (request.method != "POST") return Failure(405, Error(kUsage, "rows are sent by POST"));
+      const ServerReply reply = Post(route->second, request);
+      metrics_.Record(kRequests, {{"route", route->first}, {"status", std::to_string(reply.status)}}, 1);
+      return reply;
+    } catch (const std::exception& error) {
+      return Failure(503, Error(kUnavailable, error.what()));
+    }
+  }
+
+  ServerReply Failure(int status, const Error& error) const {
+    return Failure(status, error, {.started_ms = runtime_.NowMs()});
+  }
+
+ private:
+  static ServerReply Failure(int status, const Error& error, const Call& call) {
+    ServerReply reply{.status = status, .body = ReplyJson(error, call)};
+    if (status == 503) reply.headers["Retry-After"] = "1";
+    return reply;
+  }
+
+  ServerReply Post(Route& route, const ServerRequest& request) {
+    const int64_t start_ms = runtime_.SteadyMs();
+    const auto call = [&, now_ms = runtime_.NowMs()] {
+      return Call{route.config().function_id, now_ms, runtime_.SteadyMs() - start_ms};
+    };
+    int status = 400;  // Of a failure that no retry mends.
+    try {
+      const bool waits = request.query.contains("wait");
+      if (waits && request.query.at("wait") != "commit") Fail(kUsage, "the only thing to wait for is ?wait=commit");
+      const std::array messages = {route.destination().router.Split(MessageOf(request, waits))};
+      const Pieces& message = messages[0];
+      int64_t rows = 0;
+      for (const Piece& piece : message) rows += piece.rows;
+      Json accepted = {{"accepted", true}, {"rows", rows}};
+      if (message.empty()) {
+        const AppendResult nothing{.table = Format("{}.{}", Join(route.config().space, "."), route.config().table.parts[0].text)};
+        return waits ? ServerReply{.body = ReplyJson(nothing, call())} : ServerReply{202, ToString(accepted)};
+      }
+
+      status = 503;
+      const auto arrival = std::chrono::steady_clock::now();
+      std::span<const Pieces> unstored = messages;
+      const Route::Ticket ticket = route.Add(unstored);
+      metrics_.Record(kAcknowledgement, {{"route", route.config().name}}, Seconds(std::chrono::steady_clock::now() - arrival).count());
+
+      status = 422;
+      if (ticket.receipt.differs) Fail(kInvalid, "this Idempotency-Key came before with other rows; these were not taken");
+      if (ticket.receipt.is_repeat) accepted["duplicate"] = true;
+      if (!waits || waiters_ >= kMostWaiters) return {202, ToString(accepted)};
+      ++waiters_;
+      const std::shared_ptr<void> leave(nullptr, [&](void*) { --waiters_; });
+      return {.body = ReplyJson(route.AwaitCommit(ticket, message), call())};
+    } catch (const Refusal& refusal) {
+      return Failure(refusal.status, refusal, call());
+    } catch (const Error& error) {
+      return Failure(error.retryable() ? 503 : status, error, call());
+    }
+  }
+
+  Piece MessageOf(const ServerRequest& request, bool waits) const {
+    Piece message{.is_key = request.headers.contains("idempotency-key"), .json = request.read_body(kMostBodyBytes)};
+    message.arrived_ms = runtime_.NowMs();
+    if (message.is_key) {
+      const std::string& key = request.headers.at("idempotency-key");
+      if (key.empty()) Fail(kUsage, "an Idempotency-Key cannot be empty");
+      message.tag = Sha256(key).substr(0, RecentKeys::kTagBytes);
+      message.checksum = Crc32(message.json);
+    } else if (waits) {
+      message.tag = SecureRandomBytes(RecentKeys::kTagBytes);
+    }
+    return message;
+  }
+
+  double LagSeconds(const Spool::Backlog& backlog) const {
+    return backlog.batches == 0 ? 0 : static_cast<double>(std::max<int64_t>(runtime_.NowMs() - backlog.since_ms, 0)) / 1000;
+  }
+
+  ServerReply Health(bool tells_all) {
+    bool is_healthy = true;
+    Json routes = Json::object();
+    for (auto& [name, route] : routes_) {
+      const Route::Status status = route.status();
+      is_healthy = is_healthy && status.is_healthy;
+      Json& entry = routes[name] = {{"state", status.state},
+                                    {"spooledRows", status.backlog.rows},
+                                    {"lagSeconds", LagSeconds(status.backlog)},
+                                    {"deadLetters", route.destination().letters.List().size()}};
+      if (!status.error.empty()) entry["error"] = status.error;
+      if (subscribers_.contains(name)) entry["mqtt"] = subscribers_.at(name).is_subscribed() ? "connected" : "connecting";
+    }
+    Json health = {{"status", is_healthy ? "ok" : "failing"}};
+    if (tells_all) health["routes"] = routes;
+    return {.status = is_healthy ? 200 : 503, .body = health.dump(-1, ' ', false, Json::error_handler_t::replace)};
+  }
+
+  ServerReply Metrics() {
+    for (auto& [name, route] : routes_) {
+      const auto set = [&](const Metric& gauge, auto value) { metrics_.Record(gauge, {{"route", name}}, static_cast<double>(value)); };
+      const Route::Status status = route.status();
+      set(kLag, LagSeconds(status.backlog));
+      set(kSpoolRows, status.backlog.rows);
+      set(kSpoolBytes, status.backlog.bytes + route.destination().letters.Bytes());
+      set(kDeadLetters, route.destination().letters.List().size());
+      set(kHealthy, status.is_healthy);
+      if (subscribers_.contains(name)) set(kSubscribed, subscribers_.at(name).is_subscribed());
+    }
+    return metrics_.Reply();
+  }
+
+  const IngestConfig& config_;
+  Runtime& runtime_;
+  SpoolDirectory spool_;
+  Prometheus metrics_;
+  std::map<std::string, Route> routes_;
+  std::map<std::string, Subscriber> subscribers_;
+  std::atomic<bool> is_started_ = false;
+  std::atomic<int> waiters_ = 0;
+};
+
+}  // namespace
+
+void Serve(const IngestConfig& config, const std::function<void(const std::string&)>& log) {
+  constexpr int kThreads = 16;
+  ConcurrentFor(config.routes.size(), kThreads, [&](size_t i) { CheckCatalog(config.routes[i]); });
+  Service service(config);
+  ServeHttp(config.listen,
+            {.answer = [&](const ServerRequest& request) { return service.Answer(request); },
+             .refuse = [&](const Refusal& refusal) { return service.Failure(refusal.status, refusal); },
+             .on_listening = [&](const std::string& url) {
+               service.Start();
+               log(Format("taking rows at {}/v1/routes/NAME/rows", url));
+             },
+             .on_stopping = [&] { service.Flush(); }});
+  service.Drain();
+}
+
+}  // namespace calve::ingest

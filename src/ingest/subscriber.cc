@@ -1,0 +1,92 @@
+#include "ingest/subscriber.h"
+
+#include "base/compression.h"
+#include "base/interrupt.h"
+
+namespace calve::ingest {
+namespace {
+
+// Every broker takes an id of up to 23 letters and digits.
+MqttOptions OptionsOf(const RouteConfig& route, const std::string& spool_id) {
+  MqttOptions options = route.mqtt.value();
+  if (options.client_id.empty()) options.client_id = Format("calve{}{:08x}", spool_id, Crc32(route.name));
+  return options;
+}
+
+}  // namespace
+
+Subscriber::Subscriber(Route& route, const std::string& spool_id)
+    : route_(route),
+      runtime_(route.destination().runtime),
+      options_(OptionsOf(route.config(), spool_id)),
+      thread_([this] { Run(); }) {}
+
+void Subscriber::Run() {
+  const InterruptScope scope([this] {
+    if (is_stopping_) Fail(kInterrupted, "the service is stopping");
+  });
+  std::optional<Backoff> backoff;
+  std::string complaint;
+  while (true) {
+    std::optional<MqttClient> client;
+    try {
+      Listen(client.emplace(options_, runtime_));
+    } catch (const std::exception& error) {
+      if (client) TryToCleanUp([&] { client->Disconnect(); });
+      CheckInterrupt();
+      if (is_subscribed_.exchange(false) || !backoff) backoff.emplace(runtime_, 200, 3000), complaint.clear();
+      if (std::exchange(complaint, error.what()) != error.what())
+        runtime_.Warn(Format("route '{}' will connect again, as {}", route_.config().name, complaint));
+    }
+    for (int64_t left_ms = backoff->NextMs(); left_ms >= 0; left_ms -= kInterruptInterval.count()) {
+      runtime_.SleepMs(kInterruptInterval.count());
+      CheckInterrupt();
+    }
+  }
+}
+
+void Subscriber::Listen(MqttClient& client) {
+  while (true) {
+    CheckInterrupt();
+    std::vector<Pieces> messages;
+    std::vector<uint16_t> ids;
+    for (MqttMessage& message : client.Receive()) {
+      ids.push_back(message.id);
+      messages.push_back(Sorted(std::move(message)));
+    }
+    is_subscribed_ = client.is_subscribed();
+    if (!messages.empty()) Store(messages, ids, client);
+  }
+}
+
+// A publisher cannot be told what is wrong, so its message is kept with the reason.
+Pieces Subscriber::Sorted(MqttMessage message) {
+  Piece piece{.arrived_ms = runtime_.NowMs(), .topic = std::move(message.topic), .json = std::move(message.payload)};
+  try {
+    return route_.destination().router.Split(piece);
+  } catch (const Error& error) {
+    piece.fault = error.what();
+    return {std::move(piece)};
+  }
+}
+
+// While the spool refuses them, nothing more is read, and the broker keeps the rest.
+void Subscriber::Store(std::span<const Pieces> messages, const std::vector<uint16_t>& ids, MqttClient& client) {
+  for (bool has_warned = false; !messages.empty();) {
+    const auto first = ids.end() - std::ssize(messages);
+    try {
+      route_.Add(messages);
+    } catch (const Error& error) {
+      if (!std::exchange(has_warned, true))
+        runtime_.Warn(Format("route '{}' takes no messages for now: {}", route_.config().name, error.what()));
+    }
+    std::vector<uint16_t> stored(first, ids.end() - std::ssize(messages));
+    std::erase(stored, 0);
+    client.Acknowledge(stored);
+    if (messages.empty()) return;
+    runtime_.SleepMs(4 * kInterruptInterval.count());
+    CheckInterrupt();
+  }
+}
+
+}  // namespace calve::ingest

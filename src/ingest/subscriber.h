@@ -1,0 +1,30 @@
+#pragma once
+
+#include "ingest/route.h"
+
+namespace calve::ingest {
+
+// Feeds a route from its broker until it is destroyed, connecting again as often as it takes.
+class Subscriber {
+ public:
+  Subscriber(Route& route, const std::string& spool_id);
+
+  // Takes no more messages.
+  void Stop() { is_stopping_ = true; }
+  bool is_subscribed() const { return is_subscribed_; }
+
+ private:
+  void Run();
+  void Listen(MqttClient& client);
+  Pieces Sorted(MqttMessage message);
+  void Store(std::span<const Pieces> messages, const std::vector<uint16_t>& ids, MqttClient& client);
+
+  Route& route_;
+  Runtime& runtime_;
+  MqttOptions options_;
+  std::atomic<bool> is_stopping_ = false;
+  std::atomic<bool> is_subscribed_ = false;
+  Background thread_;
+};
+
+}  // namespace calve::ingest

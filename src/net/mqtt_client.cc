@@ -1,0 +1,226 @@
+#include "net/mqtt_client.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/interrupt.h"
+
+namespace calve {
+namespace {
+
+enum Kind : uint8_t {
+  kConnect = 0x10,
+  kConnectAck = 0x20,
+  kPublish = 0x30,
+  kPublishAck = 0x40,
+  kSubscribe = 0x80,
+  kSubscribeAck = 0x90,
+  kPing = 0xC0,
+  kPong = 0xD0,
+  kDisconnect = 0xE0,
+};
+
+enum Property : uint8_t { kSessionExpiry = 0x11, kServerKeepAlive = 0x13, kReceiveMaximum = 0x21 };
+
+std::string TwoBytes(size_t number) { return BigEndianBytes(number, 2); }
+std::string Sized(std::string_view text) { return TwoBytes(text.size()).append(text); }
+uint16_t TakeTwoBytes(ByteReader& in) { return SwapBytes(in.Fixed<uint16_t>()); }
+std::string_view TakeSized(ByteReader& in) { return in.Take(TakeTwoBytes(in)); }
+
+// Of the properties of a CONNACK, each of which has the size that its id implies.
+std::optional<int> ServerKeepAlive(std::string_view properties) {
+  for (ByteReader in(properties); !in.rest().empty();) {
+    const auto id = in.Fixed<uint8_t>();
+    if (id == kServerKeepAlive) return TakeTwoBytes(in);
+    if (id == 0x26) TakeSized(in);  // A user property is two texts.
+    if (id == kSessionExpiry || id == 0x27) in.Take(4);
+    else if (id == kReceiveMaximum || id == 0x22) in.Take(2);
+    else if (id >= 0x24 && id != 0x26) in.Take(1);
+    else TakeSized(in);
+  }
+  return std::nullopt;
+}
+
+// The codes below 0x80 are those of version 3.1.1.
+std::string Explained(uint8_t code) {
+  static const std::map<uint8_t, const char*> kReasons = {
+      {0x02, "it does not accept the client_id"},
+      {0x85, "it does not accept the client_id"},
+      {0x04, "the user name or password is wrong"},
+      {0x86, "the user name or password is wrong"},
+      {0x05, "not authorised; check the user name and password"},
+      {0x87, "not authorised; check the user name and password"},
+      {0x03, "it is unavailable"},
+      {0x88, "it is unavailable"},
+      {0x8B, "it is shutting down"},
+      {0x8E, "another client has the same client_id"}};
+  return kReasons.contains(code) ? kReasons.at(code) : Format("reason code {:#x}", code);
+}
+
+}  // namespace
+
+bool IsTopicFilter(std::string_view filter) {
+  const Strings levels = Split(filter, '/');
+  return !filter.empty() && filter.size() <= UINT16_MAX && std::ranges::all_of(levels, [&](const std::string& level) {
+    return level == "+" || (level == "#" && &level == &levels.back()) || level.find_first_of("+#") == std::string::npos;
+  });
+}
+
+MqttClient::MqttClient(const MqttOptions& options, Runtime& runtime)
+    : options_(options), runtime_(runtime), keep_alive_ms_(int64_t{options.keep_alive_seconds} * 1000) {
+  try {
+    if (!Connect()) {
+      is_version_5_ = false;
+      if (!Connect()) Fail(kUnavailable, "the broker at {} hung up; check whether it needs mqtts://", options_.host);
+    }
+  } catch (const Error& error) {
+    if (error.kind() != kCorrupt) throw;
+    Fail(kUnavailable, "the server at {} does not speak MQTT", options_.host);
+  }
+  Subscribe();
+}
+
+// False if the broker may not know the version.
+bool MqttClient::Connect() {
+  connection_.emplace("the broker", options_.host, NetworkOptions(options_.network, ""), options_.is_secure);
+  const bool has_user = !options_.username.empty();
+  const bool has_password = has_user && !options_.password.empty();
+  std::string body = Sized("MQTT");
+  body += static_cast<char>(is_version_5_ ? 5 : 4);
+  body += static_cast<char>((has_user ? 0x80 : 0) | (has_password ? 0x40 : 0));  // And no clean start.
+  body += TwoBytes(options_.keep_alive_seconds);
+  if (is_version_5_) {
+    const std::string properties = char{kSessionExpiry} + BigEndianBytes(UINT32_MAX, 4) + char{kReceiveMaximum} + TwoBytes(UINT16_MAX);
+    AppendVarint(body, properties.size());
+    body += properties;
+  }
+  body += Sized(options_.client_id);
+  if (has_user) body += Sized(options_.username);
+  if (has_password) body += Sized(options_.password);
+  Packet answer{};
+  try {
+    Send(kConnect, body);
+    answer = ReadPacket();
+  } catch (const Error& error) {
+    if (error.kind() != kUnavailable) throw;
+    return false;
+  }
+  if (answer.kind_and_flags != kConnectAck) Fail(kCorrupt, "no CONNACK");
+  ByteReader in(answer.body);
+  is_resumed_ = (in.Fixed<uint8_t>() & 1) != 0;
+  const auto code = in.Fixed<uint8_t>();
+  if (is_version_5_ && (code == 0x01 || code == 0x84)) return false;
+  if (code != 0) Fail(kDenied, "the broker at {} refused the connection: {}", options_.host, Explained(code));
+  if (const int seconds = ServerKeepAlive(TakeProperties(in)).value_or(0); seconds > 0) keep_alive_ms_ = int64_t{seconds} * 1000;
+  return true;
+}
+
+void MqttClient::Subscribe() {
+  constexpr int kRetainedOnlyIfNew = 0x10;
+  std::string body = TwoBytes(1);
+  if (is_version_5_) body += '\0';
+  for (const std::string& topic : options_.topics)
+    body += Sized(topic) + static_cast<char>(options_.qos | (is_version_5_ ? kRetainedOnlyIfNew : 0));
+  Send(kSubscribe | 2, body);
+}
+
+void MqttClient::Send(uint8_t kind_and_flags, std::string_view body) {
+  std::string packet(1, static_cast<char>(kind_and_flags));
+  AppendVarint(packet, body.size());
+  connection_->Send(packet.append(body));
+  sent_ms_ = runtime_.SteadyMs();
+}
+
+MqttClient::Packet MqttClient::ReadPacket() {
+  const auto next_byte = [&] { return static_cast<uint8_t>(connection_->Receive(1)[0]); };
+  const uint8_t first = next_byte();
+  size_t size = 0;
+  for (int shift = 0, byte = 0x80; byte >= 0x80; shift += 7) {
+    if (shift > 21) Fail(kCorrupt, "the broker at {} sent a packet with a wrong size", options_.host);
+    byte = next_byte();
+    size |= static_cast<size_t>(byte & 0x7F) << shift;
+  }
+  return {first, connection_->Receive(size)};
+}
+
+std::string_view MqttClient::TakeProperties(ByteReader& in) const {
+  return is_version_5_ ? in.Take(in.Varint()) : "";
+}
+
+void MqttClient::Handle(const Packet& packet, std::vector<MqttMessage>& messages) {
+  ByteReader in(packet.body);
+  const int kind = packet.kind_and_flags & 0xF0;
+  if (kind == kDisconnect) {
+    Fail(kUnavailable, "the broker at {} ended the connection: {}", options_.host,
+         Explained(in.rest().empty() ? 0 : in.Fixed<uint8_t>()));
+  } else if (kind == kSubscribeAck) {
+    TakeTwoBytes(in);
+    TakeProperties(in);
+    for (const std::string& topic : options_.topics) {
+      const auto granted = in.Fixed<uint8_t>();
+      if (granted >= 0x80)
+        Fail(kDenied, "the broker at {} refused the topic '{}': {}", options_.host, topic, Explained(granted));
+      if (granted < options_.qos) runtime_.Warn(Format("the broker gives '{}' only QoS 0, which can lose messages", topic));
+    }
+    is_subscribed_ = true;
+  } else if (kind == kPublish) {
+    const int qos = (packet.kind_and_flags >> 1) & 3;
+    if (qos > 1) Fail(kUnavailable, "the session at {} has a subscription of QoS 2; use another client_id", options_.host);
+    MqttMessage& message = messages.emplace_back(std::string(TakeSized(in)));
+    if (qos == 1) message.id = TakeTwoBytes(in);
+    TakeProperties(in);
+    // Version 3.1.1 sends the retained messages again each time that we subscribe.
+    const bool is_newly_sent_retained = (packet.kind_and_flags & 0x09) == 0x01;
+    if (is_version_5_ || !is_resumed_ || !is_newly_sent_retained) message.payload = in.rest();
+  } else if (kind != kPong) {
+    Fail(kCorrupt, "the broker at {} sent a packet that a subscriber never gets", options_.host);
+  }
+}
+
+std::vector<MqttMessage> MqttClient::Receive() {
+  constexpr size_t kMostMessages = 5000;
+  std::vector<MqttMessage> messages;
+  int64_t bytes = 0;
+  for (auto wait = kInterruptInterval; bytes < 4 * kMiB && messages.size() < kMostMessages; wait = {}) {
+    try {
+      if (!connection_->HasData(wait)) break;
+      const Packet packet = ReadPacket();
+      pinged_ms_.reset();
+      bytes += std::ssize(packet.body);
+      Handle(packet, messages);
+    } catch (const Error& error) {
+      // What came before a break is still good, and the next call meets the break again.
+      if (messages.empty() || error.kind() != kUnavailable || messages.back().payload.empty()) throw;
+      break;
+    }
+  }
+  if (pinged_ms_ && runtime_.SteadyMs() - *pinged_ms_ > keep_alive_ms_)
+    Fail(kTimeout, "the broker at {} has stopped answering", options_.host);
+  if (messages.empty()) KeepAlive();
+  return messages;
+}
+
+void MqttClient::KeepAlive() {
+  if (runtime_.SteadyMs() - sent_ms_ < keep_alive_ms_ / 2) return;
+  Send(kPing, "");
+  if (!pinged_ms_) pinged_ms_ = sent_ms_;
+}
+
+void MqttClient::Acknowledge(const std::vector<uint16_t>& ids) {
+  if (ids.empty()) return KeepAlive();
+  std::string packets;
+  for (const uint16_t id : ids) packets += std::string{char{kPublishAck}, 2} + TwoBytes(id);
+  connection_->Send(packets);
+  sent_ms_ = runtime_.SteadyMs();
+}
+
+// Closing with unread data would reset the connection, and could lose the last acknowledgements.
+void MqttClient::Disconnect() {
+  Send(kDisconnect, "");
+  while (connection_->HasData(std::chrono::seconds(1))) {
+    CheckInterrupt();
+    ReadPacket();
+  }
+}
+
+}  // namespace calve

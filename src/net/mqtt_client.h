@@ -1,0 +1,68 @@
+#pragma once
+
+#include "base/bytes.h"
+#include "net/connection.h"
+
+namespace calve {
+
+struct MqttOptions {
+  std::string host;  // With the port.
+  bool is_secure = false;
+  Properties network;  // As NetworkOptions reads them.
+  std::string username;
+  std::string password;
+  std::string client_id;
+  Strings topics;
+  int qos = 1;
+  int keep_alive_seconds = 30;
+};
+
+struct MqttMessage {
+  std::string topic;
+  std::string payload;
+  uint16_t id = 0;  // 0 if it wants no acknowledgement.
+};
+
+bool IsTopicFilter(std::string_view filter);
+
+// One connection of a subscriber whose session the broker keeps. Unlike the usual libraries, it
+// acknowledges nothing by itself. It speaks MQTT 5, in which the broker can be asked to send more
+// than a few messages ahead, or else 3.1.1.
+class MqttClient {
+ public:
+  MqttClient(const MqttOptions& options, Runtime& runtime);
+
+  // What has come, after a short wait at most. It keeps the connection alive.
+  std::vector<MqttMessage> Receive();
+  void Acknowledge(const std::vector<uint16_t>& ids);
+  // For while nothing is received.
+  void KeepAlive();
+  // Lets the broker read all that was sent.
+  void Disconnect();
+  bool is_subscribed() const { return is_subscribed_; }
+
+ private:
+  struct Packet {
+    uint8_t kind_and_flags;
+    std::string body;
+  };
+
+  bool Connect();
+  void Subscribe();
+  void Send(uint8_t kind_and_flags, std::string_view body);
+  Packet ReadPacket();
+  void Handle(const Packet& packet, std::vector<MqttMessage>& messages);
+  std::string_view TakeProperties(ByteReader& in) const;
+
+  const MqttOptions& options_;
+  Runtime& runtime_;
+  std::optional<Connection> connection_;
+  bool is_version_5_ = true;
+  bool is_resumed_ = false;
+  bool is_subscribed_ = false;
+  int64_t keep_alive_ms_;
+  int64_t sent_ms_ = 0;
+  std::optional<int64_t> pinged_ms_;
+};
+
+}  // namespace calve
