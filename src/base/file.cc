@@ -121,6 +121,21 @@ void File::WriteAt(int64_t offset, std::string_view bytes) const {
 
 void File::StartWriteBack() const { sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE); }
 
+void File::Truncate(int64_t size) const {
+  if (ftruncate(descriptor_, size) != 0) FailWithErrno("shorten", path_);
+}
+
+void File::Allocate(int64_t size) const {
+  errno = posix_fallocate(descriptor_, 0, size);
+  if (errno != 0) FailWithErrno("extend", path_);
+}
+
+bool File::TryLock() const {
+  const bool is_locked = flock(descriptor_, LOCK_EX | LOCK_NB) == 0;
+  if (!is_locked && errno != EWOULDBLOCK) FailWithErrno("lock", path_);
+  return is_locked;
+}
+
 void File::Lock() const {
   if (flock(descriptor_, LOCK_EX) != 0) FailWithErrno("lock", path_);
 }

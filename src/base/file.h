@@ -34,11 +34,15 @@ class File {
 
   void Write(std::string_view bytes) const;
   void WriteAt(int64_t offset, std::string_view bytes) const;
+  void Truncate(int64_t size) const;
+  // Makes it at least so long, with room on the disk for all of it.
+  void Allocate(int64_t size) const;
   // Lets the disk start on what was written, so that Sync has less to wait for.
   void StartWriteBack() const;
   void Sync() const;
   // Waits for others that have locked the file, and keeps them out until it is closed.
   void Lock() const;
+  bool TryLock() const;
 
  private:
   File(int descriptor, std::string path) : path_(std::move(path)), descriptor_(descriptor) {}

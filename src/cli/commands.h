@@ -62,6 +62,10 @@ struct Arguments {
   std::optional<std::string> orphans_older_than;
   bool dry_run = false;
 
+  std::string config_file;
+  std::string letter;
+  bool all_letters = false;
+
   std::string warehouse;
   std::string name = "default";
   std::string state;
@@ -94,6 +98,12 @@ void RollBackTable(const Arguments& arguments);
 void Drop(const Arguments& arguments);
 void Alter(const Arguments& arguments);
 void MaintainTable(const Arguments& arguments);
+
+void Ingest(const Arguments& arguments);
+void ListDeadLetters(const Arguments& arguments);
+void ShowDeadLetters(const Arguments& arguments);
+void ReplayDeadLetters(const Arguments& arguments);
+void DropDeadLetters(const Arguments& arguments);
 
 void ServeCatalog(const Arguments& arguments);
 void AddPrincipal(const Arguments& arguments);

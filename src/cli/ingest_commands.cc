@@ -15,7 +15,9 @@ ingest::IngestConfig ConfigOf(const Arguments& arguments) {
 }  // namespace
 
 void Ingest(const Arguments& arguments) {
-  ingest::Serve(ConfigOf(arguments), [](const std::string& line) { std::fputs((Printable(line) + "\n").c_str(), stderr); });
+  ingest::Serve(ConfigOf(arguments), [](const std::string& line) {
+    std::fputs((Printable(line) + "\n").c_str(), stderr);
+  });
 }
 
 void ListDeadLetters(const Arguments& arguments) {
@@ -28,11 +30,13 @@ void ShowDeadLetters(const Arguments& arguments) {
 }
 
 void ReplayDeadLetters(const Arguments& arguments) {
-  ingest::ReplayLetters(ConfigOf(arguments), arguments.letter, [&](const TypedRows& rows) { Print(rows, arguments.output); });
+  ingest::ReplayLetters(ConfigOf(arguments), arguments.letter,
+                        [&](const TypedRows& rows) { Print(rows, arguments.output); });
 }
 
 void DropDeadLetters(const Arguments& arguments) {
-  if (arguments.letter.empty() != arguments.all_letters) Fail(kUsage, "give either the ID of a dead letter, or --all");
+  if (arguments.letter.empty() != arguments.all_letters)
+    Fail(kUsage, "give either the ID of a dead letter, or --all");
   ingest::DropLetters(ConfigOf(arguments), arguments.letter);
 }
 

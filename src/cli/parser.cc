@@ -15,6 +15,7 @@ class Parser {
     AddCatalogOptions(app_);
     AddSql();
     AddAppend();
+    AddIngest();
     AddScan();
     AddInspection();
     AddChanges();
@@ -79,11 +80,18 @@ class Parser {
         ->allow_extra_args(false);
   }
 
+  CLI::App& AddTo(CLI::App& group, const std::string& name, Command command,
+                  const std::string& description, const std::string& example) {
+    CLI::App& app = *group.add_subcommand(name, description);
+    app.footer(Format("Example:\n  {}{} {} {}", &group == &app_ ? "" : "calve ", group.get_name(),
+                      name, example));
+    app.callback([this, command] { chosen_ = command; });
+    return app;
+  }
+
   CLI::App& Add(const std::string& name, Command command, const std::string& description,
                 const std::string& example) {
-    CLI::App& app = *app_.add_subcommand(name, description);
-    app.footer("Example:\n  calve " + name + " " + example);
-    app.callback([this, command] { chosen_ = command; });
+    CLI::App& app = AddTo(app_, name, command, description, example);
     AddCatalogOptions(app);
     return app;
   }
@@ -181,6 +189,31 @@ class Parser {
                     "Further attempts after a failure that is worth it [0]")
         ->check(CLI::Range(0, 1'000'000).description(""));
     append.add_option("--function-id", arguments_.function_id, "Echoed as _metadata.functionId");
+  }
+
+  void AddIngest() {
+    const auto add_config = [&](CLI::App& app) {
+      app.add_option("CONFIG", arguments_.config_file, "The service's YAML file")->required();
+    };
+    add_config(Add("ingest", Ingest,
+                   "Take rows by HTTP and MQTT, spool them, and append them in batches",
+                   "plant.yaml"));
+    CLI::App& group =
+        *app_.add_subcommand("dead-letter", "Handle what the ingest service set aside");
+    group.require_subcommand(1);
+    const auto add = [&](const std::string& name, Command command, const std::string& description,
+                         const std::string& id) -> CLI::App& {
+      CLI::App& app = AddTo(group, name, command, description, "plant.yaml" + id);
+      add_config(app);
+      app.add_option("ID", arguments_.letter, "Only this one");
+      AddFormat(app);
+      return app;
+    };
+    add("list", ListDeadLetters, "List the dead letters", "");
+    add("show", ShowDeadLetters, "Show their messages", " readings-42.1");
+    add("replay", ReplayDeadLetters, "Write them to their tables, each row once", " readings-42.1");
+    add("drop", DropDeadLetters, "Delete one for good", " readings-42.1")
+        .add_flag("--all", arguments_.all_letters, "Delete all of them");
   }
 
   void AddScan() {
@@ -307,9 +340,7 @@ class Parser {
     group.require_subcommand(1);
     const auto add = [&](const std::string& name, Command command, const std::string& description,
                          const std::string& example) -> CLI::App& {
-      CLI::App& app = *group.add_subcommand(name, description);
-      app.footer("Example:\n  calve principal " + name + " " + example);
-      app.callback([this, command] { chosen_ = command; });
+      CLI::App& app = AddTo(group, name, command, description, example);
       if (name != "list") app.add_option("NAME", arguments_.name, "Also its client id")->required();
       AddState(app);
       AddFormat(app);

@@ -13,21 +13,27 @@ namespace calve::ingest {
 namespace {
 
 // What a route can take from the defaults.
-const Strings kShared = {"catalog", "properties", "max_tables", "columns", "partition_column", "partition_by",
-    "evolve", "strict", "rejects", "write_key", "function_id", "topic_column", "time_column", "buffer",
-    "max_spool_bytes", "timeout", "retries", "retry_on_timeout", "retry_on_fail", "on_error", "compact", "expire"};
+const Strings kShared = {
+    "catalog",      "properties",   "max_tables",       "columns",       "partition_column",
+    "partition_by", "evolve",       "strict",           "rejects",       "write_key",
+    "function_id",  "topic_column", "time_column",      "buffer",        "max_spool_bytes",
+    "timeout",      "retries",      "retry_on_timeout", "retry_on_fail", "on_error",
+    "compact",      "expire"};
 
 NameTemplate::Part ParsePlaceholder(const std::string& text) {
   if (text.starts_with("row.") && text.size() > 4) return {NameTemplate::kField, text.substr(4)};
-  const auto level = text.starts_with("topic.") ? ParseNumber<size_t>(text.substr(6)) : std::nullopt;
-  if (!level) Fail(kInvalid, "a table's name takes {{topic.LEVEL}} or {{row.FIELD}}, not {{{}}}", text);
+  const auto level =
+      text.starts_with("topic.") ? ParseNumber<size_t>(text.substr(6)) : std::nullopt;
+  if (!level)
+    Fail(kInvalid, "a table's name takes {{topic.LEVEL}} or {{row.FIELD}}, not {{{}}}", text);
   return {.kind = NameTemplate::kTopicLevel, .level = *level};
 }
 
 void ParseTable(const std::string& text, RouteConfig& route) {
   const size_t first = text.find('{');
   const size_t dot = text.rfind('.', first);
-  if (dot == std::string::npos) Fail(kInvalid, "a table is written namespace.table, and its namespace is fixed");
+  if (dot == std::string::npos)
+    Fail(kInvalid, "a table is written namespace.table, and its namespace is fixed");
   if (first == std::string::npos) {
     const TableName name = TableName::Parse(text);
     route.space = name.space;
@@ -39,7 +45,9 @@ void ParseTable(const std::string& text, RouteConfig& route) {
     const size_t open = std::min(text.find('{', at), text.size());
     const std::string plain = text.substr(at, open - at);
     if (!std::ranges::all_of(plain, [](char c) { return IsLetter(c) || IsDigit(c) || c == '_'; }))
-      Fail(kInvalid, "only a table's own name can be a template, and around its braces only letters, digits and _");
+      Fail(kInvalid,
+           "only a table's own name can be a template, and around its braces only letters, digits "
+           "and _");
     if (!plain.empty()) route.table.parts.push_back({NameTemplate::kText, plain});
     if (open == text.size()) break;
     at = text.find('}', open) + 1;
@@ -50,7 +58,8 @@ void ParseTable(const std::string& text, RouteConfig& route) {
 
 std::string ReadableFile(const Setting& setting) {
   std::string path = setting.Text();
-  if (setting && access(path.c_str(), R_OK) != 0) setting.Refuse("names a file that cannot be read");
+  if (setting && access(path.c_str(), R_OK) != 0)
+    setting.Refuse("names a file that cannot be read");
   return path;
 }
 
@@ -61,28 +70,34 @@ std::string Required(const Setting& setting) {
 }
 
 MqttOptions ReadMqtt(const Setting& mqtt) {
-  mqtt.Allow({"url", "topic", "qos", "username", "password", "client_id", "keep_alive", "ca_file", "cert", "key"});
+  mqtt.Allow({"url", "topic", "qos", "username", "password", "client_id", "keep_alive", "ca_file",
+              "cert", "key"});
   const Url url = Url::Parse(Required(mqtt["url"]));
-  MqttOptions options{.is_secure = url.scheme == "mqtts" || url.scheme == "ssl",
-                      .client_id = mqtt["client_id"].Text(),
-                      .qos = static_cast<int>(mqtt["qos"].Count(1, 0, 1)),
-                      .keep_alive_seconds = static_cast<int>(mqtt["keep_alive"].Count(30, 1, UINT16_MAX))};
+  MqttOptions options{
+      .is_secure = url.scheme == "mqtts" || url.scheme == "ssl",
+      .client_id = mqtt["client_id"].Text(),
+      .qos = static_cast<int>(mqtt["qos"].Count(1, 0, 1)),
+      .keep_alive_seconds = static_cast<int>(mqtt["keep_alive"].Count(30, 1, UINT16_MAX))};
   if (url.host.empty() || (!options.is_secure && url.scheme != "mqtt" && url.scheme != "tcp"))
     mqtt["url"].Refuse("must be mqtt://HOST:PORT or mqtts://HOST:PORT");
   const bool has_port = !url.host.ends_with(']') && url.host.find(':') != std::string::npos;
   options.host = has_port ? url.host : Format("{}:{}", url.host, options.is_secure ? 8883 : 1883);
   const size_t colon = std::min(url.user.find(':'), url.user.size());
   options.username = mqtt["username"].Text(PercentDecode(url.user.substr(0, colon)));
-  options.password = mqtt["password"].Text(PercentDecode(url.user.substr(std::min(colon + 1, url.user.size()))));
-  for (const auto& [name, property] : Properties{{"ca_file", "ssl.cabundle"}, {"cert", "ssl.client.cert"}, {"key", "ssl.client.key"}}) {
+  options.password =
+      mqtt["password"].Text(PercentDecode(url.user.substr(std::min(colon + 1, url.user.size()))));
+  for (const auto& [name, property] : Properties{
+           {"ca_file", "ssl.cabundle"}, {"cert", "ssl.client.cert"}, {"key", "ssl.client.key"}}) {
     if (mqtt[name] && !options.is_secure) mqtt[name].Refuse("needs a url with mqtts://");
     if (mqtt[name]) options.network[property] = ReadableFile(mqtt[name]);
   }
   for (const Setting& topic : mqtt["topic"].Items()) {
-    if (!IsTopicFilter(topic.Text())) topic.Refuse("may have + only as a whole level, and # only as the last");
+    if (!IsTopicFilter(topic.Text()))
+      topic.Refuse("may have + only as a whole level, and # only as the last");
     options.topics.push_back(topic.Text());
   }
-  if (options.topics.empty()) mqtt["topic"].Refuse("is missing; a topic that starts with # needs quotes");
+  if (options.topics.empty())
+    mqtt["topic"].Refuse("is missing; a topic that starts with # needs quotes");
   return options;
 }
 
@@ -90,7 +105,9 @@ Fields ReadColumns(const Setting& columns) {
   if (!columns.IsMap()) return columns.Parsed(ParseColumnList);
   Fields fields;
   for (const auto& [name, type] : columns.Members()) {
-    const auto parse = [&](const std::string& text) { return ParseColumnList(Format("{} {}", Quote(name, '"'), text)); };
+    const auto parse = [&](const std::string& text) {
+      return ParseColumnList(Format("{} {}", Quote(name, '"'), text));
+    };
     std::ranges::copy(type.Parsed(parse), std::back_inserter(fields));
   }
   return fields;
@@ -105,7 +122,8 @@ void ReadShared(const Setting& in, RouteConfig& route) {
   AppendOptions& append = route.append;
   if (in["columns"]) append.json.columns = ReadColumns(in["columns"]);
   append.partition_column = in["partition_column"].Text(append.partition_column);
-  append.partition_by = in["partition_by"].OneOf({"hour", "day", "month", "year", "identity"}, append.partition_by);
+  append.partition_by =
+      in["partition_by"].OneOf({"hour", "day", "month", "year", "identity"}, append.partition_by);
   append.json.evolve = in["evolve"].Flag(append.json.evolve);
   append.json.strict = in["strict"].Flag(append.json.strict);
   append.json.rejects_path = in["rejects"].Text(append.json.rejects_path);
@@ -127,7 +145,8 @@ void ReadShared(const Setting& in, RouteConfig& route) {
   route.max_spool_bytes = in["max_spool_bytes"].Bytes(route.max_spool_bytes, int64_t{1} << 50);
   route.retry_on_timeout = in["retry_on_timeout"].Flag(route.retry_on_timeout);
   route.retry_on_fail = in["retry_on_fail"].Flag(route.retry_on_fail);
-  if (in["on_error"]) route.stops_on_error = in["on_error"].OneOf({"continue", "stop"}, "") == "stop";
+  if (in["on_error"])
+    route.stops_on_error = in["on_error"].OneOf({"continue", "stop"}, "") == "stop";
 
   route.compacts = in["compact"].Flag(route.compacts);
   if (const Setting expire = in["expire"]) {
@@ -144,14 +163,17 @@ RouteConfig ReadRoute(const Setting& in, RouteConfig route) {
   in.Allow(names);
   route.place = in.Place();
   route.name = Required(in["name"]);
-  const auto is_plain = [](char c) { return IsLetter(c) || IsDigit(c) || c == '_' || c == '-' || c == '.'; };
+  const auto is_plain = [](char c) {
+    return IsLetter(c) || IsDigit(c) || c == '_' || c == '-' || c == '.';
+  };
   if (!std::ranges::all_of(route.name, is_plain) || route.name[0] == '.' || route.name.size() > 100)
     in["name"].Refuse("may have up to 100 letters, digits, _, - and ., and no . in front");
   Required(in["table"]);
   in["table"].Parsed([&](const std::string& text) { ParseTable(text, route); });
   ReadShared(in, route);
   if (route.function_id.empty()) route.function_id = route.name;
-  if (in["partition_by"] && route.append.partition_column.empty()) in["partition_by"].Refuse("needs a partition_column");
+  if (in["partition_by"] && route.append.partition_column.empty())
+    in["partition_by"].Refuse("needs a partition_column");
   if (route.append.partition_column.empty()) route.append.partition_by.clear();
   if (in["mqtt"]) route.mqtt = ReadMqtt(in["mqtt"]);
   // The route itself repeats what fails, as its settings say.
@@ -171,12 +193,15 @@ IngestConfig IngestConfig::Load(const std::string& path, const CatalogChoice& gi
     if (tls) Required(tls[name]);
   }
   IngestConfig config{.spool = root["spool"] ? Required(root["spool"]) : "spool",
-                      .listen = {root["listen"].Text("127.0.0.1:8080"), ReadableFile(tls["cert"]), ReadableFile(tls["key"])}};
+                      .listen = {root["listen"].Text("127.0.0.1:8080"), ReadableFile(tls["cert"]),
+                                 ReadableFile(tls["key"])}};
   const Strings address = Split(config.listen.address, ':');
-  if (address.size() < 2 || !ParseNumber<uint16_t>(address.back())) root["listen"].Refuse("must be HOST:PORT");
+  if (address.size() < 2 || !ParseNumber<uint16_t>(address.back()))
+    root["listen"].Refuse("must be HOST:PORT");
   // An empty one must not quietly open the service to all.
   const auto members = root.Members();
-  if (std::ranges::any_of(members, [](const auto& member) { return Lower(member.first) == "token"; }))
+  if (std::ranges::any_of(members,
+                          [](const auto& member) { return Lower(member.first) == "token"; }))
     config.token = Required(root["token"]);
 
   RouteConfig defaults{.catalog = given};
@@ -186,9 +211,10 @@ IngestConfig IngestConfig::Load(const std::string& path, const CatalogChoice& gi
   for (const Setting& in : root["routes"].Items()) {
     RouteConfig route = ReadRoute(in, defaults);
     for (const RouteConfig& other : config.routes) {
-      if (EqualsIgnoringCase(other.name, route.name)) in["name"].Refuse("is that of another route too");
-      if (route.mqtt && other.mqtt && !route.mqtt->client_id.empty() && route.mqtt->host == other.mqtt->host &&
-          route.mqtt->client_id == other.mqtt->client_id)
+      if (EqualsIgnoringCase(other.name, route.name))
+        in["name"].Refuse("is that of another route too");
+      if (route.mqtt && other.mqtt && !route.mqtt->client_id.empty() &&
+          route.mqtt->host == other.mqtt->host && route.mqtt->client_id == other.mqtt->client_id)
         in["mqtt"]["client_id"].Refuse("is that of another route too");
     }
     config.routes.push_back(std::move(route));

@@ -14,7 +14,9 @@
 namespace calve::ingest {
 
 DeadLetters::DeadLetters(std::string route_directory, Runtime& runtime)
-    : route_directory_(std::move(route_directory)), directory_(Child(route_directory_, "dead")), runtime_(runtime) {}
+    : route_directory_(std::move(route_directory)),
+      directory_(Child(route_directory_, "dead")),
+      runtime_(runtime) {}
 
 std::string DeadLetters::PathOf(const LetterId& id) const {
   return Child(directory_, Format("{}-{}-{}.letter", id.number, id.part, id.parent));
@@ -24,7 +26,9 @@ std::vector<LetterId> DeadLetters::All() const {
   std::vector<LetterId> ids;
   for (const std::string& name : NamesIn(directory_, ".letter")) {
     const Strings parts = Split(Split(name, '.')[0], '-');
-    const auto number = [&](size_t i) { return i < parts.size() ? ParseNumber<int64_t>(parts[i]).value_or(0) : 0; };
+    const auto number = [&](size_t i) {
+      return i < parts.size() ? ParseNumber<int64_t>(parts[i]).value_or(0) : 0;
+    };
     const LetterId id{static_cast<uint64_t>(number(0)), number(1), number(2)};
     if (BaseName(PathOf(id)) == name) ids.push_back(id);
   }
@@ -71,14 +75,17 @@ Parcel DeadLetters::Read(const LetterId& id) const {
   return letter;
 }
 
-void DeadLetters::Add(const LetterId& parent, BatchId key, Pieces pieces, const std::string& reason) {
+void DeadLetters::Add(const LetterId& parent, BatchId key, Pieces pieces,
+                      const std::string& reason) {
   LetterId id{.number = parent.number, .part = 1, .parent = parent.part};
   for (const LetterId& other : All()) {
     if (other.number == id.number) id.part = std::max(id.part, other.part + 1);
   }
   const std::string name = BaseName(PathOf(id));
   std::string bytes;
-  AppendRecord({{.tag = std::string(BytesOf(key)), .arrived_ms = runtime_.NowMs(), .fault = reason}}, name, bytes);
+  AppendRecord(
+      {{.tag = std::string(BytesOf(key)), .arrived_ms = runtime_.NowMs(), .fault = reason}}, name,
+      bytes);
   for (Piece& piece : pieces) {
     piece.origin = piece.place;
     AppendRecord({std::move(piece)}, name, bytes);

@@ -4,7 +4,8 @@
 
 namespace calve::ingest {
 
-Delivery::Delivery(Destination& destination, Parcel parcel) : destination_(destination), parcel_(std::move(parcel)) {
+Delivery::Delivery(Destination& destination, Parcel parcel)
+    : destination_(destination), parcel_(std::move(parcel)) {
   // What an earlier delivery set aside stays so, as the rest may have landed without it.
   for (const LetterId& id : destination_.letters.All()) {
     if (id.number != parcel_.id.number || id.parent != parcel_.id.part) continue;
@@ -14,6 +15,27 @@ Delivery::Delivery(Destination& destination, Parcel parcel) : destination_(desti
       if (!piece.tag.empty()) outcome_.refusals.emplace(piece.tag, letter.reason);
     }
     outcome_.messages_set_aside += std::ssize(letter.pieces);
+  }
+  if (IsReplay()) RouteAgain();
+}
+
+// The configuration may have changed since.
+void Delivery::RouteAgain() {
+  for (Piece& piece : std::exchange(parcel_.pieces, {})) {
+    const bool lacks_table = piece.table.empty() && !destination_.route.table.IsFixed();
+    if (settled_.contains(piece.place)) continue;
+    Pieces routed = {piece};
+    try {
+      if (!piece.is_damaged && (!std::exchange(piece.fault, {}).empty() || lacks_table))
+        routed = destination_.router.Split(piece);
+    } catch (const Error& error) {
+      routed[0].fault = error.what();
+    }
+    // A record is longer than it has rows, so these places are free.
+    for (Piece& each : routed) {
+      each.place = piece.place++;
+      parcel_.pieces.push_back(std::move(each));
+    }
   }
 }
 
@@ -38,7 +60,8 @@ void Delivery::SetAsideFaulty() {
         faulty.push_back(&piece);
     }
     if (faulty.empty()) continue;
-    if (IsReplay() && faulty.size() == parcel_.pieces.size()) throw Error(damaged ? kCorrupt : kInvalid, faulty[0]->fault);
+    if (IsReplay() && faulty.size() == parcel_.pieces.size())
+      throw Error(damaged ? kCorrupt : kInvalid, faulty[0]->fault);
     SetAside(faulty, NewKey(), faulty[0]->fault);
   }
 }
@@ -53,7 +76,9 @@ void Delivery::Write(const std::string& table, const Chosen& pieces) {
       outcome_.rows_written += piece->rows;
     }
   } catch (const Error& error) {
-    if (error.retryable() || error.kind() == kInterrupted || (destination_.route.stops_on_error && !IsReplay())) throw;
+    if (error.retryable() || error.kind() == kInterrupted ||
+        (destination_.route.stops_on_error && !IsReplay()))
+      throw;
     std::map<const Piece*, std::string> reasons;
     if (name && error.kind() == kInvalid) reasons = destination_.FindCulprits(*name, pieces);
     Chosen culprits;
@@ -62,7 +87,8 @@ void Delivery::Write(const std::string& table, const Chosen& pieces) {
       if (!piece->tag.empty()) outcome_.refusals[piece->tag] = reason;
     }
     const std::string reason = reasons.empty() ? error.what() : reasons.begin()->second;
-    if (!culprits.empty() && culprits.size() < pieces.size()) return SetAside(culprits, NewKey(), reason);
+    if (!culprits.empty() && culprits.size() < pieces.size())
+      return SetAside(culprits, NewKey(), reason);
     if (IsReplay()) throw Error(error.kind(), reason);
     // An earlier attempt may have landed without an answer, so they keep their key.
     SetAside(pieces, parcel_.key, reason);
@@ -78,8 +104,9 @@ void Delivery::SetAside(const Chosen& pieces, BatchId key, const std::string& re
     if (!piece->tag.empty()) outcome_.refusals.emplace(piece->tag, reason);
   }
   outcome_.messages_set_aside += std::ssize(pieces);
-  destination_.runtime.Warn(Format("route '{}' sets {} messages of batch {} aside as a dead letter: {}",
-                                   destination_.route.name, pieces.size(), parcel_.id.number, reason));
+  destination_.runtime.Warn(
+      Format("route '{}' sets {} messages of batch {} aside as a dead letter: {}",
+             destination_.route.name, pieces.size(), parcel_.id.number, reason));
 }
 
 BatchId Delivery::NewKey() const { return {parcel_.id.number, destination_.runtime.Random()}; }

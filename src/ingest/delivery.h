@@ -26,6 +26,7 @@ class Delivery {
  private:
   using Chosen = std::vector<const Piece*>;
 
+  void RouteAgain();
   void SetAsideFaulty();
   void Write(const std::string& table, const Chosen& pieces);
   void SetAside(const Chosen& pieces, BatchId key, const std::string& reason);

@@ -18,7 +18,8 @@ void Bisect(Suspects pieces, const TableMetadata* table, const RouteConfig& rout
             std::map<const Piece*, std::string>& culprits) {
   CheckInterrupt();
   try {
-    CheckRows(table, JsonInput::FromText(RowsOf({pieces.begin(), pieces.end()}, route)), route.append);
+    CheckRows(table, JsonInput::FromText(RowsOf({pieces.begin(), pieces.end()}, route)),
+              route.append);
     return;
   } catch (const Error& error) {
     if (error.kind() != kInvalid) throw;
@@ -49,14 +50,20 @@ std::shared_ptr<Catalog> Destination::catalog() {
 }
 
 std::string Destination::WriteKeyOf(BatchId key) const {
-  return Format("{}-{}-{}", route.append.write_key.empty() ? route.name : route.append.write_key, key.epoch, key.number);
+  return Format("{}-{}-{}", route.append.write_key.empty() ? route.name : route.append.write_key,
+                key.epoch, key.number);
 }
 
-AppendResult Destination::Append(const TableName& table, const std::vector<const Piece*>& pieces, BatchId key) {
-  const auto ledger_of = [&](const TableMetadata& metadata) { return Ledger(GetText(metadata.properties, ledger_property_)); };
+AppendResult Destination::Append(const TableName& table, const std::vector<const Piece*>& pieces,
+                                 BatchId key) {
+  const auto ledger_of = [&](const TableMetadata& metadata) {
+    return Ledger(GetText(metadata.properties, ledger_property_));
+  };
   AppendOptions options = route.append;
   options.write_key = WriteKeyOf(key);
-  options.was_written = [&](const TableMetadata& metadata) { return ledger_of(metadata).Holds(key); };
+  options.was_written = [&](const TableMetadata& metadata) {
+    return ledger_of(metadata).Holds(key);
+  };
   options.table_properties = [&](const TableMetadata& metadata) {
     std::set<uint64_t> pinned;
     for (const LetterId& letter : letters.All()) pinned.insert(letter.number);
@@ -72,8 +79,8 @@ std::optional<Table> Destination::Find(const TableName& table) {
   return catalog()->FindTable(table);
 }
 
-std::map<const Piece*, std::string> Destination::FindCulprits(const TableName& table,
-                                                              const std::vector<const Piece*>& pieces) {
+std::map<const Piece*, std::string> Destination::FindCulprits(
+    const TableName& table, const std::vector<const Piece*>& pieces) {
   std::map<const Piece*, std::string> culprits;
   std::optional<Table> found;
   try {
@@ -90,7 +97,9 @@ AppendResult Destination::Recall(const TableName& table, BatchId key) {
   const std::optional<Table> found = Find(table);
   if (!found) Fail(kNoSuchTable, "the rows were written, but table '{}' is gone", table.ToString());
   return {.table = table.ToString(),
-          .commit = CommitResult{.table = *found, .snapshot = found->metadata->FindWrite(WriteKeyOf(key)), .already_committed = true}};
+          .commit = CommitResult{.table = *found,
+                                 .snapshot = found->metadata->FindWrite(WriteKeyOf(key)),
+                                 .already_committed = true}};
 }
 
 }  // namespace calve::ingest

@@ -16,7 +16,8 @@ class Destination {
   // Appends the rows, unless the table holds those of that key.
   AppendResult Append(const TableName& table, const std::vector<const Piece*>& pieces, BatchId key);
   // Those of the pieces that the table would refuse for their own rows, each with its reason.
-  std::map<const Piece*, std::string> FindCulprits(const TableName& table, const std::vector<const Piece*>& pieces);
+  std::map<const Piece*, std::string> FindCulprits(const TableName& table,
+                                                   const std::vector<const Piece*>& pieces);
   // What a replay of that key would answer, as far as the table can tell now.
   AppendResult Recall(const TableName& table, BatchId key);
 

@@ -35,11 +35,14 @@ void Ledger::Add(BatchId batch, const std::set<uint64_t>& pinned) {
   const auto before = std::ranges::find_if(runs_, [&](const Run& run) {
     return run.epoch == batch.epoch && run.last + 1 == batch.number;
   });
-  const Run extended{batch.epoch, before == runs_.end() ? batch.number : before->first, batch.number};
+  const Run extended{batch.epoch, before == runs_.end() ? batch.number : before->first,
+                     batch.number};
   if (before != runs_.end()) runs_.erase(before);
   runs_.push_back(extended);
   const auto old_end = runs_.end() - std::min<int64_t>(kMostRuns, std::ssize(runs_));
-  const auto is_free = [&](const Run& run) { return pinned.lower_bound(run.first) == pinned.upper_bound(run.last); };
+  const auto is_free = [&](const Run& run) {
+    return pinned.lower_bound(run.first) == pinned.upper_bound(run.last);
+  };
   runs_.erase(std::remove_if(runs_.begin(), old_end, is_free), old_end);
 }
 

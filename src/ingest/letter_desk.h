@@ -11,7 +11,8 @@ TypedRows ListLetters(const IngestConfig& config, const std::string& id);
 TypedRows ShowLetters(const IngestConfig& config, const std::string& id);
 // Writes them as the configuration now says. Those that fail stay, and the rest are still tried.
 // `report` is called before any failure is thrown.
-void ReplayLetters(const IngestConfig& config, const std::string& id, const std::function<void(const TypedRows&)>& report);
+void ReplayLetters(const IngestConfig& config, const std::string& id,
+                   const std::function<void(const TypedRows&)>& report);
 void DropLetters(const IngestConfig& config, const std::string& id);
 
 }  // namespace calve::ingest

@@ -10,7 +10,9 @@ namespace calve::ingest {
 namespace {
 
 // No JSON holds its first byte, so the search for the next record is quick.
-constexpr std::string_view kMagic = "\xFF" "CLV";
+constexpr std::string_view kMagic =
+    "\xFF"
+    "CLV";
 
 struct Header {
   uint32_t magic = Load<uint32_t>(kMagic.data());
@@ -18,7 +20,9 @@ struct Header {
   uint32_t body_checksum = 0;
   uint32_t own_checksum = 0;
 
-  uint32_t Checksum(uint32_t salt) const { return Crc32(BytesOf(*this).substr(0, offsetof(Header, own_checksum))) ^ salt; }
+  uint32_t Checksum(uint32_t salt) const {
+    return Crc32(BytesOf(*this).substr(0, offsetof(Header, own_checksum))) ^ salt;
+  }
 };
 
 std::optional<Header> HeaderOf(std::string_view bytes, uint32_t salt) {
@@ -31,14 +35,16 @@ std::optional<std::string_view> BodyOf(std::string_view bytes, uint32_t salt) {
   const std::optional<Header> header = HeaderOf(bytes, salt);
   if (!header) return std::nullopt;
   const std::string_view body = bytes.substr(sizeof(Header), header->size);
-  return body.size() == header->size && Crc32(body) == header->body_checksum ? std::optional(body) : std::nullopt;
+  return body.size() == header->size && Crc32(body) == header->body_checksum ? std::optional(body)
+                                                                             : std::nullopt;
 }
 
 // A whole record with a wrong checksum may have been acknowledged, so it does not count as torn.
 bool LooksTorn(std::string_view tail, uint32_t salt) {
   const std::optional<Header> header = HeaderOf(tail, salt);
   return header ? header->size > tail.size() - sizeof(Header)
-                : tail.size() < sizeof(Header) || tail.find_first_not_of('\0') == std::string_view::npos;
+                : tail.size() < sizeof(Header) ||
+                      tail.find_first_not_of('\0') == std::string_view::npos;
 }
 
 // Calls these with a piece's members, in the order of the format.
@@ -50,13 +56,15 @@ void VisitMembers(P& piece, const Number& number, const Text& text) {
   number(piece.is_damaged);
   number(piece.rows);
   number(piece.origin);
-  for (auto* member : {&piece.tag, &piece.topic, &piece.table, &piece.fault, &piece.json}) text(*member);
+  for (auto* member : {&piece.tag, &piece.topic, &piece.table, &piece.fault, &piece.json})
+    text(*member);
 }
 
 void ReadPieces(std::string_view body, int64_t place, Pieces& pieces) {
   for (ByteReader in(body); !in.rest().empty();) {
     VisitMembers(
-        pieces.emplace_back(Piece{.place = place++}), [&]<class T>(T& number) { number = static_cast<T>(in.Varint()); },
+        pieces.emplace_back(Piece{.place = place++}),
+        [&]<class T>(T& number) { number = static_cast<T>(in.Varint()); },
         [&](std::string& text) { text = in.Take(in.Varint()); });
   }
 }
@@ -67,11 +75,12 @@ void AppendRecord(const Pieces& message, std::string_view file_name, std::string
   const size_t start = out.size();
   out.resize(start + sizeof(Header));
   for (const Piece& piece : message) {
-    VisitMembers(piece, [&](auto number) { AppendVarint(out, static_cast<uint64_t>(number)); },
-                 [&](const std::string& text) {
-                   AppendVarint(out, text.size());
-                   out += text;
-                 });
+    VisitMembers(
+        piece, [&](auto number) { AppendVarint(out, static_cast<uint64_t>(number)); },
+        [&](const std::string& text) {
+          AppendVarint(out, text.size());
+          out += text;
+        });
   }
   const std::string_view body = std::string_view(out).substr(start + sizeof(Header));
   Header header{.size = static_cast<uint32_t>(body.size()), .body_checksum = Crc32(body)};
@@ -96,10 +105,12 @@ Records ReadRecords(const std::string& path) {
       end = std::min(bytes.find(kMagic, end + 1), bytes.size());
     } while (end < bytes.size() && !HeaderOf(bytes.substr(end), salt));
     if (end == bytes.size() && LooksTorn(bytes.substr(at), salt)) records.torn_from = place;
-    records.pieces.push_back({.fault = Format("{} is damaged: {} bytes from offset {} are no whole record", path, end - at, at),
-                              .is_damaged = true,
-                              .json = std::string(bytes.substr(at, end - at)),
-                              .place = place});
+    records.pieces.push_back(
+        {.fault = Format("{} is damaged: {} bytes from offset {} are no whole record", path,
+                         end - at, at),
+         .is_damaged = true,
+         .json = std::string(bytes.substr(at, end - at)),
+         .place = place});
     at = end;
   }
   return records;

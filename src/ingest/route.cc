@@ -22,7 +22,8 @@ Route::Route(const RouteConfig& config, const SpoolDirectory& spool, Prometheus&
       label_{{"route", config.name}},
       spool_(spool.DirectoryOf(config.name), config, destination_.letters, runtime_),
       upkeep_(destination_) {
-  for (const Metric& counter : {kRowsReceived, kRowsCommitted, kSetAside, kFailures}) metrics_.Record(counter, label_, 0);
+  for (const Metric& counter : {kRowsReceived, kRowsCommitted, kSetAside, kFailures})
+    metrics_.Record(counter, label_, 0);
 }
 
 void Route::Start() {
@@ -79,28 +80,37 @@ void Route::Run() {
       failure.emplace(kUnavailable, error.what());
     }
     if (!backoff) backoff.emplace(runtime_, kFirstWaitMs, kLongestWaitMs);
-    if (failure->kind() == kInterrupted || !Endure(*failure, runtime_.SteadyMs() - start_ms, *backoff)) return;
+    if (failure->kind() == kInterrupted ||
+        !Endure(*failure, runtime_.SteadyMs() - start_ms, *backoff))
+      return;
   }
 }
 
 void Route::Deliver(BatchId batch) {
   const auto outcome = std::make_shared<const Outcome>(
-      Delivery(destination_, {.id = {batch.number}, .key = batch, .pieces = ReadRecords(spool_.PathOf(batch)).pieces}).Run());
+      Delivery(
+          destination_,
+          {.id = {batch.number}, .key = batch, .pieces = ReadRecords(spool_.PathOf(batch)).pieces})
+          .Run());
   outcomes_.Put(FileNameOf(batch), outcome);
   spool_.Finish();
   metrics_.Record(kRowsCommitted, label_, static_cast<double>(outcome->rows_written));
   metrics_.Record(kSetAside, label_, static_cast<double>(outcome->messages_set_aside));
   if (outcome->messages_set_aside > 0) metrics_.Record(kFailures, label_, 1);
-  for (const auto& [table, result] : outcome->results) upkeep_.NoteCommit(table, spool_.backlog().batches > 1);
+  for (const auto& [table, result] : outcome->results)
+    upkeep_.NoteCommit(table, spool_.backlog().batches > 1);
   const std::scoped_lock lock(mutex_);
-  if (std::exchange(failure_, std::nullopt)) runtime_.Warn(Format("route '{}' delivers again", config().name));
+  if (std::exchange(failure_, std::nullopt))
+    runtime_.Warn(Format("route '{}' delivers again", config().name));
   changed_.notify_all();
 }
 
 bool Route::Endure(const Error& error, int64_t attempt_ms, Backoff& backoff) {
   // A commit that times out has an unknown outcome.
-  const bool timed_out = error.kind() == kTimeout || (error.kind() == kCommitUnknown && attempt_ms >= config().append.timeout_ms);
-  const bool retries = error.retryable() && (timed_out ? config().retry_on_timeout : config().retry_on_fail);
+  const bool timed_out = error.kind() == kTimeout || (error.kind() == kCommitUnknown &&
+                                                      attempt_ms >= config().append.timeout_ms);
+  const bool retries =
+      error.retryable() && (timed_out ? config().retry_on_timeout : config().retry_on_fail);
   metrics_.Record(kFailures, label_, 1);
   {
     const std::scoped_lock lock(mutex_);
@@ -117,8 +127,10 @@ bool Route::Endure(const Error& error, int64_t attempt_ms, Backoff& backoff) {
   if (!error.retryable() || give_up_ms_ != INT64_MAX) return false;
   const int64_t until_ms = runtime_.SteadyMs() + (retries ? backoff.NextMs() : kRestMs);
   while (runtime_.SteadyMs() < until_ms && give_up_ms_ == INT64_MAX) {
-    if (retries) runtime_.SleepMs(kInterruptInterval.count());
-    else if (spool_.AwaitAnother(kInterruptInterval.count())) break;
+    if (retries)
+      runtime_.SleepMs(kInterruptInterval.count());
+    else if (spool_.AwaitAnother(kInterruptInterval.count()))
+      break;
   }
   return true;
 }
@@ -129,7 +141,8 @@ Strings Route::AwaitCommit(const Ticket& ticket, const Pieces& message) {
     std::unique_lock lock(mutex_);
     // A repeat brings no batch that would make the route try again.
     const auto has_failed = [&] {
-      return failure_ && is_reported_ && (ticket.receipt.is_repeat || reported_failures_ != ticket.failures_before);
+      return failure_ && is_reported_ &&
+             (ticket.receipt.is_repeat || reported_failures_ != ticket.failures_before);
     };
     changed_.wait(lock, [&] { return !spool_.Holds(batch) || has_ended_ || has_failed(); });
     if (spool_.Holds(batch)) {
@@ -138,11 +151,14 @@ Strings Route::AwaitCommit(const Ticket& ticket, const Pieces& message) {
     }
   }
   const auto known = ticket.receipt.is_repeat ? std::nullopt : outcomes_.Find(FileNameOf(batch));
-  const std::shared_ptr<const Outcome> outcome = known ? *known : std::make_shared<Outcome>(Recall(batch, message));
-  if (const auto refusal = outcome->refusals.find(message[0].tag); refusal != outcome->refusals.end())
+  const std::shared_ptr<const Outcome> outcome =
+      known ? *known : std::make_shared<Outcome>(Recall(batch, message));
+  if (const auto refusal = outcome->refusals.find(message[0].tag);
+      refusal != outcome->refusals.end())
     Fail(kInvalid, "the rows are in the dead letters: {}", refusal->second);
   Strings results;
-  for (const Piece& piece : message) results.push_back(GetText(outcome->results, piece.table, "null"));
+  for (const Piece& piece : message)
+    results.push_back(GetText(outcome->results, piece.table, "null"));
   return results;
 }
 
@@ -156,7 +172,8 @@ Route::Outcome Route::Recall(BatchId batch, const Pieces& message) {
     }
   }
   for (const Piece& piece : message)
-    outcome.results[piece.table] = ResultJson(destination_.Recall(destination_.router.TableOf(piece.table), batch));
+    outcome.results[piece.table] =
+        ResultJson(destination_.Recall(destination_.router.TableOf(piece.table), batch));
   return outcome;
 }
 
@@ -164,7 +181,8 @@ Route::Status Route::status() const {
   const Spool::Backlog backlog = spool_.backlog();
   const std::scoped_lock lock(mutex_);
   const std::string error = failure_ ? failure_->what() : "";
-  if (failure_ && is_reported_) return {failure_->retryable() ? "failing" : "stopped", false, error, backlog};
+  if (failure_ && is_reported_)
+    return {failure_->retryable() ? "failing" : "stopped", false, error, backlog};
   if (!backlog.refusal.empty()) return {"full", false, backlog.refusal, backlog};
   return {failure_ ? "retrying" : "ok", true, error, backlog};
 }

@@ -16,8 +16,10 @@ constexpr size_t kMostNameBytes = 128;
 std::string AsName(std::string_view text) {
   std::string name;
   for (const char c : Lower(text.substr(0, kMostNameBytes + 1))) {
-    if ((c & 0x80) != 0) name += ToHex({&c, 1});
-    else name += IsLetter(c) || IsDigit(c) ? c : '_';
+    if ((c & 0x80) != 0)
+      name += ToHex({&c, 1});
+    else
+      name += IsLetter(c) || IsDigit(c) ? c : '_';
   }
   return name;
 }
@@ -41,16 +43,19 @@ std::string Router::NameFor(const std::string& topic, const Strings& values) con
     if (part.kind == NameTemplate::kText) {
       name += part.text;
     } else if (part.kind == NameTemplate::kField) {
-      if (value->empty()) Fail(kInvalid, "the row has no value in the field '{}', which names its table", part.text);
+      if (value->empty())
+        Fail(kInvalid, "the row has no value in the field '{}', which names its table", part.text);
       name += AsName(*value++);
     } else {
       const Strings levels = calve::Split(topic, '/');
       if (part.level >= levels.size() || levels[part.level].empty())
-        Fail(kInvalid, "the topic has no level {}, counting from 0, which names the table", part.level);
+        Fail(kInvalid, "the topic has no level {}, counting from 0, which names the table",
+             part.level);
       name += AsName(levels[part.level]);
     }
   }
-  if (name.size() > kMostNameBytes) Fail(kInvalid, "the table's name would be longer than {} characters", kMostNameBytes);
+  if (name.size() > kMostNameBytes)
+    Fail(kInvalid, "the table's name would be longer than {} characters", kMostNameBytes);
   return name;
 }
 
@@ -65,15 +70,18 @@ Pieces Router::Split(Piece message) {
     pieces.push_back(std::move(message));
   } else {
     std::map<std::string, size_t> positions;
-    ForEachRowText(std::exchange(message.json, {}), fields_, [&](std::string_view row, const Strings& values) {
-      const auto [known, is_new] = positions.emplace(NameFor(message.topic, values), pieces.size());
-      if (is_new && std::cmp_less(route_.max_tables, positions.size()))
-        Fail(kInvalid, "the rows name more tables than the route's max_tables of {}", route_.max_tables);
-      if (is_new) pieces.emplace_back(message).table = known->first;
-      Piece& piece = pieces[known->second];
-      piece.json.append(row).push_back('\n');
-      ++piece.rows;
-    });
+    ForEachRowText(std::exchange(message.json, {}), fields_,
+                   [&](std::string_view row, const Strings& values) {
+                     const auto [known, is_new] =
+                         positions.emplace(NameFor(message.topic, values), pieces.size());
+                     if (is_new && std::cmp_less(route_.max_tables, positions.size()))
+                       Fail(kInvalid, "the rows name more tables than the route's max_tables of {}",
+                            route_.max_tables);
+                     if (is_new) pieces.emplace_back(message).table = known->first;
+                     Piece& piece = pieces[known->second];
+                     piece.json.append(row).push_back('\n');
+                     ++piece.rows;
+                   });
   }
   if (!route_.table.IsFixed()) Admit(pieces);
   return pieces;
@@ -81,12 +89,14 @@ Pieces Router::Split(Piece message) {
 
 void Router::Admit(const Pieces& pieces) {
   const std::scoped_lock lock(mutex_);
-  const auto stranger = std::ranges::find_if(pieces, [&](const Piece& piece) { return !tables_.contains(piece.table); });
+  const auto stranger = std::ranges::find_if(
+      pieces, [&](const Piece& piece) { return !tables_.contains(piece.table); });
   if (stranger == pieces.end()) return;
   std::set<std::string> tables = tables_;
   for (const Piece& piece : pieces) tables.insert(piece.table);
   if (std::cmp_less(route_.max_tables, tables.size()))
-    Fail(kInvalid, "the table '{}' would be more than the route's max_tables of {}", stranger->table, route_.max_tables);
+    Fail(kInvalid, "the table '{}' would be more than the route's max_tables of {}",
+         stranger->table, route_.max_tables);
   WriteWhole(path_, Join({tables.begin(), tables.end()}, "\n") + "\n");
   tables_ = std::move(tables);
 }
@@ -105,9 +115,11 @@ std::string RowsOf(const std::vector<const Piece*>& pieces, const RouteConfig& r
   for (const Piece* piece : pieces) {
     std::string added;
     if (!route.topic_column.empty())
-      added = Format(",{}:{}", QuoteJson(route.topic_column), piece->topic.empty() ? "null" : QuoteJson(piece->topic));
+      added = Format(",{}:{}", QuoteJson(route.topic_column),
+                     piece->topic.empty() ? "null" : QuoteJson(piece->topic));
     if (!route.time_column.empty())
-      added += Format(R"(,{}:"{}Z")", QuoteJson(route.time_column), FormatTimestamp(piece->arrived_ms, 1000));
+      added += Format(R"(,{}:"{}Z")", QuoteJson(route.time_column),
+                      FormatTimestamp(piece->arrived_ms, 1000));
     if (added.empty()) {
       text.append(piece->json).push_back('\n');
       continue;

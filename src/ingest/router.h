@@ -13,8 +13,8 @@ class Router {
  public:
   Router(const RouteConfig& route, const std::string& directory);
 
-  // `message` has its payload as `json`. Gives nothing if that has no rows, and fails as kInvalid if
-  // it is not JSON, names no table, or names one too many.
+  // `message` has its payload as `json`. Gives nothing if that has no rows, and fails as kInvalid
+  // if it is not JSON, names no table, or names one too many.
   Pieces Split(Piece message);
   TableName TableOf(const std::string& piece_table) const;
 

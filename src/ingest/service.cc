@@ -23,7 +23,8 @@ void CheckCatalog(const RouteConfig& route) {
     route.catalog.Open();
   } catch (const Error& error) {
     if (error.kind() == kInterrupted) throw;
-    if (error.kind() <= kUnsupported) Fail(kInvalid, "{}: the catalog of route '{}': {}", route.place, route.name, error.what());
+    if (error.kind() <= kUnsupported)
+      Fail(kInvalid, "{}: the catalog of route '{}': {}", route.place, route.name, error.what());
   }
 }
 
@@ -33,10 +34,13 @@ class Service {
       : config_(config),
         runtime_(*config.routes.at(0).catalog.environment.runtime),
         spool_(SpoolDirectory::Own(config.spool, runtime_)) {
-    for (const RouteConfig& route : config.routes) routes_.try_emplace(route.name, route, spool_, metrics_);
+    for (const RouteConfig& route : config.routes)
+      routes_.try_emplace(route.name, route, spool_, metrics_);
     for (const std::string& name : spool_.Routes()) {
       if (routes_.contains(name) || BatchesIn(spool_.DirectoryOf(name)).empty()) continue;
-      runtime_.Warn(Format("the spool holds rows of a route '{}', which stay there until it is configured again", name));
+      runtime_.Warn(Format(
+          "the spool holds rows of a route '{}', which stay there until it is configured again",
+          name));
     }
   }
 
@@ -61,7 +65,8 @@ class Service {
     for (auto& [name, route] : routes_) {
       route.Drain();
       if (const Spool::Backlog left = route.status().backlog; left.batches > 0)
-        runtime_.Warn(Format("{} rows of route '{}' stay in the spool until the next start", left.rows, name));
+        runtime_.Warn(Format("{} rows of route '{}' stay in the spool until the next start",
+                             left.rows, name));
     }
   }
 
@@ -71,21 +76,27 @@ class Service {
     const bool is_rows = path.size() == 5 && request.path == Format("/v1/routes/{}/rows", path[3]);
     const bool is_get = request.method == "GET" || request.method == "HEAD";
     // Comparing digests takes no longer for a token that is nearly right.
-    const bool is_known = config_.token.empty() || Sha256(CredentialOf(request, "bearer")) == Sha256(config_.token);
+    const bool is_known =
+        config_.token.empty() || Sha256(CredentialOf(request, "bearer")) == Sha256(config_.token);
     try {
       if (is_get && request.path == "/health") return Health(is_known);
       if (!is_known) {
-        ServerReply reply = Failure(401, Error(kDenied, "this service needs its token, as Authorization: Bearer TOKEN"));
+        ServerReply reply = Failure(
+            401, Error(kDenied, "this service needs its token, as Authorization: Bearer TOKEN"));
         reply.headers["WWW-Authenticate"] = "Bearer";
         return reply;
       }
       if (is_get && request.path == "/metrics") return Metrics();
-      if (!is_rows) return Failure(404, Error(kUsage, "there is no such path; post rows to /v1/routes/NAME/rows"));
+      if (!is_rows)
+        return Failure(404,
+                       Error(kUsage, "there is no such path; post rows to /v1/routes/NAME/rows"));
       const auto route = routes_.find(path[3]);
-      if (route == routes_.end()) return Failure(404, Error(kUsage, Format("there is no route '{}'", path[3])));
+      if (route == routes_.end())
+        return Failure(404, Error(kUsage, Format("there is no route '{}'", path[3])));
       if (request.method != "POST") return Failure(405, Error(kUsage, "rows are sent by POST"));
       const ServerReply reply = Post(route->second, request);
-      metrics_.Record(kRequests, {{"route", route->first}, {"status", std::to_string(reply.status)}}, 1);
+      metrics_.Record(kRequests,
+                      {{"route", route->first}, {"status", std::to_string(reply.status)}}, 1);
       return reply;
     } catch (const std::exception& error) {
       return Failure(503, Error(kUnavailable, error.what()));
@@ -111,25 +122,30 @@ class Service {
     int status = 400;  // Of a failure that no retry mends.
     try {
       const bool waits = request.query.contains("wait");
-      if (waits && request.query.at("wait") != "commit") Fail(kUsage, "the only thing to wait for is ?wait=commit");
+      if (waits && request.query.at("wait") != "commit")
+        Fail(kUsage, "the only thing to wait for is ?wait=commit");
       const std::array messages = {route.destination().router.Split(MessageOf(request, waits))};
       const Pieces& message = messages[0];
       int64_t rows = 0;
       for (const Piece& piece : message) rows += piece.rows;
       Json accepted = {{"accepted", true}, {"rows", rows}};
       if (message.empty()) {
-        const AppendResult nothing{.table = Format("{}.{}", Join(route.config().space, "."), route.config().table.parts[0].text)};
-        return waits ? ServerReply{.body = ReplyJson(nothing, call())} : ServerReply{202, ToString(accepted)};
+        const AppendResult nothing{.table = Format("{}.{}", Join(route.config().space, "."),
+                                                   route.config().table.parts[0].text)};
+        return waits ? ServerReply{.body = ReplyJson(nothing, call())}
+                     : ServerReply{202, ToString(accepted)};
       }
 
       status = 503;
       const auto arrival = std::chrono::steady_clock::now();
       std::span<const Pieces> unstored = messages;
       const Route::Ticket ticket = route.Add(unstored);
-      metrics_.Record(kAcknowledgement, {{"route", route.config().name}}, Seconds(std::chrono::steady_clock::now() - arrival).count());
+      metrics_.Record(kAcknowledgement, {{"route", route.config().name}},
+                      Seconds(std::chrono::steady_clock::now() - arrival).count());
 
       status = 422;
-      if (ticket.receipt.differs) Fail(kInvalid, "this Idempotency-Key came before with other rows; these were not taken");
+      if (ticket.receipt.differs)
+        Fail(kInvalid, "this Idempotency-Key came before with other rows; these were not taken");
       if (ticket.receipt.is_repeat) accepted["duplicate"] = true;
       if (!waits || waiters_ >= kMostWaiters) return {202, ToString(accepted)};
       ++waiters_;
@@ -143,7 +159,8 @@ class Service {
   }
 
   Piece MessageOf(const ServerRequest& request, bool waits) const {
-    Piece message{.is_key = request.headers.contains("idempotency-key"), .json = request.read_body(kMostBodyBytes)};
+    Piece message{.is_key = request.headers.contains("idempotency-key"),
+                  .json = request.read_body(kMostBodyBytes)};
     message.arrived_ms = runtime_.NowMs();
     if (message.is_key) {
       const std::string& key = request.headers.at("idempotency-key");
@@ -157,7 +174,10 @@ class Service {
   }
 
   double LagSeconds(const Spool::Backlog& backlog) const {
-    return backlog.batches == 0 ? 0 : static_cast<double>(std::max<int64_t>(runtime_.NowMs() - backlog.since_ms, 0)) / 1000;
+    return backlog.batches == 0
+               ? 0
+               : static_cast<double>(std::max<int64_t>(runtime_.NowMs() - backlog.since_ms, 0)) /
+                     1000;
   }
 
   ServerReply Health(bool tells_all) {
@@ -171,16 +191,20 @@ class Service {
                                     {"lagSeconds", LagSeconds(status.backlog)},
                                     {"deadLetters", route.destination().letters.List().size()}};
       if (!status.error.empty()) entry["error"] = status.error;
-      if (subscribers_.contains(name)) entry["mqtt"] = subscribers_.at(name).is_subscribed() ? "connected" : "connecting";
+      if (subscribers_.contains(name))
+        entry["mqtt"] = subscribers_.at(name).is_subscribed() ? "connected" : "connecting";
     }
     Json health = {{"status", is_healthy ? "ok" : "failing"}};
     if (tells_all) health["routes"] = routes;
-    return {.status = is_healthy ? 200 : 503, .body = health.dump(-1, ' ', false, Json::error_handler_t::replace)};
+    return {.status = is_healthy ? 200 : 503,
+            .body = health.dump(-1, ' ', false, Json::error_handler_t::replace)};
   }
 
   ServerReply Metrics() {
     for (auto& [name, route] : routes_) {
-      const auto set = [&](const Metric& gauge, auto value) { metrics_.Record(gauge, {{"route", name}}, static_cast<double>(value)); };
+      const auto set = [&](const Metric& gauge, auto value) {
+        metrics_.Record(gauge, {{"route", name}}, static_cast<double>(value));
+      };
       const Route::Status status = route.status();
       set(kLag, LagSeconds(status.backlog));
       set(kSpoolRows, status.backlog.rows);
@@ -208,14 +232,16 @@ void Serve(const IngestConfig& config, const std::function<void(const std::strin
   constexpr int kThreads = 16;
   ConcurrentFor(config.routes.size(), kThreads, [&](size_t i) { CheckCatalog(config.routes[i]); });
   Service service(config);
-  ServeHttp(config.listen,
-            {.answer = [&](const ServerRequest& request) { return service.Answer(request); },
-             .refuse = [&](const Refusal& refusal) { return service.Failure(refusal.status, refusal); },
-             .on_listening = [&](const std::string& url) {
-               service.Start();
-               log(Format("taking rows at {}/v1/routes/NAME/rows", url));
-             },
-             .on_stopping = [&] { service.Flush(); }});
+  ServeHttp(
+      config.listen,
+      {.answer = [&](const ServerRequest& request) { return service.Answer(request); },
+       .refuse = [&](const Refusal& refusal) { return service.Failure(refusal.status, refusal); },
+       .on_listening =
+           [&](const std::string& url) {
+             service.Start();
+             log(Format("taking rows at {}/v1/routes/NAME/rows", url));
+           },
+       .on_stopping = [&] { service.Flush(); }});
   service.Drain();
 }
 

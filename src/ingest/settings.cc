@@ -20,14 +20,19 @@ std::string Normalized(std::string_view name) {
 }  // namespace
 
 Setting::Setting(const YAML::Node& node, std::string file, std::string name, int line)
-    : node_(node), file_(std::move(file)), name_(std::move(name)), line_(line), is_given_(!node.IsNull()) {}
+    : node_(node),
+      file_(std::move(file)),
+      name_(std::move(name)),
+      line_(line),
+      is_given_(!node.IsNull()) {}
 
 Setting Setting::FromFile(const std::string& path) {
   try {
     return {YAML::Load(File::ForReading(path).ReadRest()), path, "the configuration", 1};
   } catch (const YAML::Exception& error) {
     const bool in_braces = error.msg.find("flow") != std::string::npos;
-    Fail(kInvalid, "{}, line {}: this is not YAML ({}){}", path, error.mark.line + 1, Split(error.msg, ':')[0],
+    Fail(kInvalid, "{}, line {}: this is not YAML ({}){}", path, error.mark.line + 1,
+         Split(error.msg, ':')[0],
          in_braces ? "; within braces, a value with braces needs quotes" : "");
   }
 }
@@ -54,13 +59,15 @@ std::string Setting::Text(std::string_view fallback) const {
 
 std::string Setting::OneOf(const Strings& words, std::string_view fallback) const {
   std::string word = Lower(Text(fallback));
-  if (is_given_ && std::ranges::count(words, word) == 0) Refuse(Format("must be one of: {}", Join(words, ", ")));
+  if (is_given_ && std::ranges::count(words, word) == 0)
+    Refuse(Format("must be one of: {}", Join(words, ", ")));
   return word;
 }
 
 bool Setting::Flag(bool fallback) const {
   bool flag = fallback;
-  if (is_given_ && !YAML::convert<bool>::decode(YAML::Node(Lower(Text())), flag)) Refuse("must be true or false");
+  if (is_given_ && !YAML::convert<bool>::decode(YAML::Node(Lower(Text())), flag))
+    Refuse("must be true or false");
   return flag;
 }
 
@@ -69,20 +76,23 @@ int64_t Setting::Count(int64_t fallback, int64_t least, int64_t most) const {
   std::string digits = Text();
   std::erase(digits, '_');
   const std::optional<int64_t> count = ParseNumber<int64_t>(digits);
-  if (!count || *count < least || *count > most) Refuse(Format("must be a whole number from {} to {}", least, most));
+  if (!count || *count < least || *count > most)
+    Refuse(Format("must be a whole number from {} to {}", least, most));
   return *count;
 }
 
 int64_t Setting::Bytes(int64_t fallback, int64_t most) const {
   static const std::map<std::string, double> kUnits = {
-      {"", 1},     {"b", 1},        {"kb", 1e3},     {"mb", 1e6},     {"gb", 1e9},
+      {"", 1},      {"b", 1},        {"kb", 1e3},     {"mb", 1e6},     {"gb", 1e9},
       {"tb", 1e12}, {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}};
   if (!is_given_) return fallback;
   std::string text = Lower(Text());
   std::erase_if(text, [](char c) { return c == '_' || c == ' '; });
   const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
   const auto unit = kUnits.find(text.substr(digits));
-  const double bytes = unit == kUnits.end() ? 0 : ParseNumber<double>(text.substr(0, digits)).value_or(0) * unit->second;
+  const double bytes = unit == kUnits.end()
+                           ? 0
+                           : ParseNumber<double>(text.substr(0, digits)).value_or(0) * unit->second;
   if (bytes < 1 || bytes > static_cast<double>(most))
     Refuse(Format("must be a size such as 64MiB, of at most {}GiB", most / kMiB / 1024));
   return std::llround(bytes);
@@ -131,7 +141,8 @@ Properties Setting::Flattened() const {
       if (value) properties[key] = value.Text();
       continue;
     }
-    for (const auto& [name, member] : value.Members()) members.emplace_back(Format("{}.{}", key, name), member);
+    for (const auto& [name, member] : value.Members())
+      members.emplace_back(Format("{}.{}", key, name), member);
   }
   return properties;
 }

@@ -41,14 +41,16 @@ class Spool::Turn {
   Lock& lock_;
 };
 
-Spool::Spool(std::string directory, const RouteConfig& route, const DeadLetters& letters, Runtime& runtime)
+Spool::Spool(std::string directory, const RouteConfig& route, const DeadLetters& letters,
+             Runtime& runtime)
     : directory_(MadeDirectory(std::move(directory))),
       route_(route),
       letters_(letters),
       runtime_(runtime),
       keys_(Child(directory_, "keys")),
       next_id_{.number = keys_.newest_batch() + 1, .epoch = runtime.Random()} {
-  for (const LetterId& letter : letters_.All()) next_id_.number = std::max(next_id_.number, letter.number + 1);
+  for (const LetterId& letter : letters_.All())
+    next_id_.number = std::max(next_id_.number, letter.number + 1);
   Recover();
 }
 
@@ -59,15 +61,18 @@ void Spool::Recover() {
     const File file(PathOf(id), O_WRONLY);
     // No batch is begun before the one before it is synced.
     if (records.torn_from && id == found.back()) {
-      runtime_.Warn(Format("{} ends in {} bytes of a write that was never finished, which are cut off", PathOf(id),
-                           file.Size() - *records.torn_from));
+      runtime_.Warn(
+          Format("{} ends in {} bytes of a write that was never finished, which are cut off",
+                 PathOf(id), file.Size() - *records.torn_from));
       file.Truncate(*records.torn_from);
       records.pieces.pop_back();
     }
     if (id == found.back()) file.Sync();
-    if (!batches_.empty() && id.epoch == batches_.back().id.epoch && id.number != batches_.back().id.number + 1)
+    if (!batches_.empty() && id.epoch == batches_.back().id.epoch &&
+        id.number != batches_.back().id.number + 1)
       runtime_.Warn(Format("the spool has lost the batch before {}", PathOf(id)));
-    Batch& batch = batches_.emplace_back(Batch{.id = id, .bytes = file.Size(), .since_ms = runtime_.NowMs()});
+    Batch& batch =
+        batches_.emplace_back(Batch{.id = id, .bytes = file.Size(), .since_ms = runtime_.NowMs()});
     for (const Piece& piece : records.pieces) {
       batch.rows += piece.rows;
       if (!piece.is_damaged) batch.since_ms = std::min(batch.since_ms, piece.arrived_ms);
@@ -84,7 +89,7 @@ std::string Spool::PathOf(BatchId batch) const { return Child(directory_, FileNa
 
 bool Spool::IsFull() const { return bytes_ + letters_.Bytes() >= route_.max_spool_bytes; }
 
-Spool::Receipt Spool::Add(std::span<const Pieces> messages) {
+Spool::Receipt Spool::Add(std::span<const Pieces>& messages) {
   Request request{.messages = messages};
   Lock lock(mutex_);
   waiting_.push_back(&request);
@@ -101,52 +106,46 @@ Spool::Receipt Spool::Add(std::span<const Pieces> messages) {
   return request.receipt;
 }
 
-// One sync serves as many requests as fit into the open batch.
+// One sync serves as many messages as fit into the open batch.
 void Spool::Write(std::span<Request* const> requests) {
+  std::vector<Request*> unsynced;  // Once for each message.
   std::string records;
   int64_t rows = 0;
   std::map<std::string_view, const Piece*> keyed;
-  size_t first_unsynced = 0;
-  const auto open_batch = [&] {
-    const Lock lock(mutex_);
-    if (!is_open_) file_.reset();
-    return is_open_ ? batches_.back() : Batch{.id = next_id_};
-  };
-  Batch batch = open_batch();
+  Batch batch;
   const auto sync = [&] {
     keys_.Reserve(std::ssize(keyed));
-    if (!records.empty()) Append(records, std::exchange(rows, 0));
-    for (const auto& [tag, piece] : keyed) keys_.Add(*piece, batch.id);
-    records.clear();
-    keyed.clear();
-    batch = open_batch();
+    if (!records.empty()) Append(std::exchange(records, {}), std::exchange(rows, 0));
+    for (const auto& [tag, piece] : std::exchange(keyed, {})) keys_.Add(*piece, batch.id);
+    for (Request* request : std::exchange(unsynced, {}))
+      request->messages = request->messages.subspan(1);
+    const Lock lock(mutex_);
+    batch = is_open_ ? batches_.back() : Batch{.id = next_id_};
   };
   try {
-    for (size_t i = 0; i < requests.size(); ++i) {
-      for (const Pieces& message : requests[i]->messages) {
-        const Piece& first = message.at(0);
-        if (first.is_key && keyed.contains(first.tag)) {
+    sync();
+    for (Request* request : requests) {
+      for (const Pieces& message : std::span(request->messages)) {
+        const Piece* key = !message.empty() && message[0].is_key ? message.data() : nullptr;
+        if ((key != nullptr && keyed.contains(key->tag)) ||
+            batch.rows + rows >= route_.buffer.rows ||
+            batch.bytes + std::ssize(records) >= route_.buffer.bytes)
           sync();
-          first_unsynced = i;
+        unsynced.push_back(request);
+        request->receipt = {.batch = batch.id};
+        if (const RecentKeys::Slot* known = key != nullptr ? keys_.Find(key->tag) : nullptr) {
+          request->receipt = {known->batch, true, known->checksum != key->checksum};
+        } else if (!message.empty()) {
+          AppendRecord(message, FileNameOf(batch.id), records);
+          if (key != nullptr) keyed[key->tag] = key;
+          for (const Piece& piece : message) rows += piece.rows;
         }
-        if (const RecentKeys::Slot* known = first.is_key ? keys_.Find(first.tag) : nullptr) {
-          requests[i]->receipt = {known->batch, true, known->checksum != first.checksum};
-          continue;
-        }
-        if (batch.rows >= route_.buffer.rows || batch.bytes + std::ssize(records) >= route_.buffer.bytes) {
-          sync();
-          first_unsynced = i;
-        }
-        requests[i]->receipt = {.batch = batch.id};
-        AppendRecord(message, FileNameOf(batch.id), records);
-        if (first.is_key) keyed[first.tag] = &first;
-        for (const Piece& piece : message) rows += piece.rows, batch.rows += piece.rows;
       }
     }
     sync();
   } catch (const std::exception&) {
-    for (Request* request : requests.subspan(first_unsynced)) {
-      if (!request->receipt.is_repeat) request->failure = std::current_exception();
+    for (Request* request : requests) {
+      if (!request->messages.empty()) request->failure = std::current_exception();
     }
   }
 }
@@ -211,7 +210,8 @@ std::optional<BatchId> Spool::Next(int64_t patience_ms) {
   Lock lock(mutex_);
   const auto has_closed = [&] { return std::ssize(batches_) > (is_open_ ? 1 : 0); };
   if (!has_closed() && !is_flushing_) {
-    const int64_t left_ms = is_open_ ? route_.buffer.age_ms - (runtime_.SteadyMs() - opened_ms_) : patience_ms;
+    const int64_t left_ms =
+        is_open_ ? route_.buffer.age_ms - (runtime_.SteadyMs() - opened_ms_) : patience_ms;
     batches_changed_.wait_for(lock, milliseconds(std::min(left_ms, patience_ms)));
   }
   if (!has_closed()) CloseIfOfAge(lock);

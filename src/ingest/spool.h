@@ -31,11 +31,12 @@ class Spool {
   };
 
   // Cuts a torn tail, and closes the batches that there are.
-  Spool(std::string directory, const RouteConfig& route, const DeadLetters& letters, Runtime& runtime);
+  Spool(std::string directory, const RouteConfig& route, const DeadLetters& letters,
+        Runtime& runtime);
 
-  // Returns once all of the messages are synced, with the last one's receipt. After a failure, none
-  // of those with a key has been taken. Callers that come during one sync share the next.
-  Receipt Add(std::span<const Pieces> messages);
+  // Returns once all of the messages are synced, with the last one's receipt. A failure leaves in
+  // `messages` those that were not taken. Callers that come during one sync share the next.
+  Receipt Add(std::span<const Pieces>& messages);
 
   // Waits a while for a closed batch, and gives the oldest. Only now does age close one, so that an
   // outage leaves full batches.
@@ -59,7 +60,7 @@ class Spool {
     int64_t since_ms = 0;
   };
   struct Request {
-    std::span<const Pieces> messages;
+    std::span<const Pieces>& messages;
     Receipt receipt;
     std::exception_ptr failure;
     bool is_done = false;

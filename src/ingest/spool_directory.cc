@@ -23,9 +23,11 @@ SpoolDirectory::SpoolDirectory(const std::string& path, std::optional<File> lock
     : path_(Absolute(path)), lock_(std::move(lock)) {
   const std::string file = Child(path_, "format");
   const Strings words = Split(Trim(File::ForReading(file).ReadRest()), ' ');
-  if (words.size() < 3 || words[0] != "calve-spool") Fail(kCorrupt, "{} is damaged, or not calve's", file);
+  if (words.size() < 3 || words[0] != "calve-spool")
+    Fail(kCorrupt, "{} is damaged, or not calve's", file);
   if (ParseNumber<int>(words[1]) != kVersion)
-    Fail(kUnsupported, "the spool {} has format version {}, and needs a newer calve", path_, words[1]);
+    Fail(kUnsupported, "the spool {} has format version {}, and needs a newer calve", path_,
+         words[1]);
   id_ = words[2];
 }
 
@@ -34,7 +36,8 @@ SpoolDirectory SpoolDirectory::Own(const std::string& path, Runtime& runtime) {
   File lock(Child(path, "lock"), O_RDWR | O_CREAT);
   // An owner that was just killed takes a moment to let go.
   for (int tries = 0; !lock.TryLock(); ++tries) {
-    if (tries == 20) Fail(kInvalid, "the spool {} is in use by another calve ingest", Absolute(path));
+    if (tries == 20)
+      Fail(kInvalid, "the spool {} is in use by another calve ingest", Absolute(path));
     runtime.SleepMs(50);
   }
   if (const std::string file = Child(path, "format"); !Exists(file))
@@ -42,9 +45,9 @@ SpoolDirectory SpoolDirectory::Own(const std::string& path, Runtime& runtime) {
   return {path, std::move(lock)};
 }
 
-SpoolDirectory SpoolDirectory::Visit(const std::string& path) {
-  if (!Exists(Child(path, "format"))) Fail(kNoSuchFile, "there is no spool in {} yet", Absolute(path));
-  return {path, std::nullopt};
+std::optional<SpoolDirectory> SpoolDirectory::Visit(const std::string& path) {
+  if (!Exists(Child(path, "format"))) return std::nullopt;
+  return SpoolDirectory(path, std::nullopt);
 }
 
 Strings SpoolDirectory::Routes() const { return NamesIn(Child(path_, "routes")); }
@@ -53,15 +56,19 @@ std::string SpoolDirectory::DirectoryOf(const std::string& route) const {
   return Child(Child(path_, "routes"), route);
 }
 
-std::string FileNameOf(BatchId batch) { return Format("{:012}-{:020}.batch", batch.number, batch.epoch); }
+std::string FileNameOf(BatchId batch) {
+  return Format("{:012}-{:020}.batch", batch.number, batch.epoch);
+}
 
 std::vector<BatchId> BatchesIn(const std::string& route_directory) {
   std::vector<BatchId> batches;
   for (const std::string& name : NamesIn(route_directory, ".batch")) {
     const Strings parts = Split(Split(name, '.')[0], '-');
-    batches.push_back({ParseNumber<uint64_t>(parts[0]).value_or(0), ParseNumber<uint64_t>(parts.back()).value_or(0)});
+    batches.push_back({ParseNumber<uint64_t>(parts[0]).value_or(0),
+                       ParseNumber<uint64_t>(parts.back()).value_or(0)});
     if (FileNameOf(batches.back()) != name)
-      Fail(kCorrupt, "{} does not have the name of a batch; move it out of the spool", Child(route_directory, name));
+      Fail(kCorrupt, "{} does not have the name of a batch; move it out of the spool",
+           Child(route_directory, name));
   }
   return batches;
 }

@@ -12,8 +12,8 @@ class SpoolDirectory {
  public:
   // Creates it if need be, and keeps any other service out.
   static SpoolDirectory Own(const std::string& path, Runtime& runtime);
-  // For the dead letters, which the owner leaves alone.
-  static SpoolDirectory Visit(const std::string& path);
+  // For the dead letters, which the owner leaves alone. Nothing if there is no spool yet.
+  static std::optional<SpoolDirectory> Visit(const std::string& path);
 
   // Tells it from other spools that feed the same tables.
   const std::string& id() const { return id_; }

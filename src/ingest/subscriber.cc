@@ -9,7 +9,8 @@ namespace {
 // Every broker takes an id of up to 23 letters and digits.
 MqttOptions OptionsOf(const RouteConfig& route, const std::string& spool_id) {
   MqttOptions options = route.mqtt.value();
-  if (options.client_id.empty()) options.client_id = Format("calve{}{:08x}", spool_id, Crc32(route.name));
+  if (options.client_id.empty())
+    options.client_id = Format("calve{}{:08x}", spool_id, Crc32(route.name));
   return options;
 }
 
@@ -34,9 +35,11 @@ void Subscriber::Run() {
     } catch (const std::exception& error) {
       if (client) TryToCleanUp([&] { client->Disconnect(); });
       CheckInterrupt();
-      if (is_subscribed_.exchange(false) || !backoff) backoff.emplace(runtime_, 200, 3000), complaint.clear();
+      if (is_subscribed_.exchange(false) || !backoff)
+        backoff.emplace(runtime_, 200, 3000), complaint.clear();
       if (std::exchange(complaint, error.what()) != error.what())
-        runtime_.Warn(Format("route '{}' will connect again, as {}", route_.config().name, complaint));
+        runtime_.Warn(
+            Format("route '{}' will connect again, as {}", route_.config().name, complaint));
     }
     for (int64_t left_ms = backoff->NextMs(); left_ms >= 0; left_ms -= kInterruptInterval.count()) {
       runtime_.SleepMs(kInterruptInterval.count());
@@ -61,7 +64,9 @@ void Subscriber::Listen(MqttClient& client) {
 
 // A publisher cannot be told what is wrong, so its message is kept with the reason.
 Pieces Subscriber::Sorted(MqttMessage message) {
-  Piece piece{.arrived_ms = runtime_.NowMs(), .topic = std::move(message.topic), .json = std::move(message.payload)};
+  Piece piece{.arrived_ms = runtime_.NowMs(),
+              .topic = std::move(message.topic),
+              .json = std::move(message.payload)};
   try {
     return route_.destination().router.Split(piece);
   } catch (const Error& error) {
@@ -71,14 +76,16 @@ Pieces Subscriber::Sorted(MqttMessage message) {
 }
 
 // While the spool refuses them, nothing more is read, and the broker keeps the rest.
-void Subscriber::Store(std::span<const Pieces> messages, const std::vector<uint16_t>& ids, MqttClient& client) {
+void Subscriber::Store(std::span<const Pieces> messages, const std::vector<uint16_t>& ids,
+                       MqttClient& client) {
   for (bool has_warned = false; !messages.empty();) {
     const auto first = ids.end() - std::ssize(messages);
     try {
       route_.Add(messages);
     } catch (const Error& error) {
       if (!std::exchange(has_warned, true))
-        runtime_.Warn(Format("route '{}' takes no messages for now: {}", route_.config().name, error.what()));
+        runtime_.Warn(
+            Format("route '{}' takes no messages for now: {}", route_.config().name, error.what()));
     }
     std::vector<uint16_t> stored(first, ids.end() - std::ssize(messages));
     std::erase(stored, 0);

@@ -17,7 +17,8 @@ class Subscriber {
   void Run();
   void Listen(MqttClient& client);
   Pieces Sorted(MqttMessage message);
-  void Store(std::span<const Pieces> messages, const std::vector<uint16_t>& ids, MqttClient& client);
+  void Store(std::span<const Pieces> messages, const std::vector<uint16_t>& ids,
+             MqttClient& client);
 
   Route& route_;
   Runtime& runtime_;

@@ -31,7 +31,8 @@ void Upkeep::Run() {
     for (auto& [table, wear] : tables_) {
       const bool is_worn = wear.commits >= (wear.is_behind ? kCommitsWhenBehind : kCommits);
       // Earlier runs of the service, or a slow trickle, may have left small files too.
-      const bool is_overdue = !wear.tended_ms || runtime.SteadyMs() - *wear.tended_ms > kLongestWaitMs;
+      const bool is_overdue =
+          !wear.tended_ms || runtime.SteadyMs() - *wear.tended_ms > kLongestWaitMs;
       if (!is_worn && (wear.commits == 0 || wear.is_behind || !is_overdue)) continue;
       wear = {.tended_ms = runtime.SteadyMs()};
       lock.unlock();
@@ -50,7 +51,8 @@ void Upkeep::Tend(const TableName& name, int fewest_files) {
     if (route.expiry) ExpireSnapshots(*catalog, table, *route.expiry);
   } catch (const std::exception& error) {
     CheckInterrupt();
-    destination_.runtime.Warn(Format("the upkeep of '{}' is put off: {}", name.ToString(), error.what()));
+    destination_.runtime.Warn(
+        Format("the upkeep of '{}' is put off: {}", name.ToString(), error.what()));
   }
 }
 

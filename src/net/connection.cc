@@ -11,11 +11,17 @@
 namespace calve {
 
 Connection::Connection(std::string_view service, const std::string& host,
-                       const NetworkOptions& options)
+                       const NetworkOptions& options, bool with_tls)
     : where_(Format("{} at {}", service, host)),
       silence_timeout_ms_(options.silence_timeout_ms),
       curl_(curl_easy_init(), curl_easy_cleanup) {
-  curl_easy_setopt(curl_.get(), CURLOPT_URL, ("http://" + host).c_str());
+  curl_easy_setopt(curl_.get(), CURLOPT_URL, ((with_tls ? "https://" : "http://") + host).c_str());
+  curl_easy_setopt(curl_.get(), CURLOPT_SSL_ENABLE_ALPN, 0L);
+  for (const auto& [option, file] : {std::pair{CURLOPT_CAINFO, options.ca_bundle},
+                                     {CURLOPT_SSLCERT, options.client_certificate},
+                                     {CURLOPT_SSLKEY, options.client_key}}) {
+    if (!file.empty()) curl_easy_setopt(curl_.get(), option, file.c_str());
+  }
   curl_easy_setopt(curl_.get(), CURLOPT_PROXY, "");
   curl_easy_setopt(curl_.get(), CURLOPT_CONNECT_ONLY, 1L);
   curl_easy_setopt(curl_.get(), CURLOPT_NOSIGNAL, 1L);
@@ -36,23 +42,35 @@ void Connection::Send(std::string_view bytes) {
   }
 }
 
+bool Connection::ReceiveSome() {
+  received_.erase(0, std::exchange(taken_, 0));
+  std::array<char, 16384> block{};
+  size_t count = 0;
+  const CURLcode code = curl_easy_recv(curl_.get(), block.data(), block.size(), &count);
+  if (code != CURLE_AGAIN && count == 0) Fail(kUnavailable, "the connection to {} broke", where_);
+  received_.append(block.data(), count);
+  return count > 0;
+}
+
 std::string Connection::Receive(size_t size) {
   while (received_.size() - taken_ < size) {
-    received_.erase(0, std::exchange(taken_, 0));
-    std::array<char, 16384> block{};
-    size_t count = 0;
-    const CURLcode code = curl_easy_recv(curl_.get(), block.data(), block.size(), &count);
-    if (code != CURLE_AGAIN && count == 0) Fail(kUnavailable, "the connection to {} broke", where_);
-    if (code == CURLE_AGAIN) WaitFor(POLLIN);
-    received_.append(block.data(), count);
+    if (!ReceiveSome()) WaitFor(POLLIN);
   }
   return received_.substr(std::exchange(taken_, taken_ + size), size);
 }
 
-void Connection::WaitFor(short events) {
+bool Connection::HasData(std::chrono::milliseconds patience) {
+  return taken_ < received_.size() || ReceiveSome() || (Poll(POLLIN, patience) && ReceiveSome());
+}
+
+bool Connection::Poll(short events, std::chrono::milliseconds patience) {
   pollfd socket{.events = events};
   curl_easy_getinfo(curl_.get(), CURLINFO_ACTIVESOCKET, &socket.fd);
-  for (int64_t waited = 0; poll(&socket, 1, kInterruptInterval.count()) <= 0;) {
+  return poll(&socket, 1, static_cast<int>(patience.count())) > 0;
+}
+
+void Connection::WaitFor(short events) {
+  for (int64_t waited = 0; !Poll(events, kInterruptInterval);) {
     CheckInterrupt();
     waited += kInterruptInterval.count();
     if (waited < silence_timeout_ms_) continue;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -12,13 +13,18 @@ namespace calve {
 class Connection {
  public:
   // `service` is how messages call the server, and `host` has the port.
-  Connection(std::string_view service, const std::string& host, const NetworkOptions& options);
+  Connection(std::string_view service, const std::string& host, const NetworkOptions& options,
+             bool with_tls = false);
 
   void Send(std::string_view bytes);
   // Exactly so many bytes.
   std::string Receive(size_t size);
+  // Whether any have come, or do within that time.
+  bool HasData(std::chrono::milliseconds patience);
 
  private:
+  bool ReceiveSome();
+  bool Poll(short events, std::chrono::milliseconds patience);
   void WaitFor(short events);
 
   std::string where_;

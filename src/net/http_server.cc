@@ -212,6 +212,14 @@ void AllowManyFiles() {
 
 }  // namespace
 
+std::string CredentialOf(const ServerRequest& request, std::string_view scheme) {
+  const std::string header = GetText(request.headers, "authorization");
+  const size_t space = std::min(header.find(' '), header.size());
+  return EqualsIgnoringCase(header.substr(0, space), scheme)
+             ? std::string(Trim(header.substr(space)))
+             : "";
+}
+
 void ServeHttp(const ListenOptions& options, const HttpService& service) {
   AllowManyFiles();
   Work work;

@@ -30,6 +30,9 @@ struct ServerRequest {
   std::function<std::string(size_t most_bytes)> read_body;
 };
 
+// What follows this scheme in the Authorization header, or nothing.
+std::string CredentialOf(const ServerRequest& request, std::string_view scheme);
+
 struct ServerReply {
   int status = 200;
   std::string body;

@@ -33,10 +33,14 @@ std::optional<int> ServerKeepAlive(std::string_view properties) {
     const auto id = in.Fixed<uint8_t>();
     if (id == kServerKeepAlive) return TakeTwoBytes(in);
     if (id == 0x26) TakeSized(in);  // A user property is two texts.
-    if (id == kSessionExpiry || id == 0x27) in.Take(4);
-    else if (id == kReceiveMaximum || id == 0x22) in.Take(2);
-    else if (id >= 0x24 && id != 0x26) in.Take(1);
-    else TakeSized(in);
+    if (id == kSessionExpiry || id == 0x27)
+      in.Take(4);
+    else if (id == kReceiveMaximum || id == 0x22)
+      in.Take(2);
+    else if (id >= 0x24 && id != 0x26)
+      in.Take(1);
+    else
+      TakeSized(in);
   }
   return std::nullopt;
 }
@@ -61,17 +65,23 @@ std::string Explained(uint8_t code) {
 
 bool IsTopicFilter(std::string_view filter) {
   const Strings levels = Split(filter, '/');
-  return !filter.empty() && filter.size() <= UINT16_MAX && std::ranges::all_of(levels, [&](const std::string& level) {
-    return level == "+" || (level == "#" && &level == &levels.back()) || level.find_first_of("+#") == std::string::npos;
-  });
+  return !filter.empty() && filter.size() <= UINT16_MAX &&
+         std::ranges::all_of(levels, [&](const std::string& level) {
+           return level == "+" || (level == "#" && &level == &levels.back()) ||
+                  level.find_first_of("+#") == std::string::npos;
+         });
 }
 
 MqttClient::MqttClient(const MqttOptions& options, Runtime& runtime)
-    : options_(options), runtime_(runtime), keep_alive_ms_(int64_t{options.keep_alive_seconds} * 1000) {
+    : options_(options),
+      runtime_(runtime),
+      keep_alive_ms_(int64_t{options.keep_alive_seconds} * 1000) {
   try {
     if (!Connect()) {
       is_version_5_ = false;
-      if (!Connect()) Fail(kUnavailable, "the broker at {} hung up; check whether it needs mqtts://", options_.host);
+      if (!Connect())
+        Fail(kUnavailable, "the broker at {} hung up; check whether it needs mqtts://",
+             options_.host);
     }
   } catch (const Error& error) {
     if (error.kind() != kCorrupt) throw;
@@ -82,15 +92,18 @@ MqttClient::MqttClient(const MqttOptions& options, Runtime& runtime)
 
 // False if the broker may not know the version.
 bool MqttClient::Connect() {
-  connection_.emplace("the broker", options_.host, NetworkOptions(options_.network, ""), options_.is_secure);
+  connection_.emplace("the broker", options_.host, NetworkOptions(options_.network, ""),
+                      options_.is_secure);
   const bool has_user = !options_.username.empty();
   const bool has_password = has_user && !options_.password.empty();
   std::string body = Sized("MQTT");
   body += static_cast<char>(is_version_5_ ? 5 : 4);
-  body += static_cast<char>((has_user ? 0x80 : 0) | (has_password ? 0x40 : 0));  // And no clean start.
+  body +=
+      static_cast<char>((has_user ? 0x80 : 0) | (has_password ? 0x40 : 0));  // And no clean start.
   body += TwoBytes(options_.keep_alive_seconds);
   if (is_version_5_) {
-    const std::string properties = char{kSessionExpiry} + BigEndianBytes(UINT32_MAX, 4) + char{kReceiveMaximum} + TwoBytes(UINT16_MAX);
+    const std::string properties = char{kSessionExpiry} + BigEndianBytes(UINT32_MAX, 4) +
+                                   char{kReceiveMaximum} + TwoBytes(UINT16_MAX);
     AppendVarint(body, properties.size());
     body += properties;
   }
@@ -110,8 +123,10 @@ bool MqttClient::Connect() {
   is_resumed_ = (in.Fixed<uint8_t>() & 1) != 0;
   const auto code = in.Fixed<uint8_t>();
   if (is_version_5_ && (code == 0x01 || code == 0x84)) return false;
-  if (code != 0) Fail(kDenied, "the broker at {} refused the connection: {}", options_.host, Explained(code));
-  if (const int seconds = ServerKeepAlive(TakeProperties(in)).value_or(0); seconds > 0) keep_alive_ms_ = int64_t{seconds} * 1000;
+  if (code != 0)
+    Fail(kDenied, "the broker at {} refused the connection: {}", options_.host, Explained(code));
+  if (const int seconds = ServerKeepAlive(TakeProperties(in)).value_or(0); seconds > 0)
+    keep_alive_ms_ = int64_t{seconds} * 1000;
   return true;
 }
 
@@ -120,7 +135,8 @@ void MqttClient::Subscribe() {
   std::string body = TwoBytes(1);
   if (is_version_5_) body += '\0';
   for (const std::string& topic : options_.topics)
-    body += Sized(topic) + static_cast<char>(options_.qos | (is_version_5_ ? kRetainedOnlyIfNew : 0));
+    body +=
+        Sized(topic) + static_cast<char>(options_.qos | (is_version_5_ ? kRetainedOnlyIfNew : 0));
   Send(kSubscribe | 2, body);
 }
 
@@ -136,7 +152,8 @@ MqttClient::Packet MqttClient::ReadPacket() {
   const uint8_t first = next_byte();
   size_t size = 0;
   for (int shift = 0, byte = 0x80; byte >= 0x80; shift += 7) {
-    if (shift > 21) Fail(kCorrupt, "the broker at {} sent a packet with a wrong size", options_.host);
+    if (shift > 21)
+      Fail(kCorrupt, "the broker at {} sent a packet with a wrong size", options_.host);
     byte = next_byte();
     size |= static_cast<size_t>(byte & 0x7F) << shift;
   }
@@ -159,13 +176,17 @@ void MqttClient::Handle(const Packet& packet, std::vector<MqttMessage>& messages
     for (const std::string& topic : options_.topics) {
       const auto granted = in.Fixed<uint8_t>();
       if (granted >= 0x80)
-        Fail(kDenied, "the broker at {} refused the topic '{}': {}", options_.host, topic, Explained(granted));
-      if (granted < options_.qos) runtime_.Warn(Format("the broker gives '{}' only QoS 0, which can lose messages", topic));
+        Fail(kDenied, "the broker at {} refused the topic '{}': {}", options_.host, topic,
+             Explained(granted));
+      if (granted < options_.qos)
+        runtime_.Warn(Format("the broker gives '{}' only QoS 0, which can lose messages", topic));
     }
     is_subscribed_ = true;
   } else if (kind == kPublish) {
     const int qos = (packet.kind_and_flags >> 1) & 3;
-    if (qos > 1) Fail(kUnavailable, "the session at {} has a subscription of QoS 2; use another client_id", options_.host);
+    if (qos > 1)
+      Fail(kUnavailable, "the session at {} has a subscription of QoS 2; use another client_id",
+           options_.host);
     MqttMessage& message = messages.emplace_back(std::string(TakeSized(in)));
     if (qos == 1) message.id = TakeTwoBytes(in);
     TakeProperties(in);
@@ -179,9 +200,11 @@ void MqttClient::Handle(const Packet& packet, std::vector<MqttMessage>& messages
 
 std::vector<MqttMessage> MqttClient::Receive() {
   constexpr size_t kMostMessages = 5000;
+  if (failure_) throw Error(*failure_);
   std::vector<MqttMessage> messages;
   int64_t bytes = 0;
-  for (auto wait = kInterruptInterval; bytes < 4 * kMiB && messages.size() < kMostMessages; wait = {}) {
+  for (auto wait = kInterruptInterval; bytes < 4 * kMiB && messages.size() < kMostMessages;
+       wait = {}) {
     try {
       if (!connection_->HasData(wait)) break;
       const Packet packet = ReadPacket();
@@ -189,8 +212,9 @@ std::vector<MqttMessage> MqttClient::Receive() {
       bytes += std::ssize(packet.body);
       Handle(packet, messages);
     } catch (const Error& error) {
-      // What came before a break is still good, and the next call meets the break again.
-      if (messages.empty() || error.kind() != kUnavailable || messages.back().payload.empty()) throw;
+      // What came before the break is still good.
+      if (messages.empty() || error.kind() != kUnavailable) throw;
+      failure_ = error;
       break;
     }
   }

@@ -63,6 +63,7 @@ class MqttClient {
   int64_t keep_alive_ms_;
   int64_t sent_ms_ = 0;
   std::optional<int64_t> pinged_ms_;
+  std::optional<Error> failure_;
 };
 
 }  // namespace calve

@@ -79,11 +79,23 @@ CommitResult WriteWithRetries(Catalog& catalog, const TableName& name, JsonSourc
 
 }  // namespace
 
+void CheckRows(const TableMetadata* table, const JsonInput& input, const AppendOptions& options) {
+  JsonOptions json = options.json;
+  json.rejects_path.clear();
+  JsonSource source(input, json);
+  if (table == nullptr || json.evolve) source.InferFromAllRows();
+  const Fields columns = table != nullptr ? source.ColumnsFor(*table) : source.NewColumns(2);
+  if (table == nullptr) DefineNewTable(columns, {.partition_by = PartitionTerms(options)}, "");
+  for (const RowStream rows = source.Read(columns, nullptr); rows.next();) CheckInterrupt();
+}
+
 AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput& input,
                         const AppendOptions& options) {
   WriteOptions write{.definition = {.partition_by = PartitionTerms(options)},
                      .definition_binds = false,
-                     .commit = {.snapshot = {.write_key = options.write_key}}};
+                     .commit = {.snapshot = {.write_key = options.write_key,
+                                             .table_properties = options.table_properties,
+                                             .was_written = options.was_written}}};
   // A retry must be able to find an attempt that landed without an answer.
   if (options.write_key.empty() && options.retries > 0)
     write.commit.snapshot.write_key = catalog.environment().runtime->NewUuid();

@@ -11,6 +11,9 @@ namespace calve {
 struct AppendOptions {
   JsonOptions json;
   std::string write_key;
+  // As in SnapshotOptions.
+  std::function<Properties(const TableMetadata&)> table_properties;
+  std::function<bool(const TableMetadata&)> was_written;
   // These two only apply to a new table.
   std::string partition_column;
   std::string partition_by;  // hour, day, month, year or identity. If empty, day.
@@ -32,6 +35,9 @@ struct AppendResult {
 AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput& input,
                         const AppendOptions& options);
 
+// Fails as kInvalid if an append would for these rows' own fault. `table` is nullptr if it is new.
+void CheckRows(const TableMetadata* table, const JsonInput& input, const AppendOptions& options);
+
 // The object that callers are promised, as JSON text.
 std::string ResultJson(const AppendResult& result);
 
@@ -44,6 +50,8 @@ struct Call {
 
 // {"result": …, "_metadata": …} and {"error": …, "_metadata": …}.
 std::string ReplyJson(const AppendResult& result, const Call& call);
+// For rows that went to one table or more: each ResultJson is under "results" if there are several.
+std::string ReplyJson(const Strings& results, const Call& call);
 std::string ReplyJson(const Error& error, const Call& call);
 
 }  // namespace calve

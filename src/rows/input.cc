@@ -157,6 +157,14 @@ JsonInput JsonInput::FromText(std::string text) {
   return input;
 }
 
+JsonInput JsonInput::FromView(std::string_view text) {
+  JsonInput input;
+  input.parts_ = {{"the rows", std::ssize(text), [text](int64_t offset, std::span<char> out) {
+                     text.copy(out.data(), out.size(), offset);
+                   }}};
+  return input;
+}
+
 JsonInput JsonInput::FromFiles(const Strings& paths) {
   JsonInput input;
   for (const std::string& path : paths) {

@@ -32,6 +32,8 @@ using ChunkStream = std::function<std::optional<JsonChunk>()>;
 class JsonInput {
  public:
   static JsonInput FromText(std::string text);
+  // The text must outlive the input.
+  static JsonInput FromView(std::string_view text);
   // "-" is standard input. What cannot be read twice, such as a pipe, is read now and set aside.
   static JsonInput FromFiles(const Strings& paths);
 

@@ -60,6 +60,13 @@ std::string ReplyJson(const AppendResult& result, const Call& call) {
   return Reply("result", ToJson(result), true, call);
 }
 
+std::string ReplyJson(const Strings& results, const Call& call) {
+  Ordered reply = Ordered::parse(Reply("result", Ordered::parse(results.at(0)), true, call));
+  for (const std::string& result : results.size() > 1 ? results : Strings())
+    reply["results"].push_back(Ordered::parse(result));
+  return Text(reply);
+}
+
 std::string ReplyJson(const Error& error, const Call& call) {
   return Reply(
       "error",

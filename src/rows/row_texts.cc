@@ -6,7 +6,8 @@ namespace calve {
 namespace {
 
 // `take` also gets the text from the row's start on.
-void ForEachRow(std::string_view json, const std::function<void(JsonObject, std::string_view)>& take) {
+void ForEachRow(std::string_view json,
+                const std::function<void(JsonObject, std::string_view)>& take) {
   RowParser parser;
   const ChunkStream chunks = JsonInput::FromView(json).Chunks();
   while (std::optional<JsonChunk> chunk = chunks()) {
@@ -35,7 +36,8 @@ void ForEachRowText(std::string_view json, const Strings& fields,
       if (FirstCharacter(value) == '{' || FirstCharacter(value) == '[') return SkipValue(value, 1);
       const Scalar scalar = ReadScalar(value);
       for (size_t i = 0; i < fields.size(); ++i) {
-        if (name == fields[i] || (values[i].empty() && EqualsIgnoringCase(name, fields[i]))) values[i] = scalar.text;
+        if (name == fields[i] || (values[i].empty() && EqualsIgnoringCase(name, fields[i])))
+          values[i] = scalar.text;
       }
     });
     take(CompactValueAt(text), values);

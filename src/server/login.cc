@@ -12,25 +12,17 @@ constexpr int64_t kFailuresInARow = 10;
 constexpr int64_t kMsPerFailure = 6'000;
 constexpr std::string_view kExchange = "urn:ietf:params:oauth:grant-type:token-exchange";
 
-std::string Authorization(const ServerRequest& request, std::string_view scheme) {
-  const std::string header = GetText(request.headers, "authorization");
-  const size_t space = std::min(header.find(' '), header.size());
-  return EqualsIgnoringCase(header.substr(0, space), scheme)
-             ? std::string(Trim(header.substr(space)))
-             : "";
-}
-
 ServerReply Denial(int status, std::string_view code, std::string_view description) {
   return {status, ToString({{"error", code}, {"error_description", description}})};
 }
 
 }  // namespace
 
-std::string BearerTokenOf(const ServerRequest& request) { return Authorization(request, "bearer"); }
+std::string BearerTokenOf(const ServerRequest& request) { return CredentialOf(request, "bearer"); }
 
 ServerReply Login::Answer(const ServerRequest& request, std::string& who) {
   Properties form = DecodeQuery(request.read_body(16 * kKiB));
-  if (const std::string basic = FromBase64(Authorization(request, "basic")); !basic.empty()) {
+  if (const std::string basic = FromBase64(CredentialOf(request, "basic")); !basic.empty()) {
     form["client_id"] = PercentDecode(basic.substr(0, basic.find(':')));
     form["client_secret"] = PercentDecode(basic.substr(basic.find(':') + 1));
   }

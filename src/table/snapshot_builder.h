@@ -20,7 +20,7 @@ struct SnapshotOptions {
   std::string branch{kMainBranch};
   // For a writer whose keys must outlive their snapshots: properties to set in the same commit, and
   // a way to know the write by them.
-  Properties table_properties;
+  std::function<Properties(const TableMetadata&)> table_properties;
   std::function<bool(const TableMetadata&)> was_written;
 };
 

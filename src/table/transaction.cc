@@ -93,8 +93,8 @@ void Transaction::Plan(Step& step) {
     ref.snapshot_id = step.builder.snapshot_id();
     snapshot.updates = {AddSnapshot{step.builder.Build(change)},
                         SetSnapshotRef{options.branch, ref}};
-    if (!options.table_properties.empty())
-      snapshot.updates.emplace_back(SetProperties{options.table_properties});
+    if (options.table_properties)
+      snapshot.updates.emplace_back(SetProperties{options.table_properties(table)});
   }
   staged_ = ChangeBy(snapshot, change.staged).staged;
 
