@@ -25,7 +25,7 @@ def main(workload: str, name: str, source: str, output: str, scale: str, storage
         count, peak_kib = None, usage.ru_maxrss
     else:
         count, peak_kib = contender(run), run.peak_kib or peak_kib_of("self")
-    seconds = time.perf_counter() - run.started
+    seconds = run.seconds or time.perf_counter() - run.started
     print(json.dumps({"seconds": seconds, "peak_bytes": peak_kib * 1024, "count": count}))
 
 

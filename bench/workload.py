@@ -66,6 +66,8 @@ class Run:
     warms_memory: bool = False
     # Set by a contender whose work is done by another process.
     peak_kib: int | None = None
+    # Set by one that reports another time than that of its whole turn.
+    seconds: float | None = None
 
     def start_clock(self) -> None:
         """Leaves imports and other preparation out of the time."""

@@ -7,6 +7,7 @@ pytest_plugins = [
     "services.jvm.fixtures",
     "support.buckets",
     "support.hosted",
+    "support.ingesting",
     "support.served",
 ]
 

@@ -1,24 +1,19 @@
 """HTTPS, which every real cloud speaks and no emulator here does."""
 
 import ssl
-import subprocess
 
 import pytest
 from services.http_proxy import HttpProxy
 from services.process import HOST
 from support.appends import append
-from support.command import BINARY
+from support.certificates import self_signed
 
 
 class TlsProxy(HttpProxy):
     def __init__(self, target_port, directory):
         super().__init__(target_port)
         self.url = f"https://{HOST}:{self.port}"
-        self.certificate, self.key = directory / "certificate.pem", directory / "key.pem"
-        make = [BINARY.with_name("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-noenc"]
-        names = ["-subj", "/CN=test", "-addext", f"subjectAltName=IP:{HOST}"]
-        files = ["-out", self.certificate, "-keyout", self.key]
-        subprocess.run([*make, *names, *files], check=True, capture_output=True)
+        self.certificate, self.key = self_signed(directory)
         self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.context.load_cert_chain(self.certificate, self.key)
 

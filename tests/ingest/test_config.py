@@ -1,0 +1,90 @@
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+from support.appends import types
+from support.ingesting import eventually
+
+ROUTE = "routes:\n  - name: r\n    table: db.t\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        (ROUTE + "    bufer: {max_rows: 5}", 4, "did you mean 'buffer'"),
+        (ROUTE + "    buffer:\n      max_rows: many", 5, "whole number"),
+        (ROUTE + "    buffer: {max_rows:5}", 4, "space after its colon"),
+        (ROUTE + "    buffer: {max_bytes: 3 parsecs}", 4, "64MiB"),
+        (ROUTE + "    timeout: 0", 4, "more than 0"),
+        (ROUTE + "    on_error: ignore", 4, "continue, stop"),
+        (ROUTE + "    strict: perhaps", 4, "true or false"),
+        (ROUTE + "    columns: id lng", 4, "did you mean 'long'"),
+        (ROUTE + "    partition_by: hour", 4, "partition_column"),
+        (ROUTE + "    table: db.u", 4, "twice"),
+        (ROUTE + "  - {name: R, table: db.u}", 4, "another route"),
+        (ROUTE + "  - {name: ../x, table: db.u}", 4, "letters"),
+        (ROUTE + "  - {name: x, table: u}", 4, "namespace.table"),
+        (ROUTE + "  - {name: x, table: '{row.a}.u'}", 4, "namespace is fixed"),
+        (ROUTE + "  - {name: x, table: 'db.{site}'}", 4, "{row.FIELD}"),
+        (ROUTE + "  - name: x", 4, "table is missing"),
+        (ROUTE + "    mqtt: {url: 'http://u:hunter2@h', topic: a}", 4, "mqtt://"),
+        (
+            ROUTE + "    mqtt:\n      url: mqtt://127.0.0.1\n      topic: a/#/b",
+            6,
+            "only as the last",
+        ),
+        (ROUTE + "    mqtt:\n      url: mqtt://127.0.0.1\n      topic: #", 6, "quotes"),
+        (ROUTE + "token: ${NOT_SET_ANYWHERE}", 4, "NOT_SET_ANYWHERE"),
+        (ROUTE + "token:", 4, "empty"),
+        (ROUTE + "listen: 8080", 4, "HOST:PORT"),
+        (ROUTE + "tls: {cert: no.pem, key: no.pem}", 4, "cannot be read"),
+        (ROUTE + "catalog: localhost:8181", 2, "http://"),
+        (ROUTE + "\ttimeout: 3", 4, "not YAML"),
+        ("", 1, "routes is missing"),
+    ],
+)
+def test_a_mistake_is_named_with_its_line_before_anything_starts(calve, text, line, words):
+    (calve.directory / "c.yaml").write_text(text)
+    message = calve.refuses("ingest", "c.yaml", saying=[f"c.yaml, line {line}:", words])
+    assert "hunter2" not in message
+    assert not (calve.directory / "spool").exists()
+
+
+def test_paths_start_at_the_file_and_routes_take_the_defaults(ingest, calve):
+    home = calve.directory / "etc"
+    home.mkdir()
+    text = f"""\ufeffListen: 127.0.0.1:{ingest.port}
+        defaults: {{Buffer: {{max-seconds: 0s}}, columns: {{id: int}}, evolve: Yes}}
+        routes: [{{name: r, table: db.t, description: Ünïcode}}]"""
+    (home / "c.yaml").write_bytes(re.sub(r"\n +", "\r\n", text).encode())
+    with calve.start("ingest", "etc/c.yaml") as process:
+        try:
+            assert b"taking rows" in process.stderr.readline()
+            ingest.commit({"id": 1})
+            ingest.commit({"id": 2, "more": 0.5})
+        finally:
+            process.terminate()
+    calve.warehouse = home / "warehouse"
+    assert (types(calve), process.returncode) == ({"id": "int", "more": "double"}, 0)
+
+
+def test_the_example_of_the_manual(ingest, broker, calve, monkeypatch):
+    example = yaml.safe_load((Path(__file__).parents[2] / "examples" / "plant.yaml").read_text())
+    del example["listen"]
+    monkeypatch.setenv("INGEST_TOKEN", "t")
+    monkeypatch.setenv("MQTT_URL", broker.url)
+    ingest.config = example
+    ingest.restart()
+    headers = {"Authorization": "Bearer t"}
+    eventually(lambda: '"connected"' in ingest.get("/health", headers=headers).text)
+    reading = {"ts": "2026-03-01T10:00:00Z", "sensor": "p-7", "value": 3}
+    broker.publish([reading], "plant/north/pumps")
+    ingest.post(reading, route="readings", headers=headers)
+    eventually(
+        lambda: 'received_total{route="readings"} 2' in ingest.get("/metrics", headers=headers).text
+    )
+    ingest.stop()
+    rows = calve.pyiceberg("plant_ops.sensor_readings").scan().to_arrow()
+    assert set(rows["topic"].to_pylist()) == {"plant/north/pumps", None}
+    assert rows["value"].to_pylist() == [3.0, 3.0]

@@ -1,0 +1,130 @@
+import socket
+import subprocess
+
+import pytest
+from services.ingest_service import CONFIG
+from services.process import HOST, PREFIX, free_port
+from services.tcp_proxy import TcpProxy
+from support.certificates import self_signed
+from support.ingesting import NEVER, eventually, numbered
+
+
+def subscribe(ingest, url, mqtt=None, **route):
+    ingest.start(mqtt={"url": url, "topic": "plant/#", **(mqtt or {})}, **route)
+    eventually(lambda: ingest.health()["mqtt"] == "connected")
+
+
+class OldBroker(TcpProxy):
+    """Refuses MQTT 5, as a broker of version 3.1.1 does."""
+
+    def serve(self, client):
+        if b"MQTT\5" not in client.recv(20, socket.MSG_PEEK):
+            return super().serve(client)
+        client.recv(1000)
+        client.sendall(b"\x20\2\0\1")
+
+
+@pytest.mark.parametrize("qos", [0, 1])
+def test_topics_and_arrival_become_columns(ingest, broker, calve, qos):
+    mqtt = {"topic": ["plant/+/heat", "yard/#"], "qos": qos}
+    subscribe(ingest, broker.url, mqtt, topic_column="topic", time_column="at")
+    broker.publish(numbered(0), "plant/a/cold", qos=qos)
+    broker.publish([numbered(1, 2)], 'plant/"a"/heat', qos=qos)
+    by_its_own_client = [PREFIX / "bin" / "mosquitto_pub", "-h", HOST, "-p", str(broker.port)]
+    subprocess.run([*by_its_own_client, "-t", "yard/x/y", "-q", "2", "-m", '{"id":3}'], check=True)
+    ingest.drain(received=3)
+    rows = calve.pyiceberg().scan().to_arrow().sort_by("id")
+    assert rows["topic"].to_pylist() == ['plant/"a"/heat'] * 2 + ["yard/x/y"]
+    assert (str(rows["at"].type), rows["at"].null_count) == ("timestamp[us, tz=UTC]", 0)
+
+
+@pytest.mark.parametrize("version", ["5", "3.1.1"])
+def test_the_session_outlives_the_service_and_the_broker(ingest, broker, version):
+    with (TcpProxy if version == "5" else OldBroker)(broker.port) as proxy:
+        broker.publish(numbered(0), "plant/last", retain=True)
+        subscribe(ingest, f"mqtt://{HOST}:{proxy.port}")
+        ingest.drain(received=1)
+        ingest.stop()
+        broker.publish(numbered(*range(1, 500)))
+        ingest.restart().drain(received=499)
+        # Its answer shows that the broker has read the acknowledgements.
+        broker.publish([b""])
+        broker.stop()
+        eventually(lambda: ingest.health()["mqtt"] == "connecting")
+        broker.start().publish(numbered(500))
+        ingest.drain(received=500)
+    assert ingest.ids() == list(range(501))
+
+
+def test_a_batch_of_messages_closes_at_its_size(ingest, broker, calve):
+    subscribe(ingest, broker.url, buffer={"max_rows": 100, **NEVER})
+    broker.publish(numbered(*range(300)))
+    ingest.drain(received=300)
+    assert [each["added_records"] for each in calve.rows("history", "db.t")] == [100] * 3
+
+
+def test_a_message_is_acknowledged_only_once_it_is_spooled(ingest, broker):
+    subscribe(ingest, broker.url)
+    ingest.limit_files(0)
+    broker.publish(numbered(1, 2, 3))
+    eventually(lambda: ingest.health()["state"] == "full")
+    ingest.restart().drain(received=3)
+    assert ingest.ids() == [1, 2, 3]
+
+
+def test_a_full_spool_leaves_messages_with_the_broker(ingest, broker, s3_bucket):
+    ingest.top = {"catalog": s3_bucket.root, "properties": s3_bucket.properties}
+    s3_bucket.proxy.is_down = True
+    subscribe(
+        ingest, broker.url, {"keep_alive": 1}, max_spool_bytes="8KiB", buffer={"max_rows": 100}
+    )
+    broker.publish(numbered(*range(1000)))
+    eventually(lambda: ingest.health()["state"] == "full" and ingest.health()["lagSeconds"] > 2.5)
+    assert ingest.metric("spool_rows") < 400
+    s3_bucket.proxy.heal()
+    eventually(lambda: ingest.metric("rows_received_total") >= 1000)
+    ingest.stop()
+    assert s3_bucket.peer_ids() == list(range(1000))
+    assert "connect again" not in ingest.log()
+
+
+def test_bad_payloads_and_topics_are_kept_and_never_stop_the_route(ingest, broker, calve):
+    route = {"table": "db.{topic.1}", "on_error": "stop"}
+    subscribe(ingest, broker.url, max_tables=2, **route)
+    broker.publish([b"21.5", {"id": 1}, b"\xff\x00", b"", b'{"id": '])
+    broker.publish(numbered(2), "plant/..")
+    broker.publish(numbered(3), "plant/third")
+    broker.publish(numbered(4), "plant")
+    broker.publish(numbered(5))
+    ingest.drain(received=3)
+    assert (ingest.ids("db.a"), ingest.ids("db.__")) == ([1, 5], [2])
+    payloads = ["21.5", "hex:ff00", '{"id": ', '{"id": 3}', '{"id": 4}']
+    assert [each["payload"] for each in ingest.letters("show")] == payloads
+
+    subscribe(ingest, broker.url, max_tables=3, **route)
+    assert calve.attempt("dead-letter", "replay", CONFIG).returncode == 1
+    assert ingest.ids("db.third") == [3]
+    assert len(ingest.letters("show")) == 4
+
+
+def test_a_user_name_and_tls(ingest, broker):
+    certificate, key = self_signed(broker.directory)
+    secure, login = free_port(), ["ana", "pass word!"]
+    add_user = [PREFIX / "bin" / "mosquitto_passwd", "-c", "-b", "users", *login]
+    subprocess.run(add_user, cwd=broker.directory, check=True)
+    tls = [f"listener {secure} {HOST}", f"certfile {certificate}", f"keyfile {key}"]
+    broker.start("password_file users", *tls)
+    mqtt = {"url": f"mqtts://{HOST}:{secure}", "topic": "#", "username": "ana"}
+    mqtt |= {"password": login[1], "ca_file": str(certificate)}
+    for change, words in [
+        ({"ca_file": None}, "certificate"),
+        ({"password": "hunter2"}, "password"),
+    ]:
+        ingest.start(mqtt=mqtt | change)
+        eventually(lambda words=words: words in ingest.log())
+        assert ingest.health()["mqtt"] == "connecting"
+    subscribe(ingest, mqtt["url"], mqtt)
+    broker.publish([{"id": 1, "text": "x" * 300_000}], login=login)
+    ingest.drain(received=1)
+    assert ingest.ids() == [1]
+    assert "hunter2" not in ingest.log()
