@@ -65,7 +65,7 @@ def test_paths_start_at_the_file_and_routes_take_the_defaults(ingest, calve):
             ingest.commit({"id": 2, "more": 0.5})
         finally:
             process.terminate()
-    calve.warehouse = home / "warehouse"
+    calve.options = ["--catalog", home / "warehouse"]
     assert (types(calve), process.returncode) == ({"id": "int", "more": "double"}, 0)
 
 

@@ -71,14 +71,14 @@ def test_one_bad_message_is_set_aside_alone_and_replays_once(ingest, calve):
         good = pool.submit(ingest.send, {"id": 1, "value": 1}, wait=True)
         bad = pool.submit(ingest.send, [{"id": 2, "value": 2}, {"id": 3}], key="bad", wait=True)
         for number in (4, 5, 6):
-            ingest.post({"id": number, "value": "ERR" if number == 5 else 0})
+            ingest.post({"id": number, "value": None if number == 5 else 0})
     assert (good.result().status, bad.result().status) == (200, 422)
     assert "'value' is required" in bad.result().text
     assert ingest.send([{"id": 2, "value": 2}, {"id": 3}], key="bad", wait=True).status == 422
     assert ingest.ids() == [1, 4, 6]
     [letter] = ingest.letters()
     assert (letter["route"], letter["messages"], letter["rows"]) == ("r", 2, 3)
-    assert '{"id": 5, "value": "ERR"}' in [
+    assert '{"id": 5, "value": null}' in [
         each["payload"] for each in ingest.letters("show", letter["id"])
     ]
     calve.refuses("dead-letter", "replay", CONFIG, letter["id"], saying=["stays", "required"])
