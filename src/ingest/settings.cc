@@ -17,6 +17,16 @@ std::string Normalized(std::string_view name) {
   return plain;
 }
 
+// For the lines at which the parser gave up.
+std::string_view HintFor(std::string_view lines) {
+  const auto has = [&](std::string_view text) { return lines.find(text) != std::string::npos; };
+  if (has("\t")) return "; indent with spaces, not tabs";
+  if (has("\u00A0")) return "; replace the no-break space with a plain one";
+  if (has("```")) return "; remove the fence of backticks";
+  if (has("\r") && !has("\r\n")) return "; end lines with LF or CRLF";
+  return has("{") ? "; within braces, a value with braces needs quotes" : "";
+}
+
 }  // namespace
 
 Setting::Setting(const YAML::Node& node, std::string file, std::string name, int line)
@@ -27,13 +37,14 @@ Setting::Setting(const YAML::Node& node, std::string file, std::string name, int
       is_given_(!node.IsNull()) {}
 
 Setting Setting::FromFile(const std::string& path) {
+  const std::string text = File::ForReading(path).ReadRest();
   try {
-    return {YAML::Load(File::ForReading(path).ReadRest()), path, "the configuration", 1};
+    return {YAML::Load(text), path, "the configuration", 1};
   } catch (const YAML::Exception& error) {
-    const bool in_braces = error.msg.find("flow") != std::string::npos;
-    Fail(kInvalid, "{}, line {}: this is not YAML ({}){}", path, error.mark.line + 1,
-         Split(error.msg, ':')[0],
-         in_braces ? "; within braces, a value with braces needs quotes" : "");
+    const Strings lines = Split(text, '\n');
+    const size_t line = std::clamp<int64_t>(error.mark.line, 0, std::ssize(lines) - 1);
+    Fail(kInvalid, "{}, line {}: this is not YAML ({}){}", path, line + 1, Split(error.msg, ':')[0],
+         HintFor(lines[line > 0 ? line - 1 : 0] + "\n" + lines[line]));
   }
 }
 

@@ -175,6 +175,7 @@ void Spool::Append(std::string_view records, int64_t rows) {
     });
     lock.lock();
     write_failure_ = error.what();
+    failed_ms_ = runtime_.SteadyMs();
     is_open_ = false;
     batches_changed_.notify_all();
     throw;
@@ -255,11 +256,13 @@ bool Spool::Holds(BatchId batch) const {
 
 Spool::Backlog Spool::backlog() const {
   const Lock lock(mutex_);
+  // Only a write can show that the disk has room again, and none comes to a service that looks ill.
+  const std::string failure = runtime_.SteadyMs() - failed_ms_ < 10'000 ? write_failure_ : "";
   return {.batches = std::ssize(batches_),
           .rows = rows_,
           .bytes = bytes_,
           .since_ms = batches_.empty() ? 0 : batches_.front().since_ms,
-          .refusal = IsFull() ? "the spool has reached its max_spool_bytes" : write_failure_};
+          .refusal = IsFull() ? "the spool has reached its max_spool_bytes" : failure};
 }
 
 }  // namespace calve::ingest

@@ -96,6 +96,7 @@ class Spool {
   int64_t rows_ = 0;
   int64_t bytes_ = 0;
   std::string write_failure_;
+  int64_t failed_ms_ = 0;
 };
 
 }  // namespace calve::ingest

@@ -40,7 +40,9 @@ ROUTE = "routes:\n  - name: r\n    table: db.t\n"
         (ROUTE + "listen: 8080", 4, "HOST:PORT"),
         (ROUTE + "tls: {cert: no.pem, key: no.pem}", 4, "cannot be read"),
         (ROUTE + "catalog: localhost:8181", 2, "http://"),
-        (ROUTE + "\ttimeout: 3", 4, "not YAML"),
+        (ROUTE + "\ttimeout: 3", 4, "not tabs"),
+        (ROUTE + "tls: {cert: ${CERT}}", 4, "needs quotes"),
+        ("spool:\u00a0x\n" + ROUTE, 2, "no-break space"),
         ("", 1, "routes is missing"),
     ],
 )
