@@ -30,7 +30,8 @@ def delete_keys(table: Table, keys: pa.Table) -> None:
     stem = f"{table.location()}/{{}}/{uuid.uuid4()}-{{}}".format
     columns = table.schema().select(*keys.column_names)
     path = stem("data", "deletes.parquet")
-    pq.write_table(keys.cast(schema_to_pyarrow(columns)), path.removeprefix("file://"))
+    with table.io.new_output(path).create() as stream:
+        pq.write_table(keys.cast(schema_to_pyarrow(columns)), stream)
     file = manifest.DataFile.from_args(
         content=manifest.DataFileContent.EQUALITY_DELETES,
         file_path=path,
