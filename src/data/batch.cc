@@ -6,6 +6,7 @@
 #include <arrow/compute/cast.h>
 #include <arrow/compute/exec.h>
 #include <arrow/record_batch.h>
+#include <arrow/util/bitmap_ops.h>
 #include <arrow/util/byte_size.h>
 
 #include <algorithm>
@@ -29,6 +30,65 @@ int64_t BytesBehindOffsets(const arrow::ArrayData& column, int64_t offset, int64
 
 Column Select(const char* function, const Column& column, const Column& selection) {
   return Unwrap(arrow::compute::CallFunction(function, {column, selection})).array();
+}
+
+// Writes every value, and moves on only after one that stays. `out` has room for one more.
+template <class T, class ValueOf>
+void Compress(std::span<const uint8_t> mask, const ValueOf value_of, T* out) {
+  for (size_t row = 0; row < mask.size(); ++row) {
+    *out = value_of(row);
+    out += mask[row];
+  }
+}
+
+template <class T>
+arrow::BufferVector KeepValues(Numbers<T> values, std::span<const uint8_t> mask, int64_t kept) {
+  const BufferPtr out = Allocate((kept + 1) * int64_t{sizeof(T)});
+  Compress(mask, [values](size_t row) { return values[row]; }, out->mutable_data_as<T>());
+  return {out};
+}
+
+arrow::BufferVector KeepValues(Booleans, std::span<const uint8_t>, int64_t) { return {}; }
+
+arrow::BufferVector KeepValues(const ByteStrings values, std::span<const uint8_t> mask,
+                               int64_t kept) {
+  constexpr int kShort = 48;
+  const int32_t* in = values.offsets;
+  if (in == nullptr) return {};
+  int64_t total = 0;
+  for (size_t row = 0; row < mask.size(); ++row) total += (in[row + 1] - in[row]) & -mask[row];
+  const BufferPtr offsets = Allocate((kept + 1) * 4);
+  const BufferPtr bytes = Allocate(total + kShort);
+  auto* end = offsets->mutable_data_as<int32_t>();
+  char* out = bytes->mutable_data_as<char>();
+  const int32_t last_short = in[mask.size()] - kShort;
+  int32_t at = *end = 0;
+  for (size_t row = 0; row < mask.size(); ++row) {
+    const int32_t begin = in[row];
+    const int32_t size = (in[row + 1] - begin) & -mask[row];
+    end += mask[row];
+    if (size <= kShort && begin <= last_short)
+      std::memcpy(out + at, values.data + begin, kShort);
+    else
+      std::copy_n(values.data + begin, size, out + at);
+    *end = at += size;
+  }
+  return {offsets, arrow::SliceBuffer(bytes, 0, total)};
+}
+
+// Arrow copies run by run, which is slow where deletes are scattered. nullptr for other types.
+Column KeepMost(const arrow::ArrayData& column, std::span<const uint8_t> mask, int64_t kept) {
+  if (!column.child_data.empty() || column.type->id() == arrow::Type::NA) return nullptr;
+  arrow::BufferVector buffers =
+      VisitValues(column, [&](auto values) { return KeepValues(values, mask, kept); });
+  if (buffers.empty()) return nullptr;
+  buffers.insert(buffers.begin(), nullptr);
+  if (column.GetNullCount() > 0) {
+    Mask valid(kept + 1);
+    Compress(mask, [&](size_t row) { return uint8_t{IsValid(column, row)}; }, valid.data());
+    buffers[0] = PackBits(std::span(valid).first(kept));
+  }
+  return arrow::ArrayData::Make(column.type, kept, std::move(buffers));
 }
 
 }  // namespace
@@ -98,9 +158,12 @@ Column Take(const Column& column, std::span<const int32_t> rows) {
 }
 
 Column Keep(const Column& column, std::span<const uint8_t> mask) {
-  return Select(
-      "array_filter", column,
-      arrow::ArrayData::Make(arrow::boolean(), std::ssize(mask), {nullptr, PackBits(mask)}, 0));
+  const int64_t rows = std::ssize(mask);
+  const BufferPtr bits = PackBits(mask);
+  const int64_t kept = arrow::internal::CountSetBits(bits->data(), 0, rows);
+  if (Column most = kept > rows / 4 ? KeepMost(*column, mask, kept) : nullptr) return most;
+  return Select("array_filter", column,
+                arrow::ArrayData::Make(arrow::boolean(), rows, {nullptr, bits}, 0));
 }
 
 Column Cast(const Column& column, const ArrowType& type) {

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "data/dictionary.h"
+#include "data/key_sieve.h"
 #include "data/row_keys.h"
 
 namespace calve {
@@ -25,13 +26,27 @@ struct EqualityDeletes::Index {
   Dictionary<std::string_view> keys;
   std::vector<uint32_t> first_entries;  // For each key.
   std::vector<Entry> entries;
+  // Spares most rows that stay the exact lookup. It is made anew whenever the keys have doubled.
+  KeySieve sieve{0};
+  size_t sieve_room = 0;
+  std::vector<uint64_t> hashes;
 
-  RowKeys KeysOf(const ColumnLookup& lookup, int64_t rows) const {
+  Batch ColumnsOf(const ColumnLookup& lookup, int64_t rows) const {
     Batch columns{.rows = rows};
     for (const SortField& field : fields) columns.columns.push_back(lookup(field.source_id));
+    return columns;
+  }
+
+  RowKeys KeysOf(const Batch& columns) const {
     RowKeys row_keys;
     row_keys.Add(fields, {}, columns);
     return row_keys;
+  }
+
+  // Many keys outgrow the processor's caches, so this also prepares the lookup of a later one.
+  std::string_view Approach(const RowKeys& row_keys, size_t row) const {
+    keys.Prefetch(row_keys[std::min(row + 16, row_keys.size() - 1)]);
+    return row_keys[row];
   }
 
   // Returns the file's number.
@@ -41,16 +56,27 @@ struct EqualityDeletes::Index {
     ReadRequest request;
     for (const SortField& field : fields) request.delete_columns.insert(field.source_id);
     request.drop_deleted = [&](int64_t, const ColumnLookup& lookup, const Mask& mask) {
-      const RowKeys read = KeysOf(lookup, std::ssize(mask));
-      for (size_t row = 0; row < read.size(); ++row) {
-        const uint32_t key = keys.Insert(read[row]);
-        first_entries.resize(keys.size(), kNone);
-        entries.push_back(
-            {.file = number, .next = std::exchange(first_entries[key], entries.size())});
-      }
+      Add(ColumnsOf(lookup, std::ssize(mask)), number);
     };
     FileReader(context, file, 0).ReadAll(request, [](const Batch&) {});
     return number;
+  }
+
+  void Add(const Batch& columns, uint32_t file) {
+    const RowKeys read = KeysOf(columns);
+    const std::vector<uint64_t> new_hashes = HashesOf(columns);
+    for (size_t row = 0; row < read.size(); ++row) {
+      const uint32_t key = keys.Insert(Approach(read, row));
+      if (key == first_entries.size()) {
+        first_entries.push_back(kNone);
+        hashes.push_back(new_hashes[row]);
+      }
+      entries.push_back({.file = file, .next = std::exchange(first_entries[key], entries.size())});
+    }
+    if (hashes.size() <= sieve_room) return sieve.Add(new_hashes);
+    sieve_room = std::bit_ceil(hashes.size());
+    sieve = KeySieve(static_cast<int64_t>(sieve_room));
+    sieve.Add(hashes);
   }
 
   bool Deletes(std::string_view key, const Selection& selected) const {
@@ -86,15 +112,25 @@ EqualityDeletes::Selection EqualityDeletes::Load(const DeleteFiles& files,
 }
 
 void EqualityDeletes::Apply(const Selection& files, const ColumnLookup& lookup, Mask& mask) const {
-  const RowKeys keys = index_->KeysOf(lookup, std::ssize(mask));
+  Batch columns = index_->ColumnsOf(lookup, std::ssize(mask));
+  const std::vector<uint64_t> hashes = HashesOf(columns);
   const std::shared_lock lock(index_->mutex);
-  for (size_t row = 0; row < mask.size(); ++row)
-    mask[row] = uint8_t{mask[row] != 0 && !index_->Deletes(keys[row], files)};
+  Mask suspected = mask;
+  index_->sieve.Apply(hashes, suspected);
+  std::vector<int32_t> rows(mask.size() + 1);
+  columns.rows = 0;
+  for (int32_t row = 0; row < std::ssize(mask); columns.rows += suspected[row++])
+    rows[columns.rows] = row;
+  for (Column& column : columns.columns) column = Take(column, std::span(rows).first(columns.rows));
+  const RowKeys keys = index_->KeysOf(columns);
+  for (size_t i = 0; i < keys.size(); ++i)
+    mask[rows[i]] = uint8_t{!index_->Deletes(index_->Approach(keys, i), files)};
 }
 
 int64_t EqualityDeletes::Memory() const {
   const std::shared_lock lock(index_->mutex);
-  return index_->keys.Memory() + (index_->entries.capacity() * sizeof(Index::Entry));
+  return index_->keys.Memory() + (index_->entries.capacity() * sizeof(Index::Entry)) +
+         (index_->hashes.capacity() * sizeof(uint64_t));
 }
 
 }  // namespace calve

@@ -24,39 +24,44 @@ uint64_t BitsOf(T value) {
   }
 }
 
-// What stands in the place of a null is hashed too. It does no harm, as no key has one.
+uint64_t PatternOf(uint64_t hash) {
+  const auto bit = [hash](int shift) { return uint64_t{1} << ((hash >> shift) & 63); };
+  return bit(40) | bit(46) | bit(52) | bit(58);
+}
+
+// Sparse while it fits in a core's cache, and then with up to eight keys to a word.
+int64_t WordsFor(int64_t keys) {
+  return std::max(std::clamp<int64_t>(keys * 4, 1024, 64 * kKiB), std::min(keys / 8, 8 * kMiB));
+}
+
+}  // namespace
+
 std::vector<uint64_t> HashesOf(const Batch& keys) {
   std::vector<uint64_t> hashes(keys.rows);
   for (const Column& column : keys.columns) {
-    VisitValues(*column, [&](const auto& values) {
-      for (int64_t row = 0; row < keys.rows; ++row)
-        hashes[row] = Mix(Mix(hashes[row]) + BitsOf(values[row]));
+    if (column->type->id() == arrow::Type::NA) continue;
+    const bool has_nulls = column->GetNullCount() > 0;
+    VisitValues(*column, [&](const auto values) {
+      for (size_t row = 0; row < hashes.size(); ++row) {
+        const bool is_null = has_nulls && !IsValid(*column, static_cast<int64_t>(row));
+        hashes[row] = Mix(hashes[row] + (is_null ? 0 : BitsOf(values[row])));
+      }
     });
   }
   return hashes;
 }
 
-uint64_t PatternOf(uint64_t hash) {
-  uint64_t pattern = 0;
-  for (const int shift : {40, 46, 52, 58}) pattern |= uint64_t{1} << ((hash >> shift) & 63);
-  return pattern;
-}
-
-}  // namespace
-
 KeySieve::KeySieve(int64_t expected_keys)
-    : words_(std::bit_ceil<uint64_t>(std::clamp<int64_t>(expected_keys * 4, 1024, 8 * kMiB))) {}
+    : words_(std::bit_ceil<uint64_t>(WordsFor(expected_keys))) {}
 
-void KeySieve::Add(const Batch& keys) {
-  for (const uint64_t hash : HashesOf(keys)) words_[hash & (words_.size() - 1)] |= PatternOf(hash);
+void KeySieve::Add(std::span<const uint64_t> hashes) {
+  for (const uint64_t hash : hashes) words_[hash & (words_.size() - 1)] |= PatternOf(hash);
 }
 
-void KeySieve::Apply(const Batch& keys, Mask& mask) const {
-  const std::vector<uint64_t> hashes = HashesOf(keys);
-  for (size_t row = 0; row < hashes.size(); ++row) {
-    const uint64_t pattern = PatternOf(hashes[row]);
-    if ((words_[hashes[row] & (words_.size() - 1)] & pattern) != pattern) mask[row] = 0;
-  }
+void KeySieve::Apply(std::span<const uint64_t> hashes, Mask& mask) const {
+  const std::span words(words_);
+  for (uint8_t* flag = mask.data(); const uint64_t hash : hashes)
+    *flag++ &= uint8_t{(PatternOf(hash) & ~words[hash & (words.size() - 1)]) == 0};
 }
 
 }  // namespace calve

@@ -1,19 +1,22 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "data/batch.h"
 
 namespace calve {
 
+// One for each row of a key's columns. Equal keys of the same types have equal hashes.
+std::vector<uint64_t> HashesOf(const Batch& keys);
+
 // A Bloom filter: it lets every key through that was added, and few others.
 class KeySieve {
  public:
   explicit KeySieve(int64_t expected_keys);
 
-  // The batches hold only the key's columns, with the same types in both calls.
-  void Add(const Batch& keys);
-  void Apply(const Batch& keys, Mask& mask) const;
+  void Add(std::span<const uint64_t> hashes);
+  void Apply(std::span<const uint64_t> hashes, Mask& mask) const;
 
  private:
   std::vector<uint64_t> words_;

@@ -10,9 +10,7 @@ namespace {
 
 template <class T>
 void AppendOrdered(std::string& key, T number) {
-  const size_t first = key.size();
-  key += BytesOf(SwapBytes(number));
-  key[first] = static_cast<char>(key[first] ^ 0x80);
+  key += BytesOf(T{SwapBytes(number) ^ 0x80});
 }
 
 void Append(std::string& key, const Value& value) {

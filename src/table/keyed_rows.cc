@@ -95,7 +95,7 @@ void KeyedRows::Survey() {
   for (const BatchStream next = rows_.Read(); const std::optional<Batch> batch = next();) {
     const Batch keys = keys_.Of(*batch);
     const RowKeys bytes = rows_.KeysOf(*batch);
-    sieve_.Add(keys);
+    sieve_.Add(HashesOf(keys));
     for (int64_t row = 0; row < keys.rows; ++row) {
       for (size_t k = 0; k < spreads.size(); ++k) {
         Value value = ValueAt(*keys.columns[k], row);
@@ -132,7 +132,7 @@ void KeyedRows::Narrow(ReadRequest& request) const {
                              int64_t position, const ColumnLookup& lookup, Mask& mask) {
     Batch keys{.rows = std::ssize(mask)};
     for (const SortField& key : order_.fields) keys.columns.push_back(lookup(key.source_id));
-    sieve_.Apply(keys, mask);
+    sieve_.Apply(HashesOf(keys), mask);
     if (earlier) earlier(position, lookup, mask);
   };
 }
