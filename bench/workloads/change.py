@@ -2,7 +2,9 @@
 
 import json
 import os
+import resource
 import shutil
+import sys
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 KEYS = ["l_orderkey", "l_linenumber"]
 UPSERTED_ROWS = 10_000
+DEEP_STACK_BYTES = 512 << 20
 SMALL_FILES = 1000
 SPARK = "Spark"
 SPARK_WARM_UPS = 2
@@ -71,10 +74,20 @@ def prepare_upsert(data: Data) -> Input:
     return Input(data.once("upsert", write), table.expected_count + half)
 
 
+def restart_with_deep_stacks() -> None:
+    """PyIceberg's filter for so many keys of two columns overflows the usual 8 MiB."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_STACK)
+    if soft != DEEP_STACK_BYTES:
+        resource.setrlimit(resource.RLIMIT_STACK, (DEEP_STACK_BYTES, hard))
+        os.execv(sys.executable, sys.orig_argv)
+
+
 def upsert(ours: bool, mode: str, run: Run) -> int:
     import pyarrow.parquet as pq
     from calve.catalog import load_catalog
 
+    if not ours:
+        restart_with_deep_stacks()
     first = fork(run.input / "table.json", run.output, **{"write.merge.mode": mode})
     catalog = load_catalog("default", **sqlite_properties(run.output))
     catalog.create_namespace("bench")

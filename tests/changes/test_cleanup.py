@@ -10,6 +10,7 @@ import pytest
 from calve.catalog import load_catalog
 from calve.exceptions import InvalidError
 from pyiceberg.table.statistics import StatisticsFile
+from support.appends import append
 from support.changes import (
     EVERYTHING,
     EVERYTHING_FLAGS,
@@ -158,6 +159,17 @@ def test_orphans_go_once_they_are_old(calve, create):
     result = calve.attempt("maintain", "db.t", "--orphans-older-than", "23h")
     assert result.returncode == 0 and "still running" in result.stderr
     assert stored(table) == {*reached(table), *hidden}
+
+
+def test_versions_that_have_left_the_log_are_orphans(calve):
+    for n in range(4):
+        append(calve, [{"id": n}])
+        calve.run("alter", "db.t", "--property", "write.metadata.previous-versions-max=1")
+    assert calve.attempt("maintain", "db.t", *EVERYTHING_FLAGS).returncode == 0
+    versions = {path.name for path in calve.location().glob("metadata/v*")}
+    assert versions == {"v9.metadata.json", "v10.metadata.json", "version-hint.text"}
+    append(calve, [{"id": 4}])
+    assert calve.ids() == [0, 1, 2, 3, 4]
 
 
 SPELLINGS = ["{0}/{1}", "file:{0}/{1}", "file://{0}//{1}", "{0}/../data/{1}", "{2}/{1}"]

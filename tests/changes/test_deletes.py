@@ -25,6 +25,8 @@ from support.changes import (
 )
 from support.command import export_statement
 from support.equality_deletes import delete_keys
+from support.samples import NESTED, PRIMITIVES, query_of
+from support.values import differences
 
 ROWS = "SELECT range AS id, ['a', 'b'][range % 2 + 1] AS kind, (range * 10)::INT AS n FROM range"
 
@@ -159,6 +161,24 @@ def test_equality_deletes_stay_in_force(calve, create, shared_catalog, mode):
     assert delete(calve, "id IN (2, 3)") == 1
     assert table.upsert(frame(usual([1])), ["id"]).rows_inserted == 1
     assert_rows(table, usual([0, 1, 4, 5]), readers=[read_with_calve, read_with_duckdb])
+
+
+def test_equality_deletes_of_many_keys_with_nulls(create, shared_catalog):
+    rows = [(n // 3 or None, [None, "", "x" * 60][n % 3], n) for n in range(30_000)]
+    table = create()
+    table.append(frame(rows))
+    for some in (rows[:1], rows[4:50:2], rows[100::7]):
+        delete_keys(shared_catalog.load_table("db.t"), frame(some).select(["id", "kind"]))
+    gone = {0, *range(4, 50, 2), *range(100, len(rows), 7)}
+    assert_rows(table, [row for row in rows if row[2] not in gone], readers=[read_with_calve])
+
+
+def test_every_type_is_read_around_scattered_deletes(calve):
+    calve.export(query_of(PRIMITIVES | NESTED, rows=100))
+    calve.run("alter", "db.t", "--property", "write.delete.mode=merge-on-read")
+    before, gone = calve.scan().sort_by("id"), (0, 1, 7, 8, 9, 50, 97, 99)
+    assert delete(calve, f"id IN {gone}") == len(gone)
+    assert differences(calve.scan(), before.take([n for n in range(100) if n not in gone])) == []
 
 
 def test_version_1_rewrites_whatever_its_mode(shared_catalog, catalog):

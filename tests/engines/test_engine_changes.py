@@ -113,7 +113,7 @@ def test_we_maintain_what_the_engine_changed(catalog, engine, definition):
         engine.run(f"INSERT INTO {{db}}.t VALUES {str(usual(range(first, first + 6)))[1:-1]}")
     engine.run("DELETE FROM {db}.t WHERE id IN (0, 7, 8)")
     engine.run("UPDATE {db}.t SET kind = 'b' WHERE id IN (2, 14)")
-    engine.run("""MERGE INTO {db}.t t USING (VALUES (3), (30)) AS s(id) ON t.id = s.id
+    engine.run("""MERGE INTO {db}.t t USING (SELECT 3 AS id UNION SELECT 30) s ON t.id = s.id
                   WHEN MATCHED THEN UPDATE SET n = -1
                   WHEN NOT MATCHED THEN INSERT (id, kind, n) VALUES (s.id, NULL, 0)""")
     if engine.name == "trino":

@@ -7,8 +7,6 @@ import pyarrow.parquet as pq
 from pyiceberg import manifest
 from pyiceberg.io.pyarrow import schema_to_pyarrow
 from pyiceberg.table import Table
-from pyiceberg.table.refs import SnapshotRefType
-from pyiceberg.table.snapshots import Operation, Snapshot, Summary
 from pyiceberg.table.update import AddSnapshotUpdate, SetSnapshotRefUpdate
 from pyiceberg.typedef import Record
 
@@ -48,15 +46,14 @@ def delete_keys(table: Table, keys: pa.Table) -> None:
     ids = snapshot_id, parent.snapshot_id, sequence
     with manifest.write_manifest_list(2, output, *ids, "null") as listing:
         listing.add_manifests([writer.to_manifest_file(), *parent.manifests(table.io)])
-    snapshot = Snapshot(
-        snapshot_id=snapshot_id,
-        parent_snapshot_id=parent.snapshot_id,
-        sequence_number=sequence,
-        manifest_list=output.location,
-        summary=Summary(Operation.DELETE),
-        schema_id=table.schema().schema_id,
-    )
-    move = SetSnapshotRefUpdate(
-        ref_name="main", type=SnapshotRefType.BRANCH, snapshot_id=snapshot_id
-    )
-    table._do_commit((AddSnapshotUpdate(snapshot=snapshot), move), ())
+    snapshot = {
+        "snapshot-id": snapshot_id,
+        "parent-snapshot-id": parent.snapshot_id,
+        "sequence-number": sequence,
+        "manifest-list": output.location,
+        "summary": {"operation": "delete"},
+        "schema-id": table.schema().schema_id,
+    }
+    move = {"ref-name": "main", "type": "branch", "snapshot-id": snapshot_id}
+    add = AddSnapshotUpdate.model_validate({"snapshot": snapshot})
+    table._do_commit((add, SetSnapshotRefUpdate.model_validate(move)), ())
