@@ -96,11 +96,18 @@ class StsVendor(Vendor):
     def new_lease(self, location: str) -> Lease:
         files = f"arn:aws:s3:::{location.partition('://')[2]}/*"
         statement = {"Effect": "Allow", "Action": ["s3:*"], "Resource": [files]}
+        bucket, _, prefix = files.partition("/")
+        listing = {
+            "Effect": "Allow",
+            "Action": ["s3:ListBucket"],
+            "Resource": [bucket],
+            "Condition": {"StringLike": {"s3:prefix": [prefix]}},
+        }
         keys = self.sts.assume_role(
             RoleArn="arn:aws:iam::123456789012:role/table",
             RoleSessionName="catalog",
             DurationSeconds=900,
-            Policy=json.dumps({"Version": "2012-10-17", "Statement": [statement]}),
+            Policy=json.dumps({"Version": "2012-10-17", "Statement": [statement, listing]}),
         )["Credentials"]
         properties = {
             "s3.access-key-id": keys["AccessKeyId"],
