@@ -1,9 +1,20 @@
 """Every workload by name. A new group is a module with a list, named here."""
 
-from bench.workloads import append, change, export, ingest, plan, postgres, read, s3, server
+from bench.workloads import (
+    append,
+    change,
+    export,
+    ingest,
+    plan,
+    postgres,
+    ray_data,
+    read,
+    s3,
+    server,
+)
 
 WORKLOADS = {
     workload.name: workload
-    for group in (export, read, plan, append, change, s3, postgres, server, ingest)
+    for group in (export, read, plan, append, change, s3, postgres, server, ingest, ray_data)
     for workload in group.WORKLOADS
 }

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
+import ray
 from ray.data import Dataset, Datasink, Datasource, ReadTask
 from ray.data.block import Block, BlockAccessor, BlockMetadata
 from ray.data.datasource import WriteResult
@@ -14,8 +16,9 @@ from calve import _core
 from calve._arrow import batch_reader
 from calve.exceptions import InvalidError
 
-# Ray asks for a task for each 128 MiB, and the driver pays for every one.
-MOST_READ_TASKS = 10_000
+STORED_BYTES_PER_READ = 32 << 20
+# The driver pays for each task.
+MOST_READ_TASKS = 4096
 MOST_BYTES_PER_WRITE = 128 << 20
 
 
@@ -32,18 +35,29 @@ def _read_task(scan: str, schema: pa.Schema, size: int, tasks: str) -> ReadTask:
 
 
 class ScanDatasource(Datasource):
-    def __init__(self, scan: str, schema: pa.Schema, plan: _core.SharedPlan) -> None:
+    """It holds nothing of the core's, as Ray pickles a dataset to hand it to an actor."""
+
+    def __init__(self, tasks: list[ReadTask], stored_bytes: int) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._scan = scan
-        self._schema = schema
-        self._plan = plan
+        self._tasks = tasks
+        self._stored_bytes = stored_bytes
 
     def estimate_inmemory_data_size(self) -> int:
-        return self._plan.stored_bytes
+        return self._stored_bytes
 
-    def get_read_tasks(self, parallelism: int, *_: Any, **__: Any) -> list[ReadTask]:
-        shares = self._plan.split(min(parallelism, MOST_READ_TASKS))
-        return [_read_task(self._scan, self._schema, *share) for share in shares]
+    def get_read_tasks(self, *_: Any, **__: Any) -> list[ReadTask]:
+        return self._tasks
+
+
+def read_files(scan: str, schema: pa.Schema, plan: _core.SharedPlan) -> Dataset:
+    # Left alone, Ray cuts even a small table into 200 blocks, which costs as much as reading it.
+    cpus = ray.cluster_resources().get("CPU") if ray.is_initialized() else os.cpu_count()
+    blocks = max(2 * int(cpus or 1), plan.stored_bytes // STORED_BYTES_PER_READ)
+    blocks = min(blocks, MOST_READ_TASKS)
+    tasks = [_read_task(scan, schema, *share) for share in plan.split(blocks)]
+    source = ScanDatasource(tasks, plan.stored_bytes)
+    dataset: Dataset = ray.data.read_datasource(source, override_num_blocks=blocks)
+    return dataset
 
 
 class FilesDatasink(Datasink[list[bytes]]):

@@ -383,6 +383,12 @@ def test_readers_renew_their_credentials(lake, monkeypatch):
     assert_was_refused_and_renewed(lake, lake.bucket.is_data_read)
 
 
+def test_a_dataset_can_be_handed_to_another_process(table):
+    table.append(rows(0, 30))
+    copy = ray.cloudpickle.loads(ray.cloudpickle.dumps(table.scan().to_ray()))
+    assert sorted(row["id"] for row in copy.take_all()) == list(range(30))
+
+
 @pytest.mark.parametrize("version", ["2", "3"])
 def test_a_copy_through_ray_obeys_deletes_and_the_filter(lake, table, version):
     settings = {"format-version": version, "write.delete.mode": "merge-on-read"}

@@ -137,15 +137,12 @@ class DataScan:
 
     def to_ray(self) -> ray.data.Dataset:
         """Plans here, and leaves the reading to Ray's workers, which need calve too."""
-        import ray.data
-
-        from calve._ray import ScanDatasource
+        from calve._ray import read_files
 
         scan = self._bind()
         shared = scan.to_json(self._version.storage_properties, self._version.moved)
         schema = read_all(_core.no_rows(scan.columns_json())).schema
-        source = ScanDatasource(shared, schema, scan.shared_plan())
-        dataset: ray.data.Dataset = ray.data.read_datasource(source)
+        dataset = read_files(shared, schema, scan.shared_plan())
         return dataset if self.limit is None else dataset.limit(self.limit)
 
 
