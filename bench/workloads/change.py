@@ -124,10 +124,10 @@ def compact_with_calve(run: Run) -> list[str]:
     return [CALVE, "maintain", TABLE, "--catalog", str(run.output)]
 
 
-def descendants(process: int) -> list[int]:
+def only_child(process: int) -> int:
     lists = Path(f"/proc/{process}/task").glob("*/children")
-    children = [int(child) for each in lists for child in each.read_text().split()]
-    return children + [further for child in children for further in descendants(child)]
+    [child] = [int(child) for each in lists for child in each.read_text().split()]
+    return child
 
 
 def compact_with_spark(run: Run) -> None:
@@ -148,7 +148,8 @@ def compact_with_spark(run: Run) -> None:
             run.start_clock()
             session.sql(f"CALL {catalog}.system.rewrite_data_files('{TABLE}')")
         with run.paused():
-            run.peak_kib = max(map(peak_kib_of, descendants(os.getpid())))
+            # The JVM, which Spark's Python driver has started.
+            run.peak_kib = peak_kib_of(only_child(only_child(os.getpid())))
             stack.close()
 
 

@@ -56,6 +56,7 @@ class Model:
     properties: dict = field(default_factory=dict)
     branches: dict = field(default_factory=lambda: {"main": []})
     tags: dict = field(default_factory=dict)
+    snapshot_ids: set = field(default_factory=set)
 
     def column(self, name):
         require(name in [column.name for column in self.columns])
@@ -274,15 +275,15 @@ class Steps:
         )
 
     def move_ref(self, _):
-        target = self.rng.choice(list(self.snapshots))
+        target, version = self.rng.choice(list(self.snapshots.items()))
         ref = self.rng.choice(["main", "side", "tag1", "tag2"])
 
         def on_model(now):
-            require(target in self.snapshots)
+            require(target in now.snapshot_ids)
             if ref.startswith("tag"):
                 now.tags[ref] = target
             else:
-                now.branches[ref] = self.snapshots[target].rows
+                now.branches[ref] = version.rows
 
         def on_table(transaction):
             with transaction.manage_snapshots() as refs:
@@ -343,6 +344,7 @@ class Trial:
         self.table.append(pa.table({"id": [0]}))
         self.model.branches["main"] = [{"id": 0, "kind": None}]
         self.snapshots = {self.table.current_snapshot().snapshot_id: self.model.version_of("main")}
+        self.model.snapshot_ids = set(self.snapshots)
         self.steps = Steps(self.rng, self.snapshots)
         self.writers = {}
 
@@ -403,6 +405,7 @@ class Trial:
             # One that wrote the rows that there were has made its branch all the same.
             model.branches.setdefault(branch, self.snapshots[snapshot].rows)
             self.compare(snapshot)
+        model.snapshot_ids = set(self.snapshots)
         self.compare_heads()
 
     def label_of(self, snapshot_id):
@@ -424,6 +427,7 @@ class Trial:
         assert not expired or age == "0s"
         for snapshot in expired:
             del self.snapshots[snapshot]
+        self.model.snapshot_ids = set(self.snapshots)
         for snapshot in self.snapshots:
             self.compare(snapshot)
         self.compare_heads()
