@@ -51,8 +51,9 @@ class ScanDatasource(Datasource):
 
 def read_files(scan: str, schema: pa.Schema, plan: _core.SharedPlan) -> Dataset:
     # Left alone, Ray cuts even a small table into 200 blocks, which costs as much as reading it.
-    cpus = ray.cluster_resources().get("CPU") if ray.is_initialized() else os.cpu_count()
-    blocks = max(2 * int(cpus or 1), plan.stored_bytes // STORED_BYTES_PER_READ)
+    resources = ray.cluster_resources() if ray.is_initialized() else {}  # type: ignore[no-untyped-call]
+    cpus = int(resources.get("CPU") or os.cpu_count() or 1)
+    blocks = max(2 * cpus, plan.stored_bytes // STORED_BYTES_PER_READ)
     blocks = min(blocks, MOST_READ_TASKS)
     tasks = [_read_task(scan, schema, *share) for share in plan.split(blocks)]
     source = ScanDatasource(tasks, plan.stored_bytes)
