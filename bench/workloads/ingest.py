@@ -119,12 +119,13 @@ def both(reports_p99: bool) -> dict[str, Callable[[Run], None]]:
     }
 
 
+CASES: list[tuple[str, str, int, dict[str, Callable[[Run], None]]]] = [
+    ("http", "5 times, 10 s, 256 MiB", 30, both(False)),
+    ("p99", "", 10, both(True)),
+    ("backlog", "256 MiB", 30, {OURS: from_backlog}),
+    ("mqtt", "", 3, {OURS: over_mqtt}),
+]
 WORKLOADS = [
     Workload(f"ingest-{name}", goal, partial(prepare, batches), contenders, "none")
-    for name, goal, batches, contenders in [
-        ("http", "5 times, 10 s, 256 MiB", 30, both(False)),
-        ("p99", "", 10, both(True)),
-        ("backlog", "256 MiB", 30, {OURS: from_backlog}),
-        ("mqtt", "", 3, {OURS: over_mqtt}),
-    ]
+    for name, goal, batches, contenders in CASES
 ]
