@@ -94,6 +94,10 @@ MqttOptions ReadMqtt(const Setting& mqtt) {
   for (const Setting& topic : mqtt["topic"].Items()) {
     if (!IsTopicFilter(topic.Text()))
       topic.Refuse("may have + only as a whole level, and # only as the last");
+    for (const std::string& other : options.topics) {
+      if (FiltersOverlap(other, topic.Text()))
+        topic.Refuse("overlaps an earlier one, so messages could come twice");
+    }
     options.topics.push_back(topic.Text());
   }
   if (options.topics.empty())

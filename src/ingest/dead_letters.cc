@@ -8,6 +8,7 @@
 
 #include "base/bytes.h"
 #include "base/fail.h"
+#include "base/interrupt.h"
 #include "ingest/spool_directory.h"
 #include "storage/location.h"
 
@@ -75,8 +76,31 @@ Parcel DeadLetters::Read(const LetterId& id) const {
   return letter;
 }
 
-void DeadLetters::Add(const LetterId& parent, BatchId key, Pieces pieces,
-                      const std::string& reason) {
+std::string DeadLetters::TombstoneOf(uint64_t batch) const {
+  return Child(directory_, Format("{}.dropped", batch));
+}
+
+std::optional<std::string> DeadLetters::FateOf(uint64_t batch, const std::string& tag) const {
+  for (const LetterId& id : All()) {
+    if (id.number != batch) continue;
+    const Parcel letter = Read(id);
+    if (std::ranges::count(letter.pieces, tag, &Piece::tag) > 0) return letter.reason;
+  }
+  if (Exists(TombstoneOf(batch)) &&
+      File::ForReading(TombstoneOf(batch)).ReadRest().find(tag) != std::string::npos)
+    return "an operator has dropped them";
+  return std::nullopt;
+}
+
+void DeadLetters::Reserve() const {
+  TryToCleanUp([&] {
+    MakeDirectory(directory_);
+    File(Child(directory_, "reserve"), O_WRONLY | O_CREAT).Allocate(kMiB);
+  });
+}
+
+LetterId DeadLetters::Add(const LetterId& parent, BatchId key, Pieces pieces,
+                          const std::string& reason) {
   LetterId id{.number = parent.number, .part = 1, .parent = parent.part};
   for (const LetterId& other : All()) {
     if (other.number == id.number) id.part = std::max(id.part, other.part + 1);
@@ -91,12 +115,29 @@ void DeadLetters::Add(const LetterId& parent, BatchId key, Pieces pieces,
     AppendRecord({std::move(piece)}, name, bytes);
   }
   MakeDirectory(directory_);
-  WriteWhole(PathOf(id), bytes);
+  try {
+    WriteWhole(PathOf(id), bytes);
+  } catch (const Error& error) {
+    if (error.kind() != kNoSpace || std::ssize(bytes) > kMiB) throw;
+    ingest::Remove(Child(directory_, "reserve"));
+    WriteWhole(PathOf(id), bytes);
+  }
   const std::scoped_lock lock(mutex_);
   bytes_ += std::ssize(bytes);
+  return id;
 }
 
-void DeadLetters::Drop(const LetterId& id) { Remove(PathOf(id)); }
+void DeadLetters::Remove(const LetterId& id) { ingest::Remove(PathOf(id)); }
+
+// Whoever repeats one of its keys must not hear that the rows have landed.
+void DeadLetters::Drop(const LetterId& id) {
+  std::string tags;
+  for (const Piece& piece : Read(id).pieces) tags += piece.is_key ? piece.tag : "";
+  // A drop has to work on a full disk.
+  if (!tags.empty())
+    TryToCleanUp([&] { File(TombstoneOf(id.number), O_WRONLY | O_CREAT | O_APPEND).Write(tags); });
+  Remove(id);
+}
 
 File DeadLetters::Lock() const {
   File directory(route_directory_, O_RDONLY);

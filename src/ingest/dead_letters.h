@@ -40,13 +40,22 @@ class DeadLetters {
   int64_t Bytes() const;
 
   Parcel Read(const LetterId& id) const;
-  void Add(const LetterId& parent, BatchId key, Pieces pieces, const std::string& reason);
+  // Why this message of that batch is in no table, if it is or was in a letter.
+  std::optional<std::string> FateOf(uint64_t batch, const std::string& tag) const;
+
+  // Sets some room on the disk aside, if it can. On a full one, a batch could else neither lose its
+  // bad messages nor go.
+  void Reserve() const;
+  LetterId Add(const LetterId& parent, BatchId key, Pieces pieces, const std::string& reason);
+  // For one that has been replayed, and for one that never will be.
+  void Remove(const LetterId& id);
   void Drop(const LetterId& id);
   // Waits for other processes that replay or drop letters, and keeps them out while it lives.
   File Lock() const;
 
  private:
   std::string PathOf(const LetterId& id) const;
+  std::string TombstoneOf(uint64_t batch) const;
 
   const std::string route_directory_;
   const std::string directory_;

@@ -16,30 +16,32 @@ Delivery::Delivery(Destination& destination, Parcel parcel)
     }
     outcome_.messages_set_aside += std::ssize(letter.pieces);
   }
-  if (IsReplay()) RouteAgain();
 }
 
-// The configuration may have changed since.
+// The configuration may have changed since, and may again before a later replay. So the messages
+// that now find their tables are stored like that, before any of them is written.
 void Delivery::RouteAgain() {
-  for (Piece& piece : std::exchange(parcel_.pieces, {})) {
+  Pieces routed;
+  for (Piece& piece : parcel_.pieces) {
     const bool lacks_table = piece.table.empty() && !destination_.route.table.IsFixed();
-    if (settled_.contains(piece.place)) continue;
-    Pieces routed = {piece};
+    if (settled_.contains(piece.place) || piece.is_damaged || (piece.fault.empty() && !lacks_table))
+      continue;
     try {
-      if (!piece.is_damaged && (!std::exchange(piece.fault, {}).empty() || lacks_table))
-        routed = destination_.router.Split(piece);
+      piece.fault.clear();
+      std::ranges::move(destination_.router.Split(piece), std::back_inserter(routed));
+      settled_.insert(piece.place);
     } catch (const Error& error) {
-      routed[0].fault = error.what();
-    }
-    // A record is longer than it has rows, so these places are free.
-    for (Piece& each : routed) {
-      each.place = piece.place++;
-      parcel_.pieces.push_back(std::move(each));
+      if (error.retryable()) throw;
+      piece.fault = error.what();
     }
   }
+  if (!routed.empty())
+    outcome_.routed =
+        destination_.letters.Add(parcel_.id, NewKey(), std::move(routed), "a replay was cut short");
 }
 
 Delivery::Outcome Delivery::Run() {
+  if (IsReplay()) RouteAgain();
   SetAsideFaulty();
   while (true) {
     std::map<std::string, Chosen> tables;
@@ -89,7 +91,7 @@ void Delivery::Write(const std::string& table, const Chosen& pieces) {
     const std::string reason = reasons.empty() ? error.what() : reasons.begin()->second;
     if (!culprits.empty() && culprits.size() < pieces.size())
       return SetAside(culprits, NewKey(), reason);
-    if (IsReplay()) throw Error(error.kind(), reason);
+    if (IsReplay() && pieces.size() == parcel_.pieces.size()) throw Error(error.kind(), reason);
     // An earlier attempt may have landed without an answer, so they keep their key.
     SetAside(pieces, parcel_.key, reason);
   }

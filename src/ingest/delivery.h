@@ -15,6 +15,8 @@ class Delivery {
     std::map<std::string, std::string> refusals;
     int64_t rows_written = 0;
     int64_t messages_set_aside = 0;
+    // Of a replay: a new letter, of the messages that had no table before, to be replayed next.
+    std::optional<LetterId> routed;
   };
 
   Delivery(Destination& destination, Parcel parcel);

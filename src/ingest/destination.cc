@@ -14,20 +14,34 @@ InterruptScope Deadline(const RouteConfig& route) {
   return AnswerWithin(std::chrono::milliseconds(route.append.timeout_ms.value()), "the catalog");
 }
 
-void Bisect(Suspects pieces, const TableMetadata* table, const RouteConfig& route,
-            std::map<const Piece*, std::string>& culprits) {
+std::optional<std::string> FaultOf(Suspects pieces, const TableMetadata* table,
+                                   const RouteConfig& route) {
   CheckInterrupt();
   try {
     CheckRows(table, JsonInput::FromText(RowsOf({pieces.begin(), pieces.end()}, route)),
               route.append);
-    return;
+    return std::nullopt;
   } catch (const Error& error) {
     if (error.kind() != kInvalid) throw;
-    if (pieces.size() == 1) culprits[pieces[0]] = error.what();
+    return error.what();
   }
-  if (pieces.size() == 1) return;
-  Bisect(pieces.first(pieces.size() / 2), table, route, culprits);
-  Bisect(pieces.subspan(pieces.size() / 2), table, route, culprits);
+}
+
+void Bisect(Suspects pieces, const TableMetadata* table, const RouteConfig& route,
+            std::map<const Piece*, std::string>& culprits) {
+  const std::optional<std::string> fault = FaultOf(pieces, table, route);
+  if (!fault) return;
+  const size_t known = culprits.size();
+  if (pieces.size() > 1) {
+    Bisect(pieces.first(pieces.size() / 2), table, route, culprits);
+    Bisect(pieces.subspan(pieces.size() / 2), table, route, culprits);
+  }
+  if (culprits.size() > known) return;
+  // Of messages that fail only together, such as over their columns' names, the later one goes.
+  const auto culprit = std::partition_point(
+      pieces.begin(), pieces.end() - 1,
+      [&](const Piece* const& last) { return !FaultOf({pieces.data(), &last + 1}, table, route); });
+  culprits[*culprit] = *fault;
 }
 
 }  // namespace

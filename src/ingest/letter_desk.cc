@@ -20,6 +20,10 @@ struct Letter {
   LetterId id;
 };
 
+std::string NameOf(const std::string& route, const LetterId& id) {
+  return Format("{}-{}.{}", route, id.number, id.part);
+}
+
 void ForEachLetter(const IngestConfig& config, const std::string& id,
                    const std::function<void(const Letter&)>& take) {
   const std::optional<SpoolDirectory> spool = SpoolDirectory::Visit(config.spool);
@@ -29,7 +33,7 @@ void ForEachLetter(const IngestConfig& config, const std::string& id,
                         *config.routes.at(0).catalog.environment.runtime);
     const File lock = letters.Lock();
     for (const LetterId& letter : letters.List()) {
-      const std::string name = Format("{}-{}.{}", route, letter.number, letter.part);
+      const std::string name = NameOf(route, letter);
       if (!id.empty() && name != id) continue;
       is_found = true;
       take({name, route, *spool, letters, letter});
@@ -89,22 +93,30 @@ void ReplayLetters(const IngestConfig& config, const std::string& id,
   std::vector<Values> rows;
   std::optional<Error> failure;
   ForEachLetter(config, id, [&](const Letter& letter) {
+    std::string name = letter.name;
     try {
       const auto route = std::ranges::find(config.routes, letter.route, &RouteConfig::name);
       if (route == config.routes.end())
         Fail(kInvalid, "its route '{}' is not configured", letter.route);
       Destination destination(*route, letter.spool);
-      const Delivery::Outcome outcome = Delivery(destination, letter.letters.Read(letter.id)).Run();
-      letter.letters.Drop(letter.id);
-      rows.push_back({letter.name, outcome.rows_written, outcome.messages_set_aside});
-      if (outcome.messages_set_aside > 0)
+      int64_t written = 0;
+      int64_t set_aside = 0;
+      for (std::optional next = letter.id; next;) {
+        name = NameOf(letter.route, *next);
+        const Delivery::Outcome outcome = Delivery(destination, letter.letters.Read(*next)).Run();
+        letter.letters.Remove(*next);
+        written += outcome.rows_written;
+        set_aside += outcome.messages_set_aside;
+        next = outcome.routed;
+      }
+      rows.push_back({letter.name, written, set_aside});
+      if (set_aside > 0)
         failure.emplace(kInvalid,
                         Format("some messages of {} are in a new dead letter", letter.name));
     } catch (const Error& error) {
       if (error.kind() == kInterrupted) throw;
       if (failure) config.routes[0].catalog.environment.runtime->Warn(failure->what());
-      failure.emplace(error.kind(),
-                      Format("the dead letter {} stays: {}", letter.name, error.what()));
+      failure.emplace(error.kind(), Format("the dead letter {} stays: {}", name, error.what()));
     }
   });
   if (!rows.empty() || !failure)

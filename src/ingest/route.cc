@@ -31,6 +31,7 @@ void Route::Start() {
     const InterruptScope scope([this] {
       if (runtime_.SteadyMs() > give_up_ms_) Fail(kInterrupted, "the service is stopping");
     });
+    destination_.letters.Reserve();
     Run();
     const std::scoped_lock lock(mutex_);
     has_ended_ = true;
@@ -94,6 +95,7 @@ void Route::Deliver(BatchId batch) {
           .Run());
   outcomes_.Put(FileNameOf(batch), outcome);
   spool_.Finish();
+  destination_.letters.Reserve();
   metrics_.Record(kRowsCommitted, label_, static_cast<double>(outcome->rows_written));
   metrics_.Record(kSetAside, label_, static_cast<double>(outcome->messages_set_aside));
   if (outcome->messages_set_aside > 0) metrics_.Record(kFailures, label_, 1);
@@ -147,7 +149,11 @@ Strings Route::AwaitCommit(const Ticket& ticket, const Pieces& message) {
     changed_.wait(lock, [&] { return !spool_.Holds(batch) || has_ended_ || has_failed(); });
     if (spool_.Holds(batch)) {
       const Error cause = failure_.value_or(Error(kUnavailable, "the service is stopping"));
-      Fail(cause.kind(), "the rows are safe in the spool, but not committed yet: {}", cause.what());
+      const std::string text =
+          Format("the rows are safe in the spool, but not committed yet: {}", cause.what());
+      // The fault that stopped the route need not be this message's.
+      if (!cause.retryable()) throw Refusal(503, "", "{}", text);
+      throw Error(cause.kind(), text);
     }
   }
   const auto known = ticket.receipt.is_repeat ? std::nullopt : outcomes_.Find(FileNameOf(batch));
@@ -155,7 +161,7 @@ Strings Route::AwaitCommit(const Ticket& ticket, const Pieces& message) {
       known ? *known : std::make_shared<Outcome>(Recall(batch, message));
   if (const auto refusal = outcome->refusals.find(message[0].tag);
       refusal != outcome->refusals.end())
-    Fail(kInvalid, "the rows are in the dead letters: {}", refusal->second);
+    Fail(kInvalid, "the rows went to the dead letters: {}", refusal->second);
   Strings results;
   for (const Piece& piece : message)
     results.push_back(GetText(outcome->results, piece.table, "null"));
@@ -164,13 +170,8 @@ Strings Route::AwaitCommit(const Ticket& ticket, const Pieces& message) {
 
 Route::Outcome Route::Recall(BatchId batch, const Pieces& message) {
   Outcome outcome;
-  for (const LetterId& id : destination_.letters.All()) {
-    if (id.number != batch.number) continue;
-    const Parcel letter = destination_.letters.Read(id);
-    for (const Piece& piece : letter.pieces) {
-      if (piece.tag == message[0].tag) return {.refusals = {{piece.tag, letter.reason}}};
-    }
-  }
+  if (const auto fate = destination_.letters.FateOf(batch.number, message[0].tag))
+    return {.refusals = {{message[0].tag, *fate}}};
   for (const Piece& piece : message)
     outcome.results[piece.table] =
         ResultJson(destination_.Recall(destination_.router.TableOf(piece.table), batch));

@@ -31,8 +31,7 @@ Router::Router(const RouteConfig& route, const std::string& directory)
   for (const NameTemplate::Part& part : route.table.parts) {
     if (part.kind == NameTemplate::kField) fields_.push_back(part.text);
   }
-  if (NamesIn(directory, "/tables").empty()) return;
-  const Strings names = calve::Split(Trim(File::ForReading(path_).ReadRest()), '\n');
+  const Strings names = ReadLines(path_);
   tables_.insert(names.begin(), names.end());
 }
 
@@ -61,8 +60,10 @@ std::string Router::NameFor(const std::string& topic, const Strings& values) con
 
 Pieces Router::Split(Piece message) {
   Pieces pieces;
-  if (message.json.size() != WithoutByteOrderMark(message.json).size())
-    message.json = std::string(WithoutByteOrderMark(message.json));
+  // Within a batch, a mark would not be at the start.
+  std::string_view json = message.json;
+  while (json.size() != WithoutByteOrderMark(json).size()) json = WithoutByteOrderMark(json);
+  message.json.erase(0, message.json.size() - json.size());
   if (fields_.empty()) {
     message.rows = CountRows(message.json);
     if (message.rows == 0) return pieces;
@@ -82,6 +83,10 @@ Pieces Router::Split(Piece message) {
                      piece.json.append(row).push_back('\n');
                      ++piece.rows;
                    });
+  }
+  for (const Piece& piece : pieces) {
+    if (!route_.topic_column.empty() && piece.rows * std::ssize(piece.topic) > kMostRowBytes)
+      Fail(kInvalid, "the topic in each row would add more than {} MiB", kMostRowBytes / kMiB);
   }
   if (!route_.table.IsFixed()) Admit(pieces);
   return pieces;

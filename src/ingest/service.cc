@@ -13,6 +13,7 @@ namespace calve::ingest {
 namespace {
 
 constexpr size_t kMostBodyBytes = 64 * kMiB;
+constexpr int64_t kMostBytesInFlight = 256 * kMiB;
 // Each holds a thread, also after its client has given up.
 constexpr int kMostWaiters = 2000;
 
@@ -47,7 +48,7 @@ class Service {
   void Start() {
     for (auto& [name, route] : routes_) {
       route.Start();
-      if (route.config().mqtt) subscribers_.try_emplace(name, route, spool_.id());
+      if (route.config().mqtt) subscribers_.try_emplace(name, route, spool_);
     }
     is_started_ = true;
     is_started_.notify_all();
@@ -124,8 +125,9 @@ class Service {
       const bool waits = request.query.contains("wait");
       if (waits && request.query.at("wait") != "commit")
         Fail(kUsage, "the only thing to wait for is ?wait=commit");
-      const std::array messages = {route.destination().router.Split(MessageOf(request, waits))};
-      const Pieces& message = messages[0];
+      std::shared_ptr<void> room = RoomFor(request);
+      std::array messages = {route.destination().router.Split(MessageOf(request, waits))};
+      Pieces& message = messages[0];
       int64_t rows = 0;
       for (const Piece& piece : message) rows += piece.rows;
       Json accepted = {{"accepted", true}, {"rows", rows}};
@@ -148,6 +150,8 @@ class Service {
         Fail(kInvalid, "this Idempotency-Key came before with other rows; these were not taken");
       if (ticket.receipt.is_repeat) accepted["duplicate"] = true;
       if (!waits || waiters_ >= kMostWaiters) return {202, ToString(accepted)};
+      for (Piece& piece : message) std::string().swap(piece.json);
+      room = nullptr;
       ++waiters_;
       const std::shared_ptr<void> leave(nullptr, [&](void*) { --waiters_; });
       return {.body = ReplyJson(route.AwaitCommit(ticket, message), call())};
@@ -156,6 +160,17 @@ class Service {
     } catch (const Error& error) {
       return Failure(error.retryable() ? 503 : status, error, call());
     }
+  }
+
+  std::shared_ptr<void> RoomFor(const ServerRequest& request) {
+    constexpr size_t kLikelyBytes = 4 * kMiB;  // Of a body that comes in chunks.
+    const auto bytes = static_cast<int64_t>(std::min(
+        ParseNumber<size_t>(GetText(request.headers, "content-length")).value_or(kLikelyBytes),
+        kMostBodyBytes));
+    const bool fits = (bytes_in_flight_ += bytes) <= kMostBytesInFlight;
+    std::shared_ptr<void> room(this, [this, bytes](void*) { bytes_in_flight_ -= bytes; });
+    if (!fits) Fail(kUnavailable, "too many large posts are under way; nothing was taken");
+    return room;
   }
 
   Piece MessageOf(const ServerRequest& request, bool waits) const {
@@ -224,6 +239,7 @@ class Service {
   std::map<std::string, Subscriber> subscribers_;
   std::atomic<bool> is_started_ = false;
   std::atomic<int> waiters_ = 0;
+  std::atomic<int64_t> bytes_in_flight_ = 0;
 };
 
 }  // namespace

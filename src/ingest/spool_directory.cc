@@ -15,8 +15,6 @@ namespace {
 
 constexpr int kVersion = 1;
 
-bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
-
 }  // namespace
 
 SpoolDirectory::SpoolDirectory(const std::string& path, std::optional<File> lock)
@@ -71,6 +69,14 @@ std::vector<BatchId> BatchesIn(const std::string& route_directory) {
            Child(route_directory, name));
   }
   return batches;
+}
+
+bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+Strings ReadLines(const std::string& path) {
+  Strings lines = Split(Exists(path) ? File::ForReading(path).ReadRest() : "", '\n');
+  std::erase(lines, "");
+  return lines;
 }
 
 void MakeDirectory(const std::string& path) {

@@ -32,6 +32,10 @@ std::string FileNameOf(BatchId batch);
 // Oldest first.
 std::vector<BatchId> BatchesIn(const std::string& route_directory);
 
+bool Exists(const std::string& path);
+// None if the file is missing.
+Strings ReadLines(const std::string& path);
+
 // The file operations of a spool. What they change is durable when they return.
 void MakeDirectory(const std::string& path);
 void SyncDirectory(const std::string& path);

@@ -2,13 +2,16 @@
 
 #include "base/compression.h"
 #include "base/interrupt.h"
+#include "storage/location.h"
 
 namespace calve::ingest {
 namespace {
 
 // Every broker takes an id of up to 23 letters and digits.
-MqttOptions OptionsOf(const RouteConfig& route, const std::string& spool_id) {
+MqttOptions OptionsOf(const RouteConfig& route, const std::string& spool_id,
+                      const std::string& topics_file) {
   MqttOptions options = route.mqtt.value();
+  options.earlier_topics = ReadLines(topics_file);
   if (options.client_id.empty())
     options.client_id = Format("calve{}{:08x}", spool_id, Crc32(route.name));
   return options;
@@ -16,10 +19,11 @@ MqttOptions OptionsOf(const RouteConfig& route, const std::string& spool_id) {
 
 }  // namespace
 
-Subscriber::Subscriber(Route& route, const std::string& spool_id)
+Subscriber::Subscriber(Route& route, const SpoolDirectory& spool)
     : route_(route),
       runtime_(route.destination().runtime),
-      options_(OptionsOf(route.config(), spool_id)),
+      topics_file_(Child(spool.DirectoryOf(route.config().name), "topics")),
+      options_(OptionsOf(route.config(), spool.id(), topics_file_)),
       thread_([this] { Run(); }) {}
 
 void Subscriber::Run() {
@@ -33,6 +37,7 @@ void Subscriber::Run() {
     try {
       Listen(client.emplace(options_, runtime_));
     } catch (const std::exception& error) {
+      if (is_subscribed_) options_.earlier_topics = options_.topics;
       if (client) TryToCleanUp([&] { client->Disconnect(); });
       CheckInterrupt();
       if (is_subscribed_.exchange(false) || !backoff)
@@ -55,24 +60,36 @@ void Subscriber::Listen(MqttClient& client) {
     std::vector<uint16_t> ids;
     for (MqttMessage& message : client.Receive()) {
       ids.push_back(message.id);
-      messages.push_back(Sorted(std::move(message)));
+      messages.push_back(Sorted(std::move(message), client));
     }
-    is_subscribed_ = client.is_subscribed();
     if (!messages.empty()) Store(messages, ids, client);
+    if (!client.is_subscribed() || is_subscribed_) continue;
+    if (ReadLines(topics_file_) != options_.topics)
+      TryToCleanUp([&] { WriteWhole(topics_file_, Join(options_.topics, "\n")); });
+    is_subscribed_ = true;
   }
 }
 
 // A publisher cannot be told what is wrong, so its message is kept with the reason.
-Pieces Subscriber::Sorted(MqttMessage message) {
+Pieces Subscriber::Sorted(MqttMessage message, MqttClient& client) {
   Piece piece{.arrived_ms = runtime_.NowMs(),
               .topic = std::move(message.topic),
               .json = std::move(message.payload)};
-  try {
-    return route_.destination().router.Split(piece);
-  } catch (const Error& error) {
-    piece.fault = error.what();
-    return {std::move(piece)};
+  while (true) {
+    try {
+      return route_.destination().router.Split(piece);
+    } catch (const Error& error) {
+      if (!error.retryable()) piece.fault = error.what();
+    }
+    if (!piece.fault.empty()) return {std::move(piece)};
+    Pause(client);
   }
+}
+
+void Subscriber::Pause(MqttClient& client) {
+  runtime_.SleepMs(4 * kInterruptInterval.count());
+  CheckInterrupt();
+  client.KeepAlive();
 }
 
 // While the spool refuses them, nothing more is read, and the broker keeps the rest.
@@ -90,9 +107,7 @@ void Subscriber::Store(std::span<const Pieces> messages, const std::vector<uint1
     std::vector<uint16_t> stored(first, ids.end() - std::ssize(messages));
     std::erase(stored, 0);
     client.Acknowledge(stored);
-    if (messages.empty()) return;
-    runtime_.SleepMs(4 * kInterruptInterval.count());
-    CheckInterrupt();
+    if (!messages.empty()) Pause(client);
   }
 }
 

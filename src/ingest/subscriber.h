@@ -7,7 +7,7 @@ namespace calve::ingest {
 // Feeds a route from its broker until it is destroyed, connecting again as often as it takes.
 class Subscriber {
  public:
-  Subscriber(Route& route, const std::string& spool_id);
+  Subscriber(Route& route, const SpoolDirectory& spool);
 
   // Takes no more messages.
   void Stop() { is_stopping_ = true; }
@@ -16,12 +16,14 @@ class Subscriber {
  private:
   void Run();
   void Listen(MqttClient& client);
-  Pieces Sorted(MqttMessage message);
+  Pieces Sorted(MqttMessage message, MqttClient& client);
+  void Pause(MqttClient& client);
   void Store(std::span<const Pieces> messages, const std::vector<uint16_t>& ids,
              MqttClient& client);
 
   Route& route_;
   Runtime& runtime_;
+  const std::string topics_file_;
   MqttOptions options_;
   std::atomic<bool> is_stopping_ = false;
   std::atomic<bool> is_subscribed_ = false;

@@ -15,6 +15,8 @@ enum Kind : uint8_t {
   kPublishAck = 0x40,
   kSubscribe = 0x80,
   kSubscribeAck = 0x90,
+  kUnsubscribe = 0xA0,
+  kUnsubscribeAck = 0xB0,
   kPing = 0xC0,
   kPong = 0xD0,
   kDisconnect = 0xE0,
@@ -70,6 +72,18 @@ bool IsTopicFilter(std::string_view filter) {
            return level == "+" || (level == "#" && &level == &levels.back()) ||
                   level.find_first_of("+#") == std::string::npos;
          });
+}
+
+bool FiltersOverlap(std::string_view a, std::string_view b) {
+  // No wildcard at the start matches the broker's own topics.
+  if (a.starts_with('$') != b.starts_with('$')) return false;
+  const Strings x = Split(a, '/');
+  const Strings y = Split(b, '/');
+  const auto [i, j] = std::ranges::mismatch(x, y, [](const std::string& m, const std::string& n) {
+    return m != "#" && n != "#" && (m == n || m == "+" || n == "+");
+  });
+  return (i == x.end() && j == y.end()) || (i != x.end() && *i == "#") ||
+         (j != y.end() && *j == "#");
 }
 
 MqttClient::MqttClient(const MqttOptions& options, Runtime& runtime)
@@ -138,6 +152,14 @@ void MqttClient::Subscribe() {
     body +=
         Sized(topic) + static_cast<char>(options_.qos | (is_version_5_ ? kRetainedOnlyIfNew : 0));
   Send(kSubscribe | 2, body);
+  // A broker may send a message once for each filter that it matches.
+  std::string gone;
+  for (const std::string& topic : options_.earlier_topics) {
+    if (std::ranges::count(options_.topics, topic) == 0) gone += Sized(topic);
+  }
+  if (!gone.empty())
+    Send(kUnsubscribe | 2, TwoBytes(2) + std::string(is_version_5_ ? 1 : 0, '\0') + gone);
+  unanswered_ = gone.empty() ? 1 : 2;
 }
 
 void MqttClient::Send(uint8_t kind_and_flags, std::string_view body) {
@@ -181,7 +203,9 @@ void MqttClient::Handle(const Packet& packet, std::vector<MqttMessage>& messages
       if (granted < options_.qos)
         runtime_.Warn(Format("the broker gives '{}' only QoS 0, which can lose messages", topic));
     }
-    is_subscribed_ = true;
+    --unanswered_;
+  } else if (kind == kUnsubscribeAck) {
+    --unanswered_;
   } else if (kind == kPublish) {
     const int qos = (packet.kind_and_flags >> 1) & 3;
     if (qos > 1)
@@ -191,8 +215,12 @@ void MqttClient::Handle(const Packet& packet, std::vector<MqttMessage>& messages
     if (qos == 1) message.id = TakeTwoBytes(in);
     TakeProperties(in);
     // Version 3.1.1 sends the retained messages again each time that we subscribe.
-    const bool is_newly_sent_retained = (packet.kind_and_flags & 0x09) == 0x01;
-    if (is_version_5_ || !is_resumed_ || !is_newly_sent_retained) message.payload = in.rest();
+    const bool is_copy =
+        !is_version_5_ && is_resumed_ && (packet.kind_and_flags & 0x09) == 0x01 &&
+        std::ranges::any_of(options_.earlier_topics, [&](const std::string& filter) {
+          return FiltersOverlap(filter, message.topic);
+        });
+    if (!is_copy) message.payload = in.rest();
   } else if (kind != kPong) {
     Fail(kCorrupt, "the broker at {} sent a packet that a subscriber never gets", options_.host);
   }

@@ -13,6 +13,8 @@ struct MqttOptions {
   std::string password;
   std::string client_id;
   Strings topics;
+  // Those that the session had before, if the broker still has it.
+  Strings earlier_topics;
   int qos = 1;
   int keep_alive_seconds = 30;
 };
@@ -24,6 +26,8 @@ struct MqttMessage {
 };
 
 bool IsTopicFilter(std::string_view filter);
+// Whether some topic matches both. A topic is a filter too.
+bool FiltersOverlap(std::string_view a, std::string_view b);
 
 // One connection of a subscriber whose session the broker keeps. Unlike the usual libraries, it
 // acknowledges nothing by itself. It speaks MQTT 5, in which the broker can be asked to send more
@@ -39,7 +43,7 @@ class MqttClient {
   void KeepAlive();
   // Lets the broker read all that was sent.
   void Disconnect();
-  bool is_subscribed() const { return is_subscribed_; }
+  bool is_subscribed() const { return unanswered_ == 0; }
 
  private:
   struct Packet {
@@ -59,7 +63,7 @@ class MqttClient {
   std::optional<Connection> connection_;
   bool is_version_5_ = true;
   bool is_resumed_ = false;
-  bool is_subscribed_ = false;
+  int unanswered_ = 1;  // Requests to subscribe or unsubscribe.
   int64_t keep_alive_ms_;
   int64_t sent_ms_ = 0;
   std::optional<int64_t> pinged_ms_;

@@ -36,6 +36,7 @@ ROUTE = "routes:\n  - name: r\n    table: db.t\n"
         ),
         (ROUTE + "    mqtt:\n      url: mqtt://127.0.0.1\n      topic: #", 6, "quotes"),
         (ROUTE + "token: ${NOT_SET_ANYWHERE}", 4, "NOT_SET_ANYWHERE"),
+        (ROUTE + "    mqtt: {url: 'mqtt://127.0.0.1', topic: [a/+/c, 'a/b/#']}", 4, "overlaps"),
         (ROUTE + "token:", 4, "empty"),
         (ROUTE + "listen: 8080", 4, "HOST:PORT"),
         (ROUTE + "tls: {cert: no.pem, key: no.pem}", 4, "cannot be read"),

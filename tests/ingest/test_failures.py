@@ -136,7 +136,7 @@ def test_stop_keeps_the_batch_and_halts_only_that_route(ingest):
     other = {"name": "other", "table": "db.u", "buffer": {"max_seconds": 0}}
     ingest.start(other, on_error="stop", columns="id long", strict=True)
     told = ingest.send({"id": "x"}, wait=True)
-    assert (told.status, told.json["error"]["retryable"]) == (422, False)
+    assert (told.status, told.json["error"]["retryable"]) == (503, False)
     ingest.post({"id": 1})
     assert (ingest.get("/health").status, ingest.health()["state"]) == (503, "stopped")
     assert ingest.commit({"id": 2}, route="other")["committed"]
@@ -158,3 +158,19 @@ def test_a_letter_counts_only_once_the_rest_of_its_batch_has_landed(ingest, lake
     # Now the table would take the first message too, but that has been decided.
     ingest.start(columns="id long").drain()
     assert (lake.peer_ids(), len(ingest.letters())) == ([1], 1)
+
+
+def test_of_two_messages_that_clash_the_later_is_set_aside(ingest):
+    ingest.start(buffer={"max_rows": 4, **NEVER})
+    for number, more in enumerate([{}, {"w": {"a": 1}}, {"w.a": 1}, {}]):
+        ingest.post({"id": number, **more})
+    ingest.drain()
+    assert (ingest.ids(), len(ingest.letters("show"))) == ([0, 1, 3], 1)
+
+
+def test_a_key_of_dropped_rows_is_not_reported_as_committed(ingest, calve):
+    ingest.start(columns="id long not null").commit({"id": 1})
+    assert ingest.send({}, key="k", wait=True).status == 422
+    calve.run("dead-letter", "drop", CONFIG, "--all")
+    again = ingest.send({}, key="k", wait=True)
+    assert (again.status, "dropped" in again.text) == (422, True)

@@ -21,6 +21,7 @@ def added(calve, table="db.t"):
     [
         b'[{"id": 1},\n {"id": 2}]',
         b'{"id": 1}\n{"id": 2}',
+        b'\xef\xbb\xbf\xef\xbb\xbf[{"id": 1}, {"id": 2}]',
         b'\xef\xbb\xbf{"id": 1}\r\n\r\n{"ID": 2}\r\n',
     ],
 )

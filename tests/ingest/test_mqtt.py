@@ -128,3 +128,32 @@ def test_a_user_name_and_tls(ingest, broker):
     ingest.drain(received=1)
     assert ingest.ids() == [1]
     assert "hunter2" not in ingest.log()
+
+
+def test_replays_under_changing_settings_lose_no_row(ingest, broker, calve):
+    route = {"table": "db.{row.k}", "columns": "id long, v long", "buffer": {"max_seconds": 0.3}}
+    subscribe(ingest, broker.url, max_tables=1, strict=True, **route)
+    first = [{"id": 1, "k": "a", "v": "bad"}, {"id": 2, "k": "z", "v": 0}]
+    broker.publish([first, [{"id": 3, "k": "a", "v": 0}, {"id": 4, "k": "c", "v": "bad"}]])
+    eventually(lambda: len(ingest.letters("show")) == 2)
+    ingest.start(strict=True, **route)
+    assert calve.attempt("dead-letter", "replay", CONFIG).returncode == 1
+    assert (ingest.ids("db.a"), ingest.ids("db.z")) == ([3], [2])
+    ingest.start(**route)
+    assert calve.attempt("dead-letter", "replay", CONFIG).returncode == 0
+    assert [ingest.ids(f"db.{name}") for name in "acz"] == [[1, 3], [4], [2]]
+
+
+@pytest.mark.parametrize("version", ["5", "3.1.1"])
+def test_a_changed_filter_takes_the_place_of_the_old(ingest, broker, version):
+    with (TcpProxy if version == "5" else OldBroker)(broker.port) as proxy:
+        url = f"mqtt://{HOST}:{proxy.port}"
+        broker.publish(numbered(0), "yard", retain=True)
+        subscribe(ingest, url, {"topic": ["plant/+", "old"]})
+        ingest.stop()
+        subscribe(ingest, url, {"topic": ["plant/#", "yard"]})
+        for number, topic in enumerate(["old", "plant/a", "plant/a/b"], 1):
+            broker.publish(numbered(number), topic)
+        eventually(lambda: ingest.metric("rows_received_total") >= 3)
+        ingest.stop()
+    assert ingest.ids() == [0, 2, 3]
