@@ -25,6 +25,7 @@ class Result:
     peak_bytes: float
     written_bytes: float
     requests: float = 0
+    was_stopped: bool = False
 
 
 class Failure(Exception):
@@ -50,7 +51,9 @@ def run_contender(
 ) -> Any:
     arguments = [str(source.path), output, str(data.scale), json.dumps(storage)]
     command = [sys.executable, "-m", "bench.contender", workload.name, name, *arguments]
-    process = subprocess.run(command, capture_output=True, text=True)
+    process = subprocess.run(
+        command, capture_output=True, text=True, timeout=workload.patience_seconds
+    )
     if process.returncode != 0:
         raise Failure(process.stderr.strip() or f"exit status {process.returncode}")
     return json.loads(process.stdout.splitlines()[-1])
@@ -105,14 +108,20 @@ def alternate(
     """The contenders take turns, to share any noise."""
     source = workload.prepare(data)
     turns: dict[str, list[Result]] = {name: [] for name in contenders}
+    stopped = {}
     for _ in range(runs):
         for name in list(turns):
             try:
                 turns[name].append(turn(workload, name, data, source))
+            except subprocess.TimeoutExpired as late:
+                stopped[name] = Result(late.timeout, 0, 0, was_stopped=True)
+                del turns[name]
             except Failure as failure:
                 print(f"{workload.name}: {name} failed: {failure}", file=sys.stderr)
                 del turns[name]
-    return {name: medians(turns[name]) if name in turns else None for name in contenders}
+    return {
+        name: medians(turns[name]) if name in turns else stopped.get(name) for name in contenders
+    }
 
 
 def medians(results: list[Result]) -> Result:

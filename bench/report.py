@@ -32,13 +32,16 @@ def table_rows(workload: Workload, results: dict[str, Result | None]) -> str:
     lines = []
     for name, result in results.items():
         figures = ["failed", "", "", "", ""]
-        if result:
+        if result and result.was_stopped:
+            figures[0] = f"over {result.seconds:g}"
+        elif result:
+            over = "over " if baseline and baseline.was_stopped else ""
             figures = [
                 f"{result.seconds:.4f}" if result.seconds < 0.1 else f"{result.seconds:.2f}",
                 f"{result.peak_bytes / MIB:.0f}",
                 f"{result.written_bytes / MIB:.1f}" if result.written_bytes else "",
                 f"{round(result.requests, 1):g}" if result.requests else "",
-                f"{baseline.seconds / result.seconds:.2f}" if baseline else "",
+                f"{over}{baseline.seconds / result.seconds:.2f}" if baseline else "",
             ]
         cells = [workload.name, name, *figures, workload.goal if name == OURS else ""]
         lines.append(f"| {' | '.join(cells)} |")

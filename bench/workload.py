@@ -110,6 +110,8 @@ class Workload:
     steps: int | None = None
     # The contender whose speed the others' is a multiple of.
     baseline: str = BASELINE
+    # A turn is stopped after so long, and reported as longer.
+    patience_seconds: float | None = None
 
 
 def peak_kib_of(process: int | str) -> int:

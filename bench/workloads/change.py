@@ -200,6 +200,7 @@ WORKLOADS = [
             BASELINE: partial(upsert, False, "copy-on-write"),
         },
         is_bulky=True,
+        patience_seconds=100,
     ),
     Workload(
         "compact",

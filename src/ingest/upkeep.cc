@@ -19,6 +19,7 @@ void Upkeep::NoteCommit(const std::string& piece_table, bool is_behind) {
   const std::scoped_lock lock(mutex_);
   Wear& wear = tables_[piece_table];
   ++wear.commits;
+  wear.has_changed = true;
   wear.is_behind = is_behind;
 }
 
@@ -33,8 +34,8 @@ void Upkeep::Run() {
       // Earlier runs of the service, or a slow trickle, may have left small files too.
       const bool is_overdue =
           !wear.tended_ms || runtime.SteadyMs() - *wear.tended_ms > kLongestWaitMs;
-      if (!is_worn && (wear.commits == 0 || wear.is_behind || !is_overdue)) continue;
-      wear = {.tended_ms = runtime.SteadyMs()};
+      if (!is_worn && (!wear.has_changed || wear.is_behind || !is_overdue)) continue;
+      wear = {.commits = is_worn ? 0 : wear.commits, .tended_ms = runtime.SteadyMs()};
       lock.unlock();
       Tend(destination_.router.TableOf(table), is_worn ? kFewestFiles : kCommits);
       lock.lock();

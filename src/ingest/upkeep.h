@@ -16,6 +16,7 @@ class Upkeep {
  private:
   struct Wear {
     int64_t commits = 0;
+    bool has_changed = false;
     bool is_behind = false;
     std::optional<int64_t> tended_ms;
   };

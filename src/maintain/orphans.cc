@@ -79,9 +79,22 @@ void KeepOtherLines(const Table& table, const Strings& metadata_files, Sweep& sw
   }
 }
 
+// Whether the table was put right where another keeps its own files.
+bool IsInAnothersPlace(const Table& table) {
+  const std::string& location = table.metadata->location;
+  return (BaseName(location) == "data" || BaseName(location) == "metadata") &&
+         std::ranges::any_of(table.storage->List(Child(Parent(location), "metadata"), ""),
+                             IsMetadataFile, &DirectoryEntry::name);
+}
+
 }  // namespace
 
 StoredFiles FindOrphans(Catalog& catalog, const Table& table, int64_t age_ms) {
+  if (IsInAnothersPlace(table)) {
+    table.runtime->Warn(Format("{} is a directory of another table, so no orphan is removed",
+                               table.metadata->location));
+    return {};
+  }
   Listing listing = ListAll(table, age_ms);
   if (listing.old_files.empty()) return {};
   // Loaded after the listing, so that it reaches every file that was committed by then.

@@ -180,10 +180,16 @@ class DuckDb::OpenStream {
       : database_(std::move(database)) {
     database_->abandoned_ = false;
     const auto run = [this, statement = std::move(statement)](const Pipeline<Batch>::Emit& emit) {
-      Execution execution(*database_, statement);
-      schema_ = execution.schema();
+      auto execution = std::make_unique<Execution>(*database_, statement);
+      schema_ = execution->schema();
       emit({}, 0);
-      while (const std::optional<Batch> batch = execution.Next()) emit(*batch, batch->Bytes());
+      try {
+        while (const std::optional<Batch> batch = execution->Next()) emit(*batch, batch->Bytes());
+      } catch (const QueryError& error) {
+        if (!EqualsIgnoringCase(error.category, "interrupt") || database_->abandoned_) throw;
+        execution = nullptr;
+        FindLostFailure(statement);
+      }
     };
     pipeline_ = std::make_unique<Pipeline<Batch>>(run, kReadAheadBytes);
   }
@@ -221,6 +227,14 @@ class DuckDb::OpenStream {
   }
 
  private:
+  // DuckDB 1.5 can report the failure of one of its threads as an interrupt, and forget the cause.
+  // With a single thread it cannot.
+  [[noreturn]] void FindLostFailure(const std::string& query) {
+    database_->Run("SET threads = 1");
+    for (Execution again(*database_, query); !database_->abandoned_ && again.Next();) continue;
+    Fail(kQuery, "the query failed midway, and DuckDB has lost the cause");
+  }
+
   std::shared_ptr<DuckDb> database_;
   ArrowSchemaPtr schema_;
   bool ended_ = false;

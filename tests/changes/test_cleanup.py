@@ -219,6 +219,13 @@ def test_another_table_in_its_directory_is_left_whole(replaced, catalog, within)
     assert all(path.exists() for path in reached(other))
 
 
+@pytest.mark.parametrize("within", ["/inner", "/data/inner", "/data", "/metadata"])
+def test_the_table_around_it_is_left_whole(replaced, within):
+    table = replaced()
+    replaced(name="db.other", location=table.location() + within).maintain(**EVERYTHING)
+    assert kept(table) == [0, 1, 2, 3, 4]
+
+
 def test_a_copy_is_not_maintained_at_the_cost_of_its_original(calve):
     for n in range(2):
         calve.export(f"SELECT {n} AS id", ifDirExists="overwrite")
