@@ -31,6 +31,7 @@ find_package(roaring REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(utf8proc REQUIRED)
 find_package(yaml-cpp REQUIRED)
+find_package(zstd REQUIRED)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cc)
 list(FILTER core_sources EXCLUDE REGEX "/src/cli/")
@@ -42,7 +43,7 @@ target_link_libraries(calve_core
   PRIVATE AdbcDriverManager::adbc_driver_manager_shared Azure::azure-identity CURL::libcurl
           ODBC::ODBC OpenSSL::Crypto PostgreSQL::PostgreSQL SQLite3::SQLite3 aws-cpp-sdk-core
           httplib::httplib libdeflate::libdeflate_shared pugixml::pugixml roaring::roaring simdjson::simdjson
-          utf8proc::utf8proc yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
+          utf8proc::utf8proc yaml-cpp::yaml-cpp zstd::libzstd_shared ${CMAKE_DL_LIBS})
 
 if(CALVE_PYTHON)
   add_subdirectory(python)

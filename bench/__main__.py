@@ -1,9 +1,10 @@
-"""Measures calve beside its peers and prints a Markdown table."""
+"""Measures calve beside its peers, prints a Markdown table, and draws build/bench/chart.svg."""
 
 import argparse
 import sys
 from pathlib import Path
 
+from bench.chart import chart
 from bench.measure import measure
 from bench.report import heading, table_rows
 from bench.workload import OURS, Data
@@ -28,15 +29,16 @@ def main() -> int:
     data = Data(root, options.scale * (10 if options.tenfold else 1))
     starts = tuple(start for start in options.workload if start not in WORKLOADS)
     print(heading(data.scale, options.runs), flush=True)
-    failed = False
+    failed, everything = False, {}
     for name, workload in WORKLOADS.items():
         wanted = not options.workload or name in options.workload or name.startswith(starts)
         if not wanted or (options.tenfold and not workload.grows_tenfold):
             continue
         contenders = [OURS] if options.tenfold or options.only_calve else list(workload.contenders)
-        results = measure(workload, contenders, data, options.runs)
+        results = everything[name] = measure(workload, contenders, data, options.runs)
         print(table_rows(workload, results), flush=True)
         failed = failed or None in results.values()
+    (root / "chart.svg").write_text(chart(everything))
     return int(failed)
 
 

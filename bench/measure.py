@@ -83,7 +83,7 @@ def take_turn_on_s3(
         versions = [path for path in sizes if path.endswith(".metadata.json")]
         count = rows_in_table(versions, store.minio.properties) if versions else 0
     check_count(count, source)
-    requests = bucket.proxy.requests / (data.scaled(workload.steps) if workload.steps else 1)
+    requests = bucket.proxy.requests / (workload.steps or 1)
     return Result(answer["seconds"], answer["peak_bytes"], sum(sizes.values()), requests)
 
 

@@ -11,7 +11,7 @@ from bench.measure import Result
 from bench.workload import CALVE, OURS, Workload
 
 MIB = 1 << 20
-PEERS = ["PyIceberg", "pyarrow", "Polars", "DuckDB"]
+PEERS = ["PyIceberg", "pyarrow", "Polars", "Daft", "DuckDB"]
 
 
 def heading(scale: float, runs: int) -> str:
@@ -22,13 +22,14 @@ def heading(scale: float, runs: int) -> str:
         f"{models[0] if models else platform.machine()}, {len(os.sched_getaffinity(0))} cores. "
         f"Scale {scale:g}, median of {runs}.\ncalve {ours}, {peers}.\n\n"
         "| Workload | Contender | Seconds | Peak MiB | Written MiB | Requests | "
-        "Times the baseline | Goal |\n"
-        "|---|---|--:|--:|--:|--:|--:|---|"
+        "Times the baseline | Times the fastest peer | Goal |\n"
+        "|---|---|--:|--:|--:|--:|--:|--:|---|"
     )
 
 
 def table_rows(workload: Workload, results: dict[str, Result | None]) -> str:
     baseline = results.get(workload.baseline)
+    peers = [each.seconds for name, each in results.items() if each and not name.startswith(OURS)]
     lines = []
     for name, result in results.items():
         figures = ["failed", "", "", "", ""]
@@ -43,6 +44,8 @@ def table_rows(workload: Workload, results: dict[str, Result | None]) -> str:
                 f"{round(result.requests, 1):g}" if result.requests else "",
                 f"{over}{baseline.seconds / result.seconds:.2f}" if baseline else "",
             ]
-        cells = [workload.name, name, *figures, workload.goal if name == OURS else ""]
+        is_compared = name == OURS and len(peers) > 1
+        lead = f"{min(peers) / result.seconds:.2f}" if result and is_compared else ""
+        cells = [workload.name, name, *figures, lead, workload.goal if name == OURS else ""]
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)

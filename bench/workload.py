@@ -106,7 +106,7 @@ class Workload:
     # Whether some contender needs gigabytes.
     is_bulky: bool = False
     is_on_s3: bool = False
-    # Requests to S3 are reported for each of so many steps, at the standard scale.
+    # Requests to S3 are reported for each of so many steps.
     steps: int | None = None
     # The contender whose speed the others' is a multiple of.
     baseline: str = BASELINE

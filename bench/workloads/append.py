@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import count, islice
 from pathlib import Path
@@ -58,8 +59,33 @@ def bulk_with_pyiceberg(run: Run) -> None:
     catalog.create_table(TABLE, rows.schema).append(rows)
 
 
+def bulk_with_polars(run: Run) -> None:
+    import polars as pl
+
+    run.start_clock()
+    frame = pl.scan_ndjson(run.input, schema_overrides={"ts": pl.Datetime("us", "UTC")})
+    frame.sink_parquet(run.output / "rows.parquet", compression="zstd")
+
+
+def bulk_with_daft(run: Run) -> None:
+    import daft
+
+    catalog = pyiceberg_catalog(run.output)
+    run.start_clock()
+    frame = daft.read_json(str(run.input))
+    frame = frame.with_column("ts", frame["ts"].cast(daft.DataType.timestamp("us", "UTC")))
+    frame.write_iceberg(catalog.create_table(TABLE, frame.schema().to_pyarrow_schema()))
+
+
+def bulk_with_duckdb(run: Run) -> None:
+    connection = connect_duckdb()
+    run.start_clock()
+    rows = connection.sql(f"FROM read_ndjson('{run.input}')")
+    rows.write_parquet(str(run.output / "rows.parquet"), compression="zstd")
+
+
 def prepare_batches(appends: int, data: Data) -> Input:
-    rows = data.scaled(appends) * BATCH_ROWS
+    rows = appends * data.scaled(BATCH_ROWS)
     return Input(readings(f"batches-{appends}", rows, data), rows)
 
 
@@ -92,12 +118,12 @@ def pyiceberg_appender(run: Run) -> Append:
 
 
 def append_batches(appender: Callable[[Run], Append], only_last: bool, run: Run) -> None:
-    append = appender(run)
+    append, size = appender(run), Data(run.output, run.scale).scaled(BATCH_ROWS)
     with run.input.open() as lines:
         for number in count():
             # Making the batches is not the contender's work.
             with run.paused():
-                rows = [json.loads(line) for line in islice(lines, BATCH_ROWS)]
+                rows = [json.loads(line) for line in islice(lines, size)]
             if not rows:
                 return
             if only_last or number == 0:
@@ -111,20 +137,30 @@ def batches(name: str, goal: str, appends: int, only_last: bool, measured_files:
         BASELINE: partial(append_batches, pyiceberg_appender, only_last),
     }
     prepare = partial(prepare_batches, appends)
-    return Workload(name, goal, prepare, contenders, measured_files, grows_tenfold=False)
+    return Workload(name, goal, prepare, contenders, measured_files, grows_tenfold=appends == 200)
 
 
 WORKLOADS = [
     Workload(
         "append-lines",
-        "2 times, 512 MiB",
+        "3 and 1.5 times, 512 MiB",
         partial(prepare_bulk, False),
-        {OURS: Command(bulk_with_calve), BASELINE: bulk_with_pyiceberg},
+        {
+            OURS: Command(bulk_with_calve),
+            BASELINE: bulk_with_pyiceberg,
+            "Daft": bulk_with_daft,
+            "Polars (bare Parquet)": bulk_with_polars,
+            "DuckDB (bare Parquet)": bulk_with_duckdb,
+        },
         is_bulky=True,
     ),
     Workload(
         "append-array", "512 MiB", partial(prepare_bulk, True), {OURS: Command(bulk_with_calve)}
     ),
-    batches("append-200", "10 times", 200, False, "**/*"),
+    batches("append-200", "20 times", 200, False, "**/*"),
+    replace(
+        batches("append-2000", "", 2000, False, "**/*"),
+        contenders={OURS: partial(append_batches, calve_appender, False)},
+    ),
     batches("append-1000th", "30 times, a quarter of the metadata", 1000, True, "**/metadata/*"),
 ]

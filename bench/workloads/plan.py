@@ -66,4 +66,4 @@ def with_pyiceberg(run: Run) -> int:
     return len(list(StaticTable.from_metadata(str(run.input)).scan(FILTER).plan_files()))
 
 
-WORKLOADS = [Workload("plan", "10 times", prepare, {OURS: with_calve, BASELINE: with_pyiceberg})]
+WORKLOADS = [Workload("plan", "25 times", prepare, {OURS: with_calve, BASELINE: with_pyiceberg})]

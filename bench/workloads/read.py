@@ -1,11 +1,13 @@
-"""Reads into Arrow of a lineitem table that PyIceberg wrote."""
+"""Reads into Arrow of tables that PyIceberg wrote: lineitem, and data of other shapes."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from bench.lineitem import lineitem_parquet
 from bench.peers import TABLE, connect_duckdb, pyiceberg_catalog
-from bench.workload import BASELINE, OURS, Data, Input, Run, Workload
+from bench.shapes import SHAPES, shape_database
+from bench.workload import BASELINE, OURS, Data, Function, Input, Run, Workload
 
 ROWS_PER_APPEND = 10_000_000
 
@@ -42,6 +44,23 @@ def prepare(one_order: bool, data: Data) -> Input:
     return Input(metadata, len(order))
 
 
+def prepare_shape(shape: str, data: Data) -> Input:
+    source = shape_database(shape, data)
+
+    def write(directory: Path) -> None:
+        with connect_duckdb() as connection:
+            connection.execute(f"ATTACH '{source.path}' AS input (READ_ONLY)")
+            rows = connection.sql("FROM input.source").to_arrow_table()
+        pyiceberg_catalog(directory).create_table(TABLE, rows.schema).append(rows)
+
+    metadata = max(data.once(f"{shape}-iceberg", write).rglob("*.metadata.json"))
+    return Input(metadata, source.expected_count)
+
+
+def data_files(run: Run) -> str:
+    return str(run.input.parent.parent / "data" / "*.parquet")
+
+
 def with_calve(one_order: bool, run: Run) -> int:
     import pyarrow  # noqa: F401  It would be imported on the clock otherwise.
     from calve.table import StaticTable
@@ -60,42 +79,73 @@ def with_pyiceberg(one_order: bool, run: Run) -> int:
     return len(table.scan(row_filter=condition(one_order, run)).to_arrow())
 
 
-def with_polars(one_order: bool, run: Run) -> int:
+def with_polars(is_bare: bool, one_order: bool, run: Run) -> int:
     import polars as pl
     import pyiceberg.io.pyarrow  # noqa: F401  Polars would import it on the clock.
 
     run.start_clock()
-    frame = pl.scan_iceberg(str(run.input))
+    frame = pl.scan_parquet(data_files(run)) if is_bare else pl.scan_iceberg(str(run.input))
     if one_order:
         frame = frame.filter(pl.col("l_orderkey") == middle_order(run.scale))
     return len(frame.collect())
 
 
-def with_duckdb(one_order: bool, run: Run) -> int:
+def with_daft(one_order: bool, run: Run) -> int:
+    import daft
+    import pyiceberg.io.pyarrow  # noqa: F401  It would be imported on the clock otherwise.
+    from pyiceberg.table import StaticTable
+
+    run.start_clock()
+    frame = daft.read_iceberg(StaticTable.from_metadata(str(run.input)))
+    return len((frame.where(condition(one_order, run)) if one_order else frame).to_arrow())
+
+
+def with_duckdb(is_bare: bool, one_order: bool, run: Run) -> int:
     import pyarrow  # noqa: F401  DuckDB would import it on the clock.
 
     connection = connect_duckdb("avro", "iceberg")
     run.start_clock()
-    query = f"FROM iceberg_scan('{run.input}') WHERE {condition(one_order, run)}"
+    source = f"'{data_files(run)}'" if is_bare else f"iceberg_scan('{run.input}')"
+    query = f"FROM {source} WHERE {condition(one_order, run)}"
     return len(connection.sql(query).to_arrow_table())
 
 
+def contenders(one_order: bool, with_all: bool) -> dict[str, Function]:
+    readers: dict[str, Callable[[bool, Run], int]] = {
+        OURS: with_calve,
+        BASELINE: with_pyiceberg,
+        "Polars (bare Parquet)": partial(with_polars, True),
+        "DuckDB (bare Parquet)": partial(with_duckdb, True),
+    }
+    if with_all:
+        readers |= {
+            "Polars": partial(with_polars, False),
+            "Daft": with_daft,
+            "DuckDB": partial(with_duckdb, False),
+        }
+    return {name: partial(reader, one_order) for name, reader in readers.items()}
+
+
+# Ten times a full scan does not fit in memory.
 WORKLOADS = [
     Workload(
-        name,
-        goal,
-        partial(prepare, one_order),
-        {
-            OURS: partial(with_calve, one_order),
-            BASELINE: partial(with_pyiceberg, one_order),
-            "Polars": partial(with_polars, one_order),
-            "DuckDB": partial(with_duckdb, one_order),
-        },
-        grows_tenfold=one_order,
-        is_bulky=not one_order,
-    )
-    for name, goal, one_order in [
-        ("read-all", "1.5 times", False),
-        ("read-one-order", "3 times", True),
-    ]
+        "read-all",
+        "2 and 1.1 times",
+        partial(prepare, False),
+        contenders(False, True),
+        grows_tenfold=False,
+        is_bulky=True,
+    ),
+    Workload("read-one-order", "5 and 1.2 times", partial(prepare, True), contenders(True, True)),
+    *(
+        Workload(
+            f"shape-read-{shape}",
+            "",
+            partial(prepare_shape, shape),
+            contenders(False, False),
+            grows_tenfold=False,
+            is_bulky=True,
+        )
+        for shape in SHAPES
+    ),
 ]

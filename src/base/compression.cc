@@ -2,6 +2,7 @@
 
 #include <arrow/util/compression.h>
 #include <libdeflate.h>
+#include <zstd.h>
 
 #include <algorithm>
 #include <map>
@@ -48,6 +49,18 @@ arrow::util::Codec& CodecFor(Compression compression) {
   return *codec;
 }
 
+// Arrow would make a new context for each page, and fill its tables anew.
+std::string CompressWithZstd(std::string_view bytes, int level) {
+  thread_local const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
+                                                                                ZSTD_freeCCtx);
+  const size_t room = ZSTD_compressBound(bytes.size());
+  const auto out = std::make_unique_for_overwrite<char[]>(room);
+  const size_t size =
+      ZSTD_compressCCtx(context.get(), out.get(), room, bytes.data(), bytes.size(), level);
+  if (ZSTD_isError(size) != 0) Fail(kNoSpace, "cannot compress: {}", ZSTD_getErrorName(size));
+  return {out.get(), size};
+}
+
 void Grow(std::string& out, size_t compressed_size) {
   if (out.size() >= kMostInflatedBytes) Fail(kUnsupported, "it unpacks to more than 1 GiB");
   out.resize(std::min(kMostInflatedBytes, std::max((compressed_size * 8) + 64, out.size() * 2)));
@@ -85,6 +98,8 @@ Codec ParseCodec(std::string_view name) {
 
 std::string Compress(Compression compression, std::string_view bytes) {
   if (compression.codec == Codec::kNone) return std::string(bytes);
+  if (compression.codec == Codec::kZstd)
+    return CompressWithZstd(bytes, compression.level.value_or(1));
   arrow::util::Codec& codec = CodecFor(compression);
   const int64_t room = codec.MaxCompressedLen(std::ssize(bytes), Unsigned(bytes.data()));
   const auto out = std::make_unique_for_overwrite<char[]>(room);

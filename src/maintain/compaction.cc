@@ -122,8 +122,10 @@ class Compaction {
   Change Plan(const Table& table) {
     const Inventory files(table);
     // Files that have come since wait, or a steady writer would keep this from ever committing.
-    if ((DropOutdated(table, files) || rounds_ == 0) && rounds_++ < kMostRounds)
+    if ((DropOutdated(table, files) || rounds_ == 0) && rounds_ < kMostRounds) {
       RewriteRest(table, files);
+      ++rounds_;
+    }
 
     Change change = ChangeBy(Alteration(*table.metadata, {}).Finish(), table);
     std::vector<Group> groups;

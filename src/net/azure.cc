@@ -24,7 +24,7 @@ Properties ParseConnectionString(std::string_view text) {
 std::string EndpointOf(const std::string& account, const std::string& host,
                        const Properties& settings, const Properties& connection) {
   // Java's spelling of an endpoint, which catalogs vend.
-  const std::string vended = GetText(settings, "adls.connection-string." + host);
+  std::string vended = GetText(settings, "adls.connection-string." + host);
   if (vended.starts_with("http")) return vended;
   if (connection.contains("blobendpoint")) return GetText(connection, "blobendpoint");
   const std::string scheme = GetText(settings, "adls.blob-storage-scheme", "https");

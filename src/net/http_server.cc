@@ -28,7 +28,8 @@ class Activity {
  public:
   size_t Add(int change) {
     const std::scoped_lock lock(mutex_);
-    if ((count_ += change) == 0) ended_.notify_all();
+    count_ += change;
+    if (count_ == 0) ended_.notify_all();
     return count_;
   }
 

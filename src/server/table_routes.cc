@@ -67,6 +67,9 @@ ServerReply CreateTable(Call& call) {
   const Site site = call.catalog().SiteFor(name, draft);
   draft.uuid = site.uuid.empty() ? runtime.NewUuid() : site.uuid;
   if (Optional<bool>(call.body, "stage-create").value_or(false)) {
+    // DuckDB does not make this directory itself. In a filesystem catalog it would be a namespace.
+    if (IsLocal(draft.location) && call.catalog().Can(Ability::kRenameAndRegister))
+      site.storage->MakeDirectory(Child(draft.location, "metadata"));
     return TableReply(call,
                       {.name = name,
                        .metadata = std::make_shared<TableMetadata>(draft),

@@ -132,6 +132,20 @@ def test_duckdb(calve, served):
         )
 
 
+def test_duckdb_creates_a_table_on_a_disk(calve, serve):
+    server = serve("--warehouse", "lake", "--anonymous", "writer").server
+    calve.options = ["--catalog", server.uri]
+    httpfs = files("duckdb_extension_httpfs") / "extensions" / f"v{duckdb.__version__}"
+    with connect_duckdb() as duck:
+        duck.execute(f"""
+            LOAD '{httpfs}/httpfs.duckdb_extension';
+            ATTACH 'default' AS lake
+                (TYPE iceberg, ENDPOINT '{server.uri}', AUTHORIZATION_TYPE 'none');
+            CREATE SCHEMA lake.db;
+            CREATE TABLE lake.db.t AS SELECT 7 AS id""")
+    assert calve.ids() == [7]
+
+
 @pytest.mark.jvm
 def test_spark(calve, served, spark):
     settings = client_properties(served.uri, served.add("spark", "writer")) | {
