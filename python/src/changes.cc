@@ -140,9 +140,11 @@ class OpenTransaction {
   }
 
   template <class Change, class... Values>
-  void Define(Change change, Values... values) {
-    steps().Add(Redefining(*catalog_, name_,
-                           [=](const TableMetadata& table) { return change(table, values...); }));
+  void Define(Change change, const Values&... values) {
+    steps().Add(
+        Redefining(*catalog_, name_, [=, change = std::move(change)](const TableMetadata& table) {
+          return change(table, values...);
+        }));
   }
 
   const std::shared_ptr<Catalog> catalog_;

@@ -99,7 +99,7 @@ void Drop(const Arguments& arguments) {
 void Alter(const Arguments& arguments) {
   const Arguments::Alterations& wanted = arguments.alter;
   std::vector<Definer> steps;
-  const auto add = [&](auto change, auto... values) {
+  const auto add = [&](auto change, const auto&... values) {
     steps.emplace_back([=](const TableMetadata& table) { return change(table, values...); });
   };
   Properties properties = ParsePairs(wanted.properties, "--property takes KEY=VALUE");

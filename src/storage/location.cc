@@ -112,7 +112,8 @@ std::optional<std::string> PlaceOf(std::string_view location) {
     for (const std::string& part : Split(path, '/')) {
       if (part == "..") return std::nullopt;
       if (part.empty() || part == ".") continue;
-      if (!is_symlink(place /= part, failed)) continue;
+      place /= part;
+      if (!is_symlink(place, failed)) continue;
       place = canonical(place, failed);
       if (failed) return std::nullopt;
     }

@@ -21,7 +21,8 @@ class PartBuffer {
 
   void Append(std::string_view bytes) {
     held_ += bytes;
-    if ((memory_.waiting_bytes += std::ssize(bytes)) <= UploadMemory::kMostWaitingBytes) return;
+    const int64_t waiting = memory_.waiting_bytes += std::ssize(bytes);
+    if (waiting <= UploadMemory::kMostWaitingBytes) return;
     if (!spill_) spill_.emplace(File::Temporary());
     spill_->WriteAt(spilled_bytes_, held_);
     spilled_bytes_ += std::ssize(TakeHeld());
