@@ -49,7 +49,7 @@ arrow::util::Codec& CodecFor(Compression compression) {
   return *codec;
 }
 
-// Arrow would make a new context for each page, and fill its tables anew.
+// Arrow would make a new context for each page, which in a virtual machine is slow.
 std::string CompressWithZstd(std::string_view bytes, int level) {
   thread_local const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
                                                                                 ZSTD_freeCCtx);
@@ -59,6 +59,16 @@ std::string CompressWithZstd(std::string_view bytes, int level) {
       ZSTD_compressCCtx(context.get(), out.get(), room, bytes.data(), bytes.size(), level);
   if (ZSTD_isError(size) != 0) Fail(kNoSpace, "cannot compress: {}", ZSTD_getErrorName(size));
   return {out.get(), size};
+}
+
+size_t DecompressWithZstd(std::string_view bytes, std::span<char> out) {
+  thread_local const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context(ZSTD_createDCtx(),
+                                                                                ZSTD_freeDCtx);
+  const size_t size =
+      ZSTD_decompressDCtx(context.get(), out.data(), out.size(), bytes.data(), bytes.size());
+  if (ZSTD_isError(size) != 0)
+    Fail(kCorrupt, "a block does not decompress: {}", ZSTD_getErrorName(size));
+  return size;
 }
 
 void Grow(std::string& out, size_t compressed_size) {
@@ -110,10 +120,13 @@ std::string Compress(Compression compression, std::string_view bytes) {
 
 void Decompress(Codec codec, std::string_view bytes, std::span<char> out) {
   if (out.empty()) return;
-  const auto size = CodecFor({.codec = codec})
-                        .Decompress(std::ssize(bytes), Unsigned(bytes.data()), std::ssize(out),
-                                    Unsigned(out.data()));
-  if (Unwrap(size, kCorrupt) != std::ssize(out)) Fail(kCorrupt, "a block has the wrong size");
+  const size_t size = codec == Codec::kZstd
+                          ? DecompressWithZstd(bytes, out)
+                          : Unwrap(CodecFor({.codec = codec})
+                                       .Decompress(std::ssize(bytes), Unsigned(bytes.data()),
+                                                   std::ssize(out), Unsigned(out.data())),
+                                   kCorrupt);
+  if (size != out.size()) Fail(kCorrupt, "a block has the wrong size");
 }
 
 std::string Deflate(std::string_view bytes) {

@@ -67,9 +67,6 @@ class Dictionary {
     }
   }
 
-  // For a value that is to be inserted or found soon.
-  void Prefetch(T value) const { __builtin_prefetch(&slots_[Hash(KeyOf(value), value) >> shift_]); }
-
   std::optional<uint32_t> Find(T value) const {
     const Key key = KeyOf(value);
     for (size_t slot = Hash(key, value) >> shift_;; slot = (slot + 1) & (slots_.size() - 1)) {

@@ -18,8 +18,7 @@ std::optional<std::string> FaultOf(Suspects pieces, const TableMetadata* table,
                                    const RouteConfig& route) {
   CheckInterrupt();
   try {
-    CheckRows(table, JsonInput::FromText(RowsOf({pieces.begin(), pieces.end()}, route)),
-              route.append);
+    CheckRows(table, RowsOf({pieces.begin(), pieces.end()}, route), route.append);
     return std::nullopt;
   } catch (const Error& error) {
     if (error.kind() != kInvalid) throw;
@@ -85,7 +84,7 @@ AppendResult Destination::Append(const TableName& table, const std::vector<const
     ledger.Add(key, pinned);
     return Properties{{ledger_property_, ledger.ToString()}};
   };
-  return AppendRows(*catalog(), table, JsonInput::FromText(RowsOf(pieces, route)), options);
+  return AppendRows(*catalog(), table, RowsOf(pieces, route), options);
 }
 
 std::optional<Table> Destination::Find(const TableName& table) {

@@ -1,5 +1,7 @@
 #include "ingest/records.h"
 
+#include <memory>
+
 #include "base/bytes.h"
 #include "base/compression.h"
 #include "base/fail.h"
@@ -89,8 +91,10 @@ void AppendRecord(const Pieces& message, std::string_view file_name, std::string
 }
 
 Records ReadRecords(const std::string& path) {
-  const std::string contents = File::ForReading(path).ReadRest();
-  const std::string_view bytes = contents;
+  const File file = File::ForReading(path);
+  const size_t size = file.Size();
+  const auto contents = std::make_unique_for_overwrite<char[]>(size);
+  const std::string_view bytes(contents.get(), file.Read({contents.get(), size}));
   const uint32_t salt = Crc32(BaseName(path));
   Records records;
   for (size_t at = 0; at < bytes.size();) {

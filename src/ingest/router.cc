@@ -112,12 +112,13 @@ TableName Router::TableOf(const std::string& piece_table) const {
   return {route_.space, piece_table.empty() ? route_.table.parts[0].text : piece_table};
 }
 
-std::string RowsOf(const std::vector<const Piece*>& pieces, const RouteConfig& route) {
+JsonInput RowsOf(const std::vector<const Piece*>& pieces, const RouteConfig& route) {
+  // Parts are parsed apart, which pays only for large ones.
+  constexpr int64_t kPartBytes = 64 * kKiB;
+  JsonInput input;
   std::string text;
-  size_t size = 0;
-  for (const Piece* piece : pieces) size += piece->json.size() + 1;
-  text.reserve(size);
   for (const Piece* piece : pieces) {
+    if (std::ssize(text) >= kPartBytes) input.AddText(std::exchange(text, {}));
     std::string added;
     if (!route.topic_column.empty())
       added = Format(",{}:{}", QuoteJson(route.topic_column),
@@ -125,6 +126,11 @@ std::string RowsOf(const std::vector<const Piece*>& pieces, const RouteConfig& r
     if (!route.time_column.empty())
       added += Format(R"(,{}:"{}Z")", QuoteJson(route.time_column),
                       FormatTimestamp(piece->arrived_ms, 1000));
+    if (added.empty() && std::ssize(piece->json) >= kPartBytes) {
+      input.AddText(std::exchange(text, {}));
+      input.AddView(piece->json);
+      continue;
+    }
     if (added.empty()) {
       text.append(piece->json).push_back('\n');
       continue;
@@ -133,7 +139,8 @@ std::string RowsOf(const std::vector<const Piece*>& pieces, const RouteConfig& r
       text.append(row, 0, row.size() - 1).append(added, row == "{}" ? 1 : 0).append("}\n");
     });
   }
-  return text;
+  input.AddText(std::move(text));
+  return input;
 }
 
 }  // namespace calve::ingest

@@ -29,7 +29,7 @@ class Router {
   std::set<std::string> tables_;
 };
 
-// The rows of these pieces as one text, with the columns that the route adds.
-std::string RowsOf(const std::vector<const Piece*>& pieces, const RouteConfig& route);
+// The rows of these pieces, with the columns that the route adds. They must outlive it.
+JsonInput RowsOf(const std::vector<const Piece*>& pieces, const RouteConfig& route);
 
 }  // namespace calve::ingest

@@ -115,7 +115,8 @@ void Spool::Write(std::span<Request* const> requests) {
   Batch batch;
   const auto sync = [&] {
     keys_.Reserve(std::ssize(keyed));
-    if (!records.empty()) Append(std::exchange(records, {}), std::exchange(rows, 0));
+    if (!records.empty()) Append(records, std::exchange(rows, 0));
+    records.clear();
     for (const auto& [tag, piece] : std::exchange(keyed, {})) keys_.Add(*piece, batch.id);
     for (Request* request : std::exchange(unsynced, {}))
       request->messages = request->messages.subspan(1);
@@ -123,6 +124,7 @@ void Spool::Write(std::span<Request* const> requests) {
     batch = is_open_ ? batches_.back() : Batch{.id = next_id_};
   };
   try {
+    records.reserve(kMiB);
     sync();
     for (Request* request : requests) {
       for (const Pieces& message : std::span(request->messages)) {

@@ -112,6 +112,8 @@ std::string ReadBody(const httplib::Request& request, const httplib::ContentRead
                      size_t most_bytes) {
   std::string body;
   bool too_large = request.get_header_value_u64("Content-Length") > most_bytes;
+  // With the padding that spares a JSON parser its own copy.
+  body.reserve(std::min<size_t>(request.get_header_value_u64("Content-Length"), 1 << 20) + 128);
   const auto take = [&](const char* bytes, size_t size) {
     too_large = body.size() + size > most_bytes;
     if (!too_large) body.append(bytes, size);

@@ -153,16 +153,18 @@ std::string JsonChunk::Place(const char* position) const {
 
 JsonInput JsonInput::FromText(std::string text) {
   JsonInput input;
-  input.parts_ = {TextPart("the rows", std::move(text))};
+  input.AddText(std::move(text));
   return input;
 }
 
-JsonInput JsonInput::FromView(std::string_view text) {
-  JsonInput input;
-  input.parts_ = {{"the rows", std::ssize(text), [text](int64_t offset, std::span<char> out) {
-                     text.copy(out.data(), out.size(), offset);
-                   }}};
-  return input;
+void JsonInput::AddText(std::string text) {
+  parts_.push_back(TextPart("the rows", std::move(text)));
+}
+
+void JsonInput::AddView(std::string_view text) {
+  parts_.push_back({"the rows", std::ssize(text), [text](int64_t offset, std::span<char> out) {
+                      text.copy(out.data(), out.size(), offset);
+                    }});
 }
 
 JsonInput JsonInput::FromFiles(const Strings& paths) {

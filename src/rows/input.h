@@ -32,10 +32,12 @@ using ChunkStream = std::function<std::optional<JsonChunk>()>;
 class JsonInput {
  public:
   static JsonInput FromText(std::string text);
-  // The text must outlive the input.
-  static JsonInput FromView(std::string_view text);
   // "-" is standard input. What cannot be read twice, such as a pipe, is read now and set aside.
   static JsonInput FromFiles(const Strings& paths);
+
+  // More whole rows. A view must outlive the input.
+  void AddText(std::string text);
+  void AddView(std::string_view text);
 
   // Whether it is too little to be worth sharing between threads.
   bool IsSmall() const;

@@ -74,7 +74,7 @@ Scalar ReadScalar(JsonValue value) {
   while (token.size() > 1 && IsSpace(token.back())) token.remove_suffix(1);
   switch (token[0]) {
     case '"':
-      if (token.size() < 2 || token.find('\\') != std::string_view::npos)
+      if (token.size() < 2 || HasEscape(token))
         return {.kind = Scalar::kString, .text = value.get_string()};
       return {.kind = Scalar::kString, .text = token.substr(1, token.size() - 2)};
     case 't':

@@ -20,6 +20,19 @@ constexpr int kMostRowDepth = 60;
 // The first character tells an object, an array and a scalar apart.
 inline char FirstCharacter(JsonValue& value) { return value.raw_json_token()[0]; }
 
+// Most texts are too short for a call of memchr to pay.
+inline bool HasEscape(std::string_view text) {
+  if (text.size() > 32) return text.find('\\') != std::string_view::npos;
+  // The parser's input is padded, so whole words can be read.
+  for (size_t at = 0; at < text.size(); at += 8) {
+    constexpr uint64_t kOnes = 0x0101010101010101;
+    const uint64_t word = Load<uint64_t>(text.data() + at) ^ (kOnes * '\\');
+    const uint64_t zeros = (word - kOnes) & ~word & (kOnes << 7);
+    if (zeros != 0) return at + (std::countr_zero(zeros) / 8) < text.size();
+  }
+  return false;
+}
+
 Scalar ReadScalar(JsonValue value);
 // Checks a value that is not used, or not as JSON.
 void SkipValue(JsonValue value, int depth);
@@ -30,8 +43,7 @@ template <class Take>
 void ForEachMember(JsonObject object, const Take& take) {
   for (simdjson::ondemand::field member : object) {
     const std::string_view raw = member.escaped_key();
-    const bool escaped = raw.find('\\') != std::string_view::npos;
-    take(escaped ? std::string_view(member.unescaped_key()) : raw, member.value());
+    take(HasEscape(raw) ? std::string_view(member.unescaped_key()) : raw, member.value());
   }
 }
 

@@ -9,7 +9,9 @@ namespace {
 void ForEachRow(std::string_view json,
                 const std::function<void(JsonObject, std::string_view)>& take) {
   RowParser parser;
-  const ChunkStream chunks = JsonInput::FromView(json).Chunks();
+  JsonInput input;
+  input.AddView(json);
+  const ChunkStream chunks = input.Chunks();
   while (std::optional<JsonChunk> chunk = chunks()) {
     parser.ForEachRow(*chunk, [&](JsonObject row) {
       take(row, {parser.row_start(), chunk->text.data() + chunk->text.size()});
@@ -17,9 +19,26 @@ void ForEachRow(std::string_view json,
   }
 }
 
+// The whole-document parser checks twice as fast, but takes only strict JSON and names no place.
+std::optional<int64_t> CountInOneDocument(const std::string& json) {
+  simdjson::dom::parser parser;
+  simdjson::dom::element document;
+  if (std::ssize(json) > kMiB || parser.allocate(json.size(), kMostRowDepth) != simdjson::SUCCESS ||
+      parser.parse(json).get(document) != simdjson::SUCCESS)
+    return std::nullopt;
+  if (!document.is_array()) return document.is_object() ? std::optional(1) : std::nullopt;
+  int64_t rows = 0;
+  for (const simdjson::dom::element row : simdjson::dom::array(document)) {
+    if (!row.is_object()) return std::nullopt;
+    ++rows;
+  }
+  return rows;
+}
+
 }  // namespace
 
-int64_t CountRows(std::string_view json) {
+int64_t CountRows(const std::string& json) {
+  if (const std::optional<int64_t> rows = CountInOneDocument(json)) return *rows;
   int64_t rows = 0;
   ForEachRow(json, [&](JsonObject row, std::string_view) {
     ForEachMember(row, [](std::string_view, JsonValue value) { SkipValue(value, 1); });

@@ -7,7 +7,7 @@
 // Looks at JSON rows without a table in mind. What is not valid is a failure, as for an append.
 namespace calve {
 
-int64_t CountRows(std::string_view json);
+int64_t CountRows(const std::string& json);
 
 // Calls `take` with each row, compact, and the texts of these fields in it: empty for one that is
 // missing, null or nested.

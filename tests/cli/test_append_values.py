@@ -178,3 +178,15 @@ def test_broken_json_refuses_the_batch_naming_the_line(calve, broken):
 def test_other_input_is_refused_by_its_cause(calve, text, words):
     assert words in refusal(calve, text)
     assert not calve.data_files()
+
+
+def test_an_escape_is_found_at_every_place_in_a_text(calve):
+    texts = [
+        "x" * before + escape + "y" * after
+        for before in range(36)
+        for after in (0, 9)
+        for escape in ("", "\n")
+    ]
+    append(calve, [{"id": n, "text": text, "next\t": "\\"} for n, text in enumerate(texts)])
+    rows = calve.pyiceberg().scan().to_arrow()
+    assert (rows["text"].to_pylist(), set(rows["next\t"].to_pylist())) == (texts, {"\\"})

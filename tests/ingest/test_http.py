@@ -66,6 +66,15 @@ def test_a_batch_closes_by_bytes_or_age(ingest, calve, buffer):
     assert ingest.commit({"id": 2, "text": "x" * 1500})["rowsWritten"] == 2
 
 
+def test_large_and_small_messages_keep_their_order(ingest, calve):
+    sizes = [1, 9000, 2, 9000, 9000, 90_000, 3]
+    ingest.start(buffer={"max_rows": sum(sizes), **NEVER})
+    for number, size in enumerate(sizes):
+        ingest.post(numbered(*range(sum(sizes[:number]), sum(sizes[:number]) + size)))
+    ingest.drain()
+    assert calve.pyiceberg().scan().to_arrow()["id"].to_pylist() == list(range(sum(sizes)))
+
+
 def test_a_stop_answers_those_who_wait(ingest):
     ingest.start(buffer=NEVER)
     with ThreadPoolExecutor() as pool:
