@@ -131,14 +131,15 @@ def contenders(by_month: bool, with_all: bool) -> dict[str, Command | Function]:
     return {OURS: ours, **{name: partial(peer, by_month) for name, peer in peers.items()}}
 
 
+export = partial(Workload, measured_files="**/*.parquet", is_bulky=True)
+
 WORKLOADS = [
-    Workload(name, goal, prepare, entrants, measured_files="**/*.parquet", is_bulky=True)
-    for name, goal, prepare, entrants in [
-        ("export-flat", "3 and 1.3 times, 512 MiB", lineitem_database, contenders(False, True)),
-        ("export-by-month", "5 and 1.3 times, 1 GiB", lineitem_database, contenders(True, True)),
-        *(
-            (f"shape-export-{shape}", "", partial(shape_database, shape), contenders(False, False))
-            for shape in SHAPES
-        ),
-    ]
+    export("export-flat", "3 and 1.3 times, 512 MiB", lineitem_database, contenders(False, True)),
+    export("export-by-month", "5 and 1.3 times, 1 GiB", lineitem_database, contenders(True, True)),
+    *(
+        export(
+            f"shape-export-{shape}", "", partial(shape_database, shape), contenders(False, False)
+        )
+        for shape in SHAPES
+    ),
 ]
