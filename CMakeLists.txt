@@ -34,7 +34,7 @@ find_package(yaml-cpp REQUIRED)
 find_package(zstd REQUIRED)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cc)
-list(FILTER core_sources EXCLUDE REGEX "/src/cli/")
+list(FILTER core_sources EXCLUDE REGEX "/src/(cli/|api/client.cc)")
 add_library(calve_core STATIC ${core_sources})
 target_include_directories(calve_core PUBLIC include src)
 target_compile_definitions(calve_core PUBLIC CALVE_VERSION="${PROJECT_VERSION}")
@@ -55,10 +55,25 @@ target_link_libraries(calve PRIVATE calve_core CLI11::CLI11)
 set_target_properties(calve PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
 install(TARGETS calve)
 
+# The library of include/calve. It hides the core, so its users need none of calve's dependencies.
+add_library(calve_library SHARED src/api/client.cc)
+target_sources(calve_library PUBLIC FILE_SET HEADERS BASE_DIRS include
+  FILES include/calve/client.h include/calve/error.h include/calve/settings.h)
+target_link_libraries(calve_library PRIVATE calve_core)
+target_compile_features(calve_library PUBLIC cxx_std_20)
+set_target_properties(calve_library PROPERTIES
+  OUTPUT_NAME calve EXPORT_NAME calve INSTALL_RPATH "$ORIGIN"
+  SOVERSION "${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}")
+install(TARGETS calve_library EXPORT calve FILE_SET HEADERS)
+install(EXPORT calve NAMESPACE calve:: FILE calveConfig.cmake DESTINATION lib/cmake/calve)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(calveConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES "${CMAKE_CURRENT_BINARY_DIR}/calveConfigVersion.cmake" DESTINATION lib/cmake/calve)
+
 if(CALVE_TESTS)
   find_package(GTest REQUIRED)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/core/*.cc)
   add_executable(calve_tests ${test_sources})
   target_compile_options(calve_tests PRIVATE -O0)
-  target_link_libraries(calve_tests PRIVATE calve_core GTest::gtest_main)
+  target_link_libraries(calve_tests PRIVATE calve_core calve_library GTest::gtest_main)
 endif()

@@ -14,6 +14,7 @@ LAYERS = [
     {"table", "source"},
     {"sql", "rows", "maintain"},
     {"server", "ingest"},
+    {"api"},
     {"cli"},
 ]
 RANKS = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}

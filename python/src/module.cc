@@ -7,18 +7,15 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "api/requests.h"
 #include "base/json.h"
 #include "catalog/config.h"
 #include "changes.h"
 #include "data/arrow_types.h"
 #include "format/metadata_json.h"
-#include "rows/append.h"
-#include "rows/column_list.h"
-#include "sql/session.h"
 #include "streams.h"
 #include "table/shared_work.h"
 #include "table/task_json.h"
-#include "table/write.h"
 
 // calve._core. Its signatures are in _core.pyi; schemas, filters and metadata cross as JSON.
 namespace calve::python {
@@ -50,19 +47,11 @@ Table Create(Catalog& catalog, const TableName& name, Text schema, Text location
 }
 
 std::string AppendJson(Catalog& catalog, const TableName& name, const nb::bytes& json,
-                       const Properties& given) {
+                       const AppendSettings& settings) {
   const std::string_view text(json.c_str(), json.size());
   return Released([&] {
-    AppendOptions options{.json = {.columns = ParseColumnList(GetText(given, "columns")),
-                                   .evolve = GetFlag(given, "evolve", false),
-                                   .strict = GetFlag(given, "strict", false),
-                                   .rejects_path = GetText(given, "rejects")},
-                          .write_key = GetText(given, "write_key"),
-                          .partition_column = GetText(given, "partition_column"),
-                          .partition_by = GetText(given, "partition_by"),
-                          .retries = static_cast<int>(GetInteger(given, "retries", 0))};
-    if (given.contains("timeout_ms")) options.timeout_ms = GetInteger(given, "timeout_ms", 0);
-    return ResultJson(AppendRows(catalog, name, JsonInput::FromText(std::string(text)), options));
+    const JsonInput input = JsonInput::FromText(std::string(text));
+    return ResultJson(AppendRows(catalog, name, input, OptionsOf(settings)));
   });
 }
 
@@ -90,18 +79,9 @@ std::vector<Task> PlanTasks(const Scan& scan) {
 
 Stream Sql(Text script, Text source, Text catalog, const Properties& properties,
            const std::shared_ptr<Catalog>& open_catalog) {
-  Fields columns;
-  Batches batches;
-  RunSql(script,
-         {.source = source,
-          .catalog = {catalog, properties, PythonEnvironment()},
-          .open_catalog = open_catalog},
-         [&](const TypedRows& rows) {
-           columns = rows.columns;
-           batches.clear();
-           while (std::optional<Batch> batch = rows.next()) batches.push_back(std::move(*batch));
-         });
-  return Stream({.schema = ToArrowSchema(columns), .next = StreamOf(std::move(batches))});
+  return Stream(LastRowsOf(script, {.source = source,
+                                    .catalog = {catalog, properties, PythonEnvironment()},
+                                    .open_catalog = open_catalog}));
 }
 
 void BindCatalog(nb::module_& module) {
@@ -110,6 +90,12 @@ void BindCatalog(nb::module_& module) {
       .def_ro("space", &TableName::space)
       .def_ro("name", &TableName::name);
   module.def("parse_namespace", ParseNamespace);
+  const auto any = nb::arg();
+  const auto maybe = nb::arg().none();
+  nb::class_<AppendSettings>(module, "AppendSettings")
+      .def(nb::init<std::optional<std::string>, Text, Text, Text, bool, bool, Text,
+                    std::optional<double>, int>(),
+           maybe, any, any, any, any, any, any, maybe, any);
 
   nb::class_<Catalog>(module, "Catalog")
       .def("list_namespaces", Releasing(&Catalog::ListNamespaces))
@@ -132,9 +118,12 @@ void BindCatalog(nb::module_& module) {
                catalog->Can(Ability::kRenameAndRegister);
                return catalog;
              }));
-  module.def("load_config", Releasing(+[] {
+  module.def("configured_catalogs", Releasing(+[] { return Config::Load().catalogs; }));
+  module.def("find_configured", Releasing(+[](Text given) {
                const Config config = Config::Load();
-               return std::pair(config.default_catalog, config.catalogs);
+               const std::string name = given.empty() ? config.DefaultName() : given;
+               const Properties* found = config.Find(name);
+               return std::pair(name, found != nullptr ? *found : Properties());
              }));
 }
 

@@ -3,46 +3,14 @@
 #include <arrow/c/abi.h>
 #include <arrow/c/bridge.h>
 #include <arrow/c/helpers.h>
-#include <arrow/record_batch.h>
 
+#include "api/c_stream.h"
 #include "base/arrow_status.h"
 
 namespace calve::python {
 namespace {
 
 constexpr const char* kStreamCapsule = "arrow_array_stream";
-
-class Reader : public arrow::RecordBatchReader {
- public:
-  Reader(RowStream rows, std::shared_ptr<std::exception_ptr> failure)
-      : rows_(std::move(rows)), failure_(std::move(failure)) {}
-
-  ArrowSchemaPtr schema() const override { return rows_.schema; }
-
-  arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* out) override {
-    if (!status_.ok()) return status_;
-    try {
-      const std::optional<Batch> batch = Released(rows_.next);
-      *out = batch ? ToRecordBatch(*batch, rows_.schema) : nullptr;
-    } catch (const nb::python_error&) {
-      Stop("interrupted");
-    } catch (const std::exception& error) {
-      Stop(error.what());
-    }
-    return status_;
-  }
-
- private:
-  void Stop(const char* message) {
-    *failure_ = std::current_exception();
-    status_ = arrow::Status::IOError(message);
-    rows_.next = nullptr;
-  }
-
-  RowStream rows_;
-  std::shared_ptr<std::exception_ptr> failure_;
-  arrow::Status status_;
-};
 
 void DeleteStream(void* pointer) noexcept {
   const std::unique_ptr<ArrowArrayStream> stream(static_cast<ArrowArrayStream*>(pointer));
@@ -60,10 +28,20 @@ T* Contents(const nb::capsule& capsule, const char* name) {
 
 nb::capsule Stream::Export() {
   if (!rows_.next) Fail(kInvalid, "the stream has been read already");
-  auto stream = std::make_unique<ArrowArrayStream>();
-  Check(arrow::ExportRecordBatchReader(std::make_shared<Reader>(std::exchange(rows_, {}), failure_),
-                                       stream.get()));
-  return {stream.release(), kStreamCapsule, DeleteStream};
+  RowStream rows = std::exchange(rows_, {});
+  rows.next = [next = std::move(rows.next), failure = failure_] {
+    try {
+      return Released(next);
+    } catch (const nb::python_error&) {
+      *failure = std::current_exception();
+      Fail(kInterrupted, "interrupted");
+    } catch (const std::exception&) {
+      *failure = std::current_exception();
+      throw;
+    }
+  };
+  return {new ArrowArrayStream(std::exchange(*ToCStream(std::move(rows)), {})), kStreamCapsule,
+          DeleteStream};
 }
 
 void Stream::RethrowFailure() const {
@@ -71,17 +49,8 @@ void Stream::RethrowFailure() const {
 }
 
 std::function<RowStream()> ImportStream(const nb::capsule& capsule) {
-  const std::shared_ptr<ArrowArrayStream> stream(new ArrowArrayStream(), DeleteStream);
-  auto* given = Contents<ArrowArrayStream>(capsule, kStreamCapsule);
-  if (ArrowArrayStreamIsReleased(given)) Fail(kInvalid, "the stream has been read already");
-  ArrowArrayStreamMove(given, stream.get());
-  return [stream] {
-    const auto reader = Unwrap(arrow::ImportRecordBatchReader(stream.get()));
-    return RowStream{.schema = reader->schema(), .next = [reader]() -> std::optional<Batch> {
-                       const auto batch = Unwrap(reader->Next(), kQuery);
-                       return batch ? std::optional(FromRecordBatch(*batch)) : std::nullopt;
-                     }};
-  };
+  const CStream stream = AdoptCStream(*Contents<ArrowArrayStream>(capsule, kStreamCapsule));
+  return [stream] { return FromCStream(stream); };
 }
 
 ArrowSchemaPtr ImportSchema(const nb::capsule& capsule) {

@@ -31,7 +31,8 @@ ErrorKind KindOfErrno(int code) {
 
 }  // namespace
 
-std::string_view NameOf(ErrorKind kind) {
+// Part of the public API.
+[[gnu::visibility("default")]] std::string_view NameOf(ErrorKind kind) {
   switch (kind) {
     case kUsage:
       return "usage";

@@ -79,4 +79,18 @@ Config Config::Load() {
   return config;
 }
 
+const Properties* Config::Find(const std::string& name) const {
+  // Variables cannot tell "_" from "-".
+  std::string dashed = Lower(name);
+  std::ranges::replace(dashed, '_', '-');
+  for (const std::string& key : {Lower(name), dashed}) {
+    if (const auto found = catalogs.find(key); found != catalogs.end()) return &found->second;
+  }
+  return nullptr;
+}
+
+std::string Config::DefaultName() const {
+  return default_catalog.empty() ? "default" : default_catalog;
+}
+
 }  // namespace calve

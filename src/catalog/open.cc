@@ -12,8 +12,6 @@
 namespace calve {
 namespace {
 
-constexpr std::string_view kDefaultName = "default";
-
 // The type that a URI implies, or none for a directory or a store.
 std::string TypeOfUri(const std::string& uri) {
   const std::string scheme = Split(SchemeOf(uri), '+')[0];
@@ -49,21 +47,6 @@ std::shared_ptr<Catalog> MakeCatalog(const std::string& name, Properties propert
        "catalogs of type '{}' are not supported; use rest, glue, hive, sql or filesystem", type);
 }
 
-const Properties* FindConfigured(const Config& config, const std::string& name) {
-  // Variables cannot tell "_" from "-".
-  std::string dashed = Lower(name);
-  std::ranges::replace(dashed, '_', '-');
-  for (const std::string& key : {Lower(name), dashed}) {
-    if (const auto found = config.catalogs.find(key); found != config.catalogs.end())
-      return &found->second;
-  }
-  return nullptr;
-}
-
-std::string DefaultName(const Config& config) {
-  return config.default_catalog.empty() ? std::string(kDefaultName) : config.default_catalog;
-}
-
 bool IsMetadataFile(std::string_view location) {
   return location.ends_with(".json") || location.ends_with(".json.gz");
 }
@@ -86,8 +69,8 @@ void RefuseMisspeltUri(const std::string& catalog) {
 std::shared_ptr<Catalog> LoadCatalog(const std::optional<std::string>& name,
                                      const Properties& properties, const Environment& environment) {
   const Config config = Config::Load();
-  const std::string chosen = name.value_or(DefaultName(config));
-  const Properties* configured = FindConfigured(config, chosen);
+  const std::string chosen = name.value_or(config.DefaultName());
+  const Properties* configured = config.Find(chosen);
   return MakeCatalog(chosen, configured != nullptr ? Overlay(*configured, properties) : properties,
                      environment);
 }
@@ -120,8 +103,8 @@ Table AsMoved(Table table) {
 std::shared_ptr<Catalog> CatalogChoice::Open() const {
   const bool may_be_name = catalog.find('/') == std::string::npos;
   const Config config = may_be_name ? Config::Load() : Config{};
-  const std::string name = catalog.empty() ? DefaultName(config) : catalog;
-  if (const Properties* configured = FindConfigured(config, name)) {
+  const std::string name = catalog.empty() ? config.DefaultName() : catalog;
+  if (const Properties* configured = config.Find(name)) {
     return MakeCatalog(GetText(properties, "name", name), Overlay(*configured, properties),
                        environment);
   }
@@ -132,7 +115,7 @@ std::shared_ptr<Catalog> CatalogChoice::Open() const {
   if (TypeOfUri(GetText(properties, "uri", catalog)).empty()) {
     implied = {{"type", "filesystem"}, {"warehouse", catalog.empty() ? "warehouse" : catalog}};
   }
-  return MakeCatalog(GetText(properties, "name", kDefaultName), Overlay(implied, properties),
+  return MakeCatalog(GetText(properties, "name", "default"), Overlay(implied, properties),
                      environment);
 }
 

@@ -2,16 +2,10 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <cmath>
-
-#include "base/calendar.h"
+#include "api/requests.h"
 #include "base/file.h"
 #include "cli/progress.h"
 #include "maintain/maintain.h"
-#include "rows/append.h"
-#include "rows/column_list.h"
-#include "sql/session.h"
 #include "table/reports.h"
 
 namespace calve::cli {
@@ -22,37 +16,14 @@ Table TableOf(const Arguments& arguments) {
 }
 
 Scan ScanOf(const Arguments& arguments) {
-  ScanOptions options{
-      .limit = arguments.limit, .snapshot_id = arguments.snapshot, .ref = arguments.ref};
-  if (arguments.filter) options.filter = ParseFilter(*arguments.filter);
-  if (arguments.as_of) options.as_of_ms = ParseTime(*arguments.as_of);
-  if (!arguments.select.empty()) options.columns.clear();
-  for (const std::string& name : arguments.select) options.columns.emplace_back(Trim(name));
-  options.only_appended = arguments.since.has_value();
-  options.since_snapshot_id = arguments.since;
-  options.case_sensitive = false;
-  options.in_given_order = true;
+  const ScanOptions options = OptionsOf(arguments.scan);
   return {TableOf(arguments), options};
-}
-
-AppendOptions AppendOptionsOf(const Arguments& arguments) {
-  AppendOptions options{.json = {.columns = ParseColumnList(arguments.columns),
-                                 .evolve = arguments.evolve,
-                                 .strict = arguments.strict,
-                                 .rejects_path = arguments.rejects},
-                        .write_key = WriteKeyOf(arguments),
-                        .partition_column = arguments.partition_column,
-                        .partition_by = arguments.partition_by,
-                        .retries = arguments.retries};
-  if (arguments.timeout_seconds)
-    options.timeout_ms = std::llround(*arguments.timeout_seconds * 1000);
-  return options;
 }
 
 AppendResult RunAppend(const Arguments& arguments, const CatalogChoice& choice) {
   if (arguments.files.empty() && isatty(STDIN_FILENO) != 0)
     Fail(kUsage, "name a file of JSON rows, or pipe them in");
-  const AppendOptions options = AppendOptionsOf(arguments);
+  const AppendOptions options = OptionsOf(arguments.append);
   const TableAddress address = choice.AddressOf(arguments.table);
   const JsonInput input =
       JsonInput::FromFiles(arguments.files.empty() ? Strings{"-"} : arguments.files);
@@ -60,15 +31,6 @@ AppendResult RunAppend(const Arguments& arguments, const CatalogChoice& choice) 
 }
 
 }  // namespace
-
-int64_t ParseTime(const std::string& text) {
-  if (const auto moment = ParseMoment(text))
-    return static_cast<int64_t>(FloorDivide<Int128>(moment->TotalNanos(), 1'000'000));
-  if (const auto epoch_ms = ParseNumber<int64_t>(text)) return *epoch_ms;
-  Fail(kUsage,
-       "--as-of takes a time such as 2026-03-01T12:00:00Z, or milliseconds since 1970, not '{}'",
-       text);
-}
 
 Properties ParsePairs(const Strings& pairs, std::string_view complaint) {
   Properties parsed;
@@ -86,10 +48,8 @@ CatalogChoice ChoiceOf(const Arguments& arguments) {
           .environment = SystemEnvironment()};
 }
 
-std::string WriteKeyOf(const Arguments& arguments) {
-  // An unset shell variable must not quietly turn off the protection against replays.
-  if (arguments.write_key == "") Fail(kUsage, "--write-key cannot be empty");
-  return arguments.write_key.value_or("");
+TableAddress AddressOf(const Arguments& arguments) {
+  return ChoiceOf(arguments).AddressOf(arguments.table);
 }
 
 void Append(const Arguments& arguments) {

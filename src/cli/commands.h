@@ -4,8 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "base/properties.h"
-#include "base/text.h"
+#include "api/alter.h"
 #include "cli/output.h"
 
 namespace calve {
@@ -28,35 +27,19 @@ struct Arguments {
   std::string script_file;
   std::string source;
 
-  std::optional<std::string> filter;
-  Strings select;
-  std::optional<int64_t> limit;
-  std::optional<int64_t> snapshot;
-  std::optional<std::string> as_of;
-  std::optional<std::string> ref;
-  std::optional<int64_t> since;
+  ScanSettings scan;
 
   Strings files;
-  std::optional<std::string> write_key;
-  std::string columns;
-  std::string partition_column;
-  std::string partition_by;
-  bool evolve = false;
-  bool strict = false;
-  std::string rejects;
-  std::optional<double> timeout_seconds;
-  int retries = 0;
+  AppendSettings append;
   std::string function_id = "append";
 
   std::string branch = "main";
   bool purge = false;
-  struct Alterations {
-    Strings add, drop, rename, widen, make_optional;
-    std::optional<std::string> partition_by, order_by;
-    Strings properties, unset;
-    std::optional<int> format_version;
-    Strings tags, branches, drop_refs;
-  } alter;
+  Alterations alter;
+  Strings renames;
+  Strings properties;
+  std::optional<int> format_version;
+
   std::optional<int64_t> keep_snapshots;
   std::optional<std::string> older_than;
   std::optional<std::string> orphans_older_than;
@@ -75,13 +58,14 @@ struct Arguments {
   int64_t token_seconds = 3600;
   std::string role;
   Strings namespaces;
+
+  std::string shell;
 };
 
 CatalogChoice ChoiceOf(const Arguments& arguments);
-std::string WriteKeyOf(const Arguments& arguments);
+TableAddress AddressOf(const Arguments& arguments);
 // Each is KEY=VALUE, or else `complaint` is the error.
 Properties ParsePairs(const Strings& pairs, std::string_view complaint);
-int64_t ParseTime(const std::string& text);
 
 void Sql(const Arguments& arguments);
 void Append(const Arguments& arguments);

@@ -1,5 +1,3 @@
-#include <cstdio>
-
 #include "cli/commands.h"
 #include "cli/text_formats.h"
 #include "ingest/letter_desk.h"
@@ -14,11 +12,7 @@ ingest::IngestConfig ConfigOf(const Arguments& arguments) {
 
 }  // namespace
 
-void Ingest(const Arguments& arguments) {
-  ingest::Serve(ConfigOf(arguments), [](const std::string& line) {
-    std::fputs((Printable(line) + "\n").c_str(), stderr);
-  });
-}
+void Ingest(const Arguments& arguments) { ingest::Serve(ConfigOf(arguments), Log); }
 
 void ListDeadLetters(const Arguments& arguments) {
   Print(ingest::ListLetters(ConfigOf(arguments), arguments.letter), arguments.output);

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <csignal>
-#include <cstdio>
 #include <new>
 
 #include "base/bytes.h"
@@ -37,7 +36,7 @@ void KeepFreedMemory() {
 }
 
 int Report(std::string_view message, int status) {
-  std::fputs(Format("calve: {}\n", Printable(message)).c_str(), stderr);
+  Log(Format("calve: {}", message));
   return status;
 }
 

@@ -2,16 +2,39 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/arithmetic.h"
+#include "base/calendar.h"
 #include "base/fail.h"
+#include "base/file.h"
+#include "cli/completion.h"
 
 namespace calve::cli {
 namespace {
+
+int64_t ParseTime(const std::string& text) {
+  if (const auto moment = ParseMoment(text))
+    return static_cast<int64_t>(FloorDivide<Int128>(moment->TotalNanos(), 1'000'000));
+  if (const auto epoch_ms = ParseNumber<int64_t>(text)) return *epoch_ms;
+  Fail(kUsage,
+       "--as-of takes a time such as 2026-03-01T12:00:00Z, or milliseconds since 1970, not '{}'",
+       text);
+}
+
+void SetExample(CLI::App& command, const std::string& words) {
+  std::string line = words;
+  for (const CLI::App* each = &command; each != nullptr; each = each->get_parent())
+    line = Format("{} {}", each->get_name(), line);
+  command.footer("Example:\n  " + line);
+}
 
 class Parser {
  public:
   explicit Parser(Arguments& arguments) : arguments_(arguments) {
     app_.set_version_flag("--version", "calve " CALVE_VERSION);
     app_.require_subcommand(0, 1);
+    // Examples must stay on one line, to be copied.
+    app_.get_formatter()->enable_footer_formatting(false);
+    SetExample(app_, R"(--catalog ./warehouse scan shop.orders --filter "total > 100")");
     AddCatalogOptions(app_);
     AddSql();
     AddAppend();
@@ -23,9 +46,14 @@ class Parser {
     AddMaintain();
     AddServe();
     AddPrincipals();
+    AddCompletion();
   }
 
   Command Parse(int count, char** words) {
+    if (count > 2 && words[1] == kCompleteCommand) {
+      File::ForWriting("-").Write(Complete(app_, {words + 2, words + count}));
+      return nullptr;
+    }
     try {
       app_.parse(count, words);
     } catch (const CLI::Success& answer) {
@@ -83,10 +111,16 @@ class Parser {
   CLI::App& AddTo(CLI::App& group, const std::string& name, Command command,
                   const std::string& description, const std::string& example) {
     CLI::App& app = *group.add_subcommand(name, description);
-    app.footer(Format("Example:\n  {}{} {} {}", &group == &app_ ? "" : "calve ", group.get_name(),
-                      name, example));
+    SetExample(app, example);
     app.callback([this, command] { chosen_ = command; });
     return app;
+  }
+
+  CLI::App& AddGroup(const std::string& name, const std::string& description,
+                     const std::string& example) {
+    CLI::App& group = *app_.add_subcommand(name, description)->require_subcommand(1);
+    SetExample(group, example);
+    return group;
   }
 
   CLI::App& Add(const std::string& name, Command command, const std::string& description,
@@ -131,18 +165,23 @@ class Parser {
   }
 
   void AddSnapshotChoice(CLI::App& app, const std::string& verb) {
-    auto* by_id = AddOptional(app, "--snapshot", arguments_.snapshot, verb + " this snapshot");
-    auto* by_time = AddOptional(app, "--as-of", arguments_.as_of,
-                                verb + " the table as it was then; UTC without an offset")
-                        ->excludes(by_id);
-    AddOptional(app, "--ref", arguments_.ref, verb + " this tag or branch")
+    auto* by_id = AddOptional(app, "--snapshot", arguments_.scan.snapshot, verb + " this snapshot");
+    const auto set_time = [this](const std::string& text) {
+      arguments_.scan.as_of_ms = ParseTime(text);
+    };
+    auto* by_time =
+        app.add_option_function<std::string>(
+               "--as-of", set_time, verb + " the table as it was then; UTC without an offset")
+            ->excludes(by_id);
+    AddOptional(app, "--ref", arguments_.scan.ref, verb + " this tag or branch")
         ->excludes(by_id, by_time);
   }
 
   void AddRowChoice(CLI::App& app) {
-    app.add_option("--filter", arguments_.filter, "Only rows of which this is true");
+    app.add_option("--filter", arguments_.scan.filter, "Only rows of which this is true");
     AddSnapshotChoice(app, "Read");
-    AddOptional(app, "--since", arguments_.since, "Only what was appended after this snapshot");
+    AddOptional(app, "--since", arguments_.scan.since,
+                "Only what was appended after this snapshot");
   }
 
   void AddSql() {
@@ -165,27 +204,27 @@ class Parser {
                    "plant.readings rows.jsonl --write-key batch-42 --partition-column ts");
     append.add_option("FILE", arguments_.files,
                       "An object, an array of objects, or JSON Lines [standard input]");
-    AddOptional(append, "--write-key", arguments_.write_key,
+    AddOptional(append, "--write-key", arguments_.append.write_key,
                 "A write with a key that the table holds adds nothing");
-    append.add_option("--columns", arguments_.columns,
+    append.add_option("--columns", arguments_.append.columns,
                       "Types for a new table, as in 'ts timestamptz, value double'");
-    auto* column = append.add_option("--partition-column", arguments_.partition_column,
+    auto* column = append.add_option("--partition-column", arguments_.append.partition_column,
                                      "Partition a new table by this column");
-    append.add_option("--partition-by", arguments_.partition_by, "[day]")
+    append.add_option("--partition-by", arguments_.append.partition_by, "[day]")
         ->transform(
             CLI::IsMember(Strings{"hour", "day", "month", "year", "identity"}, CLI::ignore_case))
         ->needs(column);
-    append.add_flag("--evolve", arguments_.evolve, "Add unknown fields as columns");
-    append.add_flag("--strict", arguments_.strict,
+    append.add_flag("--evolve", arguments_.append.evolve, "Add unknown fields as columns");
+    append.add_flag("--strict", arguments_.append.strict,
                     "Refuse the batch at the first value that does not parse");
-    append.add_option("--rejects", arguments_.rejects,
+    append.add_option("--rejects", arguments_.append.rejects,
                       "Add each row that lost a value or a field to this file");
     append
-        .add_option("--timeout", arguments_.timeout_seconds,
+        .add_option("--timeout", arguments_.append.timeout_seconds,
                     "The deadline of one attempt, in seconds")
-        ->check(CLI::Range(1e-9, 1e9).description(""));
+        ->check(CLI::Number.description(""));
     append
-        .add_option("--retries", arguments_.retries,
+        .add_option("--retries", arguments_.append.retries,
                     "Further attempts after a failure that is worth it [0]")
         ->check(CLI::Range(0, 1'000'000).description(""));
     append.add_option("--function-id", arguments_.function_id, "Echoed as _metadata.functionId");
@@ -199,8 +238,7 @@ class Parser {
                    "Take rows by HTTP and MQTT, spool them, and append them in batches",
                    "plant.yaml"));
     CLI::App& group =
-        *app_.add_subcommand("dead-letter", "Handle what the ingest service set aside");
-    group.require_subcommand(1);
+        AddGroup("dead-letter", "Handle what the ingest service set aside", "list plant.yaml");
     const auto add = [&](const std::string& name, Command command, const std::string& description,
                          const std::string& id) -> CLI::App& {
       CLI::App& app = AddTo(group, name, command, description, "plant.yaml" + id);
@@ -221,11 +259,12 @@ class Parser {
                          R"(shop.orders --filter "total > 100" --select id,total -o large.csv)");
     AddTable(scan);
     AddRowChoice(scan);
-    scan.add_option("--select", arguments_.select, "Only these columns")
+    scan.add_option("--select", arguments_.scan.select, "Only these columns")
         ->type_name("A,B")
         ->delimiter(',')
+        ->transform([](const std::string& name) { return std::string(Trim(name)); })
         ->allow_extra_args(false);
-    scan.add_option("--limit", arguments_.limit, "At most so many rows")
+    scan.add_option("--limit", arguments_.scan.limit, "At most so many rows")
         ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""));
     scan.add_option("-o,--output", arguments_.output.file,
                     "Write to a file, in the format of its ending");
@@ -251,15 +290,16 @@ class Parser {
   void AddChanges() {
     CLI::App& deleting = AddWriting("delete", Delete, "Delete the rows that match a filter",
                                     R"(shop.orders --filter "id = 7")");
-    deleting.add_option("--filter", arguments_.filter, "Delete the rows of which this is true")
+    deleting
+        .add_option("--filter", arguments_.scan.filter, "Delete the rows of which this is true")
         ->required();
     deleting.add_option("--branch", arguments_.branch, "Delete from this branch [main]");
-    AddOptional(deleting, "--write-key", arguments_.write_key,
+    AddOptional(deleting, "--write-key", arguments_.append.write_key,
                 "A delete with a key that the table holds does nothing");
     AddFormat(deleting);
     AddSnapshotChoice(
         AddWriting("rollback", RollBackTable, "Make an earlier snapshot the current one",
-                   "shop.orders --as-of 2026-03-01T12:00:00Z"),
+                   "shop.orders --ref before-import"),
         "Return to");
     AddWriting("drop", Drop, "Take a table out of its catalog", "shop.orders --purge")
         .add_flag("--purge", arguments_.purge, "Delete its files too");
@@ -269,11 +309,11 @@ class Parser {
     CLI::App& alter =
         AddWriting("alter", Alter,
                    "Change a table's columns, layout, properties, tags and branches, in one commit",
-                   "shop.orders --add 'note string' --partition-by 'month(placed)'");
-    Arguments::Alterations& wanted = arguments_.alter;
+                   "shop.orders --add 'note string' --partition-by 'month(placed_at)'");
+    Alterations& wanted = arguments_.alter;
     AddRepeatable(alter, "--add", wanted.add, "'COLUMN TYPE [default VALUE]'", "Add a column");
     AddRepeatable(alter, "--drop", wanted.drop, "COLUMN", "Drop a column");
-    AddRepeatable(alter, "--rename", wanted.rename, "OLD=NEW", "Rename a column");
+    AddRepeatable(alter, "--rename", arguments_.renames, "OLD=NEW", "Rename a column");
     AddRepeatable(alter, "--widen", wanted.widen, "'COLUMN TYPE'", "Give a column a wider type");
     AddRepeatable(alter, "--make-optional", wanted.make_optional, "COLUMN",
                   "Let a column hold nulls");
@@ -281,10 +321,10 @@ class Parser {
                 "Partition new files by these terms, or with '' by none");
     AddOptional(alter, "--order-by", wanted.order_by,
                 "Sort new files by these terms, or with '' by none");
-    AddRepeatable(alter, "--property", wanted.properties, "KEY=VALUE",
+    AddRepeatable(alter, "--property", arguments_.properties, "KEY=VALUE",
                   "Set a property of the table");
     AddRepeatable(alter, "--unset-property", wanted.unset, "KEY", "Remove one");
-    alter.add_option("--format-version", wanted.format_version, "Upgrade to this version");
+    alter.add_option("--format-version", arguments_.format_version, "Upgrade to this version");
     AddRepeatable(alter, "--tag", wanted.tags, "NAME", "Put a tag on the current snapshot");
     AddRepeatable(alter, "--branch", wanted.branches, "NAME", "Put a branch on it");
     AddSnapshotChoice(alter, "Instead put it on");
@@ -320,7 +360,7 @@ class Parser {
 
   void AddServe() {
     CLI::App& serve = Add("serve", ServeCatalog, "Serve a catalog by Iceberg's REST protocol",
-                          "--warehouse s3://lake/tables --name analytics");
+                          "--warehouse ./lake --name analytics");
     serve.add_option("--warehouse", arguments_.warehouse,
                      "Keep the catalog in the state, and its tables in this location");
     serve.add_option("--name", arguments_.name, "What clients give as their warehouse [default]");
@@ -336,8 +376,8 @@ class Parser {
   }
 
   void AddPrincipals() {
-    CLI::App& group = *app_.add_subcommand("principal", "Say who may use the catalog server");
-    group.require_subcommand(1);
+    CLI::App& group =
+        AddGroup("principal", "Say who may use the catalog server", "add loader --role writer");
     const auto add = [&](const std::string& name, Command command, const std::string& description,
                          const std::string& example) -> CLI::App& {
       CLI::App& app = AddTo(group, name, command, description, example);
@@ -354,6 +394,17 @@ class Parser {
     add("rotate", RotatePrincipal, "End its secret and tokens, and show a new secret", "ana");
     add("remove", RemovePrincipal, "Remove it, and end its tokens", "ana");
     add("list", ListPrincipals, "List the principals", "--format jsonl");
+  }
+
+  void AddCompletion() {
+    const Command print = [](const Arguments& given) {
+      File::ForWriting("-").Write(CompletionScript(given.shell));
+    };
+    AddTo(app_, "completion", print, "Print the script that lets a shell complete these commands",
+          "bash")
+        .add_option("SHELL", arguments_.shell, "The shell")
+        ->check(CLI::IsMember(Strings{"bash", "zsh", "fish"}))
+        ->required();
   }
 
   Arguments& arguments_;

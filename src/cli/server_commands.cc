@@ -1,5 +1,3 @@
-#include <cstdio>
-
 #include "cli/commands.h"
 #include "cli/text_formats.h"
 #include "server/server.h"
@@ -34,14 +32,13 @@ void ServeCatalog(const Arguments& arguments) {
   if (!arguments.warehouse.empty() && !arguments.catalog.empty())
     Fail(kUsage, "give either --catalog or --warehouse");
   if (arguments.name.empty()) Fail(kUsage, "--name cannot be empty");
-  ServeOptions options{
-      .catalog = ChoiceOf(arguments),
-      .warehouse = arguments.warehouse,
-      .name = arguments.name,
-      .state = StateOf(arguments),
-      .listen = {arguments.listen, arguments.tls_certificate, arguments.tls_key},
-      .token_seconds = arguments.token_seconds,
-      .log = [](const std::string& line) { std::fputs((Printable(line) + "\n").c_str(), stderr); }};
+  ServeOptions options{.catalog = ChoiceOf(arguments),
+                       .warehouse = arguments.warehouse,
+                       .name = arguments.name,
+                       .state = StateOf(arguments),
+                       .listen = {arguments.listen, arguments.tls_certificate, arguments.tls_key},
+                       .token_seconds = arguments.token_seconds,
+                       .log = Log};
   if (!arguments.role.empty()) options.anonymous = ParseRole(arguments.role);
   Serve(options);
 }

@@ -1,6 +1,7 @@
 #include "cli/text_formats.h"
 
 #include <algorithm>
+#include <cstdio>
 
 #include "base/parallel.h"
 #include "data/column.h"
@@ -117,6 +118,8 @@ std::string Printable(std::string_view text) {
   }
   return FromCodePoints(shown);
 }
+
+void Log(std::string_view line) { std::fputs((Printable(line) + "\n").c_str(), stderr); }
 
 void WriteAligned(const TypedRows& rows, OutputFile& out) {
   Aligner aligner(rows.columns);

@@ -49,8 +49,10 @@ def test_takes_the_commands_other_options(catalog, tmp_path):
         catalog.append_rows("shop.t", {"id": "x"}, strict=True)
     with pytest.raises(ValueError, match="line 2"):
         catalog.append_rows("shop.t", '{"id": 1}\n{"id": ')
-    with pytest.raises(ValueError, match="write_key"):
+    with pytest.raises(ValueError, match="write key cannot be empty"):
         catalog.append_rows("shop.t", {"id": 1}, write_key="")
+    with pytest.raises(ValueError, match="positive number of seconds"):
+        catalog.append_rows("shop.t", {"id": 1}, timeout=-1)
     assert catalog.load_table("shop.t").scan().to_arrow().shape == (2, 2)
 
 

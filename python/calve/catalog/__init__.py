@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from os import PathLike
+from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
 
 from calve import _core
@@ -30,15 +30,12 @@ if TYPE_CHECKING:
 
 def load_catalog(name: str | None = None, **properties: Any) -> Catalog:
     """What .pyiceberg.yaml and PYICEBERG_CATALOG__* say of the name, with these laid over it."""
-    default, configured = _core.load_config()
-    name = name or default or "default"
-    # Variables cannot tell "_" from "-".
-    settings = configured.get(name.lower()) or configured.get(name.lower().replace("_", "-"), {})
+    name, settings = _core.find_configured(name or "")
     return Catalog(name, **(settings | _as_text(properties)))
 
 
 def list_catalogs() -> list[str]:
-    return list(_core.load_config()[1])
+    return list(_core.configured_catalogs())
 
 
 @dataclass
@@ -205,21 +202,18 @@ class Catalog:
         retries: int = 0,
     ) -> dict[str, Any]:
         """Appends a dict, dicts or JSON text as one snapshot, as `calve append` does."""
-        if write_key == "":
-            raise ValueError("write_key cannot be empty")
-        options = {
-            "write_key": write_key,
-            "columns": as_column_list(columns),
-            "partition_column": partition_column,
-            "partition_by": partition_by,
-            "evolve": evolve,
-            "strict": strict,
-            "rejects": rejects,
-            "timeout_ms": None if timeout is None else round(timeout * 1000),
-            "retries": retries,
-        }
-        given = {key: str(value) for key, value in options.items() if value is not None}
-        reply = self._catalog.append_rows(self._table_name(identifier), as_json(rows), given)
+        settings = _core.AppendSettings(
+            None if write_key is None else str(write_key),
+            as_column_list(columns),
+            partition_column or "",
+            partition_by or "",
+            bool(evolve),
+            bool(strict),
+            fspath(rejects or ""),
+            timeout,
+            retries,
+        )
+        reply = self._catalog.append_rows(self._table_name(identifier), as_json(rows), settings)
         result: dict[str, Any] = json.loads(reply)
         return result
 

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "calve/error.h"
+#include "calve/settings.h"
+
+// Arrow's C stream interface. Whichever library takes the rows defines it.
+struct ArrowArrayStream;
+
+namespace calve {
+
+// Rows for one consumer, who may move the stream out. They do not depend on their Client.
+// A failure while reading is the stream's own error, with calve's message.
+using Rows = std::shared_ptr<ArrowArrayStream>;
+
+struct Appended {
+  // The snapshot that holds the rows. Absent if there were none.
+  std::optional<int64_t> snapshot;
+  int64_t rows_written = 0;
+  // The table held the write key, so nothing was added.
+  bool already_committed = false;
+  // The values that became null, and the fields that have no column.
+  int64_t parse_failures = 0;
+  std::vector<std::string> ignored_fields;
+};
+
+// The tables of one catalog, named "namespace.table". Threads may share a Client.
+// Failures are thrown as Error, and warnings go to stderr.
+class [[gnu::visibility("default")]] Client {
+ public:
+  // `catalog` is a directory, a URI or a name from .pyiceberg.yaml, as for --catalog.
+  // `properties` are those of the catalog and its storage, as for --set.
+  explicit Client(const std::string& catalog,
+                  const std::map<std::string, std::string>& properties = {});
+
+  // Runs queries and EXPORT TO PARQUET statements in order, and gives the rows of the last, from
+  // memory. `source` is the database that runs the queries; if empty, an embedded DuckDB.
+  Rows Sql(std::string_view script, const std::string& source = "") const;
+
+  // Appends an object, an array of objects or JSON Lines as one snapshot. Creates a missing table.
+  Appended Append(const std::string& table, std::string_view json,
+                  const AppendSettings& settings = {}) const;
+
+  // Reads as the rows are asked for, in bounded memory.
+  Rows Scan(const std::string& table, const ScanSettings& settings = {}) const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace calve

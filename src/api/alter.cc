@@ -1,0 +1,108 @@
+#include "api/alter.h"
+
+#include "base/tokens.h"
+#include "catalog/open.h"
+#include "rows/column_list.h"
+#include "sql/statement.h"
+#include "table/evolve.h"
+#include "table/refs.h"
+#include "table/scan.h"
+
+namespace calve {
+namespace {
+
+using Definer = std::function<Commit(const TableMetadata&)>;
+
+void CommitAll(const TableAddress& table, const std::vector<Definer>& steps) {
+  const auto& [catalog, name] = table;
+  Transaction transaction(*catalog, name, std::nullopt);
+  for (const Definer& step : steps) transaction.Add(Redefining(*catalog, name, step));
+  transaction.Commit();
+}
+
+void ParseColumns(ColumnEdit::Kind kind, const std::string& text, std::vector<ColumnEdit>& edits) {
+  TokenReader in(text);
+  Strings path = in.Path();
+  std::string_view rest = std::string_view(text).substr(in.Peek().begin);
+  std::string value;
+  const std::vector<Token> tokens = Tokenize(rest);
+  for (size_t i = 1; i + 2 < tokens.size(); ++i) {
+    if (!tokens[i].Is("default")) continue;
+    const Token& literal = tokens[i + 1];
+    if (literal.kind == Token::kString && i + 3 == tokens.size())
+      value = QuoteJson(literal.text);
+    else
+      value = Lower(rest.substr(literal.begin));
+    rest = rest.substr(0, tokens[i].begin);
+    break;
+  }
+  Fields fields = ParseColumnList(Format("{} {}", Quote(path.back(), '"'), rest));
+  if (path.size() > 1) fields[0].name = path.back();
+  path.pop_back();
+  fields.back().initial_default = fields.back().write_default = value;
+  for (const Field& field : fields) {
+    if (kind != ColumnEdit::kAdd) path.push_back(field.name);
+    edits.push_back({.kind = kind, .column = Join(std::exchange(path, {}), "."), .field = field});
+  }
+}
+
+std::vector<ColumnEdit> ColumnEditsOf(const Alterations& wanted) {
+  using enum ColumnEdit::Kind;
+  std::vector<ColumnEdit> edits;
+  for (const std::string& column : wanted.drop) edits.push_back({kDrop, column});
+  for (const auto& [column, name] : wanted.rename) edits.push_back({kRename, column, name});
+  for (const std::string& columns : wanted.add) ParseColumns(kAdd, columns, edits);
+  for (const std::string& columns : wanted.widen) ParseColumns(kWiden, columns, edits);
+  for (const std::string& column : wanted.make_optional) edits.push_back({kMakeOptional, column});
+  return edits;
+}
+
+int64_t SnapshotChosen(const TableMetadata& table, const ScanSettings& chosen) {
+  if (chosen.as_of_ms) return AncestorAt(table, *chosen.as_of_ms);
+  const Snapshot* snapshot =
+      ChooseSnapshot(table, {.snapshot_id = chosen.snapshot, .ref = chosen.ref});
+  if (snapshot == nullptr) Fail(kInvalid, "the table has no snapshot yet");
+  return snapshot->id;
+}
+
+}  // namespace
+
+void AlterTable(const TableAddress& table, const Alterations& wanted, const ScanSettings& chosen) {
+  std::vector<Definer> steps;
+  const auto add = [&](auto change, const auto&... values) {
+    steps.emplace_back([=](const TableMetadata& base) { return change(base, values...); });
+  };
+  if (!wanted.properties.empty() || !wanted.unset.empty())
+    add(ChangeProperties, wanted.properties, wanted.unset);
+  // A column may come for the new layout's sake, or go once the layout has no use for it.
+  std::vector<ColumnEdit> edits = ColumnEditsOf(wanted);
+  std::vector<ColumnEdit> drops;
+  if (wanted.partition_by || wanted.order_by) {
+    drops.assign(edits.begin(), edits.begin() + std::ssize(wanted.drop));
+    edits.erase(edits.begin(), edits.begin() + std::ssize(drops));
+  }
+  if (!edits.empty()) add(EvolveSchema, edits, EvolveOptions{});
+  if (wanted.partition_by) add(Repartition, ParseTerms(*wanted.partition_by, false));
+  if (wanted.order_by) add(Reorder, ParseTerms(*wanted.order_by, true));
+  if (!drops.empty()) add(EvolveSchema, drops, EvolveOptions{});
+
+  for (const std::string& name : wanted.drop_refs) add(RemoveRef, name, std::nullopt);
+  const auto set_ref = [&](const TableMetadata& base, const std::string& name, bool is_branch) {
+    SnapshotRef ref = base.refs.contains(name) ? base.refs.at(name) : SnapshotRef{};
+    ref.snapshot_id = SnapshotChosen(base, chosen);
+    ref.is_branch = is_branch;
+    return SetRef(base, name, ref);
+  };
+  for (const std::string& name : wanted.tags) add(set_ref, name, false);
+  for (const std::string& name : wanted.branches) add(set_ref, name, true);
+  if (steps.empty()) Fail(kUsage, "name something to alter; see --help");
+  CommitAll(table, steps);
+}
+
+void ReturnTo(const TableAddress& table, const ScanSettings& chosen) {
+  CommitAll(table, {[&](const TableMetadata& base) {
+              return SetCurrent(base, SnapshotChosen(base, chosen));
+            }});
+}
+
+}  // namespace calve

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/properties.h"
+#include "base/text.h"
+#include "calve/settings.h"
+
+namespace calve {
+
+struct TableAddress;
+
+// Changes to a table, in the words of `calve alter`.
+struct Alterations {
+  // Each is "address.zip string [default 'none']", or several columns of the table itself.
+  Strings add, widen;
+  Strings drop, make_optional;
+  Properties rename;
+  std::optional<std::string> partition_by, order_by;
+  Properties properties;
+  Strings unset;
+  Strings tags, branches, drop_refs;
+};
+
+// Makes them all in one commit. Tags and branches go on the snapshot that `chosen` names.
+void AlterTable(const TableAddress& table, const Alterations& wanted, const ScanSettings& chosen);
+// Makes that snapshot the current one.
+void ReturnTo(const TableAddress& table, const ScanSettings& chosen);
+
+}  // namespace calve

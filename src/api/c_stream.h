@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+
+#include "data/batch.h"
+
+struct ArrowArrayStream;
+
+// Rows to and from Arrow's C stream interface.
+namespace calve {
+
+// Releases the stream with its last owner, unless a consumer has moved it out.
+using CStream = std::shared_ptr<ArrowArrayStream>;
+
+// Moves `stream` out of its owner's hands.
+CStream AdoptCStream(ArrowArrayStream& stream);
+RowStream FromCStream(const CStream& stream);
+// Once `rows` has thrown, the stream keeps failing with that message.
+CStream ToCStream(RowStream rows);
+
+}  // namespace calve

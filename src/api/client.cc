@@ -1,0 +1,41 @@
+#include "calve/client.h"
+
+#include "api/c_stream.h"
+#include "api/requests.h"
+
+namespace calve {
+
+struct Client::State {
+  CatalogChoice choice;
+  std::shared_ptr<Catalog> catalog = choice.Open();
+};
+
+Client::Client(const std::string& catalog, const std::map<std::string, std::string>& properties)
+    : state_(std::make_shared<State>(
+          CatalogChoice{catalog, {properties.begin(), properties.end()}, SystemEnvironment()})) {}
+
+Rows Client::Sql(std::string_view script, const std::string& source) const {
+  return ToCStream(LastRowsOf(
+      script, {.source = source, .catalog = state_->choice, .open_catalog = state_->catalog}));
+}
+
+Appended Client::Append(const std::string& table, std::string_view json,
+                        const AppendSettings& settings) const {
+  const AppendResult result =
+      AppendRows(*state_->catalog, TableName::Parse(table), JsonInput::FromText(std::string(json)),
+                 OptionsOf(settings));
+  const std::optional<CommitResult>& commit = result.commit;
+  if (!commit) return {};
+  return {.snapshot = commit->snapshot ? std::optional(commit->snapshot->id) : std::nullopt,
+          .rows_written = commit->rows,
+          .already_committed = commit->already_committed,
+          .parse_failures = result.parse_failures,
+          .ignored_fields = result.ignored_fields};
+}
+
+Rows Client::Scan(const std::string& table, const ScanSettings& settings) const {
+  const calve::Scan scan(state_->catalog->LoadTable(TableName::Parse(table)), OptionsOf(settings));
+  return ToCStream(scan.Read());
+}
+
+}  // namespace calve

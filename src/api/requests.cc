@@ -1,0 +1,58 @@
+#include "api/requests.h"
+
+#include <cmath>
+
+#include "data/arrow_types.h"
+#include "rows/column_list.h"
+
+namespace calve {
+
+std::string CheckedWriteKey(const std::optional<std::string>& key) {
+  // An unset variable must not quietly turn off the protection against replays.
+  if (key == "") Fail(kUsage, "a write key cannot be empty");
+  return key.value_or("");
+}
+
+AppendOptions OptionsOf(const AppendSettings& settings) {
+  AppendOptions options{.json = {.columns = ParseColumnList(settings.columns),
+                                 .evolve = settings.evolve,
+                                 .strict = settings.strict,
+                                 .rejects_path = settings.rejects},
+                        .write_key = CheckedWriteKey(settings.write_key),
+                        .partition_column = settings.partition_column,
+                        .partition_by = settings.partition_by,
+                        .retries = settings.retries};
+  if (const auto seconds = settings.timeout_seconds) {
+    if (!std::isgreater(*seconds, 0) || *seconds > 1e9)
+      Fail(kUsage, "the timeout must be a positive number of seconds");
+    options.timeout_ms = std::llround(*seconds * 1000);
+  }
+  return options;
+}
+
+ScanOptions OptionsOf(const ScanSettings& settings) {
+  ScanOptions options{.in_given_order = true,
+                      .case_sensitive = false,
+                      .limit = settings.limit,
+                      .snapshot_id = settings.snapshot,
+                      .as_of_ms = settings.as_of_ms,
+                      .ref = settings.ref,
+                      .only_appended = settings.since.has_value(),
+                      .since_snapshot_id = settings.since};
+  if (settings.filter) options.filter = ParseFilter(*settings.filter);
+  if (!settings.select.empty()) options.columns = settings.select;
+  return options;
+}
+
+RowStream LastRowsOf(std::string_view script, const SqlOptions& options) {
+  Fields columns;
+  Batches batches;
+  RunSql(script, options, [&](const TypedRows& rows) {
+    columns = rows.columns;
+    batches.clear();
+    while (std::optional<Batch> batch = rows.next()) batches.push_back(std::move(*batch));
+  });
+  return {.schema = ToArrowSchema(columns), .next = StreamOf(std::move(batches))};
+}
+
+}  // namespace calve

@@ -1,0 +1,64 @@
+"""--version, the examples of --help, and completion."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+from calve import __version__
+from services.process import HOST, accepts_connections, free_port, running
+from support.command import BINARY
+from support.shells import COMPLETIONS, completed
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def examples(calve, *command):
+    """Each command that --help leads to, with the arguments of its example."""
+    text = calve.run(*command, "--help").decode()
+    [example] = re.findall(r"^Example:\n  calve (.*)$", text, re.M)
+    yield command, shlex.split(example)
+    for inner in re.findall(r"^  ([a-z-]+) ", text.partition("SUBCOMMANDS:")[2], re.M):
+        if inner != "calve":
+            yield from examples(calve, *command, inner)
+
+
+def test_the_command_and_the_package_have_one_version(calve):
+    assert re.fullmatch(r"\d+\.\d+\.\d+", __version__)
+    assert calve.run("--version").decode() == f"calve {__version__}\n"
+
+
+def test_every_command_has_an_example_that_works(calve):
+    found = dict(examples(calve))
+    assert {("scan",), ("dead-letter", "drop"), ("principal", "list")} < set(found)
+    for command, words in found.items():
+        assert tuple(words[: len(command)]) == command
+
+    port = free_port()
+    shutil.copy(EXAMPLES / "orders.csv", calve.directory)
+    shutil.copy(EXAMPLES / "readings.jsonl", calve.directory / "rows.jsonl")
+    config = f"{{spool: spool, listen: '{HOST}:{port}', routes: [{{name: readings, table: a.b}}]}}"
+    (calve.directory / "plant.yaml").write_text(config)
+    for server, more in {"serve": [f"--listen={HOST}:{port}"], "ingest": []}.items():
+        words = [BINARY, *found.pop((server,)), *more]
+        with running(words, calve.directory, lambda: accepts_connections(port), calve.environment):
+            pass
+    for verb in ("show", "replay", "drop"):
+        calve.refuses(*found.pop(("dead-letter", verb)), saying=["readings-42.1"])
+
+    calve.run(*found.pop(("sql",)))
+    calve.run("alter", "shop.orders", "--tag", "before-import")
+    calve.run(*found.pop(("principal",)))
+    last = found.pop(("drop",))
+    for words in [*found.values(), last]:
+        result = calve.attempt(*words)
+        assert result.returncode == 0, (words, result.stderr)
+
+
+def test_bash_completes(tmp_path):
+    wanted = COMPLETIONS | {"scan db.t --format=cs": "scan db.t --format=csv"}
+    assert completed(Path(shutil.which("bash")), wanted, tmp_path) == [*wanted.values()]
+
+
+def test_another_shell_is_refused(calve):
+    calve.refuses("completion", "csh", saying=["bash,zsh,fish"], status=2)
