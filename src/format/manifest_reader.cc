@@ -10,88 +10,60 @@ namespace {
 using avro::Decoder;
 using avro::Node;
 
-PartitionSummary ReadSummary(Decoder& in, const Node& record) {
-  PartitionSummary summary;
+// The field of a record that has this id, and the variable or function that takes its value.
+template <int kId, class Target>
+struct Member {
+  Target& target;
+};
+
+template <int kId, class Target>
+Member<kId, std::remove_reference_t<Target>> At(Target&& target) {
+  return {target};
+}
+
+template <class T>
+void Read(Decoder& in, const Node& type, T& target) {
+  if constexpr (std::is_invocable_v<T, const Node&>) {
+    target(type);
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    target = in.Bytes(type);
+  } else if constexpr (std::is_enum_v<T>) {
+    const int64_t number = in.Integer(type);
+    if (number < 0 || number > 2)
+      Fail(kCorrupt, "an entry has the unknown status or content {}", number);
+    target = static_cast<T>(number);
+  } else if constexpr (std::is_integral_v<T>) {
+    target = static_cast<T>(in.Integer(type));
+  } else if constexpr (std::is_same_v<T, std::vector<int64_t>>) {
+    in.Array(type, [&](const Node& item) { target.push_back(in.Integer(item)); });
+  } else {
+    Read(in, type, target.emplace());
+  }
+}
+
+// Skips the record's other fields.
+template <int... kIds, class... Targets>
+void ReadRecord(Decoder& in, const Node& record, Member<kIds, Targets>... members) {
   in.Record(record, [&](int id, const Node& type) {
-    switch (id) {
-      case 509:
-        summary.contains_null = in.Integer(type) != 0;
-        break;
-      case 518:
-        summary.contains_nan = in.Integer(type) != 0;
-        break;
-      case 510:
-        summary.lower = in.Bytes(type);
-        break;
-      case 511:
-        summary.upper = in.Bytes(type);
-        break;
-      default:
-        in.Skip(type);
-    }
+    if (!((id == kIds && (Read(in, type, members.target), true)) || ...)) in.Skip(type);
   });
-  return summary;
 }
 
 ManifestFile ReadManifestFile(Decoder& in, const Node& record) {
-  ManifestFile manifest{.min_sequence_number = 0};
-  in.Record(record, [&](int id, const Node& type) {
-    switch (id) {
-      case 500:
-        manifest.path = in.Bytes(type);
-        break;
-      case 501:
-        manifest.bytes = in.Integer(type);
-        break;
-      case 502:
-        manifest.spec_id = static_cast<int>(in.Integer(type));
-        break;
-      case 517:
-        manifest.holds_deletes = in.Integer(type) != 0;
-        break;
-      case 515:
-        manifest.sequence_number = in.Integer(type);
-        break;
-      case 516:
-        manifest.min_sequence_number = in.Integer(type);
-        break;
-      case 503:
-        manifest.added_snapshot_id = in.Integer(type);
-        break;
-      case 504:
-        manifest.added.files = in.Integer(type);
-        break;
-      case 505:
-        manifest.existing.files = in.Integer(type);
-        break;
-      case 506:
-        manifest.deleted.files = in.Integer(type);
-        break;
-      case 512:
-        manifest.added.rows = in.Integer(type);
-        break;
-      case 513:
-        manifest.existing.rows = in.Integer(type);
-        break;
-      case 514:
-        manifest.deleted.rows = in.Integer(type);
-        break;
-      case 519:
-        manifest.key_metadata = in.Bytes(type);
-        break;
-      case 520:
-        manifest.first_row_id = in.Integer(type);
-        break;
-      case 507:
-        in.Array(type,
-                 [&](const Node& item) { manifest.partitions.push_back(ReadSummary(in, item)); });
-        break;
-      default:
-        in.Skip(type);
-    }
-  });
-  if (manifest.path.empty()) Fail(kCorrupt, "a record names no manifest");
-  return manifest;
+  ManifestFile m{.min_sequence_number = 0};
+  const auto read_summary = [&](const Node& type) {
+    PartitionSummary& summary = m.partitions.emplace_back();
+    ReadRecord(in, type, At<509>(summary.contains_null), At<518>(summary.contains_nan),
+               At<510>(summary.lower), At<511>(summary.upper));
+  };
+  ReadRecord(in, record, At<500>(m.path), At<501>(m.bytes), At<502>(m.spec_id),
+             At<517>(m.holds_deletes), At<515>(m.sequence_number), At<516>(m.min_sequence_number),
+             At<503>(m.added_snapshot_id), At<504>(m.added.files), At<505>(m.existing.files),
+             At<506>(m.deleted.files), At<512>(m.added.rows), At<513>(m.existing.rows),
+             At<514>(m.deleted.rows), At<519>(m.key_metadata), At<520>(m.first_row_id),
+             At<507>([&](const Node& type) { in.Array(type, read_summary); }));
+  if (m.path.empty()) Fail(kCorrupt, "a record names no manifest");
+  return m;
 }
 
 // Goes by the type in the file, which may be one that the column was promoted from.
@@ -125,110 +97,28 @@ class EntryReader {
 
   ManifestEntry Read(Decoder& in, const Node& record) const {
     ManifestEntry entry;
-    in.Record(record, [&](int id, const Node& type) {
-      switch (id) {
-        case 0:
-          entry.status = static_cast<EntryStatus>(Choice(in, type));
-          break;
-        case 1:
-          entry.snapshot_id = in.Integer(type);
-          break;
-        case 3:
-          entry.sequence_number = in.Integer(type);
-          break;
-        case 4:
-          entry.file_sequence_number = in.Integer(type);
-          break;
-        case 2:
-          ReadFile(in, type, entry.file);
-          break;
-        default:
-          in.Skip(type);
-      }
-    });
+    ReadRecord(in, record, At<0>(entry.status), At<1>(entry.snapshot_id),
+               At<3>(entry.sequence_number), At<4>(entry.file_sequence_number),
+               At<2>([&](const Node& type) { ReadFile(in, type, entry.file); }));
     if (entry.file.path.empty()) Fail(kCorrupt, "an entry names no file");
     return entry;
   }
 
  private:
-  static int Choice(Decoder& in, const Node& type) {
-    const int64_t number = in.Integer(type);
-    if (number < 0 || number > 2)
-      Fail(kCorrupt, "an entry has the unknown status or content {}", number);
-    return static_cast<int>(number);
-  }
-
   void ReadFile(Decoder& in, const Node& record, DataFile& file) const {
     file.partition.resize(partition_type_.size());
-    const auto read_list = [&](const Node& type, std::vector<int64_t>& list) {
-      in.Array(type, [&](const Node& item) { list.push_back(in.Integer(item)); });
+    const auto stats = [&](auto member) {
+      return [&, member](const Node& type) { ReadStats(in, type, file, member); };
     };
-    in.Record(record, [&](int id, const Node& type) {
-      switch (id) {
-        case 134:
-          file.content = static_cast<Content>(Choice(in, type));
-          break;
-        case 100:
-          file.path = in.Bytes(type);
-          break;
-        case 101:
-          file.format = in.Bytes(type);
-          break;
-        case 102:
-          ReadPartition(in, type, file.partition);
-          break;
-        case 103:
-          file.rows = in.Integer(type);
-          break;
-        case 104:
-          file.bytes = in.Integer(type);
-          break;
-        case 108:
-          ReadStats(in, type, file, &ColumnStats::bytes);
-          break;
-        case 109:
-          ReadStats(in, type, file, &ColumnStats::values);
-          break;
-        case 110:
-          ReadStats(in, type, file, &ColumnStats::nulls);
-          break;
-        case 137:
-          ReadStats(in, type, file, &ColumnStats::nans);
-          break;
-        case 125:
-          ReadStats(in, type, file, &ColumnStats::lower);
-          break;
-        case 128:
-          ReadStats(in, type, file, &ColumnStats::upper);
-          break;
-        case 131:
-          file.key_metadata = in.Bytes(type);
-          break;
-        case 132:
-          read_list(type, file.split_offsets);
-          break;
-        case 135:
-          read_list(type, file.equality_ids);
-          break;
-        case 140:
-          file.sort_order_id = in.Integer(type);
-          break;
-        case 142:
-          file.first_row_id = in.Integer(type);
-          break;
-        case 143:
-          file.referenced_data_file = in.Bytes(type);
-          break;
-        case 144:
-          file.content_offset = in.Integer(type);
-          break;
-        case 145:
-          file.content_size = in.Integer(type);
-          break;
-        default:
-          in.Skip(type);
-      }
-    });
+    ReadRecord(in, record, At<134>(file.content), At<100>(file.path), At<101>(file.format),
+               At<102>([&](const Node& type) { ReadPartition(in, type, file.partition); }),
+               At<103>(file.rows), At<104>(file.bytes), At<108>(stats(&ColumnStats::bytes)),
+               At<109>(stats(&ColumnStats::values)), At<110>(stats(&ColumnStats::nulls)),
+               At<137>(stats(&ColumnStats::nans)), At<125>(stats(&ColumnStats::lower)),
+               At<128>(stats(&ColumnStats::upper)), At<131>(file.key_metadata),
+               At<132>(file.split_offsets), At<135>(file.equality_ids), At<140>(file.sort_order_id),
+               At<142>(file.first_row_id), At<143>(file.referenced_data_file),
+               At<144>(file.content_offset), At<145>(file.content_size));
   }
 
   // Early writers numbered partition fields anew in each manifest, so where the ids differ from
