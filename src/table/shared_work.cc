@@ -11,7 +11,7 @@
 #include "format/manifest_writer.h"
 #include "format/metadata_json.h"
 #include "storage/location.h"
-#include "table/row_remover.h"
+#include "table/overwrite.h"
 #include "table/task_json.h"
 
 namespace calve {
@@ -90,7 +90,9 @@ class SharedWrite {
     const TableMetadata& table = *base.metadata;
     Change change = ChangeBy(Extend(table, table.CurrentSchema().fields, {}), base);
     if (!files_) {
-      CheckOptions(base);
+      if (options_.mode == WriteMode::kUpsert)
+        Fail(kUnsupported, "workers cannot upsert; give the rows as an Arrow stream");
+      CheckOverwrite(options_, base);
       files_ = WriteFiles(change.staged);
       written_for_ = change.staged.metadata;
     }
@@ -100,30 +102,11 @@ class SharedWrite {
            "committed; write again",
            base.name.ToString());
     }
-    change.added = files_;
-    for (const DataFile& file : *files_) change.counts.given += file.rows;
-    const std::string& branch = options_.commit.snapshot.branch;
-    if (options_.mode == WriteMode::kOverwritePartitions) remover_.RemovePartitions(branch, change);
-    if (options_.mode == WriteMode::kOverwriteWhere) {
-      change.replaces_all = options_.filter.op == Op::kTrue;
-      if (!change.replaces_all)
-        remover_.RemoveWhere(options_.filter, options_.case_sensitive, branch, change);
-    }
+    AddAndOverwrite(files_, options_, remover_, change);
     return change;
   }
 
  private:
-  // What is wrong with them should show before a long job, not after it.
-  void CheckOptions(const Table& base) const {
-    const TableMetadata& table = *base.metadata;
-    if (options_.mode == WriteMode::kUpsert)
-      Fail(kUnsupported, "workers cannot upsert; give the rows as an Arrow stream");
-    if (options_.mode == WriteMode::kOverwritePartitions && table.DefaultSpec().IsUnpartitioned())
-      Fail(kInvalid, "table '{}' has no partitions to overwrite", base.name.ToString());
-    Bind(options_.filter, table.CurrentSchema().fields, options_.case_sensitive);
-    HeadOf(table, options_.commit.snapshot.branch);
-  }
-
   std::shared_ptr<const DataFiles> WriteFiles(const Table& table) const {
     const auto files = std::make_shared<DataFiles>();
     for (std::string& manifest : distribute_(ToString(TableToJson(table, storage_properties_)))) {

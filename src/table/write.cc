@@ -5,7 +5,7 @@
 #include "data/arrow_types.h"
 #include "storage/location.h"
 #include "table/alteration.h"
-#include "table/row_remover.h"
+#include "table/overwrite.h"
 #include "table/scan.h"
 
 namespace calve {
@@ -41,25 +41,14 @@ class Write {
             ? OnExisting(catalog_, name_, [this](const Table& t) { return Alter(t); })(base, files)
             : Create(files);
     TableMetadata layout = LayoutFor(change);
-    const std::string& branch = options_.commit.snapshot.branch;
     if (options_.mode == WriteMode::kUpsert) {
-      upsert_.Plan(layout, branch, options_.files, change);
+      upsert_.Plan(layout, options_.commit.snapshot.branch, options_.files, change);
       return change;
     }
-    if (options_.mode == WriteMode::kOverwritePartitions && layout.DefaultSpec().IsUnpartitioned())
-      Fail(kInvalid, "table '{}' has no partitions to overwrite", name_.ToString());
-    if (options_.mode == WriteMode::kOverwriteWhere)
-      Bind(options_.filter, layout.CurrentSchema().fields, options_.case_sensitive);
+    CheckOverwrite(options_, change.staged);
     if (!files_ || !FilesFit(*written_for_.metadata, layout))
       WriteFiles(change.staged.storage, std::move(layout));
-    change.added = files_;
-    for (const DataFile& file : *files_) change.counts.given += file.rows;
-    if (options_.mode == WriteMode::kOverwritePartitions) remover_.RemovePartitions(branch, change);
-    if (options_.mode == WriteMode::kOverwriteWhere) {
-      change.replaces_all = options_.filter.op == Op::kTrue;
-      if (!change.replaces_all)
-        remover_.RemoveWhere(options_.filter, options_.case_sensitive, branch, change);
-    }
+    AddAndOverwrite(files_, options_, remover_, change);
     return change;
   }
 
