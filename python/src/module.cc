@@ -168,6 +168,12 @@ void BindScan(nb::module_& module) {
       .def("to_json", Releasing(SerializeScan))
       .def("count", Releasing(+[](const Scan& scan) { return scan.Count(); }))
       .def("plan", Releasing(PlanTasks))
+      .def("manifests_json", Releasing(+[](const Scan& scan) {
+             return scan.snapshot() ? SerializeManifests(scan.table(), *scan.snapshot()) : "[]";
+           }))
+      .def("entries_json", Releasing(+[](const Scan& scan) {
+             return scan.snapshot() ? SerializeEntries(scan.table(), *scan.snapshot()) : Strings();
+           }))
       .def("shared_plan", Releasing(+[](const Scan& scan) { return SharedPlan(scan); }))
       .def("stream", Releasing(+[](const Scan& scan) { return Stream(scan.Read()); }))
       .def("read_all", Releasing(+[](const Scan& scan) { return Stream(scan.Read(INT64_MAX)); }));

@@ -1,4 +1,4 @@
-"""Data and delete files as the rows of an Arrow table."""
+"""Data and delete files, and their partitions, as the rows of an Arrow table."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,7 +7,8 @@ from uuid import UUID
 import pyarrow as pa
 
 from calve._values import from_bytes
-from calve.manifest import DataFile
+from calve.manifest import DataFile, DataFileContent
+from calve.partitioning import PartitionSpec
 from calve.schema import Schema
 from calve.table.metadata import TableMetadata
 from calve.types import IcebergType, NestedField, PrimitiveType, UnsupportedType
@@ -20,6 +21,13 @@ _COUNTS = {
     "nan_value_counts": "nan_value_count",
 }
 _BOUNDS = {"lower_bounds": "lower_bound", "upper_bounds": "upper_bound"}
+
+# By a file's content: the counts of a partition that its rows, and the file itself, add to.
+_TOTALS = [
+    (f"{kind}record_count", f"{kind}file_count")
+    for kind in ("", "position_delete_", "equality_delete_")
+]
+_BYTES = "total_data_file_size_in_bytes"
 
 
 def _arrow_type(kind: IcebergType) -> pa.DataType:
@@ -42,6 +50,13 @@ def _partition_fields(table: TableMetadata) -> dict[int, pa.Field]:
         for key, field in sorted(fields.items())
         if (source := sources.get(field.source_id))
     }
+
+
+def _partition_of(
+    file: DataFile, spec: PartitionSpec, fields: dict[int, pa.Field]
+) -> dict[str, Any]:
+    values = zip(spec.fields, file.partition, strict=True)
+    return {fields[f.field_id].name: _storable(v) for f, v in values if f.field_id in fields}
 
 
 def _schema(partition: Iterable[pa.Field], columns: list[NestedField]) -> pa.Schema:
@@ -94,20 +109,38 @@ def list_files(table: TableMetadata, files: Iterable[DataFile]) -> pa.Table:
         if isinstance(field.field_type, PrimitiveType)
         and not isinstance(field.field_type, UnsupportedType)
     ]
-    schema = _schema(partition.values(), columns)
-    specs = table.specs()
+    schema, specs = _schema(partition.values(), columns), table.specs()
 
     def row_of(file: DataFile) -> dict[str, Any]:
         row = {name: getattr(file, name) for name in schema.names[:-1]}
-        values = zip(specs[file.spec_id].fields, row["partition"], strict=True)
         return row | {
             "file_format": file.file_format.value,
-            "partition": {
-                partition[field.field_id].name: _storable(value)
-                for field, value in values
-                if field.field_id in partition
-            },
+            "partition": _partition_of(file, specs[file.spec_id], partition),
             "readable_metrics": {column.name: _metrics(row, column) for column in columns},
         }
 
     return pa.Table.from_pylist([row_of(file) for file in files], schema)
+
+
+def list_partitions(table: TableMetadata, files: list[DataFile]) -> pa.Table:
+    specs, made_at = table.specs(), {s.snapshot_id: s.timestamp_ms for s in table.snapshots}
+    in_use = {f.field_id for spec in {file.spec_id for file in files} for f in specs[spec].fields}
+    partition = {key: field for key, field in _partition_fields(table).items() if key in in_use}
+    totals = [*_TOTALS[0], _BYTES, *_TOTALS[1], *_TOTALS[2]]
+    rows: dict[str, dict[str, Any]] = {}
+    for file in files:
+        values = _partition_of(file, specs[file.spec_id], partition)
+        empty = {"partition": values, "spec_id": file.spec_id} | dict.fromkeys(totals, 0)
+        row = rows.setdefault(repr(values), empty)
+        records, count = _TOTALS[file.content]
+        row[records] += file.record_count
+        row[count] += 1
+        row[_BYTES] += file.file_size_in_bytes if file.content == DataFileContent.DATA else 0
+        added_by = file._json["snapshot-id"]
+        if made_at.get(added_by, 0) > row.get("last_updated_at", 0):
+            row |= {"last_updated_at": made_at[added_by], "last_updated_snapshot_id": added_by}
+    required = {"partition": pa.struct(partition.values()), "spec_id": pa.int32()} if in_use else {}
+    required |= {name: pa.int32() if "file_count" in name else pa.int64() for name in totals}
+    fields = [pa.field(name, kind, nullable=False) for name, kind in required.items()]
+    last = [("last_updated_at", pa.timestamp("ms")), ("last_updated_snapshot_id", pa.int64())]
+    return pa.Table.from_pylist(list(rows.values()), pa.schema([*fields, *last]))

@@ -1,12 +1,15 @@
 """A table's metadata as Arrow tables."""
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
 
+from calve.expressions import AlwaysTrue, BooleanExpression
+from calve.manifest import DataFile
 from calve.table import Table
-from calve.table.file_listing import list_files
+from calve.table.file_listing import list_files, list_partitions
 from calve.table.snapshots import ancestors_of
 
 _MOMENT = pa.timestamp("ms")
@@ -104,15 +107,57 @@ class InspectTable:
             fields, [*earlier, row(table.metadata.last_updated_ms, table.metadata_location)]
         )
 
-    def data_files(self, snapshot_id: int | None = None) -> pa.Table:
-        tasks = self._table.scan(snapshot_id=snapshot_id).plan_files()
-        return list_files(self._table.metadata, (task.file for task in tasks))
+    def manifests(self) -> pa.Table:
+        summary = [_required("contains_null", pa.bool_()), ("contains_nan", pa.bool_())]
+        summary += [("lower_bound", pa.string()), ("upper_bound", pa.string())]
+        fields = [
+            _required("content", pa.int8()),
+            _required("path", pa.string()),
+            _required("length", pa.int64()),
+            _required("partition_spec_id", pa.int32()),
+            _required("added_snapshot_id", pa.int64()),
+            *(
+                _required(f"{status}_{content}_files_count", pa.int32())
+                for content in ("data", "delete")
+                for status in ("added", "existing", "deleted")
+            ),
+            _required("partition_summaries", pa.list_(pa.struct(summary))),
+        ]
+        rows = (
+            (
+                *(each[key] for key in ("content", "path", "bytes", "spec-id", "snapshot-id")),
+                *([0, 0, 0, *each["files"]] if each["content"] else [*each["files"], 0, 0, 0]),
+                each["partitions"],
+            )
+            for each in json.loads(self._table.scan()._bind().manifests_json())
+        )
+        return _rows(fields, rows)
 
-    def delete_files(self, snapshot_id: int | None = None) -> pa.Table:
-        """Those that apply to a live data file."""
-        tasks = self._table.scan(snapshot_id=snapshot_id).plan_files()
-        files = {file for task in tasks for file in task.delete_files}
-        return list_files(self._table.metadata, sorted(files, key=lambda file: file.file_path))
+    def partitions(
+        self,
+        snapshot_id: int | None = None,
+        row_filter: str | BooleanExpression = "true",
+        case_sensitive: bool = True,
+    ) -> pa.Table:
+        files = self._files(snapshot_id)
+        scan = self._table.scan(row_filter, case_sensitive=case_sensitive, snapshot_id=snapshot_id)
+        if row_filter not in ("true", AlwaysTrue()):
+            read = {file for task in scan.plan_files() for file in (task.file, *task.delete_files)}
+            files = [file for file in files if file in read]
+        return list_partitions(self._table.metadata, files)
 
     def files(self, snapshot_id: int | None = None) -> pa.Table:
-        return pa.concat_tables([self.data_files(snapshot_id), self.delete_files(snapshot_id)])
+        return list_files(self._table.metadata, self._files(snapshot_id))
+
+    def data_files(self, snapshot_id: int | None = None) -> pa.Table:
+        files = (file for file in self._files(snapshot_id) if not file.content)
+        return list_files(self._table.metadata, files)
+
+    def delete_files(self, snapshot_id: int | None = None) -> pa.Table:
+        files = (file for file in self._files(snapshot_id) if file.content)
+        return list_files(self._table.metadata, files)
+
+    def _files(self, snapshot_id: int | None) -> list[DataFile]:
+        entries = self._table.scan(snapshot_id=snapshot_id)._bind().entries_json()
+        files = (DataFile._from_json(json.loads(entry)) for entry in entries)
+        return sorted(files, key=lambda file: bool(file.content))
