@@ -38,7 +38,7 @@ class PartitionSpec:
     @staticmethod
     def _from_json(json: dict[str, Any]) -> PartitionSpec:
         fields = (
-            PartitionField(each["source-id"], each["field-id"], each["transform"], each["name"])
+            PartitionField(_source_id(each), each["field-id"], each["transform"], each["name"])
             for each in json["fields"]
         )
         return PartitionSpec(*fields, spec_id=json["spec-id"])
@@ -59,6 +59,11 @@ class PartitionSpec:
     def __repr__(self) -> str:
         fields = "".join(f"{field!r}, " for field in self.fields)
         return f"PartitionSpec({fields}spec_id={self.spec_id})"
+
+
+def _source_id(field: dict[str, Any]) -> int:
+    """The first, if its transform takes several columns."""
+    return int(field["source-ids"][0] if "source-ids" in field else field["source-id"])
 
 
 def _listing(fields: Iterable[object]) -> str:

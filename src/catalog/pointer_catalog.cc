@@ -6,7 +6,7 @@
 
 #include "base/compression.h"
 #include "format/metadata_json.h"
-#include "storage/location.h"
+#include "storage/directories.h"
 
 namespace calve {
 namespace {
@@ -51,7 +51,7 @@ std::string NextMetadataStem(std::string_view previous_location, Runtime& runtim
 }
 
 std::string MetadataDirectory(const TableMetadata& metadata) {
-  return GetText(metadata.properties, "write.metadata.path", Child(metadata.location, "metadata"));
+  return DirectoryFor("metadata", metadata.location, metadata.properties);
 }
 
 PointerCatalog::PointerCatalog(Properties properties, Environment environment)

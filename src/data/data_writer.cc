@@ -14,7 +14,7 @@
 #include "data/metrics.h"
 #include "data/partitioner.h"
 #include "data/sorter.h"
-#include "storage/location.h"
+#include "storage/directories.h"
 
 // Rows arrive in rounds. Each round is grouped by partition. A partition with a good share of it
 // gets an open file, while there are few of these; the rows of the others are spilled, and written
@@ -285,7 +285,7 @@ class DataWriter {
 }  // namespace
 
 std::string DataDirectory(const TableMetadata& table) {
-  return GetText(table.properties, "write.data.path", Child(table.location, "data"));
+  return DirectoryFor("data", table.location, table.properties);
 }
 
 bool FilesFit(const TableMetadata& written, const TableMetadata& now) {

@@ -82,6 +82,8 @@ struct Updater {
       Fail(kInvalid, "the format version must be from {} to {}, not {}", oldest,
            kNewestFormatVersion, update.version);
     }
+    if (!creating && update.version > table.format_version && table.uuid.empty())
+      Fail(kUnsupported, "the table has no UUID, which format version {} needs", update.version);
     table.format_version = update.version;
   }
 
@@ -98,8 +100,11 @@ struct Updater {
     for (const PartitionField& field : update.spec.fields) {
       table.last_partition_id = std::max(table.last_partition_id, field.id);
     }
+    const auto meaning = [](const PartitionField& f) {
+      return std::tie(f.source_id, f.transform, f.name);
+    };
     added_spec = Intern(table.specs, update.spec, 0, [&](const PartitionSpec& other) {
-      return other.fields == update.spec.fields;
+      return std::ranges::equal(other.fields, update.spec.fields, {}, meaning, meaning);
     });
   }
 
@@ -138,9 +143,10 @@ struct Updater {
         (table.format_version >= 3 && snapshot.first_row_id < table.next_row_id)) {
       Fail(kConflict, "snapshot {} was made for an earlier version of the table", snapshot.id);
     }
-    if (table.format_version >= 3) {
-      table.next_row_id = snapshot.first_row_id.value_or(0) + snapshot.added_rows.value_or(0);
-    }
+    if (table.format_version >= 3 &&
+        (!snapshot.added_rows || __builtin_add_overflow(snapshot.first_row_id.value_or(0),
+                                                        *snapshot.added_rows, &table.next_row_id)))
+      Fail(kInvalid, "snapshot {} needs added-rows, and row ids within 64 bits", snapshot.id);
     table.last_sequence_number = std::max(table.last_sequence_number, snapshot.sequence_number);
     table.last_updated_ms = std::max(snapshot.timestamp_ms, earliest_ms);
     added_snapshots.insert(snapshot.id);
@@ -195,9 +201,11 @@ struct Updater {
 
   void operator()(const EditList& update) {
     const Json key = ParseJson(update.key);
-    Json kept =
-        EraseFrom(update.list, [&](const Json& e) { return Items(e, update.key_member) == key; });
-    if (update.entry.empty()) return;
+    const auto has_key = [&](const Json& e) { return Items(e, update.key_member) == key; };
+    // Files may be encrypted with the key that has this id, so a new one does not replace it.
+    const bool only_adds = update.list == "encryption-keys" && !update.entry.empty();
+    Json kept = EraseFrom(update.list, [&](const Json& e) { return !only_adds && has_key(e); });
+    if (update.entry.empty() || std::ranges::any_of(kept, has_key)) return;
     kept.push_back(ParseJson(update.entry));
     table.other_members[update.list] = ToString(kept);
   }

@@ -241,7 +241,8 @@ void PutPartitionValue(Encoder& out, const Value& value, const Type& type) {
                    if (type.length == 0) out.Integer(std::ssize(v));
                    out.bytes += v;
                  },
-                 [&](auto) { out.bytes += ToBytes(value, type); }},
+                 // The spec has one spelling of NaN.
+                 [&](auto) { out.bytes += ToBytes(IsNan(value) ? std::nan("") : value, type); }},
       value);
 }
 

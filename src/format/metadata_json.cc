@@ -289,8 +289,10 @@ Json SplitOffMetadata(std::string text, std::string& metadata) {
 }
 
 SnapshotRef RefFromJson(const Json& json) {
+  const std::string type = Lower(json.at("type").get<std::string>());
+  if (type != "branch" && type != "tag") Fail(kInvalid, "a ref is a branch or a tag");
   return {.snapshot_id = json.at("snapshot-id"),
-          .is_branch = json.at("type") == "branch",
+          .is_branch = type == "branch",
           .min_snapshots_to_keep = Optional<int>(json, "min-snapshots-to-keep"),
           .max_snapshot_age_ms = Optional<int64_t>(json, "max-snapshot-age-ms"),
           .max_ref_age_ms = Optional<int64_t>(json, "max-ref-age-ms")};

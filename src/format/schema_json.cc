@@ -71,9 +71,34 @@ Json FieldsToJson(const Fields& fields) {
   return list;
 }
 
-int SourceId(const Json& field) {
-  const Json* one = Find(field, "source-id");
-  return one != nullptr ? *one : field.at("source-ids").at(0);
+// No transform of several columns is known here. Its name keeps their ids, as in "zorder of [1,2]".
+constexpr std::string_view kBeforeSources = " of [";
+
+// What partition and sort fields have in common.
+template <class Sourced>
+Sourced WithSource(Sourced field, const Json& json) {
+  const std::string name = json.at("transform");
+  const Json& sources = Items(json, "source-ids");
+  field.source_id = sources.empty() ? json.at("source-id") : sources.at(0);
+  field.transform =
+      ParseTransform(sources.size() > 1 ? Format("{} of {}", name, ToString(sources)) : name);
+  return field;
+}
+
+Json SourceToJson(const auto& field) {
+  const std::string name = ToString(field.transform);
+  const size_t end = name.rfind(kBeforeSources);
+  if (end == std::string::npos) return {{"source-id", field.source_id}, {"transform", name}};
+  return {{"source-ids", ParseJson(name.substr(end + kBeforeSources.size() - 1))},
+          {"transform", name.substr(0, end)}};
+}
+
+// Java reads these words in any case.
+bool IsFirstOf(const Json& word, std::string_view first, std::string_view second) {
+  const std::string lower = Lower(word.get<std::string>());
+  if (lower != first && lower != second)
+    Fail(kInvalid, "{} is neither '{}' nor '{}'", ToString(word), first, second);
+  return lower == first;
 }
 
 NameMapping MappingFromJson(const Json& json) {
@@ -100,11 +125,8 @@ PartitionSpec SpecFromJson(const Json& json) {
   PartitionSpec spec{.id = Optional<int>(json, "spec-id").value_or(0)};
   for (const Json& field : Items(json, "fields")) {
     const int position = static_cast<int>(spec.fields.size());
-    spec.fields.push_back(
-        {.source_id = SourceId(field),
-         .id = Optional<int>(field, "field-id").value_or(kFirstPartitionFieldId + position),
-         .name = field.at("name"),
-         .transform = ParseTransform(field.at("transform").get<std::string>())});
+    const int id = Optional<int>(field, "field-id").value_or(kFirstPartitionFieldId + position);
+    spec.fields.push_back(WithSource(PartitionField{.id = id, .name = field.at("name")}, field));
   }
   return spec;
 }
@@ -112,10 +134,10 @@ PartitionSpec SpecFromJson(const Json& json) {
 SortOrder OrderFromJson(const Json& json) {
   SortOrder order{.id = Optional<int>(json, "order-id").value_or(0)};
   for (const Json& field : Items(json, "fields")) {
-    order.fields.push_back({.source_id = SourceId(field),
-                            .transform = ParseTransform(field.at("transform").get<std::string>()),
-                            .descending = field.at("direction") == "desc",
-                            .nulls_first = field.at("null-order") == "nulls-first"});
+    const SortField sense{
+        .descending = IsFirstOf(field.at("direction"), "desc", "asc"),
+        .nulls_first = IsFirstOf(field.at("null-order"), "nulls-first", "nulls-last")};
+    order.fields.push_back(WithSource(sense, field));
   }
   return order;
 }
@@ -143,10 +165,7 @@ Json ToJson(const Schema& schema) {
 Json ToJson(const PartitionSpec& spec) {
   Json fields = Json::array();
   for (const PartitionField& field : spec.fields) {
-    fields.push_back({{"source-id", field.source_id},
-                      {"field-id", field.id},
-                      {"name", field.name},
-                      {"transform", ToString(field.transform)}});
+    fields.emplace_back(SourceToJson(field)).update({{"field-id", field.id}, {"name", field.name}});
   }
   return {{"spec-id", spec.id}, {"fields", fields}};
 }
@@ -154,10 +173,9 @@ Json ToJson(const PartitionSpec& spec) {
 Json ToJson(const SortOrder& order) {
   Json fields = Json::array();
   for (const SortField& field : order.fields) {
-    fields.push_back({{"source-id", field.source_id},
-                      {"transform", ToString(field.transform)},
-                      {"direction", field.descending ? "desc" : "asc"},
-                      {"null-order", field.nulls_first ? "nulls-first" : "nulls-last"}});
+    fields.emplace_back(SourceToJson(field))
+        .update({{"direction", field.descending ? "desc" : "asc"},
+                 {"null-order", field.nulls_first ? "nulls-first" : "nulls-last"}});
   }
   return {{"order-id", order.id}, {"fields", fields}};
 }

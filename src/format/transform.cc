@@ -56,7 +56,9 @@ bool Transform::Accepts(const Type& source) const {
 }
 
 Type Transform::ResultType(const Type& source) const {
-  if (kind == kIdentity || kind == kTruncate || kind == kVoid) return source;
+  // The source of a void field may be long gone.
+  if (kind == kIdentity || kind == kTruncate || (kind == kVoid && source.id <= TypeId::kBinary))
+    return source;
   if (kind == kUnknown) return {.id = TypeId::kForeign, .name = name};
   return Primitive(kind == kDay ? TypeId::kDate : TypeId::kInt);
 }

@@ -5,9 +5,40 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/overloaded.h"
+#include "format/schema_json.h"
 
 namespace calve {
 namespace {
+
+constexpr int kHighestColumnId = 2147483447;
+
+void CheckColumn(const Field& field, const std::string& path, int format_version) {
+  const Type& type = field.type;
+  const bool is_foreign = type.id == TypeId::kForeign;
+  if (is_foreign && type.name != "variant" && !type.name.starts_with("geometry") &&
+      !type.name.starts_with("geography"))
+    Fail(kInvalid, "column '{}' has the unknown type '{}'", path, type.name);
+  if (format_version < 3 && (is_foreign || type.HasNanos() || type.id == TypeId::kUnknown))
+    Fail(kInvalid, "column '{}' is {}, which needs format version 3", path, ToString(type));
+  if (format_version < 3 && !field.initial_default.empty())
+    Fail(kInvalid, "column '{}' has a default, which needs format version 3", path);
+  if (type.id == TypeId::kUnknown && field.required)
+    Fail(kInvalid, "column '{}' is unknown, so it cannot be required", path);
+  if (field.id > kHighestColumnId) Fail(kInvalid, "column '{}' has a reserved id", path);
+  for (const std::string& json : {field.initial_default, field.write_default}) {
+    if (!json.empty() && !type.IsNested()) ValueFromJson(ParseJson(json), type);
+  }
+}
+
+// Whether it is a plain value that no row can lack, and that equals itself.
+bool CanIdentify(const Fields& columns, int id) {
+  const Field* field = nullptr;
+  for (const int position : PositionsOf(columns, id)) {
+    field = &(field != nullptr ? field->type.fields : columns)[position];
+    if (!field->required) return false;
+  }
+  return field != nullptr && field->type.id <= TypeId::kBinary && !field->type.IsFloating();
+}
 
 void CheckSchema(const Schema& schema, int format_version) {
   if (!schema.source.empty()) {
@@ -18,15 +49,7 @@ void CheckSchema(const Schema& schema, int format_version) {
   std::set<int> ids;
   std::set<std::string> paths;
   ForEachField(schema.fields, [&](const Field& field, const std::string& path) {
-    const Type& type = field.type;
-    const bool is_foreign = type.id == TypeId::kForeign;
-    if (is_foreign && type.name != "variant" && !type.name.starts_with("geometry") &&
-        !type.name.starts_with("geography"))
-      Fail(kInvalid, "column '{}' has the unknown type '{}'", path, type.name);
-    if (format_version < 3 && (is_foreign || type.HasNanos() || type.id == TypeId::kUnknown))
-      Fail(kInvalid, "column '{}' is {}, which needs format version 3", path, ToString(type));
-    if (format_version < 3 && !field.initial_default.empty())
-      Fail(kInvalid, "column '{}' has a default, which needs format version 3", path);
+    CheckColumn(field, path, format_version);
     if (!ids.insert(field.id).second) Fail(kInvalid, "column '{}' has the id of another", path);
     // Java finds fields by these paths.
     if (!paths.insert(path).second) {
@@ -35,9 +58,40 @@ void CheckSchema(const Schema& schema, int format_version) {
     }
   });
   for (const int id : schema.identifier_field_ids) {
-    const Field* field = FindField(schema.fields, id);
-    if (field == nullptr || !field->required || field->type.IsNested())
-      Fail(kInvalid, "the identifier field {} is not a required, primitive column", id);
+    if (CanIdentify(schema.fields, id)) continue;
+    Fail(kInvalid,
+         "'{}' cannot be an identifier field, which is required, primitive, neither float nor "
+         "double, and within nothing but required structs",
+         ids.contains(id) ? PathOf(schema.fields, id) : std::to_string(id));
+  }
+}
+
+void CheckFieldsDiffer(const PartitionSpec& spec) {
+  std::set<int> ids;
+  std::set<std::string> names;
+  for (const PartitionField& field : spec.fields) {
+    if (field.name.empty()) Fail(kInvalid, "a partition field needs a name");
+    if (!ids.insert(field.id).second || !names.insert(field.name).second)
+      Fail(kInvalid, "the partition field '{}' has the name or the id of another", field.name);
+  }
+}
+
+// Engines unite the tuples of all specs by their field ids.
+void CheckNewSpec(const PartitionSpec& spec, const TableMetadata& table) {
+  CheckFieldsDiffer(spec);
+  for (int next_id = kFirstPartitionFieldId; const PartitionField& field : spec.fields) {
+    if (table.format_version == 1 && field.id != next_id++)
+      Fail(kInvalid, "in format version 1, partition field ids count up from 1000");
+    const auto clashes = [&](const PartitionField& other) {
+      const bool is_void =
+          other.transform.kind == Transform::kVoid || field.transform.kind == Transform::kVoid;
+      return other.id == field.id && !is_void &&
+             (other.source_id != field.source_id || other.transform != field.transform);
+    };
+    for (const PartitionSpec& other : table.specs) {
+      if (table.format_version > 1 && std::ranges::any_of(other.fields, clashes))
+        Fail(kInvalid, "the partition field '{}' has the id of an earlier one", field.name);
+    }
   }
 }
 
@@ -49,6 +103,8 @@ void CheckSource(const TableMetadata& table, int id, const Transform& transform,
     Fail(kInvalid, "the table's {} needs column '{}', which its schema would lack", of,
          older != nullptr ? PathOf(older->fields, id) : std::to_string(id));
   }
+  if (PositionsOf(table.CurrentSchema().fields, id).empty())
+    Fail(kInvalid, "the {} takes '{}', which is inside a list or map", of, source->name);
   if (!transform.Accepts(source->type)) {
     Fail(kInvalid, "the {} takes {} of column '{}', which is {}", of, ToString(transform),
          source->name, ToString(source->type));
@@ -63,12 +119,14 @@ void RequireLongs(const Json& object, std::initializer_list<const char*> keys) {
 }
 
 // It is kept as it came, so what calve itself does not read must be right too.
-void CheckSnapshot(const Snapshot& snapshot) {
+void CheckSnapshot(const Snapshot& snapshot, int format_version) {
   const Json json = ParseJson(snapshot.source);
   RequireLongs(json, {"snapshot-id", "timestamp-ms"});
   if (snapshot.parent_id) RequireLongs(json, {"parent-snapshot-id"});
   if (snapshot.id == -1 || snapshot.sequence_number < 0 || snapshot.added_rows.value_or(0) < 0)
     Fail(kInvalid, "snapshot {} has a negative id, sequence-number or added-rows", snapshot.id);
+  if (format_version == 1 && snapshot.sequence_number != 0)
+    Fail(kInvalid, "a sequence-number needs format version 2");
   const Json* summary = Find(json, "summary");
   if (summary == nullptr) return;
   const Strings operations = {"append", "replace", "overwrite", "delete"};
@@ -107,26 +165,30 @@ void CheckUuid(std::string uuid) {
 
 }  // namespace
 
-void CheckUpdate(const Update& update, int format_version) {
-  std::visit(Overloaded{[](const AssignUuid& u) { CheckUuid(u.uuid); },
-                        [&](const AddSchema& u) { CheckSchema(u.schema, format_version); },
-                        [](const AddSnapshot& u) { CheckSnapshot(*u.snapshot); },
-                        [](const SetSnapshotRef& u) { CheckRef(u.ref); },
-                        [](const EditList& u) {
-                          if (!u.entry.empty()) CheckEntry(u.list, ParseJson(u.entry));
-                        },
-                        [](const auto&) {}},
-             update);
+void CheckUpdate(const Update& update, const TableMetadata& table) {
+  std::visit(
+      Overloaded{[](const AssignUuid& u) { CheckUuid(u.uuid); },
+                 [&](const AddSchema& u) { CheckSchema(u.schema, table.format_version); },
+                 [&](const AddSpec& u) { CheckNewSpec(u.spec, table); },
+                 [&](const AddSnapshot& u) { CheckSnapshot(*u.snapshot, table.format_version); },
+                 [](const SetSnapshotRef& u) { CheckRef(u.ref); },
+                 [](const EditList& u) {
+                   if (!u.entry.empty()) CheckEntry(u.list, ParseJson(u.entry));
+                 },
+                 [](const auto&) {}},
+      update);
 }
 
 void CheckDefinition(const TableMetadata& table) {
   CheckSchema(table.CurrentSchema(), table.format_version);
-  std::set<int> ids;
-  std::set<std::string> names;
+  CheckFieldsDiffer(table.DefaultSpec());
   for (const PartitionField& field : table.DefaultSpec().fields) {
     CheckSource(table, field.source_id, field.transform, "partitioning");
-    if (!ids.insert(field.id).second || !names.insert(field.name).second)
-      Fail(kInvalid, "the partition field '{}' has the name or the id of another", field.name);
+    ForEachField(table.CurrentSchema().fields, [&](const Field& column, const std::string& path) {
+      if (path == field.name && column.id != field.source_id &&
+          field.transform.kind != Transform::kVoid)
+        Fail(kInvalid, "the partition field '{}' has the name of another column", path);
+    });
   }
   for (const SortField& field : table.DefaultOrder().fields)
     CheckSource(table, field.source_id, field.transform, "sort order");

@@ -8,8 +8,8 @@ namespace calve {
 // and sort order.
 void CheckDefinition(const TableMetadata& table);
 
-// The same for what a stranger's update adds to a table of this format version. It may also fail
-// with one of Json's exceptions.
-void CheckUpdate(const Update& update, int format_version);
+// The same for what a stranger's update has added to `table`. It may also fail with one of Json's
+// exceptions.
+void CheckUpdate(const Update& update, const TableMetadata& table);
 
 }  // namespace calve

@@ -33,11 +33,7 @@ int Intern(Json& list, Json item, const char* key, int lowest_id) {
   return lowest_id;
 }
 
-void CheckVersion(const Json& view, const Json& version) {
-  WithId(view.at("schemas"), "schema-id", version.at("schema-id"));
-  version.at("timestamp-ms").get<int64_t>();
-  version.at("default-namespace").get<Strings>();
-  version.at("summary").get<std::map<std::string, std::string>>();
+std::set<std::string> DialectsOf(const Json& version) {
   std::set<std::string> dialects;
   for (const Json& each : version.at("representations")) {
     if (each.at("type") != "sql") continue;
@@ -47,6 +43,20 @@ void CheckVersion(const Json& view, const Json& version) {
     if (!dialects.insert(dialect).second)
       Fail(kInvalid, "Invalid view version: Cannot add multiple queries for dialect {}", dialect);
   }
+  return dialects;
+}
+
+std::set<std::string> CurrentDialects(const Json& view) {
+  if (Find(view, "current-version-id") == nullptr) return {};
+  return DialectsOf(WithId(view.at("versions"), "version-id", view.at("current-version-id")));
+}
+
+void CheckVersion(const Json& view, const Json& version) {
+  WithId(view.at("schemas"), "schema-id", version.at("schema-id"));
+  version.at("timestamp-ms").get<int64_t>();
+  version.at("default-namespace").get<Strings>();
+  version.at("summary").get<std::map<std::string, std::string>>();
+  DialectsOf(version);
 }
 
 // Keeps the newest versions, and the current one.
@@ -123,9 +133,14 @@ Json UpdateView(Json view, const Json& updates, int64_t now_ms) {
   view.emplace("format-version", 1);
   view.emplace("properties", Json::object());
   for (const char* list : {"schemas", "versions", "version-log"}) view.emplace(list, Json::array());
+  const std::set<std::string> dialects = CurrentDialects(view);
   ViewUpdater updater{.view = view, .now_ms = now_ms};
   for (const Json& update : updates) updater.Apply(update);
   CheckView(view);
+  // The engine that replaces a view may not know that others use it too.
+  if (!GetFlag(ToProperties(view["properties"]), "replace.drop-dialect.allowed", false) &&
+      !std::ranges::includes(CurrentDialects(view), dialects))
+    Fail(kInvalid, "the view would lose a dialect, which needs replace.drop-dialect.allowed=true");
   updater.new_versions.insert(view.at("current-version-id").get<int>());
   ExpireVersions(view, std::ssize(updater.new_versions));
   return view;

@@ -65,7 +65,7 @@ void Check(const Call& call, TableCommit& change) {
   TableMetadata next = Apply(base, commit, 0);
   if (base == nullptr && next.location.empty())
     commit.updates.emplace_back(SetLocation{next.location = call.lake.places.Choose(change.name)});
-  for (const Update& update : commit.updates) CheckUpdate(update, next.format_version);
+  for (const Update& update : commit.updates) CheckUpdate(update, next);
   if (base == nullptr || std::ranges::any_of(commit.updates, Redefines)) CheckDefinition(next);
   CheckLocations(call, change.name, base, next);
   // A catalog may have only one place for the table.

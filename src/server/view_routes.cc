@@ -2,7 +2,7 @@
 #include "catalog/pointer_catalog.h"
 #include "format/view.h"
 #include "server/routes.h"
-#include "storage/location.h"
+#include "storage/directories.h"
 #include "table/reachable.h"
 
 namespace calve::server {
@@ -53,9 +53,8 @@ std::optional<View> Publish(const Call& call, const View& base, const Json& upda
   if (base.file.empty() || DirectoriesOfView(base.metadata) != DirectoriesOfView(next.metadata))
     call.Claim(call.name, DirectoriesOfView(next.metadata));
   const std::string directory =
-      next.metadata.at("properties")
-          .value("write.metadata.path",
-                 Child(next.metadata.at("location").get<std::string>(), "metadata"));
+      DirectoryFor("metadata", next.metadata.at("location").get<std::string>(),
+                   ToProperties(next.metadata.at("properties")));
   next.file = Child(directory, NextMetadataStem(base.file, runtime) + ".metadata.json");
   call.lake.storage->Write(next.file, ToString(next.metadata));
   call.lake.storage->SyncNames({next.file});

@@ -26,6 +26,31 @@ void CheckAgainstPartitionNames(const Fields& columns, const TableMetadata& tabl
   });
 }
 
+// Properties such as "write.metadata.metrics.column.NAME" follow their column, or go with it. Java
+// changes no properties of a table in which one names no column.
+void MoveColumnProperties(const Fields& columns, const TableMetadata& table, Commit& commit) {
+  constexpr std::string_view kMark = ".column.";
+  std::map<std::string, int> old_ids;
+  std::set<std::string> paths;
+  ForEachField(table.CurrentSchema().fields,
+               [&](const Field& field, const std::string& path) { old_ids[path] = field.id; });
+  ForEachField(columns, [&](const Field&, const std::string& path) { paths.insert(path); });
+  RemoveProperties stale;
+  SetProperties moved;
+  for (const auto& [key, value] : table.properties) {
+    const size_t mark = key.find(kMark);
+    if (!key.starts_with("write.") || mark == std::string::npos) continue;
+    const auto old = old_ids.find(key.substr(mark + kMark.size()));
+    if (old == old_ids.end()) continue;
+    const std::string path = PathOf(columns, old->second);
+    if (path == old->first || (path.empty() && paths.contains(old->first))) continue;
+    stale.keys.push_back(key);
+    if (!path.empty()) moved.updates[key.substr(0, mark + kMark.size()) + path] = value;
+  }
+  if (!stale.keys.empty()) commit.updates.emplace_back(std::move(stale));
+  if (!moved.updates.empty()) commit.updates.emplace_back(std::move(moved));
+}
+
 }  // namespace
 
 PartitionSpec SpecFor(const Terms& terms, const Fields& columns, const TableMetadata& table) {
@@ -87,6 +112,7 @@ void Alteration::SetSchema(Schema schema) {
                             &TableMetadata::default_sort_order_id})
     Require(member);
   commit_.updates.emplace_back(SetCurrentSchema{Add<AddSchema>(table_.schemas, schema, is_it)});
+  MoveColumnProperties(schema.fields, table_, commit_);
 }
 
 void Alteration::SetColumns(const Fields& columns) {

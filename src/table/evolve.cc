@@ -55,10 +55,9 @@ class SchemaEditor {
     Field& column = Find(edit.column);
     Type& parent = *ParentOf(root_, column.id);
     const bool in_struct = parent.id == TypeId::kStruct;
-    const bool is_key = parent.id == TypeId::kMap && &column == parent.fields.data();
     const bool retypes =
         edit.kind == kWiden || edit.kind == kMakeOptional || edit.kind == kMakeRequired;
-    if (is_key || (!in_struct && !retypes))
+    if (!in_struct && !retypes)
       Fail(kInvalid, "'{}' is a part of a list or map that cannot change like that", edit.column);
     switch (edit.kind) {
       case kDrop:
@@ -83,6 +82,13 @@ class SchemaEditor {
   }
 
   Commit Finish() {
+    // Keys that were distinct might no longer be.
+    ForEachField(root_.fields, [&](const Field& field, const std::string& path) {
+      if (field.type.id != TypeId::kMap) return;
+      const Field* old = FindField(table_.CurrentSchema().fields, field.type.fields[0].id);
+      if (old != nullptr && *old != field.type.fields[0])
+        Fail(kInvalid, "the keys of the map '{}' cannot change", path);
+    });
     Alteration alteration(table_, {});
     alteration.SetSchema({.fields = root_.fields, .identifier_field_ids = identifiers_});
     Commit commit = alteration.Finish();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/calendar.h"
+#include "format/validity.h"
 #include "table/alteration.h"
 
 namespace calve {
@@ -21,10 +22,7 @@ const char* KindOf(bool is_branch) { return is_branch ? "branch" : "tag"; }
 
 Commit SetRef(const TableMetadata& table, const std::string& name, const SnapshotRef& ref) {
   if (name.empty()) Fail(kInvalid, "a {} needs a name", KindOf(ref.is_branch));
-  if (std::min({ref.max_ref_age_ms.value_or(1), ref.max_snapshot_age_ms.value_or(1),
-                int64_t{ref.min_snapshots_to_keep.value_or(1)}}) < 1)
-    Fail(kInvalid, "the ages and counts of what a {} keeps must be positive",
-         KindOf(ref.is_branch));
+  CheckUpdate(SetSnapshotRef{name, ref}, table);
   const auto old = table.refs.find(name);
   if (old != table.refs.end() && old->second.is_branch != ref.is_branch)
     Fail(kInvalid, "'{}' is the name of a {}", name, KindOf(old->second.is_branch));

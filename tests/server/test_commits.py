@@ -24,6 +24,14 @@ def committed(api, *updates):
     return reply["metadata"]
 
 
+def with_column(column):
+    return action("add-schema", schema=SCHEMA | {"fields": [ID, column]})
+
+
+def partition_by(*fields):
+    return [action("add-spec", spec={"fields": fields}), action("set-default-spec", spec_id=-1)]
+
+
 def statistics(location, **changes):
     file = {"statistics-path": f"{location}/metadata/s.puffin", "file-size-in-bytes": 9}
     footer = {"file-footer-size-in-bytes": 4, "blob-metadata": []}
@@ -138,6 +146,14 @@ def test_updates_of_version_3(api):
     )
     assert (table["next-row-id"], table["encryption-keys"]) == (7, [key])
     api.commit(*add_snapshot(location, 2, **rows), status=409)
+    for count in (None, 2**63 - 1):
+        api.commit(
+            *add_snapshot(location, 2, **{"first-row-id": 7, "added-rows": count}), status=400
+        )
+    other = action("add-encryption-key", encryption_key=key | {"encrypted-key-metadata": "BBBB"})
+    assert committed(api, other)["encryption-keys"] == [key]
+    for wrong in ({"required": True}, {"initial-default": 1}):
+        api.commit(with_column(TS | {"type": "unknown"} | wrong), status=400)
     assert committed(api, action("remove-encryption-key", key_id="k"))["encryption-keys"] == []
 
 
@@ -155,7 +171,11 @@ def test_what_would_break_the_table_is_refused(api):
         [action("add-schema", schema=SCHEMA | {"fields": [ID | {"type": "number"}]})],
         [action("add-schema", schema=SCHEMA | {"fields": [ID | {"type": "timestamp_ns"}]})],
         [action("add-schema", schema={"fields": [ID, TS]})],
-        [action("add-spec", spec={"fields": [BY_DAY]}), action("set-default-spec", spec_id=-1)],
+        [with_column(TS | {"id": 2147483646})],
+        [with_column(TS | {"write-default": "noon"})],
+        partition_by(BY_DAY),
+        [action("add-sort-order", sort_order={"fields": [BY_ID | {"direction": "up"}]})],
+        [ref | {"type": "twig"}],
         [action("remove-schemas", schema_ids=[0])],
         [action("remove-partition-specs", spec_ids=[0])],
         [ref | {"snapshot-id": 5}],
@@ -173,6 +193,25 @@ def test_what_would_break_the_table_is_refused(api):
         assert api.commit(set_properties(a="b"), *updates, status=400), updates
     api.commit(*add_snapshot(location, 2, **{"sequence-number": 1}), status=409)
     assert api.load()["metadata-location"] == before["metadata-location"]
+
+
+def test_what_would_break_the_partitioning_is_refused(api):
+    times = {"type": "list", "element-id": 4, "element": "timestamp", "element-required": False}
+    schema = SCHEMA | {"fields": [ID, TS, TS | {"id": 3, "name": "all", "type": times}]}
+    api.create(schema=schema, **{"partition-spec": {"fields": [BY_DAY]}})
+    hourly = BY_DAY | {"field-id": 1001, "name": "hour", "transform": "hour"}
+    for wrong in ({"field-id": 1000}, {"name": ""}, {"name": "id"}, {"source-id": 4}):
+        api.commit(*partition_by(hourly | wrong), status=400)
+    api.commit(partition_by(hourly, hourly)[0], status=400)
+    assert len(committed(api, *partition_by(BY_DAY | {"field-id": 1001}))["partition-specs"]) == 1
+    assert committed(api, *partition_by(hourly))["default-spec-id"] == 1
+
+
+def test_version_1_has_no_sequence_numbers_and_no_gaps_in_its_partition_ids(api):
+    location = api.create(schema=WIDER, properties={"format-version": "1"})["metadata"]["location"]
+    api.commit(*add_snapshot(location, 1), status=400)
+    api.commit(*partition_by(BY_DAY | {"field-id": 1001}), status=400)
+    committed(api, *partition_by(BY_DAY), *add_snapshot(location, 1, **{"sequence-number": 0}))
 
 
 def test_a_staged_table_exists_once_it_is_committed(api):

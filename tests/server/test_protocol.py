@@ -94,6 +94,12 @@ def test_odd_names(api, name):
     assert peer.load_table((api.namespace, name)).location() == location
 
 
+def test_java_sends_a_plus_for_a_space(api):
+    inner = api.in_new(f"{api.namespace}.a b")
+    created = inner.create("c d+")
+    assert api.call("GET", f"namespaces/{api.namespace}%1Fa+b/tables/c+d%2B") == created
+
+
 def test_a_dot_is_no_second_way_to_write_a_level(api):
     inner = api.in_new(f"{api.namespace}.inner")
     inner.create()
@@ -143,6 +149,20 @@ def test_register_can_overwrite(api):
     api.register("t", first, 409)
     assert api.register("t", first, overwrite=True)["metadata"]["properties"] == {}
     assert api.load()["metadata-location"] == first
+
+
+def test_a_view_loses_a_dialect_only_if_it_allows_that(api):
+    api.call("POST", "~/views", new_view("v"))
+    trino = {"representations": [{"type": "sql", "dialect": "trino", "sql": "SELECT 1"}]}
+    updates = [
+        action("add-view-version", view_version=view_version() | trino),
+        action("set-current-view-version", view_version_id=-1),
+    ]
+    assert "dialect" in api.call("POST", "~/views/v", {"updates": updates}, 400)["message"]
+    updates.append(set_properties(**{"replace.drop-dialect.allowed": "true"}))
+    assert (
+        api.call("POST", "~/views/v", {"updates": updates})["metadata"]["current-version-id"] == 2
+    )
 
 
 def test_a_view_keeps_its_versions(api):

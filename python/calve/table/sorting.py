@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
-from calve.partitioning import _listing
+from calve.partitioning import _listing, _source_id
 from calve.transforms import IdentityTransform, Transform, parse_transform
 
 
@@ -69,7 +69,7 @@ class SortOrder:
     @staticmethod
     def _from_json(json: dict[str, Any]) -> SortOrder:
         fields = (
-            SortField(each["source-id"], each["transform"], each["direction"], each["null-order"])
+            SortField(_source_id(each), each["transform"], each["direction"], each["null-order"])
             for each in json["fields"]
         )
         return SortOrder(*fields, order_id=json["order-id"])

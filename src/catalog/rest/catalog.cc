@@ -210,6 +210,11 @@ class RestCatalog : public Catalog {
   Table TableIn(HttpResponse response, const TableName& name,
                 std::optional<RestClient::Call> staging) const {
     auto [table, rest] = Read(std::move(response), name);
+    // Such a catalog may hide rows or columns that the files have.
+    const Properties config = Overlay(client_->properties(), ToProperties(Items(rest, "config")));
+    if (!staging && EqualsIgnoringCase(GetText(config, "scan-planning-mode"), "server"))
+      Fail(kUnsupported, "the catalog plans the scans of '{}' itself, which is not supported",
+           name.ToString());
     // Asked again, the server must not choose another place.
     if (staging && staging->body) (*staging->body)["location"] = table.metadata->location;
     table.storage = StorageFor(name, std::move(rest), std::move(staging));

@@ -32,6 +32,11 @@ Properties HeadersIn(const Properties& properties) {
   for (const auto& [key, value] : properties) {
     if (key.starts_with("header.")) headers[Lower(key.substr(7))] = value;
   }
+  if (properties.contains("auth.basic.username")) {
+    headers["authorization"] =
+        "Basic " + ToBase64(GetText(properties, "auth.basic.username") + ":" +
+                            GetText(properties, "auth.basic.password"));
+  }
   return headers;
 }
 
@@ -56,12 +61,7 @@ RestClient::RestClient(const Properties& properties, Properties fixed,
       headers_(HeadersIn(given_)),
       http_("the catalog", {given_, "rest."}, runtime),
       aws_(given_, "rest.", runtime),
-      token_(*runtime) {
-  if (given_.contains("auth.basic.username")) {
-    headers_["authorization"] = "Basic " + ToBase64(GetText(given_, "auth.basic.username") + ":" +
-                                                    GetText(given_, "auth.basic.password"));
-  }
-}
+      token_(*runtime) {}
 
 const RestClient::Config& RestClient::config() {
   return config_.Get([&] {
@@ -196,7 +196,12 @@ HttpResponse RestClient::Exchange(const Call& call, bool with_key) {
 }
 
 HttpResponse RestClient::Attempt(const Call& call) {
-  return Exchange(call,
+  // The server's configuration may add headers, and a token.
+  Call configured = call;
+  configured.headers = Overlay(HeadersIn(properties()), call.headers);
+  if (call.token.empty() && GetText(properties(), "token") != GetText(given_, "token"))
+    configured.token = GetText(properties(), "token");
+  return Exchange(configured,
                   call.method != "GET" && !call.changes_nothing && config().takes_idempotency_keys);
 }
 

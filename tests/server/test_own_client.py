@@ -1,0 +1,40 @@
+"""What a catalog's configuration asks of calve as a client."""
+
+import json
+
+import pytest
+from calve.catalog import load_catalog
+from calve.exceptions import CalveError
+from services.front.replies import json_reply
+from services.http_proxy import HttpProxy
+
+
+@pytest.fixture
+def proxy(api):
+    with HttpProxy(int(api.server.uri.rpartition(":")[2])) as started:
+        yield started
+
+
+def add_to_reply(proxy, ending, **members):
+    def act(request, forward):
+        return json_reply(json.loads(forward(request).body) | members)
+
+    proxy.on(lambda request: request.path.endswith(ending), act)
+
+
+def test_the_configuration_may_give_headers_and_a_token(api, proxy):
+    token = api.as_new("reader").token
+    defaults = {"header.X-Zone": "theirs", "header.X-Rack": "theirs"}
+    add_to_reply(proxy, "/config", defaults=defaults, overrides={"token": token})
+    catalog = load_catalog("c", uri=proxy.url, token=api.token, **{"header.X-Rack": "ours"})
+    assert catalog.list_tables(api.namespace) == []
+    sent = [proxy.requests[-1].headers[name] for name in ("X-Zone", "X-Rack", "Authorization")]
+    assert sent == ["theirs", "ours", f"Bearer {token}"]
+
+
+@pytest.mark.parametrize(("ending", "member"), [("/tables/t", "config"), ("/config", "overrides")])
+def test_a_table_whose_scans_the_catalog_must_plan_is_refused(api, proxy, ending, member):
+    api.create()
+    add_to_reply(proxy, ending, **{member: {"scan-planning-mode": "server"}})
+    with pytest.raises(CalveError, match="plans the scans"):
+        load_catalog("c", uri=proxy.url, token=api.token).load_table((api.namespace, "t"))
