@@ -1,10 +1,12 @@
-"""What a catalog's configuration asks of calve as a client."""
+"""calve as a client of its own server, behind a proxy that changes what the server says."""
 
 import json
 
+import pyarrow as pa
 import pytest
 from calve.catalog import load_catalog
 from calve.exceptions import CalveError
+from services.front.catalog import is_commit
 from services.front.replies import json_reply
 from services.http_proxy import HttpProxy
 
@@ -38,3 +40,18 @@ def test_a_table_whose_scans_the_catalog_must_plan_is_refused(api, proxy, ending
     add_to_reply(proxy, ending, **{member: {"scan-planning-mode": "server"}})
     with pytest.raises(CalveError, match="plans the scans"):
         load_catalog("c", uri=proxy.url, token=api.token).load_table((api.namespace, "t"))
+
+
+def test_a_resent_commit_that_conflicts_with_its_first_copy_counts_once(api, proxy):
+    def forget_the_key(request, forward):
+        del request.headers["Idempotency-Key"]
+        statuses.append((reply := forward(request)).status)
+        return reply if len(statuses) > 1 else None
+
+    statuses = []
+    api.create()
+    table = load_catalog("c", uri=proxy.url, token=api.token).load_table((api.namespace, "t"))
+    proxy.on(is_commit, forget_the_key)
+    table.append(pa.table({"id": [1]}))
+    assert statuses == [200, 409]
+    assert table.refresh().scan().to_arrow()["id"].to_pylist() == [1]
