@@ -5,7 +5,6 @@
 
 #include "base/interrupt.h"
 #include "catalog/pointer_catalog.h"
-#include "format/metadata_json.h"
 #include "storage/location.h"
 
 namespace calve {
@@ -21,6 +20,10 @@ std::optional<int64_t> VersionOf(std::string_view name) {
   return ParseNumber<int64_t>(name.substr(0, name.find_first_of(".-")));
 }
 
+int64_t NumberOf(const Table& table) {
+  return VersionOf(BaseName(table.metadata_location)).value_or(0);
+}
+
 // The locations of a table's metadata files by version.
 std::multimap<int64_t, std::string> ListVersions(Storage& storage, const std::string& table,
                                                  std::string_view prefix) {
@@ -31,10 +34,6 @@ std::multimap<int64_t, std::string> ListVersions(Storage& storage, const std::st
       versions.emplace(*version, Child(directory, entry.name));
   }
   return versions;
-}
-
-std::string Fingerprint(const std::string& bytes) {
-  return std::to_string(std::hash<std::string>()(bytes));
 }
 
 // The pointer is the highest vN.metadata.json, and the swap is creating the next if it is absent.
@@ -124,8 +123,7 @@ class FilesystemCatalog : public PointerCatalog {
 
   void Settle(const Table& table) override {
     storage_->SyncNames({table.metadata_location});
-    WriteHint(Parent(table.metadata_location),
-              VersionOf(BaseName(table.metadata_location)).value_or(0));
+    WriteHint(table);
   }
 
   // The newest version goes last, so that an older one never takes its place.
@@ -148,44 +146,33 @@ class FilesystemCatalog : public PointerCatalog {
   }
 
  protected:
-  std::optional<Pointer> FindPointer(const TableName& name) override {
+  std::optional<std::string> FindPointer(const TableName& name) override {
     const auto versions = ListVersions(*storage_, DirectoryOf(name), "v");
     if (versions.empty()) return std::nullopt;
-    return Pointer{.location = versions.rbegin()->second};
+    return versions.rbegin()->second;
   }
 
-  Table Open(const TableName& name, const Pointer& pointer) override {
-    return Parsing(pointer.location, [&]() -> Table {
-      std::string bytes = storage_->Read(pointer.location);
-      std::string version = Fingerprint(bytes);
-      return {.name = name,
-              .metadata_location = pointer.location,
-              .metadata = std::make_shared<TableMetadata>(ParseMetadata(std::move(bytes))),
-              .storage = storage_,
-              .runtime = environment().runtime,
-              .version = std::move(version)};
-    });
-  }
+  bool SwapPointer(const Table*, const Table&) override { return false; }
 
-  bool SwapPointer(const Table*, Table&) override { return false; }
+  // Rivals must race for one name, so only what they have in common may decide it.
+  Properties NamingProperties(const Table* base, const TableMetadata&) const override {
+    return base != nullptr ? base->metadata->properties : Properties{};
+  }
 
   // Once old versions are deleted, a slow writer can create a number that was used before. They
   // are deleted oldest first, so the number is new if the base is still there afterwards.
   bool Publish(const Table* base, Table& next, const std::string& bytes) override {
     if (base != nullptr && !IsIntact(*base)) return false;
-    const int64_t number =
-        base != nullptr ? VersionOf(BaseName(base->metadata_location)).value_or(0) + 1 : 1;
-    const std::string directory = Child(DirectoryOf(next.name), "metadata");
-    next.metadata_location =
-        Child(directory, Format("v{}{}", number, MetadataSuffix(*next.metadata)));
-    next.version = Fingerprint(bytes);
+    next.metadata_location = Child(
+        DirectoryOf(next.name), Format("metadata/v{}{}", base != nullptr ? NumberOf(*base) + 1 : 1,
+                                       MetadataSuffix(base, *next.metadata)));
     if (!storage_->PutIfAbsent(next.metadata_location, bytes)) return false;
     try {
       if (!Confirm(base, next)) return false;
     } catch (const Error& error) {
       throw Error(kUnavailable, error.what());
     }
-    WriteHint(directory, number);
+    WriteHint(next);
     return true;
   }
 
@@ -276,19 +263,21 @@ class FilesystemCatalog : public PointerCatalog {
   // Whether the file just created is sure to be the table's next version.
   bool Confirm(const Table* base, const Table& next) {
     if (base != nullptr && IsIntact(*base)) return true;
-    const auto newest = FindPointer(next.name);
-    if (!newest || newest->location != next.metadata_location) return false;
+    if (FindPointer(next.name) != next.metadata_location) return false;
     // With a base that has gone and nothing newer, the table was dropped under us.
     if (base != nullptr) storage_->Delete(next.metadata_location);
     return base == nullptr;
   }
 
   // A slower rival may put an older number over ours, so each writer looks for a newer one after.
-  void WriteHint(const std::string& directory, int64_t number) {
+  void WriteHint(const Table& table) {
+    const std::string directory = Parent(table.metadata_location);
+    const std::string suffix = MetadataSuffix(&table, *table.metadata);
+    int64_t number = NumberOf(table);
     try {
       for (int64_t written = 0; written != number;) {
         storage_->Replace(Child(directory, kHint), std::to_string(written = number));
-        while (Exists(Child(directory, Format("v{}.metadata.json", number + 1)))) ++number;
+        while (Exists(Child(directory, Format("v{}{}", number + 1, suffix)))) ++number;
       }
     } catch (const Error& error) {
       environment().runtime->Warn(

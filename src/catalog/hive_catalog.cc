@@ -30,6 +30,23 @@ constexpr int16_t kColumns = 1, kLocation = 2, kInputFormat = 3, kOutputFormat =
 constexpr std::array kDatabaseFields = {std::pair("comment", database::kDescription),
                                         std::pair("location", database::kLocation)};
 
+thrift::Value WithProperties(thrift::Value made, Properties properties) {
+  for (const auto& [key, field] : kDatabaseFields) {
+    if (const auto given = properties.extract(key)) made.fields[field] = Text(given.mapped());
+  }
+  made.fields[database::kParameters] = Map(properties);
+  return made;
+}
+
+// From version 3 on, a metastore fails a request that meets an insert-only table unless the client
+// says that it knows them.
+thrift::Value RequestFor(const std::string& database, thrift::Value tables) {
+  constexpr int kInsertOnlyTables = 2;
+  const thrift::Value known =
+      List(thrift::Type::kI32, {Number(thrift::Type::kI32, kInsertOnlyTables)});
+  return Struct({{1, Text(database)}, {2, std::move(tables)}, {3, Struct({{1, known}})}});
+}
+
 thrift::Value NewEntry(const TableName& name, const std::string& owner, int64_t now_ms) {
   const thrift::Value serde =
       Struct({{2, Text("org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe")}, {3, Map({})}});
@@ -51,10 +68,22 @@ thrift::Value ColumnsOf(const TableMetadata& table) {
   std::vector<thrift::Value> columns;
   for (const Field& field : table.CurrentSchema().fields) {
     columns.push_back(Struct({{1, Text(field.name)}, {2, Text(HiveType(field.type))}}));
-    if (!field.doc.empty())
-      columns.back().fields[3] = Text(std::string(FirstCodePoints(field.doc, 256)));
+    if (!field.doc.empty()) columns.back().fields[3] = Text(ShortLine(field.doc, 256));
   }
   return List(thrift::Type::kStruct, std::move(columns));
+}
+
+// Java copies the table's properties into the entry, where Hive goes by them.
+Properties WithCopiesRenewed(Properties parameters, const TableMetadata& base,
+                             const TableMetadata& next) {
+  constexpr size_t kMostValueBytes = 4000;
+  for (const auto& [key, either] : Overlay(base.properties, next.properties)) {
+    const std::string copy = key == "gc.enabled" ? "external.table.purge" : key;
+    const std::string value = GetText(next.properties, key);
+    if (value == GetText(base.properties, key) || parameters.erase(copy) == 0) continue;
+    if (!value.empty() && value.size() <= kMostValueBytes) parameters[copy] = value;
+  }
+  return parameters;
 }
 
 // Java keeps these for tools that read only the metastore. They must not go stale.
@@ -82,20 +111,8 @@ class HiveCatalog : public MetastoreCatalog {
  public:
   using MetastoreCatalog::MetastoreCatalog;
 
-  std::vector<Namespace> ListNamespaces(const Namespace& parent) override {
-    std::vector<Namespace> spaces;
-    if (!parent.empty()) {
-      LoadNamespace(parent);
-      return spaces;
-    }
-    const thrift::Value result = Connect().Call("get_all_databases", {});
-    for (const thrift::Value& name : result[0].items) spaces.push_back({name.text});
-    return spaces;
-  }
-
   std::optional<Properties> FindNamespace(const Namespace& space) override {
-    if (space.size() != 1) return std::nullopt;
-    const thrift::Value found = Connect().Call("get_database", {{1, Text(space[0])}}, {1})[0];
+    const thrift::Value found = space.size() == 1 ? FindDatabase(space[0]) : thrift::Value();
     if (!found.exists()) return std::nullopt;
     Properties properties = found[database::kParameters].ToProperties();
     for (const auto& [key, field] : kDatabaseFields) {
@@ -105,14 +122,11 @@ class HiveCatalog : public MetastoreCatalog {
   }
 
   void CreateNamespace(const Namespace& space, const Properties& properties) override {
-    thrift::Value made = Struct({{database::kName, Text(DatabaseOf(space))}});
+    const std::string& name = DatabaseOf(space);
     Properties parameters = properties;
     if (const std::string warehouse = GetText(properties_, "warehouse"); !warehouse.empty())
-      parameters.emplace("location", Child(Absolute(warehouse), PathSegment(space[0] + ".db")));
-    for (const auto& [key, field] : kDatabaseFields) {
-      if (const auto given = parameters.extract(key)) made.fields[field] = Text(given.mapped());
-    }
-    made.fields[database::kParameters] = Map(parameters);
+      parameters.emplace("location", Child(Absolute(warehouse), PathSegment(name + ".db")));
+    const thrift::Value made = WithProperties(Struct({{database::kName, Text(name)}}), parameters);
     try {
       if (Connect().Call("create_database", {{1, made}}, {1}).fields.empty()) return;
     } catch (const Error&) {
@@ -139,7 +153,7 @@ class HiveCatalog : public MetastoreCatalog {
     for (auto next = all.begin(); next != all.end();) {
       const auto first = std::exchange(next, next + std::min(kAtOnce, all.end() - next));
       const thrift::Value request =
-          Struct({{1, Text(space[0])}, {2, List(thrift::Type::kString, {first, next})}});
+          RequestFor(space[0], List(thrift::Type::kString, {first, next}));
       const thrift::Value result = client.Call("get_table_objects_by_name_req", {{1, request}});
       for (const thrift::Value& table : result[0][1].items) {
         if (!PointerOf(table).empty()) names.push_back(table[entry::kName].text);
@@ -171,18 +185,40 @@ class HiveCatalog : public MetastoreCatalog {
   }
 
  protected:
-  std::optional<Pointer> FindPointer(const TableName& name) override {
+  Strings ListDatabases() override {
+    Strings names;
+    const thrift::Value result = Connect().Call("get_all_databases", {});
+    for (const thrift::Value& name : result[0].items) names.push_back(name.text);
+    return names;
+  }
+
+  void AlterDatabase(const std::string& name, const Properties& properties) override {
+    const thrift::Value old = FindDatabase(name);
+    Connect().Call("alter_database", {{1, Text(name)}, {2, WithProperties(old, properties)}});
+    // No metastore removes these two, and version 2 ignores a change of them.
+    const thrift::Value now = FindDatabase(name);
+    for (const auto& [key, field] : kDatabaseFields) {
+      if (GetText(properties, key) == old[field].text || now[field].text != old[field].text)
+        continue;
+      Fail(kUnsupported,
+           "the Hive Metastore has changed the other properties of '{}', but kept its {}", name,
+           key);
+    }
+  }
+
+  std::optional<std::string> FindPointer(const TableName& name) override {
     HiveClient client = Connect();
     const thrift::Value found = FindEntry(client, name);
     if (!found.exists()) return std::nullopt;
-    if (PointerOf(found).empty()) FailNotIceberg(name);
-    return Pointer{.location = PointerOf(found)};
+    return RequirePointer(name, found[entry::kParameters].ToProperties());
   }
 
-  bool SwapPointer(const Table* base, Table& next) override {
+  bool SwapPointer(const Table* base, const Table& next) override {
     const auto point = [&](thrift::Value& table) {
-      const Properties parameters =
-          ParametersFor(table[entry::kParameters].ToProperties(), base, next);
+      Properties parameters = table[entry::kParameters].ToProperties();
+      if (base != nullptr)
+        parameters = WithCopiesRenewed(parameters, *base->metadata, *next.metadata);
+      parameters = ParametersFor(parameters, base, next);
       table.fields[entry::kParameters] = Map(WithSummary(parameters, *next.metadata));
       table.fields[entry::kStorage].fields[storage::kColumns] = ColumnsOf(*next.metadata);
       table.fields[entry::kStorage].fields[storage::kLocation] = Text(next.metadata->location);
@@ -191,13 +227,19 @@ class HiveCatalog : public MetastoreCatalog {
     // Without the lock, the loser of a race may get an error of the metastore's database.
     const std::unique_ptr<HiveLock> lock = LockFor(next);
     HiveClient client = Connect();
+    if (FindEntry(client, next.name).exists()) return false;
     thrift::Value table = NewEntry(next.name, client.user(), environment().runtime->NowMs());
     point(table);
-    return client.Call("create_table", {{1, table}}, {1}).fields.empty();
+    return client.Call("create_table", {{1, table}}, {1}).fields.empty() ||
+           WasOurOwn(client, next.name, table);
   }
 
  private:
   HiveClient Connect() const { return HiveClient(properties_); }
+
+  thrift::Value FindDatabase(const std::string& name) const {
+    return Connect().Call("get_database", {{1, Text(name)}}, {1})[0];
+  }
 
   static std::string PointerOf(const thrift::Value& table) {
     return PointerIn(table[entry::kParameters].ToProperties());
@@ -205,8 +247,14 @@ class HiveCatalog : public MetastoreCatalog {
 
   static thrift::Value FindEntry(HiveClient& client, const TableName& name) {
     if (name.space.size() != 1) return {};
-    const thrift::Value request = Struct({{1, Text(name.space[0])}, {2, Text(name.name)}});
+    const thrift::Value request = RequestFor(name.space[0], Text(name.name));
     return client.Call("get_table_req", {{1, request}}, {2})[0][1];
+  }
+
+  // When its database fails, the metastore repeats a call itself, and may then refuse it for what
+  // the first attempt has done.
+  static bool WasOurOwn(HiveClient& client, const TableName& name, const thrift::Value& refused) {
+    return PointerOf(FindEntry(client, name)) == PointerOf(refused);
   }
 
   std::unique_ptr<HiveLock> LockFor(const Table& table) const {
@@ -238,7 +286,7 @@ class HiveCatalog : public MetastoreCatalog {
     if (!thrown.exists()) return true;
     if (thrown[1].text.find("The table has been modified") == std::string::npos)
       HiveClient::FailOnThrown(method, thrown);
-    return false;
+    return WasOurOwn(client, base.name, table);
   }
 };
 

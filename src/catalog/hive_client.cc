@@ -52,9 +52,14 @@ thrift::Value HiveClient::Call(const std::string& method,
 void HiveClient::FailOnThrown(const std::string& method, const thrift::Value& thrown) {
   const std::string& message = thrown[1].text;
   const auto says = [&](const char* words) { return message.find(words) != std::string::npos; };
+  if (says("types incompatible")) {
+    Fail(kDenied,
+         "the Hive Metastore refused the new columns, as it compares them by position; set its "
+         "hive.metastore.disallow.incompatible.col.type.changes to false");
+  }
   const bool is_sure = std::ranges::any_of(
       std::array{"Permission denied", "AccessControl", "is not a valid", "Invalid column",
-                 "No FileSystem for scheme", "ClassNotFoundException", "types incompatible"},
+                 "No FileSystem for scheme", "ClassNotFoundException"},
       says);
   Fail(is_sure ? kDenied : kUnavailable, "the Hive Metastore refused {} ({})", method,
        Quotable(message));

@@ -1,6 +1,29 @@
 #include "catalog/metastore.h"
 
+#include <algorithm>
+
 namespace calve {
+
+bool MetastoreCatalog::Can(Ability ability) {
+  return ability == Ability::kRenameAndRegister || ability == Ability::kUpdateNamespaces;
+}
+
+std::vector<Namespace> MetastoreCatalog::ListNamespaces(const Namespace& parent) {
+  std::vector<Namespace> spaces;
+  if (parent.empty()) {
+    for (const std::string& name : ListDatabases()) spaces.push_back({name});
+  } else {
+    LoadNamespace(parent);
+  }
+  return spaces;
+}
+
+void MetastoreCatalog::UpdateNamespace(const Namespace& space, const Properties& updates,
+                                       const Strings& removals) {
+  Properties properties = Overlay(LoadNamespace(space), updates);
+  for (const std::string& key : removals) properties.erase(key);
+  AlterDatabase(space[0], properties);
+}
 
 Site MetastoreCatalog::SiteFor(const TableName& name, const TableMetadata& draft) {
   // A database may get its location only when it is made.
@@ -19,6 +42,12 @@ std::string MetastoreCatalog::PointerIn(const Properties& parameters) {
   return is_iceberg ? GetText(parameters, "metadata_location") : "";
 }
 
+std::string MetastoreCatalog::RequirePointer(const TableName& name, const Properties& parameters) {
+  std::string location = PointerIn(parameters);
+  if (location.empty()) Fail(kNoSuchTable, "'{}' is not an Iceberg table", name.ToString());
+  return location;
+}
+
 Properties MetastoreCatalog::ParametersFor(Properties parameters, const Table* base,
                                            const Table& next) {
   parameters["table_type"] = "ICEBERG";
@@ -27,26 +56,27 @@ Properties MetastoreCatalog::ParametersFor(Properties parameters, const Table* b
   return parameters;
 }
 
-void MetastoreCatalog::FailNotIceberg(const TableName& name) {
-  Fail(kNoSuchTable, "'{}' is not an Iceberg table", name.ToString());
-}
-
 std::string HiveType(const Type& type) {
   using enum TypeId;
   Strings parts;
   for (const Field& field : type.fields)
     parts.push_back((type.id == kStruct ? field.name + ":" : "") + HiveType(field.type));
+  if (type.id == kStruct) return Format("struct<{}>", Join(parts, ","));
   if (type.IsNested())
-    return Format("{}<{}>",
-                  type.id == kStruct ? "struct"
-                  : type.id == kList ? "array"
-                                     : "map",
-                  Join(parts, ","));
+    return Format("{}<{}>", type.id == kList ? "array" : "map", Join(parts, ","));
   if (type.IsTimestamp()) return "timestamp";
   if (type.id == kLong) return "bigint";
   if (type.id == kDecimal) return Format("decimal({},{})", type.precision, type.scale);
   if (type.id == kFixed || type.id == kBinary) return "binary";
   return type.id <= kDate ? ToString(type) : "string";
+}
+
+std::string ShortLine(std::string_view text, size_t most_bytes) {
+  while (most_bytes < text.size() && most_bytes > 0 && IsUtf8Continuation(text[most_bytes]))
+    --most_bytes;
+  std::string line(text.substr(0, most_bytes));
+  std::ranges::replace_if(line, [](unsigned char c) { return c < ' '; }, ' ');
+  return line;
 }
 
 }  // namespace calve

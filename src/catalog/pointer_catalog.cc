@@ -50,6 +50,10 @@ std::string NextMetadataStem(std::string_view previous_location, Runtime& runtim
   return Format("{:05}-{}", previous.value_or(-1) + int64_t{1}, runtime.NewUuid());
 }
 
+std::string Fingerprint(std::string_view bytes) {
+  return std::to_string(std::hash<std::string_view>()(bytes));
+}
+
 std::string MetadataDirectory(const TableMetadata& metadata) {
   return DirectoryFor("metadata", metadata.location, metadata.properties);
 }
@@ -69,31 +73,31 @@ Table PointerCatalog::Remember(Table table) {
   return table;
 }
 
-Table PointerCatalog::Open(const TableName& name, const Pointer& pointer) {
+Table PointerCatalog::Open(const TableName& name, const std::string& location) {
   if (std::optional<Table> known = recent_.Find(name.ToString());
-      known && known->metadata_location == pointer.location && !IsGoneFromDisk(pointer.location)) {
-    known->version = pointer.version;
+      known && known->metadata_location == location && !IsGoneFromDisk(location))
     return std::move(*known);
-  }
-  return Remember(
-      {.name = name,
-       .metadata_location = pointer.location,
-       .metadata = std::make_shared<TableMetadata>(ReadMetadata(*storage_, pointer.location)),
-       .storage = storage_,
-       .runtime = environment().runtime,
-       .version = pointer.version});
+  Table table{.name = name,
+              .metadata_location = location,
+              .storage = storage_,
+              .runtime = environment().runtime};
+  table.metadata = Parsing(location, [&] {
+    std::string bytes = storage_->Read(location);
+    table.version = Fingerprint(bytes);
+    return std::make_shared<TableMetadata>(ParseMetadata(std::move(bytes)));
+  });
+  return Remember(std::move(table));
 }
 
 std::optional<Table> PointerCatalog::FindTable(const TableName& name) {
   std::string missing;
-  while (const std::optional<Pointer> pointer = FindPointer(name)) {
+  while (const std::optional<std::string> location = FindPointer(name)) {
     try {
-      return Open(name, *pointer);
+      return Open(name, *location);
     } catch (const Error& error) {
       // Faster writers may have replaced and deleted the file since.
       if (error.kind() != kNoSuchFile) throw;
-      if (std::exchange(missing, pointer->location) == pointer->location)
-        throw MissingMetadata(error, missing);
+      if (std::exchange(missing, *location) == *location) throw MissingMetadata(error, missing);
     }
   }
   return std::nullopt;
@@ -117,10 +121,10 @@ Site PointerCatalog::SiteFor(const TableName& name, const TableMetadata& draft) 
   return {.location = Absolute(directory), .storage = storage_};
 }
 
-std::string PointerCatalog::MetadataSuffix(const TableMetadata& metadata) {
-  const bool gzip =
-      EqualsIgnoringCase(GetText(metadata.properties, "write.metadata.compression-codec"), "gzip");
-  return gzip ? ".gz.metadata.json" : ".metadata.json";
+std::string PointerCatalog::MetadataSuffix(const Table* base, const TableMetadata& next) const {
+  const std::string codec =
+      GetText(NamingProperties(base, next), "write.metadata.compression-codec");
+  return EqualsIgnoringCase(codec, "gzip") ? ".gz.metadata.json" : ".metadata.json";
 }
 
 PointerCatalog::Draft PointerCatalog::Prepare(const TableName& name, const Table* base,
@@ -138,8 +142,9 @@ PointerCatalog::Draft PointerCatalog::Prepare(const TableName& name, const Table
     draft.dropped.clear();
   draft.bytes = SerializeMetadata(*metadata);
   if (cache_bytes_ > 0) draft.next.json = std::make_shared<std::string>(draft.bytes);
-  if (MetadataSuffix(*metadata).starts_with(".gz"))
+  if (MetadataSuffix(base, *metadata).starts_with(".gz"))
     draft.bytes = Compress({.codec = Codec::kGzip}, draft.bytes);
+  draft.next.version = Fingerprint(draft.bytes);
   return draft;
 }
 
@@ -179,7 +184,7 @@ std::string PointerCatalog::Store(const Table* base, const TableMetadata& metada
   std::string location = Child(
       MetadataDirectory(metadata),
       NextMetadataStem(base != nullptr ? base->metadata_location : "", *environment().runtime) +
-          MetadataSuffix(metadata));
+          MetadataSuffix(base, metadata));
   storage_->Write(location, bytes);
   storage_->SyncNames({location});
   return location;
@@ -206,14 +211,14 @@ void PointerCatalog::DeleteOldMetadata(const Table& table,
 
 Table PointerCatalog::ReplaceTable(const Table& base, const std::string& metadata_location) {
   if (!Can(Ability::kRenameAndRegister)) return Catalog::ReplaceTable(base, metadata_location);
-  Table table = Open(base.name, {.location = Absolute(metadata_location)});
+  Table table = Open(base.name, Absolute(metadata_location));
   if (!Publishing(table, [&] { return SwapPointer(&base, table); })) FailAsOvertaken(base.name);
   return table;
 }
 
 Table PointerCatalog::RegisterTable(const TableName& name, const std::string& metadata_location) {
   LoadNamespace(name.space);
-  Table table = Open(name, {.location = Absolute(metadata_location)});
+  Table table = Open(name, Absolute(metadata_location));
   if (!SwapPointer(nullptr, table))
     Fail(kTableExists, "table '{}' already exists", name.ToString());
   return table;

@@ -20,11 +20,6 @@ class PointerCatalog : public Catalog {
   Table ReplaceTable(const Table& base, const std::string& metadata_location) override;
 
  protected:
-  struct Pointer {
-    std::string location;
-    std::string version;
-  };
-
   // A table's next version, before it is published.
   struct Draft {
     const Table* base;
@@ -33,25 +28,30 @@ class PointerCatalog : public Catalog {
     std::vector<MetadataLogEntry> dropped;
   };
 
-  virtual std::optional<Pointer> FindPointer(const TableName& name) = 0;
-  // Points at `next` if the pointer is still that of `base`, or absent for nullptr. It may set
-  // next.version. kNoSpace and kDenied mean that nothing changed; other errors leave that open.
-  virtual bool SwapPointer(const Table* base, Table& next) = 0;
+  // The location of the table's newest metadata file.
+  virtual std::optional<std::string> FindPointer(const TableName& name) = 0;
+  // Points at `next` if the pointer is still that of `base`, or absent for nullptr.
+  // kNoSpace and kDenied mean that nothing changed; other errors leave that open.
+  virtual bool SwapPointer(const Table* base, const Table& next) = 0;
   // The same for all of them or none, in a catalog that has transactions.
   virtual bool SwapPointers(const std::vector<Draft>&) { return false; }
 
   // What follows the namespace in the name of its directory within the warehouse.
   virtual std::string_view NamespaceSuffix() const { return ""; }
+  // The properties that say whether the next metadata file is compressed.
+  virtual Properties NamingProperties(const Table*, const TableMetadata& next) const {
+    return next.properties;
+  }
   // Stores the metadata, sets next.metadata_location and swaps the pointer.
   virtual bool Publish(const Table* base, Table& next, const std::string& bytes);
   virtual void DeleteOldMetadata(const Table& table, const std::vector<MetadataLogEntry>& dropped);
-  virtual Table Open(const TableName& name, const Pointer& pointer);
 
-  static std::string MetadataSuffix(const TableMetadata& metadata);
+  std::string MetadataSuffix(const Table* base, const TableMetadata& next) const;
 
   const std::shared_ptr<Storage> storage_;
 
  private:
+  Table Open(const TableName& name, const std::string& location);
   Draft Prepare(const TableName& name, const Table* base, const Commit& commit);
   std::string Store(const Table* base, const TableMetadata& metadata, const std::string& bytes);
   void Finish(const Draft& draft);
@@ -61,6 +61,8 @@ class PointerCatalog : public Catalog {
   Recent<Table> recent_;
 };
 
+// The `version` of a table whose metadata file has these bytes.
+std::string Fingerprint(std::string_view bytes);
 std::string MetadataDirectory(const TableMetadata& metadata);
 // "NUMBER-UUID", numbered on from the file before, if there is one.
 std::string NextMetadataStem(std::string_view previous_location, Runtime& runtime);

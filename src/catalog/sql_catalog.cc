@@ -125,12 +125,11 @@ class SqlCatalog : public PointerCatalog {
   }
 
  protected:
-  std::optional<Pointer> FindPointer(const TableName& name) override {
-    const std::optional<std::string> location = tables_.Find(name);
-    return location ? std::optional(Pointer{.location = *location}) : std::nullopt;
+  std::optional<std::string> FindPointer(const TableName& name) override {
+    return tables_.Find(name);
   }
 
-  bool SwapPointer(const Table* base, Table& next) override {
+  bool SwapPointer(const Table* base, const Table& next) override {
     if (tables_.Swap(next.name, LocationOf(base), next.metadata_location)) return true;
     if (base == nullptr && views_.Find(next.name))
       Fail(kDenied, "'{}' is the name of a view", next.name.ToString());

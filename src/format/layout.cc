@@ -49,6 +49,8 @@ std::string PathText(std::string_view text) {
     if (encoded.size() + next.size() > kMostBytes) break;
     encoded += next;
   }
+  if (encoded.ends_with('.'))
+    encoded.replace(encoded.size() - 1, 1, "%2E");  // Azure would drop it.
   return encoded;
 }
 

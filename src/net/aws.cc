@@ -13,6 +13,10 @@ namespace {
 // Our URLs are encoded as AWS wants them already.
 std::string CanonicalQuery(std::string_view query) { return EncodeQuery(DecodeQuery(query)); }
 
+Retry JudgeSts(const HttpResponse& response) {
+  return Xml(response.body).Text("//Code") == "Throttling" ? Retry::kLater : UsualRetry(response);
+}
+
 }  // namespace
 
 std::optional<AwsKeys> AwsKeys::In(const Properties& properties, std::string_view prefix) {
@@ -106,22 +110,24 @@ Expiring<AwsKeys> AwsIdentity::AssumeRole(const Properties& parameters, std::str
   Properties form = Overlay(parameters, {{"Action", "AssumeRole"}, {"Version", "2011-06-15"}});
   if (form["RoleSessionName"].empty()) form["RoleSessionName"] = "calve";
   const std::string body = EncodeQuery(form);
-  const HttpResponse response = sts_.Send(HttpCall{.prepare = [&] {
+  const auto prepare = [&] {
     HttpRequest request{.method = "POST",
                         .url = WithoutFinalSlash(endpoint) + "/",
                         .headers = {{"content-type", "application/x-www-form-urlencoded"}},
                         .body = body};
     SignForAws(request, OwnKeys(), Region(), "sts", sts_.runtime().NowMs());
     return request;
-  }});
-  const auto text = [&](const char* path) { return XmlText(response.body, path); };
-  const auto expiry = ParseMoment(text("//Expiration"));
+  };
+  const HttpResponse response = sts_.Send({prepare, JudgeSts});
+  const Xml reply(response.body);
+  const auto expiry = ParseMoment(reply.Text("//Expiration"));
   if (!response.ok() || !expiry) {
-    const bool passing = response.IsTransient() || text("//Code") == "Throttling";
-    Fail(passing ? kUnavailable : kDenied, "STS at {} did not let us assume the role {} ({} {})",
-         response.host, form["RoleArn"], response.status, Quotable(text("//Code")));
+    Fail(JudgeSts(response) == Retry::kNever ? kDenied : kUnavailable,
+         "STS at {} did not let us assume the role {} ({} {})", response.host, form["RoleArn"],
+         response.status, Quotable(reply.Text("//Code")));
   }
-  return {.value = {text("//AccessKeyId"), text("//SecretAccessKey"), text("//SessionToken")},
+  return {.value = {reply.Text("//AccessKeyId"), reply.Text("//SecretAccessKey"),
+                    reply.Text("//SessionToken")},
           .expires_ms = expiry->seconds * 1000};
 }
 
@@ -133,8 +139,10 @@ std::string AwsEndpointVariable(std::string_view service) {
 std::string AwsEndpoint(std::string_view service, std::string_view region) {
   if (PercentEncode(region) != region || std::ranges::count(region, '.') > 0)
     Fail(kDenied, "'{}' is not the name of a region", region);
-  return Format("https://{}.{}.amazonaws.com{}", service, region,
-                region.starts_with("cn-") ? ".cn" : "");
+  std::string_view ending = "com";
+  if (region.starts_with("cn-")) ending = "com.cn";
+  if (region.starts_with("eusc-")) ending = "eu";
+  return Format("https://{}.{}.amazonaws.{}", service, region, ending);
 }
 
 }  // namespace calve

@@ -27,8 +27,11 @@ std::string EndpointOf(const std::string& account, const std::string& host,
   std::string vended = GetText(settings, "adls.connection-string." + host);
   if (vended.starts_with("http")) return vended;
   if (connection.contains("blobendpoint")) return GetText(connection, "blobendpoint");
-  const std::string scheme = GetText(settings, "adls.blob-storage-scheme", "https");
-  std::string authority = GetText(settings, "adls.blob-storage-authority");
+  const std::string scheme = GetText(settings, "adls.blob-storage-scheme",
+                                     GetText(connection, "defaultendpointsprotocol", "https"));
+  const std::string suffix = GetText(connection, "endpointsuffix");
+  std::string authority =
+      GetText(settings, "adls.blob-storage-authority", suffix.empty() ? "" : ".blob." + suffix);
   if (!authority.empty() && !authority.starts_with('.'))
     return Format("{}://{}/{}", scheme, authority, account);
   if (authority.empty()) {

@@ -27,13 +27,14 @@ std::string FetchDelegationKey(const AzureAccount& account, const std::string& t
   const Properties elements = {{"skoid", "SignedOid"},   {"sktid", "SignedTid"},
                                {"skt", "SignedStart"},   {"ske", "SignedExpiry"},
                                {"sks", "SignedService"}, {"skv", "SignedVersion"}};
+  const Xml reply(response.body);
   for (const auto& [field, element] : elements)
-    fields[field] = XmlText(response.body, ("/UserDelegationKey/" + element).c_str());
-  std::string key = XmlText(response.body, "/UserDelegationKey/Value");
+    fields[field] = reply.Text(("/UserDelegationKey/" + element).c_str());
+  std::string key = reply.Text("/UserDelegationKey/Value");
   if (!key.empty()) return key;
   Fail(response.IsTransient() ? kUnavailable : kDenied,
        "Azure at {} gave no user delegation key ({} {})", response.host, response.status,
-       Quotable(XmlText(response.body, "/Error/Code")));
+       Quotable(reply.Text("/Error/Code")));
 }
 
 }  // namespace

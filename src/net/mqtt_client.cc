@@ -101,6 +101,12 @@ MqttClient::MqttClient(const MqttOptions& options, Runtime& runtime)
     if (error.kind() != kCorrupt) throw;
     Fail(kUnavailable, "the server at {} does not speak MQTT", options_.host);
   }
+  // Brokers end sessions that stay away for long, or keep none across a restart.
+  if (!is_resumed_ && !options_.earlier_topics.empty()) {
+    runtime_.Warn(
+        Format("the broker at {} has not kept the session, nor any message that waited in it",
+               options_.host));
+  }
   Subscribe();
 }
 
@@ -109,7 +115,7 @@ bool MqttClient::Connect() {
   connection_.emplace("the broker", options_.host, NetworkOptions(options_.network, ""),
                       options_.is_secure);
   const bool has_user = !options_.username.empty();
-  const bool has_password = has_user && !options_.password.empty();
+  const bool has_password = (has_user || is_version_5_) && !options_.password.empty();
   std::string body = Sized("MQTT");
   body += static_cast<char>(is_version_5_ ? 5 : 4);
   body +=

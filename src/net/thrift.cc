@@ -9,6 +9,7 @@ namespace {
 using enum Type;
 
 constexpr int64_t kCallHeader = 0x80010001;
+constexpr int kUnknownMethod = 1;
 constexpr int kMostDepth = 64;
 
 int WidthOf(Type type) {
@@ -17,23 +18,19 @@ int WidthOf(Type type) {
   return type == kI64 || type == kDouble ? 8 : 0;
 }
 
-void PutNumber(int64_t number, int width, std::string& out) {
-  while (width-- > 0) out += static_cast<char>(number >> (8 * width));
-}
-
 void Put(const Value& value, std::string& out) {
-  PutNumber(value.number, WidthOf(value.type), out);
-  if (value.type == kString) PutNumber(std::ssize(value.text), 4, out);
+  out += BigEndianBytes(value.number, WidthOf(value.type));
+  if (value.type == kString) out += BigEndianBytes(value.text.size(), 4);
   out += value.text;
   for (const auto& [id, field] : value.fields) {
     out += static_cast<char>(field.type);
-    PutNumber(id, 2, out);
+    out += BigEndianBytes(id, 2);
     Put(field, out);
   }
   if (value.type == kStruct) out += static_cast<char>(kStop);
   if (value.item_types.empty()) return;
   for (const Type type : value.item_types) out += static_cast<char>(type);
-  PutNumber(std::ssize(value.items) / std::ssize(value.item_types), 4, out);
+  out += BigEndianBytes(value.items.size() / value.item_types.size(), 4);
   for (const Value& item : value.items) Put(item, out);
 }
 
@@ -132,6 +129,8 @@ Value Call(Connection& connection, const std::string& method, const Value& argum
   if ((kind != 1 && kind != 2) || in.Read(kString, 0).text != method) Reader::FailForeign();
   in.Unsigned(4);
   Value result = in.Read(kStruct, 0);
+  if (kind == 2 && result[2].number == kUnknownMethod)
+    Fail(kUnsupported, "the server has no call {}, so it is too old or of another kind", method);
   if (kind == 2)
     Fail(kUnavailable, "the server failed in {} ({})", method, Quotable(result[1].text));
   return result;

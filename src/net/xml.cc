@@ -1,24 +1,25 @@
 #include "net/xml.h"
 
-#include <pugixml.hpp>
 #include <sstream>
 
 namespace calve {
 
-Strings XmlTexts(std::string_view document, const char* path) {
-  pugi::xml_document parsed;
-  Strings texts;
-  if (!parsed.load_buffer(document.data(), document.size(),
-                          pugi::parse_default | pugi::parse_ws_pcdata_single))
-    return texts;
-  for (const pugi::xpath_node& found : parsed.select_nodes(path))
-    texts.emplace_back(found.node().text().get());
-  return texts;
+Xml::Xml(std::string_view document) {
+  if (!document_->load_buffer(document.data(), document.size(),
+                              pugi::parse_default | pugi::parse_ws_pcdata_single))
+    document_->reset();
+  node_ = document_->root();
 }
 
-std::string XmlText(std::string_view document, const char* path) {
-  const Strings texts = XmlTexts(document, path);
-  return texts.empty() ? "" : texts[0];
+std::string Xml::Text(const char* path) const {
+  return pugi::xpath_query(path).evaluate_string(node_);
+}
+
+std::vector<Xml> Xml::All(const char* path) const {
+  std::vector<Xml> elements;
+  for (const pugi::xpath_node& found : node_.select_nodes(path))
+    elements.emplace_back(*this).node_ = found.node();
+  return elements;
 }
 
 std::string XmlElement(std::string_view name, std::string_view text) {

@@ -100,7 +100,10 @@ std::vector<odbc::ResultColumn> Execute(const Handle& statement, Dialect dialect
       query = Recast(query, expressions);
   }
   statement.Call(SQLExecDirectW, odbc::Widen(query).data(), SQL_NTS);
-  return columns.empty() ? DescribeColumns(statement, dialect) : columns;
+  if (columns.empty()) columns = DescribeColumns(statement, dialect);
+  // A procedure or a batch may give counts of rows first.
+  while (columns.empty() && statement.NextResult()) columns = DescribeColumns(statement, dialect);
+  return columns;
 }
 
 class OdbcDriver : public Driver {

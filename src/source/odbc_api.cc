@@ -26,7 +26,7 @@ Handle::~Handle() {
   SQLFreeHandle(kind_, handle_);
 }
 
-void Handle::Throw() const {
+Handle::Complaint Handle::LastComplaint() const {
   std::string state;
   std::string message = "the driver failed without saying why";
   WideText code(SQL_SQLSTATE_SIZE + 1);
@@ -41,6 +41,18 @@ void Handle::Throw() const {
     state = Narrow(code);
     message = Narrow(text);
   }
+  return {state, message};
+}
+
+bool Handle::NextResult() const {
+  const SQLRETURN code = SQLMoreResults(handle_);
+  const bool driver_lacks_call = code == SQL_ERROR && LastComplaint().state == "IM001";
+  if (code == SQL_ERROR && !driver_lacks_call) Throw();
+  return SQL_SUCCEEDED(code);
+}
+
+void Handle::Throw() const {
+  const auto [state, message] = LastComplaint();
   Fail(KindOfFailure(state, message), "ODBC: {}", secrets_.HiddenIn(message));
 }
 

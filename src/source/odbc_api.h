@@ -34,10 +34,20 @@ class Handle {
     return code != SQL_NO_DATA;
   }
 
+  // Goes on to a statement's next result, if it has one. Only this shows a failure in that one.
+  bool NextResult() const;
+
   // With what the last call complained of.
   [[noreturn]] void Throw() const;
 
  private:
+  struct Complaint {
+    std::string state;
+    std::string message;
+  };
+
+  Complaint LastComplaint() const;
+
   SQLSMALLINT kind_;
   std::shared_ptr<const Handle> parent_;
   Secrets secrets_;

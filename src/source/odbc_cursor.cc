@@ -38,9 +38,19 @@ Cursor::Cursor(std::shared_ptr<const Handle> statement, std::vector<ResultColumn
 Cursor::~Cursor() { SQLFreeStmt(statement_->get(), SQL_UNBIND); }
 
 std::optional<Batch> Cursor::Next() {
-  while (!has_ended_ && !builder_.IsFull())
-    has_ended_ = !(bindings_.empty() ? FetchRow() : FetchBlock());
+  while (!has_ended_ && !builder_.IsFull()) {
+    if (!(bindings_.empty() ? FetchRow() : FetchBlock())) Finish();
+  }
   return builder_.Finish();
+}
+
+// A procedure or a batch may go on after its rows, and fail there.
+void Cursor::Finish() {
+  has_ended_ = true;
+  for (SQLSMALLINT columns = 0; statement_->NextResult();) {
+    statement_->Call(SQLNumResultCols, &columns);
+    if (columns > 0) Fail(kQuery, "the statement gives several sets of rows, and calve takes one");
+  }
 }
 
 void Cursor::Bind() {

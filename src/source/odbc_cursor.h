@@ -33,6 +33,7 @@ class Cursor {
   void Bind();
   bool FetchBlock();
   bool FetchRow();
+  void Finish();
   std::optional<std::string_view> BoundValue(size_t column, size_t row);
   std::optional<std::string_view> WholeValue(size_t column);
   int64_t Add(size_t column, std::optional<std::string_view> value);

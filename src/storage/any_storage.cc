@@ -47,7 +47,8 @@ class AnyStorage : public ForwardingStorage {
       Fail(kDenied, "a {}:// location cannot hold a secret; give that as a property",
            SchemeOf(location));
     }
-    if (AuthorityOf(location).empty()) Fail(kNoSuchFile, "{} names no bucket or host", location);
+    if (AuthorityOf(location).empty() && SchemeOf(location) != "hdfs")
+      Fail(kNoSuchFile, "{} names no bucket or host", location);
     return {*found->second, location};
   }
 

@@ -1,4 +1,4 @@
-#include <ctime>
+#include <chrono>
 
 #include "net/azure.h"
 #include "net/crypto.h"
@@ -11,14 +11,8 @@ namespace calve {
 namespace {
 
 std::string HttpDate(int64_t now_ms) {
-  const std::time_t seconds = now_ms / 1000;
-  std::tm time{};
-  gmtime_r(&seconds, &time);
-  constexpr std::string_view kDays = "SunMonTueWedThuFriSat";
-  constexpr std::string_view kMonths = "JanFebMarAprMayJunJulAugSepOctNovDec";
-  return Format("{}, {:02} {} {} {:02}:{:02}:{:02} GMT", kDays.substr(time.tm_wday * 3L, 3),
-                time.tm_mday, kMonths.substr(time.tm_mon * 3L, 3), time.tm_year + 1900,
-                time.tm_hour, time.tm_min, time.tm_sec);
+  return Format("{:%a, %d %b %Y %T} GMT",
+                std::chrono::sys_seconds(std::chrono::seconds(now_ms / 1000)));
 }
 
 class AzureUpload : public Upload {
@@ -70,19 +64,27 @@ class AzureStore : public HttpStore {
       call.query["prefix"] = key;
     if (!token.empty()) call.query["marker"] = token;
     const HttpResponse response = Send(call);
-    if (XmlTexts(response.body, "/EnumerationResults").empty())
-      Fail(kDenied, "cannot list {}: {} does not answer as Azure does; check its address",
-           directory, response.host);
-    Page page{.next_token = XmlText(response.body, "//NextMarker")};
-    const auto texts = [&](const char* path) { return XmlTexts(response.body, path); };
-    AddEntries({texts("//Blobs/Blob/Name"), texts("//Blobs/Blob/Properties/Content-Length"),
-                texts("//Blobs/Blob/Properties/Last-Modified")},
-               texts("//Blobs/BlobPrefix/Name"), directory, page);
+    const Xml reply(response.body);
+    if (reply.All("/EnumerationResults").empty()) FailAsForeign(call, response);
+    Page page{.next_token = reply.Text("/*/NextMarker")};
+    for (const Xml& entry : reply.All("/*/Blobs/*")) {
+      // A name with characters that XML lacks is encoded.
+      const std::string name = entry.Text("Name");
+      AddEntry(page, directory, entry.Text("Name/@Encoded") == "true" ? PercentDecode(name) : name,
+               entry.Text("Properties/Content-Length"), entry.Text("Properties/Last-Modified"));
+    }
     return page;
   }
 
   std::unique_ptr<Upload> StartUpload(const std::string& location) override {
     return std::make_unique<AzureUpload>(*this, location);
+  }
+
+  // A hierarchical namespace knows a directory only by its name without the slash.
+  void Delete(const std::string& location) override {
+    const bool is_directory = location.ends_with('/');
+    if (!is_directory || Send({.method = "DELETE", .location = location}, {400, 404}).status == 400)
+      HttpStore::Delete(WithoutFinalSlash(location));
   }
 
   void MakeDirectory(const std::string& location) override {
@@ -108,6 +110,8 @@ class AzureStore : public HttpStore {
   }
 
   HttpRequest Prepare(const Call& call, const Properties& settings, const Properties&) override {
+    if (call.method == "PUT" && Child(call.location, "").find("./") != std::string::npos)
+      Fail(kDenied, "cannot write {}: Azure drops the dot at the end of a name", call.location);
     const AzureAccount account = AzureAccount::Of(AuthorityOf(call.location), settings);
     std::string url = Child(account.endpoint, PercentEncode(account.container));
     if (!call.on_bucket) url += "/" + EncodePath(KeyOf(call.location));
@@ -128,7 +132,7 @@ class AzureStore : public HttpStore {
 
   Fault Diagnose(const Call&, const HttpResponse& response) const override {
     Fault fault{.code = GetText(response.headers, "x-ms-error-code",
-                                XmlText(response.body, "/Error/Code"))};
+                                Xml(response.body).Text("/Error/Code"))};
     fault.bucket_is_missing = fault.code == "ContainerNotFound";
     if (response.status == 401 || fault.code == "AuthenticationFailed" ||
         fault.code == "AuthorizationFailure")

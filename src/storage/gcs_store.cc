@@ -13,13 +13,14 @@ constexpr int kResumeIncomplete = 308;
 class GcsUpload : public Upload {
  public:
   GcsUpload(HttpStore& store, const std::string& location)
-      : store_(store),
-        start_{.method = "POST",
-               .location = location,
-               .query = {{"uploadType", "resumable"}},
-               .headers = {{"content-type", "application/json"}},
-               .body = "{}"},
-        url_(GetText(store_.Send(start_).headers, "location")) {}
+      : store_(store), call_{.method = "PUT", .location = location} {
+    const HttpResponse started = store_.Send({.method = "POST",
+                                              .location = location,
+                                              .query = {{"uploadType", "resumable"}},
+                                              .headers = {{"content-type", "application/json"}},
+                                              .body = "{}"});
+    url_ = GetText(started.headers, "location");
+  }
 
   bool InOrder() const override { return true; }
 
@@ -38,25 +39,25 @@ class GcsUpload : public Upload {
             GetText(ToProperties(ParseObjectOrNothing(response.body)), "size"));
         return;
       }
-      if (response.status != kResumeIncomplete) store_.FailWith(start_, response);
+      if (response.status != kResumeIncomplete) store_.FailWith(call_, response);
       const int64_t now_kept =
           ParseNumber<int64_t>(Split(GetText(response.headers, "range"), '-').back()).value_or(-1) +
           1;
       if (now_kept <= std::exchange(kept, now_kept))
-        Fail(kUnavailable, "cannot write {}: the upload makes no progress", start_.location);
+        Fail(kUnavailable, "cannot write {}: the upload makes no progress", call_.location);
     }
   }
 
   void Complete(int, int64_t bytes) override {
     if (stored_ != bytes)
-      Fail(kUnavailable, "cannot write {}: the store did not keep what was sent", start_.location);
+      Fail(kUnavailable, "cannot write {}: the store did not keep what was sent", call_.location);
   }
 
   void Abort() override { store_.http().Send(HttpRequest{.method = "DELETE", .url = url_}); }
 
  private:
   HttpStore& store_;
-  HttpStore::Call start_;
+  HttpStore::Call call_;
   std::string url_;
   std::optional<int64_t> stored_;
 };
@@ -74,17 +75,11 @@ class GcsStore : public HttpStore {
     if (!token.empty()) call.query["pageToken"] = token;
     const HttpResponse response = Send(call);
     const Json reply = ParseObjectOrNothing(response.body);
-    if (!reply.contains("kind"))
-      Fail(kDenied, "cannot list {}: {} does not answer as GCS does; check its address", directory,
-           response.host);
+    if (!reply.contains("kind")) FailAsForeign(call, response);
     Page page{.next_token = reply.value("nextPageToken", "")};
-    Listed files;
-    for (const Json& item : Items(reply, "items")) {
-      files.keys.push_back(item.at("name"));
-      files.sizes.push_back(item.value("size", ""));
-      files.times.push_back(item.value("updated", ""));
-    }
-    AddEntries(files, Optional<Strings>(reply, "prefixes").value_or(Strings{}), directory, page);
+    for (const Json& item : Items(reply, "items"))
+      AddEntry(page, directory, item.at("name"), item.value("size", ""), item.value("updated", ""));
+    for (const Json& key : Items(reply, "prefixes")) AddEntry(page, directory, key);
     return page;
   }
 
@@ -97,14 +92,13 @@ class GcsStore : public HttpStore {
     return GetText(settings_.properties, "gcs.service.host");
   }
 
-  Retry Judge(const Call&, const Properties& settings, const HttpResponse& response) override {
+  Retry Judge(const Call& call, const Properties& settings, const HttpResponse& response) override {
     if (response.status != 401 || settings.contains("gcs.oauth2.token") ||
         GetFlag(settings, "gcs.no-auth", false))
-      return UsualRetry(response);
-    const auto own = [&] { return own_token_.Get([&] { return FetchGoogleToken(http()); }); };
-    const std::string refused = own();
+      return HttpStore::Judge(call, settings, response);
+    const std::string refused = OwnToken();
     own_token_.Discard(refused);
-    return own() != refused ? Retry::kAtOnce : Retry::kNever;
+    return OwnToken() != refused ? Retry::kAtOnce : Retry::kNever;
   }
 
   Call CallToGet(const std::string& location) const override {
@@ -136,8 +130,7 @@ class GcsStore : public HttpStore {
     HttpRequest request{call.method, WithQuery(url, query), call.headers, call.body};
 
     std::string token = GetText(settings, "gcs.oauth2.token");
-    if (token.empty() && !GetFlag(settings, "gcs.no-auth", false))
-      token = own_token_.Get([&] { return FetchGoogleToken(http()); });
+    if (token.empty() && !GetFlag(settings, "gcs.no-auth", false)) token = OwnToken();
     if (!token.empty()) request.headers["authorization"] = "Bearer " + token;
     return request;
   }
@@ -151,11 +144,18 @@ class GcsStore : public HttpStore {
     fault.bucket_is_missing = response.status == 404 &&
                               (call.on_bucket || call.query.contains("uploadType") ||
                                response.body.find("bucket does not exist") != std::string::npos);
+    fault.upload_is_gone =
+        call.method == "PUT" && (response.status == 404 || response.status == 410);
+    fault.passes = response.status == 409 || Lower(fault.code).ends_with("ratelimitexceeded");
     if (response.status == 401) fault.remedy = "the token is wrong or has expired";
     return fault;
   }
 
  private:
+  std::string OwnToken() {
+    return own_token_.Get([&] { return FetchGoogleToken(http()); });
+  }
+
   Renewing<std::string> own_token_;
 };
 

@@ -40,22 +40,25 @@ std::string HttpStore::KeyOf(std::string_view location) {
   return std::string(path.substr(path.starts_with('/') ? 1 : 0));
 }
 
-void HttpStore::AddEntries(const Listed& files, const Strings& directories,
-                           std::string_view directory, Page& page) {
+void HttpStore::AddEntry(Page& page, std::string_view directory, const std::string& key,
+                         std::string_view size, const std::string& time) {
   const std::string start = KeyOf(Child(directory, ""));
-  const auto add = [&](const std::string& key, DirectoryEntry entry) {
-    if (!key.starts_with(start)) return;
-    entry.name = WithoutFinalSlash(key.substr(start.size()));
-    page.entries.push_back(std::move(entry));
-  };
-  for (size_t i = 0; i < files.keys.size(); ++i) {
-    DirectoryEntry entry{.is_directory = files.keys[i].ends_with('/')};
-    if (files.sizes.size() == files.keys.size())
-      entry.bytes = ParseNumber<int64_t>(files.sizes[i]).value_or(0);
-    if (files.times.size() == files.keys.size()) entry.modified_ms = ParseTime(files.times[i]);
-    add(files.keys[i], entry);
-  }
-  for (const std::string& key : directories) add(key, {.is_directory = true});
+  if (!key.starts_with(start)) return;
+  page.entries.push_back({.name = WithoutFinalSlash(key.substr(start.size())),
+                          .is_directory = key.ends_with('/'),
+                          .bytes = ParseNumber<int64_t>(size).value_or(0),
+                          .modified_ms = ParseTime(time)});
+}
+
+// Taking such a reply for an empty directory would hide a table.
+void HttpStore::FailAsForeign(const Call& listing, const HttpResponse& response) const {
+  Fail(kDenied, "cannot list {}: {} does not answer as {} would; check its address",
+       listing.location, response.host, http_.service());
+}
+
+Retry HttpStore::Judge(const Call& call, const Properties&, const HttpResponse& response) {
+  const bool passes = !response.ok() && Diagnose(call, response).passes;
+  return passes ? Retry::kIfIdempotent : UsualRetry(response);
 }
 
 HttpResponse HttpStore::Send(const Call& call, std::initializer_list<int> tolerated) {
@@ -100,7 +103,9 @@ void HttpStore::FailWith(const Call& call, const HttpResponse& response) const {
   if (response.status == 404 && call.method == "GET" && !call.on_bucket)
     Fail(kNoSuchFile, "{}: there is no such file", doing);
   if (response.status == 507) Fail(kind(kNoSpace), "{}: {} is full", doing, where);
-  if (response.IsTransient() || response.ok() || response.status == 409)
+  if (fault.upload_is_gone)
+    Fail(kUnavailable, "{}: {} has ended the upload ({})", doing, where, code);
+  if (response.IsTransient() || response.ok() || fault.passes)
     Fail(kUnavailable, "{}: {} keeps failing ({})", doing, where, code);
   std::string remedy = fault.remedy;
   if (remedy.empty() && response.status == 403) {
@@ -108,6 +113,7 @@ void HttpStore::FailWith(const Call& call, const HttpResponse& response) const {
                  ? "the catalog, or the credentials for the store, may be read-only"
                  : "check what the credentials may do";
   }
+  if (remedy.empty() && response.status == 409) remedy = "the state of the file forbids it";
   Fail(kind(kDenied), "{}: {} refused ({}); {}", doing, where, code,
        remedy.empty() ? "check its address" : remedy);
 }

@@ -48,6 +48,9 @@ class HttpStore : public ObjectStore {
     std::string remedy;  // Empty if only the code is known.
     bool bucket_is_missing = false;
     bool credentials_are_bad = false;
+    bool upload_is_gone = false;
+    // Whether the request may succeed if it is sent again, although its status does not say so.
+    bool passes = false;
   };
 
   // The address that the settings give in place of the cloud's own, if any.
@@ -56,24 +59,17 @@ class HttpStore : public ObjectStore {
   virtual HttpRequest Prepare(const Call& call, const Properties& settings,
                               const Properties& vended) = 0;
   virtual Fault Diagnose(const Call& call, const HttpResponse& response) const = 0;
-  virtual Retry Judge(const Call&, const Properties& /*settings*/, const HttpResponse& response) {
-    return UsualRetry(response);
-  }
+  virtual Retry Judge(const Call& call, const Properties& settings, const HttpResponse& response);
   virtual Call CallToGet(const std::string& location) const { return {.location = location}; }
   virtual Call CallToPut(const std::string& location, std::string_view bytes,
                          bool if_absent) const = 0;
 
   // A location's path, without the first slash.
   static std::string KeyOf(std::string_view location);
-  // What a listing says of its files, as lists of equal length. Times are in ISO 8601 or as HTTP's.
-  struct Listed {
-    Strings keys;
-    Strings sizes;
-    Strings times;
-  };
-  // Adds what a listing of `directory` gave, under its last names.
-  static void AddEntries(const Listed& files, const Strings& directories,
-                         std::string_view directory, Page& page);
+  // Adds what a listing of `directory` gave. The time is in ISO 8601 or as HTTP's.
+  static void AddEntry(Page& page, std::string_view directory, const std::string& key,
+                       std::string_view size = "", const std::string& time = "");
+  [[noreturn]] void FailAsForeign(const Call& listing, const HttpResponse& response) const;
 
   const StorageSettings settings_;
 

@@ -23,6 +23,17 @@ std::string Canonical(std::string_view location) {
   return std::filesystem::weakly_canonical(Absolute(PathPart(location)), ignored);
 }
 
+// With slashes for backslashes, and without the dots that end a name.
+std::string AsAzureKeeps(std::string_view directory) {
+  std::string kept;
+  for (const char c : directory) {
+    const bool ends_name = c == '/' || c == '\\';
+    if (ends_name) kept.erase(kept.find_last_not_of('.') + 1);
+    kept += ends_name ? '/' : c;
+  }
+  return kept;
+}
+
 }  // namespace
 
 std::string SchemeOf(std::string_view location) {
@@ -67,13 +78,15 @@ std::string Child(std::string_view directory, std::string_view name) {
 }
 
 std::string PathSegment(std::string_view name) {
-  if (name == "." || name == "..") return name == "." ? "%2E" : "%2E%2E";
   // Other engines take "?" and "#" as the end of a URI's path, and access policies "*" and "$" as
   // patterns.
   const bool safe = std::ranges::none_of(name, [](unsigned char c) {
     return c < ' ' || c == '/' || c == '\\' || c == '?' || c == '#' || c == '*' || c == '$';
   });
-  return safe ? std::string(name) : PercentEncode(name);
+  const std::string segment = safe ? std::string(name) : PercentEncode(name);
+  // Azure drops a final dot, and "." and ".." are no names.
+  if (name == "..") return "%2E%2E";
+  return segment.ends_with('.') ? segment.substr(0, segment.size() - 1) + "%2E" : segment;
 }
 
 std::string Parent(std::string_view location) {
@@ -119,11 +132,13 @@ std::optional<std::string> PlaceOf(std::string_view location) {
     }
     return Child(place.native(), "");
   }
-  const std::string slashed = Child(path, "");
+  const std::string slashed =
+      StoreOf(location) == "abfs" ? AsAzureKeeps(Child(path, "")) : Child(path, "");
   for (const char* odd : {"//", "/./", "/../"}) {
     if (slashed.find(odd) != std::string::npos) return std::nullopt;
   }
-  if (authority.empty() || StoreOf(location).empty()) return std::nullopt;
+  if ((authority.empty() && SchemeOf(location) != "hdfs") || StoreOf(location).empty())
+    return std::nullopt;
   return Format("{}://{}{}", StoreOf(location), authority, slashed);
 }
 

@@ -33,13 +33,16 @@ std::string RegionIn(const Properties& settings) {
 // The region that a refusal says the bucket is in.
 std::string RightRegion(const HttpResponse& response) {
   if (response.status != 301 && response.status != 307 && response.status != 400) return "";
-  const std::string named = XmlText(response.body, "/Error/Region");
-  const std::string code = XmlText(response.body, "/Error/Code");
+  const Xml reply(response.body);
+  const std::string code = reply.Text("/Error/Code");
   if (response.status == 400 && code != "AuthorizationHeaderMalformed" &&
       code != "IllegalLocationConstraintException" && code != "InvalidRegion")
     return "";
-  return GetText(response.headers, "x-amz-bucket-region", named);
+  return GetText(response.headers, "x-amz-bucket-region", reply.Text("/Error/Region"));
 }
+
+// S3 sends the status 200 before it knows how a listing or the end of an upload will go.
+bool IsFailure(const Xml& reply) { return reply.empty() || !reply.Text("/Error/Code").empty(); }
 
 Properties EncryptionHeaders(const Properties& settings) {
   const std::string type = Lower(GetText(settings, "s3.sse.type", "none"));
@@ -62,7 +65,7 @@ class S3Upload : public Upload {
                                .query = {{"uploads", ""}},
                                .headers = {{"x-amz-checksum-algorithm", "CRC32"}}};
     const HttpResponse response = store_.Send(call);
-    id_ = XmlText(response.body, "//UploadId");
+    id_ = Xml(response.body).Text("//UploadId");
     if (id_.empty()) store_.FailWith(call, response);
   }
 
@@ -90,8 +93,8 @@ class S3Upload : public Upload {
     const HttpStore::Call call{
         .method = "POST", .location = location_, .query = {{"uploadId", id_}}, .body = body};
     const HttpResponse response = store_.Send(call, {404});
-    // A failure can come with status 200. And the upload has gone if our first request ended it.
-    if (!XmlText(response.body, "/CompleteMultipartUploadResult/ETag").empty()) return;
+    if (!Xml(response.body).Text("/CompleteMultipartUploadResult/ETag").empty()) return;
+    // The upload has gone if our first request ended it.
     if (!response.repeated || store_.SizeOf(location_) != bytes) store_.FailWith(call, response);
   }
 
@@ -123,22 +126,17 @@ class S3Store : public HttpStore {
               .on_bucket = true};
     if (!token.empty()) call.query["continuation-token"] = token;
     const HttpResponse response = Send(call);
-    const std::string truncated = XmlText(response.body, "/ListBucketResult/IsTruncated");
-    Page page;
-    if (truncated == "true") page.next_token = XmlText(response.body, "//NextContinuationToken");
-    // Taking any other reply for an empty directory would hide a table.
-    if (truncated != "false" && page.next_token.empty())
-      Fail(kDenied, "cannot list {}: {} does not answer as S3 does; check its address", directory,
-           response.host);
-    const bool encoded = XmlText(response.body, "//EncodingType") == "url";
-    const auto texts = [&](const char* path) { return XmlTexts(response.body, path); };
-    const auto keys = [&](const char* path) {
-      Strings found = texts(path);
-      for (std::string& key : found) key = encoded ? PercentDecode(key) : key;
-      return found;
-    };
-    AddEntries({keys("//Contents/Key"), texts("//Contents/Size"), texts("//Contents/LastModified")},
-               keys("//CommonPrefixes/Prefix"), directory, page);
+    const Xml reply(response.body);
+    if (IsFailure(reply)) FailWith(call, response);
+    const std::string truncated = reply.Text("/ListBucketResult/IsTruncated");
+    Page page{.next_token = truncated == "true" ? reply.Text("//NextContinuationToken") : ""};
+    if (truncated != "false" && page.next_token.empty()) FailAsForeign(call, response);
+    const bool encoded = reply.Text("//EncodingType") == "url";
+    for (const Xml& entry : reply.All("/*/Contents | /*/CommonPrefixes")) {
+      const std::string key = entry.Text("Key | Prefix");
+      AddEntry(page, directory, encoded ? PercentDecode(key) : key, entry.Text("Size"),
+               entry.Text("LastModified"));
+    }
     return page;
   }
 
@@ -183,24 +181,28 @@ class S3Store : public HttpStore {
   }
 
   Retry Judge(const Call& call, const Properties& settings, const HttpResponse& response) override {
-    if (response.ok() && call.method != "POST") return Retry::kNever;
-    const std::string code = XmlText(response.body, "/Error/Code");
-    if (code == "ConditionalRequestConflict" || code == "SlowDown" || code == "RequestTimeout" ||
-        (response.ok() && !code.empty()))
+    if (response.ok() && (call.method == "POST" || call.on_bucket) && IsFailure(Xml(response.body)))
       return Retry::kIfIdempotent;
     const std::string region = RightRegion(response);
-    if (region.empty() || !RegionIn(settings).empty()) return UsualRetry(response);
+    if (region.empty() || !RegionIn(settings).empty())
+      return HttpStore::Judge(call, settings, response);
     const std::scoped_lock lock(mutex_);
     regions_[std::string(AuthorityOf(call.location))] = region;
     return Retry::kAtOnce;
   }
 
   Fault Diagnose(const Call&, const HttpResponse& response) const override {
-    Fault fault{.code = XmlText(response.body, "/Error/Code")};
+    Fault fault{.code = Xml(response.body).Text("/Error/Code")};
     const std::string& code = fault.code;
-    fault.bucket_is_missing = code == "NoSuchBucket" || code == "InvalidBucketName";
-    fault.credentials_are_bad = code == "ExpiredToken" || code == "InvalidToken" ||
-                                code == "InvalidTokenId" || code == "TokenRefreshRequired";
+    const auto is = [&](std::initializer_list<std::string_view> codes) {
+      return std::ranges::count(codes, code) > 0;
+    };
+    fault.bucket_is_missing = is({"NoSuchBucket", "InvalidBucketName"});
+    fault.credentials_are_bad =
+        is({"ExpiredToken", "InvalidToken", "InvalidTokenId", "TokenRefreshRequired"});
+    fault.upload_is_gone = is({"NoSuchUpload"});
+    fault.passes = is({"ConditionalRequestConflict", "OperationAborted", "SlowDown",
+                       "RequestTimeout", "BadDigest", "IncompleteBody"});
     if (fault.credentials_are_bad) fault.remedy = "the session token is wrong or has expired";
     if (code == "InvalidAccessKeyId") fault.remedy = "the access key id is wrong or has expired";
     if (code == "SignatureDoesNotMatch") fault.remedy = "the secret access key is wrong";

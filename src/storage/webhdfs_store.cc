@@ -132,20 +132,20 @@ class WebHdfsStore : public ObjectStore {
     return {"PUT", "RENAME", draft, std::move(parameters)};
   }
 
-  // An hdfs:// location names the name node's RPC port, or its name service.
+  // An hdfs:// location names the name node's RPC port, its name service, or nothing.
   std::string OriginOf(const std::string& location) const {
     const std::string scheme = SchemeOf(location);
-    const std::string host = Url::Parse(location).host;
-    if (scheme == "hdfs") {
-      return WithoutFinalSlash(GetText(properties_, "hdfs.webhdfs-uri",
-                                       Format("http://{}:9870", host.substr(0, host.rfind(':')))));
-    }
+    const std::string given = GetText(properties_, "hdfs.webhdfs-uri");
+    if (scheme == "hdfs" && !given.empty()) return WithoutFinalSlash(given);
+    const std::string_view host =
+        AuthorityOf(location).substr(AuthorityOf(location).rfind('@') + 1);
+    if (host.empty()) Fail(kDenied, "{} names no host; set hdfs.webhdfs-uri", location);
+    const size_t port = host.find(':', host.rfind(']') + 1);
     const bool secure = scheme == "swebhdfs";
-    const bool has_port = host.find(':', host.rfind(']') + 1) != std::string::npos;
-    return Format("{}://{}{}", secure ? "https" : "http", host,
-                  has_port ? ""
-                  : secure ? ":9871"
-                           : ":9870");
+    const std::string origin = Format("{}://{}", secure ? "https" : "http", host.substr(0, port));
+    if (scheme != "hdfs" && port != std::string::npos)
+      return Format("{}{}", origin, host.substr(port));
+    return origin + (secure ? ":9871" : ":9870");
   }
 
   std::string UrlOf(const Operation& operation) const {

@@ -100,6 +100,8 @@ def glue_on_s3(glue, minio):
     with HttpProxy(glue.port) as proxy:
         properties = direct | {"glue.endpoint": proxy.url}
         yield Lake("glue://", properties, peer, proxy=proxy, commit=is_commit)
+    for request in proxy.requests:
+        glue.check(request)
 
 
 def served_lake(server):

@@ -8,8 +8,8 @@ import pytest
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
-from services.http_proxy import answer, everything
-from support.appends import append
+from services.http_proxy import answer, drop_reply, everything
+from support.appends import append, attempt
 
 TABLE_INPUT = ["Name", "StorageDescriptor", "TableType", "Parameters"]
 
@@ -58,6 +58,7 @@ def test_a_commit_refreshes_the_columns_and_keeps_the_rest(calve, lake):
     append(calve, [{"id": 1}], table=lake.table)
     first = entry(lake)
     edited = {key: first[key] for key in TABLE_INPUT} | {"Description": "ours", "Owner": "ops"}
+    edited["StorageDescriptor"]["Columns"][0]["Comment"] = "the key"
     edited["Parameters"]["classification"] = "secret"
     lake.peer.glue.update_table(DatabaseName=lake.namespace, TableInput=edited)
 
@@ -65,12 +66,47 @@ def test_a_commit_refreshes_the_columns_and_keeps_the_rest(calve, lake):
     second = entry(lake)
     assert current_columns(lake) == {"id": "bigint", "note": "string"}
     assert (second["Description"], second["Owner"]) == ("ours", "ops")
+    assert second["StorageDescriptor"]["Columns"][0]["Comment"] == "the key"
     parameters = second["Parameters"]
     assert parameters["classification"] == "secret"
     assert parameters["previous_metadata_location"] == first["Parameters"]["metadata_location"]
 
     calve.export("SELECT 1.5::DOUBLE AS x", table=lake.table, ifDirExists="overwrite")
     assert current_columns(lake) == {"x": "double"}
+
+
+def test_names_and_comments_are_cut_to_what_glue_takes(lake):
+    doc = {"doc": "one\r\ntwo " + "é" * 300}
+    fields = [pa.field("é" * 200, pa.int64(), metadata=doc), ("a\nb", pa.struct({"c\n": "int32"}))]
+    lake.catalog.create_namespace(lake.namespace)
+    lake.catalog.create_table(lake.table, pa.schema(fields))
+    assert current_columns(lake) == {"é" * 127: "bigint", "a b": "struct<c :int>"}
+    assert entry(lake)["StorageDescriptor"]["Columns"][0]["Comment"] == "one  two " + "é" * 123
+    assert lake.peer_table().schema().column_names[0] == "é" * 200
+
+
+def test_changing_a_databases_properties_keeps_the_rest(lake):
+    rest = {"Description": "ours", "LocationUri": "s3://a/b", "CreateTableDefaultPermissions": []}
+    lake.peer.glue.create_database(DatabaseInput={"Name": lake.namespace, **rest})
+    lake.catalog.update_namespace_properties(lake.namespace, updates={"team": "a"})
+    [update] = lake.proxy.seen(calls("UpdateDatabase"))
+    changed = {"Name": lake.namespace, "Parameters": {"team": "a"}}
+    assert json.loads(update.body)["DatabaseInput"] == rest | changed
+
+
+def test_a_conflict_of_a_repeated_request_leaves_the_outcome_open(calve, lake):
+    def go_down(request, forward):
+        lake.proxy.is_down = True
+        return forward(request)
+
+    append(calve, [{"id": 0}], table=lake.table)
+    # libcurl sends a request again if a connection that it has kept gives no reply.
+    lake.proxy.on(calls("UpdateTable"), drop_reply, times=1)
+    lake.proxy.on(lambda _: len(lake.proxy.seen(calls("UpdateTable"))) == 2, go_down)
+    _, reply = attempt(calve, [{"id": 1}], "--set", "max-retries=0", table=lake.table)
+    assert b"ConcurrentModification" in lake.proxy.seen(calls("UpdateTable"))[1].reply.body
+    assert reply["error"]["kind"] == "commit_unknown"
+    assert lake.peer_ids() == [0, 1]
 
 
 def test_a_stale_version_id_makes_the_commit_start_again(calve, lake):
@@ -115,10 +151,23 @@ def test_listings_are_followed_from_page_to_page(calve, lake):
     assert sorted(lake.catalog.list_namespaces()) == sorted(lake.peer.list_namespaces())
 
 
-def test_throttling_is_retried(calve, lake):
+def test_a_server_that_is_not_glue_hides_no_table(calve, lake):
+    lake.proxy.on(everything, answer(200, b"<html>Welcome</html>"))
+    calve.refuses("ls", saying=["address"])
+
+
+@pytest.mark.parametrize("kind", ["OperationTimeout", "FederationSourceRetryable"])
+def test_a_read_that_fails_in_passing_is_retried(calve, lake, kind):
+    append(calve, [{"id": 0}], table=lake.table)
+    lake.proxy.on(calls("GetTable"), error(f"{kind}Exception"), times=1)
+    assert calve.ids(table=lake.table) == [0]
+
+
+@pytest.mark.parametrize("kind", ["Throttling", "ResourceNotReady"])
+def test_what_is_turned_away_is_retried(calve, lake, kind):
     append(calve, [{"id": 0}], table=lake.table)
     for name in ("GetTable", "UpdateTable"):
-        lake.proxy.on(calls(name), error("ThrottlingException"), times=2)
+        lake.proxy.on(calls(name), error(f"{kind}Exception"), times=2)
     append(calve, [{"id": 1}], table=lake.table)
     assert len(lake.proxy.seen(calls("UpdateTable"))) == 3
     assert lake.peer_ids() == [0, 1]

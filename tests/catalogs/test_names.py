@@ -44,6 +44,17 @@ def test_namespace_properties_are_shared(shared_lake):
     assert shared_lake.catalog.load_namespace_properties(theirs)["team"] == "b"
 
 
+def test_namespace_properties_change(shared_lake):
+    catalog, namespace = shared_lake.catalog, shared_lake.namespace
+    catalog.create_namespace(namespace, {"kept": "a", "changed": "b", "removed": "c"})
+    catalog.update_namespace_properties(namespace, {"removed"}, {"changed": "d", "added": "e"})
+    found = shared_lake.peer.load_namespace_properties(namespace)
+    assert [found.get(key) for key in ("kept", "changed", "added")] == ["a", "d", "e"]
+    assert "removed" not in found
+    with pytest.raises(exceptions.NoSuchNamespaceError):
+        catalog.update_namespace_properties(f"{namespace}2", updates={"a": "b"})
+
+
 def test_tables_are_created_loaded_and_listed(calve, lake):
     catalog, namespace = lake.catalog, lake.namespace
     catalog.create_namespace(namespace)

@@ -1,5 +1,7 @@
 """Exports to tables that exist: fail, append, overwrite and write keys."""
 
+import gzip
+
 import pytest
 from support.command import export_statement
 
@@ -140,6 +142,17 @@ def test_the_version_hint_is_only_a_hint(calve, hint):
     calve.export(numbers(2, 3), ifDirExists="append")
     assert calve.ids() == [0, 1, 2]
     assert path.read_text() == "3"
+
+
+@pytest.mark.parametrize("name", ["v1.gz.metadata.json", "v1.metadata.json.gz"])
+def test_a_compressed_version_is_built_on(calve, name):
+    calve.export(numbers(0, 1))
+    plain = calve.metadata_file()
+    plain.with_name(name).write_bytes(gzip.compress(plain.read_bytes()))
+    plain.unlink()
+    calve.export(numbers(1, 2), ifDirExists="append")
+    assert calve.metadata_file().name == "v2.metadata.json"
+    assert calve.ids() == [0, 1]
 
 
 def test_a_changed_partition_field_gets_a_name_of_its_own(calve):

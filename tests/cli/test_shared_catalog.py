@@ -1,5 +1,8 @@
 """PyIceberg and calve take turns on the tables of one SQLite catalog."""
 
+import sqlite3
+from contextlib import closing
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -82,6 +85,17 @@ def test_evolved_tables(calve, shared_catalog):
     expected = {"id": [0, 1], "old": ["k0", None], "detail": [None, None], "kind": [None, "k1"]}
     for rows in (calve.scan(), table.refresh().scan().to_arrow()):
         assert rows.sort_by("id").to_pydict() == expected
+
+
+def test_a_database_from_before_views_has_no_column_for_the_type(calve):
+    calve.options = ["--catalog", "sqlite:///old.db", "--set", f"warehouse={calve.warehouse}"]
+    calve.export(ROWS.format(0, 1))
+    with closing(sqlite3.connect(calve.directory / "old.db")) as database:
+        database.execute("ALTER TABLE iceberg_tables DROP COLUMN iceberg_type")
+    for table in ("db.t", "db.u"):
+        calve.export(ROWS.format(1, 2), table=table, ifDirExists="append")
+    assert [row["table"] for row in calve.rows("ls", "db")] == ["t", "u"]
+    assert calve.ids() == [0, 1]
 
 
 def test_pyiceberg_finds_and_extends_our_table(calve, shared_catalog):

@@ -2,13 +2,19 @@
 
 import pyarrow as pa
 import pytest
+from calve import exceptions
+from calve.catalog import load_catalog
 from hive_metastore.ttypes import (
+    ClientCapability,
+    InvalidOperationException,
     LockComponent,
     LockLevel,
     LockRequest,
     LockType,
+    MetaException,
     UnlockRequest,
 )
+from services.jvm.hive_front import HiveFront
 from services.process import HOST, free_port
 from services.tcp_proxy import Exchange, TcpProxy
 from support.appends import append, attempt
@@ -16,6 +22,8 @@ from support.buckets import as_options
 from support.lakes import ids_of
 
 pytestmark = pytest.mark.jvm
+
+ALTER = "alter_table_with_environment_context"
 
 
 @pytest.fixture
@@ -30,6 +38,13 @@ def peer(calve, metastore, minio):
 def client(metastore):
     with metastore.client() as connection:
         yield connection
+
+
+@pytest.fixture
+def front(calve, peer, metastore):
+    with HiveFront(metastore) as server:
+        calve.options[1] = server.uri
+        yield server
 
 
 @pytest.fixture
@@ -139,6 +154,82 @@ def test_a_commit_updates_the_entry_and_keeps_what_others_put_there(calve, peer,
     assert after.parameters["previous_metadata_location"] == before.parameters["metadata_location"]
     columns = {column.name: column.type for column in after.sd.cols}
     assert columns == {"id": "bigint", "tags": "array<string>", "at": "struct<x:double>"}
+
+
+def test_copies_of_the_tables_properties_follow_them(calve, peer, client):
+    append(calve, [{"id": 0}])
+    table = load_catalog("hive", **peer.properties).load_table("db.t")
+    table.transaction().set_properties(team="a", tier="1").commit_transaction()
+    entry = client.get_table("db", "t")
+    entry.parameters |= {"team": "a", "tier": "1", "external.table.purge": "TRUE"}
+    client.alter_table("db", "t", entry)
+    with table.transaction() as change:
+        change.set_properties({"team": "b", "gc.enabled": "false"}).remove_properties("tier")
+    parameters = client.get_table("db", "t").parameters
+    assert (parameters["team"], parameters["external.table.purge"]) == ("b", "false")
+    assert "tier" not in parameters
+
+
+def test_a_location_that_the_metastore_does_not_change_is_reported(peer):
+    catalog = load_catalog("hive", **peer.properties)
+    catalog.create_namespace("db")
+    with pytest.raises(exceptions.UnsupportedError, match="kept its location"):
+        catalog.update_namespace_properties("db", updates={"location": "s3://other/db"})
+
+
+def test_a_lock_that_has_timed_out_is_taken_again(calve, peer, client, front):
+    def time_out(heartbeat, request):
+        del front.changes["heartbeat"]
+        client.unlock(UnlockRequest(request.lockid))
+        heartbeat(request)
+
+    append(calve, [{"id": 0}])
+    front.changes["heartbeat"], front.calls = time_out, []
+    append(calve, [{"id": 1}])
+    steps = [call for call in front.calls if call in ("lock", "heartbeat", ALTER)]
+    assert steps == ["lock", "heartbeat", "lock", "heartbeat", ALTER]
+    assert ids_of(peer.load_table("db.t")) == [0, 1]
+
+
+def test_a_call_that_the_metastore_repeats_by_itself_counts_once(calve, peer, front):
+    def twice(call, *arguments):
+        call(*arguments)
+        call(*arguments)
+
+    front.changes = {"create_table": twice, ALTER: twice}
+    for n in range(2):
+        assert append(calve, [{"id": n}])["rowsWritten"] == 1
+    assert ids_of(peer.load_table("db.t")) == [0, 1]
+
+
+def test_what_hive_3_and_4_demand(calve, front):
+    def meet_an_insert_only_table(call, request):
+        known, request.capabilities = request.capabilities, None
+        if not known or ClientCapability.INSERT_ONLY_TABLES not in known.values:
+            raise MetaException("Your client does not appear to support insert-only tables.")
+        return call(request)
+
+    front.unknown_calls = {"get_table", "get_table_objects_by_name"}
+    front.changes = {f"{name}_req": meet_an_insert_only_table for name in front.unknown_calls}
+    for n in range(2):
+        append(calve, [{"id": n}])
+    assert [row["table"] for row in calve.rows("ls", "db")] == ["t"]
+
+
+def test_a_metastore_that_is_too_old_is_not_worth_retrying(calve, front):
+    front.unknown_calls = {"get_table_req"}
+    calve.refuses("scan", "db.t", saying=["get_table_req", "too old"])
+
+
+def test_the_setting_that_forbids_new_columns_is_named(calve, front):
+    def refuse(*_):
+        raise InvalidOperationException("The following columns have types incompatible with ...")
+
+    append(calve, [{"id": 0}])
+    front.changes[ALTER] = refuse
+    done, reply = attempt(calve, [{"id": 1}])
+    assert done.returncode == 1
+    assert "disallow.incompatible.col.type.changes" in reply["error"]["message"]
 
 
 def test_a_plain_hive_table_is_left_alone(calve, peer, client):

@@ -5,6 +5,7 @@ from services.http_proxy import HttpProxy, Reply, everything
 from services.process import HOST, free_port
 from support.appends import append
 from support.buckets import as_options
+from support.changes import EVERYTHING_FLAGS
 from support.command import export_statement
 from support.lakes import ids_of, newest_version
 from support.samples import PRIMITIVES, query_of
@@ -60,6 +61,20 @@ def test_a_busy_name_node_is_asked_again(calve, proxy, root):
     append(calve, [{"id": 1}])
     assert calve.ids() == [1]
     assert len(proxy.seen(lambda request: request.reply.status == 503)) == 4
+
+
+def test_a_location_without_a_host_is_served_by_the_given_name_node(calve, hdfs):
+    location = hdfs.new_location()
+    calve.options = ["--catalog", location.replace(hdfs.root, "hdfs://")]
+    calve.refuses("scan", "db.t", saying=["hdfs.webhdfs-uri"])
+    calve.options += as_options(
+        hdfs.properties | {"hdfs.webhdfs-uri": f"http://{HOST}:{hdfs.port}"}
+    )
+    for n in range(2):
+        calve.export(f"SELECT {n} AS id", ifDirExists="overwrite")
+    assert calve.attempt("maintain", "db.t", *EVERYTHING_FLAGS).returncode == 0
+    assert calve.ids() == [1]
+    assert len(hdfs.files(f"{location}/db/t/data")) == 1
 
 
 def test_a_user_without_permission_is_named(calve, root):

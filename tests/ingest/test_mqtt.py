@@ -54,6 +54,29 @@ def test_the_session_outlives_the_service_and_the_broker(ingest, broker, version
         broker.start().publish(numbered(500))
         ingest.drain(received=500)
     assert ingest.ids() == list(range(501))
+    assert "has not kept the session" not in ingest.log()
+
+
+def test_a_session_that_the_broker_has_lost_is_reported_and_begun_anew(ingest, broker):
+    subscribe(ingest, broker.url)
+    ingest.stop()
+    broker.stop()
+    (broker.directory / "mosquitto.db").unlink()
+    broker.start()
+    subscribe(ingest, broker.url)
+    assert "has not kept the session" in ingest.log()
+    broker.publish(numbered(1))
+    ingest.drain(received=1)
+
+
+def test_a_token_goes_as_a_password_without_a_user_name(ingest):
+    with socket.create_server((HOST, 0)) as server:
+        url = f"mqtt://{HOST}:{server.getsockname()[1]}"
+        ingest.start(mqtt={"url": url, "topic": "#", "password": "token"})
+        with server.accept()[0] as client:
+            hello = client.recv(1000)
+    assert b"MQTT\5\x40" in hello
+    assert hello.endswith(b"\0\5token")
 
 
 def test_a_batch_of_messages_closes_at_its_size(ingest, broker, calve):

@@ -14,7 +14,7 @@ VIEWS = "namespaces/{namespace}/views"
 ABILITIES = {
     "filesystem": set(),
     "sql": {RENAME, PROPERTIES, TRANSACTIONS, VIEWS},
-    "glue": {RENAME},
+    "glue": {RENAME, PROPERTIES},
     "rest": {RENAME, PROPERTIES},
 }
 

@@ -1,5 +1,7 @@
 """AWS Glue, as moto plays it. It checks no signature."""
 
+import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -8,6 +10,7 @@ from typing import Any
 
 import boto3
 
+from .http_proxy import Request
 from .process import HOST, PREFIX, accepts_connections, free_port, running
 
 
@@ -35,6 +38,33 @@ class Glue:
             aws_access_key_id=self.access_key,
             aws_secret_access_key=self.secret_key,
         )
+
+    def check(self, request: Request) -> None:
+        """Holds a request to AWS's own model of the API, whose limits moto ignores."""
+        action = request.headers["X-Amz-Target"].removeprefix("AWSGlue.")
+        model = self.client.meta.service_model.operation_model(action)
+        _check(json.loads(request.body), model.input_shape)
+
+
+def _check(value: Any, shape: Any) -> None:
+    if shape.type_name == "structure":
+        assert set(shape.required_members) <= set(value) <= set(shape.members)
+        for name, member in value.items():
+            _check(member, shape.members[name])
+    elif shape.type_name == "map":
+        for key, member in value.items():
+            _check(key, shape.key)
+            _check(member, shape.value)
+    elif shape.type_name == "list":
+        for member in value:
+            _check(member, shape.member)
+    elif shape.type_name == "string":
+        limits = shape.metadata
+        assert limits.get("min", 0) <= len(value.encode()) <= limits.get("max", 1 << 30), shape
+        pattern = limits.get("pattern", "(?s).*").replace(
+            r"\uD800\uDC00-\uDBFF\uDFFF", r"\U00010000-\U0010FFFF"
+        )
+        assert re.fullmatch(pattern, value), shape
 
 
 @contextmanager

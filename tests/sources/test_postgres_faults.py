@@ -46,6 +46,19 @@ def test_a_wrong_query(calve, database):
     refuses_export(calve, "SELECT * FROM nowhere", saying=['"nowhere" does not exist'])
 
 
+@pytest.mark.parametrize("way", ["odbc"])
+@pytest.mark.parametrize(
+    ("second", "words"), [("SELECT 2 AS id", "several sets of rows"), ("SELECT 1 / 0", "by zero")]
+)
+def test_what_follows_the_first_set_of_rows_is_not_overlooked(calve, database, second, words):
+    calve.options[1] += ";FetchRefcursors=1"
+    database.execute(
+        f"""CREATE PROCEDURE report(INOUT a refcursor, INOUT b refcursor) LANGUAGE plpgsql AS
+            $$ BEGIN OPEN a FOR SELECT 1 AS id; OPEN b FOR {second}; END $$"""
+    )
+    calve.refuses("sql", "BEGIN; CALL report(NULL, NULL)", saying=[words])
+
+
 def test_the_server_ends_the_session(calve, database):
     def terminate(_):
         database.execute(f"SELECT pg_terminate_backend(pid) FROM ({SLEEPERS}) s")

@@ -1,0 +1,25 @@
+#include <gtest/gtest.h>
+
+#include "net/aws.h"
+#include "net/azure.h"
+
+namespace calve {
+namespace {
+
+TEST(Endpoint, OfAwsIsInTheDomainOfItsRegion) {
+  EXPECT_EQ(AwsEndpoint("s3", "us-gov-west-1"), "https://s3.us-gov-west-1.amazonaws.com");
+  EXPECT_EQ(AwsEndpoint("glue", "cn-north-1"), "https://glue.cn-north-1.amazonaws.com.cn");
+  EXPECT_EQ(AwsEndpoint("sts", "eusc-de-east-1"), "https://sts.eusc-de-east-1.amazonaws.eu");
+}
+
+TEST(Endpoint, OfAzureFollowsTheLocationOrTheConnectionString) {
+  EXPECT_EQ(AzureAccount::Of("lake@firm.dfs.core.chinacloudapi.cn", {}).endpoint,
+            "https://firm.blob.core.chinacloudapi.cn");
+  const Properties settings = {
+      {"adls.connection-string",
+       "DefaultEndpointsProtocol=http;AccountName=firm;EndpointSuffix=stack.test"}};
+  EXPECT_EQ(AzureAccount::Of("lake", settings).endpoint, "http://firm.blob.stack.test");
+}
+
+}  // namespace
+}  // namespace calve
