@@ -10,6 +10,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# Or the conda package would have to name each library that the AWS SDK uses.
+add_link_options(LINKER:--as-needed)
 
 find_package(Arrow REQUIRED)
 find_package(Parquet REQUIRED)

@@ -2,8 +2,11 @@ ENV := $(CURDIR)/build/env
 PYTHON := $(ENV)/bin/python
 SERVICES := $(CURDIR)/build/services
 ENGINES := $(CURDIR)/build/engines
+TOOLS := $(CURDIR)/build/packaging
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
-CPP_FILES = $(shell find include src python tests -name '*.h' -o -name '*.cc')
+CPP_FILES = $(shell find examples include src python tests -name '*.h' -o -name '*.cc')
+# The version of Python that the wheel is for.
+WHEEL_PYTHON ?= 3.13
 
 export PATH := $(ENV)/bin:$(PATH)
 # Lets every checkout share one compiler cache.
@@ -12,26 +15,35 @@ export CCACHE_NOHASHDIR := 1
 export CCACHE_COMPILERCHECK := content
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
-.PHONY: build services demo test test-engines lint format bench clean
+# Makes the conda environment $1 anew, by the command $2.
+define create
+$(if $(CONDA),,$(error calve needs micromamba, mamba or conda on PATH))
+rm -rf $1
+$(CONDA) $2 --quiet --yes --prefix $1
+endef
+
+.PHONY: build services demo test test-engines test-packages lint format bench package wheel conda clean
+.DELETE_ON_ERROR:
 
 build: build/env/.ready
 	@test -f build/release/build.ninja || cmake --preset release --log-level=WARNING
 	@cmake --build build/release
 	@cmake --install build/release > /dev/null
 
-build/env/.ready: environment.yml requirements-dev.txt
-	$(if $(CONDA),,$(error calve needs micromamba, mamba or conda on PATH))
-	rm -rf $(ENV) build/release
-	$(CONDA) env create --quiet --yes --prefix $(ENV) --file environment.yml
+# Enough to compile, without the packages of the tests.
+build/env/conda-meta/history: environment.yml
+	$(call create,$(ENV),env create --file $<)
+	rm -rf build/release build/wheel*
+	touch $@
+
+build/env/.ready: build/env/conda-meta/history requirements-dev.txt
 	$(PYTHON) -m pip install --quiet --root-user-action=ignore -r requirements-dev.txt
 	touch $@
 
 services: build/services/.ready
 
 build/services/.ready: tests/services/environment.yml
-	$(if $(CONDA),,$(error calve needs micromamba, mamba or conda on PATH))
-	rm -rf $(SERVICES)
-	$(CONDA) env create --quiet --yes --prefix $(SERVICES) --file $<
+	$(call create,$(SERVICES),env create --file $<)
 	PATH="$(SERVICES)/bin:$$PATH" npm install --global --prefix $(SERVICES) --ignore-scripts \
 		--silent --no-audit --no-fund azurite@3.35.0
 	CGO_ENABLED=0 GOBIN=$(SERVICES)/bin $(SERVICES)/bin/go install \
@@ -39,9 +51,7 @@ build/services/.ready: tests/services/environment.yml
 	touch $@
 
 build/engines/.ready: tests/services/jvm/environment.yml
-	$(if $(CONDA),,$(error calve needs micromamba, mamba or conda on PATH))
-	rm -rf $(ENGINES)
-	$(CONDA) env create --quiet --yes --prefix $(ENGINES) --file $<
+	$(call create,$(ENGINES),env create --file $<)
 	touch $@
 
 # conda-forge's JDK would ignore the certificate authorities that the system trusts.
@@ -62,6 +72,9 @@ test: build services
 test-engines: build services build/engines/jars/.ready
 	tools/on-loopback $(PYTHON) -m pytest -m jvm
 
+test-packages: package
+	CALVE_CONDA=$(CONDA) $(PYTHON) -m pytest tests/packages
+
 lint: build
 	clang-format --dry-run --Werror $(CPP_FILES)
 	ruff format --check --quiet
@@ -77,6 +90,24 @@ format: build/env/.ready
 
 bench: build services build/engines/jars/.ready
 	tools/on-loopback $(PYTHON) -m bench $(BENCH)
+
+package: wheel conda
+
+build/packaging/.ready: packaging/environment.yml
+	$(call create,$(TOOLS),env create --file $<)
+	touch $@
+
+# The headers of another Python than the one in environment.yml.
+build/python%/.ready:
+	$(call create,$(CURDIR)/$(@D),create --override-channels --channel conda-forge python=$*)
+	touch $@
+
+wheel: build/env/conda-meta/history build/packaging/.ready
+	@test -x $(ENV)/bin/python$(WHEEL_PYTHON) || $(MAKE) build/python$(WHEEL_PYTHON)/.ready
+	PATH="$(TOOLS)/bin:$$PATH" python packaging/make_wheel.py $(WHEEL_PYTHON)
+
+conda: build build/packaging/.ready
+	PATH="$(TOOLS)/bin:$$PATH" python packaging/make_conda.py
 
 clean:
 	rm -rf build

@@ -1,5 +1,8 @@
 #include "net/http.h"
 
+#include <curl/curl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
@@ -34,6 +37,18 @@ int64_t RetryAfterMs(const HttpResponse& response) {
   return std::min(int64_t{seconds} * 1000, kLongestRetryAfterMs);
 }
 
+// Empty for libcurl's own file, which a system other than the one that built it may lack.
+std::string UsualAuthorities() {
+  if (std::string given = GetVariable("SSL_CERT_FILE"); !given.empty()) return given;
+  static const char* const kOwn = curl_version_info(CURLVERSION_NOW)->cainfo;
+  if (kOwn == nullptr || access(kOwn, R_OK) == 0) return "";
+  for (const char* file : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (access(file, R_OK) == 0) return file;
+  }
+  return "";
+}
+
 }  // namespace
 
 bool HttpResponse::IsTransient() const {
@@ -61,7 +76,7 @@ NetworkOptions::NetworkOptions(const Properties& properties, std::string_view pr
   connect_timeout_ms = std::min(milliseconds("connect-timeout", "10"), silence_timeout_ms);
   retries = GetInteger(properties, key_of("max-retries"), 8);
   proxy = GetText(properties, key_of("proxy-uri"));
-  ca_bundle = GetText(properties, "ssl.cabundle", GetVariable("SSL_CERT_FILE"));
+  ca_bundle = GetText(properties, "ssl.cabundle", UsualAuthorities());
   client_certificate = GetText(properties, "ssl.client.cert");
   client_key = GetText(properties, "ssl.client.key");
 }

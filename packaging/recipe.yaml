@@ -1,0 +1,54 @@
+# make_conda.py holds each host package to the version that calve was compiled against.
+package:
+  name: calve
+  version: ${{ calve_version }}
+
+build:
+  script: |
+    built=$RECIPE_DIR/../build
+    "$built/env/bin/cmake" --install "$built/release" --prefix "$PREFIX" --strip
+    cp "$RECIPE_DIR/../LICENSE" .
+    cd "$PREFIX/share"
+    mkdir -p bash-completion/completions zsh/site-functions fish/vendor_completions.d
+    "$built/env/bin/calve" completion bash > bash-completion/completions/calve
+    "$built/env/bin/calve" completion zsh > zsh/site-functions/_calve
+    "$built/env/bin/calve" completion fish > fish/vendor_completions.d/calve.fish
+  dynamic_linking:
+    overlinking_behavior: error
+    missing_dso_allowlist: [libc.so.*, libm.so.*, ld-linux*]
+
+requirements:
+  host:
+    - python
+    - aws-sdk-cpp
+    - azure-core-cpp
+    - azure-identity-cpp
+    - croaring
+    - libadbc-driver-manager
+    - libarrow
+    - libcurl
+    - libdeflate
+    - libgcc
+    - libparquet
+    - libpq
+    - libsqlite
+    - libstdcxx
+    - libutf8proc
+    - openssl
+    - pugixml
+    - simdjson
+    - unixodbc
+    - yaml-cpp
+    - zstd
+  run:
+    - __glibc >=2.34
+    - libduckdb >=1.5,<2
+    - libgcc >=14
+    - libstdcxx >=14
+    - pyarrow
+    - python
+
+about:
+  summary: Apache Iceberg tables with no JVM and no cluster
+  license: Apache-2.0
+  license_file: LICENSE
