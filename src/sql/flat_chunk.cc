@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "data/column.h"
+#include "data/short_copy.h"
 
 namespace calve::duck {
 namespace {
@@ -53,7 +54,7 @@ void CopyTexts(const Text* texts, const uint8_t* validity, int64_t rows,
     if (length <= Text::kMostInline) {
       std::memcpy(out + offsets[i], BytesOf(texts[i]).data() + sizeof(uint32_t), Text::kMostInline);
     } else {
-      std::memcpy(out + offsets[i], texts[i].elsewhere, length);
+      CopyText({texts[i].elsewhere, length}, out + offsets[i]);
     }
   }
 }

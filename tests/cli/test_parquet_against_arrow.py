@@ -3,6 +3,7 @@
 import io
 from random import Random
 
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -10,6 +11,7 @@ from pyiceberg.io.pyarrow import schema_to_pyarrow
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
 from pyiceberg.typedef import Record
 from support.random_data import random_table
+from support.samples import LOW_BYTES
 from support.values import differences
 
 CODECS = ["none", "snappy", "gzip", "brotli", "zstd", "lz4"]
@@ -139,3 +141,24 @@ def test_older_spellings(calve, shared_catalog, options):
     pq.write_table(rows, calve.directory / "old.parquet", store_schema=False, **options)
     add_file(shared_catalog.create_table("db.t", rows.schema), calve.directory / "old.parquet")
     assert differences(calve.scan(), rows) == []
+
+
+def test_numbers_that_differ_only_in_their_low_bytes(calve, duck):
+    expected = duck.sql(LOW_BYTES).to_arrow_table()
+    calve.export(LOW_BYTES)
+    [path] = calve.data_files()
+    assert packed_widths(path.read_bytes()) >= {3, 4, 5}
+    by_duckdb = duck.sql(f"FROM '{path}'").to_arrow_table()
+    for actual in (calve.scan(), pq.read_table(path), by_duckdb, pl.read_parquet(path).to_arrow()):
+        assert actual.cast(expected.schema).equals(expected)
+    stock = calve.directory / "stock.parquet"
+    pq.write_table(expected, stock, compression="zstd", compression_level=1, use_dictionary=False)
+    ours, theirs = (pq.read_metadata(file).row_group(0) for file in (path, stock))
+    for column in range(expected.num_columns):
+        sizes = [group.column(column).total_compressed_size for group in (ours, theirs)]
+        assert sizes[0] <= 1.05 * sizes[1], expected.column_names[column]
+
+
+def packed_widths(file):
+    """By the last bytes of a block whose sequences are all alike."""
+    return {low for low in range(1, 6) if bytes([0x54, low, 0, 5 - low, 1]) in file}

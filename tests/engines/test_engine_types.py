@@ -1,7 +1,8 @@
 """Each engine reads every type and transform that calve writes, and writes them back."""
 
+import pyarrow as pa
 import pytest
-from support.samples import NESTED, PRIMITIVES, query_of, without
+from support.samples import LOW_BYTES, NESTED, PRIMITIVES, query_of, without
 from support.values import differences
 
 pytestmark = pytest.mark.jvm
@@ -115,4 +116,13 @@ def test_many_pages_and_row_groups(calve, duck, engine, compression):
     summary = """SELECT count(*) AS id, min(digest) AS a, max(digest) AS b, sum(share) AS c
                  FROM {db}.t WHERE id BETWEEN 20001 AND 59998 AND kind = 'k3'"""
     expected = duck.sql(summary.replace("{db}.t", f"({query})")).to_arrow_table()
+    assert differences(engine.read(summary, expected.schema), expected) == []
+
+
+def test_zstd_frames_of_our_own(calve, duck, engine):
+    calve.export(LOW_BYTES)
+    summary = """SELECT count(five) AS id, sum(three % (id + 1)) AS a, sum(four % (id + 1)) AS b,
+                        sum(five % (id + 1)) AS c, max(one_outlier) AS d FROM {db}.t"""
+    rows = duck.sql(summary.replace("{db}.t", f"({LOW_BYTES})")).fetchall()
+    expected = pa.table(dict(zip(["id", *"abcd"], ([value] for value in rows[0]), strict=True)))
     assert differences(engine.read(summary, expected.schema), expected) == []

@@ -135,3 +135,14 @@ def query_of(samples, rows=30, wrap="{}"):
 
 def without(samples, *names):
     return {name: sample for name, sample in samples.items() if name not in names}
+
+
+# Enough rows that the writer has seen how zstd packs each column, and may take its shortcut.
+LOW_BYTES = """SELECT range AS id,
+    (hash(range) >> 40)::BIGINT AS three,
+    -1 - (hash(range, 1) % 4294967296)::BIGINT AS four,
+    if(range % 7 = 0, NULL, (1::BIGINT << 50) + (hash(range, 2) >> 24)::BIGINT) AS five,
+    (hash(range, 3) >> 2)::BIGINT AS eight,
+    if(range < 450000, hash(range, 4) >> 40, range // 50)::BIGINT AS turns_to_runs,
+    (hash(range, 5) >> if(range = 500000, 2, 40))::BIGINT AS one_outlier
+    FROM range(641100)"""

@@ -8,8 +8,10 @@
 
 #include "data/column.h"
 #include "data/dictionary.h"
+#include "data/parquet/packed_numbers.h"
 #include "data/parquet/rle.h"
 #include "data/parquet/thrift.h"
+#include "data/short_copy.h"
 
 namespace calve::pq {
 namespace {
@@ -208,14 +210,16 @@ class TypedEncoder final : public ColumnEncoder {
   void AppendPlain(std::span<const T> values, std::string& out) const {
     if constexpr (kIsBytes) {
       const size_t prefix = fixed_bytes_ == 0 ? sizeof(uint32_t) : 0;
-      size_t at = out.size();
+      const size_t at = out.size();
       size_t size = at + (values.size() * prefix);
       for (const Bytes value : values) size += value.size();
       out.resize(size);
+      char* next = &out[at];
       for (const Bytes value : values) {
         const auto length = static_cast<uint32_t>(value.size());
-        if (prefix > 0) std::memcpy(&out[at], &length, sizeof length);
-        at += prefix + value.copy(&out[at + prefix], length);
+        if (prefix > 0) std::memcpy(next, &length, sizeof length);
+        CopyText(value, next + prefix);
+        next += prefix + length;
       }
     } else if constexpr (std::is_same_v<T, Int128>) {
       for (const Int128 value : values)
@@ -266,6 +270,7 @@ class TypedEncoder final : public ColumnEncoder {
           Bytes(*PackBits({reinterpret_cast<const uint8_t*>(plain_.data()), plain_.size()}));
     } else {
       page_.body += plain_;
+      if (std::is_same_v<T, int64_t>) page_.plain_longs = std::ssize(plain_) / 8;
     }
     if (std::ssize(page_.body) > kMostPageBytes)
       Fail(kInvalid, "a row has nearly 2 GiB or more in column '{}'", leaf_.name);
@@ -302,10 +307,14 @@ void Statistics::Add(const Statistics& other) {
   if (IsNull(upper) || upper < other.upper) upper = other.upper;
 }
 
-void Page::Seal(Compression compression) {
+void Page::Seal(Compression compression, const Page* earlier) {
   raw_bytes = std::ssize(body);
+  std::optional<std::string> packed;
+  if (compression.codec == Codec::kZstd && earlier != nullptr && earlier->plain_longs > 0)
+    packed =
+        PackNumbers(body, plain_longs, body.size() * earlier->body.size() / earlier->raw_bytes);
   // Swapping frees the raw bytes, which assigning a short string would not.
-  Compress(compression, body).swap(body);
+  (packed ? std::move(*packed) : Compress(compression, body)).swap(body);
   ThriftWriter out;
   out.Field(1, type)
       .Field(2, static_cast<int32_t>(raw_bytes))

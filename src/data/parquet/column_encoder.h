@@ -30,10 +30,11 @@ struct Page {
   std::string header;  // Empty until sealed.
   std::string body;
   int64_t raw_bytes = 0;
+  int64_t plain_longs = 0;  // At the end of the raw body.
 
   // Compresses the body and writes the header. Apart from encoding, so that all cores can share
-  // the work of one column.
-  void Seal(Compression compression);
+  // the work of one column. A shortcut may stand in for the codec if it packs as well as `earlier`.
+  void Seal(Compression compression, const Page* earlier);
 };
 
 struct PageLimits {

@@ -12,6 +12,7 @@ constexpr int64_t kParallelBytes = 256 * kKiB;
 constexpr int64_t kWriteBytes = 256 * kKiB;
 // A row group ends within this share of its target, so that the steps towards it stay few.
 constexpr int64_t kTolerance = 32;
+constexpr size_t kSampleStep = 16;
 
 }  // namespace
 
@@ -69,14 +70,18 @@ void FileWriter::Encode(const Batches& batches, int64_t raw_bytes) {
 
 // While they are still in the cache. Cores that have run out of columns join in.
 void FileWriter::SealPages(ColumnEncoder& encoder) {
-  std::vector<Page*> fresh;
-  for (Page& page : encoder.pages) {
-    if (page.header.empty()) fresh.push_back(&page);
+  std::vector<size_t> fresh;
+  for (size_t i = 0; i < encoder.pages.size(); ++i) {
+    if (encoder.pages[i].header.empty()) fresh.push_back(i);
   }
-  const bool large = !fresh.empty() && std::ssize(fresh[0]->body) >= kParallelBytes / 4;
+  if (fresh.empty()) return;
+  // Now and then the codec shows again how small it can make a page.
+  const Page* sample =
+      fresh[0] > 0 ? &encoder.pages[(fresh[0] - 1) / kSampleStep * kSampleStep] : nullptr;
+  const bool large = std::ssize(encoder.pages[fresh[0]].body) >= kParallelBytes / 4;
   ParallelForIf(large, fresh.size(), [&](size_t i) {
-    Page& page = *fresh[i];
-    page.Seal(layout_.compression);
+    Page& page = encoder.pages[fresh[i]];
+    page.Seal(layout_.compression, fresh[i] % kSampleStep == 0 ? nullptr : sample);
     raw_page_bytes_ += page.raw_bytes;
     page_bytes_ += std::ssize(page.body);
     open_page_bytes_ += std::ssize(page.header) + std::ssize(page.body);
