@@ -37,6 +37,26 @@ int32_t ToOffset(int64_t bytes) {
   return static_cast<int32_t>(bytes);
 }
 
+template <class Next>
+void AppendBytes(int64_t count, Decoded& out, Next next) {
+  auto* offsets = reinterpret_cast<int32_t*>(Extend(out.offsets, count * 4));
+  int64_t end = out.values.length();
+  int64_t room = out.values.capacity() - int64_t{kPadding};
+  char* bytes = out.values.mutable_data_as<char>();
+  for (int64_t i = 0; i < count; ++i) {
+    const std::string_view value = next();
+    if (end + std::ssize(value) > room) [[unlikely]] {
+      out.values.UnsafeAdvance(ToOffset(end) - out.values.length());
+      Check(out.values.Reserve(std::ssize(value) + int64_t{kPadding}));
+      room = out.values.capacity() - int64_t{kPadding};
+      bytes = out.values.mutable_data_as<char>();
+    }
+    CopyShort(value, bytes + end);
+    offsets[i] = static_cast<int32_t>(end += std::ssize(value));
+  }
+  out.values.UnsafeAdvance(ToOffset(end) - out.values.length());
+}
+
 // The bytes of one kind of level, from the front of a page.
 std::string_view LevelBytes(ByteReader& in, const PageHeader& header, Level most, Encoding encoding,
                             int64_t v2_bytes) {
@@ -171,38 +191,15 @@ void ColumnDecoder::TakeFixed(int64_t count, Decoded& out) {
 }
 
 void ColumnDecoder::TakeIndexedBytes(int64_t count, Decoded& out) {
-  const std::span indices(std::exchange(next_index_, next_index_ + count), count);
-  const std::string_view* entries = dictionary_entries_.data();
-  auto* offsets = reinterpret_cast<int32_t*>(Extend(out.offsets, count * 4));
-  int64_t end = out.values.length();
-  for (const uint32_t index : indices)
-    *offsets++ = static_cast<int32_t>(end += std::ssize(entries[index]));
-  char* bytes = Extend(out.values, ToOffset(end) - out.values.length());
-  for (const uint32_t index : indices) {
-    const std::string_view entry = entries[index];
-    CopyShort(entry, bytes);
-    bytes += entry.size();
-  }
+  AppendBytes(count, out, [entries = dictionary_entries_.data(), index = next_index_]() mutable {
+    return entries[*index++];
+  });
+  next_index_ += count;
 }
 
 void ColumnDecoder::TakePlainBytes(int64_t count, Decoded& out) {
-  auto* offsets = reinterpret_cast<int32_t*>(Extend(out.offsets, count * 4));
   ByteReader in = values_;
-  int64_t end = out.values.length();
-  int64_t room = out.values.capacity() - int64_t{kPadding};
-  char* bytes = out.values.mutable_data_as<char>();
-  for (int64_t i = 0; i < count; ++i) {
-    const std::string_view value = plain_.Next(in);
-    if (end + std::ssize(value) > room) [[unlikely]] {
-      out.values.UnsafeAdvance(end - out.values.length());
-      Check(out.values.Reserve(std::ssize(value) + int64_t{kPadding}));
-      room = out.values.capacity() - int64_t{kPadding};
-      bytes = out.values.mutable_data_as<char>();
-    }
-    CopyShort(value, bytes + end);
-    offsets[i] = static_cast<int32_t>(end += std::ssize(value));
-  }
-  out.values.UnsafeAdvance(ToOffset(end) - out.values.length());
+  AppendBytes(count, out, [&] { return plain_.Next(in); });
   values_ = in;
 }
 
@@ -278,9 +275,11 @@ void ColumnDecoder::LoadValues(Encoding encoding, std::string_view bytes, int64_
     const std::span indices(reinterpret_cast<uint32_t*>(indices_.Resize(count * 4).data()), count);
     const int bit_width = in.Fixed<uint8_t>();
     DecodeRle(in.rest(), bit_width, indices);
-    uint32_t highest = 0;
-    for (const uint32_t index : indices) highest = std::max(highest, index);
-    if (highest >= dictionary_size_) Fail(kCorrupt, "a page points beyond its dictionary");
+    // A dictionary has fewer than 2^31 entries, so the sign tells, and that needs no comparison.
+    const auto last = static_cast<uint32_t>(dictionary_size_ - 1);
+    uint32_t signs = 0;
+    for (const uint32_t index : indices) signs |= index | (last - index);
+    if (signs >> 31 != 0) Fail(kCorrupt, "a page points beyond its dictionary");
     next_index_ = indices.data();
     return;
   }

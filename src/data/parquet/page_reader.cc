@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "data/column.h"
 #include "data/parquet/thrift.h"
 
 namespace calve::pq {
@@ -57,10 +58,13 @@ PageHeader ReadHeader(ThriftReader& in) {
 std::span<char> Scratch::Resize(size_t size) {
   if (size + kPadding > capacity_) {
     capacity_ = size + (size / 4) + kPadding;
-    data_ = std::make_unique_for_overwrite<char[]>(capacity_);
+    // Arrow's pool keeps its memory in huge pages, where malloc would map and fault it anew.
+    const BufferPtr buffer = Allocate(static_cast<int64_t>(capacity_));
+    data_ = buffer->mutable_data_as<char>();
+    owner_ = buffer;
   }
   size_ = size;
-  return {data_.get(), size};
+  return {data_, size};
 }
 
 std::string_view PageReader::Fetch(int64_t offset, int64_t size) {

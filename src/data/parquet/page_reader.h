@@ -11,17 +11,18 @@
 namespace calve::pq {
 
 // So many bytes after the end of a Scratch may be read, which lets short values be copied whole.
-constexpr size_t kPadding = 32;
+constexpr size_t kPadding = 48;
 
 // Memory that is used again and again, and never cleared.
 class Scratch {
  public:
   // Forgets the contents.
   std::span<char> Resize(size_t size);
-  std::string_view view() const { return {data_.get(), size_}; }
+  std::string_view view() const { return {data_, size_}; }
 
  private:
-  std::unique_ptr<char[]> data_;
+  std::shared_ptr<void> owner_;
+  char* data_ = nullptr;
   size_t size_ = 0;
   size_t capacity_ = 0;
 };
