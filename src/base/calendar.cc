@@ -98,7 +98,7 @@ std::optional<int64_t> ToDays(CivilDate date) {
   return std::chrono::sys_days{in_era}.time_since_epoch().count() + (era * kDaysPerEra);
 }
 
-std::optional<Moment> ParseMoment(std::string_view text) {
+[[gnu::flatten]] std::optional<Moment> ParseMoment(std::string_view text) {
   Scanner in(text);
   const bool negative = in.Accept('-');
   const int year = in.Digits(4, negative || in.Accept('+') ? 7 : 4);

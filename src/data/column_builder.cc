@@ -39,7 +39,12 @@ void ColumnBuilder::EndNested() {
 
 void ColumnBuilder::Grow(int64_t size, State state) {
   states_.resize(size, state);
-  if (width_ > 0) values_.resize(size * width_);
+  if (const size_t bytes = size * width_; bytes > used_) {
+    const size_t added = bytes - used_;
+    std::memset(Extend(added), 0, added);
+  } else if (width_ > 0) {
+    used_ = bytes;
+  }
   if (has_offsets_) offsets_.resize(size + 1, offsets_.back());
 }
 
@@ -47,7 +52,7 @@ void ColumnBuilder::Resize(int64_t size) {
   const bool shrinks = size < this->size();
   Grow(size, default_ ? kDefault : kNull);
   if (!shrinks) return;
-  if (has_offsets_ && children_.empty()) values_.resize(offsets_.back());
+  if (has_offsets_ && children_.empty()) used_ = offsets_.back();
   for (ColumnBuilder& child : children_)
     child.Resize(has_offsets_ ? offsets_.back() : std::min(size, child.size()));
 }
@@ -61,10 +66,9 @@ Column ColumnBuilder::Finish() {
   if (has_offsets_ && type_.id != TypeId::kUnknown)
     column->buffers.push_back(CopyOf(std::as_bytes(std::span(offsets_))));
   if (type_.id == TypeId::kBoolean) {
-    column->buffers.push_back(
-        PackBits({reinterpret_cast<const uint8_t*>(values_.data()), values_.size()}));
+    column->buffers.push_back(PackBits({reinterpret_cast<const uint8_t*>(values_.data()), used_}));
   } else if (type_.id <= TypeId::kBinary) {
-    column->buffers.push_back(CopyOf(std::as_bytes(std::span(values_))));
+    column->buffers.push_back(CopyOf(std::as_bytes(std::span(values_).first(used_))));
   }
   for (ColumnBuilder& child : children_) {
     if (!has_offsets_) child.Resize(size());

@@ -21,13 +21,19 @@ class ColumnBuilder {
   template <class T>
   void AddNumber(T number) {
     states_.push_back(kPresent);
-    values_ += BytesOf(number);
+    std::memcpy(Extend(sizeof number), &number, sizeof number);
   }
 
-  void AddBytes(std::string_view bytes) {
+  // What `is_padded` may be read a little beyond its end.
+  void AddBytes(std::string_view bytes, bool is_padded = false) {
     states_.push_back(kPresent);
-    values_ += bytes;
-    if (width_ == 0) offsets_.push_back(static_cast<int32_t>(values_.size()));
+    char* out = Extend(bytes.size());
+    if (is_padded && bytes.size() <= kSlack) {
+      std::memcpy(out, bytes.data(), kSlack);
+    } else {
+      bytes.copy(out, bytes.size());
+    }
+    if (width_ == 0) offsets_.push_back(static_cast<int32_t>(used_));
   }
 
   // One that is not null, of the column's own primitive type.
@@ -44,6 +50,15 @@ class ColumnBuilder {
  private:
   enum State : uint8_t { kNull, kPresent, kDefault };
 
+  static constexpr size_t kSlack = 16;
+
+  char* Extend(size_t bytes) {
+    used_ += bytes;
+    if (used_ + kSlack > values_.size()) [[unlikely]]
+      values_.resize(used_ + (used_ / 4) + kSlack);
+    return &values_[used_ - bytes];
+  }
+
   void Grow(int64_t size, State state);
   Column WithDefaults(const Column& column) const;
 
@@ -54,6 +69,7 @@ class ColumnBuilder {
   bool has_offsets_;
   std::vector<uint8_t> states_;
   std::string values_;
+  size_t used_ = 0;  // Of `values_`.
   std::vector<int32_t> offsets_ = {0};
   std::vector<ColumnBuilder> children_;
 };

@@ -38,13 +38,15 @@ Scalar ReadScalar(JsonValue value);
 void SkipValue(JsonValue value, int depth);
 void CheckDepth(int depth);
 
+inline std::string_view KeyOf(simdjson::ondemand::field& member) {
+  const std::string_view raw = member.escaped_key();
+  return HasEscape(raw) ? std::string_view(member.unescaped_key()) : raw;
+}
+
 // Calls take(key, value) for each member.
 template <class Take>
 void ForEachMember(JsonObject object, const Take& take) {
-  for (simdjson::ondemand::field member : object) {
-    const std::string_view raw = member.escaped_key();
-    take(HasEscape(raw) ? std::string_view(member.unescaped_key()) : raw, member.value());
-  }
+  for (simdjson::ondemand::field member : object) take(KeyOf(member), member.value());
 }
 
 // Without the space between tokens. `json` need not end where the value does.

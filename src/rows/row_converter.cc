@@ -24,7 +24,20 @@ struct Target;
 
 // What a key means in a struct.
 struct Key {
+  explicit Key(std::string_view name) : name(name) {
+    if (name.size() >= sizeof start || name.find_first_of("\"\\") != std::string_view::npos) return;
+    const std::string closed = this->name + '"';
+    std::memcpy(&start, closed.data(), closed.size());
+    std::memset(&start_mask, 0xFF, closed.size());
+  }
+
+  // Whether the parser's padded text starts with the name and its closing quote. Long names and
+  // those that need an escape never match.
+  bool Starts(const char* text) const { return (Load<Int128>(text) & start_mask) == start; }
+
   std::string name;
+  Int128 start = 1;
+  Int128 start_mask = 0;
   Target* target = nullptr;  // nullptr if it has no field.
   bool exact = false;
   Key* next = nullptr;  // The key that came after it last time, and so most likely will again.
@@ -107,7 +120,11 @@ class RowConverter::Impl {
     return {position, chunk_->text.data() + chunk_->text.size()};
   }
 
-  void Add(JsonValue value, Target& target, int depth) {
+  [[gnu::always_inline]] void Add(JsonValue value, Target& target, int depth) {
+    if (!AddUsual(value, target)) AddAny(value, target, depth);
+  }
+
+  void AddAny(JsonValue value, Target& target, int depth) {
     const char first = FirstCharacter(value);
     if (first != '{' && first != '[') return AddScalar(ReadScalar(value), target);
     CheckDepth(depth);
@@ -125,6 +142,45 @@ class RowConverter::Impl {
     return type == kString ? target.builder.AddBytes(text) : AddFailure(text, target);
   }
 
+  // Returns whether the value was just what its column holds. If not, it is still to be read.
+  [[gnu::always_inline]] static bool AddUsual(JsonValue& value, Target& target) {
+    ColumnBuilder& builder = target.builder;
+    const std::string_view token = value.raw_json_token();
+    const auto tolerates = [&](Kinds kinds) { return (target.tolerated & kinds) == kinds; };
+    const auto is_plain_text = [&] {
+      return token.size() >= 2 && token[0] == '"' && token.back() == '"' && !HasEscape(token);
+    };
+    int64_t integer = 0;
+    double number = 0;
+    bool flag = false;
+    switch (target.field.type.id) {
+      case kString:
+        if (!tolerates(kAllKinds) || !is_plain_text()) return false;
+        builder.AddBytes(token.substr(1, token.size() - 2), true);
+        return true;
+      case kTimestamp:
+      case kTimestampTz:
+        return is_plain_text() && AddIsoTime(token.substr(1, token.size() - 2), target);
+      case kLong:
+        if (!tolerates(kLongs) || value.get_int64().get(integer) != simdjson::SUCCESS) return false;
+        builder.AddNumber(integer);
+        return true;
+      case kBoolean:
+        if (!tolerates(kBooleans) || value.get_bool().get(flag) != simdjson::SUCCESS) return false;
+        builder.AddNumber(flag);
+        return true;
+      case kDouble:
+        // So short an integer is exact.
+        if (!tolerates(kLongs | kFractions) || token.size() > 15 ||
+            value.get_double().get(number) != simdjson::SUCCESS)
+          return false;
+        builder.AddNumber(number);
+        return true;
+      default:
+        return false;
+    }
+  }
+
   void AddScalar(const Scalar& scalar, Target& target) {
     const Type& type = target.field.type;
     ColumnBuilder& builder = target.builder;
@@ -137,17 +193,9 @@ class RowConverter::Impl {
     if (scalar.kind == Scalar::kString && AddIsoTime(scalar.text, target)) return;
     if (target.tolerated != kAllKinds && (KindOf(scalar) & ~target.tolerated) != 0)
       throw WrongGuess();
-    // The usual cases need no Value.
+    // These need no Value.
     if (type.id == kString) return builder.AddBytes(scalar.text);
-    if (type.id == kLong && scalar.kind == Scalar::kInteger)
-      return builder.AddNumber(scalar.integer);
-    if (type.id == kBoolean && scalar.kind == Scalar::kBoolean)
-      return builder.AddNumber(scalar.integer != 0);
     if (type.id == kDouble && scalar.has_number) return builder.AddNumber(scalar.number);
-    if (type.id == kDouble && scalar.kind == Scalar::kInteger &&
-        std::abs(static_cast<double>(scalar.integer)) < 0x1p53) {
-      return builder.AddNumber(static_cast<double>(scalar.integer));
-    }
     const Converted converted = calve::Convert(scalar, type);
     if (IsNull(converted.value))
       return AddFailure(
@@ -209,21 +257,28 @@ class RowConverter::Impl {
   void AddStruct(JsonObject object, Target& target, int depth) {
     const int64_t slot = target.builder.size();
     Key** expected = &target.first_key;
-    ForEachMember(object, [&](std::string_view name, JsonValue value) {
-      if (*expected == nullptr || (*expected)->name != name) *expected = FindKey(target, name);
+    for (simdjson::ondemand::field member : object) {
+      const bool is_expected = *expected != nullptr && (*expected)->Starts(member.key().raw());
+      const std::string_view name = is_expected ? (*expected)->name : KeyOf(member);
+      if (!is_expected && (*expected == nullptr || (*expected)->name != name))
+        *expected = FindKey(target, name);
       Key* key = *expected;
       if (key != nullptr) expected = &key->next;
-      if (key == nullptr || key->target == nullptr)
-        return IgnoreUnknown(target, name, value, depth);
+      if (key == nullptr || key->target == nullptr) {
+        IgnoreUnknown(target, name, member.value(), depth);
+        continue;
+      }
       Target& child = *key->target;
       if (child.builder.size() != slot) [[unlikely]] {
-        if (child.builder.size() > slot && !Displaces(*key, target))
-          return Ignore(target, name, value, depth);
+        if (child.builder.size() > slot && !Displaces(*key, target)) {
+          Ignore(target, name, member.value(), depth);
+          continue;
+        }
         child.builder.Resize(slot);
       }
       child.filled_by = key;
-      Add(value, child, depth + 1);
-    });
+      Add(member.value(), child, depth + 1);
+    }
     for (const Target* child : target.indispensable) {
       if (child->builder.size() <= slot)
         Fail(kInvalid, "column '{}' is required, but the row lacks it", child->name);
@@ -247,12 +302,12 @@ class RowConverter::Impl {
     const Fields& fields = parent.field.type.fields;
     const Field* field = MatchField(fields, name);
     if (field == nullptr && parent.keys.size() >= kMostKnownKeys) return nullptr;
-    Key key{.name = std::string(name)};
+    Key key(name);
     if (field != nullptr) {
       key.target = &parent.children[field - fields.data()];
       key.exact = field->name == name;
     }
-    return &(parent.keys[std::string(name)] = std::move(key));
+    return &parent.keys.emplace(name, std::move(key)).first->second;
   }
 
   void IgnoreUnknown(const Target& parent, std::string_view name, JsonValue value, int depth) {
