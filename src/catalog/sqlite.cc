@@ -20,11 +20,17 @@ class Sqlite : public Database {
     sqlite3_busy_handler(connection, WaitForSqliteLock, nullptr);
   }
 
+  Sqlite(const Sqlite&) = delete;
+  Sqlite& operator=(const Sqlite&) = delete;
+
+  ~Sqlite() override {
+    sqlite3_busy_handler(connection_.get(), nullptr, nullptr);
+    if (is_set_up_) TryToCleanUp([&] { SwitchJournal("persist", "delete"); });
+  }
+
   Result Run(const std::string& statement, const Strings& parameters) override {
     const std::scoped_lock lock(mutex_);
-    // Without the extra sync, a power cut can bring back the journal and undo a commit.
-    if (!is_set_up_) Execute("PRAGMA synchronous = EXTRA", {});
-    is_set_up_ = true;
+    if (!is_set_up_) SetUp();
     return Execute(statement, parameters);
   }
 
@@ -51,6 +57,20 @@ class Sqlite : public Database {
 
  private:
   using Prepared = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+
+  void SetUp() {
+    // Without the extra sync, a power cut can bring back the journal and undo a commit.
+    Execute("PRAGMA synchronous = EXTRA", {});
+    // Creating and deleting a journal costs more than the commit, so it stays until we close.
+    SwitchJournal("delete", "persist");
+    is_set_up_ = true;
+  }
+
+  // Leaves other modes alone, as a write-ahead log is a setting of the file itself.
+  void SwitchJournal(std::string_view from, std::string_view to) {
+    if (Execute("PRAGMA journal_mode", {}).rows.at(0).at(0) == from)
+      Execute(Format("PRAGMA journal_mode = {}", to), {});
+  }
 
   sqlite3_stmt* Prepare(const std::string& statement) {
     constexpr size_t kMostKept = 100;

@@ -147,7 +147,11 @@ Reader::Reader(std::string_view bytes) {
   }
   sync_ = in.Take(kSyncBytes);
   blocks_ = in.rest();
-  schema_ = SchemaParser().Parse(ParseJson(GetText(metadata_, "avro.schema")));
+  // File after file has the same schema, which takes longer to parse than a few records.
+  thread_local std::optional<std::pair<std::string, Node>> last;
+  const std::string text = GetText(metadata_, "avro.schema");
+  if (!last || last->first != text) last = {text, SchemaParser().Parse(ParseJson(text))};
+  schema_ = last->second;
 }
 
 void Reader::ForEach(const std::function<void(Decoder&)>& read) const {

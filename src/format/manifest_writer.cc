@@ -135,6 +135,15 @@ Json EntryType(const Fields& partition_type, int version) {
   return entry.Required(2, "data_file", file.Named("r2")).Named("manifest_entry");
 }
 
+// Making it takes longer than writing a small manifest.
+const Json& LastEntryType(const Fields& partition_type, int version) {
+  thread_local std::pair<Fields, int> of;
+  thread_local Json type;
+  if (of != std::pair(partition_type, version)) type = EntryType(partition_type, version);
+  of = {partition_type, version};
+  return type;
+}
+
 Json ManifestFileType(int version) {
   RecordType record;
   record.Required(500, "manifest_path", "string")
@@ -261,7 +270,7 @@ ManifestWriter::ManifestWriter(const TableMetadata& table, ManifestFile manifest
       partition_type_(table.PartitionType(table.SpecById(manifest_.spec_id))),
       lowest_(partition_type_.size()),
       highest_(partition_type_.size()),
-      writer_(EntryType(partition_type_, format_version_), ManifestHeader(table, manifest_),
+      writer_(LastEntryType(partition_type_, format_version_), ManifestHeader(table, manifest_),
               SyncMarker(manifest_.path)) {
   manifest_.added = manifest_.existing = manifest_.deleted = {.files = 0, .rows = 0};
   manifest_.partitions.assign(partition_type_.size(), {.contains_nan = false});
