@@ -36,6 +36,21 @@ std::multimap<int64_t, std::string> ListVersions(Storage& storage, const std::st
   return versions;
 }
 
+// Whether `next` may be in the past of `now`, as far as that matters. Its snapshot may have expired
+// since, so only a rival in that snapshot's place rules it out.
+bool MayBuildOn(const TableMetadata& now, const Table* base, const TableMetadata& next) {
+  if (now.uuid != next.uuid || now.last_sequence_number < next.last_sequence_number) return false;
+  if (base == nullptr) return true;
+  if (next.snapshots.empty()) return false;
+  const Snapshot& own = *next.snapshots.back();
+  return base->metadata->FindSnapshot(own.id) == nullptr &&
+         std::ranges::none_of(now.snapshots, [&](const SnapshotPtr& other) {
+           return next.FindSnapshot(other->id) == nullptr &&
+                  other->sequence_number == own.sequence_number &&
+                  (own.sequence_number > 0 || other->parent_id == own.parent_id);
+         });
+}
+
 // The pointer is the highest vN.metadata.json, and the swap is creating the next if it is absent.
 // The hint is written for other engines. It can be stale, so it is never trusted.
 class FilesystemCatalog : public PointerCatalog {
@@ -263,7 +278,12 @@ class FilesystemCatalog : public PointerCatalog {
   // Whether the file just created is sure to be the table's next version.
   bool Confirm(const Table* base, const Table& next) {
     if (base != nullptr && IsIntact(*base)) return true;
-    if (FindPointer(next.name) != next.metadata_location) return false;
+    const auto newest = FindPointer(next.name);
+    if (!newest) return false;
+    if (newest != next.metadata_location) {
+      if (!MayBuildOn(*LoadTable(next.name).metadata, base, *next.metadata)) return false;
+      Fail(kUnavailable, "other writers went on before it could be confirmed");
+    }
     // With a base that has gone and nothing newer, the table was dropped under us.
     if (base != nullptr) storage_->Delete(next.metadata_location);
     return base == nullptr;

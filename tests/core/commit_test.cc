@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "maintain/expiry.h"
 #include "rows/column_list.h"
 #include "support.h"
 #include "table/manifests.h"
@@ -147,6 +148,20 @@ TEST(Commit, ThatWasBuiltOnBeforeItCouldBeConfirmedCountsOnce) {
   };
   house.AppendHooked(R"({"n":1})");
   EXPECT_EQ(house.Rows(), (Strings{"1", "2", "3", "4", "5"}));
+}
+
+TEST(Commit, WhoseSnapshotExpiredBeforeItCouldBeConfirmedIsNotRepeated) {
+  for (const bool table_exists : {false, true}) {
+    Warehouse house;
+    if (table_exists) KeepOneOldVersion(house);
+    house.hook = [&, once = true](std::string_view call, const std::string&, bool done) mutable {
+      if (call != "PutIfAbsent" || !done || !std::exchange(once, false)) return;
+      house.Append(R"({"n":2})");
+      ExpireSnapshots(*house.catalog, house.Load(), {.older_than_ms = 0});
+    };
+    EXPECT_EQ(ErrorOf([&] { house.AppendHooked(R"({"n":1})"); }).kind(), kCommitUnknown);
+    EXPECT_EQ(house.Rows(), (Strings{"1", "2"}));
+  }
 }
 
 TEST(Commit, WithoutAnAnswerKeepsItsFilesAndMayLandLater) {
