@@ -33,6 +33,7 @@ struct RouteConfig {
   std::string name;
   std::string place;  // In the file, for messages.
   CatalogChoice catalog;
+  std::function<std::shared_ptr<Catalog>(const CatalogChoice&)> open_catalog = &CatalogChoice::Open;
   Namespace space;
   NameTemplate table;
   int64_t max_tables = 100;

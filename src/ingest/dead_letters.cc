@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <set>
 
 #include "base/bytes.h"
@@ -50,12 +49,12 @@ std::vector<LetterId> DeadLetters::List() const {
 int64_t DeadLetters::Bytes() const {
   const std::scoped_lock lock(mutex_);
   if (measured_ms_ && runtime_.SteadyMs() - *measured_ms_ < 1000) return bytes_;
-  bytes_ = 0;
-  for (const LetterId& id : All()) {
-    std::error_code gone;
-    const uintmax_t size = std::filesystem::file_size(PathOf(id), gone);
-    if (!gone) bytes_ += static_cast<int64_t>(size);
-  }
+  // It is only an estimate, so the last one does when the disk fails.
+  TryToCleanUp([&] {
+    const std::vector<DirectoryEntry> letters = EntriesIn(directory_, ".letter");
+    bytes_ = 0;
+    for (const DirectoryEntry& letter : letters) bytes_ += letter.bytes;
+  });
   measured_ms_ = runtime_.SteadyMs();
   return bytes_;
 }
@@ -94,7 +93,7 @@ std::optional<std::string> DeadLetters::FateOf(uint64_t batch, const std::string
 
 void DeadLetters::Reserve() const {
   TryToCleanUp([&] {
-    MakeDirectory(directory_);
+    if (!Exists(directory_)) MakeDirectory(directory_);
     File(Child(directory_, "reserve"), O_WRONLY | O_CREAT).Allocate(kMiB);
   });
 }
@@ -125,6 +124,11 @@ LetterId DeadLetters::Add(const LetterId& parent, BatchId key, Pieces pieces,
   const std::scoped_lock lock(mutex_);
   bytes_ += std::ssize(bytes);
   return id;
+}
+
+void DeadLetters::Sync() const {
+  MakeDirectory(directory_);
+  SyncDirectory(directory_);
 }
 
 void DeadLetters::Remove(const LetterId& id) { ingest::Remove(PathOf(id)); }

@@ -47,6 +47,8 @@ class DeadLetters {
   // bad messages nor go.
   void Reserve() const;
   LetterId Add(const LetterId& parent, BatchId key, Pieces pieces, const std::string& reason);
+  // Before anything is built on a letter that another attempt or process may have left unsynced.
+  void Sync() const;
   // For one that has been replayed, and for one that never will be.
   void Remove(const LetterId& id);
   void Drop(const LetterId& id);

@@ -16,6 +16,8 @@ Delivery::Delivery(Destination& destination, Parcel parcel)
     }
     outcome_.messages_set_aside += std::ssize(letter.pieces);
   }
+  // Nor may a power cut bring back the parent of a letter that has been replayed.
+  if (!settled_.empty() || IsReplay()) destination_.letters.Sync();
 }
 
 // The configuration may have changed since, and may again before a later replay. So the messages

@@ -57,7 +57,7 @@ std::shared_ptr<Catalog> Destination::catalog() {
   if (catalog_) return catalog_;
   lock.unlock();
   const InterruptScope deadline = Deadline(route);
-  std::shared_ptr<Catalog> opened = route.catalog.Open();
+  std::shared_ptr<Catalog> opened = route.open_catalog(route.catalog);
   lock.lock();
   return catalog_ = std::move(opened);
 }

@@ -56,10 +56,8 @@ TypedRows ListLetters(const IngestConfig& config, const std::string& id) {
   std::vector<Values> rows;
   ForEachLetter(config, id, [&](const Letter& letter) {
     const Parcel parcel = letter.letters.Read(letter.id);
-    int64_t count = 0;
-    for (const Piece& piece : parcel.pieces) count += piece.rows;
     rows.push_back({letter.name, letter.route, parcel.set_aside_ms * 1000,
-                    std::ssize(parcel.pieces), count, Shown(parcel.reason)});
+                    std::ssize(parcel.pieces), RowsIn(parcel.pieces), Shown(parcel.reason)});
   });
   return RowsOf(ColumnsOf({{"id", kString},
                            {"route", kString},

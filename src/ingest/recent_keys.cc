@@ -18,6 +18,8 @@ std::string_view TagOf(const Slot& slot) { return {slot.tag.data(), slot.tag.siz
 }  // namespace
 
 RecentKeys::RecentKeys(const std::string& path) : file_(path, O_RDWR | O_CREAT) {
+  // Keys that are found count as saved, though their writer may have died before its sync.
+  file_.Sync();
   const std::string bytes = file_.ReadRest();
   reserved_ = std::min(std::ssize(bytes) / kSlotBytes, kWindow);
   for (int64_t i = 0; i < reserved_; ++i) {

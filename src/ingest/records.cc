@@ -73,6 +73,12 @@ void ReadPieces(std::string_view body, int64_t place, Pieces& pieces) {
 
 }  // namespace
 
+int64_t RowsIn(const Pieces& pieces) {
+  int64_t rows = 0;
+  for (const Piece& piece : pieces) rows += piece.rows;
+  return rows;
+}
+
 void AppendRecord(const Pieces& message, std::string_view file_name, std::string& out) {
   const size_t start = out.size();
   out.resize(start + sizeof(Header));

@@ -41,6 +41,8 @@ struct Piece {
 };
 using Pieces = std::vector<Piece>;
 
+int64_t RowsIn(const Pieces& pieces);
+
 // `file_name` salts the checksum, so that no payload can pass for a record.
 void AppendRecord(const Pieces& message, std::string_view file_name, std::string& out);
 

@@ -42,9 +42,7 @@ void Route::Start() {
 Route::Ticket Route::Add(std::span<const Pieces>& messages) {
   const auto rows_of = [](std::span<const Pieces> some) {
     double rows = 0;
-    for (const Pieces& message : some) {
-      for (const Piece& piece : message) rows += static_cast<double>(piece.rows);
-    }
+    for (const Pieces& message : some) rows += static_cast<double>(RowsIn(message));
     return rows;
   };
   std::unique_lock lock(mutex_);
@@ -69,7 +67,8 @@ void Route::Run() {
     std::optional<Error> failure;
     try {
       CheckInterrupt();
-      const std::optional<BatchId> batch = spool_.Next(kInterruptInterval.count());
+      const std::optional<BatchId> batch =
+          spool_.Next(is_last_look ? 0 : kInterruptInterval.count());
       if (!batch && is_last_look) return;
       start_ms = runtime_.SteadyMs();
       if (batch) Deliver(*batch);
@@ -88,11 +87,13 @@ void Route::Run() {
 }
 
 void Route::Deliver(BatchId batch) {
-  const auto outcome = std::make_shared<const Outcome>(
-      Delivery(
-          destination_,
-          {.id = {batch.number}, .key = batch, .pieces = ReadRecords(spool_.PathOf(batch)).pieces})
-          .Run());
+  // An attempt that failed only at the very end may have deleted the file.
+  std::shared_ptr<const Outcome> outcome = outcomes_.Find(FileNameOf(batch)).value_or(nullptr);
+  if (!outcome) {
+    Pieces pieces = ReadRecords(spool_.PathOf(batch)).pieces;
+    outcome = std::make_shared<Outcome>(
+        Delivery(destination_, {{batch.number}, batch, std::move(pieces)}).Run());
+  }
   outcomes_.Put(FileNameOf(batch), outcome);
   spool_.Finish();
   destination_.letters.Reserve();
@@ -194,8 +195,8 @@ void Route::Flush() {
 }
 
 void Route::Drain() {
-  Flush();
   is_draining_ = true;
+  Flush();
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return has_ended_ || !thread_; });
 }

@@ -21,7 +21,7 @@ constexpr int kMostWaiters = 2000;
 void CheckCatalog(const RouteConfig& route) {
   try {
     const InterruptScope deadline = AnswerWithin(std::chrono::seconds(1), "the catalog");
-    route.catalog.Open();
+    route.open_catalog(route.catalog);
   } catch (const Error& error) {
     if (error.kind() == kInterrupted) throw;
     if (error.kind() <= kUnsupported)
@@ -128,9 +128,7 @@ class Service {
       std::shared_ptr<void> room = RoomFor(request);
       std::array messages = {route.destination().router.Split(MessageOf(request, waits))};
       Pieces& message = messages[0];
-      int64_t rows = 0;
-      for (const Piece& piece : message) rows += piece.rows;
-      Json accepted = {{"accepted", true}, {"rows", rows}};
+      Json accepted = {{"accepted", true}, {"rows", RowsIn(message)}};
       if (message.empty()) {
         const AppendResult nothing{.table = Format("{}.{}", Join(route.config().space, "."),
                                                    route.config().table.parts[0].text)};

@@ -129,13 +129,11 @@ std::vector<Setting> Setting::Items() const {
 std::vector<std::pair<std::string, Setting>> Setting::Members() const {
   if (is_given_ && !node_.IsMap()) Refuse("must hold settings, each written as NAME: VALUE");
   std::vector<std::pair<std::string, Setting>> members;
-  const auto has = [&](const std::string& name) {
-    return std::ranges::any_of(members, [&](const auto& member) { return member.first == name; });
-  };
+  std::set<std::string> names;
   for (const auto& member : node_) {
     const std::string& name = member.first.Scalar();
     const Setting value(member.second, file_, name, member.first.Mark().line + 1);
-    if (has(name)) value.Refuse("is given twice");
+    if (!names.insert(name).second) value.Refuse("is given twice");
     members.emplace_back(name, value);
   }
   return members;

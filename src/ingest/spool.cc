@@ -71,10 +71,11 @@ void Spool::Recover() {
     if (!batches_.empty() && id.epoch == batches_.back().id.epoch &&
         id.number != batches_.back().id.number + 1)
       runtime_.Warn(Format("the spool has lost the batch before {}", PathOf(id)));
-    Batch& batch =
-        batches_.emplace_back(Batch{.id = id, .bytes = file.Size(), .since_ms = runtime_.NowMs()});
+    Batch& batch = batches_.emplace_back(Batch{.id = id,
+                                               .rows = RowsIn(records.pieces),
+                                               .bytes = file.Size(),
+                                               .since_ms = runtime_.NowMs()});
     for (const Piece& piece : records.pieces) {
-      batch.rows += piece.rows;
       if (!piece.is_damaged) batch.since_ms = std::min(batch.since_ms, piece.arrived_ms);
       if (piece.is_key) keys_.Add(piece, id);
     }
@@ -140,7 +141,7 @@ void Spool::Write(std::span<Request* const> requests) {
         } else if (!message.empty()) {
           AppendRecord(message, FileNameOf(batch.id), records);
           if (key != nullptr) keyed[key->tag] = key;
-          for (const Piece& piece : message) rows += piece.rows;
+          rows += RowsIn(message);
         }
       }
     }
@@ -154,6 +155,7 @@ void Spool::Write(std::span<Request* const> requests) {
 
 void Spool::Append(std::string_view records, int64_t rows) {
   Lock lock(mutex_);
+  CutRefusedTail(lock);
   if (IsFull()) {
     // Its rows could else wait for more to come, which cannot.
     if (std::exchange(is_open_, false)) ++closings_;
@@ -170,16 +172,14 @@ void Spool::Append(std::string_view records, int64_t rows) {
     if (is_new) SyncDirectory(directory_);
   } catch (const Error& error) {
     // What was refused must not land. Nor is this file trusted with more.
-    TryToCleanUp([&] {
-      if (is_new) return Remove(PathOf(next_id_));
-      file_->Truncate(end);
-      file_->Sync();
-    });
+    if (is_new) TryToCleanUp([&] { Remove(PathOf(next_id_)); });
     lock.lock();
+    has_refused_tail_ = !is_new;
     write_failure_ = error.what();
     failed_ms_ = runtime_.SteadyMs();
     is_open_ = false;
     batches_changed_.notify_all();
+    TryToCleanUp([&] { CutRefusedTail(lock); });
     throw;
   }
   lock.lock();
@@ -199,6 +199,18 @@ void Spool::Append(std::string_view records, int64_t rows) {
   if (is_new || !is_open_) batches_changed_.notify_all();
 }
 
+// Until this works, the batch is neither delivered nor followed by another, which might hold a
+// repeat of what was refused.
+void Spool::CutRefusedTail(Lock& lock) {
+  if (!has_refused_tail_) return;
+  const int64_t end = batches_.back().bytes;
+  lock.unlock();
+  file_->Truncate(end);
+  file_->Sync();
+  lock.lock();
+  has_refused_tail_ = false;
+}
+
 bool Spool::CloseIfOfAge(Lock& lock) {
   const auto is_of_age = [&] {
     return is_open_ && (is_flushing_ || runtime_.SteadyMs() - opened_ms_ >= route_.buffer.age_ms);
@@ -212,12 +224,16 @@ bool Spool::CloseIfOfAge(Lock& lock) {
 std::optional<BatchId> Spool::Next(int64_t patience_ms) {
   Lock lock(mutex_);
   const auto has_closed = [&] { return std::ssize(batches_) > (is_open_ ? 1 : 0); };
-  if (!has_closed() && !is_flushing_) {
+  if (!has_closed() && !(is_open_ && is_flushing_)) {
     const int64_t left_ms =
         is_open_ ? route_.buffer.age_ms - (runtime_.SteadyMs() - opened_ms_) : patience_ms;
     batches_changed_.wait_for(lock, milliseconds(std::min(left_ms, patience_ms)));
   }
   if (!has_closed()) CloseIfOfAge(lock);
+  if (has_refused_tail_ && batches_.size() == 1) {
+    const Turn turn(*this, lock);
+    CutRefusedTail(lock);
+  }
   return has_closed() ? std::optional(batches_.front().id) : std::nullopt;
 }
 
@@ -238,7 +254,7 @@ void Spool::Finish() {
   const Batch batch = batches_.front();
   {
     const Turn turn(*this, lock);
-    if (!is_open_) file_.reset();
+    if (!is_open_ && !has_refused_tail_) file_.reset();
     lock.unlock();
     keys_.Save();
   }

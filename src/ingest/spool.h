@@ -70,6 +70,7 @@ class Spool {
   void Recover();
   void Write(std::span<Request* const> requests);
   void Append(std::string_view records, int64_t rows);
+  void CutRefusedTail(std::unique_lock<std::mutex>& lock);
   bool IsFull() const;
   bool CloseIfOfAge(std::unique_lock<std::mutex>& lock);
 
@@ -90,6 +91,8 @@ class Spool {
   std::vector<Request*> waiting_;
   std::deque<Batch> batches_;
   bool is_open_ = false;
+  // Whether a write that failed may have left records behind the end of the newest batch.
+  bool has_refused_tail_ = false;
   int64_t opened_ms_ = 0;
   int64_t closings_ = 0;
   bool is_flushing_ = false;

@@ -1,19 +1,20 @@
 #include "ingest/spool_directory.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/fail.h"
+#include "storage/local_storage.h"
 #include "storage/location.h"
 
 namespace calve::ingest {
 namespace {
 
 constexpr int kVersion = 1;
+
+std::shared_ptr<Storage> Disk() { return MakeLocalStorage(std::make_shared<SystemRuntime>()); }
 
 }  // namespace
 
@@ -79,12 +80,8 @@ Strings ReadLines(const std::string& path) {
   return lines;
 }
 
-void MakeDirectory(const std::string& path) {
-  if (Exists(path)) return;
-  MakeDirectory(Parent(path));
-  if (mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) FailWithErrno("create", path);
-  SyncDirectory(Parent(path));
-}
+// One that is there already may have been made by a process that died before its sync.
+void MakeDirectory(const std::string& path) { Disk()->MakeDirectory(path); }
 
 void SyncDirectory(const std::string& path) { File(path, O_RDONLY).Sync(); }
 
@@ -107,13 +104,16 @@ void Remove(const std::string& path) {
   SyncDirectory(Parent(path));
 }
 
+std::vector<DirectoryEntry> EntriesIn(const std::string& directory, std::string_view ending) {
+  std::vector<DirectoryEntry> entries = Disk()->List(directory, "");
+  std::erase_if(entries, [&](const auto& entry) { return !entry.name.ends_with(ending); });
+  std::ranges::sort(entries, {}, &DirectoryEntry::name);
+  return entries;
+}
+
 Strings NamesIn(const std::string& directory, std::string_view ending) {
   Strings names;
-  if (!Exists(directory)) return names;
-  for (const auto& entry : std::filesystem::directory_iterator(directory)) {
-    if (entry.path().native().ends_with(ending)) names.push_back(entry.path().filename());
-  }
-  std::ranges::sort(names);
+  for (const DirectoryEntry& entry : EntriesIn(directory, ending)) names.push_back(entry.name);
   return names;
 }
 

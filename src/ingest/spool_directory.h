@@ -1,9 +1,8 @@
 #pragma once
 
 #include "base/file.h"
-#include "base/runtime.h"
-#include "base/text.h"
 #include "ingest/records.h"
+#include "storage/storage.h"
 
 namespace calve::ingest {
 
@@ -42,6 +41,7 @@ void SyncDirectory(const std::string& path);
 void WriteWhole(const std::string& path, std::string_view bytes);
 void Remove(const std::string& path);
 // In order. None if the directory is missing.
+std::vector<DirectoryEntry> EntriesIn(const std::string& directory, std::string_view ending);
 Strings NamesIn(const std::string& directory, std::string_view ending = "");
 
 }  // namespace calve::ingest

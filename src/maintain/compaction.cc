@@ -23,6 +23,11 @@ int64_t BytesOf(const Group& group) {
   return bytes;
 }
 
+bool HasManySmallManifests(const Table& table, const Inventory& files, int fewest_files) {
+  return CountSmallManifests(files.manifests, *table.metadata) >
+         std::max(kMostSmallManifests, fewest_files);
+}
+
 bool HasDeletes(const ScanTask& task) { return !task.deletes.empty(); }
 
 // Or a stream of small appends would have the same large file rewritten again and again.
@@ -140,9 +145,7 @@ class Compaction {
     }
     change.added = std::make_shared<DataFiles>(std::move(added));
     change.removed.merge(SpentDeletes(files, groups));
-    change.compacts =
-        !change.removed.empty() || CountSmallManifests(files.manifests, *table.metadata) >
-                                       std::max(kMostSmallManifests, fewest_files_);
+    change.compacts = !change.removed.empty() || HasManySmallManifests(table, files, fewest_files_);
     return change;
   }
 
@@ -207,8 +210,7 @@ Inventory::Inventory(const Table& table) {
 CompactionPlan::CompactionPlan(const Table& table, const Inventory& files, int fewest_files)
     : groups(GroupsOf(files.data, *table.metadata, fewest_files)),
       spent_deletes(SpentDeletes(files, groups)),
-      merges_manifests(CountSmallManifests(files.manifests, *table.metadata) >
-                       std::max(kMostSmallManifests, fewest_files)) {}
+      merges_manifests(HasManySmallManifests(table, files, fewest_files)) {}
 
 CommitResult Compact(Catalog& catalog, const Table& table, int fewest_files) {
   Compaction compaction(fewest_files);

@@ -24,12 +24,6 @@ std::set<int64_t> Unreferenced(const TableMetadata& table, std::set<int64_t> cho
   return chosen;
 }
 
-std::vector<SnapshotPtr> SnapshotsOf(const TableMetadata& table, const std::set<int64_t>& ids) {
-  std::vector<SnapshotPtr> snapshots = table.snapshots;
-  std::erase_if(snapshots, [&](const SnapshotPtr& s) { return !ids.contains(s->id); });
-  return snapshots;
-}
-
 Commit Removal(const TableMetadata& table, const Expired& expired) {
   Commit commit = Alteration(table, {}).Finish();
   // A rival may move a ref back to one of the snapshots.
@@ -92,10 +86,12 @@ std::optional<StoredFiles> FilesOnlyOf(const std::set<int64_t>& snapshots, const
   if (snapshots.empty()) return StoredFiles{};
   const Commit removal{.updates = {RemoveSnapshots{{snapshots.begin(), snapshots.end()}}}};
   sweep.KeepAllOf(ChangeBy(removal, table).staged);
+  std::vector<SnapshotPtr> going = table.metadata->snapshots;
+  std::erase_if(going, [&](const SnapshotPtr& s) { return !snapshots.contains(s->id); });
   StoredFiles files;
   bool is_known = true;
   ForEachFileOf(
-      table, SnapshotsOf(*table.metadata, snapshots),
+      table, going,
       [&](const std::string& location, int64_t bytes) { files.emplace(location, bytes); },
       [&](const Error& error) {
         if (std::exchange(is_known, false))
