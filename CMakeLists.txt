@@ -78,4 +78,11 @@ if(CALVE_TESTS)
   add_executable(calve_tests ${test_sources})
   target_compile_options(calve_tests PRIVATE -O0)
   target_link_libraries(calve_tests PRIVATE calve_core calve_library GTest::gtest_main)
+
+  file(GLOB sim_sources CONFIGURE_DEPENDS tests/sim/*.cc)
+  add_executable(calve_sim ${sim_sources})
+  target_compile_options(calve_sim PRIVATE -O1)
+  target_link_libraries(calve_sim PRIVATE calve_core)
+  target_link_options(calve_sim PRIVATE
+    "LINKER:--version-script=${PROJECT_SOURCE_DIR}/tests/sim/exports.map")
 endif()

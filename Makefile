@@ -22,7 +22,7 @@ rm -rf $1
 $(CONDA) $2 --quiet --yes --prefix $1
 endef
 
-.PHONY: build services demo test test-engines test-packages lint format bench package wheel conda clean
+.PHONY: build services demo test test-engines simulate test-packages lint format bench package wheel conda clean
 .DELETE_ON_ERROR:
 
 build: build/env/.ready
@@ -74,6 +74,11 @@ test-engines: build services build/engines/jars/.ready
 
 test-packages: package
 	CALVE_CONDA=$(CONDA) $(PYTHON) -m pytest tests/packages
+
+# A larger cache for malloc saves a tenth of the time.
+SEEDS ?= 1-100000
+simulate: build
+	GLIBC_TUNABLES=glibc.malloc.tcache_count=2000 build/release/calve_sim $(SEEDS)
 
 lint: build
 	clang-format --dry-run --Werror $(CPP_FILES)

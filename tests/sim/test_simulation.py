@@ -1,0 +1,47 @@
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+SIMULATOR = Path(__file__).parents[2] / "build" / "release" / "calve_sim"
+
+
+def simulate(*arguments, status=0):
+    result = subprocess.run([SIMULATOR, *arguments], capture_output=True, text=True, timeout=600)
+    assert result.returncode == status, result.stdout[-4000:] + result.stderr
+    return result.stdout
+
+
+def test_promises_hold_through_every_kind_of_fault():
+    tally = re.findall(r"^ +(\d+) (.+)$", simulate("1-1000"), re.M)
+    assert {what for count, what in tally if int(count) >= 20} >= {
+        *("stalls", "kills", "power cuts", "full disks", "I/O errors"),
+        *("lost requests", "lost replies", "late requests", "unknown outcomes"),
+        *("acknowledgements", "rows ruled out", "replayed writes", "repeated posts"),
+        *("deletes", "maintenance runs", "letter replays", "snapshots read"),
+    }
+
+
+def test_a_seed_replays_its_history_whatever_ran_before():
+    def histories(seeds):
+        return re.findall(r"(?s).*?ends with the hash \w+\n", simulate(seeds, "--history"))
+
+    together = histories("1-30")
+    assert len(set(together)) == 30
+    assert histories("11-30") == together[10:]
+    assert histories("23") == [together[22]]
+
+
+@pytest.mark.parametrize(
+    ("fault", "finding"),
+    [
+        ("key-check", "is doubled"),
+        ("unknown-outcome", "No such file"),
+        ("data-sync", "is damaged"),
+        ("spool-sync", "is lost"),
+        ("directory-sync", "No such file"),
+    ],
+)
+def test_a_planted_fault_is_caught(fault, finding):
+    assert finding in simulate("1-150", f"--plant={fault}", status=1)
