@@ -82,6 +82,8 @@ TypedRows Run(Catalog& catalog, Table table, const MaintainOptions& options) {
       orphans = OnNewest(catalog, table, [&] {
         return FindOrphans(catalog, table, options.orphan_age_ms.value_or(kOrphanAgeMs));
       });
+      // A power cut must not undo the commit that made them orphans.
+      if (!orphans.empty()) catalog.Settle(catalog.LoadTable(table.name));
       Sweep(table).Delete(orphans);
     }
   }

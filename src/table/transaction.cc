@@ -159,6 +159,8 @@ std::optional<CommitResult> Transaction::WithoutCommit() {
                         .already_committed = true};
   }
   if (!commit_.updates.empty()) return std::nullopt;
+  // There may be nothing to do because of a commit that a power cut could still undo.
+  if (base_ && !steps_.empty()) catalog_.Settle(*base_);
   return Result(base_ ? *base_ : catalog_.LoadTable(name_));
 }
 

@@ -164,6 +164,18 @@ TEST(Commit, WhoseSnapshotExpiredBeforeItCouldBeConfirmedIsNotRepeated) {
   }
 }
 
+TEST(Commit, WithNothingToDoSyncsTheVersionThatItRestsOn) {
+  Warehouse house;
+  house.Append(R"({"n":1})");
+  Strings synced;
+  house.hook = [&](std::string_view call, const std::string& location, bool done) {
+    if (call == "SyncName" && done) synced.push_back(location);
+  };
+  CommitChange(*house.hooked, house.name,
+               PlanDelete(*house.hooked, house.name, ParseFilter("n = 2"), true, "main"), {});
+  EXPECT_EQ(synced, Strings{house.Load().metadata_location});
+}
+
 TEST(Commit, WithoutAnAnswerKeepsItsFilesAndMayLandLater) {
   Warehouse house;
   house.Append(R"({"n":0})");
