@@ -23,7 +23,7 @@ World::World(uint64_t seed, Options options, Tally& tally)
 
 World& World::Current() { return *current; }
 
-bool World::Run(std::string name, const std::function<void()>& program) {
+bool World::Run(std::string_view name, const std::function<void()>& program) {
   const auto process = std::make_shared<Process>(Format("{} {}", name, processes_.size()));
   processes_.push_back(process);
   const std::shared_ptr<Process> parent = std::exchange(Self(), process);

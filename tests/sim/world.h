@@ -64,7 +64,7 @@ class World : public Runtime {
 
   // Runs `program` as a new process. Returns whether it ended well, and was not killed. Any error
   // but one that is worth retrying is a violation.
-  bool Run(std::string name, const std::function<void()>& program);
+  bool Run(std::string_view name, const std::function<void()>& program);
   // Lets others run and faults strike, before a system call. Returns its errno, or 0 to go ahead.
   int Step(std::string_view call, std::string_view path, bool takes_room);
   // Has a server run `request`, which must own what it uses. After kUnavailable it may have run, or
