@@ -34,7 +34,9 @@ def _plain(value: object) -> object:
 def as_json(rows: Rows) -> bytes:
     if isinstance(rows, bytes):
         return rows
-    return (rows if isinstance(rows, str) else json.dumps(rows, default=_plain)).encode()
+    if not isinstance(rows, str):
+        rows = json.dumps(rows, default=_plain, separators=(",", ":"))
+    return rows.encode()
 
 
 def as_column_list(columns: str | Mapping[str, str] | None) -> str:

@@ -81,9 +81,10 @@ Table PointerCatalog::Open(const TableName& name, const std::string& location) {
               .metadata_location = location,
               .storage = storage_,
               .runtime = environment().runtime};
-  table.metadata = Parsing(location, [&] {
+  table.metadata = Parsing(location, [&]() -> std::shared_ptr<const TableMetadata> {
     std::string bytes = storage_->Read(location);
     table.version = Fingerprint(bytes);
+    if (auto written = written_.Find(location + table.version)) return std::move(*written);
     return std::make_shared<TableMetadata>(ParseMetadata(std::move(bytes)));
   });
   return Remember(std::move(table));
@@ -150,6 +151,7 @@ PointerCatalog::Draft PointerCatalog::Prepare(const TableName& name, const Table
 
 void PointerCatalog::Finish(const Draft& draft) {
   Remember(draft.next);
+  written_.Put(draft.next.metadata_location + draft.next.version, draft.next.metadata);
   if (!draft.dropped.empty()) DeleteOldMetadata(draft.next, draft.dropped);
 }
 

@@ -59,6 +59,8 @@ class PointerCatalog : public Catalog {
 
   const int64_t cache_bytes_;
   Recent<Table> recent_;
+  // By location and version: what was committed last need not be parsed again.
+  Recent<std::shared_ptr<const TableMetadata>> written_{1};
 };
 
 // The `version` of a table whose metadata file has these bytes.

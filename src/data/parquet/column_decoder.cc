@@ -110,7 +110,8 @@ Decoded ColumnDecoder::Read(int64_t first_row, int64_t rows) {
     out.offsets.UnsafeAppend(4, 0);
     const int64_t usual_bytes =
         std::max(std::min(chunk_.raw_bytes / rows_, kKiB),
-                 static_cast<int64_t>(dictionary_.view().size() / (dictionary_size_ + 1)));
+                 static_cast<int64_t>(
+                     std::min(longest_entry_, dictionary_.view().size() / (dictionary_size_ + 1))));
     Check(out.values.Reserve((rows * usual_bytes) + int64_t{kPadding}));
   }
   Advance(rows, &out);
