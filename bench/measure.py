@@ -1,6 +1,7 @@
 """Gives contenders their turns, and checks what they did."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 import pyarrow.parquet as pq
@@ -64,13 +65,15 @@ def check_count(count: int, source: Input) -> None:
         raise Failure(f"counted {count}, not {source.expected_count}")
 
 
-def take_turn(workload: Workload, contender: str, data: Data, source: Input) -> Result:
-    with TemporaryDirectory(dir=data.root) as directory:
-        answer = run_contender(workload, contender, data, source, directory, {})
-        output = Path(directory)
-        check_count(rows_written(output) if answer["count"] is None else answer["count"], source)
-        files = [path for path in output.glob(workload.measured_files) if path.is_file()]
-        return Result(answer["seconds"], answer["peak_bytes"], sum(f.stat().st_size for f in files))
+def take_turn(
+    outputs: str, workload: Workload, contender: str, data: Data, source: Input
+) -> Result:
+    output = Path(mkdtemp(dir=outputs))
+    os.sync()  # What the one before left unsynced would be written on this one's clock.
+    answer = run_contender(workload, contender, data, source, str(output), {})
+    check_count(rows_written(output) if answer["count"] is None else answer["count"], source)
+    files = [path for path in output.glob(workload.measured_files) if path.is_file()]
+    return Result(answer["seconds"], answer["peak_bytes"], sum(f.stat().st_size for f in files))
 
 
 def take_turn_on_s3(
@@ -92,7 +95,10 @@ def measure(
 ) -> dict[str, Result | None]:
     """Each contender's medians, or None if it failed."""
     if not workload.is_on_s3:
-        return alternate(take_turn, workload, contenders, data, runs)
+        data.root.mkdir(parents=True, exist_ok=True)
+        # All outputs stay to the end: ext4 is slow to create files just after many were deleted.
+        with TemporaryDirectory(dir=data.root) as outputs:
+            return alternate(partial(take_turn, outputs), workload, contenders, data, runs)
     with start_store(data.root) as store:
         data = replace(data, storage=store.nearby_warehouse())
         return alternate(partial(take_turn_on_s3, store), workload, contenders, data, runs)
