@@ -1,23 +1,28 @@
 #include "catalog/config.h"
 
 #include <unistd.h>
+#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "base/fail.h"
-#include "base/file.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "storage/location.h"
 
 namespace calve {
 namespace {
 
-void Flatten(const YAML::Node& node, const std::string& key, Properties& properties) {
-  constexpr size_t kMostKeyBytes = 1000;  // YAML's aliases can form a circle.
+void Flatten(const YAML::Node& node, const std::string& key, Properties& properties, int& keys) {
+  // YAML's aliases can form a circle, or double the keys at every level.
+  constexpr size_t kMostKeyBytes = 1000;
+  constexpr int kMostKeys = 100'000;
   if (key.size() > kMostKeyBytes)
     throw YAML::Exception(node.Mark(), "the settings are nested too deeply");
+  if (++keys > kMostKeys)
+    throw YAML::Exception(node.Mark(), Format("there are more than {} settings", kMostKeys));
   if (node.IsScalar()) properties[key] = node.Scalar();
   if (!node.IsMap()) return;
   for (const auto& member : node) {
@@ -25,22 +30,25 @@ void Flatten(const YAML::Node& node, const std::string& key, Properties& propert
     // The names of headers are sent as they are written.
     Flatten(member.second,
             (key.empty() ? "" : key + ".") + (name.starts_with("header.") ? name : Lower(name)),
-            properties);
+            properties, keys);
   }
 }
 
 void ReadFile(const std::string& path, Config& config) {
   try {
-    const YAML::Node root = YAML::Load(File::ForReading(path).ReadRest());
+    const YAML::Node root = YAML::Load(ReadTextFile(path, 1));
     if (root.IsNull()) return;
+    int keys = 0;
     for (const auto& member : root.as<std::map<std::string, YAML::Node>>()) {
       if (Lower(member.first) == "default-catalog")
         config.default_catalog = member.second.as<std::string>();
       if (Lower(member.first) != "catalog" || member.second.IsNull()) continue;
       for (const auto& [name, settings] : member.second.as<std::map<std::string, YAML::Node>>()) {
-        Flatten(settings, "", config.catalogs[Lower(name)]);
+        Flatten(settings, "", config.catalogs[Lower(name)], keys);
       }
     }
+  } catch (const YAML::DeepRecursion& error) {
+    Fail(kInvalid, "{}, line {}: the settings are nested too deeply", path, error.mark.line + 1);
   } catch (const YAML::Exception& error) {
     Fail(kInvalid, "{}, line {}: {}", path, error.mark.line + 1,
          error.msg == "bad conversion" ? "expected names with their settings" : error.msg);

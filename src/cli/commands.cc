@@ -4,6 +4,7 @@
 
 #include "api/requests.h"
 #include "base/file.h"
+#include "base/text_file.h"
 #include "cli/progress.h"
 #include "maintain/maintain.h"
 #include "table/reports.h"
@@ -78,11 +79,12 @@ void ReplyToAppend(const Arguments& arguments, const Error& error) {
 }
 
 void Sql(const Arguments& arguments) {
+  constexpr int kMostScriptMiB = 64;
   const bool from_input = !arguments.statement && arguments.script_file.empty();
   if (from_input && isatty(STDIN_FILENO) != 0) Fail(kUsage, "give a statement, or -f FILE");
   const std::string script =
       arguments.statement ? *arguments.statement
-                          : File::ForReading(from_input ? "-" : arguments.script_file).ReadRest();
+                          : ReadTextFile(from_input ? "-" : arguments.script_file, kMostScriptMiB);
   ProgressLine progress;
   const SqlOptions options{
       .source = arguments.source,

@@ -1,5 +1,6 @@
 #include "format/avro.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -24,7 +25,7 @@ class SchemaParser {
       return node;
     }
     const Json& type = json.at("type");
-    if (type == "array") return {.kind = Node::kArray, .children = {Parse(json.at("items"))}};
+    if (type == "array") return ArrayOf(Parse(json.at("items")));
     if (type == "map") return {.kind = Node::kMap, .children = {Parse(json.at("values"))}};
     if (type == "enum") return Define(json, {.kind = Node::kInt});
     if (type == "fixed") return Define(json, {.kind = Node::kFixed, .size = json.at("size")});
@@ -38,13 +39,29 @@ class SchemaParser {
   }
 
  private:
-  // Types that name each other can double the tree at every level.
-  static constexpr size_t kMostNodes = 1'000'000;
+  // Types that name each other can double the tree at every level, and deepen it without end.
+  static constexpr size_t kMostNodes = 100'000;
+  static constexpr int kMostDepth = 100;
 
-  static size_t Count(const Node& node) {
+  static size_t Count(const Node& node, int depth = 0) {
+    if (depth > kMostDepth)
+      Fail(kCorrupt, "its Avro schema is nested more than {} levels deep", kMostDepth);
     size_t count = 1;
-    for (const Node& child : node.children) count += Count(child);
+    for (const Node& child : node.children) count += Count(child, depth + 1);
     return count;
+  }
+
+  static bool TakesNoBytes(const Node& node) {
+    return node.kind == Node::kNull || (node.kind == Node::kFixed && node.size == 0) ||
+           (node.kind == Node::kRecord && std::ranges::all_of(node.children, TakesNoBytes));
+  }
+
+  static Node ArrayOf(Node item) {
+    // A few bytes could then stand for any amount of work.
+    if (TakesNoBytes(item)) Fail(kCorrupt, "its Avro schema has an array of nothing");
+    Node array{.kind = Node::kArray};
+    array.children.push_back(std::move(item));
+    return array;
   }
 
   Node Define(const Json& json, Node node) {
@@ -55,7 +72,7 @@ class SchemaParser {
     const auto found = named_.find(Split(name, '.').back());
     if (found == named_.end()) Fail(kCorrupt, "its Avro schema has the unknown type '{}'", name);
     nodes_ += Count(found->second);
-    if (nodes_ > kMostNodes) Fail(kCorrupt, "its Avro schema is too large");
+    if (nodes_ > kMostNodes) Fail(kCorrupt, "its Avro schema has more than {} types", kMostNodes);
     return found->second;
   }
 

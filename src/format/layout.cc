@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "format/validity.h"
+
 namespace calve {
 namespace {
 
@@ -71,6 +73,7 @@ bool PartitionSpec::SplitsLike(const PartitionSpec& other) const {
 }
 
 PartitionSpec BindSpec(const Terms& terms, const Fields& columns) {
+  CheckTermCount(terms.size());
   PartitionSpec spec;
   for (const Term& term : terms) {
     const int source_id = BindSource(term, columns).id;
@@ -99,6 +102,7 @@ PartitionSpec BindSpec(const Terms& terms, const Fields& columns) {
 }
 
 SortOrder BindOrder(const Terms& terms, const Fields& columns) {
+  CheckTermCount(terms.size());
   SortOrder order;
   for (const Term& term : terms) {
     order.fields.push_back({.source_id = BindSource(term, columns).id,

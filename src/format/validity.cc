@@ -10,6 +10,8 @@
 namespace calve {
 namespace {
 
+constexpr size_t kMostFields = 100'000;
+constexpr size_t kMostTerms = 1000;
 constexpr int kHighestColumnId = 2147483447;
 
 void CheckColumn(const Field& field, const std::string& path, int format_version) {
@@ -51,6 +53,7 @@ void CheckSchema(const Schema& schema, int format_version) {
   ForEachField(schema.fields, [&](const Field& field, const std::string& path) {
     CheckColumn(field, path, format_version);
     if (!ids.insert(field.id).second) Fail(kInvalid, "column '{}' has the id of another", path);
+    if (ids.size() > kMostFields) Fail(kInvalid, "a schema has up to {} fields", kMostFields);
     // Java finds fields by these paths.
     if (!paths.insert(path).second) {
       Fail(kInvalid, "two fields would be called '{}', which other engines cannot read; rename one",
@@ -78,6 +81,7 @@ void CheckFieldsDiffer(const PartitionSpec& spec) {
 
 // Engines unite the tuples of all specs by their field ids.
 void CheckNewSpec(const PartitionSpec& spec, const TableMetadata& table) {
+  CheckTermCount(spec.fields.size());
   CheckFieldsDiffer(spec);
   for (int next_id = kFirstPartitionFieldId; const PartitionField& field : spec.fields) {
     if (table.format_version == 1 && field.id != next_id++)
@@ -165,11 +169,17 @@ void CheckUuid(std::string uuid) {
 
 }  // namespace
 
+void CheckTermCount(size_t terms) {
+  if (terms > kMostTerms)
+    Fail(kInvalid, "a partitioning or sort order has up to {} terms", kMostTerms);
+}
+
 void CheckUpdate(const Update& update, const TableMetadata& table) {
   std::visit(
       Overloaded{[](const AssignUuid& u) { CheckUuid(u.uuid); },
                  [&](const AddSchema& u) { CheckSchema(u.schema, table.format_version); },
                  [&](const AddSpec& u) { CheckNewSpec(u.spec, table); },
+                 [](const AddSortOrder& u) { CheckTermCount(u.order.fields.size()); },
                  [&](const AddSnapshot& u) { CheckSnapshot(*u.snapshot, table.format_version); },
                  [](const SetSnapshotRef& u) { CheckRef(u.ref); },
                  [](const EditList& u) {

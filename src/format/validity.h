@@ -4,6 +4,9 @@
 
 namespace calve {
 
+// Of a new partitioning or sort order.
+void CheckTermCount(size_t terms);
+
 // Fails, as kInvalid, unless other engines can load a table with this current schema, partitioning
 // and sort order.
 void CheckDefinition(const TableMetadata& table);

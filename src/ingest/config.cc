@@ -69,6 +69,10 @@ std::string Required(const Setting& setting) {
   return text;
 }
 
+void CheckMqttText(const Setting& setting, const std::string& text) {
+  if (text.size() > UINT16_MAX) setting.Refuse("is longer than MQTT's 65535 bytes");
+}
+
 MqttOptions ReadMqtt(const Setting& mqtt) {
   mqtt.Allow({"url", "topic", "qos", "username", "password", "client_id", "keep_alive", "ca_file",
               "cert", "key"});
@@ -91,7 +95,11 @@ MqttOptions ReadMqtt(const Setting& mqtt) {
     if (mqtt[name] && !options.is_secure) mqtt[name].Refuse("needs a url with mqtts://");
     if (mqtt[name]) options.network[property] = ReadableFile(mqtt[name]);
   }
+  CheckMqttText(mqtt["client_id"], options.client_id);
+  CheckMqttText(mqtt["username"], options.username);
+  CheckMqttText(mqtt["password"], options.password);
   for (const Setting& topic : mqtt["topic"].Items()) {
+    CheckMqttText(topic, topic.Text());
     if (!IsTopicFilter(topic.Text()))
       topic.Refuse("may have + only as a whole level, and # only as the last");
     for (const std::string& other : options.topics) {

@@ -1,11 +1,13 @@
 #include "ingest/settings.h"
 
+#include <yaml-cpp/depthguard.h>
+
 #include <algorithm>
 #include <cmath>
 #include <set>
 
 #include "base/bytes.h"
-#include "base/file.h"
+#include "base/text_file.h"
 #include "maintain/maintain.h"
 
 namespace calve::ingest {
@@ -37,9 +39,11 @@ Setting::Setting(const YAML::Node& node, std::string file, std::string name, int
       is_given_(!node.IsNull()) {}
 
 Setting Setting::FromFile(const std::string& path) {
-  const std::string text = File::ForReading(path).ReadRest();
+  const std::string text = ReadTextFile(path, 1);
   try {
     return {YAML::Load(text), path, "the configuration", 1};
+  } catch (const YAML::DeepRecursion& error) {
+    Fail(kInvalid, "{}, line {}: the settings are nested too deeply", path, error.mark.line + 1);
   } catch (const YAML::Exception& error) {
     const Strings lines = Split(text, '\n');
     const size_t line = std::clamp<int64_t>(error.mark.line, 0, std::ssize(lines) - 1);
@@ -145,7 +149,7 @@ Properties Setting::Flattened() const {
   auto members = Members();
   for (size_t i = 0; i < members.size(); ++i) {
     const auto [key, value] = members[i];
-    if (i > kMostKeys) Refuse("has too many keys");
+    if (members.size() > kMostKeys) Refuse(Format("has more than {} keys", kMostKeys));
     if (!value.IsMap()) {
       if (value) properties[key] = value.Text();
       continue;

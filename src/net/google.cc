@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/json.h"
+#include "base/text_file.h"
 #include "net/crypto.h"
 #include "net/oauth.h"
 
@@ -53,7 +53,7 @@ Expiring<std::string> FetchGoogleToken(const HttpClient& http) {
   if (path.empty()) return MachineToken(http);
   if (access(path.c_str(), R_OK) != 0)
     Fail(kDenied, "cannot read the Google credentials in {}", path);
-  const Properties account = ToProperties(ParseObjectOrNothing(File::ForReading(path).ReadRest()));
+  const Properties account = ToProperties(ParseObjectOrNothing(ReadTextFile(path, 1)));
   const std::string url = GetText(account, "token_uri", "https://oauth2.googleapis.com/token");
   Properties form;
   if (GetText(account, "type") == "authorized_user") {

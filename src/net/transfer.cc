@@ -67,6 +67,7 @@ Transfer::Failure FailureOf(CURLcode code) {
     case CURLE_SSL_CACERT_BADFILE:
     case CURLE_SSL_CERTPROBLEM:
     case CURLE_FILESIZE_EXCEEDED:
+    case CURLE_WRITE_ERROR:
       return Transfer::kRejected;
     default:
       return Transfer::kBroken;
@@ -98,7 +99,8 @@ class Exchange {
   Transfer Run() {
     if (const CURLcode code = Drive(); code != CURLE_OK) {
       transfer_.failure = FailureOf(code);
-      transfer_.reason = curl_easy_strerror(code);
+      const bool is_too_large = code == CURLE_FILESIZE_EXCEEDED || code == CURLE_WRITE_ERROR;
+      transfer_.reason = is_too_large ? "its reply is larger than 2 GiB" : curl_easy_strerror(code);
     }
     if (transfer_.failure == Transfer::kSilent) {
       const int64_t waited =
@@ -175,6 +177,8 @@ class Exchange {
             const auto announced = self->Info<curl_off_t>(CURLINFO_CONTENT_LENGTH_DOWNLOAD_T);
             body.reserve(std::clamp<int64_t>(announced, 0, 64 * kMiB));
           }
+          // libcurl's own limit may count the bytes before they are unpacked.
+          if (std::cmp_greater(body.size() + size, kMostBodyBytes)) return size_t{0};
           body.append(bytes, size);
           return size;
         });

@@ -9,6 +9,8 @@
 namespace calve {
 namespace {
 
+constexpr int kMostFixedBytes = 65'536;
+
 const std::map<std::string, std::string> kAliases = {
     {"bool", "boolean"},   {"tinyint", "int"},    {"smallint", "int"},       {"integer", "int"},
     {"bigint", "long"},    {"int32", "int"},      {"int64", "long"},         {"real", "float"},
@@ -60,6 +62,9 @@ class ColumnListParser {
       name += Format("({}{})", Join(numbers, ","), numbers.size() == 1 ? ",0" : "");
     if (name == "fixed") name += Format("[{}]", Join(numbers, ","));
     const Type type = ParsePrimitive(name);
+    // Each null takes that much memory too.
+    if (type.length > kMostFixedBytes)
+      Fail(kInvalid, "a fixed has up to {} bytes; use binary", kMostFixedBytes);
     if (type.id != TypeId::kForeign) return type;
     if (name.starts_with("decimal("))
       Fail(kInvalid, "a decimal needs a precision of up to 38 and a scale, as in decimal(12, 2)");

@@ -323,7 +323,7 @@ class RowConverter::Impl {
   void NoteIgnored(const Target& parent, std::string_view name) {
     const std::string path = (parent.name.empty() ? "" : parent.name + ".") + std::string(name);
     Note(Losses::kIgnoredField, path, [&] {
-      return Format("the field '{}' is left out, as no column is free for it", Excerpt(path));
+      return Format("the field '{}' is left out, as the table has no column for it", Excerpt(path));
     });
   }
 

@@ -28,6 +28,7 @@ Commit CreationOf(const Json& request) {
   Schema schema = SchemaFromJson(request.at("schema"));
   PartitionSpec spec = SpecFromJson(Items(request, "partition-spec"));
   SortOrder order = OrderFromJson(Items(request, "write-order"));
+  CheckTermCount(std::max(spec.fields.size(), order.fields.size()));
   const auto renumber = [ids = Renumber(schema)](int& id) {
     if (!ids.contains(id)) Fail(kInvalid, "the schema has no field with the id {}", id);
     id = ids.at(id);

@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-#include "base/arrow_status.h"
+#include "base/arrow_import.h"
 #include "base/calendar.h"
 #include "base/driver_message.h"
 #include "data/column.h"
@@ -133,7 +133,7 @@ class Execution {
     connection_->Call(AdbcStatementExecuteQuery, &statement_, &stream_, nullptr);
     ArrowSchema schema{};
     CheckStream(stream_.get_schema(&stream_, &schema));
-    return schema_ = Unwrap(arrow::ImportSchema(&schema));
+    return schema_ = Imported(arrow::ImportSchema(&schema));
   }
 
   std::optional<Batch> Next() {

@@ -9,7 +9,7 @@
 #include <filesystem>
 #include <thread>
 
-#include "base/arrow_status.h"
+#include "base/arrow_import.h"
 #include "base/bytes.h"
 #include "base/file.h"
 #include "base/json.h"
@@ -153,7 +153,7 @@ class DuckDb::Execution {
       try {
         ArrowSchema one{};
         duck::CheckConversion(api().to_arrow_schema(options_.get(), &types[i], &names[i], 1, &one));
-        const auto field = Unwrap(arrow::ImportSchema(&one))->field(0);
+        const auto field = Imported(arrow::ImportSchema(&one))->field(0);
         // DuckDB's export of these does not match its own schema.
         if (field->ToString(true).find("geoarrow") != std::string::npos) Fail(kInvalid, "geometry");
         fields.push_back(database_.packs_nested_booleans_ ? WithPackedBooleans(field) : field);

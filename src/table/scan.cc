@@ -60,11 +60,15 @@ Fields Select(const Fields& visible, size_t own_columns, const ScanOptions& opti
   }
   Fields columns = Project(visible, {ids.begin(), ids.end()});
   if (!options.in_given_order) return columns;
-  std::ranges::stable_sort(columns, {}, [&](const Field& column) {
-    return std::ranges::find_if(ids, [&](int id) {
-      return id == column.id || FindField(column.type.fields, id) != nullptr;
+  std::map<int, size_t> places;
+  for (size_t i = 0; i < ids.size(); ++i) places.emplace(ids[i], i);
+  for (const Field& column : columns) {
+    size_t& first = places.emplace(column.id, ids.size()).first->second;
+    ForEachField(column.type.fields, [&](const Field& inner, const std::string&) {
+      if (places.contains(inner.id)) first = std::min(first, places.at(inner.id));
     });
-  });
+  }
+  std::ranges::stable_sort(columns, {}, [&](const Field& column) { return places.at(column.id); });
   return columns;
 }
 

@@ -10,6 +10,7 @@
 
 #include "base/bytes.h"
 #include "base/calendar.h"
+#include "data/parquet/thrift.h"
 
 namespace calve::pq {
 namespace {
@@ -30,6 +31,36 @@ std::string ReadFooterBytes(InputFile& file) {
   return file.ReadRange(size - kTrailerBytes - length, length);
 }
 
+[[noreturn]] void FailOnDepth() {
+  Fail(kUnsupported, "a column is nested more than {} levels deep", kMostNesting);
+}
+
+// Arrow builds the schema's tree by recursion, however deep the footer says that it is.
+void CheckDepth(std::string_view footer) {
+  constexpr int kSchemaField = 2;
+  constexpr int kChildrenField = 5;
+  ThriftReader in(footer);
+  std::vector<int64_t> awaited;  // The children yet to come, of each open group.
+  const auto read_element = [&](ThriftType) {
+    int64_t children = 0;
+    in.Struct([&](int64_t id, ThriftType type) {
+      if (id != kChildrenField || type != ThriftType::kI32) return false;
+      children = std::max<int64_t>(in.ZigZag(), 0);
+      return true;
+    });
+    if (!awaited.empty()) --awaited.back();
+    awaited.push_back(children);
+    while (!awaited.empty() && awaited.back() == 0) awaited.pop_back();
+    // A list or a map is two groups.
+    if (std::ssize(awaited) > (2 * kMostNesting) + 1) FailOnDepth();
+  };
+  in.Struct([&](int64_t id, ThriftType type) {
+    if (id != kSchemaField || type != ThriftType::kList) return false;
+    in.List(read_element);
+    return true;
+  });
+}
+
 class SchemaReader {
  public:
   std::vector<StoredField> Children(const Node& node, int definition) {
@@ -42,8 +73,7 @@ class SchemaReader {
 
  private:
   StoredField Start(const Node& node, int definition) const {
-    if (definition > 2 * kMostNesting)
-      Fail(kUnsupported, "a column is nested more than {} levels deep", kMostNesting);
+    if (definition > 2 * kMostNesting) FailOnDepth();
     return {.name = node.name(),
             .id = node.field_id() >= 0 ? std::optional(node.field_id()) : std::nullopt,
             .definition = static_cast<Level>(definition),
@@ -158,6 +188,7 @@ std::string Transcode(const parquet::ColumnDescriptor* column, Encoding encoding
 
 Footer::Footer(InputFile& file) {
   const std::string bytes = ReadFooterBytes(file);
+  CheckDepth(bytes);
   auto length = static_cast<uint32_t>(bytes.size());
   metadata_ = parquet::FileMetaData::Make(bytes.data(), &length);
   if (metadata_->is_encryption_algorithm_set()) Fail(kUnsupported, "encryption is not supported");

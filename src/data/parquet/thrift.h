@@ -108,12 +108,31 @@ class ThriftReader : public ByteReader {
     }
   }
 
+  // Calls read(type) for each item, which it must read.
+  template <class Read>
+  void List(const Read& read) {
+    const auto header = Fixed<uint8_t>();
+    for (uint64_t left = header >> 4 == 15 ? Varint() : header >> 4; left > 0; --left)
+      read(static_cast<ThriftType>(header & 15));
+  }
+
  private:
-  // Page headers hold neither lists nor maps.
+  void SkipMembers(ThriftType type) {
+    // As an item, a boolean takes a byte.
+    const auto skip_item = [&](ThriftType item) { Skip(std::max(item, ThriftType::kByte)); };
+    if (type == ThriftType::kStruct) return Struct([](int64_t, ThriftType) { return false; });
+    if (type != ThriftType::kMap) return List(skip_item);
+    uint64_t pairs = Varint();
+    for (const int types = pairs > 0 ? Fixed<uint8_t>() : 0; pairs > 0; --pairs) {
+      skip_item(static_cast<ThriftType>(types >> 4));
+      skip_item(static_cast<ThriftType>(types & 15));
+    }
+  }
+
   void Skip(ThriftType type) {
     constexpr int kMostDepth = 16;
-    if (type == ThriftType::kStruct && ++depth_ <= kMostDepth) {
-      Struct([](int64_t, ThriftType) { return false; });
+    if (type >= ThriftType::kList && type <= ThriftType::kStruct && ++depth_ <= kMostDepth) {
+      SkipMembers(type);
       --depth_;
     } else if (type == ThriftType::kBinary) {
       Take(Varint());
@@ -122,7 +141,7 @@ class ThriftReader : public ByteReader {
     } else if (type >= ThriftType::kI16 && type <= ThriftType::kI64) {
       Varint();
     } else if (type > ThriftType::kFalse) {
-      Fail(kCorrupt, "a page header does not parse");
+      Fail(kCorrupt, "a page header or the footer does not parse");
     }
   }
 
