@@ -1,0 +1,196 @@
+"""Runs the examples of each page in order, after the README's, and follows its links.
+
+A `sh` block runs in bash, and one that ends with `&` starts a service. A `sql` block goes to
+`calve sql`. A `text` block must be in the output before it, and a `json` block have its fields.
+"""
+
+import json
+import os
+import re
+import shutil
+import sqlite3
+import subprocess
+from contextlib import ExitStack, closing
+from importlib.resources import files
+from pathlib import Path
+
+import pytest
+from services.process import HOST, PREFIX, accepts_connections, free_port, running
+from support.command import BINARY, PATIENCE_SECONDS
+from support.peers import connect_duckdb
+from support.sources import adbc_driver
+
+ROOT = Path(__file__).parents[1]
+README = ROOT / "README.md"
+PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
+# Building and installing are tested by `make test-packages`.
+BUILDS = re.compile(r"make |micromamba |build/")
+
+
+def examples_of(page):
+    blocks = BLOCK.findall(page.read_text())
+    return [
+        (language, code)
+        for language, code in blocks
+        if language not in ("cmake", "cpp") and not BUILDS.match(code)
+    ]
+
+
+def fields_of(document):
+    return {key: sorted(member) for key, member in document.items()}
+
+
+class Reader:
+    """Someone who pastes examples, with our servers in place of the addresses in them."""
+
+    def __init__(self, calve, monkeypatch, service):
+        self.calve, self.monkeypatch, self.service = calve, monkeypatch, service
+        self.port, self.output, self.variables = free_port(), "", {}
+        self.stand_ins = {
+            f"{HOST}:8080": f"{HOST}:{self.port}",
+            f"{HOST}:8181": f"{HOST}:{self.port}",
+            "calve serve": f"calve serve --listen {HOST}:{self.port}",
+        }
+        shutil.copytree(ROOT / "examples", "examples")
+        config = Path("examples/plant.yaml")
+        config.write_text(self.adapted(config.read_text()))
+        self.export(HOME=calve.directory, PATH=f"{BINARY.parent}:{os.environ['PATH']}")
+
+    def export(self, **variables):
+        for name, value in variables.items():
+            self.monkeypatch.setenv(name, str(value))
+
+    def adapted(self, code):
+        ours = "|".join(map(re.escape, self.stand_ins))
+        for address in re.findall(r"\b(?:https?|mqtts?|postgresql|thrift)://\S+", code):
+            assert re.search(ours, address), f"{address} needs a stand-in"
+        return re.sub(ours, lambda found: self.stand_ins[found[0]], code)
+
+    def follow(self, page):
+        for language, code in examples_of(page):
+            getattr(self, language)(self.adapted(code))
+
+    def sh(self, code):
+        if background := re.search(r"^(.*) &( +#.*)?\n\Z", code, re.M):
+            self.sh(code[: background.start()])
+            self.service.close()
+            command = ["bash", "-c", f"exec {background[1]}"]
+            self.service.enter_context(
+                running(command, self.calve.directory, lambda: accepts_connections(self.port))
+            )
+            return
+        done = subprocess.run(
+            ["bash", "-euo", "pipefail", "-c", code],
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_SECONDS,
+        )
+        assert (done.returncode, done.stderr) == (0, ""), code
+        self.output = done.stdout
+        for assignments in re.findall(r"^export (.*)", code, re.M):
+            self.export(**dict(each.split("=", 1) for each in assignments.split()))
+        if "client_secret" in self.output:
+            self.stand_ins["THE_SECRET"] = self.output.split()[-1]
+
+    def sql(self, code):
+        if not code.startswith("-- In DuckDB"):
+            self.output = self.calve.run("sql", stdin=code.encode()).decode()
+            return
+        [httpfs] = files("duckdb_extension_httpfs").glob("extensions/*/httpfs.duckdb_extension")
+        with connect_duckdb() as duck:
+            assert duck.execute(f"LOAD '{httpfs}'; {code}").fetchall()
+
+    def python(self, code):
+        exec(code, self.variables)
+
+    def text(self, expected):
+        assert expected in self.output
+
+    def json(self, expected):
+        assert fields_of(json.loads(expected)) == fields_of(json.loads(self.output))
+
+
+@pytest.fixture
+def reader(calve, monkeypatch):
+    monkeypatch.chdir(calve.directory)
+    with ExitStack() as service:
+        reader = Reader(calve, monkeypatch, service)
+        reader.follow(README)
+        yield reader
+
+
+@pytest.fixture
+def a_catalog(reader, serve):
+    server = serve("--warehouse", "lake", "--name", "analytics").server
+    secret = server.add("loader", "writer").partition(":")[2]
+    reader.stand_ins |= {"https://catalog.example.com": server.uri, "THE_SECRET": secret}
+
+
+@pytest.fixture
+def a_bucket(reader, minio):
+    reader.stand_ins["s3://lake"] = f"s3://{minio.new_bucket()}"
+    reader.stand_ins[f"http://{HOST}:9000"] = minio.endpoint
+    reader.export(
+        AWS_ENDPOINT_URL=minio.endpoint,
+        AWS_ACCESS_KEY_ID=minio.access_key,
+        AWS_SECRET_ACCESS_KEY=minio.secret_key,
+    )
+
+
+@pytest.fixture
+def a_broker(reader, broker):
+    reader.stand_ins[f"mqtt://{HOST}:1883"] = broker.url
+    reader.stand_ins["mosquitto_pub -p 1883"] = f"{PREFIX}/bin/mosquitto_pub -p {broker.port}"
+
+
+@pytest.fixture
+def databases(reader, postgres_database):
+    items = "CREATE TABLE items AS SELECT 1 AS id"
+    postgres_database.execute(items)
+    with closing(sqlite3.connect("shop.db")) as database:
+        database.execute(items)
+    settings = postgres_database.odbc.partition(";Pwd")[0]
+    settings = settings.replace("Server=", "Servername=").replace("Uid=", "Username=")
+    Path("odbc.ini").write_text("[shop]\n" + settings.replace(";", "\n") + "\n")
+    reader.export(ODBCINI=Path("odbc.ini").resolve(), DB_PASSWORD=postgres_database.password)
+    reader.stand_ins["postgresql://ana@db.example.com/shop"] = postgres_database.uri
+    reader.stand_ins["/opt/libadbc_driver_sqlite.so"] = str(adbc_driver("sqlite"))
+
+
+NEEDS = {
+    "catalogs": ["a_catalog", "a_bucket"],
+    "export": ["a_catalog", "databases"],
+    "ingest": ["a_broker"],
+    "python": ["local_ray"],
+    "server": ["a_bucket"],
+}
+
+
+@pytest.mark.parametrize("page", [*filter(examples_of, PAGES[1:])], ids=lambda page: page.stem)
+def test_examples(reader, page, request):
+    for fixture in NEEDS.get(page.stem, []):
+        request.getfixturevalue(fixture)
+    reader.follow(page)
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.M)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_links_resolve_and_the_readme_lists_every_page():
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!https?:)(.*?)\)", BLOCK.sub("", page.read_text())):
+            path, _, anchor = link.partition("#")
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, link)
+            assert not anchor or anchor in anchors_of(target), (page.name, link)
+        assert page == README or f"](docs/{page.name}) |" in README.read_text()
+
+
+def test_the_make_targets_exist():
+    targets = re.findall(r"^\.PHONY: (.*)", (ROOT / "Makefile").read_text(), re.M)
+    for page in PAGES:
+        named = re.findall(r"`make ([a-z-]+)", page.read_text())
+        assert set(named) <= set(" ".join(targets).split()), page.name
