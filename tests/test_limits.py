@@ -327,6 +327,7 @@ def test_callers_who_wait_for_a_commit(ingest, connect):
     assert first_answer(waiting).startswith(b"HTTP/1.1 202")
 
 
+@pytest.mark.memory
 def test_connections(ingest, connect):
     ingest.start()
     idle = [connect(b"") for _ in range(10_001)]
@@ -342,3 +343,18 @@ def test_a_topic_cannot_multiply_a_message(ingest, broker):
     broker.publish([b"{}" * 100_000], topic="t" * 60_000)
     [letter] = eventually(ingest.letters)
     assert "more than 64 MiB" in str(letter)
+
+
+def test_a_listing_ends_at_32_levels(calve):
+    for levels in (32, 33):
+        calve.run("append", "n." * levels + f"t{levels}", stdin=b'{"id": 1}')
+    assert [row["table"] for row in calve.rows("ls") if row["table"]] == ["t32"]
+    assert calve.ids(table="n." * 33 + "t33") == [1]
+
+
+def test_ignored_fields_are_named_up_to_1000(calve):
+    calve.run("append", "db.t", stdin=b'{"id": 1}')
+    row = json.dumps(dict.fromkeys(["id", *range(2000)], 2)).encode()
+    reply = json.loads(calve.attempt("append", "db.t", stdin=row, limits=CAPS).stdout)
+    assert len(reply["result"]["ignoredFields"]) == 1000
+    assert calve.ids() == [1, 2]
