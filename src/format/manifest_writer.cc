@@ -364,7 +364,9 @@ std::string SerializeManifestList(const ManifestFiles& manifests, const Snapshot
   if (format_version >= 2) header["sequence-number"] = std::to_string(snapshot.sequence_number);
   if (snapshot.first_row_id) header["first-row-id"] = std::to_string(*snapshot.first_row_id);
 
-  avro::Writer writer(ManifestFileType(format_version), header, SyncMarker(snapshot.manifest_list));
+  static const std::array<Json, 3> kTypes = {ManifestFileType(1), ManifestFileType(2),
+                                             ManifestFileType(3)};
+  avro::Writer writer(kTypes.at(format_version - 1), header, SyncMarker(snapshot.manifest_list));
   for (const ManifestFile& manifest : manifests) {
     Encoder& out = writer.Add();
     out.Bytes(manifest.path);

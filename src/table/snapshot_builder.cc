@@ -83,11 +83,36 @@ int64_t CountSmallManifests(const ManifestFiles& manifests, const TableMetadata&
   return most;
 }
 
+// Lets a few files become durable side by side, while the next is made.
+class SnapshotBuilder::Outputs {
+ public:
+  explicit Outputs(Storage& storage) : storage_(storage) {}
+
+  void Write(const std::string& location, std::string_view bytes) {
+    constexpr size_t kMostOpen = 8;
+    if (open_.size() == kMostOpen) Close();
+    OutputFile& file = *open_.emplace_back(storage_.Create(location));
+    file.Write(bytes);
+    file.StartClosing();
+  }
+
+  void Close() {
+    for (const std::unique_ptr<OutputFile>& file : std::exchange(open_, {})) file->Close();
+  }
+
+ private:
+  Storage& storage_;
+  std::vector<std::unique_ptr<OutputFile>> open_;
+};
+
 // Writes entries to manifests of their kind, and starts another at the target size.
 class SnapshotBuilder::Rewriter {
  public:
-  Rewriter(SnapshotBuilder& builder, const Table& table)
-      : builder_(builder), table_(table), target_bytes_(TargetBytes(*table.metadata)) {}
+  Rewriter(SnapshotBuilder& builder, const Table& table, Outputs& outputs)
+      : builder_(builder),
+        table_(table),
+        outputs_(outputs),
+        target_bytes_(TargetBytes(*table.metadata)) {}
 
   void Add(const ManifestEntry& entry) {
     const std::pair kind(entry.file.spec_id, entry.file.content != Content::kData);
@@ -112,12 +137,13 @@ class SnapshotBuilder::Rewriter {
  private:
   void Close(ManifestWriter& writer) {
     auto [bytes, manifest] = writer.Finish();
-    table_.storage->Write(manifest.path, bytes);
+    outputs_.Write(manifest.path, bytes);
     written_.push_back(std::move(manifest));
   }
 
   SnapshotBuilder& builder_;
   const Table& table_;
+  Outputs& outputs_;
   int64_t target_bytes_;
   std::map<std::pair<int, bool>, ManifestWriter> open_;
   ManifestFiles written_;
@@ -143,8 +169,9 @@ std::string SnapshotBuilder::NewLocation(const Table& table, std::string_view ki
                Format("{}-{}.{}.avro", uuid_, file_count_++, kind));
 }
 
-void SnapshotBuilder::WriteAddedManifests(const Change& change) {
-  Rewriter manifests(*this, change.staged);
+void SnapshotBuilder::WriteAddedManifests(const Change& change, Outputs& outputs) {
+  added_ = nullptr;
+  Rewriter manifests(*this, change.staged, outputs);
   for (const DataFile& file : *change.added) {
     ManifestEntry entry{.file = file};
     if (change.sequence_numbers.contains(file.path))
@@ -152,11 +179,10 @@ void SnapshotBuilder::WriteAddedManifests(const Change& change) {
     manifests.Add(entry);
   }
   added_manifests_ = manifests.Finish();
-  added_ = change.added;
 }
 
 ManifestFiles SnapshotBuilder::CarryOver(const Change& change, const Snapshot& parent,
-                                         FileCounts& removed) {
+                                         FileCounts& removed, Outputs& outputs) {
   const Table& table = change.staged;
   ManifestFiles manifests = ReadManifestList(table, parent);
   std::erase_if(manifests, [](const ManifestFile& m) { return !m.MayHaveLiveFiles(); });
@@ -171,7 +197,7 @@ ManifestFiles SnapshotBuilder::CarryOver(const Change& change, const Snapshot& p
                       (manifest.bytes < small && merged_kinds.contains(KindOf(manifest))) ||
                       HoldsRemoved(manifest, change));
                 });
-  Rewriter rewritten(*this, table);
+  Rewriter rewritten(*this, table, outputs);
   ManifestFiles kept;
   for (size_t i = 0; i < manifests.size(); ++i) {
     if (changes[i] == 0) {
@@ -200,7 +226,8 @@ ManifestFiles SnapshotBuilder::CarryOver(const Change& change, const Snapshot& p
 
 SnapshotPtr SnapshotBuilder::Build(const Change& change) {
   of_attempt_.clear();
-  if (change.added != added_) WriteAddedManifests(change);
+  Outputs outputs(*change.staged.storage);
+  if (change.added != added_) WriteAddedManifests(change, outputs);
 
   const TableMetadata& table = *change.staged.metadata;
   Snapshot snapshot{
@@ -215,7 +242,7 @@ SnapshotPtr SnapshotBuilder::Build(const Change& change) {
   if (const Snapshot* parent = HeadOf(table, options_.branch)) {
     snapshot.parent_id = parent->id;
     if (!change.replaces_all) parent_summary = parent->Summary();
-    std::ranges::move(CarryOver(change, *parent, removed), std::back_inserter(manifests));
+    std::ranges::move(CarryOver(change, *parent, removed, outputs), std::back_inserter(manifests));
   }
 
   int64_t next_row_id = table.next_row_id;
@@ -232,8 +259,9 @@ SnapshotPtr SnapshotBuilder::Build(const Change& change) {
   }
 
   of_attempt_.push_back(snapshot.manifest_list);
-  change.staged.storage->Write(snapshot.manifest_list,
-                               SerializeManifestList(manifests, snapshot, table));
+  outputs.Write(snapshot.manifest_list, SerializeManifestList(manifests, snapshot, table));
+  outputs.Close();
+  added_ = change.added;
   snapshot.timestamp_ms =
       std::max(runtime_.NowMs(), table.last_updated_ms + (snapshot.parent_id ? 1 : 0));
   Properties summary = Summarize(FileCounts::Of(*added_), removed, parent_summary);

@@ -37,11 +37,13 @@ class SnapshotBuilder {
   void ListFiles(std::set<std::string>& files) const;
 
  private:
+  class Outputs;
   class Rewriter;
 
   std::string NewLocation(const Table& table, std::string_view kind);
-  void WriteAddedManifests(const Change& change);
-  ManifestFiles CarryOver(const Change& change, const Snapshot& parent, FileCounts& removed);
+  void WriteAddedManifests(const Change& change, Outputs& outputs);
+  ManifestFiles CarryOver(const Change& change, const Snapshot& parent, FileCounts& removed,
+                          Outputs& outputs);
 
   Runtime& runtime_;
   SnapshotOptions options_;
