@@ -162,13 +162,15 @@ NEEDS = {
     "catalogs": ["a_catalog", "a_bucket"],
     "export": ["a_catalog", "databases"],
     "ingest": ["a_broker"],
-    "python": ["local_ray"],
     "server": ["a_bucket"],
 }
 
 
 @pytest.mark.parametrize("page", [*filter(examples_of, PAGES[1:])], ids=lambda page: page.stem)
-def test_examples(reader, page, request):
+def test_examples(page, request):
+    if page.stem == "python":
+        request.getfixturevalue("local_ray")  # Before the reader's HOME hides Ray's token.
+    reader = request.getfixturevalue("reader")
     for fixture in NEEDS.get(page.stem, []):
         request.getfixturevalue(fixture)
     reader.follow(page)

@@ -97,7 +97,12 @@ class S3Bucket(Bucket):
         self.s3.put_object(Bucket=self.name, Key=key, Body=content)
 
     def unfinished_uploads(self):
-        return self.s3.list_multipart_uploads(Bucket=self.name).get("Uploads", [])
+        def uploads(**choice):
+            return self.s3.list_multipart_uploads(Bucket=self.name, **choice).get("Uploads", [])
+
+        # Unless it is asked for one key, MinIO lists the uploads of all buckets.
+        keys = {upload["Key"] for upload in uploads()}
+        return [upload for key in keys for upload in uploads(Prefix=key)]
 
     def is_part(self, request):
         return "partNumber" in request.query
