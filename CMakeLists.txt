@@ -3,6 +3,7 @@ project(calve VERSION 0.1.0 LANGUAGES CXX)
 
 option(CALVE_PYTHON "Build the Python module" ON)
 option(CALVE_TESTS "Build the C++ tests" OFF)
+option(CALVE_FUZZ_COVERAGE "Let the fuzzer see which branches of the core an input takes" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -85,4 +86,6 @@ if(CALVE_TESTS)
   target_link_libraries(calve_sim PRIVATE calve_core)
   target_link_options(calve_sim PRIVATE
     "LINKER:--version-script=${PROJECT_SOURCE_DIR}/tests/sim/exports.map")
+
+  add_subdirectory(tests/fuzz)
 endif()

@@ -23,6 +23,7 @@ $(CONDA) $2 --quiet --yes --prefix $1
 endef
 
 .PHONY: build services demo test test-engines simulate test-packages lint format bench package wheel conda clean
+.PHONY: build-asan build-tsan test-asan test-tsan fuzz
 .DELETE_ON_ERROR:
 
 build: build/env/.ready
@@ -33,7 +34,7 @@ build: build/env/.ready
 # Enough to compile, without the packages of the tests.
 build/env/conda-meta/history: environment.yml
 	$(call create,$(ENV),env create --file $<)
-	rm -rf build/release build/wheel*
+	rm -rf build/release build/asan build/tsan build/wheel*
 	touch $@
 
 build/env/.ready: build/env/conda-meta/history requirements-dev.txt
@@ -67,6 +68,7 @@ demo: build
 
 test: build services
 	build/release/calve_tests --gtest_brief=1
+	tools/on-loopback build/release/calve_fuzz --inputs=1000
 	tools/on-loopback $(PYTHON) -m pytest -n auto -m "not jvm"
 
 test-engines: build services build/engines/jars/.ready
@@ -79,6 +81,32 @@ test-packages: package
 SEEDS ?= 1-100000
 simulate: build
 	GLIBC_TUNABLES=glibc.malloc.tcache_count=2000 build/release/calve_sim $(SEEDS)
+
+# A sanitizer's build, installed in an environment that takes all else from build/env.
+build/%/env/pyvenv.cfg: build/env/.ready
+	mkdir -p $(@D)/bin
+	ln -sf $(ENV)/bin/openssl $(if $(filter tsan,$*),$(PYTHON)) $(@D)/bin
+	printf 'home = $(ENV)/bin\ninclude-system-site-packages = true\n' > $@
+
+build/asan/env/bin/python: tests/sanitizers/python.cc build/asan/env/pyvenv.cfg
+	g++ -fsanitize=address $< -Wl,--no-as-needed $(ENV)/lib/libpython3.*.so -o $@
+
+build-asan: build/asan/env/bin/python
+# Its Python module is the usual one.
+build-tsan: build build/tsan/env/pyvenv.cfg
+build-asan build-tsan: build-%:
+	@test -f build/$*/build.ninja || cmake --preset $* --log-level=WARNING
+	@cmake --build build/$* --target calve calve_tests $(if $(filter asan,$*),_core calve_fuzz)
+	@cmake --install build/$* > /dev/null
+
+test-asan test-tsan: test-%: build-% services
+	tools/sanitized $* build/$*/calve_tests --gtest_brief=1
+	tools/sanitized $* build/$*/env/bin/python -m pytest -n auto -m "not jvm and not memory" \
+		--ignore=tests/sim $(TESTS)
+
+fuzz: build-asan
+	ASAN_OPTIONS=max_allocation_size_mb=1024:quarantine_size_mb=32 \
+		tools/sanitized asan build/asan/calve_fuzz $(FUZZ)
 
 lint: build
 	clang-format --dry-run --Werror $(CPP_FILES)

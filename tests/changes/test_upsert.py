@@ -181,6 +181,7 @@ def test_bad_statements(calve):
     assert len(calve.metadata()["snapshots"]) == 1
 
 
+@pytest.mark.memory
 def test_both_sides_spill_and_memory_stays_within_a_gibibyte(calve):
     """Each side has 1.2 GB, in an order that is not the key's."""
     count = 600_000

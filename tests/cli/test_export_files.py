@@ -107,6 +107,7 @@ def test_order_by_sorts_each_partition_and_is_recorded(calve):
 
 
 @pytest.mark.parametrize("over", ["PARTITION BY k ORDER BY v", "PARTITION BY k"])
+@pytest.mark.memory
 def test_more_rows_than_fit_in_memory(calve, over):
     rows = 1_200_000
     query = f"""SELECT range AS id, range % 40 AS k, range * 7919 % {rows} AS v,

@@ -91,6 +91,7 @@ def test_ctrl_c_cancels_the_query(calve, database, way, query):
     ],
     ids=["many rows", "long rows and no scale"],
 )
+@pytest.mark.memory
 def test_400_megabytes_in_bounded_memory(calve, database, query):
     with calve.start("sql", export_statement(query)) as process:
         peak_kib = 0

@@ -1,0 +1,138 @@
+"""Files that pass their checksums and hold the impossible, as the fuzzer makes them."""
+
+import json
+import struct
+import zlib
+from pathlib import Path
+
+import fastavro
+import pyarrow.parquet as pq
+import pytest
+from calve.exceptions import CalveError
+from support.spec_tables import SpecTable, column, encode, partition_by
+
+COLUMNS = [column(1, "id"), column(2, "n", "int")]
+LAST = 2**63 - 1
+
+
+@pytest.fixture
+def theirs(tmp_path):
+    table = SpecTable(tmp_path / "warehouse", COLUMNS)
+    table.add({"id": [1, 2, 3]})
+    return table
+
+
+def refused(action, saying, kind="corrupt"):
+    with pytest.raises(CalveError, match=saying) as caught:
+        action()
+    assert caught.value.kind == kind
+
+
+def edit_entry(theirs, changes):
+    path = theirs.manifests[0][500]
+    with open(path, "rb") as file:
+        reader = fastavro.reader(file)
+        [entry] = reader
+    entry["f2"] |= changes
+    with open(path, "wb") as file:
+        fastavro.writer(file, json.loads(reader.metadata["avro.schema"]), [entry])
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        ("long", "8 bytes!"),
+        ("string", 7),
+        ("int", 2**32 + 7),
+        ("double", 7),
+        ("boolean", 7),
+        ("decimal(9, 2)", 7),
+        ("fixed[3]", "four"),
+    ],
+)
+def test_a_partition_value_of_another_type(tmp_path, kind, value):
+    theirs = SpecTable(tmp_path, [column(1, "id"), column(2, "p", kind)], [partition_by(2)])
+    theirs.add({"id": [1]}, partition=[value])
+    refused(theirs.publish().scan().to_arrow, "partition field 'p1000' is no")
+
+
+@pytest.mark.parametrize("field", ["f103", "f104"])
+@pytest.mark.parametrize("count", [LAST, -LAST])
+def test_an_impossible_count_in_a_manifest(theirs, field, count):
+    edit_entry(theirs, {field: count})
+    refused(theirs.publish().scan().count, "impossible count")
+
+
+@pytest.mark.parametrize(
+    "counters",
+    [
+        {"last-sequence-number": LAST},
+        {"last-updated-ms": LAST},
+        {"last-column-id": 2**31 - 1},
+        {"format-version": 3, "next-row-id": LAST},
+    ],
+    ids=str,
+)
+def test_a_counter_never_wraps_around(calve, theirs, counters):
+    theirs.metadata |= counters
+    theirs.publish()
+    calve.refuses("append", "db.t", "--evolve", stdin=b'{"id": 4, "new": 1}', saying=["no room"])
+    assert calve.ids() == [1, 2, 3]
+
+
+def test_an_impossible_time_or_total_is_left_out(calve, theirs):
+    theirs.publish({"operation": "append", "total-records": str(LAST)})
+    theirs.metadata["snapshots"][0]["timestamp-ms"] = -LAST
+    calve.metadata_file().write_text(json.dumps(theirs.metadata))
+    calve.run("append", "db.t", stdin=b'{"id": 4}')
+    first, second = calve.rows("history", "db.t")
+    assert (first["committed_at"], second["total_records"]) == (None, None)
+
+
+def test_avro_types_that_nest_by_their_names(theirs):
+    fields = []
+    for level in range(40):
+        inner = f"r{level - 1}" if level else "null"
+        fields.append(
+            f'{{"type":{{"type":"record","name":"r{level}",'
+            f'"fields":[{{"type":{"[" * 900}"{inner}"{"]" * 900}}}]}}}}'
+        )
+    schema = f'{{"type":"record","fields":[{",".join(fields)}]}}'
+    header = encode({"type": "map", "values": "string"}, {"avro.schema": schema})
+    Path(theirs.manifests[0][500]).write_bytes(b"Obj\x01" + header + bytes(16))
+    refused(theirs.publish().scan().count, "schema is too large")
+
+
+def test_a_deletion_vector_out_of_order(calve):
+    calve.export("SELECT range AS id FROM range(9)", formatVersion=3)
+    calve.run("alter", "db.t", "--property", "write.delete.mode=merge-on-read")
+    calve.run("delete", "db.t", "--filter", "id IN (2, 6)")
+    [path] = calve.location().rglob("*.puffin")
+    puffin = path.read_bytes()
+    end = 8 + int.from_bytes(puffin[4:8], "big")
+    body = puffin[8:end].replace(struct.pack("<HH", 2, 6), struct.pack("<HH", 6, 2))
+    path.write_bytes(puffin[:8] + body + struct.pack(">I", zlib.crc32(body)) + puffin[end + 4 :])
+    calve.refuses("scan", "db.t", saying=[path.name, "no valid bitmap"])
+
+
+def replace_in_footer(path, old, new):
+    file = path.read_bytes()
+    start = len(file) - 8 - int.from_bytes(file[-8:-4], "little")
+    assert old in file[start:-8]
+    footer = file[start:-8].replace(old, new)
+    path.write_bytes(file[:start] + footer + struct.pack("<I", len(footer)) + b"PAR1")
+
+
+def test_an_impossible_size_in_a_footer(theirs):
+    [path] = theirs.root.glob("*.parquet")
+    size = pq.read_metadata(path).row_group(0).column(0).total_compressed_size
+    replace_in_footer(path, b"\x16" + encode("long", size), b"\x16" + encode("long", LAST))
+    refused(theirs.publish().scan().to_arrow, "impossible count")
+
+
+def test_a_parquet_group_without_fields(theirs):
+    theirs.evolve([column(1, "id", {"type": "struct", "fields": [column(2, "n")]})])
+    [path] = theirs.root.glob("*.parquet")
+    # The column loses its type, which leaves a group.
+    replace_in_footer(path, b"\x15\x04\x25\x02\x18\x02id", b"\x35\x02\x18\x02id")
+    refused(theirs.publish().scan().to_arrow, "has no fields")
