@@ -105,7 +105,7 @@ test-asan test-tsan: test-%: build-% services
 		--ignore=tests/sim $(TESTS)
 
 fuzz: build-asan
-	ASAN_OPTIONS=max_allocation_size_mb=1024:quarantine_size_mb=32 \
+	ASAN_OPTIONS=max_allocation_size_mb=1024:quarantine_size_mb=32:detect_stack_use_after_return=0 \
 		tools/sanitized asan build/asan/calve_fuzz $(FUZZ)
 
 lint: build

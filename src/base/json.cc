@@ -62,6 +62,11 @@ const Json& Items(const Json& object, std::string_view key) {
   return member != nullptr ? *member : kNone;
 }
 
+void CheckWithin(const Json& json, double limit) {
+  if (json.is_number() && (json.get<double>() < -limit || json.get<double>() >= limit))
+    Fail(kInvalid, "the number {} is too large for its field", json.dump());
+}
+
 Properties ToProperties(const Json& object) {
   Properties properties;
   for (const auto& [key, value] : object.items()) {

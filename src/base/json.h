@@ -33,4 +33,20 @@ const Json& Items(const Json& object, std::string_view key);
 // An object's members as text, also those that are numbers or booleans.
 Properties ToProperties(const Json& object);
 
+// Fails if it is a number below -limit, or not below limit.
+void CheckWithin(const Json& json, double limit);
+
 }  // namespace calve
+
+// The library would cast any number to these, whatever became of it.
+template <class T>
+  requires std::same_as<T, int> || std::same_as<T, int64_t>
+struct nlohmann::adl_serializer<T, void> {
+  static void to_json(auto& json, T number) { nlohmann::to_json(json, number); }
+  static void from_json(const calve::Json& json, T& number) {
+    // Some writers' ids are unsigned, and wrap around in their manifests too.
+    if (sizeof(T) < sizeof(int64_t) || json.is_number_float())
+      calve::CheckWithin(json, -static_cast<double>(std::numeric_limits<T>::min()));
+    nlohmann::from_json(json, number);
+  }
+};

@@ -110,6 +110,11 @@ class SchemaConverter {
 }  // namespace
 
 ArrowType ToArrow(const Type& type) {
+  // Even a null takes all of its length.
+  constexpr int kMostFixedBytes = 1 << 20;
+  if (type.length > kMostFixedBytes)
+    Fail(kUnsupported, "{} is longer than 1 MiB, which is not supported; use binary",
+         ToString(type));
   switch (type.id) {
     case kBoolean:
       return arrow::boolean();

@@ -1,5 +1,7 @@
 #include "data/deletes.h"
 
+#include <roaring/roaring64.h>
+
 #include <unordered_map>
 
 #include "base/cache.h"
@@ -26,6 +28,17 @@ struct PositionsByPath {
   }
 };
 
+// Reading checks only lengths, but each later step relies on the order and counts within.
+Positions ParseBitmap(std::string_view bytes) {
+  const std::unique_ptr<roaring64_bitmap_t, void (*)(roaring64_bitmap_t*)> bitmap(
+      roaring64_bitmap_portable_deserialize_safe(bytes.data(), bytes.size()),
+      roaring64_bitmap_free);
+  const char* reason = nullptr;
+  if (!bitmap || !roaring64_bitmap_internal_validate(bitmap.get(), &reason))
+    Fail(kCorrupt, "a deletion vector is no valid bitmap");
+  return Positions::readSafe(bytes.data(), bytes.size());
+}
+
 Positions ReadDeletionVector(const DataFile& file, Storage& storage) {
   return Parsing(file.path, [&] {
     const std::string blob =
@@ -36,7 +49,7 @@ Positions ReadDeletionVector(const DataFile& file, Storage& storage) {
     if (!body.starts_with(kDeletionVectorMagic) || Crc32(body) != SwapBytes(in.Fixed<uint32_t>())) {
       Fail(kCorrupt, "a deletion vector fails its checksum");
     }
-    return Positions::readSafe(body.data() + 4, body.size() - 4);
+    return ParseBitmap(body.substr(kDeletionVectorMagic.size()));
   });
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/checked.h"
 #include "base/interrupt.h"
 #include "base/parallel.h"
 #include "data/column.h"
@@ -114,7 +115,8 @@ class FileReader::RowGroupReader {
     const int64_t position = first_position_ + first_row;
     if (slot.field.id == kPositionColumnId) return FillNulls(column, position, 1);
     if (const auto first_row_id = file_.file_.first_row_id) {
-      if (slot.field.id == kRowIdColumnId) return FillNulls(column, *first_row_id + position, 1);
+      if (slot.field.id == kRowIdColumnId)
+        return FillNulls(column, Advanced(*first_row_id, position + rows) - rows, 1);
       if (slot.field.id == kLastUpdatedColumnId)
         return FillNulls(column, file_.sequence_number_, 0);
     }

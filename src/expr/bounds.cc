@@ -150,10 +150,10 @@ Bounds BoundsOf(const Value& only_value) {
 Bounds BoundsOf(const ColumnStats* stats, const Type& type) {
   if (stats == nullptr) return {};
   const bool all_null = stats->values && stats->values == stats->nulls;
-  Bounds bounds{
-      .may_have_values = stats->values != stats->nulls.value_or(0) + stats->nans.value_or(0),
-      .may_have_nulls = stats->nulls != 0,
-      .may_have_nans = stats->nans != 0 && !all_null};
+  Bounds bounds{.may_have_values =
+                    stats->values != Int128{stats->nulls.value_or(0)} + stats->nans.value_or(0),
+                .may_have_nulls = stats->nulls != 0,
+                .may_have_nans = stats->nans != 0 && !all_null};
   Decode(stats->lower, stats->upper, type, bounds);
   return bounds;
 }

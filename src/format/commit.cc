@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/checked.h"
 #include "base/json.h"
 #include "base/overloaded.h"
 
@@ -47,7 +48,7 @@ int Intern(std::vector<T>& all, T item, int lowest_id, const Equal& equal) {
   item.id = lowest_id;
   for (const T& existing : all) {
     if (equal(existing)) return existing.id;
-    item.id = std::max(item.id, existing.id + 1);
+    item.id = std::max(item.id, Advanced(existing.id));
   }
   all.push_back(std::move(item));
   return all.back().id;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/checked.h"
 #include "format/avro.h"
 
 namespace calve {
@@ -63,6 +64,7 @@ ManifestFile ReadManifestFile(Decoder& in, const Node& record) {
              At<514>(m.deleted.rows), At<519>(m.key_metadata), At<520>(m.first_row_id),
              At<507>([&](const Node& type) { in.Array(type, read_summary); }));
   if (m.path.empty()) Fail(kCorrupt, "a record names no manifest");
+  CheckCounts({m.bytes, m.added.files, m.existing.files, m.added.rows, m.existing.rows});
   return m;
 }
 
@@ -89,6 +91,18 @@ Value ReadPartitionValue(Decoder& in, const Node& node, const Type& type) {
                                                         : std::string(bytes);
 }
 
+// A value of another kind would be compared, and handed out, as if it were of this type.
+bool IsOfType(const Value& value, const Type& type) {
+  if (IsNull(value) || type.id > TypeId::kBinary) return true;
+  if (const auto* bytes = std::get_if<std::string>(&value))
+    return type.id >= TypeId::kString && (type.length == 0 || type.length == std::ssize(*bytes));
+  if (const auto* number = std::get_if<int64_t>(&value))
+    return (type.IsInteger() || (type.id >= TypeId::kDate && type.id < TypeId::kString)) &&
+           InRange(*number, type);
+  if (std::holds_alternative<bool>(value)) return type.id == TypeId::kBoolean;
+  return std::holds_alternative<double>(value) ? type.IsFloating() : type.id == TypeId::kDecimal;
+}
+
 class EntryReader {
  public:
   // Decodes the statistics of `columns`, or of all if that is nullptr.
@@ -101,6 +115,7 @@ class EntryReader {
                At<3>(entry.sequence_number), At<4>(entry.file_sequence_number),
                At<2>([&](const Node& type) { ReadFile(in, type, entry.file); }));
     if (entry.file.path.empty()) Fail(kCorrupt, "an entry names no file");
+    CheckCounts({entry.file.rows, entry.file.bytes, entry.file.content_size});
     return entry;
   }
 
@@ -140,7 +155,11 @@ class EntryReader {
                       partition_type_.begin()
                 : i;
       if (at == tuple.size()) refuse();
-      tuple[at] = ReadPartitionValue(in, type, partition_type_[at].type);
+      const Field& field = partition_type_[at];
+      tuple[at] = ReadPartitionValue(in, type, field.type);
+      if (!IsOfType(tuple[at], field.type))
+        Fail(kCorrupt, "a value of the partition field '{}' is no {}", field.name,
+             ToString(field.type));
     }
   }
 
@@ -209,7 +228,8 @@ void ParseManifest(std::string_view bytes, const ManifestFile& manifest, const T
     if (entry.status == EntryStatus::kDeleted) return;
     ++live_files;
     const auto first_row_id = entry.file.first_row_id ? entry.file.first_row_id : next_row_id;
-    if (next_row_id && !entry.file.first_row_id) *next_row_id += entry.file.rows;
+    if (next_row_id && !entry.file.first_row_id)
+      next_row_id = Advanced(*next_row_id, entry.file.rows);
     if (filter.keep) {
       if (!filter.keep(entry.file)) return;
       entry = whole.Read(again, reader.schema());

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/checked.h"
 #include "base/fail.h"
 
 namespace calve {
@@ -255,7 +256,7 @@ void AssignIds(Fields& fields, int& last_id, const Fields& existing) {
     const bool same = old != nullptr && (field.type.IsNested() ? old->type.id == field.type.id
                                                                : Promotes(old->type, field.type));
     namesakes.push_back(same ? old : nullptr);
-    field.id = same ? old->id : ++last_id;
+    field.id = same ? old->id : last_id = Advanced(last_id);
   }
   for (size_t i = 0; i < fields.size(); ++i) {
     AssignIds(fields[i].type.fields, last_id,

@@ -19,7 +19,8 @@ bool Fits(Int128 number) {
 }
 
 std::string FormatDecimal(Int128 unscaled, int scale) {
-  const std::string digits = Format("{:0{}}", unscaled < 0 ? -unscaled : unscaled, scale + 1);
+  const auto bits = static_cast<unsigned __int128>(unscaled);
+  const std::string digits = Format("{:0{}}", unscaled < 0 ? -bits : bits, scale + 1);
   const size_t point = digits.size() - scale;
   return (unscaled < 0 ? "-" : "") + digits.substr(0, point) + (scale > 0 ? "." : "") +
          digits.substr(point);
@@ -206,7 +207,7 @@ bool InRange(Int128 number, const Type& type) {
     case kTime:
       return number >= 0 && number < Int128{kSecondsPerDay} * kMicrosPerSecond;
     case kDecimal:
-      return (number < 0 ? -number : number) < PowerOfTen(type.precision);
+      return number < PowerOfTen(type.precision) && number > -PowerOfTen(type.precision);
     default:
       return Fits<int64_t>(number);
   }

@@ -49,7 +49,7 @@ Expired::Expired(const TableMetadata& table, const Retention& retention, int64_t
   };
   // A writer's clock may be ahead, and no snapshot is to outlive an age of 0 for that.
   const auto is_older = [&](const Snapshot& snapshot, int64_t age_ms) {
-    return std::max<int64_t>(now_ms - snapshot.timestamp_ms, 0) >= age_ms;
+    return now_ms - std::clamp<int64_t>(snapshot.timestamp_ms, 0, now_ms) >= age_ms;
   };
   const int64_t age_ms = setting(retention.older_than_ms, "max-snapshot-age-ms", kDefaultAgeMs);
   const int64_t count = setting(retention.keep_snapshots, "min-snapshots-to-keep", 1);

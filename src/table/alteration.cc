@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/checked.h"
 #include "format/validity.h"
 
 namespace calve {
@@ -65,7 +66,7 @@ PartitionSpec SpecFor(const Terms& terms, const Fields& columns, const TableMeta
         if (terms[i].name.empty()) field.name = other.name;
       }
     }
-    if (field.id == 0) field.id = ++last_id;
+    if (field.id == 0) field.id = last_id = Advanced(last_id);
     // Java unites the fields of all specs, and needs their names to differ.
     const auto has_name = [&](const PartitionSpec& old) {
       return std::ranges::any_of(old.fields, [&](const PartitionField& other) {
@@ -90,7 +91,7 @@ Alteration::Alteration(const TableMetadata& table, std::optional<int> format_ver
 template <class Addition, class T, class Equal>
 int Alteration::Add(const std::vector<T>& all, T item, const Equal& equal) {
   redefines_ = true;
-  item.id = std::ranges::max(all, {}, &T::id).id + 1;
+  item.id = Advanced(std::ranges::max(all, {}, &T::id).id);
   commit_.updates.emplace_back(Addition{std::move(item)});
   const auto existing = std::ranges::find_if(all, equal);
   return existing != all.end() ? existing->id : kLastAdded;

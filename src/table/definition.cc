@@ -1,5 +1,6 @@
 #include "table/definition.h"
 
+#include "base/checked.h"
 #include "format/validity.h"
 #include "table/alteration.h"
 
@@ -12,7 +13,7 @@ const Properties kNewTableProperties = {{"write.metadata.delete-after-commit.ena
 
 void NumberNewFields(Fields& fields, int& last_id) {
   for (Field& field : fields) {
-    if (field.id == 0) field.id = ++last_id;
+    if (field.id == 0) field.id = last_id = Advanced(last_id);
   }
   for (Field& field : fields) NumberNewFields(field.type.fields, last_id);
 }

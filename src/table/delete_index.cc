@@ -38,9 +38,9 @@ DeleteFiles DeleteIndex::For(const ManifestEntry& data) const {
   const auto add = [&](const Entries& entries) {
     for (const auto& [sequence_number, file] : entries) {
       // A position delete can hit rows of its own commit; an equality delete cannot.
-      const int64_t newest_hit =
-          sequence_number - (file->content == Content::kEqualityDeletes ? 1 : 0);
-      if (data.sequence_number <= newest_hit) found.push_back(file);
+      if (file->content == Content::kEqualityDeletes ? data.sequence_number < sequence_number
+                                                     : data.sequence_number <= sequence_number)
+        found.push_back(file);
     }
   };
   const auto add_from = [&](const auto& scopes, const std::string& key) {

@@ -15,6 +15,10 @@ Value CountIn(const Properties& summary, std::string_view key) {
   return count ? *count : Value{};
 }
 
+Value CommitTime(const Snapshot& snapshot) {
+  return FromInteger(Int128{snapshot.timestamp_ms} * 1000, Primitive(kTimestampTz));
+}
+
 Value PartitionText(const DataFile& file, const TableMetadata& table) {
   const PartitionSpec& spec = table.SpecById(file.spec_id);
   const Fields types = table.PartitionType(spec);
@@ -68,7 +72,7 @@ TypedRows DescribeTable(const Table& table, const std::string& advice) {
   if (const Snapshot* snapshot = metadata.CurrentSnapshot()) {
     const Properties summary = snapshot->Summary();
     add("snapshot", "id", std::to_string(snapshot->id));
-    add("snapshot", "committed at", ToText(snapshot->timestamp_ms * 1000, Primitive(kTimestampTz)));
+    add("snapshot", "committed at", ToText(CommitTime(*snapshot), Primitive(kTimestampTz)));
     add("snapshot", "records", GetText(summary, "total-records"));
     add("snapshot", "data files", GetText(summary, "total-data-files"));
     add("snapshot", "delete files", GetText(summary, "total-delete-files"));
@@ -97,7 +101,7 @@ TypedRows ListSnapshots(const Table& table) {
     }
     rows.push_back({std::to_string(snapshot->id),
                     snapshot->parent_id ? std::to_string(*snapshot->parent_id) : Value{},
-                    snapshot->sequence_number, snapshot->timestamp_ms * 1000,
+                    snapshot->sequence_number, CommitTime(*snapshot),
                     TextOrNull(GetText(summary, "operation")), CountIn(summary, "added-records"),
                     CountIn(summary, "deleted-records"), CountIn(summary, "total-records"),
                     TextOrNull(Join(refs, ",")), TextOrNull(snapshot->write_key)});

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/background.h"
+#include "base/checked.h"
 #include "base/interrupt.h"
 #include "catalog/pointer_catalog.h"
 #include "format/manifest_writer.h"
@@ -232,7 +233,7 @@ SnapshotPtr SnapshotBuilder::Build(const Change& change) {
   const TableMetadata& table = *change.staged.metadata;
   Snapshot snapshot{
       .id = snapshot_id_,
-      .sequence_number = table.format_version >= 2 ? table.last_sequence_number + 1 : 0,
+      .sequence_number = table.format_version >= 2 ? Advanced(table.last_sequence_number) : 0,
       .manifest_list = NewLocation(change.staged, "manifest-list"),
       .schema_id = table.current_schema_id,
       .write_key = options_.write_key};
@@ -251,7 +252,8 @@ SnapshotPtr SnapshotBuilder::Build(const Change& change) {
       manifest.sequence_number = snapshot.sequence_number;
     if (table.format_version < 3 || manifest.holds_deletes || manifest.first_row_id) continue;
     manifest.first_row_id = next_row_id;
-    next_row_id += manifest.added.rows.value_or(0) + manifest.existing.rows.value_or(0);
+    next_row_id =
+        Advanced(next_row_id, manifest.added.rows.value_or(0) + manifest.existing.rows.value_or(0));
   }
   if (table.format_version >= 3) {
     snapshot.first_row_id = table.next_row_id;
@@ -263,7 +265,7 @@ SnapshotPtr SnapshotBuilder::Build(const Change& change) {
   outputs.Close();
   added_ = change.added;
   snapshot.timestamp_ms =
-      std::max(runtime_.NowMs(), table.last_updated_ms + (snapshot.parent_id ? 1 : 0));
+      std::max(runtime_.NowMs(), Advanced(table.last_updated_ms, snapshot.parent_id ? 1 : 0));
   Properties summary = Summarize(FileCounts::Of(*added_), removed, parent_summary);
   if (change.compacts) summary["operation"] = "replace";
   return SealSnapshot(std::move(snapshot), Overlay(options_.summary, summary));

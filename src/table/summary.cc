@@ -55,10 +55,9 @@ Properties Summarize(const FileCounts& added, const FileCounts& removed,
       summary[Format("{}-{}", removed_prefix, name)] = std::to_string(removed.*member);
     const std::string total = Format("total-{}", name);
     // A total that the parent lacks cannot be known.
-    if (const auto before =
-            parent ? ParseNumber<int64_t>(GetText(*parent, total)) : removed.*member) {
-      summary[total] = std::to_string(*before + added.*member - removed.*member);
-    }
+    auto count = parent ? ParseNumber<int64_t>(GetText(*parent, total)) : removed.*member;
+    if (count && !__builtin_add_overflow(*count, added.*member - removed.*member, &*count))
+      summary[total] = std::to_string(*count);
   }
   return summary;
 }

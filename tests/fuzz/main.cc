@@ -91,8 +91,7 @@ bool Run(const Target& target, const std::string& file, const std::string& bytes
 
 void Fuzz(const Target& target, const Properties& options) {
   Inputs corpus = target.seeds();
-  for (const Input& seed : corpus)
-    Require(Run(target, seed.file, target.pack(seed.parts)), "a seed was refused: " + running);
+  for (const Input& seed : corpus) target.run(seed.file, target.pack(seed.parts));
   Mutator mutator(GetInteger(options, "seed", 1));
   const int64_t most_inputs = GetInteger(options, "inputs", INT64_MAX);
   const clock_t end = std::clock() + (GetInteger(options, "seconds", 60) * CLOCKS_PER_SEC);
@@ -144,12 +143,15 @@ void Main(const Strings& words) {
 }  // namespace
 }  // namespace calve::fuzz
 
-// UBSan calls this with each report.
+// The sanitizers call these with each report.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 extern "C" [[gnu::visibility("default")]] void __ubsan_on_report() {
   calve::fuzz::faults.emplace("undefined behaviour");
   calve::fuzz::Save();
 }
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" [[gnu::visibility("default")]] void __asan_on_error() { calve::fuzz::Save(); }
 
 int main(int count, char** words) try {
   calve::fuzz::Main({words + 1, words + count});

@@ -52,7 +52,7 @@ std::string Repeated(std::string_view text, size_t times) {
 
 Input Mutator::Next(const Inputs& corpus) {
   Input input = corpus[Below(corpus.size())];
-  for (size_t changes = 1 + Below(1 + Below(5)); changes > 0; --changes) {
+  for (size_t changes = 1 + Below(1 + Below(1 + Below(6))); changes > 0; --changes) {
     const size_t index = Below(input.parts.size());
     const Strings& donors = corpus[Below(corpus.size())].parts;
     std::string& part = input.parts[index];

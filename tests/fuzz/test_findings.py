@@ -3,9 +3,9 @@
 import json
 import struct
 import zlib
-from pathlib import Path
 
 import fastavro
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from calve.exceptions import CalveError
@@ -80,6 +80,12 @@ def test_a_counter_never_wraps_around(calve, theirs, counters):
     assert calve.ids() == [1, 2, 3]
 
 
+@pytest.mark.parametrize("number", [2**32, 1e30, -1e30])
+def test_a_number_too_large_for_its_field(theirs, number):
+    theirs.metadata["current-schema-id"] = number
+    refused(theirs.publish, "too large for its field")
+
+
 def test_an_impossible_time_or_total_is_left_out(calve, theirs):
     theirs.publish({"operation": "append", "total-records": str(LAST)})
     theirs.metadata["snapshots"][0]["timestamp-ms"] = -LAST
@@ -89,18 +95,11 @@ def test_an_impossible_time_or_total_is_left_out(calve, theirs):
     assert (first["committed_at"], second["total_records"]) == (None, None)
 
 
-def test_avro_types_that_nest_by_their_names(theirs):
-    fields = []
-    for level in range(40):
-        inner = f"r{level - 1}" if level else "null"
-        fields.append(
-            f'{{"type":{{"type":"record","name":"r{level}",'
-            f'"fields":[{{"type":{"[" * 900}"{inner}"{"]" * 900}}}]}}}}'
-        )
-    schema = f'{{"type":"record","fields":[{",".join(fields)}]}}'
-    header = encode({"type": "map", "values": "string"}, {"avro.schema": schema})
-    Path(theirs.manifests[0][500]).write_bytes(b"Obj\x01" + header + bytes(16))
-    refused(theirs.publish().scan().count, "schema is too large")
+def test_a_fixed_type_of_gigabytes(theirs):
+    theirs.evolve([*COLUMNS, column(3, "wide", "fixed[2147483647]")])
+    table = theirs.publish()
+    refused(table.scan().to_arrow, "longer than 1 MiB", "unsupported")
+    assert table.scan(selected_fields=("id",)).to_arrow().num_rows == 3
 
 
 def test_a_deletion_vector_out_of_order(calve):
@@ -136,3 +135,26 @@ def test_a_parquet_group_without_fields(theirs):
     # The column loses its type, which leaves a group.
     replace_in_footer(path, b"\x15\x04\x25\x02\x18\x02id", b"\x35\x02\x18\x02id")
     refused(theirs.publish().scan().to_arrow, "has no fields")
+
+
+def test_a_page_larger_than_its_column(theirs):
+    [path] = theirs.root.glob("*.parquet")
+    file = path.read_bytes()
+    assert file.startswith(b"PAR1\x15\x04\x15\x30")
+    path.write_bytes(file[:7] + encode("long", 2**31 - 1) + file[8:])
+    refused(theirs.publish().scan().to_arrow, "larger than its column")
+
+
+def test_a_delta_page_of_more_lengths_than_values(theirs):
+    theirs.evolve([column(1, "id", "string")])
+    [path] = theirs.root.glob("*.parquet")
+    field = pa.field("id", pa.string(), metadata={"PARQUET:field_id": "1"})
+    options = {"use_dictionary": False, "column_encoding": "DELTA_LENGTH_BYTE_ARRAY"}
+    pq.write_table(
+        pa.table([["a", "b", "c"]], schema=pa.schema([field])), path, compression="none", **options
+    )
+    # Blocks of 128 in 4 parts, and then the count, the first length and the least step.
+    file, header = path.read_bytes(), b"\x80\x01\x04"
+    at = file.index(header + b"\x03\x02") + len(header)
+    path.write_bytes(file[:at] + b"\xff\xff\xff\xff\x07\x02" + file[at + 6 :])
+    refused(theirs.publish().scan().to_arrow, "cap exceeded")

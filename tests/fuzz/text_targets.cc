@@ -51,8 +51,11 @@ const Strings kStatements = {
 
 void RunStatement(const std::string&, const std::string& text) {
   for (const Statement& statement : ParseScript(text)) {
-    if (const auto* exported = std::get_if<Export>(&statement))
-      DefineNewTable(WideFields(), exported->options.definition, "");
+    if (const auto* exported = std::get_if<Export>(&statement)) {
+      Definition definition = exported->options.definition;
+      definition.format_version = 3;
+      DefineNewTable(WideFields(), definition, "");
+    }
   }
 }
 

@@ -219,6 +219,9 @@ const PageHeader& ColumnDecoder::NextDataPage() {
   if (peeked_ != nullptr) return *std::exchange(peeked_, nullptr);
   while (entries_unread_ > 0) {
     const PageHeader& header = pages_.Next();
+    // Writers have got the chunk's size wrong, so it counts only before a large allocation.
+    if (header.raw_bytes > std::max(chunk_.raw_bytes, 256 * kMiB))
+      Fail(kCorrupt, "a page says that it is larger than its column");
     if (header.type == PageType::kDictionary) LoadDictionary(header);
     if (header.type == PageType::kData || header.type == PageType::kDataV2) {
       entries_unread_ -= header.values;

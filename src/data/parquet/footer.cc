@@ -1,5 +1,6 @@
 #include "data/parquet/footer.h"
 
+#include <arrow/memory_pool.h>
 #include <parquet/encoding.h>
 #include <parquet/metadata.h>
 #include <parquet/page_index.h>
@@ -10,6 +11,7 @@
 
 #include "base/bytes.h"
 #include "base/calendar.h"
+#include "base/checked.h"
 #include "data/parquet/thrift.h"
 
 namespace calve::pq {
@@ -97,6 +99,7 @@ class SchemaReader {
       return field;
     }
     const auto& group = static_cast<const GroupNode&>(node);
+    if (group.field_count() == 0) Fail(kCorrupt, "the column '{}' has no fields", node.name());
     const Node* inner =
         group.field_count() == 1 && group.field(0)->is_repeated() ? group.field(0).get() : nullptr;
     const int inner_fields = inner != nullptr && inner->is_group()
@@ -174,8 +177,10 @@ Codec ToCodec(parquet::Compression::type codec) {
 template <class Physical>
 std::string Transcode(const parquet::ColumnDescriptor* column, Encoding encoding,
                       std::string_view bytes, int count) {
-  const auto decoder =
-      parquet::MakeTypedDecoder<Physical>(static_cast<parquet::Encoding::type>(encoding), column);
+  // Arrow makes room for as many values as the delta encodings say that they have.
+  arrow::CappedMemoryPool memory(arrow::default_memory_pool(), (512 * kMiB) + (int64_t{count} * 8));
+  const auto decoder = parquet::MakeTypedDecoder<Physical>(
+      static_cast<parquet::Encoding::type>(encoding), column, &memory);
   const auto encoder = parquet::MakeTypedEncoder<Physical>(parquet::Encoding::PLAIN, false, column);
   std::vector<typename Physical::c_type> values(count);
   decoder->SetData(count, reinterpret_cast<const uint8_t*>(bytes.data()),
@@ -197,8 +202,8 @@ Footer::Footer(InputFile& file) {
   for (int i = 0; i < schema.num_columns(); ++i) columns_.push_back(Describe(*schema.Column(i)));
   for (int i = 0; i < metadata_->num_row_groups(); ++i) {
     const int64_t rows = metadata_->RowGroup(i)->num_rows();
-    if (rows < 0 || rows > INT64_MAX - first_rows_.back())
-      Fail(kCorrupt, "a row group has {} rows", rows);
+    if (rows < 0) Fail(kCorrupt, "a row group has {} rows", rows);
+    CheckCounts({rows, first_rows_.back()});
     first_rows_.push_back(first_rows_.back() + rows);
   }
   if (first_rows_.back() != metadata_->num_rows()) Fail(kCorrupt, "its row counts disagree");
@@ -207,6 +212,8 @@ Footer::Footer(InputFile& file) {
 Chunk Footer::ChunkOf(int row_group, int column) const {
   const auto chunk = metadata_->RowGroup(row_group)->ColumnChunk(column);
   const int64_t dictionary = chunk->has_dictionary_page() ? chunk->dictionary_page_offset() : 0;
+  CheckCounts({chunk->data_page_offset(), chunk->total_compressed_size(),
+               chunk->total_uncompressed_size(), chunk->num_values()});
   return {.offset = dictionary > 0 ? std::min(dictionary, chunk->data_page_offset())
                                    : chunk->data_page_offset(),
           .bytes = chunk->total_compressed_size(),

@@ -102,7 +102,7 @@ class ThriftReader : public ByteReader {
   void Struct(const Read& read) {
     int64_t id = 0;
     for (auto header = Fixed<uint8_t>(); header != 0; header = Fixed<uint8_t>()) {
-      id = header >> 4 == 0 ? ZigZag() : id + (header >> 4);
+      id = header >> 4 == 0 ? static_cast<int16_t>(ZigZag()) : id + (header >> 4);
       const auto type = static_cast<ThriftType>(header & 15);
       if (!read(id, type)) Skip(type);
     }
