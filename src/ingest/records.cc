@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "base/bytes.h"
+#include "base/checked.h"
 #include "base/compression.h"
 #include "base/fail.h"
 #include "base/file.h"
@@ -68,6 +69,7 @@ void ReadPieces(std::string_view body, int64_t place, Pieces& pieces) {
         pieces.emplace_back(Piece{.place = place++}),
         [&]<class T>(T& number) { number = static_cast<T>(in.Varint()); },
         [&](std::string& text) { text = in.Take(in.Varint()); });
+    CheckCounts({pieces.back().rows, pieces.back().arrived_ms});
   }
 }
 
@@ -106,7 +108,7 @@ Records ReadRecords(const std::string& path) {
   for (size_t at = 0; at < bytes.size();) {
     const auto place = static_cast<int64_t>(at);
     if (const auto body = BodyOf(bytes.substr(at), salt)) {
-      ReadPieces(*body, place, records.pieces);
+      Parsing(path, [&] { ReadPieces(*body, place, records.pieces); });
       at += sizeof(Header) + body->size();
       continue;
     }

@@ -39,6 +39,16 @@ TEST(Ledger, NeverHoldsWhatWasNotAddedNorForgetsWhatIsPinned) {
   }
 }
 
+TEST(Records, AnImpossibleCountIsRefused) {
+  const std::string name = SystemRuntime().NewUuid();
+  const std::string path = Format("{}/{}", File::TemporaryDirectory(), name);
+  std::string bytes;
+  AppendRecord({{.rows = INT64_MAX}}, name, bytes);
+  File::ForWriting(path).Write(bytes);
+  EXPECT_THROW(ReadRecords(path), Error);
+  std::filesystem::remove(path);
+}
+
 TEST(RecentKeys, KeepsExactlyTheWindowAcrossStarts) {
   const std::string path = Format("{}/{}", File::TemporaryDirectory(), SystemRuntime().NewUuid());
   const auto tag = [](int64_t key) { return Format("{:012}", key); };
