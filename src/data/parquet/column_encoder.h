@@ -39,7 +39,7 @@ struct Page {
 
 struct PageLimits {
   int64_t rows = 20'000;
-  int64_t bytes = kMiB;
+  int64_t bytes = 4 * kMiB;  // Long values pack worse in smaller pages.
   int64_t dictionary_bytes = 2 * kMiB;
 };
 
