@@ -210,7 +210,7 @@ def test_a_parquet_schema(refused, table):
 
 
 def test_a_deletion_vector_is_no_larger_than_its_file(refused, table):
-    vector = {101: "puffin", 134: 1, 143: str(table.root / "0.parquet"), 144: 4, 145: 1 << 50}
+    vector = {101: "puffin", 134: 1, 143: str(table.root / "0.parquet"), 144: 4, 145: 1 << 40}
     list_manifest(table, only_file(table, b"PFA1" * 9) | vector, content=1)
     refused("scan", "db.t", saying="cut short")
 

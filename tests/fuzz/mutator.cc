@@ -158,8 +158,8 @@ void Mutator::ChangeBytes(std::string& bytes, std::string_view donor) {
       bytes.erase(at, Below(8) == 0 ? bytes.size() : length);
       break;
     default: {  // As a number of Avro or Thrift, which grows as it needs.
-      size_t end = at;
-      while (end < bytes.size() && (bytes[end++] & 0x80) != 0) continue;
+      size_t end = at + 1;
+      while (end < bytes.size() && (bytes[end - 1] & 0x80) != 0) ++end;
       std::string number;
       AppendZigZag(number, Near(bytes[at] / 2));
       bytes.replace(at, end - at, number);

@@ -134,6 +134,8 @@ def test_a_parquet_group_without_fields(theirs):
     [path] = theirs.root.glob("*.parquet")
     # The column loses its type, which leaves a group.
     replace_in_footer(path, b"\x15\x04\x25\x02\x18\x02id", b"\x35\x02\x18\x02id")
+    # Its sort order goes too, or Arrow would refuse the file first.
+    replace_in_footer(path, b"\x19\x1c\x1c\x00\x00", b"\x19\x0c")
     refused(theirs.publish().scan().to_arrow, "has no fields")
 
 
