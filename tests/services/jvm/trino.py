@@ -1,5 +1,6 @@
 """Trino, with the Iceberg catalogs `rest` and `hive`."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,13 +30,19 @@ class Trino:
         self.port = port
         self.uri = f"http://{HOST}:{port}"
 
-    def query(self, statement: str) -> tuple[list[dict[str, Any]], list[list[Any]]]:
+    def query(
+        self, statement: str, tries: int = 20
+    ) -> tuple[list[dict[str, Any]], list[list[Any]]]:
         """The columns and rows, as Trino's protocol has them."""
         page = requests.post(f"{self.uri}/v1/statement", statement.encode(), headers=HEADERS).json()
         rows = []
         while "nextUri" in page:
             page = requests.get(page["nextUri"], headers=HEADERS).json()
             rows += page.get("data", [])
+        # Just after the start, the node may not yet have announced its catalogs.
+        if page.get("error", {}).get("errorName") == "NO_NODES_AVAILABLE" and tries > 1:
+            time.sleep(0.5)
+            return self.query(statement, tries - 1)
         if "error" in page:
             raise TrinoError(page["error"]["message"])
         return page.get("columns", []), rows
