@@ -139,8 +139,10 @@ Json EntryType(const Fields& partition_type, int version) {
 const Json& LastEntryType(const Fields& partition_type, int version) {
   thread_local std::pair<Fields, int> of;
   thread_local Json type;
-  if (of != std::pair(partition_type, version)) type = EntryType(partition_type, version);
-  of = {partition_type, version};
+  if (of.first != partition_type || of.second != version) {
+    type = EntryType(partition_type, version);
+    of = {partition_type, version};
+  }
   return type;
 }
 

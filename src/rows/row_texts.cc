@@ -1,10 +1,5 @@
 #include "rows/row_texts.h"
 
-#include <sched.h>
-
-#include <mutex>
-
-#include "base/parallel.h"
 #include "rows/json_rows.h"
 
 namespace calve {
@@ -26,17 +21,9 @@ void ForEachRow(std::string_view json,
 
 // The whole-document parser checks twice as fast, but takes only strict JSON and names no place.
 std::optional<int64_t> CountInOneDocument(const std::string& json) {
-  // One for each core, rather than for each of many connections, stays in the processor's cache.
-  struct Shared {
-    std::mutex mutex;
-    simdjson::dom::parser parser;
-  };
-  static std::vector<Shared> shared(Cores());
-  auto& [mutex, parser] = shared[static_cast<size_t>(sched_getcpu()) % shared.size()];
-  const std::scoped_lock lock(mutex);
+  simdjson::dom::parser parser;
   simdjson::dom::element document;
-  if (std::ssize(json) > kMiB ||
-      (parser.capacity() == 0 && parser.allocate(kMiB, kMostRowDepth) != simdjson::SUCCESS) ||
+  if (std::ssize(json) > kMiB || parser.allocate(json.size(), kMostRowDepth) != simdjson::SUCCESS ||
       parser.parse(json).get(document) != simdjson::SUCCESS)
     return std::nullopt;
   if (!document.is_array()) return document.is_object() ? std::optional(1) : std::nullopt;
