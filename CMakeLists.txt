@@ -20,6 +20,7 @@ find_package(AWSSDK REQUIRED COMPONENTS core)
 find_package(AdbcDriverManager REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(ODBC REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(PostgreSQL REQUIRED)
@@ -44,7 +45,7 @@ target_compile_definitions(calve_core PUBLIC CALVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(calve_core
   PUBLIC Arrow::arrow_shared Parquet::parquet_shared nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE AdbcDriverManager::adbc_driver_manager_shared Azure::azure-identity CURL::libcurl
-          ODBC::ODBC OpenSSL::Crypto PostgreSQL::PostgreSQL SQLite3::SQLite3 aws-cpp-sdk-core
+          Iconv::Iconv ODBC::ODBC OpenSSL::Crypto PostgreSQL::PostgreSQL SQLite3::SQLite3 aws-cpp-sdk-core
           httplib::httplib libdeflate::libdeflate_shared pugixml::pugixml roaring::roaring simdjson::simdjson
           utf8proc::utf8proc yaml-cpp::yaml-cpp zstd::libzstd_shared ${CMAKE_DL_LIBS})
 

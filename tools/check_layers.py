@@ -12,8 +12,9 @@ LAYERS = [
     {"storage"},
     {"catalog", "data"},
     {"table", "source"},
-    {"sql", "rows", "maintain"},
-    {"server", "ingest"},
+    {"rows", "maintain"},
+    {"input"},
+    {"sql", "server", "ingest"},
     {"api"},
     {"cli"},
 ]

@@ -32,7 +32,8 @@ struct AppendSettings {
   bool evolve = false;
   // Refuses the batch at the first value that does not parse.
   bool strict = false;
-  // If set, each row that loses a value or a field is added to this file.
+  // Where each row that loses a value or a field is kept whole: in this file, nowhere if "none", or
+  // if empty in the table NAME_rejects.
   std::string rejects;
   // Of one attempt.
   std::optional<double> timeout_seconds;

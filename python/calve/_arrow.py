@@ -4,7 +4,7 @@ the error itself is handed around it."""
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -79,7 +79,7 @@ def register(connection: duckdb.DuckDBPyConnection, name: str, rows: pa.Table) -
 
 def _refuse_what_duckdb_changes(relation: duckdb.DuckDBPyRelation) -> None:
     """Its export to Arrow wraps the largest integers around, and drops the offsets of times."""
-    casts = {"UHUGEINT": "DECIMAL(38, 0)", "TIME WITH TIME ZONE": "VARCHAR"}
+    casts = {"UHUGEINT": "DECIMAL(38, 0), or beyond 38 digits to VARCHAR", "TIME WITH TIME ZONE": "VARCHAR"}
     for name, kind in zip(relation.columns, relation.types, strict=True):
         for lossy, cast in casts.items():
             if lossy in str(kind):
@@ -87,15 +87,18 @@ def _refuse_what_duckdb_changes(relation: duckdb.DuckDBPyRelation) -> None:
 
 
 @contextmanager
-def capsule_of(data: Any) -> Iterator[object]:
-    """The stream of rows to write. What a pyarrow reader raises leaves the block as it is."""
+def capsule_of(data: Any, columns: Callable[[], pa.Schema]) -> Iterator[object]:
+    """The stream of rows to write to a table with these columns. What a pyarrow reader raises
+    leaves the block as it is."""
     import pyarrow as pa
 
-    pandas = sys.modules.get("pandas")
+    from calve import _frames
+
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
     if pandas and isinstance(data, pandas.DataFrame):
-        # Row labels without a name are no data.
-        named = any(name is not None for name in data.index.names)
-        data = pa.Table.from_pandas(data, preserve_index=named)
+        data = _frames.from_pandas(data, _frames.types_in(columns))
+    if polars and isinstance(data, polars.DataFrame | polars.LazyFrame):
+        data = _frames.from_polars(data.lazy().collect(), _frames.types_in(columns))
     duckdb = sys.modules.get("duckdb")
     if duckdb and isinstance(data, duckdb.DuckDBPyRelation):
         _refuse_what_duckdb_changes(data)

@@ -14,6 +14,7 @@ from ray.data.datasource import WriteResult
 
 from calve import _core
 from calve._arrow import batch_reader
+from calve._frames import from_pandas
 from calve.exceptions import InvalidError
 
 STORED_BYTES_PER_READ = 32 << 20
@@ -79,7 +80,9 @@ class FilesDatasink(Datasink[list[bytes]]):
         alike: dict[bytes, list[pa.Table]] = {}
         for block in map(BlockAccessor.for_block, blocks):
             if block.num_rows():
-                rows = block.to_arrow()
+                rows = block.to_block()
+                if not isinstance(rows, pa.Table):
+                    rows = from_pandas(rows.reset_index(drop=True), lambda _: pa.null())
                 types = rows.schema.remove_metadata().serialize().to_pybytes()
                 alike.setdefault(types, []).append(rows)
         streams = (pa.concat_tables(tables).__arrow_c_stream__() for tables in alike.values())

@@ -3,6 +3,7 @@
 #include "maintain/maintain.h"
 #include "table/evolve.h"
 #include "table/refs.h"
+#include "table/rollback.h"
 #include "table/scan.h"
 #include "table/shared_work.h"
 #include "table/write.h"
@@ -109,7 +110,11 @@ Commit PutRef(const TableMetadata& table, Text name, int64_t snapshot_id, bool i
 }
 
 Commit MakeCurrent(const TableMetadata& table, Number id, const std::optional<std::string>& ref) {
-  return SetCurrent(table, ChooseSnapshot(table, {.snapshot_id = id, .ref = ref})->id);
+  const Snapshot* chosen = ChooseSnapshot(table, {.snapshot_id = id, .ref = ref});
+  if (chosen == nullptr) Fail(kInvalid, "the table has no snapshot yet");
+  if (ref && table.refs.at(*ref).is_branch)
+    CheckFastForward(table, chosen->id, "force it by giving the branch's snapshot_id");
+  return SetCurrent(table, chosen->id);
 }
 
 Commit RollBackToTime(const TableMetadata& table, int64_t timestamp_ms) {

@@ -1,22 +1,23 @@
 #include "api/alter.h"
 
+#include <algorithm>
+
 #include "base/tokens.h"
 #include "catalog/open.h"
 #include "rows/column_list.h"
 #include "sql/statement.h"
 #include "table/evolve.h"
 #include "table/refs.h"
+#include "table/retype.h"
+#include "table/rollback.h"
 #include "table/scan.h"
 
 namespace calve {
 namespace {
 
-using Definer = std::function<Commit(const TableMetadata&)>;
-
-void CommitAll(const TableAddress& table, const std::vector<Definer>& steps) {
-  const auto& [catalog, name] = table;
-  Transaction transaction(*catalog, name, std::nullopt);
-  for (const Definer& step : steps) transaction.Add(Redefining(*catalog, name, step));
+void CommitAll(const TableAddress& table, const std::vector<ChangePlanner>& steps) {
+  Transaction transaction(*table.catalog, table.name, std::nullopt);
+  for (const ChangePlanner& step : steps) transaction.Add(step);
   transaction.Commit();
 }
 
@@ -59,12 +60,21 @@ int64_t SnapshotChosen(const TableMetadata& table, const ScanSettings& chosen) {
   return snapshot->id;
 }
 
+// Whether they name one of main's own snapshots, and not as the head of a branch.
+bool IsRollback(const TableMetadata& table, const ScanSettings& chosen) {
+  const auto ref = table.refs.find(chosen.ref.value_or(""));
+  return (ref == table.refs.end() || !ref->second.is_branch) &&
+         std::ranges::count(table.Ancestry(table.CurrentSnapshot()), SnapshotChosen(table, chosen),
+                            &Snapshot::id) > 0;
+}
+
 }  // namespace
 
 void AlterTable(const TableAddress& table, const Alterations& wanted, const ScanSettings& chosen) {
-  std::vector<Definer> steps;
+  std::vector<ChangePlanner> steps;
   const auto add = [&](auto change, const auto&... values) {
-    steps.emplace_back([=](const TableMetadata& base) { return change(base, values...); });
+    steps.push_back(Redefining(*table.catalog, table.name,
+                               [=](const TableMetadata& base) { return change(base, values...); }));
   };
   if (!wanted.properties.empty() || !wanted.unset.empty())
     add(ChangeProperties, wanted.properties, wanted.unset);
@@ -80,6 +90,10 @@ void AlterTable(const TableAddress& table, const Alterations& wanted, const Scan
   for (const std::string& columns : wanted.widen) ParseColumns(kWiden, columns, edits);
   for (const std::string& column : wanted.make_optional) edits.push_back({kMakeOptional, column});
   if (!edits.empty()) add(EvolveSchema, edits, EvolveOptions{});
+  std::vector<ColumnEdit> retypings;
+  for (const std::string& columns : wanted.retype) ParseColumns(kWiden, columns, retypings);
+  for (const ColumnEdit& edit : retypings)
+    steps.push_back(PlanRetype(*table.catalog, table.name, edit.column, edit.field.type));
   if (wanted.partition_by) add(Repartition, ParseTerms(*wanted.partition_by, false));
   if (wanted.order_by) add(Reorder, ParseTerms(*wanted.order_by, true));
   if (!last_edits.empty()) add(EvolveSchema, last_edits, EvolveOptions{});
@@ -89,7 +103,10 @@ void AlterTable(const TableAddress& table, const Alterations& wanted, const Scan
     SnapshotRef ref = base.refs.contains(name) ? base.refs.at(name) : SnapshotRef{};
     ref.snapshot_id = SnapshotChosen(base, chosen);
     ref.is_branch = is_branch;
-    return SetRef(base, name, ref);
+    if (name != kMainBranch || !is_branch) return SetRef(base, name, ref);
+    if (!wanted.force && !IsRollback(base, chosen))
+      CheckFastForward(base, ref.snapshot_id, "add --force");
+    return SetCurrent(base, ref.snapshot_id);
   };
   for (const std::string& name : wanted.tags) add(set_ref, name, false);
   for (const std::string& name : wanted.branches) add(set_ref, name, true);
@@ -98,9 +115,10 @@ void AlterTable(const TableAddress& table, const Alterations& wanted, const Scan
 }
 
 void ReturnTo(const TableAddress& table, const ScanSettings& chosen) {
-  CommitAll(table, {[&](const TableMetadata& base) {
-              return SetCurrent(base, SnapshotChosen(base, chosen));
-            }});
+  const auto move = [&](const TableMetadata& base) {
+    return SetCurrent(base, SnapshotChosen(base, chosen));
+  };
+  CommitAll(table, {Redefining(*table.catalog, table.name, move)});
 }
 
 }  // namespace calve

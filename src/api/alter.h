@@ -14,13 +14,15 @@ struct TableAddress;
 // Changes to a table, in the words of `calve alter`.
 struct Alterations {
   // Each is "address.zip string [default 'none']", or several columns of the table itself.
-  Strings add, widen;
+  Strings add, widen, retype;
   Strings drop, make_optional;
   Properties rename;
   std::optional<std::string> partition_by, order_by;
   Properties properties;
   Strings unset;
   Strings tags, branches, drop_refs;
+  // Lets a branch be published although main has commits that it lacks.
+  bool force = false;
 };
 
 // Makes them all in one commit. Tags and branches go on the snapshot that `chosen` names.

@@ -22,7 +22,7 @@ AppendOptions OptionsOf(const AppendSettings& settings) {
   AppendOptions options{.json = {.columns = ParseColumnList(settings.columns),
                                  .evolve = settings.evolve,
                                  .strict = settings.strict,
-                                 .rejects_path = settings.rejects},
+                                 .rejects = settings.rejects},
                         .write_key = CheckedWriteKey(settings.write_key),
                         .partition_column = settings.partition_column,
                         .partition_by = settings.partition_by,

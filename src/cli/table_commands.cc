@@ -2,8 +2,8 @@
 
 #include "api/alter.h"
 #include "api/requests.h"
-#include "base/calendar.h"
 #include "base/file.h"
+#include "base/spelled_time.h"
 #include "cli/command_line.h"
 #include "cli/messages.h"
 #include "maintain/maintain.h"
@@ -37,8 +37,9 @@ TableAddress ParseForWriting(CommandLine& line) {
 }
 
 int64_t ParseTime(const std::string& text) {
-  if (const auto moment = ParseMoment(text))
-    return static_cast<int64_t>(FloorDivide<Int128>(moment->TotalNanos(), 1'000'000));
+  for (const auto& moment : {ParseMoment(text), ParseDigitsAsMoment(text)}) {
+    if (moment) return static_cast<int64_t>(FloorDivide<Int128>(moment->TotalNanos(), 1'000'000));
+  }
   if (const auto epoch_ms = ParseNumber<int64_t>(text)) return *epoch_ms;
   Fail(kUsage,
        "--as-of takes a time such as 2026-03-01T12:00:00Z, or milliseconds since 1970, not '{}'",
@@ -97,7 +98,9 @@ AppendResult ParseAndAppend(CommandLine& line, std::string& function_id) {
   Strings files;
   AppendSettings settings;
   AddTableToWrite(line, table);
-  line.Add("FILE", files, "An object, an array of objects, or JSON Lines [standard input]");
+  line.Add("FILE", files,
+           "Files or patterns, in any store, of JSON objects, arrays of them or JSON Lines "
+           "[standard input]");
   line.Add("--write-key", settings.write_key,
            "A write with a key that the table holds adds nothing");
   line.Add("--columns", settings.columns,
@@ -109,7 +112,9 @@ AppendResult ParseAndAppend(CommandLine& line, std::string& function_id) {
       ->needs(column);
   line.Add("--evolve", settings.evolve, "Add unknown fields as columns");
   line.Add("--strict", settings.strict, "Refuse the batch at the first value that does not parse");
-  line.Add("--rejects", settings.rejects, "Add each row that lost a value or a field to this file");
+  line.Add("--rejects", settings.rejects,
+           "Keep each row that lost a value or a field in this file, or with none nowhere [the "
+           "table NAME_rejects]");
   line.Add("--timeout", settings.timeout_seconds, "The deadline of one attempt, in seconds")
       ->check(CLI::Number.description(""));
   line.Add("--retries", settings.retries, "Further attempts after a failure that is worth it [0]")
@@ -121,8 +126,11 @@ AppendResult ParseAndAppend(CommandLine& line, std::string& function_id) {
     Fail(kUsage, "name a file of JSON rows, or pipe them in");
   const AppendOptions options = OptionsOf(settings);
   const auto [catalog, name] = line.catalog().AddressOf(table);
-  const JsonInput input = JsonInput::FromFiles(files.empty() ? Strings{"-"} : files);
-  return AppendRows(*catalog, name, input, options);
+  const auto storage = catalog->environment().storage({.properties = catalog->properties()});
+  SourceFiles found;
+  for (const std::string& pattern : files.empty() ? Strings{"-"} : files)
+    std::ranges::move(FindFiles(pattern, storage), std::back_inserter(found));
+  return AppendRows(*catalog, name, JsonInput::FromFiles(std::move(found)), options);
 }
 
 // Every outcome gets a reply, a wrong command line too.
@@ -228,6 +236,9 @@ void Alter(CommandLine& line) {
   line.Add("--drop", wanted.drop, "Drop a column")->type_name("COLUMN");
   line.AddPairs("--rename", "OLD=NEW", wanted.rename, "Rename a column");
   line.Add("--widen", wanted.widen, "Give a column a wider type")->type_name("'COLUMN TYPE'");
+  line.Add("--retype", wanted.retype,
+           "Give a column any type that holds its values, and rewrite them")
+      ->type_name("'COLUMN TYPE'");
   line.Add("--make-optional", wanted.make_optional, "Let a column hold nulls")->type_name("COLUMN");
   line.Add("--partition-by", wanted.partition_by,
            "Partition new files by these terms, or with '' by none");
@@ -238,6 +249,7 @@ void Alter(CommandLine& line) {
   line.Add("--tag", wanted.tags, "Put a tag on the current snapshot")->type_name("NAME");
   line.Add("--branch", wanted.branches, "Put a branch on it")->type_name("NAME");
   AddSnapshotChoice(line, chosen, "Instead put it on");
+  line.Add("--force", wanted.force, "Move main even if that drops commits of its own");
   line.Add("--drop-ref", wanted.drop_refs, "Remove a tag or branch")->type_name("NAME");
   const TableAddress table = ParseForWriting(line);
   if (format_version) wanted.properties["format-version"] = std::to_string(*format_version);

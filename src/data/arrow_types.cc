@@ -94,6 +94,27 @@ Type ForTimestamp(const arrow::TimestampType& type, bool nanos) {
   return Primitive(zoned ? kTimestampTz : kTimestamp);
 }
 
+// What an extension stores, such as the ordinal of a period or the address of an object, is not
+// its value.
+void RefuseExtensions(const arrow::Field& field, const std::string& path) {
+  const arrow::DataType* type = field.type().get();
+  if (type->id() == Arrow::DICTIONARY)
+    type = static_cast<const arrow::DictionaryType*>(type)->value_type().get();
+  // One that this process has not registered arrives as its storage, with a note.
+  std::string name =
+      type->id() == Arrow::EXTENSION ? ExtensionOf(*type) : NoteOf(field, "ARROW:extension:name");
+  const bool is_text = PrimitiveFor(*PlainType(field.type()), true) == Primitive(kString);
+  const bool is_known = name.empty() || ForExtension(*type) || !VendorTypeOf(*type).empty() ||
+                        (is_text && (name == "arrow.json" || name == "arrow.opaque"));
+  if (!is_known) {
+    if (const auto* opaque = dynamic_cast<const arrow::extension::OpaqueType*>(type))
+      name = opaque->type_name();
+    Fail(kInvalid, "column '{}' has the type {}, which Iceberg does not have; convert it to text",
+         path, name);
+  }
+  for (const auto& child : type->fields()) RefuseExtensions(*child, path);
+}
+
 Fields FromArrowFields(const arrow::FieldVector& fields, bool nanos, const std::string& prefix,
                        int depth);
 
@@ -128,11 +149,10 @@ Fields FromArrowFields(const arrow::FieldVector& fields, bool nanos, const std::
            depth == 0 ? "" : " of '" + prefix + "'");
     if (!names.insert(name).second)
       Fail(kInvalid, "two columns are called '{}'; rename one with AS", path);
-    const std::string doc = field->HasMetadata() ? field->metadata()->Get("doc").ValueOr("") : "";
     converted.push_back({.name = name,
                          .type = FromArrow(*PlainType(field->type()), nanos, path, depth),
                          .required = !field->nullable(),
-                         .doc = doc});
+                         .doc = NoteOf(*field, "doc")});
   }
   return converted;
 }
@@ -188,6 +208,7 @@ std::optional<Type> PrimitiveFor(const arrow::DataType& type, bool nanos) {
 
 Fields FromArrowSchema(const arrow::Schema& schema, int format_version) {
   if (schema.num_fields() == 0) Fail(kInvalid, "a table needs at least one column");
+  RefuseExtensions(schema);
   return FromArrowFields(schema.fields(), format_version >= 3, "", 0);
 }
 
@@ -218,33 +239,17 @@ std::string VendorTypeOf(const arrow::DataType& type) {
   return opaque.vendor_name() == "DuckDB" ? Lower(opaque.type_name()) : "";
 }
 
-std::string SqlTypeOf(const Type& type) {
-  Strings parts;
-  for (const Field& field : type.fields) {
-    parts.push_back((type.id == kStruct ? Quote(field.name, '"') + " " : "") +
-                    SqlTypeOf(field.type));
-  }
-  switch (type.id) {
-    case kLong:
-      return "BIGINT";
-    case kString:
-      return "VARCHAR";
-    case kFixed:
-    case kBinary:
-      return "BLOB";
-    case kStruct:
-      return Format("STRUCT({})", Join(parts, ", "));
-    case kMap:
-      return Format("MAP({})", Join(parts, ", "));
-    case kList:
-      return parts[0] + "[]";
-    default: {
-      std::string name = ToString(type);
-      std::ranges::transform(name, name.begin(),
-                             [](char c) { return IsLetter(c) ? static_cast<char>(c & ~0x20) : c; });
-      return name;
-    }
-  }
+void RefuseExtensions(const arrow::Schema& schema) {
+  for (const auto& field : schema.fields()) RefuseExtensions(*field, field->name());
+}
+
+std::string NoteOf(const arrow::Field& field, const char* key) {
+  return field.HasMetadata() ? field.metadata()->Get(key).ValueOr("") : "";
+}
+
+std::shared_ptr<arrow::Field> WithNote(const arrow::Field& field, const char* key,
+                                       const std::string& note) {
+  return field.WithMergedMetadata(arrow::key_value_metadata({key}, {note}));
 }
 
 std::string Describe(const arrow::DataType& type) {

@@ -27,8 +27,18 @@ std::optional<TypeId> NestedKindOf(const arrow::DataType& type);
 // "hugeint", "time_tz" and so on, for DuckDB's own types; else empty.
 std::string VendorTypeOf(const arrow::DataType& type);
 
-// The type's name in SQL, for messages that suggest a cast.
-std::string SqlTypeOf(const Type& type);
+// Fails, naming the column, for an extension type whose storage is not its value.
+void RefuseExtensions(const arrow::Schema& schema);
 std::string Describe(const arrow::DataType& type);
+
+// A source can tell the writer more about a column in its field's metadata.
+// calve chose the type from the values, so it may give way to a wider one.
+constexpr const char* kInferredNote = "calve.inferred";
+// The source knows of a value that the table's column cannot hold, and where it is.
+constexpr const char* kMisfitNote = "calve.misfit";
+// Empty if the field has none.
+std::string NoteOf(const arrow::Field& field, const char* key);
+std::shared_ptr<arrow::Field> WithNote(const arrow::Field& field, const char* key,
+                                       const std::string& note);
 
 }  // namespace calve

@@ -26,8 +26,14 @@ class FieldMatcher {
 // types of ToArrow, except that 32- and 64-bit decimals may stay as narrow as they came.
 using Conformer = std::function<Batch(const Batch&)>;
 
-// Columns match by name, and missing ones get their write default. A type that does not widen to
-// its column's without loss is refused here; a value that does not fit, when its batch is met.
-Conformer MakeConformer(const arrow::Schema& source, const Fields& table);
+// Columns match by name, and missing ones get their write default. Whatever its type, a column is
+// taken if each of its values fits unchanged. A refusal lists all of the batch's columns at fault.
+// With `respells`, text also becomes numbers, and any value text.
+Conformer MakeConformer(const arrow::Schema& source, const Fields& table, bool respells = false);
+// The same, with no narrow decimals.
+Conformer MakeExactConformer(const arrow::Schema& source, const Fields& table,
+                             bool respells = false);
+// The same for a stream. Its refusal lists the columns at fault in any batch.
+BatchStream Conformed(RowStream rows, const Fields& table);
 
 }  // namespace calve

@@ -281,16 +281,13 @@ bool FilesFit(const TableMetadata& written, const TableMetadata& now) {
 
 DataFiles WriteDataFiles(const RowStream& rows, const TableMetadata& table, Storage& storage,
                          Runtime& runtime, const DataWriterOptions& options) {
-  const Conformer conform =
-      MakeConformer(*rows.schema, options.columns.value_or(table.CurrentSchema().fields));
   const BatchStream chopped =
       Chopped([&] { return rows.next(); }, std::min(kBatchBytes, options.memory_bytes / 16));
+  const BatchStream conformed =
+      Conformed({rows.schema, chopped}, options.columns.value_or(table.CurrentSchema().fields));
   DataWriter writer(table, storage, runtime, options);
   try {
-    return writer.Write([&]() -> std::optional<Batch> {
-      const std::optional<Batch> batch = chopped();
-      return batch ? std::optional(conform(*batch)) : std::nullopt;
-    });
+    return writer.Write(conformed);
   } catch (...) {
     writer.DeleteFiles();
     throw;

@@ -6,7 +6,9 @@
 #include "base/arithmetic.h"
 #include "base/interrupt.h"
 #include "base/threads.h"
+#include "data/arrow_types.h"
 #include "data/column.h"
+#include "data/conform.h"
 #include "data/parquet/pruning.h"
 
 namespace calve {
@@ -35,11 +37,26 @@ Column FillNulls(const Column& column, int64_t first, int64_t step) {
                                 {nullptr, arrow::Buffer::FromVector(std::move(values))}, 0);
 }
 
+// Takes out of `stored` the fields that `selected` leaves out of `whole`.
+void Narrow(Type& stored, const Type& whole, const Type& selected) {
+  std::erase_if(stored.fields, [&](const Field& field) {
+    return MatchField(whole.fields, field.name) != nullptr &&
+           MatchField(selected.fields, field.name) == nullptr;
+  });
+  for (Field& field : stored.fields) {
+    if (const Field* kept = MatchField(selected.fields, field.name))
+      Narrow(field.type, MatchField(whole.fields, field.name)->type, kept->type);
+  }
+}
+
 }  // namespace
 
 ReadContext::ReadContext(std::shared_ptr<const TableMetadata> table, Fields schema,
                          std::shared_ptr<Storage> storage)
-    : table(std::move(table)), schema(std::move(schema)), storage(std::move(storage)) {
+    : table(std::move(table)),
+      schema(std::move(schema)),
+      storage(std::move(storage)),
+      retyped(this->table->properties) {
   const std::string text = GetText(this->table->properties, "schema.name-mapping.default");
   if (!text.empty()) mapping = ParseNameMapping(text);
 }
@@ -64,15 +81,15 @@ class FileReader::RowGroupReader {
         filter_(filter),
         first_position_(file.source_->footer().FirstRow(row_group)) {
     for (const Field& field : request.columns)
-      columns_.emplace_back(*file.source_, row_group, field);
+      columns_.emplace_back(*file.source_, row_group, field, file.AsStored(field));
     std::set<int> ids = FieldIdsOf(filter);
     ids.insert(request.delete_columns.begin(), request.delete_columns.end());
     for (const int id : ids) {
       const Field field = file.context_.ColumnFor(id);
       auto column = std::ranges::find(columns_, field, &Slot::field);
-      Slot& slot = column != columns_.end()
-                       ? *column
-                       : columns_.emplace_back(*file.source_, row_group, field);
+      Slot& slot = column != columns_.end() ? *column
+                                            : columns_.emplace_back(*file.source_, row_group, field,
+                                                                    file.AsStored(field));
       slot.decides = true;
       probes_[id] = {.slot = &slot, .positions = PositionsOf({field}, id)};
     }
@@ -96,11 +113,14 @@ class FileReader::RowGroupReader {
 
  private:
   struct Slot {
-    Slot(const pq::Source& source, int row_group, const Field& field)
-        : field(field), reader(source, row_group, field) {}
+    Slot(const pq::Source& source, int row_group, const Field& field, const Field& stored)
+        : field(field), reader(source, row_group, stored) {
+      if (stored != field) convert = MakeExactConformer(*ToArrowSchema({stored}), {field}, true);
+    }
 
     Field field;
     pq::FieldReader reader;
+    Conformer convert;  // If the file has the column from before or after a retyping.
     bool decides = false;
     Column rows;
   };
@@ -112,6 +132,12 @@ class FileReader::RowGroupReader {
 
   Column ReadColumn(Slot& slot, int64_t first_row, int64_t rows) const {
     Column column = slot.reader.Read(first_row, rows);
+    try {
+      if (slot.convert) return slot.convert({.rows = rows, .columns = {column}}).columns[0];
+    } catch (const Error& error) {
+      if (error.kind() != kInvalid) throw;
+      Fail(kUnsupported, "it was written while a column had another type: {}", error.what());
+    }
     const int64_t position = first_position_ + first_row;
     if (slot.field.id == kPositionColumnId) return FillNulls(column, position, 1);
     if (const auto first_row_id = file_.file_.first_row_id) {
@@ -189,6 +215,33 @@ FileReader::FileReader(const ReadContext& context, DataFile file, int64_t sequen
 FileReader::~FileReader() = default;
 
 int FileReader::row_groups() const { return source_->footer().row_groups(); }
+
+bool FileReader::Stores(int field_id) const {
+  return source_->Find(field_id) != nullptr || StandIn(field_id) != nullptr;
+}
+
+const Field* FileReader::StandIn(int field_id) const {
+  for (const int id : context_.retyped.OtherIdsOf(field_id)) {
+    if (source_->Find(field_id) != nullptr) break;
+    const Schema* schema = source_->Find(id) != nullptr ? context_.table->SchemaWith(id) : nullptr;
+    if (schema != nullptr) return FindField(schema->fields, id);
+  }
+  return nullptr;
+}
+
+Field FileReader::AsStored(Field field) const {
+  if (context_.retyped.empty()) return field;
+  if (const Field* other = StandIn(field.id)) {
+    Field stored{.id = other->id, .name = field.name, .type = other->type};
+    const Field* whole = FindField(context_.schema, field.id);
+    Narrow(stored.type, whole != nullptr ? whole->type : field.type, field.type);
+    return stored;
+  }
+  for (Field& child : field.type.fields) {
+    if (field.type.id == TypeId::kStruct) child = AsStored(std::move(child));
+  }
+  return field;
+}
 
 void FileReader::Read(int row_group, const ReadRequest& request, const Emit& emit) const {
   Parsing(file_.path, [&] {

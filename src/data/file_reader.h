@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "data/retyped_columns.h"
 #include "data/row_filter.h"
 #include "format/manifest.h"
 #include "format/metadata.h"
@@ -30,6 +31,7 @@ struct ReadContext {
   Fields schema;
   std::shared_ptr<Storage> storage;
   std::optional<NameMapping> mapping;
+  RetypedColumns retyped;
 };
 
 struct ReadRequest {
@@ -51,11 +53,17 @@ class FileReader {
   ~FileReader();
 
   int row_groups() const;
+  // Whether it has this field, outside any list or map, under any id that the field has had.
+  bool Stores(int field_id) const;
   void Read(int row_group, const ReadRequest& request, const Emit& emit) const;
   void ReadAll(const ReadRequest& request, const Emit& emit) const;
 
  private:
   class RowGroupReader;
+
+  // The field that the file has in this one's place, from before or after a retyping, or nullptr.
+  const Field* StandIn(int field_id) const;
+  Field AsStored(Field field) const;
 
   const ReadContext& context_;
   DataFile file_;

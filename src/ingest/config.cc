@@ -332,9 +332,11 @@ void ReadShared(const Setting& in, RouteConfig& route) {
   append.partition_by =
       in["partition_by"].OneOf({"hour", "day", "month", "year", "identity"}, append.partition_by);
   append.json.evolve = in["evolve"].Flag(append.json.evolve);
+  if (in["evolve"]) append.json.evolves_if_inferred = false;
   append.json.strict = in["strict"].Flag(append.json.strict);
-  append.json.rejects_path = in["rejects"].Text(append.json.rejects_path);
-  if (in["rejects"] && access(Parent(append.json.rejects_path).c_str(), W_OK) != 0)
+  append.json.rejects = in["rejects"].Text(append.json.rejects);
+  if (in["rejects"] && append.json.rejects != kNoRejects &&
+      access(Parent(append.json.rejects).c_str(), W_OK) != 0)
     in["rejects"].Refuse("is in a directory that is missing or cannot be written");
   append.write_key = in["write_key"].Text(append.write_key);
   append.timeout_ms = in["timeout"].Milliseconds(append.timeout_ms.value_or(30'000));

@@ -38,7 +38,7 @@ struct RouteConfig {
   NameTemplate table;
   int64_t max_tables = 100;
 
-  AppendOptions append;
+  AppendOptions append{.json = {.evolves_if_inferred = true}};
   std::string function_id;
   std::string topic_column;
   std::string time_column;

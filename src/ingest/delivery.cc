@@ -166,7 +166,9 @@ class Delivery {
     std::optional<TableName> name;
     try {
       name = to_.router.TableOf(table);
-      outcome_.results[table] = ResultJson(AppendOnce(to_, *name, pieces, parcel_.key));
+      const AppendResult result = AppendOnce(to_, *name, pieces, parcel_.key);
+      outcome_.results[table] = ResultJson(result);
+      outcome_.rows_rejected += result.rejected_rows;
       for (const Piece* piece : pieces) {
         settled_.insert(piece->place);
         outcome_.rows_written += piece->rows;

@@ -32,6 +32,7 @@ struct Outcome {
   // Why messages were set aside, by their tags.
   Properties refusals;
   int64_t rows_written = 0;
+  int64_t rows_rejected = 0;  // Of those.
   int64_t messages_set_aside = 0;
   // Of a replay: a new letter, of the messages that had no table before, to be replayed next.
   std::optional<LetterId> routed;

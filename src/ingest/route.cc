@@ -16,6 +16,9 @@ constexpr Metric kRowsReceived{"calve_ingest_rows_received_total", Metric::kCoun
                                "Rows synced to the spool."};
 constexpr Metric kRowsCommitted{"calve_ingest_rows_committed_total", Metric::kCounter,
                                 "Rows delivered to their tables."};
+constexpr Metric kRowsRejected{
+    "calve_ingest_rows_rejected_total", Metric::kCounter,
+    "Delivered rows that lost a value or a field, and went to the rejects."};
 constexpr Metric kSetAside{"calve_ingest_messages_set_aside_total", Metric::kCounter,
                            "Messages moved to the dead letters."};
 constexpr Metric kFailures{"calve_ingest_failures_total", Metric::kCounter,
@@ -30,7 +33,7 @@ Route::Route(const RouteConfig& config, const SpoolDirectory& spool, Prometheus&
       spool_(spool.DirectoryOf(config.name), config, destination_.letters, runtime_,
              [this](int64_t rows) { Count(kRowsReceived, rows); }),
       upkeep_(destination_) {
-  for (const Metric& counter : {kRowsReceived, kRowsCommitted, kSetAside, kFailures})
+  for (const Metric& counter : {kRowsReceived, kRowsCommitted, kRowsRejected, kSetAside, kFailures})
     Count(counter, 0);
 }
 
@@ -94,6 +97,8 @@ void Route::DeliverBatch(BatchId batch) {
   spool_.Finish();
   destination_.letters.Reserve();
   Count(kRowsCommitted, outcome->rows_written);
+  Count(kRowsRejected, outcome->rows_rejected);
+  rejected_rows_ += outcome->rows_rejected;
   Count(kSetAside, outcome->messages_set_aside);
   if (outcome->messages_set_aside > 0) Count(kFailures, 1);
   for (const auto& [table, result] : outcome->results)

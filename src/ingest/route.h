@@ -39,6 +39,8 @@ class Route {
   // The ResultJson of each piece. A failure leaves the message in the spool or the dead letters.
   Strings AwaitCommit(const Ticket& ticket, const Pieces& message);
   Status status() const;
+  // Since the service started.
+  int64_t rejected_rows() const { return rejected_rows_; }
 
   // From now on it waits for no batch to fill, and gives up at the first failure, or after a while.
   void Flush();
@@ -61,6 +63,7 @@ class Route {
 
   std::atomic<int64_t> give_up_ms_ = INT64_MAX;
   std::atomic<bool> is_draining_ = false;
+  std::atomic<int64_t> rejected_rows_ = 0;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -201,6 +201,7 @@ class Service {
       Json& entry = routes[name] = {{"state", status.state},
                                     {"spooledRows", status.backlog.rows},
                                     {"lagSeconds", LagSeconds(status.backlog)},
+                                    {"rejectedRows", route.rejected_rows()},
                                     {"deadLetters", route.destination().letters.List().size()}};
       if (!status.error.empty()) entry["error"] = status.error;
       if (subscribers_.contains(name))

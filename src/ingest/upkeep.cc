@@ -47,9 +47,12 @@ void Upkeep::Maintain(const TableName& name, int fewest_files) {
   const RouteConfig& route = destination_.route;
   try {
     const std::shared_ptr<Catalog> catalog = destination_.catalog();
-    Table table = catalog->LoadTable(name);
-    if (route.compacts) table = Compact(*catalog, table, fewest_files).table;
-    if (route.expiry) ExpireSnapshots(*catalog, table, *route.expiry);
+    const auto maintain = [&](Table table) {
+      if (route.compacts) table = Compact(*catalog, table, fewest_files).table;
+      if (route.expiry) ExpireSnapshots(*catalog, table, *route.expiry);
+    };
+    maintain(catalog->LoadTable(name));
+    if (const std::optional<Table> rejects = FindRejectsTable(*catalog, name)) maintain(*rejects);
   } catch (const std::exception& error) {
     CheckInterrupt();
     destination_.runtime.Warn(

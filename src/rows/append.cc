@@ -10,6 +10,8 @@ namespace {
 
 constexpr int64_t kFirstWaitMs = 200;
 constexpr int64_t kLongestWaitMs = 2000;
+// An append that rewrites files gets this much longer, or it might run out of time at every retry.
+constexpr int64_t kRetypeMs = int64_t{10} * 60 * 1000;
 
 std::optional<Terms> PartitionTerms(const AppendOptions& options) {
   if (options.partition_column.empty()) {
@@ -27,58 +29,105 @@ std::optional<Terms> PartitionTerms(const AppendOptions& options) {
 }
 
 // A process that appends again and again is told of each thing once.
-void WarnOnce(const Table& table, const Losses& losses) {
+void WarnOnce(const Table& table, const std::string& subject, const std::string& message) {
   constexpr size_t kMostRemembered = 100'000;
   static std::mutex mutex;
   static std::set<std::string> warned;
-  for (const Losses::Notice& notice : losses.notices) {
-    std::unique_lock lock(mutex);
-    if (warned.size() >= kMostRemembered) warned.clear();
-    const bool is_new =
-        warned.insert(Format("{} {} {}", table.metadata->uuid, int{notice.kind}, notice.field))
-            .second;
-    lock.unlock();
-    if (is_new) table.runtime->Warn(Format("{}: {}", table.name.ToString(), notice.message));
+  std::unique_lock lock(mutex);
+  if (warned.size() >= kMostRemembered) warned.clear();
+  const bool is_new = warned.insert(Format("{} {}", table.metadata->uuid, subject)).second;
+  lock.unlock();
+  if (is_new) table.runtime->Warn(Format("{}: {}", table.name.ToString(), message));
+}
+
+// Compares types without their ids, defaults and comments.
+bool IsDeclaredAs(const Field& column, const Field& declared) {
+  return ToString(column.type) == ToString(declared.type) &&
+         (column.required || !declared.required);
+}
+
+// These settings shape only a new table. An older one may have been altered on purpose, so the rows
+// are not refused.
+void WarnOfContradictions(const Table& table, const AppendOptions& options) {
+  const Fields& columns = table.metadata->CurrentSchema().fields;
+  const auto warn = [&](const std::string& message) { WarnOnce(table, message, message); };
+  const auto describe = [](const Field& field) {
+    return ToString(field.type) + (field.required ? " not null" : "");
+  };
+  for (const Field& declared : options.json.columns) {
+    const Field* column = MatchField(columns, declared.name);
+    if (column == nullptr) {
+      warn(Format("the declared column '{}' is not in the table; add it with evolve or calve alter",
+                  declared.name));
+    } else if (!IsDeclaredAs(*column, declared)) {
+      warn(
+          Format("column '{}' is declared as {}, but stays {}; calve alter --retype changes a type",
+                 declared.name, describe(declared), describe(*column)));
+    }
   }
+  const std::optional<Terms> wanted = PartitionTerms(options);
+  if (!wanted) return;
+  const PartitionSpec& spec = table.metadata->DefaultSpec();
+  const Terms own = TermsOf(spec, columns);
+  if (own.size() == 1 && own[0].transform == wanted->at(0).transform &&
+      EscapeReserved(Lower(own[0].column)) == EscapeReserved(Lower(options.partition_column)))
+    return;
+  warn(
+      Format("the table stays {}, whatever the partition column '{}' says; calve alter "
+             "--partition-by changes that",
+             spec.IsUnpartitioned() ? "unpartitioned" : "partitioned by " + ToString(spec, columns),
+             options.partition_column));
+}
+
+Definition DefinitionOf(const AppendOptions& options) {
+  Definition definition{.partition_by = PartitionTerms(options)};
+  ForEachField(options.json.columns, [&](const Field& field, const std::string&) {
+    if (field.type.HasNanos()) definition.format_version = 3;
+  });
+  return definition;
 }
 
 CommitResult Attempt(Catalog& catalog, const TableName& name, JsonSource& source,
                      const WriteOptions& options, std::optional<int64_t> timeout_ms) {
   Runtime& runtime = *catalog.environment().runtime;
   const InterruptScope deadline([&, start = runtime.SteadyMs()] {
-    if (timeout_ms && runtime.SteadyMs() - start >= *timeout_ms) {
+    const int64_t extra_ms = source.is_surveyed() ? kRetypeMs : 0;
+    if (timeout_ms && runtime.SteadyMs() - start >= *timeout_ms + extra_ms) {
       Fail(kTimeout, "the append to '{}' took longer than its timeout of {} s", name.ToString(),
            static_cast<double>(*timeout_ms) / 1000);
     }
   });
-  try {
-    return WriteTable(catalog, name, source, options);
-  } catch (const WrongGuess&) {
-    source.InferFromAllRows();
-  } catch (const Error& error) {
-    // The partition column, say, may first have a value in a later row.
-    if (error.kind() != kInvalid || !source.IsGuessing()) throw;
-    source.InferFromAllRows();
+  while (true) {
+    try {
+      return WriteTable(catalog, name, source, options);
+    } catch (const WrongGuess& guess) {
+      guess.outgrows_table ? source.SurveyAllRows() : source.InferFromAllRows();
+    } catch (const Error& error) {
+      // The partition column, say, may first have a value in a later row.
+      if (error.kind() != kInvalid || !source.IsGuessing()) throw;
+      source.InferFromAllRows();
+    }
   }
-  return WriteTable(catalog, name, source, options);
 }
 
 }  // namespace
 
 void CheckRows(const TableMetadata* table, const JsonInput& input, const AppendOptions& options) {
-  JsonOptions json = options.json;
-  json.rejects_path.clear();
-  JsonSource source(input, json);
-  if (table == nullptr || json.evolve) source.InferFromAllRows();
-  const Fields columns = table != nullptr ? source.ColumnsFor(*table) : source.NewColumns(2);
-  if (table == nullptr) DefineNewTable(columns, {.partition_by = PartitionTerms(options)}, "");
+  JsonSource source(input, options.json);
+  source.InferFromAllRows();
+  const Definition definition = DefinitionOf(options);
+  const Fields columns =
+      WithTextForNulls(table != nullptr ? source.ColumnsFor(*table)
+                                        : source.NewColumns(definition.format_version.value_or(2)),
+                       [&](const FieldPath& path) { return source.Infers(path); });
+  if (table == nullptr) DefineNewTable(columns, definition, "");
   for (const RowStream rows = source.Read(columns, nullptr); rows.next();) CheckInterrupt();
 }
 
 AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput& input,
                         const AppendOptions& options) {
   Runtime& runtime = *catalog.environment().runtime;
-  WriteOptions write{.definition = {.partition_by = PartitionTerms(options)},
+  WriteOptions write{.definition = DefinitionOf(options),
                      .definition_binds = false,
                      .commit = {.snapshot = {.write_key = options.write_key,
                                              .table_properties = options.table_properties,
@@ -87,7 +136,14 @@ AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput
   if (options.write_key.empty() && options.retries > 0)
     write.commit.snapshot.write_key = runtime.NewUuid();
   AppendResult result{.table = name.ToString()};
-  JsonSource source(input, options.json);
+  const std::string& destination = options.json.rejects;
+  std::string rejects_key = write.commit.snapshot.write_key;
+  JsonSource source(input, options.json, [&](Rejects& rejects) {
+    if (destination == kNoRejects) return;
+    if (!destination.empty()) return rejects.KeepInFile(destination);
+    if (rejects_key.empty() && rejects.size() > 0) rejects_key = runtime.NewUuid();
+    rejects.KeepInTable(catalog, name, rejects_key);
+  });
   if (!source.HasRows()) return result;
 
   Backoff backoff(runtime, kFirstWaitMs, kLongestWaitMs);
@@ -104,10 +160,17 @@ AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput
   }
   if (result.commit->already_committed && !may_have_landed) return result;
   result.parse_failures = source.losses().parse_failures;
+  result.rejected_rows = source.rejected_rows();
+  const Table& table = result.commit->table;
+  const std::string fate = destination == kNoRejects ? ""
+                           : destination.empty()
+                               ? "; the row is kept in " + RejectsTableOf(name).ToString()
+                               : "; the row is kept in " + destination;
   for (const Losses::Notice& notice : source.losses().notices) {
     if (notice.kind == Losses::kIgnoredField) result.ignored_fields.push_back(notice.field);
+    WarnOnce(table, Format("{} {}", int{notice.kind}, notice.field), notice.message + fate);
   }
-  WarnOnce(result.commit->table, source.losses());
+  if (!result.commit->created) WarnOfContradictions(table, options);
   return result;
 }
 

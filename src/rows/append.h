@@ -5,6 +5,7 @@
 #include <string>
 
 #include "rows/json_source.h"
+#include "table/write.h"
 
 namespace calve {
 
@@ -29,6 +30,8 @@ struct AppendResult {
   std::optional<CommitResult> commit;
   int64_t parse_failures = 0;
   Strings ignored_fields;
+  // The rows that lost a value or a field, whether or not they were kept.
+  int64_t rejected_rows = 0;
 };
 
 // Appends the rows as one snapshot, and creates the table if it is missing.

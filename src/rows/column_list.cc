@@ -10,12 +10,34 @@
 namespace calve {
 namespace {
 
-const std::map<std::string, std::string> kAliases = {
-    {"bool", "boolean"},   {"tinyint", "int"},    {"smallint", "int"},       {"integer", "int"},
-    {"bigint", "long"},    {"int32", "int"},      {"int64", "long"},         {"real", "float"},
-    {"float32", "float"},  {"float64", "double"}, {"text", "string"},        {"varchar", "string"},
-    {"json", "string"},    {"blob", "binary"},    {"datetime", "timestamp"}, {"array", "list"},
-    {"numeric", "decimal"}};
+const std::map<std::string, std::string> kAliases = {{"bool", "boolean"},
+                                                     {"tinyint", "int"},
+                                                     {"smallint", "int"},
+                                                     {"integer", "int"},
+                                                     {"bigint", "long"},
+                                                     {"int32", "int"},
+                                                     {"int64", "long"},
+                                                     {"real", "float"},
+                                                     {"float32", "float"},
+                                                     {"float64", "double"},
+                                                     {"text", "string"},
+                                                     {"varchar", "string"},
+                                                     {"json", "string"},
+                                                     {"blob", "binary"},
+                                                     {"datetime", "timestamp"},
+                                                     {"array", "list"},
+                                                     {"numeric", "decimal"},
+                                                     {"char", "string"},
+                                                     {"int4", "int"},
+                                                     {"float4", "float"},
+                                                     {"float8", "double"},
+                                                     {"utinyint", "int"},
+                                                     {"usmallint", "int"},
+                                                     {"uinteger", "long"},
+                                                     {"ubigint", "decimal(20,0)"},
+                                                     {"hugeint", "decimal(38,0)"},
+                                                     {"timestamp_s", "timestamp"},
+                                                     {"timestamp_ms", "timestamp"}};
 const Strings kTypeNames = {"boolean", "int",   "long",      "float",       "double", "decimal",
                             "date",    "time",  "timestamp", "timestamptz", "string", "uuid",
                             "binary",  "fixed", "struct",    "list",        "map"};
@@ -23,7 +45,7 @@ const Strings kTypeNames = {"boolean", "int",   "long",      "float",       "dou
 // "12,2" of "(12, 2)" or "[12, 2]".
 std::string ParseParameters(TokenReader& in) {
   const bool round = in.Accept("(");
-  if (!round && !in.Accept("[")) return "";
+  if (!round && (in.Peek(1).Is("]") || !in.Accept("["))) return "";
   Strings numbers;
   do {
     if (in.Peek().kind != Token::kNumber) in.Expected("a number");
@@ -54,6 +76,21 @@ Type ParseSqlPrimitive(TokenReader& in, std::string name) {
 }
 
 Fields ParseFields(TokenReader& in, int depth);
+Type ParseType(TokenReader& in, int depth);
+
+// DuckDB has round brackets where Iceberg has angled ones.
+Type ParseNested(TokenReader& in, const std::string& name, int depth) {
+  const bool round = in.Accept("(");
+  if (!round) in.Expect("<");
+  Type type =
+      name == "struct" ? StructOf(ParseFields(in, depth + 1)) : ListOf(ParseType(in, depth + 1));
+  if (name == "map") {
+    in.Expect(",");
+    type = MapOf(type.fields[0].type, ParseType(in, depth + 1));
+  }
+  in.Expect(round ? ")" : ">");
+  return type;
+}
 
 Type ParseType(TokenReader& in, int depth) {
   if (depth >= kMostNesting)
@@ -61,15 +98,12 @@ Type ParseType(TokenReader& in, int depth) {
   if (in.Peek().kind != Token::kWord) in.Expected("a type");
   std::string name = Lower(in.Next().text);
   if (kAliases.contains(name)) name = kAliases.at(name);
-  if (name != "struct" && name != "list" && name != "map") return ParseSqlPrimitive(in, name);
-  in.Expect("<");
-  Type type =
-      name == "struct" ? StructOf(ParseFields(in, depth + 1)) : ListOf(ParseType(in, depth + 1));
-  if (name == "map") {
-    in.Expect(",");
-    type = MapOf(type.fields[0].type, ParseType(in, depth + 1));
+  const bool is_nested = name == "struct" || name == "list" || name == "map";
+  Type type = is_nested ? ParseNested(in, name, depth) : ParseSqlPrimitive(in, name);
+  for (; depth + 1 < kMostNesting && in.Accept("["); ++depth) {
+    in.Expect("]");
+    type = ListOf(std::move(type));
   }
-  in.Expect(">");
   return type;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "base/calendar.h"
 #include "data/conform.h"
 #include "format/validity.h"
 #include "rows/row_parser.h"
@@ -38,7 +37,7 @@ class ShapeReader {
   }
 
   Shape Finish() const {
-    Shape shape{.kinds = kinds_};
+    Shape shape = values_;
     for (const Member& member : members_) {
       Shape& finished = shape.members.emplace_back(member.reader->Finish());
       finished.name = member.name;
@@ -65,15 +64,17 @@ class ShapeReader {
   void Read(JsonValue value, int depth) {
     CheckDepth(depth);
     if (FirstCharacter(value) == '{') {
-      kinds_ |= kObjects;
+      values_.kinds |= kObjects;
       ReadObject(value.get_object(), depth);
     } else if (FirstCharacter(value) == '[') {
-      kinds_ |= kArrays;
+      values_.kinds |= kArrays;
       if (!items_) items_ = std::make_unique<ShapeReader>();
       for (auto item : value.get_array()) items_->Read(item.value(), depth + 1);
     } else {
       const Scalar scalar = ReadScalar(value);
-      if ((kinds_ & kTexts) == 0) kinds_ |= KindOf(scalar);
+      const Kinds kind = KindOf(scalar);
+      values_.kinds |= kind;
+      if ((kind & kNumbers & ~kNans) != 0) values_.digits.Add(scalar.text);
     }
   }
 
@@ -85,28 +86,13 @@ class ShapeReader {
     return positions_[name] = members_.size() - 1;
   }
 
-  Kinds kinds_ = 0;
+  Shape values_;
   int64_t objects_ = 0;
   std::vector<Member> members_;
   std::unordered_map<std::string, size_t> positions_;
   std::unordered_map<std::string, Spellings> spellings_;
   std::unique_ptr<ShapeReader> items_;
 };
-
-Type TypeOf(Kinds kinds) {
-  constexpr Kinds kNumbers = kLongs | kWideIntegers | kFractions | kNans;
-  if ((kinds & ~kNumbers) != 0) kinds &= ~kNans;
-  const auto only = [&](Kinds allowed) { return kinds != 0 && (kinds & ~allowed) == 0; };
-  if (only(kBooleans)) return Primitive(kBoolean);
-  if (only(kLongs)) return Primitive(kLong);
-  if (only(kLongs | kWideIntegers)) return Decimal(kMostDecimalDigits, 0);
-  if (only(kNumbers)) return Primitive(kDouble);
-  if (only(kDates)) return Primitive(kDate);
-  if (only(kDates | kWallClockTimes)) return Primitive(kTimestamp);
-  if (only(kInstants)) return Primitive(kTimestampTz);
-  if (only(kObjects)) return StructOf({});
-  return only(kArrays) ? ListOf({}) : Primitive(kString);
-}
 
 // The members, with those that differ only in case made one under the first spelling.
 std::vector<Shape> FoldedMembers(const Shape& shape) {
@@ -131,7 +117,7 @@ std::vector<Shape> FoldedMembers(const Shape& shape) {
 
 class Inference {
  public:
-  explicit Inference(Tolerances& tolerances) : tolerances_(tolerances) {}
+  Inference(bool nanos, Tolerances& tolerances) : nanos_(nanos), tolerances_(tolerances) {}
 
   void AddFields(Fields& fields, const Shape& shape, const Fields& declared) {
     const Fields existing = fields;
@@ -175,10 +161,14 @@ class Inference {
   }
 
   Type Infer(const Shape& shape) {
-    Type type = TypeOf(shape.kinds);
+    Type type = TypeOf(shape, nanos_);
     Kinds tolerated = 0;
     for (Kinds kind = 1; kind < kAllKinds; kind <<= 1)
-      tolerated |= TypeOf(shape.kinds | kind) == type ? kind : 0;
+      tolerated |=
+          TypeOf({.kinds = shape.kinds | kind, .digits = shape.digits}, nanos_) == type ? kind : 0;
+    // Which type holds a mix of numbers also depends on their digits, so the first rows settle
+    // none.
+    if (type.id == kDecimal) tolerated = 0;
     if (type.id == kStruct) AddFields(type.fields, shape, {});
     if (type.id == kList) {
       path_.emplace_back("element");
@@ -191,6 +181,7 @@ class Inference {
     return empty ? Primitive(kString) : type;
   }
 
+  const bool nanos_;
   Tolerances& tolerances_;
   FieldPath path_;
   size_t added_ = 0;
@@ -198,57 +189,15 @@ class Inference {
 
 }  // namespace
 
-Kinds KindOf(const Scalar& scalar) {
-  switch (scalar.kind) {
-    case Scalar::kNull:
-      return 0;
-    case Scalar::kBoolean:
-      return kBooleans;
-    case Scalar::kInteger:
-      return kLongs;
-    case Scalar::kBigInteger:
-      return scalar.text.size() - (scalar.text[0] == '-' ? 1 : 0) <= kMostDecimalDigits
-                 ? kWideIntegers
-                 : kTexts;
-    case Scalar::kFraction:
-      return scalar.IsNan() ? kNans : kFractions;
-    default: {
-      const auto moment = ParseMoment(scalar.text);
-      if (!moment) return kTexts;
-      if (moment->has_offset) return kInstants;
-      return moment->has_time ? kWallClockTimes : kDates;
-    }
-  }
-}
-
-void Shape::Merge(Shape other) {
-  kinds |= other.kinds;
-  has_twin = has_twin || other.has_twin;
-  if (!other.items.empty()) {
-    items.resize(1);
-    items[0].Merge(std::move(other.items[0]));
-  }
-  if (other.members.empty()) return;
-  std::unordered_map<std::string, size_t> positions;
-  for (const Shape& member : members) positions.emplace(member.name, positions.size());
-  for (Shape& member : other.members) {
-    if (const auto known = positions.find(member.name); known != positions.end()) {
-      members[known->second].Merge(std::move(member));
-    } else if (members.size() < kMostMembers) {
-      members.push_back(std::move(member));
-    }
-  }
-}
-
 Shape ShapeOf(JsonChunk& chunk) {
   ShapeReader reader;
   RowParser().ForEachRow(chunk, [&](JsonObject row) { reader.ReadObject(row, 0); });
   return reader.Finish();
 }
 
-Fields AddInferredFields(Fields columns, const Shape& shape, const Fields& declared,
+Fields AddInferredFields(Fields columns, const Shape& shape, const Fields& declared, bool nanos,
                          Tolerances& tolerances) {
-  Inference(tolerances).AddFields(columns, shape, declared);
+  Inference(nanos, tolerances).AddFields(columns, shape, declared);
   return columns;
 }
 

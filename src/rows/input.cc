@@ -7,46 +7,22 @@
 #include <emmintrin.h>
 #endif
 
-#include "base/file.h"
+#include "base/fail.h"
 
 namespace calve {
 namespace {
-
-using Part = JsonInput::Part;
 
 constexpr size_t kChunkBytes = 512 * kKiB;
 constexpr size_t kLookAheadBytes = 16 * kKiB;
 constexpr size_t kParserPadding = 128;
 constexpr const char* kSpace = " \t\r\n";
 
-Part TextPart(std::string name, std::string text) {
-  const auto shared = std::make_shared<const std::string>(std::move(text));
-  return {std::move(name), std::ssize(*shared), [shared](int64_t offset, std::span<char> out) {
-            shared->copy(out.data(), out.size(), offset);
-          }};
-}
-
-void ReadExactly(const File& file, int64_t offset, std::span<char> out) {
-  if (file.ReadAt(offset, out) != out.size())
-    Fail(kUnavailable, "{} became shorter while it was read", file.path());
-}
-
-Part StreamPart(const File& stream) {
-  std::string block(kChunkBytes, 0);
-  const size_t size = stream.Read(block);
-  if (size < block.size()) return TextPart(stream.path(), block.substr(0, size));
-  const auto copy = std::make_shared<const File>(stream.SetRestAside(block));
-  return {stream.path(), copy->Size(),
-          [copy](int64_t offset, std::span<char> out) { ReadExactly(*copy, offset, out); }};
-}
-
 void CheckStart(std::string_view text, const std::string& name) {
   const std::string_view start = Trim(text);
   if (start.empty() || start[0] == '{' || start[0] == '[') {
     if (start.substr(0, 2).find('\0') == std::string_view::npos) return;
   }
-  if (text.starts_with("\x1F\x8B"))
-    Fail(kInvalid, "{} is compressed; unpack it first, or pipe it through gunzip", name);
+  if (text.starts_with("\x1F\x8B")) Fail(kInvalid, "{} is compressed; unpack it first", name);
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF") ||
       text.substr(0, 2).find('\0') != std::string_view::npos) {
     Fail(kInvalid, "{} is not UTF-8, as JSON must be; save it as UTF-8", name);
@@ -117,28 +93,29 @@ class NestingScanner {
 // Cuts one file after the first row that ends past the size of a chunk.
 class Splitter {
  public:
-  explicit Splitter(Part part) : part_(std::move(part)) {}
+  Splitter(const SourceFile& file, bool unpacks)
+      : name_(file.name), size_(file.size), read_(unpacks ? ReadUnpacked(file) : ReadBytes(file)) {}
 
   std::optional<JsonChunk> Next() {
-    if (offset_ == part_.size) return std::nullopt;
-    JsonChunk chunk{.source = part_.name, .first_line = line_};
+    JsonChunk chunk{.text = std::exchange(rest_, {}), .source = name_, .first_line = line_};
     std::string& text = chunk.text;
     Read(text, kChunkBytes + kLookAheadBytes);
-    if (offset_ == 0) {
+    if (text.empty()) return std::nullopt;
+    if (std::exchange(is_first_, false)) {
       std::fill_n(text.begin(), text.size() - WithoutByteOrderMark(text).size(), ' ');
-      CheckStart(text, part_.name);
+      CheckStart(text, name_);
     }
     // A long array is handed out as several shorter ones: its comma ends one and starts the next.
     if (in_array_) text[0] = '[';
     size_t end = FindEnd(text);
-    while (end == std::string::npos && offset_ + std::ssize(text) < part_.size) {
+    while (end == std::string::npos && has_more_) {
       if (std::ssize(text) > kMostRowBytes + int64_t{kChunkBytes}) FailOnLongRow(chunk);
       Read(text, text.size() * 2);
       end = FindEnd(text);
     }
     end = std::min(end, text.size());
     in_array_ = end < text.size() && text[end] == ',';
-    offset_ += static_cast<int64_t>(end);
+    rest_ = text.substr(end);
     text.resize(end);
     if (in_array_) text += ']';
     for (size_t at = text.find('\n'); at != std::string::npos; at = text.find('\n', at + 1))
@@ -147,12 +124,10 @@ class Splitter {
   }
 
  private:
-  void Read(std::string& text, size_t size) const {
-    const size_t known = text.size();
-    size = std::min<size_t>(size, part_.size - offset_);
-    text.reserve(size + kParserPadding);
-    text.resize(size);
-    part_.read(offset_ + static_cast<int64_t>(known), std::span(text).subspan(known));
+  void Read(std::string& text, size_t size) {
+    if (!has_more_ || text.size() >= size) return;
+    text.reserve(std::min(size, size_) + kParserPadding);
+    has_more_ = read_(text, size - text.size());
   }
 
   static size_t FindEnd(std::string_view text) {
@@ -193,8 +168,12 @@ class Splitter {
          chunk.Place(chunk.text.data()), kMostRowBytes / kMiB);
   }
 
-  Part part_;
-  int64_t offset_ = 0;
+  std::string name_;
+  size_t size_;
+  ByteStream read_;
+  std::string rest_;  // Read, and not yet in a chunk.
+  bool has_more_ = true;
+  bool is_first_ = true;
   int64_t line_ = 1;
   bool in_array_ = false;
 };
@@ -221,44 +200,33 @@ JsonInput JsonInput::FromText(std::string text) {
 }
 
 void JsonInput::AddText(std::string text) {
-  parts_.push_back(TextPart("the rows", std::move(text)));
+  const auto owner = std::make_shared<const std::string>(std::move(text));
+  parts_.push_back(FileInMemory("the rows", *owner, owner));
 }
 
-void JsonInput::AddView(std::string_view text) {
-  parts_.push_back({"the rows", std::ssize(text), [text](int64_t offset, std::span<char> out) {
-                      text.copy(out.data(), out.size(), offset);
-                    }});
-}
+void JsonInput::AddView(std::string_view text) { parts_.push_back(FileInMemory("the rows", text)); }
 
-JsonInput JsonInput::FromFiles(const Strings& paths) {
+JsonInput JsonInput::FromFiles(SourceFiles files) {
   JsonInput input;
-  for (const std::string& path : paths) {
-    const File file = File::ForReading(path);
-    if (path == "-" || !file.IsRegular()) {
-      input.parts_.push_back(StreamPart(file));
-      continue;
-    }
-    // Opened for each read, as there may be more files than descriptors.
-    input.parts_.push_back({path, file.Size(), [path](int64_t offset, std::span<char> out) {
-                              ReadExactly(File::ForReading(path), offset, out);
-                            }});
-  }
+  input.parts_ = std::move(files);
+  input.unpacks_ = true;
   return input;
 }
 
 bool JsonInput::IsSmall() const {
   int64_t size = 0;
-  for (const Part& part : parts_) size += part.size;
+  for (const SourceFile& part : parts_) size += part.size;
   return size <= int64_t{kChunkBytes};
 }
 
 ChunkStream JsonInput::Chunks() const {
-  return [parts = std::vector<Splitter>(parts_.begin(), parts_.end()),
-          current = size_t{0}]() mutable -> std::optional<JsonChunk> {
-    for (; current < parts.size(); ++current) {
-      if (std::optional<JsonChunk> chunk = parts[current].Next()) return chunk;
+  return [parts = parts_, unpacks = unpacks_, next = size_t{0},
+          splitter = std::optional<Splitter>()]() mutable -> std::optional<JsonChunk> {
+    while (true) {
+      if (std::optional<JsonChunk> chunk = splitter ? splitter->Next() : std::nullopt) return chunk;
+      if (next == parts.size()) return std::nullopt;
+      splitter.emplace(parts[next++], unpacks);
     }
-    return std::nullopt;
   };
 }
 

@@ -4,12 +4,11 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "base/bytes.h"
-#include "base/text.h"
+#include "storage/source_files.h"
 
 // JSON as text, and where its rows end, found without parsing.
 namespace calve {
@@ -36,8 +35,8 @@ using ChunkStream = std::function<std::optional<JsonChunk>()>;
 class JsonInput {
  public:
   static JsonInput FromText(std::string text);
-  // "-" is standard input. What cannot be read twice, such as a pipe, is read now and set aside.
-  static JsonInput FromFiles(const Strings& paths);
+  // They may be packed.
+  static JsonInput FromFiles(SourceFiles files);
 
   // More whole rows. A view must outlive the input.
   void AddText(std::string text);
@@ -48,14 +47,9 @@ class JsonInput {
   // Cuts it into chunks that can be parsed apart from each other.
   ChunkStream Chunks() const;
 
-  struct Part {
-    std::string name;
-    int64_t size;
-    std::function<void(int64_t offset, std::span<char> out)> read;
-  };
-
  private:
-  std::vector<Part> parts_;
+  SourceFiles parts_;
+  bool unpacks_ = false;
 };
 
 }  // namespace calve

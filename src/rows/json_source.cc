@@ -1,16 +1,16 @@
 #include "rows/json_source.h"
 
-#include <fcntl.h>
-
 #include "base/pipeline.h"
 #include "base/threads.h"
 #include "data/arrow_types.h"
-#include "storage/location.h"
+#include "table/definition.h"
 
 namespace calve {
 namespace {
 
 constexpr int64_t kReadAheadBytes = 24 * kMiB;
+// Past this, a row's keys are more likely data than new fields.
+constexpr int kMostFieldsUnasked = 1000;
 
 // Works on each chunk, on all cores, and gives the results in order.
 template <class Item, class Work>
@@ -37,86 +37,97 @@ bool JsonSource::HasRows() {
   return false;
 }
 
-void JsonSource::InferFromAllRows() {
+Shape ShapeOf(const JsonInput& input) {
   const auto shapes = MapChunks<Shape>(
-      input_, [](JsonChunk& chunk, const auto& emit) { emit(ShapeOf(chunk), kMiB); });
+      input, [](JsonChunk& chunk, const auto& emit) { emit(ShapeOf(chunk), kMiB); });
   Shape all;
   while (std::optional<Shape> shape = shapes->Next()) all.Merge(std::move(*shape));
-  shape_ = std::move(all);
-  saw_all_rows_ = true;
+  return all;
+}
+
+void JsonSource::InferFromAllRows() {
+  if (!std::exchange(saw_all_rows_, true)) shape_ = ShapeOf(input_);
   rules_.guessed.reset();
 }
 
-Fields JsonSource::WithInferred(Fields columns) {
+void JsonSource::SurveyAllRows() {
+  InferFromAllRows();
+  is_surveyed_ = true;
+  rules_.inferred = rules_.only_null = {};
+}
+
+Fields JsonSource::WithInferred(Fields columns, int format_version) {
   if (!shape_) {
     const ChunkStream chunks = input_.Chunks();
     std::optional<JsonChunk> first = chunks();
     shape_ = first ? ShapeOf(*first) : Shape{};
     saw_all_rows_ = input_.IsSmall() && !chunks();
   }
-  Tolerances unneeded;
-  Tolerances& tolerances = saw_all_rows_ ? unneeded : rules_.guessed.emplace();
-  return AddInferredFields(std::move(columns), *shape_, options_.columns, tolerances);
+  tolerances_.clear();
+  columns = AddInferredFields(std::move(columns), *shape_, options_.columns, format_version >= 3,
+                              tolerances_);
+  if (!saw_all_rows_) rules_.guessed = tolerances_;
+  return columns;
 }
 
-Fields JsonSource::NewColumns(int) {
-  Fields columns = WithInferred(options_.columns);
+Fields JsonSource::NewColumns(int format_version) {
+  Fields columns = WithInferred(options_.columns, format_version);
   if (columns.empty()) Fail(kInvalid, "the rows have no fields to make columns of");
   return columns;
 }
 
 Fields JsonSource::ColumnsFor(const TableMetadata& table) {
+  const Fields& own = table.CurrentSchema().fields;
   rules_.guessed.reset();
-  return options_.evolve ? WithInferred(table.CurrentSchema().fields)
-                         : table.CurrentSchema().fields;
+  if (options_.evolve) return WithInferred(own, table.format_version);
+  if (!options_.evolves_if_inferred || InferredColumns(table.properties).all.empty()) return own;
+  try {
+    Fields columns = WithInferred(own, table.format_version);
+    if (columns == own) return columns;
+    int count = 0;
+    ForEachField(columns, [&](const Field&, const std::string&) { ++count; });
+    Extend(table, WithTextForNulls(columns, [](const FieldPath&) { return true; }), {});
+    if (count <= kMostFieldsUnasked) return columns;
+  } catch (const Error& error) {
+    // The fields that cannot be columns go to the rejects.
+    if (error.kind() != kInvalid) throw;
+  }
+  rules_.guessed.reset();
+  return own;
 }
 
-RowStream JsonSource::Read(const Fields& columns, const std::function<RowStream()>&) {
+Shape JsonSource::Survey(const TableMetadata& table, const InferredColumns& inferred,
+                         const Written&) {
+  if (is_surveyed_) return shape_.value();
+  rules_.inferred = inferred.all;
+  rules_.only_null = inferred.only_null;
+  rules_.has_nanos = table.format_version >= 3;
+  return {};
+}
+
+RowStream JsonSource::Read(const Fields& columns, const Written&) {
   using Item = std::pair<Batch, Losses>;
   losses_ = {};
-  rejects_.reset();
-  rejects_hash_ = 0;
+  rejects_.Clear();
   const ChunkConverter convert = MakeConverter(columns, rules_);
   const auto items = MapChunks<Item>(input_, [convert](JsonChunk& chunk, const auto& emit) {
     convert(chunk, [&](Batch batch, Losses losses) {
-      const int64_t bytes = batch.Bytes() + std::ssize(losses.rows);
+      int64_t bytes = batch.Bytes();
+      for (const Reject& reject : losses.rows)
+        bytes += std::ssize(reject.row) + std::ssize(reject.reason);
       emit({std::move(batch), std::move(losses)}, bytes);
     });
   });
   return {.schema = ToArrowSchema(columns), .next = [this, items]() -> std::optional<Batch> {
             std::optional<Item> item = items->Next();
             if (!item) {
-              PublishRejects();
+              if (keep_) keep_(rejects_);
               return std::nullopt;
             }
             losses_.Add(item->second);
-            KeepRejects(item->second.rows);
+            rejects_.Add(item->second.rows);
             return std::move(item->first);
           }};
-}
-
-// They are set aside first, so that a batch that is refused adds none.
-void JsonSource::KeepRejects(const std::string& rows) {
-  if (rows.empty()) return;
-  if (!rejects_) rejects_.emplace(File::Temporary());
-  rejects_->Write(rows);
-  rejects_hash_ = (rejects_hash_ * 31) + std::hash<std::string>()(rows);
-}
-
-void JsonSource::PublishRejects() {
-  if (options_.rejects_path.empty()) return;
-  const File out(options_.rejects_path, O_WRONLY | O_CREAT | O_APPEND);
-  // Another attempt may have kept the same rows already.
-  if (!rejects_ || rejects_hash_ == published_hash_) return;
-  out.Lock();
-  std::string block(kMiB, 0);
-  for (int64_t offset = 0; offset < rejects_->Size(); offset += kMiB)
-    out.Write({block.data(), rejects_->ReadAt(offset, block)});
-  if (out.IsRegular()) {
-    out.Sync();
-    File(Parent(options_.rejects_path), O_RDONLY).Sync();
-  }
-  published_hash_ = rejects_hash_;
 }
 
 }  // namespace calve

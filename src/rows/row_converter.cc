@@ -3,6 +3,7 @@
 #include <arrow/array/data.h>
 
 #include <algorithm>
+#include <cmath>
 #include <mutex>
 #include <unordered_map>
 
@@ -17,6 +18,7 @@ namespace {
 using enum TypeId;
 
 constexpr size_t kMostNotices = 1000;
+constexpr size_t kMostReasons = 10;
 constexpr size_t kMostKnownKeys = 2 * kMostInferredFields;
 // Sparse rows become as wide as the table, so batches are limited in cells. A long `fixed` counts
 // as many, since even its nulls take all of its length.
@@ -48,14 +50,17 @@ struct Key {
 
 // A field, and all that filling it takes.
 struct Target {
-  Target(const Field& field, ColumnBuilder& builder, FieldPath path,
-         const std::optional<Tolerances>& guessed)
+  Target(const Field& field, ColumnBuilder& builder, FieldPath path, const ConversionRules& rules)
       : field(field), builder(builder), name(Join(path, ".")) {
-    if (guessed && guessed->contains(path)) tolerated = guessed->at(path);
+    if (rules.guessed && rules.guessed->contains(path)) tolerated = rules.guessed->at(path);
+    is_only_null = rules.only_null.contains(field.id);
+    if (is_only_null) tolerated = 0;
+    if (rules.inferred.contains(field.id) && (rules.has_nanos || !field.type.IsTimestamp()))
+      widening = KinOf(field.type);
     children.reserve(field.type.fields.size());
     for (const Field& child : field.type.fields) {
       path.push_back(child.name);
-      children.emplace_back(child, builder.children()[children.size()], path, guessed);
+      children.emplace_back(child, builder.children()[children.size()], path, rules);
       path.pop_back();
       if (child.required && child.write_default.empty()) indispensable.push_back(&children.back());
     }
@@ -66,6 +71,8 @@ struct Target {
   ColumnBuilder& builder;
   std::string name;
   Kinds tolerated = kAllKinds;
+  bool is_only_null = false;
+  Kinds widening = 0;  // Those of the values that could make it give way.
   std::vector<Target> children;
   std::vector<const Target*> indispensable;
   std::unordered_map<std::string, Key> keys;
@@ -73,9 +80,12 @@ struct Target {
   const Key* filled_by = nullptr;  // Of its last value.
 };
 
-std::string Excerpt(std::string_view text) {
-  const std::string_view start = FirstCodePoints(text, 40);
-  return std::string(start) + (start.size() < text.size() ? "…" : "");
+// Most programs print a double with the fewest digits that give it back.
+bool IsShortest(double number, std::string_view token) {
+  std::array<char, 32> buffer{};
+  return std::string_view(buffer.data(), std::to_chars(buffer.begin(), buffer.end(), number).ptr) ==
+             token &&
+         std::abs(number) < 1e15;
 }
 
 class RowConverter {
@@ -84,7 +94,7 @@ class RowConverter {
       : rules_(rules),
         row_{.type = StructOf(columns)},
         builder_(row_),
-        root_(row_, builder_, {}, rules.guessed) {
+        root_(row_, builder_, {}, rules) {
     int64_t cells = 1;
     ForEachField(columns, [&](const Field& field, const std::string&) {
       cells += 1 + (field.type.length / kCellBytes);
@@ -98,9 +108,9 @@ class RowConverter {
       emit({.rows = rows->length, .columns = rows->child_data}, std::exchange(losses_, {}));
     };
     parser_.ForEachRow(chunk, [&](JsonObject row) {
-      row_is_lossy_ = false;
+      reasons_.clear();
       AddStruct(row, root_, 0);
-      if (row_is_lossy_ && rules_.keeps_lossy_rows) losses_.rows += parser_.RowText() + "\n";
+      if (!reasons_.empty()) losses_.rows.push_back({parser_.RowText(), Join(reasons_, "; ")});
       if (builder_.size() >= batch_rows_) flush();
     });
     if (builder_.size() > 0) flush();
@@ -115,7 +125,8 @@ class RowConverter {
     const char first = FirstCharacter(value);
     if (first != '{' && first != '[') return AddScalar(ReadScalar(value), target);
     CheckDepth(depth);
-    if ((target.tolerated & (first == '{' ? kObjects : kArrays)) == 0) throw WrongGuess();
+    if ((target.tolerated & (first == '{' ? kObjects : kArrays)) == 0)
+      throw WrongGuess(target.is_only_null);
     const TypeId type = target.field.type.id;
     if (first == '{' && type == kStruct) return AddStruct(value.get_object(), target, depth);
     if (first == '{' && type == kMap) return AddMap(value.get_object(), target, depth);
@@ -157,9 +168,10 @@ class RowConverter {
         builder.AddNumber(flag);
         return true;
       case kDouble:
-        // So short an integer is exact.
-        if (!tolerates(kLongs | kFractions) || token.size() > 15 ||
-            value.get_double().get(number) != simdjson::SUCCESS)
+        // A double keeps so few digits, unless the number is too small for it.
+        if (!tolerates(kLongs | kFractions) ||
+            value.get_double().get(number) != simdjson::SUCCESS ||
+            !((token.size() <= 15 && std::isnormal(number)) || IsShortest(number, token)))
           return false;
         builder.AddNumber(number);
         return true;
@@ -179,11 +191,11 @@ class RowConverter {
     }
     if (scalar.kind == Scalar::kString && AddIsoTime(scalar.text, target)) return;
     if (target.tolerated != kAllKinds && (KindOf(scalar) & ~target.tolerated) != 0)
-      throw WrongGuess();
-    // These need no Value.
+      throw WrongGuess(target.is_only_null);
     if (type.id == kString) return builder.AddBytes(scalar.text);
-    if (type.id == kDouble && scalar.number) return builder.AddNumber(*scalar.number);
     const Converted converted = calve::Convert(scalar, type);
+    if ((IsNull(converted.value) || converted.rounded) && (KindOf(scalar) & target.widening) != 0)
+      throw WrongGuess(true);
     if (IsNull(converted.value))
       return AddFailure(
           scalar.kind == Scalar::kString ? QuoteJson(scalar.text) : std::string(scalar.text),
@@ -312,7 +324,7 @@ class RowConverter {
 
   template <class Describe>
   void Note(Losses::Kind kind, const std::string& field, const Describe& describe) {
-    row_is_lossy_ = true;
+    if (rules_.keeps_lossy_rows && reasons_.size() < kMostReasons) reasons_.push_back(describe());
     if (noted_.size() >= kMostNotices || !noted_.emplace(kind, field).second) return;
     losses_.notices.push_back({kind, field, parser_.RowPlace() + ": " + describe()});
   }
@@ -324,7 +336,7 @@ class RowConverter {
   int64_t batch_rows_;
   RowParser parser_;
   Losses losses_;
-  bool row_is_lossy_ = false;
+  Strings reasons_;  // Why the row at hand is a reject.
   std::set<std::pair<Losses::Kind, std::string>> noted_;
 };
 

@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "data/batch.h"
 #include "rows/inference.h"
+#include "rows/rejects.h"
 
 namespace calve {
 
@@ -21,7 +23,7 @@ struct Losses {
 
   int64_t parse_failures = 0;
   std::vector<Notice> notices;  // The first of each kind for each field.
-  std::string rows;             // Those concerned, whole, as JSON Lines.
+  std::vector<Reject> rows;
 
   // Takes all but the rows.
   void Add(const Losses& later);
@@ -30,12 +32,21 @@ struct Losses {
 struct ConversionRules {
   bool strict = false;
   bool keeps_lossy_rows = false;
+  // The ids of the table's fields that may give way, as in InferredColumns.
+  std::set<int> inferred;
+  std::set<int> only_null;
+  bool has_nanos = false;  // Whether the table can have such types.
   // Set while the columns are only a guess from the first rows.
   std::optional<Tolerances> guessed;
 };
 
 // Thrown for a value or field that would have led to other columns than those guessed.
-struct WrongGuess : std::exception {};
+struct WrongGuess : std::exception {
+  explicit WrongGuess(bool outgrows_table = false) : outgrows_table(outgrows_table) {}
+
+  // Whether it is a column of the table that may have to give way.
+  bool outgrows_table;
+};
 
 using EmitBatch = std::function<void(Batch, Losses)>;
 

@@ -11,24 +11,17 @@ namespace fast = simdjson::ondemand;
 
 Scalar ReadNumber(JsonValue value, std::string_view token) {
   fast::number number;
-  const simdjson::error_code error = value.get_number().get(number);
-  if (error == simdjson::SUCCESS) {
-    if (number.is_double())
-      return {.kind = Scalar::kFraction, .text = token, .number = number.get_double()};
-    return {.kind = number.is_int64() ? Scalar::kInteger : Scalar::kBigInteger,
-            .text = token,
-            .integer = number.is_int64() ? number.get_int64() : 0};
-  }
-  // Not JSON, but what Python writes.
-  if (token == "NaN" || token == "Infinity" || token == "-Infinity")
-    return {.kind = Scalar::kFraction, .text = token};
+  // The last three are not JSON, but what Python writes.
+  if (value.get_number().get(number) == simdjson::SUCCESS || token == "NaN" ||
+      token == "Infinity" || token == "-Infinity")
+    return {.kind = Scalar::kNumber, .text = token};
   // Valid, but too large for the parser?
   const std::string_view digits = token.substr(token[0] == '-' ? 1 : 0);
   const bool is_whole = std::ranges::all_of(digits, IsDigit);
   const bool may_be_large =
       is_whole ? digits.size() > 18 : digits.find_first_of("eE") != std::string_view::npos;
   if (!may_be_large || digits[0] < '1' || digits[0] > '9' || !ParseScaled(token, 0)) FailOnToken();
-  return {.kind = is_whole ? Scalar::kBigInteger : Scalar::kFraction, .text = token};
+  return {.kind = Scalar::kNumber, .text = token};
 }
 
 // A fault in a string stops the parser before it has looked at any row.
@@ -82,7 +75,7 @@ Scalar ReadScalar(JsonValue value) {
     case 't':
     case 'f':
       if (token != "true" && token != "false") FailOnToken();
-      return {.kind = Scalar::kBoolean, .text = token, .integer = token[0] == 't' ? 1 : 0};
+      return {.kind = Scalar::kBoolean, .text = token};
     case 'n':
       if (token != "null") FailOnToken();
       return {};

@@ -1,25 +1,20 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
 #include <string_view>
 
-#include "format/value.h"
+#include "data/typing.h"
 
 namespace calve {
 
 // A JSON value that is neither an object nor an array.
 struct Scalar {
-  enum Kind { kNull, kBoolean, kInteger, kBigInteger, kFraction, kString };
+  enum Kind { kNull, kBoolean, kNumber, kString };
 
   Kind kind = kNull;
   std::string_view text;  // As written; of a string, its unescaped contents.
-  int64_t integer = 0;    // Of kInteger and kBoolean.
-  // Of kFraction. Beyond double's range, the text is all there is.
-  std::optional<double> number;
 
   // Which is also how pandas says "missing", in a column of any type.
-  bool IsNan() const { return kind == kFraction && text == "NaN"; }
+  bool IsNan() const { return kind == kNumber && text == "NaN"; }
 };
 
 struct Converted {
@@ -29,5 +24,7 @@ struct Converted {
 
 // The scalar as a value of a primitive type.
 Converted Convert(const Scalar& scalar, const Type& type);
+// None for null. Only text in ISO 8601 counts as a time.
+Kinds KindOf(const Scalar& scalar);
 
 }  // namespace calve

@@ -2,16 +2,17 @@
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
-#include <arrow/util/key_value_metadata.h>
 
 #include <cstring>
 
 #include "base/arrow_status.h"
 #include "base/calendar.h"
+#include "data/arrow_types.h"
 #include "data/column.h"
-#include "source/driver.h"
 #include "source/loose_value.h"
 #include "source/secrets.h"
+#include "source/sqlite_values.h"
+#include "storage/location.h"
 
 namespace calve {
 namespace {
@@ -60,6 +61,16 @@ class Connection {
     Call(AdbcConnectionNew, &connection_);
     SetOptions("connection", AdbcConnectionSetOption, &connection_);
     Call(AdbcConnectionInit, &connection_, &database_);
+  }
+
+  bool IsFor(const char* database) {
+    return Lower(BaseName(options_["database"]["driver"])).find(database) != std::string::npos;
+  }
+
+  // Not every driver can.
+  void TrySetReadOnly(bool on) {
+    AdbcConnectionSetOption(&connection_, ADBC_CONNECTION_OPTION_READ_ONLY, on ? "true" : "false",
+                            nullptr);
   }
 
   void Prepare(AdbcStatement* statement, const std::string& text) {
@@ -129,6 +140,13 @@ class Execution {
     connection_->Prepare(&statement_, text);
   }
 
+  // Without running the statement.
+  ArrowSchemaPtr Describe() {
+    ArrowSchema schema{};
+    connection_->Call(AdbcStatementExecuteSchema, &statement_, &schema);
+    return connection_->FromStream(arrow::ImportSchema(&schema));
+  }
+
   ArrowSchemaPtr Start() {
     ArrowArrayStream stream{};
     connection_->Call(AdbcStatementExecuteQuery, &statement_, &stream, nullptr);
@@ -152,12 +170,6 @@ class Execution {
   std::shared_ptr<arrow::RecordBatchReader> reader_;
 };
 
-// PostgreSQL's driver hands numerics over as text.
-bool HoldsNumerals(const arrow::Field& field) {
-  return field.HasMetadata() &&
-         field.metadata()->Get("ADBC:postgresql:typname").ValueOr("") == "numeric";
-}
-
 LooseRows Run(const std::shared_ptr<Connection>& connection, const std::string& statement) {
   const auto execution = std::make_shared<Execution>(connection, statement);
   const auto cancel = [execution] { return execution->Cancel(); };
@@ -165,7 +177,9 @@ LooseRows Run(const std::shared_ptr<Connection>& connection, const std::string& 
   LooseRows result;
   arrow::FieldVector fields = schema->fields();
   for (int i = 0; i < std::ssize(fields); ++i) {
-    if (HoldsNumerals(*fields[i])) result.choices[i] = {kFittingDecimal};
+    // PostgreSQL's driver hands numerics over as text.
+    if (NoteOf(*fields[i], "ADBC:postgresql:typname") == "numeric")
+      result.choices[i] = {kFittingDecimal};
     // A column that is required in its table may still be null after an outer join.
     fields[i] = fields[i]->WithNullable(true);
   }
@@ -174,6 +188,55 @@ LooseRows Run(const std::shared_ptr<Connection>& connection, const std::string& 
   // Some drivers run a statement only as its stream is read.
   while (fields.empty() && result.rows.next()) continue;
   return result;
+}
+
+// PostgreSQL's driver gives money as cents, a large oid as a negative number, and rare types as raw
+// bytes. It also flattens an array of several dimensions, which the cast to boolean here refuses.
+std::string PostgresExpressionFor(const arrow::Field& field) {
+  const bool is_array = field.type()->id() == arrow::Type::LIST;
+  const arrow::Field& item = is_array ? *field.type()->field(0) : field;
+  const std::string name = NoteOf(item, "POSTGRESQL:type");
+  const bool is_raw = !NoteOf(item, "ADBC:postgresql:typname").empty() && name != "numeric";
+  const char* type = name == "money" ? "numeric"
+                     : name == "oid" ? "bigint"
+                     : is_raw        ? "text"
+                                     : nullptr;
+  const std::string value =
+      type != nullptr ? Format("CAST({{0}} AS {}{})", type, is_array ? "[]" : "") : "{0}";
+  if (!is_array) return type != nullptr ? value : "{}";
+  return "CASE WHEN CASE WHEN array_ndims({0}) > 1 THEN CAST('cast an array of several dimensions "
+         "to VARCHAR: ' "
+         "|| array_dims({0}) AS boolean) ELSE true END THEN " +
+         value + " END";
+}
+
+LooseRows RunOnPostgres(const std::shared_ptr<Connection>& connection, const std::string& query) {
+  const ArrowSchemaPtr schema =
+      Interruptibly([=] { return Execution(connection, query).Describe(); });
+  SourceColumns columns;
+  for (const auto& field : schema->fields())
+    columns.push_back({.expression = PostgresExpressionFor(*field)});
+  if (!NeedsRecast(columns)) return Run(connection, query);
+  LooseRows result = Run(connection, Recast(query, columns));
+  result.rows.schema = Unwrap(result.rows.schema->WithNames(schema->field_names()));
+  return result;
+}
+
+LooseRows RunOnSqlite(const std::shared_ptr<Connection>& connection, const std::string& query) {
+  const ArrowSchemaPtr names =
+      Run(connection, Format("SELECT * FROM ({}\n) LIMIT 0", query)).rows.schema;
+  SourceColumns columns;
+  for (const auto& field : names->fields())
+    columns.push_back(SpelledSqliteColumn(field->name(), ""));
+  const BatchStream next = Run(connection, WithSpelledValues(query, columns.size())).rows.next;
+  return ReadRows(columns, [next](BatchBuilder& out) {
+    const std::optional<Batch> batch = next();
+    for (size_t i = 0; batch && batch->rows > 0 && i < out.width(); ++i) {
+      const ByteStrings spelled(*batch->columns[i]);
+      for (int64_t row = 0; row < batch->rows; ++row) out.Add(i, spelled[row]);
+    }
+    return batch.has_value();
+  });
 }
 
 }  // namespace
@@ -185,7 +248,14 @@ Driver ConnectAdbc(const std::string& driver_and_options, Seconds timeout) {
     connection->Open();
     return true;
   });
-  return [connection](const Request& request) { return Run(connection, request.statement); };
+  const bool is_sqlite = connection->IsFor("sqlite");
+  const auto select = is_sqlite ? RunOnSqlite : connection->IsFor("postgres") ? RunOnPostgres : Run;
+  const Driver driver = [connection, select](const Request& request) {
+    return (IsSelect(request.statement) ? select : Run)(connection, request.statement);
+  };
+  // These two drivers lack the option for it.
+  if (select != Run) return WithReadOnlyExports(driver, ReadOnlyBy(driver, is_sqlite));
+  return WithReadOnlyExports(driver, std::bind_front(&Connection::TrySetReadOnly, connection));
 }
 
 }  // namespace calve

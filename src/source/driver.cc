@@ -7,6 +7,30 @@
 
 namespace calve {
 
+Driver WithReadOnlyExports(Driver driver, std::function<void(bool)> set_read_only) {
+  return [driver = std::move(driver), set_read_only = std::move(set_read_only),
+          is_read_only = false, in_transaction = false](const Request& request) mutable {
+    // Only now is the last export's stream sure to have ended.
+    if (std::exchange(is_read_only, false)) set_read_only(false);
+    if (StartsWithAny(request.statement, {"begin", "start"})) in_transaction = true;
+    if (StartsWithAny(request.statement, {"commit", "end", "rollback", "abort"}))
+      in_transaction = false;
+    is_read_only = request.is_export && !in_transaction;
+    if (is_read_only) set_read_only(true);
+    return driver(request);
+  };
+}
+
+std::function<void(bool)> ReadOnlyBy(Driver driver, bool is_sqlite) {
+  return [driver = std::move(driver), is_sqlite](bool on) {
+    // A setting of the session would outlast calve behind a pooler of PostgreSQL's connections.
+    const std::string statement = is_sqlite ? Format("PRAGMA query_only = {}", on)
+                                  : on      ? "BEGIN READ ONLY"
+                                            : "COMMIT";
+    driver({.statement = statement});
+  };
+}
+
 void DecodeBytes(std::string_view value, const Field&, ColumnBuilder& out) { out.AddBytes(value); }
 
 SourceColumn TypedColumn(Type type, ValueDecoder decode, std::string expression) {

@@ -24,6 +24,13 @@ Driver ConnectSqlite(const std::string& path);
 Driver ConnectOdbc(const std::string& connection_string, Seconds timeout);
 Driver ConnectAdbc(const std::string& driver_and_options, Seconds timeout);
 
+// A source would keep the change of a DELETE … RETURNING even if the export then failed. So an
+// export runs between two calls of `set_read_only`, unless the script has a transaction of its own
+// open.
+Driver WithReadOnlyExports(Driver driver, std::function<void(bool)> set_read_only);
+// That function, for a database that has statements for it.
+std::function<void(bool)> ReadOnlyBy(Driver driver, bool is_sqlite);
+
 // Adds a value that is not null, as the database sent it, to its column.
 using ValueDecoder = std::function<void(std::string_view value, const Field&, ColumnBuilder&)>;
 void DecodeBytes(std::string_view value, const Field&, ColumnBuilder& out);

@@ -2,20 +2,12 @@
 
 #include <simdjson.h>
 
-#include "base/calendar.h"
+#include "base/fail.h"
+#include "data/typing.h"
 
 namespace calve {
-namespace {
 
 using enum TypeId;
-
-// A long double holds every integer and every real.
-Value Floating(long double exact, const Type& type) {
-  const double rounded = type.id == kFloat ? static_cast<float>(exact) : static_cast<double>(exact);
-  return rounded == exact ? rounded : Value{};
-}
-
-}  // namespace
 
 LooseValue::LooseValue(std::string_view stored) : bytes_(stored) {
   if (stored.empty() || static_cast<uint8_t>(stored[0]) >= kNumeral) return;
@@ -27,7 +19,7 @@ Value LooseValue::As(const Type& type) const {
   if (type.id == kBinary) return Text();
   if (tag_ == kBlob) return type.length > 0 && std::ssize(bytes_) == type.length ? Text() : Value{};
   if (type.id == kString) return IsNumber() || simdjson::validate_utf8(bytes_) ? Text() : Value{};
-  return IsNumber() ? NumberAs(type) : TextAs(type);
+  return IsNumber() ? NumberAs(type) : Fit(Text(), Primitive(kString), type);
 }
 
 std::string LooseValue::Text() const {
@@ -43,22 +35,12 @@ std::string LooseValue::Describe() const {
   return Format("{0}{1}{2}{0}", IsNumber() ? "" : "'", start, start == text ? "" : "…");
 }
 
-// Text is never taken for a number: '007' is not 7.
-Value LooseValue::TextAs(const Type& type) const {
-  if (type.IsInteger() || type.IsFloating() || type.id == kDecimal || type.id == kFixed) return {};
-  if (type.HasZone() && !ParseMoment(bytes_).value_or(Moment{}).has_offset) return {};
-  return FromText(bytes_, type);
-}
-
 Value LooseValue::NumberAs(const Type& type) const {
-  if (tag_ == kInteger) {
-    const auto number = Load<int64_t>(bytes_.data());
-    if (type.IsInteger()) return FromInteger(number, type);
-    if (type.IsFloating()) return Floating(number, type);
-    if (type.id == kBoolean && (number == 0 || number == 1)) return number == 1;
-  }
-  if (tag_ == kReal && type.IsFloating()) return Floating(Load<double>(bytes_.data()), type);
-  return type.IsInteger() || type.id == kDecimal ? FromText(Text(), type) : Value{};
+  if (tag_ == kNumeral) return type.IsNumber() ? FitNumber(bytes_, type) : Value{};
+  if (tag_ == kReal) return Fit(Load<double>(bytes_.data()), Primitive(kDouble), type);
+  const auto number = Load<int64_t>(bytes_.data());
+  if (type.id == kBoolean && (number == 0 || number == 1)) return number == 1;
+  return type.IsInteger() ? FromInteger(number, type) : Fit(number, Primitive(kLong), type);
 }
 
 void RefuseValue(std::string_view column, std::string_view value, std::string_view type) {

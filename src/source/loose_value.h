@@ -27,7 +27,6 @@ class LooseValue {
   std::string Describe() const;
 
  private:
-  Value TextAs(const Type& type) const;
   Value NumberAs(const Type& type) const;
 
   Tag tag_ = kNumeral;

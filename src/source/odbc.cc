@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "source/odbc_cursor.h"
+#include "source/sqlite_values.h"
 
 namespace calve {
 namespace odbc {
@@ -96,6 +97,11 @@ ResultColumns Execute(const Handle& statement, Dialect dialect, std::string quer
     const bool hides_select = dialect == Dialect::kPostgres && !StartsWithAny(query, {"select"});
     if (NeedsRecast(sources) || (hides_select && !columns.empty())) query = Recast(query, sources);
   }
+  if (dialect == Dialect::kSqlite && IsSelect(query)) {
+    statement.Call(SQLPrepareW, Widen(query).data(), SQL_NTS);
+    columns = DescribeSpelledSqliteColumns(statement);
+    if (!columns.empty()) query = WithSpelledValues(query, columns.size());
+  }
   statement.Call(SQLExecDirectW, Widen(query).data(), SQL_NTS);
   if (columns.empty()) columns = DescribeColumns(statement, dialect);
   // A procedure or a batch may give counts of rows first.
@@ -119,7 +125,18 @@ LooseRows Run(const Connection& connection, const std::string& query) {
 Driver ConnectOdbc(const std::string& connection_string, Seconds timeout) {
   const InterruptScope deadline = AnswerWithin(timeout, "the ODBC driver's server");
   const auto connection = Interruptibly([=] { return odbc::Connect(connection_string, timeout); });
-  return [connection](const Request& request) { return odbc::Run(connection, request.statement); };
+  const Driver driver = [connection](const Request& request) {
+    return odbc::Run(connection, request.statement);
+  };
+  // These two drivers take the attribute below, and do nothing.
+  const bool is_sqlite = connection.dialect == odbc::Dialect::kSqlite;
+  if (is_sqlite || connection.dialect == odbc::Dialect::kPostgres)
+    return WithReadOnlyExports(driver, ReadOnlyBy(driver, is_sqlite));
+  return WithReadOnlyExports(driver, [connection](bool on) {
+    // Not every driver can.
+    SQLSetConnectAttrW(connection.handle->get(), SQL_ATTR_ACCESS_MODE,
+                       odbc::Number(on ? SQL_MODE_READ_ONLY : SQL_MODE_READ_WRITE), 0);
+  });
 }
 
 }  // namespace calve

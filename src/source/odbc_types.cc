@@ -4,6 +4,7 @@
 
 #include "base/calendar.h"
 #include "source/loose_value.h"
+#include "source/sqlite_values.h"
 
 namespace calve::odbc {
 namespace {
@@ -173,14 +174,27 @@ Description Describe(const Handle& statement, SQLSMALLINT number) {
   return given;
 }
 
+std::vector<Description> DescribeAll(const Handle& statement) {
+  SQLSMALLINT count = 0;
+  statement.Call(SQLNumResultCols, &count);
+  std::vector<Description> all;
+  for (SQLSMALLINT number = 1; number <= count; ++number)
+    all.push_back(Describe(statement, number));
+  return all;
+}
+
 }  // namespace
 
 ResultColumns DescribeColumns(const Handle& statement, Dialect dialect) {
-  SQLSMALLINT count = 0;
-  statement.Call(SQLNumResultCols, &count);
   ResultColumns columns;
-  for (SQLSMALLINT number = 1; number <= count; ++number)
-    columns.push_back(Plan(Describe(statement, number), dialect));
+  for (const Description& given : DescribeAll(statement)) columns.push_back(Plan(given, dialect));
+  return columns;
+}
+
+ResultColumns DescribeSpelledSqliteColumns(const Handle& statement) {
+  ResultColumns columns;
+  for (const Description& given : DescribeAll(statement))
+    columns.push_back({SpelledSqliteColumn(given.name, given.type_name), SQL_C_CHAR, 0});
   return columns;
 }
 

@@ -24,6 +24,8 @@ using ResultColumns = std::vector<ResultColumn>;
 
 // The columns of a statement that has been prepared or run.
 ResultColumns DescribeColumns(const Handle& statement, Dialect dialect);
+// The same, for running it within WithSpelledValues.
+ResultColumns DescribeSpelledSqliteColumns(const Handle& statement);
 SourceColumns SourcesOf(const ResultColumns& columns);
 
 }  // namespace calve::odbc

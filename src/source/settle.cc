@@ -9,6 +9,7 @@
 #include "data/column.h"
 #include "data/column_builder.h"
 #include "data/spill.h"
+#include "data/typing.h"
 #include "source/loose_value.h"
 
 namespace calve {
@@ -16,42 +17,14 @@ namespace {
 
 constexpr int64_t kReadAheadBytes = 8 * kMiB;
 
-// The digits that some numbers have before and after the point.
-class Digits {
- public:
-  // False if no decimal holds this number along with the others.
-  bool Add(std::string_view number) {
-    const size_t end = std::min(number.find_first_of("eE"), number.size());
-    const auto exponent = end < number.size() ? ParseNumber<int16_t>(number.substr(end + 1)) : 0;
-    if (!exponent || !ParseScaled(number, 0)) return false;
-    number = number.substr(0, end);
-    const size_t point = std::min(number.find('.'), end);
-    const auto power_of = [&](size_t digit) {
-      return static_cast<int>(point) - static_cast<int>(digit) - int{digit < point} + *exponent;
-    };
-    shown_places_ = std::max(shown_places_, -power_of(end - 1));
-    if (const size_t first = number.find_first_of("123456789"); first != std::string_view::npos) {
-      whole_ = std::max(whole_, power_of(first) + 1);
-      places_ = std::max(places_, -power_of(number.find_last_of("123456789")));
-    }
-    return whole_ + places_ <= kMostDecimalDigits;
-  }
-
-  Type Fitting() const {
-    return Decimal(kMostDecimalDigits, std::min(shown_places_, kMostDecimalDigits - whole_));
-  }
-
- private:
-  int whole_ = 0;
-  int places_ = 0;
-  int shown_places_ = 0;  // With trailing zeros.
-};
-
 // Moves down a column's choices as values turn up that do not fit.
 class Survey {
  public:
-  Survey(std::string name, std::vector<Type> choices)
-      : name_(std::move(name)), choices_(std::move(choices)) {}
+  // `last_resort` is for the message about a value that fits none of the choices.
+  Survey(std::string name, std::vector<Type> choices, std::string last_resort)
+      : name_(std::move(name)),
+        choices_(std::move(choices)),
+        last_resort_(std::move(last_resort)) {}
 
   // Whether the choice changed, so that earlier values must be seen again.
   bool Add(const arrow::ArrayData& column) {
@@ -63,8 +36,7 @@ class Survey {
       tags_ |= 1U << value.tag();
       if (Fits(value)) continue;
       if (chosen_ == 0) first_misfit_ = value.Describe();
-      if (++chosen_ == choices_.size())
-        RefuseValue(name_, value.Describe(), "a decimal of 38 digits");
+      if (++chosen_ == choices_.size()) RefuseValue(name_, value.Describe(), last_resort_);
       row = -1;
     }
     return chosen_ != before;
@@ -72,7 +44,7 @@ class Survey {
 
   Type Choose(Runtime& runtime) const {
     const Type& type = choices_[chosen_];
-    if (type == kFittingDecimal) return digits_.Fitting();
+    if (type == kFittingDecimal) return digits_.ToDecimal();
     if (chosen_ == 0 || (type.id != TypeId::kString && type.id != TypeId::kBinary)) return type;
     if (choices_[0].id != TypeId::kUnknown) {
       runtime.Warn(Format("column '{}' holds {} against its declared type, so it becomes {}", name_,
@@ -88,11 +60,14 @@ class Survey {
   bool Fits(const LooseValue& value) {
     const Type& type = choices_[chosen_];
     if (type.id != TypeId::kDecimal || type.precision > 0) return !IsNull(value.As(type));
-    return value.IsNumber() && digits_.Add(value.Text());
+    if (!value.IsNumber()) return false;
+    digits_.Add(value.Text());
+    return digits_.FitDecimal();
   }
 
   std::string name_;
   std::vector<Type> choices_;
+  std::string last_resort_;
   size_t chosen_ = 0;
   unsigned tags_ = 0;
   std::string first_misfit_;
@@ -116,6 +91,14 @@ BatchStream Surveyed(BatchStream rows, std::map<int, Survey>& surveys) {
   return [spill, rows = std::move(rows)] { return rows(); };
 }
 
+// For a column that the table has inferred: its type, and then those that it could give way to.
+std::vector<Type> WiderChoices(const Type& type) {
+  if (type.id == TypeId::kDecimal) return {type, kFittingDecimal};
+  if (type.IsNumber()) return {type, Primitive(TypeId::kDouble), kFittingDecimal};
+  if (type.id == TypeId::kDate) return {type, Primitive(TypeId::kTimestamp)};
+  return {};
+}
+
 Column Convert(const arrow::ArrayData& column, const Field& field) {
   if (field.type.id == TypeId::kUnknown && column.GetNullCount() == column.length)
     return ColumnOfNulls(arrow::null(), column.length);
@@ -137,25 +120,30 @@ Column Convert(const arrow::ArrayData& column, const Field& field) {
 
 }  // namespace
 
-RowStream Settle(LooseRows source, const Fields& table, Runtime& runtime) {
+RowStream Settle(LooseRows source, const Request& request, Runtime& runtime) {
   if (source.choices.empty()) return std::move(source.rows);
   auto& [schema, rows] = source.rows;
   std::map<int, Field> settled;
   std::map<int, Survey> surveys;
   for (const auto& [index, choices] : source.choices) {
     const std::string& name = settled[index].name = schema->field(index)->name();
-    const Field* known = MatchField(table, name);
-    if (known != nullptr && known->type.id <= TypeId::kBinary) {
-      settled[index].type = known->type;
+    const Field* known = MatchField(request.table_columns, name);
+    if (known == nullptr || !known->type.IsScalar()) {
+      surveys.try_emplace(index, name, choices, "a decimal of 38 digits");
+    } else if (request.inferred_ids.contains(known->id) && !WiderChoices(known->type).empty()) {
+      surveys.try_emplace(index, name, WiderChoices(known->type),
+                          "the table's " + ToString(known->type));
     } else {
-      surveys.try_emplace(index, name, choices);
+      settled[index].type = known->type;
     }
   }
   if (!surveys.empty()) rows = Surveyed(std::move(rows), surveys);
   for (const auto& [index, survey] : surveys) settled[index].type = survey.Choose(runtime);
 
-  for (const auto& [index, field] : settled)
-    schema = Unwrap(schema->SetField(index, arrow::field(field.name, ToArrow(field.type))));
+  for (const auto& [index, field] : settled) {
+    const arrow::Field typed(field.name, ToArrow(field.type));
+    schema = Unwrap(schema->SetField(index, WithNote(typed, kInferredNote, "true")));
+  }
   auto convert = [settled, next = std::move(rows)] {
     std::optional<Batch> batch = next();
     for (const auto& [index, field] : settled) {

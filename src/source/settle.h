@@ -5,7 +5,7 @@
 
 #include "base/runtime.h"
 #include "data/batch.h"
-#include "format/schema.h"
+#include "source/source.h"
 
 namespace calve {
 
@@ -20,8 +20,9 @@ struct LooseRows {
   std::map<int, std::vector<Type>> choices;
 };
 
-// Gives a loose column the type of its namesake in `table`, or else its first choice that holds
-// every value unchanged. For that, all rows are read first, and wait in a temporary file.
-RowStream Settle(LooseRows source, const Fields& table, Runtime& runtime);
+// Gives a loose column the declared type of its namesake in the table, or else its first choice
+// that holds every value unchanged. For that, all rows are read first, and wait in a temporary
+// file.
+RowStream Settle(LooseRows source, const Request& request, Runtime& runtime);
 
 }  // namespace calve

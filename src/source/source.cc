@@ -46,7 +46,7 @@ Source OpenSource(const std::string& address, const Properties& properties,
   return [driver = std::move(driver), runtime = std::move(runtime)](const Request& request) {
     LooseRows rows = driver(request);
     rows.rows.next = ReadAhead(std::move(rows.rows.next), kReadAheadBytes);
-    return Settle(std::move(rows), request.table_columns, *runtime);
+    return Settle(std::move(rows), request, *runtime);
   };
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "base/properties.h"
@@ -16,6 +17,8 @@ struct Request {
   bool is_export = false;
   // Those of the table that the rows are added to. They settle types that the source leaves open.
   Fields table_columns;
+  // The ids of those whose types may give way.
+  std::set<int> inferred_ids;
 };
 
 // Runs statements on one connection to another database. A statement that is no query gives no

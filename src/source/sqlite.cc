@@ -4,42 +4,13 @@
 #include <filesystem>
 
 #include "base/sqlite.h"
-#include "source/driver.h"
 #include "source/loose_value.h"
+#include "source/sqlite_values.h"
 
 namespace calve {
 namespace {
 
 using enum TypeId;
-
-// SQLite keeps any value in any column, so a declared type is only the first choice.
-std::vector<Type> FirstChoices(const std::string& declared) {
-  const auto has = [&](std::string_view part) { return declared.find(part) != std::string::npos; };
-  if (has("int")) return {Primitive(kLong)};
-  if (has("char") || has("clob") || has("text")) return {Primitive(kString), Primitive(kBinary)};
-  if (has("blob")) return {Primitive(kBinary)};
-  if (has("real") || has("floa") || has("doub")) return {Primitive(kDouble)};
-  if (has("bool")) return {Primitive(kBoolean)};
-  if (has("uuid")) return {Primitive(kUuid)};
-  if (has("timestamp") || has("datetime")) return {Primitive(kTimestamp), Primitive(kTimestampTz)};
-  if (has("date")) return {Primitive(kDate), Primitive(kTimestamp), Primitive(kTimestampTz)};
-  if (has("time")) return {Primitive(kTime)};
-  if (!has("dec") && !has("numeric") && !has("number") && !has("money"))
-    return {Primitive(kUnknown)};
-  const Strings numbers = Split(Split(declared.substr(declared.find('(') + 1), ')')[0], ',');
-  const int precision = ParseNumber<int>(Trim(numbers[0])).value_or(0);
-  const int scale = numbers.size() > 1 ? ParseNumber<int>(Trim(numbers[1])).value_or(-1) : 0;
-  if (precision < 1 || precision > kMostDecimalDigits || scale < 0 || scale > precision)
-    return {kFittingDecimal};
-  return {Decimal(precision, scale), kFittingDecimal};
-}
-
-std::vector<Type> ChoicesFor(const char* declared) {
-  std::vector<Type> choices = FirstChoices(Lower(declared != nullptr ? declared : ""));
-  choices.insert(choices.end(), {Primitive(kLong), Primitive(kDouble), kFittingDecimal,
-                                 Primitive(kString), Primitive(kBinary)});
-  return choices;
-}
 
 int IsInterrupted(void*) {
   try {
@@ -95,9 +66,10 @@ class SqliteFile {
     bool has_row = runs && Step(prepared);
     SourceColumns columns;
     for (int i = 0; i < sqlite3_column_count(prepared); ++i) {
+      const char* declared = sqlite3_column_decltype(prepared, i);
       columns.push_back(
           {.field = {.name = sqlite3_column_name(prepared, i), .type = Primitive(kBinary)},
-           .choices = ChoicesFor(sqlite3_column_decltype(prepared, i))});
+           .choices = SqliteChoicesFor(Lower(declared != nullptr ? declared : ""))});
     }
     return ReadRows(columns,
                     [this, statement, has_row, stored = std::string()](BatchBuilder& out) mutable {

@@ -17,7 +17,7 @@ const Strings kTargetParameters = {"icebergCatalog", "directory", "table", "glue
 const Strings kOtherParameters = {
     "ifDirExists",   "keyColumns",       "compression",    "fileSizeMB", "rowGroupSizeMB",
     "formatVersion", "writeKey",         "filename",       "filePrefix", "fileMode",
-    "dirMode",       "int96AsTimestamp", "overwriteWhere", "branch"};
+    "dirMode",       "int96AsTimestamp", "overwriteWhere", "branch",     "evolve"};
 
 std::string Choice(const std::string& name, const std::string& value, const Strings& choices) {
   if (std::ranges::count(choices, Lower(value)) > 0) return Lower(value);
@@ -42,6 +42,8 @@ void SetParameter(const std::string& name, const std::string& value, WriteOption
     options.mode = kModes.at(std::ranges::find(names, Choice(name, value, names)) - names.begin());
   } else if (name == "overwriteWhere") {
     options.filter = ParseFilter(value);
+  } else if (name == "evolve") {
+    Choice(name, value, {"true", "false"});
   } else if (name == "branch") {
     options.commit.snapshot.branch = value;
   } else if (name == "compression") {

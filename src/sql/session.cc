@@ -7,6 +7,7 @@
 #include "sql/duckdb/with_iceberg.h"
 #include "sql/export_parameters.h"
 #include "sql/statement.h"
+#include "table/retype.h"
 
 namespace calve {
 namespace {
@@ -65,7 +66,8 @@ class Session {
     WriteOptions options = statement.options;
     options.definition.location = GetText(statement.parameters, "directory");
     try {
-      const int64_t rows = Write(target, statement.query, options);
+      const int64_t rows = Write(target, statement.query, options,
+                                 Lower(GetText(statement.parameters, "evolve")) == "true");
       return RowsOf({{.id = 1, .name = "Rows Exported", .type = Primitive(TypeId::kLong)}},
                     {{rows}});
     } catch (const Error& error) {
@@ -74,7 +76,8 @@ class Session {
     }
   }
 
-  int64_t Write(const TableAddress& target, const Query& query, WriteOptions options) {
+  int64_t Write(const TableAddress& target, const Query& query, WriteOptions options,
+                bool evolves) {
     Request request{.statement = query.text, .is_export = true};
     options.check = [&](const Table& base) {
       const bool is_stale = WasReadStale(base);
@@ -87,21 +90,23 @@ class Session {
             "again",
             base.name.ToString());
       }
-      if (options.mode != WriteMode::kOverwrite)
-        request.table_columns = base.metadata->CurrentSchema().fields;
+      if (options.mode == WriteMode::kOverwrite) return;
+      request.table_columns = ColumnsWithOpenTypes(base);
+      request.inferred_ids = InferredColumns(base.metadata->properties).all;
     };
     Properties usual;  // The settings of DuckDB that were changed for this export.
     const auto attempt = [&](bool may_tune) {
-      StreamSource rows([&] {
+      const auto open = [&] {
         Connect();
         if (source_) return WithProgress(source_(request));
         DuckDb& database = duckdb_->database();
         // Keeps decimals as the 32- or 64-bit integers that they are on both sides.
         database.Run("SET arrow_output_version = '1.5'");
-        if (may_tune && !options_.source.empty())
-          usual = database.Set(SettingsForExport(database, duckdb_->pipes().PutInto(query.text)));
-        return WithProgress(duckdb_->Run(query.text));
-      });
+        if (may_tune && !options_.source.empty() && FindFileCalls(query.text).empty())
+          usual = database.Set(SettingsForExport(database, query.text));
+        return WithProgress(duckdb_->RunForExport(query.text, request.table_columns));
+      };
+      StreamSource rows(open, evolves);
       return WriteTable(*target.catalog, target.name, rows, options).counts.given;
     };
     std::optional<int64_t> rows;

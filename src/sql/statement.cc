@@ -79,6 +79,7 @@ class ScriptParser {
 
   void ParseOver(Definition& definition) {
     in_.Expect("(");
+    definition.states_layout = true;
     const auto opens = [&](const char* keyword) {
       if (!in_.Accept(keyword)) return false;
       in_.Expect("BY");

@@ -29,6 +29,8 @@ struct Change {
   std::set<std::string> removed;
   bool replaces_all = false;
   RowCounts counts;
+  // More entries for the snapshot's summary.
+  Properties summary;
 
   // Whether it only rearranges the rows that there are. It then merges all small manifests too.
   bool compacts = false;

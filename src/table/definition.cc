@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 #include "base/json.h"
 #include "data/arrow_types.h"
+#include "data/retyped_columns.h"
 #include "format/schema_json.h"
 #include "format/validity.h"
 
@@ -135,6 +136,24 @@ PartitionSpec SpecFor(const Terms& terms, const Fields& columns, const TableMeta
   return spec;
 }
 
+// A column remains if its name does, in any letter case, with a type that the transform takes.
+Terms TermsThatRemain(const Terms& terms, const Fields& columns) {
+  std::map<std::string, const Field*> by_path;
+  ForEachField(columns, [&](const Field& field, const std::string& path) {
+    by_path.emplace(Lower(path), &field);
+  });
+  Terms remaining;
+  for (Term term : terms) {
+    const auto column = by_path.find(Lower(term.column));
+    if (column == by_path.end() || !term.transform.Accepts(column->second->type) ||
+        term.transform.kind == Transform::kVoid)
+      continue;
+    term.name.clear();  // A column with a new id needs a new partition field.
+    remaining.push_back(std::move(term));
+  }
+  return remaining;
+}
+
 void RequireSame(int TableMetadata::* member, const TableMetadata& table, Commit& commit) {
   commit.requirements.emplace_back(AssertId{member, table.*member});
 }
@@ -236,11 +255,40 @@ Commit DefineNewTable(Fields columns, const Definition& definition, const std::s
   return commit;
 }
 
+Terms TermsOf(const PartitionSpec& spec, const Fields& columns) {
+  Terms terms;
+  for (const PartitionField& field : spec.fields) {
+    const std::string path = PathOf(columns, field.source_id);
+    if (!path.empty())
+      terms.push_back({.column = path, .transform = field.transform, .name = field.name});
+  }
+  return terms;
+}
+
+Terms TermsOf(const SortOrder& order, const Fields& columns) {
+  Terms terms;
+  for (const SortField& field : order.fields) {
+    const std::string path = PathOf(columns, field.source_id);
+    if (!path.empty())
+      terms.push_back({path, field.transform, field.descending, field.nulls_first});
+  }
+  return terms;
+}
+
 Commit Redefine(const TableMetadata& table, Fields columns, const Definition& definition) {
-  return AlterDefinition(table, {.format_version = definition.format_version,
-                                 .schema = SchemaFor(std::move(columns), table),
-                                 .partition_by = definition.partition_by.value_or(Terms{}),
-                                 .order_by = definition.order_by});
+  Alteration wanted{.format_version = definition.format_version,
+                    .schema = SchemaFor(std::move(columns), table),
+                    .partition_by = definition.partition_by.value_or(Terms{}),
+                    .order_by = definition.order_by};
+  const Fields& next = wanted.schema->fields;
+  if (!definition.states_layout) {
+    const Fields& old = table.CurrentSchema().fields;
+    wanted.partition_by = TermsThatRemain(TermsOf(table.DefaultSpec(), old), next);
+    wanted.order_by = TermsThatRemain(TermsOf(table.DefaultOrder(), old), next);
+  }
+  Commit commit = AlterDefinition(table, wanted);
+  RetypedColumns::Record(table, next, commit);
+  return commit;
 }
 
 Commit Extend(const TableMetadata& table, Fields columns, const Definition& definition) {

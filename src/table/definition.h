@@ -12,6 +12,8 @@ namespace calve {
 struct Definition {
   std::optional<Terms> partition_by;
   Terms order_by;
+  // Whether the write says anything of the two, if only that there are none.
+  bool states_layout = false;
   std::optional<int> format_version;
   // These three only apply to a new table.
   std::string location;
@@ -21,11 +23,16 @@ struct Definition {
 
 // The ids of `columns` do not matter.
 Commit DefineNewTable(Fields columns, const Definition& definition, const std::string& uuid);
-// For when all rows are replaced. Columns keep their ids where their names and types allow.
+// For when all rows are replaced. Columns keep their ids where their names and types allow. Unless
+// the definition states a layout, the table keeps those of its terms whose columns remain.
 Commit Redefine(const TableMetadata& table, Fields columns, const Definition& definition);
 // For appending. `columns` are the table's, and perhaps new ones. The definition may repeat the
 // table's partitioning; its order becomes the table's if that has none.
 Commit Extend(const TableMetadata& table, Fields columns, const Definition& definition);
+
+// The terms of those fields whose columns are among these.
+Terms TermsOf(const PartitionSpec& spec, const Fields& columns);
+Terms TermsOf(const SortOrder& order, const Fields& columns);
 
 // What is not set stays as it is.
 struct Alteration {

@@ -168,7 +168,7 @@ class SchemaEditor {
     if (!had_no_values && (column.type.IsNested() || !Promotes(column.type, type))) {
       Fail(kInvalid,
            "column '{}' cannot change from {} to {}; only int to long, float to double, and a "
-           "decimal to more digits",
+           "decimal to more digits need no rewrite, and calve alter --retype does the others",
            column.name, ToString(column.type), ToString(type));
     }
     // The default of a float is read as one, and must stay that very number.
@@ -222,15 +222,12 @@ Commit EvolveSpec(const TableMetadata& table, const PartitionEdits& edits) {
     if (std::ranges::count(names, name) == 0)
       Fail(kInvalid, "there is no partition field '{}'{}", name, Suggestion(name, names));
   }
-  Terms terms;
-  for (const PartitionField& field : fields) {
-    if (std::ranges::count(edits.removals, field.name) > 0 ||
-        field.transform.kind == Transform::kVoid)
-      continue;
-    terms.push_back({.column = PathOf(table.CurrentSchema().fields, field.source_id),
-                     .transform = field.transform,
-                     .name = GetText(edits.renames, field.name, field.name)});
-  }
+  Terms terms = TermsOf(table.DefaultSpec(), table.CurrentSchema().fields);
+  std::erase_if(terms, [&](const Term& term) {
+    return std::ranges::count(edits.removals, term.name) > 0 ||
+           term.transform.kind == Transform::kVoid;
+  });
+  for (Term& term : terms) term.name = GetText(edits.renames, term.name, term.name);
   std::ranges::copy(edits.additions, std::back_inserter(terms));
   return Repartition(table, terms);
 }

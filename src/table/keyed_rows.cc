@@ -11,6 +11,7 @@ namespace {
 
 // A struct is replaced whole, so an updated row would lose the fields that the new one lacks.
 void RequireWhole(const ArrowType& source, const Field& column, const std::string& path) {
+  if (NestedKindOf(*PlainType(source)) != column.type.id) return;
   const arrow::FieldVector given = ChildrenOf(*PlainType(source));
   const Fields& fields = column.type.fields;
   const FieldMatcher matcher(fields);
@@ -55,25 +56,13 @@ SortOrder OrderOf(const Strings& keys, const Fields& table, const Fields& given,
   return order;
 }
 
-// A conformer leaves narrow decimals as they are.
-Column Widened(const Column& column, const ArrowType& type) {
-  if (arrow::is_decimal(type->id()))
-    return column->type->id() == type->id() ? column : Cast(column, type);
-  Column copy = column->Copy();
-  copy->type = type;
-  for (int i = 0; i < type->num_fields(); ++i)
-    copy->child_data[i] = Widened(copy->child_data[i], type->field(i)->type());
-  return copy;
-}
-
 // With exactly the types that a scan gives, so that values can be compared.
 BatchStream AsScanned(const RowStream& rows, const Fields& columns) {
-  return [next = Chopped([&rows] { return rows.next(); }, 4 * kMiB),
-          conform = MakeConformer(*rows.schema, columns), schema = ToArrowSchema(columns)] {
+  const BatchStream chopped = Chopped([&rows] { return rows.next(); }, 4 * kMiB);
+  return [next = Conformed({rows.schema, chopped}, columns), schema = ToArrowSchema(columns)] {
     std::optional<Batch> batch = next();
-    if (batch) batch = conform(*batch);
     for (int i = 0; batch && i < schema->num_fields(); ++i)
-      batch->columns[i] = Widened(batch->columns[i], schema->field(i)->type());
+      batch->columns[i] = Retype(batch->columns[i], schema->field(i)->type());
     return batch;
   };
 }

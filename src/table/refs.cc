@@ -1,8 +1,5 @@
 #include "table/refs.h"
 
-#include <algorithm>
-
-#include "base/calendar.h"
 #include "format/validity.h"
 #include "table/definition.h"
 
@@ -57,25 +54,6 @@ Commit RemoveRef(const TableMetadata& table, const std::string& name,
     Fail(kInvalid, "the table has no {} '{}'", is_branch ? KindOf(*is_branch) : "tag or branch",
          name);
   return Changing(table, name, RemoveSnapshotRef{name});
-}
-
-Commit SetCurrent(const TableMetadata& table, int64_t snapshot_id) {
-  const std::string main(kMainBranch);
-  return SetRef(table, main, MovedRef(table, main, snapshot_id));
-}
-
-Commit RollBack(const TableMetadata& table, int64_t snapshot_id) {
-  const Snapshot* target = SnapshotById(table, snapshot_id);
-  if (std::ranges::count(table.Ancestry(table.CurrentSnapshot()), target) == 0)
-    Fail(kInvalid, "snapshot {} is not an ancestor of the current one", snapshot_id);
-  return SetCurrent(table, snapshot_id);
-}
-
-int64_t AncestorAt(const TableMetadata& table, int64_t timestamp_ms) {
-  for (const Snapshot* snapshot : table.Ancestry(table.CurrentSnapshot())) {
-    if (snapshot->timestamp_ms <= timestamp_ms) return snapshot->id;
-  }
-  Fail(kInvalid, "the table has no snapshot as old as {}Z", FormatTimestamp(timestamp_ms, 1000));
 }
 
 }  // namespace calve

@@ -148,7 +148,7 @@ Properties Summarize(const Change& change, const FileCounts& removed, const Snap
   count(&FileCounts::bytes, "files-size", "removed");
   count(&FileCounts::position_deletes, "position-deletes", "removed");
   count(&FileCounts::equality_deletes, "equality-deletes", "removed");
-  return summary;
+  return Overlay(change.summary, std::move(summary));
 }
 
 // Writes the files of one attempt. A few become durable side by side, while the next is made.

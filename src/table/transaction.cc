@@ -74,20 +74,29 @@ void Transaction::PlanAll() {
 }
 
 void Transaction::Plan(Step& step) {
-  step.has_snapshot = false;
+  step.snapshots.clear();
+  step.staged_builders.clear();
   // Not in `staged_`, as several steps may share a key.
   step.is_replay = base_ && step.builder.options().WrittenIn(*base_->metadata);
   if (step.is_replay) {
     step.change = {};
     return;
   }
-  step.change = step.plan(staged_ ? &*staged_ : nullptr, files_);
-  step.has_snapshot = step.builder.IsNeededFor(step.change);
-  calve::Commit snapshot;
-  if (step.has_snapshot) snapshot = step.builder.Build(step.change);
-  staged_ = TableAfter(snapshot, step.change.staged);
-  Include(step.change.definition);
-  Include(snapshot);
+  std::vector<calve::Commit> parts;
+  const auto build = [&](SnapshotBuilder& builder, const Change& change) {
+    parts.push_back(change.definition);
+    if (!builder.IsNeededFor(change)) return change.staged;
+    parts.push_back(builder.Build(change));
+    step.snapshots.push_back(&builder);
+    return TableAfter(parts.back(), change.staged);
+  };
+  Staging staging{files_, [&](const Change& change, const std::string& branch) {
+                    const SnapshotOptions options{.branch = branch};
+                    return build(step.staged_builders.emplace_back(runtime_, options), change);
+                  }};
+  step.change = step.plan(staged_ ? &*staged_ : nullptr, staging);
+  staged_ = build(step.builder, step.change);
+  for (const calve::Commit& part : parts) Include(part);
 }
 
 // What a step saw came from the base and from earlier steps, so it is the base that must stay.
@@ -155,7 +164,7 @@ std::optional<CommitResult> Transaction::WithoutCommit() {
 std::set<std::string> Transaction::FilesInUse() const {
   std::set<std::string> files;
   for (const Step& step : steps_) {
-    if (step.has_snapshot) step.builder.ListFiles(files);
+    for (const SnapshotBuilder* builder : step.snapshots) builder->ListFiles(files);
   }
   return files;
 }
@@ -173,9 +182,10 @@ std::optional<Table> Transaction::Reload(const Error& failure) {
 
 bool Transaction::HasLanded(const Table& table, ErrorKind failure) const {
   const TableMetadata& now = *table.metadata;
-  if (std::ranges::any_of(steps_, &Step::has_snapshot)) {
+  if (std::ranges::any_of(steps_, [](const Step& step) { return !step.snapshots.empty(); })) {
     return std::ranges::any_of(steps_, [&](const Step& step) {
-      return now.FindSnapshot(step.builder.snapshot_id()) != nullptr;
+      return !step.snapshots.empty() &&
+             now.FindSnapshot(step.snapshots.back()->snapshot_id()) != nullptr;
     });
   }
   const TableMetadata& wanted = *staged_.value().metadata;
@@ -235,7 +245,7 @@ void CheckTakesCommits(Catalog& catalog, const Table& table) {
 
 ChangePlanner OnExisting(Catalog& catalog, TableName name,
                          std::function<Change(const Table&)> plan) {
-  return [&catalog, name = std::move(name), plan = std::move(plan)](const Table* base, NewFiles&) {
+  return [&catalog, name = std::move(name), plan = std::move(plan)](const Table* base, Staging&) {
     if (base == nullptr) {
       catalog.LoadTable(name);  // For its message.
       Fail(kConflict, "table '{}' was created meanwhile", name.ToString());

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <list>
 #include <optional>
 #include <string>
 
@@ -30,10 +31,17 @@ struct CommitOptions {
   std::optional<std::string> table_uuid;
 };
 
+// What a step can use while it is planned.
+struct Staging {
+  NewFiles& files;
+  // Puts a change to a branch ahead of the step's own, and returns the table as that leaves it.
+  std::function<Table(const Change&, const std::string& branch)> stage;
+};
+
 // Makes the change that fits the table as it is now; `base` is nullptr if there is none. After a
 // conflict it is asked again. Files that are written to the storage of `base` are deleted unless
 // they get committed, and so are those of a storage that `files` is told to watch.
-using ChangePlanner = std::function<Change(const Table* base, NewFiles& files)>;
+using ChangePlanner = std::function<Change(const Table* base, Staging& staging)>;
 
 // The one way in which tables change: steps that land together or not at all. If a rival commits
 // first, every step is planned again on its result, so the outcome is that of running after it.
@@ -52,7 +60,9 @@ class Transaction {
     ChangePlanner plan;
     SnapshotBuilder builder;
     Change change;
-    bool has_snapshot = false;
+    // Those that have built a snapshot: of the changes that it staged, and perhaps its own.
+    std::vector<const SnapshotBuilder*> snapshots;
+    std::list<SnapshotBuilder> staged_builders;
     bool is_replay = false;
   };
 

@@ -5,6 +5,8 @@
 #include "data/arrow_types.h"
 #include "storage/location.h"
 #include "table/refs.h"
+#include "table/retype.h"
+#include "table/rollback.h"
 #include "table/row_remover.h"
 #include "table/scan.h"
 
@@ -99,8 +101,8 @@ class Write {
         upsert_(options_.upsert, options_.case_sensitive,
                 [this] { return source_->Read({}, nullptr); }) {}
 
-  Change Plan(const Table* base, NewFiles& files) {
-    Change change = base != nullptr ? Alter(*base) : Create(files);
+  Change Plan(const Table* base, Staging& staging) {
+    Change change = base != nullptr ? Alter(*base, staging) : Create(staging.files);
     const auto* added = FindUpdate<AddSchema>(change.definition);
     if (added != nullptr && !std::exchange(has_warned_, true))
       WarnOfCaseTwins(added->schema.fields, *runtime_);
@@ -119,16 +121,36 @@ class Write {
  private:
   Change Create(NewFiles& files) {
     Definition definition = options_.definition;
-    const Fields columns = source_->NewColumns(definition.format_version.value_or(2));
+    const Fields proposed = source_->NewColumns(definition.format_version.value_or(2));
+    const Fields columns = WithTextForNulls(proposed, infers_);
     const Site site =
         catalog_.SiteFor(name_, Apply(nullptr, DefineNewTable(columns, definition, uuid_), 0));
     definition.location = site.location;
     definition.properties = Overlay(site.properties, definition.properties);
-    return ChangeBy(DefineNewTable(columns, definition, site.uuid.empty() ? uuid_ : site.uuid),
-                    {.name = name_, .storage = files.Watch(site.storage), .runtime = runtime_});
+    return Defined(DefineNewTable(columns, definition, site.uuid.empty() ? uuid_ : site.uuid),
+                   {.name = name_, .storage = files.Watch(site.storage), .runtime = runtime_},
+                   proposed, InferredColumns({}), 0);
   }
 
-  Change Alter(const Table& base) {
+  // The change that the commit makes, with a record of the fields past `last_old_id` that the
+  // source has inferred.
+  Change Defined(Commit commit, const Table& base, const Fields& proposed, InferredColumns inferred,
+                 int last_old_id) const {
+    Change change = ChangeBy(commit, base);
+    const TableMetadata& staged = *change.staged.metadata;
+    for (size_t i = 0; i < proposed.size() && staged.last_column_id > last_old_id; ++i)
+      inferred.Note(proposed[i], staged.CurrentSchema().fields[i], infers_, last_old_id);
+    inferred.Record(staged.properties, commit);
+    if (commit.updates.size() == change.definition.updates.size()) return change;
+    return ChangeBy(std::move(commit), base);
+  }
+
+  RowSource::Written ReadBack() const {
+    if (!written_) return nullptr;
+    return [this] { return written_->ReadBack(); };
+  }
+
+  Change Alter(const Table& base, Staging& staging) {
     CheckTakesCommits(catalog_, base);
     const TableMetadata& table = *base.metadata;
     const Definition definition = options_.definition_binds ? options_.definition : Definition{};
@@ -139,24 +161,33 @@ class Write {
            definition.location);
     }
     if (options_.check) options_.check(base);
-    if (options_.mode != WriteMode::kOverwrite)
-      return ChangeBy(Extend(table, source_->ColumnsFor(table), definition), base);
+    InferredColumns inferred(table.properties);
+    if (options_.mode != WriteMode::kOverwrite) {
+      const Shape values =
+          inferred.all.empty() ? Shape{} : source_->Survey(table, inferred, ReadBack());
+      const Table widened =
+          values.members.empty() ? base : retyper_.Widen(base, values, inferred, staging);
+      const TableMetadata& now = *widened.metadata;
+      const Fields proposed = source_->ColumnsFor(now);
+      return Defined(Extend(now, WithTextForNulls(proposed, infers_), definition), widened,
+                     proposed, std::move(inferred), now.last_column_id);
+    }
     // Branches share the table's schema.
     if (options_.commit.snapshot.branch != kMainBranch)
       Fail(kInvalid,
            "an overwrite may change the table's columns, so it takes no branch; add "
            "overwriteWhere='true'");
-    const Fields columns =
+    const Fields proposed =
         source_->NewColumns(definition.format_version.value_or(table.format_version));
-    Change change = ChangeBy(Redefine(table, columns, definition), base);
+    Change change = Defined(Redefine(table, WithTextForNulls(proposed, infers_), definition), base,
+                            proposed, std::move(inferred), 0);
+    change.summary = RedefinitionOf(table, *change.staged.metadata);
     change.replaces_all = true;
     return change;
   }
 
   WrittenFiles WriteFiles(const std::shared_ptr<Storage>& storage, TableMetadata layout) {
-    const std::function<RowStream()> read_back = [this] { return written_->ReadBack(); };
-    const RowStream rows =
-        source_->Read(layout.CurrentSchema().fields, written_ ? read_back : nullptr);
+    const RowStream rows = source_->Read(layout.CurrentSchema().fields, ReadBack());
     DataFiles files = WriteDataFiles(rows, layout, *storage, *runtime_, options_.files);
     const auto metadata = std::make_shared<const TableMetadata>(std::move(layout));
     return {std::move(files), Table{.metadata = metadata, .storage = storage}};
@@ -169,7 +200,10 @@ class Write {
   std::shared_ptr<Runtime> runtime_;
   std::string uuid_;
   bool has_warned_ = false;
+  const std::function<bool(const FieldPath&)> infers_ =
+      std::bind_front(&RowSource::Infers, source_);
   std::optional<WrittenFiles> written_;
+  Retyper retyper_;
   Upsert upsert_;
 };
 
@@ -178,7 +212,7 @@ class NoRows : public RowSource {
   explicit NoRows(const Fields& columns) : columns_(columns) {}
 
   Fields NewColumns(int) override { return columns_; }
-  RowStream Read(const Fields& columns, const std::function<RowStream()>&) override {
+  RowStream Read(const Fields& columns, const Written&) override {
     return {.schema = ToArrowSchema(columns), .next = StreamOf(Batches{})};
   }
 
@@ -187,20 +221,6 @@ class NoRows : public RowSource {
 };
 
 }  // namespace
-
-RowStream& StreamSource::stream() {
-  if (!stream_.schema) stream_ = open_();
-  return stream_;
-}
-
-Fields StreamSource::NewColumns(int format_version) {
-  return FromArrowSchema(*stream().schema, format_version);
-}
-
-RowStream StreamSource::Read(const Fields&, const std::function<RowStream()>& written) {
-  if (written) return written();
-  return {.schema = stream().schema, .next = std::exchange(stream().next, nullptr)};
-}
 
 ChangePlanner PlanWrite(Catalog& catalog, TableName name, std::shared_ptr<RowSource> source,
                         WriteOptions options) {

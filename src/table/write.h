@@ -6,39 +6,11 @@
 #include "data/data_writer.h"
 #include "expr/expression.h"
 #include "table/definition.h"
+#include "table/row_source.h"
 #include "table/transaction.h"
 #include "table/upsert.h"
 
 namespace calve {
-
-// The rows of a write. They are not asked for if the write turns out to be a replay.
-class RowSource {
- public:
-  virtual ~RowSource() = default;
-
-  // The columns of a table made for these rows.
-  virtual Fields NewColumns(int format_version) = 0;
-  // The columns that an existing table should have: its own, and perhaps new ones.
-  virtual Fields ColumnsFor(const TableMetadata& table) { return table.CurrentSchema().fields; }
-  // The rows, for a table with these columns. If a rival changes the table so that the files no
-  // longer fit, this is called again, and `written` reads them back.
-  virtual RowStream Read(const Fields& columns, const std::function<RowStream()>& written) = 0;
-};
-
-// Rows that can be read only once.
-class StreamSource : public RowSource {
- public:
-  explicit StreamSource(std::function<RowStream()> open) : open_(std::move(open)) {}
-
-  Fields NewColumns(int format_version) override;
-  RowStream Read(const Fields& columns, const std::function<RowStream()>& written) override;
-
- private:
-  RowStream& stream();
-
-  std::function<RowStream()> open_;
-  RowStream stream_;
-};
 
 // What a write does to a table that exists. All of them create one that does not.
 enum class WriteMode {
@@ -61,7 +33,7 @@ struct WriteOptions {
   bool definition_binds = true;
   CommitOptions commit;
   DataWriterOptions files;
-  // May refuse the table as it is, before each attempt.
+  // Is shown the table as it is before each attempt, and may refuse it.
   std::function<void(const Table& base)> check;
 };
 

@@ -114,7 +114,9 @@ class DataScan:
         return pa.RecordBatchReader.from_batches(schema, encoded)
 
     def to_pandas(self, **kwargs: Any) -> pd.DataFrame:
-        return self.to_arrow().to_pandas(**kwargs)
+        from calve._frames import to_pandas
+
+        return to_pandas(self.to_arrow(), **kwargs)
 
     def to_polars(self) -> pl.DataFrame:
         import polars as pl

@@ -28,6 +28,13 @@ void ApplyMapping(StoredField& parent, const NameMapping& mapping,
   }
 }
 
+void Number(StoredField& parent, int& last_id) {
+  for (StoredField& field : parent.children) {
+    field.id = ++last_id;
+    Number(field, last_id);
+  }
+}
+
 void SortById(StoredField& field) {
   if (field.nesting == TypeId::kStruct)
     std::ranges::stable_sort(field.children, {}, &StoredField::id);
@@ -187,6 +194,14 @@ Source::Source(std::shared_ptr<InputFile> file, const NameMapping* mapping,
     ApplyMapping(root_, *mapping, constants_);
   }
   SortById(root_);
+}
+
+Source::Source(std::shared_ptr<InputFile> file)
+    : file_(std::move(file)),
+      footer_(*file_),
+      root_{.nesting = TypeId::kStruct, .children = footer_.fields()} {
+  int last_id = 0;
+  Number(root_, last_id);
 }
 
 const StoredField* Source::Find(int id) const { return FindInStructs(root_, id); }

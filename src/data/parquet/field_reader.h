@@ -16,6 +16,8 @@ class Source {
   // `constants` are the values of columns that the file need not have, from its partition.
   Source(std::shared_ptr<InputFile> file, const NameMapping* mapping,
          std::map<int, Value> constants);
+  // For a file of no table: its fields are numbered in their order, whatever ids they have.
+  explicit Source(std::shared_ptr<InputFile> file);
 
   InputFile& file() const { return *file_; }
   const Footer& footer() const { return footer_; }

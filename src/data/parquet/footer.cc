@@ -112,7 +112,9 @@ class SchemaReader {
     if (is_map && inner_fields == 2) {
       field.nesting = TypeId::kMap;
       field.children = Children(*inner, definition + 1);
-    } else if (node.logical_type()->is_list() && inner != nullptr) {
+    } else if ((node.logical_type()->is_list() && inner != nullptr) ||
+               (is_map && inner_fields == 1)) {
+      // A map without values is a list of its keys.
       // In the older two-level lists, the repeated node is the element itself.
       const bool two_level =
           inner_fields != 1 || inner->name() == "array" || inner->name() == node.name() + "_tuple";
@@ -121,6 +123,7 @@ class SchemaReader {
                                  : Children(*inner, definition + 1);
     } else {
       field.nesting = TypeId::kStruct;
+      field.is_variant = node.logical_type()->is_variant();
       field.children = Children(node, definition);
     }
     return field;
@@ -215,7 +218,43 @@ Footer::Footer(InputFile& file) {
     CheckCounts({rows, first_rows_.back()});
     first_rows_.push_back(first_rows_.back() + rows);
   }
-  if (first_rows_.back() != metadata_->num_rows()) Fail(kCorrupt, "its row counts disagree");
+  // Early versions of the Rust writer left the total at 0.
+  if (first_rows_.back() != metadata_->num_rows() && metadata_->num_rows() != 0)
+    Fail(kCorrupt, "its row counts disagree");
+}
+
+Type Footer::TypeOf(int index) const {
+  using enum TypeId;
+  const StoredColumn& column = columns_[index];
+  const parquet::LogicalType& type = *metadata_->schema()->Column(index)->logical_type();
+  const auto foreign = [](const char* name) { return Type{.id = kForeign, .name = name}; };
+  const bool has_nanos = column.nanos_per_tick == 1;
+  if (column.physical == Physical::kInt96) return foreign("int96");
+  if (type.is_float16()) return foreign("float16");
+  if (type.is_interval()) return foreign("interval");
+  if (type.is_geometry()) return foreign("geometry");
+  if (type.is_geography()) return foreign("geography");
+  if (type.is_null()) return Primitive(kUnknown);
+  if (type.is_string() || type.is_enum() || type.is_JSON()) return Primitive(kString);
+  if (type.is_UUID()) return Primitive(kUuid);
+  if (type.is_date()) return Primitive(kDate);
+  if (type.is_time()) return has_nanos ? foreign("time_ns") : Primitive(kTime);
+  if (type.is_timestamp()) {
+    if (static_cast<const parquet::TimestampLogicalType&>(type).is_adjusted_to_utc())
+      return Primitive(has_nanos ? kTimestampTzNs : kTimestampTz);
+    return Primitive(has_nanos ? kTimestampNs : kTimestamp);
+  }
+  if (type.is_decimal()) {
+    const int digits = static_cast<const parquet::DecimalLogicalType&>(type).precision();
+    return digits <= kMostDecimalDigits ? Decimal(digits, *column.scale) : foreign("decimal256");
+  }
+  if (column.is_unsigned) {
+    const int bits = static_cast<const parquet::IntLogicalType&>(type).bit_width();
+    return bits == 64 ? Decimal(20, 0) : Primitive(bits == 32 ? kLong : kInt);
+  }
+  if (column.physical == Physical::kFixed) return {.id = kFixed, .length = column.length};
+  constexpr std::array kPlain = {kBoolean, kInt, kLong, kForeign, kFloat, kDouble, kBinary};
+  return Primitive(kPlain[static_cast<int>(column.physical)]);
 }
 
 Chunk Footer::ChunkOf(int row_group, int column) const {

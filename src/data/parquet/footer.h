@@ -26,6 +26,7 @@ struct StoredField {
   Level definition = 0;           // From this level on it is not null.
   int column = 0;                 // Its own, or the first beneath it.
   std::vector<StoredField> children;
+  bool is_variant = false;
 };
 
 struct StoredColumn {
@@ -65,6 +66,9 @@ class Footer {
 
   const std::vector<StoredField>& fields() const { return fields_; }
   const StoredColumn& column(int index) const { return columns_[index]; }
+  // The Iceberg type that holds its values. If there is none, a kForeign called "int96", "time_ns",
+  // "float16", "interval", "decimal256", or as Parquet calls it.
+  Type TypeOf(int column) const;
   int row_groups() const { return static_cast<int>(first_rows_.size()) - 1; }
   // With row_groups(), the number of rows in the file.
   int64_t FirstRow(int row_group) const { return first_rows_[row_group]; }

@@ -66,11 +66,8 @@ Reader ForTime(const StoredColumn& stored, const Type& type) {
   if (stored.physical == Physical::kInt32 && stored.nanos_per_tick != 0)
     return Converting<int32_t, int64_t>(rescale);
   if (stored.physical != Physical::kInt96) return nullptr;
-  return Converting<Int96, int64_t>([=](Int96 time) {
-    return ToTicks(
-        (Int128{time.julian_day - kJulianEpoch} * kSecondsPerDay * kNanosPerSecond) + time.nanos,
-        to);
-  });
+  return Converting<Int96, int64_t>(
+      [=](Int96 time) { return ToTicks(NanosOfInt96(BytesOf(time)), to); });
 }
 
 Reader ForDecimal(const StoredColumn& stored, const Type& type) {
@@ -91,6 +88,7 @@ Reader ForDecimal(const StoredColumn& stored, const Type& type) {
 
 Reader ForFixed(const StoredColumn& stored, int length) {
   if (stored.physical == Physical::kFixed && stored.length == length) return Copying(length);
+  if (stored.physical == Physical::kInt96 && length == sizeof(Int96)) return Copying(length);
   if (stored.physical != Physical::kByteArray) return nullptr;
   return [length](ByteReader& in, int64_t count, char* out) {
     for (int64_t i = 0; i < count; ++i) {
@@ -105,7 +103,7 @@ std::pair<Reader, int> Choose(const StoredColumn& stored, const Type& type) {
   const auto exactly = [&](Physical physical, int width) {
     return stored.physical == physical ? Copying(width) : nullptr;
   };
-  if (type.id != kDecimal && stored.scale.value_or(0) != 0) return {};
+  if (type.id != kDecimal && type.id != kBinary && stored.scale.value_or(0) != 0) return {};
   switch (type.id) {
     case kBoolean:
       return {exactly(Physical::kBoolean, 1), 1};
@@ -137,6 +135,15 @@ std::pair<Reader, int> Choose(const StoredColumn& stored, const Type& type) {
 }
 
 }  // namespace
+
+Int128 NanosOfInt96(std::string_view bytes) {
+  const auto time = Load<Int96>(bytes.data());
+  const Int128 nanos =
+      (Int128{time.julian_day - kJulianEpoch} * kSecondsPerDay * kNanosPerSecond) + time.nanos;
+  // Spark counts microseconds from the Julian epoch in 64 bits, which wrap around near their end.
+  return time.nanos < 0 && time.julian_day < 0 ? Int128{static_cast<int64_t>(nanos / 1000)} * 1000
+                                               : nanos;
+}
 
 PlainValues::PlainValues(const StoredColumn& stored, const Field& field)
     : type_(field.type),

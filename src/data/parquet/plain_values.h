@@ -8,6 +8,9 @@
 
 namespace calve::pq {
 
+// Since 1970, from the twelve bytes of an INT96 timestamp.
+Int128 NanosOfInt96(std::string_view bytes);
+
 // Reads plain values, of whatever type a file has, as those of the column's present type.
 class PlainValues {
  public:

@@ -8,11 +8,11 @@ namespace {
 // What is being read, within one pair of brackets.
 enum class Clause { kOther, kFrom, kArguments };
 
+}  // namespace
+
 bool IsAny(const Token& token, std::initializer_list<std::string_view> words) {
   return std::ranges::any_of(words, [&](std::string_view word) { return token.Is(word); });
 }
-
-}  // namespace
 
 std::vector<Role> RolesOf(const std::vector<Token>& tokens) {
   std::vector<Role> roles(tokens.size(), Role::kOther);
@@ -31,7 +31,15 @@ std::vector<Role> RolesOf(const std::vector<Token>& tokens) {
     } else if (IsAny(before, {"select", "values", "group", "order", "window", "returning"})) {
       open.back() = Clause::kOther;
     }
-    if (is_from || before.Is("join") || (before.Is(",") && open.back() == Clause::kFrom))
+    // A table may also follow its alias and a colon, or a bracket around a join.
+    const bool follows_table = (before.Is("(") && roles[i - 1] == Role::kTable &&
+                                !IsAny(tokens[i], {"select", "from", "with", "values"})) ||
+                               (before.Is(":") && i > 1 && roles[i - 2] == Role::kTable);
+    const bool is_shown =
+        IsAny(before, {"describe", "summarize", "pivot", "unpivot", "table", "using"}) &&
+        tokens[i].kind == Token::kString;
+    if (is_from || follows_table || is_shown || before.Is("join") ||
+        (before.Is(",") && open.back() == Clause::kFrom))
       roles[i] = Role::kTable;
     else if (open.back() == Clause::kArguments)
       roles[i] = Role::kArgument;

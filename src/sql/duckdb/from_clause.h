@@ -10,6 +10,8 @@ enum class Role {
   kArgument,  // It is given to a table function, such as read_csv.
 };
 
+bool IsAny(const Token& token, std::initializer_list<std::string_view> words);
+
 // The role of each token, as far as keywords and brackets tell.
 std::vector<Role> RolesOf(const std::vector<Token>& tokens);
 

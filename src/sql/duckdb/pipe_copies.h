@@ -7,16 +7,16 @@
 
 namespace calve {
 
-// DuckDB reads the start of a file each time that it binds a statement, and would then find a pipe
-// drained. So it gets a copy.
+// A file is read more than once, for its types and for its rows, and a pipe would then be drained.
+// So a script reads a copy.
 class PipeCopies {
  public:
   // The statement with copies in place of the pipes that it reads. They last as long as this does.
   std::string PutInto(std::string statement);
+  // That of the copy if it is a pipe, and else the same.
+  std::string PathFor(const std::string& path);
 
  private:
-  const File& CopyOf(const std::string& path);
-
   std::map<std::string, File> copies_;
 };
 

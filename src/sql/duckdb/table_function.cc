@@ -4,12 +4,14 @@
 #include <arrow/c/bridge.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/arrow_status.h"
 #include "base/interrupt.h"
 #include "base/threads.h"
 #include "data/arrow_types.h"
 #include "data/column.h"
+#include "data/conform.h"
 
 namespace calve {
 namespace {
@@ -18,12 +20,9 @@ using duck::api;
 using duck::Api;
 using duck::Handle;
 
-// The nearest type that DuckDB holds without loss, and that has the same layout.
-Type ForDuckDb(Type type) {
-  if (type.id == TypeId::kTimestampTzNs) type.id = TypeId::kTimestampNs;
-  // It is refused only if a query reads it.
-  if (type.id == TypeId::kForeign) type.id = TypeId::kString;
-  for (Field& field : type.fields) field.type = ForDuckDb(std::move(field.type));
+Type WithTextForUnknown(Type type) {
+  if (type.id == TypeId::kUnknown) type.id = TypeId::kString;
+  for (Field& field : type.fields) field.type = WithTextForUnknown(std::move(field.type));
   return type;
 }
 
@@ -31,7 +30,11 @@ Type ForDuckDb(Type type) {
 class ColumnImporter {
  public:
   ColumnImporter(Handle connection, const Type& type)
-      : connection_(connection), type_(ToArrow(ForDuckDb(type))) {
+      : connection_(connection), type_(ToArrow(TypeInDuckDb(type))) {
+    // Nulls without a type need the buffers of text.
+    if (ToString(type).find("unknown") != std::string::npos)
+      fill_ = MakeExactConformer(*ToArrowSchema({{.name = "c", .type = type}}),
+                                 {{.name = "c", .type = WithTextForUnknown(type)}});
     ArrowSchema schema{};
     Check(arrow::ExportSchema(arrow::Schema({arrow::field("column", type_)}), &schema));
     Handle error = api().schema_from_arrow(connection, &schema, converted_.out());
@@ -39,7 +42,13 @@ class ColumnImporter {
     duck::CheckConversion(error);
   }
 
-  duck::Chunk Import(const Column& column) const {
+  duck::Chunk Import(const Column& given) const {
+    // A slice of a nested column still has all of its items, which DuckDB would go through.
+    const Column own = given->child_data.empty() ? given : Concatenate({given});
+    return ImportWhole(fill_ ? fill_({.rows = own->length, .columns = {own}}).columns[0] : own);
+  }
+
+  duck::Chunk ImportWhole(const Column& column) const {
     const auto row_type = arrow::struct_({arrow::field("column", column->type)});
     ArrowArray array{};
     Check(arrow::ExportArray(
@@ -52,7 +61,7 @@ class ColumnImporter {
   }
 
   duck::LogicalType LogicalType() const {
-    const duck::Chunk chunk = Import(ColumnOfNulls(type_, 1));
+    const duck::Chunk chunk = ImportWhole(ColumnOfNulls(type_, 1));
     return duck::LogicalType(
         api().vector_get_column_type(api().data_chunk_get_vector(chunk.get(), 0)));
   }
@@ -60,11 +69,13 @@ class ColumnImporter {
  private:
   Handle connection_;
   ArrowType type_;
+  Conformer fill_;
   duck::Owned<&Api::destroy_arrow_converted_schema> converted_;
 };
 
 struct OpenScan {
   std::vector<ColumnImporter> importers;
+  std::vector<duck::Index> outputs;  // The vector that each fills.
   std::mutex mutex;
   BatchStream rows;
   Batch batch;
@@ -84,38 +95,32 @@ struct OpenScan {
 // Declares the columns, and the number of rows.
 void Declare(const TableFunction& self, Handle info) {
   std::set<std::string> taken;
-  for (const Field& field : self.table.metadata->CurrentSchema().fields) {
+  for (const Field& field : self.columns()) {
     // To DuckDB, names that differ only in case are the same.
     std::string name = field.name;
     for (int n = 1; !taken.insert(Lower(name)).second; ++n) name = Format("{}_{}", field.name, n);
     const ColumnImporter importer(self.database.connection(), field.type);
     api().bind_add_result_column(info, name.c_str(), importer.LogicalType().get());
   }
-  const Snapshot* snapshot = self.table.metadata->CurrentSnapshot();
-  const auto rows = ParseNumber<uint64_t>(
-      snapshot != nullptr ? GetText(snapshot->Summary(), "total-records") : "0");
-  if (rows) api().bind_set_cardinality(info, *rows, false);
+  if (const auto rows = self.rows ? self.rows() : std::nullopt)
+    api().bind_set_cardinality(info, *rows, false);
 }
 
 // Starts a scan of the columns that the query uses.
 void Start(TableFunction& self, Handle info) {
-  self.was_read = true;
-  const Fields& schema = self.table.metadata->CurrentSchema().fields;
+  const Fields columns = self.columns();
   auto scan = std::make_unique<OpenScan>();
-  Fields columns;
+  std::vector<size_t> positions;
   for (duck::Index i = 0; i < api().init_get_column_count(info); ++i) {
     const duck::Index index = api().init_get_column_index(info, i);
     // Any other index is DuckDB's stand-in for "no column", as in count(*).
-    columns.push_back(index < schema.size() ? schema[index] : MetadataColumns()[1]);
-    scan->importers.emplace_back(self.database.connection(), columns.back().type);
+    if (index >= columns.size()) continue;
+    positions.push_back(index);
+    scan->outputs.push_back(i);
+    scan->importers.emplace_back(self.database.connection(), columns[index].type);
   }
-  const Snapshot* snapshot = self.table.metadata->CurrentSnapshot();
-  scan->rows = snapshot == nullptr
-                   ? StreamOf(Batches{})
-                   : ReadTasks(self.table, schema, columns,
-                               PlanFiles(self.table, *snapshot, self.filter), kReadAheadBytes / 2)
-                         .next;
-  api().init_set_max_threads(info, Cores());
+  scan->rows = self.read(positions);
+  api().init_set_max_threads(info, self.keeps_order ? 1 : Cores());
   api().init_set_init_data(info, scan.release(),
                            [](void* data) { delete static_cast<OpenScan*>(data); });
 }
@@ -125,11 +130,8 @@ void Produce(const TableFunction&, Handle info, Handle output) {
   OpenScan& scan = *static_cast<OpenScan*>(api().function_get_init_data(info));
   const Batch batch = scan.NextVector();
   for (size_t i = 0; i < batch.columns.size(); ++i) {
-    // A slice of a nested column still has all of its items, which DuckDB would go through.
-    const Column& column = batch.columns[i];
-    const duck::Chunk chunk =
-        scan.importers[i].Import(column->child_data.empty() ? column : Concatenate({column}));
-    api().vector_reference_vector(api().data_chunk_get_vector(output, i),
+    const duck::Chunk chunk = scan.importers[i].Import(batch.columns[i]);
+    api().vector_reference_vector(api().data_chunk_get_vector(output, scan.outputs[i]),
                                   api().data_chunk_get_vector(chunk.get(), 0));
   }
   api().data_chunk_set_size(output, batch.rows);
@@ -152,6 +154,14 @@ void Guarded(Handle info, Output... output) {
 
 }  // namespace
 
+Type TypeInDuckDb(Type type) {
+  if (type.id == TypeId::kTimestampTzNs) type.id = TypeId::kTimestampNs;
+  // A foreign one is refused only if a query reads it.
+  if (type.id == TypeId::kForeign || type.id == TypeId::kUnknown) type.id = TypeId::kString;
+  for (Field& field : type.fields) field.type = TypeInDuckDb(std::move(field.type));
+  return type;
+}
+
 void TableFunction::Register(const std::string& name) {
   const duck::Owned<&Api::destroy_table_function> function(api().create_table_function());
   api().table_function_set_name(function.get(), name.c_str());
@@ -165,8 +175,7 @@ void TableFunction::Register(const std::string& name) {
       Guarded<Produce, &Api::function_get_extra_info, &Api::function_set_error, Handle>);
   api().table_function_supports_projection_pushdown(function.get(), true);
   if (api().register_table_function(database.connection(), function.get()) != duck::kSuccess) {
-    Fail(kQuery, "DuckDB cannot take in table '{}' here; is a transaction open?",
-         table.name.ToString());
+    Fail(kQuery, "DuckDB cannot take in a table or file here; is a transaction open?");
   }
 }
 

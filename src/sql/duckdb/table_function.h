@@ -1,23 +1,28 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
+#include "format/schema.h"
 #include "sql/duckdb/database.h"
-#include "table/scan.h"
 
 namespace calve {
 
-// An Iceberg table as DuckDB sees it. It must outlive the queries that read it.
+// Rows of calve's as DuckDB sees them. It must outlive the queries that read it.
 struct TableFunction {
   DuckDb& database;
-  std::function<Table()> load;
-  Table table;
-  std::atomic<bool> was_read = false;
-  // Rows that fail it may be left out. DuckDB applies the query's own filter again.
-  Expr filter;
+  std::function<Fields()> columns;
+  // The columns at these positions, which may be none.
+  std::function<BatchStream(const std::vector<size_t>&)> read;
+  // Roughly, if that is known.
+  std::function<std::optional<uint64_t>()> rows;
+  bool keeps_order = false;
 
   // Lets queries say FROM name(). They read only the columns that they use.
   void Register(const std::string& name);
 };
+
+// The nearest type that DuckDB holds without loss.
+Type TypeInDuckDb(Type type);
 
 }  // namespace calve

@@ -9,10 +9,10 @@
 #include "base/tokens.h"
 #include "data/typed_rows.h"
 #include "source/driver.h"
-#include "sql/duckdb/csv_guesses.h"
 #include "sql/duckdb/from_clause.h"
 #include "sql/duckdb/pushdown.h"
 #include "storage/location.h"
+#include "table/scan.h"
 
 namespace calve {
 namespace {
@@ -82,6 +82,35 @@ std::optional<Table> FindIgnoringCase(Catalog& catalog, TableName name) {
   return name == given ? std::nullopt : catalog.FindTable(name);
 }
 
+// A column with a reserved name, stored as "#pos", goes by whichever names the statement uses.
+std::string SelectionFor(const Fields& columns, const std::string& statement) {
+  const std::vector<Token> tokens = Tokenize(statement);
+  std::set<std::string> used;
+  for (size_t i = 1; i + 1 < tokens.size(); ++i) {
+    // ROW is a keyword too.
+    const bool is_keyword =
+        tokens[i].Is("row") && (tokens[i + 1].Is("(") || tokens[i - 1].Is("current"));
+    if (tokens[i].IsName() && !is_keyword && !tokens[i - 1].Is("as"))
+      used.insert(Lower(tokens[i].text));
+  }
+  Strings renamed;
+  std::string added;
+  for (const Field& column : columns) {
+    const std::string plain = column.name.substr(column.name.empty() ? 0 : 1);
+    const auto is_plain = [&](const Field& other) { return EqualsIgnoringCase(other.name, plain); };
+    if (EscapeReserved(plain) != column.name || !used.contains(plain) ||
+        std::ranges::any_of(columns, is_plain))
+      continue;
+    const std::string item = Format("{} AS {}", Quote(column.name, '"'), Quote(plain, '"'));
+    if (used.contains(column.name)) {
+      added += ", " + item;
+    } else {
+      renamed.push_back(item);
+    }
+  }
+  return (renamed.empty() ? "*" : Format("* RENAME ({})", Join(renamed, ", "))) + added;
+}
+
 std::string FunctionName(size_t index) { return Format("calve_table_{}", index); }
 
 }  // namespace
@@ -91,12 +120,26 @@ DuckDbWithIceberg::DuckDbWithIceberg(const std::string& database_file, CatalogCh
     : has_database_file_(!database_file.empty()),
       choice_(std::move(choice)),
       catalog_(std::move(catalog)),
-      database_(database_file, *choice_.environment.runtime) {}
+      database_(database_file, *choice_.environment.runtime) {
+  files_.emplace(database_, std::bind_front(&DuckDbWithIceberg::StorageFor, this),
+                 *choice_.environment.runtime);
+}
 
-RowStream DuckDbWithIceberg::Run(const std::string& statement) {
+// The catalog may have the store's address and keys, but need not be there for a local file.
+std::shared_ptr<Storage> DuckDbWithIceberg::StorageFor(const std::string& location) {
+  if (IsLocal(location)) return choice_.environment.storage({});
+  return choice_.environment.storage(
+      {.properties = Overlay(catalog_()->properties(), choice_.properties)});
+}
+
+RowStream DuckDbWithIceberg::RunForExport(const std::string& query, const Fields& destination) {
+  if (std::exchange(has_copied_, false)) files_->Forget();
+  return files_->Export(query, destination,
+                        std::bind_front(&DuckDbWithIceberg::RunText, this, query));
+}
+
+RowStream DuckDbWithIceberg::RunText(const std::string& statement, std::string text) {
   RefuseChange(statement);
-  std::string text = pipes_.PutInto(statement);
-  CheckCsvGuesses(database_, text);
   while (true) {
     try {
       if (!functions_.empty()) PushFiltersDown(text);
@@ -109,7 +152,9 @@ RowStream DuckDbWithIceberg::Run(const std::string& statement) {
 }
 
 RowStream DuckDbWithIceberg::RunForDisplay(const std::string& statement) {
-  RowStream rows = Run(statement);
+  if (std::exchange(has_copied_, StartsWithAny(statement, {"copy"}))) files_->Forget();
+  const std::string text = files_->PutInto(statement);
+  RowStream rows = RunText(statement, text);
   Strings columns;
   bool recast = false;
   for (const auto& field : rows.schema->fields()) {
@@ -120,7 +165,7 @@ RowStream DuckDbWithIceberg::RunForDisplay(const std::string& statement) {
   }
   if (!recast) return rows;
   rows = {};
-  return Run(Format("SELECT {} FROM ({}\n)", Join(columns, ", "), statement));
+  return RunText(statement, Format("SELECT {} FROM ({}\n)", Join(columns, ", "), text));
 }
 
 // DuckDB would blame a view that the user never made, or let DROP TABLE IF EXISTS do nothing.
@@ -165,7 +210,8 @@ bool DuckDbWithIceberg::AdoptMissingTable(const QueryError& error, std::string& 
       table = load();
     }
     if (!table) continue;
-    const std::string view = Adopt(std::move(*table), std::move(load), BaseName(parts.back()));
+    const std::string view =
+        Adopt(std::move(*table), std::move(load), BaseName(parts.back()), statement);
     for (auto other = references.rbegin(); other != references.rend(); ++other) {
       // Longer ones are its columns. A lone string elsewhere is only a string.
       const bool same = std::ranges::mismatch(parts, other->parts).in1 == parts.end() &&
@@ -180,12 +226,32 @@ bool DuckDbWithIceberg::AdoptMissingTable(const QueryError& error, std::string& 
 
 // Each table gets a database of its own, so that the view can have the table's name.
 std::string DuckDbWithIceberg::Adopt(Table table, std::function<Table()> load,
-                                     const std::string& name) {
+                                     const std::string& name, const std::string& statement) {
   const std::string function = FunctionName(functions_.size());
-  functions_.emplace_back(database_, std::move(load), std::move(table)).Register(function);
+  Adopted& adopted = functions_.emplace_back(std::move(load), std::move(table));
+  const auto columns = [&adopted] { return adopted.table.metadata->CurrentSchema().fields; };
+  const auto rows = [&adopted] {
+    const Snapshot* snapshot = adopted.table.metadata->CurrentSnapshot();
+    return ParseNumber<uint64_t>(snapshot != nullptr ? GetText(snapshot->Summary(), "total-records")
+                                                     : "0");
+  };
+  adopted.function.emplace(database_, columns, std::bind_front(&Adopted::Read, &adopted), rows)
+      .Register(function);
   const std::string view = Format("{}.{}", function, Quote(name, '"'));
-  database_.Run(Format("ATTACH ':memory:' AS {0}; CREATE VIEW {1} AS FROM {0}()", function, view));
+  database_.Run(Format("ATTACH ':memory:' AS {0}; CREATE VIEW {1} AS SELECT {2} FROM {0}()",
+                       function, view, SelectionFor(columns(), statement)));
   return view;
+}
+
+BatchStream DuckDbWithIceberg::Adopted::Read(const std::vector<size_t>& positions) {
+  was_read = true;
+  const Fields& schema = table.metadata->CurrentSchema().fields;
+  Fields columns;
+  for (const size_t position : positions) columns.push_back(schema[position]);
+  const Snapshot* snapshot = table.metadata->CurrentSnapshot();
+  if (snapshot == nullptr) return StreamOf(Batches{});
+  return ReadTasks(table, schema, columns, PlanFiles(table, *snapshot, filter), kReadAheadBytes / 2)
+      .next;
 }
 
 void DuckDbWithIceberg::PushFiltersDown(const std::string& statement) {
@@ -205,20 +271,20 @@ void DuckDbWithIceberg::PushFiltersDown(const std::string& statement) {
 
 const Table* DuckDbWithIceberg::FindRead(const std::string& uuid) const {
   if (earlier_reads_.contains(uuid)) return &earlier_reads_.at(uuid);
-  for (const TableFunction& function : functions_) {
+  for (const Adopted& function : functions_) {
     if (function.was_read && function.table.metadata->uuid == uuid) return &function.table;
   }
   return nullptr;
 }
 
 void DuckDbWithIceberg::RememberReads() {
-  for (const TableFunction& function : functions_) {
+  for (const Adopted& function : functions_) {
     if (function.was_read) earlier_reads_.emplace(function.table.metadata->uuid, function.table);
   }
 }
 
 void DuckDbWithIceberg::Refresh(const std::string& written_uuid) {
-  for (TableFunction& function : functions_) {
+  for (Adopted& function : functions_) {
     function.table = function.load();
     function.was_read = false;
   }

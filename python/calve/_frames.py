@@ -1,0 +1,240 @@
+"""Dataframes to and from Arrow, with no value changed.
+
+pyarrow's own conversions would change some: a datetime after a date loses its time, an aware one
+after a naive one its zone, and a long beside a null its last digits. Polars hands over the
+addresses of objects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import date, datetime, time
+from decimal import Decimal
+from functools import cache, partial
+from itertools import accumulate, chain
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+import pyarrow as pa
+
+from calve._values import nanos_of
+from calve.exceptions import InvalidError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+# The type of the table's column of this name, or null's. Only it can tell a map from a list.
+TypeOf = Callable[[str], pa.DataType]
+
+_LARGEST_EXACT_LONG = 2**53
+
+
+def _field_type(parent: pa.DataType, name: str) -> pa.DataType:
+    fields = parent if pa.types.is_struct(parent) else ()
+    alike = (field.type for field in fields if field.name.lower().lstrip("#") == name.lower().lstrip("#"))
+    return next(alike, pa.null())
+
+
+def types_in(columns: Callable[[], pa.Schema]) -> TypeOf:
+    """The columns are asked for only if a type is."""
+    row = cache(lambda: pa.struct(columns()))
+    return lambda name: _field_type(row(), name)
+
+
+def _kind_of(value: Any) -> str:
+    """Values of one kind can share a column."""
+    if isinstance(value, datetime | time) and value.tzinfo is not None:
+        return f"{'datetime' if isinstance(value, datetime) else 'time'} with a zone"
+    kinds: dict[str, Any] = {
+        "bool": bool,
+        "number": int | float | Decimal,
+        "str": str,
+        "bytes": bytes | bytearray | memoryview,
+        "UUID": UUID,
+        "date or datetime": date,
+        "time": time,
+        "dict": Mapping,
+        "list": list | tuple | set | frozenset,
+    }
+    if type(value).__name__ == "ndarray":
+        return "list"
+    return next((k for k, types in kinds.items() if isinstance(value, types)), type(value).__name__)
+
+
+def _plain(value: Any, keeps_nan: bool) -> Any:
+    """None for what pandas means as missing, and Python's own for NumPy's scalars."""
+    name = type(value).__name__
+    if name == "datetime64":
+        import pandas as pd
+
+        value, name = pd.Timestamp(value), "NaTType" if value != value else name
+    elif name != "timedelta64" and getattr(value, "ndim", None) == 0:
+        value = value.item()
+    is_nan = isinstance(value, float | Decimal) and value != value
+    return None if name in ("NAType", "NaTType") or (is_nan and not keeps_nan) else value
+
+
+def _numbers(values: list[Any]) -> pa.Array:
+    types = {type(value) for value in values if value is not None}
+    if not any(issubclass(each, Decimal) for each in types):
+        try:
+            return pa.array(values)
+        except (OverflowError, pa.ArrowInvalid):
+            pass  # Some whole number is too large for a long, or beside fractions for a double.
+    exact = [Decimal(repr(value)) if isinstance(value, float) else value for value in values]
+    return pa.array([None if value is None else Decimal(value) for value in exact])
+
+
+def _times(values: list[Any], zone: str | None) -> pa.Array:
+    if not any(isinstance(value, datetime) for value in values):
+        return pa.array(values, pa.date32())
+    nanos = [None if value is None else nanos_of(value) for value in values]
+    if any(count and count % 1000 for count in nanos):
+        return pa.array(nanos, pa.timestamp("ns", zone))
+    return pa.array([count and count // 1000 for count in nanos], pa.timestamp("us", zone))
+
+
+def _offsets(parts: Iterable[Any]) -> pa.Array:
+    return pa.array([0, *accumulate(map(len, parts))], pa.int32())
+
+
+def _items(lists: list[Any], hint: pa.DataType) -> pa.Array:
+    dtypes = {getattr(each, "dtype", None) for each in lists if len(each)}
+    dtype = dtypes.pop() if len(dtypes) == 1 else None
+    if dtype is None or dtype.kind not in "biufM" or any(len(e) and e.ndim > 1 for e in lists):
+        return _objects(chain.from_iterable(lists), hint)
+    import numpy as np
+
+    items = pa.array(np.concatenate([each for each in lists if len(each)]), from_pandas=True)
+    # NumPy has no zones, so to_pandas gives the instants of a list in UTC.
+    is_instant = dtype.kind == "M" and getattr(hint, "tz", None) and items.type != pa.date32()
+    return items.cast(pa.timestamp(items.type.unit, "UTC")) if is_instant else items
+
+
+def _nested(values: list[Any], kind: str, hint: pa.DataType) -> pa.Array:
+    mask = pa.array([value is None for value in values])
+    if pa.types.is_map(hint):
+        maps = [() if v is None else list(v.items() if isinstance(v, Mapping) else v) for v in values]
+        keys = _members([key for key, _ in chain.from_iterable(maps)], hint.key_type)
+        items = _members([item for _, item in chain.from_iterable(maps)], hint.item_type)
+        return pa.MapArray.from_arrays(_offsets(maps), keys, items, mask=mask)
+    if kind == "list":
+        lists = [() if value is None else value for value in values]
+        item_hint = hint.value_type if pa.types.is_list(hint) else pa.null()
+        return pa.ListArray.from_arrays(_offsets(lists), _items(lists, item_hint), mask=mask)
+    names = list(dict.fromkeys(chain.from_iterable(value or () for value in values)))
+    fields = [
+        _members([value.get(name) if value else None for value in values], _field_type(hint, name))
+        for name in names
+    ]
+    if not names:
+        return pa.array(values, pa.struct([]))
+    return pa.StructArray.from_arrays(fields, names, mask=mask)
+
+
+def _members(values: list[Any], hint: pa.DataType) -> pa.Array:
+    """In a dict, None and NaN stay apart. to_pandas gives nanoseconds there as whole numbers."""
+    if getattr(hint, "unit", None) == "ns" and all(v is None or type(v) is int for v in values):
+        return pa.array(values, hint)
+    return _objects(values, hint, keeps_nan=pa.types.is_floating(hint))
+
+
+def _objects(given: Iterable[Any], hint: pa.DataType, keeps_nan: bool = False) -> pa.Array:
+    values = [_plain(value, keeps_nan) for value in given]
+    samples = {(type(v), getattr(v, "tzinfo", None) is None): v for v in values if v is not None}
+    kinds = sorted({_kind_of(value) for value in samples.values()})
+    if len(kinds) > 1 and not (pa.types.is_map(hint) and kinds == ["dict", "list"]):
+        raise ValueError(f"it mixes {' with '.join(kinds)}")
+    match kinds:
+        case [] | ["bool" | "str" | "bytes" | "time"]:
+            return pa.array(values)
+        case ["number"]:
+            return _numbers(values)
+        case ["UUID"]:
+            return pa.array([value and value.bytes for value in values], pa.uuid())
+        case ["date or datetime"]:
+            return _times(values, None)
+        case ["datetime with a zone"]:
+            return _times(values, "UTC")
+        case ["dict" | "list" as kind, *_]:
+            return _nested(values, kind, hint)
+    raise ValueError(f"Iceberg has no type for a {kinds[0]}")
+
+
+def _table_of(columns: Sequence[tuple[str, Callable[[], Any]]]) -> pa.Table:
+    arrays, faults = [], []
+    for name, convert in columns:
+        try:
+            arrays.append(convert())
+        except (ValueError, TypeError, AttributeError, OverflowError, pa.ArrowException) as error:
+            faults.append(f"column '{name}' cannot be written: {error}")
+    if faults:
+        raise InvalidError("; ".join(faults))
+    return pa.Table.from_arrays(arrays, [name for name, _ in columns])
+
+
+def _from_series(series: pd.Series[Any], name: str, type_of: TypeOf) -> Any:
+    import pandas as pd
+
+    if isinstance(series.dtype, pd.CategoricalDtype) and series.dtype.categories.dtype == object:
+        series = series.astype(object)
+    is_simple = ("string", "bytes", "boolean")
+    if series.dtype == object and pd.api.types.infer_dtype(series) not in is_simple:
+        return _objects(series.array, type_of(name))
+    return pa.array(series, from_pandas=True)
+
+
+def from_pandas(frame: pd.DataFrame, type_of: TypeOf) -> pa.Table:
+    """An index with a name is a column. One without is left out if it only numbers the rows."""
+    columns = [(str(name), series) for name, series in frame.items()]
+    for level, name in enumerate(frame.index.names):
+        labels = frame.index.get_level_values(level)
+        if name is None and labels.dtype.kind not in "iu" and len(labels):
+            raise InvalidError(
+                "the frame's index has values but no name; name it with rename_axis to write it, "
+                "or leave it out with reset_index(drop=True)"
+            )
+        is_copy = any(own == str(name) and labels.equals(type(labels)(s)) for own, s in columns)
+        if name is not None and not is_copy:
+            columns.append((str(name), labels.to_series()))
+    return _table_of([(n, partial(_from_series, series, n, type_of)) for n, series in columns])
+
+
+def from_polars(frame: pl.DataFrame, type_of: TypeOf) -> pa.Table:
+    import polars as pl
+
+    def convert(series: pl.Series) -> Any:
+        if series.dtype == pl.Object:
+            return _objects(series.to_list(), type_of(series.name))
+        if str(series.dtype).endswith("Int128"):
+            return _objects(series.to_list(), pa.null())
+        return pa.chunked_array(series)
+
+    return _table_of([(series.name, partial(convert, series)) for series in frame.iter_columns()])
+
+
+def _has_large_longs(array: pa.Array) -> bool:
+    import pyarrow.compute as pc
+
+    if pa.types.is_struct(array.type):
+        return any(map(_has_large_longs, array.flatten()))
+    if pa.types.is_list(array.type) or pa.types.is_map(array.type):
+        return _has_large_longs(array.values)
+    if array.type != pa.int64():
+        return False
+    return any(abs(end or 0) > _LARGEST_EXACT_LONG for end in pc.min_max(array).as_py().values())
+
+
+def to_pandas(rows: pa.Table, **options: Any) -> pd.DataFrame:
+    """Longs beside nulls become floats, as in PyIceberg, unless that would change one."""
+    exact = {
+        position: column.to_pandas(integer_object_nulls=True)
+        for position, column in enumerate(rows.columns)
+        if "types_mapper" not in options
+        and (column.null_count or pa.types.is_nested(column.type))
+        and any(map(_has_large_longs, column.chunks))
+    }
+    frame: pd.DataFrame = rows.to_pandas(**options)
+    for position, series in exact.items():
+        frame.isetitem(position, series.array)
+    return frame

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <arrow/csv/parser.h>
+
+#include <functional>
+#include <optional>
+
+#include "data/batch.h"
+#include "input/csv/options.h"
+#include "storage/source_files.h"
+
+// The text of a CSV file, cut into chunks of whole rows, which Arrow's parser splits into cells.
+namespace calve {
+
+// Where the rows of one file start, and how they are split.
+struct CsvLayout {
+  char delimiter = ',';
+  int64_t lines_before_rows = 0;
+  int width = 0;  // The number of fields in each row.
+  bool has_header = false;
+  // Of the header's fields; an empty one has no name. Fields past these must be empty.
+  Strings names;
+  bool has_space_after_delimiter = false;
+};
+
+struct CsvChunk {
+  std::string text;
+  int64_t first_line = 1;
+  int64_t lines = 0;
+};
+
+// As UTF-8, without a byte order mark.
+ByteStream ReadCsvText(const SourceFile& file, const CsvOptions& options);
+// `line` is the number of the text's first.
+void CheckUtf8(std::string_view text, const std::string& file, int64_t line);
+// Blanks out comments, and puts one byte in place of a longer delimiter. Returns that byte.
+char Simplify(std::string& text, const CsvOptions& options);
+arrow::csv::ParseOptions ParseOptionsOf(char delimiter, const CsvOptions& options);
+// LF, CR LF and CR each end one.
+int64_t CountLineEnds(std::string_view text);
+// The position after the next line end, or the size of the text.
+size_t NextLine(std::string_view text, size_t at);
+
+// Gives the next chunk, or nothing after the last. Fails for a quote that does not end its field.
+std::function<std::optional<CsvChunk>()> ChunksOf(const SourceFile& file, const CsvLayout& layout,
+                                                  const CsvOptions& options);
+
+// The cells of a chunk, without its empty rows. Fails for a row with another number of fields.
+class CsvBlock {
+ public:
+  // All must outlive the block.
+  CsvBlock(CsvChunk& chunk, const std::string& file, const CsvLayout& layout,
+           const CsvOptions& options);
+
+  int64_t rows() const { return rows_; }
+  int64_t LineOf(int64_t row) const;
+
+  // Calls visit(row, text) for each cell of a column, with nothing for null.
+  template <class Visit>
+  void ForEachCell(int column, const Visit& visit) const {
+    int64_t row = 0;
+    ForEachField(column, [&](size_t index, std::string_view text, bool is_quoted) {
+      if (!is_empty_.empty() && is_empty_[index] != 0) return;
+      if (layout_.has_space_after_delimiter && !is_quoted) is_quoted = Unpad(text);
+      const bool is_null =
+          options_.null_texts.empty() ? text.empty() && !is_quoted : IsNullText(text, is_quoted);
+      visit(row++, is_null ? std::nullopt : std::optional(text));
+    });
+  }
+
+ private:
+  template <class Visit>
+  void ForEachField(int column, const Visit& visit) const {
+    size_t index = 0;
+    const arrow::Status never_fails =
+        parser_->VisitColumn(column, [&](const uint8_t* data, uint32_t size, bool is_quoted) {
+          visit(index++, std::string_view(reinterpret_cast<const char*>(data), size), is_quoted);
+          return arrow::Status::OK();
+        });
+  }
+
+  void Parse(CsvChunk& chunk, const std::string& file);
+  void FindEmptyRows();
+  // Takes off the space after the delimiter, and any quotes after it. Returns whether it had some.
+  bool Unpad(std::string_view& text) const;
+  bool IsNullText(std::string_view text, bool is_quoted) const;
+
+  const CsvChunk& chunk_;
+  const CsvLayout& layout_;
+  const CsvOptions& options_;
+  std::unique_ptr<arrow::csv::BlockParser> parser_;
+  Mask is_empty_;  // For each row that the parser gave, if any is.
+  int64_t rows_ = 0;
+};
+
+}  // namespace calve

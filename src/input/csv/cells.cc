@@ -1,0 +1,340 @@
+#include "input/csv/cells.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "rows/scalar.h"
+
+namespace calve {
+namespace {
+
+using enum TypeId;
+
+constexpr size_t kLongestValue = 200;
+
+std::string_view Trimmed(std::string_view text) {
+  return !text.empty() && (IsSpace(text[0]) || IsSpace(text.back())) ? Trim(text) : text;
+}
+
+bool IsBoolean(std::string_view text) {
+  return (text.size() == 4 || text.size() == 5) && !IsNull(FromText(text, Primitive(kBoolean)));
+}
+
+bool IsNotFinite(std::string_view text) {
+  if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
+  return text == "NaN" || text == "nan" || text == "inf" || text == "Inf" || text == "Infinity";
+}
+
+// With ASCII for full-width digits and the minus sign, and ' for the marks that only group digits.
+std::string InAscii(std::string_view text) {
+  if (std::ranges::all_of(text, [](char c) { return c >= 0; })) return std::string(text);
+  std::u32string points = ToCodePoints(text);
+  for (char32_t& point : points) {
+    if (point >= U'＋' && point <= U'９') point -= U'０' - U'0';
+    if (point == U'−') point = U'-';
+    if (point == U'\u00A0' || point == U'\u202F' || point == U'\u2009' || point == U'’')
+      point = U'\'';
+  }
+  return FromCodePoints(points);
+}
+
+struct Numeral {
+  std::string plain;  // As JSON would have it.
+  bool is_odd = false;
+};
+
+// Takes "1,234,567" off the front of the text, if its groups are regular. Returns the mark.
+char TakeWhole(std::string_view& text, char decimal_mark, std::string& digits) {
+  const auto take_run = [&] {
+    const size_t size = std::min(text.find_first_not_of("0123456789"), text.size());
+    digits += text.substr(0, size);
+    text.remove_prefix(size);
+    return size;
+  };
+  const size_t first = take_run();
+  if (text.empty() || first == 0 || first > 3 || digits[0] == '0' || text[0] == decimal_mark ||
+      std::string_view(",.' ").find(text[0]) == std::string_view::npos)
+    return 0;
+  const char mark = text[0];
+  while (text.size() > 3 && text[0] == mark && std::ranges::all_of(text.substr(1, 3), IsDigit)) {
+    digits += text.substr(1, 3);
+    text.remove_prefix(4);
+  }
+  return mark;
+}
+
+std::optional<Numeral> ParseNumeral(std::string_view given, char decimal_mark) {
+  if (given.empty() || given.size() > kLongestValue) return std::nullopt;
+  const std::string ascii = InAscii(given);
+  std::string_view text = ascii;
+  // Accountants' negatives.
+  const bool is_bracketed = text.starts_with('(') && text.ends_with(')');
+  const bool has_late_sign = is_bracketed || text.ends_with('-');
+  const bool is_negative = has_late_sign || text[0] == '-';
+  const bool has_plus = !has_late_sign && text[0] == '+';
+  if (has_late_sign) text.remove_suffix(1);
+  if (is_bracketed || has_plus || (is_negative && !has_late_sign)) text.remove_prefix(1);
+
+  std::string digits;
+  const char group_mark = TakeWhole(text, decimal_mark, digits);
+  const size_t whole_digits = digits.size();
+  const bool has_fraction = text.starts_with(decimal_mark);
+  if (has_fraction) digits += '.';
+  digits += text.substr(has_fraction ? 1 : 0);
+  const size_t exponent = digits.find_first_of("eE");
+  if (!ParseScaled(digits, 0) || (!text.empty() && !has_fraction && exponent != whole_digits) ||
+      (whole_digits == 0 && !has_fraction) || (decimal_mark == ',' && digits.ends_with('.')))
+    return std::nullopt;
+  const bool has_bare_exponent = exponent != std::string::npos && IsDigit(digits[exponent + 1]);
+  // Four groups could be an IP address, and groups between spaces a phone number.
+  const bool has_odd_groups = group_mark == ' ' || (group_mark == '.' && whole_digits > 9);
+  return Numeral{
+      (is_negative ? "-" : "") + digits,
+      !has_fraction && (has_late_sign || has_plus || has_bare_exponent || has_odd_groups)};
+}
+
+std::optional<Moment> ParseByFormats(std::string_view text, const CellStyle& style) {
+  for (const std::string* format : {&style.date_format, &style.timestamp_format}) {
+    if (format->empty()) continue;
+    if (const auto moment = ParseMomentByFormat(text, *format)) return moment;
+  }
+  return std::nullopt;
+}
+
+// Keeps versions, part numbers and lists of numbers from being taken for dates.
+bool IsPlausibleDate(std::string_view text, const Moment& moment) {
+  const int64_t year = ToCivil(FloorDivide(moment.seconds, kSecondsPerDay)).year;
+  const std::string_view date = text.substr(0, 10);
+  if (moment.has_time || std::ranges::any_of(text, IsLetter)) return true;
+  const size_t first = date.find_first_not_of("0123456789");
+  if (first == std::string_view::npos || std::ranges::count(text, date[first]) != 2) return false;
+  const bool is_version = date[first] == '.' && first == 4 && text.size() < 10;
+  return date[first] != ' ' && date[first] != ',' && !is_version &&
+         ((year >= 1700 && year < 2200) || year == 9999 || (year == 1 && text.size() == 10));
+}
+
+// 15/03/26 and 15-Mar-26, of which either end could be the year.
+bool HasShortYear(std::string_view text) {
+  const size_t colon = text.find(':');
+  const std::string_view date =
+      colon == std::string_view::npos ? text : text.substr(0, text.rfind(' ', colon));
+  if (date.size() < 6 || date.size() > 9 || !IsDigit(date[0])) return false;
+  const size_t year = date.size() - 2;
+  if (std::string_view("/-. ").find(date[year - 1]) == std::string_view::npos ||
+      (date[year - 1] == '.' && date.size() < 8))
+    return false;
+  const std::string longer = std::string(date).insert(year, "20");
+  return std::ranges::any_of(std::array{DayOrder::kDayFirst, DayOrder::kMonthFirst},
+                             [&](DayOrder order) {
+                               const auto moment = ParseSpelledMoment(longer, order);
+                               return moment && IsPlausibleDate(longer, *moment);
+                             });
+}
+
+Value ToNumber(std::string_view text, const Type& type, const CellStyle& style) {
+  if (IsNotFinite(text)) return FitNumber(text, type);
+  const std::optional<Numeral> numeral = ParseNumeral(text, style.decimal_mark);
+  if (!numeral || (!style.is_declared && (IsCode(text) || IsCode(numeral->plain)))) return {};
+  const bool may_round =
+      style.is_declared && numeral->plain.find_first_of(".eE") != std::string::npos;
+  return may_round ? FromText(numeral->plain, type) : FitNumber(numeral->plain, type);
+}
+
+void Note(std::optional<Example>& first, std::string_view text, int64_t row) {
+  if (!first) first = {Excerpt(text), row};
+}
+
+}  // namespace
+
+Value ParseCell(std::string_view text, const Type& type, const CellStyle& style) {
+  if (type.id == kString) return std::string(text);
+  text = Trimmed(text);
+  if (type.IsNumber()) return ToNumber(text, type, style);
+  if (type.id == kDate || type.IsTimestamp()) {
+    std::optional<Moment> moment = ParseByFormats(text, style);
+    if (!moment) moment = ParseSpelledMoment(text, style.day_order);
+    if (moment) return FitMoment(*moment, type);
+    // A small number is a spreadsheet's count of days sooner than a time in the 1970s.
+    if (!(ParseNumber<double>(text).value_or(0) >= 1e8)) return {};
+  }
+  const Converted converted = Convert({.kind = Scalar::kString, .text = text}, type);
+  return converted.rounded ? Value{} : converted.value;
+}
+
+bool AddCell(std::string_view text, const Type& type, const CellStyle& style,
+             ColumnBuilder& column) {
+  if (type.id == kString) {
+    column.AddBytes(text);
+    return true;
+  }
+  // The usual spellings, of so few digits that they need no other check.
+  const bool is_usual = !text.empty() && text.size() <= 15 && text[0] != '+' && !IsCode(text);
+  if (type.id == kLong && is_usual) {
+    if (const auto number = ParseNumber<int64_t>(text)) return column.AddNumber(*number), true;
+  } else if (type.id == kDouble && is_usual && style.decimal_mark == '.') {
+    const auto number = ParseNumber<double>(text);
+    if (number && (std::isnormal(*number) || *number == 0)) return column.AddNumber(*number), true;
+  } else if (type.id == kDate && text.size() == 10 && style.date_format.empty()) {
+    if (const auto day = ParseMoment(text))
+      return column.AddNumber(static_cast<int32_t>(day->seconds / kSecondsPerDay)), true;
+  }
+  if (Trimmed(text).empty()) {
+    column.AddNull();
+    return true;
+  }
+  const Value value = type.IsScalar() ? ParseCell(text, type, style) : Value{};
+  if (!IsNull(value)) column.Add(value);
+  return !IsNull(value);
+}
+
+void AddPlainCell(std::string_view text, Shape& values) {
+  const std::optional<Numeral> numeral = ParseNumeral(text, '.');
+  if (numeral && numeral->plain == text && !numeral->is_odd && !IsCode(text))
+    return values.AddNumber(text);
+  values.kinds |=
+      IsBoolean(text) ? kBooleans : KindOf(Scalar{.kind = Scalar::kString, .text = text});
+}
+
+bool LooksLikeNumber(std::string_view text) {
+  return ParseNumeral(text, '.') || ParseNumeral(text, ',');
+}
+
+bool LooksLikeData(std::string_view text) {
+  CellSurvey survey;
+  survey.Add(text, 0, {.decimal_mark = 0});
+  return survey.others > 0 || survey.has_codes || ParseTimeOfDay(text);
+}
+
+void CellSurvey::Add(std::string_view text, int64_t row, const CellStyle& given) {
+  text = Trimmed(text);
+  if (text.empty()) {
+    has_empty_text = true;
+    return;
+  }
+  const bool has_format = !given.date_format.empty() || !given.timestamp_format.empty();
+  if (const auto moment = has_format ? ParseByFormats(text, given) : std::nullopt) {
+    values.kinds |= KindOf(*moment);
+  } else if (AddPlainNumber(text, row, given) || AddMoment(text, row) ||
+             AddNumber(text, row, given)) {
+    if (has_codes) return;
+  } else if (IsBoolean(text)) {
+    values.kinds |= kBooleans;
+  } else {
+    ++texts;
+    return Note(first_text, text, row);
+  }
+  ++others;
+}
+
+// Most numbers of most files: a few digits, and perhaps a point.
+bool CellSurvey::AddPlainNumber(std::string_view text, int64_t row, const CellStyle& given) {
+  const size_t sign = text[0] == '-' ? 1 : 0;
+  size_t point = sign;
+  while (point < text.size() && IsDigit(text[point])) ++point;
+  if (point == sign || text.size() > 15 || (text[sign] == '0' && point > sign + 1)) return false;
+  const int whole = text[sign] == '0' ? 0 : static_cast<int>(point - sign);
+  if (point == text.size()) {
+    values.kinds |= kLongs;
+    values.digits.whole = std::max(values.digits.whole, whole);
+    return true;
+  }
+  const std::string_view fraction = text.substr(point + 1);
+  const int shown = static_cast<int>(fraction.size());
+  // Once the point is proven, a value that could have thousands marks tells nothing new.
+  const bool could_group = shown == 3 && whole > 0 && whole <= 3 && !marks.proofs[kPoint];
+  if (text[point] != '.' || given.decimal_mark == ',' || could_group ||
+      !std::ranges::all_of(fraction, IsDigit))
+    return false;
+  Note(marks.proofs[kPoint], text, row);
+  numbers[kPoint].kinds |= kFractions;
+  numbers[kPoint].digits.Merge(
+      {whole, static_cast<int>(fraction.find_last_not_of('0') + 1), shown});
+  return true;
+}
+
+bool CellSurvey::AddNumber(std::string_view text, int64_t row, const CellStyle& given) {
+  if (IsNotFinite(text)) {
+    values.AddNumber(text);
+    ++not_finite;
+    return true;
+  }
+  std::array<std::optional<Numeral>, 2> ways;
+  if (given.decimal_mark != ',') ways[kPoint] = ParseNumeral(text, '.');
+  if (given.decimal_mark != '.') ways[kComma] = ParseNumeral(text, ',');
+  const std::optional<Numeral>& any = ways[kPoint] ? ways[kPoint] : ways[kComma];
+  if (!any) return false;
+  has_codes = has_codes || IsCode(text) || IsCode(any->plain);
+  if (any->is_odd) Note(odd_number, text, row);
+  if (ways[kPoint] && ways[kComma] && ways[kPoint]->plain == ways[kComma]->plain) {
+    // An exponent makes no fraction of a code such as 12E3.
+    Shape& shape = any->is_odd ? odd_values : values;
+    shape.AddNumber(any->plain);
+    return true;
+  }
+  for (const Way way : {kPoint, kComma}) {
+    if (!ways[way]) continue;
+    numbers[way].AddNumber(ways[way]->plain);
+    Note(ways[1 - way] ? marks.doubt : marks.proofs[way], text, row);
+  }
+  has_comma_in_doubt = has_comma_in_doubt ||
+                       (ways[kPoint] && ways[kComma] && text.find(',') != std::string_view::npos);
+  return true;
+}
+
+bool CellSurvey::AddMoment(std::string_view text, int64_t row) {
+  if (const auto moment = ParseMoment(text)) {
+    values.kinds |= KindOf(*moment);
+    return true;
+  }
+  // A date has at least two gaps or letters between its digits, and is no number.
+  if (text.size() < 6 || text.size() > kLongestValue || std::ranges::none_of(text, IsDigit) ||
+      (std::ranges::count_if(text, IsDigit) + 2 > std::ssize(text) && text.find('T') != 8))
+    return false;
+  std::array ways = {ParseSpelledMoment(text, DayOrder::kDayFirst), std::optional<Moment>()};
+  // Where one order is proven, the other matters only for a date that fails in it.
+  if (!ways[kDayFirst] || !days.proofs[kDayFirst])
+    ways[kMonthFirst] = ParseSpelledMoment(text, DayOrder::kMonthFirst);
+  const std::optional<Moment>& any = ways[kDayFirst] ? ways[kDayFirst] : ways[kMonthFirst];
+  if (!any || !IsPlausibleDate(text, *any)) {
+    if (!HasShortYear(text)) return false;
+    Note(short_year, text, row);
+    values.kinds |= kDates;
+    return true;
+  }
+  values.kinds |= KindOf(*any);
+  if (!ways[kDayFirst] || !ways[kMonthFirst]) {
+    Note(days.proofs[ways[kDayFirst] ? kDayFirst : kMonthFirst], text, row);
+  } else if (ways[kDayFirst]->seconds != ways[kMonthFirst]->seconds) {
+    Note(days.doubt, text, row);
+  }
+  return true;
+}
+
+void CellSurvey::ForEachExample(const std::function<void(std::optional<Example>&)>& visit) {
+  for (Evidence* evidence : {&marks, &days}) {
+    for (std::optional<Example>& proof : evidence->proofs) visit(proof);
+    visit(evidence->doubt);
+  }
+  for (std::optional<Example>* example : {&short_year, &odd_number, &first_text}) visit(*example);
+}
+
+void CellSurvey::Merge(CellSurvey later) {
+  values.MergeValues(later.values);
+  odd_values.MergeValues(later.odd_values);
+  for (const Way way : {kPoint, kComma}) numbers[way].MergeValues(later.numbers[way]);
+  std::vector<std::optional<Example>> examples;
+  later.ForEachExample(
+      [&](std::optional<Example>& example) { examples.push_back(std::move(example)); });
+  ForEachExample([next = examples.begin()](std::optional<Example>& example) mutable {
+    if (!example) example = std::move(*next);
+    ++next;
+  });
+  texts += later.texts;
+  others += later.others;
+  not_finite += later.not_finite;
+  has_comma_in_doubt = has_comma_in_doubt || later.has_comma_in_doubt;
+  has_codes = has_codes || later.has_codes;
+  has_empty_text = has_empty_text || later.has_empty_text;
+}
+
+}  // namespace calve

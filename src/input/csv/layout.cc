@@ -1,0 +1,289 @@
+#include "input/csv/layout.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/arrow_status.h"
+#include "input/csv/cells.h"
+#include "rows/input.h"
+
+namespace calve {
+namespace {
+
+constexpr size_t kMostNotes = 50;
+constexpr size_t kMostRecords = (2 * kMostNotes) + 10;
+
+// A row of the file's start, of any width.
+struct Record {
+  Strings cells;               // Trimmed.
+  std::vector<bool> are_data;  // Whether each is a number, a time or a boolean.
+  int64_t lines_before = 0;
+  int64_t lines_through = 0;
+  bool follows_gap = false;
+  size_t spaced = 0;  // The cells after the first that start with a space.
+
+  size_t size() const { return cells.size(); }
+  size_t Filled() const { return size() - std::ranges::count(cells, ""); }
+  // Without the empty cells at its end.
+  size_t Used() const {
+    return cells.rend() -
+           std::find_if(cells.rbegin(), cells.rend(), [](auto& c) { return !c.empty(); });
+  }
+  bool HasData() const { return std::ranges::count(are_data, true) > 0; }
+  bool IsComment() const { return cells[0].starts_with('#'); }
+  // As a spreadsheet saves a title.
+  bool IsPadded() const { return cells.back().empty() && 2 * Filled() <= size(); }
+};
+using Records = std::span<const Record>;
+
+std::vector<Record> ReadRecords(std::string_view text, int64_t line, char delimiter,
+                                const CsvOptions& options) {
+  std::vector<Record> records;
+  bool follows_gap = false;
+  while (!text.empty() && records.size() < kMostRecords) {
+    Record record{.lines_before = line};
+    size_t end = NextLine(text, 0);
+    const std::string_view first_line = text.substr(0, end);
+    const bool is_listed =
+        options.skip_lines && std::ranges::count(*options.skip_lines, line + 1) > 0;
+    if (!is_listed && !Trim(first_line).empty()) {
+      const bool may_go_on = first_line.find(options.quote) != std::string_view::npos;
+      arrow::csv::BlockParser parser(ParseOptionsOf(delimiter, options), -1, -1, 1);
+      uint32_t parsed = 0;
+      Check(parser.ParseFinal(may_go_on ? text : first_line, &parsed));
+      end = std::max<size_t>(parsed, end);
+      Check(parser.VisitLastRow([&](const uint8_t* data, uint32_t size, bool is_quoted) {
+        std::string_view cell(reinterpret_cast<const char*>(data), size);
+        const bool is_spaced = !is_quoted && !record.cells.empty() && cell.starts_with(' ');
+        cell = Trim(cell);
+        if (is_spaced && cell.size() > 1 && cell[0] == options.quote &&
+            cell.back() == options.quote)
+          cell = cell.substr(1, cell.size() - 2);
+        record.spaced += size_t{is_spaced};
+        record.cells.emplace_back(cell);
+        record.are_data.push_back(LooksLikeData(cell));
+        return arrow::Status::OK();
+      }));
+    }
+    line +=
+        CountLineEnds(text.substr(0, end - 1)) + int{text.substr(0, end).ends_with("\r\n") ? 0 : 1};
+    text.remove_prefix(end);
+    record.lines_through = line;
+    const bool is_empty = record.Filled() == 0;
+    record.follows_gap = std::exchange(follows_gap, is_empty);
+    if (!is_empty) records.push_back(std::move(record));
+  }
+  return records;
+}
+
+// Either may have a delimiter at its end that the other lacks.
+bool Matches(const Record& header, const Record& row) {
+  if (row.size() <= header.size()) return row.size() >= header.Used();
+  return row.size() == header.size() + 1 && row.Used() <= header.Used();
+}
+
+// Whether the first record has text above a column of data.
+bool StartsWithNames(Records records) {
+  const Record& first = records[0];
+  for (size_t column = 0; column < first.size(); ++column) {
+    if (first.are_data[column]) continue;
+    int64_t balance = 0;
+    for (const Record& row : records.subspan(1)) {
+      if (column < row.size() && !row.cells[column].empty())
+        balance += row.are_data[column] ? 1 : -1;
+    }
+    if (balance > 0 && (!first.cells[column].empty() || (column == 0 && !first.HasData())))
+      return true;
+  }
+  return false;
+}
+
+// Whether nothing would be lost by passing over the records before the table.
+bool AreNotes(Records notes, Records table) {
+  const Record& header = table[0];
+  if (!header.HasData() && StartsWithNames(table)) {
+    // Two lines of one width are a table of their own, unless they are names with their values.
+    const auto are_rows = [](const Record& a, const Record& b) {
+      return a.size() == b.size() && b.Used() > 1 && !a.IsComment() &&
+             (b.are_data[0] || (b.Used() > 2 && !b.IsPadded()));
+    };
+    return std::ranges::adjacent_find(notes, are_rows) == notes.end();
+  }
+  const auto is_note = [&](const Record& note) {
+    const std::string& text = note.cells[0];
+    if (note.IsComment() || text.ends_with(':')) return true;
+    // Or it could be the header of one column, above values with the delimiter in them.
+    const bool is_prose = text.find_first_of(" :") != std::string::npos && header.spaced == 0;
+    return note.Filled() == 1 && !text.empty() && !note.are_data[0] &&
+           (note.size() > 1 || header.follows_gap || is_prose);
+  };
+  const auto matches = [&](const Record& row) { return Matches(header, row); };
+  return std::ranges::all_of(notes, is_note) &&
+         (std::ranges::all_of(notes, &Record::IsComment) ||
+          (table.size() > 1 && std::ranges::all_of(table, matches)));
+}
+
+// The position of the table's first record. That is 0 if in doubt, so that a line of another width
+// is refused later.
+size_t FindTable(Records records) {
+  std::map<size_t, size_t> counts;
+  size_t width = 0;
+  for (const Record& record : records) {
+    if (++counts[record.size()] >= counts[width]) width = record.size();
+  }
+  for (size_t i = 0; i < std::min(records.size(), kMostNotes + 1); ++i) {
+    const Record& record = records[i];
+    const Records rest = records.subspan(i + 1);
+    const bool spans = rest.empty() ? record.size() == width
+                                    : (record.size() == width && !rest[0].follows_gap) ||
+                                          (rest[0].size() == width && Matches(record, rest[0]));
+    // A header may start with # too, but then data follows it.
+    const bool is_comment = record.IsComment() && !rest.empty() && !rest[0].HasData() &&
+                            (record.cells[0].starts_with("# ") || StartsWithNames(rest));
+    if (spans && !is_comment && !record.IsPadded())
+      return AreNotes(records.first(i), records.subspan(i)) ? i : 0;
+  }
+  return 0;
+}
+
+// One way to read the file's start.
+struct Reading {
+  char delimiter;
+  std::vector<Record> records;
+  size_t first = 0;
+
+  Records table() const { return Records(records).subspan(first); }
+
+  // Greater is more likely.
+  std::tuple<bool, double, int64_t> Merit() const {
+    const Records rows = table();
+    const auto matching =
+        std::ranges::count_if(rows, [&](const Record& row) { return Matches(rows[0], row); });
+    return {rows[0].size() > 1, static_cast<double>(matching) / static_cast<double>(rows.size()),
+            -static_cast<int64_t>(first)};
+  }
+
+  // Whether all lines but the first few have the same several fields.
+  bool EndsInATable() const {
+    const auto is_like_last = [&](const Record& row) {
+      return row.size() == records.back().size();
+    };
+    const auto rest = Records(records).subspan(std::min<size_t>(records.size() / 2, 3));
+    return records.size() > 2 && records.back().size() > 1 &&
+           std::ranges::all_of(rest, is_like_last);
+  }
+};
+
+Reading ChooseReading(std::string_view head, int64_t line, std::string delimiters,
+                      const std::string& file, const CsvOptions& options) {
+  // The last is for a file of one column. Of equals the first wins, as commas are often text.
+  if (delimiters.empty())
+    delimiters = Lower(file).find(".tsv") != std::string::npos ? "|;,\t" : "\t;|,";
+  std::vector<Reading> readings;
+  for (const char delimiter : delimiters) {
+    if (delimiter != delimiters.back() && head.find(delimiter) == std::string_view::npos) continue;
+    Reading reading{delimiter, ReadRecords(head, line, delimiter, options)};
+    if (reading.records.empty()) return reading;
+    if (!options.skip) reading.first = FindTable(reading.records);
+    readings.push_back(std::move(reading));
+  }
+  const Reading& best = *std::ranges::max_element(readings, {}, &Reading::Merit);
+  if (best.table()[0].size() > 1) return best;
+  const auto other = std::ranges::find_if(readings, &Reading::EndsInATable);
+  if (other == readings.end() || other->delimiter == delimiters.back()) return readings.back();
+  const Record& first = other->records[0];
+  Fail(kInvalid,
+       "{}, line {}: '{}' could be a title, or the header of the only column; give read_csv skip = "
+       "{} for the first, or delim = ',' for the second",
+       file, first.lines_before + 1, Excerpt(first.cells[0]), first.lines_through);
+}
+
+bool HasHeader(Records table, const std::string& file, const CsvOptions& options) {
+  const Record& first = table[0];
+  if (options.header) return *options.header;
+  if (StartsWithNames(table)) return true;
+  if (!first.HasData()) {
+    return options.names.empty() ||
+           std::ranges::any_of(options.names, [&](const std::string& name) {
+             return std::ranges::any_of(first.cells,
+                                        [&](auto& cell) { return EqualsIgnoringCase(cell, name); });
+           });
+  }
+  // Years, dates above numbers and 0, 1, 2 are all names of columns in somebody's file.
+  const auto is_year = [](const std::string& cell) {
+    return cell.size() == 4 && cell >= "19" && cell < "21";
+  };
+  bool is_doubtful = first.size() > 1 && first.cells[0] == "0" && first.cells[1] == "1";
+  for (size_t column = 0; table.size() > 1 && column < std::min(first.size(), table[1].size());
+       ++column) {
+    const std::string& cell = first.cells[column];
+    const std::string& below = table[1].cells[column];
+    is_doubtful =
+        is_doubtful ||
+        (first.are_data[column] && !below.empty() &&
+         ((is_year(cell) && !is_year(below)) || LooksLikeNumber(cell) != LooksLikeNumber(below)));
+  }
+  if (!is_doubtful) return false;
+  Fail(kInvalid,
+       "{}, line {}: this could be the header or a row; give read_csv header = true or header = "
+       "false",
+       file, first.lines_before + 1);
+}
+
+// Whole lines, enough for any notes and a few rows.
+std::string ReadHead(const SourceFile& file, const CsvOptions& options) {
+  const ByteStream read = ReadCsvText(file, options);
+  const int64_t lines = options.skip.value_or(0) + int64_t{kMostRecords};
+  std::string head;
+  bool has_more = true;
+  while (has_more && CountLineEnds(head) < lines && std::ssize(head) < kMostRowBytes)
+    has_more = read(head, std::max<size_t>(head.size(), 16 * kKiB));
+  if (const size_t end = head.find_last_of("\r\n"); has_more && end != std::string::npos)
+    head.resize(end + 1);
+  return head;
+}
+
+}  // namespace
+
+CsvLayout FindLayout(const SourceFile& file, const CsvOptions& options) {
+  std::string text = ReadHead(file, options);
+  CheckUtf8(text, file.name, 1);
+  std::string delimiters;
+  if (const char given = Simplify(text, options); given != 0) delimiters = given;
+  std::string_view head = text;
+  int64_t line = 0;
+  for (; line < options.skip.value_or(0) && !head.empty(); ++line)
+    head.remove_prefix(NextLine(head, 0));
+  // Excel's way to say it.
+  std::string first_line = Lower(head.substr(0, head.find_first_of("\r\n")));
+  std::erase(first_line, '"');
+  if (first_line.size() == 5 && first_line.starts_with("sep=")) {
+    if (delimiters.empty()) delimiters = first_line.back();
+    head.remove_prefix(NextLine(head, 0));
+    ++line;
+  }
+
+  const Reading reading = ChooseReading(head, line, delimiters, file.name, options);
+  if (reading.records.empty()) return {};
+  const Records table = reading.table();
+  const Record& first = table[0];
+  CsvLayout layout{.delimiter = reading.delimiter,
+                   .lines_before_rows = first.lines_before,
+                   .width = static_cast<int>(first.size()),
+                   .has_header = HasHeader(table, file.name, options),
+                   .names = Strings(first.size())};
+  const auto is_spaced = [](const Record& row) {
+    return row.spaced > 0 && row.spaced + 1 >= row.Used();
+  };
+  layout.has_space_after_delimiter =
+      is_spaced(first) && (layout.has_header || std::ranges::all_of(table, is_spaced));
+  if (!layout.has_header) return layout;
+  layout.names = first.cells;
+  layout.lines_before_rows = first.lines_through;
+  if (table.size() > 1 && Matches(first, table[1]))
+    layout.width = static_cast<int>(table[1].size());
+  layout.names.resize(std::min<size_t>(layout.names.size(), layout.width));
+  return layout;
+}
+
+}  // namespace calve

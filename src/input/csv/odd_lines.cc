@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "input/csv/survey.h"
+
+// Lines that a person sees at a glance are no rows. Any of them could be one, so none is dropped.
+namespace calve {
+namespace {
+
+bool SaysTotal(std::string_view cell) {
+  static const std::set<std::string> kWords = {
+      "total",       "totals",        "subtotal", "sum",    "summe",  "gesamt",
+      "gesamtsumme", "zwischensumme", "totale",   "totaal", "totalt", "somme",
+      "suma",        "razem",         "итого",    "合計",   "合计"};
+  const Strings words = Split(Lower(cell.substr(0, cell.find(':'))), ' ');
+  return words.size() <= 3 &&
+         std::ranges::any_of(words, [](auto& word) { return kWords.contains(word); });
+}
+
+bool SaysMissing(const std::string& cell) {
+  static const std::set<std::string> kWords = {"n/a", "na", "null", "none", "nil", "-",
+                                               "--",  "?",  "\\n",  "tbd",  "x"};
+  return cell.starts_with('#') || kWords.contains(Lower(cell));
+}
+
+// Whether this line has the only text in a column of numbers, times or booleans.
+bool HasOnlyText(const CellSurvey& field, int64_t line) {
+  return field.texts == 1 && field.others > 0 && field.first_text->line == line;
+}
+
+bool HoldsUnits(const CsvFile& file) {
+  const auto& [cells, line] = file.first_row;
+  int units = 0;
+  bool has_plain_text = false;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    if (cells[i].empty()) continue;
+    if (LooksLikeData(cells[i])) return false;
+    if (!HasOnlyText(file.fields[i], line)) {
+      has_plain_text = true;
+    } else if (!SaysMissing(cells[i]) && std::ranges::count_if(cells[i], IsDigit) < 2) {
+      const bool is_word = cells[i].size() > 4 && std::ranges::all_of(cells[i], IsLetter);
+      units += is_word ? 1 : 2;
+    }
+  }
+  return units > (has_plain_text || cells.size() == 1 ? 1 : 0);
+}
+
+// Whether a number of the last row is the sum of those above it.
+bool HasSum(const CsvFile& file, const CsvOptions& options) {
+  const Strings& last = file.last_row.cells;
+  const auto number_in = [&](std::string_view cell, size_t field) {
+    const CellStyle style{
+        .decimal_mark = file.fields[field].marks.proofs[CellSurvey::kComma] ? ',' : '.',
+        .is_declared = true};
+    const Value value = ParseCell(cell, Primitive(TypeId::kDouble), style);
+    return IsNull(value) ? 0 : std::get<double>(value);
+  };
+  std::vector<double> sums(last.size());
+  for (const auto next = ChunksOf(file.file, file.layout, options); auto chunk = next();) {
+    const CsvBlock block(*chunk, file.file.name, file.layout, options);
+    for (size_t i = 0; i < last.size(); ++i) {
+      if (number_in(last[i], i) == 0) continue;
+      block.ForEachCell(static_cast<int>(i), [&](int64_t, std::optional<std::string_view> cell) {
+        sums[i] += cell ? number_in(*cell, i) : 0;
+      });
+    }
+  }
+  for (size_t i = 0; i < last.size(); ++i) {
+    const double total = number_in(last[i], i);
+    if (total != 0 && std::abs(sums[i] - (2 * total)) <= std::abs(total) * 1e-9) return true;
+  }
+  return false;
+}
+
+bool HoldsTotals(const CsvFile& file, const CsvOptions& options) {
+  const auto& [cells, line] = file.last_row;
+  const auto is_text = [](const std::string& cell) {
+    return !cell.empty() && !LooksLikeNumber(cell);
+  };
+  if (std::ranges::count_if(cells, is_text) > 1 || std::ranges::none_of(cells, LooksLikeNumber))
+    return false;
+  const auto label = std::ranges::find_if(cells, is_text);
+  const bool has_gaps =
+      std::count(cells.begin(), cells.begin() + std::ssize(file.layout.names), "") > 0;
+  if (label == cells.end()) return cells[0].empty() && file.rows > 3 && HasSum(file, options);
+  if (SaysTotal(*label)) return has_gaps || HasSum(file, options);
+  return HasOnlyText(file.fields[label - cells.begin()], line) && !SaysMissing(*label) &&
+         file.rows > 3 && HasSum(file, options);
+}
+
+// A title's counterpart below the table, padded with delimiters.
+bool HoldsNote(const CsvFile& file) {
+  const auto& [cells, line] = file.last_row;
+  return cells.size() > 1 && std::ranges::count(cells, "") + 1 == std::ssize(cells) &&
+         HasOnlyText(file.fields[0], line) && !SaysMissing(cells[0]);
+}
+
+[[noreturn]] void Refuse(const CsvFile& file, int64_t line, const char* what) {
+  Fail(kInvalid,
+       "{}: this looks like {}, not a row; give read_csv skip_lines = [{}] to leave it out, or "
+       "skip_lines = [] if it is a row",
+       file.Place(line), what, line == file.last_row.line ? -1 : line);
+}
+
+}  // namespace
+
+void CheckOddLines(const CsvFile& file, const CsvOptions& options) {
+  if (options.skip_lines || file.rows < 2) return;
+  for (size_t i = 0; i < file.layout.names.size(); ++i) {
+    const CellSurvey& field = file.fields[i];
+    if (!field.first_text || field.others < field.texts) continue;
+    if (field.first_text->text == file.layout.names[i])
+      Refuse(file, field.first_text->line, "the header again");
+    if (SaysTotal(field.first_text->text)) Refuse(file, field.first_text->line, "a line of totals");
+  }
+  if (file.layout.has_header && HoldsUnits(file))
+    Refuse(file, file.first_row.line, "a line of units");
+  if (HoldsTotals(file, options)) Refuse(file, file.last_row.line, "a line of totals");
+  if (HoldsNote(file)) Refuse(file, file.last_row.line, "a note");
+}
+
+}  // namespace calve

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+
+namespace calve {
+
+// What a call of read_csv says. What it leaves out is found from the file, or has this default.
+struct CsvOptions {
+  std::string encoding;
+  std::string delimiter;
+  // 0 for none. With no escape, a quote within quotes is doubled.
+  char quote = '"';
+  char escape = 0;
+  char comment = 0;
+  std::optional<int64_t> skip;
+  // Lines to leave out; -1 is the last. Once this is given, no other line is suspected of being
+  // totals or units.
+  std::optional<std::vector<int64_t>> skip_lines;
+  std::optional<bool> header;
+  Strings names;
+  bool normalizes_names = false;
+  bool pads_with_nulls = false;
+  bool ignores_errors = false;
+
+  Strings null_texts;
+  bool is_all_text = false;
+  char decimal_mark = 0;
+  std::string date_format;
+  std::string timestamp_format;
+};
+
+}  // namespace calve

@@ -1,0 +1,131 @@
+#include <algorithm>
+
+#include "input/csv/survey.h"
+
+namespace calve {
+namespace {
+
+using enum CellSurvey::Way;
+
+// The way that some of them prove and none refutes.
+std::optional<int> Proven(const std::vector<const CellSurvey*>& surveys,
+                          Evidence CellSurvey::* evidence) {
+  const auto proves = [&](int way) {
+    return std::ranges::any_of(surveys, [&](const CellSurvey* survey) {
+      return survey->texts == 0 && !survey->has_codes && (survey->*evidence).proofs[way];
+    });
+  };
+  return proves(0) != proves(1) ? std::optional(int{proves(1)}) : std::nullopt;
+}
+
+// The field's own cells come first, then the file's other fields, and then the other files.
+std::optional<int> Resolve(const CsvFile& file, int field,
+                           const std::vector<const CellSurvey*>& peers,
+                           Evidence CellSurvey::* evidence) {
+  const Evidence& own = file.fields[field].*evidence;
+  if (own.proofs[0] || own.proofs[1]) return Proven({&file.fields[field]}, evidence);
+  if (!own.doubt) return 0;
+  std::vector<const CellSurvey*> neighbours;
+  for (const CellSurvey& survey : file.fields) neighbours.push_back(&survey);
+  const std::optional<int> way = Proven(neighbours, evidence);
+  return way ? way : Proven(peers, evidence);
+}
+
+[[noreturn]] void Refuse(const CsvFile& file, const Example& example, const std::string& column,
+                         const std::string& finding, const std::string& remedy) {
+  Fail(kInvalid,
+       "{}: '{}' in column '{}' {}; give read_csv {}types = {{{}: 'VARCHAR'}} to keep it as text",
+       file.Place(example.line), example.text, column, finding,
+       remedy.empty() ? "" : remedy + ", or ", Quote(column, '\''));
+}
+
+[[noreturn]] void RefuseMix(const CsvFile& file, const Evidence& evidence,
+                            const std::string& column) {
+  const auto [first, later] = std::minmax(*evidence.proofs[0], *evidence.proofs[1],
+                                          [](auto& a, auto& b) { return a.line < b.line; });
+  Refuse(file, later, column,
+         Format("is spelled another way than '{}' in line {}", first.text, first.line), "");
+}
+
+// The option that reads a date like this one, with its first two numbers in this order.
+std::string FormatLike(const std::string& text, const char* first, const char* second,
+                       const char* year) {
+  const size_t gap = text.find_first_not_of("0123456789");
+  const bool has_time = text.find(':') != std::string::npos;
+  if (IsLetter(text[gap + 1])) second = "%b";
+  std::string format = Format("{1}{0}{2}{0}{3}", text[gap], first, second, year);
+  const bool has_half = Lower(text).ends_with('m');
+  if (has_time) format += has_half ? " %I:%M" : " %H:%M";
+  if (std::ranges::count(text, ':') > 1) format += ":%S";
+  if (has_time && has_half) format += " %p";
+  return Format("{} = '{}'", has_time ? "timestampformat" : "dateformat", format);
+}
+
+char DecimalMarkOf(const CsvFile& file, int field, const std::string& name,
+                   const std::vector<const CellSurvey*>& peers) {
+  const CellSurvey& survey = file.fields[field];
+  const Evidence& marks = survey.marks;
+  const char delimiter = file.layout.delimiter;
+  if (marks.proofs[kPoint] && marks.proofs[kComma]) RefuseMix(file, marks, name);
+  // Between commas, "1,5" is as likely a list.
+  if (delimiter == ',' && marks.proofs[kComma])
+    Refuse(file, *marks.proofs[kComma], name, "could be a number with a decimal comma, or text",
+           "decimal_separator = ','");
+  if (delimiter == ',' && !survey.has_comma_in_doubt) return '.';
+  if (const std::optional<int> way = Resolve(file, field, peers, &CellSurvey::marks))
+    return *way == kPoint ? '.' : ',';
+  if (delimiter != ';' && !survey.has_comma_in_doubt) return '.';
+  Refuse(file, marks.doubt.value(), name, "could have a decimal mark or a thousands mark",
+         "decimal_separator = ',' or decimal_separator = '.'");
+}
+
+DayOrder DayOrderOf(const CsvFile& file, int field, const std::string& name,
+                    const std::vector<const CellSurvey*>& peers) {
+  const CellSurvey& survey = file.fields[field];
+  if (survey.short_year) {
+    Refuse(file, *survey.short_year, name, "could have its year at either end",
+           "the format, such as " + FormatLike(survey.short_year->text, "%d", "%m", "%y"));
+  }
+  if (survey.days.proofs[kDayFirst] && survey.days.proofs[kMonthFirst])
+    RefuseMix(file, survey.days, name);
+  if (const std::optional<int> way = Resolve(file, field, peers, &CellSurvey::days))
+    return *way == kDayFirst ? DayOrder::kDayFirst : DayOrder::kMonthFirst;
+  const Example& doubt = survey.days.doubt.value();
+  Refuse(file, doubt, name, "could have the day or the month first",
+         Format("{} or {}", FormatLike(doubt.text, "%d", "%m", "%Y"),
+                FormatLike(doubt.text, "%m", "%d", "%Y")));
+}
+
+}  // namespace
+
+bool MayBeTyped(const std::vector<const CellSurvey*>& peers) {
+  Kinds kinds = 0;
+  bool has_odd_numbers = false;
+  bool has_finite_numbers = false;
+  for (const CellSurvey* survey : peers) {
+    if (survey->texts > 0 || survey->has_codes) return false;
+    kinds |= survey->values.kinds | survey->numbers[kPoint].kinds | survey->numbers[kComma].kinds;
+    has_odd_numbers = has_odd_numbers || survey->odd_number;
+    has_finite_numbers = has_finite_numbers || survey->others > survey->not_finite;
+  }
+  if (has_odd_numbers && (kinds & (kFractions | kLongFractions)) == 0) return false;
+  // "nan" and "inf" alone are words.
+  if (kinds != 0 && !has_finite_numbers) return false;
+  const int families =
+      int{(kinds & kNumbers) != 0} + int{(kinds & kMoments) != 0} + int{(kinds & kBooleans) != 0};
+  return families <= 1;
+}
+
+CellStyle ResolveStyle(const CsvFile& file, int field, const std::string& name,
+                       const std::vector<const CellSurvey*>& peers, CellStyle style,
+                       Shape& values) {
+  const CellSurvey& survey = file.fields[field];
+  if (style.decimal_mark == 0) style.decimal_mark = DecimalMarkOf(file, field, name, peers);
+  style.day_order = DayOrderOf(file, field, name, peers);
+  values.MergeValues(survey.values);
+  values.MergeValues(survey.odd_values);
+  values.MergeValues(survey.numbers[style.decimal_mark == '.' ? kPoint : kComma]);
+  return style;
+}
+
+}  // namespace calve

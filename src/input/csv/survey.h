@@ -1,0 +1,38 @@
+#pragma once
+
+#include "input/csv/block.h"
+#include "input/csv/cells.h"
+
+namespace calve {
+
+// A CSV file, and what a look at all its cells has found.
+struct CsvFile {
+  SourceFile file;
+  CsvLayout layout;
+  std::vector<CellSurvey> fields;
+  std::vector<CellStyle> styles;  // Of each field.
+  int64_t rows = 0;
+
+  struct Row {
+    Strings cells;
+    int64_t line = 0;
+  };
+  Row first_row;
+  Row last_row;
+
+  // "orders.csv, line 7"
+  std::string Place(int64_t line) const { return Format("{}, line {}", file.name, line); }
+};
+
+// Fails if a line seems to hold totals, units or the header again.
+void CheckOddLines(const CsvFile& file, const CsvOptions& options);
+
+// Decides how a field of a file spells numbers and dates, and adds its values to the shape. `peers`
+// are the same column in all files. Fails if a value could mean two things.
+CellStyle ResolveStyle(const CsvFile& file, int field, const std::string& name,
+                       const std::vector<const CellSurvey*>& peers, CellStyle given, Shape& values);
+
+// Whether the cells of a column are anything but text in every style.
+bool MayBeTyped(const std::vector<const CellSurvey*>& peers);
+
+}  // namespace calve

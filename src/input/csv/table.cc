@@ -1,0 +1,393 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "data/arrow_types.h"
+#include "data/column.h"
+#include "data/conform.h"
+#include "input/csv/layout.h"
+#include "input/csv/survey.h"
+#include "input/file_table.h"
+
+// Reads all files once to choose the types, and again for the rows.
+namespace calve {
+namespace {
+
+using enum TypeId;
+
+constexpr int kAbsent = -1;
+
+// In lower case, with "_" for spaces and without punctuation.
+std::string Normalized(const std::string& name) {
+  std::string plain;
+  for (const char c : Lower(name)) {
+    if (IsLetter(c) || IsDigit(c) || c == '_' || c < 0) plain += c;
+    if (IsSpace(c) && !plain.ends_with('_')) plain += '_';
+  }
+  return plain.empty() || IsDigit(plain[0]) ? "_" + plain : plain;
+}
+
+// For each field of the file. Those that the header leaves unnamed are "column3" and so on.
+Strings NamesOf(const CsvLayout& layout, const CsvOptions& options) {
+  Strings names = layout.names;
+  std::set<std::string> taken;
+  const int digits = static_cast<int>(std::to_string(names.size() - 1).size());
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (i < options.names.size()) names[i] = options.names[i];
+    if (names[i].empty()) names[i] = Format("column{:0{}}", i, digits);
+    if (options.normalizes_names) names[i] = Normalized(names[i]);
+    const std::string wanted = names[i];
+    for (int n = 1; !taken.insert(Lower(names[i])).second; ++n)
+      names[i] = Format("{}_{}", wanted, n);
+  }
+  return names;
+}
+
+// Such as $12.50 or 4%, whose number alone would say less.
+bool HasSymbol(std::string_view text) {
+  return std::ranges::any_of(Strings{"$", "€", "£", "¥", "%"}, [&](const std::string& symbol) {
+    const size_t at = text.find(symbol);
+    return at != std::string_view::npos &&
+           LooksLikeNumber(Trim(std::string(text).erase(at, symbol.size())));
+  });
+}
+
+class CsvFiles {
+ public:
+  CsvFiles(const SourceFiles& files, FileOptions options, Runtime& runtime)
+      : options_(options.csv),
+        given_{.decimal_mark = options_.decimal_mark,
+               .date_format = options_.date_format,
+               .timestamp_format = options_.timestamp_format},
+        files_(files.size()) {
+    if (options.only_declared) options_.names = calve::NamesOf(options.declared);
+    ConcurrentFor(files.size(), ThreadsFor(files[0].name), [&](size_t f) {
+      files_[f] = {.file = files[f], .layout = FindLayout(files[f], options_)};
+    });
+    MatchNames(options);
+    Survey();
+    for (const CsvFile& file : files_) CheckOddLines(file, options_);
+    DropUnnamedEmpties();
+    for (Column& column : columns_) ChooseType(column, options, runtime);
+    TryDestinations(options);
+  }
+
+  FileColumns columns() const { return {columns_.begin(), columns_.end()}; }
+
+  Pipeline<Batch>::Jobs Read(size_t f, const Selection& wanted) const {
+    return ForEachBlock<Batch>(f, [this, f, wanted](const CsvBlock& block, const auto& emit) {
+      Batch batch{.rows = block.rows()};
+      Mask fits(block.rows(), 1);
+      for (const size_t position : wanted) {
+        const Column& column = columns_[position];
+        batch.columns.push_back(
+            Convert(block, f, column, column.field.type, [&](int64_t row, std::string_view text) {
+              if (!options_.ignores_errors)
+                throw Error(kInvalid, Misfit(block, f, column, column.field.type, row, text));
+              fits[row] = 0;
+            }));
+      }
+      if (const int64_t kept = std::ranges::count(fits, 1);
+          kept < std::exchange(batch.rows, kept)) {
+        for (calve::Column& column : batch.columns) column = Keep(column, fits);
+      }
+      emit(batch, batch.Bytes());
+    });
+  }
+
+ private:
+  struct Column : FileColumn {
+    std::vector<int> fields;  // Its position in each file.
+    bool is_text = false;     // Whatever its cells are.
+    bool is_unnamed = true;
+  };
+
+  template <class Item, class Work>
+  Pipeline<Item>::Jobs ForEachBlock(size_t f, const Work& work) const {
+    const CsvFile& file = files_[f];
+    if (file.layout.width == 0) return [] { return nullptr; };
+    return [this, &file, work,
+            next = ChunksOf(file.file, file.layout, options_)]() -> Pipeline<Item>::Job {
+      std::optional<CsvChunk> chunk = next();
+      if (!chunk) return nullptr;
+      return [this, &file, work,
+              chunk = std::make_shared<CsvChunk>(std::move(*chunk))](const auto& emit) {
+        work(CsvBlock(*chunk, file.file.name, file.layout, options_), emit);
+      };
+    };
+  }
+
+  void MatchNames(FileOptions& options) {
+    std::map<std::string, size_t> positions;
+    const CsvFile* first = nullptr;
+    for (size_t f = 0; f < files_.size(); ++f) {
+      const CsvLayout& layout = files_[f].layout;
+      if (layout.width == 0) continue;
+      if (first == nullptr) first = &files_[f];
+      if (layout.has_header != first->layout.has_header && options_.names.empty()) {
+        Fail(kInvalid,
+             "only one of {} and {} seems to have a header; give read_csv header = true or header "
+             "= false",
+             first->file.name, files_[f].file.name);
+      }
+      if (options_.names.size() > layout.names.size() ||
+          (options.only_declared && options_.names.size() < layout.names.size()))
+        Fail(kInvalid, "{} has {} columns, but {} are named", files_[f].file.name,
+             layout.names.size(), options_.names.size());
+      for (int field = 0; const std::string& name : NamesOf(layout, options_)) {
+        const auto [known, is_new] = positions.try_emplace(Lower(name), columns_.size());
+        if (is_new)
+          columns_.push_back({{.field = {.name = name}}, std::vector(files_.size(), kAbsent)});
+        Column& column = columns_[known->second];
+        // Only a delimiter at the end of each line makes a field that nobody meant.
+        column.is_unnamed = column.is_unnamed &&
+                            std::cmp_greater_equal(field, options_.names.size()) &&
+                            std::all_of(layout.names.begin() + field, layout.names.end(),
+                                        std::mem_fn(&std::string::empty));
+        column.fields[f] = field++;
+      }
+    }
+    // Types in a list go by position.
+    for (size_t i = 0; i < std::min(options.declared.size(), columns_.size()); ++i) {
+      if (options.declared[i].name.empty()) options.declared[i].name = columns_[i].field.name;
+    }
+    for (Column& column : columns_) {
+      const Field* declared = MatchField(options.declared, column.field.name);
+      const Field* known =
+          declared != nullptr ? declared : options.DestinationOf(column.field.name);
+      column.is_text = (options_.is_all_text && declared == nullptr) ||
+                       (known != nullptr && known->type.id == kString);
+    }
+    for (const Field& declared : options.declared) {
+      const auto is_its_directory = [&](const CsvFile& file) {
+        return file.file.name.find(declared.name + "=") != std::string::npos;
+      };
+      if (!positions.contains(Lower(declared.name)) &&
+          std::ranges::none_of(files_, is_its_directory))
+        Fail(kInvalid, "there is a type for '{}', but {} has no such column", declared.name,
+             files_[0].file.name);
+    }
+  }
+
+  struct Findings {
+    size_t file;
+    std::vector<CellSurvey> fields;
+    int64_t rows;
+    CsvFile::Row first_row;
+    CsvFile::Row last_row;
+  };
+
+  void Survey() {
+    const auto findings = OverFiles<Findings>(files_.size(), [this](size_t f) {
+      // Once a column is plainly text, later blocks pass over it.
+      const auto is_text = std::make_shared<std::vector<std::atomic<bool>>>(files_[f].layout.width);
+      for (const Column& column : columns_) {
+        if (column.fields[f] != kAbsent && column.is_text && !column.is_unnamed)
+          (*is_text)[column.fields[f]] = true;
+      }
+      return ForEachBlock<Findings>(f, [this, f, is_text](const CsvBlock& block, const auto& emit) {
+        if (block.rows() > 0) emit(SurveyBlock(block, f, *is_text), kMiB);
+      });
+    });
+    for (CsvFile& file : files_) {
+      file.fields.resize(file.layout.width);
+      file.styles.resize(file.layout.width, given_);
+    }
+    while (std::optional<Findings> found = findings->Next()) {
+      CsvFile& file = files_[found->file];
+      if (file.rows == 0) file.first_row = std::move(found->first_row);
+      file.last_row = std::move(found->last_row);
+      file.rows += found->rows;
+      for (size_t i = 0; i < file.fields.size(); ++i)
+        file.fields[i].Merge(std::move(found->fields[i]));
+    }
+  }
+
+  Findings SurveyBlock(const CsvBlock& block, size_t f,
+                       std::vector<std::atomic<bool>>& is_text) const {
+    const CsvFile& file = files_[f];
+    Findings found{
+        .file = f, .fields = std::vector<CellSurvey>(file.layout.width), .rows = block.rows()};
+    found.first_row = {Strings(file.layout.width), block.LineOf(0)};
+    found.last_row = {Strings(file.layout.width), block.LineOf(block.rows() - 1)};
+    for (int field = 0; field < file.layout.width; ++field) {
+      CellSurvey& survey = found.fields[field];
+      const bool is_past_header = std::cmp_greater_equal(field, file.layout.names.size());
+      bool is_settled = is_text[field];
+      block.ForEachCell(field, [&](int64_t row, std::optional<std::string_view> text) {
+        if (!text) return;
+        if (row == 0) found.first_row.cells[field] = Trim(*text);
+        if (row == found.rows - 1) found.last_row.cells[field] = Trim(*text);
+        if (is_settled) return;
+        if (is_past_header && !Trim(*text).empty()) {
+          Fail(kInvalid,
+               "{}: there are more fields than the header has; mend the line, or give read_csv "
+               "skip_lines = [{}] to leave it out",
+               file.Place(block.LineOf(row)), block.LineOf(row));
+        }
+        survey.Add(*text, row, given_);
+        is_settled = survey.IsText();
+      });
+      if (is_settled) is_text[field] = true;
+      survey.ForEachExample([&](std::optional<Example>& example) {
+        if (example) example->line = block.LineOf(example->line);
+      });
+    }
+    return found;
+  }
+
+  std::vector<const CellSurvey*> SurveysOf(const Column& column) const {
+    std::vector<const CellSurvey*> surveys;
+    for (size_t f = 0; f < files_.size(); ++f) {
+      if (column.fields[f] != kAbsent) surveys.push_back(&files_[f].fields[column.fields[f]]);
+    }
+    return surveys;
+  }
+
+  void DropUnnamedEmpties() {
+    std::erase_if(columns_, [&](const Column& column) {
+      return column.is_unnamed &&
+             std::ranges::all_of(SurveysOf(column), [](const CellSurvey* survey) {
+               return survey->texts + survey->others == 0 && !survey->has_codes;
+             });
+    });
+  }
+
+  void ChooseType(Column& column, const FileOptions& options, Runtime& runtime) {
+    const std::vector<const CellSurvey*> surveys = SurveysOf(column);
+    const Field* declared = MatchField(options.declared, column.field.name);
+    const Field* destination = options.DestinationOf(column.field.name);
+    const bool is_typed = !column.is_text && MayBeTyped(surveys);
+    const bool is_converted =
+        !column.is_text && (is_typed || declared != nullptr ||
+                            (destination != nullptr && destination->type.id != kUnknown));
+    Shape values{.kinds = is_typed ? Kinds{0} : Kinds{kTexts}};
+    for (size_t f = 0; f < files_.size() && is_converted; ++f) {
+      const int field = column.fields[f];
+      if (field == kAbsent) continue;
+      CellStyle& style = files_[f].styles[field] =
+          ResolveStyle(files_[f], field, column.field.name, surveys, given_, values);
+      style.is_declared = declared != nullptr;
+    }
+    if (values.kinds == 0 && std::ranges::any_of(surveys, &CellSurvey::has_empty_text))
+      values.kinds = kTexts;
+    column.field.type = declared != nullptr ? declared->type : TypeOf(values, true);
+    column.is_inferred = declared == nullptr && !options_.is_all_text;
+    if (!is_converted && !column.is_text) WarnOfText(column, runtime);
+    if (column.is_inferred && column.field.type.IsNumber() && destination == nullptr)
+      WarnOfDayCounts(column, runtime);
+  }
+
+  // Of a column that its reader would expect to be numbers or times.
+  void WarnOfText(const Column& column, Runtime& runtime) const {
+    CellSurvey all;
+    std::string place;
+    for (size_t f = 0; f < files_.size(); ++f) {
+      if (column.fields[f] == kAbsent) continue;
+      all.Merge(files_[f].fields[column.fields[f]]);
+      if (place.empty() && (all.first_text || all.odd_number)) place = files_[f].file.name;
+    }
+    const std::optional<Example>& cause = all.first_text ? all.first_text : all.odd_number;
+    if (!cause || all.has_codes) return;
+    const bool is_rare =
+        !all.IsText() && all.others > all.texts && (all.first_text || all.values.kinds != 0);
+    if (!is_rare && !HasSymbol(cause->text)) return;
+    runtime.Warn(Format(
+        "{}, line {}: column '{}' stays text because of '{}'{}", place, cause->line,
+        column.field.name, cause->text,
+        is_rare && all.first_text
+            ? Format("; give read_csv nullstr = {} if that means null", Quote(cause->text, '\''))
+            : ""));
+  }
+
+  // A spreadsheet saves an unformatted date as its days since 1899. Only the name can hint at that.
+  void WarnOfDayCounts(const Column& column, Runtime& runtime) const {
+    const std::string name = "_" + Normalized(column.field.name);
+    const auto ends_it = [&](const char* word) { return name.ends_with(word); };
+    if (column.fields[0] == kAbsent || files_[0].rows == 0 ||
+        std::ranges::none_of(std::array{"_date", "_day", "_at", "_datum", "_timestamp"}, ends_it))
+      return;
+    const auto& [cells, line] = files_[0].first_row;
+    const double days = ParseNumber<double>(cells[column.fields[0]]).value_or(0);
+    if (days < 25'569 || days > 60'000) return;
+    runtime.Warn(
+        Format("{}: column '{}' stays a number, but {} may be a spreadsheet's date; if so, select "
+               "TIMESTAMP '1899-12-30' + to_seconds(round({} * 86400))",
+               files_[0].Place(line), column.field.name, cells[column.fields[0]],
+               Quote(column.field.name, '"')));
+  }
+
+  // Gives each column its destination's type, if all its values fit that.
+  void TryDestinations(const FileOptions& options) {
+    std::vector<std::pair<Column*, Type>> trials;
+    for (Column& column : columns_) {
+      const Field* destination = options.DestinationOf(column.field.name);
+      if (column.is_inferred && destination != nullptr && destination->type.IsScalar() &&
+          destination->type != column.field.type)
+        trials.emplace_back(&column, destination->type);
+    }
+    if (trials.empty()) return;
+    const auto faults = OverFiles<Strings>(files_.size(), [&](size_t f) {
+      return ForEachBlock<Strings>(f, [&, f](const CsvBlock& block, const auto& emit) {
+        Strings found;
+        for (const auto& [column, type] : trials) {
+          std::string& fault = found.emplace_back();
+          Convert(block, f, *column, type, [&](int64_t row, std::string_view text) {
+            if (fault.empty()) fault = Misfit(block, f, *column, type, row, text);
+          });
+        }
+        emit(std::move(found), kMiB);
+      });
+    });
+    Strings first(trials.size());
+    while (const std::optional<Strings> found = faults->Next()) {
+      for (size_t i = 0; i < first.size(); ++i) {
+        if (first[i].empty()) first[i] = (*found)[i];
+      }
+    }
+    for (size_t i = 0; i < first.size(); ++i) {
+      auto& [column, type] = trials[i];
+      if (first[i].empty()) column->field.type = type;
+      // The table's column may yet give way to wider values of its own kind.
+      if (!first[i].empty() && (KinOf(type) & KinOf(column->field.type)) == 0)
+        column->misfit = first[i];
+    }
+  }
+
+  // `refuse` is called with each cell that does not fit, which becomes null.
+  template <class Refuse>
+  calve::Column Convert(const CsvBlock& block, size_t f, const Column& column, const Type& type,
+                        const Refuse& refuse) const {
+    const int field = column.fields[f];
+    if (field == kAbsent) return ColumnOfNulls(ToArrow(type), block.rows());
+    const CellStyle& style = files_[f].styles[field];
+    ColumnBuilder builder({.type = type});
+    block.ForEachCell(field, [&](int64_t row, std::optional<std::string_view> text) {
+      if (text && AddCell(*text, type, style, builder)) return;
+      builder.AddNull();
+      if (text) refuse(row, *text);
+    });
+    return builder.Finish();
+  }
+
+  std::string Misfit(const CsvBlock& block, size_t f, const Column& column, const Type& type,
+                     int64_t row, std::string_view text) const {
+    return Format("{}: column '{}' is {}, which cannot hold '{}'",
+                  files_[f].Place(block.LineOf(row)), column.field.name, ToString(type),
+                  Excerpt(text));
+  }
+
+  CsvOptions options_;
+  const CellStyle given_;
+  std::vector<CsvFile> files_;
+  std::vector<Column> columns_;
+};
+
+}  // namespace
+
+FormatTable OpenCsv(const SourceFiles& files, const FileOptions& options, Runtime& runtime) {
+  const auto opened = std::make_shared<const CsvFiles>(files, options, runtime);
+  return {.columns = opened->columns(), .read = std::bind_front(&CsvFiles::Read, opened)};
+}
+
+}  // namespace calve

@@ -1,0 +1,135 @@
+#include "table/rollback.h"
+
+#include <algorithm>
+
+#include "base/calendar.h"
+#include "table/definition.h"
+#include "table/refs.h"
+
+namespace calve {
+namespace {
+
+using Snapshots = std::vector<const Snapshot*>;
+
+// Each is "SCHEMA,SPEC,ORDER".
+constexpr const char* kBefore = "calve.definition-before";
+constexpr const char* kAfter = "calve.definition-after";
+
+std::string DefinitionOf(const TableMetadata& table) {
+  return Format("{},{},{}", table.current_schema_id, table.default_spec_id,
+                table.default_sort_order_id);
+}
+
+// The ancestors of the first that the second lacks, newest first.
+Snapshots OnlyIn(const TableMetadata& table, const Snapshot* own, const Snapshot* other) {
+  const Snapshots line = table.Ancestry(other);
+  const std::set<const Snapshot*> shared(line.begin(), line.end());
+  Snapshots only = table.Ancestry(own);
+  std::erase_if(only, [&](const Snapshot* snapshot) { return shared.contains(snapshot); });
+  return only;
+}
+
+template <class T>
+const T* FindById(const std::vector<T>& all, std::optional<int> id) {
+  const auto found = std::ranges::find(all, id, &T::id);
+  return found != all.end() ? &*found : nullptr;
+}
+
+// The one with this id, or else the current one, or else the newest that the columns allow.
+template <class Layout>
+Terms TermsFor(const std::vector<Layout>& all, std::optional<int> id, int current_id,
+               const Fields& columns) {
+  std::vector<const Layout*> choices = {FindById(all, id), FindById(all, current_id)};
+  for (auto layout = all.rbegin(); layout != all.rend(); ++layout) choices.push_back(&*layout);
+  for (const Layout* layout : choices) {
+    if (layout != nullptr && TermsOf(*layout, columns).size() == layout->fields.size())
+      return TermsOf(*layout, columns);
+  }
+  return {};
+}
+
+bool LacksColumnsOf(const Schema& schema, const TableMetadata& table) {
+  std::set<int> ids;
+  ForEachField(schema.fields,
+               [&](const Field& field, const std::string&) { ids.insert(field.id); });
+  ForEachField(table.CurrentSchema().fields,
+               [&](const Field& field, const std::string&) { ids.erase(field.id); });
+  return !ids.empty();
+}
+
+Commit Restore(const TableMetadata& table, const Snapshot& target) {
+  const Snapshots undone = OnlyIn(table, table.CurrentSnapshot(), &target);
+  const Snapshots redone = OnlyIn(table, &target, table.CurrentSnapshot());
+  std::string recorded;
+  // Expiry may have taken the snapshots in between, and other writers record nothing.
+  bool may_be_replaced = !undone.empty() && undone.size() == table.Ancestry(undone[0]).size();
+  for (const Snapshot* snapshot : undone) {
+    const Properties summary = snapshot->Summary();
+    recorded = GetText(summary, kBefore, recorded);
+    may_be_replaced =
+        may_be_replaced ||
+        (snapshot->schema_id != target.schema_id && GetText(summary, "operation") != "append" &&
+         GetText(summary, "operation") != "replace" &&
+         GetText(summary, "total-records") == GetText(summary, "added-records", "0"));
+  }
+  for (auto snapshot = redone.rbegin(); snapshot != redone.rend(); ++snapshot)
+    recorded = GetText((*snapshot)->Summary(), kAfter, recorded);
+
+  Strings ids = Split(recorded, ',');
+  ids.resize(3);
+  const Schema* own = FindById(table.schemas, target.schema_id);
+  // Columns may have been added after the last snapshot that is redone.
+  const Schema* schema = redone.empty() ? FindById(table.schemas, ParseNumber<int>(ids[0])) : own;
+  if (schema == nullptr) schema = own;
+  if (schema == nullptr || (recorded.empty() && !(may_be_replaced && LacksColumnsOf(*own, table))))
+    return {};
+  const Fields& columns = schema->fields;
+  return AlterDefinition(
+      table,
+      {.schema = Schema{.fields = columns, .identifier_field_ids = schema->identifier_field_ids},
+       .partition_by =
+           TermsFor(table.specs, ParseNumber<int>(ids[1]), table.default_spec_id, columns),
+       .order_by = TermsFor(table.sort_orders, ParseNumber<int>(ids[2]),
+                            table.default_sort_order_id, columns)});
+}
+
+}  // namespace
+
+Properties RedefinitionOf(const TableMetadata& before, const TableMetadata& after) {
+  if (DefinitionOf(before) == DefinitionOf(after)) return {};
+  return {{kBefore, DefinitionOf(before)}, {kAfter, DefinitionOf(after)}};
+}
+
+Commit SetCurrent(const TableMetadata& table, int64_t snapshot_id) {
+  const std::string main(kMainBranch);
+  const Commit move = SetRef(table, main, MovedRef(table, main, snapshot_id));
+  Commit commit = Restore(table, *SnapshotById(table, snapshot_id));
+  std::ranges::copy(move.requirements, std::back_inserter(commit.requirements));
+  std::ranges::copy(move.updates, std::back_inserter(commit.updates));
+  return commit;
+}
+
+Commit RollBack(const TableMetadata& table, int64_t snapshot_id) {
+  const Snapshot* target = SnapshotById(table, snapshot_id);
+  if (std::ranges::count(table.Ancestry(table.CurrentSnapshot()), target) == 0)
+    Fail(kInvalid, "snapshot {} is not an ancestor of the current one", snapshot_id);
+  return SetCurrent(table, snapshot_id);
+}
+
+int64_t AncestorAt(const TableMetadata& table, int64_t timestamp_ms) {
+  for (const Snapshot* snapshot : table.Ancestry(table.CurrentSnapshot())) {
+    if (snapshot->timestamp_ms <= timestamp_ms) return snapshot->id;
+  }
+  Fail(kInvalid, "the table has no snapshot as old as {}Z", FormatTimestamp(timestamp_ms, 1000));
+}
+
+void CheckFastForward(const TableMetadata& table, int64_t snapshot_id, std::string_view remedy) {
+  const Snapshots lost = OnlyIn(table, table.CurrentSnapshot(), SnapshotById(table, snapshot_id));
+  if (lost.empty()) return;
+  Fail(kInvalid,
+       "main has {} commit{} that publishing would drop, the newest being snapshot {}; write the "
+       "branch's changes again on a new branch, or {}",
+       lost.size(), lost.size() == 1 ? "" : "s", lost[0]->id, remedy);
+}
+
+}  // namespace calve
