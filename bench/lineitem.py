@@ -1,4 +1,4 @@
-"""TPC-H's lineitem table, as Parquet and in a DuckDB file."""
+"""TPC-H's lineitem table, as Parquet, as CSV and in a DuckDB file."""
 
 import subprocess
 import sys
@@ -29,3 +29,13 @@ def lineitem_database(data: Data) -> Input:
             connection.execute(f"CREATE TABLE tpch.lineitem AS FROM '{source.path}'")
 
     return Input(data.once("lineitem-duckdb", load) / "tpch.duckdb", source.expected_count)
+
+
+def lineitem_csv(data: Data) -> Input:
+    source = lineitem_parquet(data)
+
+    def save(directory: Path) -> None:
+        with connect_duckdb() as connection:
+            connection.execute(f"COPY (FROM '{source.path}') TO '{directory}/lineitem.csv'")
+
+    return Input(data.once("lineitem-csv", save) / "lineitem.csv", source.expected_count)

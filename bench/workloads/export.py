@@ -1,10 +1,10 @@
-"""Exports from a DuckDB file, with zstd: of lineitem, and of data of other shapes."""
+"""Exports of lineitem, and of data of other shapes: from a DuckDB file, and from CSV."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from bench.lineitem import lineitem_database
+from bench.lineitem import lineitem_csv, lineitem_database
 from bench.peers import TABLE, connect_duckdb, pyiceberg_catalog
 from bench.shapes import SHAPES, shape_database
 from bench.workload import BASELINE, CALVE, OURS, Command, Function, Run, Workload
@@ -131,11 +131,29 @@ def contenders(by_month: bool, with_all: bool) -> dict[str, Command | Function]:
     return {OURS: ours, **{name: partial(peer, by_month) for name, peer in peers.items()}}
 
 
+def csv_with_calve(run: Run) -> list[str]:
+    statement = f"EXPORT TO PARQUET (table='{TABLE}') AS FROM '{run.input}'"
+    return [CALVE, "sql", statement, "--catalog", str(run.output)]
+
+
+def csv_with_duckdb(run: Run) -> None:
+    connection = connect_duckdb()
+    run.start_clock()
+    connection.execute(f"COPY (FROM '{run.input}') TO '{run.output}/rows.parquet'")
+
+
 export = partial(Workload, measured_files="**/*.parquet", is_bulky=True)
 
 WORKLOADS = [
     export("export-flat", "3 and 1.3 times, 512 MiB", lineitem_database, contenders(False, True)),
     export("export-by-month", "5 and 1.3 times, 1 GiB", lineitem_database, contenders(True, True)),
+    export(
+        "export-csv",
+        "as fast, 512 MiB",
+        lineitem_csv,
+        {OURS: Command(csv_with_calve), "DuckDB (bare Parquet)": csv_with_duckdb},
+        baseline="DuckDB (bare Parquet)",
+    ),
     *(
         export(
             f"shape-export-{shape}", "", partial(shape_database, shape), contenders(False, False)

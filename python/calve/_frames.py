@@ -225,15 +225,28 @@ def _has_large_longs(array: pa.Array) -> bool:
     return any(abs(end or 0) > _LARGEST_EXACT_LONG for end in pc.min_max(array).as_py().values())
 
 
+def _lists_fixed_bytes(kind: pa.DataType, is_listed: bool = False) -> bool:
+    """pyarrow cannot make a NumPy array of such items."""
+    if pa.types.is_nested(kind):
+        is_listed = is_listed or not pa.types.is_struct(kind)
+        fields = (kind.field(position) for position in range(kind.num_fields))
+        return any(_lists_fixed_bytes(field.type, is_listed) for field in fields)
+    return is_listed and (kind == pa.uuid() or pa.types.is_fixed_size_binary(kind))
+
+
 def to_pandas(rows: pa.Table, **options: Any) -> pd.DataFrame:
     """Longs beside nulls become floats, as in PyIceberg, unless that would change one."""
-    exact = {
-        position: column.to_pandas(integer_object_nulls=True)
-        for position, column in enumerate(rows.columns)
-        if "types_mapper" not in options
-        and (column.null_count or pa.types.is_nested(column.type))
-        and any(map(_has_large_longs, column.chunks))
-    }
+    import pandas as pd
+
+    exact = {}
+    for position, column in enumerate(() if "types_mapper" in options else rows.columns):
+        may_round = column.null_count or pa.types.is_nested(column.type)
+        if _lists_fixed_bytes(column.type):
+            exact[position] = pd.Series(column.to_pylist(), dtype=object)
+        elif may_round and any(map(_has_large_longs, column.chunks)):
+            exact[position] = column.to_pandas(integer_object_nulls=True)
+    for position in exact:
+        rows = rows.set_column(position, rows.field(position).name, pa.nulls(len(rows)))
     frame: pd.DataFrame = rows.to_pandas(**options)
     for position, series in exact.items():
         frame.isetitem(position, series.array)

@@ -40,29 +40,20 @@ void WarnOnce(const Table& table, const std::string& subject, const std::string&
   if (is_new) table.runtime->Warn(Format("{}: {}", table.name.ToString(), message));
 }
 
-// Compares types without their ids, defaults and comments.
-bool IsDeclaredAs(const Field& column, const Field& declared) {
-  return ToString(column.type) == ToString(declared.type) &&
-         (column.required || !declared.required);
-}
-
 // These settings shape only a new table. An older one may have been altered on purpose, so the rows
 // are not refused.
 void WarnOfContradictions(const Table& table, const AppendOptions& options) {
   const Fields& columns = table.metadata->CurrentSchema().fields;
   const auto warn = [&](const std::string& message) { WarnOnce(table, message, message); };
-  const auto describe = [](const Field& field) {
-    return ToString(field.type) + (field.required ? " not null" : "");
-  };
   for (const Field& declared : options.json.columns) {
     const Field* column = MatchField(columns, declared.name);
     if (column == nullptr) {
       warn(Format("the declared column '{}' is not in the table; add it with evolve or calve alter",
                   declared.name));
-    } else if (!IsDeclaredAs(*column, declared)) {
+    } else if (ToString(column->type) != ToString(declared.type)) {
       warn(
           Format("column '{}' is declared as {}, but stays {}; calve alter --retype changes a type",
-                 declared.name, describe(declared), describe(*column)));
+                 declared.name, ToString(declared.type), ToString(column->type)));
     }
   }
   const std::optional<Terms> wanted = PartitionTerms(options);

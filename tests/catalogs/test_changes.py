@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from calve.types import StringType
+from support.appends import append
 from support.changes import COLUMNS, EVERYTHING, MERGE_ON_READ, frame, report, tuples, usual
 
 
@@ -77,3 +78,20 @@ def test_racing_upserts_leave_each_key_once(lake):
     with ThreadPoolExecutor(3) as pool:
         assert sorted(pool.map(work, range(3))) == [1, 1, 2]
     assert lake.peer_ids() == [0, 1, 2, 3]
+
+
+def test_a_type_gives_way_and_rejects_are_kept_and_an_overwrite_is_rolled_back(calve, lake):
+    def seen(name=lake.table):
+        return lake.peer_table(name).scan().to_arrow()
+
+    append(calve, [{"id": 0, "v": 21}], table=lake.table)
+    for _ in range(2):
+        rows = [{"id": 1, "v": 21.5}, {"id": 2, "v": "ERR"}]
+        result = append(calve, rows, "--write-key", "k", table=lake.table)
+    expected = {"id": [0, 1, 2], "v": [21, 21.5, None]}
+    assert seen().sort_by("id").to_pydict() == expected
+    assert seen(f"{lake.table}_rejects")["write_key"].to_pylist() == ["k"]
+    calve.export("SELECT 'x' AS v", "PARTITION BY v", table=lake.table, ifDirExists="overwrite")
+    calve.run("rollback", lake.table, "--snapshot", result["snapshotId"])
+    assert seen().sort_by("id").to_pydict() == expected
+    assert lake.peer_table().spec().is_unpartitioned()

@@ -297,7 +297,7 @@ def test_a_branch_takes_every_kind_of_write_and_leaves_main(calve, create, style
     assert_rows(table, usual(range(5)))
     assert_rows(table, [(1, "x", 0), *usual([3]), (7, None, None)], refs["side"].snapshot_id)
     assert (refs["start"].snapshot_id, refs["start"].snapshot_ref_type.value) == (first, "tag")
-    alter(calve, "--branch", "main", "--ref", "side", "--drop-ref", "start")
+    alter(calve, "--branch", "main", "--ref", "side", "--force", "--drop-ref", "start")
     table.manage_snapshots().remove_branch("side").commit()
     assert calve.ids() == [1, 3, 7]
     assert list(peer(table).refs()) == ["main"]

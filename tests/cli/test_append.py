@@ -82,7 +82,7 @@ def test_counts_logs_and_keeps_what_is_lost(calve):
     lossy = [
         {"id": 1, "v": "ERR"},
         {"id": 2, "v": "bad", "unit": "°C"},
-        {"id": 3, "unit": "K", "at": {"x": 2.5, "y": 1}},
+        {"id": 3, "unit": "K", "at": {"x": "far", "y": 1}},
     ]
     rows = json.dumps([*lossy, {"id": 4, "v": "2.5"}], indent=2)
     done, reply = attempt(calve, rows, "--rejects", "lost.jsonl")
@@ -95,7 +95,7 @@ def test_counts_logs_and_keeps_what_is_lost(calve):
 
 
 def test_strict_refuses_the_batch(calve):
-    append(calve, [{"id": 0}])
+    append(calve, [{"id": 0}], "--columns", "id long")
     message = refusal(calve, [{"id": 1}, {"id": 2.7}], "--strict", "--rejects", "lost.jsonl")
     assert all(word in message for word in ["line 2", "2.7", "'id'", "long"])
     assert calve.ids() == [0]

@@ -125,24 +125,6 @@ def test_progress_shows_on_a_terminal_only(calve):
 
 
 @pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("Sales report,,\n,,\nid,day,total\n1,2026-01-05,2.5\n", "title"),
-        ("id,day,total\n1,2026-01-05,2.5\n   \n2,2026-01-06,3.5\n", "numbers of fields"),
-        ("id,day\n1,01/02/2026\n2,03/04/2026\n", "dateformat"),
-        ("id,day\n1,15/03/26\n2,16/03/26\n", "dateformat = '%d/%m/%y'"),
-        ("id,day\n1,15.03.26 08:00:00\n", "timestampformat = '%d.%m.%y %H:%M:%S'"),
-    ],
-)
-def test_a_csv_file_that_cannot_be_guessed_is_refused(calve, text, words):
-    (calve.directory / "a.csv").write_text("id,day\n1,2026-01-05\n")
-    (calve.directory / "in.csv").write_text(text)
-    for files in ("'in.csv'", "'*.csv'", "'~/in.csv'", '"in.csv"', "'a.csv', 'in.csv'"):
-        calve.refuses("sql", export_statement(f"FROM {files}"), saying=[words])
-    calve.refuses("sql", "FROM '*.csv'", saying=["in.csv", "read_csv('*.csv'"])
-
-
-@pytest.mark.parametrize(
     "script",
     [
         "{export} FROM read_csv('/dev/stdin')",

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 from calve.catalog import load_catalog
 from calve.types import IntegerType, LongType
+from support.appends import append
 from support.changes import (
     COLUMNS,
     EVERYTHING,
@@ -17,6 +18,7 @@ from support.changes import (
     tuples,
     usual,
 )
+from support.files import save
 
 pytestmark = pytest.mark.jvm
 
@@ -128,3 +130,27 @@ def test_we_maintain_what_the_engine_changed(catalog, engine, definition):
     assert lineage(table) == row_ids
     engine.run("DELETE FROM {db}.t WHERE id = 1")
     assert_both_see(engine, table, before - Counter(usual([1])))
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_the_engine_reads_across_a_retype_and_a_rollback(calve, engine, version):
+    def values(rest=""):
+        return engine.run(f"SELECT v FROM {{db}}.t {rest} ORDER BY id").column(0).to_pylist()
+
+    save(calve, "first.csv", "id,v,later\n1,21,\n2,22,\n")
+    calve.export("FROM 'first.csv'", "PARTITION BY id ORDER BY v", formatVersion=version)
+    first = calve.rows("history", "db.t")[0]["snapshot_id"]
+    result = append(calve, [{"id": 3, "v": 21.5, "later": True}, {"id": 4, "v": "ERR"}])
+    assert values() == [21, 22, 21.5, None]
+    assert engine.ids("WHERE v < 21.75") == [1, 3]
+    assert engine.ids("WHERE later") == [3]
+    assert values(engine.at_snapshot(first)) == [21, 22]
+    assert engine.run("SELECT payload FROM {db}.t_rejects").num_rows == 1
+
+    calve.export("SELECT 5::BIGINT AS id, 'x' AS v", ifDirExists="overwrite")
+    assert values() == ["x"]
+    calve.run("rollback", "db.t", "--snapshot", result["snapshotId"])
+    assert values() == [21, 22, 21.5, None]
+    if engine.name != "duckdb":
+        engine.run("INSERT INTO {db}.t VALUES (6, 0.25, false)")
+        assert calve.scan().sort_by("id")["v"].to_pylist() == [21, 22, 21.5, None, 0.25]

@@ -1,12 +1,14 @@
 // What users type or send.
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/json.h"
 #include "data/row_filter.h"
 #include "format/commit_json.h"
 #include "format/metadata_json.h"
 #include "format/validity.h"
+#include "input/file_table.h"
 #include "lake.h"
 #include "rows/append.h"
 #include "rows/column_list.h"
@@ -92,6 +94,31 @@ Strings RowSeeds() {
           R"( {"id":2,"ts":"Sun, 01 Mar 2026 10:00:00 GMT","x":"2026-03-01","l":7,"s":{"a":[]}})"};
 }
 
+const Strings kCsvFiles = {
+    "id,name,amount,day\n1,\"Roe, \"\"Jo\"\"\",1234.5,2026-01-15\r\n2,,(7.25),3 Feb 2026\n,,,\n",
+    "sep=;\nSales;;\n\na;b;c\n1.234,50;15.01.2026 10:30;true\n-7,25;3.2.2026 8:00 PM;FALSE\n",
+    "a\tb\n007\t2026-01-05T10:00:00.000000001+05:30\n12345678901234567890\t\nTotal\t3"};
+
+// What the survey of a file lets through must also convert.
+void RunCsv(const std::string&, const std::string& text) {
+  const Lake lake;
+  const size_t way = Pick(text, 16);
+  FileOptions options;
+  options.csv.pads_with_nulls = way == 1;
+  options.csv.comment = way == 2 ? '#' : '\0';
+  options.csv.escape = way == 3 ? '\\' : '\0';
+  if (way == 4) options.csv.skip_lines = {2, -1};
+  const FileTable table =
+      OpenFiles({FileInMemory("in.csv", text)}, options, *lake.catalog->environment().runtime);
+  Selection all(table.columns.size());
+  std::iota(all.begin(), all.end(), 0);
+  try {
+    for (const RowStream rows = table.read(all); rows.next();) continue;
+  } catch (const Error& error) {
+    Require(false, Format("the chosen types do not hold the file: {}", error.what()));
+  }
+}
+
 const Strings kCommits = {
     R"({"requirements":[{"type":"assert-current-schema-id","current-schema-id":0},)"
     R"({"type":"assert-ref-snapshot-id","ref":"b","snapshot-id":null}],"updates":[)"
@@ -145,6 +172,7 @@ Targets TextTargets() {
       {"statement", Texts(kStatements), RunStatement},
       {"columns", Texts({WideColumns(), "\"a b\" VARCHAR(10) NOT NULL, n numeric(5)"}), RunColumns},
       {"rows", Texts(RowSeeds()), RunRows},
+      {"csv", Texts(kCsvFiles), RunCsv},
       {"commit", Texts(kCommits), RunCommit}};
 }
 

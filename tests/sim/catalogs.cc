@@ -37,13 +37,15 @@ class FarStorage : public ForwardingStorage {
   std::shared_ptr<Storage> local_;
 };
 
-// Holds one table, in whichever namespace.
+using Pointers = std::map<std::string, std::string>;
+
+// Knows tables by their names alone, in whichever namespace.
 class FarCatalog : public PointerCatalog {
  public:
-  FarCatalog(World& world, std::shared_ptr<std::string> pointer, bool is_served)
+  FarCatalog(World& world, std::shared_ptr<Pointers> pointers, bool is_served)
       : PointerCatalog(Warehouse(), EnvironmentOf(world)),
         world_(world),
-        pointer_(std::move(pointer)),
+        pointers_(std::move(pointers)),
         is_served_(is_served) {}
 
   std::vector<Namespace> ListNamespaces(const Namespace&) override { return {}; }
@@ -80,16 +82,19 @@ class FarCatalog : public PointerCatalog {
   }
 
  protected:
-  std::optional<std::string> FindPointer(const TableName&) override {
-    const std::string location = Ask(world_, [pointer = pointer_] { return *pointer; });
+  std::optional<std::string> FindPointer(const TableName& name) override {
+    const std::string location =
+        Ask(world_, [pointers = pointers_, name] { return (*pointers)[name.name]; });
     return location.empty() ? std::nullopt : std::optional(location);
   }
 
   bool SwapPointer(const Table* base, const Table& next) override {
-    return Ask(world_, [&world = world_, pointer = pointer_, to = next.metadata_location,
+    return Ask(world_, [&world = world_, pointers = pointers_, name = next.name.name,
+                        to = next.metadata_location,
                         from = base != nullptr ? base->metadata_location : ""] {
-      if (*pointer != from) return false;
-      world.Note("points at", *pointer = to);
+      std::string& pointer = (*pointers)[name];
+      if (pointer != from) return false;
+      world.Note("points at", pointer = to);
       return true;
     });
   }
@@ -99,8 +104,8 @@ class FarCatalog : public PointerCatalog {
 
   Table Serve(const TableName& name, const Commit& commit) {
     try {
-      return Ask(world_, [&world = world_, pointer = pointer_, name, commit] {
-        FarCatalog server(world, pointer, false);
+      return Ask(world_, [&world = world_, pointers = pointers_, name, commit] {
+        FarCatalog server(world, pointers, false);
         const std::optional<Table> newest = server.FindTable(name);
         return server.CommitTable(name, newest ? &*newest : nullptr, commit);
       });
@@ -111,7 +116,7 @@ class FarCatalog : public PointerCatalog {
   }
 
   World& world_;
-  std::shared_ptr<std::string> pointer_;
+  std::shared_ptr<Pointers> pointers_;
   bool is_served_;
 };
 
@@ -124,9 +129,9 @@ Environment EnvironmentOf(World& world) {
 }
 
 CatalogOpener NewCatalog(CatalogKind kind, World& world) {
-  return [kind, &world, pointer = std::make_shared<std::string>()]() -> std::shared_ptr<Catalog> {
+  return [kind, &world, pointers = std::make_shared<Pointers>()]() -> std::shared_ptr<Catalog> {
     if (kind >= CatalogKind::kPointer)
-      return std::make_shared<FarCatalog>(world, pointer, kind == CatalogKind::kServed);
+      return std::make_shared<FarCatalog>(world, pointers, kind == CatalogKind::kServed);
     Environment environment = EnvironmentOf(world);
     if (kind == CatalogKind::kStore)
       environment.storage = [&world](const auto&) { return std::make_shared<FarStorage>(world); };

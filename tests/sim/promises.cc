@@ -1,9 +1,24 @@
 #include "promises.h"
 
+#include "base/json.h"
 #include "data/column.h"
 #include "table/scan.h"
 
 namespace calve::sim {
+namespace {
+
+constexpr size_t kValueColumn = 2;
+
+double NumberOf(const Value& value) {
+  if (const auto* whole = std::get_if<int64_t>(&value)) return static_cast<double>(*whole);
+  return IsNull(value) ? -1 : std::get<double>(value);
+}
+
+}  // namespace
+
+double Promises::ValueOf(int64_t row) {
+  return static_cast<double>(row) + (row % 3 == 2 ? 0.5 : 0);
+}
 
 Promises::Ids Promises::NewRows(int64_t count) {
   Ids rows;
@@ -29,11 +44,14 @@ void Promises::PromiseIn(const Snapshot& snapshot, const Ids& rows) {
 
 std::set<int64_t> Promises::Read(const Table& table, const Snapshot& snapshot) const {
   std::set<int64_t> rows;
-  const RowStream stream = Scan(table, {.columns = {"id"}, .snapshot_id = snapshot.id}).Read();
+  const RowStream stream = Scan(table, {.snapshot_id = snapshot.id}).Read();
   while (const std::optional<Batch> batch = stream.next()) {
     for (int64_t i = 0; i < batch->rows; ++i) {
       const int64_t row = std::get<int64_t>(ValueAt(*batch->columns[0], i));
       if (row < 0 || row >= std::ssize(fates_)) world_.Violate(Format("nobody wrote row {}", row));
+      if (batch->columns.size() > kValueColumn &&
+          NumberOf(ValueAt(*batch->columns[kValueColumn], i)) != ValueOf(row))
+        world_.Violate(Format("row {} has lost its value in snapshot {}", row, snapshot.id));
       if (!rows.insert(row).second)
         world_.Violate(Format("row {} is doubled in snapshot {}", row, snapshot.id));
     }
@@ -64,6 +82,30 @@ void Promises::Check(const std::optional<Table>& table) const {
       world_.Violate(Format("row {} is lost", row));
     if (fates_[row] == kAbsent && current.contains(row))
       world_.Violate(Format("row {} is there, though it was refused or deleted", row));
+  }
+}
+
+void Promises::CheckRejects(const Table& table, const std::optional<Table>& rejects) const {
+  if (table.metadata->properties.contains("calve.retyped-columns")) world_.Count("retyped tables");
+  if (table.metadata->CurrentSchema().fields.size() > kValueColumn) return;
+  std::set<std::pair<int64_t, std::string>> kept;
+  if (rejects) {
+    const RowStream stream = Scan(*rejects, {.columns = {"write_key", "payload"}}).Read();
+    while (const std::optional<Batch> batch = stream.next()) {
+      for (int64_t i = 0; i < batch->rows; ++i) {
+        const std::pair<int64_t, std::string> entry(
+            ParseJson(ByteStrings(*batch->columns[1])[i]).at("id").get<int64_t>(),
+            ByteStrings(*batch->columns[0])[i]);
+        if (kept.contains(entry)) world_.Violate(Format("row {} is rejected twice", entry.first));
+        kept.insert(entry);
+        world_.Count("rejects read");
+      }
+    }
+  }
+  for (int64_t row = 0; row < std::ssize(fates_); ++row) {
+    const auto entry = kept.lower_bound({row, ""});
+    if (fates_[row] == kPresent && (entry == kept.end() || entry->first != row))
+      world_.Violate(Format("the value of row {} is not among the rejects", row));
   }
 }
 

@@ -22,6 +22,11 @@ class Promises {
 
   // Reads every snapshot of the table, if there is one, and reports each broken promise.
   void Check(const std::optional<Table>& table) const;
+  // Where the table has no column for the values, each row is in its rejects, once for each key.
+  void CheckRejects(const Table& table, const std::optional<Table>& rejects) const;
+
+  // Some are whole, and some not.
+  static double ValueOf(int64_t row);
 
  private:
   std::set<int64_t> Read(const Table& table, const Snapshot& snapshot) const;

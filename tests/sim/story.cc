@@ -9,6 +9,7 @@
 #include "maintain/maintain.h"
 #include "promises.h"
 #include "rows/column_list.h"
+#include "rows/rejects.h"
 
 namespace calve::sim {
 namespace {
@@ -56,7 +57,12 @@ class Story {
       MustRun("operator", [&] { Replay(); });
     }
     world_.CutPower();
-    MustRun("reader", [&] { promises_.Check(open_()->FindTable(name_)); });
+    MustRun("reader", [&] {
+      const std::shared_ptr<Catalog> catalog = open_();
+      const std::optional<Table> table = catalog->FindTable(name_);
+      promises_.Check(table);
+      if (has_values_ && table) promises_.CheckRejects(*table, FindRejectsTable(*catalog, name_));
+    });
   }
 
  private:
@@ -125,11 +131,11 @@ class Story {
       start([this] { Pause(100), world_.Run("maintenance", [&] { Tend(); }); });
   }
 
-  static std::string JsonOf(const Ids& rows, bool is_bad) {
+  std::string JsonOf(const Ids& rows, bool is_bad) const {
     std::string json;
     for (const int64_t row : rows) {
-      json += Format(R"({{"id":{},"part":{}}})", row, is_bad ? R"("?")" : std::to_string(row % 2));
-      json += '\n';
+      json += Format(R"({{"id":{},"part":{})", row, is_bad ? R"("?")" : std::to_string(row % 2));
+      json += has_values_ ? Format(",\"value\":{}}}\n", Promises::ValueOf(row)) : "}\n";
     }
     return json;
   }
@@ -254,6 +260,8 @@ class Story {
   const CatalogOpener open_ = NewCatalog(dice_.Pick({kDisk, kStore, kPointer, kServed}), world_);
   const Faults faults_ = DrawFaults();
   const bool has_service_ = dice_.OneIn(2);
+  // A column of them is retyped on the way. A table that lacks one has them in its rejects.
+  const bool has_values_ = dice_.OneIn(4);
   // If not, snapshots expire at once, and only the service can repeat a write.
   const bool keeps_keys_ = !dice_.OneIn(3);
   const Retention retention_{.keep_snapshots = 1, .older_than_ms = keeps_keys_ ? kHourMs : 0};

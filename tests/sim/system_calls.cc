@@ -9,6 +9,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 
@@ -41,6 +42,13 @@ int Insert(std::string_view path, std::shared_ptr<Node> node) {
   const std::shared_ptr<Node> directory = TheDisk().Find(Parent(path));
   if (!directory || !node) return Failure(ENOENT);
   return directory->entries.emplace(BaseName(path), std::move(node)).second ? 0 : Failure(EEXIST);
+}
+
+int Open(std::shared_ptr<Node> node, const char* path, int flags) {
+  auto& files = TheDisk().open_files;
+  const int descriptor = files.empty() ? kFirstDescriptor : files.rbegin()->first + 1;
+  files[descriptor] = {std::move(node), path, Self(), (flags & O_APPEND) != 0};
+  return descriptor;
 }
 
 int Erase(std::string_view path) {
@@ -88,10 +96,13 @@ int open(const char* path, int flags, ...) {
   const std::shared_ptr<Node> node = TheDisk().Find(path);
   if (!node) return Failure(ENOENT);
   if ((flags & O_TRUNC) != 0) node->bytes.clear();
-  auto& files = TheDisk().open_files;
-  const int descriptor = files.empty() ? kFirstDescriptor : files.rbegin()->first + 1;
-  files[descriptor] = {node, path, Self(), (flags & O_APPEND) != 0};
-  return descriptor;
+  return Open(node, path, flags);
+}
+
+// Its caller unlinks it at once, so it needs no name.
+int mkostemp(char* path, int) {
+  if (Fails("open", path, true)) return -1;
+  return Open(TheDisk().NewNode(false), path, 0);
 }
 
 int close(int descriptor) {

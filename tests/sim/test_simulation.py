@@ -20,6 +20,7 @@ def test_promises_hold_through_every_kind_of_fault():
         *("lost requests", "lost replies", "late requests", "unknown outcomes"),
         *("acknowledgements", "rows ruled out", "replayed writes", "repeated posts"),
         *("deletes", "maintenance runs", "letter replays", "snapshots read"),
+        *("retyped tables", "rejects read"),
     }
 
 

@@ -123,6 +123,7 @@ SQLRETURN SQLExecDirect(SQLHSTMT handle, SQLCHAR* statement, SQLINTEGER length) 
   int used = 0;
   text = strdup((char*)statement);
   in_transaction |= strcmp(text, "BEGIN") == 0;
+  if (strncmp(text, "PRAGMA", 6) == 0) return has_column = 0, SQL_NO_DATA;
   has_column = sscanf(text, "%d %d %d %4095s %n", &type, &size, &scale, name, &used) == 4;
   for (char* value = strtok(text + used, ","); value != NULL; value = strtok(NULL, ","))
     values[rows++] = value;

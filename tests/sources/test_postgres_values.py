@@ -98,8 +98,15 @@ def test_numerics_without_a_scale_take_the_tables(calve, database):
     calve.export("SELECT 1.50 AS n")
     rows = exported(calve, "SELECT 7.0 AS n UNION SELECT 8.2500", ifDirExists="append")
     assert sorted(map(str, rows["n"].to_pylist())) == ["1.50", "7.00", "8.25"]
+    rows = exported(calve, "SELECT 1.505 AS n", ifDirExists="append")
+    assert sorted(map(str, rows["n"].to_pylist())) == ["1.500", "1.505", "7.000", "8.250"]
+
+
+@without_adbc  # Its driver does not tell of a scale.
+def test_a_numeric_with_a_scale_keeps_it(calve, database):
+    calve.export("SELECT 1.5::numeric(9, 2) AS n")
     statement = export_statement("SELECT 1.505 AS n", ifDirExists="append")
-    calve.refuses("sql", statement, saying=["'n'", "1.505", "decimal(38, 2)"])
+    calve.refuses("sql", statement, saying=["'n'", "1.505", "decimal(9, 2)"])
 
 
 @pytest.mark.parametrize("value", ["'NaN'::numeric", "'NaN'::numeric(5, 2)", "1e38 + 0.5"])
@@ -124,7 +131,6 @@ def test_times_that_iceberg_lacks(calve, database, value):
     assert exported(calve, f"SELECT ({value})::VARCHAR AS odd")["odd"].to_pylist() == [text]
 
 
-@without_adbc
 def test_postgres_own_types(calve, database):
     database.execute("CREATE TYPE mood AS ENUM ('fine', 'müde'); CREATE DOMAIN cents numeric(7, 2)")
     uuid = UUID("f79c3e09-677c-4bbd-a479-3f349cb785e7")
@@ -204,7 +210,6 @@ def test_statements_that_are_no_plain_select(calve, database):
     assert database.execute("SELECT n FROM t") == [(1,)]
 
 
-@only_libpq
 def test_an_export_takes_rows_out_of_the_source_only_once_they_have_landed(calve, database):
     database.execute("CREATE TABLE t AS SELECT 1 AS id, 'infinity'::date AS day")
     moving = "DELETE FROM t RETURNING *"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from support.command import PATIENCE_SECONDS, export_statement
+from support.files import load
 from support.sources import adbc_driver, exported, refuses_export, types_of, wait_until
 
 COUNTING = "WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c)"
@@ -102,9 +103,10 @@ def test_appends_take_the_tables_types(calve, fill):
     calve.export("SELECT 0.5 AS v")
     rows = exported(calve, "SELECT 2 AS v UNION SELECT NULL", ifDirExists="append")
     assert set(rows["v"].to_pylist()) == {0.5, 2, None}
-    for value in ("'3'", "9007199254740993"):
-        statement = export_statement(f"SELECT {value} AS v", ifDirExists="append")
-        calve.refuses("sql", statement, saying=["'v'", value, "double"])
+    statement = export_statement("SELECT '3' AS v", ifDirExists="append")
+    calve.refuses("sql", statement, saying=["'v'", "'3'", "double"])
+    rows = exported(calve, f"SELECT {2**53 + 1} AS v", ifDirExists="append")
+    assert set(rows["v"].to_pylist()) == {Decimal("0.5"), 2, None, 2**53 + 1}
 
 
 def test_queries_read_any_encoding_and_change_nothing(calve, fill):
@@ -156,9 +158,19 @@ def test_ctrl_c_stops_an_endless_query(calve, fill):
 def test_the_adbc_driver_with_options(calve, fill):
     path = fill("", [*range(3000), "late text"])
     calve.options = ["--source", f"adbc:{adbc_driver('sqlite')}?uri={path}"]
-    refuses_export(calve, "SELECT * FROM t", saying=["mismatch"])
-    calve.options[1] += "&statement.adbc.sqlite.query.batch_rows=5000"
-    assert exported(calve, "SELECT * FROM t")["v"].to_pylist()[-2:] == ["2999", "late text"]
+    calve.options[1] += "&statement.adbc.sqlite.query.batch_rows=7"
+    assert load(calve, "SELECT * FROM t")["v"].to_pylist()[-2:] == ["2999", "late text"]
+
+
+@pytest.mark.parametrize("declared", ["", "REAL"])
+def test_the_adbc_driver_rounds_no_real_and_changes_nothing(calve, fill, declared):
+    values = [None, *range(3000), 0.1 + 0.2, 1 / 3, 5e-324, 1.7976931348623157e308]
+    path = fill(declared, values)
+    calve.options = ["--source", f"adbc:{adbc_driver('sqlite')}?uri={path}"]
+    assert exported(calve, "SELECT * FROM t")["v"].to_pylist() == values
+    before = path.read_bytes()
+    calve.refuses("sql", export_statement("DELETE FROM t RETURNING v", table="db.u"))
+    assert path.read_bytes() == before
 
 
 def test_the_spelling_of_a_catalog_names_a_source_too(calve, fill):

@@ -89,6 +89,8 @@ std::vector<FileCall> FindFileCalls(const std::string& statement) {
       call.alias = Split(BaseName(path), '.')[0];
       if (call.alias.empty()) call.alias = path;
       call.arguments = {{"", Quote(path, '\'')}};
+      call.is_query = IsAny(tokens[first - 1], {"describe", "summarize", "table"});
+      if (tokens[first - 1].Is("table")) call.begin = tokens[first - 1].begin;
     }
     call.end = tokens[i].end;
     if (StartsAlias(tokens[i + 1]) || tokens[first - 1].Is(":") || tokens[i + 1].Is("with"))

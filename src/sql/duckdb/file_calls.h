@@ -18,6 +18,7 @@ struct FileCall {
   std::string alias;
   // As SQL. The first has no name, and gives the files.
   std::vector<std::pair<std::string, std::string>> arguments;
+  bool is_query = false;  // It stands for all its rows, as after DESCRIBE.
 };
 
 std::vector<FileCall> FindFileCalls(const std::string& statement);

@@ -120,7 +120,8 @@ const Setters kCsv = {
     {"skip_lines",
      [](const Ordered& value, FileOptions& options) {
        options.csv.skip_lines =
-           (value.is_array() ? value : Ordered::array({value})).get<std::vector<int64_t>>();
+           Json::parse(value.is_array() ? value.dump() : "[" + Text(value) + "]")
+               .get<std::vector<int64_t>>();
      }},
     {"thousands",
      [](const Ordered& value, FileOptions& options) {

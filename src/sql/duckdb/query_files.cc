@@ -109,9 +109,9 @@ std::string QueryFiles::PutInto(
     entry.function.emplace(database_, [this, &entry] { return FieldsOf(Open(entry)); }, read);
     entry.function->keeps_order = true;
     entry.function->Register(name);
-    statement.replace(
-        call->begin, call->end - call->begin,
-        Format("{}(){}", name, call->alias.empty() ? "" : " AS " + Quote(call->alias, '"')));
+    statement.replace(call->begin, call->end - call->begin,
+                      Format("{}{}(){}", call->is_query ? "FROM " : "", name,
+                             call->alias.empty() ? "" : " AS " + Quote(call->alias, '"')));
   }
   return pipes_.PutInto(std::move(statement));
 }
