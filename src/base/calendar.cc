@@ -98,6 +98,18 @@ std::optional<int64_t> ToDays(CivilDate date) {
   return std::chrono::sys_days{in_era}.time_since_epoch().count() + (era * kDaysPerEra);
 }
 
+[[gnu::flatten]] bool ParseDay(std::string_view text, int32_t& days) {
+  if (text.size() != 10 || text[4] != '-' || text[7] != '-') return false;
+  bool are_digits = true;
+  const auto pair_at = [&](size_t at) {
+    are_digits &= IsDigit(text[at]) && IsDigit(text[at + 1]);
+    return ((text[at] - '0') * 10) + (text[at + 1] - '0');
+  };
+  const auto date = std::chrono::year((pair_at(0) * 100) + pair_at(2)) / pair_at(5) / pair_at(8);
+  days = static_cast<int32_t>(std::chrono::sys_days{date}.time_since_epoch().count());
+  return are_digits && date.ok();
+}
+
 [[gnu::flatten]] std::optional<Moment> ParseMoment(std::string_view text) {
   Scanner in(text);
   const bool negative = in.Accept('-');

@@ -140,6 +140,22 @@ Value ToNumber(std::string_view text, const Type& type, const CellStyle& style) 
   return may_round ? FromText(numeral->plain, type) : FitNumber(numeral->plain, type);
 }
 
+// Text, and the usual spellings of so few digits that they need no other check.
+[[gnu::flatten]] bool AddUsualCell(std::string_view text, const Type& type, const CellStyle& style,
+                                   ColumnBuilder& column) {
+  if (type.id == kString) return column.AddBytes(text), true;
+  const bool is_usual = !text.empty() && text.size() <= 15 && text[0] != '+' && !IsCode(text);
+  if (type.id == kLong && is_usual) {
+    if (const auto number = ParseNumber<int64_t>(text)) return column.AddNumber(*number), true;
+  } else if (type.id == kDouble && is_usual && style.decimal_mark == '.') {
+    const auto number = ParseNumber<double>(text);
+    if (number && (std::isnormal(*number) || *number == 0)) return column.AddNumber(*number), true;
+  } else if (type.id == kDate && style.date_format.empty()) {
+    if (int32_t days = 0; ParseDay(text, days)) return column.AddNumber(days), true;
+  }
+  return false;
+}
+
 void Note(std::optional<Example>& first, std::string_view text, int64_t row) {
   if (!first) first = {Excerpt(text), row};
 }
@@ -163,21 +179,7 @@ Value ParseCell(std::string_view text, const Type& type, const CellStyle& style)
 
 bool AddCell(std::string_view text, const Type& type, const CellStyle& style,
              ColumnBuilder& column) {
-  if (type.id == kString) {
-    column.AddBytes(text);
-    return true;
-  }
-  // The usual spellings, of so few digits that they need no other check.
-  const bool is_usual = !text.empty() && text.size() <= 15 && text[0] != '+' && !IsCode(text);
-  if (type.id == kLong && is_usual) {
-    if (const auto number = ParseNumber<int64_t>(text)) return column.AddNumber(*number), true;
-  } else if (type.id == kDouble && is_usual && style.decimal_mark == '.') {
-    const auto number = ParseNumber<double>(text);
-    if (number && (std::isnormal(*number) || *number == 0)) return column.AddNumber(*number), true;
-  } else if (type.id == kDate && text.size() == 10 && style.date_format.empty()) {
-    if (const auto day = ParseMoment(text))
-      return column.AddNumber(static_cast<int32_t>(day->seconds / kSecondsPerDay)), true;
-  }
+  if (AddUsualCell(text, type, style, column)) return true;
   if (Trimmed(text).empty()) {
     column.AddNull();
     return true;
@@ -214,6 +216,8 @@ void CellSurvey::Add(std::string_view text, int64_t row, const CellStyle& given)
   const bool has_format = !given.date_format.empty() || !given.timestamp_format.empty();
   if (const auto moment = has_format ? ParseByFormats(text, given) : std::nullopt) {
     values.kinds |= KindOf(*moment);
+  } else if (int32_t day = 0; ParseDay(text, day)) {
+    values.kinds |= kDates;
   } else if (AddPlainNumber(text, row, given) || AddMoment(text, row) ||
              AddNumber(text, row, given)) {
     if (has_codes) return;

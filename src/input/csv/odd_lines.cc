@@ -61,8 +61,8 @@ bool HasSum(const CsvFile& file, const CsvOptions& options) {
     const CsvBlock block(*chunk, file.file.name, file.layout, options);
     for (size_t i = 0; i < last.size(); ++i) {
       if (number_in(last[i], i) == 0) continue;
-      block.ForEachCell(static_cast<int>(i), [&](int64_t, std::optional<std::string_view> cell) {
-        sums[i] += cell ? number_in(*cell, i) : 0;
+      block.ForEachCell(static_cast<int>(i), [&](int64_t, std::string_view cell, bool is_null) {
+        sums[i] += is_null ? 0 : number_in(cell, i);
       });
     }
   }

@@ -214,18 +214,18 @@ class CsvFiles {
       CellSurvey& survey = found.fields[field];
       const bool is_past_header = std::cmp_greater_equal(field, file.layout.names.size());
       bool is_settled = is_text[field];
-      block.ForEachCell(field, [&](int64_t row, std::optional<std::string_view> text) {
-        if (!text) return;
-        if (row == 0) found.first_row.cells[field] = Trim(*text);
-        if (row == found.rows - 1) found.last_row.cells[field] = Trim(*text);
+      block.ForEachCell(field, [&](int64_t row, std::string_view text, bool is_null) {
+        if (is_null) return;
+        if (row == 0) found.first_row.cells[field] = Trim(text);
+        if (row == found.rows - 1) found.last_row.cells[field] = Trim(text);
         if (is_settled) return;
-        if (is_past_header && !Trim(*text).empty()) {
+        if (is_past_header && !Trim(text).empty()) {
           Fail(kInvalid,
                "{}: there are more fields than the header has; mend the line, or give read_csv "
                "skip_lines = [{}] to leave it out",
                file.Place(block.LineOf(row)), block.LineOf(row));
         }
-        survey.Add(*text, row, given_);
+        survey.Add(text, row, given_);
         is_settled = survey.IsText();
       });
       if (is_settled) is_text[field] = true;
@@ -362,10 +362,10 @@ class CsvFiles {
     if (field == kAbsent) return ColumnOfNulls(ToArrow(type), block.rows());
     const CellStyle& style = files_[f].styles[field];
     ColumnBuilder builder({.type = type});
-    block.ForEachCell(field, [&](int64_t row, std::optional<std::string_view> text) {
-      if (text && AddCell(*text, type, style, builder)) return;
+    block.ForEachCell(field, [&](int64_t row, std::string_view text, bool is_null) {
+      if (!is_null && AddCell(text, type, style, builder)) return;
       builder.AddNull();
-      if (text) refuse(row, *text);
+      if (!is_null) refuse(row, text);
     });
     return builder.Finish();
   }
