@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.28)
-project(calve VERSION 0.1.0 LANGUAGES CXX)
+project(calve VERSION 0.2.0 LANGUAGES CXX)
 
 option(CALVE_PYTHON "Build the Python module" ON)
 option(CALVE_TESTS "Build the C++ tests" OFF)

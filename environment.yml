@@ -30,6 +30,7 @@ dependencies:
   - aws-sdk-cpp
   - azure-identity-cpp
   - libdeflate
+  - libiconv
   - zstd
   - cli11
   - yaml-cpp

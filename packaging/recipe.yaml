@@ -29,6 +29,7 @@ requirements:
     - libcurl
     - libdeflate
     - libgcc
+    - libiconv
     - libparquet
     - libpq
     - libsqlite

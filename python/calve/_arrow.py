@@ -79,7 +79,10 @@ def register(connection: duckdb.DuckDBPyConnection, name: str, rows: pa.Table) -
 
 def _refuse_what_duckdb_changes(relation: duckdb.DuckDBPyRelation) -> None:
     """Its export to Arrow wraps the largest integers around, and drops the offsets of times."""
-    casts = {"UHUGEINT": "DECIMAL(38, 0), or beyond 38 digits to VARCHAR", "TIME WITH TIME ZONE": "VARCHAR"}
+    casts = {
+        "UHUGEINT": "DECIMAL(38, 0), or beyond 38 digits to VARCHAR",
+        "TIME WITH TIME ZONE": "VARCHAR",
+    }
     for name, kind in zip(relation.columns, relation.types, strict=True):
         for lossy, cast in casts.items():
             if lossy in str(kind):

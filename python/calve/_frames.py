@@ -31,7 +31,9 @@ _LARGEST_EXACT_LONG = 2**53
 
 def _field_type(parent: pa.DataType, name: str) -> pa.DataType:
     fields = parent if pa.types.is_struct(parent) else ()
-    alike = (field.type for field in fields if field.name.lower().lstrip("#") == name.lower().lstrip("#"))
+    alike = (
+        field.type for field in fields if field.name.lower().lstrip("#") == name.lower().lstrip("#")
+    )
     return next(alike, pa.null())
 
 
@@ -114,7 +116,9 @@ def _items(lists: list[Any], hint: pa.DataType) -> pa.Array:
 def _nested(values: list[Any], kind: str, hint: pa.DataType) -> pa.Array:
     mask = pa.array([value is None for value in values])
     if pa.types.is_map(hint):
-        maps = [() if v is None else list(v.items() if isinstance(v, Mapping) else v) for v in values]
+        maps = [
+            () if v is None else list(v.items() if isinstance(v, Mapping) else v) for v in values
+        ]
         keys = _members([key for key, _ in chain.from_iterable(maps)], hint.key_type)
         items = _members([item for _, item in chain.from_iterable(maps)], hint.item_type)
         return pa.MapArray.from_arrays(_offsets(maps), keys, items, mask=mask)

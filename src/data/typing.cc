@@ -210,6 +210,7 @@ Kinds KindOfNumber(std::string_view number) {
 }
 
 Kinds KindOf(const Moment& moment) {
+  if (std::abs(moment.seconds) >= INT64_MAX / kMicrosPerSecond) return kTexts;
   const Kinds kind = moment.has_offset ? kInstants : moment.has_time ? kWallClockTimes : kDates;
   return kind | (moment.nanos % 1000 != 0 ? kNanos : Kinds{0});
 }

@@ -84,7 +84,9 @@ def test_an_overwrite_keeps_the_layout_where_its_columns_remain(calve):
     calve.export("SELECT 2 AS id", ifDirExists="overwrite")
     assert "bucket(2, id)" in layout()
     assert [len(fields) for fields in definition(calve)[1:]] == [1, 1]
-    calve.run("sql", "EXPORT TO PARQUET (table='db.t', ifDirExists='overwrite') OVER () AS " + FIRST)
+    calve.run(
+        "sql", "EXPORT TO PARQUET (table='db.t', ifDirExists='overwrite') OVER () AS " + FIRST
+    )
     assert [len(fields) for fields in definition(calve)[1:]] == [0, 0]
 
 

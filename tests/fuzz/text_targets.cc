@@ -115,6 +115,8 @@ void RunCsv(const std::string&, const std::string& text) {
   try {
     for (const RowStream rows = table.read(all); rows.next();) continue;
   } catch (const Error& error) {
+    // Nanoseconds reach only from 1677 to 2262.
+    if (std::string_view(error.what()).find("_ns, which") != std::string_view::npos) throw;
     Require(false, Format("the chosen types do not hold the file: {}", error.what()));
   }
 }

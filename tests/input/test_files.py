@@ -113,7 +113,12 @@ def test_nanoseconds_that_are_all_zero_need_no_version_3(calve):
             "timestamp",
             [datetime(2026, 1, 1), datetime(2026, 1, 2, 17, 5)],
         ),
-        ({"x": 1}, {"y": 2}, "struct<x: long, y: long>", [{"x": 1, "y": None}, {"x": None, "y": 2}]),
+        (
+            {"x": 1},
+            {"y": 2},
+            "struct<x: long, y: long>",
+            [{"x": 1, "y": None}, {"x": None, "y": 2}],
+        ),
     ],
 )
 def test_a_column_of_parquet_files_holds_them_all(calve, first, second, kind, expected):

@@ -41,7 +41,10 @@ def random_parts(chance):
         chance.shuffle(names)
         rows = []
         for _ in range(chance.choice([1, 3, 40])):
-            row = {n: make(chance) if make and chance.random() < 0.9 else None for n, make in makers.items()}
+            row = {
+                n: make(chance) if make and chance.random() < 0.9 else None
+                for n, make in makers.items()
+            }
             count += 1
             rows.append({name: row.get(name, count) for name in names})
         parts.append(rows)
@@ -62,7 +65,9 @@ def as_json(rows, _):
     def spelled(value):
         return str(value) if isinstance(value, Decimal) else json.dumps(value, default=str)
 
-    return "\n".join("{" + ",".join(f'"{k}":{spelled(v)}' for k, v in r.items()) + "}" for r in rows)
+    return "\n".join(
+        "{" + ",".join(f'"{k}":{spelled(v)}' for k, v in r.items()) + "}" for r in rows
+    )
 
 
 def as_parquet(rows, _):

@@ -131,7 +131,7 @@ def test_times_that_iceberg_lacks(calve, database, value):
     assert exported(calve, f"SELECT ({value})::VARCHAR AS odd")["odd"].to_pylist() == [text]
 
 
-def test_postgres_own_types(calve, database):
+def test_postgres_own_types(calve, database, way):
     database.execute("CREATE TYPE mood AS ENUM ('fine', 'müde'); CREATE DOMAIN cents numeric(7, 2)")
     uuid = UUID("f79c3e09-677c-4bbd-a479-3f349cb785e7")
     expected = {
@@ -140,11 +140,14 @@ def test_postgres_own_types(calve, database):
         "1.5::cents": Decimal("1.50"),
         "92233720368547758.07::money": Decimal("92233720368547758.07"),
         "4000000000::oid": 4000000000,
-        "'10.0.0.1'::inet": "10.0.0.1",
+        "'10.0.0.1/8'::inet": "10.0.0.1/8",
         "int4range(1, 5)": "[1,5)",
-        "ROW(NULL, 'a b')": '(,"a b")',
         "1.25::numeric(60, 50)": Decimal("1.25"),
     }
+    if way == "adbc":
+        refuses_export(calve, "SELECT ROW(NULL, 'a b') AS r", saying=["record"])
+    else:
+        expected["ROW(NULL, 'a b')"] = '(,"a b")'
     query = "SELECT " + ", ".join(f"{value} AS c{i}" for i, value in enumerate(expected))
     assert list(exported(calve, query).to_pylist()[0].values()) == list(expected.values())
 
@@ -213,9 +216,11 @@ def test_statements_that_are_no_plain_select(calve, database):
 def test_an_export_takes_rows_out_of_the_source_only_once_they_have_landed(calve, database):
     database.execute("CREATE TABLE t AS SELECT 1 AS id, 'infinity'::date AS day")
     moving = "DELETE FROM t RETURNING *"
-    for query in (moving, f"WITH d AS ({moving}) SELECT * FROM d"):
-        refuses_export(calve, query, saying=["read-only"])
-    calve.refuses("sql", f"BEGIN; {export_statement(moving)}; COMMIT", saying=["infinity"])
+    refuses_export(calve, moving, saying=["read-only"])
+    refuses_export(calve, f"WITH d AS ({moving}) SELECT * FROM d")
+    database.execute(f"CREATE FUNCTION take() RETURNS SETOF t LANGUAGE sql AS $${moving}$$")
+    refuses_export(calve, "SELECT id FROM take()", saying=["read-only"])
+    calve.refuses("sql", f"BEGIN; {export_statement(moving)}; COMMIT", saying=["'day'"])
     assert database.execute("SELECT id FROM t") == [(1,)]
     script = f"""{export_statement("SELECT id FROM t", table="db.copy")}; BEGIN;
                  {export_statement("DELETE FROM t RETURNING id")}; COMMIT"""

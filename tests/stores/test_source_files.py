@@ -21,7 +21,9 @@ def test_a_pattern_of_each_format(calve, bucket):
     for number, files in enumerate(
         ["read_csv('{}/**/*.csv*')", "read_json('{}/?.jsonl*')", "'{}/[12].parquet'"]
     ):
-        calve.export("SELECT id, v FROM " + files.format(f"{bucket.root}/in"), table=f"db.t{number}")
+        calve.export(
+            "SELECT id, v FROM " + files.format(f"{bucket.root}/in"), table=f"db.t{number}"
+        )
         assert bucket.peer_table(f"db/t{number}").scan().to_arrow().to_pydict() == expected
     assert calve.rows("sql", f"SELECT day FROM '{bucket.root}/in/*/*.csv'") == [{"day": 1}]
     assert append(calve, "", f"{bucket.root}/in/*.jsonl*")["rowsWritten"] == 2

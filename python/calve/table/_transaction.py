@@ -68,7 +68,10 @@ class _Changeable(ABC):
         if ray_data and isinstance(df, ray_data.Dataset):
             self._write_on_ray(df, options)
             return UpsertResult()
-        with self._step() as steps, capsule_of(df, lambda: self._newest().schema().as_arrow()) as rows:
+        with (
+            self._step() as steps,
+            capsule_of(df, lambda: self._newest().schema().as_arrow()) as rows,
+        ):
             steps.write(rows, options)
         return UpsertResult(*steps.counts)
 
