@@ -3,6 +3,7 @@
 #include "maintain/maintain.h"
 #include "table/evolve.h"
 #include "table/refs.h"
+#include "table/retype.h"
 #include "table/rollback.h"
 #include "table/scan.h"
 #include "table/shared_work.h"

@@ -42,7 +42,7 @@ void InferredColumns::Note(const Field& proposed, const Field& created,
                            const std::function<bool(const FieldPath&)>& is_inferred,
                            int last_old_id, FieldPath path) {
   path.push_back(created.name);
-  if (created.id > last_old_id) {
+  if (created.id > last_old_id && !declared.contains(created.id)) {
     all.erase(created.id);
     only_null.erase(created.id);
     if (is_inferred(path)) all.insert(created.id);

@@ -25,6 +25,7 @@ struct InferredColumns {
 
   std::set<int> all;        // "calve.inferred-columns"
   std::set<int> only_null;  // "calve.only-null-columns": strings until they get a value.
+  std::set<int> declared;   // Those that Note passes over. They are not recorded.
 };
 
 // The columns with `string` in place of each `unknown` that has no id yet.

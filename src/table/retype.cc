@@ -282,22 +282,47 @@ Table Retyper::Apply(const Table& table, const Commit& definition, const std::se
   for (const std::string& branch : BranchesOf(*table.metadata)) {
     const bool is_first = branch == kMainBranch;
     Change change = ChangeBy(is_first ? definition : EmptyCommit(*staged.metadata), staged);
-    std::vector<ScanTask> tasks;
-    std::set<std::string> deletes_in_use;
-    ForEachFile(table, branch, old_ids, [&](ScanTask task, bool has_values) {
-      for (const auto& deletes : task.deletes)
-        (has_values ? change.removed : deletes_in_use).insert(IdentityOf(*deletes));
-      if (has_values) change.removed.insert(IdentityOf(tasks.emplace_back(std::move(task)).file));
-      return true;
-    });
-    for (const std::string& deletes : deletes_in_use) change.removed.erase(deletes);
+    RewriteBranch(table, branch, old_ids, change);
     // Main gets a snapshot in any case, by which a rollback knows to undo the retyping.
-    change.compacts = !tasks.empty() || (is_first && table.metadata->CurrentSnapshot() != nullptr);
-    if (is_first) change.summary = RedefinitionOf(*table.metadata, *change.staged.metadata);
-    change.added = std::make_shared<DataFiles>(Rewrite(change.staged, std::move(tasks)));
+    if (is_first) {
+      change.compacts = table.metadata->CurrentSnapshot() != nullptr;
+      change.summary = RedefinitionOf(*table.metadata, *change.staged.metadata);
+    }
     staged = staging.stage(change, branch);
   }
   return staged;
+}
+
+Table Retyper::Follow(const Table& table, const std::string& branch, Staging& staging) {
+  const TableMetadata& metadata = *table.metadata;
+  const auto own =
+      std::ranges::find(metadata.schemas, metadata.SnapshotAt(branch)->schema_id, &Schema::id);
+  const RetypedColumns retyped(metadata.properties);
+  if (own == metadata.schemas.end() || retyped.empty()) return table;
+  const auto is_own = [&](int id) { return FindField(own->fields, id) != nullptr; };
+  std::set<int> ids;
+  ForEachField(metadata.CurrentSchema().fields, [&](const Field& field, const std::string&) {
+    if (std::ranges::any_of(retyped.OtherIdsOf(field.id), is_own)) ids.insert(field.id);
+  });
+  if (ids.empty()) return table;
+  Change change = ChangeBy(EmptyCommit(metadata), table);
+  RewriteBranch(table, branch, ids, change);
+  return staging.stage(change, branch);
+}
+
+void Retyper::RewriteBranch(const Table& table, const std::string& branch, const std::set<int>& ids,
+                            Change& change) {
+  std::vector<ScanTask> tasks;
+  std::set<std::string> deletes_in_use;
+  ForEachFile(table, branch, ids, [&](ScanTask task, bool has_values) {
+    for (const auto& deletes : task.deletes)
+      (has_values ? change.removed : deletes_in_use).insert(IdentityOf(*deletes));
+    if (has_values) change.removed.insert(IdentityOf(tasks.emplace_back(std::move(task)).file));
+    return true;
+  });
+  for (const std::string& deletes : deletes_in_use) change.removed.erase(deletes);
+  change.compacts = !tasks.empty();
+  change.added = std::make_shared<DataFiles>(Rewrite(change.staged, std::move(tasks)));
 }
 
 DataFiles Retyper::Rewrite(const Table& table, std::vector<ScanTask> tasks) {
@@ -358,6 +383,25 @@ ChangePlanner PlanRetype(Catalog& catalog, TableName name, std::string column, T
       if (promotes) inferred.all.erase(field.id);
       inferred.Record(metadata.properties, commit);
       return ChangeBy(std::move(commit), table);
+    };
+    return OnExisting(catalog, name, plan)(base, staging);
+  };
+}
+
+ChangePlanner Redefining(Catalog& catalog, TableName name,
+                         std::function<Commit(const TableMetadata&)> define) {
+  return [&catalog, name = std::move(name), define = std::move(define),
+          retyper = std::make_shared<Retyper>()](const Table* base, Staging& staging) {
+    const auto plan = [&](const Table& before) {
+      Change change = ChangeBy(define(*before.metadata), before);
+      for (const Update& update : change.definition.updates) {
+        const auto* moved = std::get_if<SetSnapshotRef>(&update);
+        if (moved == nullptr || !moved->ref.is_branch) continue;
+        const Table table =
+            retyper->Follow(staging.stage(change, moved->name), moved->name, staging);
+        return ChangeBy(EmptyCommit(*table.metadata), table);
+      }
+      return change;
     };
     return OnExisting(catalog, name, plan)(base, staging);
   };

@@ -22,6 +22,9 @@ class Retyper {
   Table Widen(const Table& table, const Shape& values, InferredColumns& inferred, Staging& staging);
   // Fails if a value would change.
   Table Retype(const Table& table, const std::string& column, const Type& type, Staging& staging);
+  // For a branch that has been put on a snapshot from the other side of a retyping. Other engines
+  // would read null from its files.
+  Table Follow(const Table& table, const std::string& branch, Staging& staging);
 
  private:
   struct Rewritten {
@@ -33,6 +36,9 @@ class Retyper {
                                 bool was_only_null);
   Table Apply(const Table& table, const Commit& definition, const std::set<int>& old_ids,
               Staging& staging);
+  // Adds to the change the rewriting of the branch's files that have values in these fields.
+  void RewriteBranch(const Table& table, const std::string& branch, const std::set<int>& ids,
+                     Change& change);
   DataFiles Rewrite(const Table& table, std::vector<ScanTask> tasks);
 
   // For each field id, the files that have been read, and the values in them.
@@ -43,6 +49,10 @@ class Retyper {
 
 // A step that retypes the column with this dotted name.
 ChangePlanner PlanRetype(Catalog& catalog, TableName name, std::string column, Type type);
+
+// A step that changes anything but the rows. A branch that it moves follows any retyping.
+ChangePlanner Redefining(Catalog& catalog, TableName name,
+                         std::function<Commit(const TableMetadata&)> define);
 
 // The table's columns, with `unknown` for the type of each that has had only nulls so far.
 Fields ColumnsWithOpenTypes(const Table& table);

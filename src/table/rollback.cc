@@ -48,13 +48,31 @@ Terms TermsFor(const std::vector<Layout>& all, std::optional<int> id, int curren
   return {};
 }
 
-bool LacksColumnsOf(const Schema& schema, const TableMetadata& table) {
+std::set<int> IdsOnlyIn(const Schema& schema, const Schema& other) {
   std::set<int> ids;
   ForEachField(schema.fields,
                [&](const Field& field, const std::string&) { ids.insert(field.id); });
-  ForEachField(table.CurrentSchema().fields,
-               [&](const Field& field, const std::string&) { ids.erase(field.id); });
-  return !ids.empty();
+  ForEachField(other.fields, [&](const Field& field, const std::string&) { ids.erase(field.id); });
+  return ids;
+}
+
+// Branches share the table's columns. This is one that would lose some with that schema.
+std::optional<std::string> BranchInTheWay(const TableMetadata& table, const Schema& schema,
+                                          const Snapshot& target) {
+  const std::set<int> lost = IdsOnlyIn(table.CurrentSchema(), schema);
+  for (const auto& [name, ref] : table.refs) {
+    if (!ref.is_branch || name == kMainBranch || ref.snapshot_id == target.id) continue;
+    const Schema* own = FindById(table.schemas, SnapshotById(table, ref.snapshot_id)->schema_id);
+    if (own != nullptr &&
+        std::ranges::any_of(lost, [&](int id) { return FindField(own->fields, id) != nullptr; }))
+      return name;
+  }
+  return std::nullopt;
+}
+
+// A compaction or a retyping, which changes no row.
+bool IsRewrite(const Snapshot* snapshot) {
+  return GetText(snapshot->Summary(), "operation") == "replace";
 }
 
 Commit Restore(const TableMetadata& table, const Snapshot& target) {
@@ -63,15 +81,19 @@ Commit Restore(const TableMetadata& table, const Snapshot& target) {
   std::string recorded;
   // Expiry may have taken the snapshots in between, and other writers record nothing.
   bool may_be_replaced = !undone.empty() && undone.size() == table.Ancestry(undone[0]).size();
+  bool is_only_retyped = true;
   for (const Snapshot* snapshot : undone) {
     const Properties summary = snapshot->Summary();
+    if (summary.contains(kBefore) && !IsRewrite(snapshot)) is_only_retyped = false;
     recorded = GetText(summary, kBefore, recorded);
-    may_be_replaced =
-        may_be_replaced ||
-        (snapshot->schema_id != target.schema_id && GetText(summary, "operation") != "append" &&
-         GetText(summary, "operation") != "replace" &&
-         GetText(summary, "total-records") == GetText(summary, "added-records", "0"));
+    may_be_replaced = may_be_replaced ||
+                      (snapshot->schema_id != target.schema_id &&
+                       GetText(summary, "operation") != "append" && !IsRewrite(snapshot) &&
+                       GetText(summary, "total-records") == GetText(summary, "added-records", "0"));
   }
+  is_only_retyped = is_only_retyped && !recorded.empty();
+  // A branch that is published has been retyped along with main, or will follow.
+  if (is_only_retyped && !redone.empty()) recorded.clear();
   for (auto snapshot = redone.rbegin(); snapshot != redone.rend(); ++snapshot)
     recorded = GetText((*snapshot)->Summary(), kAfter, recorded);
 
@@ -81,8 +103,16 @@ Commit Restore(const TableMetadata& table, const Snapshot& target) {
   // Columns may have been added after the last snapshot that is redone.
   const Schema* schema = redone.empty() ? FindById(table.schemas, ParseNumber<int>(ids[0])) : own;
   if (schema == nullptr) schema = own;
-  if (schema == nullptr || (recorded.empty() && !(may_be_replaced && LacksColumnsOf(*own, table))))
+  if (schema == nullptr ||
+      (recorded.empty() && !(may_be_replaced && !IdsOnlyIn(*own, table.CurrentSchema()).empty())))
     return {};
+  if (const auto branch = BranchInTheWay(table, *schema, target)) {
+    if (is_only_retyped) return {};  // The wider type holds the old values too.
+    Fail(kInvalid,
+         "the branch '{}' has columns that main would lose, and branches share them; drop it, "
+         "perhaps after tagging it",
+         *branch);
+  }
   const Fields& columns = schema->fields;
   return AlterDefinition(
       table,
@@ -124,7 +154,16 @@ int64_t AncestorAt(const TableMetadata& table, int64_t timestamp_ms) {
 }
 
 void CheckFastForward(const TableMetadata& table, int64_t snapshot_id, std::string_view remedy) {
-  const Snapshots lost = OnlyIn(table, table.CurrentSnapshot(), SnapshotById(table, snapshot_id));
+  const Snapshot* target = SnapshotById(table, snapshot_id);
+  Snapshots lost = OnlyIn(table, table.CurrentSnapshot(), target);
+  const bool is_cut_off = !lost.empty() && lost.size() == table.Ancestry(lost[0]).size();
+  if (is_cut_off && (lost.back()->parent_id || table.Ancestry(target).back()->parent_id)) {
+    Fail(kInvalid,
+         "main may have commits that publishing would drop, as the snapshots that would tell have "
+         "expired; if it has none, {}",
+         remedy);
+  }
+  std::erase_if(lost, IsRewrite);
   if (lost.empty()) return;
   Fail(kInvalid,
        "main has {} commit{} that publishing would drop, the newest being snapshot {}; write the "

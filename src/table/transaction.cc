@@ -255,11 +255,4 @@ ChangePlanner OnExisting(Catalog& catalog, TableName name,
   };
 }
 
-ChangePlanner Redefining(Catalog& catalog, TableName name,
-                         std::function<Commit(const TableMetadata&)> define) {
-  return OnExisting(catalog, std::move(name), [define = std::move(define)](const Table& table) {
-    return ChangeBy(define(*table.metadata), table);
-  });
-}
-
 }  // namespace calve

@@ -103,8 +103,5 @@ void CheckTakesCommits(Catalog& catalog, const Table& table);
 // A step that needs the table to exist, and to take commits.
 ChangePlanner OnExisting(Catalog& catalog, TableName name,
                          std::function<Change(const Table&)> plan);
-// Such a step that changes anything but the rows.
-ChangePlanner Redefining(Catalog& catalog, TableName name,
-                         std::function<Commit(const TableMetadata&)> define);
 
 }  // namespace calve

@@ -179,6 +179,10 @@ class Write {
            "overwriteWhere='true'");
     const Fields proposed =
         source_->NewColumns(definition.format_version.value_or(table.format_version));
+    // A declared column that keeps its id stays declared, as a rollback may bring its rows back.
+    ForEachField(table.CurrentSchema().fields, [&](const Field& field, const std::string&) {
+      if (!inferred.all.contains(field.id)) inferred.declared.insert(field.id);
+    });
     Change change = Defined(Redefine(table, WithTextForNulls(proposed, infers_), definition), base,
                             proposed, std::move(inferred), 0);
     change.summary = RedefinitionOf(table, *change.staged.metadata);

@@ -4,6 +4,8 @@ import json
 
 import pytest
 from calve.catalog import load_catalog
+from pyiceberg.table import DataScan
+from support.files import load_csv
 from support.appends import append
 
 FIRST = "SELECT 1 AS id, 7 AS v, DATE '2026-03-14' AS day"
@@ -105,3 +107,68 @@ def test_publishing_drops_no_commit_of_main_unless_forced(calve, branch_has_comm
     assert calve.ids() == [1, 2, 4]
     calve.run(*publish, "--force")
     assert calve.ids() == [1, 2, 3][: 2 + branch_has_commits]
+
+
+def values_by_pyiceberg(calve, ref="main"):
+    """As Spark reads a branch: with the table's columns, not those of the branch's snapshot."""
+    table = calve.pyiceberg()
+    current = table.metadata.model_copy(
+        update={"current_snapshot_id": table.refs()[ref].snapshot_id}
+    )
+    return sorted(DataScan(current, table.io).to_arrow()["v"].to_pylist())
+
+
+@pytest.mark.parametrize("rolls_back", [False, True])
+def test_a_branch_that_retyped_a_column_is_published(calve, rolls_back):
+    append(calve, [{"id": 1, "v": 1}])
+    first = head(calve)
+    calve.run("alter", "db.t", "--branch", "b")
+    calve.export("SELECT 2 AS id, 2.5::DOUBLE AS v", ifDirExists="append", branch="b")
+    if rolls_back:
+        calve.run("rollback", "db.t", "--snapshot", first)
+    assert (values_by_pyiceberg(calve), values_by_pyiceberg(calve, "b")) == ([1], [1, 2.5])
+    calve.run("alter", "db.t", "--branch", "main", "--ref", "b")
+    assert values_by_pyiceberg(calve) == [1, 2.5]
+    assert append(calve, [{"id": 3, "v": 3.5}])["parseFailures"] == 0
+
+
+def test_a_branch_from_before_a_retyping_follows_it(calve):
+    append(calve, [{"id": 1, "v": 1}])
+    calve.run("alter", "db.t", "--tag", "narrow")
+    append(calve, [{"id": 2, "v": 2.5}])
+    calve.run("alter", "db.t", "--tag", "wide")
+    calve.run("alter", "db.t", "--branch", "b", "--ref", "narrow")
+    assert values_by_pyiceberg(calve, "b") == [1]
+    calve.run("alter", "db.t", "--drop-ref", "b")
+    calve.run("rollback", "db.t", "--ref", "narrow")
+    calve.refuses("alter", "db.t", "--branch", "b", "--ref", "wide", saying=["2.5"])
+    calve.run("rollback", "db.t", "--ref", "wide")
+    assert values_by_pyiceberg(calve) == [1, 2.5]
+
+
+def test_a_rollback_takes_no_column_from_a_branch(calve):
+    calve.export(FIRST)
+    first = head(calve)
+    calve.export("SELECT 'x' AS w", ifDirExists="overwrite")
+    calve.run("alter", "db.t", "--branch", "b")
+    calve.refuses("rollback", "db.t", "--snapshot", first, saying=["'b'", "drop it"])
+
+
+def test_a_compaction_of_main_does_not_hold_up_a_branch_but_expiry_does(calve):
+    for number in (1, 2):
+        append(calve, [{"id": number}])
+    calve.export("SELECT 3 AS id", ifDirExists="append", branch="b")
+    calve.run("maintain", "db.t")
+    calve.run("alter", "db.t", "--branch", "main", "--ref", "b")
+    assert calve.ids() == [1, 2, 3]
+    append(calve, [{"id": 4}])
+    calve.run("maintain", "db.t", "--older-than", "0s")
+    calve.refuses("alter", "db.t", "--branch", "main", "--ref", "b", saying=["expired", "--force"])
+
+
+def test_a_declared_type_stays_so_across_an_overwrite_and_its_rollback(calve):
+    calve.export("SELECT 1::BIGINT AS id")
+    first = head(calve)
+    load_csv(calve, "id\n2\n", ifDirExists="overwrite")
+    calve.run("rollback", "db.t", "--snapshot", first)
+    assert append(calve, [{"id": 2.5}])["parseFailures"] == 1

@@ -63,6 +63,8 @@ def test_it_gives_the_clean_files_table(calve, form):
 REMEDIES = {
     "one comma too many": ("a,b\n1,x\n2,Roe, Jo\n", 3, [[1, "x"]]),
     "wider rows": ("a,b\n1,5\n2,5,x\n", 3, [[1, 5]]),
+    "row names": ("name,n\nr1,ann,?\nr2,bo,3\n", 2, None),
+    "two tables": ("a,b\nx,y\na,b,c\nx,y,1\nx,y,2\n", 3, None),
     "a short row": ("a,b\n1,x\n# end\n", 3, [[1, "x"]]),
     "a value past the header": ("a,b\n1,x,\n2,y,z\n", 3, [[1, "x"]]),
     "a comma that shifts a row": ("a,b,c\n1,x,\n2,Roe, Jo,\n", 3, [[1, "x", None]]),
@@ -96,6 +98,8 @@ def test_a_refusal_names_the_line_and_a_remedy_that_works(calve, case):
     save(calve, "in.csv", content)
     message = refuses_load(calve, "FROM 'in.csv'", f"in.csv, line {line}:")
     assert not calve.data_files()
+    if expected is None:
+        return  # The file must be mended.
     remedy = re.search(r"\w+ = (\[.*?\]|\{.*?\}|'.*?'|\w+)", message)[0]
     assert [[*row.values()] for row in load_csv(calve, content, remedy).to_pylist()] == expected
 
@@ -113,6 +117,11 @@ def test_a_refusal_names_the_line_and_a_remedy_that_works(calve, case):
         (",v\nx,ann\ny,bob\n", [["x", "ann"], ["y", "bob"]]),
         ("firm,sales\nShell,5\nTotal,7\n", [["Shell", 5], ["Total", 7]]),
         ("name,amount\nAnn,n/a\nBob,5\n", [["Ann", "n/a"], ["Bob", "5"]]),
+        ("a,b,,\nx,1,,\ny,n/a,p,q\nz,2,,\n", [["x", "1", None, None], ["y", "n/a", "p", "q"], ["z", "2", None, None]]),
+        ("a,b,,\nx,1,,\ny,?,p,q\nz,2,,\n", [["x", "1", None, None], ["y", "?", "p", "q"], ["z", "2", None, None]]),
+        ("name,\nann,\nbo,vip\ncy,x\n", [["ann", None], ["bo", "vip"], ["cy", "x"]]),
+        ("name,\nbo,vip\ncy,\n", [["bo", "vip"], ["cy", None]]),
+        ("# name,city\nann,Oslo\nbo,Rome\n", [["ann", "Oslo"], ["bo", "Rome"]]),
         ("Customer list\nname;town\nAnn;Rome\n", [["Ann", "Rome"]]),
     ],
 )
@@ -169,6 +178,26 @@ def test_nanoseconds_stay_or_are_refused(calve):
         refuses_load(calve, query, "'v'", "formatVersion=3", table="db.u")
         calve.export(query, formatVersion=3, ifDirExists="overwrite")
         assert column_of(calve) == ("timestamptz_ns", ["2026-01-01T00:00:00.123456789+00:00"])
+
+
+def test_what_could_be_a_table_above_the_table_is_pointed_out(calve):
+    save(calve, "in.csv", "name,town\nAnn,Oslo\n\n" + CLEAN)
+    assert "line 4: the lines above" in calve.attempt("sql", "FROM 'in.csv'").stderr
+
+
+def test_without_a_header_there_are_no_notes(calve):
+    assert load_csv(calve, "a title,\nc,x\nd,y\n", "header = false").num_rows == 3
+
+
+def test_a_date_against_the_given_format_is_refused(calve):
+    save(calve, "in.csv", "day\n01/02/2026\n03/14/2026\n")
+    refuses_load(calve, "FROM read_csv('in.csv', dateformat = '%d/%m/%Y')", "line 3", "format")
+
+
+def test_names_that_differ_in_case_keep_their_values_across_files(calve):
+    save(calve, "1.csv", "a,A\n1,2\n")
+    save(calve, "2.csv", "A,a\n4,3\n")
+    assert load(calve, "FROM '?.csv'").to_pydict() == {"a": [1, 3], "A_1": [2, 4]}
 
 
 def test_a_stray_text_is_pointed_out(calve):

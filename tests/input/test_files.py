@@ -202,3 +202,47 @@ def test_append_takes_patterns_and_archives(calve):
     assert append(calve, "", "in/*")["rowsWritten"] == 100_001
     assert append(calve, gzip.compress(b'{"id": 3}'))["rowsWritten"] == 1
     assert calve.ids()[-3:] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "FROM 'in.csv' ORDER BY id, 2 LIMIT 1",
+        "SELECT p AS id, q AS v FROM 'in.csv' t (p, q) WHERE q < 10",
+    ],
+)
+def test_the_tables_types_do_not_change_which_rows_a_query_picks(calve, query):
+    save(calve, "in.csv", "id,v\n1,10\n1,9\n")
+    calve.export("SELECT 0 AS id, 'x' AS v")
+    refuses_load(calve, query, "'v'", "string", ifDirExists="append")
+
+
+@pytest.mark.parametrize(
+    ("query", "kind"),
+    [
+        ("SELECT wall AS v FROM 'in.csv' WHERE id > 0", "timestamp_ns"),
+        ("SELECT v FROM 'in.csv' WHERE v IS NOT NULL", "timestamptz_ns"),
+        ("SELECT DISTINCT * FROM 'in.csv'", "timestamptz_ns"),
+        ("SELECT e AS v FROM 'in.csv' UNION ALL SELECT 'x'", "string"),
+    ],
+)
+def test_a_column_keeps_its_own_type_through_a_query(calve, query, kind):
+    moment = "2026-01-01T05:00:00.123456789"
+    save(calve, "in.csv", f"id,v,wall,e\n1,{moment}Z,{moment},\n")
+    calve.export(query, formatVersion=3)
+    assert column_of(calve)[0] == kind
+
+
+@pytest.mark.parametrize(
+    ("query", "gives_way"),
+    [
+        ("WITH x AS (FROM 'in.csv') FROM x", True),
+        ("SELECT a.id, b.v FROM 'in.csv' a JOIN 'in.csv' b USING (id)", True),
+        ("SELECT id, v::BIGINT v FROM 'in.csv'", False),
+        ("SELECT id, v: v::BIGINT FROM 'in.csv'", False),
+    ],
+)
+def test_only_a_type_that_the_query_left_alone_gives_way(calve, query, gives_way):
+    save(calve, "in.csv", "id,v\n1,5\n")
+    calve.export(query)
+    assert append(calve, [{"id": 2, "v": 5.5}])["parseFailures"] == (not gives_way)

@@ -239,7 +239,7 @@ void CsvBlock::Parse(CsvChunk& chunk, const std::string& file) {
         row.actual_columns == 1 ? "is 1 field" : Format("are {} fields", row.actual_columns),
         row.expected_columns, line,
         row.actual_columns < row.expected_columns ? ", or null_padding = true to fill it with nulls"
-        : line == layout_.lines_before_rows + 1
+        : line <= layout_.lines_before_rows + 10
             ? Format(", or skip = {} if it is the header", line - 1)
             : "");
     return Error;

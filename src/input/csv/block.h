@@ -21,6 +21,8 @@ struct CsvLayout {
   // Of the header's fields; an empty one has no name. Fields past these must be empty.
   Strings names;
   bool has_space_after_delimiter = false;
+  // Notes that are names with their values look just like a table of two columns.
+  bool may_skip_a_table = false;
 };
 
 struct CsvChunk {

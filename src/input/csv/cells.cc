@@ -215,6 +215,7 @@ void CellSurvey::Add(std::string_view text, int64_t row, const CellStyle& given)
   }
   const bool has_format = !given.date_format.empty() || !given.timestamp_format.empty();
   if (const auto moment = has_format ? ParseByFormats(text, given) : std::nullopt) {
+    has_given_format = true;
     values.kinds |= KindOf(*moment);
   } else if (int32_t day = 0; ParseDay(text, day)) {
     values.kinds |= kDates;
@@ -337,6 +338,7 @@ void CellSurvey::Merge(CellSurvey later) {
   others += later.others;
   not_finite += later.not_finite;
   has_comma_in_doubt = has_comma_in_doubt || later.has_comma_in_doubt;
+  has_given_format = has_given_format || later.has_given_format;
   has_codes = has_codes || later.has_codes;
   has_empty_text = has_empty_text || later.has_empty_text;
 }

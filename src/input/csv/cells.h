@@ -70,7 +70,8 @@ struct CellSurvey {
   std::optional<Example> first_text;
   int64_t texts = 0;
   int64_t others = 0;
-  int64_t not_finite = 0;  // Of the others.
+  int64_t not_finite = 0;         // Of the others.
+  bool has_given_format = false;  // Some cell has.
   bool has_codes = false;
   bool has_empty_text = false;
 

@@ -98,9 +98,33 @@ bool StartsWithNames(Records records) {
   return false;
 }
 
+// Whether a record that is above the table could as well be its header, or one of its rows.
+bool BelongsToTable(const Record& note, Records table) {
+  const Record& header = table[0];
+  if (note.IsComment()) return false;
+  const auto is_name = [&](const std::string& cell) {
+    return std::ranges::count(header.cells, cell) > 0;
+  };
+  if (note.Filled() > 1 && std::ranges::all_of(note.cells, is_name)) return true;
+  if (header.follows_gap || note.cells[0].find_first_of(" :") != std::string::npos) return false;
+  // R gives no name to the column of row names.
+  if (note.size() > 1 && note.Filled() + 1 == header.size() && note.Filled() == note.size() &&
+      !note.HasData())
+    return true;
+  return std::ranges::any_of(table.subspan(1), [&](const Record& row) {
+    return note.size() > 1 && row.Used() == note.Used() && row.are_data == note.are_data;
+  });
+}
+
 // Whether nothing would be lost by passing over the records before the table.
 bool AreNotes(Records notes, Records table) {
   const Record& header = table[0];
+  const auto is_missing = [](const std::string& cell) {
+    return cell == "NA" || Lower(cell).ends_with("n/a") || EqualsIgnoringCase(cell, "null");
+  };
+  if (std::ranges::any_of(notes, [&](const Record& note) { return BelongsToTable(note, table); }) ||
+      std::ranges::any_of(header.cells, is_missing))
+    return false;
   if (!header.HasData() && StartsWithNames(table)) {
     // Two lines of one width are a table of their own, unless they are names with their values.
     const auto are_rows = [](const Record& a, const Record& b) {
@@ -115,7 +139,7 @@ bool AreNotes(Records notes, Records table) {
     // Or it could be the header of one column, above values with the delimiter in them.
     const bool is_prose = text.find_first_of(" :") != std::string::npos && header.spaced == 0;
     return note.Filled() == 1 && !text.empty() && !note.are_data[0] &&
-           (note.size() > 1 || header.follows_gap || is_prose);
+           ((note.size() > 1 && notes.size() == 1) || header.follows_gap || is_prose);
   };
   const auto matches = [&](const Record& row) { return Matches(header, row); };
   return std::ranges::all_of(notes, is_note) &&
@@ -138,8 +162,9 @@ size_t FindTable(Records records) {
                                     : (record.size() == width && !rest[0].follows_gap) ||
                                           (rest[0].size() == width && Matches(record, rest[0]));
     // A header may start with # too, but then data follows it.
+    const bool is_prose = record.cells[0].starts_with("# ") && record.spaced + 1 == record.size();
     const bool is_comment = record.IsComment() && !rest.empty() && !rest[0].HasData() &&
-                            (record.cells[0].starts_with("# ") || StartsWithNames(rest));
+                            (is_prose || StartsWithNames(rest));
     if (spans && !is_comment && !record.IsPadded())
       return AreNotes(records.first(i), records.subspan(i)) ? i : 0;
   }
@@ -184,7 +209,7 @@ Reading ChooseReading(std::string_view head, int64_t line, std::string delimiter
     if (delimiter != delimiters.back() && head.find(delimiter) == std::string_view::npos) continue;
     Reading reading{delimiter, ReadRecords(head, line, delimiter, options)};
     if (reading.records.empty()) return reading;
-    if (!options.skip) reading.first = FindTable(reading.records);
+    if (!options.skip && options.header != false) reading.first = FindTable(reading.records);
     readings.push_back(std::move(reading));
   }
   const Reading& best = *std::ranges::max_element(readings, {}, &Reading::Merit);
@@ -272,6 +297,12 @@ CsvLayout FindLayout(const SourceFile& file, const CsvOptions& options) {
                    .width = static_cast<int>(first.size()),
                    .has_header = HasHeader(table, file.name, options),
                    .names = Strings(first.size())};
+  const Records notes = Records(reading.records).first(reading.first);
+  const auto is_pair = [](const Record& note) {
+    return note.Filled() > 1 && !note.IsComment() && !note.cells[0].ends_with(':');
+  };
+  layout.may_skip_a_table =
+      std::ranges::count_if(notes, is_pair) > 1 && is_pair(notes[0]) && !notes[0].HasData();
   const auto is_spaced = [](const Record& row) {
     return row.spaced > 0 && row.spaced + 1 >= row.Used();
   };

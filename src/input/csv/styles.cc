@@ -82,6 +82,10 @@ char DecimalMarkOf(const CsvFile& file, int field, const std::string& name,
 DayOrder DayOrderOf(const CsvFile& file, int field, const std::string& name,
                     const std::vector<const CellSurvey*>& peers) {
   const CellSurvey& survey = file.fields[field];
+  for (const auto& other : {survey.days.proofs[0], survey.days.proofs[1], survey.days.doubt}) {
+    if (other && survey.has_given_format)
+      Refuse(file, *other, name, "is not in the given format", "another format");
+  }
   if (survey.short_year) {
     Refuse(file, *survey.short_year, name, "could have its year at either end",
            "the format, such as " + FormatLike(survey.short_year->text, "%d", "%m", "%y"));

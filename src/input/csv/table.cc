@@ -30,15 +30,18 @@ std::string Normalized(const std::string& name) {
 // For each field of the file. Those that the header leaves unnamed are "column3" and so on.
 Strings NamesOf(const CsvLayout& layout, const CsvOptions& options) {
   Strings names = layout.names;
-  std::set<std::string> taken;
   const int digits = static_cast<int>(std::to_string(names.size() - 1).size());
   for (size_t i = 0; i < names.size(); ++i) {
     if (i < options.names.size()) names[i] = options.names[i];
     if (names[i].empty()) names[i] = Format("column{:0{}}", i, digits);
     if (options.normalizes_names) names[i] = Normalized(names[i]);
-    const std::string wanted = names[i];
-    for (int n = 1; !taken.insert(Lower(names[i])).second; ++n)
-      names[i] = Format("{}_{}", wanted, n);
+  }
+  // Which of "a" and "A" keeps its name must not depend on their order in this file.
+  std::multimap<std::string, std::string*, std::greater<>> by_name;
+  for (std::string& name : names) by_name.emplace(name, &name);
+  std::set<std::string> taken;
+  for (const auto& [wanted, name] : by_name) {
+    for (int n = 1; !taken.insert(Lower(*name)).second; ++n) *name = Format("{}_{}", wanted, n);
   }
   return names;
 }
@@ -66,7 +69,12 @@ class CsvFiles {
     });
     MatchNames(options);
     Survey();
-    for (const CsvFile& file : files_) CheckOddLines(file, options_);
+    for (const CsvFile& file : files_) {
+      CheckOddLines(file, options_);
+      if (!file.layout.may_skip_a_table) continue;
+      runtime.Warn(Format("{}: the lines above this header are left out as notes",
+                          file.Place(file.layout.lines_before_rows)));
+    }
     DropUnnamedEmpties();
     for (Column& column : columns_) ChooseType(column, options, runtime);
     TryDestinations(options);

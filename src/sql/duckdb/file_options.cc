@@ -180,6 +180,9 @@ FileRequest RequestOf(const FileCall& call, DuckDb& database) {
     }
     if (name.empty() && !request.patterns.empty())
       Fail(kInvalid, "put several files in a list, as in ['a.csv', 'b.csv']");
+    if (name.empty() && Tokenize(expression).size() == 2 &&
+        Tokenize(expression)[0].kind == Token::kWord)
+      Fail(kInvalid, "the files to read must be a constant, and {} is none", expression);
     const Ordered value = Evaluate(expression, database);
     try {
       setter->second(value, request.options);

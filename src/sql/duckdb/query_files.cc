@@ -43,30 +43,32 @@ Type WithoutNanoZones(Type type) {
   return type;
 }
 
-// Gives the file's columns in a result what DuckDB could not carry: their notes, and their types.
-RowStream Restore(RowStream rows, const FileTable& table, const SelectList& list) {
+// Gives the files' columns in a result what DuckDB could not carry: their notes, and their types.
+RowStream Restore(RowStream rows, const FileColumns& columns, const SelectList& list) {
   std::map<std::string, const FileColumn*> untouched;
-  std::map<std::string, const FileColumn*> all;
-  for (const FileColumn& column : table.columns) {
-    untouched.emplace(Lower(list.ResultNameOf(column.field.name)), &column);
-    all.emplace(Lower(column.field.name), &column);
+  std::map<std::string, const FileColumn*> selected;  // The query may filter or join by these.
+  for (const FileColumn& column : columns) {
+    const std::string& name = column.field.name;
+    if (list.has_one_source()) untouched.emplace(Lower(list.ResultNameOf(name)), &column);
+    if (!list.Defines(name)) selected.emplace(Lower(name), &column);
   }
   arrow::FieldVector fields = rows.schema->fields();
   std::map<size_t, Conformer> conformers;
   for (size_t i = 0; i < fields.size(); ++i) {
     const std::string name = fields[i]->name();
-    if (untouched.contains(Lower(name))) {
-      const FileColumn& column = *untouched.at(Lower(name));
-      const Type& type = column.field.type;
-      if (type != TypeInDuckDb(type))
-        conformers[i] = MakeExactConformer(arrow::Schema({fields[i]}),
-                                           {{.name = name, .type = WithoutNanoZones(type)}});
-      const auto own = ToArrowField(column)->WithName(name);
-      fields[i] = conformers.contains(i) ? own : own->WithType(fields[i]->type());
-    } else if (all.contains(Lower(name)) && all.at(Lower(name))->is_inferred &&
-               !list.Defines(name)) {
-      fields[i] = WithNote(*fields[i], kInferredNote, "true");
-    }
+    const bool is_untouched = untouched.contains(Lower(name));
+    if (!is_untouched && !selected.contains(Lower(name))) continue;
+    FileColumn column = *(is_untouched ? untouched : selected).at(Lower(name));
+    const Type& type = column.field.type;
+    if (!is_untouched) column.misfit.clear();
+    // DuckDB has these as a wall clock in UTC.
+    const bool lost_zone = type.id == TypeId::kTimestampTzNs &&
+                           fields[i]->type()->Equals(arrow::timestamp(arrow::TimeUnit::NANO));
+    if (is_untouched ? type != TypeInDuckDb(type) : lost_zone)
+      conformers[i] = MakeExactConformer(arrow::Schema({fields[i]}),
+                                         {{.name = name, .type = WithoutNanoZones(type)}});
+    const auto own = ToArrowField(column)->WithName(name);
+    fields[i] = conformers.contains(i) ? own : own->WithType(fields[i]->type());
   }
   return {arrow::schema(fields), [next = std::move(rows.next), conformers, fields] {
             std::optional<Batch> batch = next();
@@ -134,7 +136,11 @@ RowStream QueryFiles::Export(const std::string& query, const Fields& destination
     if (std::optional<RowStream> rows = Select(Open(entry), list)) return std::move(*rows);
   }
   RowStream rows = run(PutInto(query, calls, destination_of));
-  return list.has_one_source() ? Restore(std::move(rows), Open(entries_.back()), list) : rows;
+  FileColumns columns;
+  for (auto entry = entries_.rbegin(); entry != std::next(entries_.rbegin(), std::ssize(calls));
+       ++entry)
+    std::ranges::copy(Open(*entry).columns, std::back_inserter(columns));
+  return Restore(std::move(rows), columns, list);
 }
 
 void QueryFiles::Forget() {

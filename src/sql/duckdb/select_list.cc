@@ -5,6 +5,30 @@
 #include "sql/duckdb/from_clause.h"
 
 namespace calve {
+namespace {
+
+using Tokens = std::vector<Token>;
+
+// Whether this token names a column of a result: "x AS name", "f(x) name" or "name: x".
+bool IsAlias(const Tokens& tokens, size_t at) {
+  if (at == 0 || !tokens[at].IsName()) return false;
+  const Token& before = tokens[at - 1];
+  if (before.Is("as") || (tokens[at + 1].Is(":") && !tokens[at + 2].Is(":"))) return true;
+  const bool ends_value = before.IsName()
+                              ? !IsAny(before, {"select", "distinct", "all", "by"})
+                              : IsAny(before, {")", "]", "}"}) || before.kind == Token::kNumber ||
+                                    before.kind == Token::kString;
+  return ends_value && IsAny(tokens[at + 1], {",", "from"});
+}
+
+// Whether this token starts an alias that renames columns by their positions, as in "t (a, b)".
+bool StartsColumnAliases(const Tokens& tokens, const std::vector<Role>& roles, size_t at) {
+  return at > 0 && (roles[at - 1] == Role::kTable || IsAny(tokens[at - 1], {")", "as", "with"})) &&
+         tokens[at].IsName() && tokens[at + 1].Is("(") && tokens[at + 2].IsName() &&
+         !IsAny(tokens[at], {"over", "filter", "where", "and", "or", "in", "on", "using", "as"});
+}
+
+}  // namespace
 
 SelectList::SelectList(const std::string& query, const std::vector<FileCall>& calls) {
   std::vector<Token> tokens = Tokenize(query);
@@ -21,6 +45,7 @@ SelectList::SelectList(const std::string& query, const std::vector<FileCall>& ca
     return tokens[at].kind == Token::kEnd || IsAny(tokens[at], {",", "from"});
   };
   bool is_in_list = false;
+  bool has_positions = false;
   int depth = 0;
   for (size_t i = 0; i + 1 < tokens.size(); ++i) {
     const Token& token = tokens[i];
@@ -35,6 +60,8 @@ SelectList::SelectList(const std::string& query, const std::vector<FileCall>& ca
       const size_t last = i + (is_renamed ? 3 : 1);
       if (ends_item(last + 1)) {
         items_.emplace_back(next.text, tokens[last].text);
+        if (!EqualsIgnoringCase(next.text, tokens[last].text))
+          defined_.insert(Lower(tokens[last].text));
         i = last;
         continue;
       }
@@ -42,19 +69,25 @@ SelectList::SelectList(const std::string& query, const std::vector<FileCall>& ca
     if (roles[i] == Role::kTable && token.begin == calls.at(0).begin) continue;
     is_plain_ = is_plain_ && token.Is("from");
     if (token.IsName()) mentioned_.insert(Lower(token.text));
-    if (token.Is("as")) defined_.insert(Lower(next.text));
+    if (IsAlias(tokens, i)) defined_.insert(Lower(token.text));
+    has_positions = has_positions || token.Is("by");
+    const bool is_union =
+        token.Is("union") && !next.Is("by") && !(next.Is("all") && tokens[i + 2].Is("by"));
+    if (token.Is("union")) has_one_source_ = false;
     // These use columns without naming them.
     looks_at_all_ = looks_at_all_ ||
                     IsAny(token, {"columns", "distinct", "#", "natural", "pivot", "unpivot",
-                                  "summarize", "intersect"}) ||
-                    (token.Is("by") && (next.Is("all") || next.kind == Token::kNumber));
+                                  "summarize", "intersect", "except"}) ||
+                    is_union || StartsColumnAliases(tokens, roles, i) ||
+                    (token.Is("by") && next.Is("all")) ||
+                    (has_positions && IsAny(token, {"by", ","}) && next.kind == Token::kNumber);
   }
   if (items_.empty()) items_.emplace_back("*", "*");
 }
 
 std::string SelectList::ResultNameOf(const std::string& column) const {
   if (looks_at_all_) return "";
-  std::string name = column;
+  std::string name = Defines(column) ? "" : column;
   for (const auto& [item, result_name] : items_) {
     if (EqualsIgnoringCase(item, column)) name = result_name;
   }
