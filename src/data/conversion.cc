@@ -14,8 +14,7 @@ using enum TypeId;
 using Arrow = arrow::Type;
 
 constexpr const char* kRemedyText = "a cast to VARCHAR keeps such values, in a column of text";
-constexpr const char* kRemedyNanos =
-    "a table of formatVersion=3 can keep nanoseconds, and so does a cast to VARCHAR";
+constexpr const char* kRemedyNanos = "a table of formatVersion=3 can keep nanoseconds";
 
 int WholeDigits(const Type& type) {
   if (type.id == kDecimal) return type.precision - type.scale;

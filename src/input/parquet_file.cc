@@ -49,6 +49,14 @@ Value FromInterval(const Value& value, const Type&) {
   return Format("P{}M{}DT{}.{:03}S", part(0), part(1), part(2) / 1000, part(2) % 1000);
 }
 
+Value FromDuration(arrow::TimeUnit::type unit, const Value& value, const Type&) {
+  const std::string seconds =
+      ToText(Int128{std::get<int64_t>(value)}, Decimal(kMostDecimalDigits, 3 * unit));
+  const size_t end =
+      unit == arrow::TimeUnit::SECOND ? seconds.size() : seconds.find_last_not_of('0') + 1;
+  return Format("PT{}S", seconds.substr(0, end - size_t{seconds[end - 1] == '.'}));
+}
+
 Value FromWideDecimal(int scale, const Value& value, const Type& type) {
   const auto& bytes = std::get<std::string>(value);
   const auto number = Unwrap(arrow::Decimal256::FromBigEndian(
@@ -73,6 +81,8 @@ ParquetFile::ParquetFile(const SourceFile& file, bool binary_as_string, const Fi
       source_(Parsing(name_, [&] { return std::make_unique<pq::Source>(file.open()); })) {
   for (const pq::StoredField& stored : source_->root().children)
     columns_.push_back(Describe(stored, binary_as_string));
+  if (const auto original = source_->footer().OriginalSchema())
+    NoteOriginalTypes(columns_, original->fields());
   if (columns == nullptr) ChooseTypes(columns_);
   if (columns != nullptr) columns_ = *columns;
 }
@@ -114,6 +124,25 @@ Field ParquetFile::Describe(const pq::StoredField& stored, bool binary_as_string
                           std::bind_front(FromWideDecimal, scale)};
   }
   return field;
+}
+
+void ParquetFile::NoteOriginalTypes(Fields& fields, const arrow::FieldVector& originals) {
+  for (size_t i = 0; i < fields.size() && fields.size() == originals.size(); ++i) {
+    Field& field = fields[i];
+    const arrow::DataType& original = *originals[i]->type();
+    NoteOriginalTypes(field.type.fields, original.id() == arrow::Type::MAP
+                                             ? original.field(0)->type()->fields()
+                                             : original.fields());
+    if (field.type.id != kLong) continue;
+    const std::string extension = original.id() == arrow::Type::EXTENSION
+                                      ? original.ToString()
+                                      : NoteOf(*originals[i], "ARROW:extension:name");
+    if (!extension.empty()) field.type = {.id = kForeign, .name = extension};
+    if (const auto* duration = dynamic_cast<const arrow::DurationType*>(&original)) {
+      encoded_[field.id] = {
+          Primitive(kLong), {Primitive(kString)}, std::bind_front(FromDuration, duration->unit())};
+    }
+  }
 }
 
 void ParquetFile::ChooseTypes(Fields& fields) {

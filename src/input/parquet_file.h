@@ -30,6 +30,8 @@ class ParquetFile {
   };
 
   Field Describe(const pq::StoredField& stored, bool binary_as_string);
+  // Parquet has no duration or period, so Arrow stores a bare count and notes what it was.
+  void NoteOriginalTypes(Fields& fields, const arrow::FieldVector& originals);
   void ChooseTypes(Fields& fields);
   Field AsStored(Field field) const;
   Column Decode(const Column& column, const Field& field) const;

@@ -32,7 +32,9 @@ Converted ToTime(const Scalar& scalar, std::string_view text, const Type& type) 
   } else if (type.id != kTime) {
     moment = ParseDigitsAsMoment(text);
   }
-  if (!moment && type.IsTimestamp()) moment = FromEpoch(text);
+  // As text, "2026" or "260314" is a short date sooner than a time in 1970.
+  const bool is_short = scalar.kind == Scalar::kString && text.size() < 8 && text != "0";
+  if (!moment && type.IsTimestamp() && !is_short) moment = FromEpoch(text);
   if (!moment) return {};
   const bool is_finer = type.id != kDate && !type.HasNanos() && moment->nanos % 1000 != 0;
   if (is_finer) moment->nanos -= moment->nanos % 1000;

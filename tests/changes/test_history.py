@@ -5,8 +5,8 @@ import json
 import pytest
 from calve.catalog import load_catalog
 from pyiceberg.table import DataScan
-from support.files import load_csv
 from support.appends import append
+from support.files import load_csv
 
 FIRST = "SELECT 1 AS id, 7 AS v, DATE '2026-03-14' AS day"
 LAYOUT = "PARTITION BY month(day), bucket(2, id) ORDER BY v DESC, id"

@@ -27,6 +27,8 @@ SAME = {
     "padded title": "Sales report,,,\n,,,\n" + CLEAN,
     "notes": "# Exported: Monday, 5 Jan\n# By: a, b, c, d\n\n" + CLEAN,
     "names with values": "Account;12345\nBalance;1.234,56\n\n" + GERMAN,
+    "padded names with values": "Account,12345,,\nPeriod,March,,\n,,,\n" + CLEAN,
+    "a wide note": "Account,12345,EUR,\n,,,\n" + CLEAN,
     "groups above the names": "Who,,What,\n" + CLEAN,
     "sep": "\ufeffsep=;\r\n" + GERMAN,
     "empty rows": f"\n{HEADER}\n\n{ANN}\n   \n,,,\n,\n{JO}\n,,,\n\n",
@@ -65,6 +67,12 @@ REMEDIES = {
     "wider rows": ("a,b\n1,5\n2,5,x\n", 3, [[1, 5]]),
     "row names": ("name,n\nr1,ann,?\nr2,bo,3\n", 2, None),
     "two tables": ("a,b\nx,y\na,b,c\nx,y,1\nx,y,2\n", 3, None),
+    "junk in a first row": ("7,20.5,ERR\n7,20.6,1\n", 1, None),
+    "nulls in a first row": ("S1,NA\nS2,1.5\n", 1, None),
+    "a gap in a first row": ("ann,\nbo,4.5\n", 1, None),
+    "a header with one name": ("name,,\nann,x,1\nbo,y,2\n", 1, None),
+    "the header again in text": ("a,b\nx,y\na,b\na,z\n", 3, [["x", "y"], ["a", "z"]]),
+    "a point beside a comma": ("lat;sum\n48.137;3,20\n", 2, None),
     "a short row": ("a,b\n1,x\n# end\n", 3, [[1, "x"]]),
     "a value past the header": ("a,b\n1,x,\n2,y,z\n", 3, [[1, "x"]]),
     "a comma that shifts a row": ("a,b,c\n1,x,\n2,Roe, Jo,\n", 3, [[1, "x", None]]),
@@ -117,8 +125,14 @@ def test_a_refusal_names_the_line_and_a_remedy_that_works(calve, case):
         (",v\nx,ann\ny,bob\n", [["x", "ann"], ["y", "bob"]]),
         ("firm,sales\nShell,5\nTotal,7\n", [["Shell", 5], ["Total", 7]]),
         ("name,amount\nAnn,n/a\nBob,5\n", [["Ann", "n/a"], ["Bob", "5"]]),
-        ("a,b,,\nx,1,,\ny,n/a,p,q\nz,2,,\n", [["x", "1", None, None], ["y", "n/a", "p", "q"], ["z", "2", None, None]]),
-        ("a,b,,\nx,1,,\ny,?,p,q\nz,2,,\n", [["x", "1", None, None], ["y", "?", "p", "q"], ["z", "2", None, None]]),
+        (
+            "a,b,,\nx,1,,\ny,n/a,p,q\nz,2,,\n",
+            [["x", "1", None, None], ["y", "n/a", "p", "q"], ["z", "2", None, None]],
+        ),
+        (
+            "a,b,,\nx,1,,\ny,?,p,q\nz,2,,\n",
+            [["x", "1", None, None], ["y", "?", "p", "q"], ["z", "2", None, None]],
+        ),
         ("name,\nann,\nbo,vip\ncy,x\n", [["ann", None], ["bo", "vip"], ["cy", "x"]]),
         ("name,\nbo,vip\ncy,\n", [["bo", "vip"], ["cy", None]]),
         ("# name,city\nann,Oslo\nbo,Rome\n", [["ann", "Oslo"], ["bo", "Rome"]]),
@@ -187,6 +201,26 @@ def test_what_could_be_a_table_above_the_table_is_pointed_out(calve):
 
 def test_without_a_header_there_are_no_notes(calve):
     assert load_csv(calve, "a title,\nc,x\nd,y\n", "header = false").num_rows == 3
+
+
+def test_thousands_marks_of_other_kinds(calve):
+    assert load_csv(calve, "n;v\n1.234;3,20\n950;1\n")["n"].to_pylist() == [1234, 950]
+    assert load_csv(calve, 'v\n"1,23,456.50"\n', table="db.u")["v"].to_pylist() == [123456.5]
+
+
+def test_only_a_file_of_the_same_dialect_settles_anothers_dates(calve):
+    save(calve, "1.csv", "id,day\n1,15/01/2026\n")
+    save(calve, "2.csv", "id;day\n2;02/03/2026\n")
+    refuses_load(calve, "FROM '?.csv'", "2.csv, line 2")
+    save(calve, "2.csv", "id,day\n2,02/03/2026\n")
+    assert load(calve, "FROM '?.csv'")["day"][1].as_py() == date(2026, 3, 2)
+
+
+@pytest.mark.parametrize(("cell", "words"), [("2026031420", "2026031420"), ("NULL", "nullstr")])
+def test_the_next_days_odd_time_is_refused(calve, cell, words):
+    load_csv(calve, "id,at\n1,2026-03-14 19:00\n")
+    save(calve, "in.csv", f"id,at\n2,{cell}\n")
+    refuses_load(calve, "FROM 'in.csv'", "line 2", words, ifDirExists="append")
 
 
 def test_a_date_against_the_given_format_is_refused(calve):

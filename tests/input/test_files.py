@@ -4,6 +4,7 @@ import gzip
 from datetime import date, datetime, time
 from decimal import Decimal
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -137,13 +138,13 @@ def test_files_that_no_type_holds_are_named(calve):
 
 def test_csv_files_match_by_name_and_each_has_its_own_style(calve):
     save(calve, "in/a.csv", "id,v,day\n1,5,13/01/2026\n")
-    save(calve, "in/b.csv", "DAY;note;v;id\n01/02/2026;x;2,75;2\n")
+    save(calve, "in/b.csv", "DAY;note;v;id\n02/14/2026;x;2,75;2\n")
     save(calve, "in/c.csv", "")
     save(calve, "in/.hidden.csv", "\0")
     assert load(calve, "FROM 'in/*.csv'").to_pydict() == {
         "id": [1, 2],
         "v": [5, 2.75],
-        "day": [date(2026, 1, 13), date(2026, 2, 1)],
+        "day": [date(2026, 1, 13), date(2026, 2, 14)],
         "note": [None, "x"],
     }
 
@@ -246,3 +247,17 @@ def test_only_a_type_that_the_query_left_alone_gives_way(calve, query, gives_way
     save(calve, "in.csv", "id,v\n1,5\n")
     calve.export(query)
     assert append(calve, [{"id": 2, "v": 5.5}])["parseFailures"] == (not gives_way)
+
+
+def test_durations_keep_their_unit_and_periods_are_refused(calve):
+    for unit, count in [("ms", -1500), ("ns", 10**9 + 1), ("s", 20), ("us", 0)]:
+        values = pa.array([count], pa.duration(unit))
+        save_parquet(
+            calve, f"{unit}.parquet", {"v": values, "l": pa.ListArray.from_arrays([0, 1], values)}
+        )
+    rows = load(calve, "FROM '*.parquet'").to_pydict()
+    assert rows["v"] == ["PT-1.5S", "PT1.000000001S", "PT20S", "PT0S"]
+    assert rows["l"] == [[value] for value in rows["v"]]
+    pd.DataFrame({"id": [1], "v": [pd.Period("2026-01")]}).to_parquet(calve.directory / "p.parquet")
+    refuses_load(calve, "FROM 'p.parquet'", "'v'", "period", table="db.u")
+    assert calve.rows("sql", "SELECT id FROM 'p.parquet'") == [{"id": 1}]

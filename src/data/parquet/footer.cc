@@ -1,6 +1,8 @@
 #include "data/parquet/footer.h"
 
 #include <arrow/memory_pool.h>
+#include <arrow/util/key_value_metadata.h>
+#include <parquet/arrow/schema.h>
 #include <parquet/encoding.h>
 #include <parquet/metadata.h>
 #include <parquet/page_index.h>
@@ -221,6 +223,16 @@ Footer::Footer(InputFile& file) {
   // Early versions of the Rust writer left the total at 0.
   if (first_rows_.back() != metadata_->num_rows() && metadata_->num_rows() != 0)
     Fail(kCorrupt, "its row counts disagree");
+}
+
+std::shared_ptr<arrow::Schema> Footer::OriginalSchema() const {
+  std::shared_ptr<arrow::Schema> schema;
+  const auto& notes = metadata_->key_value_metadata();
+  const bool is_read = notes && notes->Contains("ARROW:schema") &&
+                       parquet::arrow::FromParquetSchema(
+                           metadata_->schema(), parquet::ArrowReaderProperties(), notes, &schema)
+                           .ok();
+  return is_read ? schema : nullptr;
 }
 
 Type Footer::TypeOf(int index) const {

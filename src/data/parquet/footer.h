@@ -1,5 +1,7 @@
 #pragma once
 
+#include <arrow/type_fwd.h>
+
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -69,6 +71,8 @@ class Footer {
   // The Iceberg type that holds its values. If there is none, a kForeign called "int96", "time_ns",
   // "float16", "interval", "decimal256", or as Parquet calls it.
   Type TypeOf(int column) const;
+  // The types that Arrow wrote the file from, or nullptr if it did not.
+  std::shared_ptr<arrow::Schema> OriginalSchema() const;
   int row_groups() const { return static_cast<int>(first_rows_.size()) - 1; }
   // With row_groups(), the number of rows in the file.
   int64_t FirstRow(int row_group) const { return first_rows_[row_group]; }

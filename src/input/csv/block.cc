@@ -239,6 +239,10 @@ void CsvBlock::Parse(CsvChunk& chunk, const std::string& file) {
         row.actual_columns == 1 ? "is 1 field" : Format("are {} fields", row.actual_columns),
         row.expected_columns, line,
         row.actual_columns < row.expected_columns ? ", or null_padding = true to fill it with nulls"
+        : row.expected_columns == 1 && line == layout_.lines_before_rows + 1
+            ? Format(
+                  ", or skip = {} if it is the header, or delim = '|' if the file has one column",
+                  line - 1)
         : line <= layout_.lines_before_rows + 10
             ? Format(", or skip = {} if it is the header", line - 1)
             : "");

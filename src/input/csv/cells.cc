@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "rows/scalar.h"
 
@@ -56,6 +57,12 @@ char TakeWhole(std::string_view& text, char decimal_mark, std::string& digits) {
       std::string_view(",.' ").find(text[0]) == std::string_view::npos)
     return 0;
   const char mark = text[0];
+  // In India all groups but the last have two digits.
+  while (mark == ',' && first < 3 && text.size() > 6 && text[0] == mark && IsDigit(text[1]) &&
+         IsDigit(text[2]) && text[3] == mark) {
+    digits += text.substr(1, 2);
+    text.remove_prefix(3);
+  }
   while (text.size() > 3 && text[0] == mark && std::ranges::all_of(text.substr(1, 3), IsDigit)) {
     digits += text.substr(1, 3);
     text.remove_prefix(4);
@@ -170,8 +177,8 @@ Value ParseCell(std::string_view text, const Type& type, const CellStyle& style)
     std::optional<Moment> moment = ParseByFormats(text, style);
     if (!moment) moment = ParseSpelledMoment(text, style.day_order);
     if (moment) return FitMoment(*moment, type);
-    // A small number is a spreadsheet's count of days sooner than a time in the 1970s.
-    if (!(ParseNumber<double>(text).value_or(0) >= 1e8)) return {};
+    // A number may count seconds or a spreadsheet's days, or be a date such as 2026031420.
+    if (!style.is_declared || !(ParseNumber<double>(text).value_or(0) >= 1e8)) return {};
   }
   const Converted converted = Convert({.kind = Scalar::kString, .text = text}, type);
   return converted.rounded ? Value{} : converted.value;
@@ -199,6 +206,12 @@ void AddPlainCell(std::string_view text, Shape& values) {
 
 bool LooksLikeNumber(std::string_view text) {
   return ParseNumeral(text, '.') || ParseNumeral(text, ',');
+}
+
+bool SaysMissing(std::string_view text) {
+  static const std::set<std::string> kWords = {"n/a", "na", "null", "none", "nil", "-",
+                                               "--",  "?",  "\\n",  "tbd",  "#n/a"};
+  return kWords.contains(Lower(text));
 }
 
 bool LooksLikeData(std::string_view text) {

@@ -33,6 +33,8 @@ void AddPlainCell(std::string_view text, Shape& values);
 // Whether it could be a number, or also a time or a boolean, in some style.
 bool LooksLikeNumber(std::string_view text);
 bool LooksLikeData(std::string_view text);
+// Whether it is one of the words that people and programs write for null.
+bool SaysMissing(std::string_view text);
 
 // A cell to show in a message.
 struct Example {

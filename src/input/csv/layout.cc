@@ -76,6 +76,9 @@ std::vector<Record> ReadRecords(std::string_view text, int64_t line, char delimi
   return records;
 }
 
+// A lone sign may well head a column.
+bool IsNoName(const std::string& cell) { return cell.size() > 1 && SaysMissing(cell); }
+
 // Either may have a delimiter at its end that the other lacks.
 bool Matches(const Record& header, const Record& row) {
   if (row.size() <= header.size()) return row.size() >= header.Used();
@@ -107,6 +110,7 @@ bool BelongsToTable(const Record& note, Records table) {
   };
   if (note.Filled() > 1 && std::ranges::all_of(note.cells, is_name)) return true;
   if (header.follows_gap || note.cells[0].find_first_of(" :") != std::string::npos) return false;
+  if (header.HasData() && !StartsWithNames(table)) return note.size() > 1;
   // R gives no name to the column of row names.
   if (note.size() > 1 && note.Filled() + 1 == header.size() && note.Filled() == note.size() &&
       !note.HasData())
@@ -119,11 +123,8 @@ bool BelongsToTable(const Record& note, Records table) {
 // Whether nothing would be lost by passing over the records before the table.
 bool AreNotes(Records notes, Records table) {
   const Record& header = table[0];
-  const auto is_missing = [](const std::string& cell) {
-    return cell == "NA" || Lower(cell).ends_with("n/a") || EqualsIgnoringCase(cell, "null");
-  };
   if (std::ranges::any_of(notes, [&](const Record& note) { return BelongsToTable(note, table); }) ||
-      std::ranges::any_of(header.cells, is_missing))
+      std::ranges::any_of(header.cells, IsNoName))
     return false;
   if (!header.HasData() && StartsWithNames(table)) {
     // Two lines of one width are a table of their own, unless they are names with their values.
@@ -154,6 +155,15 @@ size_t FindTable(Records records) {
   size_t width = 0;
   for (const Record& record : records) {
     if (++counts[record.size()] >= counts[width]) width = record.size();
+  }
+  // A header after an empty line, with more fields in use than any line above.
+  for (size_t i = 1, used = 0; i < std::min(records.size(), kMostNotes + 1); ++i) {
+    const Record& record = records[i];
+    used = std::max(used, records[i - 1].Used());
+    if (record.follows_gap && record.size() == width && record.Filled() == record.Used() &&
+        record.Used() > used && !record.HasData() && StartsWithNames(records.subspan(i)) &&
+        AreNotes(records.first(i), records.subspan(i)))
+      return i;
   }
   for (size_t i = 0; i < std::min(records.size(), kMostNotes + 1); ++i) {
     const Record& record = records[i];
@@ -223,32 +233,41 @@ Reading ChooseReading(std::string_view head, int64_t line, std::string delimiter
        file, first.lines_before + 1, Excerpt(first.cells[0]), first.lines_through);
 }
 
-bool HasHeader(Records table, const std::string& file, const CsvOptions& options) {
+// Whether something in the first record speaks against what most of it suggests.
+bool IsDoubtful(Records table, bool seems_header) {
   const Record& first = table[0];
-  if (options.header) return *options.header;
-  if (StartsWithNames(table)) return true;
-  if (!first.HasData()) {
-    return options.names.empty() ||
-           std::ranges::any_of(options.names, [&](const std::string& name) {
-             return std::ranges::any_of(first.cells,
-                                        [&](auto& cell) { return EqualsIgnoringCase(cell, name); });
-           });
-  }
-  // Years, dates above numbers and 0, 1, 2 are all names of columns in somebody's file.
   const auto is_year = [](const std::string& cell) {
     return cell.size() == 4 && cell >= "19" && cell < "21";
   };
-  bool is_doubtful = first.size() > 1 && first.cells[0] == "0" && first.cells[1] == "1";
-  for (size_t column = 0; table.size() > 1 && column < std::min(first.size(), table[1].size());
-       ++column) {
-    const std::string& cell = first.cells[column];
-    const std::string& below = table[1].cells[column];
-    is_doubtful =
-        is_doubtful ||
-        (first.are_data[column] && !below.empty() &&
-         ((is_year(cell) && !is_year(below)) || LooksLikeNumber(cell) != LooksLikeNumber(below)));
+  if (!seems_header && first.size() > 1 && first.cells[0] == "0" && first.cells[1] == "1")
+    return true;
+  const bool has_names = StartsWithNames(table);
+  for (size_t i = 0; table.size() > 1 && i < std::min(first.size(), table[1].size()); ++i) {
+    const std::string& cell = first.cells[i];
+    const std::string& below = table[1].cells[i];
+    // Years, dates above numbers and 0, 1, 2 are all names of columns in somebody's file.
+    const bool may_be_name =
+        first.are_data[i] && !below.empty() &&
+        ((is_year(cell) && !is_year(below)) || LooksLikeNumber(cell) != LooksLikeNumber(below));
+    const bool may_be_value =
+        table[1].are_data[i] &&
+        ((first.are_data[i] && !may_be_name) || IsNoName(cell) || (cell.empty() && !has_names));
+    if (seems_header ? may_be_value : may_be_name) return true;
   }
-  if (!is_doubtful) return false;
+  return false;
+}
+
+bool HasHeader(Records table, const std::string& file, const CsvOptions& options) {
+  const Record& first = table[0];
+  if (options.header) return *options.header;
+  const auto is_in_first = [&](const std::string& name) {
+    return std::ranges::any_of(first.cells,
+                               [&](auto& cell) { return EqualsIgnoringCase(cell, name); });
+  };
+  const bool seems_header = StartsWithNames(table) ||
+                            (!first.HasData() && (options.names.empty() ||
+                                                  std::ranges::any_of(options.names, is_in_first)));
+  if (!IsDoubtful(table, seems_header)) return seems_header;
   Fail(kInvalid,
        "{}, line {}: this could be the header or a row; give read_csv header = true or header = "
        "false",

@@ -18,10 +18,9 @@ bool SaysTotal(std::string_view cell) {
          std::ranges::any_of(words, [](auto& word) { return kWords.contains(word); });
 }
 
-bool SaysMissing(const std::string& cell) {
-  static const std::set<std::string> kWords = {"n/a", "na", "null", "none", "nil", "-",
-                                               "--",  "?",  "\\n",  "tbd",  "x"};
-  return cell.starts_with('#') || kWords.contains(Lower(cell));
+// A cross, a spreadsheet's error, or a word for null.
+bool IsStandIn(const std::string& cell) {
+  return cell.starts_with('#') || Lower(cell) == "x" || SaysMissing(cell);
 }
 
 // Whether this line has the only text in a column of numbers, times or booleans.
@@ -38,7 +37,7 @@ bool HoldsUnits(const CsvFile& file) {
     if (LooksLikeData(cells[i])) return false;
     if (!HasOnlyText(file.fields[i], line)) {
       has_plain_text = true;
-    } else if (!SaysMissing(cells[i]) && std::ranges::count_if(cells[i], IsDigit) < 2) {
+    } else if (!IsStandIn(cells[i]) && std::ranges::count_if(cells[i], IsDigit) < 2) {
       const bool is_word = cells[i].size() > 4 && std::ranges::all_of(cells[i], IsLetter);
       units += is_word ? 1 : 2;
     }
@@ -85,7 +84,7 @@ bool HoldsTotals(const CsvFile& file, const CsvOptions& options) {
       std::count(cells.begin(), cells.begin() + std::ssize(file.layout.names), "") > 0;
   if (label == cells.end()) return cells[0].empty() && file.rows > 3 && HasSum(file, options);
   if (SaysTotal(*label)) return has_gaps || HasSum(file, options);
-  return HasOnlyText(file.fields[label - cells.begin()], line) && !SaysMissing(*label) &&
+  return HasOnlyText(file.fields[label - cells.begin()], line) && !IsStandIn(*label) &&
          file.rows > 3 && HasSum(file, options);
 }
 
@@ -93,7 +92,24 @@ bool HoldsTotals(const CsvFile& file, const CsvOptions& options) {
 bool HoldsNote(const CsvFile& file) {
   const auto& [cells, line] = file.last_row;
   return cells.size() > 1 && std::ranges::count(cells, "") + 1 == std::ssize(cells) &&
-         HasOnlyText(file.fields[0], line) && !SaysMissing(cells[0]);
+         HasOnlyText(file.fields[0], line) && !IsStandIn(cells[0]);
+}
+
+// The first line with all the header's names, or 0.
+int64_t FindHeaderAgain(const CsvFile& file, const CsvOptions& options) {
+  const Strings& names = file.layout.names;
+  for (const auto next = ChunksOf(file.file, file.layout, options); auto chunk = next();) {
+    const CsvBlock block(*chunk, file.file.name, file.layout, options);
+    Mask matches(block.rows(), 1);
+    for (int i = 0; i < std::ssize(names); ++i) {
+      block.ForEachCell(i, [&](int64_t row, std::string_view cell, bool) {
+        if (Trim(cell) != names[i]) matches[row] = 0;
+      });
+    }
+    if (const auto match = std::ranges::find(matches, 1); match != matches.end())
+      return block.LineOf(match - matches.begin());
+  }
+  return 0;
 }
 
 [[noreturn]] void Refuse(const CsvFile& file, int64_t line, const char* what) {
@@ -114,6 +130,8 @@ void CheckOddLines(const CsvFile& file, const CsvOptions& options) {
       Refuse(file, field.first_text->line, "the header again");
     if (SaysTotal(field.first_text->text)) Refuse(file, field.first_text->line, "a line of totals");
   }
+  if (const int64_t line = file.has_first_name_again ? FindHeaderAgain(file, options) : 0)
+    Refuse(file, line, "the header again");
   if (file.layout.has_header && HoldsUnits(file))
     Refuse(file, file.first_row.line, "a line of units");
   if (HoldsTotals(file, options)) Refuse(file, file.last_row.line, "a line of totals");

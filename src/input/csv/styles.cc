@@ -72,9 +72,13 @@ char DecimalMarkOf(const CsvFile& file, int field, const std::string& name,
     Refuse(file, *marks.proofs[kComma], name, "could be a number with a decimal comma, or text",
            "decimal_separator = ','");
   if (delimiter == ',' && !survey.has_comma_in_doubt) return '.';
-  if (const std::optional<int> way = Resolve(file, field, peers, &CellSurvey::marks))
-    return *way == kPoint ? '.' : ',';
-  if (delimiter != ';' && !survey.has_comma_in_doubt) return '.';
+  const std::optional<int> way = Resolve(file, field, peers, &CellSurvey::marks);
+  // A machine's 48.137 may stand beside a person's 3,20. So it takes more than another column to
+  // make thousands of it.
+  const bool is_backed = (survey.values.kinds & kLongs) != 0 || survey.has_comma_in_doubt ||
+                         marks.proofs[kComma] || Proven(peers, &CellSurvey::marks) == kComma;
+  if (way == kPoint || (way && is_backed)) return *way == kPoint ? '.' : ',';
+  if (!way && delimiter != ';' && !survey.has_comma_in_doubt) return '.';
   Refuse(file, marks.doubt.value(), name, "could have a decimal mark or a thousands mark",
          "decimal_separator = ',' or decimal_separator = '.'");
 }

@@ -12,6 +12,7 @@ struct CsvFile {
   std::vector<CellSurvey> fields;
   std::vector<CellStyle> styles;  // Of each field.
   int64_t rows = 0;
+  bool has_first_name_again = false;  // Below the header, in a file of several columns.
 
   struct Row {
     Strings cells;

@@ -183,6 +183,7 @@ class CsvFiles {
     int64_t rows;
     CsvFile::Row first_row;
     CsvFile::Row last_row;
+    bool has_first_name_again;
   };
 
   void Survey() {
@@ -206,6 +207,7 @@ class CsvFiles {
       if (file.rows == 0) file.first_row = std::move(found->first_row);
       file.last_row = std::move(found->last_row);
       file.rows += found->rows;
+      file.has_first_name_again = file.has_first_name_again || found->has_first_name_again;
       for (size_t i = 0; i < file.fields.size(); ++i)
         file.fields[i].Merge(std::move(found->fields[i]));
     }
@@ -221,11 +223,13 @@ class CsvFiles {
     for (int field = 0; field < file.layout.width; ++field) {
       CellSurvey& survey = found.fields[field];
       const bool is_past_header = std::cmp_greater_equal(field, file.layout.names.size());
+      const bool may_be_name = field == 0 && file.layout.has_header && file.layout.names.size() > 1;
       bool is_settled = is_text[field];
       block.ForEachCell(field, [&](int64_t row, std::string_view text, bool is_null) {
         if (is_null) return;
         if (row == 0) found.first_row.cells[field] = Trim(text);
         if (row == found.rows - 1) found.last_row.cells[field] = Trim(text);
+        if (may_be_name && text == file.layout.names[0]) found.has_first_name_again = true;
         if (is_settled) return;
         if (is_past_header && !Trim(text).empty()) {
           Fail(kInvalid,
@@ -244,10 +248,13 @@ class CsvFiles {
     return found;
   }
 
-  std::vector<const CellSurvey*> SurveysOf(const Column& column) const {
+  // With a delimiter, only those of the files that have it.
+  std::vector<const CellSurvey*> SurveysOf(const Column& column, char delimiter = 0) const {
     std::vector<const CellSurvey*> surveys;
     for (size_t f = 0; f < files_.size(); ++f) {
-      if (column.fields[f] != kAbsent) surveys.push_back(&files_[f].fields[column.fields[f]]);
+      if (column.fields[f] != kAbsent &&
+          (delimiter == 0 || delimiter == files_[f].layout.delimiter))
+        surveys.push_back(&files_[f].fields[column.fields[f]]);
     }
     return surveys;
   }
@@ -269,12 +276,16 @@ class CsvFiles {
     const bool is_converted =
         !column.is_text && (is_typed || declared != nullptr ||
                             (destination != nullptr && destination->type.id != kUnknown));
+    std::map<char, std::vector<const CellSurvey*>> peers;
     Shape values{.kinds = is_typed ? Kinds{0} : Kinds{kTexts}};
     for (size_t f = 0; f < files_.size() && is_converted; ++f) {
       const int field = column.fields[f];
       if (field == kAbsent) continue;
+      // A file with another delimiter is from another program, or another country.
+      const char delimiter = files_[f].layout.delimiter;
+      if (!peers.contains(delimiter)) peers[delimiter] = SurveysOf(column, delimiter);
       CellStyle& style = files_[f].styles[field] =
-          ResolveStyle(files_[f], field, column.field.name, surveys, given_, values);
+          ResolveStyle(files_[f], field, column.field.name, peers[delimiter], given_, values);
       style.is_declared = declared != nullptr;
     }
     if (values.kinds == 0 && std::ranges::any_of(surveys, &CellSurvey::has_empty_text))
@@ -297,8 +308,8 @@ class CsvFiles {
     }
     const std::optional<Example>& cause = all.first_text ? all.first_text : all.odd_number;
     if (!cause || all.has_codes) return;
-    const bool is_rare =
-        !all.IsText() && all.others > all.texts && (all.first_text || all.values.kinds != 0);
+    const bool is_rare = !all.IsText() && all.others > (SaysMissing(cause->text) ? 0 : all.texts) &&
+                         (all.first_text || all.values.kinds != 0);
     if (!is_rare && !HasSymbol(cause->text)) return;
     runtime.Warn(Format(
         "{}, line {}: column '{}' stays text because of '{}'{}", place, cause->line,
@@ -380,9 +391,12 @@ class CsvFiles {
 
   std::string Misfit(const CsvBlock& block, size_t f, const Column& column, const Type& type,
                      int64_t row, std::string_view text) const {
-    return Format("{}: column '{}' is {}, which cannot hold '{}'",
+    return Format("{}: column '{}' is {}, which cannot hold '{}'{}",
                   files_[f].Place(block.LineOf(row)), column.field.name, ToString(type),
-                  Excerpt(text));
+                  Excerpt(text),
+                  SaysMissing(text)
+                      ? Format("; give read_csv nullstr = {} if that means null", Quote(text, '\''))
+                      : "");
   }
 
   CsvOptions options_;
