@@ -150,7 +150,7 @@ ColumnConverter PlanBulk(const arrow::DataType& source, const Type& natural, con
   }
   if (!AlwaysFits(natural, target) && !(natural.id == kBinary && target.length > 0)) return nullptr;
   const ArrowType type = ToArrow(target);
-  const ColumnConverter relabel = [type](const Column& column) { return Relabel(column, type); };
+  ColumnConverter relabel = [type](const Column& column) { return Relabel(column, type); };
   if (natural.length > 0 ? target.length > 0 : source.id() == type->id()) return relabel;
   if (target.length > 0) {  // Arrow gets there from plain binary only.
     return [plain = CastTo(arrow::binary(), path), relabel,

@@ -36,7 +36,7 @@ ByteStream FromBlocks(std::function<bool(std::string& block)> fill) {
   };
 }
 
-ByteStream Unpacked(ByteStream packed, std::string in, arrow::Compression::type type,
+ByteStream Unpacked(const ByteStream& packed, std::string in, arrow::Compression::type type,
                     const std::string& name) {
   const auto codec = Unwrap(Unwrap(arrow::util::Codec::Create(type))->MakeDecompressor());
   return FromBlocks([=, used = size_t{0}](std::string& block) mutable {

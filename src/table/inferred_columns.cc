@@ -26,7 +26,7 @@ std::string FormatRanges(const std::set<int>& ids) {
   for (auto next = ids.begin(); next != ids.end();) {
     const int first = *next;
     int last = first;
-    while (++next != ids.end() && *next - 1 == last) ++last;
+    for (++next; next != ids.end() && *next - 1 == last; ++next) ++last;
     ranges.push_back(first == last ? std::to_string(first) : Format("{}-{}", first, last));
   }
   return Join(ranges, ",");

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import pyarrow as pa
 import pytest
 from calve.catalog import load_catalog
 from calve.types import IntegerType, LongType
@@ -132,10 +133,15 @@ def test_we_maintain_what_the_engine_changed(catalog, engine, definition):
     assert_both_see(engine, table, before - Counter(usual([1])))
 
 
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize(
+    ("engine", "version"),
+    [("spark", 2), ("spark", 3), ("duckdb", 2), ("duckdb", 3), ("trino", 2)],
+    indirect=["engine"],
+)
 def test_the_engine_reads_across_a_retype_and_a_rollback(calve, engine, version):
-    def values(rest=""):
-        return engine.run(f"SELECT v FROM {{db}}.t {rest} ORDER BY id").column(0).to_pylist()
+    def values(rest="", kind="double"):
+        query = f"SELECT v FROM {{db}}.t {rest} ORDER BY id"
+        return engine.read(query, pa.schema([("v", kind)]))["v"].to_pylist()
 
     save(calve, "first.csv", "id,v,later\n1,21,\n2,22,\n")
     calve.export("FROM 'first.csv'", "PARTITION BY id ORDER BY v", formatVersion=version)
@@ -144,11 +150,12 @@ def test_the_engine_reads_across_a_retype_and_a_rollback(calve, engine, version)
     assert values() == [21, 22, 21.5, None]
     assert engine.ids("WHERE v < 21.75") == [1, 3]
     assert engine.ids("WHERE later") == [3]
-    assert values(engine.at_snapshot(first)) == [21, 22]
-    assert engine.run("SELECT payload FROM {db}.t_rejects").num_rows == 1
+    assert values(engine.at_snapshot(first), "int64") == [21, 22]
+    kept = engine.read("SELECT payload FROM {db}.t_rejects", pa.schema([("payload", "string")]))
+    assert kept["payload"].to_pylist() == ['{"id": 4, "v": "ERR"}']
 
     calve.export("SELECT 5::BIGINT AS id, 'x' AS v", ifDirExists="overwrite")
-    assert values() == ["x"]
+    assert values(kind="string") == ["x"]
     calve.run("rollback", "db.t", "--snapshot", result["snapshotId"])
     assert values() == [21, 22, 21.5, None]
     if engine.name != "duckdb":

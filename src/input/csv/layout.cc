@@ -113,7 +113,7 @@ bool BelongsToTable(const Record& note, Records table) {
   if (header.HasData() && !StartsWithNames(table)) return note.size() > 1;
   // R gives no name to the column of row names.
   if (note.size() > 1 && note.Filled() + 1 == header.size() && note.Filled() == note.size() &&
-      !note.HasData())
+      !note.HasData() && table.size() > 1 && std::ranges::count(table[1].are_data, true) < 2)
     return true;
   return std::ranges::any_of(table.subspan(1), [&](const Record& row) {
     return note.size() > 1 && row.Used() == note.Used() && row.are_data == note.are_data;
@@ -174,7 +174,7 @@ size_t FindTable(Records records) {
     // A header may start with # too, but then data follows it.
     const bool is_prose = record.cells[0].starts_with("# ") && record.spaced + 1 == record.size();
     const bool is_comment = record.IsComment() && !rest.empty() && !rest[0].HasData() &&
-                            (is_prose || StartsWithNames(rest));
+                            (is_prose || rest[0].IsComment() || StartsWithNames(rest));
     if (spans && !is_comment && !record.IsPadded())
       return AreNotes(records.first(i), records.subspan(i)) ? i : 0;
   }
@@ -239,7 +239,9 @@ bool IsDoubtful(Records table, bool seems_header) {
   const auto is_year = [](const std::string& cell) {
     return cell.size() == 4 && cell >= "19" && cell < "21";
   };
-  if (!seems_header && first.size() > 1 && first.cells[0] == "0" && first.cells[1] == "1")
+  const size_t zero = first.cells[0].empty() ? 1 : 0;  // After the index of a dataframe.
+  if (!seems_header && first.size() > zero + 1 && first.cells[zero] == "0" &&
+      first.cells[zero + 1] == "1")
     return true;
   const bool has_names = StartsWithNames(table);
   for (size_t i = 0; table.size() > 1 && i < std::min(first.size(), table[1].size()); ++i) {

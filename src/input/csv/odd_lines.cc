@@ -115,8 +115,9 @@ int64_t FindHeaderAgain(const CsvFile& file, const CsvOptions& options) {
 [[noreturn]] void Refuse(const CsvFile& file, int64_t line, const char* what) {
   Fail(kInvalid,
        "{}: this looks like {}, not a row; give read_csv skip_lines = [{}] to leave it out, or "
-       "skip_lines = [] if it is a row",
-       file.Place(line), what, line == file.last_row.line ? -1 : line);
+       "skip_lines = [] if it is a row{}",
+       file.Place(line), what, line == file.last_row.line ? -1 : line,
+       line == file.first_row.line ? Format(", or skip = {} if it is the header", line - 1) : "");
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/runtime.h"
 #include "input/csv/block.h"
 #include "input/csv/cells.h"
 
@@ -35,5 +36,14 @@ CellStyle ResolveStyle(const CsvFile& file, int field, const std::string& name,
 
 // Whether the cells of a column are anything but text in every style.
 bool MayBeTyped(const std::vector<const CellSurvey*>& peers);
+
+constexpr int kAbsent = -1;
+// Of a column that would be numbers or times but for a few cells. `fields` has its position in each
+// file, or kAbsent.
+void WarnOfText(const std::vector<CsvFile>& files, const std::vector<int>& fields,
+                const std::string& name, Runtime& runtime);
+void WarnOfDayCounts(const CsvFile& file, int field, const std::string& name, Runtime& runtime);
+// The end of a message about a cell that may mean null.
+std::string NullRemedy(std::string_view text);
 
 }  // namespace calve

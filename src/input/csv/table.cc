@@ -15,8 +15,6 @@ namespace {
 
 using enum TypeId;
 
-constexpr int kAbsent = -1;
-
 // In lower case, with "_" for spaces and without punctuation.
 std::string Normalized(const std::string& name) {
   std::string plain;
@@ -44,15 +42,6 @@ Strings NamesOf(const CsvLayout& layout, const CsvOptions& options) {
     for (int n = 1; !taken.insert(Lower(*name)).second; ++n) *name = Format("{}_{}", wanted, n);
   }
   return names;
-}
-
-// Such as $12.50 or 4%, whose number alone would say less.
-bool HasSymbol(std::string_view text) {
-  return std::ranges::any_of(Strings{"$", "€", "£", "¥", "%"}, [&](const std::string& symbol) {
-    const size_t at = text.find(symbol);
-    return at != std::string_view::npos &&
-           LooksLikeNumber(Trim(std::string(text).erase(at, symbol.size())));
-  });
 }
 
 class CsvFiles {
@@ -292,48 +281,11 @@ class CsvFiles {
       values.kinds = kTexts;
     column.field.type = declared != nullptr ? declared->type : TypeOf(values, true);
     column.is_inferred = declared == nullptr && !options_.is_all_text;
-    if (!is_converted && !column.is_text) WarnOfText(column, runtime);
-    if (column.is_inferred && column.field.type.IsNumber() && destination == nullptr)
-      WarnOfDayCounts(column, runtime);
-  }
-
-  // Of a column that its reader would expect to be numbers or times.
-  void WarnOfText(const Column& column, Runtime& runtime) const {
-    CellSurvey all;
-    std::string place;
-    for (size_t f = 0; f < files_.size(); ++f) {
-      if (column.fields[f] == kAbsent) continue;
-      all.Merge(files_[f].fields[column.fields[f]]);
-      if (place.empty() && (all.first_text || all.odd_number)) place = files_[f].file.name;
-    }
-    const std::optional<Example>& cause = all.first_text ? all.first_text : all.odd_number;
-    if (!cause || all.has_codes) return;
-    const bool is_rare = !all.IsText() && all.others > (SaysMissing(cause->text) ? 0 : all.texts) &&
-                         (all.first_text || all.values.kinds != 0);
-    if (!is_rare && !HasSymbol(cause->text)) return;
-    runtime.Warn(Format(
-        "{}, line {}: column '{}' stays text because of '{}'{}", place, cause->line,
-        column.field.name, cause->text,
-        is_rare && all.first_text
-            ? Format("; give read_csv nullstr = {} if that means null", Quote(cause->text, '\''))
-            : ""));
-  }
-
-  // A spreadsheet saves an unformatted date as its days since 1899. Only the name can hint at that.
-  void WarnOfDayCounts(const Column& column, Runtime& runtime) const {
-    const std::string name = "_" + Normalized(column.field.name);
-    const auto ends_it = [&](const char* word) { return name.ends_with(word); };
-    if (column.fields[0] == kAbsent || files_[0].rows == 0 ||
-        std::ranges::none_of(std::array{"_date", "_day", "_at", "_datum", "_timestamp"}, ends_it))
-      return;
-    const auto& [cells, line] = files_[0].first_row;
-    const double days = ParseNumber<double>(cells[column.fields[0]]).value_or(0);
-    if (days < 25'569 || days > 60'000) return;
-    runtime.Warn(
-        Format("{}: column '{}' stays a number, but {} may be a spreadsheet's date; if so, select "
-               "TIMESTAMP '1899-12-30' + to_seconds(round({} * 86400))",
-               files_[0].Place(line), column.field.name, cells[column.fields[0]],
-               Quote(column.field.name, '"')));
+    if (!is_converted && !column.is_text)
+      WarnOfText(files_, column.fields, column.field.name, runtime);
+    if (column.is_inferred && column.field.type.IsNumber() && destination == nullptr &&
+        column.fields[0] != kAbsent)
+      WarnOfDayCounts(files_[0], column.fields[0], column.field.name, runtime);
   }
 
   // Gives each column its destination's type, if all its values fit that.
@@ -393,10 +345,7 @@ class CsvFiles {
                      int64_t row, std::string_view text) const {
     return Format("{}: column '{}' is {}, which cannot hold '{}'{}",
                   files_[f].Place(block.LineOf(row)), column.field.name, ToString(type),
-                  Excerpt(text),
-                  SaysMissing(text)
-                      ? Format("; give read_csv nullstr = {} if that means null", Quote(text, '\''))
-                      : "");
+                  Excerpt(text), SaysMissing(text) ? NullRemedy(text) : "");
   }
 
   CsvOptions options_;

@@ -1,0 +1,59 @@
+#include <algorithm>
+
+#include "input/csv/survey.h"
+
+// Columns that keep their values, but not in the type that their reader may expect.
+namespace calve {
+namespace {
+
+// Such as $12.50 or 4%, whose number alone would say less.
+bool HasSymbol(std::string_view text) {
+  return std::ranges::any_of(Strings{"$", "€", "£", "¥", "%"}, [&](const std::string& symbol) {
+    const size_t at = text.find(symbol);
+    return at != std::string_view::npos &&
+           LooksLikeNumber(Trim(std::string(text).erase(at, symbol.size())));
+  });
+}
+
+bool NamesADate(const std::string& name) {
+  const std::string last_word = Lower(name.substr(name.find_last_of(" _-") + 1));
+  return std::ranges::count(Strings{"date", "day", "at", "datum", "timestamp"}, last_word) > 0;
+}
+
+}  // namespace
+
+std::string NullRemedy(std::string_view text) {
+  return Format("; give read_csv nullstr = {} if that means null", Quote(text, '\''));
+}
+
+void WarnOfText(const std::vector<CsvFile>& files, const std::vector<int>& fields,
+                const std::string& name, Runtime& runtime) {
+  CellSurvey all;
+  const CsvFile* first = nullptr;
+  for (size_t f = 0; f < files.size(); ++f) {
+    if (fields[f] == kAbsent) continue;
+    all.Merge(files[f].fields[fields[f]]);
+    if (first == nullptr && (all.first_text || all.odd_number)) first = &files[f];
+  }
+  const std::optional<Example>& cause = all.first_text ? all.first_text : all.odd_number;
+  if (first == nullptr || !cause || all.has_codes) return;
+  const bool is_rare = !all.IsText() && all.others > (SaysMissing(cause->text) ? 0 : all.texts) &&
+                       (all.first_text || all.values.kinds != 0);
+  if (!is_rare && !HasSymbol(cause->text)) return;
+  runtime.Warn(Format("{}: column '{}' stays text because of '{}'{}", first->Place(cause->line),
+                      name, cause->text, is_rare && all.first_text ? NullRemedy(cause->text) : ""));
+}
+
+// A spreadsheet saves an unformatted date as its days since 1899. Only the name can hint at that.
+void WarnOfDayCounts(const CsvFile& file, int field, const std::string& name, Runtime& runtime) {
+  if (file.rows == 0 || !NamesADate(name)) return;
+  const std::string& cell = file.first_row.cells[field];
+  const double days = ParseNumber<double>(cell).value_or(0);
+  if (days < 25'569 || days > 60'000) return;
+  runtime.Warn(
+      Format("{}: column '{}' stays a number, but {} may be a spreadsheet's date; if so, select "
+             "TIMESTAMP '1899-12-30' + to_seconds(round({} * 86400))",
+             file.Place(file.first_row.line), name, cell, Quote(name, '"')));
+}
+
+}  // namespace calve
