@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -17,6 +18,12 @@ class ColumnBuilder {
 
   int64_t size() const { return std::ssize(states_); }
   std::vector<ColumnBuilder>& children() { return children_; }
+
+  void Reserve(int64_t rows) {
+    states_.reserve(rows);
+    values_.resize(std::max<size_t>(values_.size(), (rows * width_) + kSlack));
+    if (has_offsets_) offsets_.reserve(rows + 1);
+  }
 
   template <class T>
   void AddNumber(T number) {

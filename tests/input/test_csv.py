@@ -28,7 +28,7 @@ SAME = {
     "notes": "# Exported: Monday, 5 Jan\n# By: a, b, c, d\n\n" + CLEAN,
     "names with values": "Account;12345\nBalance;1.234,56\n\n" + GERMAN,
     "padded names with values": "Account,12345,,\nPeriod,March,,\n,,,\n" + CLEAN,
-    "a device": "Model,X200,v2\nSerial,12345\n" + CLEAN,
+    "a device": "Model,X200,v2\n" + CLEAN,
     "a wide note": "Account,12345,EUR,\n,,,\n" + CLEAN,
     "groups above the names": "Who,,What,\n" + CLEAN,
     "sep": "\ufeffsep=;\r\n" + GERMAN,

@@ -10,7 +10,7 @@
 namespace calve {
 namespace {
 
-constexpr size_t kChunkBytes = 512 * kKiB;
+constexpr size_t kChunkBytes = 256 * kKiB;
 // The last chunk has at least so much, so that the file's last lines are in it.
 constexpr size_t kTailBytes = 16 * kKiB;
 constexpr size_t kNowhere = std::string::npos;
@@ -188,7 +188,13 @@ arrow::csv::ParseOptions ParseOptionsOf(char delimiter, const CsvOptions& option
 
 int64_t CountLineEnds(std::string_view text) {
   int64_t count = 0;
-  for (size_t at = text.find('\n'); at != kNowhere; at = text.find('\n', at + 1)) ++count;
+  // Counts that fit in a byte let the compiler compare many bytes at once.
+  constexpr size_t kStep = 240;
+  for (size_t at = 0; at < text.size(); at += kStep) {
+    uint8_t some = 0;
+    for (const char c : text.substr(at, kStep)) some += uint8_t{c == '\n'};
+    count += some;
+  }
   for (size_t at = text.find('\r'); at != kNowhere; at = text.find('\r', at + 1))
     count += int{text.substr(at + 1, 1) != "\n"};
   return count;

@@ -57,17 +57,19 @@ class CsvBlock {
   int64_t rows() const { return rows_; }
   int64_t LineOf(int64_t row) const;
 
-  // Calls visit(row, text, is_null) for each cell of a column. An optional would cost a fifth of
-  // an export's time, in stalls on its copies.
+  // Calls visit(row, text, is_null) for each cell of a column.
   template <class Visit>
-  void ForEachCell(int column, const Visit& visit) const {
+  [[gnu::flatten]] void ForEachCell(int column, const Visit& visit) const {
+    if (is_empty_.empty() && !layout_.has_space_after_delimiter && options_.null_texts.empty()) {
+      return ForEachField(column, [&](size_t index, std::string_view text, bool is_quoted) {
+        visit(static_cast<int64_t>(index), text, text.empty() && !is_quoted);
+      });
+    }
     int64_t row = 0;
     ForEachField(column, [&](size_t index, std::string_view text, bool is_quoted) {
       if (!is_empty_.empty() && is_empty_[index] != 0) return;
       if (layout_.has_space_after_delimiter && !is_quoted) is_quoted = Unpad(text);
-      const bool is_null =
-          options_.null_texts.empty() ? text.empty() && !is_quoted : IsNullText(text, is_quoted);
-      visit(row++, text, is_null);
+      visit(row++, text, IsNullText(text, is_quoted));
     });
   }
 

@@ -147,20 +147,43 @@ Value ToNumber(std::string_view text, const Type& type, const CellStyle& style) 
   return may_round ? FromText(numeral->plain, type) : FitNumber(numeral->plain, type);
 }
 
-// Text, and the usual spellings of so few digits that they need no other check.
+// Up to 15 characters of digits, with perhaps a sign and a point, and no zero in front. Both its
+// digits and their power of ten are exact doubles, so their quotient is correctly rounded.
+bool ParseShortNumber(std::string_view text, int64_t& digits, int64_t& divisor) {
+  const size_t sign = text.starts_with('-') ? 1 : 0;
+  if (text.size() == sign || text.size() > 15 || !IsDigit(text[sign])) return false;
+  if (text[sign] == '0' && text.size() > sign + 1 && text[sign + 1] != '.') return false;
+  size_t at = sign;
+  for (digits = 0; at < text.size() && IsDigit(text[at]); ++at)
+    digits = (digits * 10) + (text[at] - '0');
+  divisor = 1;
+  if (at + 1 < text.size() && text[at] == '.') {
+    for (++at; at < text.size() && IsDigit(text[at]); ++at, divisor *= 10)
+      digits = (digits * 10) + (text[at] - '0');
+  }
+  if (sign != 0) digits = -digits;
+  return at == text.size() && (sign == 0 || digits != 0);
+}
+
+// Text, and the usual spellings that need no other check.
 [[gnu::flatten]] bool AddUsualCell(std::string_view text, const Type& type, const CellStyle& style,
                                    ColumnBuilder& column) {
-  if (type.id == kString) return column.AddBytes(text), true;
-  const bool is_usual = !text.empty() && text.size() <= 15 && text[0] != '+' && !IsCode(text);
-  if (type.id == kLong && is_usual) {
-    if (const auto number = ParseNumber<int64_t>(text)) return column.AddNumber(*number), true;
-  } else if (type.id == kDouble && is_usual && style.decimal_mark == '.') {
-    const auto number = ParseNumber<double>(text);
-    if (number && (std::isnormal(*number) || *number == 0)) return column.AddNumber(*number), true;
-  } else if (type.id == kDate && style.date_format.empty()) {
-    if (int32_t days = 0; ParseDay(text, days)) return column.AddNumber(days), true;
+  int64_t digits = 0;
+  int64_t divisor = 0;
+  int32_t days = 0;
+  if (type.id == kString) {
+    column.AddBytes(text);
+  } else if (type.id == kLong && ParseShortNumber(text, digits, divisor) && divisor == 1) {
+    column.AddNumber(digits);
+  } else if (type.id == kDouble && style.decimal_mark == '.' &&
+             ParseShortNumber(text, digits, divisor)) {
+    column.AddNumber(static_cast<double>(digits) / static_cast<double>(divisor));
+  } else if (type.id == kDate && style.date_format.empty() && ParseDay(text, days)) {
+    column.AddNumber(days);
+  } else {
+    return false;
   }
-  return false;
+  return true;
 }
 
 void Note(std::optional<Example>& first, std::string_view text, int64_t row) {

@@ -333,6 +333,7 @@ class CsvFiles {
     if (field == kAbsent) return ColumnOfNulls(ToArrow(type), block.rows());
     const CellStyle& style = files_[f].styles[field];
     ColumnBuilder builder({.type = type});
+    builder.Reserve(block.rows());
     block.ForEachCell(field, [&](int64_t row, std::string_view text, bool is_null) {
       if (!is_null && AddCell(text, type, style, builder)) return;
       builder.AddNull();
