@@ -232,6 +232,9 @@ def test_a_column_keeps_its_own_type_through_a_query(calve, query, kind):
     save(calve, "in.csv", f"id,v,wall,e\n1,{moment}Z,{moment},\n")
     calve.export(query, formatVersion=3)
     assert column_of(calve)[0] == kind
+    calve.export("FROM db.t WHERE v IS NOT NULL", table="db.copy", formatVersion=3)
+    assert column_of(calve, table="db.copy")[0] == kind
+    assert calve.export("FROM db.copy", ifDirExists="append") == 1
 
 
 @pytest.mark.parametrize(

@@ -123,9 +123,9 @@ std::string QueryFiles::PutInto(const std::string& statement) {
 }
 
 RowStream QueryFiles::Export(const std::string& query, const Fields& destination,
-                             const std::function<RowStream(const std::string&)>& run) {
+                             const std::function<RowStream(const std::string&)>& run,
+                             const std::function<Fields()>& zoned) {
   const std::vector<FileCall> calls = FindFileCalls(query);
-  if (calls.empty()) return run(pipes_.PutInto(query));
   const SelectList list(query, calls);
   const auto destination_of = [list, destination](const std::string& column) {
     return MatchField(destination, list.ResultNameOf(column));
@@ -140,7 +140,8 @@ RowStream QueryFiles::Export(const std::string& query, const Fields& destination
   for (auto entry = entries_.rbegin(); entry != std::next(entries_.rbegin(), std::ssize(calls));
        ++entry)
     std::ranges::copy(Open(*entry).columns, std::back_inserter(columns));
-  return Restore(std::move(rows), columns, list);
+  for (const Field& field : zoned()) columns.push_back({.field = field});
+  return columns.empty() ? rows : Restore(std::move(rows), columns, list);
 }
 
 void QueryFiles::Forget() {

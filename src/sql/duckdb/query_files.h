@@ -23,9 +23,11 @@ class QueryFiles {
   // The statement as DuckDB is to run it. What it reads lasts as long as this object.
   std::string PutInto(const std::string& statement);
   // Runs an export's query through `run`, or without it if the query only selects columns.
-  // `destination` are the columns of the table that the rows are added to, if any.
+  // `destination` are the columns of the table that the rows are added to, if any. `zoned` gives
+  // the timestamptz_ns columns of the tables that the query has read.
   RowStream Export(const std::string& query, const Fields& destination,
-                   const std::function<RowStream(const std::string&)>& run);
+                   const std::function<RowStream(const std::string&)>& run,
+                   const std::function<Fields()>& zoned);
   // Has views look at their files again, which a statement may have written.
   void Forget();
 

@@ -66,7 +66,7 @@ SelectList::SelectList(const std::string& query, const std::vector<FileCall>& ca
         continue;
       }
     }
-    if (roles[i] == Role::kTable && token.begin == calls.at(0).begin) continue;
+    if (roles[i] == Role::kTable && !calls.empty() && token.begin == calls[0].begin) continue;
     is_plain_ = is_plain_ && token.Is("from");
     if (token.IsName()) mentioned_.insert(Lower(token.text));
     if (IsAlias(tokens, i)) defined_.insert(Lower(token.text));

@@ -135,7 +135,22 @@ std::shared_ptr<Storage> DuckDbWithIceberg::StorageFor(const std::string& locati
 RowStream DuckDbWithIceberg::RunForExport(const std::string& query, const Fields& destination) {
   if (std::exchange(has_copied_, false)) files_->Forget();
   return files_->Export(query, destination,
-                        std::bind_front(&DuckDbWithIceberg::RunText, this, query));
+                        std::bind_front(&DuckDbWithIceberg::RunText, this, query),
+                        std::bind_front(&DuckDbWithIceberg::ZonedNanoColumns, this));
+}
+
+Fields DuckDbWithIceberg::ZonedNanoColumns() const {
+  Fields zoned;
+  std::set<std::string> wall_clocks;
+  for (const Adopted& adopted : functions_) {
+    for (const Field& column : adopted.table.metadata->CurrentSchema().fields) {
+      if (column.type.id == TypeId::kTimestampTzNs)
+        zoned.push_back({.name = column.name, .type = column.type});
+      if (column.type.id == TypeId::kTimestampNs) wall_clocks.insert(Lower(column.name));
+    }
+  }
+  std::erase_if(zoned, [&](const Field& field) { return wall_clocks.contains(Lower(field.name)); });
+  return zoned;
 }
 
 RowStream DuckDbWithIceberg::RunText(const std::string& statement, std::string text) {

@@ -50,6 +50,8 @@ class DuckDbWithIceberg {
   // `text` is the statement with its files put in.
   RowStream RunText(const std::string& statement, std::string text);
   std::shared_ptr<Storage> StorageFor(const std::string& location);
+  // Of all adopted tables, unless another has a wall clock of that name.
+  Fields ZonedNanoColumns() const;
   void RefuseChange(const std::string& statement);
   bool AdoptMissingTable(const QueryError& error, std::string& statement);
   std::string Adopt(Table table, std::function<Table()> load, const std::string& name,
