@@ -152,7 +152,7 @@ def test_the_engine_reads_across_a_retype_and_a_rollback(calve, engine, version)
     assert engine.ids("WHERE later") == [3]
     assert values(engine.at_snapshot(first), "int64") == [21, 22]
     kept = engine.read("SELECT payload FROM {db}.t_rejects", pa.schema([("payload", "string")]))
-    assert kept["payload"].to_pylist() == ['{"id": 4, "v": "ERR"}']
+    assert kept["payload"].to_pylist() == ['{"id":4,"v":"ERR"}']
 
     calve.export("SELECT 5::BIGINT AS id, 'x' AS v", ifDirExists="overwrite")
     assert values(kind="string") == ["x"]

@@ -192,8 +192,9 @@ def test_tables_are_compacted_and_their_snapshots_expire(ingest, calve):
     for number in range(22):
         ingest.commit({"id": number})
     eventually(lambda: len(calve.metadata()["snapshots"]) < 10)
+    # A first round of upkeep may have expired snapshots before there were enough files to compact.
+    eventually(lambda: len(calve.rows("files", "db.t")) < 10)
     assert ingest.ids() == list(range(22))
-    assert len(calve.rows("files", "db.t")) < 10
 
 
 def test_metrics_are_in_the_format_of_prometheus(ingest):
