@@ -55,6 +55,11 @@ build/engines/.ready: tests/services/jvm/environment.yml
 	$(call create,$(ENGINES),env create --file $<)
 	touch $@
 
+# Nessie needs Java 21, and Trino 434 needs 17.
+build/java21/.ready:
+	$(call create,$(CURDIR)/$(@D),create --override-channels --channel conda-forge openjdk=21)
+	touch $@
+
 # conda-forge's JDK would ignore the certificate authorities that the system trusts.
 build/engines/jars/.ready: build/engines/.ready $(wildcard tests/services/jvm/jars/*.xml)
 	rm -rf $(@D)
@@ -71,7 +76,7 @@ test: build services
 	tools/on-loopback build/release/calve_fuzz --inputs=1000
 	tools/on-loopback $(PYTHON) -m pytest -n auto -m "not jvm"
 
-test-engines: build services build/engines/jars/.ready
+test-engines: build services build/engines/jars/.ready build/java21/.ready
 	tools/on-loopback $(PYTHON) -m pytest -m jvm
 
 test-packages: package

@@ -8,6 +8,7 @@ pytest_plugins = [
     "support.buckets",
     "support.hosted",
     "support.ingesting",
+    "support.profiles",
     "support.served",
 ]
 

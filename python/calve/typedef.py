@@ -25,6 +25,8 @@ def _as_text(properties: Properties) -> dict[str, str]:
     for key, value in properties.items():
         if isinstance(value, Mapping):
             texts |= {f"{key}.{name}": text for name, text in _as_text(value).items()}
+        elif key == "scopes" and isinstance(value, list | tuple):
+            texts[key] = ",".join(value)
         elif value is not None:
             texts[key] = str(value).lower() if isinstance(value, bool) else str(value)
     return texts

@@ -4,6 +4,7 @@
 
 #include "base/tokens.h"
 #include "catalog/open.h"
+#include "maintain/sweep.h"
 #include "rows/column_list.h"
 #include "sql/statement.h"
 #include "table/evolve.h"
@@ -112,6 +113,22 @@ void AlterTable(const TableAddress& table, const Alterations& wanted, const Scan
   for (const std::string& name : wanted.branches) add(set_ref, name, true);
   if (steps.empty()) Fail(kUsage, "name something to alter; see --help");
   CommitAll(table, steps);
+}
+
+void RegisterTable(Catalog& catalog, const TableName& name, const std::string& metadata_location) {
+  if (!IsMetadataFile(metadata_location)) {
+    Fail(kInvalid, "{} is no metadata file; name the newest that ends in .metadata.json",
+         metadata_location);
+  }
+  if (catalog.Can(Ability::kRenameAndRegister)) catalog.EnsureNamespace(name.space);
+  catalog.RegisterTable(name, metadata_location);
+}
+
+void RenameTable(Catalog& catalog, const TableName& from, Strings to) {
+  TableName target{.space = from.space, .name = to.back()};
+  to.pop_back();
+  if (!to.empty()) target.space = std::move(to);
+  catalog.RenameTable(from, target);
 }
 
 void ReturnTo(const TableAddress& table, const ScanSettings& chosen) {

@@ -6,6 +6,7 @@
 #include "base/properties.h"
 #include "base/text.h"
 #include "calve/client.h"
+#include "catalog/catalog.h"
 
 namespace calve {
 
@@ -29,5 +30,10 @@ struct Alterations {
 void AlterTable(const TableAddress& table, const Alterations& wanted, const ScanSettings& chosen);
 // Makes that snapshot the current one.
 void ReturnTo(const TableAddress& table, const ScanSettings& chosen);
+
+// Creates the namespace if it is missing.
+void RegisterTable(Catalog& catalog, const TableName& name, const std::string& metadata_location);
+// `to` is the parts of a name. With only one, the table stays in its namespace.
+void RenameTable(Catalog& catalog, const TableName& from, Strings to);
 
 }  // namespace calve

@@ -44,6 +44,24 @@ std::string TableName::ToString() const {
   return Join(parts, ".");
 }
 
+void RequireRef(const Table& table, std::string_view ref) {
+  if (ref == kMainBranch || !table.restrictions.has_only_main) return;
+  Fail(kUnsupported, "the catalog of '{}' keeps no Iceberg branches or tags, such as '{}'{}",
+       table.name.ToString(), ref,
+       table.restrictions.hides_history
+           ? "; make one in Nessie, and name it in the catalog's address"
+           : "");
+}
+
+void Catalog::CreateEmpty(const TableName&, const TableMetadata&) {
+  Fail(kUnsupported, "this kind of catalog creates a table only by a commit");
+}
+
+bool Catalog::DropToPurge(const Table& table) {
+  DropTable(table.name);
+  return false;
+}
+
 void Catalog::UpdateNamespace(const Namespace&, const Properties&, const Strings&) {
   Fail(kUnsupported, "this kind of catalog cannot change the properties of a namespace");
 }

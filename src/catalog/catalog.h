@@ -28,6 +28,22 @@ Namespace ParseNamespace(std::string_view text);
 // Also true of the namespace itself.
 bool IsWithin(const Namespace& space, const Namespace& outer);
 
+class ScanPlanner;
+
+// What a catalog does not let its clients do with a table.
+struct Restrictions {
+  // Nessie shows one snapshot. The others, on its own branches and tags, share the table's files.
+  bool hides_history = false;
+  // It has no Iceberg tags, and no branch but main.
+  bool has_only_main = false;
+  // It deletes files itself.
+  bool keeps_files = false;
+  // 0 if there is no limit.
+  int64_t max_metadata_bytes = 0;
+  // If set, it plans every scan.
+  std::shared_ptr<ScanPlanner> planner;
+};
+
 // One version of a table, and the means to reach its files.
 struct Table {
   TableName name;
@@ -39,7 +55,11 @@ struct Table {
   std::string version;
   // The metadata as JSON, if its catalog keeps that at hand.
   std::shared_ptr<const std::string> json;
+  Restrictions restrictions;
 };
+
+// Fails unless the table's catalog takes a tag or branch of this name.
+void RequireRef(const Table& table, std::string_view ref);
 
 // One table's part of a transaction. Without a base it creates the table.
 struct TableCommit {
@@ -62,7 +82,13 @@ class Pointers {
 };
 
 // What only some catalogs can do.
-enum class Ability { kRenameAndRegister, kUpdateNamespaces, kTransactions, kViews };
+enum class Ability {
+  kRenameAndRegister,
+  kUpdateNamespaces,
+  kTransactions,
+  kViews,
+  kShowRivals,  // A load after a conflict shows the commit that won.
+};
 
 // The catalog has the table, but the store lacks its metadata file.
 class MissingMetadata : public Error {
@@ -73,13 +99,19 @@ class MissingMetadata : public Error {
   std::string location;
 };
 
+// The catalog gives a table a place only once it exists.
+class NoStaging : public Error {
+ public:
+  explicit NoStaging(const Error& cause) : Error(cause) {}
+};
+
 // Where a table that does not exist yet will keep its files.
 struct Site {
   std::string location;
   std::shared_ptr<Storage> storage;
-  // What a catalog may want the table to have.
-  std::string uuid;
-  Properties properties;
+  // The table as a server has staged it. Its field ids, among other things, may not be the draft's.
+  std::shared_ptr<const TableMetadata> staged;
+  Restrictions restrictions;
 };
 
 // Turns names into tables. Threads may share one.
@@ -100,8 +132,10 @@ class Catalog {
 
   virtual Strings ListTables(const Namespace& space) = 0;
   virtual std::optional<Table> FindTable(const TableName& name) = 0;
-  // The catalog chooses the location if the draft has none.
+  // The catalog chooses the location if the draft has none. It may fail with NoStaging.
   virtual Site SiteFor(const TableName& name, const TableMetadata& draft) = 0;
+  // Makes the table without rows, unless it exists. It serves where staging does not.
+  virtual void CreateEmpty(const TableName& name, const TableMetadata& draft);
   // Fails, before any file is written, for a table that is known to take no commits.
   virtual void CheckWritable(const Table&) {}
   // Applies a commit to `base`, or creates the table if that is nullptr. After kConflict the
@@ -112,6 +146,8 @@ class Catalog {
   virtual void Settle(const Table&) {}
   // Takes the table out of the catalog, and leaves its data files.
   virtual void DropTable(const TableName& name) = 0;
+  // Drops a table whose files are to go too. False if deleting them is left to the caller.
+  virtual bool DropToPurge(const Table& table);
   virtual void RenameTable(const TableName& from, const TableName& to) = 0;
   virtual Table RegisterTable(const TableName& name, const std::string& metadata_location) = 0;
 

@@ -22,6 +22,8 @@ void Flatten(const YAML::Node& node, const std::string& key, Properties& propert
   if (++keys > kMostKeys)
     throw YAML::Exception(node.Mark(), Format("there are more than {} settings", kMostKeys));
   if (node.IsScalar()) properties[key] = node.Scalar();
+  if (node.IsSequence() && key.ends_with(".scopes"))
+    properties[key] = Join(node.as<Strings>(), ",");
   if (!node.IsMap()) return;
   for (const auto& member : node) {
     const auto name = member.first.as<std::string>();

@@ -13,6 +13,11 @@ constexpr std::string_view kMissing = "EntityNotFoundException";
 constexpr std::string_view kExists = "AlreadyExistsException";
 constexpr std::string_view kChanged = "ConcurrentModificationException";
 
+// The parameters of an entry that is being renamed: its new name, and its last metadata file. The
+// second stays with the new entry, and tells it from a rival's.
+constexpr const char* kRenamedTo = "calve.renamed-to";
+constexpr const char* kRenamedAt = "calve.renamed-at";
+
 bool IsAmong(std::string_view error, std::initializer_list<std::string_view> errors) {
   return std::ranges::count(errors, error) > 0;
 }
@@ -219,15 +224,34 @@ class GlueCatalog : public MetastoreCatalog {
     client_.Call("DeleteTable", KeyOf(name), {kMissing});
   }
 
-  // Glue cannot rename, so the entry is copied, and a commit in between undoes the copy.
+  // Glue cannot rename, nor delete on a condition. So the entry first loses its pointer, which it
+  // can do on a condition, and no writer can commit to it from then on. A rename that is cut short
+  // goes on when it is repeated.
   void RenameTable(const TableName& from, const TableName& to) override {
     LoadNamespace(to.space);
-    const Json copy = {{"DatabaseName", to.space[0]},
-                       {"TableInput", TableInput(LoadEntry(from), to.name)}};
-    if (!client_.Call("CreateTable", copy, {kExists}).error.empty()) FailAsExisting(to);
-    if (PointerOf(LoadEntry(from)) != PointerOf(copy.at("TableInput"))) {
-      client_.Call("DeleteTable", KeyOf(to), {kMissing});
-      Fail(kConflict, "table '{}' changed while it was being renamed", from.ToString());
+    Json entry = FindEntry(from);
+    if (GetText(ParametersOf(entry), kRenamedTo) != to.ToString()) {
+      LoadEntry(from);
+      if (!FindEntry(to).is_null()) FailAsExisting(to);
+      entry = Fence(from, to);
+    }
+    Properties parameters = ParametersOf(entry);
+    const std::string pointer = parameters["metadata_location"] = parameters[kRenamedAt];
+    parameters["table_type"] = "ICEBERG";
+    parameters.erase(kRenamedTo);
+    entry["Parameters"] = parameters;
+    const Json copy = {{"DatabaseName", to.space[0]}, {"TableInput", TableInput(entry, to.name)}};
+    const auto is_copy = [&] {
+      return GetText(ParametersOf(FindEntry(to)), kRenamedAt) == pointer;
+    };
+    try {
+      if (!client_.Call("CreateTable", copy, {kExists}).error.empty() && !is_copy())
+        FailAsExisting(to);
+    } catch (const Error& error) {
+      if (error.kind() != kTableExists && error.kind() != kDenied) throw;
+      entry["VersionId"] = FindEntry(from).at("VersionId");
+      Update(from, entry);
+      throw;
     }
     client_.Call("DeleteTable", KeyOf(from), {kMissing});
   }
@@ -248,6 +272,11 @@ class GlueCatalog : public MetastoreCatalog {
   std::optional<std::string> FindPointer(const TableName& name) override {
     const Json entry = FindEntry(name);
     if (entry.is_null()) return std::nullopt;
+    if (const std::string to = GetText(ParametersOf(entry), kRenamedTo); !to.empty()) {
+      Fail(kUnavailable,
+           "table '{0}' is being renamed; if that was cut short, run calve rename {0} {1}",
+           name.ToString(), to);
+    }
     return RequirePointer(name, ParametersOf(entry));
   }
 
@@ -277,6 +306,29 @@ class GlueCatalog : public MetastoreCatalog {
  private:
   static Json KeyOf(const TableName& name) {
     return {{"DatabaseName", DatabaseOf(name.space)}, {"Name", name.name}};
+  }
+
+  // Whether the entry still had its version.
+  bool Update(const TableName& name, const Json& entry) {
+    const Json request = {{"DatabaseName", DatabaseOf(name.space)},
+                          {"TableInput", TableInput(entry, name.name)},
+                          {"VersionId", entry.at("VersionId")}};
+    return client_.Call("UpdateTable", request, {kChanged}).error.empty();
+  }
+
+  // Returns the entry as it is afterwards. Java's commits look only at the pointer.
+  Json Fence(const TableName& name, const TableName& to) {
+    constexpr int kMostAttempts = 100;
+    for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+      Json entry = LoadEntry(name);
+      Json& parameters = entry["Parameters"];
+      parameters[kRenamedAt] = PointerOf(entry);
+      parameters[kRenamedTo] = to.ToString();
+      parameters.erase("metadata_location");
+      parameters.erase("table_type");
+      if (Update(name, entry)) return entry;
+    }
+    Fail(kConflict, "table '{}' keeps changing, so it was not renamed", name.ToString());
   }
 
   // These two give null if there is none.

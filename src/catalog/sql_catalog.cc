@@ -134,7 +134,10 @@ class SqlCatalog : public PointerCatalog {
       : PointerCatalog(std::move(properties), std::move(environment)),
         store_(std::move(name), std::move(database)) {}
 
-  bool Can(Ability ability) override { return ability != Ability::kViews || store_.HasTypes(); }
+  bool Can(Ability ability) override {
+    // A load may go to a replica that lags.
+    return ability == Ability::kViews ? store_.HasTypes() : ability != Ability::kShowRivals;
+  }
   Pointers& Views() override { return Can(Ability::kViews) ? views_ : Catalog::Views(); }
 
   std::vector<Namespace> ListNamespaces(const Namespace& parent) override {

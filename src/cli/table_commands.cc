@@ -228,6 +228,26 @@ void Drop(CommandLine& line) {
     catalog->DropTable(name);
 }
 
+void Register(CommandLine& line) {
+  std::string table;
+  std::string file;
+  line.Add("TABLE", table, "namespace.table")->required();
+  line.Add("METADATA", file, "The location of the table's newest metadata file")->required();
+  line.AddCatalog();
+  line.Parse();
+  RegisterTable(*line.catalog().Open(), TableName::Parse(table), file);
+}
+
+void Rename(CommandLine& line) {
+  std::string from;
+  std::string to;
+  line.Add("TABLE", from, "namespace.table")->required();
+  line.Add("NEW", to, "namespace.table, or a name within the same namespace")->required();
+  line.AddCatalog();
+  line.Parse();
+  RenameTable(*line.catalog().Open(), TableName::Parse(from), ParseNamespace(to));
+}
+
 void Alter(CommandLine& line) {
   Alterations wanted;
   std::optional<int> format_version;
@@ -289,6 +309,10 @@ std::vector<Command> TableCommands() {
       {"rollback", RollBackTable, "Make an earlier snapshot the current one",
        "shop.orders --ref before-import"},
       {"drop", Drop, "Take a table out of its catalog", "shop.orders --purge"},
+      {"register", Register, "Add a table that is stored already to a catalog",
+       "shop.orders s3://lake/orders/metadata/00007-1f0c.metadata.json --catalog glue://"},
+      {"rename", Rename, "Give a table another name, and leave its files where they are",
+       "shop.orders archive.orders_2025 --catalog glue://"},
       {"alter", Alter,
        "Change a table's columns, layout, properties, tags and branches, in one commit",
        "shop.orders --add 'note string' --partition-by 'month(placed_at)'"},

@@ -147,13 +147,19 @@ Update UpdateFrom(const Json& json) {
 
 }  // namespace
 
-Json ToJson(const Commit& commit) {
+Json ToJson(const Commit& commit, int last_column_id) {
   Json json = {{"requirements", Json::array()}, {"updates", Json::array()}};
   for (const Requirement& requirement : commit.requirements)
     json["requirements"].push_back(
         std::visit([](const auto& r) { return RequirementJson(r); }, requirement));
-  for (const Update& update : commit.updates)
+  for (const Update& update : commit.updates) {
     json["updates"].push_back(std::visit([](const auto& u) { return UpdateJson(u); }, update));
+    // The protocol has deprecated this member, but Nessie and older servers require it.
+    if (const auto* added = std::get_if<AddSchema>(&update)) {
+      last_column_id = std::max(last_column_id, HighestId(added->schema.fields));
+      json["updates"].back()["last-column-id"] = last_column_id;
+    }
+  }
   return json;
 }
 

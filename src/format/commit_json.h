@@ -6,7 +6,8 @@
 // The REST protocol's JSON for commits: an object with "requirements" and "updates".
 namespace calve {
 
-Json ToJson(const Commit& commit);
+// `last_column_id` is the table's before the commit.
+Json ToJson(const Commit& commit, int last_column_id);
 Commit CommitFromJson(const Json& json);
 
 }  // namespace calve

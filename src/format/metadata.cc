@@ -80,6 +80,14 @@ std::vector<const Snapshot*> TableMetadata::Ancestry(const Snapshot* snapshot) c
                              : std::vector<const Snapshot*>();
 }
 
+std::vector<SnapshotPtr> TableMetadata::SnapshotsInOrder() const {
+  std::vector<SnapshotPtr> sorted = snapshots;
+  std::ranges::stable_sort(sorted, {}, [](const SnapshotPtr& snapshot) {
+    return std::pair(snapshot->sequence_number, snapshot->timestamp_ms);
+  });
+  return sorted;
+}
+
 const Snapshot* TableMetadata::FindWrite(std::string_view write_key) const {
   if (write_key.empty()) return nullptr;
   for (const SnapshotPtr& snapshot : snapshots) {

@@ -114,6 +114,8 @@ struct TableMetadata {
   const Schema* SchemaWith(int field_id) const { return SchemaWithAll({field_id}); }
 
   std::optional<int64_t> TargetOf(std::string_view ref) const;
+  // Oldest first. Some catalogs list them in no order.
+  std::vector<SnapshotPtr> SnapshotsInOrder() const;
   // The snapshot and its kept ancestors, newest first.
   std::vector<const Snapshot*> Ancestry(const Snapshot* snapshot) const;
 

@@ -250,7 +250,7 @@ Outcome Recall(Destination& destination, BatchId batch, const Pieces& message) {
       Fail(kNoSuchTable, "the rows were written, but table '{}' is gone", name.ToString());
     const CommitResult commit{
         .table = *table,
-        .snapshot = table->metadata->FindWrite(WriteKeyOf(destination.route, batch)),
+        .snapshot = FindWrite(*table->metadata, WriteKeyOf(destination.route, batch)),
         .already_committed = true};
     outcome.results[piece.table] = ResultJson({.table = name.ToString(), .commit = commit});
   }

@@ -49,7 +49,9 @@ void Upkeep::Maintain(const TableName& name, int fewest_files) {
     const std::shared_ptr<Catalog> catalog = destination_.catalog();
     const auto maintain = [&](Table table) {
       if (route.compacts) table = Compact(*catalog, table, fewest_files).table;
-      if (route.expiry) ExpireSnapshots(*catalog, table, *route.expiry);
+      // Nessie leaves no snapshot to expire.
+      if (route.expiry && !table.restrictions.hides_history)
+        ExpireSnapshots(*catalog, table, *route.expiry);
     };
     maintain(catalog->LoadTable(name));
     if (const std::optional<Table> rejects = FindRejectsTable(*catalog, name)) maintain(*rejects);

@@ -1,6 +1,7 @@
 #include "maintain/expiry.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/calendar.h"
 #include "catalog/pointer_catalog.h"
@@ -38,7 +39,22 @@ Commit Removal(const TableMetadata& table, const Expired& expired) {
 
 }  // namespace
 
-Expired::Expired(const TableMetadata& table, const Retention& retention, int64_t now_ms) {
+std::set<int64_t> SnapshotsWithoutRoom(const Table& table) {
+  // For its entry in the log, and the spaces that a server may add.
+  constexpr int64_t kExtraBytes = 250;
+  std::set<int64_t> ids;
+  if (table.restrictions.max_metadata_bytes == 0) return ids;
+  int64_t room_bytes = table.restrictions.max_metadata_bytes / 2;
+  const std::vector<SnapshotPtr> snapshots = table.metadata->SnapshotsInOrder();
+  for (const SnapshotPtr& snapshot : std::views::reverse(snapshots)) {
+    room_bytes -= std::ssize(snapshot->source) + kExtraBytes;
+    if (room_bytes < 0) ids.insert(snapshot->id);
+  }
+  return ids;
+}
+
+Expired::Expired(const Table& owner, const Retention& retention, int64_t now_ms) {
+  const TableMetadata& table = *owner.metadata;
   if (retention.exactly) {
     snapshots = Unreferenced(table, *retention.exactly);
     return;
@@ -53,6 +69,11 @@ Expired::Expired(const TableMetadata& table, const Retention& retention, int64_t
   };
   const int64_t age_ms = setting(retention.older_than_ms, "max-snapshot-age-ms", kDefaultAgeMs);
   const int64_t count = setting(retention.keep_snapshots, "min-snapshots-to-keep", 1);
+
+  const std::set<int64_t> without_room = SnapshotsWithoutRoom(owner);
+  const auto is_old = [&](const Snapshot& snapshot, int64_t age) {
+    return is_older(snapshot, age) || without_room.contains(snapshot.id);
+  };
 
   std::set<int64_t> kept;
   std::set<int64_t> on_branches;
@@ -70,19 +91,20 @@ Expired::Expired(const TableMetadata& table, const Retention& retention, int64_t
     for (const Snapshot* snapshot : table.Ancestry(head)) {
       on_branches.insert(snapshot->id);
       if (newer++ < (ref.min_snapshots_to_keep ? *ref.min_snapshots_to_keep : count) ||
-          !is_older(*snapshot, ref.max_snapshot_age_ms.value_or(age_ms)))
+          !is_old(*snapshot, ref.max_snapshot_age_ms.value_or(age_ms)))
         kept.insert(snapshot->id);
     }
   }
   for (const SnapshotPtr& snapshot : table.snapshots) {
     if (!kept.contains(snapshot->id) && snapshot->id != retention.spared &&
-        (on_branches.contains(snapshot->id) || is_older(*snapshot, age_ms)))
+        (on_branches.contains(snapshot->id) || is_old(*snapshot, age_ms)))
       snapshots.insert(snapshot->id);
   }
 }
 
 std::optional<StoredFiles> FilesOnlyOf(const std::set<int64_t>& snapshots, const Table& table,
                                        Sweep& sweep) {
+  if (IsSweptByCatalog(table)) return std::nullopt;
   if (snapshots.empty()) return StoredFiles{};
   const Commit removal{.updates = {RemoveSnapshots{{snapshots.begin(), snapshots.end()}}}};
   sweep.KeepAllOf(TableAfter(removal, table));
@@ -111,14 +133,14 @@ std::optional<StoredFiles> FilesOnlyOf(const std::set<int64_t>& snapshots, const
 ExpiryResult ExpireSnapshots(Catalog& catalog, const Table& table, const Retention& retention) {
   RequireOwnFiles(table, "expire its snapshots");
   const int64_t now_ms = table.runtime->NowMs();
-  const Expired planned(*table.metadata, retention, now_ms);
+  const Expired planned(table, retention, now_ms);
   if (planned.snapshots.empty() && planned.refs.empty()) return {table, StoredFiles{}};
   // The long reading comes first, so that an attempt to commit is quick enough to win.
   Sweep sweep(table);
   std::optional<StoredFiles> files = FilesOnlyOf(planned.snapshots, table, sweep);
   const auto plan = [&](const Table& base) {
     RequireOwnFiles(base, "expire its snapshots");
-    Expired expired(*base.metadata, retention, now_ms);
+    Expired expired(base, retention, now_ms);
     std::erase_if(expired.snapshots, [&](int64_t id) { return !planned.snapshots.contains(id); });
     return ChangeBy(Removal(*base.metadata, expired), base);
   };

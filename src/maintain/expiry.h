@@ -15,22 +15,27 @@ struct Retention {
   std::optional<std::set<int64_t>> exactly;
 };
 
+// The snapshots that do not fit in half of what the catalog allows a metadata file. They count as
+// old, or the table would soon take no commit.
+std::set<int64_t> SnapshotsWithoutRoom(const Table& table);
+
 // What has outlived its retention.
 struct Expired {
-  Expired(const TableMetadata& table, const Retention& retention, int64_t now_ms);
+  Expired(const Table& owner, const Retention& retention, int64_t now_ms);
 
   Strings refs;
   std::set<int64_t> snapshots;
 };
 
 // The files that only these snapshots reach, and that the sweep does not keep already. Nothing if
-// some of their metadata is lost. Any other metadata that cannot be read is a failure.
+// some of their metadata is lost, or the catalog deletes files itself. Any other metadata that
+// cannot be read is a failure.
 std::optional<StoredFiles> FilesOnlyOf(const std::set<int64_t>& snapshots, const Table& table,
                                        Sweep& sweep);
 
 struct ExpiryResult {
   Table table;
-  // Nothing if it is not known what the expired snapshots reached.
+  // Nothing if no file may be deleted, as for FilesOnlyOf.
   std::optional<StoredFiles> deleted;
 };
 

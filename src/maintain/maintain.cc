@@ -71,20 +71,26 @@ TypedRows Run(Catalog& catalog, Table table, const MaintainOptions& options) {
   const auto amounts = [&] { return OnNewest(catalog, table, [&] { return AmountsOf(table); }); };
   const Amounts before = amounts();
   const int64_t snapshots_before = std::ssize(table.metadata->snapshots);
+  StoredFiles expired;
+  // The catalog may have no room for the snapshot of a compaction.
+  if (OwnsFiles(table) && !SnapshotsWithoutRoom(table).empty()) {
+    ExpiryResult early = ExpireSnapshots(catalog, table, options.retention);
+    table = early.table;
+    expired = std::move(early.deleted).value_or(StoredFiles{});
+  }
   const CommitResult compacted = Compact(catalog, table);
   table = compacted.table;
 
-  StoredFiles expired;
   StoredFiles orphans;
-  if (OwnsFiles(*table.metadata)) {
+  if (OwnsFiles(table)) {
     const Retention retention =
         Sparing(options.retention, *table.metadata,
-                compacted.snapshot != nullptr ? compacted.snapshot->parent_id : std::nullopt);
+                compacted.snapshot ? compacted.snapshot->parent_id : std::nullopt);
     ExpiryResult expiry =
         OnNewest(catalog, table, [&] { return ExpireSnapshots(catalog, table, retention); });
     table = expiry.table;
     if (expiry.deleted) {
-      expired = std::move(*expiry.deleted);
+      expired.merge(*expiry.deleted);
       orphans = OnNewest(catalog, table, [&] {
         return FindOrphans(catalog, table, options.orphan_age_ms.value_or(kOrphanAgeMs));
       });
@@ -151,10 +157,10 @@ TypedRows DryRun(Catalog& catalog, const Table& table, const MaintainOptions& op
       add("merge manifest", manifest.path, manifest.bytes);
   }
 
-  if (OwnsFiles(*table.metadata)) {
+  if (OwnsFiles(table)) {
     const Table compacted = plan.empty() ? table : AsIfCompacted(table);
     const Expired expired(
-        *compacted.metadata,
+        compacted,
         Sparing(options.retention, *table.metadata, table.metadata->TargetOf(kMainBranch)),
         table.runtime->NowMs());
     for (const std::string& ref : expired.refs) add("expire ref", ref);
@@ -177,9 +183,11 @@ TypedRows Maintain(Catalog& catalog, const TableName& name, const MaintainOption
     Fail(kInvalid, "at least one snapshot must be kept");
   Table table = catalog.LoadTable(name);
   catalog.CheckWritable(table);
-  if (!OwnsFiles(*table.metadata)) {
+  if (!OwnsFiles(table)) {
     table.runtime->Warn(
-        "the table's gc.enabled is false, so no snapshot expires and no file is deleted");
+        Format("{}, so no snapshot expires and no file is deleted", WhyShared(table)));
+  } else if (IsSweptByCatalog(table)) {
+    table.runtime->Warn("the catalog keeps the table's files to itself, so no file is deleted");
   } else if (options.orphan_age_ms.value_or(kOrphanAgeMs) < kDayMs) {
     table.runtime->Warn(
         "an orphan age under a day can hit the files of a writer that is still running");
@@ -194,7 +202,7 @@ std::string MaintenanceAdvice(const Table& table) {
   const CompactionPlan plan(table, files);
   size_t small = 0;
   for (const auto& group : plan.groups) small += group.size();
-  const Expired expired(*table.metadata, {}, table.runtime->NowMs());
+  const Expired expired(table, {}, table.runtime->NowMs());
   Strings reasons;
   if (small + 1 >= plan.groups.size() + kFewestToMention)
     reasons.push_back(Format("{} files to compact", small));
@@ -202,7 +210,7 @@ std::string MaintenanceAdvice(const Table& table) {
     reasons.push_back(Format("{} delete files to apply", plan.spent_deletes.size()));
   if (plan.merges_manifests)
     reasons.push_back(Format("{} manifests to merge", files.manifests.size()));
-  if (OwnsFiles(*table.metadata) && !expired.snapshots.empty())
+  if (OwnsFiles(table) && !expired.snapshots.empty())
     reasons.push_back(Format("{} snapshots to expire", expired.snapshots.size()));
   return reasons.empty() ? "" : Format("run calve maintain: {}", Join(reasons, ", "));
 }

@@ -90,6 +90,7 @@ bool IsInAnothersPlace(const Table& table) {
 }  // namespace
 
 StoredFiles FindOrphans(Catalog& catalog, const Table& table, int64_t age_ms) {
+  if (IsSweptByCatalog(table)) return {};
   if (IsInAnothersPlace(table)) {
     table.runtime->Warn(Format("{} is a directory of another table, so no orphan is removed",
                                table.metadata->location));

@@ -33,14 +33,48 @@ void DeleteEmptiedDirectories(const Table& table, const Strings& files) {
     table.storage->TryDelete({level.begin(), level.end()});
 }
 
+// Those that a purge deletes.
+Strings FilesOf(Catalog& catalog, const Table& table) {
+  const TableMetadata& metadata = *table.metadata;
+  StoredFiles files;
+  const auto take = [&](const std::string& file, int64_t bytes) { files.emplace(file, bytes); };
+  ForEachFileOf(table, metadata.snapshots, take, [&](const Error& error) {
+    table.runtime->Warn(Format("some files of '{}' stay: {}", table.name.ToString(), error.what()));
+  });
+  // A filesystem catalog deletes these, and a new table may have files of their names right after.
+  if (catalog.Can(Ability::kRenameAndRegister) || !VersionOf(table.metadata_location)) {
+    for (const MetadataLogEntry& entry : metadata.metadata_log) take(entry.location, 0);
+    take(table.metadata_location, 0);
+  }
+  Strings locations;
+  for (const auto& [location, bytes] : Sweep(table).Deletable(std::move(files)))
+    locations.push_back(location);
+  return locations;
+}
+
 }  // namespace
 
-bool OwnsFiles(const TableMetadata& table) { return GetFlag(table.properties, "gc.enabled", true); }
+std::string_view WhyShared(const Table& table) {
+  if (table.restrictions.hides_history) return "Nessie keeps its history, branches and tags";
+  return GetFlag(table.metadata->properties, "gc.enabled", true) ? "" : "gc.enabled is false";
+}
 
 void RequireOwnFiles(const Table& table, std::string_view to_do) {
-  if (OwnsFiles(*table.metadata)) return;
-  Fail(kInvalid, "table '{}' may share its files, as gc.enabled is false, so calve does not {}",
-       table.name.ToString(), to_do);
+  if (OwnsFiles(table)) return;
+  Fail(kInvalid, "table '{}' may share its files, as {}, so calve does not {}",
+       table.name.ToString(), WhyShared(table), to_do);
+}
+
+bool IsSweptByCatalog(const Table& table) {
+  if (table.restrictions.keeps_files || IsLocal(table.metadata->location))
+    return table.restrictions.keeps_files;
+  try {
+    table.storage->List(MetadataDirectory(*table.metadata), BaseName(table.metadata_location));
+    return false;
+  } catch (const Error& error) {
+    if (error.kind() != kUnsupported) throw;
+    return true;
+  }
 }
 
 bool IsMetadataFile(std::string_view name) {
@@ -135,25 +169,14 @@ void Sweep::Delete(const StoredFiles& files) const {
 }
 
 void PurgeTable(Catalog& catalog, const Table& table) {
-  const TableMetadata& metadata = *table.metadata;
   RequireOwnFiles(table, "purge it; drop it without purging");
   catalog.CheckWritable(table);
-  StoredFiles files;
-  const auto take = [&](const std::string& file, int64_t bytes) { files.emplace(file, bytes); };
-  ForEachFileOf(table, metadata.snapshots, take, [&](const Error& error) {
-    table.runtime->Warn(Format("some files of '{}' stay: {}", table.name.ToString(), error.what()));
-  });
-  // A filesystem catalog deletes these, and a new table may have files of their names right after.
-  if (catalog.Can(Ability::kRenameAndRegister)) {
-    for (const MetadataLogEntry& entry : metadata.metadata_log) take(entry.location, 0);
-    take(table.metadata_location, 0);
-  }
-  Strings locations;
-  for (const auto& [location, bytes] : Sweep(table).Deletable(std::move(files)))
-    locations.push_back(location);
-  if (catalog.LoadTable(table.name).metadata->uuid != metadata.uuid)
+  Table dropped = table;
+  dropped.restrictions.keeps_files = IsSweptByCatalog(table);
+  const Strings locations = dropped.restrictions.keeps_files ? Strings{} : FilesOf(catalog, table);
+  if (catalog.LoadTable(table.name).metadata->uuid != table.metadata->uuid)
     Fail(kConflict, "table '{}' was created anew meanwhile", table.name.ToString());
-  catalog.DropTable(table.name);
+  if (catalog.DropToPurge(dropped)) return;
   table.storage->TryDelete(locations);
   DeleteEmptiedDirectories(table, locations);
 }

@@ -11,9 +11,12 @@ namespace calve {
 // Locations and their sizes, which are 0 where unknown.
 using StoredFiles = std::map<std::string, int64_t>;
 
-// Whether gc.enabled lets the table's files be deleted.
-bool OwnsFiles(const TableMetadata& table);
+// Why others may need the files that the table no longer does. Empty if they are its own.
+std::string_view WhyShared(const Table& table);
+inline bool OwnsFiles(const Table& table) { return WhyShared(table).empty(); }
 void RequireOwnFiles(const Table& table, std::string_view to_do);
+// Whether the catalog deletes the table's files itself, or lets nobody list them.
+bool IsSweptByCatalog(const Table& table);
 bool IsMetadataFile(std::string_view name);
 
 // The one judge of whether a file that a table once had may be deleted.

@@ -22,6 +22,46 @@ void StartSdk() {
   std::call_once(started, [] { Aws::InitAPI({}); });
 }
 
+// The SDK's provider for a named profile knows neither SSO nor "aws login". Whoever uses those has
+// AWS's command line, which also renews the session.
+class ProfileProvider : public Aws::Auth::AWSCredentialsProvider {
+ public:
+  explicit ProfileProvider(std::string profile)
+      : profile_(std::move(profile)), plain_(profile_.c_str()) {}
+
+  Aws::Auth::AWSCredentials GetAWSCredentials() override {
+    if (!HasSession(profile_)) return plain_.GetAWSCredentials();
+    constexpr int64_t kMarginMs = int64_t{5} * 60 * 1000;
+    if (!exported_.IsEmpty() && !exported_.ExpiresSoon(kMarginMs)) return exported_;
+    std::string word;
+    for (const char c : profile_) word += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
+    exported_ = Aws::Auth::GetCredentialsFromProcess(
+        Format("aws configure export-credentials --format process --profile='{}'", word));
+    if (!exported_.IsEmpty()) return exported_;
+    Fail(
+        kDenied,
+        "the AWS profile '{0}' has no session; install AWS's command line, and log in with aws sso "
+        "login or aws login",
+        profile_);
+  }
+
+ private:
+  static bool HasSession(std::string profile) {
+    constexpr int kMostRoles = 10;
+    for (int role = 0; role < kMostRoles && !profile.empty(); ++role) {
+      for (const char* key : {"sso_session", "sso_start_url", "login_session"}) {
+        if (!Aws::Config::GetCachedConfigValue(profile, key).empty()) return true;
+      }
+      profile = Aws::Config::GetCachedConfigValue(profile, "source_profile");
+    }
+    return false;
+  }
+
+  const std::string profile_;
+  Aws::Auth::ProfileCredentialsProvider plain_;
+  Aws::Auth::AWSCredentials exported_;
+};
+
 // One thread at a time, as a profile's provider copies its keys outside its own lock.
 Aws::Auth::AWSCredentials AskChain(const std::string& profile) {
   using Chain = Aws::Auth::AWSCredentialsProvider;
@@ -32,7 +72,7 @@ Aws::Auth::AWSCredentials AskChain(const std::string& profile) {
   std::unique_ptr<Chain>& chain = chains[profile];
   if (!chain && profile.empty())
     chain = std::make_unique<Aws::Auth::DefaultAWSCredentialsProviderChain>();
-  if (!chain) chain = std::make_unique<Aws::Auth::ProfileCredentialsProvider>(profile.c_str());
+  if (!chain) chain = std::make_unique<ProfileProvider>(profile);
   return chain->GetAWSCredentials();
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <azure/identity/client_secret_credential.hpp>
 #include <azure/identity/default_azure_credential.hpp>
+#include <azure/identity/managed_identity_credential.hpp>
 
 #include "base/calendar.h"
 #include "net/crypto.h"
@@ -133,20 +134,30 @@ void SignForAzure(HttpRequest& request, const AzureAccount& account) {
       Format("SharedKey {}:{}", account.name, Signature(account.key, text));
 }
 
+AzureLogin AzureLogin::Of(const Properties& settings) {
+  return {.tenant_id = GetText(settings, "adls.tenant-id"),
+          .client_id = GetText(settings, "adls.client-id"),
+          .client_secret = GetText(settings, "adls.client-secret")};
+}
+
 // All that calve takes from the Azure SDK.
-Expiring<std::string> FetchAzureToken(const Properties& settings) {
+Expiring<std::string> FetchAzureToken(const AzureLogin& login) {
   using namespace std::chrono;
-  const std::string secret = GetText(settings, "adls.client-secret");
+  using namespace Azure::Identity;
+  const std::string& secret = login.client_secret;
   try {
     std::unique_ptr<Azure::Core::Credentials::TokenCredential> credential;
-    if (secret.empty()) {
-      credential = std::make_unique<Azure::Identity::DefaultAzureCredential>();
+    if (!secret.empty()) {
+      credential =
+          std::make_unique<ClientSecretCredential>(login.tenant_id, login.client_id, secret);
+    } else if (!login.managed_identity_id.empty()) {
+      credential = std::make_unique<ManagedIdentityCredential>(login.managed_identity_id);
     } else {
-      credential = std::make_unique<Azure::Identity::ClientSecretCredential>(
-          GetText(settings, "adls.tenant-id"), GetText(settings, "adls.client-id"), secret);
+      credential = std::make_unique<DefaultAzureCredential>();
     }
     Azure::Core::Credentials::TokenRequestContext request;
-    request.Scopes = {"https://storage.azure.com/.default"};
+    request.Scopes =
+        login.scopes.empty() ? Strings{"https://storage.azure.com/.default"} : login.scopes;
     const auto token = credential->GetToken(request, {});
     const auto expiry = static_cast<system_clock::time_point>(token.ExpiresOn).time_since_epoch();
     return {.value = token.Token, .expires_ms = floor<milliseconds>(expiry).count()};
@@ -173,8 +184,9 @@ std::string SignAzureDirectory(const AzureAccount& account, const AzureGrant& gr
   std::string key = account.key;
   std::string_view signer_fields = "si";
   if (key.empty()) {
-    const std::string token =
-        account.bearer_token.empty() ? FetchAzureToken(settings).value : account.bearer_token;
+    const std::string token = account.bearer_token.empty()
+                                  ? FetchAzureToken(AzureLogin::Of(settings)).value
+                                  : account.bearer_token;
     key = FetchDelegationKey(account, token, http, fields);
     signer_fields = "skoid sktid skt ske sks skv saoid suoid scid";
   }

@@ -26,8 +26,21 @@ struct AzureAccount {
 
 void SignForAzure(HttpRequest& request, const AzureAccount& account);
 
-// A token for storage from Entra ID: by the adls.client-* properties, else the usual chain.
-Expiring<std::string> FetchAzureToken(const Properties& settings);
+// Who we are to Entra ID: an application with a secret, else a managed identity with this id, else
+// whoever the usual chain finds.
+struct AzureLogin {
+  // By the adls.* properties.
+  static AzureLogin Of(const Properties& settings);
+
+  std::string tenant_id;
+  std::string client_id;
+  std::string client_secret;
+  std::string managed_identity_id;
+  // If empty, storage.
+  Strings scopes;
+};
+
+Expiring<std::string> FetchAzureToken(const AzureLogin& login);
 
 struct AzureGrant {
   std::string directory;  // Within the container, with no slash at either end.

@@ -75,6 +75,7 @@ class HttpClient {
   HttpResponse Send(const HttpRequest& request) const;
 
   Runtime& runtime() const { return *runtime_; }
+  const std::shared_ptr<Runtime>& shared_runtime() const { return runtime_; }
   const std::string& service() const { return service_; }
 
  private:

@@ -36,6 +36,12 @@ std::string Sized(std::string_view text) { return TwoBytes(text.size()).append(t
 uint16_t TakeTwoBytes(ByteReader& in) { return SwapBytes(in.Fixed<uint16_t>()); }
 std::string_view TakeSized(ByteReader& in) { return in.Take(TakeTwoBytes(in)); }
 
+size_t PacketBytes(size_t body_bytes) {
+  std::string header(1, 0);
+  AppendVarint(header, body_bytes);
+  return header.size() + body_bytes;
+}
+
 // Among the properties of a CONNACK, each of which has the size that its id implies.
 std::optional<ByteReader> FindProperty(std::string_view properties, Property wanted) {
   for (ByteReader in(properties); !in.rest().empty();) {
@@ -162,6 +168,8 @@ void MqttClient::AcceptTerms(std::string_view properties) {
   if (auto in = FindProperty(properties, kServerKeepAlive)) {
     if (const int64_t seconds = TakeTwoBytes(*in); seconds > 0) keep_alive_ms_ = seconds * 1000;
   }
+  if (auto in = FindProperty(properties, kMaximumPacketSize))
+    max_packet_bytes_ = SwapBytes(in->Fixed<uint32_t>());
   if (auto in = FindProperty(properties, kSessionExpiry)) {
     if (const uint32_t seconds = SwapBytes(in->Fixed<uint32_t>()); seconds != UINT32_MAX)
       runtime_.Warn(Format("the broker at {} keeps messages for only {} s while calve is away",
@@ -172,16 +180,33 @@ void MqttClient::AcceptTerms(std::string_view properties) {
 void MqttClient::Subscribe() {
   constexpr int kRetainedOnlyIfNew = 0x10;
   const auto wish = static_cast<char>(options_.qos | (is_version_5_ ? kRetainedOnlyIfNew : 0));
-  std::string body = TwoBytes(1) + PackProperties("");
-  for (const std::string& topic : options_.topics) body += Sized(topic) + wish;
-  Send(kSubscribe | 2, body);
+  Request(kSubscribe, options_.topics, std::string(1, wish));
   // A broker may send a message once for each filter that it matches.
-  std::string gone;
-  for (const std::string& topic : options_.earlier_topics) {
-    if (std::ranges::count(options_.topics, topic) == 0) gone += Sized(topic);
+  Strings gone = options_.earlier_topics;
+  std::erase_if(gone, [&](const std::string& topic) {
+    return std::ranges::count(options_.topics, topic) > 0;
+  });
+  Request(kUnsubscribe, gone, "");
+}
+
+void MqttClient::Request(uint8_t kind, const Strings& topics, const std::string& wish) {
+  constexpr size_t kMostFilters = 8;  // AWS IoT Core hangs up on more.
+  for (auto topic = topics.begin(); topic != topics.end();) {
+    const auto id = static_cast<uint16_t>(unanswered_.size() + 1);
+    Strings& some = unanswered_[id];
+    std::string body = TwoBytes(id) + PackProperties("");
+    for (; topic != topics.end() && some.size() < kMostFilters; ++topic) {
+      const std::string entry = Sized(*topic) + wish;
+      if (PacketBytes(body.size() + entry.size()) > max_packet_bytes_) break;
+      body += entry;
+      some.push_back(*topic);
+    }
+    if (some.empty()) {
+      Fail(kDenied, "the topic '{}' is too long for the broker at {}, which takes {} bytes", *topic,
+           options_.host, max_packet_bytes_);
+    }
+    Send(kind | 2, body);
   }
-  if (!gone.empty()) Send(kUnsubscribe | 2, TwoBytes(2) + PackProperties("") + gone);
-  unanswered_ = gone.empty() ? 1 : 2;
 }
 
 void MqttClient::Send(uint8_t kind_and_flags, std::string_view body) {
@@ -221,10 +246,16 @@ std::string_view MqttClient::TakeProperties(ByteReader& in) const {
   return is_version_5_ ? in.Take(in.Varint()) : "";
 }
 
-void MqttClient::CheckGrants(ByteReader in) const {
-  TakeTwoBytes(in);
+Strings MqttClient::TakeAnswered(ByteReader& in) {
+  auto request = unanswered_.extract(TakeTwoBytes(in));
+  if (!request)
+    Fail(kCorrupt, "the broker at {} answered a request that it never got", options_.host);
   TakeProperties(in);
-  for (const std::string& topic : options_.topics) {
+  return std::move(request.mapped());
+}
+
+void MqttClient::CheckGrants(ByteReader in) {
+  for (const std::string& topic : TakeAnswered(in)) {
     const auto granted = in.Fixed<uint8_t>();
     if (granted >= 0x80)
       Fail(kDenied, "the broker at {} refused the topic '{}': {}", options_.host, topic,
@@ -264,17 +295,14 @@ void MqttClient::Handle(const Packet& packet, std::vector<MqttMessage>& messages
     messages.push_back(ReadMessage(packet.kind_and_flags & 0x0F, in));
   } else if (kind == kSubscribeAck) {
     CheckGrants(in);
-    --unanswered_;
   } else if (kind == kUnsubscribeAck) {
-    TakeTwoBytes(in);
-    TakeProperties(in);
+    TakeAnswered(in);
     // Version 5 has a code for each filter.
     if (std::ranges::any_of(in.rest(), [](uint8_t code) { return code >= 0x80; })) {
       runtime_.Warn(
           Format("the broker at {} refused to drop a removed topic, whose messages still come",
                  options_.host));
     }
-    --unanswered_;
   } else if (kind == kDisconnect) {
     Fail(kUnavailable, "the broker at {} ended the connection: {}", options_.host,
          Explained(in.rest().empty() ? 0 : in.Fixed<uint8_t>()));

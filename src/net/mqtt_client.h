@@ -43,7 +43,7 @@ class MqttClient {
   void KeepAlive();
   // Lets the broker read all that was sent.
   void Disconnect();
-  bool is_subscribed() const { return unanswered_ == 0; }
+  bool is_subscribed() const { return unanswered_.empty(); }
 
  private:
   struct Packet {
@@ -54,10 +54,14 @@ class MqttClient {
   bool Connect();
   void AcceptTerms(std::string_view properties);
   void Subscribe();
+  // Subscribes or unsubscribes, in as many packets as the broker needs. `wish` follows each topic.
+  void Request(uint8_t kind, const Strings& topics, const std::string& wish);
+  // The topics of the request that this is the answer to.
+  Strings TakeAnswered(ByteReader& in);
   void Send(uint8_t kind_and_flags, std::string_view body);
   Packet ReadPacket();
   void Handle(const Packet& packet, std::vector<MqttMessage>& messages);
-  void CheckGrants(ByteReader in) const;
+  void CheckGrants(ByteReader in);
   MqttMessage ReadMessage(int flags, ByteReader in) const;
   // Version 3.1.1 has no properties.
   std::string PackProperties(std::string_view properties) const;
@@ -68,7 +72,8 @@ class MqttClient {
   std::optional<Connection> connection_;
   bool is_version_5_ = true;
   bool is_resumed_ = false;
-  int unanswered_ = 1;  // Requests to subscribe or unsubscribe.
+  std::map<uint16_t, Strings> unanswered_;  // The topics of each request, by its id.
+  size_t max_packet_bytes_ = SIZE_MAX;
   int64_t keep_alive_ms_;
   int64_t sent_ms_ = 0;
   std::optional<int64_t> pinged_ms_;

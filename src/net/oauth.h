@@ -12,8 +12,10 @@ Expiring<std::string> RequestToken(const HttpClient& http, const std::string& ur
                                    const Properties& form, std::string_view remedy,
                                    const Properties& headers = {});
 
-// A token for Cloud Storage by Google's default credentials: those of a service account or user in
-// $GOOGLE_APPLICATION_CREDENTIALS or gcloud's file, else the machine's own.
-Expiring<std::string> FetchGoogleToken(const HttpClient& http);
+// The token of a reply in OAuth2's form.
+Expiring<std::string> TokenIn(const HttpResponse& response, int64_t now_ms);
+
+// The value of the header "authorization".
+std::string BasicAuthorization(std::string_view user, std::string_view password);
 
 }  // namespace calve

@@ -44,6 +44,12 @@ class Renewing {
     if (held_ && held_->value == refused) held_.reset();
   }
 
+  // The same for whatever it holds.
+  void Discard() {
+    const auto lock = Lock();
+    held_.reset();
+  }
+
  private:
   static constexpr int64_t kLongestMarginMs = int64_t{5} * 60 * 1000;
 

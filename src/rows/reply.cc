@@ -17,7 +17,7 @@ Ordered ToJson(const AppendResult& result) {
   }
   const CommitResult& commit = *result.commit;
   json["created"] = commit.created;
-  if (commit.snapshot != nullptr) {
+  if (commit.snapshot) {
     json["snapshotId"] = std::to_string(commit.snapshot->id);
     json["sequenceNumber"] = commit.snapshot->sequence_number;
   }

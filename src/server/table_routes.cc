@@ -60,7 +60,7 @@ ServerReply CreateTable(Call& call) {
   if (draft.location.empty()) draft.location = call.lake.places.Choose(name);
   call.ClaimLocations(name, nullptr, draft);
   const Site site = call.catalog().SiteFor(name, draft);
-  draft.uuid = site.uuid.empty() ? call.runtime().NewUuid() : site.uuid;
+  draft.uuid = site.staged ? site.staged->uuid : call.runtime().NewUuid();
   if (Optional<bool>(call.body, "stage-create").value_or(false)) {
     // DuckDB does not make this directory itself. In a filesystem catalog it would be a namespace.
     if (IsLocal(draft.location) && call.catalog().Can(Ability::kRenameAndRegister))

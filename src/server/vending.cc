@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "net/azure.h"
+#include "net/google.h"
 #include "net/oauth.h"
 #include "storage/location.h"
 

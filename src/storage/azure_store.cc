@@ -102,7 +102,9 @@ class AzureStore : public BucketStore {
       SignForAzure(request, account);
       return request;
     }
-    const auto own = [&] { return own_token_.Get([&] { return FetchAzureToken(settings); }); };
+    const auto own = [&] {
+      return own_token_.Get([&] { return FetchAzureToken(AzureLogin::Of(settings)); });
+    };
     request.headers["authorization"] =
         "Bearer " + (account.bearer_token.empty() ? own() : account.bearer_token);
     return request;

@@ -108,6 +108,9 @@ void BucketStore::FailWith(const Call& call, const HttpResponse& response) const
          Split(AuthorityOf(call.location), '@')[0]);
   if (response.status == 404 && reads && !call.is_listing)
     Fail(kNoSuchFile, "{}: there is no such file", doing);
+  // The buckets of S3 Tables answer so.
+  if (response.status == 405 && call.is_listing)
+    Fail(kUnsupported, "{}: {} lists no files there ({})", doing, where, code);
   if (response.status == 507) Fail(kind(kNoSpace), "{}: {} is full", doing, where);
   if (fault.cause == Fault::kEndedUpload)
     Fail(kUnavailable, "{}: {} has ended the upload ({})", doing, where, code);

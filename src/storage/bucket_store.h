@@ -29,6 +29,8 @@ class BucketStore : public ObjectStore {
     std::string_view body;
     // Then it is about the location's bucket, not about its object.
     bool is_listing = false;
+    // Holds the body, if the caller does not.
+    std::shared_ptr<const std::string> own_body;
   };
 
   // A part of a listing, in the store's own words.

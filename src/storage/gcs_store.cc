@@ -1,5 +1,8 @@
+#include <aws/crt/checksum/CRC.h>
+
 #include "base/json.h"
-#include "net/oauth.h"
+#include "net/crypto.h"
+#include "net/google.h"
 #include "storage/bucket_store.h"
 #include "storage/location.h"
 
@@ -8,6 +11,14 @@ namespace calve {
 namespace {
 
 constexpr int kResumeIncomplete = 308;
+
+uint32_t Crc32c(std::string_view bytes, uint32_t before) {
+  return Aws::Crt::Checksum::ComputeCRC32C(
+      Aws::Crt::ByteCursorFromArray(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()),
+      before);
+}
+
+std::string TextOf(uint32_t checksum) { return ToBase64(BytesOf(SwapBytes(checksum))); }
 
 // How many bytes of an upload the store says that it has.
 int64_t BytesKept(const HttpResponse& response) {
@@ -27,11 +38,23 @@ class GcsStore : public BucketStore {
 
   Call CallToPut(const std::string& location, std::string_view bytes,
                  bool if_absent) const override {
+    // Only this kind of upload has a place for the checksum.
+    std::string boundary;
+    do {
+      boundary = http_.runtime().NewUuid();
+    } while (bytes.find(boundary) != std::string_view::npos);
+    const Json object = {{"name", KeyOf(location)}, {"crc32c", TextOf(Crc32c(bytes, 0))}};
+    const auto body = std::make_shared<std::string>(
+        Format("--{0}\r\ncontent-type: application/json\r\n\r\n{1}\r\n"
+               "--{0}\r\ncontent-type: application/octet-stream\r\n\r\n",
+               boundary, ToString(object)));
+    body->append(bytes).append(Format("\r\n--{}--\r\n", boundary));
     Call call{.method = "POST",
               .location = location,
-              .query = {{"uploadType", "media"}},
-              .headers = {{"content-type", "application/octet-stream"}},
-              .body = bytes};
+              .query = {{"uploadType", "multipart"}},
+              .headers = {{"content-type", "multipart/related; boundary=" + boundary}},
+              .body = *body,
+              .own_body = body};
     if (if_absent) call.query["ifGenerationMatch"] = "0";
     return call;
   }
@@ -66,12 +89,15 @@ class GcsStore : public BucketStore {
     const int64_t end = part.offset + std::ssize(part.bytes);
     const std::string total = part.is_last ? std::to_string(end) : "*";
     int64_t kept = part.offset;
+    upload.checksum = Crc32c(part.bytes, upload.checksum);
     const auto prepare = [&] {
-      return HttpRequest{
+      HttpRequest request{
           .method = "PUT",
           .url = upload.id,
           .headers = {{"content-range", Format("bytes {}-{}/{}", kept, end - 1, total)}},
           .body = part.bytes.substr(kept - part.offset)};
+      if (part.is_last) request.headers["x-goog-hash"] = "crc32c=" + TextOf(upload.checksum);
+      return request;
     };
     const auto is_stuck = [&](const HttpResponse& response) {
       return response.status == kResumeIncomplete && BytesKept(response) <= kept;
@@ -140,7 +166,8 @@ class GcsStore : public BucketStore {
       fault.cause = Fault::kMissingBucket;
     else if (call.method == "PUT" && (response.status == 404 || response.status == 410))
       fault.cause = Fault::kEndedUpload;
-    else if (response.status == 409 || Lower(fault.code).ends_with("ratelimitexceeded"))
+    else if (response.status == 409 || Lower(fault.code).ends_with("ratelimitexceeded") ||
+             response.body.find("calculated CRC32C") != std::string::npos)
       fault.cause = Fault::kPassing;
     if (response.status == 401) fault.remedy = "the token is wrong or has expired";
     return fault;

@@ -24,6 +24,8 @@ struct Upload {
   // What SendPart gave for each part, and their size together. Only CompleteUpload may read these.
   std::deque<std::string> receipts;
   int64_t bytes = 0;
+  // Of the parts so far, for a store that takes them in order.
+  mutable uint32_t checksum = 0;
 };
 
 // A storage behind HTTP. Each kind of store supplies a few calls, and files are built on those.

@@ -8,6 +8,7 @@
 #include "data/retyped_columns.h"
 #include "format/schema_json.h"
 #include "format/validity.h"
+#include "net/url.h"
 
 namespace calve {
 namespace {
@@ -114,7 +115,8 @@ Schema SchemaFor(Fields columns, const TableMetadata& table) {
 // and its name too unless the term gives one.
 PartitionSpec SpecFor(const Terms& terms, const Fields& columns, const TableMetadata& table) {
   PartitionSpec spec = BindSpec(terms, columns);
-  int last_id = table.last_partition_id;
+  // Nessie says 0 of a table that was never partitioned.
+  int last_id = std::max(table.last_partition_id, kFirstPartitionFieldId - 1);
   for (size_t i = 0; i < terms.size(); ++i) {
     PartitionField& field = spec.fields[i];
     for (const PartitionSpec& old : table.specs) {
@@ -208,6 +210,25 @@ void SetOrder(const SortOrder& order, bool as_default, const TableMetadata& tabl
   if (as_default) commit.updates.emplace_back(SetDefaultSortOrder{id});
 }
 
+std::optional<int> VersionIn(const Definition& definition) {
+  if (definition.format_version || !definition.properties.contains("format-version"))
+    return definition.format_version;
+  return static_cast<int>(GetInteger(definition.properties, "format-version", 0));
+}
+
+Properties PropertiesFor(const Definition& definition, const Properties& defaults) {
+  Properties properties = Overlay(defaults, definition.properties);
+  properties.erase("format-version");
+  return properties;
+}
+
+Schema NewSchema(Fields columns, const Definition& definition) {
+  Schema schema{.fields = std::move(columns)};
+  for (const std::string& name : definition.identifier_columns)
+    schema.identifier_field_ids.push_back(ResolveColumn(schema.fields, name, true).id);
+  return schema;
+}
+
 }  // namespace
 
 Commit EmptyCommit(const TableMetadata& table) {
@@ -234,24 +255,56 @@ Commit AlterDefinition(const TableMetadata& table, const Alteration& wanted) {
 }
 
 Commit DefineNewTable(Fields columns, const Definition& definition, const std::string& uuid) {
-  Properties properties = Overlay(kNewTableProperties, definition.properties);
-  const auto version = definition.format_version.value_or(
-      static_cast<int>(GetInteger(properties, "format-version", 2)));
-  properties.erase("format-version");
   int last_id = 0;
   AssignIds(columns, last_id);
   CheckLengths(columns, 0);
-  Schema schema{.fields = columns};
-  for (const std::string& name : definition.identifier_columns)
-    schema.identifier_field_ids.push_back(ResolveColumn(columns, name, true).id);
   Commit commit{
       .requirements = {AssertCreate{}},
-      .updates = {AssignUuid{uuid}, UpgradeFormatVersion{version}, SetLocation{definition.location},
-                  AddSchema{schema}, SetCurrentSchema{},
+      .updates = {AssignUuid{uuid}, UpgradeFormatVersion{VersionIn(definition).value_or(2)},
+                  SetLocation{definition.location}, AddSchema{NewSchema(columns, definition)},
+                  SetCurrentSchema{},
                   AddSpec{SpecFor(definition.partition_by.value_or(Terms{}), columns, {})},
                   SetDefaultSpec{}, AddSortOrder{BindOrder(definition.order_by, columns)},
-                  SetDefaultSortOrder{}, SetProperties{properties}}};
+                  SetDefaultSortOrder{},
+                  SetProperties{PropertiesFor(definition, kNewTableProperties)}}};
   CheckDefinition(Apply(nullptr, commit, 0));
+  return commit;
+}
+
+Commit DefineAsStaged(const TableMetadata& staged, const Definition& definition) {
+  if (const auto version = VersionIn(definition); version && version != staged.format_version) {
+    Fail(kUnsupported, "the catalog makes tables of format version {}, not {}",
+         staged.format_version, *version);
+  }
+  // The identifier columns go by name, as Nessie renumbers the fields but not that list.
+  const Schema schema = NewSchema(staged.CurrentSchema().fields, definition);
+  Commit commit{.requirements = {AssertCreate{}},
+                .updates = {AssignUuid{staged.uuid}, UpgradeFormatVersion{staged.format_version},
+                            SetLocation{WithoutFinalSlash(staged.location)}, AddSchema{schema},
+                            SetCurrentSchema{}, AddSpec{staged.DefaultSpec()}, SetDefaultSpec{},
+                            AddSortOrder{staged.DefaultOrder()}, SetDefaultSortOrder{},
+                            SetProperties{PropertiesFor(definition, staged.properties)}}};
+  CheckDefinition(Apply(nullptr, commit, 0));
+  return commit;
+}
+
+// Whoever has added to it or changed its columns has made it theirs.
+bool IsUnfinished(const TableMetadata& table) {
+  return table.properties.contains(kUnfinishedProperty) && table.snapshots.empty() &&
+         table.last_sequence_number == 0 && table.schemas.size() == 1;
+}
+
+Commit Finish(const TableMetadata& table, Fields columns, const Definition& definition) {
+  Commit commit = AlterDefinition(
+      table, {.format_version = VersionIn(definition),
+              .schema = NewSchema(SchemaFor(std::move(columns), table).fields, definition),
+              .partition_by = definition.partition_by.value_or(Terms{}),
+              .order_by = definition.order_by});
+  commit.requirements.emplace_back(AssertRef{std::string(kMainBranch), std::nullopt});
+  const Properties properties = PropertiesFor(definition, table.properties);
+  if (properties != table.properties)
+    commit.updates.emplace_back(SetProperties{PropertiesFor(definition, {})});
+  commit.updates.emplace_back(RemoveProperties{{kUnfinishedProperty}});
   return commit;
 }
 

@@ -23,6 +23,16 @@ struct Definition {
 
 // The ids of `columns` do not matter.
 Commit DefineNewTable(Fields columns, const Definition& definition, const std::string& uuid);
+// The table that a server has staged for that definition, with the server's ids and location.
+Commit DefineAsStaged(const TableMetadata& staged, const Definition& definition);
+
+// Where a catalog cannot stage a table, it is first created empty, with this property. Any write
+// treats such a table as missing, so the retry of a failed first write can still create it.
+constexpr const char* kUnfinishedProperty = "calve.unfinished";
+bool IsUnfinished(const TableMetadata& table);
+// Makes an unfinished table what DefineNewTable would, in the place that it has.
+Commit Finish(const TableMetadata& table, Fields columns, const Definition& definition);
+
 // For when all rows are replaced. Columns keep their ids where their names and types allow. Unless
 // the definition states a layout, the table keeps those of its terms whose columns remain.
 Commit Redefine(const TableMetadata& table, Fields columns, const Definition& definition);

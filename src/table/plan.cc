@@ -6,6 +6,7 @@
 
 #include "base/pipeline.h"
 #include "base/threads.h"
+#include "catalog/scan_planner.h"
 #include "expr/bounds.h"
 #include "storage/location.h"
 #include "table/manifests.h"
@@ -199,6 +200,18 @@ TaskStream StreamOf(std::vector<ScanTask> tasks) {
 
 TaskStream PlanFiles(const Table& table, const Snapshot& snapshot, const Expr& filter) {
   return Run(table, ReadManifestList(table, snapshot), filter, false);
+}
+
+TaskStream PlanScan(const Table& table, const Snapshot& snapshot, const Expr& filter) {
+  if (!table.restrictions.planner) return PlanFiles(table, snapshot, filter);
+  return [next = table.restrictions.planner->Plan(table.metadata, snapshot, filter),
+          filter]() -> std::optional<ScanTask> {
+    std::optional<PlannedFile> planned = next();
+    if (!planned) return std::nullopt;
+    return ScanTask{.file = std::move(planned->file),
+                    .deletes = std::move(planned->deletes),
+                    .residual = Combine(Op::kAnd, {filter, std::move(planned->residual)})};
+  };
 }
 
 TaskStream PlanAppends(const Table& table, const std::vector<const Snapshot*>& snapshots,

@@ -27,6 +27,8 @@ TaskStream StreamOf(std::vector<ScanTask> tasks);
 // The files of a snapshot that may hold matching rows, in the order of its manifests. These are
 // read on all cores, a little ahead of the consumer.
 TaskStream PlanFiles(const Table& table, const Snapshot& snapshot, const Expr& filter);
+// The same for a reader, who must leave that to the catalog if it plans scans.
+TaskStream PlanScan(const Table& table, const Snapshot& snapshot, const Expr& filter);
 // The same for the files that these snapshots appended, with no later delete applied.
 TaskStream PlanAppends(const Table& table, const std::vector<const Snapshot*>& snapshots,
                        const Expr& filter);

@@ -1,5 +1,6 @@
 #include "table/refs.h"
 
+#include "catalog/recent_writes.h"
 #include "format/validity.h"
 #include "table/definition.h"
 
@@ -17,9 +18,13 @@ const char* KindOf(bool is_branch) { return is_branch ? "branch" : "tag"; }
 
 }  // namespace
 
+const char* WhyMissing(const TableMetadata& table) {
+  return HidesHistory(table) ? "the catalog shows only the newest" : "it may have expired";
+}
+
 const Snapshot* SnapshotById(const TableMetadata& table, int64_t id) {
   if (const Snapshot* snapshot = table.FindSnapshot(id)) return snapshot;
-  Fail(kInvalid, "the table has no snapshot {}; it may have expired", id);
+  Fail(kInvalid, "the table has no snapshot {}; {}", id, WhyMissing(table));
 }
 
 const Snapshot* HeadOf(const TableMetadata& table, std::string_view branch) {

@@ -8,6 +8,8 @@
 // A table's branches and tags, and the commits that move them.
 namespace calve {
 
+// Why the table may lack a snapshot that it once had, for a message.
+const char* WhyMissing(const TableMetadata& table);
 // Fails if the table lacks it.
 const Snapshot* SnapshotById(const TableMetadata& table, int64_t id);
 // The snapshot that a write to this branch follows, or nullptr. A new branch starts from main.

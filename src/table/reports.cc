@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include "catalog/recent_writes.h"
 
 #include "table/manifests.h"
 
@@ -90,8 +91,9 @@ TypedRows DescribeTable(const Table& table, const std::string& advice) {
   }
   for (const auto& [name, ref] : metadata.refs)
     add(ref.is_branch ? "branch" : "tag", name, std::to_string(ref.snapshot_id));
-  for (const auto& [key, value] : metadata.properties)
-    add("property", key, IsSecret(key) ? "(hidden)" : value);
+  for (const auto& [key, value] : metadata.properties) {
+    if (key != kRecentWritesProperty) add("property", key, IsSecret(key) ? "(hidden)" : value);
+  }
   add("table", "needs", advice);
   return RowsOf(ColumnsOf({{"section", kString}, {"name", kString}, {"value", kString}}),
                 std::move(rows));
@@ -99,10 +101,7 @@ TypedRows DescribeTable(const Table& table, const std::string& advice) {
 
 // Snapshot ids are text, as they are too large for the numbers of JSON readers and spreadsheets.
 TypedRows ListSnapshots(const Table& table) {
-  std::vector<SnapshotPtr> snapshots = table.metadata->snapshots;
-  std::ranges::stable_sort(snapshots, {}, [](const SnapshotPtr& s) {
-    return std::pair(s->sequence_number, s->timestamp_ms);
-  });
+  const std::vector<SnapshotPtr> snapshots = table.metadata->SnapshotsInOrder();
   std::vector<Values> rows;
   for (const SnapshotPtr& snapshot : snapshots) {
     const Properties summary = snapshot->Summary();

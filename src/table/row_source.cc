@@ -123,6 +123,9 @@ RowStream StreamSource::Read(const Fields&, const Written& written) {
   if (spilled_) return spilled_();
   if (written) return written();
   schema();
+  if (!stream_.next)
+    Fail(kConflict,
+         "another writer changed the table, and the rows cannot be read twice; write again");
   return {.schema = stream_.schema, .next = std::exchange(stream_.next, nullptr)};
 }
 

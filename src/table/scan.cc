@@ -7,6 +7,7 @@
 #include "base/calendar.h"
 #include "base/pipeline.h"
 #include "base/threads.h"
+#include "catalog/recent_writes.h"
 #include "data/arrow_types.h"
 #include "storage/location.h"
 #include "table/refs.h"
@@ -28,9 +29,8 @@ std::vector<const Snapshot*> SnapshotsSince(const TableMetadata& table, const Sn
     const bool is_parent =
         !line.empty() && line.back()->parent_id == since && !options.includes_since;
     if (first == line.end() && !is_parent) {
-      Fail(kInvalid,
-           "snapshot {} is not a kept ancestor of the one that is read; it may have expired",
-           *since);
+      Fail(kInvalid, "snapshot {} is not a kept ancestor of the one that is read; {}", *since,
+           WhyMissing(table));
     }
     line.erase(first + (options.includes_since ? 1 : 0), line.end());
   }
@@ -165,8 +165,9 @@ const Snapshot* ChooseSnapshot(const TableMetadata& table, const ScanOptions& op
     for (const SnapshotLogEntry& entry : std::views::reverse(table.snapshot_log)) {
       if (entry.timestamp_ms <= *options.as_of_ms) return SnapshotById(table, entry.snapshot_id);
     }
-    Fail(kInvalid, "the table has no snapshot as old as {}Z",
-         FormatTimestamp(*options.as_of_ms, 1000));
+    Fail(kInvalid, "the table has no snapshot as old as {}Z{}",
+         FormatTimestamp(*options.as_of_ms, 1000),
+         HidesHistory(table) ? Format("; {}", WhyMissing(table)) : "");
   }
   if (!options.ref || options.ref == kMainBranch) return table.CurrentSnapshot();
   if (const auto ref = table.refs.find(*options.ref); ref != table.refs.end())
@@ -191,12 +192,22 @@ Scan::Scan(Table table, const ScanOptions& options)
   const Fields visible = WithMetadataColumns(schema_->fields);
   columns_ = Select(visible, schema_->fields.size(), options);
   filter_ = Bind(options.filter, visible, options.case_sensitive);
+
+  const Restrictions& restrictions = table_.restrictions;
+  if (appends_ && restrictions.hides_history && !options.since_snapshot_id)
+    Fail(kUnsupported, "the catalog shows only the newest snapshot, so not what was appended");
+  // A plan has no sequence numbers, and Java's server counts the first snapshot of a range in.
+  const bool needs_manifests = appends_ || FindField(columns_, kLastUpdatedColumnId) != nullptr ||
+                               FieldIdsOf(filter_).contains(kLastUpdatedColumnId);
+  if (restrictions.planner && needs_manifests) {
+    Fail(kUnsupported, "the catalog plans the scans of '{}', and does not tell when rows came",
+         table_.name.ToString());
+  }
 }
 
 TaskStream Scan::Plan() const {
   if (snapshot_ == nullptr || filter_.op == Op::kFalse) return [] { return std::nullopt; };
-  return appends_ ? PlanAppends(table_, *appends_, filter_)
-                  : PlanFiles(table_, *snapshot_, filter_);
+  return appends_ ? PlanAppends(table_, *appends_, filter_) : PlanScan(table_, *snapshot_, filter_);
 }
 
 RowStream Scan::Read(int64_t read_ahead_bytes) const {

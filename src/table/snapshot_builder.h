@@ -4,13 +4,14 @@
 #include <functional>
 #include <string>
 
+#include "catalog/recent_writes.h"
 #include "table/change.h"
 
 namespace calve {
 
 struct SnapshotOptions {
   bool WrittenIn(const TableMetadata& table) const {
-    return table.FindWrite(write_key) != nullptr || (was_written && was_written(table));
+    return FindWrite(table, write_key) || (was_written && was_written(table));
   }
 
   std::string write_key;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/interrupt.h"
+#include "table/definition.h"
 
 namespace calve {
 namespace {
@@ -10,14 +11,23 @@ namespace {
 constexpr int64_t kFirstWaitMs = 10;
 constexpr int64_t kLongestWaitMs = 500;
 constexpr int64_t kRetryMs = int64_t{30} * 60 * 1000;
+// So many conflicts without a rival, and for so long, are a refusal.
+constexpr int kMostLoneConflicts = 10;
+constexpr int64_t kLoneConflictsMs = 3000;
+
+// Nessie adds properties that name its newest commit, to any table.
+Properties OwnProperties(Properties properties) {
+  std::erase_if(properties, [](const auto& each) { return each.first.starts_with("nessie."); });
+  return properties;
+}
 
 // Whether both are the same in all that a commit without a snapshot can change.
 bool LookAlike(const TableMetadata& a, const TableMetadata& b) {
   const auto looks = [](const TableMetadata& table) {
     return std::tuple(table.uuid, table.format_version, table.location,
                       table.CurrentSchema().fields, table.CurrentSchema().identifier_field_ids,
-                      table.DefaultSpec(), table.DefaultOrder(), table.properties, table.refs,
-                      table.snapshots.size());
+                      table.DefaultSpec(), table.DefaultOrder(), OwnProperties(table.properties),
+                      table.refs, table.snapshots.size());
   };
   return looks(a) == looks(b);
 }
@@ -65,9 +75,10 @@ void Transaction::PlanAll() {
     } catch (const Error& error) {
       // A catalog that stages new tables may tell of a rival, and maintenance may have deleted the
       // files of a snapshot that is no longer the newest.
-      if (error.kind() != (base_ ? kNoSuchFile : kTableExists)) throw;
+      const ErrorKind kind = error.kind();
+      if (base_ ? kind != kNoSuchFile : kind != kTableExists && kind != kConflict) throw;
       std::optional<Table> now = catalog_.FindTable(name_);
-      if (!now || (base_ && now->metadata_location == base_->metadata_location)) throw;
+      if (!now || IsBase(now)) throw;
       Rebase(std::move(now));
     }
   }
@@ -117,6 +128,7 @@ void Transaction::Include(const calve::Commit& part) {
 CommitResult Transaction::Commit() {
   Backoff backoff(runtime_, kFirstWaitMs, kLongestWaitMs);
   const int64_t start_ms = runtime_.SteadyMs();
+  int lone_conflicts = 0;
   while (true) {
     PlanAll();
     if (std::optional<CommitResult> result = WithoutCommit()) return std::move(*result);
@@ -137,8 +149,13 @@ CommitResult Transaction::Commit() {
     files_.Keep({});
     const int64_t allowed_ms =
         GetInteger(staged_.value().metadata->properties, "commit.retry.total-timeout-ms", kRetryMs);
-    if (failure->kind() != kConflict || runtime_.SteadyMs() - start_ms > allowed_ms)
-      throw Error(*failure);
+    const int64_t spent_ms = runtime_.SteadyMs() - start_ms;
+    // Servers have many ways to turn away the second creator of a table.
+    const bool is_overtaken = failure->kind() == kConflict || (!base_ && now);
+    if (!is_overtaken || spent_ms > allowed_ms) throw Error(*failure);
+    if (IsBase(now) && catalog_.Can(Ability::kShowRivals) &&
+        ++lone_conflicts >= kMostLoneConflicts && spent_ms > kLoneConflictsMs)
+      Fail(kDenied, "{}, although no other writer has changed the table", failure->what());
     Rebase(std::move(now));
   }
 }
@@ -151,9 +168,10 @@ std::optional<CommitResult> Transaction::WithoutCommit() {
   const auto replay = std::ranges::find_if(steps_, &Step::is_replay);
   if (base_ && replay != steps_.end() && std::ranges::none_of(steps_, is_new_write)) {
     catalog_.Settle(*base_);
-    return CommitResult{.table = *base_,
-                        .snapshot = base_->metadata->FindWrite(replay->builder.options().write_key),
-                        .already_committed = true};
+    return CommitResult{
+        .table = *base_,
+        .snapshot = FindWrite(*base_->metadata, replay->builder.options().write_key),
+        .already_committed = true};
   }
   if (!commit_.updates.empty()) return std::nullopt;
   // There may be nothing to do because of a commit that a power cut could still undo.
@@ -180,12 +198,17 @@ std::optional<Table> Transaction::Reload(const Error& failure) {
   }
 }
 
+bool Transaction::IsBase(const std::optional<Table>& table) const {
+  if (!table || !base_) return !table && !base_;
+  return table->metadata_location == base_->metadata_location &&
+         table->metadata->last_updated_ms == base_->metadata->last_updated_ms;
+}
+
 bool Transaction::HasLanded(const Table& table, ErrorKind failure) const {
   const TableMetadata& now = *table.metadata;
   if (std::ranges::any_of(steps_, [](const Step& step) { return !step.snapshots.empty(); })) {
     return std::ranges::any_of(steps_, [&](const Step& step) {
-      return !step.snapshots.empty() &&
-             now.FindSnapshot(step.snapshots.back()->snapshot_id()) != nullptr;
+      return !step.snapshots.empty() && HasCommitted(now, step.snapshots.back()->snapshot_id());
     });
   }
   const TableMetadata& wanted = *staged_.value().metadata;
@@ -202,10 +225,14 @@ CommitResult Transaction::Settled(const Table& table) const {
 }
 
 CommitResult Transaction::Result(const Table& table) const {
-  CommitResult result{.table = table, .created = !base_};
+  CommitResult result{
+      .table = table,
+      .created = !base_ || (IsUnfinished(*base_->metadata) && !IsUnfinished(*table.metadata))};
   if (steps_.empty()) return result;
   const Step& last = steps_.back();
-  result.snapshot = table.metadata->FindSnapshot(last.builder.snapshot_id());
+  // The catalog may show only a rival's newer one.
+  if (const Snapshot* own = staged_.value().metadata->FindSnapshot(last.builder.snapshot_id()))
+    result.snapshot = *own;
   result.counts = last.change.counts;
   for (const DataFile& file : *last.change.added) {
     if (file.content != Content::kData) continue;

@@ -11,11 +11,11 @@
 
 namespace calve {
 
-// But for the table, it is about the last step.
+// The outcome of a commit. `table` is its new state; the other fields describe the last step.
 struct CommitResult {
   Table table;
-  // The snapshot that holds the rows, within `table`. nullptr if there was nothing to record.
-  const Snapshot* snapshot = nullptr;
+  // The snapshot that holds the rows, unless there was nothing to record.
+  std::optional<Snapshot> snapshot;
   bool created = false;
   bool already_committed = false;
   // Of the data files added.
@@ -74,6 +74,7 @@ class Transaction {
   std::set<std::string> FilesInUse() const;
 
   std::optional<Table> Reload(const Error& failure);
+  bool IsBase(const std::optional<Table>& table) const;
   bool HasLanded(const Table& table, ErrorKind failure) const;
   CommitResult Settled(const Table& table) const;
   CommitResult Result(const Table& table) const;

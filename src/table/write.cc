@@ -55,6 +55,21 @@ void CheckOptions(const WriteOptions& options, const Table& table) {
   HeadOf(metadata, options.commit.snapshot.branch);
 }
 
+// Where a write wanted the table, if the catalog put it elsewhere. That write can then be repeated.
+constexpr const char* kAskedLocation = "calve.asked-location";
+
+bool IsAt(const TableMetadata& table, const std::string& location) {
+  return location.empty() || SamePlace(Absolute(location), table.location) ||
+         GetText(table.properties, kAskedLocation) == location;
+}
+
+// Rows are matched to a new table's columns by their place and name, so the catalog must keep both.
+bool AreNamedAlike(const Fields& a, const Fields& b) {
+  return std::ranges::equal(a, b, [](const Field& x, const Field& y) {
+    return Lower(x.name) == Lower(y.name) && AreNamedAlike(x.type.fields, y.type.fields);
+  });
+}
+
 // The data files of a write, which serve all its attempts for as long as they fit the table.
 class WrittenFiles {
  public:
@@ -102,7 +117,10 @@ class Write {
                 [this] { return source_->Read({}, nullptr); }) {}
 
   Change Plan(const Table* base, Staging& staging) {
-    Change change = base != nullptr ? Alter(*base, staging) : Create(staging.files);
+    Change change = base == nullptr                 ? Create(staging.files)
+                    : IsUnfinished(*base->metadata) ? TakeOver(*base)
+                                                    : Alter(*base, staging);
+    RequireRef(change.staged, options_.commit.snapshot.branch);
     const auto* added = FindUpdate<AddSchema>(change.definition);
     if (added != nullptr && !std::exchange(has_warned_, true))
       WarnOfCaseTwins(added->schema.fields, *runtime_);
@@ -120,16 +138,55 @@ class Write {
 
  private:
   Change Create(NewFiles& files) {
-    Definition definition = options_.definition;
-    const Fields proposed = source_->NewColumns(definition.format_version.value_or(2));
+    const Fields proposed = source_->NewColumns(options_.definition.format_version.value_or(2));
     const Fields columns = WithTextForNulls(proposed, infers_);
     const Site site =
-        catalog_.SiteFor(name_, Apply(nullptr, DefineNewTable(columns, definition, uuid_), 0));
+        SiteFor(Apply(nullptr, DefineNewTable(columns, options_.definition, uuid_), 0));
+    if (site.staged && !AreNamedAlike(site.staged->CurrentSchema().fields, columns))
+      Fail(kUnsupported, "the catalog would give '{}' other columns", name_.ToString());
+    Definition definition = options_.definition;
     definition.location = site.location;
-    definition.properties = Overlay(site.properties, definition.properties);
-    return Defined(DefineNewTable(columns, definition, site.uuid.empty() ? uuid_ : site.uuid),
-                   {.name = name_, .storage = files.Watch(site.storage), .runtime = runtime_},
+    return Defined(site.staged ? DefineAsStaged(*site.staged, DefinitionFor(*site.staged))
+                               : DefineNewTable(columns, definition, uuid_),
+                   {.name = name_,
+                    .storage = files.Watch(site.storage),
+                    .runtime = runtime_,
+                    .restrictions = site.restrictions},
                    proposed, InferredColumns({}), 0);
+  }
+
+  // If the table cannot be staged, it is made unfinished, and the transaction starts again on it.
+  Site SiteFor(TableMetadata draft) {
+    // Staging it again would undo the rival's staging that undid ours, and so on without end.
+    if (!was_staged_) {
+      try {
+        Site site = catalog_.SiteFor(name_, draft);
+        was_staged_ = site.staged != nullptr;
+        return site;
+      } catch (const NoStaging&) {  // NOLINT(bugprone-empty-catch)
+      }
+    }
+    draft.properties[kUnfinishedProperty] = "true";
+    catalog_.CreateEmpty(name_, draft);
+    Fail(kTableExists, "the catalog has the name '{}', but shows no such table", name_.ToString());
+  }
+
+  Change TakeOver(const Table& base) {
+    CheckTakesCommits(catalog_, base);
+    const Definition definition = DefinitionFor(*base.metadata);
+    const Fields proposed = source_->NewColumns(definition.format_version.value_or(2));
+    return Defined(Finish(*base.metadata, WithTextForNulls(proposed, infers_), definition), base,
+                   proposed, InferredColumns({}), 0);
+  }
+
+  // The write's own, for a new table whose place the catalog has settled.
+  Definition DefinitionFor(const TableMetadata& table) const {
+    Definition definition = options_.definition;
+    if (IsAt(table, definition.location)) return definition;
+    runtime_->Warn(Format("the catalog puts '{}' in {}, not in {}", name_.ToString(),
+                          table.location, definition.location));
+    definition.properties[kAskedLocation] = definition.location;
+    return definition;
   }
 
   // The change that the commit makes, with a record of the fields past `last_old_id` that the
@@ -156,7 +213,7 @@ class Write {
     const Definition definition = options_.definition_binds ? options_.definition : Definition{};
     if (options_.mode == WriteMode::kCreate)
       Fail(kTableExists, "table '{}' already exists", name_.ToString());
-    if (!definition.location.empty() && !SamePlace(Absolute(definition.location), table.location)) {
+    if (!IsAt(table, definition.location)) {
       Fail(kInvalid, "table '{}' is in {}, not in {}", name_.ToString(), table.location,
            definition.location);
     }
@@ -204,6 +261,7 @@ class Write {
   std::shared_ptr<Runtime> runtime_;
   std::string uuid_;
   bool has_warned_ = false;
+  bool was_staged_ = false;
   const std::function<bool(const FieldPath&)> infers_ =
       std::bind_front(&RowSource::Infers, source_);
   std::optional<WrittenFiles> written_;

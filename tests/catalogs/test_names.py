@@ -16,6 +16,14 @@ def create(lake, name, *ids):
     return table
 
 
+def drop(lake, name):
+    if "plain drop" not in lake.lacks:
+        return lake.catalog.drop_table(name)
+    with pytest.raises((exceptions.UnsupportedError, exceptions.NoSuchTableError)):
+        lake.catalog.drop_table(name)
+    return lake.catalog.purge_table(name)
+
+
 def test_a_namespace_is_created_listed_and_dropped(lake):
     catalog, namespace = lake.catalog, lake.namespace
     assert not catalog.namespace_exists(namespace)
@@ -31,7 +39,7 @@ def test_a_namespace_is_created_listed_and_dropped(lake):
     create(lake, lake.table)
     with pytest.raises(exceptions.NamespaceNotEmptyError):
         catalog.drop_namespace(namespace)
-    catalog.drop_table(lake.table)
+    drop(lake, lake.table)
     catalog.drop_namespace(namespace)
     assert (namespace,) not in catalog.list_namespaces()
 
@@ -47,6 +55,10 @@ def test_namespace_properties_are_shared(shared_lake):
 def test_namespace_properties_change(shared_lake):
     catalog, namespace = shared_lake.catalog, shared_lake.namespace
     catalog.create_namespace(namespace, {"kept": "a", "changed": "b", "removed": "c"})
+    if "namespace updates" in shared_lake.lacks:
+        with pytest.raises(exceptions.UnsupportedError):
+            catalog.update_namespace_properties(namespace, {"removed"})
+        return
     catalog.update_namespace_properties(namespace, {"removed"}, {"changed": "d", "added": "e"})
     found = shared_lake.peer.load_namespace_properties(namespace)
     assert [found.get(key) for key in ("kept", "changed", "added")] == ["a", "d", "e"]
@@ -76,15 +88,16 @@ def test_tables_are_created_loaded_and_listed(calve, lake):
     create(lake, f"{namespace}2.t3")
     assert sorted(catalog.list_tables(namespace)) == [(namespace, "t"), (namespace, "t2")]
     assert [row["table"] for row in calve.rows("ls", namespace)] == ["t", "t2"]
+    assert {"namespace": namespace, "table": "t2"} in calve.rows("ls")
 
 
 def test_a_dropped_table_frees_its_name_and_fails_old_handles(lake):
     old = create(lake, lake.table, 1)
     create(lake, f"{lake.table}2", 7)
-    lake.catalog.drop_table(lake.table)
+    drop(lake, lake.table)
     assert lake.catalog.list_tables(lake.namespace) == [(lake.namespace, "t2")]
     with pytest.raises(exceptions.NoSuchTableError):
-        lake.catalog.drop_table(lake.table)
+        drop(lake, lake.table)
     create(lake, lake.table, 2)
     with pytest.raises((exceptions.CommitFailedException, exceptions.NoSuchTableError)):
         old.append(pa.table({"id": [3]}))
@@ -92,11 +105,15 @@ def test_a_dropped_table_frees_its_name_and_fails_old_handles(lake):
     assert lake.peer_ids(f"{lake.table}2") == [7]
 
 
-def test_rename(shared_lake):
+def test_rename(calve, shared_lake):
     lake, catalog = shared_lake, shared_lake.catalog
     taken, new = f"{lake.namespace}2.taken", f"{lake.namespace}2.new"
     create(lake, lake.table, 1)
     create(lake, taken, 9)
+    if "rename" in lake.lacks:
+        calve.refuses("rename", lake.table, new, saying=["does not"])
+        assert lake.peer_ids() == [1]
+        return
     with pytest.raises(exceptions.TableAlreadyExistsError):
         catalog.rename_table(lake.table, taken)
     with pytest.raises(exceptions.NoSuchNamespaceError):
@@ -107,20 +124,29 @@ def test_rename(shared_lake):
     assert not catalog.table_exists(lake.table)
     assert lake.peer.list_tables(lake.namespace) == []
     assert (lake.peer_ids(new), lake.peer_ids(taken)) == ([1, 2], [9])
+    calve.run("rename", new, "newer")
+    assert lake.peer_ids(f"{new}er") == [1, 2]
 
 
-def test_register(shared_lake):
+def test_register(calve, shared_lake):
     lake, catalog = shared_lake, shared_lake.catalog
     create(lake, lake.table, 1)
     metadata_file = lake.peer_table().metadata_location
+    if "register" in lake.lacks:
+        calve.refuses("register", f"{lake.table}2", metadata_file, saying=["does not"])
+        assert catalog.list_tables(lake.namespace) == [(lake.namespace, "t")]
+        return
     with pytest.raises(exceptions.TableAlreadyExistsError):
         catalog.register_table(lake.table, metadata_file)
-    catalog.drop_table(lake.table)
+    drop(lake, lake.table)
     again = f"{lake.namespace}.again"
     table = catalog.register_table(again, metadata_file)
     assert lake.peer_table(again).metadata_location == metadata_file
     table.append(pa.table({"id": [2]}))
     assert lake.peer_ids(again) == [1, 2]
+    drop(lake, again)
+    calve.run("register", f"{lake.namespace}2.t", table.metadata_location)
+    assert lake.peer_ids(f"{lake.namespace}2.t") == [1, 2]
 
 
 def test_the_filesystem_catalog_refuses_rename_and_register(filesystem_lake):

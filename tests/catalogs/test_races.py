@@ -73,6 +73,15 @@ def test_racers_with_one_write_key_land_once(calve, lake):
     assert lake.peer_ids() == [1, 2]
 
 
+def test_a_rival_may_make_the_first_snapshot(calve, lake):
+    lake.catalog.create_namespace(lake.namespace)
+    table = lake.catalog.create_table(lake.table, pa.schema({"id": pa.int64()}))
+    with table.transaction() as transaction:
+        transaction.append(pa.table({"id": [1]}))
+        append(calve, [{"id": 2}], table=lake.table)
+    assert lake.peer_ids() == [1, 2]
+
+
 def test_a_stale_handle_commits_on_top_of_what_it_missed(calve, lake):
     append(calve, [{"id": 1}], table=lake.table)
     stale = lake.catalog.load_table(lake.table)

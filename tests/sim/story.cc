@@ -153,7 +153,7 @@ class Story {
         if (result.already_committed) world_.Count("replayed writes");
         if (Self()->is_dead || !acknowledged_.insert(rows[0]).second) return;
         promises_.Promise(rows, Promises::kPresent);
-        if (result.snapshot != nullptr) promises_.PromiseIn(*result.snapshot, rows);
+        if (result.snapshot) promises_.PromiseIn(*result.snapshot, rows);
         deletable_.push_back(rows[0]);
       } catch (const Error& error) {
         if (error.kind() == kCommitUnknown)

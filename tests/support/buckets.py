@@ -11,7 +11,7 @@ import requests
 from botocore.auth import S3SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
-from pyiceberg.io import InputFile
+from pyiceberg.io import InputFile, OutputFile
 from pyiceberg.io.pyarrow import PyArrowFileIO
 from services.http_proxy import HttpProxy
 from services.process import HOST
@@ -135,11 +135,36 @@ class GcsInputFile(InputFile):
         return BytesIO(call("GET", f"{self.url}?alt=media").content)
 
 
+class GcsOutputFile(GcsInputFile, OutputFile):
+    def __init__(self, location, host):
+        super().__init__(location, host)
+        self.host = host
+
+    def to_input_file(self):
+        return self
+
+    def create(self, overwrite=False):
+        bucket, _, key = self.location.removeprefix("gs://").partition("/")
+        url = f"{self.host}/upload/storage/v1/b/{bucket}/o"
+
+        class Upload(BytesIO):
+            def close(self):
+                if not self.closed:
+                    query = {"uploadType": "media", "name": key}
+                    call("POST", url, params=query, data=self.getvalue())
+                super().close()
+
+        return Upload()
+
+
 class GcsFileIO(PyArrowFileIO):
-    """Reads for PyIceberg, since Arrow's client does not work with the emulator."""
+    """Works for PyIceberg, since Arrow's client does not work with the emulator."""
 
     def new_input(self, location):
         return GcsInputFile(location, self.properties["gcs.service.host"])
+
+    def new_output(self, location):
+        return GcsOutputFile(location, self.properties["gcs.service.host"])
 
 
 class GcsBucket(Bucket):

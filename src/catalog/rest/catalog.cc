@@ -1,6 +1,10 @@
+#include <algorithm>
+#include <array>
+
 #include "catalog/backends.h"
-#include "catalog/rest/client.h"
-#include "format/commit_json.h"
+#include "catalog/rest/commit.h"
+#include "catalog/rest/restrictions.h"
+#include "catalog/rest/scan_planner.h"
 #include "format/metadata_json.h"
 #include "format/schema_json.h"
 #include "storage/location.h"
@@ -8,8 +12,12 @@
 namespace calve {
 namespace {
 
-Json IdentifierOf(const TableName& name) {
-  return {{"namespace", name.space}, {"name", name.name}};
+constexpr const char* kTables = "namespaces/{namespace}/tables";
+constexpr const char* kTable = "namespaces/{namespace}/tables/{table}";
+
+// Servers do not agree on a status for what they lack.
+bool MayLackIt(const HttpResponse& response) {
+  return std::ranges::count(std::array{400, 403, 405, 406, 422, 501}, response.status) > 0;
 }
 
 std::string ReplyOf(const HttpResponse& response) {
@@ -28,6 +36,8 @@ class RestCatalog : public Catalog {
     std::vector<Namespace> spaces;
     for (const Json& space : ListAll(client_->UrlOf("namespaces") + query, "namespaces", parent))
       spaces.push_back(space.get<Namespace>());
+    // A server whose namespaces have one level may ignore the parent.
+    std::erase_if(spaces, [&](const Namespace& space) { return space.size() <= parent.size(); });
     return spaces;
   }
 
@@ -46,13 +56,16 @@ class RestCatalog : public Catalog {
 
   bool Can(Ability ability) override {
     if (ability == Ability::kRenameAndRegister)
-      return client_->Serves("POST /v1/{prefix}/tables/rename") != false;
+      return client_->Serves("POST", "tables/rename") != false;
+    if (ability == Ability::kShowRivals) return true;
     return ability == Ability::kUpdateNamespaces &&
-           client_->Serves("POST /v1/{prefix}/namespaces/{namespace}/properties") != false;
+           client_->Serves("POST", "namespaces/{namespace}/properties") != false;
   }
 
   void UpdateNamespace(const Namespace& space, const Properties& updates,
                        const Strings& removals) override {
+    client_->Require("POST", "namespaces/{namespace}/properties",
+                     "change a namespace's properties");
     const Json body = {{"updates", updates}, {"removals", removals}};
     client_->Send({"POST", client_->UrlOf(space) + "/properties", body});
   }
@@ -75,8 +88,10 @@ class RestCatalog : public Catalog {
   }
 
   std::optional<Table> FindTable(const TableName& name) override {
-    HttpResponse response = client_->Send({.url = client_->UrlOf(name)}, {404});
+    const RestClient::Call call{.url = client_->UrlOf(name)};
+    HttpResponse response = AskWithAccess(*client_, call);
     if (response.ok()) return TableIn(std::move(response), name, std::nullopt);
+    if (response.status != 404) client_->FailWith(call, response);
     if (response.body.find("Failed to open input stream") != std::string::npos)
       Fail(kNoSuchFile, "the catalog has lost the metadata file of '{}'", name.ToString());
     return std::nullopt;
@@ -84,82 +99,157 @@ class RestCatalog : public Catalog {
 
   // A staged table is not in the catalog, but has a place and credentials.
   Site SiteFor(const TableName& name, const TableMetadata& draft) override {
+    RequireWrites(name);
+    const RestClient::Call call = CallToCreate(name, draft, true);
+    HttpResponse response = InNamespace(name, [&] { return AskWithAccess(*client_, call); });
+    if (response.status == 409) Fail(kTableExists, "'{}' already exists", name.ToString());
+    try {
+      if (!response.ok()) client_->FailWith(call, response);
+    } catch (const Error& error) {
+      if (MayLackIt(response)) throw NoStaging(error);
+      throw;
+    }
+    const Table staged = TableIn(std::move(response), name, call);
+    return {WithoutFinalSlash(staged.metadata->location), staged.storage, staged.metadata,
+            staged.restrictions};
+  }
+
+  void CreateEmpty(const TableName& name, const TableMetadata& draft) override {
+    RestClient::Call call = CallToCreate(name, draft, false);
+    const auto send = [&] { return client_->Attempt(call); };
+    HttpResponse response = InNamespace(name, send);
+    // Glue does not choose a place itself.
+    if (response.status == 400 && draft.location.empty() &&
+        Lower(response.body).find("location") != std::string::npos) {
+      (*call.body)["location"] = LocationInNamespace(name, response);
+      response = send();
+    }
+    if (!response.ok() && response.status != 409 && !FindTable(name))
+      client_->FailWith(call, response);
+  }
+
+  void CheckWritable(const Table& table) override {
+    if (client_->Serves("POST", kTable) == false) FailAsReadOnly(table.name);
+  }
+
+  Table CommitTable(const TableName& name, const Table* base, const Commit& commit) override {
+    const Restrictions restrictions =
+        base != nullptr ? base->restrictions
+                        : RestrictionsOf(client_->properties(), Apply(nullptr, commit, 0));
+    HttpResponse response = SendCommit(*client_, name, base, restrictions, commit);
+    try {
+      Table table = Read(std::move(response), name).first;
+      if (base == nullptr) return WithAccess(std::move(table), std::nullopt, std::nullopt);
+      table.storage = base->storage;
+      table.version = base->version;
+      table.restrictions = restrictions;
+      return table;
+    } catch (const std::exception& error) {
+      throw Error(kCommitUnknown, error.what());
+    }
+  }
+
+  void DropTable(const TableName& name) override {
+    const HttpResponse response = Drop(name, false);
+    if (response.ok()) return;
+    if (MayLackIt(response) && Lower(response.body).find("purge") != std::string::npos) {
+      Fail(kUnsupported, "the catalog drops '{}' only together with its files ({}); purge it",
+           name.ToString(), client_->WordsOf(response));
+    }
+    client_->FailWith({"DELETE"}, response);
+  }
+
+  // Glue drops only without its files, and S3 Tables only with them. calve's own purge comes first,
+  // as a server's would also take the files that the table has borrowed from elsewhere.
+  bool DropToPurge(const Table& table) override {
+    const bool by_server = table.restrictions.keeps_files;
+    const HttpResponse first = Drop(table.name, by_server);
+    if (first.ok()) return by_server;
+    if (by_server || !MayLackIt(first) || !Drop(table.name, true).ok())
+      client_->FailWith({"DELETE"}, first);
+    return true;
+  }
+
+  void RenameTable(const TableName& from, const TableName& to) override {
+    client_->Require("POST", "tables/rename", "rename tables");
+    const Json body = {{"source", IdentifierOf(from)}, {"destination", IdentifierOf(to)}};
+    const RestClient::Call call{"POST", client_->UrlOf("tables/rename"), body};
+    const HttpResponse response = client_->Attempt(call);
+    if (response.ok()) return;
+    if (response.status == 404) LoadTable(from);
+    if (response.status == 404 || response.status == 409) LoadNamespace(to.space);
+    if (response.status == 409 && FindTable(to)) FailAsExisting(to);
+    client_->FailWith(call, response);
+  }
+
+  Table RegisterTable(const TableName& name, const std::string& metadata_location) override {
+    client_->Require("POST", "namespaces/{namespace}/register", "register tables");
+    const Json body = {{"name", name.name}, {"metadata-location", Absolute(metadata_location)}};
+    const RestClient::Call call{"POST", client_->UrlOf(name.space) + "/register", body};
+    // Polaris may register the table, and only then refuse to vend. So a load tells the outcome.
+    if (FindTable(name)) FailAsExisting(name);
+    const HttpResponse response = client_->Attempt(call);
+    std::optional<Table> table = FindTable(name);
+    if (table && (response.ok() || table->metadata_location == Absolute(metadata_location)))
+      return std::move(*table);
+    if (table) FailAsExisting(name);
+    client_->FailWith(call, response);
+  }
+
+ private:
+  [[noreturn]] static void FailAsReadOnly(const TableName& name) {
+    Fail(kDenied, "the catalog of '{}' is read-only", name.ToString());
+  }
+
+  void RequireWrites(const TableName& name) {
+    if (client_->Serves("POST", kTables) == false) FailAsReadOnly(name);
+  }
+
+  // A second copy of an unstaged one gets a 409, which does no harm.
+  RestClient::Call CallToCreate(const TableName& name, const TableMetadata& draft, bool stages) {
     Json body = {
         {"name", name.name},
-        {"stage-create", true},
+        {"stage-create", stages},
         {"schema", ToJson(draft.CurrentSchema())},
         {"partition-spec", ToJson(draft.DefaultSpec())},
         {"write-order", ToJson(draft.DefaultOrder())},
         {"properties",
          Overlay(draft.properties, {{"format-version", std::to_string(draft.format_version)}})}};
     if (!draft.location.empty()) body["location"] = Absolute(draft.location);
-    const RestClient::Call call{.method = "POST",
-                                .url = client_->UrlOf(name.space) + "/tables",
-                                .body = body,
-                                .changes_nothing = true};
-    HttpResponse response = client_->Send(call, {404, 409});
-    if (response.status == 404) {
-      EnsureNamespace(name.space);
-      response = client_->Send(call, {409});
-    }
-    if (!response.ok()) Fail(kTableExists, "'{}' already exists", name.ToString());
-    const Table staged = TableIn(std::move(response), name, call);
-    const TableMetadata& table = *staged.metadata;
-    return {WithoutFinalSlash(table.location), staged.storage, table.uuid, table.properties};
+    return {.method = "POST",
+            .url = client_->UrlOf(name.space) + "/tables",
+            .body = body,
+            .is_repeatable = true};
   }
 
-  void CheckWritable(const Table& table) override {
-    if (client_->Serves("POST /v1/{prefix}/namespaces/{namespace}/tables/{table}") == false)
-      Fail(kDenied, "the catalog of '{}' is read-only", table.name.ToString());
+  // Sends again, with the namespace made, if that was missing.
+  HttpResponse InNamespace(const TableName& name, const std::function<HttpResponse()>& send) {
+    HttpResponse response = send();
+    if (response.status != 404) return response;
+    EnsureNamespace(name.space);
+    return send();
   }
 
-  Table CommitTable(const TableName& name, const Table* base, const Commit& commit) override {
-    RestClient::Call call{.method = "POST",
-                          .url = client_->UrlOf(name),
-                          .body = ToJson(commit),
-                          .token = base != nullptr ? base->version : ""};
-    (*call.body)["identifier"] = IdentifierOf(name);
-    HttpResponse response;
-    try {
-      response = client_->Attempt(call);
-      if (response.ok()) return Committed(std::move(response), name, base, commit);
-      // Even a conflict proves nothing if a first copy of the request may still be at work.
-      if (response.repeated || (response.status >= 500 && response.status != 501) ||
-          response.status == 408)
-        client_->FailWith(call, response);
-    } catch (const std::exception& error) {
-      throw Error(kCommitUnknown, error.what());
-    }
-    // Older servers call a stale sequence number a bad request.
-    if (response.status == 409 ||
-        response.body.find("older than last sequence number") != std::string::npos)
-      FailAsOvertaken(name);
-    client_->FailWith(call, response);
+  std::string LocationInNamespace(const TableName& name, const HttpResponse& refusal) {
+    EnsureNamespace(name.space);
+    const std::string directory = GetText(LoadNamespace(name.space), "location");
+    if (!SchemeOf(directory).empty()) return Child(directory, PathSegment(name.name));
+    Fail(kInvalid,
+         "the catalog has no place for the new table '{}' ({}); give the table a location, or its "
+         "namespace one",
+         name.ToString(), client_->WordsOf(refusal));
   }
 
-  void DropTable(const TableName& name) override {
-    const RestClient::Call call{"DELETE", client_->UrlOf(name) + "?purgeRequested=false"};
-    const HttpResponse response = client_->Send(call, {404});
-    if (response.ok() || response.repeated) return;
-    LoadTable(name);
-    client_->FailWith(call, response);
-  }
-
-  void RenameTable(const TableName& from, const TableName& to) override {
-    const Json body = {{"source", IdentifierOf(from)}, {"destination", IdentifierOf(to)}};
-    if (!client_->Send({"POST", client_->UrlOf("tables/rename"), body}, {409}).ok())
-      FailAsExisting(to);
-  }
-
-  Table RegisterTable(const TableName& name, const std::string& metadata_location) override {
-    const Json body = {{"name", name.name}, {"metadata-location", Absolute(metadata_location)}};
+  // A missing table is a failure, unless the first copy of the request may have dropped it.
+  HttpResponse Drop(const TableName& name, bool purges) {
+    if (client_->Serves("DELETE", kTable) == false) FailAsReadOnly(name);
     HttpResponse response =
-        client_->Send({"POST", client_->UrlOf(name.space) + "/register", body}, {409});
-    if (!response.ok()) FailAsExisting(name);
-    return TableIn(std::move(response), name, std::nullopt);
+        client_->Attempt({"DELETE", Format("{}?purgeRequested={}", client_->UrlOf(name), purges)});
+    if (response.status == 404 && response.repeated) response.status = 204;
+    if (!response.ok() && !response.IsTransient()) LoadTable(name);
+    return response;
   }
 
- private:
   Json ListAll(const std::string& url, const char* member, const Namespace& within) {
     // An empty token asks for the first page.
     Properties query = {{"pageToken", ""}};
@@ -170,14 +260,19 @@ class RestCatalog : public Catalog {
     std::set<Json> distinct;
     for (std::set<std::string> seen; seen.insert(query["pageToken"]).second;) {
       const RestClient::Call call{.url = WithQuery(url, query)};
-      const HttpResponse response = client_->Send(call, {404});
+      const HttpResponse response = client_->Send(call, {400, 404});
       if (!response.ok() && !within.empty()) LoadNamespace(within);
+      // S3 Tables and Glue, whose namespaces have one level, answer so when asked for a second.
+      if (response.status == 400 && url.find("?parent=") != std::string::npos && seen.size() == 1)
+        return all;
       if (!response.ok()) client_->FailWith(call, response);
       const Json page = Parsing(ReplyOf(response), [&] { return ParseJson(response.body); });
       for (const Json& item : Items(page, member)) {
         if (distinct.insert(item).second) all.push_back(item);
       }
-      query["pageToken"] = Optional<std::string>(page, "next-page-token").value_or("");
+      // The second is how S3 Tables spells it.
+      query["pageToken"] = Optional<std::string>(page, "next-page-token")
+                               .value_or(Optional<std::string>(page, "nextPageToken").value_or(""));
     }
     return all;
   }
@@ -197,41 +292,27 @@ class RestCatalog : public Catalog {
     });
   }
 
-  std::shared_ptr<Storage> StorageFor(const TableName& name, std::optional<Json> reply,
-                                      std::optional<RestClient::Call> staging) const {
-    return environment().storage(
-        {client_->properties(),
-         AccessToTable(client_, name, std::move(reply), std::move(staging))});
+  // `reply` is the one that had the table, unless that was a commit's, which gives no access.
+  Table WithAccess(Table table, std::optional<Json> reply,
+                   std::optional<RestClient::Call> staging) const {
+    const Properties config = Overlay(client_->properties(),
+                                      reply ? ToProperties(Items(*reply, "config")) : Properties{});
+    const auto access =
+        std::make_shared<TableAccess>(client_, table.name, std::move(reply), std::move(staging));
+    table.storage = environment().storage({client_->properties(), access});
+    table.restrictions = RestrictionsOf(config, *table.metadata);
+    if (EqualsIgnoringCase(GetText(config, "scan-planning-mode"), "server"))
+      table.restrictions.planner = MakeScanPlanner(client_, table.name, table.version, access);
+    return table;
   }
 
   Table TableIn(HttpResponse response, const TableName& name,
                 std::optional<RestClient::Call> staging) const {
     auto [table, rest] = Read(std::move(response), name);
-    // Such a catalog may hide rows or columns that the files have.
-    const Properties config = Overlay(client_->properties(), ToProperties(Items(rest, "config")));
-    if (!staging && EqualsIgnoringCase(GetText(config, "scan-planning-mode"), "server"))
-      Fail(kUnsupported, "the catalog plans the scans of '{}' itself, which is not supported",
-           name.ToString());
     // Asked again, the server must not choose another place.
     if (staging && staging->body) (*staging->body)["location"] = table.metadata->location;
-    table.storage = StorageFor(name, std::move(rest), std::move(staging));
-    return table;
-  }
-
-  Table Committed(HttpResponse response, const TableName& name, const Table* base,
-                  const Commit& commit) const {
-    Table table = Read(std::move(response), name).first;
-    table.storage = base != nullptr ? base->storage : StorageFor(name, std::nullopt, std::nullopt);
-    if (base != nullptr) table.version = base->version;
-    // Nessie shows only the newest snapshot, which may be a rival's by now.
-    for (const Update& update : commit.updates) {
-      const auto* added = std::get_if<AddSnapshot>(&update);
-      if (added == nullptr || table.metadata->FindSnapshot(added->snapshot->id) != nullptr)
-        continue;
-      table.metadata =
-          std::make_shared<TableMetadata>(Apply(base != nullptr ? base->metadata.get() : nullptr,
-                                                commit, environment().runtime->NowMs()));
-    }
+    table = WithAccess(std::move(table), std::move(rest), staging);
+    if (staging) table.restrictions.planner = nullptr;
     return table;
   }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/bytes.h"
-#include "net/crypto.h"
 #include "net/oauth.h"
 
 namespace calve {
@@ -32,13 +31,9 @@ Properties HeadersIn(const Properties& properties) {
   for (const auto& [key, value] : properties) {
     if (key.starts_with("header.")) headers[Lower(key.substr(7))] = value;
   }
-  if (const std::string type = GetText(properties, "auth.type", "noop");
-      type != "noop" && type != "basic")
-    Fail(kUnsupported, "auth.type '{}' is not supported; use 'credential' or 'token'", type);
   if (properties.contains("auth.basic.username")) {
-    headers["authorization"] =
-        "Basic " + ToBase64(GetText(properties, "auth.basic.username") + ":" +
-                            GetText(properties, "auth.basic.password"));
+    headers["authorization"] = BasicAuthorization(GetText(properties, "auth.basic.username"),
+                                                  GetText(properties, "auth.basic.password"));
   }
   return headers;
 }
@@ -64,7 +59,7 @@ RestClient::RestClient(const Properties& properties, Properties fixed,
       headers_(HeadersIn(given_)),
       http_("the catalog", {given_, "rest."}, runtime),
       aws_(given_, "rest.", runtime),
-      token_(*runtime) {}
+      login_(given_, uri_, headers_, http_) {}
 
 const RestClient::Config& RestClient::config() {
   return config_.Get([&] {
@@ -91,22 +86,34 @@ const RestClient::Config& RestClient::config() {
                                       ToProperties(Items(reply, "overrides"))),
                 .takes_idempotency_keys = Find(reply, "idempotency-key-lifetime") != nullptr};
     made.properties = Overlay(made.properties, fixed_);
+    // BigLake says so if it vends nothing, and may then refuse to be asked.
+    if (GetText(made.properties, "catalog_credential_mode") == "CREDENTIAL_MODE_END_USER")
+      access_ = Access::kNone;
     if (!Items(reply, "endpoints").empty())
       made.endpoints = reply.at("endpoints").get<std::set<std::string>>();
     return made;
   });
 }
 
-std::optional<bool> RestClient::Serves(const std::string& endpoint) {
+std::optional<bool> RestClient::Serves(std::string_view method, std::string_view path) {
   const auto& endpoints = config().endpoints;
-  return endpoints ? std::optional(endpoints->contains(endpoint)) : std::nullopt;
+  if (!endpoints) return std::nullopt;
+  return endpoints->contains(Format("{} /v1/{{prefix}}/{}", method, path));
+}
+
+void RestClient::Require(std::string_view method, std::string_view path, std::string_view to_do) {
+  if (Serves(method, path) == false)
+    Fail(kUnsupported, "the catalog at {} does not {}", Url::Parse(uri_).host, to_do);
 }
 
 // Servers give the prefix encoded already.
+std::string RestClient::UrlUnder(std::string_view prefix, std::string_view path) {
+  return Format("{}/v1/{}{}{}", WithoutFinalSlash(GetText(properties(), "uri")),
+                WithoutFinalSlash(prefix), prefix.empty() || prefix == "/" ? "" : "/", path);
+}
+
 std::string RestClient::UrlOf(std::string_view path) {
-  const std::string prefix = WithoutFinalSlash(GetText(properties(), "prefix"));
-  return Format("{}/v1/{}{}{}", WithoutFinalSlash(GetText(properties(), "uri")), prefix,
-                prefix.empty() ? "" : "/", path);
+  return UrlUnder(GetText(properties(), "prefix"), path);
 }
 
 std::string RestClient::Encode(const Namespace& space) {
@@ -123,27 +130,9 @@ std::string RestClient::UrlOf(const Namespace& space) {
   return UrlOf("namespaces/" + Encode(space));
 }
 
-std::string RestClient::UrlOf(const TableName& name) {
-  return Format("{}/tables/{}", UrlOf(name.space), Encode({name.name}));
-}
-
-Expiring<std::string> RestClient::LogIn() {
-  const std::string credential = GetText(given_, "credential");
-  if (credential.empty() || (given_.contains("token") && !given_token_is_spent_.exchange(true)))
-    return {.value = GetText(given_, "token")};
-  const size_t colon = credential.find(':');
-  Properties form = {{"grant_type", "client_credentials"},
-                     {"client_secret", credential.substr(colon + 1)},
-                     {"scope", GetText(given_, "scope", "catalog")}};
-  if (colon != std::string::npos) form["client_id"] = credential.substr(0, colon);
-  for (const char* name : {"audience", "resource"}) {
-    if (given_.contains(name)) form[name] = GetText(given_, name);
-  }
-  const std::string url = GetText(given_, "oauth2-server-uri", uri_ + "/v1/oauth/tokens");
-  // The headers may hold secrets that are meant for the catalog alone.
-  const bool is_catalog = Url::Parse(url).Origin() == Url::Parse(uri_).Origin();
-  return RequestToken(http_, url, form, "if the secret was rotated, update the credential",
-                      is_catalog ? headers_ : Properties{});
+std::string RestClient::UrlOf(const TableName& name, std::optional<std::string> prefix) {
+  return UrlUnder(prefix ? *prefix : GetText(properties(), "prefix"),
+                  Format("namespaces/{}/tables/{}", Encode(name.space), Encode({name.name})));
 }
 
 void RestClient::Authorize(HttpRequest& request, const std::string& token) {
@@ -158,8 +147,11 @@ void RestClient::Authorize(HttpRequest& request, const std::string& token) {
 HttpResponse RestClient::Exchange(const Call& call, bool with_key) {
   const std::string body = call.body ? ToString(*call.body) : "";
   HttpRequest plain{call.method, call.url, Overlay(headers_, call.headers), body};
-  plain.headers.insert(
-      {{"accept-encoding", "gzip"}, {"x-iceberg-access-delegation", "vended-credentials"}});
+  plain.headers.emplace("accept-encoding", "gzip");
+  if (const Access access = call.access.value_or(access_); access != Access::kNone) {
+    plain.headers.emplace("x-iceberg-access-delegation",
+                          access == Access::kSigning ? "remote-signing" : "vended-credentials");
+  }
   if (call.body) plain.headers["content-type"] = "application/json";
   if (with_key) plain.headers["idempotency-key"] = NewIdempotencyKey(runtime());
 
@@ -168,7 +160,7 @@ HttpResponse RestClient::Exchange(const Call& call, bool with_key) {
   bool renewed = false;
   const auto prepare = [&] {
     HttpRequest request = plain;
-    token = table_token.empty() ? token_.Get([&] { return LogIn(); }) : table_token;
+    token = table_token.empty() ? login_.Token() : table_token;
     Authorize(request, token);
     return request;
   };
@@ -177,10 +169,8 @@ HttpResponse RestClient::Exchange(const Call& call, bool with_key) {
       table_token.clear();
       return Retry::kAtOnce;
     }
-    if (RefusesToken(response) && given_.contains("credential") && !std::exchange(renewed, true)) {
-      token_.Discard(token);
+    if (RefusesToken(response) && !std::exchange(renewed, true) && login_.Discard(token))
       return Retry::kAtOnce;
-    }
     if (!IsRedirect(response) || response.status == 303) return UsualRetry(response);
     const std::string origin = Url::Parse(plain.url).Origin();
     std::string target = GetText(response.headers, "location");
@@ -190,7 +180,12 @@ HttpResponse RestClient::Exchange(const Call& call, bool with_key) {
     return Retry::kAtOnce;
   };
   HttpResponse response =
-      http_.Send({prepare, judge, call.method == "GET" || call.changes_nothing || with_key});
+      http_.Send({prepare, judge, call.method == "GET" || call.is_repeatable || with_key});
+  // So AWS says that it lacks an endpoint, with the status 200 or 404.
+  constexpr size_t kShortBytes = 200;
+  if (response.body.size() < kShortBytes && !response.body.starts_with(R"({"error")") &&
+      response.body.find("UnknownOperationException") != std::string::npos)
+    response.status = 501;
   // A server may repeat the token in its error.
   for (size_t at = 0; !response.ok() && token.size() > 3 &&
                       (at = response.body.find(token, at)) != std::string::npos;)
@@ -205,7 +200,7 @@ HttpResponse RestClient::Attempt(const Call& call) {
   if (call.token.empty() && GetText(properties(), "token") != GetText(given_, "token"))
     configured.token = GetText(properties(), "token");
   return Exchange(configured,
-                  call.method != "GET" && !call.changes_nothing && config().takes_idempotency_keys);
+                  call.method != "GET" && !call.is_repeatable && config().takes_idempotency_keys);
 }
 
 HttpResponse RestClient::Send(const Call& call, std::initializer_list<int> tolerated) {
@@ -219,13 +214,16 @@ std::string RestClient::ErrorType(const HttpResponse& response) {
   return GetText(ErrorIn(response), "type");
 }
 
-void RestClient::FailWith(const Call& call, const HttpResponse& response) const {
-  const std::string where = Format("the catalog at {}", response.host);
+std::string RestClient::WordsOf(const HttpResponse& response) const {
   const std::string message =
       GetText(ErrorIn(response), "message",
               GetText(ToProperties(ParseObjectOrNothing(response.body)), "message"));
-  const std::string said(
-      Trim(Format("{} {}", response.status, Quotable(message, {GetText(given_, "credential")}))));
+  return std::string(Trim(Format("{} {}", response.status, Quotable(message, login_.Secrets()))));
+}
+
+void RestClient::FailWith(const Call& call, const HttpResponse& response) const {
+  const std::string where = Format("the catalog at {}", response.host);
+  const std::string said = WordsOf(response);
   const std::string type = ErrorType(response);
   if (IsRedirect(response)) {
     Fail(kDenied,
@@ -234,8 +232,7 @@ void RestClient::FailWith(const Call& call, const HttpResponse& response) const 
          where, Url::Parse(GetText(response.headers, "location")).Origin());
   }
   if (RefusesToken(response)) {
-    const bool has_secret = signs_ || given_.contains("token") || given_.contains("credential") ||
-                            headers_.contains("authorization");
+    const bool has_secret = signs_ || login_.is_configured() || headers_.contains("authorization");
     Fail(kDenied, "{} refused the login ({}); {}", where, said,
          has_secret ? "update the token or credential" : "give it a 'token' or a 'credential'");
   }

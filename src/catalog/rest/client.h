@@ -8,6 +8,7 @@
 #include "base/cache.h"
 #include "base/json.h"
 #include "catalog/catalog.h"
+#include "catalog/rest/login.h"
 #include "net/aws.h"
 
 namespace calve {
@@ -15,6 +16,9 @@ namespace calve {
 // The connection to a REST catalog: its configuration, its login, and its errors.
 class RestClient {
  public:
+  // What a call asks for in "X-Iceberg-Access-Delegation", unless the user has set that header.
+  enum class Access { kCredentials, kSigning, kNone };
+
   struct Call {
     std::string method = "GET";
     std::string url;
@@ -22,7 +26,8 @@ class RestClient {
     Properties headers;
     // One that the server gave for this table, to be used in place of ours.
     std::string token;
-    bool changes_nothing = false;  // Although it is no GET.
+    std::optional<Access> access;  // In place of the usual.
+    bool is_repeatable = false;    // Although it is no GET, sending it twice does no harm.
   };
 
   RestClient(const Properties& properties, Properties fixed,
@@ -30,12 +35,22 @@ class RestClient {
 
   // Ours, between the server's defaults and its overrides.
   const Properties& properties() { return config().properties; }
-  // As in "GET /v1/{prefix}/namespaces". Nothing if the server lists no endpoints.
-  std::optional<bool> Serves(const std::string& endpoint);
+  // As in ("GET", "namespaces/{namespace}"). Nothing if the server lists no endpoints.
+  std::optional<bool> Serves(std::string_view method, std::string_view path);
+  // Fails if the server lists its endpoints, and this is not among them.
+  void Require(std::string_view method, std::string_view path, std::string_view to_do);
+
+  // The usual one, which the server has last accepted.
+  Access access() const { return access_; }
+  void set_access(Access access) { access_ = access; }
+  // Whether the server has given a table on S3 neither credentials nor signatures.
+  bool has_tried_both() const { return has_tried_both_; }
+  void set_tried_both() { has_tried_both_ = true; }
 
   std::string UrlOf(std::string_view path);
   std::string UrlOf(const Namespace& space);
-  std::string UrlOf(const TableName& name);
+  // Under another prefix than the configured one, if that is given.
+  std::string UrlOf(const TableName& name, std::optional<std::string> prefix = std::nullopt);
   std::string Encode(const Namespace& space);
 
   // The response, whatever its status.
@@ -43,6 +58,8 @@ class RestClient {
   // Fails unless it succeeds or gets one of the `tolerated` statuses.
   HttpResponse Send(const Call& call, std::initializer_list<int> tolerated = {});
   [[noreturn]] void FailWith(const Call& call, const HttpResponse& response) const;
+  // Its status and message, without secrets.
+  std::string WordsOf(const HttpResponse& response) const;
   // The "type" of an error, such as "NoSuchTableException".
   static std::string ErrorType(const HttpResponse& response);
 
@@ -57,7 +74,7 @@ class RestClient {
 
   const Config& config();
   HttpResponse Exchange(const Call& call, bool with_key);
-  Expiring<std::string> LogIn();
+  std::string UrlUnder(std::string_view prefix, std::string_view path);
   void Authorize(HttpRequest& request, const std::string& token);
 
   const Properties given_;
@@ -67,16 +84,10 @@ class RestClient {
   Properties headers_;
   HttpClient http_;
   AwsIdentity aws_;
-  Renewing<std::string> token_;
-  std::atomic<bool> given_token_is_spent_ = false;
+  RestLogin login_;
+  std::atomic<Access> access_ = Access::kCredentials;
+  std::atomic<bool> has_tried_both_ = false;
   Lazy<Config> config_;
 };
-
-// The access to a table's files that the catalog gives: vended credentials, or signatures.
-// `first` is the reply that loaded the table, without its metadata, if there has been one.
-// `staging` is the call that staged it, if it does not exist yet.
-std::shared_ptr<Delegation> AccessToTable(std::shared_ptr<RestClient> client, const TableName& name,
-                                          std::optional<Json> first,
-                                          std::optional<RestClient::Call> staging);
 
 }  // namespace calve

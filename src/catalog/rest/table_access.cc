@@ -1,15 +1,24 @@
+#include "catalog/rest/table_access.h"
+
 #include <algorithm>
 
-#include "catalog/rest/client.h"
 #include "format/metadata_json.h"
-#include "storage/delegation.h"
 #include "storage/location.h"
 
 namespace calve {
 namespace {
 
+using Access = RestClient::Access;
+
 // So that a prefix with s3:// covers s3a:// too.
 std::string Normalized(std::string_view location) {
+  // OneLake gives "https://HOST/CONTAINER/PATH" for "abfss://CONTAINER@HOST/PATH".
+  if (SchemeOf(location) == "https" && PathPart(location).size() > 1) {
+    const std::string_view path = PathPart(location).substr(1);
+    const size_t slash = std::min(path.find('/'), path.size());
+    return Format("abfs://{}@{}{}", path.substr(0, slash), AuthorityOf(location),
+                  path.substr(slash));
+  }
   const std::string_view store = StoreOf(location);
   return store.empty() ? std::string(location)
                        : Format("{}{}", store, location.substr(location.find(':')));
@@ -18,7 +27,7 @@ std::string Normalized(std::string_view location) {
 void NoteExpiry(const Properties& properties, std::optional<int64_t>& earliest) {
   for (const auto& [key, value] : properties) {
     const auto time = ParseNumber<int64_t>(value);
-    if (time && key.find("token-expires-at") != std::string::npos)
+    if (time && (key.find("token-expires-at") != std::string::npos || key == "expiration-time"))
       earliest = std::min(*time, earliest.value_or(INT64_MAX));
   }
 }
@@ -30,8 +39,69 @@ Properties JoinedHeaders(const Json& lists) {
   return headers;
 }
 
+// Whether a table on S3 has come with neither credentials nor a signer.
+bool LacksAccess(const HttpResponse& response) {
+  return Parsing("the catalog's reply", [&] {
+    std::string metadata;
+    const Json reply = SplitOffMetadata(response.body, metadata);
+    const Properties config = ToProperties(Items(reply, "config"));
+    const auto file = Optional<std::string>(reply, "metadata-location");
+    return Items(reply, "storage-credentials").empty() && !config.contains("s3.access-key-id") &&
+           Find(reply, "remote-signing-config") == nullptr &&
+           !GetFlag(config, "s3.remote-signing-enabled", false) && !config.contains("s3.signer") &&
+           StoreOf(file ? *file : ParseMetadata(metadata).location) == "s3";
+  });
+}
+
+bool BringsOwnKeys(const Properties& properties) {
+  return GetFlag(properties, "s3.anonymous", false) ||
+         std::ranges::any_of(properties, [](const auto& each) {
+           const std::string& key = each.first;
+           return (key.starts_with("s3.") || key.starts_with("client.")) &&
+                  (key.ends_with(".access-key-id") || key.ends_with(".profile-name") ||
+                   key.ends_with(".role-arn"));
+         });
+}
+
+bool ChoosesAccess(const Properties& properties) {
+  return std::ranges::any_of(properties, [](const auto& each) {
+    return EqualsIgnoringCase(each.first, "header.X-Iceberg-Access-Delegation");
+  });
+}
+
+}  // namespace
+
+// The protocol lets one header ask for both, but servers do not agree on how to read such a list.
+HttpResponse AskWithAccess(RestClient& client, const RestClient::Call& call) {
+  const auto ask = [&](Access access) {
+    RestClient::Call asking = call;
+    asking.access = access;
+    return client.Attempt(asking);
+  };
+  if (ChoosesAccess(client.properties())) return client.Attempt(call);
+  const Access usual = client.access();
+  HttpResponse response = ask(usual);
+  // Polaris answers 400 if it cannot vend at all, and 403 if it will not for this table.
+  if (usual != Access::kNone && (response.status == 400 || response.status == 403)) {
+    HttpResponse plain = ask(Access::kNone);
+    if (plain.status == response.status || plain.status == 400) return response;
+    if (response.status == 400) client.set_access(Access::kNone);
+    return plain;
+  }
+  if (!response.ok() || usual == Access::kNone || client.has_tried_both() ||
+      BringsOwnKeys(client.properties()) || !LacksAccess(response))
+    return response;
+  const Access other = usual == Access::kSigning ? Access::kCredentials : Access::kSigning;
+  HttpResponse second = ask(other);
+  if (second.ok() && !LacksAccess(second))
+    client.set_access(other);
+  else if (usual == Access::kCredentials)
+    client.set_tried_both();
+  return second.ok() ? second : response;
+}
+
 // What the catalog has last given.
-struct Grant {
+struct TableAccess::Grant {
   Properties config;
   std::map<std::string, Properties> by_prefix;
   Json signing;
@@ -48,126 +118,142 @@ struct Grant {
     return config;
   }
 };
-using GrantPtr = std::shared_ptr<const Grant>;
 
-class TableAccess : public Delegation {
- public:
-  TableAccess(std::shared_ptr<RestClient> client, TableName name, std::optional<Json> first,
-              std::optional<RestClient::Call> staging)
-      : client_(std::move(client)),
-        name_(std::move(name)),
-        staging_(std::move(staging)),
-        reply_(std::move(first)),
-        reply_is_used_(!reply_),
-        grant_(client_->runtime()) {
-    // The credentials age from now on, not from their first use.
-    if (reply_) Current();
-  }
+TableAccess::TableAccess(std::shared_ptr<RestClient> client, TableName name,
+                         std::optional<Json> first, std::optional<RestClient::Call> staging)
+    : client_(std::move(client)),
+      name_(std::move(name)),
+      staging_(std::move(staging)),
+      grant_(client_->runtime()),
+      reply_(std::move(first)),
+      reply_is_used_(!reply_) {
+  // The credentials age from now on, not from their first use.
+  if (reply_) Current();
+}
 
-  Properties For(std::string_view location) override { return Current()->For(location); }
+Properties TableAccess::For(std::string_view location) { return Current()->For(location); }
 
-  void Discard(std::string_view location, const Properties& refused) override {
-    if (const GrantPtr grant = Current(); grant->For(location) == refused) grant_.Discard(grant);
-  }
+void TableAccess::Discard(std::string_view location, const Properties& refused) {
+  if (const GrantPtr grant = Current(); grant->For(location) == refused) grant_.Discard(grant);
+}
 
-  void Sign(HttpRequest& request, std::string_view region) override {
-    const GrantPtr grant = Current();
-    const Properties settings = Overlay(client_->properties(), grant->config);
-    const auto setting = [&](const std::string& name, const std::string& usual) {
-      return GetText(settings, name, GetText(settings, "s3." + name, usual));
-    };
-    const bool has_route =
-        !grant->signing.is_null() ||
-        client_->Serves("POST /v1/{prefix}/namespaces/{namespace}/tables/{table}/sign") == true;
-    std::string url =
-        setting("signer.endpoint", has_route ? client_->UrlOf(name_) + "/sign" : "v1/aws/s3/sign");
-    if (Url::Parse(url).scheme.empty())
-      url = Child(setting("signer.uri", GetText(settings, "uri")),
-                  url.substr(url.starts_with('/') ? 1 : 0));
-
-    Json body = {{"region", region}, {"uri", request.url}, {"method", request.method}};
-    for (const auto& [name, value] : request.headers) body["headers"][name] = Json::array({value});
-    if (Find(grant->signing, "properties") != nullptr)
-      body["properties"] = grant->signing.at("properties");
-    const HttpResponse response =
-        client_->Send({.method = "POST",
-                       .url = url,
-                       .body = body,
-                       .headers = JoinedHeaders(Items(grant->signing, "headers")),
-                       .token = GetText(grant->config, "token"),
-                       .changes_nothing = true},
-                      {403});
-    if (!response.ok()) {
-      Fail(kDenied, "the catalog at {} refused to sign {} {} (403); {}", response.host,
-           request.method, request.url,
-           request.method == "GET" ? "check what these credentials may read"
-                                   : "it may be read-only");
+void TableAccess::Adopt(const Json& credentials, const std::string& plan_id) {
+  Current();
+  {
+    const std::scoped_lock lock(mutex_);
+    // Other scans may still need theirs.
+    Json& all = reply_.value()["storage-credentials"];
+    if (!all.is_array()) all = Json::array();
+    for (const Json& credential : credentials) {
+      std::erase_if(all.get_ref<Json::array_t&>(), [&](const Json& old) {
+        return Items(old, "prefix") == Items(credential, "prefix");
+      });
+      all.push_back(credential);
     }
-    const Json reply = ParseObjectOrNothing(response.body);
-    request.url = reply.value("uri", request.url);
-    request.headers = Overlay(request.headers, JoinedHeaders(Items(reply, "headers")));
-    request.headers.erase("cache-control");  // It is about the signature.
+    reply_is_used_ = false;
+    plan_id_ = plan_id;
   }
+  grant_.Discard();
+}
 
- private:
-  Json AskAgain() {
-    const std::string url = client_->UrlOf(name_);
-    if (reply_ && !Items(*reply_, "storage-credentials").empty() &&
-        client_->Serves("GET /v1/{prefix}/namespaces/{namespace}/tables/{table}/credentials") ==
-            true) {
-      const std::string token = GetText(ToProperties(Items(*reply_, "config")), "token");
-      const Json fresh = ParseObjectOrNothing(
-          client_->Attempt({.url = url + "/credentials", .token = token}).body);
-      if (!Items(fresh, "storage-credentials").empty()) {
-        Json reply = *reply_;
-        reply["storage-credentials"] = fresh.at("storage-credentials");
-        return reply;
-      }
+HttpResponse TableAccess::AskSigner(const Grant& grant, const HttpRequest& request,
+                                    std::string_view region) {
+  const Properties settings = Overlay(client_->properties(), grant.config);
+  const auto setting = [&](const std::string& name, const std::string& usual) {
+    return GetText(settings, name, GetText(settings, "s3." + name, usual));
+  };
+  const bool has_route =
+      !grant.signing.is_null() ||
+      client_->Serves("POST", "namespaces/{namespace}/tables/{table}/sign") == true;
+  std::string url =
+      setting("signer.endpoint", has_route ? client_->UrlOf(name_) + "/sign" : "v1/aws/s3/sign");
+  if (Url::Parse(url).scheme.empty())
+    url = Child(setting("signer.uri", GetText(settings, "uri")),
+                url.substr(url.starts_with('/') ? 1 : 0));
+
+  Json body = {{"region", region}, {"uri", request.url}, {"method", request.method}};
+  for (const auto& [name, value] : request.headers) body["headers"][name] = Json::array({value});
+  if (Find(grant.signing, "properties") != nullptr)
+    body["properties"] = grant.signing.at("properties");
+  return client_->Send({.method = "POST",
+                        .url = url,
+                        .body = body,
+                        .headers = JoinedHeaders(Items(grant.signing, "headers")),
+                        .token = GetText(grant.config, "token"),
+                        .is_repeatable = true},
+                       {400, 403, 404});
+}
+
+void TableAccess::Sign(HttpRequest& request, std::string_view region) {
+  const GrantPtr grant = Current();
+  HttpResponse response = AskSigner(*grant, request, region);
+  if (!response.ok() && request.url.find("list-type=") != std::string::npos)
+    Fail(kUnsupported, "the catalog at {} signs no listing of files", response.host);
+  if (!response.ok() && !staging_) {
+    // The address of Nessie's signer expires.
+    grant_.Discard(grant);
+    response = AskSigner(*Current(), request, region);
+  }
+  if (!response.ok()) {
+    const std::string refusal =
+        Format("the catalog at {} refused to sign {} {} ({})", response.host, request.method,
+               request.url, client_->WordsOf(response));
+    // Lakekeeper forgets a staged table for the next of its name, and Nessie for one that is made.
+    if (staging_ &&
+        (response.status != 403 || client_->Attempt({.url = client_->UrlOf(name_)}).ok()))
+      Fail(kConflict, "{}; another writer may be creating the table, so write again", refusal);
+    Fail(kDenied, "{}; {}", refusal,
+         request.method == "GET" ? "check what these credentials may read" : "it may be read-only");
+  }
+  const Json reply = ParseObjectOrNothing(response.body);
+  request.url = reply.value("uri", request.url);
+  request.headers = Overlay(request.headers, JoinedHeaders(Items(reply, "headers")));
+  request.headers.erase("cache-control");  // It is about the signature.
+}
+
+Json TableAccess::AskAgain() {
+  const std::string url = client_->UrlOf(name_);
+  if (reply_ && !Items(*reply_, "storage-credentials").empty() &&
+      client_->Serves("GET", "namespaces/{namespace}/tables/{table}/credentials") == true) {
+    RestClient::Call call{.url = url + "/credentials",
+                          .token = GetText(ToProperties(Items(*reply_, "config")), "token")};
+    if (!plan_id_.empty()) call.url = WithQuery(call.url, {{"planId", plan_id_}});
+    const Json fresh = ParseObjectOrNothing(client_->Attempt(call).body);
+    if (!Items(fresh, "storage-credentials").empty()) {
+      Json reply = *reply_;
+      reply["storage-credentials"] = fresh.at("storage-credentials");
+      return reply;
     }
-    std::optional<HttpResponse> response;
-    // A conflict means that the table exists by now.
-    if (staging_) response = client_->Send(*staging_, {409});
-    if (!response || !response->ok()) response = client_->Send({.url = url + "?snapshots=refs"});
-    std::string metadata;
-    return Parsing("the catalog's reply",
-                   [&] { return SplitOffMetadata(response->body, metadata); });
   }
+  RestClient::Call call = staging_.value_or(RestClient::Call{});
+  HttpResponse response;
+  if (staging_) response = AskWithAccess(*client_, call);
+  // A conflict means that the table exists by now.
+  if (!staging_ || response.status == 409)
+    response = AskWithAccess(*client_, call = {.url = url + "?snapshots=refs"});
+  if (!response.ok()) client_->FailWith(call, response);
+  std::string metadata;
+  return Parsing("the catalog's reply", [&] { return SplitOffMetadata(response.body, metadata); });
+}
 
-  GrantPtr Current() {
-    return grant_.Get([&] {
-      if (std::exchange(reply_is_used_, true)) reply_ = AskAgain();
-      const Json reply = reply_.value_or(Json::object());
-      const auto grant =
-          std::make_shared<Grant>(Grant{.config = ToProperties(Items(reply, "config")),
-                                        .signing = Items(reply, "remote-signing-config")});
-      Expiring<GrantPtr> result{.value = grant};
-      for (const Json& credential : Items(reply, "storage-credentials")) {
-        Properties& config = grant->by_prefix[Normalized(credential.value("prefix", ""))];
-        config = ToProperties(Items(credential, "config"));
-        NoteExpiry(config, result.expires_ms);
-      }
-      if (!result.expires_ms) NoteExpiry(grant->config, result.expires_ms);
-      if (!grant->signing.is_null()) grant->config.emplace("s3.remote-signing-enabled", "true");
-      return result;
-    });
-  }
-
-  std::shared_ptr<RestClient> client_;
-  TableName name_;
-  std::optional<RestClient::Call> staging_;
-  // These two are only touched while the grant is renewed.
-  std::optional<Json> reply_;
-  bool reply_is_used_;
-  Renewing<GrantPtr> grant_;
-};
-
-}  // namespace
-
-std::shared_ptr<Delegation> AccessToTable(std::shared_ptr<RestClient> client, const TableName& name,
-                                          std::optional<Json> first,
-                                          std::optional<RestClient::Call> staging) {
-  return std::make_shared<TableAccess>(std::move(client), name, std::move(first),
-                                       std::move(staging));
+TableAccess::GrantPtr TableAccess::Current() {
+  return grant_.Get([&] {
+    const std::scoped_lock lock(mutex_);
+    if (std::exchange(reply_is_used_, true)) reply_ = AskAgain();
+    const Json reply = reply_.value_or(Json::object());
+    const auto grant =
+        std::make_shared<Grant>(Grant{.config = ToProperties(Items(reply, "config")),
+                                      .signing = Items(reply, "remote-signing-config")});
+    Expiring<GrantPtr> result{.value = grant};
+    for (const Json& credential : Items(reply, "storage-credentials")) {
+      Properties& config = grant->by_prefix[Normalized(credential.value("prefix", ""))];
+      config = ToProperties(Items(credential, "config"));
+      NoteExpiry(config, result.expires_ms);
+    }
+    if (!result.expires_ms) NoteExpiry(grant->config, result.expires_ms);
+    if (!grant->signing.is_null()) grant->config.emplace("s3.remote-signing-enabled", "true");
+    return result;
+  });
 }
 
 }  // namespace calve

@@ -265,7 +265,7 @@ BatchStream DuckDbWithIceberg::Adopted::Read(const std::vector<size_t>& position
   for (const size_t position : positions) columns.push_back(schema[position]);
   const Snapshot* snapshot = table.metadata->CurrentSnapshot();
   if (snapshot == nullptr) return StreamOf(Batches{});
-  return ReadTasks(table, schema, columns, PlanFiles(table, *snapshot, filter), kReadAheadBytes / 2)
+  return ReadTasks(table, schema, columns, PlanScan(table, *snapshot, filter), kReadAheadBytes / 2)
       .next;
 }
 

@@ -73,7 +73,7 @@ class Front:
             return error_reply(400, "BadRequestException", f"No route for {path}")
         if self.is_read_only and request.method not in ("GET", "HEAD"):
             return error_reply(403, "ForbiddenException", "The principal lacks a privilege")
-        return self._relay(request, resource)
+        return self.relay(request, resource)
 
     def _configure(self, request: Request) -> Reply:
         warehouse = request.query.get("warehouse")
@@ -81,15 +81,18 @@ class Front:
             return error_reply(400, "BadRequestException", "Please name a warehouse")
         if warehouse not in (None, self.warehouse):
             return error_reply(404, "NoSuchWarehouseException", "Unable to find it")
-        theirs = json.loads(self._call("GET", "/v1/config").body)
+        theirs = json.loads(self.call("GET", "/v1/config").body)
         endpoints = [each for each in theirs["endpoints"] if each != CREDENTIALS]
         endpoints += [CREDENTIALS] * self.lists_credentials_endpoint
         ours = {"defaults": {}, "overrides": {"prefix": self.prefix}, "endpoints": endpoints}
-        return json_reply(ours | self.config)
+        return json_reply(self.configured(ours | self.config))
 
-    def _relay(self, request: Request, resource: str) -> Reply:
+    def configured(self, config: Document) -> Document:
+        return config
+
+    def relay(self, request: Request, resource: str) -> Reply:
         if self.lists_credentials_endpoint and re.search("/tables/[^/]+/credentials$", resource):
-            reply = self._relay(request, resource.removesuffix("/credentials"))
+            reply = Front.relay(self, request, resource.removesuffix("/credentials"))
             vended = json.loads(reply.body).get("storage-credentials", [])
             return json_reply({"storage-credentials": vended}) if reply.status == 200 else reply
         body = json.loads(request.body) if request.body else None
@@ -101,7 +104,7 @@ class Front:
         if "parent" in query:
             query["parent"] = query["parent"].replace("\x1f", ".")
         target = f"/v1/{resource.replace('%1F', '%2E')}?{urlencode(query)}"
-        reply = self._call(request.method, target, body)
+        reply = self.call(request.method, target, body)
         if reply.status != 200 or not reply.body:
             return reply
         document = json.loads(reply.body)
@@ -110,7 +113,7 @@ class Front:
             document |= self.vend(document["metadata"]["location"])
         return json_reply(self._page(document, request))
 
-    def _call(self, method: str, target: str, body: Document | None = None) -> Reply:
+    def call(self, method: str, target: str, body: Document | None = None) -> Reply:
         headers = {"Content-Type": "application/json"}
         with closing(HTTPConnection(HOST, self.target_port)) as server:
             server.request(method, target, body and json.dumps(body), headers)
@@ -128,8 +131,8 @@ class Front:
 
 
 @contextmanager
-def start(target_port: int) -> Iterator[Front]:
+def start(target_port: int, kind: type[Front] = Front) -> Iterator[Front]:
     with HttpProxy() as inner, HttpProxy(inner.port) as outer:
-        front = Front(target_port, outer)
+        front = kind(target_port, outer)
         inner.on(everything, front.answer)
         yield front

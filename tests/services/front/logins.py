@@ -25,7 +25,7 @@ def bearer_of(request: Request) -> str:
 class Tokens:
     """Bearer tokens, and the OAuth2 endpoint that gives them for a client's credentials."""
 
-    client_id: str = "plant-client"
+    client_id: str | None = "plant-client"
     client_secret: str = "oauth secret+&=:%41"
     scopes: frozenset[str] = frozenset({"catalog"})
     # Counting uses, not seconds, lets tokens expire alike on a slow machine.

@@ -4,9 +4,11 @@ import pytest
 
 import services.jvm.hdfs
 import services.jvm.hive
+import services.jvm.nessie
 import services.jvm.rest
 import services.jvm.spark
 import services.jvm.trino
+import services.jvm.unity
 
 
 @pytest.fixture(scope="session")
@@ -20,6 +22,18 @@ def reference_catalog(rest_server):
     """Java's REST catalog, empty."""
     rest_server.empty()
     return rest_server
+
+
+@pytest.fixture(scope="session")
+def nessie(tmp_path_factory, minio):
+    with services.jvm.nessie.start(tmp_path_factory.mktemp("nessie"), minio) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def unity(tmp_path_factory):
+    with services.jvm.unity.start(tmp_path_factory.mktemp("unity")) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,10 @@
   <packaging>pom</packaging>
   <modules>
     <module>hdfs.xml</module>
+    <module>nessie.xml</module>
     <module>rest.xml</module>
     <module>spark.xml</module>
+    <module>unity.xml</module>
   </modules>
   <properties>
     <hadoop>3.4.2</hadoop>

@@ -1,0 +1,119 @@
+#include "catalog/recent_writes.h"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "net/crypto.h"
+
+namespace calve {
+namespace {
+
+constexpr int kMostKeyed = 1000;
+// A write without a key is looked for only by its own writer, right after a lost reply.
+constexpr int kMostKeyless = 100;
+
+struct Write {
+  int64_t snapshot_id;
+  int64_t sequence_number;
+  std::string digest;  // Empty without a key.
+};
+using Writes = std::vector<Write>;
+
+// A key may be long, and hold any character.
+std::string DigestOf(std::string_view write_key) {
+  constexpr size_t kBytes = 12;
+  return write_key.empty() ? "" : ToBase64Url(Sha256(write_key).substr(0, kBytes));
+}
+
+Write WriteOf(const Snapshot& snapshot) {
+  return {snapshot.id, snapshot.sequence_number, DigestOf(snapshot.write_key)};
+}
+
+Writes WritesIn(const TableMetadata& table) {
+  Writes writes;
+  for (const std::string& entry : Split(GetText(table.properties, kRecentWritesProperty), ',')) {
+    const Strings parts = Split(entry, ':');
+    if (parts.size() != 3) continue;
+    const auto id = ParseNumber<int64_t>(parts[0]);
+    const auto number = ParseNumber<int64_t>(parts[1]);
+    if (id && number) writes.push_back({*id, *number, parts[2]});
+  }
+  return writes;
+}
+
+void Record(const Writes& writes, Commit& commit) {
+  int room_for_keyed = kMostKeyed;
+  int room_for_keyless = kMostKeyless;
+  std::set<int64_t> seen;
+  Strings entries;
+  for (const auto& [id, number, digest] : std::views::reverse(writes)) {
+    if (seen.insert(id).second && --(digest.empty() ? room_for_keyless : room_for_keyed) >= 0)
+      entries.push_back(Format("{}:{}:{}", id, number, digest));
+  }
+  std::ranges::reverse(entries);
+  commit.updates.emplace_back(
+      SetProperties{{{std::string(kRecentWritesProperty), Join(entries, ",")}}});
+}
+
+}  // namespace
+
+bool HidesHistory(const TableMetadata& table) {
+  if (table.snapshots.size() != 1) return false;
+  if (table.properties.contains(kRecentWritesProperty)) return true;
+  const Snapshot& only = *table.snapshots[0];
+  // An expiry would have logged the version in which this snapshot came.
+  return (only.parent_id || only.sequence_number > 1) &&
+         (table.metadata_log.empty() || table.metadata_log.back().timestamp_ms < only.timestamp_ms);
+}
+
+std::optional<Snapshot> FindWrite(const TableMetadata& table, std::string_view write_key) {
+  if (const Snapshot* shown = table.FindWrite(write_key)) return *shown;
+  if (write_key.empty() || !table.properties.contains(kRecentWritesProperty)) return std::nullopt;
+  const std::string digest = DigestOf(write_key);
+  for (const Write& write : WritesIn(table)) {
+    if (write.digest == digest && table.FindSnapshot(write.snapshot_id) == nullptr)
+      return Snapshot{.id = write.snapshot_id, .sequence_number = write.sequence_number};
+  }
+  return std::nullopt;
+}
+
+bool HasCommitted(const TableMetadata& table, int64_t snapshot_id) {
+  return table.FindSnapshot(snapshot_id) != nullptr ||
+         std::ranges::count(WritesIn(table), snapshot_id, &Write::snapshot_id) > 0;
+}
+
+void RecordAllWrites(const TableMetadata* base, Commit& commit) {
+  Writes writes = base != nullptr ? WritesIn(*base) : Writes{};
+  if (base != nullptr && base->CurrentSnapshot() != nullptr)
+    writes.push_back(WriteOf(*base->CurrentSnapshot()));
+  const size_t known = writes.size();
+  for (const Update& update : commit.updates) {
+    if (const auto* added = std::get_if<AddSnapshot>(&update))
+      writes.push_back(WriteOf(*added->snapshot));
+  }
+  if (writes.size() > known) Record(writes, commit);
+}
+
+void RecordRemovedWrites(const TableMetadata& base, Commit& commit) {
+  std::set<int64_t> removed;
+  for (const Update& update : commit.updates) {
+    if (const auto* removal = std::get_if<RemoveSnapshots>(&update))
+      removed.insert(removal->ids.begin(), removal->ids.end());
+  }
+  Writes writes = WritesIn(base);
+  std::erase_if(writes, [&](const Write& write) { return removed.contains(write.snapshot_id); });
+  Writes going;
+  const std::vector<SnapshotPtr> snapshots = base.SnapshotsInOrder();
+  for (const SnapshotPtr& snapshot : std::views::reverse(snapshots)) {
+    // A rollback has freed the keys that are not found.
+    if (std::ssize(going) < kMostKeyed && removed.contains(snapshot->id) &&
+        base.FindWrite(snapshot->write_key) != nullptr)
+      going.push_back(WriteOf(*snapshot));
+  }
+  writes.insert(writes.end(), going.rbegin(), going.rend());
+  if (!removed.empty() && (!going.empty() || base.properties.contains(kRecentWritesProperty)))
+    Record(writes, commit);
+}
+
+}  // namespace calve

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+
+#include "net/http.h"
+#include "net/renewing.h"
+
+namespace calve {
+
+// How a REST catalog's client proves who it is, by the properties that PyIceberg has for that.
+// Threads may share one.
+class RestLogin {
+ public:
+  // `headers` are those of every request to the catalog at `uri`.
+  RestLogin(const Properties& properties, std::string uri, Properties headers,
+            const HttpClient& http);
+
+  // A bearer token, or none.
+  std::string Token();
+  // Says that the catalog has refused it. False if no other can be had.
+  bool Discard(const std::string& refused);
+  // What must not show in a message.
+  Strings Secrets() const;
+  bool is_configured() const {
+    return type_ != "noop" || properties_.contains("token") || CanRenew();
+  }
+
+ private:
+  bool CanRenew() const;
+  // "auth.TYPE.NAME". A variable can spell the name only with dashes.
+  std::string Setting(std::string name) const;
+  Expiring<std::string> Fetch();
+  Expiring<std::string> ByCredential();
+  Expiring<std::string> ByOauth2() const;
+
+  const Properties properties_;
+  const std::string uri_;
+  const Properties headers_;
+  const std::string type_;
+  const HttpClient& http_;
+  Renewing<std::string> token_;
+  std::atomic<bool> given_token_is_spent_ = false;
+};
+
+}  // namespace calve

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "catalog/catalog.h"
+
+namespace calve {
+
+// Whether this is the configuration of Nessie itself, and not of a server in front of it.
+bool IsNessie(const Properties& config);
+
+// All but the planner. `config` is the catalog's, with the table's own laid over it.
+Restrictions RestrictionsOf(const Properties& config, const TableMetadata& table);
+
+}  // namespace calve

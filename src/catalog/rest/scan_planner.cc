@@ -1,0 +1,193 @@
+#include "catalog/rest/scan_planner.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "base/interrupt.h"
+#include "expr/rest_filter.h"
+#include "format/schema_json.h"
+
+namespace calve {
+namespace {
+
+Content ContentFrom(std::string text) {
+  // Java wrote "POSITION_DELETES" before version 1.11.
+  std::ranges::replace(text = Lower(text), '_', '-');
+  if (text == "position-deletes") return Content::kPositionDeletes;
+  if (text == "equality-deletes") return Content::kEqualityDeletes;
+  if (text != "data") Fail(kUnsupported, "a file has the unknown content '{}'", text);
+  return Content::kData;
+}
+
+DataFile FileFrom(const Json& json, const TableMetadata& table) {
+  DataFile file{.content = ContentFrom(json.at("content")),
+                .path = json.at("file-path"),
+                .format = json.at("file-format"),
+                .spec_id = json.at("spec-id"),
+                .rows = json.at("record-count"),
+                .bytes = json.at("file-size-in-bytes"),
+                .key_metadata = Optional<std::string>(json, "key-metadata"),
+                .sort_order_id = Optional<int64_t>(json, "sort-order-id"),
+                .first_row_id = Optional<int64_t>(json, "first-row-id"),
+                .referenced_data_file = Optional<std::string>(json, "referenced-data-file"),
+                .content_offset = Optional<int64_t>(json, "content-offset"),
+                .content_size = Optional<int64_t>(json, "content-size-in-bytes")};
+  for (const Json& offset : Items(json, "split-offsets")) file.split_offsets.push_back(offset);
+  for (const Json& id : Items(json, "equality-ids")) file.equality_ids.push_back(id);
+  const Json& partition = Items(json, "partition");
+  for (const Field& field : table.PartitionType(table.SpecById(file.spec_id))) {
+    // Older servers give an object by field id, without the nulls.
+    const Json value = partition.is_object() ? partition.value(std::to_string(field.id), Json())
+                                             : partition.at(file.partition.size());
+    file.partition.push_back(field.type.IsScalar() ? ValueFromJson(value, field.type) : Value{});
+  }
+  return file;
+}
+
+// Where a table's scans are planned.
+struct Planning {
+  HttpResponse Send(std::string method, std::string_view path, std::optional<Json> body) const {
+    return client->Send({.method = std::move(method),
+                         .url = Format("{}/{}", client->UrlOf(name), path),
+                         .body = std::move(body),
+                         .token = token,
+                         .is_repeatable = true});
+  }
+
+  std::shared_ptr<RestClient> client;
+  TableName name;
+  std::string token;
+  std::shared_ptr<TableAccess> access;
+};
+
+// The plan of one scan. Its parts are fetched as they are needed.
+class ServerPlan {
+ public:
+  ServerPlan(Planning planning, std::shared_ptr<const TableMetadata> table,
+             const Snapshot& snapshot)
+      : planning_(std::move(planning)),
+        table_(std::move(table)),
+        snapshot_id_(snapshot.id),
+        columns_(
+            table_->SchemaById(snapshot.schema_id.value_or(table_->current_schema_id)).fields) {}
+  ServerPlan(const ServerPlan&) = delete;
+  ServerPlan& operator=(const ServerPlan&) = delete;
+
+  // The server holds a plan until all of it is fetched.
+  ~ServerPlan() {
+    if (id_.empty() || (is_complete_ && parts_.empty())) return;
+    TryToCleanUp([&] { planning_.Send("DELETE", "plan/" + PercentEncode(id_), std::nullopt); });
+  }
+
+  void Submit(const Expr& filter) {
+    Json request = {{"snapshot-id", snapshot_id_}, {"use-snapshot-schema", true}};
+    if (Json sent = ToRestFilter(filter, columns_); sent != true)
+      request["filter"] = std::move(sent);
+    Json reply = Parse(planning_.Send("POST", "plan", request));
+    id_ = GetText(ToProperties(reply), "plan-id");
+    Runtime& runtime = planning_.client->runtime();
+    const int64_t end_ms = runtime.SteadyMs() + kLongestPlanningMs;
+    for (Backoff backoff(runtime, kFirstWaitMs, kLongestWaitMs); StatusOf(reply) == "submitted";) {
+      if (runtime.SteadyMs() > end_ms) FailToPlan("it is still at work after 30 minutes");
+      backoff.Wait();
+      reply = Parse(planning_.Send("GET", "plan/" + PercentEncode(id_), std::nullopt));
+    }
+    is_complete_ = true;
+    if (StatusOf(reply) != "completed")
+      FailToPlan(GetText(ToProperties(Items(reply, "error")), "message", StatusOf(reply)));
+    if (!Items(reply, "storage-credentials").empty())
+      planning_.access->Adopt(reply.at("storage-credentials"), id_);
+    Take(reply);
+  }
+
+  std::optional<PlannedFile> Next() {
+    while (files_.empty() && !parts_.empty()) {
+      Take(Parse(planning_.Send("POST", "tasks", Json{{"plan-task", parts_.front()}})));
+      parts_.pop_front();
+    }
+    if (files_.empty()) return std::nullopt;
+    PlannedFile next = std::move(files_.front());
+    files_.pop_front();
+    return next;
+  }
+
+ private:
+  static constexpr int64_t kFirstWaitMs = 20;
+  static constexpr int64_t kLongestWaitMs = 2000;
+  static constexpr int64_t kLongestPlanningMs = int64_t{30} * 60 * 1000;
+
+  static std::string StatusOf(const Json& reply) {
+    return GetText(ToProperties(reply), "status", "it gave no status");
+  }
+
+  [[noreturn]] void FailToPlan(std::string_view reason) const {
+    Fail(kUnavailable, "the catalog did not plan the scan of '{}': {}", planning_.name.ToString(),
+         Quotable(reason));
+  }
+
+  std::string What() const {
+    return Format("the catalog's plan for '{}'", planning_.name.ToString());
+  }
+
+  Json Parse(const HttpResponse& response) const {
+    return Parsing(What(), [&] { return ParseJson(response.body); });
+  }
+
+  void Take(const Json& reply) {
+    Parsing(What(), [&] {
+      std::vector<std::shared_ptr<const DataFile>> deletes;
+      for (const Json& file : Items(reply, "delete-files"))
+        deletes.push_back(std::make_shared<DataFile>(FileFrom(file, *table_)));
+      for (const Json& task : Items(reply, "file-scan-tasks")) {
+        PlannedFile planned{.file = FileFrom(task.at("data-file"), *table_)};
+        for (const size_t index : Items(task, "delete-file-references"))
+          planned.deletes.push_back(deletes.at(index));
+        if (const Json* residual = Find(task, "residual-filter"))
+          planned.residual = FromRestFilter(*residual, columns_);
+        files_.push_back(std::move(planned));
+      }
+      // A part that came twice would double its rows.
+      for (const std::string part : Items(reply, "plan-tasks")) {
+        if (known_parts_.insert(part).second) parts_.push_back(part);
+      }
+    });
+  }
+
+  const Planning planning_;
+  const std::shared_ptr<const TableMetadata> table_;
+  const int64_t snapshot_id_;
+  const Fields& columns_;
+  std::string id_;
+  bool is_complete_ = false;
+  std::deque<PlannedFile> files_;
+  std::deque<std::string> parts_;
+  std::set<std::string> known_parts_;
+};
+
+class RestScanPlanner : public ScanPlanner {
+ public:
+  explicit RestScanPlanner(Planning planning) : planning_(std::move(planning)) {}
+
+  Files Plan(std::shared_ptr<const TableMetadata> table, const Snapshot& snapshot,
+             const Expr& filter) override {
+    planning_.client->Require("POST", "namespaces/{namespace}/tables/{table}/plan",
+                              "plan the scans that it insists on planning");
+    const auto plan = std::make_shared<ServerPlan>(planning_, std::move(table), snapshot);
+    plan->Submit(filter);
+    return [plan] { return plan->Next(); };
+  }
+
+ private:
+  const Planning planning_;
+};
+
+}  // namespace
+
+std::shared_ptr<ScanPlanner> MakeScanPlanner(std::shared_ptr<RestClient> client, TableName name,
+                                             std::string token,
+                                             std::shared_ptr<TableAccess> access) {
+  return std::make_shared<RestScanPlanner>(
+      Planning{std::move(client), std::move(name), std::move(token), std::move(access)});
+}
+
+}  // namespace calve

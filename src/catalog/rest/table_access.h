@@ -1,0 +1,48 @@
+#pragma once
+
+#include <mutex>
+
+#include "catalog/rest/client.h"
+#include "storage/delegation.h"
+
+namespace calve {
+
+// Sends a call whose reply has a table, and gets the access to its files that the server offers:
+// credentials, else signatures, else none. The response comes whatever its status.
+HttpResponse AskWithAccess(RestClient& client, const RestClient::Call& call);
+
+// The access to one table's files that the catalog has given.
+class TableAccess : public Delegation {
+ public:
+  // `first` is the reply that loaded the table, without its metadata, if there has been one.
+  // `staging` is the call that staged it, if it does not exist yet.
+  TableAccess(std::shared_ptr<RestClient> client, TableName name, std::optional<Json> first,
+              std::optional<RestClient::Call> staging);
+
+  Properties For(std::string_view location) override;
+  void Discard(std::string_view location, const Properties& refused) override;
+  void Sign(HttpRequest& request, std::string_view region) override;
+
+  // Adds the "storage-credentials" that came with a scan's plan.
+  void Adopt(const Json& credentials, const std::string& plan_id);
+
+ private:
+  struct Grant;
+  using GrantPtr = std::shared_ptr<const Grant>;
+
+  GrantPtr Current();
+  Json AskAgain();
+  HttpResponse AskSigner(const Grant& grant, const HttpRequest& request, std::string_view region);
+
+  const std::shared_ptr<RestClient> client_;
+  const TableName name_;
+  const std::optional<RestClient::Call> staging_;
+  Renewing<GrantPtr> grant_;
+
+  std::mutex mutex_;  // For the rest.
+  std::optional<Json> reply_;
+  bool reply_is_used_;
+  std::string plan_id_;
+};
+
+}  // namespace calve

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "expr/expression.h"
+#include "format/manifest.h"
+#include "format/metadata.h"
+
+namespace calve {
+
+// A data file that a catalog has chosen for a scan.
+struct PlannedFile {
+  DataFile file;
+  std::vector<std::shared_ptr<const DataFile>> deletes;
+  // The catalog's own filter for its rows. It may hide more than the scan's does.
+  Expr residual;
+};
+
+// Plans scans for a catalog that shows files, and perhaps no manifests. Threads may share one.
+class ScanPlanner {
+ public:
+  // Gives the next file, or nothing after the last.
+  using Files = std::function<std::optional<PlannedFile>()>;
+
+  virtual ~ScanPlanner() = default;
+
+  // Rows that do not match `filter` may be among those of the files.
+  virtual Files Plan(std::shared_ptr<const TableMetadata> table, const Snapshot& snapshot,
+                     const Expr& filter) = 0;
+};
+
+}  // namespace calve

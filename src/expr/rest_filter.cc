@@ -1,0 +1,123 @@
+#include "expr/rest_filter.h"
+
+#include <algorithm>
+#include <map>
+#include <span>
+
+#include "base/json.h"
+#include "format/schema_json.h"
+
+namespace calve {
+namespace {
+
+using enum TypeId;
+
+const std::map<std::string, Op> kOps = {{"true", Op::kTrue},
+                                        {"false", Op::kFalse},
+                                        {"and", Op::kAnd},
+                                        {"or", Op::kOr},
+                                        {"is-null", Op::kIsNull},
+                                        {"not-null", Op::kNotNull},
+                                        {"lt", Op::kLess},
+                                        {"gt-eq", Op::kGreaterEqual},
+                                        {"gt", Op::kGreater},
+                                        {"lt-eq", Op::kLessEqual},
+                                        {"in", Op::kIn},
+                                        {"not-in", Op::kNotIn},
+                                        {"starts-with", Op::kStartsWith},
+                                        {"not-starts-with", Op::kNotStartsWith}};
+// Those that are kIn or kNotIn here.
+const std::map<std::string, Op> kOtherOps = {
+    {"eq", Op::kIn}, {"not-eq", Op::kNotIn}, {"is-nan", Op::kIn}, {"not-nan", Op::kNotIn}};
+
+const std::string& NameOf(Op op) {
+  return std::ranges::find(kOps, op, &decltype(kOps)::value_type::second)->first;
+}
+
+// Java reads a year only if it has four digits.
+bool IsPortable(const Json& value, const Type& type) {
+  if (type.id == kDate || type.id == kTimestamp || type.id == kTimestampTz) {
+    const std::string text = value;
+    return text.find('-') == 4 && IsDigit(text[0]);
+  }
+  return type.id == kBoolean || type.id == kInt || type.id == kLong || type.id == kString ||
+         type.id == kDecimal;
+}
+
+Json PredicateJson(const Expr& predicate, const Fields& columns) {
+  constexpr size_t kMostValues = 200;  // Java prunes nothing by a longer list.
+  const Field* column = FindField(columns, predicate.field_id);
+  const std::string path = PathOf(columns, predicate.field_id);
+  if (column == nullptr || column->type != predicate.type || column->type.IsNested() ||
+      column->name.find('.') != std::string::npos || predicate.values.size() > kMostValues)
+    return true;
+  Json json = {{"type", NameOf(predicate.op)}, {"term", path}};
+  for (const Value& value : predicate.values) {
+    const Json literal = ToJson(value, predicate.type);
+    if (!IsPortable(literal, predicate.type)) return true;
+    if (predicate.op == Op::kIn || predicate.op == Op::kNotIn)
+      json["values"].push_back(literal);
+    else
+      json["value"] = literal;
+  }
+  return json;
+}
+
+// The protocol joins only two at a time, and a balanced tree stays shallow.
+Json Joined(Op op, std::span<const Json> parts) {
+  if (parts.size() == 1) return parts[0];
+  return {{"type", NameOf(op)},
+          {"left", Joined(op, parts.first(parts.size() / 2))},
+          {"right", Joined(op, parts.subspan(parts.size() / 2))}};
+}
+
+Value LiteralFrom(const Json& json, const Type& type) {
+  return ValueFromJson(json.is_object() ? json.at("value") : json, type);
+}
+
+Expr Parse(const Json& json, const Fields& columns, bool negates) {
+  if (json.is_boolean()) return Constant(json != negates);
+  const std::string type = json.at("type");
+  if (type == "literal") return Parse(json.at("value"), columns, negates);
+  if (type == "not") return Parse(json.at("child"), columns, !negates);
+  if (!kOps.contains(type) && !kOtherOps.contains(type))
+    Fail(kUnsupported, "a filter has the unknown part '{}'", type);
+  Op op = kOps.contains(type) ? kOps.at(type) : kOtherOps.at(type);
+  if (negates) op = Negate({.op = op}).op;
+  if (op == Op::kTrue || op == Op::kFalse) return Constant(op == Op::kTrue);
+  if (op == Op::kAnd || op == Op::kOr) {
+    return Combine(
+        op, {Parse(json.at("left"), columns, negates), Parse(json.at("right"), columns, negates)});
+  }
+  const Json& term = json.at("term");
+  if (!term.is_string() && term.at("type") != "reference")
+    Fail(kUnsupported, "a filter is on the term {}, which is no column", ToString(term));
+  const std::string name = term.is_string() ? term : term.at("term");
+  const Field& column = ResolveColumn(columns, name, true);
+  Values values;
+  if (type.ends_with("-nan")) values.push_back(FromText("NaN", column.type));
+  if (const Json* value = Find(json, "value")) values.push_back(LiteralFrom(*value, column.type));
+  for (const Json& value : Items(json, "values")) values.push_back(LiteralFrom(value, column.type));
+  const bool takes_one = op >= Op::kLess && op != Op::kIn && op != Op::kNotIn;
+  if ((takes_one && values.size() != 1) || std::ranges::any_of(values, IsNull))
+    Fail(kInvalid, "the filter '{}' on '{}' has no fitting value", type, name);
+  return Predicate(op, column.id, column.type, std::move(values));
+}
+
+}  // namespace
+
+Json ToRestFilter(const Expr& filter, const Fields& columns) {
+  if (filter.IsConstant()) return filter.op == Op::kTrue;
+  if (filter.IsPredicate()) return PredicateJson(filter, columns);
+  std::vector<Json> parts;
+  for (const Expr& child : filter.children) {
+    Json part = ToRestFilter(child, columns);
+    if (part == true && filter.op == Op::kOr) return true;
+    if (part != true) parts.push_back(std::move(part));
+  }
+  return parts.empty() ? Json(true) : Joined(filter.op, parts);
+}
+
+Expr FromRestFilter(const Json& json, const Fields& columns) { return Parse(json, columns, false); }
+
+}  // namespace calve

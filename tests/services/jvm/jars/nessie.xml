@@ -1,0 +1,25 @@
+<!-- Nessie's server, which is one jar. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>calve.tests</groupId>
+    <artifactId>jars</artifactId>
+    <version>0</version>
+    <relativePath>pom.xml</relativePath>
+  </parent>
+  <artifactId>nessie</artifactId>
+  <dependencies>
+    <dependency>
+      <groupId>org.projectnessie.nessie</groupId>
+      <artifactId>nessie-quarkus</artifactId>
+      <version>0.99.0</version>
+      <classifier>runner</classifier>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+  </dependencies>
+</project>

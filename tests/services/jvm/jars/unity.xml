@@ -1,0 +1,31 @@
+<!-- The open-source Unity Catalog's server. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>calve.tests</groupId>
+    <artifactId>jars</artifactId>
+    <version>0</version>
+    <relativePath>pom.xml</relativePath>
+  </parent>
+  <artifactId>unity</artifactId>
+  <properties>
+    <armeria>1.36.0</armeria> <!-- The one that the server asks for does not resolve. -->
+  </properties>
+  <dependencies>
+    <dependency>
+      <groupId>io.unitycatalog</groupId>
+      <artifactId>unitycatalog-server</artifactId>
+      <version>0.8.0</version>
+    </dependency>
+    <dependency>
+      <groupId>com.linecorp.armeria</groupId>
+      <artifactId>armeria</artifactId>
+      <version>${armeria}</version>
+    </dependency>
+    <dependency>
+      <groupId>com.linecorp.armeria</groupId>
+      <artifactId>armeria-prometheus1</artifactId>
+      <version>${armeria}</version>
+    </dependency>
+  </dependencies>
+</project>
