@@ -8,6 +8,7 @@ pytest_plugins = [
     "support.buckets",
     "support.hosted",
     "support.ingesting",
+    "support.installed",
     "support.profiles",
     "support.served",
 ]

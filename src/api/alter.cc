@@ -116,12 +116,18 @@ void AlterTable(const TableAddress& table, const Alterations& wanted, const Scan
 }
 
 void RegisterTable(Catalog& catalog, const TableName& name, const std::string& metadata_location) {
-  if (!IsMetadataFile(metadata_location)) {
+  // Nessie gives its own address as that of a metadata file.
+  if (!IsMetadataFile(metadata_location) && !metadata_location.starts_with("http")) {
     Fail(kInvalid, "{} is no metadata file; name the newest that ends in .metadata.json",
          metadata_location);
   }
-  if (catalog.Can(Ability::kRenameAndRegister)) catalog.EnsureNamespace(name.space);
-  catalog.RegisterTable(name, metadata_location);
+  try {
+    catalog.RegisterTable(name, metadata_location);
+  } catch (const Error& error) {
+    if (error.kind() != kNoSuchNamespace) throw;
+    catalog.EnsureNamespace(name.space);
+    catalog.RegisterTable(name, metadata_location);
+  }
 }
 
 void RenameTable(Catalog& catalog, const TableName& from, Strings to) {

@@ -44,31 +44,36 @@ bool IsPortable(const Json& value, const Type& type) {
          type.id == kDecimal;
 }
 
-Json PredicateJson(const Expr& predicate, const Fields& columns) {
-  constexpr size_t kMostValues = 200;  // Java prunes nothing by a longer list.
-  const Field* column = FindField(columns, predicate.field_id);
-  const std::string path = PathOf(columns, predicate.field_id);
-  if (column == nullptr || column->type != predicate.type || column->type.IsNested() ||
-      column->name.find('.') != std::string::npos || predicate.values.size() > kMostValues)
-    return true;
-  Json json = {{"type", NameOf(predicate.op)}, {"term", path}};
-  for (const Value& value : predicate.values) {
-    const Json literal = ToJson(value, predicate.type);
-    if (!IsPortable(literal, predicate.type)) return true;
-    if (predicate.op == Op::kIn || predicate.op == Op::kNotIn)
-      json["values"].push_back(literal);
-    else
-      json["value"] = literal;
-  }
-  return json;
-}
-
 // The protocol joins only two at a time, and a balanced tree stays shallow.
 Json Joined(Op op, std::span<const Json> parts) {
   if (parts.size() == 1) return parts[0];
   return {{"type", NameOf(op)},
           {"left", Joined(op, parts.first(parts.size() / 2))},
           {"right", Joined(op, parts.subspan(parts.size() / 2))}};
+}
+
+// Java's server fails on "in" and "starts-with" where a partition's value is null, so neither is
+// sent.
+Json PredicateJson(const Expr& predicate, const Fields& columns) {
+  constexpr size_t kMostValues = 200;
+  const Op op = predicate.op;
+  const Field* column = FindField(columns, predicate.field_id);
+  if (column == nullptr || column->type != predicate.type || column->type.IsNested() ||
+      column->name.find('.') != std::string::npos || predicate.values.size() > kMostValues ||
+      op == Op::kNotStartsWith)
+    return true;
+  const std::string type = op == Op::kIn ? "eq"
+                           : op == Op::kNotIn
+                               ? "not-eq"
+                               : NameOf(op == Op::kStartsWith ? Op::kGreaterEqual : op);
+  const Json test = {{"type", type}, {"term", PathOf(columns, predicate.field_id)}};
+  std::vector<Json> tests;
+  for (const Value& value : predicate.values) {
+    const Json literal = ToJson(value, predicate.type);
+    if (!IsPortable(literal, predicate.type)) return true;
+    tests.emplace_back(test)["value"] = literal;
+  }
+  return tests.empty() ? test : Joined(op == Op::kIn ? Op::kOr : Op::kAnd, tests);
 }
 
 Value LiteralFrom(const Json& json, const Type& type) {

@@ -25,7 +25,7 @@ void Upkeep::NoteCommit(const std::string& piece_table, bool is_behind) {
 
 void Upkeep::Run() {
   Runtime& runtime = destination_.runtime;
-  while (destination_.route.compacts || destination_.route.expiry) {
+  while (true) {
     runtime.SleepMs(2 * kInterruptInterval.count());
     CheckInterrupt();
     std::unique_lock lock(mutex_);
@@ -49,9 +49,13 @@ void Upkeep::Maintain(const TableName& name, int fewest_files) {
     const std::shared_ptr<Catalog> catalog = destination_.catalog();
     const auto maintain = [&](Table table) {
       if (route.compacts) table = Compact(*catalog, table, fewest_files).table;
-      // Nessie leaves no snapshot to expire.
-      if (route.expiry && !table.restrictions.hides_history)
+      if (table.restrictions.hides_history) return;  // It shows no snapshot to expire.
+      if (route.expiry) {
         ExpireSnapshots(*catalog, table, *route.expiry);
+      } else if (!SnapshotsWithoutRoom(table).empty()) {
+        // Those alone go, or the catalog would soon refuse every commit.
+        ExpireSnapshots(*catalog, table, {.older_than_ms = INT64_MAX});
+      }
     };
     maintain(catalog->LoadTable(name));
     if (const std::optional<Table> rejects = FindRejectsTable(*catalog, name)) maintain(*rejects);

@@ -248,10 +248,8 @@ std::string_view MqttClient::TakeProperties(ByteReader& in) const {
 
 Strings MqttClient::TakeAnswered(ByteReader& in) {
   auto request = unanswered_.extract(TakeTwoBytes(in));
-  if (!request)
-    Fail(kCorrupt, "the broker at {} answered a request that it never got", options_.host);
   TakeProperties(in);
-  return std::move(request.mapped());
+  return request ? std::move(request.mapped()) : Strings{};
 }
 
 void MqttClient::CheckGrants(ByteReader in) {

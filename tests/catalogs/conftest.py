@@ -1,16 +1,13 @@
 """Every catalog that the shared suite runs on."""
 
 import re
-from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
 from pyiceberg.catalog.glue import GlueCatalog
-from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.catalog.sql import SqlCatalog
 from services.front.catalog import is_commit as is_rest_commit
 from services.http_proxy import HttpProxy
-from services.jvm.unity import BASE
 from services.process import HOST
 from services.tcp_proxy import Exchange, TcpProxy
 from support.lakes import Lake, filesystem_lake_in
@@ -161,43 +158,6 @@ def rest_reference(reference_catalog):
 def rest_hosted(hosted):
     front = hosted.front
     return Lake(front.uri, hosted.properties, hosted.peer, proxy=front.proxy, commit=is_rest_commit)
-
-
-@contextmanager
-def nessie_lake(server, warehouse, settings):
-    """On a Nessie branch of its own."""
-    branch = server.new_reference()
-    with HttpProxy(server.port) as proxy:
-        uri = f"{proxy.url}/iceberg/{branch}"
-        properties = settings | {"type": "rest", "uri": uri, "warehouse": warehouse}
-        peer = server.pyiceberg(branch, warehouse)
-        lacks = {"history", "branches", "rollback", "upgrade", "deleting"}
-        lake = Lake(uri, properties, peer, proxy=proxy, commit=is_rest_commit, lacks=lacks)
-        lake.branch = branch
-        yield lake
-
-
-@pytest.fixture
-def nessie_with_keys(nessie):
-    with nessie_lake(nessie, "keys", nessie.storage) as lake:
-        yield lake
-
-
-@pytest.fixture
-def nessie_signing(nessie):
-    """calve has no keys to the store, and no header that asks for signatures."""
-    with nessie_lake(nessie, "signing", {}) as lake:
-        yield lake
-
-
-@pytest.fixture
-def unity_on_disk(unity):
-    warehouse = unity.new_catalog()
-    with HttpProxy(unity.port) as proxy:
-        uri = f"{proxy.url}{BASE}/iceberg"
-        peer = RestCatalog("peer", uri=f"{unity.url}/iceberg", warehouse=warehouse)
-        properties = {"type": "rest", "uri": uri, "warehouse": warehouse}
-        yield Lake(uri, properties, peer, proxy=proxy, commit=is_rest_commit)
 
 
 def hive_lake(server, minio, uses_locks):

@@ -78,7 +78,9 @@ def test_changes_and_then_maintenance(calve, lake, upgrades):
     if has_branch:
         assert calve.ids("--ref", "side", table=lake.table) == [0, 2, 5, 7, 8]
         table.manage_snapshots().remove_branch("side").commit()
-    assert report(table.maintain(**EVERYTHING).to_pylist())["orphan files"] == (3 * deletes, 0)
+    # Metadata files that the catalog does not log are orphans too.
+    orphans = 3 * deletes + 8 * ("log" in lake.lacks)
+    assert report(table.maintain(**EVERYTHING).to_pylist())["orphan files"] == (orphans, 0)
     assert exists(first.io, oldest) == exists(first.io, stray) == (not deletes)
     theirs = lake.peer_table()
     assert tuples(theirs.scan().to_arrow()) == tuples(table.scan().to_arrow()) == expected
@@ -136,7 +138,9 @@ def test_a_type_gives_way_and_rejects_are_kept_and_an_overwrite_is_rolled_back(c
     assert seen(f"{lake.table}_rejects")["write_key"].to_pylist() == ["k"]
     calve.export("SELECT 'x' AS v", "PARTITION BY v", table=lake.table, ifDirExists="overwrite")
     if "rollback" in lake.lacks:
-        calve.refuses("rollback", lake.table, "--snapshot", result["snapshotId"], saying=["catalog"])
+        calve.refuses(
+            "rollback", lake.table, "--snapshot", result["snapshotId"], saying=["catalog"]
+        )
         assert seen().to_pydict() == {"v": ["x"]}
         return
     calve.run("rollback", lake.table, "--snapshot", result["snapshotId"])

@@ -2,12 +2,14 @@
 
 import json
 import re
+from contextlib import suppress
 
 import pyarrow as pa
 import pytest
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
+from pyiceberg.exceptions import NoSuchPropertyException
 from services.http_proxy import answer, drop_reply, everything
 from support.appends import append, attempt
 
@@ -231,3 +233,43 @@ def test_an_export_statement_names_glue_and_the_chain_logs_in(calve, lake, minio
     assert lake.peer_ids() == [0, 1, 2]
     for request in lake.proxy.requests:
         assert_signed(request, Credentials(minio.access_key, minio.secret_key))
+
+
+@pytest.mark.parametrize("moment", ["UpdateTable", "CreateTable", "DeleteTable"])
+def test_a_rename_loses_no_commit_of_a_rival(calve, lake, moment):
+    def commit_first(request, forward):
+        with suppress(NoSuchPropertyException):
+            rival.append(pa.table({"id": [2]}))
+            landed.append(2)
+        return forward(request)
+
+    append(calve, [{"id": 1}], table=lake.table)
+    rival, landed = lake.peer_table(), []
+    lake.proxy.on(calls(moment), commit_first, times=1)
+    calve.run("rename", lake.table, "new")
+    assert landed == [2] * (moment == "UpdateTable")
+    assert lake.peer_ids(f"{lake.namespace}.new") == [1, *landed]
+    assert lake.peer.list_tables(lake.namespace) == [(lake.namespace, "new")]
+
+
+@pytest.mark.parametrize("moment", ["UpdateTable", "CreateTable"])
+def test_a_rename_that_is_cut_short_goes_on_when_repeated(calve, lake, moment):
+    new = f"{lake.namespace}.new"
+    append(calve, [{"id": 1}], table=lake.table)
+    lake.proxy.lose_reply(calls(moment), then_go_down=True)
+    calve.refuses("rename", lake.table, new, "--set", "max-retries=0", status=75)
+    lake.proxy.heal()
+    # Later releases must finish it too.
+    assert entry(lake)["Parameters"].keys() == {"calve.renamed-to", "calve.renamed-at"}
+    calve.refuses("scan", lake.table, saying=[f"calve rename {lake.table} {new}"], status=75)
+    calve.run("rename", lake.table, new)
+    assert (lake.peer_ids(new), lake.catalog.table_exists(lake.table)) == ([1], False)
+
+
+@pytest.mark.parametrize("kind", ["AccessDeniedException", "AlreadyExistsException"])
+def test_a_refused_rename_leaves_the_table_as_it_was(calve, lake, kind):
+    append(calve, [{"id": 1}], table=lake.table)
+    lake.proxy.on(calls("CreateTable"), error(kind))
+    calve.refuses("rename", lake.table, "new")
+    append(calve, [{"id": 2}], table=lake.table)
+    assert lake.peer_ids() == [1, 2]

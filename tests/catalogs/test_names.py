@@ -107,7 +107,8 @@ def test_a_dropped_table_frees_its_name_and_fails_old_handles(lake):
 
 def test_rename(calve, shared_lake):
     lake, catalog = shared_lake, shared_lake.catalog
-    taken, new = f"{lake.namespace}2.taken", f"{lake.namespace}2.new"
+    other = lake.namespace if "moving" in lake.lacks else f"{lake.namespace}2"
+    taken, new = f"{other}.taken", f"{other}.new"
     create(lake, lake.table, 1)
     create(lake, taken, 9)
     if "rename" in lake.lacks:
@@ -116,13 +117,14 @@ def test_rename(calve, shared_lake):
         return
     with pytest.raises(exceptions.TableAlreadyExistsError):
         catalog.rename_table(lake.table, taken)
-    with pytest.raises(exceptions.NoSuchNamespaceError):
+    moves = "moving" not in lake.lacks
+    with pytest.raises(exceptions.NoSuchNamespaceError if moves else exceptions.UnsupportedError):
         catalog.rename_table(lake.table, f"{lake.namespace}3.t")
     with pytest.raises(exceptions.NoSuchTableError):
         catalog.rename_table(f"{lake.namespace}.missing", new)
     catalog.rename_table(lake.table, new).append(pa.table({"id": [2]}))
     assert not catalog.table_exists(lake.table)
-    assert lake.peer.list_tables(lake.namespace) == []
+    assert (lake.namespace, "t") not in lake.peer.list_tables(lake.namespace)
     assert (lake.peer_ids(new), lake.peer_ids(taken)) == ([1, 2], [9])
     calve.run("rename", new, "newer")
     assert lake.peer_ids(f"{new}er") == [1, 2]
@@ -133,7 +135,7 @@ def test_register(calve, shared_lake):
     create(lake, lake.table, 1)
     metadata_file = lake.peer_table().metadata_location
     if "register" in lake.lacks:
-        calve.refuses("register", f"{lake.table}2", metadata_file, saying=["does not"])
+        calve.refuses("register", f"{lake.table}2", metadata_file, saying=["catalog at"])
         assert catalog.list_tables(lake.namespace) == [(lake.namespace, "t")]
         return
     with pytest.raises(exceptions.TableAlreadyExistsError):
@@ -144,8 +146,9 @@ def test_register(calve, shared_lake):
     assert lake.peer_table(again).metadata_location == metadata_file
     table.append(pa.table({"id": [2]}))
     assert lake.peer_ids(again) == [1, 2]
+    metadata_file = lake.peer_table(again).metadata_location
     drop(lake, again)
-    calve.run("register", f"{lake.namespace}2.t", table.metadata_location)
+    calve.run("register", f"{lake.namespace}2.t", metadata_file)
     assert lake.peer_ids(f"{lake.namespace}2.t") == [1, 2]
 
 

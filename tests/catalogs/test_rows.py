@@ -102,7 +102,9 @@ def test_python(lake):
 def test_turns_with_pyiceberg(calve, shared_lake):
     lake = shared_lake
     lake.peer.create_namespace(lake.namespace)
-    theirs = lake.peer.create_table(lake.table, pa.schema({"id": pa.int64()}))
+    theirs = lake.peer.create_table(
+        lake.table, pa.schema({"id": pa.int64()}), lake.root and f"{lake.root}/t"
+    )
     theirs.append(pa.table({"id": [0, 1]}))
     assert calve.ids(table=lake.table) == [0, 1]
     append(calve, [{"id": 2}, {"id": 3}], table=lake.table)

@@ -78,7 +78,8 @@ TEST(CommitJson, WritesBackEveryRequirementAndUpdate) {
       {"action": "assign-uuid", "uuid": "u"},
       {"action": "upgrade-format-version", "format-version": 3},
       {"action": "set-location", "location": "/t"},
-      {"action": "add-schema", "schema": {"type": "struct", "schema-id": 1, "fields": []}},
+      {"action": "add-schema", "schema": {"type": "struct", "schema-id": 1, "fields": []},
+       "last-column-id": 5},
       {"action": "set-current-schema", "schema-id": 1},
       {"action": "remove-schemas", "schema-ids": [0]},
       {"action": "add-spec", "spec": {"spec-id": 2, "fields": []}},
@@ -97,7 +98,7 @@ TEST(CommitJson, WritesBackEveryRequirementAndUpdate) {
       {"action": "remove-partition-statistics", "snapshot-id": 6},
       {"action": "add-encryption-key", "encryption-key": {"key-id": "k"}}
     ]})");
-  EXPECT_EQ(ToJson(CommitFromJson(json)), json);
+  EXPECT_EQ(ToJson(CommitFromJson(json), 5), json);
 }
 
 TEST(WriteKey, IsForgottenByARollbackButNotByExpiryInBetween) {

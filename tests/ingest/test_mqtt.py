@@ -241,3 +241,15 @@ def test_a_changed_filter_takes_the_place_of_the_old(ingest, broker, version):
         eventually(lambda: ingest.metric("rows_received_total") >= 3)
         ingest.stop()
     assert ingest.ids() == [0, 2, 3]
+
+
+@pytest.mark.parametrize(("terms", "counts"), [(b"", [8, 8, 4]), (b"\x27\0\0\0\x40", [5] * 4)])
+def test_many_topics_go_in_packets_that_the_broker_takes(ingest, terms, counts):
+    topics = [f"plant/{number}" for number in range(10, 30)]
+    with played_broker(ingest, terms, {"topic": topics}) as client, client.makefile("rb") as sent:
+        bodies = [sent.read(sent.read(2)[1]) for _ in counts]
+        assert [body.count(b"plant/") for body in bodies] == counts
+        for body, count in zip(bodies, counts, strict=True):
+            assert ingest.health()["mqtt"] == "connecting"
+            client.sendall(packet(0x90, body[:3] + b"\1" * count))
+        eventually(lambda: ingest.health()["mqtt"] == "connected")

@@ -35,11 +35,13 @@ def test_the_configuration_may_give_headers_and_a_token(api, proxy):
 
 
 @pytest.mark.parametrize(("ending", "member"), [("/tables/t", "config"), ("/config", "overrides")])
-def test_a_table_whose_scans_the_catalog_must_plan_is_refused(api, proxy, ending, member):
+def test_a_table_whose_scans_the_catalog_must_plan_is_not_planned_here(api, proxy, ending, member):
     api.create()
     add_to_reply(proxy, ending, **{member: {"scan-planning-mode": "server"}})
-    with pytest.raises(CalveError, match="plans the scans"):
-        load_catalog("c", uri=proxy.url, token=api.token).load_table((api.namespace, "t"))
+    table = load_catalog("c", uri=proxy.url, token=api.token).load_table((api.namespace, "t"))
+    table.append(pa.table({"id": [1]}))
+    with pytest.raises(CalveError, match="insists on planning"):
+        table.scan().to_arrow()
 
 
 def test_a_resent_commit_that_conflicts_with_its_first_copy_counts_once(api, proxy):

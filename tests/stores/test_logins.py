@@ -3,10 +3,13 @@
 import json
 import subprocess
 from base64 import urlsafe_b64decode
-from urllib.parse import parse_qsl
+from email.message import Message
+from urllib.parse import parse_qsl, unquote
 
 import pytest
-from services.http_proxy import HttpProxy, Reply, answer, everything
+from botocore.credentials import Credentials
+from services.front.logins import Signatures
+from services.http_proxy import HttpProxy, Reply, Request, answer, everything
 from services.process import HOST
 from support.appends import append
 from support.command import BINARY
@@ -182,3 +185,107 @@ def test_gcs_without_a_login(calve, gcs_bucket):
     gcs_bucket.use(calve, {"gcs.oauth2.token": None, "gcs.no-auth": "true"})
     assert_works(calve, gcs_bucket)
     assert not gcs_bucket.proxy.seen(lambda request: "Authorization" in request.headers)
+
+
+@pytest.mark.parametrize("session", ["sso_session", "login_session"])
+def test_s3_with_the_session_of_a_profile(calve, s3_bucket, minio, session):
+    """A script stands in for AWS's command line."""
+    (calve.directory / "config").write_text(f"[profile lake]\n{session} = plant\n")
+    keys = {"Version": 1, "AccessKeyId": minio.access_key, "SecretAccessKey": minio.secret_key}
+    script = calve.directory / "aws"
+    script.write_text(f"#!/bin/sh\necho \"$@\" >> asked\necho '{json.dumps(keys)}'\n")
+    calve.environment["AWS_CONFIG_FILE"] = str(calve.directory / "config")
+    calve.environment["PATH"] = str(calve.directory)
+    s3_bucket.use(calve, NO_S3_KEYS | {"s3.profile-name": "lake"})
+    assert "aws sso login" in calve.attempt("ls").stderr
+    script.chmod(0o700)
+    assert_works(calve, s3_bucket)
+    asked = (calve.directory / "asked").read_text().splitlines()
+    assert asked == ["configure export-credentials --format process --profile=lake"] * 2
+
+
+@pytest.mark.parametrize("impersonates", [False, True])
+@pytest.mark.parametrize("source", ["file", "url", "aws"])
+def test_gcs_with_a_workload_identity(calve, gcs_bucket, token_server, source, impersonates):
+    def exchange(request, forward):
+        form = dict(parse_qsl(request.body.decode()))
+        assert form["grant_type"] == "urn:ietf:params:oauth:grant-type:token-exchange"
+        assert (form["audience"], form["subject_token_type"]) == ("//pool", "kind")
+        if not (
+            is_signed_for_aws(form["subject_token"])
+            if source == "aws"
+            else form["subject_token"] == "theirs"
+        ):
+            return REFUSAL
+        return json_reply(200, access_token="federated") if impersonates else GRANT
+
+    def is_signed_for_aws(token):
+        proof, headers = json.loads(unquote(token)), Message()
+        for header in proof["headers"]:
+            headers[header["key"]] = header["value"]
+        assert (proof["url"], headers["x-goog-cloud-target-resource"]) == (
+            verifier.format(region="us-east-1"),
+            "//pool",
+        )
+        request = Request(proof["method"], "/?" + proof["url"].partition("?")[2], headers, b"")
+        return Signatures(Credentials("id", "secret"), "us-east-1", "sts").is_signed(request)
+
+    verifier = token_server.url + "?Action=GetCallerIdentity&Region={region}"
+    (calve.directory / "token").write_text("theirs")
+    calve.environment |= {"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "secret"}
+    sources = {
+        "file": {"file": "token"},
+        "url": {
+            "url": f"{token_server.url}/theirs",
+            "headers": {"Metadata": "True"},
+            "format": {"type": "json", "subject_token_field_name": "value"},
+        },
+        "aws": {"environment_id": "aws1", "regional_cred_verification_url": verifier},
+    }
+    token_server.on(
+        lambda each: each.headers["Metadata"], lambda *_: json_reply(200, value="theirs")
+    )
+    token_server.on(lambda each: each.path == "/sts", exchange)
+    account = {
+        "audience": "//pool",
+        "subject_token_type": "kind",
+        "token_url": f"{token_server.url}/sts",
+    }
+    if impersonates:
+        account |= impersonation_at(token_server, "federated")
+    use_credentials_file(
+        calve, type="external_account", credential_source=sources[source], **account
+    )
+    assert_works(calve, gcs_bucket)
+
+
+def impersonation_at(server, token):
+    def grant(request, forward):
+        if request.headers["Authorization"] != f"Bearer {token}":
+            return json_reply(403, error={"message": "Permission denied"})
+        assert json.loads(request.body)["scope"] == [
+            "https://www.googleapis.com/auth/cloud-platform"
+        ]
+        return json_reply(200, accessToken="granted", expireTime="2099-01-01T00:00:00Z")
+
+    server.on(lambda request: request.path == "/act", grant)
+    return {"service_account_impersonation_url": f"{server.url}/act"}
+
+
+def test_gcs_as_an_impersonated_account(calve, gcs_bucket, token_server):
+    user = {
+        "type": "authorized_user",
+        "refresh_token": "r",
+        "token_uri": f"{token_server.url}/user",
+    }
+    for token, times in [("a stranger's", 1), ("the user's", 9)]:
+        reply = json_reply(200, access_token=token)
+        token_server.on(
+            lambda request: request.path == "/user", lambda *_, reply=reply: reply, times
+        )
+    account = impersonation_at(token_server, "the user's")
+    use_credentials_file(
+        calve, type="impersonated_service_account", source_credentials=user, **account
+    )
+    calve.refuses("ls", saying=["Permission denied"])
+    assert_works(calve, gcs_bucket)

@@ -1,5 +1,6 @@
 """Large files go up in parts, and an upload that fails leaves nothing behind."""
 
+import json
 import signal
 import threading
 
@@ -102,3 +103,18 @@ def test_an_interrupt_aborts_an_upload_that_hangs(calve, s3_bucket, interrupt):
         finally:
             process.kill()
     assert_aborted(bucket)
+
+
+def test_gcs_gets_the_checksum_of_every_file(calve, gcs_bucket, duck):
+    def flip_a_bit(request, forward):
+        request.body = request.body.replace(b"Obj\1", b"Obj\3", 1)
+        return forward(request)
+
+    bucket = gcs_bucket.use(calve)
+    bucket.proxy.on(lambda request: b"Obj\1" in request.body[:1000], flip_a_bit, times=1)
+    calve.run("sql", large_export())
+    assert len(bucket.proxy.seen(lambda request: request.reply.status == 400)) == 1
+    assert_arrived(bucket, duck)
+    # The emulator does not check that of a file in parts, but works it out.
+    last = bucket.proxy.seen(bucket.is_part)[-1]
+    assert last.headers["X-Goog-Hash"] == f"crc32c={json.loads(last.reply.body)['crc32c']}"

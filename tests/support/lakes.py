@@ -38,6 +38,8 @@ class Lake:
     # The proxy between calve and the catalog, and how it knows a request that creates or commits.
     proxy: object = None
     commit: object = None
+    # Where the peer must be told to put a table, as it goes round the mock that would choose.
+    root: str | None = None
     # What the catalog cannot do, such as "rename". Tests then expect a refusal that changes nothing.
     lacks: set = field(default_factory=set)
     # Tests share some servers, so each keeps to a namespace of its own.

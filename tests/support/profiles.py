@@ -32,10 +32,11 @@ def mocked(reference_catalog):
         for name, value in {"root": bucket.root, "login": login, **fields}.items():
             setattr(front, name, value)
         properties = {"type": "rest", "uri": front.uri, "warehouse": front.warehouse, **settings}
-        peer = RestCatalog("peer", uri=reference_catalog.uri, **bucket.peer_properties)
+        storage = reference_catalog.storage | bucket.peer_properties
+        peer = RestCatalog("peer", uri=reference_catalog.uri, **storage)
         commit = is_update if "staging" in lacks else is_commit
         lake = Lake(front.uri, properties, peer, proxy=front.proxy, commit=commit, lacks=set(lacks))
-        lake.front, lake.bucket = front, bucket
+        lake.root, lake.front, lake.bucket = bucket.root, front, bucket
         return lake
 
     with ExitStack() as stack:
@@ -114,7 +115,7 @@ def s3_tables(mocked, s3_bucket, minio):
 
 @pytest.fixture
 def glue_rest(mocked, s3_bucket):
-    lacks = ["staging", "rename", "register"]
+    lacks = ["staging", "rename", "register", "log"]
     return mocked(profiles.GlueRest, s3_bucket, *aws_login(s3_bucket, "glue"), lacks)
 
 

@@ -3,6 +3,7 @@
 
 #include "catalog/backends.h"
 #include "catalog/rest/commit.h"
+#include "catalog/rest/creation_lock.h"
 #include "catalog/rest/restrictions.h"
 #include "catalog/rest/scan_planner.h"
 #include "format/metadata_json.h"
@@ -50,6 +51,7 @@ class RestCatalog : public Catalog {
 
   void CreateNamespace(const Namespace& space, const Properties& properties) override {
     const Json body = {{"namespace", space}, {"properties", properties}};
+    const CreationLock lock(*this, *client_);
     if (!client_->Send({"POST", client_->UrlOf("namespaces"), body}, {409}).ok())
       FailAsExisting(space);
   }
@@ -84,6 +86,8 @@ class RestCatalog : public Catalog {
     Strings names;
     for (const Json& table : ListAll(client_->UrlOf(space) + "/tables", "identifiers", space))
       names.push_back(table.at("name"));
+    // Nessie lists a missing namespace as an empty one.
+    if (names.empty() && IsNessie(client_->properties())) LoadNamespace(space);
     return names;
   }
 
@@ -136,6 +140,8 @@ class RestCatalog : public Catalog {
     const Restrictions restrictions =
         base != nullptr ? base->restrictions
                         : RestrictionsOf(client_->properties(), Apply(nullptr, commit, 0));
+    std::optional<CreationLock> lock;
+    if (base == nullptr) lock.emplace(*this, *client_);
     HttpResponse response = SendCommit(*client_, name, base, restrictions, commit);
     try {
       Table table = Read(std::move(response), name).first;
@@ -152,8 +158,10 @@ class RestCatalog : public Catalog {
   void DropTable(const TableName& name) override {
     const HttpResponse response = Drop(name, false);
     if (response.ok()) return;
-    if (MayLackIt(response) && Lower(response.body).find("purge") != std::string::npos) {
-      Fail(kUnsupported, "the catalog drops '{}' only together with its files ({}); purge it",
+    // OneLake gives no reason.
+    if ((response.status == 400 && Lower(response.body).find("purge") != std::string::npos) ||
+        (response.status == 405 && client_->Serves("DELETE", kTable) == true)) {
+      Fail(kUnsupported, "the catalog does not drop '{}' and leave its files ({}); purge it",
            name.ToString(), client_->WordsOf(response));
     }
     client_->FailWith({"DELETE"}, response);
@@ -215,6 +223,8 @@ class RestCatalog : public Catalog {
         {"write-order", ToJson(draft.DefaultOrder())},
         {"properties",
          Overlay(draft.properties, {{"format-version", std::to_string(draft.format_version)}})}};
+    // Nessie renumbers the fields but not this list, and may then fail. The commit has it.
+    if (stages && IsNessie(client_->properties())) body["schema"].erase("identifier-field-ids");
     if (!draft.location.empty()) body["location"] = Absolute(draft.location);
     return {.method = "POST",
             .url = client_->UrlOf(name.space) + "/tables",

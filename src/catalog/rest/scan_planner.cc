@@ -68,7 +68,8 @@ class ServerPlan {
       : planning_(std::move(planning)),
         table_(std::move(table)),
         snapshot_id_(snapshot.id),
-        columns_(
+        is_current_(table_->TargetOf(kMainBranch) == snapshot.id),
+        own_columns_(
             table_->SchemaById(snapshot.schema_id.value_or(table_->current_schema_id)).fields) {}
   ServerPlan(const ServerPlan&) = delete;
   ServerPlan& operator=(const ServerPlan&) = delete;
@@ -80,8 +81,14 @@ class ServerPlan {
   }
 
   void Submit(const Expr& filter) {
-    Json request = {{"snapshot-id", snapshot_id_}, {"use-snapshot-schema", true}};
-    if (Json sent = ToRestFilter(filter, columns_); sent != true)
+    Json request = {{"snapshot-id", snapshot_id_}, {"use-snapshot-schema", !is_current_}};
+    // Java's server chooses between the two schemas by itself.
+    Fields unchanged = own_columns_;
+    std::erase_if(unchanged, [&](const Field& column) {
+      const Field* now = FindField(table_->CurrentSchema().fields, column.id);
+      return now == nullptr || *now != column;
+    });
+    if (Json sent = ToRestFilter(filter, unchanged); sent != true)
       request["filter"] = std::move(sent);
     Json reply = Parse(planning_.Send("POST", "plan", request));
     id_ = GetText(ToProperties(reply), "plan-id");
@@ -143,7 +150,8 @@ class ServerPlan {
         for (const size_t index : Items(task, "delete-file-references"))
           planned.deletes.push_back(deletes.at(index));
         if (const Json* residual = Find(task, "residual-filter"))
-          planned.residual = FromRestFilter(*residual, columns_);
+          planned.residual = FromRestFilter(
+              *residual, is_current_ ? table_->CurrentSchema().fields : own_columns_);
         files_.push_back(std::move(planned));
       }
       // A part that came twice would double its rows.
@@ -156,7 +164,8 @@ class ServerPlan {
   const Planning planning_;
   const std::shared_ptr<const TableMetadata> table_;
   const int64_t snapshot_id_;
-  const Fields& columns_;
+  const bool is_current_;
+  const Fields& own_columns_;  // The snapshot's.
   std::string id_;
   bool is_complete_ = false;
   std::deque<PlannedFile> files_;

@@ -151,7 +151,9 @@ class Polaris(Profile):
         if call.commits_creation and len(call.body["requirements"]) > 1:
             return bad_request("IllegalArgumentException", "Invalid create requirements")
         if call.drops and call.purges:
-            message = "Unable to purge entity. Set the Polaris configuration DROP_WITH_PURGE_ENABLED"
+            message = (
+                "Unable to purge entity. Set the Polaris configuration DROP_WITH_PURGE_ENABLED"
+            )
             return error_reply(403, "ForbiddenException", message)
         return None
 
@@ -201,7 +203,9 @@ class Lakekeeper(Profile):
             return self._create(call, forward) if call.creates else self._publish(call, forward)
 
     def _create(self, call: Call, forward: Callable[[], Reply]) -> Reply:
-        call.request.body = json.dumps({"location": f"{self.root}/{uuid.uuid4()}"} | call.body).encode()
+        call.request.body = json.dumps(
+            {"location": f"{self.root}/{uuid.uuid4()}"} | call.body
+        ).encode()
         reply, name = forward(), f"{unquote(call.resource)}/{call.body['name']}"
         self.staged.pop(name, None)
         if reply.status == 200 and call.stages:
@@ -371,7 +375,9 @@ class OneLake(Profile):
     def refusal(self, call: Call) -> Reply | None:
         actions = [update["action"] for update in call.body.get("updates", [])]
         if call.stages or call.commits_creation or call.is_nested:
-            return json_reply({"error": {"code": "BadRequest", "message": "Malformed request"}}, 400)
+            return json_reply(
+                {"error": {"code": "BadRequest", "message": "Malformed request"}}, 400
+            )
         if len(set(actions)) < len(actions):
             message = "Only one instance of each update type is allowed per request."
             return bad_request("BadRequestException", message)
