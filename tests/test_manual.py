@@ -2,6 +2,7 @@
 
 A `sh` block runs in bash, and one that ends with `&` starts a service. A `sql` block goes to
 `calve sql`. A `text` block must be in the output before it, and a `json` block have its fields.
+The `yaml` recipes need JVMs, and are run by engines/test_hosted_catalogs.py.
 """
 
 import json
@@ -33,7 +34,7 @@ def examples_of(page):
     return [
         (language, code)
         for language, code in blocks
-        if language not in ("cmake", "cpp") and not BUILDS.match(code)
+        if language not in ("cmake", "cpp", "yaml") and not BUILDS.match(code)
     ]
 
 

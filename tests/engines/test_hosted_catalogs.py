@@ -1,9 +1,12 @@
 """What is particular to each hosted catalog's mock. They are also in the suite of all catalogs."""
 
 import json
+import re
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
+import yaml
 from calve import exceptions
 from calve.catalog import load_catalog
 from services.front import profiles
@@ -15,6 +18,8 @@ from support.command import export_statement
 from support.profiles import google_login
 
 pytestmark = pytest.mark.jvm
+
+MANUAL = Path(__file__).parents[2] / "docs/rest.md"
 
 
 def is_staging(request):
@@ -255,3 +260,34 @@ def test_entra_takes_scopes_and_an_identity_from_the_file(calve, onelake, entra)
     assert calve.rows("ls", "--catalog", "c") == []
     [asked] = entra.forms
     assert (asked["resource"], asked["client_id"]) == ("api://lake", "loader")
+
+
+RECIPES = {
+    name: settings
+    for block in re.findall("```yaml\n(.*?)```", MANUAL.read_text(), re.S)
+    for name, settings in yaml.safe_load(block).items()
+}
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_the_recipe_of_the_manual(calve, request, name):
+    """The mock's address and secrets stand in for those of the service."""
+    lake = request.getfixturevalue({"nessie": "nessie_signing", "unity": "unity_on_disk"}.get(name, name))
+
+    def adapted(settings, start=""):
+        return {
+            key: adapted(value, f"{start}{key}.") if isinstance(value, dict) else lake.properties[start + key]
+            for key, value in settings.items()
+        }
+
+    (calve.directory / ".pyiceberg.yaml").write_text(yaml.dump({"catalog": {name: adapted(RECIPES[name])}}))
+    variables = {
+        "AWS_ACCESS_KEY_ID": "client.access-key-id",
+        "AWS_SECRET_ACCESS_KEY": "client.secret-access-key",
+        "AWS_ENDPOINT_URL_S3": "s3.endpoint",
+        "GOOGLE_APPLICATION_CREDENTIALS": "auth.google.credentials_path",
+    }
+    calve.environment |= {k: lake.properties[v] for k, v in variables.items() if v in lake.properties}
+    calve.options = ["--catalog", name]
+    calve.export("SELECT 1 AS id", table=lake.table)
+    assert calve.ids(table=lake.table) == lake.peer_ids() == [1]
