@@ -53,7 +53,7 @@ void RequireRef(const Table& table, std::string_view ref) {
            : "");
 }
 
-void Catalog::CreateEmpty(const TableName&, const TableMetadata&) {
+bool Catalog::CreateEmpty(const TableName&, const TableMetadata&) {
   Fail(kUnsupported, "this kind of catalog creates a table only by a commit");
 }
 

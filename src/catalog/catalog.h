@@ -134,8 +134,8 @@ class Catalog {
   virtual std::optional<Table> FindTable(const TableName& name) = 0;
   // The catalog chooses the location if the draft has none. It may fail with NoStaging.
   virtual Site SiteFor(const TableName& name, const TableMetadata& draft) = 0;
-  // Makes the table without rows, unless it exists. It serves where staging does not.
-  virtual void CreateEmpty(const TableName& name, const TableMetadata& draft);
+  // Makes the table without rows, where staging does not serve. False if it exists.
+  virtual bool CreateEmpty(const TableName& name, const TableMetadata& draft);
   // Fails, before any file is written, for a table that is known to take no commits.
   virtual void CheckWritable(const Table&) {}
   // Applies a commit to `base`, or creates the table if that is nullptr. After kConflict the

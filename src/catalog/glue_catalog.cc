@@ -220,7 +220,7 @@ class GlueCatalog : public MetastoreCatalog {
   }
 
   void DropTable(const TableName& name) override {
-    LoadEntry(name);
+    if (!ParametersOf(FindEntry(name)).contains(kRenamedTo)) LoadEntry(name);
     client_.Call("DeleteTable", KeyOf(name), {kMissing});
   }
 
@@ -235,24 +235,7 @@ class GlueCatalog : public MetastoreCatalog {
       if (!FindEntry(to).is_null()) FailAsExisting(to);
       entry = Fence(from, to);
     }
-    Properties parameters = ParametersOf(entry);
-    const std::string pointer = parameters["metadata_location"] = parameters[kRenamedAt];
-    parameters["table_type"] = "ICEBERG";
-    parameters.erase(kRenamedTo);
-    entry["Parameters"] = parameters;
-    const Json copy = {{"DatabaseName", to.space[0]}, {"TableInput", TableInput(entry, to.name)}};
-    const auto is_copy = [&] {
-      return GetText(ParametersOf(FindEntry(to)), kRenamedAt) == pointer;
-    };
-    try {
-      if (!client_.Call("CreateTable", copy, {kExists}).error.empty() && !is_copy())
-        FailAsExisting(to);
-    } catch (const Error& error) {
-      if (error.kind() != kTableExists && error.kind() != kDenied) throw;
-      entry["VersionId"] = FindEntry(from).at("VersionId");
-      Update(from, entry);
-      throw;
-    }
+    if (ParametersOf(entry).contains(kRenamedAt)) Copy(from, entry, to);
     client_.Call("DeleteTable", KeyOf(from), {kMissing});
   }
 
@@ -306,6 +289,32 @@ class GlueCatalog : public MetastoreCatalog {
  private:
   static Json KeyOf(const TableName& name) {
     return {{"DatabaseName", DatabaseOf(name.space)}, {"Name", name.name}};
+  }
+
+  // Afterwards the old entry has no metadata file, so that no repeat can copy it again.
+  void Copy(const TableName& from, Json entry, const TableName& to) {
+    const Json fenced = entry["Parameters"];
+    Json& parameters = entry["Parameters"];
+    const std::string pointer = parameters["metadata_location"] = fenced.at(kRenamedAt);
+    parameters["table_type"] = "ICEBERG";
+    parameters.erase(kRenamedTo);
+    const Json copy = {{"DatabaseName", to.space[0]}, {"TableInput", TableInput(entry, to.name)}};
+    const auto update_old = [&] {
+      entry["VersionId"] = FindEntry(from).at("VersionId");
+      Update(from, entry);
+    };
+    try {
+      if (!client_.Call("CreateTable", copy, {kExists}).error.empty()) FailAsExisting(to);
+    } catch (const Error& error) {
+      if (error.kind() != kTableExists && error.kind() != kDenied) throw;
+      if (GetText(ParametersOf(FindEntry(to)), kRenamedAt) != pointer) {
+        update_old();
+        throw;
+      }
+    }
+    parameters = fenced;
+    parameters.erase(kRenamedAt);
+    update_old();
   }
 
   // Whether the entry still had its version.

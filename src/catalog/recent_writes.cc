@@ -1,6 +1,7 @@
 #include "catalog/recent_writes.h"
 
 #include <algorithm>
+#include <functional>
 #include <ranges>
 #include <set>
 
@@ -56,15 +57,34 @@ void Record(const Writes& writes, Commit& commit) {
       SetProperties{{{std::string(kRecentWritesProperty), Join(entries, ",")}}});
 }
 
+void RecordHidden(const TableMetadata& base, const std::function<bool(int64_t)>& goes,
+                  Commit& commit) {
+  Writes writes = WritesIn(base);
+  // Those that the table shows after all could yet be rolled back.
+  const size_t shown = std::erase_if(
+      writes, [&](const Write& write) { return base.FindSnapshot(write.snapshot_id) != nullptr; });
+  Writes going;
+  const std::vector<SnapshotPtr> snapshots = base.SnapshotsInOrder();
+  for (const SnapshotPtr& snapshot : std::views::reverse(snapshots)) {
+    // A rollback has freed the keys that are not found.
+    if (std::ssize(going) < kMostKeyed && goes(snapshot->id) &&
+        base.FindWrite(snapshot->write_key) != nullptr)
+      going.push_back(WriteOf(*snapshot));
+  }
+  writes.insert(writes.end(), going.rbegin(), going.rend());
+  if (shown > 0 || !going.empty()) Record(writes, commit);
+}
+
 }  // namespace
 
 bool HidesHistory(const TableMetadata& table) {
   if (table.snapshots.size() != 1) return false;
-  if (table.properties.contains(kRecentWritesProperty)) return true;
   const Snapshot& only = *table.snapshots[0];
-  // An expiry would have logged the version in which this snapshot came.
-  return (only.parent_id || only.sequence_number > 1) &&
-         (table.metadata_log.empty() || table.metadata_log.back().timestamp_ms < only.timestamp_ms);
+  if (std::ranges::count(WritesIn(table), only.id, &Write::snapshot_id) > 0) return true;
+  if (!only.parent_id && only.sequence_number <= 1) return false;
+  // An expiry is a later commit than the one in which this snapshot came.
+  return table.metadata_log.empty() ? !only.parent_id || table.last_updated_ms == only.timestamp_ms
+                                    : table.metadata_log.back().timestamp_ms < only.timestamp_ms;
 }
 
 std::optional<Snapshot> FindWrite(const TableMetadata& table, std::string_view write_key) {
@@ -101,19 +121,11 @@ void RecordRemovedWrites(const TableMetadata& base, Commit& commit) {
     if (const auto* removal = std::get_if<RemoveSnapshots>(&update))
       removed.insert(removal->ids.begin(), removal->ids.end());
   }
-  Writes writes = WritesIn(base);
-  std::erase_if(writes, [&](const Write& write) { return removed.contains(write.snapshot_id); });
-  Writes going;
-  const std::vector<SnapshotPtr> snapshots = base.SnapshotsInOrder();
-  for (const SnapshotPtr& snapshot : std::views::reverse(snapshots)) {
-    // A rollback has freed the keys that are not found.
-    if (std::ssize(going) < kMostKeyed && removed.contains(snapshot->id) &&
-        base.FindWrite(snapshot->write_key) != nullptr)
-      going.push_back(WriteOf(*snapshot));
-  }
-  writes.insert(writes.end(), going.rbegin(), going.rend());
-  if (!removed.empty() && (!going.empty() || base.properties.contains(kRecentWritesProperty)))
-    Record(writes, commit);
+  RecordHidden(base, [&](int64_t id) { return removed.contains(id); }, commit);
+}
+
+void RecordKeyedWrites(const TableMetadata& table, Commit& commit) {
+  RecordHidden(table, [](int64_t) { return true; }, commit);
 }
 
 }  // namespace calve

@@ -19,10 +19,12 @@ bool HidesHistory(const TableMetadata& table);
 std::optional<Snapshot> FindWrite(const TableMetadata& table, std::string_view write_key);
 bool HasCommitted(const TableMetadata& table, int64_t snapshot_id);
 
-// These two add the property to a commit. `base` is nullptr for a new table.
-// The first lists every snapshot of the table and the commit.
+// These add the property to a commit. `base` is nullptr for a new table.
+// It lists every snapshot of the table and the commit.
 void RecordAllWrites(const TableMetadata* base, Commit& commit);
-// The second lists the snapshots with write keys that the commit removes.
+// It lists the snapshots with write keys that the commit removes.
 void RecordRemovedWrites(const TableMetadata& base, Commit& commit);
+// It lists all snapshots with write keys.
+void RecordKeyedWrites(const TableMetadata& table, Commit& commit);
 
 }  // namespace calve

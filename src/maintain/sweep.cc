@@ -72,8 +72,9 @@ bool IsSweptByCatalog(const Table& table) {
     table.storage->List(MetadataDirectory(*table.metadata), BaseName(table.metadata_location));
     return false;
   } catch (const Error& error) {
-    if (error.kind() != kUnsupported) throw;
-    return true;
+    // A purge may well do without the right to list.
+    if (error.kind() != kUnsupported && error.kind() != kDenied) throw;
+    return error.kind() == kUnsupported;
   }
 }
 

@@ -113,7 +113,15 @@ void Rejects::KeepInTable(Catalog& catalog, const TableName& table, const std::s
     Counts kept;
     for (int round = 1; AllBut(kept)(); ++round) {
       const std::string key = round == 1 ? write_key : Format("{} ({})", write_key, round);
-      const CommitResult result = Write(catalog, name, AllBut(kept), write_key, key);
+      const auto write = [&] { return Write(catalog, name, AllBut(kept), write_key, key); };
+      CommitResult result;
+      try {
+        result = write();
+      } catch (const Error& error) {
+        // The loser of a race to create the table may have lost access to its files.
+        if (error.kind() != kConflict) throw;
+        result = write();
+      }
       if (!result.already_committed) return;
       // If the table has changed since the earlier attempt, this one may have rejected other rows.
       const Scan scan(result.table, {.filter = ParseFilter("write_key = " + Quote(write_key, '\'')),

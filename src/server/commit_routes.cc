@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "catalog/recent_writes.h"
 #include "format/commit_json.h"
 #include "format/validity.h"
 #include "server/routes.h"
@@ -20,10 +21,11 @@ bool Redefines(const Update& update) {
 bool HasLanded(const TableCommit& change) {
   return change.base && std::ranges::any_of(change.commit.updates, [&](const Update& update) {
            const auto* added = std::get_if<AddSnapshot>(&update);
-           const Snapshot* found = added != nullptr
-                                       ? change.base->metadata->FindSnapshot(added->snapshot->id)
-                                       : nullptr;
-           return found != nullptr && found->manifest_list == added->snapshot->manifest_list;
+           if (added == nullptr) return false;
+           const TableMetadata& table = *change.base->metadata;
+           const Snapshot* shown = table.FindSnapshot(added->snapshot->id);
+           return shown != nullptr ? shown->manifest_list == added->snapshot->manifest_list
+                                   : HasCommitted(table, added->snapshot->id);
          });
 }
 
@@ -35,7 +37,11 @@ void Check(const Call& call, TableCommit& change) {
     if (std::ranges::count(commit.requirements, Requirement(AssertCreate{})) == 0)
       call.RefuseMissing(change.name);
     call.RequireVacant(change.name);
-    commit.updates.insert(commit.updates.begin(), AssignUuid{call.runtime().NewUuid()});
+    const auto is_uuid = [](const Update& each) {
+      return std::holds_alternative<AssignUuid>(each);
+    };
+    if (std::ranges::none_of(commit.updates, is_uuid))
+      commit.updates.insert(commit.updates.begin(), AssignUuid{call.runtime().NewUuid()});
   } else {
     call.catalog().CheckWritable(*change.base);
   }

@@ -4,6 +4,7 @@
 #include "server/routes.h"
 #include "storage/forwarding_storage.h"
 #include "storage/location.h"
+#include "table/definition.h"
 
 namespace calve::server {
 namespace {
@@ -47,6 +48,15 @@ Commit CreationOf(const Json& request) {
                       SetDefaultSortOrder{}, SetProperties{properties}}};
 }
 
+// The draft with the ids of the server behind this one, in the place that is claimed here.
+Commit CreationAsStaged(TableMetadata staged, const TableMetadata& draft) {
+  staged.location = draft.location;
+  Definition definition{.format_version = draft.format_version, .properties = draft.properties};
+  for (const int id : draft.CurrentSchema().identifier_field_ids)
+    definition.identifier_columns.push_back(PathOf(draft.CurrentSchema().fields, id));
+  return DefineAsStaged(staged, definition);
+}
+
 }  // namespace
 
 ServerReply CreateTable(Call& call) {
@@ -60,7 +70,14 @@ ServerReply CreateTable(Call& call) {
   if (draft.location.empty()) draft.location = call.lake.places.Choose(name);
   call.ClaimLocations(name, nullptr, draft);
   const Site site = call.catalog().SiteFor(name, draft);
-  draft.uuid = site.staged ? site.staged->uuid : call.runtime().NewUuid();
+  if (site.staged) {
+    commit = CreationAsStaged(*site.staged, draft);
+    draft = Apply(nullptr, commit, call.runtime().NowMs());
+  } else {
+    draft.uuid = call.runtime().NewUuid();
+    commit.updates.insert(commit.updates.end(),
+                          {AssignUuid{draft.uuid}, SetLocation{draft.location}});
+  }
   if (Optional<bool>(call.body, "stage-create").value_or(false)) {
     // DuckDB does not make this directory itself. In a filesystem catalog it would be a namespace.
     if (IsLocal(draft.location) && call.catalog().Can(Ability::kRenameAndRegister))
@@ -68,8 +85,6 @@ ServerReply CreateTable(Call& call) {
     return TableReply(call, {.name = name, .metadata = std::make_shared<TableMetadata>(draft)},
                       true);
   }
-  commit.updates.insert(commit.updates.end(),
-                        {AssignUuid{draft.uuid}, SetLocation{draft.location}});
   try {
     return TableReply(call, call.catalog().CommitTable(name, nullptr, commit), true);
   } catch (const Error& error) {

@@ -38,6 +38,7 @@ Transaction::Transaction(Catalog& catalog, TableName name, std::optional<std::st
     : catalog_(catalog),
       name_(std::move(name)),
       table_uuid_(std::move(table_uuid)),
+      may_create_(!table_uuid_),
       runtime_(*catalog.environment().runtime) {
   Rebase(catalog_.FindTable(name_));
 }
@@ -101,10 +102,12 @@ void Transaction::Plan(Step& step) {
     step.snapshots.push_back(&builder);
     return TableAfter(parts.back(), change.staged);
   };
-  Staging staging{files_, [&](const Change& change, const std::string& branch) {
+  Staging staging{files_,
+                  [&](const Change& change, const std::string& branch) {
                     const SnapshotOptions options{.branch = branch};
                     return build(step.staged_builders.emplace_back(runtime_, options), change);
-                  }};
+                  },
+                  may_create_};
   step.change = step.plan(staged_ ? &*staged_ : nullptr, staging);
   staged_ = build(step.builder, step.change);
   for (const calve::Commit& part : parts) Include(part);
@@ -133,6 +136,9 @@ CommitResult Transaction::Commit() {
     PlanAll();
     if (std::optional<CommitResult> result = WithoutCommit()) return std::move(*result);
     if (!base_) catalog_.EnsureNamespace(name_.space);
+    // Any commit makes the table its writer's.
+    if (base_ && base_->metadata->properties.contains(kUnfinishedProperty))
+      commit_.updates.emplace_back(RemoveProperties{{kUnfinishedProperty}});
     CheckInterrupt();
     // From here on the commit may land, so its files stay until it is known not to have.
     files_.Keep(FilesInUse());
@@ -153,8 +159,9 @@ CommitResult Transaction::Commit() {
     // Servers have many ways to turn away the second creator of a table.
     const bool is_overtaken = failure->kind() == kConflict || (!base_ && now);
     if (!is_overtaken || spent_ms > allowed_ms) throw Error(*failure);
-    if (IsBase(now) && catalog_.Can(Ability::kShowRivals) &&
-        ++lone_conflicts >= kMostLoneConflicts && spent_ms > kLoneConflictsMs)
+    lone_conflicts = std::max(0, lone_conflicts + (IsBase(now) ? 1 : -1));
+    if (lone_conflicts >= kMostLoneConflicts && spent_ms > kLoneConflictsMs &&
+        catalog_.Can(Ability::kShowRivals))
       Fail(kDenied, "{}, although no other writer has changed the table", failure->what());
     Rebase(std::move(now));
   }

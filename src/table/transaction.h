@@ -36,6 +36,8 @@ struct Staging {
   NewFiles& files;
   // Puts a change to a branch ahead of the step's own, and returns the table as that leaves it.
   std::function<Table(const Change&, const std::string& branch)> stage;
+  // False if the transaction is for a table that its caller has loaded.
+  bool may_create;
 };
 
 // Makes the change that fits the table as it is now; `base` is nullptr if there is none. After a
@@ -83,6 +85,7 @@ class Transaction {
   Catalog& catalog_;
   const TableName name_;
   std::optional<std::string> table_uuid_;
+  const bool may_create_;
   Runtime& runtime_;
   NewFiles files_;
 

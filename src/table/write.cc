@@ -117,9 +117,9 @@ class Write {
                 [this] { return source_->Read({}, nullptr); }) {}
 
   Change Plan(const Table* base, Staging& staging) {
-    Change change = base == nullptr                 ? Create(staging.files)
-                    : IsUnfinished(*base->metadata) ? TakeOver(*base)
-                                                    : Alter(*base, staging);
+    Change change = base == nullptr          ? Create(staging.files)
+                    : IsOurs(*base, staging) ? TakeOver(*base)
+                                             : Alter(*base, staging);
     RequireRef(change.staged, options_.commit.snapshot.branch);
     const auto* added = FindUpdate<AddSchema>(change.definition);
     if (added != nullptr && !std::exchange(has_warned_, true))
@@ -166,12 +166,18 @@ class Write {
       } catch (const NoStaging&) {  // NOLINT(bugprone-empty-catch)
       }
     }
-    draft.properties[kUnfinishedProperty] = "true";
-    catalog_.CreateEmpty(name_, draft);
+    if (options_.has_rows) draft.properties[kUnfinishedProperty] = "true";
+    has_created_ = catalog_.CreateEmpty(name_, draft);
     Fail(kTableExists, "the catalog has the name '{}', but shows no such table", name_.ToString());
   }
 
+  // Whoever has loaded an unfinished table has seen its columns, and means to keep them.
+  bool IsOurs(const Table& base, const Staging& staging) const {
+    return options_.has_rows ? IsUnfinished(*base.metadata) && staging.may_create : has_created_;
+  }
+
   Change TakeOver(const Table& base) {
+    if (!options_.has_rows) return ChangeBy({}, base);
     CheckTakesCommits(catalog_, base);
     const Definition definition = DefinitionFor(*base.metadata);
     const Fields proposed = source_->NewColumns(definition.format_version.value_or(2));
@@ -262,6 +268,7 @@ class Write {
   std::string uuid_;
   bool has_warned_ = false;
   bool was_staged_ = false;
+  bool has_created_ = false;
   const std::function<bool(const FieldPath&)> infers_ =
       std::bind_front(&RowSource::Infers, source_);
   std::optional<WrittenFiles> written_;
@@ -336,7 +343,8 @@ CommitResult WriteTable(Catalog& catalog, const TableName& name, RowSource& sour
 Table CreateTable(Catalog& catalog, const TableName& name, const Fields& columns,
                   const Definition& definition) {
   NoRows source(columns);
-  return WriteTable(catalog, name, source, {.mode = WriteMode::kCreate, .definition = definition})
+  return WriteTable(catalog, name, source,
+                    {.mode = WriteMode::kCreate, .definition = definition, .has_rows = false})
       .table;
 }
 

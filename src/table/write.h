@@ -31,6 +31,8 @@ struct WriteOptions {
   Definition definition;
   // Whether the definition is held against an existing table too, or only shapes a new one.
   bool definition_binds = true;
+  // False if it only creates the table.
+  bool has_rows = true;
   CommitOptions commit;
   DataWriterOptions files;
   // Is shown the table as it is before each attempt, and may refuse it.

@@ -273,3 +273,12 @@ def test_a_refused_rename_leaves_the_table_as_it_was(calve, lake, kind):
     calve.refuses("rename", lake.table, "new")
     append(calve, [{"id": 2}], table=lake.table)
     assert lake.peer_ids() == [1, 2]
+
+
+def test_a_rename_that_has_made_its_copy_makes_no_second(calve, lake):
+    append(calve, [{"id": 1}], table=lake.table)
+    lake.proxy.on(calls("DeleteTable"), error("AccessDeniedException"), times=1)
+    calve.refuses("rename", lake.table, "new")
+    calve.run("rename", f"{lake.namespace}.new", "final")
+    calve.run("rename", lake.table, "new")
+    assert lake.peer.list_tables(lake.namespace) == [(lake.namespace, "final")]

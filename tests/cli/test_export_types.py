@@ -2,6 +2,7 @@
 
 import pyarrow.parquet as pq
 import pytest
+from support.appends import append, types
 from support.command import export_statement
 from support.samples import NESTED, PRIMITIVES, query_of, without
 from support.values import differences
@@ -94,3 +95,17 @@ def test_the_local_time_zone_changes_no_value(calve):
     [row] = calve.pyiceberg().scan().to_arrow().to_pylist()
     assert [str(v) for v in row.values()] == ["2020-01-01 23:00:00+00:00", "2020-01-01 23:00:00"]
     assert calve.rows("files", "db.t")[0]["partition"] == "tz_day=2020-01-01/ts_day=2020-01-01"
+
+
+def test_a_wall_clock_gets_no_zone_from_a_namesake_in_an_earlier_statement(calve):
+    append(calve, [{"ts": "2026-01-01T00:00:00.123456789Z"}], "--columns", "ts timestamptz_ns")
+    own = "CREATE TABLE own AS SELECT TIMESTAMP_NS '2026-01-01 00:00:00.123456789' AS ts"
+    exports = [
+        export_statement(f"SELECT ts FROM {source}", table=f"db.{name}", formatVersion=3)
+        for name, source in [("clock", "own"), ("zoned", "db.t")]
+    ]
+    calve.run("sql", ";".join(["SELECT count(*) FROM db.t", own, *exports]))
+    assert [types(calve, f"db.{name}")["ts"] for name in ("clock", "zoned")] == [
+        "timestamp_ns",
+        "timestamptz_ns",
+    ]

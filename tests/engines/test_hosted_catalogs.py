@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from pathlib import Path
 
 import pyarrow as pa
@@ -222,7 +223,8 @@ def test_a_staged_table_with_other_columns_is_refused(calve, hosted):
 
 def test_a_killed_creator_holds_up_unity_only_for_a_while(calve, unity_on_disk):
     lake = unity_on_disk.use(calve)
-    lake.peer.create_namespace("calve_is_creating_0123")
+    lake.peer.create_namespace(f"calve_is_creating_{int(time.time() - 18) * 1000}_0123")
+    assert calve.rows("ls") == []
     append(calve, [{"id": 1}], table=lake.table)
     assert lake.peer.list_namespaces() == [(lake.namespace,)]
 
@@ -272,22 +274,72 @@ RECIPES = {
 @pytest.mark.parametrize("name", RECIPES)
 def test_the_recipe_of_the_manual(calve, request, name):
     """The mock's address and secrets stand in for those of the service."""
-    lake = request.getfixturevalue({"nessie": "nessie_signing", "unity": "unity_on_disk"}.get(name, name))
+    lake = request.getfixturevalue(
+        {"nessie": "nessie_signing", "unity": "unity_on_disk"}.get(name, name)
+    )
 
     def adapted(settings, start=""):
         return {
-            key: adapted(value, f"{start}{key}.") if isinstance(value, dict) else lake.properties[start + key]
+            key: adapted(value, f"{start}{key}.")
+            if isinstance(value, dict)
+            else lake.properties[start + key]
             for key, value in settings.items()
         }
 
-    (calve.directory / ".pyiceberg.yaml").write_text(yaml.dump({"catalog": {name: adapted(RECIPES[name])}}))
+    (calve.directory / ".pyiceberg.yaml").write_text(
+        yaml.dump({"catalog": {name: adapted(RECIPES[name])}})
+    )
     variables = {
         "AWS_ACCESS_KEY_ID": "client.access-key-id",
         "AWS_SECRET_ACCESS_KEY": "client.secret-access-key",
         "AWS_ENDPOINT_URL_S3": "s3.endpoint",
         "GOOGLE_APPLICATION_CREDENTIALS": "auth.google.credentials_path",
     }
-    calve.environment |= {k: lake.properties[v] for k, v in variables.items() if v in lake.properties}
+    calve.environment |= {
+        k: lake.properties[v] for k, v in variables.items() if v in lake.properties
+    }
     calve.options = ["--catalog", name]
     calve.export("SELECT 1 AS id", table=lake.table)
     assert calve.ids(table=lake.table) == lake.peer_ids() == [1]
+
+
+def test_a_key_that_a_rollback_has_freed_stays_free(calve, hosted):
+    hosted.use(calve, **{"max-metadata-bytes": 10**7})
+    for number in range(2):
+        append(calve, [{"id": number}], "--write-key", number)
+    hosted.catalog(**{"max-metadata-bytes": 10**7}).load_table("db.t").maintain(older_than="0s")
+    kept = hosted.peer.load_table("db.t").current_snapshot().snapshot_id
+    undone = append(calve, [{"id": 2}], "--write-key", "k")["snapshotId"]
+    calve.run("rollback", "db.t", "--snapshot", kept)
+    hosted.peer.load_table("db.t").maintenance.expire_snapshots().by_id(int(undone)).commit()
+    for number, key in [(0, 0), (2, "k")]:
+        append(calve, [{"id": number}], "--write-key", key)
+    assert hosted.peer_ids() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("owner", ["loads", "alters"])
+def test_an_unfinished_table_keeps_the_columns_that_someone_has_seen(calve, s3_tables, owner):
+    lake = s3_tables.use(calve)
+    lake.proxy.on(lake.commit, answer(400), times=1)
+    calve.refuses("sql", export_statement("SELECT 1 AS id, 'x' AS note", table=lake.table))
+    with pytest.raises(exceptions.TableAlreadyExistsError):
+        lake.catalog.create_table(lake.table, pa.schema({"other": pa.int64()}))
+    if owner == "loads":
+        lake.catalog.load_table(lake.table).append(pa.table({"id": [1]}))
+    else:
+        calve.run("alter", lake.table, "--partition-by", "id")
+        append(calve, [{"id": 1}], table=lake.table)
+    assert lake.peer_table().scan().to_arrow().to_pylist() == [{"id": 1, "note": None}]
+    assert "calve.unfinished" not in lake.peer_table().properties
+
+
+def test_a_table_that_cannot_be_vended_for_spoils_no_other(calve, polaris):
+    def is_asked(request):
+        return request.path.endswith("/t2") and request.headers["X-Iceberg-Access-Delegation"]
+
+    lake = polaris.use(calve)
+    for table in (lake.table, f"{lake.table}2"):
+        lake.catalog.append_rows(table, {"id": 1})
+    lake.proxy.on(is_asked, answer(400))
+    lake.catalog.load_table(f"{lake.table}2")
+    assert len(lake.catalog.load_table(lake.table).scan().to_arrow()) == 1

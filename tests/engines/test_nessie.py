@@ -1,6 +1,7 @@
 """What is particular to Nessie. It is also in the suite of all catalogs."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
@@ -11,7 +12,7 @@ from services.front.replies import error_reply
 from support.appends import append, attempt
 from support.command import export_statement
 from support.engines import SparkEngine, spark_storage
-from support.lakes import ids_of
+from support.lakes import as_options, ids_of
 
 pytestmark = pytest.mark.jvm
 
@@ -53,16 +54,44 @@ def test_other_references_outlive_maintenance_and_purges(calve, lake, nessie):
     assert lake.peer_ids() == [2]
 
 
-def test_a_commit_on_an_old_hash_ends_in_seconds_with_nessies_words(calve, lake):
+def test_a_hash_is_read_only(calve, lake):
     append(calve, [{"id": 1}], table=lake.table)
-    old = lake.peer_table().properties["nessie.commit.id"]
-    append(calve, [{"id": 2}], table=lake.table)
-    calve.options[1] += f"@{old}"
+    calve.options[1] += "@" + lake.peer_table().properties["nessie.commit.id"]
     assert calve.ids(table=lake.table) == [1]
-    done, _ = attempt(calve, [{"id": 3}], table=lake.table)
-    assert done.returncode == 1
-    assert "expected content" in done.stderr and "no other writer" in done.stderr
-    assert lake.peer_ids() == [1, 2]
+    for command in [("delete", lake.table, "--filter", "id = 1"), ("drop", lake.table)]:
+        calve.refuses(*command, saying=["read-only"])
+    assert attempt(calve, [{"id": 3}], table=f"{lake.table}2")[0].returncode == 1
+    assert lake.peer_ids() == [1]
+
+
+def test_a_registered_table_brings_its_keys(calve, lake, nessie):
+    append(calve, [{"id": 0}], table=lake.table)
+    root = lake.peer_table().location().rpartition("/")[0]
+    own, calve.options = calve.options, ["--catalog", root, *as_options(nessie.storage)]
+    for number in (1, 2):
+        append(calve, [{"id": number}], "--write-key", number)
+    calve.options, name = own, f"{lake.table}2"
+    calve.run("register", name, f"{root}/db/t/metadata/v2.metadata.json")
+    assert append(calve, [{"id": 1}], "--write-key", 1, table=name)["alreadyCommitted"]
+
+
+def test_a_table_with_the_object_storage_layout_takes_writes(calve, lake):
+    append(calve, [{"id": 1}], table=lake.table)
+    calve.run("alter", lake.table, "--property", "write.object-storage.enabled=true")
+    append(calve, [{"id": 2}], table=lake.table)
+    assert calve.ids(table=lake.table) == lake.peer_ids() == [1, 2]
+
+
+def test_racers_keep_their_first_rejects(calve, lake):
+    append(calve, [{"id": 1}], table=lake.table)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: append(calve, [{"id": "x"}], table=lake.table), range(4)))
+    assert len(lake.peer_table(f"{lake.table}_rejects").scan().to_arrow()) == 4
+
+
+def test_a_wrong_warehouse_is_named(calve, lake):
+    calve.options += ["--set", "warehouse=other", "--set", "max-retries=0"]
+    calve.refuses("ls", saying=["no warehouse 'other'"])
 
 
 def test_what_nessie_refuses_is_not_called_unknown(calve, lake):
@@ -167,3 +196,14 @@ def test_spark_reads_it_and_a_key_outlives_its_commit(
     engine.run(f"INSERT INTO {table} SELECT point, point.y FROM {table}")
     assert append(calve, rows, "--write-key", "k", table=lake.table)["alreadyCommitted"]
     assert calve.ids(table=lake.table) == [1, 2]
+
+
+def test_our_server_in_front_passes_nessies_ids_on(calve, nessie_with_keys, serve):
+    lake = nessie_with_keys
+    settings = {key: value for key, value in lake.properties.items() if key.startswith("s3.")}
+    server = serve("--catalog", lake.address, *as_options(settings), "--anonymous", "admin").server
+    calve.options = ["--catalog", server.uri, *as_options(settings)]
+    rows = [{"point": {"x": 1, "y": 2}, "id": 3}]
+    for key in ("k", "other", "k"):
+        append(calve, rows, "--write-key", key, table=lake.table)
+    assert lake.peer_table().scan().to_arrow().to_pylist() == rows * 2

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "catalog/backends.h"
+#include "catalog/recent_writes.h"
 #include "catalog/rest/commit.h"
 #include "catalog/rest/creation_lock.h"
 #include "catalog/rest/restrictions.h"
@@ -38,7 +39,9 @@ class RestCatalog : public Catalog {
     for (const Json& space : ListAll(client_->UrlOf("namespaces") + query, "namespaces", parent))
       spaces.push_back(space.get<Namespace>());
     // A server whose namespaces have one level may ignore the parent.
-    std::erase_if(spaces, [&](const Namespace& space) { return space.size() <= parent.size(); });
+    std::erase_if(spaces, [&](const Namespace& space) {
+      return space.size() <= parent.size() || CreationLock::IsMarker(space);
+    });
     return spaces;
   }
 
@@ -50,8 +53,9 @@ class RestCatalog : public Catalog {
   }
 
   void CreateNamespace(const Namespace& space, const Properties& properties) override {
+    client_->Require("POST", "namespaces", "create namespaces");
     const Json body = {{"namespace", space}, {"properties", properties}};
-    const CreationLock lock(*this, *client_);
+    const CreationLock lock(*client_, Lister());
     if (!client_->Send({"POST", client_->UrlOf("namespaces"), body}, {409}).ok())
       FailAsExisting(space);
   }
@@ -73,6 +77,7 @@ class RestCatalog : public Catalog {
   }
 
   void DropNamespace(const Namespace& space) override {
+    client_->Require("DELETE", "namespaces/{namespace}", "drop namespaces");
     const RestClient::Call call{"DELETE", client_->UrlOf(space)};
     const HttpResponse response = client_->Attempt(call);
     if (response.ok() || (response.status == 404 && response.repeated)) return;
@@ -118,9 +123,12 @@ class RestCatalog : public Catalog {
             staged.restrictions};
   }
 
-  void CreateEmpty(const TableName& name, const TableMetadata& draft) override {
+  bool CreateEmpty(const TableName& name, const TableMetadata& draft) override {
     RestClient::Call call = CallToCreate(name, draft, false);
-    const auto send = [&] { return client_->Attempt(call); };
+    const auto send = [&] {
+      const CreationLock lock(*client_, Lister());
+      return client_->Attempt(call);
+    };
     HttpResponse response = InNamespace(name, send);
     // Glue does not choose a place itself.
     if (response.status == 400 && draft.location.empty() &&
@@ -130,6 +138,7 @@ class RestCatalog : public Catalog {
     }
     if (!response.ok() && response.status != 409 && !FindTable(name))
       client_->FailWith(call, response);
+    return response.ok();
   }
 
   void CheckWritable(const Table& table) override {
@@ -141,7 +150,7 @@ class RestCatalog : public Catalog {
         base != nullptr ? base->restrictions
                         : RestrictionsOf(client_->properties(), Apply(nullptr, commit, 0));
     std::optional<CreationLock> lock;
-    if (base == nullptr) lock.emplace(*this, *client_);
+    if (base == nullptr) lock.emplace(*client_, Lister());
     HttpResponse response = SendCommit(*client_, name, base, restrictions, commit);
     try {
       Table table = Read(std::move(response), name).first;
@@ -199,7 +208,7 @@ class RestCatalog : public Catalog {
     const HttpResponse response = client_->Attempt(call);
     std::optional<Table> table = FindTable(name);
     if (table && (response.ok() || table->metadata_location == Absolute(metadata_location)))
-      return std::move(*table);
+      return WithEarlierKeys(std::move(*table), Absolute(metadata_location));
     if (table) FailAsExisting(name);
     client_->FailWith(call, response);
   }
@@ -207,6 +216,19 @@ class RestCatalog : public Catalog {
  private:
   [[noreturn]] static void FailAsReadOnly(const TableName& name) {
     Fail(kDenied, "the catalog of '{}' is read-only", name.ToString());
+  }
+
+  // The file that was registered has write keys in snapshots that the catalog now hides.
+  Table WithEarlierKeys(Table table, const std::string& file) {
+    if (!table.restrictions.hides_history || file.starts_with("http")) return table;
+    Commit commit{.requirements = {AssertTableUuid{table.metadata->uuid}}};
+    const TableMetadata stored = ReadMetadata(*table.storage, file);
+    if (stored.snapshots.size() > 1) RecordKeyedWrites(stored, commit);
+    return commit.updates.empty() ? table : CommitTable(table.name, &table, commit);
+  }
+
+  CreationLock::Lister Lister() {
+    return [this] { return ListAll(client_->UrlOf("namespaces"), "namespaces", {}); };
   }
 
   void RequireWrites(const TableName& name) {
@@ -292,10 +314,15 @@ class RestCatalog : public Catalog {
     return Parsing(Format("{} on '{}'", ReplyOf(response), name.ToString()), [&] {
       std::string text;
       Json rest = SplitOffMetadata(std::move(response.body), text);
+      const auto metadata = std::make_shared<TableMetadata>(ParseMetadata(std::move(text)));
+      // Nessie then sets it to the warehouse, and signs only for Java's layout there.
+      if (IsNessie(client_->properties()) &&
+          GetFlag(metadata->properties, "write.object-storage.enabled", false))
+        metadata->properties.erase("write.data.path");
       Table table{
           .name = name,
           .metadata_location = Optional<std::string>(rest, "metadata-location").value_or(""),
-          .metadata = std::make_shared<TableMetadata>(ParseMetadata(std::move(text))),
+          .metadata = metadata,
           .runtime = environment().runtime,
           .version = GetText(ToProperties(Items(rest, "config")), "token")};
       return std::pair(std::move(table), std::move(rest));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/bytes.h"
+#include "catalog/rest/restrictions.h"
 #include "net/oauth.h"
 
 namespace calve {
@@ -69,7 +70,9 @@ const RestClient::Config& RestClient::config() {
     const HttpResponse response = Exchange(call, false);
     const Json reply = ParseObjectOrNothing(response.body);
     // Whoever gives the prefix needs nothing from a server that wants to know the warehouse first.
-    const bool is_refused = response.status == 400 || response.status == 404;
+    const bool is_refused =
+        response.status == 400 || response.status == 404 ||
+        (response.status == 500 && response.body.find("Warehouse '") != std::string::npos);
     if (is_refused && given_.contains("prefix") && !given_.contains("warehouse"))
       return Config{.properties = given_};
     if ((response.status == 404 && ErrorType(response).empty()) || (is_refused && reply.empty()) ||
@@ -88,9 +91,14 @@ const RestClient::Config& RestClient::config() {
     made.properties = Overlay(made.properties, fixed_);
     // BigLake says so if it vends nothing, and may then refuse to be asked.
     if (GetText(made.properties, "catalog_credential_mode") == "CREDENTIAL_MODE_END_USER")
-      access_ = Access::kNone;
+      habits_.usual = Access::kNone;
     if (!Items(reply, "endpoints").empty())
       made.endpoints = reply.at("endpoints").get<std::set<std::string>>();
+    // At "main@HASH" Nessie shows the past, but would change the present.
+    if (IsNessie(made.properties) &&
+        Split(PercentDecode(GetText(made.properties, "prefix")), '|')[0].find('@') !=
+            std::string::npos)
+      made.endpoints.emplace();
     return made;
   });
 }
@@ -148,7 +156,7 @@ HttpResponse RestClient::Exchange(const Call& call, bool with_key) {
   const std::string body = call.body ? ToString(*call.body) : "";
   HttpRequest plain{call.method, call.url, Overlay(headers_, call.headers), body};
   plain.headers.emplace("accept-encoding", "gzip");
-  if (const Access access = call.access.value_or(access_); access != Access::kNone) {
+  if (const Access access = call.access.value_or(habits_.usual); access != Access::kNone) {
     plain.headers.emplace("x-iceberg-access-delegation",
                           access == Access::kSigning ? "remote-signing" : "vended-credentials");
   }

@@ -40,12 +40,14 @@ class RestClient {
   // Fails if the server lists its endpoints, and this is not among them.
   void Require(std::string_view method, std::string_view path, std::string_view to_do);
 
-  // The usual one, which the server has last accepted.
-  Access access() const { return access_; }
-  void set_access(Access access) { access_ = access; }
-  // Whether the server has given a table on S3 neither credentials nor signatures.
-  bool has_tried_both() const { return has_tried_both_; }
-  void set_tried_both() { has_tried_both_ = true; }
+  // What the server's answers have shown of the access that it gives.
+  struct Habits {
+    std::atomic<Access> usual = Access::kCredentials;
+    std::atomic<bool> has_granted = false;
+    // It has given a table on S3 neither credentials nor signatures.
+    std::atomic<bool> has_neither = false;
+  };
+  Habits& habits() { return habits_; }
 
   std::string UrlOf(std::string_view path);
   std::string UrlOf(const Namespace& space);
@@ -85,8 +87,7 @@ class RestClient {
   HttpClient http_;
   AwsIdentity aws_;
   RestLogin login_;
-  std::atomic<Access> access_ = Access::kCredentials;
-  std::atomic<bool> has_tried_both_ = false;
+  Habits habits_;
   Lazy<Config> config_;
 };
 

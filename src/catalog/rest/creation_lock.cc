@@ -8,7 +8,7 @@ namespace {
 constexpr std::string_view kPrefix = "calve_is_creating_";
 constexpr int64_t kFirstWaitMs = 50;
 constexpr int64_t kLongestWaitMs = 2000;
-// A marker that stays for so long is that of a writer that was killed.
+// A marker that is so old is that of a writer that was killed.
 constexpr int64_t kAbandonedMs = 20'000;
 
 // Nothing in its replies tells it from Databricks' own, whose address ends in "iceberg-rest".
@@ -18,16 +18,20 @@ bool NeedsLock(RestClient& client) {
 
 }  // namespace
 
-CreationLock::CreationLock(Catalog& catalog, RestClient& client) : client_(client) {
+bool CreationLock::IsMarker(const Namespace& space) {
+  return space.size() == 1 && space[0].starts_with(kPrefix);
+}
+
+CreationLock::CreationLock(RestClient& client, const Lister& list) : client_(client) {
   if (!NeedsLock(client)) return;
-  std::map<Namespace, int64_t> first_seen_ms;
   try {
     for (Backoff backoff(client.runtime(), kFirstWaitMs, kLongestWaitMs);; backoff.Wait()) {
-      marker_ = {Format("{}{:016x}", kPrefix, client.runtime().Random())};
+      marker_ = {
+          Format("{}{}_{:016x}", kPrefix, client.runtime().NowMs(), client.runtime().Random())};
       const Json body = {{"namespace", marker_}};
       // Whoever may not create namespaces goes without.
       if (!client.Send({"POST", client.UrlOf("namespaces"), body}, {403, 405}).ok()) break;
-      if (IsAlone(catalog, first_seen_ms)) return;
+      if (IsAlone(list())) return;
       Release();
     }
   } catch (...) {
@@ -37,12 +41,13 @@ CreationLock::CreationLock(Catalog& catalog, RestClient& client) : client_(clien
   marker_.clear();
 }
 
-bool CreationLock::IsAlone(Catalog& catalog, std::map<Namespace, int64_t>& first_seen_ms) {
+bool CreationLock::IsAlone(const std::vector<Namespace>& spaces) {
   bool is_alone = true;
-  for (const Namespace& space : catalog.ListNamespaces({})) {
-    if (space == marker_ || !space[0].starts_with(kPrefix)) continue;
-    const int64_t now_ms = client_.runtime().SteadyMs();
-    if (now_ms - first_seen_ms.emplace(space, now_ms).first->second < kAbandonedMs)
+  for (const Namespace& space : spaces) {
+    if (space == marker_ || !IsMarker(space)) continue;
+    const auto made_ms = ParseNumber<int64_t>(Split(space[0].substr(kPrefix.size()), '_')[0]);
+    if (made_ms > client_.runtime().NowMs() - kAbandonedMs &&
+        made_ms < client_.runtime().NowMs() + kAbandonedMs)
       is_alone = false;
     else
       client_.Attempt({"DELETE", client_.UrlOf(space)});

@@ -10,13 +10,18 @@ namespace calve {
 // With any other server this does nothing.
 class CreationLock {
  public:
-  CreationLock(Catalog& catalog, RestClient& client);
+  // Gives the namespaces of the top level.
+  using Lister = std::function<std::vector<Namespace>()>;
+
+  static bool IsMarker(const Namespace& space);
+
+  CreationLock(RestClient& client, const Lister& list);
   CreationLock(const CreationLock&) = delete;
   CreationLock& operator=(const CreationLock&) = delete;
   ~CreationLock() { Release(); }
 
  private:
-  bool IsAlone(Catalog& catalog, std::map<Namespace, int64_t>& first_seen_ms);
+  bool IsAlone(const std::vector<Namespace>& spaces);
   void Release() noexcept;
 
   RestClient& client_;

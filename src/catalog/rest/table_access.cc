@@ -41,7 +41,7 @@ Properties JoinedHeaders(const Json& lists) {
 
 // Whether a table on S3 has come with neither credentials nor a signer.
 bool LacksAccess(const HttpResponse& response) {
-  return Parsing("the catalog's reply", [&] {
+  return Parsing(Format("the reply of the catalog at {}", response.host), [&] {
     std::string metadata;
     const Json reply = SplitOffMetadata(response.body, metadata);
     const Properties config = ToProperties(Items(reply, "config"));
@@ -79,24 +79,27 @@ HttpResponse AskWithAccess(RestClient& client, const RestClient::Call& call) {
     return client.Attempt(asking);
   };
   if (ChoosesAccess(client.properties())) return client.Attempt(call);
-  const Access usual = client.access();
+  RestClient::Habits& habits = client.habits();
+  const Access usual = habits.usual;
   HttpResponse response = ask(usual);
+  if (usual == Access::kNone) return response;
   // Polaris answers 400 if it cannot vend at all, and 403 if it will not for this table.
-  if (usual != Access::kNone && (response.status == 400 || response.status == 403)) {
+  if (response.status == 400 || response.status == 403) {
     HttpResponse plain = ask(Access::kNone);
     if (plain.status == response.status || plain.status == 400) return response;
-    if (response.status == 400) client.set_access(Access::kNone);
+    if (response.status == 400 && plain.ok() && !habits.has_granted) habits.usual = Access::kNone;
     return plain;
   }
-  if (!response.ok() || usual == Access::kNone || client.has_tried_both() ||
-      BringsOwnKeys(client.properties()) || !LacksAccess(response))
+  if (!response.ok()) return response;
+  habits.has_granted = true;
+  if (habits.has_neither || BringsOwnKeys(client.properties()) || !LacksAccess(response))
     return response;
   const Access other = usual == Access::kSigning ? Access::kCredentials : Access::kSigning;
   HttpResponse second = ask(other);
   if (second.ok() && !LacksAccess(second))
-    client.set_access(other);
+    habits.usual = other;
   else if (usual == Access::kCredentials)
-    client.set_tried_both();
+    habits.has_neither = true;
   return second.ok() ? second : response;
 }
 
@@ -203,7 +206,8 @@ void TableAccess::Sign(HttpRequest& request, std::string_view region) {
         (response.status != 403 || client_->Attempt({.url = client_->UrlOf(name_)}).ok()))
       Fail(kConflict, "{}; another writer may be creating the table, so write again", refusal);
     Fail(kDenied, "{}; {}", refusal,
-         request.method == "GET" ? "check what these credentials may read" : "it may be read-only");
+         request.method == "GET" ? "check what these credentials may read"
+                                 : "it may be read-only, or sign only within the table's location");
   }
   const Json reply = ParseObjectOrNothing(response.body);
   request.url = reply.value("uri", request.url);

@@ -143,6 +143,7 @@ Fields DuckDbWithIceberg::ZonedNanoColumns() const {
   Fields zoned;
   std::set<std::string> wall_clocks;
   for (const Adopted& adopted : functions_) {
+    if (!adopted.is_in_query) continue;
     for (const Field& column : adopted.table.metadata->CurrentSchema().fields) {
       if (column.type.id == TypeId::kTimestampTzNs)
         zoned.push_back({.name = column.name, .type = column.type});
@@ -279,6 +280,7 @@ void DuckDbWithIceberg::PushFiltersDown(const std::string& statement) {
   database_.Set(usual);
   const Json plan = Json::parse(text, nullptr, false);
   for (size_t i = 0; i < functions_.size(); ++i) {
+    functions_[i].is_in_query = text.find(QuoteJson(FunctionName(i))) != std::string::npos;
     functions_[i].filter =
         FilterInPlan(plan, FunctionName(i), functions_[i].table.metadata->CurrentSchema().fields);
   }

@@ -42,6 +42,7 @@ class DuckDbWithIceberg {
     std::atomic<bool> was_read = false;
     // Rows that fail it may be left out. DuckDB applies the query's own filter again.
     Expr filter;
+    bool is_in_query = false;  // The last one.
     std::optional<TableFunction> function;
 
     BatchStream Read(const std::vector<size_t>& positions);
@@ -50,7 +51,7 @@ class DuckDbWithIceberg {
   // `text` is the statement with its files put in.
   RowStream RunText(const std::string& statement, std::string text);
   std::shared_ptr<Storage> StorageFor(const std::string& location);
-  // Of all adopted tables, unless another has a wall clock of that name.
+  // Of the last query's tables, unless another has a wall clock of that name.
   Fields ZonedNanoColumns() const;
   void RefuseChange(const std::string& statement);
   bool AdoptMissingTable(const QueryError& error, std::string& statement);
