@@ -89,4 +89,7 @@ if(CALVE_TESTS)
     "LINKER:--version-script=${PROJECT_SOURCE_DIR}/tests/sim/exports.map")
 
   add_subdirectory(tests/fuzz)
+
+  add_executable(calve_steady_ingest bench/steady_ingest.cc)
+  target_link_libraries(calve_steady_ingest PRIVATE calve_core)
 endif()

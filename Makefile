@@ -4,7 +4,7 @@ SERVICES := $(CURDIR)/build/services
 ENGINES := $(CURDIR)/build/engines
 TOOLS := $(CURDIR)/build/packaging
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
-CPP_FILES = $(shell find examples include src python tests -name '*.h' -o -name '*.cc')
+CPP_FILES = $(shell find bench examples include src python tests -name '*.h' -o -name '*.cc')
 # The version of Python that the wheel is for.
 WHEEL_PYTHON ?= 3.13
 

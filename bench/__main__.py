@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from bench.chart import chart
+from bench.lasting import REPORTS
 from bench.measure import measure
 from bench.report import heading, table_rows
 from bench.workload import OURS, Data
@@ -13,16 +14,15 @@ from bench.workloads import WORKLOADS
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument(
-        "workload", nargs="*", help=f"any of, or the start of: {', '.join(WORKLOADS)}"
-    )
+    names = [*WORKLOADS, *REPORTS]
+    parser.add_argument("workload", nargs="*", help=f"any of, or the start of: {', '.join(names)}")
     parser.add_argument("--runs", type=int, default=3, help="turns per contender (3)")
     parser.add_argument("--scale", type=float, default=1, help="size of the data; 0.01 for a trial")
     parser.add_argument("--only-calve", action="store_true", help="leave out the peers")
     parser.add_argument("--tenfold", action="store_true", help="ten times the rows, calve only")
     options = parser.parse_args()
     for start in options.workload:
-        if not any(name.startswith(start) for name in WORKLOADS):
+        if not any(name.startswith(start) for name in names):
             parser.error(f"there is no workload '{start}'")
 
     root = Path(__file__).resolve().parent.parent / "build" / "bench"
@@ -38,7 +38,13 @@ def main() -> int:
         results = everything[name] = measure(workload, contenders, data, options.runs)
         print(table_rows(workload, results), flush=True)
         failed = failed or None in results.values()
-    (root / "chart.svg").write_text(chart(everything))
+    root.mkdir(parents=True, exist_ok=True)
+    if everything:
+        (root / "chart.svg").write_text(chart(everything))
+    for name, report in REPORTS.items():
+        if not options.tenfold and (not options.workload or name.startswith(starts)):
+            print(f"\n{name}\n", flush=True)
+            report(data)
     return int(failed)
 
 

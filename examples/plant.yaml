@@ -7,7 +7,6 @@ token: ${INGEST_TOKEN}
 defaults:
   timeout: 30
   on_error: continue
-  expire: {older_than: 1d, keep_snapshots: 100}
 
 routes:
   - name: readings

@@ -3,6 +3,7 @@
 #include "catalog/config.h"
 #include "data/arrow_types.h"
 #include "format/metadata_json.h"
+#include "maintain/sharing.h"
 #include "table/manifest_json.h"
 #include "table/shared_work.h"
 
@@ -86,9 +87,9 @@ void BindCatalog(nb::module_& module) {
       .def("list_tables", Releasing(&Catalog::ListTables))
       .def("find_table", Releasing(&Catalog::FindTable))
       .def("load_table", Releasing(&Catalog::LoadTable))
-      .def("drop_table", Releasing(&Catalog::DropTable))
+      .def("drop_table", Releasing(DropTable))
       .def("rename_table", Releasing(&Catalog::RenameTable))
-      .def("register_table", Releasing(&Catalog::RegisterTable))
+      .def("register_table", Releasing(RegisterTable))
       .def("create_table", Releasing(Create))
       .def("append_rows", AppendJson);
   module.def("load_catalog",

@@ -4,6 +4,7 @@
 
 #include "base/tokens.h"
 #include "catalog/open.h"
+#include "maintain/sharing.h"
 #include "maintain/sweep.h"
 #include "rows/column_list.h"
 #include "sql/statement.h"
@@ -115,18 +116,19 @@ void AlterTable(const TableAddress& table, const Alterations& wanted, const Scan
   CommitAll(table, steps);
 }
 
-void RegisterTable(Catalog& catalog, const TableName& name, const std::string& metadata_location) {
+void RegisterFile(Catalog& catalog, const TableName& name, const std::string& metadata_location,
+                  bool owns_files) {
   // Nessie gives its own address as that of a metadata file.
   if (!IsMetadataFile(metadata_location) && !metadata_location.starts_with("http")) {
     Fail(kInvalid, "{} is no metadata file; name the newest that ends in .metadata.json",
          metadata_location);
   }
   try {
-    catalog.RegisterTable(name, metadata_location);
+    RegisterTable(catalog, name, metadata_location, owns_files);
   } catch (const Error& error) {
     if (error.kind() != kNoSuchNamespace) throw;
     catalog.EnsureNamespace(name.space);
-    catalog.RegisterTable(name, metadata_location);
+    RegisterTable(catalog, name, metadata_location, owns_files);
   }
 }
 

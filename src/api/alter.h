@@ -31,8 +31,9 @@ void AlterTable(const TableAddress& table, const Alterations& wanted, const Scan
 // Makes that snapshot the current one.
 void ReturnTo(const TableAddress& table, const ScanSettings& chosen);
 
-// Creates the namespace if it is missing.
-void RegisterTable(Catalog& catalog, const TableName& name, const std::string& metadata_location);
+// As RegisterTable, but creates the namespace if it is missing.
+void RegisterFile(Catalog& catalog, const TableName& name, const std::string& metadata_location,
+                  bool owns_files);
 // `to` is the parts of a name. With only one, the table stays in its namespace.
 void RenameTable(Catalog& catalog, const TableName& from, Strings to);
 

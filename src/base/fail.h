@@ -42,4 +42,22 @@ auto Parsing(std::string_view location, const Parse& parse) {
   }
 }
 
+// Whether a file is missing or does not parse, as opposed to being out of reach.
+inline bool IsDamage(const Error& error) {
+  return error.kind() == kCorrupt || error.kind() == kNoSuchFile;
+}
+
+constexpr std::string_view kWayToRecover = "restore the file, or see what calve repair can do";
+
+// Runs `read` on one of a table's own files, and names the way to recover from its damage.
+template <class Read>
+auto Recoverable(const Read& read) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    if (!IsDamage(error) || std::string_view(error.what()).ends_with(kWayToRecover)) throw;
+    Fail(error.kind(), "{}; {}", error.what(), kWayToRecover);
+  }
+}
+
 }  // namespace calve

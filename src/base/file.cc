@@ -44,8 +44,8 @@ struct stat StatusOf(int descriptor, const std::string& path) {
 
 }  // namespace
 
-File::File(std::string path, int flags)
-    : path_(std::move(path)), descriptor_(open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
+File::File(std::string path, int flags, int mode)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), flags | O_CLOEXEC, mode)) {
   if (descriptor_ < 0) FailWithErrno((flags & O_CREAT) != 0 ? "create" : "open", path_);
 }
 
@@ -158,6 +158,12 @@ void File::Lock() const {
 void File::Sync() const {
   // EINVAL: some network file systems cannot sync a directory, and need not.
   if (fsync(descriptor_) != 0 && (errno != EINVAL || IsRegular())) FailWithErrno("sync", path_);
+}
+
+void KeepPrivate(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) == 0 && (status.st_mode & S_IRWXO) != 0)
+    chmod(path.c_str(), status.st_mode & S_IRWXU);
 }
 
 std::string ReadTextFile(const std::string& path, int most_mib) {

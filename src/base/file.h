@@ -10,8 +10,10 @@ namespace calve {
 // An open file of this machine. Every failure throws, naming the path.
 class File {
  public:
-  // `flags` are those of open(2).
-  File(std::string path, int flags);
+  static constexpr int kPrivate = 0600;
+
+  // `flags` and `mode` are those of open(2).
+  File(std::string path, int flags, int mode = 0666);
   // A file in TMPDIR without a name, so that it vanishes even when the process is killed.
   static File Temporary();
   static std::string TemporaryDirectory();
@@ -54,6 +56,10 @@ class File {
   std::string path_;
   int descriptor_;
 };
+
+// Leaves a file or directory that any user may reach to its owner alone, as far as that is allowed.
+// One that is shared with a group only was meant to be.
+void KeepPrivate(const std::string& path);
 
 // A file that people write, or with "-" standard input. A larger one is refused, as it was named
 // by mistake or may have no end.

@@ -168,6 +168,30 @@ bool Background::done() const {
   return outcome_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
 }
 
+void OnDemand::Wake() {
+  const std::scoped_lock lock(mutex_);
+  is_wanted_ = true;
+  if (is_running_) return;
+  // If no thread is to be had, the work waits for the next wake.
+  is_running_ = !TryToCleanUp([&] { thread_.emplace([this] { Run(); }); });
+}
+
+void OnDemand::Run() {
+  std::unique_lock lock(mutex_);
+  while (std::exchange(is_wanted_, false)) {
+    lock.unlock();
+    work_();
+    lock.lock();
+  }
+  is_running_ = false;
+  ended_.notify_all();
+}
+
+void OnDemand::Wait() {
+  std::unique_lock lock(mutex_);
+  ended_.wait(lock, [&] { return !is_running_; });
+}
+
 Budget::Share Budget::Take(int64_t bytes) {
   bytes = std::min(bytes, total_);
   std::unique_lock lock(mutex_);

@@ -39,6 +39,27 @@ class Background {
   std::jthread thread_;
 };
 
+// Runs `work` after each Wake, on a thread that lives no longer than that. Wakes that come during a
+// run share the next. Destroying it interrupts the work, which must throw for no other reason.
+class OnDemand {
+ public:
+  explicit OnDemand(std::function<void()> work) : work_(std::move(work)) {}
+
+  void Wake();
+  // Until no run is left.
+  void Wait();
+
+ private:
+  void Run();
+
+  const std::function<void()> work_;
+  std::mutex mutex_;
+  std::condition_variable ended_;
+  bool is_wanted_ = false;
+  bool is_running_ = false;
+  std::optional<Background> thread_;
+};
+
 // Bytes that threads take for a while. The budget must outlive what is taken of it.
 class Budget {
  public:

@@ -76,6 +76,20 @@ Table Catalog::ReplaceTable(const Table&, const std::string&) {
 
 Pointers& Catalog::Views() { Fail(kUnsupported, "this kind of catalog keeps no views"); }
 
+Table Catalog::LoadLastWhole(const TableName& name) {
+  Fail(kUnsupported,
+       "only its catalog's server can reach the metadata of '{}'; drop the table without purging, "
+       "and register its newest whole metadata file",
+       name.ToString());
+}
+
+void Catalog::FallBackTo(const Table& whole) { LoadLastWhole(whole.name); }
+
+std::optional<std::string> Catalog::FindPointer(const TableName& name) {
+  const std::optional<Table> table = FindTable(name);
+  return table ? std::optional(table->metadata_location) : std::nullopt;
+}
+
 Table Catalog::LoadTable(const TableName& name) {
   if (std::optional<Table> table = FindTable(name)) return std::move(*table);
   // The search is only for a better message, so it stays short and may fail.

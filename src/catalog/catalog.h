@@ -132,6 +132,8 @@ class Catalog {
 
   virtual Strings ListTables(const Namespace& space) = 0;
   virtual std::optional<Table> FindTable(const TableName& name) = 0;
+  // The location of its newest metadata file, which some catalogs know without reading that.
+  virtual std::optional<std::string> FindPointer(const TableName& name);
   // The catalog chooses the location if the draft has none. It may fail with NoStaging.
   virtual Site SiteFor(const TableName& name, const TableMetadata& draft) = 0;
   // Makes the table without rows, where staging does not serve. False if it exists.
@@ -160,6 +162,12 @@ class Catalog {
   // Registers another metadata file under the name of `base`, with the errors of CommitTable.
   virtual Table ReplaceTable(const Table& base, const std::string& metadata_location);
   virtual Pointers& Views();
+  // For a table whose newest metadata file is damaged or missing: the newest version that is whole.
+  virtual Table LoadLastWhole(const TableName& name);
+  // Makes that version the newest.
+  virtual void FallBackTo(const Table& whole);
+  // Fails if it is not even stored yet, as a mistyped path is not.
+  virtual void CheckExists() {}
 
   // These fail with the nearest name.
   virtual Table LoadTable(const TableName& name);

@@ -39,6 +39,8 @@ class Database {
 };
 
 // "sqlite:///relative/path" or "sqlite:////absolute/path", as in SQLAlchemy.
+std::string PathOfSqlite(const std::string& uri);
+// The first statement opens the file, or creates it.
 std::unique_ptr<Database> OpenSqlite(const std::string& uri);
 // Connects when first used. Heeds the properties "connect-timeout" and "request-timeout".
 std::unique_ptr<Database> OpenPostgres(const std::string& uri, const Properties& properties);

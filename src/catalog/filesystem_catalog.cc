@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 
 #include "base/interrupt.h"
 #include "catalog/backends.h"
@@ -11,34 +10,48 @@ namespace {
 
 constexpr std::string_view kHint = "version-hint.text";
 
-// N of "vN.metadata.json" or of "N-uuid.metadata.json", compressed or not.
-std::optional<int64_t> VersionOf(std::string_view name) {
-  if (!name.ends_with(".metadata.json") && !name.ends_with(".metadata.json.gz"))
-    return std::nullopt;
-  if (name.starts_with('v')) name.remove_prefix(1);
-  return ParseNumber<int64_t>(name.substr(0, name.find_first_of(".-")));
-}
-
 int64_t NumberOf(const Table& table) {
-  return VersionOf(BaseName(table.metadata_location)).value_or(0);
+  return VersionOfFile(BaseName(table.metadata_location)).value_or(0);
 }
 
-// The locations of a table's metadata files by version.
-std::multimap<int64_t, std::string> ListVersions(Storage& storage, const std::string& table,
-                                                 std::string_view prefix) {
-  std::multimap<int64_t, std::string> versions;
+MetadataFiles ListVersions(Storage& storage, const std::string& table, std::string_view prefix) {
   const std::string directory = Child(table, "metadata");
-  for (const DirectoryEntry& entry : storage.List(directory, prefix)) {
-    if (const auto version = VersionOf(entry.name))
-      versions.emplace(*version, Child(directory, entry.name));
-  }
-  return versions;
+  return MetadataFilesAmong(storage.List(directory, prefix), directory);
 }
 
+// 0 if it is missing, or names no number.
+int64_t ReadHint(Storage& storage, const std::string& table) {
+  try {
+    return ParseNumber<int64_t>(Trim(storage.Read(Child(Child(table, "metadata"), kHint))))
+        .value_or(0);
+  } catch (const Error& error) {
+    if (error.kind() != kNoSuchFile) throw;
+    return 0;
+  }
+}
+
+// The hint is written after its version, and is the first to go when a table is dropped. So a hint
+// that is ahead, both before and after a listing, shows that the newest version is lost.
 std::optional<std::string> NewestVersion(Storage& storage, const std::string& table) {
-  const auto versions = ListVersions(storage, table, "v");
-  if (versions.empty()) return std::nullopt;
-  return versions.rbegin()->second;
+  const std::string directory = Child(table, "metadata");
+  for (int64_t earlier_hint = 0;;) {
+    const std::vector<DirectoryEntry> entries = storage.List(directory, "v");
+    const MetadataFiles versions = MetadataFilesAmong(entries, directory);
+    const int64_t newest = versions.empty() ? 0 : versions.rbegin()->first;
+    const bool has_hint = std::ranges::count(entries, kHint, &DirectoryEntry::name) > 0;
+    // Under a steady writer, the hint is ahead of any listing before it.
+    const bool has_caught_up = earlier_hint > 0 && earlier_hint <= newest;
+    const int64_t hint = has_hint && !has_caught_up ? ReadHint(storage, table) : 0;
+    if (hint <= newest)
+      return versions.empty() ? std::nullopt : std::optional(versions.rbegin()->second);
+    if (std::exchange(earlier_hint, hint) != hint) continue;
+    // Some writers keep a hint beside files that have other names.
+    if (versions.empty() && !ListVersions(storage, table, "").empty()) return std::nullopt;
+    const std::string lost = Child(directory, Format("v{}.metadata.json", hint));
+    throw MissingMetadata({kNoSuchFile, Format("{} is missing, although {} names it; {}", lost,
+                                               kHint, kWayToRecover)},
+                          lost);
+  }
 }
 
 bool IsIntact(Storage& storage, const Table& table) {
@@ -91,7 +104,7 @@ bool MayBuildOn(const TableMetadata& now, const Table* base, const TableMetadata
 }
 
 // The pointer is the highest vN.metadata.json, and the swap is creating the next if it is absent.
-// The hint is written for other engines. It can be stale, so it is never trusted.
+// The hint is written for other engines. It can be stale, so it only serves to show a loss.
 class FilesystemCatalog : public PointerCatalog {
  public:
   FilesystemCatalog(Properties properties, Environment environment)
@@ -180,8 +193,8 @@ class FilesystemCatalog : public PointerCatalog {
 
   // The newest version goes last, so that an older one never takes its place.
   void DropTable(const TableName& name) override {
-    LoadTable(name);
     const std::string directory = DirectoryOf(name);
+    if (!IsTable(directory)) LoadTable(name);
     storage_->Delete(Child(Child(directory, "metadata"), kHint));
     for (const auto& [version, location] : ListVersions(*storage_, directory, "v"))
       storage_->Delete(location);
@@ -197,11 +210,32 @@ class FilesystemCatalog : public PointerCatalog {
          "a filesystem catalog cannot register a table, as the name is its directory");
   }
 
- protected:
   std::optional<std::string> FindPointer(const TableName& name) override {
     return NewestVersion(*storage_, DirectoryOf(name));
   }
 
+  Table LoadLastWhole(const TableName& name) override {
+    return OpenLastWhole(name, ListVersions(*storage_, DirectoryOf(name), "v"));
+  }
+
+  // A copy under a new number, as readers may remember what the lost one held.
+  void FallBackTo(const Table& whole) override {
+    const std::string directory = DirectoryOf(whole.name);
+    const MetadataFiles versions = ListVersions(*storage_, directory, "v");
+    const int64_t number =
+        std::max(ReadHint(*storage_, directory), versions.empty() ? 0 : versions.rbegin()->first) +
+        1;
+    const std::string name = BaseName(whole.metadata_location);
+    Table copy = whole;
+    copy.metadata_location =
+        Child(directory, Format("metadata/v{}{}", number, name.substr(name.find('.'))));
+    if (LoadLastWhole(whole.name).metadata_location != whole.metadata_location ||
+        !storage_->PutIfAbsent(copy.metadata_location, storage_->Read(whole.metadata_location)))
+      FailAsOvertaken(whole.name);
+    WriteHint(*storage_, copy);
+  }
+
+ protected:
   // There is no pointer apart from the files, so Publish does it all.
   bool SwapPointer(const Table*, const Table&) override { return false; }
 
@@ -230,7 +264,7 @@ class FilesystemCatalog : public PointerCatalog {
 
   void DeleteOldMetadata(const Table& table,
                          const std::vector<MetadataLogEntry>& dropped) override {
-    const auto newest_dropped = VersionOf(BaseName(dropped.back().location));
+    const auto newest_dropped = VersionOfFile(BaseName(dropped.back().location));
     try {
       for (const auto& [version, location] :
            ListVersions(*storage_, DirectoryOf(table.name), "v")) {
@@ -262,7 +296,11 @@ class FilesystemCatalog : public PointerCatalog {
   }
 
   bool IsTable(const std::string& directory) const {
-    return NewestVersion(*storage_, directory).has_value();
+    const std::vector<DirectoryEntry> entries = storage_->List(Child(directory, "metadata"), "v");
+    if (!MetadataFilesAmong(entries, directory).empty()) return true;
+    // It may have lost them all.
+    return std::ranges::count(entries, kHint, &DirectoryEntry::name) > 0 &&
+           ReadHint(*storage_, directory) > 0 && ListVersions(*storage_, directory, "").empty();
   }
 
   // Also true of what a dropped table or a killed first write has left.

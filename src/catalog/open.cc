@@ -27,11 +27,6 @@ bool IsMetadataFile(std::string_view location) {
   return location.ends_with(".json") || location.ends_with(".json.gz");
 }
 
-bool IsLocation(const CatalogChoice& choice, const std::string& table) {
-  return choice.catalog.empty() &&
-         (table.find('/') != std::string::npos || IsMetadataFile(table) || table == ".");
-}
-
 // Taken for a directory, "host:8181" would keep a server's rows on this disk.
 void RefuseMisspeltUri(const std::string& catalog) {
   if (!SchemeOf(catalog).empty() || Split(catalog, '/')[0].find(':') == std::string::npos) return;
@@ -144,8 +139,13 @@ TableAddress CatalogChoice::AddressOfDirectory(const std::string& directory) con
           .name = {.name = BaseName(location)}};
 }
 
+bool CatalogChoice::IsLocation(const std::string& table) const {
+  return catalog.empty() &&
+         (table.find('/') != std::string::npos || IsMetadataFile(table) || table == ".");
+}
+
 TableAddress CatalogChoice::AddressOf(const std::string& table) const {
-  if (!IsLocation(*this, table)) return {.catalog = Open(), .name = TableName::Parse(table)};
+  if (!IsLocation(table)) return {.catalog = Open(), .name = TableName::Parse(table)};
   if (IsMetadataFile(table))
     Fail(kInvalid,
          "{} is one version of a table, which cannot change; name the table or its directory",
@@ -154,7 +154,7 @@ TableAddress CatalogChoice::AddressOf(const std::string& table) const {
 }
 
 Table CatalogChoice::OpenForReading(const std::string& table, bool moved) const {
-  if (IsLocation(*this, table)) return OpenTable(table, moved, properties, environment);
+  if (IsLocation(table)) return OpenTable(table, moved, properties, environment);
   Table loaded = Open()->LoadTable(TableName::Parse(table));
   return moved ? AsMoved(std::move(loaded)) : loaded;
 }

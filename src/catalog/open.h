@@ -45,6 +45,7 @@ struct CatalogChoice {
   // The table in this directory, in a filesystem catalog of its own.
   TableAddress AddressOfDirectory(const std::string& directory) const;
   // `table` is a name, or without a chosen catalog perhaps a location.
+  bool IsLocation(const std::string& table) const;
   TableAddress AddressOf(const std::string& table) const;
   Table OpenForReading(const std::string& table, bool moved) const;
 };

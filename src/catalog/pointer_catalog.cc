@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/compression.h"
 #include "catalog/backends.h"
@@ -47,6 +48,23 @@ bool MayHaveChanged(const std::string& location) {
 std::string NextMetadataStem(std::string_view previous_location, Runtime& runtime) {
   const auto previous = ParseNumber<int>(Split(BaseName(previous_location), '-')[0]);
   return Format("{:05}-{}", previous.value_or(-1) + int64_t{1}, runtime.NewUuid());
+}
+
+std::optional<int64_t> VersionOfFile(std::string_view name) {
+  if (!name.ends_with(".metadata.json") && !name.ends_with(".metadata.json.gz"))
+    return std::nullopt;
+  if (name.starts_with('v')) name.remove_prefix(1);
+  return ParseNumber<int64_t>(name.substr(0, name.find_first_of(".-")));
+}
+
+MetadataFiles MetadataFilesAmong(const std::vector<DirectoryEntry>& entries,
+                                 const std::string& directory) {
+  MetadataFiles files;
+  for (const DirectoryEntry& entry : entries) {
+    if (const auto version = VersionOfFile(entry.name))
+      files.emplace(*version, Child(directory, entry.name));
+  }
+  return files;
 }
 
 std::string Fingerprint(std::string_view bytes) {
@@ -100,7 +118,7 @@ std::optional<Table> PointerCatalog::FindTable(const TableName& name) {
   std::string missing;
   while (const std::optional<std::string> location = FindPointer(name)) {
     try {
-      return Open(name, *location);
+      return Recoverable([&] { return Open(name, *location); });
     } catch (const Error& error) {
       // Faster writers may have replaced and deleted the file since.
       if (error.kind() != kNoSuchFile) throw;
@@ -217,6 +235,46 @@ Table PointerCatalog::ReplaceTable(const Table& base, const std::string& metadat
   Table table = Open(base.name, Absolute(metadata_location));
   if (!Publishing(table, [&] { return SwapPointer(&base, table); })) FailAsOvertaken(base.name);
   return table;
+}
+
+Table PointerCatalog::OpenLastWhole(const TableName& name, const MetadataFiles& files) {
+  std::optional<Table> whole;
+  for (const auto& [version, location] : std::views::reverse(files)) {
+    if (whole && version != VersionOfFile(BaseName(whole->metadata_location))) break;
+    try {
+      Table table = Open(name, location);
+      // One of them is from a commit that lost its race, or from another table.
+      if (whole) {
+        Fail(kInvalid,
+             "both {} and {} could be the table's; drop it without purging, and register the right "
+             "one",
+             whole->metadata_location, location);
+      }
+      whole = std::move(table);
+    } catch (const Error& error) {
+      if (!IsDamage(error)) throw;
+    }
+  }
+  if (!whole)
+    Fail(kCorrupt, "no earlier metadata file of '{}' is left; restore one, or drop the table",
+         name.ToString());
+  return *whole;
+}
+
+Table PointerCatalog::LoadLastWhole(const TableName& name) {
+  const std::string damaged = FindPointer(name).value();
+  MetadataFiles files = MetadataFilesAmong(storage_->List(Parent(damaged), ""), Parent(damaged));
+  files.erase(files.lower_bound(VersionOfFile(BaseName(damaged)).value_or(0)), files.end());
+  return OpenLastWhole(name, files);
+}
+
+void PointerCatalog::FallBackTo(const Table& whole) {
+  Table damaged = whole;
+  damaged.metadata_location = FindPointer(whole.name).value();
+  // Another may have repaired it, and written to it since.
+  if (LoadLastWhole(whole.name).metadata_location != whole.metadata_location ||
+      !SwapPointer(&damaged, whole))
+    FailAsOvertaken(whole.name);
 }
 
 Table PointerCatalog::RegisterTable(const TableName& name, const std::string& metadata_location) {

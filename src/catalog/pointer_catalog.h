@@ -1,9 +1,14 @@
 #pragma once
 
+#include <map>
+
 #include "base/cache.h"
 #include "catalog/catalog.h"
 
 namespace calve {
+
+// Locations by their version.
+using MetadataFiles = std::multimap<int64_t, std::string>;
 
 // A catalog that only points at each table's newest metadata file. Commits are applied here, and
 // published by a compare-and-swap of the pointer.
@@ -15,11 +20,14 @@ class PointerCatalog : public Catalog {
   PointerCatalog(Properties properties, Environment environment);
 
   std::optional<Table> FindTable(const TableName& name) override;
+  std::optional<std::string> FindPointer(const TableName& name) override = 0;
   Site SiteFor(const TableName& name, const TableMetadata& draft) override;
   Table CommitTable(const TableName& name, const Table* base, const Commit& commit) override;
   Table RegisterTable(const TableName& name, const std::string& metadata_location) override;
   void CommitTables(const std::vector<TableCommit>& commits) override;
   Table ReplaceTable(const Table& base, const std::string& metadata_location) override;
+  Table LoadLastWhole(const TableName& name) override;
+  void FallBackTo(const Table& whole) override;
 
  protected:
   // A table's next version, before it is published.
@@ -34,8 +42,6 @@ class PointerCatalog : public Catalog {
     void Encode(std::string_view suffix);
   };
 
-  // The location of the table's newest metadata file.
-  virtual std::optional<std::string> FindPointer(const TableName& name) = 0;
   // Points at `next` if the pointer is still that of `base`, or absent for nullptr.
   // kNoSpace and kDenied mean that nothing changed; other errors leave that open.
   virtual bool SwapPointer(const Table* base, const Table& next) = 0;
@@ -47,6 +53,9 @@ class PointerCatalog : public Catalog {
   // Stores the metadata, sets next.metadata_location and swaps the pointer.
   virtual bool Publish(Draft& draft);
   virtual void DeleteOldMetadata(const Table& table, const std::vector<MetadataLogEntry>& dropped);
+
+  // The newest whole one of these.
+  Table OpenLastWhole(const TableName& name, const MetadataFiles& files);
 
   const std::shared_ptr<Storage> storage_;
 
@@ -61,6 +70,10 @@ class PointerCatalog : public Catalog {
   Recent<Table> recent_;
 };
 
+// N of "vN.metadata.json" or of "N-uuid.metadata.json", compressed or not.
+std::optional<int64_t> VersionOfFile(std::string_view name);
+MetadataFiles MetadataFilesAmong(const std::vector<DirectoryEntry>& entries,
+                                 const std::string& directory);
 // The `version` of a table whose metadata file has these bytes.
 std::string Fingerprint(std::string_view bytes);
 std::string MetadataDirectory(const TableMetadata& metadata);

@@ -1,9 +1,12 @@
 #include <algorithm>
+#include <atomic>
 #include <set>
 
 #include "base/cache.h"
+#include "base/interrupt.h"
 #include "catalog/backends.h"
 #include "catalog/pointer_catalog.h"
+#include "storage/location.h"
 
 namespace calve {
 namespace {
@@ -23,23 +26,29 @@ class SqlStore {
 
   const std::string& name() const { return name_; }
 
-  // Whether views are kept among the tables, as in newer catalogs. The database is first touched
-  // here, so that a wait for its lock counts towards the caller's deadline.
+  // Only a write creates the tables. The database is first touched here, so that a wait for its
+  // lock counts towards the caller's deadline.
+  bool Exists() {
+    if (!exists_) exists_ = !database_->ColumnsOf("iceberg_namespace_properties").empty();
+    return exists_;
+  }
+
+  // Whether views are kept among the tables, as in newer catalogs.
   bool HasTypes() {
-    return has_types_.Get([&] {
-      if (database_->ColumnsOf("iceberg_namespace_properties").empty()) CreateTables();
+    return !Exists() || has_types_.Get([&] {
       return std::ranges::count(database_->ColumnsOf("iceberg_tables"), "iceberg_type") > 0;
     });
   }
 
   Database::Result Run(const std::string& statement, Strings parameters = {}) {
-    HasTypes();
+    if (!Exists() && !statement.starts_with("INSERT")) return {};
+    if (!Exists()) CreateTables();
     parameters.insert(parameters.begin(), name_);
     return database_->Run(statement, parameters);
   }
 
   bool RunAllOrNone(std::vector<Statement> statements) {
-    HasTypes();
+    if (!Exists()) CreateTables();
     for (auto& [text, parameters] : statements) parameters.insert(parameters.begin(), name_);
     return database_->RunAllOrNone(statements);
   }
@@ -61,6 +70,7 @@ class SqlStore {
 
   std::string name_;
   std::shared_ptr<Database> database_;
+  std::atomic<bool> exists_ = false;
   Lazy<bool> has_types_;
 };
 
@@ -139,6 +149,11 @@ class SqlCatalog : public PointerCatalog {
     return ability == Ability::kViews ? store_.HasTypes() : ability != Ability::kShowRivals;
   }
   Pointers& Views() override { return Can(Ability::kViews) ? views_ : Catalog::Views(); }
+
+  void CheckExists() override {
+    if (!store_.Exists())
+      Fail(kInvalid, "there is no catalog in {}; the first write creates it", NameOfDatabase());
+  }
 
   std::vector<Namespace> ListNamespaces(const Namespace& parent) override {
     if (!parent.empty()) LoadNamespace(parent);
@@ -221,6 +236,8 @@ class SqlCatalog : public PointerCatalog {
       return Catalog::LoadTable(name);
     } catch (const Error& error) {
       if (error.kind() != kNoSuchTable) throw;
+      if (!store_.Exists())
+        Fail(kNoSuchTable, "{}: there is no catalog in {}", error.what(), NameOfDatabase());
       const auto others = store_.Run(
           "SELECT catalog_name FROM iceberg_tables WHERE catalog_name <> $1 AND "
           "table_namespace = $2 AND table_name = $3",
@@ -244,9 +261,24 @@ class SqlCatalog : public PointerCatalog {
     FailAsExisting(to);
   }
 
- protected:
   std::optional<std::string> FindPointer(const TableName& name) override {
     return tables_.Find(name);
+  }
+
+ protected:
+  // A second registration of the table may still point at one of them.
+  void DeleteOldMetadata(const Table& table,
+                         const std::vector<MetadataLogEntry>& dropped) override {
+    std::vector<MetadataLogEntry> unused;
+    TryToCleanUp([&] {
+      for (const MetadataLogEntry& entry : dropped) {
+        const auto users = store_.Run(
+            "SELECT CAST($1 AS TEXT) FROM iceberg_tables WHERE metadata_location LIKE $2",
+            {"%/" + BaseName(entry.location)});
+        if (users.rows.empty()) unused.push_back(entry);
+      }
+    });
+    PointerCatalog::DeleteOldMetadata(table, unused);
   }
 
   bool SwapPointer(const Table* base, const Table& next) override {
@@ -268,6 +300,11 @@ class SqlCatalog : public PointerCatalog {
   }
 
  private:
+  std::string NameOfDatabase() const {
+    const std::string uri = GetText(properties_, "uri");
+    return uri.starts_with("sqlite") ? uri : "the database";
+  }
+
   std::vector<Namespace> AllNamespaces() {
     std::vector<Namespace> spaces;
     const auto found = store_.Run(

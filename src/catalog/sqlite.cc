@@ -1,11 +1,14 @@
 #include <sqlite3.h>
+#include <unistd.h>
 
+#include <filesystem>
 #include <mutex>
 
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/sqlite.h"
 #include "catalog/database.h"
+#include "storage/location.h"
 
 namespace calve {
 namespace {
@@ -13,19 +16,17 @@ namespace {
 class Sqlite : public Database {
  public:
   explicit Sqlite(std::string path) : path_(std::move(path)) {
-    sqlite3* connection = nullptr;
-    const int code = sqlite3_open(path_.c_str(), &connection);
-    connection_.reset(connection);
-    Check(code);
-    sqlite3_busy_handler(connection, WaitForSqliteLock, nullptr);
+    if (access(Parent(path_).c_str(), F_OK) != 0)
+      Fail(kInvalid, "the SQLite database {}: its directory does not exist", path_);
   }
 
   Sqlite(const Sqlite&) = delete;
   Sqlite& operator=(const Sqlite&) = delete;
 
   ~Sqlite() override {
+    if (!is_set_up_) return;
     sqlite3_busy_handler(connection_.get(), nullptr, nullptr);
-    if (is_set_up_) TryToCleanUp([&] { SwitchJournal("persist", "delete"); });
+    TryToCleanUp([&] { SwitchJournal("persist", "delete"); });
   }
 
   Result Run(const std::string& statement, const Strings& parameters) override {
@@ -49,6 +50,9 @@ class Sqlite : public Database {
   }
 
   Strings ColumnsOf(const std::string& table) override {
+    const std::scoped_lock lock(mutex_);
+    // Opening it would create it.
+    if (!is_set_up_ && access(path_.c_str(), F_OK) != 0) return {};
     return Run("SELECT name FROM pragma_table_info($1)", {table}).FirstColumn();
   }
 
@@ -56,6 +60,12 @@ class Sqlite : public Database {
   using Prepared = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 
   void SetUp() {
+    prepared_.clear();
+    sqlite3* connection = nullptr;
+    const int code = sqlite3_open(path_.c_str(), &connection);
+    connection_.reset(connection);
+    Check(code);
+    sqlite3_busy_handler(connection, WaitForSqliteLock, nullptr);
     // Without the extra sync, a power cut can bring back the journal and undo a commit.
     Execute("PRAGMA synchronous = EXTRA", {});
     // Creating and deleting a journal costs more than the commit, so it stays until we close.
@@ -117,14 +127,19 @@ class Sqlite : public Database {
 
 }  // namespace
 
-std::unique_ptr<Database> OpenSqlite(const std::string& uri) {
+std::string PathOfSqlite(const std::string& uri) {
   const size_t slashes = uri.find(":///");
   if (slashes == std::string::npos)
     Fail(kInvalid, "a SQLite database is written sqlite:///FILE, with three slashes, not {}", uri);
-  const std::string path = Split(uri.substr(slashes + 4), '?')[0];
+  std::string path = Split(uri.substr(slashes + 4), '?')[0];
   // SQLite would make a temporary one, and forget every commit.
   if (path.empty()) Fail(kInvalid, "{} names no file; write sqlite:///FILE", uri);
-  return std::make_unique<Sqlite>(path);
+  // The process may change its directory before the file is opened.
+  return path == ":memory:" ? path : std::filesystem::absolute(path).string();
+}
+
+std::unique_ptr<Database> OpenSqlite(const std::string& uri) {
+  return std::make_unique<Sqlite>(PathOfSqlite(uri));
 }
 
 }  // namespace calve

@@ -2,6 +2,7 @@
 #include "cli/messages.h"
 #include "ingest/letter_desk.h"
 #include "ingest/service.h"
+#include "ingest/status.h"
 #include "server/server.h"
 #include "table/reports.h"
 
@@ -26,6 +27,15 @@ void Ingest(CommandLine& line) {
   AddConfig(line, file);
   line.Parse();
   ingest::Serve(LoadConfig(file, line.catalog()), Log);
+}
+
+void ShowStatus(CommandLine& line) {
+  std::string file;
+  AddConfig(line, file);
+  const OutputOptions& output = line.AddFormat();
+  line.Parse();
+  ingest::ReportStatus(LoadConfig(file, line.catalog()),
+                       [&](const TypedRows& rows) { Print(rows, output); });
 }
 
 // The arguments of every dead-letter command.
@@ -95,6 +105,9 @@ void ServeCatalog(CommandLine& line) {
                                "Speak HTTPS with this certificate chain, in PEM");
   auto* key = line.Add("--tls-key", options.listen.tls_key, "Its key, in PEM")->needs(certificate);
   certificate->needs(key);
+  line.Add("--plaintext", options.listen.allows_plaintext,
+           "Do without TLS on a network, as behind a proxy that adds it")
+      ->excludes(certificate);
   line.Add("--token-seconds", options.token_seconds, "How long a token lasts [3600]")
       ->check(Between(1, 86'400));
   AddRole(line, "--anonymous", options.anonymous, "Give this role to requests without a token");
@@ -108,9 +121,10 @@ void ServeCatalog(CommandLine& line) {
   Serve(options);
 }
 
-Principals ParsePrincipals(CommandLine& line) {
+Principals ParsePrincipals(CommandLine& line, bool may_create = false) {
   const std::string state = ParseState(line);
-  return {OpenState(state, line.catalog().properties), line.catalog().environment.runtime};
+  return {OpenState(state, line.catalog().properties, may_create),
+          line.catalog().environment.runtime};
 }
 
 void AddName(CommandLine& line, std::string& name) {
@@ -129,7 +143,7 @@ void AddPrincipal(CommandLine& line) {
   AddRole(line, "--role", role, "What it may do")->required();
   line.Add("--namespace", spaces, "Only within this one; repeatable");
   const OutputOptions& output = line.AddFormat();
-  Principals principals = ParsePrincipals(line);
+  Principals principals = ParsePrincipals(line, true);
   Principal principal{.name = name, .role = *role};
   for (const std::string& space : spaces) principal.namespaces.push_back(ParseNamespace(space));
   Print(Credential(name, principals.Add(principal)), output);
@@ -182,6 +196,8 @@ std::vector<Command> ServiceCommands() {
   };
   return {
       {"ingest", Ingest, "Take rows by HTTP and MQTT, spool them, and append them in batches",
+       "plant.yaml"},
+      {"status", ShowStatus, "Show each route's state, lag, rejects and dead letters",
        "plant.yaml"},
       {"dead-letter", nullptr, "Handle what the ingest service set aside", "list plant.yaml",
        on_letters},

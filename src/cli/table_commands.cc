@@ -3,10 +3,13 @@
 #include "api/alter.h"
 #include "api/requests.h"
 #include "base/file.h"
+#include "base/interrupt.h"
 #include "base/spelled_time.h"
 #include "cli/command_line.h"
 #include "cli/messages.h"
 #include "maintain/maintain.h"
+#include "maintain/repair.h"
+#include "maintain/sharing.h"
 #include "table/reports.h"
 
 namespace calve::cli {
@@ -173,7 +176,9 @@ void List(CommandLine& line) {
   line.AddCatalog();
   line.Parse();
   const Namespace root = within.empty() ? Namespace{} : ParseNamespace(within);
-  Print(ListCatalog(*line.catalog().Open(), root), output);
+  const std::shared_ptr<Catalog> catalog = line.catalog().Open();
+  catalog->CheckExists();
+  Print(ListCatalog(*catalog, root), output);
 }
 
 void Files(CommandLine& line) {
@@ -225,7 +230,7 @@ void Drop(CommandLine& line) {
   if (purge)
     PurgeTable(*catalog, catalog->LoadTable(name));
   else
-    catalog->DropTable(name);
+    DropTable(*catalog, name);
 }
 
 void Register(CommandLine& line) {
@@ -233,9 +238,12 @@ void Register(CommandLine& line) {
   std::string file;
   line.Add("TABLE", table, "namespace.table")->required();
   line.Add("METADATA", file, "The location of the table's newest metadata file")->required();
+  bool owns_files = false;
+  line.Add("--owns-files", owns_files,
+           "No other catalog or name has the table, so its files may be deleted");
   line.AddCatalog();
   line.Parse();
-  RegisterTable(*line.catalog().Open(), TableName::Parse(table), file);
+  RegisterFile(*line.catalog().Open(), TableName::Parse(table), file, owns_files);
 }
 
 void Rename(CommandLine& line) {
@@ -276,6 +284,13 @@ void Alter(CommandLine& line) {
   AlterTable(table, wanted, chosen);
 }
 
+// Some catalogs refuse to be asked for a namespace within another.
+bool IsNamespace(Catalog& catalog, const Namespace& space) {
+  bool is_found = false;
+  TryToCleanUp([&] { is_found = catalog.FindNamespace(space).has_value(); });
+  return is_found;
+}
+
 void MaintainTable(CommandLine& line) {
   MaintainOptions options;
   line.Add("--keep-snapshots", options.retention.keep_snapshots,
@@ -287,8 +302,38 @@ void MaintainTable(CommandLine& line) {
          "Delete files that nothing refers to at this age [3d]");
   line.Add("--dry-run", options.dry_run, "Only say what would go");
   const OutputOptions& output = line.AddFormat();
+  std::string what;
+  bool all = false;
+  auto* named =
+      line.Add("TABLE", what,
+               "namespace.table, a table's directory, or a namespace for all tables within it");
+  line.Add("--all", all, "All tables of the catalog")->excludes(named);
+  line.AddCatalog();
+  line.Parse();
+  if (what.empty() && !all) Fail(kUsage, "name a table or a namespace, or give --all");
+
+  const auto print = [&](const TypedRows& rows) { Print(rows, output); };
+  if (all) return MaintainAll(*line.catalog().Open(), {}, options, print);
+  if (!line.catalog().IsLocation(what)) {
+    const std::shared_ptr<Catalog> catalog = line.catalog().Open();
+    const Namespace parts = ParseNamespace(what);
+    if (parts.size() == 1 ||
+        (!catalog->FindPointer(TableName::Parse(what)) && IsNamespace(*catalog, parts))) {
+      catalog->LoadNamespace(parts);
+      return MaintainAll(*catalog, parts, options, print);
+    }
+    return print(Maintain(*catalog, TableName::Parse(what), options));
+  }
+  const auto [catalog, name] = line.catalog().AddressOf(what);
+  print(Maintain(*catalog, name, options));
+}
+
+void RepairTable(CommandLine& line) {
+  bool applies = false;
+  line.Add("--apply", applies, "Go on without what is damaged, as the report says");
+  const OutputOptions& output = line.AddFormat();
   const auto [catalog, name] = ParseForWriting(line);
-  Print(Maintain(*catalog, name, options), output);
+  Print(Repair(*catalog, name, applies), output);
 }
 
 }  // namespace
@@ -316,8 +361,10 @@ std::vector<Command> TableCommands() {
       {"alter", Alter,
        "Change a table's columns, layout, properties, tags and branches, in one commit",
        "shop.orders --add 'note string' --partition-by 'month(placed_at)'"},
-      {"maintain", MaintainTable, "Compact a table, expire its snapshots and remove orphan files",
+      {"maintain", MaintainTable, "Compact tables, expire their snapshots and remove orphan files",
        "plant.readings --keep-snapshots 10 --older-than 12h"},
+      {"repair", RepairTable, "Find a table's damaged files, and go on without them",
+       "shop.orders --apply"},
   };
 }
 

@@ -47,6 +47,10 @@ void ApplyComparison(const Expr& predicate, View view, Mask& mask) {
       keep([=](T value) { return value.starts_with(first); });
   } else if (predicate.values.size() == 1 && !IsNan(predicate.values[0])) {
     keep([=](T value) { return value == first; });
+  } else if (predicate.values.size() > mask.size()) {
+    keep([&](T value) {
+      return std::ranges::binary_search(predicate.values, value, Below<T>, FromValue<T>);
+    });
   } else {
     std::vector<T> members;
     for (const Value& member : predicate.values) members.push_back(FromValue<T>(member));

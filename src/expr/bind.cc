@@ -162,7 +162,7 @@ Expr Bind(const Filter& filter, const Fields& columns, bool case_sensitive) {
     std::vector<Expr> children;
     for (const Filter& child : filter.children)
       children.push_back(Bind(child, columns, case_sensitive));
-    return Combine(filter.op, std::move(children));
+    return CombineLists(filter.op, std::move(children));
   }
   const Field& column = ResolveColumn(columns, filter.column, case_sensitive);
   if (PositionsOf(columns, column.id).empty()) {

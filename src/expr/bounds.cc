@@ -17,7 +17,7 @@ struct Outcomes {
   void Add(bool holds) { (holds ? may_hold : may_fail) = true; }
 };
 
-Outcomes OfMembership(const Values& values, const Value& lower, const Value& upper) {
+Outcomes OfMembership(const SortedValues& values, const Value& lower, const Value& upper) {
   const auto first =
       IsNull(lower) ? values.begin() : std::ranges::partition_point(values, [&](const Value& v) {
         return Compare(v, lower) < 0;
@@ -63,14 +63,26 @@ Outcomes OfRange(const Expr& predicate, const Value& lower, const Value& upper) 
   }
 }
 
+// Old writers let NaN into bounds, or ordered bytes as signed.
+bool AreSound(const Bounds& bounds) {
+  return !IsNan(bounds.lower) && !IsNan(bounds.upper) &&
+         (IsNull(bounds.upper) || Compare(bounds.lower, bounds.upper) <= 0);
+}
+
+// Without those values of a list that no row has.
+Expr Narrowed(Expr predicate, const Bounds& bounds) {
+  if (predicate.values.size() < 2 || !AreSound(bounds)) return predicate;
+  SortedValues some = predicate.values.Between(bounds.lower, bounds.upper);
+  if (some.empty()) return Predicate(predicate.op, predicate.field_id, predicate.type);
+  predicate.values = std::move(some);
+  return predicate;
+}
+
 Outcomes Evaluate(const Expr& predicate, const Bounds& bounds) {
   Outcomes outcomes;
   if (bounds.may_have_values) {
-    // Old writers let NaN into bounds, or ordered bytes as signed.
-    const bool unsound = IsNan(bounds.lower) || IsNan(bounds.upper) ||
-                         (!IsNull(bounds.upper) && Compare(bounds.lower, bounds.upper) > 0);
-    outcomes =
-        unsound ? OfRange(predicate, {}, {}) : OfRange(predicate, bounds.lower, bounds.upper);
+    outcomes = AreSound(bounds) ? OfRange(predicate, bounds.lower, bounds.upper)
+                                : OfRange(predicate, {}, {});
   }
   if (bounds.may_have_nulls) outcomes.Add(predicate.op == Op::kIsNull);
   if (bounds.may_have_nans && predicate.type.IsFloating())
@@ -126,8 +138,10 @@ bool MayMatch(const Expr& filter, const BoundsLookup& lookup) {
 
 Expr Residual(const Expr& filter, const BoundsLookup& lookup) {
   if (filter.IsPredicate()) {
-    const Outcomes outcomes = Evaluate(filter, lookup(filter));
-    return outcomes.may_hold && outcomes.may_fail ? filter : Constant(outcomes.may_hold);
+    const Bounds bounds = lookup(filter);
+    const Outcomes outcomes = Evaluate(filter, bounds);
+    return outcomes.may_hold && outcomes.may_fail ? Narrowed(filter, bounds)
+                                                  : Constant(outcomes.may_hold);
   }
   if (filter.children.empty()) return filter;
   std::vector<Expr> children;

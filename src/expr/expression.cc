@@ -1,6 +1,8 @@
 #include "expr/expression.h"
 
 #include <algorithm>
+#include <functional>
+#include <map>
 #include <utility>
 
 namespace calve {
@@ -9,6 +11,24 @@ namespace {
 bool Below(const Value& a, const Value& b) { return Compare(a, b) < 0; }
 
 }  // namespace
+
+SortedValues::SortedValues(Values values) {
+  if (values.empty()) return;
+  std::ranges::sort(values, Below);
+  const auto repeats = std::ranges::unique(
+      values, [](const Value& a, const Value& b) { return Compare(a, b) == 0; });
+  values.erase(repeats.begin(), repeats.end());
+  all_ = std::make_shared<Values>(std::move(values));
+  part_ = *all_;
+}
+
+SortedValues SortedValues::Between(const Value& lower, const Value& upper) const {
+  SortedValues some = *this;
+  const auto first = IsNull(lower) ? begin() : std::ranges::lower_bound(part_, lower, Below);
+  const bool keeps_rest = IsNull(upper) || empty() || IsNan(part_.back());
+  some.part_ = {first, keeps_rest ? end() : std::upper_bound(first, end(), upper, Below)};
+  return some;
+}
 
 bool Expr::Matches(const Value& value) const {
   if (IsNull(value) || op == Op::kIsNull) return IsNull(value) && op == Op::kIsNull;
@@ -53,14 +73,29 @@ Expr Combine(Op op, std::vector<Expr> children) {
   return {.op = op, .children = std::move(children)};
 }
 
+Expr CombineLists(Op op, std::vector<Expr> children) {
+  const Op list_op = op == Op::kOr ? Op::kIn : Op::kNotIn;
+  std::vector<Expr> parts;
+  std::map<int, std::pair<size_t, Values>> lists;  // By field id: its place, and all its values.
+  const std::function<void(Expr&)> add = [&](Expr& child) {
+    if (child.op == op) return void(std::ranges::for_each(child.children, add));
+    if (child.op != list_op) return parts.push_back(std::move(child));
+    const auto [list, is_new] = lists.try_emplace(child.field_id, parts.size(), Values{});
+    std::ranges::copy(child.values, std::back_inserter(list->second.second));
+    if (is_new) parts.push_back(std::move(child));
+  };
+  std::ranges::for_each(children, add);
+  for (auto& [id, list] : lists) parts[list.first].values = SortedValues(std::move(list.second));
+  return Combine(op, std::move(parts));
+}
+
 Expr Predicate(Op op, int field_id, Type type, Values values) {
   if (values.empty() && op == Op::kIn) return Constant(false);
   if (values.empty() && op == Op::kNotIn) op = Op::kNotNull;
-  std::ranges::sort(values, Below);
-  const auto repeats = std::ranges::unique(
-      values, [](const Value& a, const Value& b) { return Compare(a, b) == 0; });
-  values.erase(repeats.begin(), repeats.end());
-  return {.op = op, .field_id = field_id, .type = std::move(type), .values = std::move(values)};
+  return {.op = op,
+          .field_id = field_id,
+          .type = std::move(type),
+          .values = SortedValues(std::move(values))};
 }
 
 std::set<int> FieldIdsOf(const Expr& expr) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <memory>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -54,12 +56,33 @@ struct Filter {
   std::vector<Filter> children;
 };
 
+// Sorted values. A list can be long and each file's filter has a part of it, so copies share it.
+class SortedValues {
+ public:
+  SortedValues() = default;
+  // Sorts them, and leaves out repeats.
+  explicit SortedValues(Values values);
+
+  // Those from `lower` to `upper`, and NaN. A null is no bound.
+  SortedValues Between(const Value& lower, const Value& upper) const;
+
+  auto begin() const { return part_.begin(); }
+  auto end() const { return part_.end(); }
+  size_t size() const { return part_.size(); }
+  bool empty() const { return part_.empty(); }
+  const Value& operator[](size_t i) const { return part_[i]; }
+
+ private:
+  std::shared_ptr<const Values> all_;
+  std::span<const Value> part_;
+};
+
 // A filter whose columns are field ids and whose literals are values of their types.
 struct Expr {
   Op op = Op::kTrue;
   int field_id = 0;
   Type type;
-  Values values;  // Sorted.
+  SortedValues values;
   std::vector<Expr> children;
 
   bool IsConstant() const { return op == Op::kTrue || op == Op::kFalse; }
@@ -82,6 +105,8 @@ Expr ProjectOnto(const PartitionSpec& spec, const Expr& filter);
 Expr Constant(bool truth);
 // Joins with kAnd or kOr, and folds constants.
 Expr Combine(Op op, std::vector<Expr> children);
+// The same, but also makes one list of "a = 1 OR a = 2", and of its opposite.
+Expr CombineLists(Op op, std::vector<Expr> children);
 Expr Predicate(Op op, int field_id, Type type, Values values = {});
 std::set<int> FieldIdsOf(const Expr& expr);
 

@@ -51,8 +51,10 @@ Expr ExprFromJson(const Json& json) {
   Expr expr{.op = Named<Op>(kOps, json.at("op")),
             .field_id = json.at("id"),
             .type = ParsePrimitive(json.value("type", "unknown"))};
+  Values values;
   for (const Json& value : Items(json, "values"))
-    expr.values.push_back(FromBytes(Unhex(value), expr.type));
+    values.push_back(FromBytes(Unhex(value), expr.type));
+  expr.values = SortedValues(std::move(values));
   for (const Json& child : Items(json, "children")) expr.children.push_back(ExprFromJson(child));
   return expr;
 }

@@ -45,7 +45,7 @@ Expr ProjectPredicate(const Expr& predicate, const PartitionField& field) {
     return Constant(true);
   const Type type = transform.ResultType(predicate.type);
   if (transform.kind == Transform::kIdentity || predicate.values.empty()) {
-    return Predicate(op, field.id, type, predicate.values);
+    return Expr{.op = op, .field_id = field.id, .type = type, .values = predicate.values};
   }
   if (op == Op::kNotIn || (transform.kind == Transform::kBucket && op != Op::kIn)) {
     return Predicate(Op::kNotNull, field.id, type);

@@ -265,7 +265,7 @@ bool IsValidShare(const std::string& filter) {
 
 MqttOptions ReadMqtt(const Setting& mqtt) {
   mqtt.Allow({"url", "topic", "qos", "username", "password", "client_id", "keep_alive", "ca_file",
-              "cert", "key"});
+              "cert", "key", "plaintext"});
   const Url url = Url::Parse(mqtt["url"].Required());
   MqttOptions options{
       .is_secure = url.scheme == "mqtts" || url.scheme == "ssl",
@@ -361,6 +361,7 @@ void ReadShared(const Setting& in, RouteConfig& route) {
   const Setting expire = in["expire"];
   if (expire && !expire.IsMap() && !expire.Flag(true)) {
     route.expiry.reset();
+    route.expires_own = false;
   } else if (expire) {
     expire.Allow({"older_than", "keep_snapshots"});
     Retention& retention = route.expiry ? *route.expiry : route.expiry.emplace();
@@ -388,6 +389,7 @@ RouteConfig ReadRoute(const Setting& in, RouteConfig route) {
     in["partition_by"].Refuse("needs a partition_column");
   if (route.append.partition_column.empty()) route.append.partition_by.clear();
   if (in["mqtt"]) route.mqtt = ReadMqtt(in["mqtt"]);
+  route.allows_plaintext_password = in["mqtt"]["plaintext"].Flag(false);
   // The route itself repeats what fails, as its settings say.
   route.catalog.properties.emplace("max-retries", route.retry_on_fail ? "2" : "0");
   return route;
@@ -398,7 +400,8 @@ RouteConfig ReadRoute(const Setting& in, RouteConfig route) {
 IngestConfig IngestConfig::Load(const std::string& path, const CatalogChoice& given) {
   const Setting root(LoadYaml(path), path, "the configuration", 1);
   if (chdir(Parent(path).c_str()) != 0) FailWithErrno("enter", Parent(path));
-  root.Allow({"catalog", "properties", "spool", "listen", "token", "tls", "defaults", "routes"});
+  root.Allow({"catalog", "properties", "spool", "listen", "token", "open", "tls", "plaintext",
+              "defaults", "routes"});
   const Setting tls = root["tls"];
   tls.Allow({"cert", "key"});
   for (const char* name : {"cert", "key"}) {
@@ -406,7 +409,8 @@ IngestConfig IngestConfig::Load(const std::string& path, const CatalogChoice& gi
   }
   IngestConfig config{.spool = root["spool"] ? root["spool"].Required() : "spool",
                       .listen = {root["listen"].Text("127.0.0.1:8080"), tls["cert"].ReadableFile(),
-                                 tls["key"].ReadableFile()}};
+                                 tls["key"].ReadableFile(), root["plaintext"].Flag(false)},
+                      .is_open = root["open"].Flag(false)};
   const Strings address = Split(config.listen.address, ':');
   if (address.size() < 2 || !ParseNumber<uint16_t>(address.back()))
     root["listen"].Refuse("must be HOST:PORT");
@@ -414,6 +418,8 @@ IngestConfig IngestConfig::Load(const std::string& path, const CatalogChoice& gi
   for (const auto& [name, member] : root.Members()) {
     if (Normalized(name) == "token") config.token = member.Required();
   }
+
+  if (config.is_open && !config.token.empty()) root["open"].Refuse("cannot be true with a token");
 
   RouteConfig defaults{.catalog = given};
   ReadShared(root, defaults);
@@ -432,6 +438,29 @@ IngestConfig IngestConfig::Load(const std::string& path, const CatalogChoice& gi
   }
   if (config.routes.empty()) root["routes"].Refuse("is missing or empty");
   return config;
+}
+
+void IngestConfig::CheckClosed() const {
+  if (token.empty() && !is_open && !IsLoopback(listen.address)) {
+    Fail(kInvalid,
+         "on {}, anyone who reaches the service could post rows; set a token, or else open: true",
+         listen.address);
+  }
+  if (!token.empty() && listen.ExposesSecrets()) {
+    Fail(kInvalid,
+         "on {}, the token would cross the network unencrypted; set tls, or plaintext: true if a "
+         "proxy in front or the network protects it",
+         listen.address);
+  }
+  for (const RouteConfig& route : routes) {
+    if (!route.mqtt || route.mqtt->password.empty() || route.mqtt->is_secure ||
+        IsLoopback(route.mqtt->host) || route.allows_plaintext_password)
+      continue;
+    Fail(kInvalid,
+         "{}: the broker's password would cross the network unencrypted; use mqtts://, or set "
+         "plaintext: true under mqtt",
+         route.place);
+  }
 }
 
 }  // namespace calve::ingest

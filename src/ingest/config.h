@@ -50,8 +50,11 @@ struct RouteConfig {
   bool stops_on_error = false;
 
   bool compacts = true;
+  // Without `expiry`, whether it expires its own history.
+  bool expires_own = true;
   std::optional<Retention> expiry;
   std::optional<MqttOptions> mqtt;
+  bool allows_plaintext_password = false;
 };
 
 struct IngestConfig {
@@ -59,9 +62,14 @@ struct IngestConfig {
   // that relative paths start there.
   static IngestConfig Load(const std::string& path, const CatalogChoice& given);
 
+  // Fails if running the service would lay it or a secret open, without the operator's word.
+  void CheckClosed() const;
+
   std::string spool;
   ListenOptions listen;
   std::string token;
+  // The operator's word that anyone who reaches the address may post.
+  bool is_open = false;
   std::vector<RouteConfig> routes;
 };
 

@@ -93,7 +93,7 @@ std::optional<std::string> DeadLetters::FateOf(uint64_t batch, const std::string
 void DeadLetters::Reserve() const {
   TryToCleanUp([&] {
     if (!Exists(directory_)) MakeDirectory(directory_);
-    File(Child(directory_, "reserve"), O_WRONLY | O_CREAT).Allocate(kMiB);
+    File(Child(directory_, "reserve"), O_WRONLY | O_CREAT, File::kPrivate).Allocate(kMiB);
   });
 }
 
@@ -139,7 +139,7 @@ void DeadLetters::Drop(const LetterId& id) {
   // A drop has to work on a full disk.
   TryToCleanUp([&] {
     if (tags.empty()) return;
-    const File tombstone(TombstoneOf(id.number), O_WRONLY | O_CREAT | O_APPEND);
+    const File tombstone(TombstoneOf(id.number), O_WRONLY | O_CREAT | O_APPEND, File::kPrivate);
     tombstone.Write(tags);
     tombstone.Sync();
     SyncDirectory(directory_);

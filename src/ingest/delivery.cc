@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/blocking.h"
+#include "ingest/history.h"
 #include "ingest/ledger.h"
 
 namespace calve::ingest {
@@ -37,6 +38,7 @@ AppendResult AppendOnce(Destination& destination, const TableName& name, Span pi
   };
   AppendOptions options = destination.route.append;
   options.write_key = WriteKeyOf(destination.route, key);
+  options.labels = LabelsOf(destination.route.name);
   options.was_written = [&](const TableMetadata& table) { return ledger_of(table).Holds(key); };
   options.table_properties = [&](const TableMetadata& table) {
     std::set<uint64_t> pinned;

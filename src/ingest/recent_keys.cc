@@ -17,7 +17,7 @@ std::string_view TagOf(const Slot& slot) { return {slot.tag.data(), slot.tag.siz
 
 }  // namespace
 
-RecentKeys::RecentKeys(const std::string& path) : file_(path, O_RDWR | O_CREAT) {
+RecentKeys::RecentKeys(const std::string& path) : file_(path, O_RDWR | O_CREAT, File::kPrivate) {
   // Keys that are found count as saved, though their writer may have died before its sync.
   file_.Sync();
   const std::string bytes = file_.ReadRest();

@@ -42,34 +42,49 @@ void Route::Count(const Metric& counter, int64_t more) {
 }
 
 void Route::Start() {
-  thread_.emplace([this] {
-    const InterruptScope scope([this] {
-      if (runtime_.SteadyMs() > give_up_ms_) Fail(kInterrupted, "the service is stopping");
-    });
-    destination_.letters.Reserve();
-    Run();
-    const std::scoped_lock lock(mutex_);
-    has_ended_ = true;
-    changed_.notify_all();
+  destination_.letters.Reserve();
+  if (spool_.backlog().batches > 0) worker_.Wake();
+}
+
+void Route::Work() {
+  const InterruptScope scope([this] {
+    if (runtime_.SteadyMs() > give_up_ms_) Fail(kInterrupted, "the service is stopping");
   });
+  std::unique_lock lock(mutex_);
+  if (has_ended_) return;
+  lock.unlock();
+  const bool goes_on = Run();
+  lock.lock();
+  has_ended_ = !goes_on;
+  changed_.notify_all();
 }
 
 Route::Ticket Route::Add(std::span<const Pieces>& messages) {
   const int64_t failures = reported_failures_;
-  return {.receipt = spool_.Add(messages), .failures_before = failures};
+  // Some messages may be taken although the rest fails.
+  const std::shared_ptr<void> wake(nullptr, [&](void*) { worker_.Wake(); });
+  try {
+    return {.receipt = spool_.Add(messages), .failures_before = failures};
+  } catch (const Error& error) {
+    const std::scoped_lock lock(mutex_);
+    if (!refusal_warned_ms_ || runtime_.SteadyMs() - *refusal_warned_ms_ > kWarningIntervalMs) {
+      refusal_warned_ms_ = runtime_.SteadyMs();
+      runtime_.Warn(
+          Format("route '{}' takes no messages for now: {}", config().name, error.what()));
+    }
+    throw;
+  }
 }
 
-void Route::Run() {
+bool Route::Run() {
   std::optional<Backoff> backoff;
-  while (true) {
-    const bool is_last_look = is_draining_;
+  while (spool_.backlog().batches > 0) {
     int64_t start_ms = 0;
     std::optional<Error> failure;
     try {
       CheckInterrupt();
-      const std::optional<BatchId> batch =
-          spool_.Next(is_last_look ? 0 : kInterruptInterval.count());
-      if (!batch && is_last_look) return;
+      const std::optional<BatchId> batch = spool_.Next(kInterruptInterval.count());
+      if (batch) upkeep_.GiveTurn();
       start_ms = runtime_.SteadyMs();
       if (batch) DeliverBatch(*batch);
       backoff.reset();
@@ -82,8 +97,9 @@ void Route::Run() {
     if (!backoff) backoff.emplace(runtime_, kFirstWaitMs, kLongestWaitMs);
     if (failure->kind() == kInterrupted ||
         !AwaitRetry(*failure, runtime_.SteadyMs() - start_ms, *backoff))
-      return;
+      return false;
   }
+  return true;
 }
 
 void Route::DeliverBatch(BatchId batch) {
@@ -172,12 +188,20 @@ Strings Route::AwaitCommit(const Ticket& ticket, const Pieces& message) {
 
 Route::Status Route::status() const {
   const Spool::Backlog backlog = spool_.backlog();
+  const std::string upkeep_failure = upkeep_.failure();
   const std::scoped_lock lock(mutex_);
   const std::string error = failure_ ? failure_->what() : "";
   if (failure_ && is_reported_)
     return {failure_->retryable() ? "failing" : "stopped", false, error, backlog};
   if (!backlog.refusal.empty()) return {"full", false, backlog.refusal, backlog};
+  if (!broker_failure_.empty()) return {"disconnected", false, broker_failure_, backlog};
+  if (!upkeep_failure.empty()) return {"unmaintained", false, upkeep_failure, backlog};
   return {failure_ ? "retrying" : "ok", true, error, backlog};
+}
+
+void Route::NoteBrokerFailure(std::string failure) {
+  const std::scoped_lock lock(mutex_);
+  broker_failure_ = std::move(failure);
 }
 
 void Route::Flush() {
@@ -186,10 +210,8 @@ void Route::Flush() {
 }
 
 void Route::Drain() {
-  is_draining_ = true;
   Flush();
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return has_ended_ || !thread_; });
+  worker_.Wait();
 }
 
 }  // namespace calve::ingest

@@ -20,7 +20,7 @@ class Route {
   };
 
   struct Status {
-    // "ok", "retrying", "failing", "stopped" or "full".
+    // "ok", "retrying", "failing", "stopped", "full", "disconnected" or "unmaintained".
     std::string state;
     bool is_healthy;
     std::string error;
@@ -39,6 +39,8 @@ class Route {
   // The ResultJson of each piece. A failure leaves the message in the spool or the dead letters.
   Strings AwaitCommit(const Ticket& ticket, const Pieces& message);
   Status status() const;
+  // Why its broker is out of reach. Empty once it no longer is.
+  void NoteBrokerFailure(std::string failure);
   // Since the service started.
   int64_t rejected_rows() const { return rejected_rows_; }
 
@@ -48,7 +50,9 @@ class Route {
   void Drain();
 
  private:
-  void Run();
+  void Work();
+  // Delivers until the spool is empty. False if it has given up.
+  bool Run();
   void DeliverBatch(BatchId batch);
   // Reports the failure, and says whether to try again, once it is time to.
   bool AwaitRetry(const Error& error, int64_t attempt_ms, Backoff& backoff);
@@ -62,7 +66,6 @@ class Route {
   Recent<std::shared_ptr<const Outcome>> outcomes_{100};
 
   std::atomic<int64_t> give_up_ms_ = INT64_MAX;
-  std::atomic<bool> is_draining_ = false;
   std::atomic<int64_t> rejected_rows_ = 0;
 
   mutable std::mutex mutex_;
@@ -71,9 +74,11 @@ class Route {
   bool is_reported_ = false;      // Whether callers and health are told of it.
   std::atomic<int64_t> reported_failures_ = 0;
   int64_t warned_ms_ = 0;
+  std::optional<int64_t> refusal_warned_ms_;
+  std::string broker_failure_;
   bool has_ended_ = false;
 
-  std::optional<Background> thread_;
+  OnDemand worker_{[this] { Work(); }};
 };
 
 }  // namespace calve::ingest

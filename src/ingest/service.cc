@@ -66,7 +66,8 @@ class Service {
     }
   }
 
-  void Start() {
+  void Start(const std::string& url) {
+    TryToCleanUp([&] { spool_.NoteOwner(url); });
     for (auto& [name, route] : routes_) {
       route.Start();
       if (route.config().mqtt) subscribers_.try_emplace(name, route, spool_);
@@ -101,6 +102,11 @@ class Service {
     const bool is_known =
         config_.token.empty() || Sha256(CredentialOf(request, "bearer")) == Sha256(config_.token);
     try {
+      if (config_.token.empty() && IsFromWebPage(request, config_.is_open)) {
+        return Refuse(403, {kDenied,
+                            "without a token, this service answers no web page, and only to the "
+                            "host localhost unless it has open: true"});
+      }
       if (is_get && request.path == "/health") return Health(is_known);
       if (!is_known)
         return Refuse(401,
@@ -243,6 +249,7 @@ class Service {
 
 void Serve(const IngestConfig& config, const std::function<void(const std::string&)>& log) {
   constexpr int kThreads = 16;
+  config.CheckClosed();
   ConcurrentFor(config.routes.size(), kThreads, [&](size_t i) { CheckCatalog(config.routes[i]); });
   Service service(config);
   ServeHttp(
@@ -251,7 +258,7 @@ void Serve(const IngestConfig& config, const std::function<void(const std::strin
        .refuse = [&](const Refusal& refusal) { return service.Refuse(refusal.status, refusal); },
        .on_listening =
            [&](const std::string& url) {
-             service.Start();
+             service.Start(url);
              log(Format("taking rows at {}/v1/routes/NAME/rows", url));
            },
        .on_stopping = [&] { service.Flush(); },

@@ -163,13 +163,14 @@ void Spool::Append(std::string_view records, int64_t rows) {
     // Its rows could else wait for more to come, which cannot.
     if (std::exchange(is_open_, false)) ++closings_;
     batches_changed_.notify_all();
-    Fail(kNoSpace, "the spool of route '{}' has reached its max_spool_bytes", route_.name);
+    Fail(kNoSpace, "the spool of route '{}' is full: it has reached its max_spool_bytes",
+         route_.name);
   }
   const bool is_new = !is_open_;
   const int64_t end = is_new ? 0 : batches_.back().bytes;
   lock.unlock();
   try {
-    if (is_new) file_.emplace(PathOf(next_id_), O_WRONLY | O_CREAT | O_TRUNC);
+    if (is_new) file_.emplace(PathOf(next_id_), O_WRONLY | O_CREAT | O_TRUNC, File::kPrivate);
     file_->WriteAt(end, records);
     file_->Sync();
     if (is_new) SyncDirectory(directory_);

@@ -31,22 +31,37 @@ SpoolDirectory::SpoolDirectory(const std::string& path, std::optional<File> lock
 }
 
 SpoolDirectory SpoolDirectory::Own(const std::string& path, Runtime& runtime) {
-  MakeDirectory(Absolute(path));
-  File lock(Child(path, "lock"), O_RDWR | O_CREAT);
+  // One that is there may hold other things too.
+  if (!Exists(path)) MakeDirectory(Absolute(path));
+  Disk()->MakeDirectory(Absolute(path));
+  MakeDirectory(Child(Absolute(path), "routes"));
+  File lock(Child(path, "lock"), O_RDWR | O_CREAT, File::kPrivate);
   // An owner that was just killed takes a moment to let go.
   for (int tries = 0; !lock.TryLock(); ++tries) {
     if (tries == 20)
       Fail(kInvalid, "the spool {} is in use by another calve ingest", Absolute(path));
     runtime.SleepMs(50);
   }
+  lock.Truncate(0);
   if (const std::string file = Child(path, "format"); !Exists(file))
     WriteWhole(file, Format("calve-spool {} {:08x}\n", kVersion, runtime.Random() >> 32));
   return {path, std::move(lock)};
 }
 
 std::optional<SpoolDirectory> SpoolDirectory::Visit(const std::string& path) {
+  if (Exists(path) && access(path.c_str(), X_OK) != 0) FailWithErrno("enter", path);
   if (!Exists(Child(path, "format"))) return std::nullopt;
   return SpoolDirectory(path, std::nullopt);
+}
+
+void SpoolDirectory::NoteOwner(const std::string& url) const {
+  lock_.value().WriteAt(0, url + "\n");
+}
+
+std::optional<std::string> SpoolDirectory::FindOwner() const {
+  const File lock = File::ForReading(Child(path_, "lock"));
+  if (lock.TryLock()) return std::nullopt;
+  return Split(lock.ReadRest(), '\n')[0];
 }
 
 Strings SpoolDirectory::Routes() const {
@@ -104,14 +119,17 @@ std::vector<DirectoryEntry> EntriesIn(const std::string& directory, std::string_
 }
 
 // One that is there already may have been made by a process that died before its sync.
-void MakeDirectory(const std::string& path) { Disk()->MakeDirectory(path); }
+void MakeDirectory(const std::string& path) {
+  Disk()->MakeDirectory(path);
+  KeepPrivate(path);
+}
 
 void SyncDirectory(const std::string& path) { File(path, O_RDONLY).Sync(); }
 
 void WriteWhole(const std::string& path, std::string_view bytes) {
   const std::string draft = path + ".tmp";
   try {
-    const File file = File::ForWriting(draft);
+    const File file(draft, O_WRONLY | O_CREAT | O_TRUNC, File::kPrivate);
     file.Write(bytes);
     file.Sync();
     if (rename(draft.c_str(), path.c_str()) != 0) FailWithErrno("create", path);

@@ -18,6 +18,9 @@ class SpoolDirectory {
 
   // Tells it from other spools that feed the same tables.
   const std::string& id() const { return id_; }
+  // Where the service that owns it listens, as its lock file says. Nothing if none runs.
+  void NoteOwner(const std::string& url) const;
+  std::optional<std::string> FindOwner() const;
   Strings Routes() const;
   std::string DirectoryOf(const std::string& route) const;
 
@@ -42,7 +45,7 @@ Strings LinesOf(const std::string& path);
 // Ordered by name. None if the directory is missing.
 std::vector<DirectoryEntry> EntriesIn(const std::string& directory, std::string_view ending);
 
-// What these change is durable when they return.
+// What these change is durable when they return, and only for this user.
 void MakeDirectory(const std::string& path);
 void SyncDirectory(const std::string& path);
 void WriteWhole(const std::string& path, std::string_view bytes);

@@ -7,6 +7,8 @@
 namespace calve::ingest {
 namespace {
 
+constexpr int64_t kNapMs = 500;
+
 // Every broker takes an id of up to 23 letters and digits.
 MqttOptions OptionsOf(const RouteConfig& route, const std::string& spool_id,
                       const std::string& topics_file) {
@@ -44,12 +46,13 @@ void Subscriber::Run() {
         backoff.emplace(runtime_, 200, 3000);
         complaint.clear();
       }
+      route_.NoteBrokerFailure(error.what());
       if (std::exchange(complaint, error.what()) != error.what())
         runtime_.Warn(
             Format("route '{}' will connect again, as {}", route_.config().name, complaint));
     }
-    for (int64_t left_ms = backoff->NextMs(); left_ms >= 0; left_ms -= kInterruptInterval.count()) {
-      runtime_.SleepMs(kInterruptInterval.count());
+    for (int64_t left_ms = backoff->NextMs(); left_ms >= 0; left_ms -= kNapMs) {
+      runtime_.SleepMs(std::min(left_ms, kNapMs));
       CheckInterrupt();
     }
   }
@@ -68,6 +71,7 @@ void Subscriber::Listen(MqttClient& client) {
     if (!client.is_subscribed() || is_subscribed_) continue;
     if (LinesOf(topics_file_) != options_.topics)
       TryToCleanUp([&] { WriteWhole(topics_file_, Join(options_.topics, "\n")); });
+    route_.NoteBrokerFailure("");
     is_subscribed_ = true;
   }
 }
@@ -97,14 +101,11 @@ void Subscriber::Pause(MqttClient& client) {
 // While the spool refuses them, nothing more is read, and the broker keeps the rest.
 void Subscriber::Store(std::span<const Pieces> messages, const std::vector<uint16_t>& ids,
                        MqttClient& client) {
-  for (bool has_warned = false; !messages.empty();) {
+  while (!messages.empty()) {
     const auto first = ids.end() - std::ssize(messages);
     try {
       route_.Add(messages);
-    } catch (const Error& error) {
-      if (!std::exchange(has_warned, true))
-        runtime_.Warn(
-            Format("route '{}' takes no messages for now: {}", route_.config().name, error.what()));
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the route has logged it.
     }
     std::vector<uint16_t> stored(first, ids.end() - std::ssize(messages));
     std::erase(stored, 0);

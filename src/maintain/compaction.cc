@@ -23,8 +23,8 @@ int64_t BytesOf(const Group& group) {
   return bytes;
 }
 
-bool HasManySmallManifests(const Table& table, const Inventory& files, int fewest_files) {
-  return CountSmallManifests(files.manifests, *table.metadata) >
+bool HasManySmallManifests(const Table& table, const ManifestFiles& manifests, int fewest_files) {
+  return CountSmallManifests(manifests, *table.metadata) >
          std::max(kMostSmallManifests, fewest_files);
 }
 
@@ -42,6 +42,17 @@ void SpareLargeFiles(Group& group) {
   }
 }
 
+void SpareHigherTiers(Group& group) {
+  constexpr int kGrowth = 4;
+  std::ranges::sort(group, {},
+                    [](const ScanTask& task) { return HasDeletes(task) ? 0 : task.file.rows; });
+  int64_t rows = 0;
+  for (const ScanTask& task : group) rows += task.file.rows;
+  for (; !group.empty() && !HasDeletes(group.back()) && rows < kGrowth * group.back().file.rows;
+       group.pop_back())
+    rows -= group.back().file.rows;
+}
+
 bool HasOnlyKnownTypes(const Fields& fields) {
   bool known = true;
   ForEachField(fields, [&](const Field& field, const std::string&) {
@@ -51,7 +62,7 @@ bool HasOnlyKnownTypes(const Fields& fields) {
 }
 
 std::vector<Group> GroupsOf(const std::vector<ScanTask>& tasks, const TableMetadata& table,
-                            int fewest_files) {
+                            const CompactionOptions& options) {
   if (!HasOnlyKnownTypes(table.CurrentSchema().fields)) return {};
   const int64_t target = GetInteger(table.properties, "write.target-file-size-bytes", 512 * kMiB);
   const auto is_parquet = [](const DataFile& file) {
@@ -69,7 +80,7 @@ std::vector<Group> GroupsOf(const std::vector<ScanTask>& tasks, const TableMetad
   constexpr int64_t kGroupBytes = 8192 * kMiB;
   std::vector<Group> groups;
   for (auto& [partition, files] : partitions) {
-    SpareLargeFiles(files);
+    (options.in_tiers ? SpareHigherTiers : SpareLargeFiles)(files);
     std::ranges::sort(files, {}, [](const ScanTask& task) {
       return std::tie(task.sequence_number, task.file.path);
     });
@@ -86,7 +97,7 @@ std::vector<Group> GroupsOf(const std::vector<ScanTask>& tasks, const TableMetad
   std::erase_if(groups, [&](const Group& group) {
     const int64_t files_after = 1 + (BytesOf(group) / std::max<int64_t>(target, 1));
     return std::ranges::none_of(group, HasDeletes) &&
-           std::ssize(group) < files_after + fewest_files - 1;
+           std::ssize(group) < files_after + options.fewest_files - 1;
   });
   return groups;
 }
@@ -125,30 +136,30 @@ bool IsUnchanged(const ScanTask& then, const ScanTask& now) {
 
 class Compaction {
  public:
-  explicit Compaction(int fewest_files) : fewest_files_(fewest_files) {}
+  explicit Compaction(const CompactionOptions& options) : options_(options) {}
 
   Change Plan(const Table& table) {
-    const Inventory files(table);
-    // Files that have come since wait, or a steady writer would keep this from ever committing.
-    if ((DropOutdated(table, files) || rounds_ == 0) && rounds_ < kMostRounds) {
-      RewriteRest(table, files);
-      ++rounds_;
+    live_.Update(table, kMainBranch, Constant(true));
+    if (DropOutdated(table)) has_lost_work_ = true;
+    if (has_lost_work_ || rounds_ == 0 || NeedsSpentDeletes()) {
+      const Inventory files(live_);
+      // Files that have come since wait, or a steady writer would keep this from ever committing.
+      if ((has_lost_work_ || rounds_ == 0) && rounds_ < kMostRounds) {
+        RewriteRest(table, files);
+        ++rounds_;
+      }
+      Gather(files);
+      has_lost_work_ = false;
     }
+    live_.MarkSeen();
 
     Change change = ChangeBy(EmptyCommit(*table.metadata), table);
-    std::vector<Group> groups;
-    DataFiles added;
-    for (const Rewrite& rewrite : done_) {
-      groups.push_back(rewrite.inputs);
-      for (const ScanTask& task : rewrite.inputs) change.removed.insert(IdentityOf(task.file));
-      for (const DataFile& file : rewrite.outputs) {
-        added.push_back(file);
-        change.sequence_numbers[file.path] = rewrite.start->CurrentSnapshot()->sequence_number;
-      }
-    }
-    change.added = std::make_shared<DataFiles>(std::move(added));
-    change.removed.merge(SpentDeletes(files, groups));
-    change.compacts = !change.removed.empty() || HasManySmallManifests(table, files, fewest_files_);
+    change.added = gathered_.added;
+    change.removed = gathered_.removed;
+    change.sequence_numbers = gathered_.sequence_numbers;
+    change.summary = options_.summary;
+    change.compacts = !change.removed->empty() ||
+                      HasManySmallManifests(table, live_.manifests(), options_.fewest_files);
     return change;
   }
 
@@ -159,23 +170,60 @@ class Compaction {
     DataFiles outputs;
   };
 
+  void Gather(const Inventory& files) {
+    std::vector<Group> groups;
+    DataFiles added;
+    FileSet removed;
+    std::map<std::string, int64_t> sequence_numbers;
+    for (const Rewrite& rewrite : done_) {
+      if (!files.deletes.empty()) groups.push_back(rewrite.inputs);
+      for (const ScanTask& task : rewrite.inputs) removed.insert(IdentityOf(task.file));
+      for (const DataFile& file : rewrite.outputs) {
+        added.push_back(file);
+        sequence_numbers[file.path] = rewrite.start->CurrentSnapshot()->sequence_number;
+      }
+    }
+    if (!files.deletes.empty()) removed.merge(SpentDeletes(files, groups));
+    gathered_ = {.added = std::make_shared<DataFiles>(std::move(added)),
+                 .removed = std::make_shared<FileSet>(std::move(removed)),
+                 .sequence_numbers =
+                     std::make_shared<std::map<std::string, int64_t>>(std::move(sequence_numbers))};
+  }
+
+  // Whether a file that a rival has brought, by a rewrite or a rollback, has a delete that would
+  // go.
+  bool NeedsSpentDeletes() const {
+    return std::ranges::any_of(live_.changed(), [&](const std::string& path) {
+      const ScanTask* task = live_.Find(path);
+      return task != nullptr && !gathered_.removed->contains(path) &&
+             std::ranges::any_of(task->deletes, [&](const auto& file) {
+               return gathered_.removed->contains(IdentityOf(*file));
+             });
+    });
+  }
+
   // Forgets the rewrites that a rival has made wrong, and says whether there were any.
-  bool DropOutdated(const Table& table, const Inventory& files) {
-    std::unordered_map<std::string_view, const ScanTask*> live;
-    for (const ScanTask& task : files.data) live[task.file.path] = &task;
+  bool DropOutdated(const Table& table) {
     std::set<std::optional<int64_t>> line;
     for (const Snapshot* snapshot : table.metadata->Ancestry(table.metadata->CurrentSnapshot()))
       line.insert({snapshot->id, snapshot->parent_id});
     const auto is_unchanged = [&](const ScanTask& then) {
-      const auto now = live.find(then.file.path);
-      return now != live.end() && IsUnchanged(then, *now->second);
+      const ScanTask* now = live_.Find(then.file.path);
+      return now != nullptr && IsUnchanged(then, *now);
     };
-    const auto is_outdated = [&](const Rewrite& rewrite) {
-      return !line.contains(rewrite.start->CurrentSnapshot()->id) ||
-             !FilesFit(*rewrite.start, *table.metadata) ||
-             !std::ranges::all_of(rewrite.inputs, is_unchanged);
-    };
-    return std::erase_if(done_, is_outdated) > 0;
+    const bool inputs_changed = std::ranges::any_of(live_.changed(), [&](const std::string& path) {
+      return gathered_.removed->contains(path);
+    });
+    std::map<const TableMetadata*, bool> still_fits;
+    return std::erase_if(done_, [&](const Rewrite& rewrite) {
+             const TableMetadata& start = *rewrite.start;
+             const auto [fits, is_new] = still_fits.try_emplace(&start);
+             if (is_new)
+               fits->second =
+                   line.contains(start.CurrentSnapshot()->id) && FilesFit(start, *table.metadata);
+             return !fits->second ||
+                    (inputs_changed && !std::ranges::all_of(rewrite.inputs, is_unchanged));
+           }) > 0;
   }
 
   void RewriteRest(const Table& table, const Inventory& files) {
@@ -185,7 +233,7 @@ class Compaction {
     }
     std::vector<ScanTask> rest = files.data;
     std::erase_if(rest, [&](const ScanTask& task) { return taken.contains(task.file.path); });
-    const std::vector<Group> groups = GroupsOf(rest, *table.metadata, fewest_files_);
+    const std::vector<Group> groups = GroupsOf(rest, *table.metadata, options_);
     std::vector<Rewrite> rewrites(groups.size());
     FileRewriter rewriter(table);
     rewriter.ForEach(groups.size(), [&](size_t i) {
@@ -194,33 +242,37 @@ class Compaction {
     std::ranges::move(rewrites, std::back_inserter(done_));
   }
 
-  const int fewest_files_;
+  const CompactionOptions& options_;
+  LiveFiles live_;
+  bool has_lost_work_ = false;
+  Change gathered_;  // Only its files count.
   int rounds_ = 0;
   std::vector<Rewrite> done_;
 };
 
-}  // namespace
-
-Inventory::Inventory(const Table& table) {
-  const Snapshot* head = table.metadata->CurrentSnapshot();
-  if (head == nullptr) return;
-  manifests = ReadManifestList(table, *head);
-  data = ListTasks(table, kMainBranch, Constant(true));
-  for (const ManifestFile& manifest : manifests) {
-    if (!manifest.holds_deletes) continue;
-    ReadManifest(table, manifest, {},
-                 [&](ManifestEntry&& entry) { deletes.push_back(std::move(entry.file)); });
-  }
+LiveFiles LiveFilesOf(const Table& table) {
+  LiveFiles files;
+  files.Update(table, kMainBranch, Constant(true));
+  return files;
 }
 
-CompactionPlan::CompactionPlan(const Table& table, const Inventory& files, int fewest_files)
-    : groups(GroupsOf(files.data, *table.metadata, fewest_files)),
-      spent_deletes(SpentDeletes(files, groups)),
-      merges_manifests(HasManySmallManifests(table, files, fewest_files)) {}
+}  // namespace
 
-CommitResult Compact(Catalog& catalog, const Table& table, int fewest_files) {
-  Compaction compaction(fewest_files);
-  return CommitChange(catalog, table, [&](const Table& base) { return compaction.Plan(base); });
+Inventory::Inventory(const LiveFiles& files)
+    : manifests(files.manifests()), data(files.AllData()), deletes(files.AllDeletes()) {}
+
+Inventory::Inventory(const Table& table) : Inventory(LiveFilesOf(table)) {}
+
+CompactionPlan::CompactionPlan(const Table& table, const Inventory& files)
+    : groups(GroupsOf(files.data, *table.metadata, {})),
+      spent_deletes(SpentDeletes(files, groups)),
+      merges_manifests(HasManySmallManifests(table, files.manifests, 0)) {}
+
+CommitResult Compact(Catalog& catalog, const Table& table, const CompactionOptions& options) {
+  Compaction compaction(options);
+  return CommitChange(
+      catalog, table, [&](const Table& base) { return compaction.Plan(base); },
+      options.on_conflict);
 }
 
 }  // namespace calve

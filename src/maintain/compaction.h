@@ -1,6 +1,6 @@
 #pragma once
 
-#include "table/plan.h"
+#include "table/live_files.h"
 #include "table/transaction.h"
 
 namespace calve {
@@ -8,16 +8,27 @@ namespace calve {
 // The files of a table's current snapshot.
 struct Inventory {
   explicit Inventory(const Table& table);
+  explicit Inventory(const LiveFiles& files);
 
   ManifestFiles manifests;
   std::vector<ScanTask> data;
   DataFiles deletes;
 };
 
+struct CompactionOptions {
+  // So many small files in a partition are worth a rewrite.
+  int fewest_files = 2;
+  // For a table that is compacted again and again: a file is rewritten only into one with several
+  // times its rows. So the rewrites of a row grow with the logarithm of the table's size.
+  bool in_tiers = false;
+  // More entries for the snapshot's summary.
+  Properties summary;
+  std::function<void()> on_conflict;
+};
+
 // What a compaction would do. With nothing in it, the table is healthy.
 struct CompactionPlan {
-  // `fewest_files` small ones in a partition are worth a rewrite.
-  CompactionPlan(const Table& table, const Inventory& files, int fewest_files = 2);
+  CompactionPlan(const Table& table, const Inventory& files);
   bool empty() const { return groups.empty() && spent_deletes.empty() && !merges_manifests; }
 
   // Each is from one partition, oldest first.
@@ -28,6 +39,6 @@ struct CompactionPlan {
 };
 
 // Rewrites small files and those with deletes, and merges manifests, in one snapshot of main.
-CommitResult Compact(Catalog& catalog, const Table& table, int fewest_files = 2);
+CommitResult Compact(Catalog& catalog, const Table& table, const CompactionOptions& options = {});
 
 }  // namespace calve

@@ -130,7 +130,8 @@ std::optional<StoredFiles> FilesOnlyOf(const std::set<int64_t>& snapshots, const
   return files;
 }
 
-ExpiryResult ExpireSnapshots(Catalog& catalog, const Table& table, const Retention& retention) {
+ExpiryResult ExpireSnapshots(Catalog& catalog, const Table& table, const Retention& retention,
+                             const std::optional<Routine>& routine) {
   RequireOwnFiles(table, "expire its snapshots");
   const int64_t now_ms = table.runtime->NowMs();
   const Expired planned(table, retention, now_ms);
@@ -144,8 +145,11 @@ ExpiryResult ExpireSnapshots(Catalog& catalog, const Table& table, const Retenti
     std::erase_if(expired.snapshots, [&](int64_t id) { return !planned.snapshots.contains(id); });
     return ChangeBy(Removal(*base.metadata, expired), base);
   };
-  const Table after = CommitChange(catalog, table, plan).table;
+  const Table after =
+      CommitChange(catalog, table, plan, routine ? routine->on_conflict : nullptr).table;
+  if (routine) routine->on_commit();
   if (files && !files->empty()) {
+    if (IsRegisteredTwice(catalog, after, routine.has_value())) return {after, std::nullopt};
     sweep.KeepAllOf(after);
     files = sweep.Deletable(std::move(*files));
     sweep.Delete(*files);

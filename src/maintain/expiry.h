@@ -35,11 +35,18 @@ std::optional<StoredFiles> FilesOnlyOf(const std::set<int64_t>& snapshots, const
 
 struct ExpiryResult {
   Table table;
-  // Nothing if no file may be deleted, as for FilesOnlyOf.
+  // Nothing if no file may be deleted, as for FilesOnlyOf, or as the table is registered twice.
   std::optional<StoredFiles> deleted;
 };
 
+// For an expiry that comes every few minutes, beside a steady writer.
+struct Routine {
+  std::function<void()> on_conflict;
+  std::function<void()> on_commit;
+};
+
 // Takes expired snapshots out of the table, and then deletes their files.
-ExpiryResult ExpireSnapshots(Catalog& catalog, const Table& table, const Retention& retention);
+ExpiryResult ExpireSnapshots(Catalog& catalog, const Table& table, const Retention& retention,
+                             const std::optional<Routine>& routine = std::nullopt);
 
 }  // namespace calve

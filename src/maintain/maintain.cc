@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/calendar.h"
+#include "data/column.h"
 #include "maintain/compaction.h"
 #include "maintain/orphans.h"
 #include "table/manifests.h"
@@ -165,7 +166,8 @@ TypedRows DryRun(Catalog& catalog, const Table& table, const MaintainOptions& op
         table.runtime->NowMs());
     for (const std::string& ref : expired.refs) add("expire ref", ref);
     for (const int64_t id : expired.snapshots) add("expire snapshot", std::to_string(id));
-    if (const auto unreached = FilesOnlyOf(expired.snapshots, compacted, sweep)) {
+    const auto unreached = FilesOnlyOf(expired.snapshots, compacted, sweep);
+    if (unreached && (unreached->empty() || !IsRegisteredTwice(catalog, table))) {
       for (const auto& [location, bytes] : *unreached) add("delete", location, bytes);
       for (const auto& [location, bytes] :
            FindOrphans(catalog, table, options.orphan_age_ms.value_or(kOrphanAgeMs)))
@@ -194,6 +196,42 @@ TypedRows Maintain(Catalog& catalog, const TableName& name, const MaintainOption
   }
   if (!options.dry_run) return Run(catalog, table, options);
   return OnNewest(catalog, table, [&] { return DryRun(catalog, table, options); });
+}
+
+void MaintainAll(Catalog& catalog, const Namespace& root, const MaintainOptions& options,
+                 const std::function<void(const TypedRows&)>& report) {
+  Fields columns = ColumnsOf({{"table", kString}});
+  std::vector<Batch> batches;
+  Strings failed;
+  const auto attempt = [&](const std::string& what, const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const Error& error) {
+      if (error.kind() == kInterrupted) throw;
+      catalog.environment().runtime->Warn(Format("'{}' is passed over: {}", what, error.what()));
+      failed.push_back(what);
+    }
+  };
+  const auto maintain = [&](const TableName& name) {
+    const TypedRows rows = Maintain(catalog, name, options);
+    if (columns.size() == 1) std::ranges::copy(rows.columns, std::back_inserter(columns));
+    while (std::optional<Batch> batch = rows.next()) {
+      batch->columns.insert(batch->columns.begin(),
+                            Repeat(ColumnOf(name.ToString(), columns[0].type), batch->rows));
+      batches.push_back(std::move(*batch));
+    }
+  };
+  catalog.CheckExists();
+  for (const Namespace& space : catalog.NamespacesFrom(root)) {
+    attempt(Join(space, "."), [&] {
+      for (const std::string& table : catalog.ListTables(space))
+        attempt(TableName{space, table}.ToString(), [&] { maintain({space, table}); });
+    });
+  }
+  report({columns, [&, next = size_t{0}]() mutable {
+            return next < batches.size() ? std::optional(batches[next++]) : std::nullopt;
+          }});
+  if (!failed.empty()) Fail(kInvalid, "not maintained: {}", Join(failed, ", "));
 }
 
 std::string MaintenanceAdvice(const Table& table) {

@@ -15,6 +15,11 @@ struct MaintainOptions {
 // in a dry run with each thing that would go.
 TypedRows Maintain(Catalog& catalog, const TableName& name, const MaintainOptions& options);
 
+// The same for each table within a namespace, or with none in the catalog. A table that fails is
+// warned of and passed over, and fails the whole only after the report.
+void MaintainAll(Catalog& catalog, const Namespace& root, const MaintainOptions& options,
+                 const std::function<void(const TypedRows&)>& report);
+
 // Why the table needs it; empty if it does not.
 std::string MaintenanceAdvice(const Table& table);
 

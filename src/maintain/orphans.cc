@@ -108,7 +108,9 @@ StoredFiles FindOrphans(Catalog& catalog, const Table& table, int64_t age_ms) {
   Sweep sweep(now);
   sweep.KeepAllOf(now);
   KeepOtherLines(now, listing.metadata_files, sweep);
-  return sweep.Deletable(std::move(listing.old_files));
+  StoredFiles orphans = sweep.Deletable(std::move(listing.old_files));
+  if (!orphans.empty() && IsRegisteredTwice(catalog, now)) orphans.clear();
+  return orphans;
 }
 
 }  // namespace calve

@@ -4,6 +4,7 @@
 
 #include "base/threads.h"
 #include "catalog/pointer_catalog.h"
+#include "maintain/sharing.h"
 #include "net/url.h"
 #include "storage/location.h"
 #include "table/reachable.h"
@@ -63,6 +64,13 @@ void RequireOwnFiles(const Table& table, std::string_view to_do) {
   if (OwnsFiles(table)) return;
   Fail(kInvalid, "table '{}' may share its files, as {}, so calve does not {}",
        table.name.ToString(), WhyShared(table), to_do);
+}
+
+bool IsRegisteredTwice(Catalog& catalog, const Table& table, bool is_routine) {
+  const std::string other = FindOtherRegistration(catalog, table, is_routine);
+  if (!other.empty())
+    table.runtime->Warn(Format("no file of '{}' is deleted, as {}", table.name.ToString(), other));
+  return !other.empty();
 }
 
 bool IsSweptByCatalog(const Table& table) {
@@ -172,6 +180,11 @@ void Sweep::Delete(const StoredFiles& files) const {
 void PurgeTable(Catalog& catalog, const Table& table) {
   RequireOwnFiles(table, "purge it; drop it without purging");
   catalog.CheckWritable(table);
+  if (const std::string other = FindOtherRegistration(catalog, table); !other.empty()) {
+    Fail(kInvalid,
+         "table '{}' shares its files, as {}, so calve does not purge it; drop it without purging",
+         table.name.ToString(), other);
+  }
   Table dropped = table;
   dropped.restrictions.keeps_files = IsSweptByCatalog(table);
   const Strings locations = dropped.restrictions.keeps_files ? Strings{} : FilesOf(catalog, table);
@@ -179,6 +192,7 @@ void PurgeTable(Catalog& catalog, const Table& table) {
     Fail(kConflict, "table '{}' was created anew meanwhile", table.name.ToString());
   if (catalog.DropToPurge(dropped)) return;
   table.storage->TryDelete(locations);
+  DeleteOwnNote(table);
   DeleteEmptiedDirectories(table, locations);
 }
 

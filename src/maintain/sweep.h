@@ -15,6 +15,8 @@ using StoredFiles = std::map<std::string, int64_t>;
 std::string_view WhyShared(const Table& table);
 inline bool OwnsFiles(const Table& table) { return WhyShared(table).empty(); }
 void RequireOwnFiles(const Table& table, std::string_view to_do);
+// Warns if so. Ask before any of the table's files is deleted.
+bool IsRegisteredTwice(Catalog& catalog, const Table& table, bool is_routine = false);
 // Whether the catalog deletes the table's files itself, or lets nobody list them.
 bool IsSweptByCatalog(const Table& table);
 bool IsMetadataFile(std::string_view name);

@@ -61,6 +61,8 @@ struct NetworkOptions {
   std::string ca_bundle;
   std::string client_certificate;
   std::string client_key;
+  // For a service on this machine: no proxy, and its certificate may name any host.
+  bool is_own_service = false;
 };
 
 // Sends requests over connections that the whole process shares. It follows no redirect, as

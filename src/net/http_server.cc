@@ -267,6 +267,21 @@ std::string CredentialOf(const ServerRequest& request, std::string_view scheme) 
              : "";
 }
 
+bool ListenOptions::ExposesSecrets() const {
+  return !IsLoopback(address) && tls_certificate.empty() && !allows_plaintext;
+}
+
+bool IsFromWebPage(const ServerRequest& request, bool has_other_names) {
+  const Properties& headers = request.headers;
+  if (headers.contains("origin") || GetText(headers, "sec-fetch-site", "none") != "none")
+    return true;
+  // A page can point its own name at any address, and its reads then carry neither header.
+  const std::string host = GetText(headers, "host", "localhost");
+  const bool is_browser =
+      GetText(headers, "user-agent").starts_with("Mozilla/") && headers.contains("accept-language");
+  return !IsLoopback(host) && !IsIpAddress(host) && (is_browser || !has_other_names);
+}
+
 void ServeHttp(const ListenOptions& options, const HttpService& service) {
   AllowManyFiles();
   Work work;

@@ -49,7 +49,17 @@ struct ListenOptions {
   // Files in PEM. Without them there is no TLS.
   std::string tls_certificate;
   std::string tls_key;
+  // The operator's word that a proxy in front, or the network, does what TLS would.
+  bool allows_plaintext = false;
+
+  // Whether what clients send could be read on a network.
+  bool ExposesSecrets() const;
 };
+
+// A service without a token must refuse these: any page can make a browser send requests to
+// addresses that only the browser's machine reaches. `has_other_names` says that clients may
+// rightly know the service by a name other than localhost.
+bool IsFromWebPage(const ServerRequest& request, bool has_other_names);
 
 struct HttpService {
   // Called from many threads. It does not throw.

@@ -314,8 +314,9 @@ std::vector<MqttMessage> MqttClient::Receive() {
   if (failure_) throw Error(*failure_);
   std::vector<MqttMessage> messages;
   int64_t bytes = 0;
-  for (auto wait = kInterruptInterval; bytes < 4 * kMiB && messages.size() < kMostMessages;
-       wait = {}) {
+  // It is long, so that hundreds of idle subscribers cost nothing.
+  const std::chrono::milliseconds patience(std::min<int64_t>(keep_alive_ms_ / 8, 750));
+  for (auto wait = patience; bytes < 4 * kMiB && messages.size() < kMostMessages; wait = {}) {
     try {
       if (!connection_->HasData(wait)) break;
       const Packet packet = ReadPacket();

@@ -216,6 +216,10 @@ std::shared_ptr<CURL> NewCurl(const std::string& url, const NetworkOptions& opti
                                      {CURLOPT_SSLKEY, options.client_key.c_str()}}) {
     if (*text != '\0') curl_easy_setopt(curl.get(), option, text);
   }
+  if (options.is_own_service) {
+    curl_easy_setopt(curl.get(), CURLOPT_PROXY, "");
+    curl_easy_setopt(curl.get(), CURLOPT_SSL_VERIFYHOST, 0L);
+  }
   return curl;
 }
 

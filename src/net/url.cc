@@ -1,5 +1,7 @@
 #include "net/url.h"
 
+#include <arpa/inet.h>
+
 #include "base/text.h"
 
 namespace calve {
@@ -20,6 +22,16 @@ Url Url::Parse(std::string_view text) {
   url.path = take_until(text.find('?'), 1);
   url.query = text;
   return url;
+}
+
+bool IsIpAddress(std::string_view host) {
+  in_addr address{};
+  return host.starts_with('[') || inet_pton(AF_INET, Split(host, ':')[0].c_str(), &address) == 1;
+}
+
+bool IsLoopback(std::string_view host) {
+  return EqualsIgnoringCase(Split(host, ':')[0], "localhost") || host.starts_with("[::1]") ||
+         (host.starts_with("127.") && IsIpAddress(host));
 }
 
 std::string EncodePath(std::string_view path) {

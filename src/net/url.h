@@ -20,6 +20,11 @@ struct Url {
   std::string query;
 };
 
+// Whether HOST or HOST:PORT is sure to be this machine, whatever any name server says.
+bool IsLoopback(std::string_view host);
+// Whether it is written as an IP address.
+bool IsIpAddress(std::string_view host);
+
 // Percent-encodes all but the slashes.
 std::string EncodePath(std::string_view path);
 // Also reads "+" as a space, as Java's clients mean it.

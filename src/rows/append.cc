@@ -71,7 +71,8 @@ void WarnOfContradictions(const Table& table, const AppendOptions& options) {
 }
 
 Definition DefinitionOf(const AppendOptions& options) {
-  Definition definition{.partition_by = PartitionTerms(options)};
+  Definition definition{.partition_by = PartitionTerms(options),
+                        .properties = options.labels.of_new_table};
   ForEachField(options.json.columns, [&](const Field& field, const std::string&) {
     if (field.type.HasNanos()) definition.format_version = 3;
   });
@@ -121,6 +122,7 @@ AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput
   WriteOptions write{.definition = DefinitionOf(options),
                      .definition_binds = false,
                      .commit = {.snapshot = {.write_key = options.write_key,
+                                             .summary = options.labels.of_snapshot,
                                              .table_properties = options.table_properties,
                                              .was_written = options.was_written}}};
   // A retry must be able to find an attempt that landed without an answer.
@@ -133,7 +135,7 @@ AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput
     if (destination == kNoRejects) return;
     if (!destination.empty()) return rejects.KeepInFile(destination);
     if (rejects_key.empty() && rejects.size() > 0) rejects_key = runtime.NewUuid();
-    rejects.KeepInTable(catalog, name, rejects_key);
+    rejects.KeepInTable(catalog, name, rejects_key, options.labels);
   });
   if (!source.HasRows()) return result;
 

@@ -18,6 +18,7 @@ struct AppendOptions {
   // These two only apply to a new table.
   std::string partition_column;
   std::string partition_by;  // hour, day, month, year or identity. If empty, day.
+  Labels labels;
   // Of one attempt.
   std::optional<int64_t> timeout_ms;
   // Further attempts after a failure that is worth retrying.

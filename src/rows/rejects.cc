@@ -28,7 +28,8 @@ size_t HashAt(const Batch& batch, int64_t row) {
 }
 
 CommitResult Write(Catalog& catalog, const TableName& name, BatchStream rejects,
-                   const std::string& write_key, const std::string& snapshot_key) {
+                   const std::string& write_key, const std::string& snapshot_key,
+                   const Labels& labels) {
   const Column now = ColumnOf(catalog.environment().runtime->NowMs() * 1000, kColumns[0].type);
   const auto next = [=, rejects = std::move(rejects)] {
     std::optional<Batch> batch = rejects();
@@ -43,10 +44,12 @@ CommitResult Write(Catalog& catalog, const TableName& name, BatchStream rejects,
       Fail(kUnsupported, "a later release of calve has made that table");
   };
   StreamSource source([&] { return RowStream{ToArrowSchema(kColumns), next}; });
-  return WriteTable(catalog, name, source,
-                    {.definition = {.properties = {{kVersionProperty, std::to_string(kVersion)}}},
-                     .commit = {.snapshot = {.write_key = snapshot_key}},
-                     .check = check});
+  return WriteTable(
+      catalog, name, source,
+      {.definition = {.properties = Overlay(labels.of_new_table,
+                                            {{kVersionProperty, std::to_string(kVersion)}})},
+       .commit = {.snapshot = {.write_key = snapshot_key, .summary = labels.of_snapshot}},
+       .check = check});
 }
 
 }  // namespace
@@ -107,13 +110,14 @@ void Rejects::KeepInFile(const std::string& path) {
   File(Parent(path), O_RDONLY).Sync();
 }
 
-void Rejects::KeepInTable(Catalog& catalog, const TableName& table, const std::string& write_key) {
+void Rejects::KeepInTable(Catalog& catalog, const TableName& table, const std::string& write_key,
+                          const Labels& labels) {
   const TableName name = RejectsTableOf(table);
   try {
     Counts kept;
     for (int round = 1; AllBut(kept)(); ++round) {
       const std::string key = round == 1 ? write_key : Format("{} ({})", write_key, round);
-      const auto write = [&] { return Write(catalog, name, AllBut(kept), write_key, key); };
+      const auto write = [&] { return Write(catalog, name, AllBut(kept), write_key, key, labels); };
       CommitResult result;
       try {
         result = write();

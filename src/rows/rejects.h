@@ -10,6 +10,12 @@
 
 namespace calve {
 
+// What a writer notes in a table and in its rejects, to know its own work later.
+struct Labels {
+  Properties of_new_table;
+  Properties of_snapshot;
+};
+
 // A row that lost a value or a field on its way into the table.
 struct Reject {
   std::string row;  // Whole, as JSON.
@@ -32,7 +38,8 @@ class Rejects {
   // To the end of a file, as JSON Lines without the reasons.
   void KeepInFile(const std::string& path);
   // To the table of RejectsTableOf, which is made if it is missing.
-  void KeepInTable(Catalog& catalog, const TableName& table, const std::string& write_key);
+  void KeepInTable(Catalog& catalog, const TableName& table, const std::string& write_key,
+                   const Labels& labels);
 
  private:
   // How often each row is there, by its hash.

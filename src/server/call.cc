@@ -131,11 +131,11 @@ void Call::RequireVacant(const TableName& name) const {
 void Call::Claim(const TableName& owner, const Strings& directories) const {
   for (const std::string& directory : directories) {
     lake.places.RequireFree(owner, directory);
-    // Files that no table claims may be those of one that was dropped from another namespace.
-    if (!principal.namespaces.empty() && !lake.places.IsClaimed(owner, directory) &&
-        !lake.storage->List(directory, "").empty() &&
-        !LiesWithin(directory, lake.places.NamespaceDirectory(owner.space))) {
-      Fail(kDenied, "{} has files, and lies outside the directory of the namespace", directory);
+    // Any other directory is, or may become, that of another namespace.
+    if (!principal.namespaces.empty() && !lake.places.IsClaimed(owner, directory)) {
+      const std::string own = lake.places.NamespaceDirectory(owner.space);
+      if (!LiesWithin(directory, own))
+        Fail(kDenied, "{} lies outside the directory of the namespace, {}", directory, own);
     }
     lake.places.Claim(owner, directory);
   }

@@ -82,8 +82,11 @@ std::string Places::Choose(const TableName& name) {
       (IsClaimed(name, usual.location) || usual.storage->List(usual.location, "").empty()))
     return usual.location;
   const std::string uuid = runtime().NewUuid();
-  const std::string beside = Format("{}-{}", usual.location, uuid);
-  return is_free(beside) || !HasWarehouse() ? beside : Child(options_.warehouse, uuid);
+  std::string beside = Format("{}-{}", usual.location, uuid);
+  if (is_free(beside) || !HasWarehouse()) return beside;
+  // A principal that is limited to a namespace could not claim this one itself.
+  Claim(name, Child(options_.warehouse, uuid));
+  return Child(options_.warehouse, uuid);
 }
 
 Strings Places::ClaimsOf(const TableName& owner) {

@@ -6,6 +6,7 @@
 #include "base/calendar.h"
 #include "catalog/backends.h"
 #include "net/prometheus.h"
+#include "net/url.h"
 #include "server/login.h"
 #include "server/replays.h"
 #include "storage/forwarding_storage.h"
@@ -121,12 +122,21 @@ class Server {
 
   Principal Authenticate(const ServerRequest& request) {
     const std::string token = CredentialOf(request, "bearer");
-    if (token.empty() && options_.anonymous)
+    // PyIceberg sends "None" for no token.
+    if ((token.empty() || token == "None") && options_.anonymous) {
+      const ListenOptions& listen = options_.listen;
+      if (IsFromWebPage(request, !IsLoopback(listen.address) || listen.allows_plaintext)) {
+        Fail(kDenied,
+             "a web page needs a token, as does a request for a host other than localhost; behind "
+             "a proxy, serve with --plaintext");
+      }
       return {.name = "(anonymous)", .role = *options_.anonymous};
+    }
     if (auto principal = principals_.FindByToken(token)) return std::move(*principal);
     throw Refusal(401, "NotAuthorizedException", "{}",
-                  token.empty() ? "this catalog needs a token; log in with a client id and secret"
-                                : "the token is wrong, has expired, or its secret was rotated");
+                  token.empty() || token == "None"
+                      ? "this catalog needs a token; log in with a client id and secret"
+                      : "the token is wrong, has expired, or its secret was rotated");
   }
 
   ServerReply Configuration(const ServerRequest& request) const {
@@ -174,6 +184,12 @@ class Server {
 }  // namespace calve::server
 
 void calve::Serve(const ServeOptions& options) {
+  if (options.listen.ExposesSecrets()) {
+    Fail(kUsage,
+         "on {}, secrets and tokens would cross the network unencrypted; give --tls-cert and "
+         "--tls-key, or --plaintext if a proxy in front or the network protects them",
+         options.listen.address);
+  }
   server::Server server(options);
   ServeHttp(options.listen,
             {.answer = [&](const ServerRequest& request) { return server.Answer(request); },

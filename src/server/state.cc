@@ -1,10 +1,14 @@
 #include "server/state.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <future>
 #include <mutex>
 #include <utility>
 
 #include "base/fail.h"
+#include "base/file.h"
 #include "base/interrupt.h"
 
 namespace calve {
@@ -67,6 +71,13 @@ class SharedSqlite : public Database {
   std::shared_future<std::vector<Result>> results_;
 };
 
+// SQLite gives the files that it adds the mode of the first.
+void KeepStatePrivate(const std::string& path) {
+  if (path != ":memory:" && access(path.c_str(), F_OK) != 0)
+    File(path, O_WRONLY | O_CREAT, File::kPrivate).Sync();
+  for (const char* ending : {"", "-wal", "-shm"}) KeepPrivate(path + ending);
+}
+
 void CreateTables(Database& state, bool is_sqlite) {
   const Strings tables = {
       "calve_principals (name TEXT PRIMARY KEY, role TEXT NOT NULL, namespaces TEXT NOT NULL, "
@@ -89,10 +100,16 @@ void CreateTables(Database& state, bool is_sqlite) {
 
 }  // namespace
 
-std::shared_ptr<Database> OpenState(const std::string& uri, const Properties& properties) {
+std::shared_ptr<Database> OpenState(const std::string& uri, const Properties& properties,
+                                    bool may_create) {
   const std::string full = uri.find(':') == std::string::npos ? "sqlite:///" + uri : uri;
   const bool is_sqlite = full.starts_with("sqlite");
   std::shared_ptr<Database> state = OpenDatabase(full, properties);
+  if (!may_create && state->ColumnsOf("calve_state").empty()) {
+    Fail(kInvalid, "there is no server state in {}; name it with --state, or add a principal first",
+         is_sqlite ? full : "the database");
+  }
+  if (is_sqlite) KeepStatePrivate(PathOfSqlite(full));
   // With a write-ahead log, a commit is one sync.
   if (is_sqlite && state->Run("PRAGMA journal_mode = WAL", {}).rows[0][0] == "wal")
     state = std::make_shared<SharedSqlite>(state, OpenSqlite(full));

@@ -9,6 +9,8 @@
 
 namespace calve {
 
+using FileSet = std::set<std::string>;
+
 struct RowCounts {
   int64_t given = 0;
   int64_t deleted = 0;
@@ -23,10 +25,11 @@ struct Change {
   Commit definition;
   // The table as the definition leaves it.
   Table staged;
-  // Data and delete files, already written. Attempts that share this list share its manifests too.
+  // Data and delete files, already written. Attempts that share this list, or the next, share the
+  // manifests that are made of it too.
   std::shared_ptr<const DataFiles> added = std::make_shared<DataFiles>();
   // By IdentityOf.
-  std::set<std::string> removed;
+  std::shared_ptr<const FileSet> removed = std::make_shared<FileSet>();
   bool replaces_all = false;
   RowCounts counts;
   // More entries for the snapshot's summary.
@@ -35,16 +38,13 @@ struct Change {
   // Whether it only rearranges the rows that there are. It then merges all small manifests too.
   bool compacts = false;
   // The added files that keep an older sequence number, so that later deletes still hit them.
-  std::map<std::string, int64_t> sequence_numbers;
+  std::shared_ptr<const std::map<std::string, int64_t>> sequence_numbers;
 };
 
 // The change that a commit makes to `base`, whose metadata is nullptr if the table is new.
 Change ChangeBy(Commit definition, const Table& base);
 // What the table would be. Nothing is stored.
 Table TableAfter(const Commit& commit, Table table);
-
-// The files of a branch's head that may hold matching rows, without their statistics.
-std::vector<ScanTask> ListTasks(const Table& table, std::string_view branch, const Expr& filter);
 
 // Equal for tasks that give the same rows, with the same lineage.
 std::string IdentityOf(const ScanTask& task);

@@ -8,7 +8,12 @@
 // Reads a table's manifests, and tells what an entry means.
 namespace calve {
 
-ManifestFiles ReadManifestList(const Table& table, const Snapshot& snapshot);
+// For a list that may be cut short, or may only have a wrong summary. No file is deleted on such a
+// list's word.
+enum class Doubt { kWarns, kFails };
+
+ManifestFiles ReadManifestList(const Table& table, const Snapshot& snapshot,
+                               Doubt doubt = Doubt::kWarns);
 
 // Calls `take` with each live entry that the filter keeps.
 void ReadManifest(const Table& table, const ManifestFile& manifest, const EntryFilter& filter,
@@ -17,6 +22,9 @@ void ReadManifest(const Table& table, const ManifestFile& manifest, const EntryF
 // One Puffin file may hold many deletion vectors, and each has an identity and a size of its own.
 std::string IdentityOf(const DataFile& file);
 int64_t StoredBytesOf(const DataFile& file);
+
+// Equal for manifests whose entries mean the same, as some of that is inherited from their list.
+std::string IdentityOf(const ManifestFile& manifest);
 
 // The one data file that all of these deletes are in, if that is known.
 std::optional<std::string> TargetOf(const DataFile& deletes);

@@ -6,6 +6,14 @@
 
 namespace calve {
 
+namespace {
+
+bool IsAmong(const FileSets& sets, const std::string& file) {
+  return std::ranges::any_of(sets, [&](const auto& set) { return set->contains(file); });
+}
+
+}  // namespace
+
 class NewFiles::Watcher : public ForwardingStorage {
  public:
   explicit Watcher(std::shared_ptr<Storage> storage) : storage(std::move(storage)) {}
@@ -33,7 +41,7 @@ class NewFiles::Watcher : public ForwardingStorage {
 NewFiles::~NewFiles() {
   for (const std::shared_ptr<Watcher>& watcher : watchers_) {
     for (Strings* files : {&watcher->unsynced, &watcher->synced}) {
-      std::erase_if(*files, [&](const std::string& file) { return kept_.contains(file); });
+      std::erase_if(*files, [&](const std::string& file) { return IsAmong(kept_, file); });
       watcher->storage->TryDelete(*files);
     }
   }
@@ -45,11 +53,11 @@ std::shared_ptr<Storage> NewFiles::Watch(std::shared_ptr<Storage> storage) {
   return watchers_.back();
 }
 
-void NewFiles::Keep(std::set<std::string> locations) {
+void NewFiles::Keep(FileSets locations) {
   kept_.clear();
   for (const std::shared_ptr<Watcher>& watcher : watchers_) {
     const auto due = std::ranges::partition(
-        watcher->unsynced, [&](const std::string& file) { return !locations.contains(file); });
+        watcher->unsynced, [&](const std::string& file) { return !IsAmong(locations, file); });
     if (due.empty()) continue;
     watcher->storage->SyncNames({due.begin(), due.end()});
     std::ranges::move(due, std::back_inserter(watcher->synced));

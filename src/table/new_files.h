@@ -5,9 +5,12 @@
 #include <mutex>
 #include <set>
 
-#include "storage/storage.h"
+#include "table/change.h"
 
 namespace calve {
+
+// Large sets, which attempts share.
+using FileSets = std::vector<std::shared_ptr<const FileSet>>;
 
 // The files that a transaction has created. It deletes them at its end, but for those to keep.
 class NewFiles {
@@ -21,13 +24,13 @@ class NewFiles {
   std::shared_ptr<Storage> Watch(std::shared_ptr<Storage> storage);
 
   // Makes the names of these durable, and keeps them alone from now on.
-  void Keep(std::set<std::string> locations);
+  void Keep(FileSets locations);
 
  private:
   class Watcher;
 
   std::vector<std::shared_ptr<Watcher>> watchers_;
-  std::set<std::string> kept_;
+  FileSets kept_;
 };
 
 }  // namespace calve

@@ -46,7 +46,7 @@ void ForEachFileOf(const Table& table, const std::vector<SnapshotPtr>& snapshots
   std::set<std::string> seen;
   ManifestFiles manifests;
   concurrently(snapshots.size(), [&](size_t i) {
-    ManifestFiles listed = ReadManifestList(table, *snapshots[i]);
+    ManifestFiles listed = ReadManifestList(table, *snapshots[i], Doubt::kFails);
     const std::scoped_lock lock(mutex);
     if (!snapshots[i]->manifest_list.empty()) take(snapshots[i]->manifest_list, 0);
     for (ManifestFile& manifest : listed) {

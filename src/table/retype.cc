@@ -313,14 +313,16 @@ Table Retyper::Follow(const Table& table, const std::string& branch, Staging& st
 void Retyper::RewriteBranch(const Table& table, const std::string& branch, const std::set<int>& ids,
                             Change& change) {
   std::vector<ScanTask> tasks;
-  std::set<std::string> deletes_in_use;
+  FileSet removed;
+  FileSet deletes_in_use;
   ForEachFile(table, branch, ids, [&](ScanTask task, bool has_values) {
     for (const auto& deletes : task.deletes)
-      (has_values ? change.removed : deletes_in_use).insert(IdentityOf(*deletes));
-    if (has_values) change.removed.insert(IdentityOf(tasks.emplace_back(std::move(task)).file));
+      (has_values ? removed : deletes_in_use).insert(IdentityOf(*deletes));
+    if (has_values) removed.insert(IdentityOf(tasks.emplace_back(std::move(task)).file));
     return true;
   });
-  for (const std::string& deletes : deletes_in_use) change.removed.erase(deletes);
+  for (const std::string& deletes : deletes_in_use) removed.erase(deletes);
+  change.removed = std::make_shared<FileSet>(std::move(removed));
   change.compacts = !tasks.empty();
   change.added = std::make_shared<DataFiles>(Rewrite(change.staged, std::move(tasks)));
 }

@@ -48,32 +48,51 @@ RowRemover::Outcome RowRemover::Work(const ScanTask& task, const Finder& find, b
   return outcome;
 }
 
-void RowRemover::Remove(const std::vector<ScanTask>& tasks, const Finder& find,
+void RowRemover::Remove(const LiveFiles& live, Strings paths, const Finder& find,
                         std::string_view mode, Change& change) {
   const TableMetadata& table = *change.staged.metadata;
-  const bool merges_on_read = MergesOnRead(table, mode);
-  // Not by the schema's id, which a rival may have given to other columns than an earlier step did.
-  if (columns_ != table.CurrentSchema().fields) done_.clear();
-  columns_ = table.CurrentSchema().fields;
-  const auto key_of = [&](const ScanTask& task) {
-    return Format("{} {} {}", table.format_version, merges_on_read, IdentityOf(task));
-  };
-  FileRewriter files(change.staged);
-  std::vector<Outcome> outcomes(tasks.size());
-  files.ForEach(tasks.size(), [&](size_t i) {
-    const auto known = done_.find(key_of(tasks[i]));
-    outcomes[i] = known != done_.end() ? known->second
-                                       : Work(tasks[i], find, merges_on_read, change.staged, files);
-  });
-  DataFiles added = *change.added;
-  for (size_t i = 0; i < tasks.size(); ++i) {
-    done_.try_emplace(key_of(tasks[i]), outcomes[i]);
-    std::ranges::move(outcomes[i].added, std::back_inserter(added));
-    change.removed.insert(outcomes[i].removed.begin(), outcomes[i].removed.end());
-    change.counts.deleted += outcomes[i].rows;
+  const std::pair style(table.format_version, MergesOnRead(table, mode));
+  if (style != style_) {
+    const FileSet listed(paths.begin(), paths.end());
+    for (const auto& [path, outcome] : outcomes_) {
+      if (!listed.contains(path)) paths.push_back(path);
+    }
   }
-  if (added.size() > change.added->size())
-    change.added = std::make_shared<DataFiles>(std::move(added));
+  FileRewriter files(change.staged);
+  std::vector<Outcome> outcomes(paths.size());
+  files.ForEach(paths.size(), [&](size_t i) {
+    if (const ScanTask* task = live.Find(paths[i]))
+      outcomes[i] = Work(*task, find, style.second, change.staged, files);
+  });
+  style_ = style;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    const bool loses_rows = !outcomes[i].added.empty() || !outcomes[i].removed.empty();
+    if (outcomes_.erase(paths[i]) > 0 || loses_rows) given_ = nullptr;
+    outcomes[i].order = found_++;
+    if (loses_rows) outcomes_.emplace(paths[i], std::move(outcomes[i]));
+  }
+  if (given_ == nullptr || (given_ != change.added && !(given_->empty() && change.added->empty())))
+    Gather(change.added);
+  change.added = added_;
+  change.removed = removed_;
+  change.counts.deleted += rows_;
+}
+
+void RowRemover::Gather(const std::shared_ptr<const DataFiles>& given) {
+  std::vector<const Outcome*> in_order;
+  for (const auto& [path, outcome] : outcomes_) in_order.push_back(&outcome);
+  std::ranges::sort(in_order, {}, &Outcome::order);
+  DataFiles added = *given;
+  FileSet removed;
+  rows_ = 0;
+  for (const Outcome* outcome : in_order) {
+    std::ranges::copy(outcome->added, std::back_inserter(added));
+    removed.insert(outcome->removed.begin(), outcome->removed.end());
+    rows_ += outcome->rows;
+  }
+  added_ = added.size() > given->size() ? std::make_shared<DataFiles>(std::move(added)) : given;
+  removed_ = std::make_shared<FileSet>(std::move(removed));
+  given_ = given;
 }
 
 void RowRemover::RemoveWhere(const Filter& filter, bool case_sensitive, std::string_view branch,
@@ -82,36 +101,38 @@ void RowRemover::RemoveWhere(const Filter& filter, bool case_sensitive, std::str
   const auto find = [](const ScanTask& task, FileRewriter& files) {
     return task.residual.op == Op::kTrue ? std::nullopt : std::optional(files.Find(task));
   };
-  Remove(ListTasks(change.staged, branch, bound), find, kDeleteMode, change);
+  live_.Update(change.staged, branch, bound);
+  Remove(live_, live_.changed(), find, kDeleteMode, change);
+  live_.MarkSeen();
 }
 
 void RowRemover::RemovePartitions(std::string_view branch, Change& change) {
   const TableMetadata& table = *change.staged.metadata;
   const PartitionSpec& spec = table.DefaultSpec();
-  std::set<std::string> partitions;
-  for (const DataFile& file : *change.added) partitions.insert(KeyOf(file.partition));
-  if (partitions.empty()) return;
+  if (change.added->empty()) return;
+  if (partitions_.empty()) {
+    for (const DataFile& file : *change.added) partitions_.insert(KeyOf(file.partition));
+  }
   std::set<int> sources;
   for (const PartitionField& field : spec.fields) sources.insert(field.source_id);
   const Fields columns = Project(table.CurrentSchema().fields, sources);
 
-  std::vector<ScanTask> tasks = ListTasks(change.staged, branch, Constant(true));
-  std::erase_if(tasks, [&](const ScanTask& task) {
-    return task.file.spec_id == spec.id && !partitions.contains(KeyOf(task.file.partition));
-  });
   // A file from before the partitioning changed can have rows of any partition.
   const auto choose = [&](const Batch& batch, Mask& mask) {
     const Grouping grouping = GroupByPartition({batch}, spec, columns);
     for (const auto& [tuple, first, rows] : grouping.groups) {
-      if (partitions.contains(KeyOf(tuple))) continue;
+      if (partitions_.contains(KeyOf(tuple))) continue;
       for (const int32_t row : std::span(grouping.order).subspan(first, rows)) mask[row] = 0;
     }
   };
-  const auto find = [&](const ScanTask& task, FileRewriter& files) {
-    return task.file.spec_id == spec.id ? std::nullopt
-                                        : std::optional(files.Find(task, columns, choose));
+  const auto find = [&](const ScanTask& task, FileRewriter& files) -> std::optional<Positions> {
+    if (task.file.spec_id != spec.id) return files.Find(task, columns, choose);
+    if (partitions_.contains(KeyOf(task.file.partition))) return std::nullopt;
+    return Positions();
   };
-  Remove(tasks, find, kDeleteMode, change);
+  live_.Update(change.staged, branch, Constant(true));
+  Remove(live_, live_.changed(), find, kDeleteMode, change);
+  live_.MarkSeen();
 }
 
 }  // namespace calve

@@ -97,7 +97,7 @@ class TaskReader {
     const Budget::Share memory =
         is_remote_ ? fetched_.Take(stored + std::min(stored, 4 * kMiB) * 8) : nullptr;
     return [this, memory, task = current_, part = next_part_++](const auto& emit) {
-      ReadPart(*task, part, emit);
+      Recoverable([&] { ReadPart(*task, part, emit); });
     };
   }
 

@@ -5,7 +5,8 @@
 #include <string>
 
 #include "catalog/recent_writes.h"
-#include "table/change.h"
+#include "table/manifest_carrier.h"
+#include "table/new_files.h"
 
 namespace calve {
 
@@ -37,9 +38,17 @@ class SnapshotBuilder {
   // Returns the commit that adds the snapshot to the staged table, and moves the branch to it.
   Commit Build(const Change& change);
   // Adds the new files that the snapshot built last refers to.
-  void ListFiles(std::set<std::string>& files) const;
+  void ListFiles(FileSets& files) const;
 
  private:
+  struct Added {
+    std::shared_ptr<const DataFiles> files;
+    ManifestFiles manifests;
+    FileCounts counts;
+    std::shared_ptr<const FileSet> paths;  // Of both.
+  };
+
+  void TakeAdded(const Change& change, ManifestOutput& output);
   SnapshotPtr WriteSnapshot(const Change& change);
 
   Runtime& runtime_;
@@ -48,12 +57,13 @@ class SnapshotBuilder {
   const std::string uuid_;
   int file_count_ = 0;
 
-  std::shared_ptr<const DataFiles> added_;
-  ManifestFiles added_manifests_;
-  Strings of_attempt_;  // The manifest list, and manifests that depend on the parent.
+  bool is_writing_ = false;
+  Added added_;
+  ManifestCarrier carrier_;
+  // Those that any attempt has changed.
+  std::set<std::string> partitions_;
+  // The manifest list, and manifests that depend on the parent.
+  std::shared_ptr<const FileSet> of_attempt_;
 };
-
-// The most manifests of one kind that are small enough to be merged.
-int64_t CountSmallManifests(const ManifestFiles& manifests, const TableMetadata& table);
 
 }  // namespace calve

@@ -11,6 +11,8 @@ namespace {
 constexpr int64_t kFirstWaitMs = 10;
 constexpr int64_t kLongestWaitMs = 500;
 constexpr int64_t kRetryMs = int64_t{30} * 60 * 1000;
+constexpr int64_t kFirstReportMs = 10'000;
+constexpr int64_t kReportIntervalMs = 60'000;
 // So many conflicts without a rival, and for so long, are a refusal.
 constexpr int kMostLoneConflicts = 10;
 constexpr int64_t kLoneConflictsMs = 3000;
@@ -128,11 +130,12 @@ void Transaction::Include(const calve::Commit& part) {
   }
 }
 
-CommitResult Transaction::Commit() {
+CommitResult Transaction::Commit(const std::function<void()>& on_conflict) {
   Backoff backoff(runtime_, kFirstWaitMs, kLongestWaitMs);
   const int64_t start_ms = runtime_.SteadyMs();
   int lone_conflicts = 0;
-  while (true) {
+  int64_t report_ms = kFirstReportMs;
+  for (int attempts = 1;; ++attempts) {
     PlanAll();
     if (std::optional<CommitResult> result = WithoutCommit()) return std::move(*result);
     if (!base_) catalog_.EnsureNamespace(name_.space);
@@ -148,6 +151,7 @@ CommitResult Transaction::Commit() {
     } catch (const Error& error) {
       failure = error;
     }
+    if (failure->kind() == kConflict && on_conflict) on_conflict();
     if (failure->kind() == kConflict) backoff.Wait();
     std::optional<Table> now = Reload(*failure);
     if (now && HasLanded(*now, failure->kind())) return Settled(*now);
@@ -163,6 +167,12 @@ CommitResult Transaction::Commit() {
     if (lone_conflicts >= kMostLoneConflicts && spent_ms > kLoneConflictsMs &&
         catalog_.Can(Ability::kShowRivals))
       Fail(kDenied, "{}, although no other writer has changed the table", failure->what());
+    if (spent_ms >= report_ms) {
+      report_ms = spent_ms + kReportIntervalMs;
+      runtime_.Warn(
+          Format("other writers have committed to '{}' first {} times in {} s; still trying",
+                 name_.ToString(), attempts, spent_ms / 1000));
+    }
     Rebase(std::move(now));
   }
 }
@@ -186,8 +196,8 @@ std::optional<CommitResult> Transaction::WithoutCommit() {
   return Result(base_ ? *base_ : catalog_.LoadTable(name_));
 }
 
-std::set<std::string> Transaction::FilesInUse() const {
-  std::set<std::string> files;
+FileSets Transaction::FilesInUse() const {
+  FileSets files;
   for (const Step& step : steps_) {
     for (const SnapshotBuilder* builder : step.snapshots) builder->ListFiles(files);
   }
@@ -266,9 +276,11 @@ CommitResult CommitChange(Catalog& catalog, const TableName& name, ChangePlanner
 }
 
 CommitResult CommitChange(Catalog& catalog, const Table& table,
-                          std::function<Change(const Table&)> plan) {
-  return CommitChange(catalog, table.name, OnExisting(catalog, table.name, std::move(plan)),
-                      {.table_uuid = table.metadata->uuid});
+                          std::function<Change(const Table&)> plan,
+                          const std::function<void()>& on_conflict) {
+  Transaction transaction(catalog, table.name, table.metadata->uuid);
+  transaction.Add(OnExisting(catalog, table.name, std::move(plan)));
+  return transaction.Commit(on_conflict);
 }
 
 void CheckTakesCommits(Catalog& catalog, const Table& table) {

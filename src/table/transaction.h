@@ -55,7 +55,8 @@ class Transaction {
   const Change& Add(ChangePlanner plan, SnapshotOptions options = {});
   // The table as the steps so far leave it, if there is one.
   const std::optional<Table>& staged() const { return staged_; }
-  CommitResult Commit();
+  // `on_conflict` is called before each further attempt.
+  CommitResult Commit(const std::function<void()>& on_conflict = nullptr);
 
  private:
   struct Step {
@@ -73,7 +74,7 @@ class Transaction {
   void Plan(Step& step);
   void Include(const calve::Commit& part);
   std::optional<CommitResult> WithoutCommit();
-  std::set<std::string> FilesInUse() const;
+  FileSets FilesInUse() const;
 
   std::optional<Table> Reload(const Error& failure);
   bool IsBase(const std::optional<Table>& table) const;
@@ -101,7 +102,8 @@ CommitResult CommitChange(Catalog& catalog, const TableName& name, ChangePlanner
                           const CommitOptions& options);
 // The same for a table that is at hand. `plan` is given its newest version.
 CommitResult CommitChange(Catalog& catalog, const Table& table,
-                          std::function<Change(const Table&)> plan);
+                          std::function<Change(const Table&)> plan,
+                          const std::function<void()>& on_conflict = nullptr);
 
 void CheckTakesCommits(Catalog& catalog, const Table& table);
 // A step that needs the table to exist, and to take commits.

@@ -187,21 +187,11 @@ struct Upsert::Work {
   std::shared_ptr<const DataFiles> files;
   RowCounts counts;
   PositionsByFile replaced;
-  // By IdentityOf.
-  std::set<std::string> searched;
-  std::set<std::string> matched;
+  // The paths of the files that had any of the keys.
+  std::set<std::string, std::less<>> matched;
+  // Those of `replaced` that the remover has not seen.
+  Strings unseen;
   RowRemover remover;
-
-  bool Holds(const KeyedRows& source, const Table& table, std::vector<ScanTask> tasks) {
-    const auto is_in = [](const std::set<std::string>& set) {
-      return [&](const ScanTask& task) { return set.contains(IdentityOf(task)); };
-    };
-    if (std::ranges::count_if(tasks, is_in(matched)) != std::ssize(matched)) return false;
-    std::erase_if(tasks, is_in(searched));
-    if (Candidates(source, table, tasks).next()) return false;
-    for (const ScanTask& task : tasks) searched.insert(IdentityOf(task));
-    return true;
-  }
 };
 
 Upsert::Upsert(UpsertOptions options, bool case_sensitive, std::function<RowStream()> open)
@@ -224,9 +214,18 @@ void Upsert::Plan(const TableMetadata& layout, std::string_view branch,
     source_ = std::make_unique<KeyedRows>(rows, schema.fields, keys, case_sensitive_);
     columns_ = schema.fields;
   }
-  std::vector<ScanTask> tasks = ListTasks(table, branch, source_->filter());
-  if (!work_ || !FilesFit(work_->layout, layout) || !work_->Holds(*source_, table, tasks)) {
-    work_ = nullptr;
+  live_.Update(table, branch, source_->filter());
+  std::vector<ScanTask> tasks = TasksOf(live_.changed());
+  const auto had_keys = [&](const std::string& path) { return work_->matched.contains(path); };
+  if (!work_ || !FilesFit(work_->layout, layout) ||
+      std::ranges::any_of(live_.changed(), had_keys) ||
+      (!tasks.empty() && Candidates(*source_, table, tasks).next())) {
+    // The other files are known to have none of the keys.
+    if (work_) {
+      std::set<std::string, std::less<>> unchanged = work_->matched;
+      for (const std::string& path : live_.changed()) unchanged.erase(path);
+      std::ranges::move(TasksOf({unchanged.begin(), unchanged.end()}), std::back_inserter(tasks));
+    }
     Merge merge(*source_, table, tasks, options_);
     DataWriterOptions options = files;
     options.memory_bytes /= 2;
@@ -234,24 +233,31 @@ void Upsert::Plan(const TableMetadata& layout, std::string_view branch,
     const RowStream rows{ToArrowSchema(merge.OutputColumns()), [&] { return merge.Next(); }};
     auto written = std::make_shared<DataFiles>(
         WriteDataFiles(rows, layout, *table.storage, *table.runtime, options));
-    work_ =
-        std::make_unique<Work>(layout, std::move(written), merge.counts, std::move(merge.replaced));
+    work_ = std::make_unique<Work>(layout, std::move(written), merge.counts,
+                                   std::move(merge.replaced), std::move(merge.matched));
     for (const ScanTask& task : tasks) {
-      work_->searched.insert(IdentityOf(task));
-      if (merge.matched.contains(task.file.path)) work_->matched.insert(IdentityOf(task));
+      if (work_->replaced.contains(task.file.path)) work_->unseen.push_back(task.file.path);
     }
   }
+  live_.MarkSeen();
   change.added = work_->files;
   change.counts = work_->counts;
   change.counts.given = source_->rows().size();
-  std::erase_if(tasks,
-                [&](const ScanTask& task) { return !work_->replaced.contains(task.file.path); });
   const auto find = [&](const ScanTask& task, FileRewriter&) {
     return std::optional(work_->replaced.at(task.file.path));
   };
   const bool has_merge_mode = layout.properties.contains("write.merge.mode");
-  work_->remover.Remove(tasks, find, has_merge_mode ? "write.merge.mode" : "write.update.mode",
-                        change);
+  work_->remover.Remove(live_, work_->unseen, find,
+                        has_merge_mode ? "write.merge.mode" : "write.update.mode", change);
+  work_->unseen.clear();
+}
+
+std::vector<ScanTask> Upsert::TasksOf(const Strings& paths) const {
+  std::vector<ScanTask> tasks;
+  for (const std::string& path : paths) {
+    if (const ScanTask* task = live_.Find(path)) tasks.push_back(*task);
+  }
+  return tasks;
 }
 
 }  // namespace calve

@@ -2,6 +2,7 @@
 
 #include "data/data_writer.h"
 #include "table/change.h"
+#include "table/live_files.h"
 
 namespace calve {
 
@@ -30,11 +31,14 @@ class Upsert {
  private:
   struct Work;
 
+  std::vector<ScanTask> TasksOf(const Strings& paths) const;
+
   UpsertOptions options_;
   bool case_sensitive_;
   std::function<RowStream()> open_;
   std::unique_ptr<KeyedRows> source_;
   Fields columns_;  // The table's, when the source was made.
+  LiveFiles live_;
   std::unique_ptr<Work> work_;
 };
 

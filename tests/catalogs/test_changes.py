@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from calve.exceptions import CalveError
 from calve.types import StringType
+from pyiceberg.exceptions import RESTError
 from support.appends import append, attempt
 from support.changes import COLUMNS, EVERYTHING, MERGE_ON_READ, frame, report, tuples, usual
 
@@ -146,3 +147,17 @@ def test_a_type_gives_way_and_rejects_are_kept_and_an_overwrite_is_rolled_back(c
     calve.run("rollback", lake.table, "--snapshot", result["snapshotId"])
     assert seen().sort_by("id").to_pydict() == expected
     assert lake.peer_table().spec().is_unpartitioned()
+
+
+def test_a_second_registration_by_the_peer_is_not_purged(shared_lake, calve):
+    lake = shared_lake
+    calve.export("SELECT 1 AS id", table=lake.table)
+    copy = f"{lake.namespace}.copy"
+    try:
+        lake.peer.register_table(copy, lake.peer_table().metadata_location)
+    except (RESTError, NotImplementedError, ValueError):
+        # The catalog itself lets no two tables share a place.
+        assert not lake.peer.table_exists(copy)
+        return
+    calve.attempt("drop", copy, "--purge")
+    assert lake.peer_ids() == [1]

@@ -11,16 +11,16 @@ namespace calve::sim {
 namespace {
 
 constexpr const char* kHelp =
-    R"(usage: calve_sim SEED[-LAST] [--history] [--restarts] [--plant=FAULT]
+    R"(usage: calve_sim SEED[-LAST] [--history] [--restarts | --rivals] [--plant=FAULT]
 FAULT is key-check, unknown-outcome, data-sync, spool-sync or directory-sync.)";
 
 // Returns the number of seeds that broke a promise.
-int Simulate(uint64_t first, uint64_t last, const Options& options) {
+int Simulate(uint64_t first, uint64_t last, const Options& options, void (*play)(World&)) {
   Tally tally;
   int broken = 0;
   for (uint64_t seed = first; seed <= last; ++seed) {
     World world(seed, options, tally);
-    if (!RunThreads([&] { options.plays_restarts ? PlayRestarts(world) : PlayStory(world); })) {
+    if (!RunThreads([&] { play(world); })) {
       std::puts(Format("seed {}: it hangs", seed).c_str());
       std::fflush(stdout);
       std::_Exit(1);  // Its threads cannot be unwound.
@@ -40,12 +40,15 @@ int Main(const Strings& arguments) {
   const Strings plants = {"key-check", "unknown-outcome", "data-sync", "spool-sync",
                           "directory-sync"};
   Options options;
+  void (*play)(World&) = PlayStory;
   Strings range = {""};
   for (const std::string& argument : arguments) {
     if (argument == "--history") {
       options.prints_history = true;
     } else if (argument == "--restarts") {
-      options.plays_restarts = true;
+      play = PlayRestarts;
+    } else if (argument == "--rivals") {
+      play = PlayRivals;
     } else if (argument.starts_with("--plant=")) {
       options.plant = Split(argument, '=')[1];
     } else {
@@ -65,7 +68,7 @@ int Main(const Strings& arguments) {
   mallopt(M_TRIM_THRESHOLD, 1 << 30);
   mallopt(M_MXFAST, 0);
   mallopt(M_MMAP_THRESHOLD, 1 << 25);
-  return Simulate(*first, *last, options) == 0 ? 0 : 1;
+  return Simulate(*first, *last, options, play) == 0 ? 0 : 1;
 }
 
 }  // namespace

@@ -8,5 +8,7 @@ namespace calve::sim {
 void PlayStory(World& world);
 // Kills a process on the spool at each of its syncs, lets another go on, and cuts the power.
 void PlayRestarts(World& world);
+// Times a delete, an upsert and maintenance, alone and beside a steady appender.
+void PlayRivals(World& world);
 
 }  // namespace calve::sim

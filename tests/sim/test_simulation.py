@@ -36,6 +36,11 @@ def test_a_restart_builds_on_nothing_that_a_kill_left_unsynced():
     }
 
 
+def test_nobody_starves_beside_a_steady_appender():
+    tally = re.findall(r"^ +4 (.+) beside an appender$", simulate("1-4", "--rivals"), re.M)
+    assert set(tally) == {"deletes", "upserts", "maintenance runs"}
+
+
 def test_a_seed_replays_its_history_whatever_ran_before():
     def histories(seeds):
         return re.findall(r"(?s).*?ends with the hash \w+\n", simulate(seeds, "--history"))

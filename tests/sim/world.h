@@ -47,7 +47,6 @@ struct Options {
   // The name of a mistake to make on purpose.
   std::string plant;
   bool prints_history = false;
-  bool plays_restarts = false;
 };
 
 using Tally = std::map<std::string_view, int64_t>;

@@ -204,9 +204,12 @@ class Catalog:
         result: dict[str, Any] = json.loads(self._catalog.append_rows(name, text, settings))
         return result
 
-    def register_table(self, identifier: str | Identifier, metadata_location: str) -> Table:
+    def register_table(
+        self, identifier: str | Identifier, metadata_location: str, *, owns_files: bool = False
+    ) -> Table:
+        """Unless it `owns_files`, the table gets gc.enabled=false: another may share them."""
         name = self._table_name(identifier)
-        return self._table(self._catalog.register_table(name, metadata_location))
+        return self._table(self._catalog.register_table(name, metadata_location, owns_files))
 
     def rename_table(
         self, from_identifier: str | Identifier, to_identifier: str | Identifier

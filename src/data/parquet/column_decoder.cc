@@ -10,6 +10,8 @@ namespace {
 
 // The most entries that are decoded at once. Usual pages have fewer.
 constexpr int64_t kStepEntries = 32 * kKiB;
+// In a page or a row. A few bytes of run-length encoding can claim any number.
+constexpr int64_t kMostEntries = int64_t{1} << 28;
 
 // Room for `size` more bytes, and for a copy that overshoots them.
 char* Extend(arrow::BufferBuilder& buffer, int64_t size) {
@@ -104,6 +106,8 @@ ColumnDecoder::ColumnDecoder(InputFile& file, const Footer& footer, int row_grou
   if (stored_.max_repetition == 0 ? chunk_.values != rows_ : chunk_.values < rows_) {
     Fail(kCorrupt, "column '{}' has {} values for {} rows", field.name, chunk_.values, rows_);
   }
+  if (chunk_.values / std::max<int64_t>(rows_, 1) > kMostEntries)
+    Fail(kUnsupported, "column '{}' has more than {} values in a row", field.name, kMostEntries);
 }
 
 int64_t ColumnDecoder::BytesPerRow() {
@@ -237,6 +241,8 @@ const PageHeader& ColumnDecoder::NextDataPage() {
     // Writers have got the chunk's size wrong, so it counts only before a large allocation.
     if (header.raw_bytes > std::max(chunk_.raw_bytes, 256 * kMiB))
       Fail(kCorrupt, "a page says that it is larger than its column");
+    if (header.values > kMostEntries)
+      Fail(kUnsupported, "a page has {} values, and the limit is {}", header.values, kMostEntries);
     if (header.type == PageType::kDictionary) LoadDictionary(header);
     if (header.type == PageType::kData || header.type == PageType::kDataV2) {
       entries_unread_ -= header.values;

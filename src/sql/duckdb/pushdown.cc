@@ -44,7 +44,7 @@ class Translator {
   Expr All(Op op, const Json& expressions) const {
     std::vector<Expr> parts;
     for (const Json& expression : expressions) parts.push_back(Translate(expression));
-    return Combine(op, std::move(parts));
+    return CombineLists(op, std::move(parts));
   }
 
  private:

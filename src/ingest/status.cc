@@ -1,0 +1,93 @@
+#include "ingest/status.h"
+
+#include <algorithm>
+
+#include "base/json.h"
+#include "ingest/dead_letters.h"
+#include "ingest/spool_directory.h"
+#include "net/http.h"
+#include "storage/location.h"
+#include "table/reports.h"
+
+namespace calve::ingest {
+namespace {
+
+using enum TypeId;
+
+Json AskService(const IngestConfig& config, const std::string& address) {
+  Url url = Url::Parse(address);
+  const std::string port = url.host.substr(std::min(url.host.rfind(':'), url.host.size()));
+  if (url.host == "0.0.0.0" + port) url.host = "127.0.0.1" + port;
+  if (url.host == "[::]" + port) url.host = "[::1]" + port;
+  NetworkOptions network({{"max-retries", "1"}, {"request-timeout", "10"}}, "");
+  network.ca_bundle = config.listen.tls_certificate;
+  network.is_own_service = true;
+  HttpRequest request{.url = url.Origin() + "/health"};
+  if (!config.token.empty()) request.headers["authorization"] = "Bearer " + config.token;
+  const HttpClient client("the ingest service", network,
+                          config.routes.at(0).catalog.environment.runtime);
+  const HttpResponse response =
+      client.Send({.prepare = [&] { return request; },
+                   .judge = [](const HttpResponse&) { return Retry::kNever; }});
+  const Json health = Json::parse(response.body, nullptr, false);
+  if (!health.contains("routes"))
+    Fail(kDenied, "the service at {} does not show its routes; was it started with another token?",
+         address);
+  return health.at("routes");
+}
+
+// In the words of /health.
+Json ReadSpool(const IngestConfig& config, const std::optional<SpoolDirectory>& spool) {
+  Runtime& runtime = *config.routes.at(0).catalog.environment.runtime;
+  Strings names = spool ? spool->Routes() : Strings();
+  for (const RouteConfig& route : config.routes) names.push_back(route.name);
+  Json routes = Json::object();
+  for (const std::string& name : std::set(names.begin(), names.end())) {
+    int64_t rows = 0;
+    int64_t lag_ms = 0;
+    const std::string directory = spool ? spool->DirectoryOf(name) : "";
+    for (const BatchId& batch : spool ? BatchesIn(directory) : std::vector<BatchId>()) {
+      for (const Piece& piece : ReadRecords(Child(directory, FileNameOf(batch))).pieces) {
+        rows += piece.rows;
+        if (!piece.is_damaged) lag_ms = std::max(lag_ms, runtime.NowMs() - piece.arrived_ms);
+      }
+    }
+    routes[name] = {{"state", "not running"},
+                    {"spooledRows", rows},
+                    {"lagSeconds", static_cast<double>(lag_ms) / 1000},
+                    {"deadLetters", spool ? DeadLetters(directory, runtime).List().size() : 0}};
+  }
+  return routes;
+}
+
+}  // namespace
+
+void ReportStatus(const IngestConfig& config, const std::function<void(const TypedRows&)>& report) {
+  const std::optional<SpoolDirectory> spool = SpoolDirectory::Visit(config.spool);
+  const std::optional<std::string> owner = spool ? spool->FindOwner() : std::nullopt;
+  if (owner && owner->empty()) Fail(kUnavailable, "the service is still starting");
+  const Json routes = owner ? AskService(config, *owner) : ReadSpool(config, spool);
+  std::vector<Values> rows;
+  Strings ailing;
+  for (const auto& [name, route] : routes.items()) {
+    const std::string state = route.at("state");
+    if (state != "ok" && state != "retrying") ailing.push_back(name);
+    rows.push_back(
+        {name, state, route.at("lagSeconds").get<double>(), route.at("spooledRows").get<int64_t>(),
+         route.contains("rejectedRows") ? route.at("rejectedRows").get<int64_t>() : Value(),
+         route.at("deadLetters").get<int64_t>(),
+         route.contains("error") ? route.at("error").get<std::string>() : Value()});
+  }
+  report(RowsOf(ColumnsOf({{"route", kString},
+                           {"state", kString},
+                           {"lag_seconds", kDouble},
+                           {"spooled_rows", kLong},
+                           {"rejected_rows", kLong},
+                           {"dead_letters", kLong},
+                           {"error", kString}}),
+                std::move(rows)));
+  if (!owner) Fail(kInvalid, "the service is not running");
+  if (!ailing.empty()) Fail(kInvalid, "these routes need help: {}", Join(ailing, ", "));
+}
+
+}  // namespace calve::ingest

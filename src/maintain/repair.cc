@@ -1,0 +1,241 @@
+#include "maintain/repair.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/calendar.h"
+#include "table/definition.h"
+#include "table/file_rewriter.h"
+#include "table/live_files.h"
+#include "table/manifests.h"
+#include "table/refs.h"
+#include "table/reports.h"
+#include "table/rollback.h"
+#include "table/scan.h"
+#include "table/transaction.h"
+
+namespace calve {
+namespace {
+
+// Empty if `read` meets no damage.
+std::string DamageIn(const std::function<void()>& read) {
+  try {
+    read();
+    return "";
+  } catch (const Error& error) {
+    if (!IsDamage(error)) throw;
+    const std::string text = error.what();
+    return text.substr(0, text.rfind(Format("; {}", kWayToRecover)));
+  }
+}
+
+class Repairer {
+ public:
+  Repairer(Catalog& catalog, const TableName& name) : catalog_(catalog) {
+    const std::string damage = DamageIn([&] { table_ = catalog.LoadTable(name); });
+    if (damage.empty()) return;
+    table_ = catalog.LoadLastWhole(name);
+    falls_back_ = true;
+    Note(damage, Format("return to {}, and lose the commits after {}Z", table_.metadata_location,
+                        FormatTimestamp(table_.metadata->last_updated_ms, 1000)));
+  }
+
+  void Examine() {
+    catalog_.CheckWritable(table_);
+    for (const SnapshotPtr& snapshot : table_.metadata->SnapshotsInOrder()) {
+      if (std::string damage = DamageOf(*snapshot); !damage.empty())
+        damaged_[snapshot->id] = std::move(damage);
+    }
+    const Snapshot* head = table_.metadata->CurrentSnapshot();
+    const std::vector<const Snapshot*> line = table_.metadata->Ancestry(head);
+    const auto whole = std::ranges::find_if(
+        line, [&](const Snapshot* each) { return !damaged_.contains(each->id); });
+    lost_ = {line.begin(), whole};
+    whole_ = whole == line.end() ? nullptr : *whole;
+    if (whole_ == nullptr && !lost_.empty() && lost_.back()->parent_id) {
+      Fail(kCorrupt,
+           "{}; no earlier snapshot is whole, so restore that file, or export the table's data "
+           "files to a new one",
+           damaged_.at(head->id));
+    }
+    if (whole_ != nullptr) {
+      LiveFiles files;
+      files.Update(TableAfter(SetCurrent(*table_.metadata, whole_->id), table_), kMainBranch,
+                   Constant(true));
+      FindDamagedFiles(files.AllData());
+    }
+    MoveRefs();
+    for (const Snapshot* snapshot : std::views::reverse(lost_)) Salvage(*snapshot);
+    for (const auto& [id, damage] : damaged_) {
+      if (std::ranges::count(lost_, id, &Snapshot::id) == 0)
+        Note(damage, Format("expire snapshot {}", id));
+    }
+  }
+
+  // In one commit, so that a kill loses none of the appends that it keeps.
+  void Apply() {
+    if (falls_back_) {
+      catalog_.FallBackTo(table_);
+      table_ = catalog_.LoadTable(table_.name);
+    }
+    Commit commit = EmptyCommit(*table_.metadata);
+    for (const auto& [name, ref] : table_.metadata->refs)
+      commit.requirements.emplace_back(AssertRef{name, ref.snapshot_id});
+    Table staged = table_;
+    const auto include = [&](const Commit& part) {
+      std::ranges::copy(part.updates, std::back_inserter(commit.updates));
+      staged = TableAfter(part, staged);
+    };
+    const auto add_snapshot = [&](const DataFiles& added, const FileSet& removed,
+                                  const std::string& write_key) {
+      Change change{.staged = staged,
+                    .added = std::make_shared<DataFiles>(added),
+                    .removed = std::make_shared<FileSet>(removed)};
+      include(SnapshotBuilder(*table_.runtime, {.write_key = write_key}).Build(change));
+    };
+    if (!damaged_.empty()) {
+      const auto ids = std::views::keys(damaged_);
+      moves_.updates.emplace_back(RemoveSnapshots{{ids.begin(), ids.end()}});
+      include(moves_);
+    }
+    if (!damaged_files_.empty()) add_snapshot({}, damaged_files_, "");
+    for (const auto& [write_key, files] : appends_) add_snapshot(files, {}, write_key);
+    if (!commit.updates.empty()) catalog_.CommitTable(table_.name, &table_, commit);
+  }
+
+  std::vector<Values> findings;
+
+ private:
+  void Note(const std::string& damage, const std::string& remedy) {
+    findings.push_back({damage, remedy});
+  }
+
+  std::string DamageOf(const Snapshot& snapshot) {
+    ManifestFiles manifests;
+    std::string damage = DamageIn([&] { manifests = ReadManifestList(table_, snapshot); });
+    for (const ManifestFile& manifest : manifests) {
+      const auto [known, is_new] = damage_of_manifests_.try_emplace(manifest.path);
+      if (is_new)
+        known->second =
+            DamageIn([&] { ReadManifest(table_, manifest, {}, [](ManifestEntry&&) {}); });
+      if (damage.empty()) damage = known->second;
+    }
+    return damage;
+  }
+
+  std::string DamageOf(const ScanTask& task) const {
+    const Fields& columns = table_.metadata->CurrentSchema().fields;
+    return DamageIn([&] {
+      const auto once = [left = std::optional(task)]() mutable {
+        return std::exchange(left, std::nullopt);
+      };
+      for (const RowStream rows = ReadTasks(table_, columns, columns, once, 0); rows.next();)
+        CheckInterrupt();
+    });
+  }
+
+  void FindDamagedFiles(const std::vector<ScanTask>& tasks) {
+    Strings damages(tasks.size());
+    FileRewriter(table_).ForEach(tasks.size(), [&](size_t i) { damages[i] = DamageOf(tasks[i]); });
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      for (ScanTask task = tasks[i]; !damages[i].empty(); damages[i] = DamageOf(task)) {
+        const auto deletes = std::ranges::find_if(task.deletes, [&](const auto& file) {
+          return damages[i].find(file->path) != std::string::npos;
+        });
+        if (deletes == task.deletes.end()) {
+          damaged_files_.insert(IdentityOf(task.file));
+          Note(damages[i], Format("take the file out, and lose its {} rows", task.file.rows));
+          break;
+        }
+        if (damaged_files_.insert(IdentityOf(**deletes)).second)
+          Note(damages[i],
+               Format("take the file out, which undoes its {} deletes", (*deletes)->rows));
+        task.deletes.erase(deletes);
+      }
+    }
+  }
+
+  void MoveRefs() {
+    const TableMetadata& table = *table_.metadata;
+    if (!lost_.empty())
+      moves_ = whole_ != nullptr ? SetCurrent(table, whole_->id)
+                                 : Commit{.updates = {RemoveSnapshotRef{std::string(kMainBranch)}}};
+    is_redefined_ =
+        TableAfter(moves_, table_).metadata->current_schema_id != table.current_schema_id;
+    for (const auto& [name, ref] : table.refs) {
+      if (name == kMainBranch || !damaged_.contains(ref.snapshot_id)) continue;
+      const std::vector<const Snapshot*> line = table.Ancestry(table.FindSnapshot(ref.snapshot_id));
+      const auto whole = std::ranges::find_if(line, [&](const Snapshot* each) {
+        return ref.is_branch && !damaged_.contains(each->id);
+      });
+      const std::string& damage = damaged_.at(ref.snapshot_id);
+      if (whole == line.end()) {
+        moves_.updates.emplace_back(RemoveSnapshotRef{name});
+        Note(damage, Format("remove the ref '{}'", name));
+      } else {
+        moves_.updates.emplace_back(SetSnapshotRef{name, MovedRef(table, name, (*whole)->id)});
+        Note(damage, Format("move the branch '{}' back to snapshot {}", name, (*whole)->id));
+      }
+    }
+  }
+
+  // An append is damaged by any manifest that it inherits, but its own files can be added again.
+  void Salvage(const Snapshot& snapshot) {
+    const Properties summary = snapshot.Summary();
+    const std::string operation = GetText(summary, "operation");
+    const std::string& damage = damaged_.at(snapshot.id);
+    DataFiles files;
+    const auto gather = [&] {
+      for (const ManifestFile& manifest : ReadManifestList(table_, snapshot)) {
+        if (manifest.added_snapshot_id != snapshot.id) continue;
+        ReadManifest(table_, manifest, {}, [&](ManifestEntry&& entry) {
+          if (entry.status == EntryStatus::kAdded) files.push_back(std::move(entry.file));
+        });
+      }
+    };
+    if (operation == "append" && !is_redefined_ && DamageIn(gather).empty()) {
+      for (DataFile& file : files) file.first_row_id.reset();
+      appends_.emplace_back(snapshot.write_key, std::move(files));
+      return Note(damage,
+                  Format("append the rows of snapshot {} again, which loses none", snapshot.id));
+    }
+    if (operation == "replace")
+      return Note(damage, Format("undo the compaction {}, which loses no row", snapshot.id));
+    Note(damage,
+         Format("undo the {} {}, which added {} rows and deleted {}{}", operation, snapshot.id,
+                GetText(summary, "added-records", "no"),
+                GetText(summary, "deleted-records",
+                        GetText(summary, "added-position-deletes", "none")),
+                snapshot.write_key.empty() ? "" : Format(" (write key {})", snapshot.write_key)));
+  }
+
+  Catalog& catalog_;
+  Table table_;
+  bool falls_back_ = false;
+  Properties damage_of_manifests_;
+  std::map<int64_t, std::string> damaged_;  // Snapshots.
+  // Main's newest whole snapshot, and those after it, newest first.
+  const Snapshot* whole_ = nullptr;
+  std::vector<const Snapshot*> lost_;
+
+  Commit moves_;
+  bool is_redefined_ = false;
+  FileSet damaged_files_;
+  std::vector<std::pair<std::string, DataFiles>> appends_;
+};
+
+}  // namespace
+
+TypedRows Repair(Catalog& catalog, const TableName& name, bool applies) {
+  Repairer repairer(catalog, name);
+  repairer.Examine();
+  if (applies) repairer.Apply();
+  Runtime& runtime = *catalog.environment().runtime;
+  if (!applies && !repairer.findings.empty())
+    runtime.Warn(
+        "nothing is changed yet; restore these files if you can, or else repeat with --apply");
+  return RowsOf(ColumnsOf({{"damage", TypeId::kString}, {"remedy", TypeId::kString}}),
+                std::move(repairer.findings));
+}
+
+}  // namespace calve
