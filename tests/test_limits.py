@@ -224,32 +224,6 @@ def test_a_parquet_schema(refused, table):
     refused("scan", "db.t", saying="more than 100 levels")
 
 
-def test_a_parquet_page(calve, refused):
-    """One row, whose list claims two billion nulls in a few bytes."""
-
-    def number(value):
-        return encode("long", value)
-
-    claimed = 2_000_000_000
-    zeros, twos = number(claimed - 1) + b"\1", number(claimed) + b"\2"
-    levels = [b"\2\0" + zeros, twos]
-    body = b"".join(struct.pack("<I", len(each)) + each for each in levels)
-    sizes = b"\x15" + number(len(body))
-    page = b"\x15\0" + sizes * 2 + b"\x2c\x15" + number(claimed) + b"\x15\0\x15\6\x15\6\0\0" + body
-    schema = b"\x48\1s\x15\2\0\x35\2\x18\1a\x15\2\x15\6\0\x35\4\x18\4list\x15\2\0"
-    schema += b"\x15\2\x25\2\x18\7element\0"
-    size = b"\x16" + number(len(page))
-    chunk = b"\x26\x08\x1c\x15\2\x19\x15\0\x19\x38\1a\4list\7element\x15\0"
-    chunk += b"\x16" + number(claimed) + size * 2 + b"\x26\x08\0\0"
-    footer = b"\x15\2\x19\x4c" + schema + b"\x16\2\x19\x1c\x19\x1c" + chunk + size + b"\x16\2\0\0"
-    calve.export("SELECT [1] AS a")
-    mapping = [{"field-id": 1, "names": ["a"], "fields": [{"field-id": 2, "names": ["element"]}]}]
-    calve.run("alter", "db.t", "--property", f"schema.name-mapping.default={json.dumps(mapping)}")
-    [file] = calve.data_files()
-    file.write_bytes(b"PAR1" + page + footer + struct.pack("<I", len(footer)) + b"PAR1")
-    refused("scan", "db.t", saying="268435456")
-
-
 def test_a_deletion_vector_is_no_larger_than_its_file(refused, table):
     vector = {101: "puffin", 134: 1, 143: str(table.root / "0.parquet"), 144: 4, 145: 1 << 40}
     list_manifest(table, only_file(table, b"PFA1" * 9) | vector, content=1)

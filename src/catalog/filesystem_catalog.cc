@@ -19,13 +19,13 @@ MetadataFiles ListVersions(Storage& storage, const std::string& table, std::stri
   return MetadataFilesAmong(storage.List(directory, prefix), directory);
 }
 
-// 0 if it is missing, or names no number.
+// 0 if it cannot be read, or names no number.
 int64_t ReadHint(Storage& storage, const std::string& table) {
   try {
     return ParseNumber<int64_t>(Trim(storage.Read(Child(Child(table, "metadata"), kHint))))
         .value_or(0);
   } catch (const Error& error) {
-    if (error.kind() != kNoSuchFile) throw;
+    if (error.retryable() || error.kind() == kInterrupted) throw;
     return 0;
   }
 }

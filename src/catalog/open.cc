@@ -90,11 +90,13 @@ Table OpenTable(const std::string& location, bool moved, const Properties& prope
   const std::shared_ptr<Storage> storage = environment.storage({properties});
   const std::string given = Absolute(location);
   const std::string file = IsMetadataFile(given) ? given : FindMetadataFile(*storage, given);
-  Table table{.name = {.name = BaseName(Parent(Parent(file)))},
-              .metadata_location = file,
-              .metadata = std::make_shared<TableMetadata>(ReadMetadata(*storage, file)),
-              .storage = storage,
-              .runtime = environment.runtime};
+  const auto read = [&] { return ReadMetadata(*storage, file); };
+  Table table{
+      .name = {.name = BaseName(Parent(Parent(file)))},
+      .metadata_location = file,
+      .metadata = std::make_shared<TableMetadata>(file == given ? read() : Recoverable(read)),
+      .storage = storage,
+      .runtime = environment.runtime};
   return moved ? AsMoved(std::move(table)) : table;
 }
 

@@ -138,20 +138,22 @@ class Repairer {
     Strings damages(tasks.size());
     FileRewriter(table_).ForEach(tasks.size(), [&](size_t i) { damages[i] = DamageOf(tasks[i]); });
     for (size_t i = 0; i < tasks.size(); ++i) {
-      for (ScanTask task = tasks[i]; !damages[i].empty(); damages[i] = DamageOf(task)) {
-        const auto deletes = std::ranges::find_if(task.deletes, [&](const auto& file) {
-          return damages[i].find(file->path) != std::string::npos;
-        });
-        if (deletes == task.deletes.end()) {
-          damaged_files_.insert(IdentityOf(task.file));
-          Note(damages[i], Format("take the file out, and lose its {} rows", task.file.rows));
-          break;
-        }
-        if (damaged_files_.insert(IdentityOf(**deletes)).second)
-          Note(damages[i],
-               Format("take the file out, which undoes its {} deletes", (*deletes)->rows));
-        task.deletes.erase(deletes);
-      }
+      if (!damages[i].empty()) Blame(tasks[i]);
+    }
+  }
+
+  // Reads the data file alone, and then with each of its delete files.
+  void Blame(ScanTask task) {
+    const DeleteFiles deletes = std::exchange(task.deletes, {});
+    if (const std::string damage = DamageOf(task); !damage.empty()) {
+      damaged_files_.insert(IdentityOf(task.file));
+      return Note(damage, Format("take the file out, and lose its {} rows", task.file.rows));
+    }
+    for (const auto& file : deletes) {
+      task.deletes = {file};
+      const std::string damage = DamageOf(task);
+      if (!damage.empty() && damaged_files_.insert(IdentityOf(*file)).second)
+        Note(damage, Format("take the file out, which undoes its {} deletes", file->rows));
     }
   }
 

@@ -268,7 +268,9 @@ std::string CredentialOf(const ServerRequest& request, std::string_view scheme) 
 }
 
 bool ListenOptions::ExposesSecrets() const {
-  return !IsLoopback(address) && tls_certificate.empty() && !allows_plaintext;
+  // One without a host is refused for that.
+  return address.find(':', 1) != std::string::npos && !IsLoopback(address) &&
+         tls_certificate.empty() && !allows_plaintext;
 }
 
 bool IsFromWebPage(const ServerRequest& request, bool has_other_names) {

@@ -142,7 +142,7 @@ def test_register(calve, shared_lake):
         catalog.register_table(lake.table, metadata_file)
     drop(lake, lake.table)
     again = f"{lake.namespace}.again"
-    table = catalog.register_table(again, metadata_file)
+    table = catalog.register_table(again, metadata_file, owns_files=True)
     assert lake.peer_table(again).metadata_location == metadata_file
     table.append(pa.table({"id": [2]}))
     assert lake.peer_ids(again) == [1, 2]
@@ -150,6 +150,7 @@ def test_register(calve, shared_lake):
     drop(lake, again)
     calve.run("register", f"{lake.namespace}2.t", metadata_file)
     assert lake.peer_ids(f"{lake.namespace}2.t") == [1, 2]
+    calve.refuses("drop", f"{lake.namespace}2.t", "--purge", saying=["may share its files"])
 
 
 def test_the_filesystem_catalog_refuses_rename_and_register(filesystem_lake):

@@ -102,7 +102,7 @@ def test_the_newest_metadata_file(calve, four, harm):
     path = calve.metadata_file()
     HARMS[harm](path)
     assert_refused(calve, path, ("append", "db.t"), ("scan", calve.location()))
-    assert [row["name"] for row in calve.rows("ls")].count("db.t") == 1
+    assert calve.rows("ls") == [{"namespace": "db", "table": "t"}]
     assert "v3.metadata.json" in repair(calve)
     assert_lives_on(calve, [0, 1, 2])
 
@@ -116,12 +116,6 @@ def test_a_table_that_has_lost_all_its_metadata_is_not_made_anew(calve):
     calve.run("drop", "db.t")
     append(calve, [{"id": 2}])
     assert calve.ids() == [2]
-
-
-@pytest.mark.parametrize("hint", ["", "1", "x"])
-def test_a_stale_hint_is_no_damage(calve, four, hint):
-    calve.metadata_file().with_name("version-hint.text").write_text(hint)
-    assert calve.ids() == [0, 1, 2, 3]
 
 
 def test_an_old_snapshot_and_its_tag(calve, four):

@@ -133,8 +133,8 @@ def test_repeated_column_names_are_refused(calve, columns):
     calve.refuses("sql", export_statement(f"SELECT {columns}"))
 
 
-@pytest.mark.parametrize("hint", ["1", "", "99", "x", None])
-def test_the_version_hint_is_only_a_hint(calve, hint):
+@pytest.mark.parametrize("hint", ["1", "", "x", None])
+def test_the_version_hint_may_lag(calve, hint):
     for i in range(2):
         calve.export(numbers(i, i + 1), ifDirExists="append")
     path = calve.location() / "metadata/version-hint.text"

@@ -49,6 +49,9 @@ def test_every_command_has_an_example_that_works(calve):
     calve.run(*found.pop(("sql",)))
     calve.run("alter", "shop.orders", "--tag", "before-import")
     calve.run(*found.pop(("principal",)))
+    calve.refuses(*found.pop(("status",)), saying=["not running"])
+    for command in ("register", "rename"):
+        calve.refuses(*found.pop((command,)), saying=["AWS"])
     last = found.pop(("drop",))
     for words in [*found.values(), last]:
         result = calve.attempt(*words)

@@ -123,7 +123,8 @@ def test_a_mistake_in_the_configuration_is_not_quoted(calve):
 
 @pytest.mark.parametrize("file", ["there.db", "not_there.db"])
 def test_a_database_without_its_scheme_is_not_taken_for_a_directory(calve, file):
-    calve.run("ls", "--catalog", "sqlite:///there.db")
+    there = "--catalog", "sqlite:///there.db", "--set", "warehouse=there"
+    calve.run("append", "db.t", *there, stdin=b'{"id": 1}')
     calve.options = ["--catalog", file, "--set", "warehouse=lake"]
     calve.refuses("append", "db.t", stdin=b'{"id": 1}', saying=["sqlite:///"])
     assert not (calve.directory / "lake").exists()

@@ -201,8 +201,7 @@ def test_a_page_that_claims_billions_of_values(calve, theirs, is_list):
         replace_in_footer(path, b"\x16" + count, b"\x16" + claim)
         edit_entry(theirs, {"f103": 2**31 - 1})
     theirs.publish()
-    saying = "more than 2 GiB" if is_list else "ends in the middle"
-    calve.refuses("scan", "db.t", saying=[saying], limits={resource.RLIMIT_DATA: 2 << 30})
+    calve.refuses("scan", "db.t", saying=[str(2**28)], limits={resource.RLIMIT_DATA: 2 << 30})
 
 
 @pytest.mark.parametrize("encoding", [None, "DELTA_BYTE_ARRAY"])

@@ -60,8 +60,8 @@ def test_nested_settings_are_obeyed_or_refused():
     with listening() as (uri, logins):
         basic = {"type": "basic", "basic": {"username": "a", "password": "b"}}
         load_catalog("lake", uri=uri, auth=basic)
-        with pytest.raises(NotImplementedError, match="google"):
-            load_catalog("lake", uri=uri, auth={"type": "google"})
+        with pytest.raises(NotImplementedError, match="custom"):
+            load_catalog("lake", uri=uri, auth={"type": "custom"})
     assert logins == {"Basic YTpi"}
 
 
