@@ -56,16 +56,14 @@ void Run(const std::string& directory, int64_t commits) {
   const std::string file = directory + "/ingest.yaml";
   std::ofstream(file) << "catalog: ./lake\nroutes:\n  - {name: readings, table: plant.readings}\n";
   const auto clock = std::make_shared<JumpingClock>();
-  CatalogChoice given;
-  given.environment.runtime = clock;
-  const IngestConfig config = IngestConfig::Load(file, given);
+  const IngestConfig config = IngestConfig::Load(file, {.environment = SystemEnvironment(clock)});
   const SpoolDirectory spool = SpoolDirectory::Own(config.spool, *clock);
   Destination destination(config.routes[0], spool);
   Upkeep upkeep(destination);
   std::mt19937_64 random(commits);
 
   std::cout << "| Commits | Commit ms | Upkeep ms a commit | Memory MiB | Largest metadata kB | "
-               "Live MiB | Most times stored |\n|--:|--:|--:|--:|--:|--:|--:|\n";
+               "Live MiB | Times stored | At most |\n|--:|--:|--:|--:|--:|--:|--:|--:|\n";
   using Clock = std::chrono::steady_clock;
   const int64_t stretch = std::max<int64_t>(commits / kSamples, 1);
   for (uint64_t number = 0; std::cmp_less(number, commits);) {
@@ -74,6 +72,7 @@ void Run(const std::string& directory, int64_t commits) {
     uintmax_t metadata_bytes = 0;
     double live_bytes = 0;
     double times_stored = 0;
+    double most_times_stored = 0;
     for (int64_t i = 1; i <= stretch; ++i) {
       clock->ahead_ms += config.routes[0].buffer.age_ms;
       ++number;
@@ -91,14 +90,13 @@ void Run(const std::string& directory, int64_t commits) {
           std::max(metadata_bytes, std::filesystem::file_size(table.metadata_location));
       live_bytes = static_cast<double>(
           GetInteger(table.metadata->CurrentSnapshot()->Summary(), "total-files-size", 1));
-      // In the first hours, the hour of history is most of what there is.
-      if (number > 5000 || i == stretch)
-        times_stored = std::max(times_stored, static_cast<double>(BytesBelow("lake")) / live_bytes);
+      times_stored = static_cast<double>(BytesBelow("lake")) / live_bytes;
+      most_times_stored = std::max(most_times_stored, times_stored);
     }
-    std::cout << Format("| {} | {:.1f} | {:.1f} | {} | {} | {:.0f} | {:.1f} |\n", number,
+    std::cout << Format("| {} | {:.1f} | {:.1f} | {} | {} | {:.0f} | {:.1f} | {:.1f} |\n", number,
                         committing.count() / static_cast<double>(stretch),
                         keeping.count() / static_cast<double>(stretch), ResidentMiB(),
-                        metadata_bytes / 1000, live_bytes / kMiB, times_stored)
+                        metadata_bytes / 1000, live_bytes / kMiB, times_stored, most_times_stored)
               << std::flush;
   }
 }

@@ -226,12 +226,20 @@ class FilesystemCatalog : public PointerCatalog {
         std::max(ReadHint(*storage_, directory), versions.empty() ? 0 : versions.rbegin()->first) +
         1;
     const std::string name = BaseName(whole.metadata_location);
-    Table copy = whole;
-    copy.metadata_location =
-        Child(directory, Format("metadata/v{}{}", number, name.substr(name.find('.'))));
-    if (LoadLastWhole(whole.name).metadata_location != whole.metadata_location ||
-        !storage_->PutIfAbsent(copy.metadata_location, storage_->Read(whole.metadata_location)))
+    const auto location_of = [&](int64_t version) {
+      return Child(directory, Format("metadata/v{}{}", version, name.substr(name.find('.'))));
+    };
+    const std::string bytes = storage_->Read(whole.metadata_location);
+    if (LoadLastWhole(whole.name).metadata_location != whole.metadata_location)
       FailAsOvertaken(whole.name);
+    // A slow writer would take a vacant number for the next, and its commit would stay hidden.
+    for (const auto& [version, location] : versions) {
+      if (versions.contains(version + 1) || version + 1 == number) continue;
+      if (!storage_->PutIfAbsent(location_of(version + 1), bytes)) FailAsOvertaken(whole.name);
+    }
+    Table copy = whole;
+    copy.metadata_location = location_of(number);
+    if (!storage_->PutIfAbsent(copy.metadata_location, bytes)) FailAsOvertaken(whole.name);
     WriteHint(*storage_, copy);
   }
 

@@ -333,7 +333,7 @@ void RepairTable(CommandLine& line) {
   line.Add("--apply", applies, "Go on without what is damaged, as the report says");
   const OutputOptions& output = line.AddFormat();
   const auto [catalog, name] = ParseForWriting(line);
-  Print(Repair(*catalog, name, applies), output);
+  Repair(*catalog, name, applies, [&](const TypedRows& rows) { Print(rows, output); });
 }
 
 }  // namespace

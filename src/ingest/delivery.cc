@@ -178,6 +178,7 @@ class Delivery {
     } catch (const Error& error) {
       if (MayPass(error) || (to_.route.stops_on_error && !IsReplay())) throw;
       const bool may_be_rows = name && error.kind() == kInvalid;
+      if (error.kind() != kInvalid) outcome_.table_failure = error.what();
       SetAsideRefused(pieces, may_be_rows ? FindCulprits(to_, *name, pieces) : Culprits(), error);
     }
   }

@@ -34,6 +34,8 @@ struct Outcome {
   int64_t rows_written = 0;
   int64_t rows_rejected = 0;  // Of those.
   int64_t messages_set_aside = 0;
+  // Why a table would have taken no rows at all, such as that it is damaged.
+  std::string table_failure;
   // Of a replay: a new letter, of the messages that had no table before, to be replayed next.
   std::optional<LetterId> routed;
 };

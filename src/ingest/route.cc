@@ -120,6 +120,7 @@ void Route::DeliverBatch(BatchId batch) {
   for (const auto& [table, result] : outcome->results)
     upkeep_.NoteCommit(table, spool_.backlog().batches > 1);
   const std::scoped_lock lock(mutex_);
+  table_failure_ = outcome->table_failure;
   if (std::exchange(failure_, std::nullopt))
     runtime_.Warn(Format("route '{}' delivers again", config().name));
   changed_.notify_all();
@@ -193,7 +194,10 @@ Route::Status Route::status() const {
   const std::string error = failure_ ? failure_->what() : "";
   if (failure_ && is_reported_)
     return {failure_->retryable() ? "failing" : "stopped", false, error, backlog};
-  if (!backlog.refusal.empty()) return {"full", false, backlog.refusal, backlog};
+  if (!backlog.refusal.empty())
+    return {"full", false, failure_ ? Format("{}, as {}", backlog.refusal, error) : backlog.refusal,
+            backlog};
+  if (!table_failure_.empty()) return {"refused", false, table_failure_, backlog};
   if (!broker_failure_.empty()) return {"disconnected", false, broker_failure_, backlog};
   if (!upkeep_failure.empty()) return {"unmaintained", false, upkeep_failure, backlog};
   return {failure_ ? "retrying" : "ok", true, error, backlog};

@@ -20,7 +20,7 @@ class Route {
   };
 
   struct Status {
-    // "ok", "retrying", "failing", "stopped", "full", "disconnected" or "unmaintained".
+    // "ok", "retrying", "failing", "stopped", "full", "refused", "disconnected" or "unmaintained".
     std::string state;
     bool is_healthy;
     std::string error;
@@ -76,6 +76,7 @@ class Route {
   int64_t warned_ms_ = 0;
   std::optional<int64_t> refusal_warned_ms_;
   std::string broker_failure_;
+  std::string table_failure_;  // Of the last batch.
   bool has_ended_ = false;
 
   OnDemand worker_{[this] { Work(); }};

@@ -106,6 +106,7 @@ std::optional<StoredFiles> FilesOnlyOf(const std::set<int64_t>& snapshots, const
                                        Sweep& sweep) {
   if (IsSweptByCatalog(table)) return std::nullopt;
   if (snapshots.empty()) return StoredFiles{};
+  CheckHeads(table);
   const Commit removal{.updates = {RemoveSnapshots{{snapshots.begin(), snapshots.end()}}}};
   sweep.KeepAllOf(TableAfter(removal, table));
   std::vector<SnapshotPtr> going = table.metadata->snapshots;

@@ -222,7 +222,9 @@ void MaintainAll(Catalog& catalog, const Namespace& root, const MaintainOptions&
     }
   };
   catalog.CheckExists();
-  for (const Namespace& space : catalog.NamespacesFrom(root)) {
+  const std::vector<Namespace> spaces = catalog.NamespacesFrom(root);
+  if (spaces.empty()) Fail(kInvalid, "the catalog is empty; is it the right one?");
+  for (const Namespace& space : spaces) {
     attempt(Join(space, "."), [&] {
       for (const std::string& table : catalog.ListTables(space))
         attempt(TableName{space, table}.ToString(), [&] { maintain({space, table}); });

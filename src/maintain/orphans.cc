@@ -5,6 +5,7 @@
 
 #include "base/threads.h"
 #include "storage/location.h"
+#include "table/reachable.h"
 
 namespace calve {
 namespace {
@@ -105,6 +106,7 @@ StoredFiles FindOrphans(Catalog& catalog, const Table& table, int64_t age_ms) {
     Fail(kConflict, "table '{}' was replaced meanwhile", table.name.ToString());
   RequireOwnFiles(now, "remove orphans");
   catalog.CheckWritable(now);
+  CheckHeads(now);
   Sweep sweep(now);
   sweep.KeepAllOf(now);
   KeepOtherLines(now, listing.metadata_files, sweep);

@@ -4,6 +4,8 @@
 #include <ranges>
 
 #include "base/calendar.h"
+#include "format/metadata_json.h"
+#include "maintain/sharing.h"
 #include "table/definition.h"
 #include "table/file_rewriter.h"
 #include "table/live_files.h"
@@ -29,12 +31,26 @@ std::string DamageIn(const std::function<void()>& read) {
   }
 }
 
+std::string ForgottenKeyOf(const Snapshot& snapshot) {
+  return snapshot.write_key.empty() ? ""
+                                    : Format(", and forget its write key {}", snapshot.write_key);
+}
+
 class Repairer {
  public:
   Repairer(Catalog& catalog, const TableName& name) : catalog_(catalog) {
     const std::string damage = DamageIn([&] { table_ = catalog.LoadTable(name); });
     if (damage.empty()) return;
     table_ = catalog.LoadLastWhole(name);
+    // Registrations write their files side by side, and number them alike.
+    if (catalog.Can(Ability::kRenameAndRegister) &&
+        (table_.metadata->properties.contains(kRegistrationProperty) ||
+         !FindOtherRegistration(catalog, table_).empty())) {
+      Fail(kCorrupt,
+           "{}; the files before it may be those of another registration, so drop the table "
+           "without purging, and register the right one",
+           damage);
+    }
     falls_back_ = true;
     Note(damage, Format("return to {}, and lose the commits after {}Z", table_.metadata_location,
                         FormatTimestamp(table_.metadata->last_updated_ms, 1000)));
@@ -42,6 +58,7 @@ class Repairer {
 
   void Examine() {
     catalog_.CheckWritable(table_);
+    SettleDoubts();
     for (const SnapshotPtr& snapshot : table_.metadata->SnapshotsInOrder()) {
       if (std::string damage = DamageOf(*snapshot); !damage.empty())
         damaged_[snapshot->id] = std::move(damage);
@@ -68,7 +85,8 @@ class Repairer {
     for (const Snapshot* snapshot : std::views::reverse(lost_)) Salvage(*snapshot);
     for (const auto& [id, damage] : damaged_) {
       if (std::ranges::count(lost_, id, &Snapshot::id) == 0)
-        Note(damage, Format("expire snapshot {}", id));
+        Note(damage, Format("expire snapshot {}{}", id,
+                            ForgottenKeyOf(*table_.metadata->FindSnapshot(id))));
     }
   }
 
@@ -82,6 +100,7 @@ class Repairer {
     for (const auto& [name, ref] : table_.metadata->refs)
       commit.requirements.emplace_back(AssertRef{name, ref.snapshot_id});
     Table staged = table_;
+    if (!doubted_branches_.empty()) staged.metadata = examined_;
     const auto include = [&](const Commit& part) {
       std::ranges::copy(part.updates, std::back_inserter(commit.updates));
       staged = TableAfter(part, staged);
@@ -98,6 +117,8 @@ class Repairer {
       moves_.updates.emplace_back(RemoveSnapshots{{ids.begin(), ids.end()}});
       include(moves_);
     }
+    for (const std::string& branch : doubted_branches_)
+      include(SnapshotBuilder(*table_.runtime, {.branch = branch}).Build({.staged = staged}));
     if (!damaged_files_.empty()) add_snapshot({}, damaged_files_, "");
     for (const auto& [write_key, files] : appends_) add_snapshot(files, {}, write_key);
     if (!commit.updates.empty()) catalog_.CommitTable(table_.name, &table_, commit);
@@ -108,6 +129,30 @@ class Repairer {
  private:
   void Note(const std::string& damage, const std::string& remedy) {
     findings.push_back({damage, remedy});
+  }
+
+  // A list that may only have a wrong summary is taken as it is. Its totals are put aside for that.
+  void SettleDoubts() {
+    const auto metadata = std::make_shared<TableMetadata>(*table_.metadata);
+    for (SnapshotPtr& snapshot : metadata->snapshots) {
+      const auto is_at_it = [&](const auto& ref) {
+        return ref.second.is_branch && ref.second.snapshot_id == snapshot->id;
+      };
+      if (std::ranges::none_of(metadata->refs, is_at_it)) continue;
+      const std::string doubt =
+          DamageIn([&] { ReadManifestList(table_, *snapshot, Doubt::kFails); });
+      if (doubt.empty() || !DamageOf(*snapshot).empty()) continue;
+      for (const auto& [name, ref] : std::views::filter(metadata->refs, is_at_it)) {
+        doubted_branches_.push_back(name);
+        Note(doubt, Format("take the list of '{}' as it is, which loses any files that it lacks, "
+                           "and none if its summary is wrong",
+                           name));
+      }
+      Properties summary = snapshot->Summary();
+      std::erase_if(summary, [](const auto& entry) { return entry.first.starts_with("total-"); });
+      snapshot = SealSnapshot(*snapshot, summary);
+    }
+    examined_ = metadata;
   }
 
   std::string DamageOf(const Snapshot& snapshot) {
@@ -139,6 +184,18 @@ class Repairer {
     FileRewriter(table_).ForEach(tasks.size(), [&](size_t i) { damages[i] = DamageOf(tasks[i]); });
     for (size_t i = 0; i < tasks.size(); ++i) {
       if (!damages[i].empty()) Blame(tasks[i]);
+    }
+    // calve reads a deletion vector without the footer of its file, but other engines do not.
+    std::set<std::string> seen;
+    for (const ScanTask& task : tasks) {
+      for (const auto& file : task.deletes) {
+        if (!file->IsDeletionVector() || damaged_files_.contains(IdentityOf(*file)) ||
+            !seen.insert(file->path).second)
+          continue;
+        if (table_.storage->Open(file->path, 0)->Size() < file->bytes)
+          Note(file->path + " is cut short",
+               "run calve maintain, which applies its deletes and loses nothing");
+      }
     }
   }
 
@@ -220,6 +277,9 @@ class Repairer {
   const Snapshot* whole_ = nullptr;
   std::vector<const Snapshot*> lost_;
 
+  Strings doubted_branches_;
+  std::shared_ptr<const TableMetadata> examined_;  // Without their totals.
+
   Commit moves_;
   bool is_redefined_ = false;
   FileSet damaged_files_;
@@ -228,16 +288,16 @@ class Repairer {
 
 }  // namespace
 
-TypedRows Repair(Catalog& catalog, const TableName& name, bool applies) {
+void Repair(Catalog& catalog, const TableName& name, bool applies,
+            const std::function<void(const TypedRows&)>& report) {
   Repairer repairer(catalog, name);
   repairer.Examine();
   if (applies) repairer.Apply();
-  Runtime& runtime = *catalog.environment().runtime;
+  report(RowsOf(ColumnsOf({{"damage", TypeId::kString}, {"remedy", TypeId::kString}}),
+                repairer.findings));
   if (!applies && !repairer.findings.empty())
-    runtime.Warn(
-        "nothing is changed yet; restore these files if you can, or else repeat with --apply");
-  return RowsOf(ColumnsOf({{"damage", TypeId::kString}, {"remedy", TypeId::kString}}),
-                std::move(repairer.findings));
+    Fail(kCorrupt,
+         "nothing is changed yet; restore these files if you can, or else repeat with --apply");
 }
 
 }  // namespace calve

@@ -5,8 +5,10 @@
 
 namespace calve {
 
-// Reads all of a table's metadata and current files, and answers with each damage, and what it
-// takes to go on without the damaged file. With `applies`, it does that. No file is deleted.
-TypedRows Repair(Catalog& catalog, const TableName& name, bool applies);
+// Reads all of a table's metadata and current files, and reports each damage, and what it
+// takes to go on without the damaged file. With `applies`, it does that, and otherwise damage is a
+// failure. No file is deleted.
+void Repair(Catalog& catalog, const TableName& name, bool applies,
+            const std::function<void(const TypedRows&)>& report);
 
 }  // namespace calve

@@ -12,8 +12,6 @@
 namespace calve {
 namespace {
 
-// Tells a registration's own note from those of others.
-constexpr const char* kRegistrationProperty = "calve.registration";
 // The sweep of orphans passes over names that start like this, in every engine.
 constexpr std::string_view kNotePrefix = "_calve-registration-v1-";
 // Of a larger catalog, only so many tables are looked at, starting with those of the same
@@ -86,8 +84,13 @@ std::string FindInCatalog(Catalog& catalog, const Table& table, bool is_routine)
       if (directory.empty() || (!SamePlace(directory, Parent(table.metadata_location)) &&
                                 !SamePlace(directory, MetadataDirectory(*table.metadata))))
         return;
-      if (!EqualsIgnoringCase(catalog.LoadTable(names[i]).metadata->uuid, table.metadata->uuid))
-        return;
+      // One that is there but cannot be loaded may be the same, and may be repaired.
+      bool is_same = true;
+      IfKnowable([&] {
+        const std::optional<Table> there = catalog.FindTable(names[i]);
+        is_same = there && EqualsIgnoringCase(there->metadata->uuid, table.metadata->uuid);
+      });
+      if (!is_same) return;
       const std::scoped_lock lock(mutex);
       other = Format("it is also registered as '{}'", names[i].ToString());
     });

@@ -6,6 +6,9 @@
 // the same files.
 namespace calve {
 
+// Tells a registration's own note from those of others.
+constexpr const char* kRegistrationProperty = "calve.registration";
+
 // Names another registration of the table, in words for a message. Empty if none is known.
 // With `is_routine`, it relies on where it has found the catalog's tables within the last hour.
 std::string FindOtherRegistration(Catalog& catalog, const Table& table, bool is_routine = false);

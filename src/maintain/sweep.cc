@@ -57,7 +57,11 @@ Strings FilesOf(Catalog& catalog, const Table& table) {
 
 std::string_view WhyShared(const Table& table) {
   if (table.restrictions.hides_history) return "Nessie keeps its history, branches and tags";
-  return GetFlag(table.metadata->properties, "gc.enabled", true) ? "" : "gc.enabled is false";
+  const Properties& properties = table.metadata->properties;
+  if (GetFlag(properties, "gc.enabled", true)) return "";
+  return properties.contains(kRegistrationProperty)
+             ? "gc.enabled is false, to protect the table that it was registered from"
+             : "gc.enabled is false";
 }
 
 void RequireOwnFiles(const Table& table, std::string_view to_do) {

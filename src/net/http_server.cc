@@ -279,8 +279,9 @@ bool IsFromWebPage(const ServerRequest& request, bool has_other_names) {
     return true;
   // A page can point its own name at any address, and its reads then carry neither header.
   const std::string host = GetText(headers, "host", "localhost");
+  // No page can leave the first of these out, or add the second, which Node's fetch sends.
   const bool is_browser =
-      GetText(headers, "user-agent").starts_with("Mozilla/") && headers.contains("accept-language");
+      headers.contains("accept-language") && !headers.contains("sec-fetch-mode");
   return !IsLoopback(host) && !IsIpAddress(host) && (is_browser || !has_other_names);
 }
 

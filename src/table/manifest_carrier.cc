@@ -80,7 +80,7 @@ int64_t CountSmallManifests(const ManifestFiles& manifests, const TableMetadata&
 ManifestCarrier::Carried ManifestCarrier::Carry(const Change& change, const Snapshot& parent,
                                                 int64_t snapshot_id, ManifestOutput& output,
                                                 std::set<std::string>& partitions) {
-  ManifestFiles manifests = ReadManifestList(change.staged, parent);
+  ManifestFiles manifests = ReadManifestList(change.staged, parent, Doubt::kFails);
   std::erase_if(manifests, [](const ManifestFile& m) { return !m.MayHaveLiveFiles(); });
   const bool removes_others = removed_ && removed_ != change.removed && !change.removed->empty();
   DropOutdated(change, manifests);
@@ -159,6 +159,8 @@ void ManifestCarrier::RewriteRest(const Change& change, const ManifestFiles& man
     for (const ManifestFile* manifest : group) {
       CheckInterrupt();
       rewrite.inputs.push_back(IdentityOf(*manifest));
+      // Should a rival void this rewrite, the manifest is looked at anew.
+      untouched_.erase(rewrite.inputs.back());
       // Entries of removed files only inform, and DuckDB aborts on a manifest of such a spec.
       const bool omits_removed =
           HasLostAColumn(table.metadata->SpecById(manifest->spec_id), *table.metadata);

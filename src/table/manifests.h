@@ -8,8 +8,8 @@
 // Reads a table's manifests, and tells what an entry means.
 namespace calve {
 
-// For a list that may be cut short, or may only have a wrong summary. No file is deleted on such a
-// list's word.
+// For a list that may be cut short, or may only have a wrong summary. It is read, but nothing is
+// built on it, and no file is deleted on its word.
 enum class Doubt { kWarns, kFails };
 
 ManifestFiles ReadManifestList(const Table& table, const Snapshot& snapshot,

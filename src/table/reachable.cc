@@ -28,6 +28,13 @@ Strings StatisticsFilesOf(const TableMetadata& table) {
   return files;
 }
 
+void CheckHeads(const Table& table) {
+  for (const auto& [name, ref] : table.metadata->refs) {
+    const Snapshot* head = table.metadata->FindSnapshot(ref.snapshot_id);
+    if (head != nullptr && ref.is_branch) ReadManifestList(table, *head, Doubt::kFails);
+  }
+}
+
 void ForEachFileOf(const Table& table, const std::vector<SnapshotPtr>& snapshots,
                    const std::function<void(const std::string&, int64_t)>& take,
                    const std::function<void(const Error&)>& on_unreadable) {
@@ -46,7 +53,7 @@ void ForEachFileOf(const Table& table, const std::vector<SnapshotPtr>& snapshots
   std::set<std::string> seen;
   ManifestFiles manifests;
   concurrently(snapshots.size(), [&](size_t i) {
-    ManifestFiles listed = ReadManifestList(table, *snapshots[i], Doubt::kFails);
+    ManifestFiles listed = ReadManifestList(table, *snapshots[i]);
     const std::scoped_lock lock(mutex);
     if (!snapshots[i]->manifest_list.empty()) take(snapshots[i]->manifest_list, 0);
     for (ManifestFile& manifest : listed) {

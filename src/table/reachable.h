@@ -12,6 +12,9 @@ Strings DirectoriesOf(const std::string& location, const Properties& properties)
 
 Strings StatisticsFilesOf(const TableMetadata& table);
 
+// Fails unless the manifest list of each branch's newest snapshot is sure to be whole.
+void CheckHeads(const Table& table);
+
 // Calls `take` with the manifest lists, manifests, and live data and delete files of these
 // snapshots, some of them more than once, and with the table's statistics files. A size that is not
 // known is 0. Without `on_unreadable`, damage is a failure.

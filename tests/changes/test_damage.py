@@ -3,7 +3,9 @@
 import json
 import os
 
+import pyarrow as pa
 import pytest
+from calve.catalog import load_catalog
 from pyiceberg.manifest import write_manifest_list
 from support.appends import append
 from support.changes import EVERYTHING_FLAGS, MERGE_ON_READ, frame, local, usual
@@ -41,7 +43,7 @@ def assert_refused(calve, path, *commands):
 def repair(calve):
     """The remedies. They are first only shown."""
     shown = calve.attempt("repair", "db.t", "--format", "jsonl")
-    assert (shown.returncode, "--apply" in shown.stderr) == (0, True), shown.stderr
+    assert (shown.returncode, "--apply" in shown.stderr) == (1, True), shown.stderr
     applied = calve.rows("repair", "db.t", "--apply")
     assert applied == [json.loads(line) for line in shown.stdout.splitlines()]
     assert calve.rows("repair", "db.t") == []
@@ -150,3 +152,54 @@ def test_a_list_that_pyiceberg_wrote(calve, create, shared_catalog, kept):
     assert_refused(calve, path, ("sql", more))
     repair(calve)
     assert calve.ids() == [0, 1, 2, 3]
+
+
+def test_a_list_in_doubt_is_read_but_not_built_on(calve, create, shared_catalog):
+    create()
+    theirs = shared_catalog.load_table("db.t")
+    for n in range(2):
+        theirs.append(frame(usual([n])))
+    path = local(theirs.metadata_location)
+    metadata = json.loads(path.read_text())
+    for snapshot in metadata["snapshots"]:
+        snapshot["summary"]["total-data-files"] = "5"
+    path.write_text(json.dumps(metadata))
+    assert calve.ids() == [0, 1]
+
+    del metadata["snapshots"][0], metadata["snapshot-log"][0]
+    path.write_text(json.dumps(metadata))
+    assert "summary is wrong" in calve.attempt("scan", "db.t").stderr
+    for command in [("append", "db.t"), ("maintain", "db.t", *EVERYTHING_FLAGS)]:
+        done = calve.attempt(*command, stdin=b'{"id": 9}')
+        assert (done.returncode, "calve repair" in done.stderr) == (1, True)
+    assert b"as it is" in calve.attempt("repair", "db.t", "--apply").stdout
+    append(calve, [{"id": 9}])
+    assert calve.ids() == [0, 1, 9]
+
+
+def test_a_slow_writer_does_not_commit_behind_a_repair(calve, four):
+    table = load_catalog("c", type="filesystem", warehouse=calve.warehouse).load_table("db.t")
+    with table.transaction() as slow:
+        slow.append(pa.table({"id": [7]}))
+        append(calve, [{"id": 5}])
+        calve.metadata_file().unlink()
+        repair(calve)
+    assert calve.ids() == [0, 1, 2, 3, 7]
+
+
+def test_the_footer_of_a_deletion_vector(calve, create):
+    table = create(range(4), properties=MERGE_ON_READ | {"format-version": "3"})
+    table.delete("id = 1")
+    [path] = local(table.location()).rglob("*.puffin")
+    os.truncate(path, path.stat().st_size - 20)
+    assert b"calve maintain" in calve.attempt("repair", "db.t").stdout
+    calve.run("maintain", "db.t")
+    assert (calve.rows("repair", "db.t"), calve.ids()) == ([], [0, 2, 3])
+
+
+def test_a_damaged_registration_keeps_its_files_and_adopts_no_others(calve, create, shared_catalog):
+    copy = shared_catalog.register_table("db.copy", create([1]).metadata_location)
+    copy.append(frame(usual([2])))
+    local(copy.metadata_location).write_text("{")
+    calve.refuses("drop", "db.t", "--purge", saying=["db.copy"])
+    calve.refuses("repair", "db.copy", "--apply", saying=["another registration"])

@@ -14,6 +14,7 @@ PAGES = [
     {"Origin": "null"},
     {"Sec-Fetch-Site": "cross-site"},
     {"Host": "rebound.example:8080", **BROWSER},
+    {"Host": "rebound.example:8080", **BROWSER, "User-Agent": "curl"},
 ]
 MQTT = {"url": "mqtt://broker.example", "topic": "#", "username": "u", "password": "hunter2"}
 

@@ -42,6 +42,18 @@ def test_upkeep_that_keeps_failing(ingest, calve):
     assert ingest.ids() == list(range(21))
 
 
+def test_a_table_that_takes_no_rows(ingest, calve):
+    ingest.start(compact=False, expire=False).commit(numbered(0))
+    path = calve.metadata_file()
+    whole = path.read_bytes()
+    path.write_text("{")
+    ingest.post(numbered(1))
+    assert path.name in await_state(ingest, "refused")
+    path.write_bytes(whole)
+    ingest.commit(numbered(2))
+    await_state(ingest, "ok")
+
+
 def test_a_full_spool_is_logged_once(ingest):
     ingest.start(columns="id long", strict=True, max_spool_bytes=100).post([{"id": "x" * 200}])
     eventually(ingest.letters)
