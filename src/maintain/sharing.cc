@@ -111,8 +111,11 @@ std::string FindOtherRegistration(Catalog& catalog, const Table& table, bool is_
                      Child(Parent(own), entry.name));
     }
   });
-  const std::string named =
-      catalog.Can(Ability::kRenameAndRegister) ? FindInCatalog(catalog, table, is_routine) : "";
+  // In a filesystem catalog, the name is the directory.
+  if (!catalog.Can(Ability::kRenameAndRegister) &&
+      BaseName(table.metadata_location).starts_with('v'))
+    return other;
+  const std::string named = FindInCatalog(catalog, table, is_routine);
   return named.empty() ? other : named;
 }
 
