@@ -121,7 +121,7 @@ std::string FindOtherRegistration(Catalog& catalog, const Table& table, bool is_
 
 Table RegisterTable(Catalog& catalog, const TableName& name, const std::string& metadata_location,
                     bool owns_files) {
-  const Table table = catalog.RegisterTable(name, metadata_location);
+  Table table = catalog.RegisterTable(name, metadata_location);
   const bool was_shared = table.metadata->properties.contains(kRegistrationProperty);
   if (table.restrictions.hides_history || (owns_files && !was_shared)) return table;
   const std::string registration = table.runtime->NewUuid();

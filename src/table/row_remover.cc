@@ -90,7 +90,8 @@ void RowRemover::Gather(const std::shared_ptr<const DataFiles>& given) {
     removed.insert(outcome->removed.begin(), outcome->removed.end());
     rows_ += outcome->rows;
   }
-  added_ = added.size() > given->size() ? std::make_shared<DataFiles>(std::move(added)) : given;
+  added_ = given;
+  if (added.size() > given->size()) added_ = std::make_shared<DataFiles>(std::move(added));
   removed_ = std::make_shared<FileSet>(std::move(removed));
   given_ = given;
 }

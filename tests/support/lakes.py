@@ -40,7 +40,7 @@ class Lake:
     commit: object = None
     # Where the peer must be told to put a table, as it goes round the mock that would choose.
     root: str | None = None
-    # What the catalog cannot do, such as "rename". Tests then expect a refusal that changes nothing.
+    # What the catalog cannot do, such as "rename". Tests expect a refusal that changes nothing.
     lacks: set = field(default_factory=set)
     # Tests share some servers, so each keeps to a namespace of its own.
     namespace: str = field(default_factory=lambda: f"ns_{uuid.uuid4().hex[:12]}")

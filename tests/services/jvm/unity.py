@@ -1,4 +1,4 @@
-"""The open-source Unity Catalog, on local files. Only tools/on-loopback keeps it to this machine."""
+"""The open-source Unity Catalog, on local files. Only tools/on-loopback keeps it off networks."""
 
 import uuid
 from collections.abc import Iterator
