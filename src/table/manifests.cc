@@ -74,9 +74,14 @@ void CheckAgainstSummary(const Table& table, const Snapshot& snapshot,
     const int64_t listed = CountFiles(manifests, of_deletes).value_or(recorded);
     if (listed >= recorded) continue;
     const std::optional<int64_t> before = CountFilesOfParent(table, snapshot, of_deletes);
-    const int64_t growth = count(Format("added-{}-files", kind)) -
-                           count(of_deletes ? "removed-delete-files" : "deleted-data-files");
-    if (before && listed >= *before + growth) continue;
+    const int64_t added = count(Format("added-{}-files", kind));
+    const int64_t kept =
+        before.value_or(0) - count(of_deletes ? "removed-delete-files" : "deleted-data-files");
+    if (before && listed >= kept + added) continue;
+    // A deletion vector replaces the one before it, and DuckDB does not count that as removed.
+    if (of_deletes && table.metadata->format_version >= 3 &&
+        listed >= std::max<int64_t>({kept, added, 1}))
+      continue;
     const std::string text = finding(listed, Format("{} files", kind), recorded);
     if (before || manifests.empty() || doubt == Doubt::kFails) throw Error(kCorrupt, text);
     table.runtime->Warn(Format("either a summary is wrong, or {}", text));

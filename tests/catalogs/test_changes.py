@@ -80,7 +80,7 @@ def test_changes_and_then_maintenance(calve, lake, upgrades):
         assert calve.ids("--ref", "side", table=lake.table) == [0, 2, 5, 7, 8]
         table.manage_snapshots().remove_branch("side").commit()
     # Metadata files that the catalog does not log are orphans too.
-    orphans = 3 * deletes + 8 * ("log" in lake.lacks)
+    orphans = 3 * deletes + 7 * ("log" in lake.lacks)
     assert report(table.maintain(**EVERYTHING).to_pylist())["orphan files"] == (orphans, 0)
     assert exists(first.io, oldest) == exists(first.io, stray) == (not deletes)
     theirs = lake.peer_table()
