@@ -55,7 +55,7 @@ std::optional<int64_t> CountFilesOfParent(const Table& table, const Snapshot& sn
 // listed.
 void CheckAgainstSummary(const Table& table, const Snapshot& snapshot,
                          const ManifestFiles& manifests, Doubt doubt) {
-  const Properties summary = snapshot.Summary();
+  const Properties summary = Parsing(table.metadata_location, [&] { return snapshot.Summary(); });
   const auto count = [&](std::string_view key) {
     return ParseNumber<int32_t>(GetText(summary, key)).value_or(0) + int64_t{0};
   };
