@@ -44,9 +44,11 @@ void ReadSnapshotMember(std::string_view key, fast::value value, Snapshot& snaps
   }
 }
 
-SnapshotPtr ReadSnapshot(fast::object object) {
+SnapshotPtr ReadSnapshot(fast::object object, simdjson::dom::parser& validator) {
   auto snapshot = std::make_shared<Snapshot>();
   snapshot->source = Trim(object.raw_json());
+  // What is skipped below is not checked, yet the next commit writes it out again.
+  validator.parse(snapshot->source).value();
   object.reset().value();
   for (fast::field member : object) {
     if (!member.value().is_null())
@@ -79,7 +81,9 @@ Json ReadLargeMembers(std::string& text, TableMetadata& metadata) {
   Json rest = MembersLeftBy(document, [&](const std::string& key, fast::value& value) {
     if (value.is_null()) return true;
     if (key == "snapshots") {
-      for (auto snapshot : value.get_array()) metadata.snapshots.push_back(ReadSnapshot(snapshot));
+      simdjson::dom::parser validator;
+      for (auto snapshot : value.get_array())
+        metadata.snapshots.push_back(ReadSnapshot(snapshot, validator));
       return true;
     }
     if (key != "snapshot-log") return false;
@@ -269,7 +273,8 @@ SnapshotPtr SealSnapshot(Snapshot snapshot, const Properties& summary) {
 SnapshotPtr ParseSnapshot(std::string text) {
   fast::parser parser;
   fast::document document = parser.iterate(text);
-  return ReadSnapshot(document.get_object());
+  simdjson::dom::parser validator;
+  return ReadSnapshot(document.get_object(), validator);
 }
 
 Json SplitOffMetadata(std::string text, std::string& metadata) {

@@ -109,6 +109,12 @@ def test_the_newest_metadata_file(calve, four, harm):
     assert_lives_on(calve, [0, 1, 2])
 
 
+def test_broken_json_within_an_old_snapshot(calve, four):
+    path = calve.metadata_file()
+    path.write_text(path.read_text().replace('"engine-name":"calve"', '"engine-name":calve', 1))
+    assert_refused(calve, path, ("append", "db.t"))
+
+
 def test_a_table_that_has_lost_all_its_metadata_is_not_made_anew(calve):
     append(calve, [{"id": 1}])
     path = calve.metadata_file()
