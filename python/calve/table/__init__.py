@@ -84,7 +84,7 @@ class Table(_Changeable):
     def inspect(self) -> InspectTable:
         from calve.table.inspect import InspectTable
 
-        return InspectTable(self)
+        return InspectTable(self._version)
 
     def name(self) -> Identifier:
         name = self._version.table.name
@@ -129,9 +129,7 @@ class Table(_Changeable):
     def snapshot_as_of_timestamp(
         self, timestamp_ms: int, inclusive: bool = True
     ) -> Snapshot | None:
-        latest = timestamp_ms if inclusive else timestamp_ms - 1
-        until = [entry for entry in self.history() if entry.timestamp_ms <= latest]
-        return self.snapshot_by_id(until[-1].snapshot_id) if until else None
+        return self.metadata._snapshot_as_of(timestamp_ms if inclusive else timestamp_ms - 1)
 
     def history(self) -> list[SnapshotLogEntry]:
         return self.metadata.snapshot_log

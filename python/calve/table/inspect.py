@@ -8,7 +8,9 @@ import pyarrow as pa
 
 from calve.expressions import AlwaysTrue, BooleanExpression
 from calve.manifest import DataFile
-from calve.table import Table, _file_listing
+from calve.table import _file_listing
+from calve.table._scan import DataScan
+from calve.table.metadata import _Version
 from calve.table.snapshots import ancestors_of
 
 __all__ = ["InspectTable"]
@@ -26,8 +28,10 @@ def _rows(fields: list[Any], rows: Iterable[tuple[Any, ...]]) -> pa.Table:
 
 
 class InspectTable:
-    def __init__(self, table: Table) -> None:
-        self._table = table
+    def __init__(self, version: _Version) -> None:
+        self._version = version
+        self._metadata = version.metadata
+        self._scan = DataScan(version, AlwaysTrue(), ("*",), True, None, {}, None)
 
     def snapshots(self) -> pa.Table:
         fields = [
@@ -47,21 +51,21 @@ class InspectTable:
                 each.manifest_list or "",
                 each.summary.additional_properties if each.summary else None,
             )
-            for each in self._table.snapshots()
+            for each in self._metadata.snapshots
         )
         return _rows(fields, rows)
 
     def history(self) -> pa.Table:
-        table = self._table
-        parents = {each.snapshot_id: each.parent_snapshot_id for each in table.snapshots()}
-        line = {each.snapshot_id for each in ancestors_of(table.current_snapshot(), table.metadata)}
+        table = self._metadata
+        parents = {each.snapshot_id: each.parent_snapshot_id for each in table.snapshots}
+        line = {each.snapshot_id for each in ancestors_of(table.current_snapshot(), table)}
         fields = [
             _required("made_current_at", _MOMENT),
             _required("snapshot_id", pa.int64()),
             ("parent_id", pa.int64()),
             _required("is_current_ancestor", pa.bool_()),
         ]
-        log = ((entry.timestamp_ms, entry.snapshot_id) for entry in table.history())
+        log = ((entry.timestamp_ms, entry.snapshot_id) for entry in table.snapshot_log)
         return _rows(fields, ((at, made, parents.get(made), made in line) for at, made in log))
 
     def refs(self) -> pa.Table:
@@ -82,12 +86,12 @@ class InspectTable:
                 ref.min_snapshots_to_keep,
                 ref.max_snapshot_age_ms,
             )
-            for name, ref in self._table.refs().items()
+            for name, ref in self._metadata.refs.items()
         )
         return _rows(fields, rows)
 
     def metadata_log_entries(self) -> pa.Table:
-        table = self._table
+        table = self._metadata
         fields = [
             _required("timestamp", _MOMENT),
             _required("file", pa.string()),
@@ -97,15 +101,13 @@ class InspectTable:
         ]
 
         def row(moment: int, file: str) -> tuple[Any, ...]:
-            if latest := table.snapshot_as_of_timestamp(moment):
+            if latest := table._snapshot_as_of(moment):
                 return (moment, file, latest.snapshot_id, latest.schema_id, latest.sequence_number)
             return (moment, file, None, None, None)
 
-        earlier = [
-            row(each.timestamp_ms, each.metadata_file) for each in table.metadata.metadata_log
-        ]
+        earlier = [row(each.timestamp_ms, each.metadata_file) for each in table.metadata_log]
         return _rows(
-            fields, [*earlier, row(table.metadata.last_updated_ms, table.metadata_location)]
+            fields, [*earlier, row(table.last_updated_ms, self._version.table.metadata_location)]
         )
 
     def manifests(self) -> pa.Table:
@@ -130,7 +132,7 @@ class InspectTable:
                 *([0, 0, 0, *each["files"]] if each["content"] else [*each["files"], 0, 0, 0]),
                 each["partitions"],
             )
-            for each in json.loads(self._table.scan()._bind().manifests_json())
+            for each in json.loads(self._scan._bind().manifests_json())
         )
         return _rows(fields, rows)
 
@@ -141,11 +143,13 @@ class InspectTable:
         case_sensitive: bool = True,
     ) -> pa.Table:
         files = self._files(snapshot_id)
-        scan = self._table.scan(row_filter, case_sensitive=case_sensitive, snapshot_id=snapshot_id)
+        scan = self._scan.update(
+            row_filter=row_filter, case_sensitive=case_sensitive, snapshot_id=snapshot_id
+        )
         if row_filter not in ("true", AlwaysTrue()):
             read = {file for task in scan.plan_files() for file in (task.file, *task.delete_files)}
             files = [file for file in files if file in read]
-        return _file_listing.list_partitions(self._table.metadata, files)
+        return _file_listing.list_partitions(self._metadata, files)
 
     def files(self, snapshot_id: int | None = None) -> pa.Table:
         return self._listed(self._files(snapshot_id))
@@ -157,9 +161,9 @@ class InspectTable:
         return self._listed(file for file in self._files(snapshot_id) if file.content)
 
     def _listed(self, files: Iterable[DataFile]) -> pa.Table:
-        return _file_listing.list_files(self._table.metadata, files)
+        return _file_listing.list_files(self._metadata, files)
 
     def _files(self, snapshot_id: int | None) -> list[DataFile]:
-        entries = self._table.scan(snapshot_id=snapshot_id)._bind().entries_json()
+        entries = self._scan.update(snapshot_id=snapshot_id)._bind().entries_json()
         files = (DataFile._from_json(json.loads(entry)) for entry in entries)
         return sorted(files, key=lambda file: bool(file.content))
