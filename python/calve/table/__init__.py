@@ -6,8 +6,10 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Protocol
 
 from calve import _arrow, _core
 from calve.exceptions import CommitStateUnknownException, InvalidError, UnsupportedError
@@ -16,7 +18,7 @@ from calve.partitioning import PartitionSpec
 from calve.schema import Schema
 from calve.table._scan import DataScan, IncrementalAppendScan
 from calve.table._tasks import FileScanTask
-from calve.table._transaction import ALWAYS_TRUE, Transaction, UpsertResult, _Changeable
+from calve.table._transaction import ALWAYS_TRUE, UpsertResult, _Changeable
 from calve.table.maintenance import MaintenanceTable
 from calve.table.metadata import TableMetadata, _Version
 from calve.table.refs import SnapshotRef
@@ -29,7 +31,6 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from ray.data import Dataset
 
-    from calve.catalog import Catalog
     from calve.table.inspect import InspectTable
 
 __all__ = [
@@ -47,15 +48,25 @@ __all__ = [
 _WRITE_KEY = "maestrohub.write-key"
 
 
+class _Catalog(Protocol):
+    _catalog: _core.Catalog
+
+    def load_table(self, identifier: Identifier) -> Table: ...
+
+
 class Table(_Changeable):
     """A table as it was when it was loaded, refreshed or last written through this handle."""
 
-    def __init__(self, version: _Version, catalog: Catalog | None) -> None:
+    def __init__(self, version: _Version, catalog: _Catalog | None) -> None:
         self._version = version
         self._catalog = catalog
 
     @property
-    def catalog(self) -> Catalog:
+    def catalog(self) -> Any:
+        """The `Catalog` that loaded it. That class imports this one, so it cannot be named here."""
+        return self._require_catalog()
+
+    def _require_catalog(self) -> _Catalog:
         if self._catalog is None:
             raise UnsupportedError("a table opened by its location has no catalog and is read-only")
         return self._catalog
@@ -138,7 +149,7 @@ class Table(_Changeable):
         return self.metadata.refs
 
     def refresh(self) -> Table:
-        fresh = self.catalog.load_table(self.name())._version
+        fresh = self._require_catalog().load_table(self.name())._version
         if self._version.table.uuid not in ("", fresh.table.uuid):
             raise InvalidError(f"'{'.'.join(self.name())}' is now another table; load it again")
         self._version = fresh
@@ -215,6 +226,11 @@ class Table(_Changeable):
     def maintenance(self) -> MaintenanceTable:
         return MaintenanceTable(self)
 
+    def _expire_snapshots(self, snapshot_ids: set[int]) -> None:
+        version = self.refresh()._version
+        after = _core.expire(self._require_catalog()._catalog, version.table, snapshot_ids)
+        self._version = replace(version, table=after)
+
     def maintain(
         self,
         keep_snapshots: int | None = None,
@@ -223,9 +239,9 @@ class Table(_Changeable):
         dry_run: bool = False,
     ) -> pa.Table:
         """Compacts, expires and removes orphans, and reports as `calve maintain` does."""
-        name = self.refresh()._version.table.name
+        name, catalog = self.refresh()._version.table.name, self._require_catalog()._catalog
         ages = _age_text(older_than), _age_text(orphans_older_than)
-        report = _core.maintain(self.catalog._catalog, name, keep_snapshots, *ages, dry_run)
+        report = _core.maintain(catalog, name, keep_snapshots, *ages, dry_run)
         self.refresh()
         return _arrow.read_all(report)
 
@@ -244,6 +260,54 @@ class Table(_Changeable):
             f"sort order: [{', '.join(map(str, self.sort_order().fields))}],\n"
             f"snapshot: {self.current_snapshot() or 'null'}"
         )
+
+
+class Transaction(_Changeable):
+    """Changes that land together or not at all. Each sees those before it."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._steps = _core.Transaction(table._require_catalog()._catalog, table._version.table)
+
+    @contextmanager
+    def _step(self) -> Iterator[_core.Transaction]:
+        yield self._steps
+
+    def _newest(self) -> TableMetadata:
+        return replace(self._table._version, table=self._steps.staged()).metadata
+
+    def _write_on_ray(self, dataset: Dataset, options: _core.WriteOptions) -> None:
+        from calve._ray import write_files
+
+        run = partial(write_files, dataset, self._newest().properties)
+        self._steps.write_shared(run, self._table._version.storage_properties, options)
+
+    @property
+    def table_metadata(self) -> TableMetadata:
+        return self._newest()
+
+    def set_properties(self, properties: Properties = EMPTY_DICT, **kwargs: Any) -> Transaction:
+        self._steps.edit_properties(_as_text({**properties, **kwargs}), [])
+        return self
+
+    def remove_properties(self, *removals: str) -> Transaction:
+        self._steps.edit_properties({}, removals)
+        return self
+
+    def upgrade_table_version(self, format_version: int) -> Transaction:
+        return self.set_properties({"format-version": format_version})
+
+    def commit_transaction(self) -> Table:
+        self._table._version = replace(self._table._version, table=self._steps.commit())
+        return self._table
+
+    def __enter__(self) -> Transaction:
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        if kind is None and self._steps.is_open:
+            self.commit_transaction()
+        self._steps.abandon()
 
 
 def _age_text(age: str | timedelta | None) -> str | None:

@@ -1,22 +1,19 @@
-"""Changing a table."""
+"""The changes that Table and Transaction both offer."""
 
 from __future__ import annotations
 
 import sys
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from calve import _core
 from calve._arrow import ArrowStream, capsule_of
 from calve._core import Write, WriteOptions
 from calve.exceptions import InvalidError
 from calve.expressions import AlwaysTrue, BooleanExpression, _filter_json
-from calve.table.metadata import TableMetadata
 from calve.table.refs import MAIN_BRANCH
+from calve.table.update import _UpdateTarget
 from calve.table.update.schema import UpdateSchema
 from calve.table.update.snapshot import ManageSnapshots
 from calve.table.update.sorting import UpdateSortOrder
@@ -25,8 +22,6 @@ from calve.typedef import EMPTY_DICT, Properties, _as_text
 
 if TYPE_CHECKING:
     from ray.data import Dataset
-
-    from calve.table import Table
 
 ALWAYS_TRUE = AlwaysTrue()
 
@@ -51,15 +46,7 @@ def _write_options(
     return WriteOptions(mode, where, case_sensitive, _as_text(summary), branch, *upsert)
 
 
-class _Changeable(ABC):
-    """The changes that a table commits at once, and a transaction at its end."""
-
-    @abstractmethod
-    def _step(self) -> AbstractContextManager[_core.Transaction]: ...
-
-    @abstractmethod
-    def _newest(self) -> TableMetadata: ...
-
+class _Changeable(_UpdateTarget):
     @abstractmethod
     def _write_on_ray(self, dataset: Dataset, options: WriteOptions) -> None: ...
 
@@ -149,51 +136,3 @@ class _Changeable(ABC):
 
     def manage_snapshots(self) -> ManageSnapshots:
         return ManageSnapshots(self)
-
-
-class Transaction(_Changeable):
-    """Changes that land together or not at all. Each sees those before it."""
-
-    def __init__(self, table: Table) -> None:
-        self._table = table
-        self._steps = _core.Transaction(table.catalog._catalog, table._version.table)
-
-    @contextmanager
-    def _step(self) -> Iterator[_core.Transaction]:
-        yield self._steps
-
-    def _newest(self) -> TableMetadata:
-        return replace(self._table._version, table=self._steps.staged()).metadata
-
-    def _write_on_ray(self, dataset: Dataset, options: WriteOptions) -> None:
-        from calve._ray import write_files
-
-        run = partial(write_files, dataset, self._newest().properties)
-        self._steps.write_shared(run, self._table._version.storage_properties, options)
-
-    @property
-    def table_metadata(self) -> TableMetadata:
-        return self._newest()
-
-    def set_properties(self, properties: Properties = EMPTY_DICT, **kwargs: Any) -> Transaction:
-        self._steps.edit_properties(_as_text({**properties, **kwargs}), [])
-        return self
-
-    def remove_properties(self, *removals: str) -> Transaction:
-        self._steps.edit_properties({}, removals)
-        return self
-
-    def upgrade_table_version(self, format_version: int) -> Transaction:
-        return self.set_properties({"format-version": format_version})
-
-    def commit_transaction(self) -> Table:
-        self._table._version = replace(self._table._version, table=self._steps.commit())
-        return self._table
-
-    def __enter__(self) -> Transaction:
-        return self
-
-    def __exit__(self, kind: object, *_: object) -> None:
-        if kind is None and self._steps.is_open:
-            self.commit_transaction()
-        self._steps.abandon()

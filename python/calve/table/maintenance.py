@@ -1,21 +1,15 @@
 """PyIceberg's way to expire snapshots. Table.maintain does more."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from calve.table.update.snapshot import ExpireSnapshots
-
-if TYPE_CHECKING:
-    from calve.table import Table
+from calve.table.update.snapshot import ExpireSnapshots, _ExpiryTarget
 
 __all__ = ["MaintenanceTable"]
 
 
 @dataclass(frozen=True)
 class MaintenanceTable:
-    tbl: Table
+    tbl: _ExpiryTarget
 
     def expire_snapshots(self) -> ExpireSnapshots:
         return ExpireSnapshots(self.tbl)

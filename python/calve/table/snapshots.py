@@ -5,10 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from calve.table.metadata import TableMetadata
+from typing import Any, Protocol
 
 __all__ = [
     "MetadataLogEntry",
@@ -119,8 +116,12 @@ class MetadataLogEntry:
     timestamp_ms: int
 
 
+class _SnapshotLookup(Protocol):
+    def snapshot_by_id(self, snapshot_id: int | None) -> Snapshot | None: ...
+
+
 def ancestors_of(
-    current_snapshot: Snapshot | None, table_metadata: TableMetadata
+    current_snapshot: Snapshot | None, table_metadata: _SnapshotLookup
 ) -> Iterator[Snapshot]:
     """The snapshot, its parent, and so on as far as they are kept."""
     while current_snapshot is not None:

@@ -1,11 +1,25 @@
 """Builders of the changes that leave a table's rows alone."""
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
 from typing import TypeVar
+
+from calve import _core
+from calve.table.metadata import TableMetadata
 
 __all__ = ["UpdateTableMetadata"]
 
 _Self = TypeVar("_Self", bound="UpdateTableMetadata")
+
+
+class _UpdateTarget(ABC):
+    """A table, which commits each change at once, or a transaction, which commits at its end."""
+
+    @abstractmethod
+    def _step(self) -> AbstractContextManager[_core.Transaction]: ...
+
+    @abstractmethod
+    def _newest(self) -> TableMetadata: ...
 
 
 class UpdateTableMetadata(ABC):

@@ -9,13 +9,11 @@ from calve import _core, _values
 from calve._core import Edit as _Edit
 from calve.exceptions import InvalidError
 from calve.schema import Schema
-from calve.table.update import UpdateTableMetadata
+from calve.table.update import UpdateTableMetadata, _UpdateTarget
 from calve.types import IcebergType, NestedField, StringType, StructType
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-    from calve.table._transaction import _Changeable
 
 __all__ = ["UpdateSchema"]
 
@@ -29,7 +27,7 @@ def _dotted(path: _Path) -> str:
 class UpdateSchema(UpdateTableMetadata):
     def __init__(
         self,
-        target: _Changeable,
+        target: _UpdateTarget,
         allow_incompatible_changes: bool = False,
         case_sensitive: bool = True,
     ) -> None:

@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from calve import _core, _values
 from calve.exceptions import InvalidError
-from calve.table.update import UpdateTableMetadata
-
-if TYPE_CHECKING:
-    from calve.table import Table
-    from calve.table._transaction import _Changeable
+from calve.table.metadata import TableMetadata
+from calve.table.update import UpdateTableMetadata, _UpdateTarget
 
 __all__ = ["ExpireSnapshots", "ManageSnapshots"]
 
 
 class ManageSnapshots(UpdateTableMetadata):
-    def __init__(self, target: _Changeable) -> None:
+    def __init__(self, target: _UpdateTarget) -> None:
         self._target = target
         self._moves: list[Callable[[_core.Transaction], None]] = []
 
@@ -71,15 +67,21 @@ class ManageSnapshots(UpdateTableMetadata):
         return self._then(lambda steps: steps.roll_back_to_time(timestamp_ms - 1))
 
 
+class _ExpiryTarget(Protocol):
+    @property
+    def metadata(self) -> TableMetadata: ...
+    def _expire_snapshots(self, snapshot_ids: set[int]) -> None: ...
+
+
 class ExpireSnapshots(UpdateTableMetadata):
     """Unlike PyIceberg's, it also deletes the files that only these snapshots reach."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: _ExpiryTarget) -> None:
         self._table = table
         self._chosen: set[int] = set()
 
     def by_id(self, snapshot_id: int) -> ExpireSnapshots:
-        if self._table.snapshot_by_id(snapshot_id) is None:
+        if self._table.metadata.snapshot_by_id(snapshot_id) is None:
             raise InvalidError(f"the table has no snapshot {snapshot_id}")
         self._chosen.add(snapshot_id)
         return self
@@ -91,12 +93,11 @@ class ExpireSnapshots(UpdateTableMetadata):
 
     def older_than(self, dt: datetime) -> ExpireSnapshots:
         """All but those that a tag or branch is at."""
-        named = {ref.snapshot_id for ref in self._table.refs().values()}
+        metadata = self._table.metadata
+        referenced = {ref.snapshot_id for ref in metadata.refs.values()}
         until_ms = _values.nanos_of(dt) // 1_000_000
-        old = {each.snapshot_id for each in self._table.snapshots() if each.timestamp_ms < until_ms}
-        return self.by_ids(old - named)
+        old = {each.snapshot_id for each in metadata.snapshots if each.timestamp_ms < until_ms}
+        return self.by_ids(old - referenced)
 
     def commit(self) -> None:
-        version = self._table.refresh()._version
-        after = _core.expire(self._table.catalog._catalog, version.table, self._chosen)
-        self._table._version = replace(version, table=after)
+        self._table._expire_snapshots(self._chosen)

@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from calve import _core
 from calve.table.sorting import NullOrder, SortField
-from calve.table.update import UpdateTableMetadata
+from calve.table.update import UpdateTableMetadata, _UpdateTarget
 from calve.transforms import Transform
-
-if TYPE_CHECKING:
-    from calve.table._transaction import _Changeable
 
 __all__ = ["UpdateSortOrder"]
 
 
 class UpdateSortOrder(UpdateTableMetadata):
-    def __init__(self, target: _Changeable, case_sensitive: bool = True) -> None:
+    def __init__(self, target: _UpdateTarget, case_sensitive: bool = True) -> None:
         self._target = target
         self._case_sensitive = case_sensitive
         self._terms: list[_core.Term] = []
