@@ -1,5 +1,5 @@
-"""Between the core's streams and other libraries. A C stream keeps only the text of an error, so
-the error itself is handed around it."""
+"""Passes Arrow streams between the core and other libraries. Arrow's C stream interface keeps only
+the text of an error, so these functions save the original exception and raise it again."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class ArrowStream(Protocol):
 
 
 @contextmanager
-def _failures_of(stream: _core.Stream) -> Iterator[None]:
+def _reraising_core_error(stream: _core.Stream) -> Iterator[None]:
     try:
         yield
     except OSError:
@@ -36,7 +36,7 @@ def _failures_of(stream: _core.Stream) -> Iterator[None]:
 def read_all(stream: _core.Stream) -> pa.Table:
     import pyarrow as pa
 
-    with _failures_of(stream), pa.RecordBatchReader.from_stream(stream) as reader:
+    with _reraising_core_error(stream), pa.RecordBatchReader.from_stream(stream) as reader:
         return reader.read_all()
 
 
@@ -48,7 +48,7 @@ def batch_reader(stream: _core.Stream) -> pa.RecordBatchReader:
 
 
 class _Batches:
-    """Unlike a generator, it does not seem to have ended once it has failed."""
+    """Keeps raising after a failure. A generator would stop, as if all rows had been read."""
 
     def __init__(self, stream: _core.Stream, reader: pa.RecordBatchReader) -> None:
         self._stream = stream
@@ -58,27 +58,27 @@ class _Batches:
         return self
 
     def __next__(self) -> pa.RecordBatch:
-        with _failures_of(self._stream):
+        with _reraising_core_error(self._stream):
             return self._reader.read_next_batch()
 
 
 def register(connection: duckdb.DuckDBPyConnection, name: str, rows: pa.Table) -> None:
-    """Shows the rows to DuckDB without a copy."""
+    """Registers the rows as a DuckDB view, without copying them."""
     import pyarrow as pa
 
     # DuckDB leaves filters on bare columns to pyarrow, which orders NaN differently and lacks
     # some types. Behind an expression that changes nothing, DuckDB applies them itself.
-    alike = (pa.bool_(), pa.int32(), pa.int64(), pa.date32(), pa.string(), pa.large_string())
+    safe = (pa.bool_(), pa.int32(), pa.int64(), pa.date32(), pa.string(), pa.large_string())
     relation = connection.from_arrow(rows)
     columns = []
     for column, kind in zip(relation.columns, rows.schema.types, strict=True):
         quoted = '"' + column.replace('"', '""') + '"'
-        columns.append(quoted if kind in alike else f"coalesce({quoted}, {quoted}) AS {quoted}")
+        columns.append(quoted if kind in safe else f"coalesce({quoted}, {quoted}) AS {quoted}")
     connection.register(name, relation.project(", ".join(columns)))
 
 
-def _refuse_what_duckdb_changes(relation: duckdb.DuckDBPyRelation) -> None:
-    """Its export to Arrow wraps the largest integers around, and drops the offsets of times."""
+def _refuse_lossy_duckdb_types(relation: duckdb.DuckDBPyRelation) -> None:
+    """DuckDB's export to Arrow overflows the largest integers, and drops offsets from times."""
     casts = {
         "UHUGEINT": "DECIMAL(38, 0), or beyond 38 digits to VARCHAR",
         "TIME WITH TIME ZONE": "VARCHAR",
@@ -91,8 +91,8 @@ def _refuse_what_duckdb_changes(relation: duckdb.DuckDBPyRelation) -> None:
 
 @contextmanager
 def capsule_of(data: Any, columns: Callable[[], pa.Schema]) -> Iterator[object]:
-    """The stream of rows to write to a table with these columns. What a pyarrow reader raises
-    leaves the block as it is."""
+    """Yields `data` as a C stream, to be written to a table with these columns. If `data` is a
+    pyarrow reader that fails, the `with` block raises the reader's own exception."""
     import pyarrow as pa
 
     from calve import _frames
@@ -104,7 +104,7 @@ def capsule_of(data: Any, columns: Callable[[], pa.Schema]) -> Iterator[object]:
         data = _frames.from_polars(data.lazy().collect(), _frames.types_in(columns))
     duckdb = sys.modules.get("duckdb")
     if duckdb and isinstance(data, duckdb.DuckDBPyRelation):
-        _refuse_what_duckdb_changes(data)
+        _refuse_lossy_duckdb_types(data)
     if not hasattr(data, "__arrow_c_stream__"):
         raise TypeError(
             f"cannot write a {type(data).__name__}; give an Arrow stream, such as a pyarrow table "

@@ -1,8 +1,8 @@
 """Dataframes to and from Arrow, with no value changed.
 
-pyarrow's own conversions would change some: a datetime after a date loses its time, an aware one
-after a naive one its zone, and a long beside a null its last digits. Polars hands over the
-addresses of objects."""
+pyarrow's own conversions drop the time of a datetime that follows a date, the zone of one that
+follows a naive datetime, and the last digits of a long in a column with nulls. Polars exports
+Python objects as their memory addresses."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-# The type of the table's column of this name, or null's. Only it can tell a map from a list.
+# Gives the type of a table's column, or the null type. Values alone cannot tell a map from a list.
 TypeOf = Callable[[str], pa.DataType]
 
 _LARGEST_EXACT_LONG = 2**53
@@ -31,20 +31,20 @@ _LARGEST_EXACT_LONG = 2**53
 
 def _field_type(parent: pa.DataType, name: str) -> pa.DataType:
     fields = parent if pa.types.is_struct(parent) else ()
-    alike = (
+    types = (
         field.type for field in fields if field.name.lower().lstrip("#") == name.lower().lstrip("#")
     )
-    return next(alike, pa.null())
+    return next(types, pa.null())
 
 
 def types_in(columns: Callable[[], pa.Schema]) -> TypeOf:
-    """The columns are asked for only if a type is."""
+    """Calls `columns` only on the first lookup, because most frames need none."""
     row = cache(lambda: pa.struct(columns()))
     return lambda name: _field_type(row(), name)
 
 
 def _kind_of(value: Any) -> str:
-    """Values of one kind can share a column."""
+    """Classifies a value. All values in a column must be of one kind."""
     if isinstance(value, datetime | time) and value.tzinfo is not None:
         return f"{'datetime' if isinstance(value, datetime) else 'time'} with a zone"
     kinds: dict[str, Any] = {
@@ -63,8 +63,8 @@ def _kind_of(value: Any) -> str:
     return next((k for k, types in kinds.items() if isinstance(value, types)), type(value).__name__)
 
 
-def _plain(value: Any, keeps_nan: bool) -> Any:
-    """None for what pandas means as missing, and Python's own for NumPy's scalars."""
+def _python_value(value: Any, keeps_nan: bool) -> Any:
+    """Turns pandas' missing values into None, and NumPy's scalars into Python's."""
     name = type(value).__name__
     if name == "datetime64":
         import pandas as pd
@@ -76,18 +76,18 @@ def _plain(value: Any, keeps_nan: bool) -> Any:
     return None if name in ("NAType", "NaTType") or (is_nan and not keeps_nan) else value
 
 
-def _numbers(values: list[Any]) -> pa.Array:
+def _number_array(values: list[Any]) -> pa.Array:
     types = {type(value) for value in values if value is not None}
     if not any(issubclass(each, Decimal) for each in types):
         try:
             return pa.array(values)
         except (OverflowError, pa.ArrowInvalid):
-            pass  # Some whole number is too large for a long, or beside fractions for a double.
+            pass  # An integer does not fit a long or a double exactly, so all become decimals.
     exact = [Decimal(repr(value)) if isinstance(value, float) else value for value in values]
     return pa.array([None if value is None else Decimal(value) for value in exact])
 
 
-def _times(values: list[Any], zone: str | None) -> pa.Array:
+def _time_array(values: list[Any], zone: str | None) -> pa.Array:
     if not any(isinstance(value, datetime) for value in values):
         return pa.array(values, pa.date32())
     nanos = [None if value is None else nanos_of(value) for value in values]
@@ -100,11 +100,11 @@ def _offsets(parts: Iterable[Any]) -> pa.Array:
     return pa.array([0, *accumulate(map(len, parts))], pa.int32())
 
 
-def _items(lists: list[Any], hint: pa.DataType) -> pa.Array:
+def _element_array(lists: list[Any], hint: pa.DataType) -> pa.Array:
     dtypes = {getattr(each, "dtype", None) for each in lists if len(each)}
     dtype = dtypes.pop() if len(dtypes) == 1 else None
     if dtype is None or dtype.kind not in "biufM" or any(len(e) and e.ndim > 1 for e in lists):
-        return _objects(chain.from_iterable(lists), hint)
+        return _object_array(chain.from_iterable(lists), hint)
     import numpy as np
 
     items = pa.array(np.concatenate([each for each in lists if len(each)]), from_pandas=True)
@@ -113,22 +113,23 @@ def _items(lists: list[Any], hint: pa.DataType) -> pa.Array:
     return items.cast(pa.timestamp(items.type.unit, "UTC")) if is_instant else items
 
 
-def _nested(values: list[Any], kind: str, hint: pa.DataType) -> pa.Array:
+def _nested_array(values: list[Any], kind: str, hint: pa.DataType) -> pa.Array:
     mask = pa.array([value is None for value in values])
     if pa.types.is_map(hint):
         maps = [
             () if v is None else list(v.items() if isinstance(v, Mapping) else v) for v in values
         ]
-        keys = _members([key for key, _ in chain.from_iterable(maps)], hint.key_type)
-        items = _members([item for _, item in chain.from_iterable(maps)], hint.item_type)
+        keys = _child_array([key for key, _ in chain.from_iterable(maps)], hint.key_type)
+        items = _child_array([item for _, item in chain.from_iterable(maps)], hint.item_type)
         return pa.MapArray.from_arrays(_offsets(maps), keys, items, mask=mask)
     if kind == "list":
         lists = [() if value is None else value for value in values]
         item_hint = hint.value_type if pa.types.is_list(hint) else pa.null()
-        return pa.ListArray.from_arrays(_offsets(lists), _items(lists, item_hint), mask=mask)
+        elements = _element_array(lists, item_hint)
+        return pa.ListArray.from_arrays(_offsets(lists), elements, mask=mask)
     names = list(dict.fromkeys(chain.from_iterable(value or () for value in values)))
     fields = [
-        _members([value.get(name) if value else None for value in values], _field_type(hint, name))
+        _child_array([v.get(name) if v else None for v in values], _field_type(hint, name))
         for name in names
     ]
     if not names:
@@ -136,15 +137,15 @@ def _nested(values: list[Any], kind: str, hint: pa.DataType) -> pa.Array:
     return pa.StructArray.from_arrays(fields, names, mask=mask)
 
 
-def _members(values: list[Any], hint: pa.DataType) -> pa.Array:
-    """In a dict, None and NaN stay apart. to_pandas gives nanoseconds there as whole numbers."""
+def _child_array(values: list[Any], hint: pa.DataType) -> pa.Array:
+    """In a struct or map, NaN is not null, and to_pandas gives nanosecond times as integers."""
     if getattr(hint, "unit", None) == "ns" and all(v is None or type(v) is int for v in values):
         return pa.array(values, hint)
-    return _objects(values, hint, keeps_nan=pa.types.is_floating(hint))
+    return _object_array(values, hint, keeps_nan=pa.types.is_floating(hint))
 
 
-def _objects(given: Iterable[Any], hint: pa.DataType, keeps_nan: bool = False) -> pa.Array:
-    values = [_plain(value, keeps_nan) for value in given]
+def _object_array(given: Iterable[Any], hint: pa.DataType, keeps_nan: bool = False) -> pa.Array:
+    values = [_python_value(value, keeps_nan) for value in given]
     samples = {(type(v), getattr(v, "tzinfo", None) is None): v for v in values if v is not None}
     kinds = sorted({_kind_of(value) for value in samples.values()})
     if len(kinds) > 1 and not (pa.types.is_map(hint) and kinds == ["dict", "list"]):
@@ -153,15 +154,15 @@ def _objects(given: Iterable[Any], hint: pa.DataType, keeps_nan: bool = False) -
         case [] | ["bool" | "str" | "bytes" | "time"]:
             return pa.array(values)
         case ["number"]:
-            return _numbers(values)
+            return _number_array(values)
         case ["UUID"]:
             return pa.array([value and value.bytes for value in values], pa.uuid())
         case ["date or datetime"]:
-            return _times(values, None)
+            return _time_array(values, None)
         case ["datetime with a zone"]:
-            return _times(values, "UTC")
+            return _time_array(values, "UTC")
         case ["dict" | "list" as kind, *_]:
-            return _nested(values, kind, hint)
+            return _nested_array(values, kind, hint)
     raise ValueError(f"Iceberg has no type for a {kinds[0]}")
 
 
@@ -184,12 +185,12 @@ def _from_series(series: pd.Series[Any], name: str, type_of: TypeOf) -> Any:
         series = series.astype(object)
     is_simple = ("string", "bytes", "boolean")
     if series.dtype == object and pd.api.types.infer_dtype(series) not in is_simple:
-        return _objects(series.array, type_of(name))
+        return _object_array(series.array, type_of(name))
     return pa.array(series, from_pandas=True)
 
 
 def from_pandas(frame: pd.DataFrame, type_of: TypeOf) -> pa.Table:
-    """An index with a name is a column. One without is left out if it only numbers the rows."""
+    """A named index becomes a column. An unnamed index of integers is left out."""
     columns = [(str(name), series) for name, series in frame.items()]
     for level, name in enumerate(frame.index.names):
         labels = frame.index.get_level_values(level)
@@ -209,9 +210,9 @@ def from_polars(frame: pl.DataFrame, type_of: TypeOf) -> pa.Table:
 
     def convert(series: pl.Series) -> Any:
         if series.dtype == pl.Object:
-            return _objects(series.to_list(), type_of(series.name))
+            return _object_array(series.to_list(), type_of(series.name))
         if str(series.dtype).endswith("Int128"):
-            return _objects(series.to_list(), pa.null())
+            return _object_array(series.to_list(), pa.null())
         return pa.chunked_array(series)
 
     return _table_of([(series.name, partial(convert, series)) for series in frame.iter_columns()])
@@ -229,23 +230,23 @@ def _has_large_longs(array: pa.Array) -> bool:
     return any(abs(end or 0) > _LARGEST_EXACT_LONG for end in pc.min_max(array).as_py().values())
 
 
-def _lists_fixed_bytes(kind: pa.DataType, is_listed: bool = False) -> bool:
-    """pyarrow cannot make a NumPy array of such items."""
+def _has_fixed_in_list(kind: pa.DataType, is_listed: bool = False) -> bool:
+    """pyarrow cannot convert a list or map of UUIDs or fixed-size bytes to a NumPy array."""
     if pa.types.is_nested(kind):
         is_listed = is_listed or not pa.types.is_struct(kind)
         fields = (kind.field(position) for position in range(kind.num_fields))
-        return any(_lists_fixed_bytes(field.type, is_listed) for field in fields)
+        return any(_has_fixed_in_list(field.type, is_listed) for field in fields)
     return is_listed and (kind == pa.uuid() or pa.types.is_fixed_size_binary(kind))
 
 
 def to_pandas(rows: pa.Table, **options: Any) -> pd.DataFrame:
-    """Longs beside nulls become floats, as in PyIceberg, unless that would change one."""
+    """As in PyIceberg, a long column with nulls becomes floats, unless that rounds a value."""
     import pandas as pd
 
     exact = {}
     for position, column in enumerate(() if "types_mapper" in options else rows.columns):
         may_round = column.null_count or pa.types.is_nested(column.type)
-        if _lists_fixed_bytes(column.type):
+        if _has_fixed_in_list(column.type):
             exact[position] = pd.Series(column.to_pylist(), dtype=object)
         elif may_round and any(map(_has_large_longs, column.chunks)):
             exact[position] = column.to_pandas(integer_object_nulls=True)

@@ -1,7 +1,5 @@
 """Python rows as the JSON that an append takes."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Mapping
 from datetime import date, time
@@ -12,11 +10,11 @@ from uuid import UUID
 Rows = Mapping[str, Any] | Iterable[Mapping[str, Any]] | str | bytes
 
 
-def _plain(value: object) -> object:
+def _json_value(value: object) -> object:
     if isinstance(value, date | time):
-        # pandas' missing time is a datetime that differs from itself.
+        # pandas.NaT, the missing time, is the only datetime that is not equal to itself.
         return value.isoformat() if value == value else None
-    if type(value).__name__ == "NAType":  # pandas.NA, without importing pandas.
+    if type(value).__name__ == "NAType":  # Comparing the name avoids importing pandas.
         return None
     if isinstance(value, Decimal | UUID):
         return str(value)
@@ -28,7 +26,7 @@ def _plain(value: object) -> object:
         plain = value.tolist()
         if getattr(getattr(value, "dtype", None), "kind", None) not in ("M", "m"):
             return plain
-        # Nanoseconds would be a bare number, which reads as another time.
+        # tolist() turns nanoseconds into a bare integer, which would be read in the wrong unit.
         if plain is None:
             return None
         if type(value).__name__ == "datetime64":
@@ -42,7 +40,7 @@ def as_json(rows: Rows) -> bytes:
     if isinstance(rows, bytes):
         return rows
     if not isinstance(rows, str):
-        rows = json.dumps(rows, default=_plain, separators=(",", ":"))
+        rows = json.dumps(rows, default=_json_value, separators=(",", ":"))
     return rows.encode()
 
 

@@ -1,4 +1,4 @@
-"""Single values in the forms of the Iceberg specification. Types go by their names."""
+"""Single values in the forms of the Iceberg specification. A type is given by its name."""
 
 import struct
 from datetime import date, datetime, time, timedelta, timezone
@@ -10,18 +10,18 @@ _EPOCH = datetime(1970, 1, 1)
 
 
 def nanos_of(value: date | time) -> int:
-    """Since 1970, or for a time since midnight."""
+    """Counts nanoseconds since 1970, or since midnight for a time of day."""
     if isinstance(value, time):
         value = datetime.combine(_EPOCH, value)
     elif not isinstance(value, datetime):
         value = datetime.combine(value, time())
     epoch = _EPOCH if value.utcoffset() is None else _EPOCH.replace(tzinfo=timezone.utc)
-    # pandas has three more digits.
+    # A pandas Timestamp keeps the digits below a microsecond in `nanosecond`.
     return (value - epoch) // timedelta(microseconds=1) * 1000 + getattr(value, "nanosecond", 0)
 
 
 def from_bytes(type_name: str, data: bytes) -> Any:
-    """Dates and times stay counts of days and ticks."""
+    """Decodes Iceberg's binary form of a value. Dates and times stay integers."""
     if type_name == "boolean":
         return data != b"\0"
     if type_name in ("float", "double"):

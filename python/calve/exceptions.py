@@ -2,7 +2,7 @@
 
 
 class CalveError(Exception):
-    """The base of them all."""
+    """The base class of calve's errors."""
 
     kind = "invalid"
     retryable = False
@@ -13,7 +13,7 @@ class InvalidError(CalveError, ValueError):
 
 
 class UnsupportedError(CalveError, NotImplementedError, ValueError):
-    """Valid, but beyond calve."""
+    """The request is valid, but calve does not support it."""
 
     kind = "unsupported"
 
@@ -28,7 +28,7 @@ class _StorageError(CalveError, OSError): ...
 
 
 class QueryError(CalveError):
-    """The source of the rows refused or broke off."""
+    """The source of the rows rejected the query, or failed while it ran."""
 
 
 class NoSuchTableError(CalveError):
@@ -65,7 +65,7 @@ class ServiceUnavailableError(RESTError, OSError): ...
 class _TimedOutError(ServiceUnavailableError, TimeoutError): ...
 
 
-# calve does not tell these from their kin, so a script that catches one gets all of that kind.
+# PyIceberg tells these errors apart and calve does not, so each is an alias of a broader class.
 NoSuchIcebergTableError = NoSuchIdentifierError = NoSuchTableError
 BadRequestError = NoSuchPropertyException = ResolveError = ValidationError = InvalidError
 AuthorizationExpiredError = OAuthError = UnauthorizedError = ForbiddenError

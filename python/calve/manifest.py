@@ -3,37 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from enum import Enum, IntEnum
+from enum import IntEnum
 from functools import cached_property
 from typing import Any
 
 from calve import _values
-from calve.typedef import Record
+from calve.typedef import Record, _Enum
 
 __all__ = ["DataFile", "DataFileContent", "FileFormat"]
 
 
-class DataFileContent(IntEnum):
+class DataFileContent(_Enum, IntEnum):
     DATA = 0
     POSITION_DELETES = 1
     EQUALITY_DELETES = 2
 
-    def __repr__(self) -> str:
-        return f"DataFileContent.{self.name}"
 
-
-class FileFormat(str, Enum):
+class FileFormat(str, _Enum):
     AVRO = "AVRO"
     PARQUET = "PARQUET"
     ORC = "ORC"
     PUFFIN = "PUFFIN"
 
-    def __repr__(self) -> str:
-        return f"FileFormat.{self.name}"
-
 
 class DataFile:
-    """A plan can hold very many, so all but the path and sizes is fetched on request."""
+    """A plan can hold very many files, so all but the path and sizes is fetched on first use."""
 
     def __init__(self, path: str, rows: int, size: int, fetch: Callable[[], Any]) -> None:
         self.file_path = path
@@ -120,7 +114,7 @@ class DataFile:
         return (
             isinstance(other, DataFile)
             and self.file_path == other.file_path
-            # One file can hold many deletion vectors.
+            # Deletion vectors can share a Puffin file, so only the offset tells them apart.
             and self._json["content-offset"] == other._json["content-offset"]
         )
 

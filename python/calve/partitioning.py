@@ -75,7 +75,7 @@ class PartitionSpec:
 
 
 def _source_id(field: dict[str, Any]) -> int:
-    """The first, if its transform takes several columns."""
+    """Gives the first source column if the field's transform takes several."""
     return int(field["source-ids"][0] if "source-ids" in field else field["source-id"])
 
 

@@ -18,7 +18,7 @@ __all__ = ["Schema"]
 
 
 def _walk(fields: Iterable[NestedField], prefix: str = "") -> Iterator[tuple[str, NestedField]]:
-    """Every field with its dotted name, children before their parents."""
+    """Yields every field with its dotted name, children before their parents."""
     for field in fields:
         yield from _walk(field.field_type._children(), f"{prefix}{field.name}.")
         yield prefix + field.name, field
@@ -80,7 +80,7 @@ class Schema:
                 raise InvalidError(f"there is no field with the id {name_or_id}")
             return self._by_id[name_or_id][1]
         fold = str if case_sensitive else str.lower
-        # The fields of a list's structs also go by their names without "element".
+        # A field in a list of structs is found as "a.element.b" or as "a.b".
         for infix in (".element.", "."):
             for path, field in self._by_id.values():
                 if fold(path.replace(".element.", infix)) == fold(name_or_id):

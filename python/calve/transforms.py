@@ -75,7 +75,7 @@ class UnknownTransform(Transform):
         return self.transform
 
 
-_PLAIN = {
+_TRANSFORMS_BY_NAME = {
     str(kind()): kind()
     for kind in (
         IdentityTransform,
@@ -94,4 +94,4 @@ def parse_transform(transform: str | Transform) -> Transform:
     if match := re.fullmatch(r"(bucket|truncate)\[(\d+)\]", transform):
         number = int(match[2])
         return BucketTransform(number) if match[1] == "bucket" else TruncateTransform(number)
-    return _PLAIN.get(transform, UnknownTransform(transform))
+    return _TRANSFORMS_BY_NAME.get(transform, UnknownTransform(transform))

@@ -1,6 +1,7 @@
 """Names for the plain types in calve's signatures."""
 
 from collections.abc import Mapping
+from enum import Enum
 from types import MappingProxyType
 from typing import Any
 
@@ -19,8 +20,13 @@ class Record(tuple[Any, ...]):
         return f"Record[{', '.join(map(str, self))}]"
 
 
+class _Enum(Enum):
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}.{self.name}"
+
+
 def _as_text(properties: Properties) -> dict[str, str]:
-    """Nested ones, such as PyIceberg's `auth` and `ssl`, get dotted keys."""
+    """Makes every value text. Nested properties, such as `auth` and `ssl`, get dotted keys."""
     texts: dict[str, str] = {}
     for key, value in properties.items():
         if isinstance(value, Mapping):

@@ -49,11 +49,11 @@ class IcebergType:
         return ()
 
     def model_dump(self) -> Any:
-        """As the Iceberg specification spells it in JSON."""
+        """Gives the type in the JSON form of the Iceberg specification."""
         return str(self)
 
 
-_PLAIN_TYPES: dict[str, type[PrimitiveType]] = {}
+_TYPES_BY_NAME: dict[str, type[PrimitiveType]] = {}
 
 
 class PrimitiveType(IcebergType):
@@ -62,7 +62,7 @@ class PrimitiveType(IcebergType):
     def __init_subclass__(cls, name: str = "") -> None:
         if name:
             cls._name = name
-            _PLAIN_TYPES[name] = cls
+            _TYPES_BY_NAME[name] = cls
 
     def __str__(self) -> str:
         return self._name
@@ -298,7 +298,7 @@ def _primitive_from_json(name: str) -> PrimitiveType:
         return DecimalType(int(match[1]), int(match[2]))
     if match := re.fullmatch(r"fixed\[\s*(\d+)\s*\]", name):
         return FixedType(int(match[1]))
-    return _PLAIN_TYPES[name]() if name in _PLAIN_TYPES else _UnsupportedType(name)
+    return _TYPES_BY_NAME[name]() if name in _TYPES_BY_NAME else _UnsupportedType(name)
 
 
 def _type_from_json(json: Any) -> IcebergType:

@@ -30,7 +30,7 @@ __all__ = ["Catalog", "PropertiesUpdateSummary", "list_catalogs", "load_catalog"
 
 
 def load_catalog(name: str | None = None, **properties: Any) -> Catalog:
-    """What .pyiceberg.yaml and PYICEBERG_CATALOG__* say of the name, with these laid over it."""
+    """`properties` override what .pyiceberg.yaml and PYICEBERG_CATALOG__* set for this name."""
     return Catalog(name or _core.default_catalog(), **properties)
 
 
@@ -50,7 +50,7 @@ class Catalog:
 
     def __init__(self, name: str, /, **properties: Any) -> None:
         self.name = name
-        # As in PyIceberg, RestCatalog and its kin take nothing from the configuration.
+        # As in PyIceberg, subclasses such as RestCatalog ignore the user's configuration.
         self._catalog = _core.load_catalog(name, _as_text(properties), type(self) is Catalog)
         self.properties = self._catalog.properties
 
@@ -111,9 +111,8 @@ class Catalog:
         space = self.identifier_to_tuple(namespace)
         self._catalog.update_namespace(space, _as_text(updates), removed)
         missing = [key for key in removed if key not in before]
-        return PropertiesUpdateSummary(
-            [key for key in removed if key in before], [*updates], missing
-        )
+        found = [key for key in removed if key in before]
+        return PropertiesUpdateSummary(found, [*updates], missing)
 
     def drop_namespace(self, namespace: str | Identifier) -> None:
         self._catalog.drop_namespace(self.identifier_to_tuple(namespace))
@@ -140,9 +139,9 @@ class Catalog:
         sort_order: SortOrder = UNSORTED_SORT_ORDER,
         properties: Properties = EMPTY_DICT,
     ) -> Table:
-        """The columns of an Arrow schema count from 1 in `partition_spec` and `sort_order`."""
+        """In `partition_spec` and `sort_order`, an Arrow schema's columns have ids from 1."""
         name = self._table_name(identifier)
-        # In a filesystem a namespace is only a directory.
+        # The namespace must exist, except in a filesystem catalog, which creates its directory.
         if self.properties.get("type", "").lower() not in ("filesystem", "hadoop"):
             self._catalog.load_namespace(name.space)
         schema = Schema._of(schema, int(properties.get("format-version", 2)))
@@ -207,7 +206,7 @@ class Catalog:
     def register_table(
         self, identifier: str | Identifier, metadata_location: str, *, owns_files: bool = False
     ) -> Table:
-        """Unless it `owns_files`, the table gets gc.enabled=false: another may share them."""
+        """Sets gc.enabled=false unless `owns_files`, since another table may share the files."""
         name = self._table_name(identifier)
         return self._table(self._catalog.register_table(name, metadata_location, owns_files))
 
@@ -219,11 +218,11 @@ class Catalog:
         return self.load_table(to_identifier)
 
     def drop_table(self, identifier: str | Identifier) -> None:
-        """Leaves its data files."""
+        """Removes the table from the catalog, but keeps its data files."""
         self._catalog.drop_table(self._table_name(identifier))
 
     def purge_table(self, identifier: str | Identifier) -> None:
-        """Drops it, and deletes its files."""
+        """Removes the table from the catalog, and deletes its files."""
         _core.purge(self._catalog, self._catalog.load_table(self._table_name(identifier)))
 
     def close(self) -> None:

@@ -126,13 +126,13 @@ class _Junction(BooleanExpression):
     def __init__(
         self, left: str | BooleanExpression, right: str | BooleanExpression, *rest: Any
     ) -> None:
-        """__new__ has done it all, and may have given one of the operands."""
+        """Does nothing, because __new__ may return an existing operand, which must not change."""
 
     def __getnewargs__(self) -> tuple[BooleanExpression, ...]:
         return (self.left, self.right)
 
     def _to_json(self) -> Any:
-        # A loop can build a chain that is too long for recursion.
+        # A filter that was built in a loop can be nested deeper than Python's recursion limit.
         children = []
         waiting: list[BooleanExpression] = [self]
         while waiting:
@@ -172,7 +172,7 @@ class Not(BooleanExpression):
         return negation
 
     def __init__(self, child: str | BooleanExpression) -> None:
-        """__new__ has done it all."""
+        """Does nothing, because __new__ sets the child."""
 
     def __getnewargs__(self) -> tuple[BooleanExpression, ...]:
         return (self.child,)

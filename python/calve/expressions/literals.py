@@ -18,15 +18,15 @@ __all__ = ["Literal", "literal"]
 @dataclass(frozen=True, repr=False)
 class Literal:
     value: Any
-    # What PyIceberg calls it, and the kind and text that the core takes.
-    _title: str
+    # repr() shows PyIceberg's name for the literal, and the core takes its kind and its text.
+    _repr_name: str
     _json: tuple[str, str]
 
     def __str__(self) -> str:
         return str(self.value)
 
     def __repr__(self) -> str:
-        return f"{self._title}({self.value!r})"
+        return f"{self._repr_name}({self.value!r})"
 
 
 def literal(value: Any) -> Literal:
@@ -38,8 +38,8 @@ def literal(value: Any) -> Literal:
         return Literal(int(value), "LongLiteral", ("number", str(int(value))))
     if isinstance(value, Real | Decimal):
         number = value if isinstance(value, Decimal) else float(value)
-        title = "DecimalLiteral" if isinstance(value, Decimal) else "DoubleLiteral"
-        return Literal(number, title, ("nan" if math.isnan(number) else "number", str(number)))
+        name = "DecimalLiteral" if isinstance(value, Decimal) else "DoubleLiteral"
+        return Literal(number, name, ("nan" if math.isnan(number) else "number", str(number)))
     if isinstance(value, str):
         return Literal(value, "literal", ("string", value))
     if isinstance(value, UUID):

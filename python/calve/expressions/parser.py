@@ -6,5 +6,5 @@ __all__ = ["parse"]
 
 
 def parse(expr: str) -> BooleanExpression:
-    """Checks the grammar. The result combines with other expressions, but stays text within."""
+    """Checks the grammar. The result combines with other expressions, but is not a tree."""
     return _expression(expr)

@@ -1,4 +1,4 @@
-"""Tables."""
+"""Tables and their transactions."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ class Table(_Changeable):
 
     @property
     def catalog(self) -> Any:
-        """The `Catalog` that loaded it. That class imports this one, so it cannot be named here."""
+        """The table's `Catalog`. Naming that type here would make an import cycle."""
         return self._require_catalog()
 
     def _require_catalog(self) -> _Catalog:
@@ -164,18 +164,13 @@ class Table(_Changeable):
         options: Properties = EMPTY_DICT,
         limit: int | None = None,
     ) -> DataScan:
+        parsed = _expression(row_filter)
         return DataScan(
-            self._version,
-            _expression(row_filter),
-            selected_fields,
-            case_sensitive,
-            snapshot_id,
-            options,
-            limit,
+            self._version, parsed, selected_fields, case_sensitive, snapshot_id, options, limit
         )
 
     def to_polars(self) -> pl.LazyFrame:
-        """Reads the whole table; scan() reads less."""
+        """Reads the whole table at once. Use scan() to read only some rows or columns."""
         return self.scan().to_polars().lazy()
 
     def incremental_append_scan(
@@ -204,15 +199,15 @@ class Table(_Changeable):
         return Transaction(self)
 
     @contextmanager
-    def _step(self) -> Iterator[_core.Transaction]:
+    def _core_transaction(self) -> Iterator[_core.Transaction]:
         with self.transaction() as transaction:
             yield transaction._steps
 
-    def _newest(self) -> TableMetadata:
+    def _current_metadata(self) -> TableMetadata:
         return self.metadata
 
     def _write_on_ray(self, dataset: Dataset, options: _core.WriteOptions) -> None:
-        # A transaction gets no made-up key, which would make its replay look like a new write.
+        # Only a lone write gets a random key. It would make a replayed transaction look new.
         key = options.summary.get(_WRITE_KEY) or str(uuid.uuid4())
         options.summary |= {_WRITE_KEY: key}
         try:
@@ -263,28 +258,28 @@ class Table(_Changeable):
 
 
 class Transaction(_Changeable):
-    """Changes that land together or not at all. Each sees those before it."""
+    """Changes that are committed together or not at all. Each sees the ones before it."""
 
     def __init__(self, table: Table) -> None:
         self._table = table
         self._steps = _core.Transaction(table._require_catalog()._catalog, table._version.table)
 
     @contextmanager
-    def _step(self) -> Iterator[_core.Transaction]:
+    def _core_transaction(self) -> Iterator[_core.Transaction]:
         yield self._steps
 
-    def _newest(self) -> TableMetadata:
+    def _current_metadata(self) -> TableMetadata:
         return replace(self._table._version, table=self._steps.staged()).metadata
 
     def _write_on_ray(self, dataset: Dataset, options: _core.WriteOptions) -> None:
         from calve._ray import write_files
 
-        run = partial(write_files, dataset, self._newest().properties)
+        run = partial(write_files, dataset, self._current_metadata().properties)
         self._steps.write_shared(run, self._table._version.storage_properties, options)
 
     @property
     def table_metadata(self) -> TableMetadata:
-        return self._newest()
+        return self._current_metadata()
 
     def set_properties(self, properties: Properties = EMPTY_DICT, **kwargs: Any) -> Transaction:
         self._steps.edit_properties(_as_text({**properties, **kwargs}), [])
@@ -330,7 +325,7 @@ class StaticTable(Table):
 def open_table(
     location: str | os.PathLike[str], moved: bool = False, **properties: Any
 ) -> StaticTable:
-    """By its directory or metadata file. If `moved`, its files are looked for where it now is."""
+    """Opens a directory or metadata file. Set `moved` if the table was copied from elsewhere."""
     storage = _as_text(properties)
     table = _core.open_table(os.fspath(location), moved, storage)
     return StaticTable(_Version(table, storage, moved), None)

@@ -133,7 +133,7 @@ class DataScan:
         return connection
 
     def to_ray(self) -> ray.data.Dataset:
-        """Plans here, and leaves the reading to Ray's workers, which need calve too."""
+        """Plans the scan here, and leaves the reading to Ray's workers, which need calve."""
         from calve._ray import read_files
 
         scan = self._bind()
@@ -144,7 +144,7 @@ class DataScan:
 
 
 class IncrementalAppendScan(DataScan):
-    """A read of the rows that were appended between two snapshots, whatever became of them."""
+    """A read of the rows appended between two snapshots, even if they were deleted later."""
 
     def from_snapshot_id_exclusive(self, from_snapshot_id: int) -> IncrementalAppendScan:
         return replace(self, _appended_since=(from_snapshot_id, False))

@@ -56,11 +56,11 @@ class _Changeable(_UpdateTarget):
             self._write_on_ray(df, options)
             return UpsertResult()
         with (
-            self._step() as steps,
-            capsule_of(df, lambda: self._newest().schema().as_arrow()) as rows,
+            self._core_transaction() as transaction,
+            capsule_of(df, lambda: self._current_metadata().schema().as_arrow()) as rows,
         ):
-            steps.write(rows, options)
-        return UpsertResult(*steps.counts)
+            transaction.write(rows, options)
+        return UpsertResult(*transaction.counts)
 
     def append(
         self,
@@ -91,7 +91,7 @@ class _Changeable(_UpdateTarget):
         snapshot_properties: Properties = EMPTY_DICT,
         branch: str = MAIN_BRANCH,
     ) -> None:
-        """Replaces each partition that these rows have any in."""
+        """Replaces every partition in which at least one of these rows falls."""
         self._write(df, _write_options(Write.OVERWRITE_PARTITIONS, snapshot_properties, branch))
 
     def upsert(
@@ -120,8 +120,8 @@ class _Changeable(_UpdateTarget):
         branch: str = MAIN_BRANCH,
     ) -> None:
         where = _filter_json(delete_filter)
-        with self._step() as steps:
-            steps.delete(where, case_sensitive, _as_text(snapshot_properties), branch)
+        with self._core_transaction() as transaction:
+            transaction.delete(where, case_sensitive, _as_text(snapshot_properties), branch)
 
     def update_schema(
         self, allow_incompatible_changes: bool = False, case_sensitive: bool = True

@@ -19,7 +19,7 @@ __all__ = ["TableMetadata"]
 
 
 class TableMetadata:
-    """Its lists become objects when they are first asked for."""
+    """Schemas, snapshots and logs are parsed on first use, because there can be very many."""
 
     def __init__(self, document: dict[str, Any]) -> None:
         self._json = document

@@ -1,22 +1,20 @@
 """Branches and tags."""
 
 from dataclasses import dataclass
-from enum import Enum
+
+from calve.typedef import _Enum
 
 __all__ = ["MAIN_BRANCH", "SnapshotRef", "SnapshotRefType"]
 
 MAIN_BRANCH = "main"
 
 
-class SnapshotRefType(str, Enum):
+class SnapshotRefType(str, _Enum):
     BRANCH = "branch"
     TAG = "tag"
 
     def __str__(self) -> str:
         return self.value
-
-    def __repr__(self) -> str:
-        return f"SnapshotRefType.{self.name}"
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from enum import Enum
 from typing import Any, Protocol
+
+from calve.typedef import _Enum
 
 __all__ = [
     "MetadataLogEntry",
@@ -22,18 +23,15 @@ def _signed(snapshot_id: int) -> int:
     return snapshot_id - 2**64 if snapshot_id >= 2**63 else snapshot_id
 
 
-class Operation(Enum):
+class Operation(_Enum):
     APPEND = "append"
     REPLACE = "replace"
     OVERWRITE = "overwrite"
     DELETE = "delete"
 
-    def __repr__(self) -> str:
-        return f"Operation.{self.name}"
-
 
 class Summary(Mapping[str, Any]):
-    """As in PyIceberg, a key that it lacks gives None."""
+    """As in PyIceberg, looking up a missing key gives None instead of raising KeyError."""
 
     def __init__(self, operation: Operation | str | None = None, **properties: str) -> None:
         self.operation = Operation(operation or "overwrite")
@@ -123,7 +121,7 @@ class _SnapshotLookup(Protocol):
 def ancestors_of(
     current_snapshot: Snapshot | None, table_metadata: _SnapshotLookup
 ) -> Iterator[Snapshot]:
-    """The snapshot, its parent, and so on as far as they are kept."""
+    """Yields the snapshot, its parent, and so on until one has expired."""
     while current_snapshot is not None:
         yield current_snapshot
         current_snapshot = table_metadata.snapshot_by_id(current_snapshot.parent_snapshot_id)

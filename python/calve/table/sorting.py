@@ -4,31 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import Enum
 from typing import Any
 
 from calve import _core
 from calve.partitioning import _listing, _source_id
 from calve.schema import Schema
 from calve.transforms import IdentityTransform, Transform, parse_transform
+from calve.typedef import _Enum
 
 __all__ = ["UNSORTED_SORT_ORDER", "NullOrder", "SortDirection", "SortField", "SortOrder"]
 
 
-class _Words(Enum):
+class _SqlKeyword(_Enum):
     def __str__(self) -> str:
         return self.name.replace("_", " ")
 
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}.{self.name}"
 
-
-class SortDirection(_Words):
+class SortDirection(_SqlKeyword):
     ASC = "asc"
     DESC = "desc"
 
 
-class NullOrder(_Words):
+class NullOrder(_SqlKeyword):
     NULLS_FIRST = "nulls-first"
     NULLS_LAST = "nulls-last"
 
@@ -50,8 +47,8 @@ class SortField:
         self.source_id = source_id
         self.transform = parse_transform(transform or "identity")
         self.direction = SortDirection(direction or "asc")
-        usual = "nulls-first" if self.direction is SortDirection.ASC else "nulls-last"
-        self.null_order = NullOrder(null_order or usual)
+        default = "nulls-first" if self.direction is SortDirection.ASC else "nulls-last"
+        self.null_order = NullOrder(null_order or default)
 
     def _term(self, schema: Schema) -> _core.Term:
         column = schema._name_of(self.source_id)

@@ -1,4 +1,4 @@
-"""Builders of the changes that leave a table's rows alone."""
+"""Builders of changes to a table's metadata."""
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
@@ -16,14 +16,14 @@ class _UpdateTarget(ABC):
     """A table, which commits each change at once, or a transaction, which commits at its end."""
 
     @abstractmethod
-    def _step(self) -> AbstractContextManager[_core.Transaction]: ...
+    def _core_transaction(self) -> AbstractContextManager[_core.Transaction]: ...
 
     @abstractmethod
-    def _newest(self) -> TableMetadata: ...
+    def _current_metadata(self) -> TableMetadata: ...
 
 
 class UpdateTableMetadata(ABC):
-    """Its changes count once commit() is called, or its `with` block ends without an error."""
+    """Collects changes, and applies them on commit() or when its `with` block ends normally."""
 
     @abstractmethod
     def commit(self) -> None: ...

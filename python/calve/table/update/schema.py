@@ -39,14 +39,14 @@ class UpdateSchema(UpdateTableMetadata):
     def _edit(
         self, kind: _Edit, path: _Path = "", text: str = "", field: NestedField | None = None
     ) -> UpdateSchema:
-        # The core gives new fields their ids, whichever they come with.
+        # The core assigns the ids of new fields, so the id 0 in `field` is a placeholder.
         schema = "" if field is None else json.dumps(Schema(field).model_dump())
         self._edits.append(_core.ColumnEdit(kind, _dotted(path), text, schema))
         return self
 
     def commit(self) -> None:
-        with self._target._step() as steps:
-            steps.edit_columns(self._edits, self._case_sensitive, self._allows_incompatible)
+        with self._target._core_transaction() as transaction:
+            transaction.edit_columns(self._edits, self._case_sensitive, self._allows_incompatible)
 
     def case_sensitive(self, case_sensitive: bool) -> UpdateSchema:
         self._case_sensitive = case_sensitive
@@ -71,7 +71,7 @@ class UpdateSchema(UpdateTableMetadata):
     def union_by_name(
         self, new_schema: Schema | pa.Schema, format_version: int = 2
     ) -> UpdateSchema:
-        version = max(format_version, self._target._newest().format_version)
+        version = max(format_version, self._target._current_metadata().format_version)
         struct = Schema._of(new_schema, version).as_struct()
         return self._edit(_Edit.UNITE, field=NestedField(0, "all", struct))
 

@@ -17,22 +17,22 @@ __all__ = ["ExpireSnapshots", "ManageSnapshots"]
 class ManageSnapshots(UpdateTableMetadata):
     def __init__(self, target: _UpdateTarget) -> None:
         self._target = target
-        self._moves: list[Callable[[_core.Transaction], None]] = []
+        self._updates: list[Callable[[_core.Transaction], None]] = []
 
     def commit(self) -> None:
-        with self._target._step() as steps:
-            for move in self._moves:
-                move(steps)
+        with self._target._core_transaction() as transaction:
+            for update in self._updates:
+                update(transaction)
 
-    def _then(self, move: Callable[[_core.Transaction], None]) -> ManageSnapshots:
-        self._moves.append(move)
+    def _add(self, update: Callable[[_core.Transaction], None]) -> ManageSnapshots:
+        self._updates.append(update)
         return self
 
     def create_tag(
         self, snapshot_id: int, tag_name: str, max_ref_age_ms: int | None = None
     ) -> ManageSnapshots:
-        return self._then(
-            lambda steps: steps.put_ref(tag_name, snapshot_id, False, None, None, max_ref_age_ms)
+        return self._add(
+            lambda txn: txn.put_ref(tag_name, snapshot_id, False, None, None, max_ref_age_ms)
         )
 
     def create_branch(
@@ -44,27 +44,27 @@ class ManageSnapshots(UpdateTableMetadata):
         min_snapshots_to_keep: int | None = None,
     ) -> ManageSnapshots:
         retention = (min_snapshots_to_keep, max_snapshot_age_ms, max_ref_age_ms)
-        return self._then(lambda steps: steps.put_ref(branch_name, snapshot_id, True, *retention))
+        return self._add(lambda txn: txn.put_ref(branch_name, snapshot_id, True, *retention))
 
     def remove_tag(self, tag_name: str) -> ManageSnapshots:
-        return self._then(lambda steps: steps.drop_ref(tag_name, False))
+        return self._add(lambda txn: txn.drop_ref(tag_name, False))
 
     def remove_branch(self, branch_name: str) -> ManageSnapshots:
-        return self._then(lambda steps: steps.drop_ref(branch_name, True))
+        return self._add(lambda txn: txn.drop_ref(branch_name, True))
 
     def set_current_snapshot(
         self, snapshot_id: int | None = None, ref_name: str | None = None
     ) -> ManageSnapshots:
         if (snapshot_id is None) == (ref_name is None):
             raise InvalidError("give either a snapshot_id or a ref_name")
-        return self._then(lambda steps: steps.make_current(snapshot_id, ref_name))
+        return self._add(lambda txn: txn.make_current(snapshot_id, ref_name))
 
     def rollback_to_snapshot(self, snapshot_id: int) -> ManageSnapshots:
-        return self._then(lambda steps: steps.roll_back(snapshot_id))
+        return self._add(lambda txn: txn.roll_back(snapshot_id))
 
     def rollback_to_timestamp(self, timestamp_ms: int) -> ManageSnapshots:
-        """To the last snapshot from before that time."""
-        return self._then(lambda steps: steps.roll_back_to_time(timestamp_ms - 1))
+        """Rolls back to the last snapshot from before that time."""
+        return self._add(lambda txn: txn.roll_back_to_time(timestamp_ms - 1))
 
 
 class _ExpiryTarget(Protocol):
@@ -78,12 +78,12 @@ class ExpireSnapshots(UpdateTableMetadata):
 
     def __init__(self, table: _ExpiryTarget) -> None:
         self._table = table
-        self._chosen: set[int] = set()
+        self._snapshot_ids: set[int] = set()
 
     def by_id(self, snapshot_id: int) -> ExpireSnapshots:
         if self._table.metadata.snapshot_by_id(snapshot_id) is None:
             raise InvalidError(f"the table has no snapshot {snapshot_id}")
-        self._chosen.add(snapshot_id)
+        self._snapshot_ids.add(snapshot_id)
         return self
 
     def by_ids(self, snapshot_ids: Iterable[int]) -> ExpireSnapshots:
@@ -92,7 +92,7 @@ class ExpireSnapshots(UpdateTableMetadata):
         return self
 
     def older_than(self, dt: datetime) -> ExpireSnapshots:
-        """All but those that a tag or branch is at."""
+        """Expires the older snapshots, except those that a tag or branch points to."""
         metadata = self._table.metadata
         referenced = {ref.snapshot_id for ref in metadata.refs.values()}
         until_ms = _values.nanos_of(dt) // 1_000_000
@@ -100,4 +100,4 @@ class ExpireSnapshots(UpdateTableMetadata):
         return self.by_ids(old - referenced)
 
     def commit(self) -> None:
-        self._table._expire_snapshots(self._chosen)
+        self._table._expire_snapshots(self._snapshot_ids)

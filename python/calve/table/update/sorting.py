@@ -17,13 +17,13 @@ class UpdateSortOrder(UpdateTableMetadata):
         self._terms: list[_core.Term] = []
 
     def commit(self) -> None:
-        with self._target._step() as steps:
-            steps.set_order(self._terms)
+        with self._target._core_transaction() as transaction:
+            transaction.set_order(self._terms)
 
     def _add(
         self, name: str, transform: Transform, direction: str, nulls: NullOrder
     ) -> UpdateSortOrder:
-        schema = self._target._newest().schema()
+        schema = self._target._current_metadata().schema()
         source = schema.find_field(name, self._case_sensitive)
         self._terms.append(SortField(source.field_id, transform, direction, nulls)._term(schema))
         return self

@@ -18,8 +18,8 @@ class UpdateSpec(UpdateTableMetadata):
         self._additions: list[_core.Term] = []
 
     def commit(self) -> None:
-        with self._target._step() as steps:
-            steps.edit_spec(self._removals, self._renames, self._additions)
+        with self._target._core_transaction() as transaction:
+            transaction.edit_spec(self._removals, self._renames, self._additions)
 
     def add_field(
         self,
@@ -27,7 +27,7 @@ class UpdateSpec(UpdateTableMetadata):
         transform: str | Transform,
         partition_field_name: str | None = None,
     ) -> UpdateSpec:
-        schema = self._target._newest().schema()
+        schema = self._target._current_metadata().schema()
         source = schema.find_field(source_column_name, self._case_sensitive)
         column, name = schema._name_of(source.field_id), partition_field_name or ""
         self._additions.append(_core.Term(column, str(transform), False, False, name))
