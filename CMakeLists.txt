@@ -76,8 +76,9 @@ install(FILES "${CMAKE_CURRENT_BINARY_DIR}/calveConfigVersion.cmake" DESTINATION
 
 if(CALVE_TESTS)
   find_package(GTest REQUIRED)
-  file(GLOB test_sources CONFIGURE_DEPENDS tests/core/*.cc)
-  add_executable(calve_tests ${test_sources})
+  file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*_test.cc)
+  add_executable(calve_tests ${test_sources} tests/support/core.cc)
+  target_include_directories(calve_tests PRIVATE tests)
   target_compile_options(calve_tests PRIVATE -O0)
   target_link_libraries(calve_tests PRIVATE calve_core calve_library GTest::gtest_main)
 

@@ -119,6 +119,7 @@ lint: build
 	ruff check --quiet
 	mypy
 	$(PYTHON) tools/check_layers.py
+	$(PYTHON) tools/check_imports.py
 	$(PYTHON) tools/tidy.py build/release
 
 format: build/env/.ready

@@ -24,8 +24,8 @@ class JumpingClock : public SystemRuntime {
   std::atomic<int64_t> ahead_ms = 0;
 };
 
-Pieces Readings(int64_t now_ms, std::mt19937_64& random) {
-  Piece piece{.arrived_ms = now_ms, .rows = kRowsPerBatch};
+ingest::Pieces Readings(int64_t now_ms, std::mt19937_64& random) {
+  ingest::Piece piece{.arrived_ms = now_ms, .rows = kRowsPerBatch};
   for (int row = 0; row < kRowsPerBatch; ++row) {
     piece.json += Format(R"({{"id": "{:016x}", "at": {}, "sensor": "p-{}", "value": {}}})"
                          "\n",
@@ -56,10 +56,11 @@ void Run(const std::string& directory, int64_t commits) {
   const std::string file = directory + "/ingest.yaml";
   std::ofstream(file) << "catalog: ./lake\nroutes:\n  - {name: readings, table: plant.readings}\n";
   const auto clock = std::make_shared<JumpingClock>();
-  const IngestConfig config = IngestConfig::Load(file, {.environment = SystemEnvironment(clock)});
-  const SpoolDirectory spool = SpoolDirectory::Own(config.spool, *clock);
-  Destination destination(config.routes[0], spool);
-  Upkeep upkeep(destination);
+  const ingest::IngestConfig config =
+      ingest::IngestConfig::Load(file, {.environment = storage::SystemEnvironment(clock)});
+  const ingest::SpoolDirectory spool = ingest::SpoolDirectory::Own(config.spool, *clock);
+  ingest::Destination destination(config.routes[0], spool);
+  ingest::Upkeep upkeep(destination);
   std::mt19937_64 random(commits);
 
   std::cout << "| Commits | Commit ms | Upkeep ms a commit | Memory MiB | Largest metadata kB | "
@@ -76,9 +77,9 @@ void Run(const std::string& directory, int64_t commits) {
     for (int64_t i = 1; i <= stretch; ++i) {
       clock->ahead_ms += config.routes[0].buffer.age_ms;
       ++number;
-      Parcel parcel{{number}, {number, 1}, Readings(clock->NowMs(), random)};
+      ingest::Parcel parcel{{number}, {number, 1}, Readings(clock->NowMs(), random)};
       const auto start = Clock::now();
-      Deliver(destination, std::move(parcel));
+      ingest::Deliver(destination, std::move(parcel));
       const auto committed = Clock::now();
       upkeep.NoteCommit("", false);
       upkeep.Wait();

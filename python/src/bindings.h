@@ -11,7 +11,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "base/json.h"
-#include "format/schema_json.h"
+#include "format/schema/schema_json.h"
 #include "streams.h"
 
 // The parts of calve._core. Its signatures are in _core.pyi; schemas, filters and metadata cross as

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/interrupt.h"
+#include "base/threads/interrupt.h"
 
 namespace calve::python {
 namespace {
@@ -85,7 +85,7 @@ void SetUpCalls() {
 }
 
 const Environment& PythonEnvironment() {
-  static const Environment kEnvironment = SystemEnvironment(TheRuntime());
+  static const Environment kEnvironment = storage::SystemEnvironment(TheRuntime());
   return kEnvironment;
 }
 

@@ -1,17 +1,17 @@
 #include "api/requests.h"
 #include "bindings.h"
 #include "catalog/config.h"
-#include "data/arrow_types.h"
+#include "columns/arrow_types.h"
+#include "distribute/distribute.h"
+#include "distribute/task_json.h"
 #include "format/metadata_json.h"
 #include "maintain/sharing.h"
-#include "table/manifest_json.h"
-#include "table/shared_work.h"
 
 namespace calve::python {
 namespace {
 
 struct Task {
-  ScanTask task;
+  table::ScanTask task;
   std::shared_ptr<const TableMetadata> table;
 };
 
@@ -22,27 +22,28 @@ Table Create(Catalog& catalog, const TableName& name, Text schema, Text location
              const Strings& identifier_columns) {
   Fields columns = FieldsOf(schema);
   for (Field& column : columns) column.name = EscapeReserved(column.name);
-  Definition definition{.partition_by = partition_by,
-                        .order_by = order_by,
-                        .location = location,
-                        .properties = properties};
+  table::Definition definition{.partition_by = partition_by,
+                               .order_by = order_by,
+                               .location = location,
+                               .properties = properties};
   for (Text column : identifier_columns)
     definition.identifier_columns.push_back(EscapeReserved(column));
-  return CreateTable(catalog, name, columns, definition);
+  return table::CreateTable(catalog, name, columns, definition);
 }
 
 std::string AppendJson(Catalog& catalog, const TableName& name, const nb::bytes& json,
                        const AppendSettings& settings) {
   const std::string_view text(json.c_str(), json.size());
-  return Released([&] { return ResultJson(AppendText(catalog, name, text, settings)); });
+  return Released(
+      [&] { return input::ResultJson(api::AppendText(catalog, name, text, settings)); });
 }
 
 // With `appended`, only those rows: since which snapshot, and whether with its own.
-Scan MakeScan(const Table& table, Text filter, const Strings& columns, bool case_sensitive,
-              std::optional<int64_t> snapshot_id, std::optional<int64_t> limit,
-              const std::optional<std::pair<std::optional<int64_t>, bool>>& appended) {
+table::Scan MakeScan(const Table& table, Text filter, const Strings& columns, bool case_sensitive,
+                     std::optional<int64_t> snapshot_id, std::optional<int64_t> limit,
+                     const std::optional<std::pair<std::optional<int64_t>, bool>>& appended) {
   return {table,
-          {.filter = FilterFromJson(ParseJson(filter)),
+          {.filter = expr::FilterFromJson(ParseJson(filter)),
            .columns = columns,
            .case_sensitive = case_sensitive,
            .limit = limit,
@@ -52,18 +53,18 @@ Scan MakeScan(const Table& table, Text filter, const Strings& columns, bool case
            .includes_since = appended && appended->second}};
 }
 
-std::vector<Task> PlanTasks(const Scan& scan) {
+std::vector<Task> PlanTasks(const table::Scan& scan) {
   std::vector<Task> tasks;
-  for (const TaskStream next = scan.Plan(); std::optional<ScanTask> task = next();)
+  for (const table::TaskStream next = scan.Plan(); std::optional<table::ScanTask> task = next();)
     tasks.push_back({std::move(*task), scan.table().metadata});
   return tasks;
 }
 
 Stream Sql(Text script, Text source, Text catalog, const Properties& properties,
            const std::shared_ptr<Catalog>& open_catalog) {
-  return Stream(LastRowsOf(script, {.source = source,
-                                    .catalog = {catalog, properties, PythonEnvironment()},
-                                    .open_catalog = open_catalog}));
+  return Stream(api::LastRowsOf(script, {.source = source,
+                                         .catalog = {catalog, properties, PythonEnvironment()},
+                                         .open_catalog = open_catalog}));
 }
 
 void BindCatalog(nb::module_& module) {
@@ -71,7 +72,7 @@ void BindCatalog(nb::module_& module) {
       .def(nb::init<Namespace, std::string>())
       .def_ro("space", &TableName::space)
       .def_ro("name", &TableName::name);
-  module.def("parse_namespace", ParseNamespace);
+  module.def("parse_namespace", catalog::ParseNamespace);
   nb::class_<AppendSettings>(module, "AppendSettings")
       .def(nb::init<std::optional<std::string>, Text, Text, Text, bool, bool, Text,
                     std::optional<double>, int>());
@@ -87,21 +88,21 @@ void BindCatalog(nb::module_& module) {
       .def("list_tables", Releasing(&Catalog::ListTables))
       .def("find_table", Releasing(&Catalog::FindTable))
       .def("load_table", Releasing(&Catalog::LoadTable))
-      .def("drop_table", Releasing(DropTable))
+      .def("drop_table", Releasing(maintain::DropTable))
       .def("rename_table", Releasing(&Catalog::RenameTable))
-      .def("register_table", Releasing(RegisterTable))
+      .def("register_table", Releasing(maintain::RegisterTable))
       .def("create_table", Releasing(Create))
       .def("append_rows", AppendJson);
-  module.def("load_catalog",
-             Releasing(+[](Text name, const Properties& properties, bool configured) {
-               auto catalog = configured ? LoadCatalog(name, properties, PythonEnvironment())
-                                         : MakeCatalog(name, properties, PythonEnvironment());
-               // Makes a REST catalog log in, so that a wrong secret shows here, as in PyIceberg.
-               catalog->Can(Ability::kRenameAndRegister);
-               return catalog;
-             }));
-  module.def("configured_catalogs", Releasing(+[] { return Config::Load().catalogs; }));
-  module.def("default_catalog", Releasing(+[] { return Config::Load().DefaultName(); }));
+  module.def(
+      "load_catalog", Releasing(+[](Text name, const Properties& properties, bool configured) {
+        auto catalog = configured ? catalog::LoadCatalog(name, properties, PythonEnvironment())
+                                  : catalog::MakeCatalog(name, properties, PythonEnvironment());
+        // Makes a REST catalog log in, so that a wrong secret shows here, as in PyIceberg.
+        catalog->Can(catalog::Ability::kRenameAndRegister);
+        return catalog;
+      }));
+  module.def("configured_catalogs", Releasing(+[] { return catalog::Config::Load().catalogs; }));
+  module.def("default_catalog", Releasing(+[] { return catalog::Config::Load().DefaultName(); }));
 }
 
 void BindTable(nb::module_& module) {
@@ -113,20 +114,21 @@ void BindTable(nb::module_& module) {
            Releasing(+[](const Table& table) { return SerializeMetadata(*table.metadata); }))
       .def("scan", Releasing(MakeScan));
   module.def("open_table", Releasing(+[](Text location, bool moved, const Properties& properties) {
-               return OpenTable(location, moved, properties, PythonEnvironment());
+               return catalog::OpenTable(location, moved, properties, PythonEnvironment());
              }));
 }
 
 void BindSchemas(nb::module_& module) {
   module.def("no_rows", [](Text schema) {
-    return Stream({.schema = ToArrowSchema(FieldsOf(schema)), .next = StreamOf(Batches{})});
+    return Stream(
+        {.schema = columns::ToArrowSchema(FieldsOf(schema)), .next = columns::StreamOf(Batches{})});
   });
   module.def("project", [](Text schema, const std::set<int>& ids) {
     return SchemaText({.fields = Project(FieldsOf(schema), ids)});
   });
   module.def("suggestion", Suggestion);
   module.def("schema_from_arrow", [](const nb::capsule& arrow, int format_version) {
-    Schema schema{.fields = FromArrowSchema(*ImportSchema(arrow), format_version)};
+    Schema schema{.fields = columns::FromArrowSchema(*ImportSchema(arrow), format_version)};
     int last_id = 0;
     AssignIds(schema.fields, last_id);
     return SchemaText(schema);
@@ -144,44 +146,51 @@ void BindScan(nb::module_& module) {
       .def_prop_ro("path", [](const Task& task) { return task.task.file.path; })
       .def_prop_ro("rows", [](const Task& task) { return task.task.file.rows; })
       .def_prop_ro("bytes", [](const Task& task) { return task.task.file.bytes; })
-      .def("to_json", [](const Task& task) { return SerializeTask(task.task, *task.table); });
+      .def("to_json",
+           [](const Task& task) { return distribute::SerializeTask(task.task, *task.table); });
 
-  nb::class_<Scan>(module, "Scan")
-      .def("schema_json", [](const Scan& scan) { return SchemaText(scan.schema()); })
-      .def("columns_json", [](const Scan& scan) { return SchemaText({.fields = scan.columns()}); })
-      .def("to_json", Releasing(SerializeScan))
-      .def("count", Releasing(+[](const Scan& scan) { return scan.Count(); }))
+  nb::class_<table::Scan>(module, "Scan")
+      .def("schema_json", [](const table::Scan& scan) { return SchemaText(scan.schema()); })
+      .def("columns_json",
+           [](const table::Scan& scan) { return SchemaText({.fields = scan.columns()}); })
+      .def("to_json", Releasing(distribute::SerializeScan))
+      .def("count", Releasing(+[](const table::Scan& scan) { return scan.Count(); }))
       .def("plan", Releasing(PlanTasks))
-      .def("manifests_json", Releasing(+[](const Scan& scan) {
-             return scan.snapshot() ? SerializeManifests(scan.table(), *scan.snapshot()) : "[]";
+      .def("manifests_json", Releasing(+[](const table::Scan& scan) {
+             return scan.snapshot() ? distribute::SerializeManifests(scan.table(), *scan.snapshot())
+                                    : "[]";
            }))
-      .def("entries_json", Releasing(+[](const Scan& scan) {
-             return scan.snapshot() ? SerializeEntries(scan.table(), *scan.snapshot()) : Strings();
+      .def("entries_json", Releasing(+[](const table::Scan& scan) {
+             return scan.snapshot() ? distribute::SerializeEntries(scan.table(), *scan.snapshot())
+                                    : Strings();
            }))
-      .def("shared_plan", Releasing(+[](const Scan& scan) { return SharedPlan(scan); }))
-      .def("stream", Releasing(+[](const Scan& scan) { return Stream(scan.Read()); }))
-      .def("read_all", Releasing(+[](const Scan& scan) { return Stream(scan.Read(INT64_MAX)); }));
+      .def("shared_plan",
+           Releasing(+[](const table::Scan& scan) { return distribute::SharedPlan(scan); }))
+      .def("stream", Releasing(+[](const table::Scan& scan) { return Stream(scan.Read()); }))
+      .def("read_all",
+           Releasing(+[](const table::Scan& scan) { return Stream(scan.Read(INT64_MAX)); }));
 
-  module.def("check_filter", [](Text filter) { ParseFilter(filter); });
+  module.def("check_filter", [](Text filter) { expr::ParseFilter(filter); });
   module.def("sql", Releasing(Sql), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }
 
 void BindSharedWork(nb::module_& module) {
-  nb::class_<SharedPlan>(module, "SharedPlan")
-      .def_prop_ro("stored_bytes", &SharedPlan::stored_bytes)
-      .def("split", [](const SharedPlan& plan, size_t count) {
+  nb::class_<distribute::SharedPlan>(module, "SharedPlan")
+      .def_prop_ro("stored_bytes", &distribute::SharedPlan::stored_bytes)
+      .def("split", [](const distribute::SharedPlan& plan, size_t count) {
         nb::list shares;
-        for (Share& share : Released([&] { return plan.Split(count); }))
+        for (distribute::Share& share : Released([&] { return plan.Split(count); }))
           shares.append(nb::make_tuple(share.stored_bytes, std::exchange(share.tasks, {})));
         return shares;
       });
   module.def("read_share", Releasing(+[](Text scan, Text tasks) {
-               return Stream(ReadShare(scan, tasks, PythonEnvironment()));
+               return Stream(distribute::ReadShare(scan, tasks, PythonEnvironment()));
              }));
   module.def("write_share", [](Text job, const nb::capsule& rows) {
     std::function<RowStream()> open = ImportStream(rows);
-    const std::string manifest = Released(
-        [&] { return WriteShare(job, std::exchange(open, nullptr)(), PythonEnvironment()); });
+    const std::string manifest = Released([&] {
+      return distribute::WriteShare(job, std::exchange(open, nullptr)(), PythonEnvironment());
+    });
     return nb::bytes(manifest.data(), manifest.size());
   });
 }

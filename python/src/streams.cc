@@ -40,7 +40,7 @@ nb::capsule Stream::Export() {
       throw;
     }
   };
-  return {new ArrowArrayStream(std::exchange(*ToCStream(std::move(rows)), {})), kStreamCapsule,
+  return {new ArrowArrayStream(std::exchange(*api::ToCStream(std::move(rows)), {})), kStreamCapsule,
           DeleteStream};
 }
 
@@ -49,8 +49,9 @@ void Stream::RethrowFailure() const {
 }
 
 std::function<RowStream()> ImportStream(const nb::capsule& capsule) {
-  const CStream stream = AdoptCStream(*Contents<ArrowArrayStream>(capsule, kStreamCapsule));
-  return [stream] { return FromCStream(stream); };
+  const api::CStream stream =
+      api::AdoptCStream(*Contents<ArrowArrayStream>(capsule, kStreamCapsule));
+  return [stream] { return api::FromCStream(stream); };
 }
 
 ArrowSchemaPtr ImportSchema(const nb::capsule& capsule) {

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "calls.h"
-#include "data/batch.h"
+#include "columns/batch.h"
 
 // Rows cross as Arrow C streams, in the capsules of Arrow's Python protocol.
 namespace calve::python {

@@ -4,22 +4,22 @@
 
 #include "base/tokens.h"
 #include "catalog/open.h"
+#include "input/column_list.h"
 #include "maintain/sharing.h"
 #include "maintain/sweep.h"
-#include "rows/column_list.h"
 #include "sql/statement.h"
-#include "table/evolve.h"
-#include "table/refs.h"
-#include "table/retype.h"
-#include "table/rollback.h"
-#include "table/scan.h"
+#include "table/define/evolve.h"
+#include "table/define/refs.h"
+#include "table/define/rollback.h"
+#include "table/read/scan.h"
+#include "table/write/retype.h"
 
-namespace calve {
+namespace calve::api {
 namespace {
 
-void CommitAll(const TableAddress& table, const std::vector<ChangePlanner>& steps) {
-  Transaction transaction(*table.catalog, table.name, std::nullopt);
-  for (const ChangePlanner& step : steps) transaction.Add(step);
+void CommitAll(const catalog::TableAddress& table, const std::vector<table::ChangePlanner>& steps) {
+  table::Transaction transaction(*table.catalog, table.name, std::nullopt);
+  for (const table::ChangePlanner& step : steps) transaction.Add(step);
   transaction.Commit();
 }
 
@@ -40,23 +40,24 @@ std::string TakeDefault(std::string_view& type) {
   return "";
 }
 
-void ParseColumns(ColumnEdit::Kind kind, const std::string& text, std::vector<ColumnEdit>& edits) {
+void ParseColumns(table::ColumnEdit::Kind kind, const std::string& text,
+                  std::vector<table::ColumnEdit>& edits) {
   TokenReader in(text);
   Strings path = in.Path();
   std::string_view rest = std::string_view(text).substr(in.Peek().begin);
   const std::string value = TakeDefault(rest);
-  Fields fields = ParseColumnList(Format("{} {}", Quote(path.back(), '"'), rest));
+  Fields fields = input::ParseColumnList(Format("{} {}", Quote(path.back(), '"'), rest));
   if (path.size() > 1) fields[0].name = path.back();
   path.pop_back();
   fields.back().initial_default = fields.back().write_default = value;
   for (const Field& field : fields) {
-    if (kind != ColumnEdit::kAdd) path.push_back(field.name);
+    if (kind != table::ColumnEdit::kAdd) path.push_back(field.name);
     edits.push_back({.kind = kind, .column = Join(std::exchange(path, {}), "."), .field = field});
   }
 }
 
 int64_t SnapshotChosen(const TableMetadata& table, const ScanSettings& chosen) {
-  const Snapshot* snapshot = ChooseSnapshot(
+  const Snapshot* snapshot = table::ChooseSnapshot(
       table, {.snapshot_id = chosen.snapshot, .as_of_ms = chosen.as_of_ms, .ref = chosen.ref});
   if (snapshot == nullptr) Fail(kInvalid, "the table has no snapshot yet");
   return snapshot->id;
@@ -72,43 +73,46 @@ bool IsRollback(const TableMetadata& table, const ScanSettings& chosen) {
 
 }  // namespace
 
-void AlterTable(const TableAddress& table, const Alterations& wanted, const ScanSettings& chosen) {
-  std::vector<ChangePlanner> steps;
+void AlterTable(const catalog::TableAddress& table, const Alterations& wanted,
+                const ScanSettings& chosen) {
+  std::vector<table::ChangePlanner> steps;
   const auto add = [&](auto change, const auto&... values) {
-    steps.push_back(Redefining(*table.catalog, table.name,
-                               [=](const TableMetadata& base) { return change(base, values...); }));
+    steps.push_back(table::Redefining(*table.catalog, table.name, [=](const TableMetadata& base) {
+      return change(base, values...);
+    }));
   };
   if (!wanted.properties.empty() || !wanted.unset.empty())
-    add(ChangeProperties, wanted.properties, wanted.unset);
+    add(table::ChangeProperties, wanted.properties, wanted.unset);
 
-  using enum ColumnEdit::Kind;
-  std::vector<ColumnEdit> edits;
+  using enum table::ColumnEdit::Kind;
+  std::vector<table::ColumnEdit> edits;
   // A column may come for the new layout's sake, or go once the layout has no use for it.
-  std::vector<ColumnEdit> last_edits;
-  std::vector<ColumnEdit>& drops = wanted.partition_by || wanted.order_by ? last_edits : edits;
+  std::vector<table::ColumnEdit> last_edits;
+  std::vector<table::ColumnEdit>& drops =
+      wanted.partition_by || wanted.order_by ? last_edits : edits;
   for (const std::string& column : wanted.drop) drops.push_back({kDrop, column});
   for (const auto& [column, name] : wanted.rename) edits.push_back({kRename, column, name});
   for (const std::string& columns : wanted.add) ParseColumns(kAdd, columns, edits);
   for (const std::string& columns : wanted.widen) ParseColumns(kWiden, columns, edits);
   for (const std::string& column : wanted.make_optional) edits.push_back({kMakeOptional, column});
-  if (!edits.empty()) add(EvolveSchema, edits, EvolveOptions{});
-  std::vector<ColumnEdit> retypings;
+  if (!edits.empty()) add(table::EvolveSchema, edits, table::EvolveOptions{});
+  std::vector<table::ColumnEdit> retypings;
   for (const std::string& columns : wanted.retype) ParseColumns(kWiden, columns, retypings);
-  for (const ColumnEdit& edit : retypings)
-    steps.push_back(PlanRetype(*table.catalog, table.name, edit.column, edit.field.type));
-  if (wanted.partition_by) add(Repartition, ParseTerms(*wanted.partition_by, false));
-  if (wanted.order_by) add(Reorder, ParseTerms(*wanted.order_by, true));
-  if (!last_edits.empty()) add(EvolveSchema, last_edits, EvolveOptions{});
+  for (const table::ColumnEdit& edit : retypings)
+    steps.push_back(table::PlanRetype(*table.catalog, table.name, edit.column, edit.field.type));
+  if (wanted.partition_by) add(table::Repartition, sql::ParseTerms(*wanted.partition_by, false));
+  if (wanted.order_by) add(table::Reorder, sql::ParseTerms(*wanted.order_by, true));
+  if (!last_edits.empty()) add(table::EvolveSchema, last_edits, table::EvolveOptions{});
 
-  for (const std::string& name : wanted.drop_refs) add(RemoveRef, name, std::nullopt);
+  for (const std::string& name : wanted.drop_refs) add(table::RemoveRef, name, std::nullopt);
   const auto set_ref = [&](const TableMetadata& base, const std::string& name, bool is_branch) {
     SnapshotRef ref = base.refs.contains(name) ? base.refs.at(name) : SnapshotRef{};
     ref.snapshot_id = SnapshotChosen(base, chosen);
     ref.is_branch = is_branch;
-    if (name != kMainBranch || !is_branch) return SetRef(base, name, ref);
+    if (name != kMainBranch || !is_branch) return table::SetRef(base, name, ref);
     if (!wanted.force && !IsRollback(base, chosen))
-      CheckFastForward(base, ref.snapshot_id, "add --force");
-    return SetCurrent(base, ref.snapshot_id);
+      table::CheckFastForward(base, ref.snapshot_id, "add --force");
+    return table::SetCurrent(base, ref.snapshot_id);
   };
   for (const std::string& name : wanted.tags) add(set_ref, name, false);
   for (const std::string& name : wanted.branches) add(set_ref, name, true);
@@ -119,16 +123,16 @@ void AlterTable(const TableAddress& table, const Alterations& wanted, const Scan
 void RegisterFile(Catalog& catalog, const TableName& name, const std::string& metadata_location,
                   bool owns_files) {
   // Nessie gives its own address as that of a metadata file.
-  if (!IsMetadataFile(metadata_location) && !metadata_location.starts_with("http")) {
+  if (!maintain::IsMetadataFile(metadata_location) && !metadata_location.starts_with("http")) {
     Fail(kInvalid, "{} is no metadata file; name the newest that ends in .metadata.json",
          metadata_location);
   }
   try {
-    RegisterTable(catalog, name, metadata_location, owns_files);
+    maintain::RegisterTable(catalog, name, metadata_location, owns_files);
   } catch (const Error& error) {
     if (error.kind() != kNoSuchNamespace) throw;
     catalog.EnsureNamespace(name.space);
-    RegisterTable(catalog, name, metadata_location, owns_files);
+    maintain::RegisterTable(catalog, name, metadata_location, owns_files);
   }
 }
 
@@ -139,11 +143,11 @@ void RenameTable(Catalog& catalog, const TableName& from, Strings to) {
   catalog.RenameTable(from, target);
 }
 
-void ReturnTo(const TableAddress& table, const ScanSettings& chosen) {
+void ReturnTo(const catalog::TableAddress& table, const ScanSettings& chosen) {
   const auto move = [&](const TableMetadata& base) {
-    return SetCurrent(base, SnapshotChosen(base, chosen));
+    return table::SetCurrent(base, SnapshotChosen(base, chosen));
   };
-  CommitAll(table, {Redefining(*table.catalog, table.name, move)});
+  CommitAll(table, {table::Redefining(*table.catalog, table.name, move)});
 }
 
-}  // namespace calve
+}  // namespace calve::api

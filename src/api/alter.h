@@ -6,11 +6,9 @@
 #include "base/properties.h"
 #include "base/text.h"
 #include "calve/client.h"
-#include "catalog/catalog.h"
+#include "catalog/open.h"
 
-namespace calve {
-
-struct TableAddress;
+namespace calve::api {
 
 // Changes to a table, in the words of `calve alter`.
 struct Alterations {
@@ -27,9 +25,10 @@ struct Alterations {
 };
 
 // Makes them all in one commit. Tags and branches go on the snapshot that `chosen` names.
-void AlterTable(const TableAddress& table, const Alterations& wanted, const ScanSettings& chosen);
+void AlterTable(const catalog::TableAddress& table, const Alterations& wanted,
+                const ScanSettings& chosen);
 // Makes that snapshot the current one.
-void ReturnTo(const TableAddress& table, const ScanSettings& chosen);
+void ReturnTo(const catalog::TableAddress& table, const ScanSettings& chosen);
 
 // As RegisterTable, but creates the namespace if it is missing.
 void RegisterFile(Catalog& catalog, const TableName& name, const std::string& metadata_location,
@@ -37,4 +36,4 @@ void RegisterFile(Catalog& catalog, const TableName& name, const std::string& me
 // `to` is the parts of a name. With only one, the table stays in its namespace.
 void RenameTable(Catalog& catalog, const TableName& from, Strings to);
 
-}  // namespace calve
+}  // namespace calve::api

@@ -6,7 +6,7 @@
 
 #include "base/arrow_status.h"
 
-namespace calve {
+namespace calve::api {
 namespace {
 
 class Reader : public arrow::RecordBatchReader {
@@ -19,7 +19,7 @@ class Reader : public arrow::RecordBatchReader {
     if (!status_.ok()) return status_;
     try {
       const std::optional<Batch> batch = rows_.next();
-      *out = batch ? ToRecordBatch(*batch, rows_.schema) : nullptr;
+      *out = batch ? columns::ToRecordBatch(*batch, rows_.schema) : nullptr;
     } catch (const std::exception& error) {
       status_ = arrow::Status::IOError(error.what());
       rows_.next = nullptr;
@@ -46,7 +46,7 @@ RowStream FromCStream(const CStream& stream) {
   const auto reader = Unwrap(arrow::ImportRecordBatchReader(stream.get()));
   return {.schema = reader->schema(), .next = [reader]() -> std::optional<Batch> {
             const auto batch = Unwrap(reader->Next(), kQuery);
-            return batch ? std::optional(FromRecordBatch(*batch)) : std::nullopt;
+            return batch ? std::optional(columns::FromRecordBatch(*batch)) : std::nullopt;
           }};
 }
 
@@ -56,4 +56,4 @@ CStream ToCStream(RowStream rows) {
   return AdoptCStream(stream);
 }
 
-}  // namespace calve
+}  // namespace calve::api

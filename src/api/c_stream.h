@@ -2,12 +2,12 @@
 
 #include <memory>
 
-#include "data/batch.h"
+#include "columns/batch.h"
 
 struct ArrowArrayStream;
 
 // Rows to and from Arrow's C stream interface.
-namespace calve {
+namespace calve::api {
 
 // Releases the stream with its last owner, unless a consumer has moved it out.
 using CStream = std::shared_ptr<ArrowArrayStream>;
@@ -18,4 +18,4 @@ RowStream FromCStream(const CStream& stream);
 // Once `rows` has thrown, the stream keeps failing with that message.
 CStream ToCStream(RowStream rows);
 
-}  // namespace calve
+}  // namespace calve::api

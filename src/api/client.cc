@@ -6,23 +6,24 @@
 namespace calve {
 
 struct Client::State {
-  CatalogChoice choice;
+  catalog::CatalogChoice choice;
   std::shared_ptr<Catalog> catalog = choice.Open();
 };
 
 Client::Client(const std::string& catalog, const std::map<std::string, std::string>& properties)
-    : state_(std::make_shared<State>(
-          CatalogChoice{catalog, {properties.begin(), properties.end()}, SystemEnvironment()})) {}
+    : state_(std::make_shared<State>(catalog::CatalogChoice{
+          catalog, {properties.begin(), properties.end()}, storage::SystemEnvironment()})) {}
 
 Rows Client::Sql(std::string_view script, const std::string& source) const {
-  return ToCStream(LastRowsOf(
+  return api::ToCStream(api::LastRowsOf(
       script, {.source = source, .catalog = state_->choice, .open_catalog = state_->catalog}));
 }
 
 Appended Client::Append(const std::string& table, std::string_view json,
                         const AppendSettings& settings) const {
-  const AppendResult result = AppendText(*state_->catalog, TableName::Parse(table), json, settings);
-  const std::optional<CommitResult>& commit = result.commit;
+  const input::AppendResult result =
+      api::AppendText(*state_->catalog, TableName::Parse(table), json, settings);
+  const std::optional<table::CommitResult>& commit = result.commit;
   if (!commit) return {};
   return {.snapshot = commit->snapshot ? std::optional(commit->snapshot->id) : std::nullopt,
           .rows_written = commit->rows,
@@ -32,8 +33,9 @@ Appended Client::Append(const std::string& table, std::string_view json,
 }
 
 Rows Client::Scan(const std::string& table, const ScanSettings& settings) const {
-  const calve::Scan scan(state_->catalog->LoadTable(TableName::Parse(table)), OptionsOf(settings));
-  return ToCStream(scan.Read());
+  const table::Scan scan(state_->catalog->LoadTable(TableName::Parse(table)),
+                         api::OptionsOf(settings));
+  return api::ToCStream(scan.Read());
 }
 
 }  // namespace calve

@@ -2,12 +2,12 @@
 
 #include <cmath>
 
-#include "data/arrow_types.h"
+#include "columns/arrow_types.h"
+#include "input/column_list.h"
+#include "inspect/reports.h"
 #include "maintain/maintain.h"
-#include "rows/column_list.h"
-#include "table/reports.h"
 
-namespace calve {
+namespace calve::api {
 namespace {
 
 std::string CheckedWriteKey(const std::optional<std::string>& key) {
@@ -18,15 +18,15 @@ std::string CheckedWriteKey(const std::optional<std::string>& key) {
 
 }  // namespace
 
-AppendOptions OptionsOf(const AppendSettings& settings) {
-  AppendOptions options{.json = {.columns = ParseColumnList(settings.columns),
-                                 .evolve = settings.evolve,
-                                 .strict = settings.strict,
-                                 .rejects = settings.rejects},
-                        .write_key = CheckedWriteKey(settings.write_key),
-                        .partition_column = settings.partition_column,
-                        .partition_by = settings.partition_by,
-                        .retries = settings.retries};
+input::AppendOptions OptionsOf(const AppendSettings& settings) {
+  input::AppendOptions options{.json = {.columns = input::ParseColumnList(settings.columns),
+                                        .evolve = settings.evolve,
+                                        .strict = settings.strict,
+                                        .rejects = settings.rejects},
+                               .write_key = CheckedWriteKey(settings.write_key),
+                               .partition_column = settings.partition_column,
+                               .partition_by = settings.partition_by,
+                               .retries = settings.retries};
   if (const auto seconds = settings.timeout_seconds) {
     if (!std::isgreater(*seconds, 0) || *seconds > 1e9)
       Fail(kUsage, "the timeout must be a positive number of seconds");
@@ -35,57 +35,60 @@ AppendOptions OptionsOf(const AppendSettings& settings) {
   return options;
 }
 
-ScanOptions OptionsOf(const ScanSettings& settings) {
-  ScanOptions options{.in_given_order = true,
-                      .case_sensitive = false,
-                      .limit = settings.limit,
-                      .snapshot_id = settings.snapshot,
-                      .as_of_ms = settings.as_of_ms,
-                      .ref = settings.ref,
-                      .only_appended = settings.since.has_value(),
-                      .since_snapshot_id = settings.since};
-  if (settings.filter) options.filter = ParseFilter(*settings.filter);
+table::ScanOptions OptionsOf(const ScanSettings& settings) {
+  table::ScanOptions options{.in_given_order = true,
+                             .case_sensitive = false,
+                             .limit = settings.limit,
+                             .snapshot_id = settings.snapshot,
+                             .as_of_ms = settings.as_of_ms,
+                             .ref = settings.ref,
+                             .only_appended = settings.since.has_value(),
+                             .since_snapshot_id = settings.since};
+  if (settings.filter) options.filter = expr::ParseFilter(*settings.filter);
   if (!settings.select.empty()) options.columns = settings.select;
   return options;
 }
 
-AppendResult AppendText(Catalog& catalog, const TableName& name, std::string_view json,
-                        const AppendSettings& settings) {
-  JsonInput input;
+input::AppendResult AppendText(Catalog& catalog, const TableName& name, std::string_view json,
+                               const AppendSettings& settings) {
+  input::JsonInput input;
   input.AddView(json);
-  return AppendRows(catalog, name, input, OptionsOf(settings));
+  return input::AppendRows(catalog, name, input, OptionsOf(settings));
 }
 
-TypedRows DeleteRows(const TableAddress& table, const std::string& filter,
-                     const std::string& branch, const std::optional<std::string>& write_key) {
+columns::TypedRows DeleteRows(const catalog::TableAddress& table, const std::string& filter,
+                              const std::string& branch,
+                              const std::optional<std::string>& write_key) {
   const auto& [catalog, name] = table;
-  const CommitOptions options{
+  const table::CommitOptions options{
       .snapshot = {.write_key = CheckedWriteKey(write_key), .branch = branch}};
-  const CommitResult result = CommitChange(
-      *catalog, name, PlanDelete(*catalog, name, ParseFilter(filter), false, branch), options);
-  return RowsOf(ColumnsOf({{"Rows Deleted", TypeId::kLong}}), {{result.counts.deleted}});
+  const table::CommitResult result = table::CommitChange(
+      *catalog, name, table::PlanDelete(*catalog, name, expr::ParseFilter(filter), false, branch),
+      options);
+  return columns::RowsOf(columns::ColumnsOf({{"Rows Deleted", TypeId::kLong}}),
+                         {{result.counts.deleted}});
 }
 
-TypedRows DescribeWithAdvice(const Table& table) {
+columns::TypedRows DescribeWithAdvice(const Table& table) {
   std::string advice;
   try {
-    advice = MaintenanceAdvice(table);
+    advice = maintain::MaintenanceAdvice(table);
   } catch (const Error& error) {
     if (error.kind() == kInterrupted) throw;
     table.runtime->Warn(Format("it is unknown whether the table is healthy: {}", error.what()));
   }
-  return DescribeTable(table, advice);
+  return inspect::DescribeTable(table, advice);
 }
 
-RowStream LastRowsOf(std::string_view script, const SqlOptions& options) {
+RowStream LastRowsOf(std::string_view script, const sql::SqlOptions& options) {
   Fields columns;
   Batches batches;
-  RunSql(script, options, [&](const TypedRows& rows) {
+  sql::RunSql(script, options, [&](const columns::TypedRows& rows) {
     columns = rows.columns;
     batches.clear();
     while (std::optional<Batch> batch = rows.next()) batches.push_back(std::move(*batch));
   });
-  return {.schema = ToArrowSchema(columns), .next = StreamOf(std::move(batches))};
+  return {.schema = columns::ToArrowSchema(columns), .next = columns::StreamOf(std::move(batches))};
 }
 
-}  // namespace calve
+}  // namespace calve::api

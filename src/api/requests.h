@@ -1,29 +1,30 @@
 #pragma once
 
 #include "calve/client.h"
-#include "rows/append.h"
+#include "input/json/append.h"
 #include "sql/session.h"
-#include "table/scan.h"
+#include "table/read/scan.h"
 
 // The jobs as every front asks for them.
-namespace calve {
+namespace calve::api {
 
 // A write key or a deadline that cannot be meant is a kUsage.
-AppendOptions OptionsOf(const AppendSettings& settings);
-ScanOptions OptionsOf(const ScanSettings& settings);
+input::AppendOptions OptionsOf(const AppendSettings& settings);
+table::ScanOptions OptionsOf(const ScanSettings& settings);
 
 // Appends JSON that is in memory, without a copy of it.
-AppendResult AppendText(Catalog& catalog, const TableName& name, std::string_view json,
-                        const AppendSettings& settings);
+input::AppendResult AppendText(Catalog& catalog, const TableName& name, std::string_view json,
+                               const AppendSettings& settings);
 
 // Answers with the number of rows that went.
-TypedRows DeleteRows(const TableAddress& table, const std::string& filter,
-                     const std::string& branch, const std::optional<std::string>& write_key);
+columns::TypedRows DeleteRows(const catalog::TableAddress& table, const std::string& filter,
+                              const std::string& branch,
+                              const std::optional<std::string>& write_key);
 
 // With the maintenance that the table needs, as far as that can be found out.
-TypedRows DescribeWithAdvice(const Table& table);
+columns::TypedRows DescribeWithAdvice(const Table& table);
 
 // Runs a script, and keeps the rows of the last statement that has any.
-RowStream LastRowsOf(std::string_view script, const SqlOptions& options);
+RowStream LastRowsOf(std::string_view script, const sql::SqlOptions& options);
 
-}  // namespace calve
+}  // namespace calve::api

@@ -6,7 +6,7 @@
 
 #include "base/fail.h"
 
-namespace calve {
+namespace calve::inline base {
 
 // Division that rounds down, for a positive divisor.
 template <class T>
@@ -43,4 +43,4 @@ T Advanced(T number, int64_t steps = 1) {
   return sum;
 }
 
-}  // namespace calve
+}  // namespace calve::inline base

@@ -7,7 +7,7 @@
 
 #include "base/fail.h"
 
-namespace calve {
+namespace calve::inline base {
 
 // Arrow's statuses end here.
 inline void Check(const arrow::Status& status, ErrorKind kind = kInvalid) {
@@ -24,4 +24,4 @@ T Unwrap(arrow::Result<T> result, ErrorKind kind = kInvalid) {
   return std::move(result).ValueUnsafe();
 }
 
-}  // namespace calve
+}  // namespace calve::inline base

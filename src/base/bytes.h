@@ -10,7 +10,7 @@
 
 #include "base/fail.h"
 
-namespace calve {
+namespace calve::inline base {
 
 static_assert(std::endian::native == std::endian::little);
 
@@ -102,4 +102,4 @@ class ByteReader {
   std::string_view rest_;
 };
 
-}  // namespace calve
+}  // namespace calve::inline base

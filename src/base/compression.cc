@@ -13,7 +13,7 @@
 #include "base/arrow_status.h"
 #include "base/text.h"
 
-namespace calve {
+namespace calve::inline base {
 namespace {
 
 const uint8_t* Unsigned(const char* bytes) { return reinterpret_cast<const uint8_t*>(bytes); }
@@ -159,4 +159,4 @@ std::string Unzstd(std::string_view bytes) { return DecompressStream(Codec::kZst
 
 uint32_t Crc32(std::string_view bytes) { return libdeflate_crc32(0, bytes.data(), bytes.size()); }
 
-}  // namespace calve
+}  // namespace calve::inline base

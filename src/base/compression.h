@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace calve {
+namespace calve::inline base {
 
 // The codecs of Parquet pages, with Parquet's numbers.
 enum class Codec {
@@ -44,4 +44,4 @@ std::string Unzstd(std::string_view bytes);
 
 uint32_t Crc32(std::string_view bytes);
 
-}  // namespace calve
+}  // namespace calve::inline base

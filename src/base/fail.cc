@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <system_error>
 
-namespace calve {
+namespace calve::inline base {
 namespace {
 
 ErrorKind KindOfErrno(int code) {
@@ -68,4 +68,4 @@ void FailWithErrno(std::string_view action, std::string_view path) {
   Fail(KindOfErrno(code), "cannot {} {}: {}", action, path, std::generic_category().message(code));
 }
 
-}  // namespace calve
+}  // namespace calve::inline base

@@ -7,7 +7,7 @@
 
 #include "calve/error.h"
 
-namespace calve {
+namespace calve::inline base {
 
 using enum ErrorKind;
 
@@ -60,4 +60,4 @@ auto Recoverable(const Read& read) {
   }
 }
 
-}  // namespace calve
+}  // namespace calve::inline base

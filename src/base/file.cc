@@ -12,10 +12,10 @@
 
 #include "base/bytes.h"
 #include "base/fail.h"
-#include "base/interrupt.h"
 #include "base/properties.h"
+#include "base/threads/interrupt.h"
 
-namespace calve {
+namespace calve::inline base {
 namespace {
 
 // Repeats a system call that may move only some of the bytes. `call` is given those done so far.
@@ -174,4 +174,4 @@ std::string ReadTextFile(const std::string& path, int most_mib) {
   return text;
 }
 
-}  // namespace calve
+}  // namespace calve::inline base

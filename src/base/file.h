@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace calve {
+namespace calve::inline base {
 
 // An open file of this machine. Every failure throws, naming the path.
 class File {
@@ -65,4 +65,4 @@ void KeepPrivate(const std::string& path);
 // by mistake or may have no end.
 std::string ReadTextFile(const std::string& path, int most_mib);
 
-}  // namespace calve
+}  // namespace calve::inline base

@@ -2,7 +2,7 @@
 
 #include "base/fail.h"
 
-namespace calve {
+namespace calve::inline base {
 namespace {
 
 constexpr int kMostDepth = 1000;
@@ -78,4 +78,4 @@ Properties ToProperties(const Json& object) {
   return properties;
 }
 
-}  // namespace calve
+}  // namespace calve::inline base

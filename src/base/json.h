@@ -9,7 +9,7 @@
 #include "base/properties.h"
 
 // For small documents. Headers that only name the type include "base/json_fwd.h".
-namespace calve {
+namespace calve::inline base {
 
 // Refuses documents nested so deeply that walking them would overflow the stack.
 Json ParseJson(std::string_view text);
@@ -41,7 +41,7 @@ Properties ToProperties(const Json& object);
 // Fails if it is a number below -limit, or not below limit.
 void CheckWithin(const Json& json, double limit);
 
-}  // namespace calve
+}  // namespace calve::inline base
 
 // The library would cast any number to these, whatever became of it.
 template <class T>

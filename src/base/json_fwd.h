@@ -2,8 +2,8 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-namespace calve {
+namespace calve::inline base {
 
 using Json = nlohmann::json;
 
-}  // namespace calve
+}  // namespace calve::inline base

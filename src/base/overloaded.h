@@ -1,6 +1,6 @@
 #pragma once
 
-namespace calve {
+namespace calve::inline base {
 
 // One visitor for std::visit, made of several lambdas.
 template <class... Lambdas>
@@ -8,4 +8,4 @@ struct Overloaded : Lambdas... {
   using Lambdas::operator()...;
 };
 
-}  // namespace calve
+}  // namespace calve::inline base

@@ -5,7 +5,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 
-namespace calve {
+namespace calve::inline base {
 
 std::string GetText(const Properties& properties, std::string_view key, std::string_view fallback) {
   const auto found = properties.find(key);
@@ -36,4 +36,4 @@ Properties Overlay(const Properties& base, Properties overrides) {
   return overrides;
 }
 
-}  // namespace calve
+}  // namespace calve::inline base

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace calve {
+namespace calve::inline base {
 
 // Settings of a table, catalog or store, under their Iceberg or PyIceberg names.
 using Properties = std::map<std::string, std::string, std::less<>>;
@@ -21,4 +21,4 @@ std::string GetVariable(const char* name);
 // `base` with `overrides` laid over it.
 Properties Overlay(const Properties& base, Properties overrides);
 
-}  // namespace calve
+}  // namespace calve::inline base

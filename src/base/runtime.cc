@@ -13,7 +13,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 
-namespace calve {
+namespace calve::inline base {
 namespace {
 
 template <class Clock>
@@ -54,4 +54,4 @@ int64_t Backoff::NextMs() {
   return static_cast<int64_t>(runtime_.Random() % (most + 1));
 }
 
-}  // namespace calve
+}  // namespace calve::inline base

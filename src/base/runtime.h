@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace calve {
+namespace calve::inline base {
 
 // The clock, randomness and the place for warnings. Injected, so that tests control them.
 // Implementations are safe to call from several threads.
@@ -48,4 +48,4 @@ class Backoff {
   int64_t longest_ms_;
 };
 
-}  // namespace calve
+}  // namespace calve::inline base

@@ -9,7 +9,7 @@
 
 #include "base/fail.h"
 
-namespace calve {
+namespace calve::inline base {
 namespace {
 
 // Bytes that are not UTF-8 travel as lone surrogates, which no valid text holds.
@@ -187,4 +187,4 @@ std::string Place(std::string_view text, size_t offset) {
   return Format("line {}, column {}, near '{}'", line, column, FirstCodePoints(near, 24));
 }
 
-}  // namespace calve
+}  // namespace calve::inline base

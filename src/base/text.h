@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace calve {
+namespace calve::inline base {
 
 using Strings = std::vector<std::string>;
 
@@ -55,4 +55,4 @@ std::string Suggestion(std::string_view word, const Strings& candidates);
 // "line 2, column 7, near 'text'" for a byte offset.
 std::string Place(std::string_view text, size_t offset);
 
-}  // namespace calve
+}  // namespace calve::inline base

@@ -5,7 +5,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 
-namespace calve {
+namespace calve::inline base {
 namespace {
 
 bool StartsWord(char c) { return IsLetter(c) || c == '_' || (c & 0x80) != 0; }
@@ -186,4 +186,4 @@ void TokenReader::Expected(std::string_view what) const {
   Fail(kInvalid, "syntax error at {}: expected {}", Place(text_, Peek().begin), what);
 }
 
-}  // namespace calve
+}  // namespace calve::inline base

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace calve {
+namespace calve::inline base {
 
 struct Token {
   enum Kind { kWord, kQuotedName, kString, kNumber, kSymbol, kEnd };
@@ -46,4 +46,4 @@ class TokenReader {
   size_t position_ = 0;
 };
 
-}  // namespace calve
+}  // namespace calve::inline base

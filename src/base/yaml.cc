@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-namespace calve {
+namespace calve::inline base {
 namespace {
 
 // For the lines at which the parser gave up.
@@ -55,4 +55,4 @@ YAML::Node LoadYaml(const std::string& path) {
   }
 }
 
-}  // namespace calve
+}  // namespace calve::inline base

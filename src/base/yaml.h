@@ -4,9 +4,9 @@
 
 #include <string>
 
-namespace calve {
+namespace calve::inline base {
 
 // A file of settings, of up to 1 MiB. A refusal names the line, and never repeats its text.
 YAML::Node LoadYaml(const std::string& path);
 
-}  // namespace calve
+}  // namespace calve::inline base

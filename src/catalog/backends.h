@@ -3,10 +3,10 @@
 #include <memory>
 
 #include "catalog/catalog.h"
-#include "catalog/database.h"
+#include "catalog/pointer/database.h"
 
 // The kinds of catalog.
-namespace calve {
+namespace calve::catalog {
 
 // Table a.b is the directory a/b under the property "warehouse", as in Java's HadoopCatalog.
 std::shared_ptr<Catalog> MakeFilesystemCatalog(Properties properties, Environment environment);
@@ -34,4 +34,4 @@ std::shared_ptr<Catalog> MakeRestCatalog(Properties properties, Environment envi
 [[noreturn]] void FailAsNotEmpty(const Namespace& space);
 [[noreturn]] void FailAsOvertaken(const TableName& name);
 
-}  // namespace calve
+}  // namespace calve::catalog

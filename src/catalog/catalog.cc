@@ -5,7 +5,7 @@
 #include "catalog/backends.h"
 #include "format/metadata_json.h"
 
-namespace calve {
+namespace calve::catalog {
 
 Namespace ParseNamespace(std::string_view text) {
   Namespace parts(1);
@@ -160,4 +160,4 @@ TableMetadata ReadMetadata(Storage& storage, const std::string& location) {
   return Parsing(location, [&] { return ParseMetadata(storage.Read(location)); });
 }
 
-}  // namespace calve
+}  // namespace calve::catalog

@@ -9,7 +9,7 @@
 #include "format/commit.h"
 #include "storage/storage.h"
 
-namespace calve {
+namespace calve::catalog {
 
 using Namespace = Strings;
 
@@ -186,4 +186,12 @@ class Catalog {
 
 TableMetadata ReadMetadata(Storage& storage, const std::string& location);
 
+}  // namespace calve::catalog
+
+// Every later folder uses these, so they need no prefix.
+namespace calve {
+using catalog::Catalog;
+using catalog::Namespace;
+using catalog::Table;
+using catalog::TableName;
 }  // namespace calve

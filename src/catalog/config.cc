@@ -10,7 +10,7 @@
 #include "base/yaml.h"
 #include "storage/location.h"
 
-namespace calve {
+namespace calve::catalog {
 namespace {
 
 void Flatten(const YAML::Node& node, const std::string& key, Properties& properties, int& keys) {
@@ -76,9 +76,10 @@ Config Config::Load() {
   Config config;
   for (const char* directory : {static_cast<const char*>(std::getenv("PYICEBERG_HOME")),
                                 static_cast<const char*>(std::getenv("HOME")), "."}) {
-    if (directory == nullptr || access(Child(directory, ".pyiceberg.yaml").c_str(), F_OK) != 0)
+    if (directory == nullptr ||
+        access(storage::Child(directory, ".pyiceberg.yaml").c_str(), F_OK) != 0)
       continue;
-    ReadFile(Child(directory, ".pyiceberg.yaml"), config);
+    ReadFile(storage::Child(directory, ".pyiceberg.yaml"), config);
     break;
   }
   for (char* const* variable = environ; *variable != nullptr; ++variable)
@@ -100,4 +101,4 @@ std::string Config::DefaultName() const {
   return default_catalog.empty() ? "default" : default_catalog;
 }
 
-}  // namespace calve
+}  // namespace calve::catalog

@@ -5,7 +5,7 @@
 
 #include "base/properties.h"
 
-namespace calve {
+namespace calve::catalog {
 
 // PyIceberg's settings: the first .pyiceberg.yaml in $PYICEBERG_HOME, the home directory or the
 // working directory, with the PYICEBERG_* variables laid over it.
@@ -19,4 +19,4 @@ struct Config {
   std::string DefaultName() const;
 };
 
-}  // namespace calve
+}  // namespace calve::catalog

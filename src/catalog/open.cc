@@ -7,12 +7,12 @@
 #include "storage/forwarding_storage.h"
 #include "storage/location.h"
 
-namespace calve {
+namespace calve::catalog {
 namespace {
 
 // The type that a URI implies, or none for a directory or a store.
 std::string TypeOfUri(const std::string& uri) {
-  const std::string scheme = Split(SchemeOf(uri), '+')[0];
+  const std::string scheme = Split(storage::SchemeOf(uri), '+')[0];
   if (scheme == "http" || scheme == "https") return "rest";
   if (scheme == "sqlite" || scheme == "postgresql" || scheme == "postgres") return "sql";
   if (scheme == "thrift") return "hive";
@@ -29,7 +29,8 @@ bool IsMetadataFile(std::string_view location) {
 
 // Taken for a directory, "host:8181" would keep a server's rows on this disk.
 void RefuseMisspeltUri(const std::string& catalog) {
-  if (!SchemeOf(catalog).empty() || Split(catalog, '/')[0].find(':') == std::string::npos) return;
+  if (!storage::SchemeOf(catalog).empty() || Split(catalog, '/')[0].find(':') == std::string::npos)
+    return;
   Fail(kInvalid,
        "the catalog's address must start with http://, https://, thrift://, glue://, "
        "postgresql://, sqlite:/// or a store's scheme; if it is a directory, start it with ./");
@@ -88,11 +89,11 @@ std::shared_ptr<Catalog> LoadCatalog(const std::optional<std::string>& name,
 Table OpenTable(const std::string& location, bool moved, const Properties& properties,
                 const Environment& environment) {
   const std::shared_ptr<Storage> storage = environment.storage({properties});
-  const std::string given = Absolute(location);
+  const std::string given = storage::Absolute(location);
   const std::string file = IsMetadataFile(given) ? given : FindMetadataFile(*storage, given);
   const auto read = [&] { return ReadMetadata(*storage, file); };
   Table table{
-      .name = {.name = BaseName(Parent(Parent(file)))},
+      .name = {.name = storage::BaseName(storage::Parent(storage::Parent(file)))},
       .metadata_location = file,
       .metadata = std::make_shared<TableMetadata>(file == given ? read() : Recoverable(read)),
       .storage = storage,
@@ -107,8 +108,9 @@ std::shared_ptr<Storage> StorageOfTable(const TableName& name, const Properties&
 }
 
 Table AsMoved(Table table) {
-  table.storage = MakeMovedStorage(table.storage, table.metadata->location,
-                                   Parent(Parent(table.metadata_location)));
+  table.storage =
+      storage::MakeMovedStorage(table.storage, table.metadata->location,
+                                storage::Parent(storage::Parent(table.metadata_location)));
   return table;
 }
 
@@ -135,10 +137,10 @@ std::shared_ptr<Catalog> CatalogChoice::Open() const {
 }
 
 TableAddress CatalogChoice::AddressOfDirectory(const std::string& directory) const {
-  const std::string location = Absolute(directory);
-  return {.catalog = MakeFilesystemCatalog(Overlay(properties, {{"warehouse", Parent(location)}}),
-                                           environment),
-          .name = {.name = BaseName(location)}};
+  const std::string location = storage::Absolute(directory);
+  return {.catalog = MakeFilesystemCatalog(
+              Overlay(properties, {{"warehouse", storage::Parent(location)}}), environment),
+          .name = {.name = storage::BaseName(location)}};
 }
 
 bool CatalogChoice::IsLocation(const std::string& table) const {
@@ -161,4 +163,4 @@ Table CatalogChoice::OpenForReading(const std::string& table, bool moved) const 
   return moved ? AsMoved(std::move(loaded)) : loaded;
 }
 
-}  // namespace calve
+}  // namespace calve::catalog

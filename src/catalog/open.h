@@ -7,7 +7,7 @@
 #include "catalog/catalog.h"
 
 // Finds catalogs and tables by what users call them.
-namespace calve {
+namespace calve::catalog {
 
 // From these properties alone.
 std::shared_ptr<Catalog> MakeCatalog(const std::string& name, Properties properties,
@@ -50,4 +50,4 @@ struct CatalogChoice {
   Table OpenForReading(const std::string& table, bool moved) const;
 };
 
-}  // namespace calve
+}  // namespace calve::catalog

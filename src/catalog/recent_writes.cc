@@ -5,9 +5,9 @@
 #include <ranges>
 #include <set>
 
-#include "net/crypto.h"
+#include "net/auth/crypto.h"
 
-namespace calve {
+namespace calve::catalog {
 namespace {
 
 constexpr int kMostKeyed = 1000;
@@ -24,7 +24,7 @@ using Writes = std::vector<Write>;
 // A key may be long, and hold any character.
 std::string DigestOf(std::string_view write_key) {
   constexpr size_t kBytes = 12;
-  return write_key.empty() ? "" : ToBase64Url(Sha256(write_key).substr(0, kBytes));
+  return write_key.empty() ? "" : net::ToBase64Url(net::Sha256(write_key).substr(0, kBytes));
 }
 
 Write WriteOf(const Snapshot& snapshot) {
@@ -128,4 +128,4 @@ void RecordKeyedWrites(const TableMetadata& table, Commit& commit) {
   RecordHidden(table, [](int64_t) { return true; }, commit);
 }
 
-}  // namespace calve
+}  // namespace calve::catalog

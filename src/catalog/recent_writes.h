@@ -8,7 +8,7 @@
 // A write is found again by its snapshot. Where a catalog hides snapshots, or has no room for them,
 // the table's property "calve.recent-writes" stands in for them. It is set in the same commit, and
 // lists "SNAPSHOT-ID:SEQUENCE-NUMBER:DIGEST-OF-KEY,…", oldest first.
-namespace calve {
+namespace calve::catalog {
 
 constexpr std::string_view kRecentWritesProperty = "calve.recent-writes";
 
@@ -27,4 +27,4 @@ void RecordRemovedWrites(const TableMetadata& base, Commit& commit);
 // It lists all snapshots with write keys.
 void RecordKeyedWrites(const TableMetadata& table, Commit& commit);
 
-}  // namespace calve
+}  // namespace calve::catalog

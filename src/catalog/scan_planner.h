@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "expr/expression.h"
-#include "format/manifest.h"
+#include "format/manifest/manifest.h"
 #include "format/metadata.h"
 
-namespace calve {
+namespace calve::catalog {
 
 // A data file that a catalog has chosen for a scan.
 struct PlannedFile {
@@ -32,4 +32,4 @@ class ScanPlanner {
                      const Expr& filter) = 0;
 };
 
-}  // namespace calve
+}  // namespace calve::catalog

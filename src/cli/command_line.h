@@ -44,7 +44,7 @@ class CommandLine {
 
   // --catalog and --set, which may also stand before any command.
   void AddCatalog();
-  const CatalogChoice& catalog() const { return catalog_; }
+  const catalog::CatalogChoice& catalog() const { return catalog_; }
   OutputOptions& AddFormat(const Strings& formats = {"table", "csv", "jsonl"});
 
   // Sets the variables. It ends the command instead if the user wants help or a completion.
@@ -68,7 +68,7 @@ class CommandLine {
   std::map<const CLI::App*, const Command*> commands_;
   // The one that options are added to.
   CLI::App* command_ = &program_;
-  CatalogChoice catalog_{.environment = SystemEnvironment()};
+  catalog::CatalogChoice catalog_{.environment = storage::SystemEnvironment()};
   OutputOptions output_;
 };
 

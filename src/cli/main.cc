@@ -8,7 +8,7 @@
 
 #include "base/bytes.h"
 #include "base/fail.h"
-#include "base/interrupt.h"
+#include "base/threads/interrupt.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 

@@ -11,13 +11,13 @@
 #include "base/arrow_status.h"
 #include "base/file.h"
 #include "cli/text_formats.h"
-#include "data/arrow_types.h"
-#include "data/parquet/file_writer.h"
+#include "columns/arrow_types.h"
+#include "parquet/write/file_writer.h"
 
 namespace calve::cli {
 namespace {
 
-class Destination : public OutputFile {
+class Destination : public storage::OutputFile {
  public:
   explicit Destination(const std::string& path)
       : path_(Followed(path)),
@@ -65,7 +65,7 @@ class Destination : public OutputFile {
 
 class ArrowSink : public arrow::io::OutputStream {
  public:
-  explicit ArrowSink(OutputFile& file) : file_(file) {}
+  explicit ArrowSink(storage::OutputFile& file) : file_(file) {}
 
   arrow::Status Close() override { return arrow::Status::OK(); }
   bool closed() const override { return false; }
@@ -79,24 +79,24 @@ class ArrowSink : public arrow::io::OutputStream {
   }
 
  private:
-  OutputFile& file_;
+  storage::OutputFile& file_;
   int64_t position_ = 0;
 };
 
 // A pipe gets Arrow's stream format, and a file the one that allows random access.
-void WriteArrow(const TypedRows& rows, bool as_stream, OutputFile& file) {
+void WriteArrow(const columns::TypedRows& rows, bool as_stream, storage::OutputFile& file) {
   ArrowSink sink(file);
-  const ArrowSchemaPtr schema = ToArrowSchema(rows.columns);
+  const ArrowSchemaPtr schema = columns::ToArrowSchema(rows.columns);
   const auto writer = Unwrap(as_stream ? arrow::ipc::MakeStreamWriter(&sink, schema)
                                        : arrow::ipc::MakeFileWriter(&sink, schema));
   while (const std::optional<Batch> batch = rows.next())
-    Check(writer->WriteRecordBatch(*ToRecordBatch(*batch, schema)));
+    Check(writer->WriteRecordBatch(*columns::ToRecordBatch(*batch, schema)));
   Check(writer->Close());
 }
 
-void WriteParquet(const TypedRows& rows, std::unique_ptr<OutputFile> file) {
-  const pq::FileLayout layout(rows.columns);
-  pq::FileWriter writer(layout, std::move(file));
+void WriteParquet(const columns::TypedRows& rows, std::unique_ptr<storage::OutputFile> file) {
+  const parquet::FileLayout layout(rows.columns);
+  parquet::FileWriter writer(layout, std::move(file));
   while (std::optional<Batch> batch = rows.next()) {
     std::span<Batch> rest(&*batch, 1);
     writer.Write(rest, INT64_MAX / 2);
@@ -119,7 +119,7 @@ std::string FormatOf(const OutputOptions& options) {
 
 }  // namespace
 
-void Print(const TypedRows& rows, const OutputOptions& options) {
+void Print(const columns::TypedRows& rows, const OutputOptions& options) {
   const std::string format = FormatOf(options);
   const std::string path = options.file.empty() ? "-" : options.file;
   if (path == "-" && (format == "parquet" || format == "arrow") && isatty(STDOUT_FILENO) != 0) {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "data/typed_rows.h"
+#include "columns/typed_rows.h"
 
 namespace calve::cli {
 
@@ -13,6 +13,6 @@ struct OutputOptions {
   std::string file;
 };
 
-void Print(const TypedRows& rows, const OutputOptions& options);
+void Print(const columns::TypedRows& rows, const OutputOptions& options);
 
 }  // namespace calve::cli

@@ -1,10 +1,10 @@
 #include "cli/command_line.h"
 #include "cli/messages.h"
-#include "ingest/letter_desk.h"
+#include "columns/typed_rows.h"
+#include "ingest/dead_letter_commands.h"
 #include "ingest/service.h"
 #include "ingest/status.h"
 #include "server/server.h"
-#include "table/reports.h"
 
 namespace calve::cli {
 namespace {
@@ -16,7 +16,7 @@ void AddConfig(CommandLine& line, std::string& file) {
 }
 
 // The file is the only source, so that a replay finds the catalog that the service wrote to.
-ingest::IngestConfig LoadConfig(const std::string& file, const CatalogChoice& given) {
+ingest::IngestConfig LoadConfig(const std::string& file, const catalog::CatalogChoice& given) {
   if (!given.catalog.empty() || !given.properties.empty())
     Fail(kUsage, "give the catalog and its properties in {}, not with --catalog or --set", file);
   return ingest::IngestConfig::Load(file, given);
@@ -35,7 +35,7 @@ void ShowStatus(CommandLine& line) {
   const OutputOptions& output = line.AddFormat();
   line.Parse();
   ingest::ReportStatus(LoadConfig(file, line.catalog()),
-                       [&](const TypedRows& rows) { Print(rows, output); });
+                       [&](const columns::TypedRows& rows) { Print(rows, output); });
 }
 
 // The arguments of every dead-letter command.
@@ -68,7 +68,7 @@ void ShowDeadLetters(CommandLine& line) {
 
 void ReplayDeadLetters(CommandLine& line) {
   const auto [config, id, output] = ParseLetters(line);
-  ingest::ReplayLetters(config, id, [&](const TypedRows& rows) { Print(rows, output); });
+  ingest::ReplayLetters(config, id, [&](const columns::TypedRows& rows) { Print(rows, output); });
 }
 
 void DropDeadLetters(CommandLine& line) {
@@ -86,17 +86,17 @@ std::string ParseState(CommandLine& line) {
            "sqlite:///FILE or postgresql://… [$CALVE_STATE, else sqlite:///calve-state.db]");
   line.Parse();
   if (state.empty()) state = GetVariable("CALVE_STATE");
-  return state.empty() ? std::string(kDefaultState) : state;
+  return state.empty() ? std::string(server::kDefaultState) : state;
 }
 
-CLI::Option* AddRole(CommandLine& line, const std::string& name, std::optional<Role>& role,
+CLI::Option* AddRole(CommandLine& line, const std::string& name, std::optional<server::Role>& role,
                      const std::string& help) {
-  const auto set = [&role](const std::string& text) { role = ParseRole(text); };
-  return line.AddParsed(name, set, help)->transform(OneOf(kRoleNames));
+  const auto set = [&role](const std::string& text) { role = server::ParseRole(text); };
+  return line.AddParsed(name, set, help)->transform(OneOf(server::kRoleNames));
 }
 
 void ServeCatalog(CommandLine& line) {
-  ServeOptions options{.log = Log};
+  server::ServeOptions options{.log = Log};
   line.Add("--warehouse", options.warehouse,
            "Keep the catalog in the state, and its tables in this location");
   line.Add("--name", options.name, "What clients give as their warehouse [default]");
@@ -118,12 +118,12 @@ void ServeCatalog(CommandLine& line) {
   if (!options.warehouse.empty() && !options.catalog.catalog.empty())
     Fail(kUsage, "give either --catalog or --warehouse");
   if (options.name.empty()) Fail(kUsage, "--name cannot be empty");
-  Serve(options);
+  server::Serve(options);
 }
 
-Principals ParsePrincipals(CommandLine& line, bool may_create = false) {
+server::Principals ParsePrincipals(CommandLine& line, bool may_create = false) {
   const std::string state = ParseState(line);
-  return {OpenState(state, line.catalog().properties, may_create),
+  return {server::OpenState(state, line.catalog().properties, may_create),
           line.catalog().environment.runtime};
 }
 
@@ -131,21 +131,23 @@ void AddName(CommandLine& line, std::string& name) {
   line.Add("NAME", name, "Also its client id")->required();
 }
 
-TypedRows Credential(const std::string& name, const std::string& secret) {
-  return RowsOf(ColumnsOf({{"client_id", kString}, {"client_secret", kString}}), {{name, secret}});
+columns::TypedRows Credential(const std::string& name, const std::string& secret) {
+  return columns::RowsOf(columns::ColumnsOf({{"client_id", kString}, {"client_secret", kString}}),
+                         {{name, secret}});
 }
 
 void AddPrincipal(CommandLine& line) {
   std::string name;
-  std::optional<Role> role;
+  std::optional<server::Role> role;
   Strings spaces;
   AddName(line, name);
   AddRole(line, "--role", role, "What it may do")->required();
   line.Add("--namespace", spaces, "Only within this one; repeatable");
   const OutputOptions& output = line.AddFormat();
-  Principals principals = ParsePrincipals(line, true);
-  Principal principal{.name = name, .role = *role};
-  for (const std::string& space : spaces) principal.namespaces.push_back(ParseNamespace(space));
+  server::Principals principals = ParsePrincipals(line, true);
+  server::Principal principal{.name = name, .role = *role};
+  for (const std::string& space : spaces)
+    principal.namespaces.push_back(catalog::ParseNamespace(space));
   Print(Credential(name, principals.Add(principal)), output);
 }
 
@@ -153,7 +155,7 @@ void RotatePrincipal(CommandLine& line) {
   std::string name;
   AddName(line, name);
   const OutputOptions& output = line.AddFormat();
-  Principals principals = ParsePrincipals(line);
+  server::Principals principals = ParsePrincipals(line);
   Print(Credential(name, principals.Rotate(name)), output);
 }
 
@@ -167,14 +169,15 @@ void RemovePrincipal(CommandLine& line) {
 void ListPrincipals(CommandLine& line) {
   const OutputOptions& output = line.AddFormat();
   std::vector<Values> rows;
-  for (const Principal& principal : ParsePrincipals(line).List()) {
+  for (const server::Principal& principal : ParsePrincipals(line).List()) {
     Strings spaces;
     for (const Namespace& space : principal.namespaces) spaces.push_back(Join(space, "."));
-    rows.push_back({principal.name, NameOf(principal.role),
+    rows.push_back({principal.name, server::NameOf(principal.role),
                     spaces.empty() ? Value() : Value(Join(spaces, ", "))});
   }
-  const Fields columns = ColumnsOf({{"name", kString}, {"role", kString}, {"namespaces", kString}});
-  Print(RowsOf(columns, std::move(rows)), output);
+  const Fields columns =
+      columns::ColumnsOf({{"name", kString}, {"role", kString}, {"namespaces", kString}});
+  Print(columns::RowsOf(columns, std::move(rows)), output);
 }
 
 }  // namespace

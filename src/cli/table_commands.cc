@@ -3,14 +3,14 @@
 #include "api/alter.h"
 #include "api/requests.h"
 #include "base/file.h"
-#include "base/interrupt.h"
-#include "base/spelled_time.h"
+#include "base/threads/interrupt.h"
+#include "base/time/spelled_time.h"
 #include "cli/command_line.h"
 #include "cli/messages.h"
+#include "inspect/reports.h"
 #include "maintain/maintain.h"
 #include "maintain/repair.h"
 #include "maintain/sharing.h"
-#include "table/reports.h"
 
 namespace calve::cli {
 namespace {
@@ -32,7 +32,7 @@ void AddTableToWrite(CommandLine& line, std::string& table) {
 }
 
 // As ParseForReading, for a table that is to change.
-TableAddress ParseForWriting(CommandLine& line) {
+catalog::TableAddress ParseForWriting(CommandLine& line) {
   std::string table;
   AddTableToWrite(line, table);
   line.Parse();
@@ -67,14 +67,15 @@ void AddRowChoice(CommandLine& line, ScanSettings& settings) {
 void AddAge(CommandLine& line, const std::string& name, std::optional<int64_t>& age_ms,
             const std::string& help) {
   line.AddParsed(
-      name, [name, &age_ms](const std::string& text) { age_ms = ParseAge(text, name); }, help);
+      name, [name, &age_ms](const std::string& text) { age_ms = maintain::ParseAge(text, name); },
+      help);
 }
 
 void Sql(CommandLine& line) {
   constexpr int kMostScriptMiB = 64;
   std::optional<std::string> script;
   std::optional<std::string> file;
-  SqlOptions options;
+  sql::SqlOptions options;
   auto* statement =
       line.Add("STATEMENT", script, "One or more, between semicolons [standard input]");
   line.Add("-f", file, "Read the statements from a file")->excludes(statement);
@@ -90,13 +91,13 @@ void Sql(CommandLine& line) {
   ProgressLine progress;
   options.catalog = line.catalog();
   options.progress = [&](int64_t rows, std::optional<double> done) { progress.Update(rows, done); };
-  RunSql(*script, options, [&](const TypedRows& rows) {
+  sql::RunSql(*script, options, [&](const columns::TypedRows& rows) {
     progress.Clear();
     Print(rows, output);
   });
 }
 
-AppendResult ParseAndAppend(CommandLine& line, std::string& function_id) {
+input::AppendResult ParseAndAppend(CommandLine& line, std::string& function_id) {
   std::string table;
   Strings files;
   AppendSettings settings;
@@ -127,24 +128,24 @@ AppendResult ParseAndAppend(CommandLine& line, std::string& function_id) {
 
   if (files.empty() && isatty(STDIN_FILENO) != 0)
     Fail(kUsage, "name a file of JSON rows, or pipe them in");
-  const AppendOptions options = OptionsOf(settings);
+  const input::AppendOptions options = api::OptionsOf(settings);
   const auto [catalog, name] = line.catalog().AddressOf(table);
   const auto storage = catalog->environment().storage({.properties = catalog->properties()});
-  SourceFiles found;
+  storage::SourceFiles found;
   for (const std::string& pattern : files.empty() ? Strings{"-"} : files)
-    std::ranges::move(FindFiles(pattern, storage), std::back_inserter(found));
-  return AppendRows(*catalog, name, JsonInput::FromFiles(std::move(found)), options);
+    std::ranges::move(storage::FindFiles(pattern, storage), std::back_inserter(found));
+  return input::AppendRows(*catalog, name, input::JsonInput::FromFiles(std::move(found)), options);
 }
 
 // Every outcome gets a reply, a wrong command line too.
 void Append(CommandLine& line) {
   Runtime& runtime = *line.catalog().environment.runtime;
-  Call call{.function_id = "append", .started_ms = runtime.NowMs()};
+  input::Call call{.function_id = "append", .started_ms = runtime.NowMs()};
   const auto reply = [&, start = runtime.SteadyMs()](const auto& outcome) {
     call.duration_ms = runtime.SteadyMs() - start;
-    File::ForWriting("-").Write(ReplyJson(outcome, call) + "\n");
+    File::ForWriting("-").Write(input::ReplyJson(outcome, call) + "\n");
   };
-  AppendResult result;
+  input::AppendResult result;
   try {
     result = ParseAndAppend(line, call.function_id);
   } catch (const Error& error) {
@@ -165,7 +166,7 @@ void ScanTable(CommandLine& line) {
   OutputOptions& output = line.AddFormat({"table", "csv", "jsonl", "parquet", "arrow"});
   line.Add("-o", output.file, "Write to a file, in the format of its ending");
   const Table table = ParseForReading(line);
-  const Scan scan(table, OptionsOf(settings));
+  const table::Scan scan(table, api::OptionsOf(settings));
   Print({.columns = scan.columns(), .next = scan.Read().next}, output);
 }
 
@@ -175,10 +176,10 @@ void List(CommandLine& line) {
   const OutputOptions& output = line.AddFormat();
   line.AddCatalog();
   line.Parse();
-  const Namespace root = within.empty() ? Namespace{} : ParseNamespace(within);
+  const Namespace root = within.empty() ? Namespace{} : catalog::ParseNamespace(within);
   const std::shared_ptr<Catalog> catalog = line.catalog().Open();
   catalog->CheckExists();
-  Print(ListCatalog(*catalog, root), output);
+  Print(inspect::ListCatalog(*catalog, root), output);
 }
 
 void Files(CommandLine& line) {
@@ -186,17 +187,17 @@ void Files(CommandLine& line) {
   AddRowChoice(line, settings);
   const OutputOptions& output = line.AddFormat();
   const Table table = ParseForReading(line);
-  Print(ListFiles(Scan(table, OptionsOf(settings))), output);
+  Print(inspect::ListFiles(table::Scan(table, api::OptionsOf(settings))), output);
 }
 
 void Describe(CommandLine& line) {
   const OutputOptions& output = line.AddFormat();
-  Print(DescribeWithAdvice(ParseForReading(line)), output);
+  Print(api::DescribeWithAdvice(ParseForReading(line)), output);
 }
 
 void History(CommandLine& line) {
   const OutputOptions& output = line.AddFormat();
-  Print(ListSnapshots(ParseForReading(line)), output);
+  Print(inspect::ListSnapshots(ParseForReading(line)), output);
 }
 
 void Delete(CommandLine& line) {
@@ -207,8 +208,8 @@ void Delete(CommandLine& line) {
   line.Add("--branch", branch, "Delete from this branch [main]");
   line.Add("--write-key", write_key, "A delete with a key that the table holds does nothing");
   const OutputOptions& output = line.AddFormat();
-  const TableAddress table = ParseForWriting(line);
-  Print(DeleteRows(table, filter, branch, write_key), output);
+  const catalog::TableAddress table = ParseForWriting(line);
+  Print(api::DeleteRows(table, filter, branch, write_key), output);
 }
 
 void RollBackTable(CommandLine& line) {
@@ -220,7 +221,7 @@ void RollBackTable(CommandLine& line) {
   if (!chosen.snapshot && !chosen.as_of_ms && !chosen.ref)
     Fail(kUsage,
          "say where to with --snapshot, --as-of or --ref; calve history lists the snapshots");
-  ReturnTo(line.catalog().AddressOf(table), chosen);
+  api::ReturnTo(line.catalog().AddressOf(table), chosen);
 }
 
 void Drop(CommandLine& line) {
@@ -228,9 +229,9 @@ void Drop(CommandLine& line) {
   line.Add("--purge", purge, "Delete its files too");
   const auto [catalog, name] = ParseForWriting(line);
   if (purge)
-    PurgeTable(*catalog, catalog->LoadTable(name));
+    maintain::PurgeTable(*catalog, catalog->LoadTable(name));
   else
-    DropTable(*catalog, name);
+    maintain::DropTable(*catalog, name);
 }
 
 void Register(CommandLine& line) {
@@ -243,7 +244,7 @@ void Register(CommandLine& line) {
            "No other catalog or name has the table, so its files may be deleted");
   line.AddCatalog();
   line.Parse();
-  RegisterFile(*line.catalog().Open(), TableName::Parse(table), file, owns_files);
+  api::RegisterFile(*line.catalog().Open(), TableName::Parse(table), file, owns_files);
 }
 
 void Rename(CommandLine& line) {
@@ -253,11 +254,11 @@ void Rename(CommandLine& line) {
   line.Add("NEW", to, "namespace.table, or a name within the same namespace")->required();
   line.AddCatalog();
   line.Parse();
-  RenameTable(*line.catalog().Open(), TableName::Parse(from), ParseNamespace(to));
+  api::RenameTable(*line.catalog().Open(), TableName::Parse(from), catalog::ParseNamespace(to));
 }
 
 void Alter(CommandLine& line) {
-  Alterations wanted;
+  api::Alterations wanted;
   std::optional<int> format_version;
   ScanSettings chosen;
   line.Add("--add", wanted.add, "Add a column")->type_name("'COLUMN TYPE [default VALUE]'");
@@ -279,9 +280,9 @@ void Alter(CommandLine& line) {
   AddSnapshotChoice(line, chosen, "Instead put it on");
   line.Add("--force", wanted.force, "Move main even if that drops commits of its own");
   line.Add("--drop-ref", wanted.drop_refs, "Remove a tag or branch")->type_name("NAME");
-  const TableAddress table = ParseForWriting(line);
+  const catalog::TableAddress table = ParseForWriting(line);
   if (format_version) wanted.properties["format-version"] = std::to_string(*format_version);
-  AlterTable(table, wanted, chosen);
+  api::AlterTable(table, wanted, chosen);
 }
 
 // Some catalogs refuse to be asked for a namespace within another.
@@ -292,7 +293,7 @@ bool IsNamespace(Catalog& catalog, const Namespace& space) {
 }
 
 void MaintainTable(CommandLine& line) {
-  MaintainOptions options;
+  maintain::MaintainOptions options;
   line.Add("--keep-snapshots", options.retention.keep_snapshots,
            "Keep so many, whatever their age [the table's setting, else 1]")
       ->check(Between(1, INT64_MAX));
@@ -312,20 +313,20 @@ void MaintainTable(CommandLine& line) {
   line.Parse();
   if (what.empty() && !all) Fail(kUsage, "name a table or a namespace, or give --all");
 
-  const auto print = [&](const TypedRows& rows) { Print(rows, output); };
-  if (all) return MaintainAll(*line.catalog().Open(), {}, options, print);
+  const auto print = [&](const columns::TypedRows& rows) { Print(rows, output); };
+  if (all) return maintain::MaintainAll(*line.catalog().Open(), {}, options, print);
   if (!line.catalog().IsLocation(what)) {
     const std::shared_ptr<Catalog> catalog = line.catalog().Open();
-    const Namespace parts = ParseNamespace(what);
+    const Namespace parts = catalog::ParseNamespace(what);
     if (parts.size() == 1 ||
         (!catalog->FindPointer(TableName::Parse(what)) && IsNamespace(*catalog, parts))) {
       catalog->LoadNamespace(parts);
-      return MaintainAll(*catalog, parts, options, print);
+      return maintain::MaintainAll(*catalog, parts, options, print);
     }
-    return print(Maintain(*catalog, TableName::Parse(what), options));
+    return print(maintain::Maintain(*catalog, TableName::Parse(what), options));
   }
   const auto [catalog, name] = line.catalog().AddressOf(what);
-  print(Maintain(*catalog, name, options));
+  print(maintain::Maintain(*catalog, name, options));
 }
 
 void RepairTable(CommandLine& line) {
@@ -333,7 +334,8 @@ void RepairTable(CommandLine& line) {
   line.Add("--apply", applies, "Go on without what is damaged, as the report says");
   const OutputOptions& output = line.AddFormat();
   const auto [catalog, name] = ParseForWriting(line);
-  Repair(*catalog, name, applies, [&](const TypedRows& rows) { Print(rows, output); });
+  maintain::Repair(*catalog, name, applies,
+                   [&](const columns::TypedRows& rows) { Print(rows, output); });
 }
 
 }  // namespace

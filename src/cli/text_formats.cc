@@ -5,8 +5,8 @@
 #include <set>
 
 #include "base/arithmetic.h"
-#include "base/threads.h"
-#include "data/column.h"
+#include "base/threads/threads.h"
+#include "columns/column.h"
 
 namespace calve::cli {
 namespace {
@@ -24,8 +24,8 @@ std::string JsonOf(const Value& value, const Type& type) {
 }
 
 std::string JsonOf(const arrow::ArrayData& column, int64_t row, const Type& type) {
-  if (!IsValid(column, row)) return "null";
-  if (!type.IsNested()) return JsonOf(ValueAt(column, row), type);
+  if (!columns::IsValid(column, row)) return "null";
+  if (!type.IsNested()) return JsonOf(columns::ValueAt(column, row), type);
   Strings parts;
   if (type.id == TypeId::kStruct) {
     for (const Field& field : type.fields) {
@@ -49,12 +49,12 @@ std::string JsonOf(const arrow::ArrayData& column, int64_t row, const Type& type
 }
 
 std::string Cell(const arrow::ArrayData& column, int64_t row, const Type& type) {
-  return type.IsNested() ? JsonOf(column, row, type) : ToText(ValueAt(column, row), type);
+  return type.IsNested() ? JsonOf(column, row, type) : ToText(columns::ValueAt(column, row), type);
 }
 
 using LineMaker = std::function<std::string(const Batch&, int64_t row)>;
 
-void WriteLines(const Batch& batch, const LineMaker& line, OutputFile& out) {
+void WriteLines(const Batch& batch, const LineMaker& line, storage::OutputFile& out) {
   std::vector<std::string> chunks(CeilDivide(batch.rows, kChunkRows));
   ParallelFor(chunks.size(), [&](size_t i) {
     const auto first = static_cast<int64_t>(i) * kChunkRows;
@@ -77,7 +77,8 @@ class Aligner {
     Strings cells;
     for (const Field& field : columns_) {
       const arrow::ArrayData& column = *batch.columns[cells.size()];
-      cells.push_back(IsValid(column, row) ? Printable(Cell(column, row, field.type)) : "NULL");
+      cells.push_back(columns::IsValid(column, row) ? Printable(Cell(column, row, field.type))
+                                                    : "NULL");
     }
     return cells;
   }
@@ -126,7 +127,7 @@ std::string Printable(std::string_view text) {
   return FromCodePoints(shown);
 }
 
-void WriteAligned(const TypedRows& rows, OutputFile& out) {
+void WriteAligned(const columns::TypedRows& rows, storage::OutputFile& out) {
   Aligner aligner(rows.columns);
   Strings names = NamesOf(rows.columns);
   std::ranges::transform(names, names.begin(), Printable);
@@ -146,14 +147,14 @@ void WriteAligned(const TypedRows& rows, OutputFile& out) {
   while (batch && (batch = rows.next())) WriteLines(*batch, line, out);
 }
 
-void WriteCsv(const TypedRows& rows, OutputFile& out) {
+void WriteCsv(const columns::TypedRows& rows, storage::OutputFile& out) {
   Strings names = NamesOf(rows.columns);
   std::ranges::transform(names, names.begin(), CsvField);
   const LineMaker line = [&](const Batch& batch, int64_t row) {
     std::string text;
     for (size_t c = 0; c < rows.columns.size(); ++c) {
       if (c > 0) text += ',';
-      if (IsValid(*batch.columns[c], row))
+      if (columns::IsValid(*batch.columns[c], row))
         text += CsvField(Cell(*batch.columns[c], row, rows.columns[c].type));
     }
     return text;
@@ -163,7 +164,7 @@ void WriteCsv(const TypedRows& rows, OutputFile& out) {
   for (; batch; batch = rows.next()) WriteLines(*batch, line, out);
 }
 
-void WriteJsonLines(const TypedRows& rows, OutputFile& out) {
+void WriteJsonLines(const columns::TypedRows& rows, storage::OutputFile& out) {
   Strings keys;
   std::set<std::string> names;
   for (const Field& field : rows.columns) {

@@ -3,10 +3,10 @@
 #include <optional>
 #include <utility>
 
-#include "base/calendar.h"
+#include "base/time/calendar.h"
 #include "expr/expression.h"
 
-namespace calve {
+namespace calve::expr {
 namespace {
 
 using enum TypeId;
@@ -127,7 +127,7 @@ Expr BindOrdering(Op op, const Field& column, const Position& position) {
 
 Expr BindPredicate(const Filter& filter, const Field& column) {
   const Op op = filter.op;
-  if (column.type.id == TypeId::kForeign) {
+  if (column.type.id == format::TypeId::kForeign) {
     Fail(kUnsupported, "column '{}' has the type {}, which is not supported", column.name,
          column.type.name);
   }
@@ -171,4 +171,4 @@ Expr Bind(const Filter& filter, const Fields& columns, bool case_sensitive) {
   return BindPredicate(filter, column);
 }
 
-}  // namespace calve
+}  // namespace calve::expr

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-namespace calve {
+namespace calve::expr {
 namespace {
 
 // Whether a predicate may be true of some row, and may be untrue of some row.
@@ -149,4 +149,4 @@ Expr Residual(const Expr& filter, const BoundsLookup& lookup) {
   return Combine(filter.op, std::move(children));
 }
 
-}  // namespace calve
+}  // namespace calve::expr

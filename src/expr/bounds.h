@@ -3,10 +3,10 @@
 #include <functional>
 
 #include "expr/expression.h"
-#include "format/manifest.h"
+#include "format/manifest/manifest.h"
 
 // Decides from statistics what a filter does to a manifest, file, row group or page.
-namespace calve {
+namespace calve::expr {
 
 // What is known of one column in a set of rows. By default, nothing.
 struct Bounds {
@@ -30,4 +30,4 @@ bool MayMatch(const Expr& filter, const BoundsLookup& lookup);
 // The filter without the parts that the bounds settle.
 Expr Residual(const Expr& filter, const BoundsLookup& lookup);
 
-}  // namespace calve
+}  // namespace calve::expr

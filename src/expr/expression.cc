@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-namespace calve {
+namespace calve::expr {
 namespace {
 
 bool Below(const Value& a, const Value& b) { return Compare(a, b) < 0; }
@@ -105,4 +105,4 @@ std::set<int> FieldIdsOf(const Expr& expr) {
   return ids;
 }
 
-}  // namespace calve
+}  // namespace calve::expr

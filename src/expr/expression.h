@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "base/json_fwd.h"
-#include "format/layout.h"
-#include "format/schema.h"
-#include "format/value.h"
+#include "format/schema/layout.h"
+#include "format/schema/schema.h"
+#include "format/schema/value.h"
 
 // Text is parsed into a Filter, which is bound to a schema as an Expr. Projected onto a partition
 // spec, that chooses partitions; bounds.h holds it against statistics.
-namespace calve {
+namespace calve::expr {
 
 // Equality is kIn with one value, and "is NaN" is equality with NaN. Opposites stand in pairs.
 enum class Op {
@@ -114,4 +114,10 @@ std::set<int> FieldIdsOf(const Expr& expr);
 Json ToJson(const Expr& expr);
 Expr ExprFromJson(const Json& json);
 
+}  // namespace calve::expr
+
+// Every later folder uses these, so they need no prefix.
+namespace calve {
+using expr::Expr;
+using expr::Filter;
 }  // namespace calve

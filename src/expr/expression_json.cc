@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "expr/expression.h"
 
-namespace calve {
+namespace calve::expr {
 namespace {
 
 // In the order of their enums.
@@ -59,4 +59,4 @@ Expr ExprFromJson(const Json& json) {
   return expr;
 }
 
-}  // namespace calve
+}  // namespace calve::expr

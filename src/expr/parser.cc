@@ -5,7 +5,7 @@
 #include "base/tokens.h"
 #include "expr/expression.h"
 
-namespace calve {
+namespace calve::expr {
 namespace {
 
 constexpr int kMostFilterDepth = 500;
@@ -190,4 +190,4 @@ class FilterParser {
 
 Filter ParseFilter(std::string_view text) { return FilterParser(text).Parse(); }
 
-}  // namespace calve
+}  // namespace calve::expr

@@ -4,7 +4,7 @@
 
 // Users filter on columns, and never on partitions. But ts < '2024-03-10' implies that month(ts) is
 // at most 2024-03, and id = 7 that bucket(id) is that of 7.
-namespace calve {
+namespace calve::expr {
 namespace {
 
 Expr ProjectPrefix(const Expr& predicate, const PartitionField& field, const Type& type) {
@@ -72,4 +72,4 @@ Expr ProjectOnto(const PartitionSpec& spec, const Expr& filter) {
   return Combine(filter.IsPredicate() ? Op::kAnd : filter.op, std::move(parts));
 }
 
-}  // namespace calve
+}  // namespace calve::expr

@@ -5,9 +5,9 @@
 #include <span>
 
 #include "base/json.h"
-#include "format/schema_json.h"
+#include "format/schema/schema_json.h"
 
-namespace calve {
+namespace calve::expr {
 namespace {
 
 using enum TypeId;
@@ -69,7 +69,7 @@ Json PredicateJson(const Expr& predicate, const Fields& columns) {
   const Json test = {{"type", type}, {"term", PathOf(columns, predicate.field_id)}};
   std::vector<Json> tests;
   for (const Value& value : predicate.values) {
-    const Json literal = ToJson(value, predicate.type);
+    const Json literal = format::ToJson(value, predicate.type);
     if (!IsPortable(literal, predicate.type)) return true;
     tests.emplace_back(test)["value"] = literal;
   }
@@ -125,4 +125,4 @@ Json ToRestFilter(const Expr& filter, const Fields& columns) {
 
 Expr FromRestFilter(const Json& json, const Fields& columns) { return Parse(json, columns, false); }
 
-}  // namespace calve
+}  // namespace calve::expr

@@ -3,7 +3,7 @@
 #include "expr/expression.h"
 
 // Filters as the REST protocol spells them, with columns by name.
-namespace calve {
+namespace calve::expr {
 
 // A filter for a server, true of at least the same rows. It leaves out what the columns lack, and
 // what Java compares differently, such as floats and UUIDs.
@@ -11,4 +11,4 @@ Json ToRestFilter(const Expr& filter, const Fields& columns);
 // A null makes no comparison true, as in SQL.
 Expr FromRestFilter(const Json& json, const Fields& columns);
 
-}  // namespace calve
+}  // namespace calve::expr

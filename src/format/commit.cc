@@ -5,7 +5,7 @@
 #include "base/arithmetic.h"
 #include "base/json.h"
 
-namespace calve {
+namespace calve::inline format {
 namespace {
 
 constexpr const char* kNoTable = "table does not exist";
@@ -200,7 +200,7 @@ struct Updater {
     Json kept = EraseFrom(update.list, [&](const Json& e) { return !only_adds && has_key(e); });
     if (update.entry.empty() || std::ranges::any_of(kept, has_key)) return;
     kept.push_back(ParseJson(update.entry));
-    table.other_members[update.list] = ToString(kept);
+    table.other_members[update.list] = base::ToString(kept);
   }
 
   // Returns what is left of the list.
@@ -210,7 +210,7 @@ struct Updater {
     for (const Json& entry : ParseJson(table.other_members[list])) {
       if (!goes(entry)) kept.push_back(entry);
     }
-    table.other_members[list] = ToString(kept);
+    table.other_members[list] = base::ToString(kept);
     return kept;
   }
 };
@@ -238,4 +238,4 @@ TableMetadata Apply(const TableMetadata* base, const Commit& commit, int64_t now
   return next;
 }
 
-}  // namespace calve
+}  // namespace calve::inline format

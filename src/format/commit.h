@@ -11,7 +11,7 @@
 
 // A commit as the REST protocol spells it: updates, and what their writer relied on. They apply to
 // any version of the table that still meets those requirements. Every catalog takes these.
-namespace calve {
+namespace calve::inline format {
 
 // There is no such table yet.
 struct AssertCreate {
@@ -136,4 +136,4 @@ std::string FailedRequirement(const TableMetadata* base, const Commit& commit);
 // hold is a kConflict.
 TableMetadata Apply(const TableMetadata* base, const Commit& commit, int64_t now_ms);
 
-}  // namespace calve
+}  // namespace calve::inline format

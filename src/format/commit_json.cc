@@ -6,9 +6,9 @@
 
 #include "base/json.h"
 #include "format/metadata_json.h"
-#include "format/schema_json.h"
+#include "format/schema/schema_json.h"
 
-namespace calve {
+namespace calve::inline format {
 namespace {
 
 // An update that has one member is {"action": ACTION, MEMBER: value}.
@@ -120,7 +120,7 @@ void ReadMember(const Json& json, Properties& properties) { properties = ToPrope
 void ReadMember(const Json& json, SnapshotPtr& snapshot) {
   if (!json.at("snapshot-id").is_number_integer() || !json.at("timestamp-ms").is_number_integer())
     Fail(kInvalid, "a snapshot needs a snapshot-id and a timestamp-ms");
-  snapshot = ParseSnapshot(ToString(json));
+  snapshot = ParseSnapshot(base::ToString(json));
 }
 
 Update UpdateFrom(const Json& json) {
@@ -128,10 +128,10 @@ Update UpdateFrom(const Json& json) {
   if (action == "set-snapshot-ref") return SetSnapshotRef{json.at("ref-name"), RefFromJson(json)};
   for (const auto& [list, set, entry, key] : kLists) {
     if (action == Format("remove-{}", entry))
-      return EditList{std::string(list), key, ToString(json.at(key))};
+      return EditList{std::string(list), key, base::ToString(json.at(key))};
     if (action == Format("{}-{}", set, entry))
-      return EditList{std::string(list), key, ToString(json.at(entry).at(key)),
-                      ToString(json.at(entry))};
+      return EditList{std::string(list), key, base::ToString(json.at(entry).at(key)),
+                      base::ToString(json.at(entry))};
   }
   Update update;
   const auto read = [&]<class OneUpdate>(const Spelling<OneUpdate>& spelling) {
@@ -171,4 +171,4 @@ Commit CommitFromJson(const Json& json) {
   return commit;
 }
 
-}  // namespace calve
+}  // namespace calve::inline format

@@ -4,7 +4,7 @@
 #include <ranges>
 #include <unordered_map>
 
-namespace calve {
+namespace calve::inline format {
 namespace {
 
 template <class T>
@@ -122,4 +122,4 @@ Fields TableMetadata::PartitionType(const PartitionSpec& spec) const {
   return fields;
 }
 
-}  // namespace calve
+}  // namespace calve::inline format

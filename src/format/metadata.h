@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/properties.h"
-#include "format/layout.h"
-#include "format/schema.h"
+#include "format/schema/layout.h"
+#include "format/schema/schema.h"
 
 // A table is a tree of files that never change:
 //
@@ -21,7 +21,7 @@
 //
 // A commit writes new files that share the unchanged ones, and then has the catalog point to the
 // new metadata file. That last step is the only one that must be atomic.
-namespace calve {
+namespace calve::inline format {
 
 constexpr int kNewestFormatVersion = 3;
 constexpr std::string_view kMainBranch = "main";
@@ -123,4 +123,4 @@ struct TableMetadata {
   Fields PartitionType(const PartitionSpec& spec) const;
 };
 
-}  // namespace calve
+}  // namespace calve::inline format

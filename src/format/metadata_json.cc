@@ -6,9 +6,9 @@
 
 #include "base/compression.h"
 #include "base/json.h"
-#include "format/schema_json.h"
+#include "format/schema/schema_json.h"
 
-namespace calve {
+namespace calve::inline format {
 namespace {
 
 // Snapshots and their log grow with every commit, so they are read with simdjson and written by
@@ -225,12 +225,13 @@ TableMetadata ParseMetadata(std::string bytes) {
     metadata.metadata_log.push_back(
         {.timestamp_ms = entry.at("timestamp-ms"), .location = entry.at("metadata-file")});
   }
-  for (const auto& [key, member] : json.items()) metadata.other_members[key] = ToString(member);
+  for (const auto& [key, member] : json.items())
+    metadata.other_members[key] = base::ToString(member);
   return metadata;
 }
 
 std::string SerializeMetadata(const TableMetadata& metadata) {
-  std::string text = ToString(SmallMembers(metadata));
+  std::string text = base::ToString(SmallMembers(metadata));
   const auto end_list = [&](std::string_view ending) {
     if (text.back() == ',') text.pop_back();
     text += ending;
@@ -241,7 +242,7 @@ std::string SerializeMetadata(const TableMetadata& metadata) {
     text.append(R"({"timestamp-ms":)").append(std::to_string(entry.timestamp_ms));
     text.append(R"(,"metadata-file":)")
         .append(IsPlainAscii(entry.location) ? '"' + entry.location + '"'
-                                             : ToString(Json(entry.location)))
+                                             : base::ToString(Json(entry.location)))
         .append("},");
   }
   end_list(R"(],"snapshots":[)");
@@ -266,7 +267,7 @@ SnapshotPtr SealSnapshot(Snapshot snapshot, const Properties& summary) {
   SetIfPresent(json, "schema-id", snapshot.schema_id);
   SetIfPresent(json, "first-row-id", snapshot.first_row_id);
   SetIfPresent(json, "added-rows", snapshot.added_rows);
-  snapshot.source = ToString(json);
+  snapshot.source = base::ToString(json);
   return std::make_shared<const Snapshot>(std::move(snapshot));
 }
 
@@ -305,4 +306,4 @@ Json ToJson(const SnapshotRef& ref) {
   return json;
 }
 
-}  // namespace calve
+}  // namespace calve::inline format

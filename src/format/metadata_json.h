@@ -6,7 +6,7 @@
 #include "base/json_fwd.h"
 #include "format/metadata.h"
 
-namespace calve {
+namespace calve::inline format {
 
 // Reads a metadata file of any format version, gzipped or not.
 TableMetadata ParseMetadata(std::string bytes);
@@ -22,4 +22,4 @@ Json ToJson(const SnapshotRef& ref);
 // A JSON object without its member "metadata", whose text is put into `metadata`.
 Json SplitOffMetadata(std::string text, std::string& metadata);
 
-}  // namespace calve
+}  // namespace calve::inline format

@@ -5,9 +5,9 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/overloaded.h"
-#include "format/schema_json.h"
+#include "format/schema/schema_json.h"
 
-namespace calve {
+namespace calve::inline format {
 namespace {
 
 constexpr int kHighestColumnId = 2147483447;
@@ -115,7 +115,8 @@ void CheckSource(const TableMetadata& table, int id, const Transform& transform,
 
 void RequireLongs(const Json& object, std::initializer_list<const char*> keys) {
   for (const char* key : keys) {
-    if (!object.at(key).is_number_integer() || !ParseNumber<int64_t>(ToString(object.at(key))))
+    if (!object.at(key).is_number_integer() ||
+        !ParseNumber<int64_t>(base::ToString(object.at(key))))
       Fail(kInvalid, "'{}' must be a whole number of 64 bits", key);
   }
 }
@@ -198,4 +199,4 @@ void CheckDefinition(const TableMetadata& table) {
     CheckSource(table, field.source_id, field.transform, "sort order");
 }
 
-}  // namespace calve
+}  // namespace calve::inline format

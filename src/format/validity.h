@@ -3,7 +3,7 @@
 #include "format/commit.h"
 
 // The spec's rules for what may be written. Reading is more lenient.
-namespace calve {
+namespace calve::inline format {
 
 constexpr size_t kMostFields = 100'000;
 
@@ -15,4 +15,4 @@ void CheckDefinition(const TableMetadata& table);
 // exceptions.
 void CheckUpdate(const Update& update, const TableMetadata& table);
 
-}  // namespace calve
+}  // namespace calve::inline format

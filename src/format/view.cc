@@ -6,9 +6,9 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "format/commit.h"
-#include "format/schema_json.h"
+#include "format/schema/schema_json.h"
 
-namespace calve {
+namespace calve::inline format {
 namespace {
 
 const Json& WithId(const Json& list, const char* key, int id) {
@@ -155,4 +155,4 @@ void CheckView(const Json& view) {
   WithId(view.at("versions"), "version-id", view.at("current-version-id"));
 }
 
-}  // namespace calve
+}  // namespace calve::inline format

@@ -5,7 +5,7 @@
 #include "base/json_fwd.h"
 
 // Iceberg's views. calve keeps them for other engines and does not run them, so they stay JSON.
-namespace calve {
+namespace calve::inline format {
 
 // The metadata after the REST protocol's `updates`. `view` is null for a new one.
 Json UpdateView(Json view, const Json& updates, int64_t now_ms);
@@ -13,4 +13,4 @@ Json UpdateView(Json view, const Json& updates, int64_t now_ms);
 // Fails unless engines can load it as a view.
 void CheckView(const Json& view);
 
-}  // namespace calve
+}  // namespace calve::inline format

@@ -8,9 +8,9 @@
 #include <set>
 
 #include "base/yaml.h"
+#include "input/column_list.h"
 #include "maintain/maintain.h"
 #include "net/url.h"
-#include "rows/column_list.h"
 #include "storage/location.h"
 
 namespace calve::ingest {
@@ -125,7 +125,7 @@ class Setting {
     if (!*this) return fallback;
     const std::string text = Text();
     try {
-      return ParseAge(ParseNumber<double>(text) ? text + "s" : text, "");
+      return maintain::ParseAge(ParseNumber<double>(text) ? text + "s" : text, "");
     } catch (const Error&) {
       Refuse("must be a number of seconds, or a number with s, m, h or d");
     }
@@ -228,7 +228,7 @@ void ParseTable(const std::string& text, RouteConfig& route) {
     route.table.parts = {{NameTemplate::kText, name.name}};
     return;
   }
-  route.space = ParseNamespace(text.substr(0, dot));
+  route.space = catalog::ParseNamespace(text.substr(0, dot));
   for (size_t at = dot + 1; at < text.size();) {
     const size_t open = std::min(text.find('{', at), text.size());
     const std::string plain = text.substr(at, open - at);
@@ -263,11 +263,11 @@ bool IsValidShare(const std::string& filter) {
   return end > group && end < filter.size() - 1 && filter[end] == '/';
 }
 
-MqttOptions ReadMqtt(const Setting& mqtt) {
+net::MqttOptions ReadMqtt(const Setting& mqtt) {
   mqtt.Allow({"url", "topic", "qos", "username", "password", "client_id", "keep_alive", "ca_file",
               "cert", "key", "plaintext"});
-  const Url url = Url::Parse(mqtt["url"].Required());
-  MqttOptions options{
+  const net::Url url = net::Url::Parse(mqtt["url"].Required());
+  net::MqttOptions options{
       .is_secure = url.scheme == "mqtts" || url.scheme == "ssl",
       .client_id = mqtt["client_id"].Text(),
       .qos = static_cast<int>(mqtt["qos"].Count(1, 0, 1)),
@@ -277,9 +277,9 @@ MqttOptions ReadMqtt(const Setting& mqtt) {
   const bool has_port = !url.host.ends_with(']') && url.host.find(':') != std::string::npos;
   options.host = has_port ? url.host : Format("{}:{}", url.host, options.is_secure ? 8883 : 1883);
   const size_t colon = std::min(url.user.find(':'), url.user.size());
-  options.username = mqtt["username"].Text(PercentDecode(url.user.substr(0, colon)));
-  options.password =
-      mqtt["password"].Text(PercentDecode(url.user.substr(std::min(colon + 1, url.user.size()))));
+  options.username = mqtt["username"].Text(net::PercentDecode(url.user.substr(0, colon)));
+  options.password = mqtt["password"].Text(
+      net::PercentDecode(url.user.substr(std::min(colon + 1, url.user.size()))));
   for (const auto& [name, property] : Properties{
            {"ca_file", "ssl.cabundle"}, {"cert", "ssl.client.cert"}, {"key", "ssl.client.key"}}) {
     if (mqtt[name] && !options.is_secure) mqtt[name].Refuse("needs a url with mqtts://");
@@ -290,11 +290,11 @@ MqttOptions ReadMqtt(const Setting& mqtt) {
   CheckMqttText(mqtt["password"], options.password);
   for (const Setting& topic : mqtt["topic"].Items()) {
     CheckMqttName(topic, topic.Text());
-    if (!IsTopicFilter(topic.Text()))
+    if (!net::IsTopicFilter(topic.Text()))
       topic.Refuse("may have + only as a whole level, and # only as the last");
     if (!IsValidShare(topic.Text())) topic.Refuse("must be $share/GROUP/FILTER to be shared");
     for (const std::string& other : options.topics) {
-      if (FiltersOverlap(other, topic.Text()))
+      if (net::FiltersOverlap(other, topic.Text()))
         topic.Refuse("overlaps an earlier one, so messages could come twice");
     }
     options.topics.push_back(topic.Text());
@@ -305,11 +305,11 @@ MqttOptions ReadMqtt(const Setting& mqtt) {
 }
 
 Fields ReadColumns(const Setting& columns) {
-  if (!columns.IsMap()) return columns.Parsed(ParseColumnList);
+  if (!columns.IsMap()) return columns.Parsed(input::ParseColumnList);
   Fields fields;
   for (const auto& [name, type] : columns.Members()) {
     const auto parse = [&](const std::string& text) {
-      return ParseColumnList(Format("{} {}", Quote(name, '"'), text));
+      return input::ParseColumnList(Format("{} {}", Quote(name, '"'), text));
     };
     std::ranges::copy(type.Parsed(parse), std::back_inserter(fields));
   }
@@ -326,7 +326,7 @@ void ReadShared(const Setting& in, RouteConfig& route) {
   route.catalog.properties = Overlay(route.catalog.properties, in["properties"].Flattened());
   route.max_tables = in["max_tables"].Count(route.max_tables);
 
-  AppendOptions& append = route.append;
+  input::AppendOptions& append = route.append;
   if (in["columns"]) append.json.columns = ReadColumns(in["columns"]);
   append.partition_column = in["partition_column"].Text(append.partition_column);
   append.partition_by =
@@ -335,8 +335,8 @@ void ReadShared(const Setting& in, RouteConfig& route) {
   if (in["evolve"]) append.json.evolves_if_inferred = false;
   append.json.strict = in["strict"].Flag(append.json.strict);
   append.json.rejects = in["rejects"].Text(append.json.rejects);
-  if (in["rejects"] && append.json.rejects != kNoRejects &&
-      access(Parent(append.json.rejects).c_str(), W_OK) != 0)
+  if (in["rejects"] && append.json.rejects != input::kNoRejects &&
+      access(storage::Parent(append.json.rejects).c_str(), W_OK) != 0)
     in["rejects"].Refuse("is in a directory that is missing or cannot be written");
   append.write_key = in["write_key"].Text(append.write_key);
   append.timeout_ms = in["timeout"].Milliseconds(append.timeout_ms.value_or(30'000));
@@ -364,7 +364,7 @@ void ReadShared(const Setting& in, RouteConfig& route) {
     route.expires_own = false;
   } else if (expire) {
     expire.Allow({"older_than", "keep_snapshots"});
-    Retention& retention = route.expiry ? *route.expiry : route.expiry.emplace();
+    maintain::Retention& retention = route.expiry ? *route.expiry : route.expiry.emplace();
     if (expire["older_than"]) retention.older_than_ms = expire["older_than"].Milliseconds(0);
     if (expire["keep_snapshots"]) retention.keep_snapshots = expire["keep_snapshots"].Count(1);
   }
@@ -397,9 +397,9 @@ RouteConfig ReadRoute(const Setting& in, RouteConfig route) {
 
 }  // namespace
 
-IngestConfig IngestConfig::Load(const std::string& path, const CatalogChoice& given) {
+IngestConfig IngestConfig::Load(const std::string& path, const catalog::CatalogChoice& given) {
   const Setting root(LoadYaml(path), path, "the configuration", 1);
-  if (chdir(Parent(path).c_str()) != 0) FailWithErrno("enter", Parent(path));
+  if (chdir(storage::Parent(path).c_str()) != 0) FailWithErrno("enter", storage::Parent(path));
   root.Allow({"catalog", "properties", "spool", "listen", "token", "open", "tls", "plaintext",
               "defaults", "routes"});
   const Setting tls = root["tls"];
@@ -441,7 +441,7 @@ IngestConfig IngestConfig::Load(const std::string& path, const CatalogChoice& gi
 }
 
 void IngestConfig::CheckClosed() const {
-  if (token.empty() && !is_open && !IsLoopback(listen.address)) {
+  if (token.empty() && !is_open && !net::IsLoopback(listen.address)) {
     Fail(kInvalid,
          "on {}, anyone who reaches the service could post rows; set a token, or else open: true",
          listen.address);
@@ -454,7 +454,7 @@ void IngestConfig::CheckClosed() const {
   }
   for (const RouteConfig& route : routes) {
     if (!route.mqtt || route.mqtt->password.empty() || route.mqtt->is_secure ||
-        IsLoopback(route.mqtt->host) || route.allows_plaintext_password)
+        net::IsLoopback(route.mqtt->host) || route.allows_plaintext_password)
       continue;
     Fail(kInvalid,
          "{}: the broker's password would cross the network unencrypted; use mqtts://, or set "

@@ -2,10 +2,10 @@
 
 #include "base/bytes.h"
 #include "catalog/open.h"
+#include "input/json/append.h"
 #include "maintain/expiry.h"
 #include "net/http_server.h"
 #include "net/mqtt_client.h"
-#include "rows/append.h"
 
 namespace calve::ingest {
 
@@ -32,13 +32,14 @@ struct BufferLimits {
 struct RouteConfig {
   std::string name;
   std::string place;  // In the file, for messages.
-  CatalogChoice catalog;
-  std::function<std::shared_ptr<Catalog>(const CatalogChoice&)> open_catalog = &CatalogChoice::Open;
+  catalog::CatalogChoice catalog;
+  std::function<std::shared_ptr<Catalog>(const catalog::CatalogChoice&)> open_catalog =
+      &catalog::CatalogChoice::Open;
   Namespace space;
   NameTemplate table;
   int64_t max_tables = 100;
 
-  AppendOptions append{.json = {.evolves_if_inferred = true}};
+  input::AppendOptions append{.json = {.evolves_if_inferred = true}};
   std::string function_id;
   std::string topic_column;
   std::string time_column;
@@ -52,21 +53,21 @@ struct RouteConfig {
   bool compacts = true;
   // Without `expiry`, whether it expires its own history.
   bool expires_own = true;
-  std::optional<Retention> expiry;
-  std::optional<MqttOptions> mqtt;
+  std::optional<maintain::Retention> expiry;
+  std::optional<net::MqttOptions> mqtt;
   bool allows_plaintext_password = false;
 };
 
 struct IngestConfig {
   // Fails at the first mistake, naming its line. The process then works in the file's directory, so
   // that relative paths start there.
-  static IngestConfig Load(const std::string& path, const CatalogChoice& given);
+  static IngestConfig Load(const std::string& path, const catalog::CatalogChoice& given);
 
   // Fails if running the service would lay it or a secret open, without the operator's word.
   void CheckClosed() const;
 
   std::string spool;
-  ListenOptions listen;
+  net::ListenOptions listen;
   std::string token;
   // The operator's word that anyone who reaches the address may post.
   bool is_open = false;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "base/blocking.h"
+#include "db/blocking.h"
 #include "ingest/history.h"
 #include "ingest/ledger.h"
 
@@ -18,7 +18,8 @@ using Culprits = std::map<const Piece*, std::string>;
 bool MayPass(const Error& error) { return error.retryable() || error.kind() == kInterrupted; }
 
 InterruptScope Deadline(const RouteConfig& route) {
-  return AnswerWithin(std::chrono::milliseconds(route.append.timeout_ms.value()), "the catalog");
+  return db::AnswerWithin(std::chrono::milliseconds(route.append.timeout_ms.value()),
+                          "the catalog");
 }
 
 std::optional<Table> FindTable(Destination& destination, const TableName& name) {
@@ -32,11 +33,12 @@ std::string WriteKeyOf(const RouteConfig& route, BatchId key) {
 }
 
 // Appends the rows, unless the table holds those of that key.
-AppendResult AppendOnce(Destination& destination, const TableName& name, Span pieces, BatchId key) {
+input::AppendResult AppendOnce(Destination& destination, const TableName& name, Span pieces,
+                               BatchId key) {
   const auto ledger_of = [&](const TableMetadata& table) {
     return Ledger(GetText(table.properties, destination.ledger_property));
   };
-  AppendOptions options = destination.route.append;
+  input::AppendOptions options = destination.route.append;
   options.write_key = WriteKeyOf(destination.route, key);
   options.labels = LabelsOf(destination.route.name);
   options.was_written = [&](const TableMetadata& table) { return ledger_of(table).Holds(key); };
@@ -47,14 +49,15 @@ AppendResult AppendOnce(Destination& destination, const TableName& name, Span pi
     ledger.Add(key, pinned);
     return Properties{{destination.ledger_property, ledger.ToString()}};
   };
-  return AppendRows(*destination.catalog(), name, InputOf(pieces, destination.route), options);
+  return input::AppendRows(*destination.catalog(), name, InputOf(pieces, destination.route),
+                           options);
 }
 
 std::optional<std::string> FaultOf(Span pieces, const TableMetadata* table,
                                    const RouteConfig& route) {
   CheckInterrupt();
   try {
-    CheckRows(table, InputOf(pieces, route), route.append);
+    input::CheckRows(table, InputOf(pieces, route), route.append);
     return std::nullopt;
   } catch (const Error& error) {
     if (error.kind() != kInvalid) throw;
@@ -168,8 +171,8 @@ class Delivery {
     std::optional<TableName> name;
     try {
       name = to_.router.TableOf(table);
-      const AppendResult result = AppendOnce(to_, *name, pieces, parcel_.key);
-      outcome_.results[table] = ResultJson(result);
+      const input::AppendResult result = AppendOnce(to_, *name, pieces, parcel_.key);
+      outcome_.results[table] = input::ResultJson(result);
       outcome_.rows_rejected += result.rejected_rows;
       for (const Piece* piece : pieces) {
         settled_.insert(piece->place);
@@ -251,11 +254,11 @@ Outcome Recall(Destination& destination, BatchId batch, const Pieces& message) {
     const std::optional<Table> table = FindTable(destination, name);
     if (!table)
       Fail(kNoSuchTable, "the rows were written, but table '{}' is gone", name.ToString());
-    const CommitResult commit{
+    const table::CommitResult commit{
         .table = *table,
-        .snapshot = FindWrite(*table->metadata, WriteKeyOf(destination.route, batch)),
+        .snapshot = catalog::FindWrite(*table->metadata, WriteKeyOf(destination.route, batch)),
         .already_committed = true};
-    outcome.results[piece.table] = ResultJson({.table = name.ToString(), .commit = commit});
+    outcome.results[piece.table] = input::ResultJson({.table = name.ToString(), .commit = commit});
   }
   return outcome;
 }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "ingest/dead_letters.h"
 #include "ingest/router.h"
-#include "ingest/spool_directory.h"
+#include "ingest/spool/dead_letters.h"
+#include "ingest/spool/spool_directory.h"
 
 namespace calve::ingest {
 

@@ -27,7 +27,7 @@ std::optional<int64_t> WindowOf(const TableMetadata& table, int64_t now_ms) {
 
 }  // namespace
 
-Labels LabelsOf(const std::string& route) {
+input::Labels LabelsOf(const std::string& route) {
   return {
       .of_new_table = {{kCreatorProperty, route}, {"write.metadata.previous-versions-max", "10"}},
       .of_snapshot = {{kRouteEntry, route}}};
@@ -35,10 +35,10 @@ Labels LabelsOf(const std::string& route) {
 
 std::set<int64_t> OwnSnapshotsDue(const Table& table, const std::string& route) {
   const TableMetadata& metadata = *table.metadata;
-  if (!metadata.properties.contains(kCreatorProperty) || !OwnsFiles(table)) return {};
+  if (!metadata.properties.contains(kCreatorProperty) || !maintain::OwnsFiles(table)) return {};
   const int64_t now_ms = table.runtime->NowMs();
   std::set<int64_t> old =
-      Expired(table, {.older_than_ms = WindowOf(metadata, now_ms)}, now_ms).snapshots;
+      maintain::Expired(table, {.older_than_ms = WindowOf(metadata, now_ms)}, now_ms).snapshots;
   for (const auto& [name, ref] : metadata.refs) old.erase(ref.snapshot_id);
   size_t own = 0;
   for (const SnapshotPtr& snapshot : metadata.snapshots) {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "rows/append.h"
+#include "input/json/append.h"
 
 // The history that a route expires unasked: its own, in tables that a route has created.
 namespace calve::ingest {
 
-Labels LabelsOf(const std::string& route);
+input::Labels LabelsOf(const std::string& route);
 
 // The snapshots to expire now. None until there are enough to be worth reading all manifests for.
 std::set<int64_t> OwnSnapshotsDue(const Table& table, const std::string& route);

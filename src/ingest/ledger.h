@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "ingest/records.h"
+#include "ingest/spool/records.h"
 
 namespace calve::ingest {
 

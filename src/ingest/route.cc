@@ -1,6 +1,6 @@
 #include "ingest/route.h"
 
-#include "base/interrupt.h"
+#include "base/threads/interrupt.h"
 
 namespace calve::ingest {
 namespace {
@@ -12,32 +12,33 @@ constexpr int64_t kRestMs = 30'000;
 constexpr int64_t kFlushMs = 20'000;
 constexpr int64_t kWarningIntervalMs = 60'000;
 
-constexpr Metric kRowsReceived{"calve_ingest_rows_received_total", Metric::kCounter,
-                               "Rows synced to the spool."};
-constexpr Metric kRowsCommitted{"calve_ingest_rows_committed_total", Metric::kCounter,
-                                "Rows delivered to their tables."};
-constexpr Metric kRowsRejected{
-    "calve_ingest_rows_rejected_total", Metric::kCounter,
+constexpr net::Metric kRowsReceived{"calve_ingest_rows_received_total", net::Metric::kCounter,
+                                    "Rows synced to the spool."};
+constexpr net::Metric kRowsCommitted{"calve_ingest_rows_committed_total", net::Metric::kCounter,
+                                     "Rows delivered to their tables."};
+constexpr net::Metric kRowsRejected{
+    "calve_ingest_rows_rejected_total", net::Metric::kCounter,
     "Delivered rows that lost a value or a field, and went to the rejects."};
-constexpr Metric kSetAside{"calve_ingest_messages_set_aside_total", Metric::kCounter,
-                           "Messages moved to the dead letters."};
-constexpr Metric kFailures{"calve_ingest_failures_total", Metric::kCounter,
-                           "Failed attempts to deliver a batch."};
+constexpr net::Metric kSetAside{"calve_ingest_messages_set_aside_total", net::Metric::kCounter,
+                                "Messages moved to the dead letters."};
+constexpr net::Metric kFailures{"calve_ingest_failures_total", net::Metric::kCounter,
+                                "Failed attempts to deliver a batch."};
 
 }  // namespace
 
-Route::Route(const RouteConfig& config, const SpoolDirectory& spool, Prometheus& metrics)
+Route::Route(const RouteConfig& config, const SpoolDirectory& spool, net::Prometheus& metrics)
     : destination_(config, spool),
       runtime_(destination_.runtime),
       metrics_(metrics),
       spool_(spool.DirectoryOf(config.name), config, destination_.letters, runtime_,
              [this](int64_t rows) { Count(kRowsReceived, rows); }),
       upkeep_(destination_) {
-  for (const Metric& counter : {kRowsReceived, kRowsCommitted, kRowsRejected, kSetAside, kFailures})
+  for (const net::Metric& counter :
+       {kRowsReceived, kRowsCommitted, kRowsRejected, kSetAside, kFailures})
     Count(counter, 0);
 }
 
-void Route::Count(const Metric& counter, int64_t more) {
+void Route::Count(const net::Metric& counter, int64_t more) {
   metrics_.Record(counter, {{"route", config().name}}, static_cast<double>(more));
 }
 
@@ -171,7 +172,7 @@ Strings Route::AwaitCommit(const Ticket& ticket, const Pieces& message) {
       const std::string text =
           Format("the rows are safe in the spool, but not committed yet: {}", cause.what());
       // The fault that stopped the route need not be this message's.
-      if (!cause.retryable()) throw Refusal(503, "", "{}", text);
+      if (!cause.retryable()) throw net::Refusal(503, "", "{}", text);
       throw Error(cause.kind(), text);
     }
   }

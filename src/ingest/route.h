@@ -2,9 +2,9 @@
 
 #include <atomic>
 
-#include "base/cache.h"
+#include "base/threads/cache.h"
 #include "ingest/delivery.h"
-#include "ingest/spool.h"
+#include "ingest/spool/spool.h"
 #include "ingest/upkeep.h"
 #include "net/prometheus.h"
 
@@ -27,7 +27,7 @@ class Route {
     Spool::Backlog backlog;
   };
 
-  Route(const RouteConfig& config, const SpoolDirectory& spool, Prometheus& metrics);
+  Route(const RouteConfig& config, const SpoolDirectory& spool, net::Prometheus& metrics);
   // Nothing is delivered before.
   void Start();
 
@@ -56,11 +56,11 @@ class Route {
   void DeliverBatch(BatchId batch);
   // Reports the failure, and says whether to try again, once it is time to.
   bool AwaitRetry(const Error& error, int64_t attempt_ms, Backoff& backoff);
-  void Count(const Metric& counter, int64_t more);
+  void Count(const net::Metric& counter, int64_t more);
 
   Destination destination_;
   Runtime& runtime_;
-  Prometheus& metrics_;
+  net::Prometheus& metrics_;
   Spool spool_;
   Upkeep upkeep_;
   Recent<std::shared_ptr<const Outcome>> outcomes_{100};

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "base/calendar.h"
-#include "ingest/spool_directory.h"
-#include "rows/row_parser.h"
+#include "base/time/calendar.h"
+#include "ingest/spool/spool_directory.h"
+#include "input/json/row_parser.h"
 #include "storage/location.h"
 
 namespace calve::ingest {
@@ -29,7 +29,7 @@ std::string AsName(std::string_view text) {
 }  // namespace
 
 Router::Router(const RouteConfig& route, const std::string& directory)
-    : route_(route), path_(Child(directory, "tables")) {
+    : route_(route), path_(storage::Child(directory, "tables")) {
   for (const NameTemplate::Part& part : route.table.parts) {
     if (part.kind == NameTemplate::kField) fields_.push_back(part.text);
   }
@@ -64,7 +64,7 @@ Pieces Router::SplitByFields(Piece message) const {
   Pieces pieces;
   std::map<std::string, size_t> positions;
   const std::string json = std::exchange(message.json, {});
-  ForEachRowText(json, fields_, [&](std::string_view row, const Strings& values) {
+  input::ForEachRowText(json, fields_, [&](std::string_view row, const Strings& values) {
     const auto [known, is_new] = positions.emplace(NameFor(message.topic, values), pieces.size());
     if (std::cmp_less(route_.max_tables, positions.size()))
       Fail(kInvalid, "the rows name more tables than the route's max_tables of {}",
@@ -85,7 +85,7 @@ Pieces Router::Split(Piece message) {
   message.json.erase(0, message.json.size() - json.size());
   Pieces pieces;
   if (fields_.empty()) {
-    message.rows = CountRows(message.json);
+    message.rows = input::CountRows(message.json);
     if (message.rows == 0) return pieces;
     if (!route_.table.IsFixed()) message.table = NameFor(message.topic, {});
     pieces.push_back(std::move(message));
@@ -93,8 +93,9 @@ Pieces Router::Split(Piece message) {
     pieces = SplitByFields(std::move(message));
   }
   for (const Piece& piece : pieces) {
-    if (!route_.topic_column.empty() && piece.rows * std::ssize(piece.topic) > kMostRowBytes)
-      Fail(kInvalid, "the topic in each row would add more than {} MiB", kMostRowBytes / kMiB);
+    if (!route_.topic_column.empty() && piece.rows * std::ssize(piece.topic) > input::kMostRowBytes)
+      Fail(kInvalid, "the topic in each row would add more than {} MiB",
+           input::kMostRowBytes / kMiB);
   }
   if (!route_.table.IsFixed()) Admit(pieces);
   return pieces;
@@ -120,10 +121,10 @@ TableName Router::TableOf(const std::string& piece_table) const {
   return {route_.space, piece_table.empty() ? route_.table.parts[0].text : piece_table};
 }
 
-JsonInput InputOf(std::span<const Piece* const> pieces, const RouteConfig& route) {
+input::JsonInput InputOf(std::span<const Piece* const> pieces, const RouteConfig& route) {
   // Parts are parsed apart, which pays only for large ones.
   constexpr int64_t kPartBytes = 64 * kKiB;
-  JsonInput input;
+  input::JsonInput input;
   std::string text;
   for (const Piece* piece : pieces) {
     if (std::ssize(text) >= kPartBytes) input.AddText(std::exchange(text, {}));
@@ -135,7 +136,7 @@ JsonInput InputOf(std::span<const Piece* const> pieces, const RouteConfig& route
       added += Format(R"(,{}:"{}Z")", QuoteJson(route.time_column),
                       FormatTimestamp(piece->arrived_ms, 1000));
     if (!added.empty()) {
-      ForEachRowText(piece->json, {}, [&](std::string_view row, const Strings&) {
+      input::ForEachRowText(piece->json, {}, [&](std::string_view row, const Strings&) {
         text.append(row, 0, row.size() - 1).append(added, row == "{}" ? 1 : 0).append("}\n");
       });
     } else if (std::ssize(piece->json) < kPartBytes) {

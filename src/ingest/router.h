@@ -4,7 +4,7 @@
 #include <set>
 
 #include "ingest/config.h"
-#include "ingest/records.h"
+#include "ingest/spool/records.h"
 
 namespace calve::ingest {
 
@@ -31,6 +31,6 @@ class Router {
 };
 
 // The rows of these pieces, with the columns that the route adds. They must outlive it.
-JsonInput InputOf(std::span<const Piece* const> pieces, const RouteConfig& route);
+input::JsonInput InputOf(std::span<const Piece* const> pieces, const RouteConfig& route);
 
 }  // namespace calve::ingest

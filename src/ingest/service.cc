@@ -1,10 +1,10 @@
 #include "ingest/service.h"
 
-#include "base/blocking.h"
 #include "base/compression.h"
 #include "base/json.h"
+#include "db/blocking.h"
 #include "ingest/subscriber.h"
-#include "net/crypto.h"
+#include "net/auth/crypto.h"
 
 namespace calve::ingest {
 namespace {
@@ -14,25 +14,25 @@ constexpr int64_t kMostBytesInFlight = 256 * kMiB;
 // Each holds a thread, also after its client has given up.
 constexpr int kMostWaiters = 2000;
 
-constexpr Metric kRequests{"calve_ingest_requests_total", Metric::kCounter,
-                           "Posts of rows, by their answer."};
-constexpr Metric kAcknowledgement{"calve_ingest_acknowledgement_seconds", Metric::kHistogram,
-                                  "From a post's body to its sync."};
-constexpr Metric kLag{"calve_ingest_lag_seconds", Metric::kGauge,
-                      "The age of the oldest message in the spool."};
-constexpr Metric kSpoolRows{"calve_ingest_spool_rows", Metric::kGauge,
-                            "Rows that wait in the spool."};
-constexpr Metric kSpoolBytes{"calve_ingest_spool_bytes", Metric::kGauge,
-                             "The size of the batches and dead letters."};
-constexpr Metric kDeadLetters{"calve_ingest_dead_letters", Metric::kGauge,
-                              "Dead letters that wait."};
-constexpr Metric kHealthy{"calve_ingest_healthy", Metric::kGauge,
-                          "Whether the route takes rows and needs no help."};
-constexpr Metric kSubscribed{"calve_ingest_mqtt_connected", Metric::kGauge,
-                             "Whether the route is subscribed."};
+constexpr net::Metric kRequests{"calve_ingest_requests_total", net::Metric::kCounter,
+                                "Posts of rows, by their answer."};
+constexpr net::Metric kAcknowledgement{"calve_ingest_acknowledgement_seconds",
+                                       net::Metric::kHistogram, "From a post's body to its sync."};
+constexpr net::Metric kLag{"calve_ingest_lag_seconds", net::Metric::kGauge,
+                           "The age of the oldest message in the spool."};
+constexpr net::Metric kSpoolRows{"calve_ingest_spool_rows", net::Metric::kGauge,
+                                 "Rows that wait in the spool."};
+constexpr net::Metric kSpoolBytes{"calve_ingest_spool_bytes", net::Metric::kGauge,
+                                  "The size of the batches and dead letters."};
+constexpr net::Metric kDeadLetters{"calve_ingest_dead_letters", net::Metric::kGauge,
+                                   "Dead letters that wait."};
+constexpr net::Metric kHealthy{"calve_ingest_healthy", net::Metric::kGauge,
+                               "Whether the route takes rows and needs no help."};
+constexpr net::Metric kSubscribed{"calve_ingest_mqtt_connected", net::Metric::kGauge,
+                                  "Whether the route is subscribed."};
 
-ServerReply Failure(int status, const Error& error, const Call& call) {
-  ServerReply reply{.status = status, .body = ReplyJson(error, call)};
+net::ServerReply Failure(int status, const Error& error, const input::Call& call) {
+  net::ServerReply reply{.status = status, .body = input::ReplyJson(error, call)};
   if (status == 401) reply.headers["WWW-Authenticate"] = "Bearer";
   if (status == 503) reply.headers["Retry-After"] = "1";
   return reply;
@@ -41,7 +41,7 @@ ServerReply Failure(int status, const Error& error, const Call& call) {
 // A catalog that is out of reach is an outage, but one that is misspelt is a mistake.
 void CheckCatalog(const RouteConfig& route) {
   try {
-    const InterruptScope deadline = AnswerWithin(std::chrono::seconds(1), "the catalog");
+    const InterruptScope deadline = db::AnswerWithin(std::chrono::seconds(1), "the catalog");
     route.open_catalog(route.catalog);
   } catch (const Error& error) {
     if (error.kind() == kInterrupted) throw;
@@ -93,16 +93,17 @@ class Service {
     }
   }
 
-  ServerReply Answer(const ServerRequest& request) {
+  net::ServerReply Answer(const net::ServerRequest& request) {
     is_started_.wait(false);
     const Strings path = Split(request.path, '/');
     const bool is_rows = path.size() == 5 && request.path == Format("/v1/routes/{}/rows", path[3]);
     const bool is_get = request.method == "GET" || request.method == "HEAD";
     // Comparing digests takes no longer for a token that is nearly right.
     const bool is_known =
-        config_.token.empty() || Sha256(CredentialOf(request, "bearer")) == Sha256(config_.token);
+        config_.token.empty() ||
+        net::Sha256(net::CredentialOf(request, "bearer")) == net::Sha256(config_.token);
     try {
-      if (config_.token.empty() && IsFromWebPage(request, config_.is_open)) {
+      if (config_.token.empty() && net::IsFromWebPage(request, config_.is_open)) {
         return Refuse(403, {kDenied,
                             "without a token, this service answers no web page, and only to the "
                             "host localhost unless it has open: true"});
@@ -118,7 +119,7 @@ class Service {
       if (route == routes_.end())
         return Refuse(404, {kUsage, Format("there is no route '{}'", path[3])});
       if (request.method != "POST") return Refuse(405, {kUsage, "rows are sent by POST"});
-      const ServerReply reply = Post(route->second, request);
+      const net::ServerReply reply = Post(route->second, request);
       metrics_.Record(kRequests,
                       {{"route", route->first}, {"status", std::to_string(reply.status)}}, 1);
       return reply;
@@ -127,15 +128,15 @@ class Service {
     }
   }
 
-  ServerReply Refuse(int status, const Error& error) const {
+  net::ServerReply Refuse(int status, const Error& error) const {
     return Failure(status, error, {.started_ms = runtime_.NowMs()});
   }
 
  private:
-  ServerReply Post(Route& route, const ServerRequest& request) {
+  net::ServerReply Post(Route& route, const net::ServerRequest& request) {
     const int64_t start_ms = runtime_.SteadyMs();
     const auto call = [&, now_ms = runtime_.NowMs()] {
-      return Call{route.config().function_id, now_ms, runtime_.SteadyMs() - start_ms};
+      return input::Call{route.config().function_id, now_ms, runtime_.SteadyMs() - start_ms};
     };
     int status = 400;  // Of a failure that no retry mends.
     try {
@@ -146,10 +147,10 @@ class Service {
       Pieces& message = messages[0];
       Json accepted = {{"accepted", true}, {"rows", RowsIn(message)}};
       if (message.empty()) {
-        const AppendResult nothing{.table = Format("{}.{}", Join(route.config().space, "."),
-                                                   route.config().table.parts[0].text)};
-        return waits ? ServerReply{.body = ReplyJson(nothing, call())}
-                     : ServerReply{202, ToString(accepted)};
+        const input::AppendResult nothing{.table = Format("{}.{}", Join(route.config().space, "."),
+                                                          route.config().table.parts[0].text)};
+        return waits ? net::ServerReply{.body = input::ReplyJson(nothing, call())}
+                     : net::ServerReply{202, ToString(accepted)};
       }
 
       status = 503;
@@ -157,7 +158,7 @@ class Service {
       std::span<const Pieces> unstored = messages;
       const Route::Ticket ticket = route.Add(unstored);
       metrics_.Record(kAcknowledgement, {{"route", route.config().name}},
-                      Seconds(std::chrono::steady_clock::now() - arrival).count());
+                      db::Seconds(std::chrono::steady_clock::now() - arrival).count());
 
       status = 422;
       if (ticket.receipt.differs)
@@ -168,25 +169,25 @@ class Service {
       request.release_body();
       ++waiters_;
       const std::shared_ptr<void> leave(nullptr, [&](void*) { --waiters_; });
-      return {.body = ReplyJson(route.AwaitCommit(ticket, message), call())};
-    } catch (const Refusal& refusal) {
+      return {.body = input::ReplyJson(route.AwaitCommit(ticket, message), call())};
+    } catch (const net::Refusal& refusal) {
       return Failure(refusal.status, refusal, call());
     } catch (const Error& error) {
       return Failure(error.retryable() ? 503 : status, error, call());
     }
   }
 
-  Piece MessageOf(const ServerRequest& request, bool waits) const {
+  Piece MessageOf(const net::ServerRequest& request, bool waits) const {
     Piece message{.is_key = request.headers.contains("idempotency-key"),
                   .json = request.read_body(kMostBodyBytes)};
     message.arrived_ms = runtime_.NowMs();
     if (message.is_key) {
       const std::string& key = request.headers.at("idempotency-key");
       if (key.empty()) Fail(kUsage, "an Idempotency-Key cannot be empty");
-      message.tag = Sha256(key).substr(0, RecentKeys::kTagBytes);
+      message.tag = net::Sha256(key).substr(0, RecentKeys::kTagBytes);
       message.checksum = Crc32(message.json);
     } else if (waits) {
-      message.tag = SecureRandomBytes(RecentKeys::kTagBytes);
+      message.tag = net::SecureRandomBytes(RecentKeys::kTagBytes);
     }
     return message;
   }
@@ -198,7 +199,7 @@ class Service {
                      1000;
   }
 
-  ServerReply Health(bool tells_all) {
+  net::ServerReply Health(bool tells_all) {
     bool is_healthy = true;
     Json routes = Json::object();
     for (auto& [name, route] : routes_) {
@@ -219,9 +220,9 @@ class Service {
             .body = health.dump(-1, ' ', false, Json::error_handler_t::replace)};
   }
 
-  ServerReply Metrics() {
+  net::ServerReply Metrics() {
     for (auto& [name, route] : routes_) {
-      const auto set = [&](const Metric& gauge, auto value) {
+      const auto set = [&](const net::Metric& gauge, auto value) {
         metrics_.Record(gauge, {{"route", name}}, static_cast<double>(value));
       };
       const Route::Status status = route.status();
@@ -238,7 +239,7 @@ class Service {
   const IngestConfig& config_;
   Runtime& runtime_;
   SpoolDirectory spool_;
-  Prometheus metrics_;
+  net::Prometheus metrics_;
   std::map<std::string, Route> routes_;
   std::map<std::string, Subscriber> subscribers_;
   std::atomic<bool> is_started_ = false;
@@ -252,10 +253,11 @@ void Serve(const IngestConfig& config, const std::function<void(const std::strin
   config.CheckClosed();
   ConcurrentFor(config.routes.size(), kThreads, [&](size_t i) { CheckCatalog(config.routes[i]); });
   Service service(config);
-  ServeHttp(
+  net::ServeHttp(
       config.listen,
-      {.answer = [&](const ServerRequest& request) { return service.Answer(request); },
-       .refuse = [&](const Refusal& refusal) { return service.Refuse(refusal.status, refusal); },
+      {.answer = [&](const net::ServerRequest& request) { return service.Answer(request); },
+       .refuse =
+           [&](const net::Refusal& refusal) { return service.Refuse(refusal.status, refusal); },
        .on_listening =
            [&](const std::string& url) {
              service.Start(url);

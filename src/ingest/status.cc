@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/json.h"
-#include "ingest/dead_letters.h"
-#include "ingest/spool_directory.h"
+#include "columns/typed_rows.h"
+#include "ingest/spool/dead_letters.h"
+#include "ingest/spool/spool_directory.h"
 #include "net/http.h"
 #include "storage/location.h"
-#include "table/reports.h"
 
 namespace calve::ingest {
 namespace {
@@ -15,20 +15,20 @@ namespace {
 using enum TypeId;
 
 Json AskService(const IngestConfig& config, const std::string& address) {
-  Url url = Url::Parse(address);
+  net::Url url = net::Url::Parse(address);
   const std::string port = url.host.substr(std::min(url.host.rfind(':'), url.host.size()));
   if (url.host == "0.0.0.0" + port) url.host = "127.0.0.1" + port;
   if (url.host == "[::]" + port) url.host = "[::1]" + port;
-  NetworkOptions network({{"max-retries", "1"}, {"request-timeout", "10"}}, "");
+  net::NetworkOptions network({{"max-retries", "1"}, {"request-timeout", "10"}}, "");
   network.ca_bundle = config.listen.tls_certificate;
   network.is_own_service = true;
-  HttpRequest request{.url = url.Origin() + "/health"};
+  net::HttpRequest request{.url = url.Origin() + "/health"};
   if (!config.token.empty()) request.headers["authorization"] = "Bearer " + config.token;
-  const HttpClient client("the ingest service", network,
-                          config.routes.at(0).catalog.environment.runtime);
-  const HttpResponse response =
+  const net::HttpClient client("the ingest service", network,
+                               config.routes.at(0).catalog.environment.runtime);
+  const net::HttpResponse response =
       client.Send({.prepare = [&] { return request; },
-                   .judge = [](const HttpResponse&) { return Retry::kNever; }});
+                   .judge = [](const net::HttpResponse&) { return net::Retry::kNever; }});
   const Json health = Json::parse(response.body, nullptr, false);
   if (!health.contains("routes"))
     Fail(kDenied, "the service at {} does not show its routes; was it started with another token?",
@@ -47,7 +47,7 @@ Json ReadSpool(const IngestConfig& config, const std::optional<SpoolDirectory>& 
     int64_t lag_ms = 0;
     const std::string directory = spool ? spool->DirectoryOf(name) : "";
     for (const BatchId& batch : spool ? BatchesIn(directory) : std::vector<BatchId>()) {
-      for (const Piece& piece : ReadRecords(Child(directory, FileNameOf(batch))).pieces) {
+      for (const Piece& piece : ReadRecords(storage::Child(directory, FileNameOf(batch))).pieces) {
         rows += piece.rows;
         if (!piece.is_damaged) lag_ms = std::max(lag_ms, runtime.NowMs() - piece.arrived_ms);
       }
@@ -62,7 +62,8 @@ Json ReadSpool(const IngestConfig& config, const std::optional<SpoolDirectory>& 
 
 }  // namespace
 
-void ReportStatus(const IngestConfig& config, const std::function<void(const TypedRows&)>& report) {
+void ReportStatus(const IngestConfig& config,
+                  const std::function<void(const columns::TypedRows&)>& report) {
   const std::optional<SpoolDirectory> spool = SpoolDirectory::Visit(config.spool);
   const std::optional<std::string> owner = spool ? spool->FindOwner() : std::nullopt;
   if (owner && owner->empty()) Fail(kUnavailable, "the service is still starting");
@@ -78,14 +79,14 @@ void ReportStatus(const IngestConfig& config, const std::function<void(const Typ
          route.at("deadLetters").get<int64_t>(),
          route.contains("error") ? route.at("error").get<std::string>() : Value()});
   }
-  report(RowsOf(ColumnsOf({{"route", kString},
-                           {"state", kString},
-                           {"lag_seconds", kDouble},
-                           {"spooled_rows", kLong},
-                           {"rejected_rows", kLong},
-                           {"dead_letters", kLong},
-                           {"error", kString}}),
-                std::move(rows)));
+  report(columns::RowsOf(columns::ColumnsOf({{"route", kString},
+                                             {"state", kString},
+                                             {"lag_seconds", kDouble},
+                                             {"spooled_rows", kLong},
+                                             {"rejected_rows", kLong},
+                                             {"dead_letters", kLong},
+                                             {"error", kString}}),
+                         std::move(rows)));
   if (!owner) Fail(kInvalid, "the service is not running");
   if (!ailing.empty()) Fail(kInvalid, "these routes need help: {}", Join(ailing, ", "));
 }

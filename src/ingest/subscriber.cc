@@ -1,7 +1,7 @@
 #include "ingest/subscriber.h"
 
 #include "base/compression.h"
-#include "base/interrupt.h"
+#include "base/threads/interrupt.h"
 #include "storage/location.h"
 
 namespace calve::ingest {
@@ -10,9 +10,9 @@ namespace {
 constexpr int64_t kNapMs = 500;
 
 // Every broker takes an id of up to 23 letters and digits.
-MqttOptions OptionsOf(const RouteConfig& route, const std::string& spool_id,
-                      const std::string& topics_file) {
-  MqttOptions options = route.mqtt.value();
+net::MqttOptions OptionsOf(const RouteConfig& route, const std::string& spool_id,
+                           const std::string& topics_file) {
+  net::MqttOptions options = route.mqtt.value();
   options.earlier_topics = LinesOf(topics_file);
   if (options.client_id.empty())
     options.client_id = Format("calve{}{:08x}", spool_id, Crc32(route.name));
@@ -24,7 +24,7 @@ MqttOptions OptionsOf(const RouteConfig& route, const std::string& spool_id,
 Subscriber::Subscriber(Route& route, const SpoolDirectory& spool)
     : route_(route),
       runtime_(route.destination().runtime),
-      topics_file_(Child(spool.DirectoryOf(route.config().name), "topics")),
+      topics_file_(storage::Child(spool.DirectoryOf(route.config().name), "topics")),
       options_(OptionsOf(route.config(), spool.id(), topics_file_)),
       thread_([this] { Run(); }) {}
 
@@ -35,7 +35,7 @@ void Subscriber::Run() {
   std::optional<Backoff> backoff;
   std::string complaint;
   while (true) {
-    std::optional<MqttClient> client;
+    std::optional<net::MqttClient> client;
     try {
       Listen(client.emplace(options_, runtime_));
     } catch (const std::exception& error) {
@@ -58,12 +58,12 @@ void Subscriber::Run() {
   }
 }
 
-void Subscriber::Listen(MqttClient& client) {
+void Subscriber::Listen(net::MqttClient& client) {
   while (true) {
     CheckInterrupt();
     std::vector<Pieces> messages;
     std::vector<uint16_t> ids;
-    for (MqttMessage& message : client.Receive()) {
+    for (net::MqttMessage& message : client.Receive()) {
       ids.push_back(message.id);
       messages.push_back(PiecesOf(std::move(message), client));
     }
@@ -77,7 +77,7 @@ void Subscriber::Listen(MqttClient& client) {
 }
 
 // A publisher cannot be told what is wrong, so its message is kept with the reason.
-Pieces Subscriber::PiecesOf(MqttMessage message, MqttClient& client) {
+Pieces Subscriber::PiecesOf(net::MqttMessage message, net::MqttClient& client) {
   Piece piece{.arrived_ms = runtime_.NowMs(),
               .topic = std::move(message.topic),
               .json = std::move(message.payload)};
@@ -92,7 +92,7 @@ Pieces Subscriber::PiecesOf(MqttMessage message, MqttClient& client) {
   }
 }
 
-void Subscriber::Pause(MqttClient& client) {
+void Subscriber::Pause(net::MqttClient& client) {
   runtime_.SleepMs(4 * kInterruptInterval.count());
   CheckInterrupt();
   client.KeepAlive();
@@ -100,7 +100,7 @@ void Subscriber::Pause(MqttClient& client) {
 
 // While the spool refuses them, nothing more is read, and the broker keeps the rest.
 void Subscriber::Store(std::span<const Pieces> messages, const std::vector<uint16_t>& ids,
-                       MqttClient& client) {
+                       net::MqttClient& client) {
   while (!messages.empty()) {
     const auto first = ids.end() - std::ssize(messages);
     try {

@@ -15,16 +15,16 @@ class Subscriber {
 
  private:
   void Run();
-  void Listen(MqttClient& client);
-  Pieces PiecesOf(MqttMessage message, MqttClient& client);
-  void Pause(MqttClient& client);
+  void Listen(net::MqttClient& client);
+  Pieces PiecesOf(net::MqttMessage message, net::MqttClient& client);
+  void Pause(net::MqttClient& client);
   void Store(std::span<const Pieces> messages, const std::vector<uint16_t>& ids,
-             MqttClient& client);
+             net::MqttClient& client);
 
   Route& route_;
   Runtime& runtime_;
   const std::string topics_file_;
-  MqttOptions options_;
+  net::MqttOptions options_;
   std::atomic<bool> is_stopping_ = false;
   std::atomic<bool> is_subscribed_ = false;
   Background thread_;

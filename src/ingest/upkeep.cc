@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/interrupt.h"
+#include "base/threads/interrupt.h"
 #include "ingest/history.h"
 #include "maintain/compaction.h"
 
@@ -71,7 +71,7 @@ void Upkeep::Attempt(const std::string& piece_table, Wear& wear,
     const std::shared_ptr<Catalog> catalog = destination_.catalog();
     const int fewest_files = is_worn ? kFewestFiles : kCommits;
     if (const auto table = catalog->FindTable(name)) Maintain(*catalog, *table, fewest_files);
-    if (const auto rejects = FindRejectsTable(*catalog, name))
+    if (const auto rejects = input::FindRejectsTable(*catalog, name))
       Maintain(*catalog, *rejects, fewest_files);
   } catch (const Error& error) {
     failure = error;
@@ -101,23 +101,24 @@ void Upkeep::Attempt(const std::string& piece_table, Wear& wear,
 
 void Upkeep::Maintain(Catalog& catalog, Table table, int fewest_files) {
   const RouteConfig& route = destination_.route;
-  const Routine routine{.on_conflict = [this] { WantTurn(true); },
-                        .on_commit = [this] { WantTurn(false); }};
+  const maintain::Routine routine{.on_conflict = [this] { WantTurn(true); },
+                                  .on_commit = [this] { WantTurn(false); }};
   if (route.compacts) {
-    table = Compact(catalog, table,
-                    {.fewest_files = fewest_files,
-                     .in_tiers = true,
-                     .summary = LabelsOf(route.name).of_snapshot,
-                     .on_conflict = routine.on_conflict})
+    table = maintain::Compact(catalog, table,
+                              {.fewest_files = fewest_files,
+                               .in_tiers = true,
+                               .summary = LabelsOf(route.name).of_snapshot,
+                               .on_conflict = routine.on_conflict})
                 .table;
     WantTurn(false);
   }
-  if (table.restrictions.hides_history || !OwnsFiles(table)) return;
-  std::optional<Retention> retention = route.expiry;
+  if (table.restrictions.hides_history || !maintain::OwnsFiles(table)) return;
+  std::optional<maintain::Retention> retention = route.expiry;
   // Those alone go, or the catalog would soon refuse every commit.
-  if (!retention && !SnapshotsWithoutRoom(table).empty()) retention = {.older_than_ms = INT64_MAX};
+  if (!retention && !maintain::SnapshotsWithoutRoom(table).empty())
+    retention = {.older_than_ms = INT64_MAX};
   if (!retention && route.expires_own) retention = {.exactly = OwnSnapshotsDue(table, route.name)};
-  if (retention) ExpireSnapshots(catalog, table, *retention, routine);
+  if (retention) maintain::ExpireSnapshots(catalog, table, *retention, routine);
 }
 
 void Upkeep::WantTurn(bool wants) {

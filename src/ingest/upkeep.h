@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/threads.h"
+#include "base/threads/threads.h"
 #include "ingest/delivery.h"
 
 namespace calve::ingest {

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <map>
 
-#include "data/arrow_types.h"
-#include "data/column.h"
+#include "columns/arrow_types.h"
+#include "columns/column.h"
 #include "input/csv/cells.h"
 
-namespace calve {
+namespace calve::input {
 namespace {
 
 // A column with one value for each file.
@@ -32,7 +32,7 @@ std::string Unescaped(const std::string& text) {
 }
 
 // Directories such as year=2026, as Hive names them.
-std::vector<PathColumn> PartitionsOf(const SourceFiles& files) {
+std::vector<PathColumn> PartitionsOf(const storage::SourceFiles& files) {
   std::vector<PathColumn> columns;
   for (size_t f = 0; f < files.size(); ++f) {
     Strings directories = Split(files[f].name, '/');
@@ -63,7 +63,7 @@ bool Convert(PathColumn& path, const Type& type) {
   for (const std::optional<std::string>& text : path.texts) {
     const Value value = text && type.IsScalar() ? ParseCell(*text, type, {}) : Value{};
     if (text && IsNull(value)) return false;
-    path.values.push_back(ColumnOf(value, type));
+    path.values.push_back(columns::ColumnOf(value, type));
   }
   return true;
 }
@@ -78,14 +78,14 @@ void ChooseType(PathColumn& path, const FileOptions& options) {
   path.column.is_inferred = true;
   const Field* destination = options.DestinationOf(name);
   if (destination != nullptr && Convert(path, destination->type)) return;
-  Shape values;
+  columns::Shape values;
   for (const std::optional<std::string>& text : path.texts) {
     if (text) AddPlainCell(*text, values);
   }
-  if (!Convert(path, TypeOf(values, true))) Convert(path, Primitive(TypeId::kString));
+  if (!Convert(path, columns::TypeOf(values, true))) Convert(path, Primitive(TypeId::kString));
 }
 
-std::vector<PathColumn> PathColumnsOf(const SourceFiles& files, const FileColumns& own,
+std::vector<PathColumn> PathColumnsOf(const storage::SourceFiles& files, const FileColumns& own,
                                       const FileOptions& options) {
   const auto is_taken = [&](const std::string& name) {
     return std::ranges::any_of(
@@ -102,7 +102,7 @@ std::vector<PathColumn> PathColumnsOf(const SourceFiles& files, const FileColumn
          options.filename_column);
   }
   PathColumn& names = columns.emplace_back(FileColumn{.field = {.name = options.filename_column}});
-  for (const SourceFile& file : files) names.texts.emplace_back(file.name);
+  for (const storage::SourceFile& file : files) names.texts.emplace_back(file.name);
   Convert(names, Primitive(TypeId::kString));
   return columns;
 }
@@ -121,12 +121,14 @@ std::optional<FileFormat> FormatOfName(std::string_view name) {
 }
 
 std::shared_ptr<arrow::Field> ToArrowField(const FileColumn& column) {
-  auto field = ToArrowSchema({column.field})->field(0);
-  if (column.is_inferred) field = WithNote(*field, kInferredNote, "true");
-  return column.misfit.empty() ? field : WithNote(*field, kMisfitNote, column.misfit);
+  auto field = columns::ToArrowSchema({column.field})->field(0);
+  if (column.is_inferred) field = columns::WithNote(*field, columns::kInferredNote, "true");
+  return column.misfit.empty() ? field
+                               : columns::WithNote(*field, columns::kMisfitNote, column.misfit);
 }
 
-FileTable OpenFiles(const SourceFiles& files, const FileOptions& options, Runtime& runtime) {
+FileTable OpenFiles(const storage::SourceFiles& files, const FileOptions& options,
+                    Runtime& runtime) {
   const auto table = std::make_shared<const FormatTable>(
       options.format == FileFormat::kCsv    ? OpenCsv(files, options, runtime)
       : options.format == FileFormat::kJson ? OpenJson(files, options)
@@ -151,8 +153,9 @@ FileTable OpenFiles(const SourceFiles& files, const FileOptions& options, Runtim
       Batch batch{.rows = given.rows};
       for (size_t next = 0; const size_t position : wanted) {
         batch.columns.push_back(
-            position < own_count ? given.columns[next++]
-                                 : Repeat((*paths)[position - own_count].values[file], given.rows));
+            position < own_count
+                ? given.columns[next++]
+                : columns::Repeat((*paths)[position - own_count].values[file], given.rows));
       }
       return batch;
     };
@@ -172,4 +175,4 @@ FileTable OpenFiles(const SourceFiles& files, const FileOptions& options, Runtim
   return {.columns = columns, .read = read};
 }
 
-}  // namespace calve
+}  // namespace calve::input

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "base/pipeline.h"
-#include "data/batch.h"
-#include "format/schema.h"
+#include "base/threads/pipeline.h"
+#include "columns/batch.h"
+#include "format/schema/schema.h"
 #include "input/csv/options.h"
 #include "storage/source_files.h"
 
@@ -16,7 +16,7 @@
 //
 // A format is a function that gives a FormatTable. OpenFiles adds what all share: the columns that
 // come from a file's path, and reading on all cores.
-namespace calve {
+namespace calve::input {
 
 enum class FileFormat { kCsv, kJson, kParquet };
 
@@ -58,9 +58,10 @@ struct FormatTable {
   std::function<Pipeline<Batch>::Jobs(size_t file, const Selection&)> read;
 };
 
-FormatTable OpenCsv(const SourceFiles& files, const FileOptions& options, Runtime& runtime);
-FormatTable OpenJson(const SourceFiles& files, const FileOptions& options);
-FormatTable OpenParquet(const SourceFiles& files, const FileOptions& options);
+FormatTable OpenCsv(const storage::SourceFiles& files, const FileOptions& options,
+                    Runtime& runtime);
+FormatTable OpenJson(const storage::SourceFiles& files, const FileOptions& options);
+FormatTable OpenParquet(const storage::SourceFiles& files, const FileOptions& options);
 
 struct FileTable {
   FileColumns columns;
@@ -68,7 +69,8 @@ struct FileTable {
   std::function<RowStream(const Selection&)> read;
 };
 
-FileTable OpenFiles(const SourceFiles& files, const FileOptions& options, Runtime& runtime);
+FileTable OpenFiles(const storage::SourceFiles& files, const FileOptions& options,
+                    Runtime& runtime);
 
 std::shared_ptr<arrow::Field> ToArrowField(const FileColumn& column);
 
@@ -89,4 +91,4 @@ std::shared_ptr<Pipeline<Item>> OverFiles(
   return std::make_shared<Pipeline<Item>>(jobs, std::min(Cores(), kMostThreads), kBudgetBytes);
 }
 
-}  // namespace calve
+}  // namespace calve::input

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "data/data_writer.h"
-#include "table/definition.h"
-#include "table/file_rewriter.h"
-#include "table/manifests.h"
+#include "files/data_writer.h"
+#include "table/define/definition.h"
+#include "table/read/manifests.h"
+#include "table/write/file_rewriter.h"
 
-namespace calve {
+namespace calve::maintain {
 namespace {
 
-using Group = std::vector<ScanTask>;
+using Group = std::vector<table::ScanTask>;
 
 constexpr int kMostSmallManifests = 4;
 // After so many rewrites that writers have undone, what is left waits for the next compaction.
@@ -19,21 +19,22 @@ constexpr int kMostRounds = 5;
 
 int64_t BytesOf(const Group& group) {
   int64_t bytes = 0;
-  for (const ScanTask& task : group) bytes += task.file.bytes;
+  for (const table::ScanTask& task : group) bytes += task.file.bytes;
   return bytes;
 }
 
 bool HasManySmallManifests(const Table& table, const ManifestFiles& manifests, int fewest_files) {
-  return CountSmallManifests(manifests, *table.metadata) >
+  return table::CountSmallManifests(manifests, *table.metadata) >
          std::max(kMostSmallManifests, fewest_files);
 }
 
-bool HasDeletes(const ScanTask& task) { return !task.deletes.empty(); }
+bool HasDeletes(const table::ScanTask& task) { return !task.deletes.empty(); }
 
 // Or a stream of small appends would have the same large file rewritten again and again.
 void SpareLargeFiles(Group& group) {
-  std::ranges::sort(group, {},
-                    [](const ScanTask& task) { return HasDeletes(task) ? 0 : task.file.bytes; });
+  std::ranges::sort(group, {}, [](const table::ScanTask& task) {
+    return HasDeletes(task) ? 0 : task.file.bytes;
+  });
   for (int64_t rest = BytesOf(group); !group.empty() && !HasDeletes(group.back());
        group.pop_back()) {
     const int64_t largest = group.back().file.bytes;
@@ -44,10 +45,10 @@ void SpareLargeFiles(Group& group) {
 
 void SpareHigherTiers(Group& group) {
   constexpr int kGrowth = 4;
-  std::ranges::sort(group, {},
-                    [](const ScanTask& task) { return HasDeletes(task) ? 0 : task.file.rows; });
+  std::ranges::sort(
+      group, {}, [](const table::ScanTask& task) { return HasDeletes(task) ? 0 : task.file.rows; });
   int64_t rows = 0;
-  for (const ScanTask& task : group) rows += task.file.rows;
+  for (const table::ScanTask& task : group) rows += task.file.rows;
   for (; !group.empty() && !HasDeletes(group.back()) && rows < kGrowth * group.back().file.rows;
        group.pop_back())
     rows -= group.back().file.rows;
@@ -61,7 +62,7 @@ bool HasOnlyKnownTypes(const Fields& fields) {
   return known;
 }
 
-std::vector<Group> GroupsOf(const std::vector<ScanTask>& tasks, const TableMetadata& table,
+std::vector<Group> GroupsOf(const std::vector<table::ScanTask>& tasks, const TableMetadata& table,
                             const CompactionOptions& options) {
   if (!HasOnlyKnownTypes(table.CurrentSchema().fields)) return {};
   const int64_t target = GetInteger(table.properties, "write.target-file-size-bytes", 512 * kMiB);
@@ -69,7 +70,7 @@ std::vector<Group> GroupsOf(const std::vector<ScanTask>& tasks, const TableMetad
     return EqualsIgnoringCase(file.format, "parquet") || file.IsDeletionVector();
   };
   std::map<std::pair<int, std::string>, Group> partitions;
-  for (const ScanTask& task : tasks) {
+  for (const table::ScanTask& task : tasks) {
     if (!is_parquet(task.file) ||
         !std::ranges::all_of(task.deletes, [&](const auto& file) { return is_parquet(*file); }))
       continue;
@@ -81,11 +82,11 @@ std::vector<Group> GroupsOf(const std::vector<ScanTask>& tasks, const TableMetad
   std::vector<Group> groups;
   for (auto& [partition, files] : partitions) {
     (options.in_tiers ? SpareHigherTiers : SpareLargeFiles)(files);
-    std::ranges::sort(files, {}, [](const ScanTask& task) {
+    std::ranges::sort(files, {}, [](const table::ScanTask& task) {
       return std::tie(task.sequence_number, task.file.path);
     });
     int64_t bytes = kGroupBytes;
-    for (ScanTask& task : files) {
+    for (table::ScanTask& task : files) {
       if (bytes >= kGroupBytes) {
         groups.emplace_back();
         bytes = 0;
@@ -102,9 +103,9 @@ std::vector<Group> GroupsOf(const std::vector<ScanTask>& tasks, const TableMetad
   return groups;
 }
 
-std::set<std::string> DeletesOf(const ScanTask& task) {
+std::set<std::string> DeletesOf(const table::ScanTask& task) {
   std::set<std::string> identities;
-  for (const auto& file : task.deletes) identities.insert(IdentityOf(*file));
+  for (const auto& file : task.deletes) identities.insert(table::IdentityOf(*file));
   return identities;
 }
 
@@ -112,11 +113,11 @@ std::set<std::string> DeletesOf(const ScanTask& task) {
 std::set<std::string> SpentDeletes(const Inventory& files, const std::vector<Group>& groups) {
   std::unordered_map<std::string_view, std::set<std::string>> applied;
   for (const Group& group : groups) {
-    for (const ScanTask& task : group) applied[task.file.path] = DeletesOf(task);
+    for (const table::ScanTask& task : group) applied[task.file.path] = DeletesOf(task);
   }
   std::set<std::string> spent;
-  for (const DataFile& file : files.deletes) spent.insert(IdentityOf(file));
-  for (const ScanTask& task : files.data) {
+  for (const DataFile& file : files.deletes) spent.insert(table::IdentityOf(file));
+  for (const table::ScanTask& task : files.data) {
     for (const std::string& deletes : DeletesOf(task)) {
       if (!applied[task.file.path].contains(deletes)) spent.erase(deletes);
     }
@@ -126,10 +127,11 @@ std::set<std::string> SpentDeletes(const Inventory& files, const std::vector<Gro
 
 // Whether a rewrite of the file as it was is still right. Its result keeps the sequence number that
 // it started from, so equality deletes that have come since hit it too.
-bool IsUnchanged(const ScanTask& then, const ScanTask& now) {
+bool IsUnchanged(const table::ScanTask& then, const table::ScanTask& now) {
   std::set<std::string> earlier = DeletesOf(then);
   const bool only_equality = std::ranges::all_of(now.deletes, [&](const auto& file) {
-    return earlier.erase(IdentityOf(*file)) > 0 || file->content == Content::kEqualityDeletes;
+    return earlier.erase(table::IdentityOf(*file)) > 0 ||
+           file->content == Content::kEqualityDeletes;
   });
   return only_equality && earlier.empty() && then.file.first_row_id == now.file.first_row_id;
 }
@@ -138,8 +140,8 @@ class Compaction {
  public:
   explicit Compaction(const CompactionOptions& options) : options_(options) {}
 
-  Change Plan(const Table& table) {
-    live_.Update(table, kMainBranch, Constant(true));
+  table::Change Plan(const Table& table) {
+    live_.Update(table, kMainBranch, expr::Constant(true));
     if (DropOutdated(table)) has_lost_work_ = true;
     if (has_lost_work_ || rounds_ == 0 || NeedsSpentDeletes()) {
       const Inventory files(live_);
@@ -153,7 +155,7 @@ class Compaction {
     }
     live_.MarkSeen();
 
-    Change change = ChangeBy(EmptyCommit(*table.metadata), table);
+    table::Change change = table::ChangeBy(table::EmptyCommit(*table.metadata), table);
     change.added = gathered_.added;
     change.removed = gathered_.removed;
     change.sequence_numbers = gathered_.sequence_numbers;
@@ -173,11 +175,12 @@ class Compaction {
   void Gather(const Inventory& files) {
     std::vector<Group> groups;
     DataFiles added;
-    FileSet removed;
+    table::FileSet removed;
     std::map<std::string, int64_t> sequence_numbers;
     for (const Rewrite& rewrite : done_) {
       if (!files.deletes.empty()) groups.push_back(rewrite.inputs);
-      for (const ScanTask& task : rewrite.inputs) removed.insert(IdentityOf(task.file));
+      for (const table::ScanTask& task : rewrite.inputs)
+        removed.insert(table::IdentityOf(task.file));
       for (const DataFile& file : rewrite.outputs) {
         added.push_back(file);
         sequence_numbers[file.path] = rewrite.start->CurrentSnapshot()->sequence_number;
@@ -185,7 +188,7 @@ class Compaction {
     }
     if (!files.deletes.empty()) removed.merge(SpentDeletes(files, groups));
     gathered_ = {.added = std::make_shared<DataFiles>(std::move(added)),
-                 .removed = std::make_shared<FileSet>(std::move(removed)),
+                 .removed = std::make_shared<table::FileSet>(std::move(removed)),
                  .sequence_numbers =
                      std::make_shared<std::map<std::string, int64_t>>(std::move(sequence_numbers))};
   }
@@ -194,10 +197,10 @@ class Compaction {
   // go.
   bool NeedsSpentDeletes() const {
     return std::ranges::any_of(live_.changed(), [&](const std::string& path) {
-      const ScanTask* task = live_.Find(path);
+      const table::ScanTask* task = live_.Find(path);
       return task != nullptr && !gathered_.removed->contains(path) &&
              std::ranges::any_of(task->deletes, [&](const auto& file) {
-               return gathered_.removed->contains(IdentityOf(*file));
+               return gathered_.removed->contains(table::IdentityOf(*file));
              });
     });
   }
@@ -207,8 +210,8 @@ class Compaction {
     std::set<std::optional<int64_t>> line;
     for (const Snapshot* snapshot : table.metadata->Ancestry(table.metadata->CurrentSnapshot()))
       line.insert({snapshot->id, snapshot->parent_id});
-    const auto is_unchanged = [&](const ScanTask& then) {
-      const ScanTask* now = live_.Find(then.file.path);
+    const auto is_unchanged = [&](const table::ScanTask& then) {
+      const table::ScanTask* now = live_.Find(then.file.path);
       return now != nullptr && IsUnchanged(then, *now);
     };
     const bool inputs_changed = std::ranges::any_of(live_.changed(), [&](const std::string& path) {
@@ -219,8 +222,8 @@ class Compaction {
              const TableMetadata& start = *rewrite.start;
              const auto [fits, is_new] = still_fits.try_emplace(&start);
              if (is_new)
-               fits->second =
-                   line.contains(start.CurrentSnapshot()->id) && FilesFit(start, *table.metadata);
+               fits->second = line.contains(start.CurrentSnapshot()->id) &&
+                              files::FilesFit(start, *table.metadata);
              return !fits->second ||
                     (inputs_changed && !std::ranges::all_of(rewrite.inputs, is_unchanged));
            }) > 0;
@@ -229,13 +232,14 @@ class Compaction {
   void RewriteRest(const Table& table, const Inventory& files) {
     std::set<std::string_view> taken;
     for (const Rewrite& rewrite : done_) {
-      for (const ScanTask& task : rewrite.inputs) taken.insert(task.file.path);
+      for (const table::ScanTask& task : rewrite.inputs) taken.insert(task.file.path);
     }
-    std::vector<ScanTask> rest = files.data;
-    std::erase_if(rest, [&](const ScanTask& task) { return taken.contains(task.file.path); });
+    std::vector<table::ScanTask> rest = files.data;
+    std::erase_if(rest,
+                  [&](const table::ScanTask& task) { return taken.contains(task.file.path); });
     const std::vector<Group> groups = GroupsOf(rest, *table.metadata, options_);
     std::vector<Rewrite> rewrites(groups.size());
-    FileRewriter rewriter(table);
+    table::FileRewriter rewriter(table);
     rewriter.ForEach(groups.size(), [&](size_t i) {
       rewrites[i] = {table.metadata, groups[i], rewriter.Rewrite(groups[i])};
     });
@@ -243,22 +247,22 @@ class Compaction {
   }
 
   const CompactionOptions& options_;
-  LiveFiles live_;
+  table::LiveFiles live_;
   bool has_lost_work_ = false;
-  Change gathered_;  // Only its files count.
+  table::Change gathered_;  // Only its files count.
   int rounds_ = 0;
   std::vector<Rewrite> done_;
 };
 
-LiveFiles LiveFilesOf(const Table& table) {
-  LiveFiles files;
-  files.Update(table, kMainBranch, Constant(true));
+table::LiveFiles LiveFilesOf(const Table& table) {
+  table::LiveFiles files;
+  files.Update(table, kMainBranch, expr::Constant(true));
   return files;
 }
 
 }  // namespace
 
-Inventory::Inventory(const LiveFiles& files)
+Inventory::Inventory(const table::LiveFiles& files)
     : manifests(files.manifests()), data(files.AllData()), deletes(files.AllDeletes()) {}
 
 Inventory::Inventory(const Table& table) : Inventory(LiveFilesOf(table)) {}
@@ -268,11 +272,12 @@ CompactionPlan::CompactionPlan(const Table& table, const Inventory& files)
       spent_deletes(SpentDeletes(files, groups)),
       merges_manifests(HasManySmallManifests(table, files.manifests, 0)) {}
 
-CommitResult Compact(Catalog& catalog, const Table& table, const CompactionOptions& options) {
+table::CommitResult Compact(Catalog& catalog, const Table& table,
+                            const CompactionOptions& options) {
   Compaction compaction(options);
-  return CommitChange(
+  return table::CommitChange(
       catalog, table, [&](const Table& base) { return compaction.Plan(base); },
       options.on_conflict);
 }
 
-}  // namespace calve
+}  // namespace calve::maintain

@@ -1,17 +1,17 @@
 #pragma once
 
-#include "table/live_files.h"
-#include "table/transaction.h"
+#include "table/commit/transaction.h"
+#include "table/write/live_files.h"
 
-namespace calve {
+namespace calve::maintain {
 
 // The files of a table's current snapshot.
 struct Inventory {
   explicit Inventory(const Table& table);
-  explicit Inventory(const LiveFiles& files);
+  explicit Inventory(const table::LiveFiles& files);
 
   ManifestFiles manifests;
-  std::vector<ScanTask> data;
+  std::vector<table::ScanTask> data;
   DataFiles deletes;
 };
 
@@ -32,13 +32,14 @@ struct CompactionPlan {
   bool empty() const { return groups.empty() && spent_deletes.empty() && !merges_manifests; }
 
   // Each is from one partition, oldest first.
-  std::vector<std::vector<ScanTask>> groups;
+  std::vector<std::vector<table::ScanTask>> groups;
   // By IdentityOf: the delete files that apply to nothing afterwards.
   std::set<std::string> spent_deletes;
   bool merges_manifests = false;
 };
 
 // Rewrites small files and those with deletes, and merges manifests, in one snapshot of main.
-CommitResult Compact(Catalog& catalog, const Table& table, const CompactionOptions& options = {});
+table::CommitResult Compact(Catalog& catalog, const Table& table,
+                            const CompactionOptions& options = {});
 
-}  // namespace calve
+}  // namespace calve::maintain

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <ranges>
 
-#include "base/calendar.h"
-#include "catalog/pointer_catalog.h"
+#include "base/time/calendar.h"
+#include "catalog/pointer/pointer_catalog.h"
 #include "storage/location.h"
-#include "table/definition.h"
-#include "table/reachable.h"
-#include "table/transaction.h"
+#include "table/commit/transaction.h"
+#include "table/define/definition.h"
+#include "table/read/reachable.h"
 
-namespace calve {
+namespace calve::maintain {
 namespace {
 
 constexpr int64_t kDefaultAgeMs = 5 * kSecondsPerDay * 1000;
@@ -26,7 +26,7 @@ std::set<int64_t> Unreferenced(const TableMetadata& table, std::set<int64_t> cho
 }
 
 Commit Removal(const TableMetadata& table, const Expired& expired) {
-  Commit commit = EmptyCommit(table);
+  Commit commit = table::EmptyCommit(table);
   // A rival may move a ref back to one of the snapshots.
   for (const auto& [name, ref] : table.refs)
     commit.requirements.emplace_back(AssertRef{name, ref.snapshot_id});
@@ -106,14 +106,14 @@ std::optional<StoredFiles> FilesOnlyOf(const std::set<int64_t>& snapshots, const
                                        Sweep& sweep) {
   if (IsSweptByCatalog(table)) return std::nullopt;
   if (snapshots.empty()) return StoredFiles{};
-  CheckHeads(table);
+  table::CheckHeads(table);
   const Commit removal{.updates = {RemoveSnapshots{{snapshots.begin(), snapshots.end()}}}};
-  sweep.KeepAllOf(TableAfter(removal, table));
+  sweep.KeepAllOf(table::TableAfter(removal, table));
   std::vector<SnapshotPtr> going = table.metadata->snapshots;
   std::erase_if(going, [&](const SnapshotPtr& s) { return !snapshots.contains(s->id); });
   StoredFiles files;
   bool is_known = true;
-  ForEachFileOf(
+  table::ForEachFileOf(
       table, going,
       [&](const std::string& location, int64_t bytes) { files.emplace(location, bytes); },
       [&](const Error& error) {
@@ -123,9 +123,9 @@ std::optional<StoredFiles> FilesOnlyOf(const std::set<int64_t>& snapshots, const
       });
   if (!is_known) return std::nullopt;
   files = sweep.Deletable(std::move(files));
-  const std::string directory = MetadataDirectory(*table.metadata);
-  for (const DirectoryEntry& entry : table.storage->List(directory, "")) {
-    if (const auto file = files.find(Child(directory, entry.name)); file != files.end())
+  const std::string directory = catalog::MetadataDirectory(*table.metadata);
+  for (const storage::DirectoryEntry& entry : table.storage->List(directory, "")) {
+    if (const auto file = files.find(storage::Child(directory, entry.name)); file != files.end())
       file->second = entry.bytes;
   }
   return files;
@@ -144,10 +144,10 @@ ExpiryResult ExpireSnapshots(Catalog& catalog, const Table& table, const Retenti
     RequireOwnFiles(base, "expire its snapshots");
     Expired expired(base, retention, now_ms);
     std::erase_if(expired.snapshots, [&](int64_t id) { return !planned.snapshots.contains(id); });
-    return ChangeBy(Removal(*base.metadata, expired), base);
+    return table::ChangeBy(Removal(*base.metadata, expired), base);
   };
   const Table after =
-      CommitChange(catalog, table, plan, routine ? routine->on_conflict : nullptr).table;
+      table::CommitChange(catalog, table, plan, routine ? routine->on_conflict : nullptr).table;
   if (routine) routine->on_commit();
   if (files && !files->empty()) {
     if (IsRegisteredTwice(catalog, after, routine.has_value())) return {after, std::nullopt};
@@ -158,4 +158,4 @@ ExpiryResult ExpireSnapshots(Catalog& catalog, const Table& table, const Retenti
   return {after, std::move(files)};
 }
 
-}  // namespace calve
+}  // namespace calve::maintain

@@ -2,7 +2,7 @@
 
 #include "maintain/sweep.h"
 
-namespace calve {
+namespace calve::maintain {
 
 // What is not set here comes from the table's history.expire.* properties. A branch's own settings
 // beat both.
@@ -49,4 +49,4 @@ struct Routine {
 ExpiryResult ExpireSnapshots(Catalog& catalog, const Table& table, const Retention& retention,
                              const std::optional<Routine>& routine = std::nullopt);
 
-}  // namespace calve
+}  // namespace calve::maintain

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 
-#include "base/calendar.h"
-#include "data/column.h"
+#include "base/time/calendar.h"
+#include "columns/column.h"
 #include "maintain/compaction.h"
 #include "maintain/orphans.h"
-#include "table/manifests.h"
-#include "table/reports.h"
+#include "table/read/manifests.h"
 
-namespace calve {
+namespace calve::maintain {
 namespace {
 
 using enum TypeId;
@@ -54,8 +53,8 @@ struct Amounts {
 
 Amounts AmountsOf(const Table& table) {
   const Inventory files(table);
-  return {.data = AmountOf(files.data, [](const ScanTask& task) { return task.file.bytes; }),
-          .deletes = AmountOf(files.deletes, StoredBytesOf),
+  return {.data = AmountOf(files.data, [](const table::ScanTask& task) { return task.file.bytes; }),
+          .deletes = AmountOf(files.deletes, table::StoredBytesOf),
           .manifests = AmountOf(files.manifests, &ManifestFile::bytes)};
 }
 
@@ -68,7 +67,7 @@ Retention Sparing(Retention retention, const TableMetadata& table,
   return retention;
 }
 
-TypedRows Run(Catalog& catalog, Table table, const MaintainOptions& options) {
+columns::TypedRows Run(Catalog& catalog, Table table, const MaintainOptions& options) {
   const auto amounts = [&] { return OnNewest(catalog, table, [&] { return AmountsOf(table); }); };
   const Amounts before = amounts();
   const int64_t snapshots_before = std::ssize(table.metadata->snapshots);
@@ -79,7 +78,7 @@ TypedRows Run(Catalog& catalog, Table table, const MaintainOptions& options) {
     table = early.table;
     expired = std::move(early.deleted).value_or(StoredFiles{});
   }
-  const CommitResult compacted = Compact(catalog, table);
+  const table::CommitResult compacted = Compact(catalog, table);
   table = compacted.table;
 
   StoredFiles orphans;
@@ -113,12 +112,12 @@ TypedRows Run(Catalog& catalog, Table table, const MaintainOptions& options) {
       {std::string("snapshots"), snapshots_before, std::ssize(table.metadata->snapshots), {}, {}});
   add("expired files", AmountOf(expired, &StoredFiles::value_type::second), {});
   add("orphan files", AmountOf(orphans, &StoredFiles::value_type::second), {});
-  return RowsOf(ColumnsOf({{"what", kString},
-                           {"before", kLong},
-                           {"after", kLong},
-                           {"bytes_before", kLong},
-                           {"bytes_after", kLong}}),
-                std::move(rows));
+  return columns::RowsOf(columns::ColumnsOf({{"what", kString},
+                                             {"before", kLong},
+                                             {"after", kLong},
+                                             {"bytes_before", kLong},
+                                             {"bytes_after", kLong}}),
+                         std::move(rows));
 }
 
 // The table with an empty snapshot in the place of the one that a compaction would add.
@@ -133,7 +132,7 @@ Table AsIfCompacted(const Table& table) {
   return compacted;
 }
 
-TypedRows DryRun(Catalog& catalog, const Table& table, const MaintainOptions& options) {
+columns::TypedRows DryRun(Catalog& catalog, const Table& table, const MaintainOptions& options) {
   std::vector<Values> rows;
   const auto add = [&](const std::string& action, const std::string& what, Value bytes = {}) {
     rows.push_back({action, what, std::move(bytes)});
@@ -142,14 +141,14 @@ TypedRows DryRun(Catalog& catalog, const Table& table, const MaintainOptions& op
   const CompactionPlan plan(table, files);
   std::set<std::string> rewritten = plan.spent_deletes;
   for (const auto& group : plan.groups) {
-    for (const ScanTask& task : group) rewritten.insert(IdentityOf(task.file));
+    for (const table::ScanTask& task : group) rewritten.insert(table::IdentityOf(task.file));
   }
   Sweep sweep(table);
   const auto sort_out = [&](const DataFile& file) {
-    if (!rewritten.contains(IdentityOf(file))) return sweep.Keep(file.path);
-    add("compact", file.path, StoredBytesOf(file));
+    if (!rewritten.contains(table::IdentityOf(file))) return sweep.Keep(file.path);
+    add("compact", file.path, table::StoredBytesOf(file));
   };
-  for (const ScanTask& task : files.data) sort_out(task.file);
+  for (const table::ScanTask& task : files.data) sort_out(task.file);
   std::ranges::for_each(files.deletes, sort_out);
   for (const ManifestFile& manifest : files.manifests) {
     if (plan.empty() || files.manifests.size() == 1)
@@ -174,13 +173,15 @@ TypedRows DryRun(Catalog& catalog, const Table& table, const MaintainOptions& op
         add("delete orphan", location, bytes);
     }
   }
-  return RowsOf(ColumnsOf({{"action", kString}, {"what", kString}, {"bytes", kLong}}),
-                std::move(rows));
+  return columns::RowsOf(
+      columns::ColumnsOf({{"action", kString}, {"what", kString}, {"bytes", kLong}}),
+      std::move(rows));
 }
 
 }  // namespace
 
-TypedRows Maintain(Catalog& catalog, const TableName& name, const MaintainOptions& options) {
+columns::TypedRows Maintain(Catalog& catalog, const TableName& name,
+                            const MaintainOptions& options) {
   if (options.retention.keep_snapshots.value_or(1) < 1)
     Fail(kInvalid, "at least one snapshot must be kept");
   Table table = catalog.LoadTable(name);
@@ -199,8 +200,8 @@ TypedRows Maintain(Catalog& catalog, const TableName& name, const MaintainOption
 }
 
 void MaintainAll(Catalog& catalog, const Namespace& root, const MaintainOptions& options,
-                 const std::function<void(const TypedRows&)>& report) {
-  Fields columns = ColumnsOf({{"table", kString}});
+                 const std::function<void(const columns::TypedRows&)>& report) {
+  Fields columns = columns::ColumnsOf({{"table", kString}});
   std::vector<Batch> batches;
   Strings failed;
   const auto attempt = [&](const std::string& what, const std::function<void()>& work) {
@@ -213,11 +214,12 @@ void MaintainAll(Catalog& catalog, const Namespace& root, const MaintainOptions&
     }
   };
   const auto maintain = [&](const TableName& name) {
-    const TypedRows rows = Maintain(catalog, name, options);
+    const columns::TypedRows rows = Maintain(catalog, name, options);
     if (columns.size() == 1) std::ranges::copy(rows.columns, std::back_inserter(columns));
     while (std::optional<Batch> batch = rows.next()) {
-      batch->columns.insert(batch->columns.begin(),
-                            Repeat(ColumnOf(name.ToString(), columns[0].type), batch->rows));
+      batch->columns.insert(
+          batch->columns.begin(),
+          columns::Repeat(columns::ColumnOf(name.ToString(), columns[0].type), batch->rows));
       batches.push_back(std::move(*batch));
     }
   };
@@ -268,4 +270,4 @@ int64_t ParseAge(std::string_view text, std::string_view what) {
   return static_cast<int64_t>(std::min(*count * static_cast<double>(unit->second), 1e18));
 }
 
-}  // namespace calve
+}  // namespace calve::maintain

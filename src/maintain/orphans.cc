@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <mutex>
 
-#include "base/threads.h"
+#include "base/threads/threads.h"
 #include "storage/location.h"
-#include "table/reachable.h"
+#include "table/read/reachable.h"
 
-namespace calve {
+namespace calve::maintain {
 namespace {
 
 // Engines keep markers and checksums under such names. Ours end in .tmp.
-bool IsHidden(const DirectoryEntry& entry) {
+bool IsHidden(const storage::DirectoryEntry& entry) {
   const std::string& name = entry.name;
   return (name.starts_with('.') || name.starts_with('_')) && !name.ends_with(".tmp") &&
          name.find('=') == std::string::npos;
@@ -28,12 +28,12 @@ Listing ListAll(const Table& table, int64_t age_ms) {
   std::mutex mutex;
   for (Strings level = {table.metadata->location}; !level.empty();) {
     const Strings directories = std::exchange(level, {});
-    ConcurrentFor(directories.size(), ThreadsFor(directories[0]), [&](size_t i) {
-      const std::vector<DirectoryEntry> entries = table.storage->List(directories[i], "");
+    ConcurrentFor(directories.size(), storage::ThreadsFor(directories[0]), [&](size_t i) {
+      const std::vector<storage::DirectoryEntry> entries = table.storage->List(directories[i], "");
       const std::scoped_lock lock(mutex);
-      for (const DirectoryEntry& entry : entries) {
+      for (const storage::DirectoryEntry& entry : entries) {
         if (entry.is_link || IsHidden(entry) || entry.name == "version-hint.text") continue;
-        const std::string location = Child(directories[i], entry.name);
+        const std::string location = storage::Child(directories[i], entry.name);
         if (entry.is_directory) {
           level.push_back(location);
           continue;
@@ -56,7 +56,7 @@ bool IsOfAnotherLine(const TableMetadata& version, const TableMetadata& table) {
   const MetadataLogEntry& parent = version.metadata_log.back();
   return parent.timestamp_ms > table.metadata_log.front().timestamp_ms &&
          std::ranges::none_of(table.metadata_log, [&](const MetadataLogEntry& entry) {
-           return BaseName(entry.location) == BaseName(parent.location);
+           return storage::BaseName(entry.location) == storage::BaseName(parent.location);
          });
 }
 
@@ -67,7 +67,8 @@ void KeepOtherLines(const Table& table, const Strings& metadata_files, Sweep& sw
     Table other = table;
     other.metadata_location = location;
     try {
-      other.metadata = std::make_shared<TableMetadata>(ReadMetadata(*table.storage, location));
+      other.metadata =
+          std::make_shared<TableMetadata>(catalog::ReadMetadata(*table.storage, location));
     } catch (const Error& error) {
       // A killed writer leaves a torn one.
       if (error.kind() == kNoSuchFile || error.kind() == kCorrupt) continue;
@@ -83,9 +84,10 @@ void KeepOtherLines(const Table& table, const Strings& metadata_files, Sweep& sw
 // Whether the table was put right where another keeps its own files.
 bool IsInAnothersPlace(const Table& table) {
   const std::string& location = table.metadata->location;
-  return (BaseName(location) == "data" || BaseName(location) == "metadata") &&
-         std::ranges::any_of(table.storage->List(Child(Parent(location), "metadata"), ""),
-                             IsMetadataFile, &DirectoryEntry::name);
+  return (storage::BaseName(location) == "data" || storage::BaseName(location) == "metadata") &&
+         std::ranges::any_of(
+             table.storage->List(storage::Child(storage::Parent(location), "metadata"), ""),
+             IsMetadataFile, &storage::DirectoryEntry::name);
 }
 
 }  // namespace
@@ -106,7 +108,7 @@ StoredFiles FindOrphans(Catalog& catalog, const Table& table, int64_t age_ms) {
     Fail(kConflict, "table '{}' was replaced meanwhile", table.name.ToString());
   RequireOwnFiles(now, "remove orphans");
   catalog.CheckWritable(now);
-  CheckHeads(now);
+  table::CheckHeads(now);
   Sweep sweep(now);
   sweep.KeepAllOf(now);
   KeepOtherLines(now, listing.metadata_files, sweep);
@@ -115,4 +117,4 @@ StoredFiles FindOrphans(Catalog& catalog, const Table& table, int64_t age_ms) {
   return orphans;
 }
 
-}  // namespace calve
+}  // namespace calve::maintain

@@ -3,20 +3,19 @@
 #include <algorithm>
 #include <ranges>
 
-#include "base/calendar.h"
+#include "base/time/calendar.h"
 #include "format/metadata_json.h"
 #include "maintain/sharing.h"
-#include "table/definition.h"
-#include "table/file_rewriter.h"
-#include "table/live_files.h"
-#include "table/manifests.h"
-#include "table/refs.h"
-#include "table/reports.h"
-#include "table/rollback.h"
-#include "table/scan.h"
-#include "table/transaction.h"
+#include "table/commit/transaction.h"
+#include "table/define/definition.h"
+#include "table/define/refs.h"
+#include "table/define/rollback.h"
+#include "table/read/manifests.h"
+#include "table/read/scan.h"
+#include "table/write/file_rewriter.h"
+#include "table/write/live_files.h"
 
-namespace calve {
+namespace calve::maintain {
 namespace {
 
 // Empty if `read` meets no damage.
@@ -43,7 +42,7 @@ class Repairer {
     if (damage.empty()) return;
     table_ = catalog.LoadLastWhole(name);
     // Registrations write their files side by side, and number them alike.
-    if (catalog.Can(Ability::kRenameAndRegister) &&
+    if (catalog.Can(catalog::Ability::kRenameAndRegister) &&
         (table_.metadata->properties.contains(kRegistrationProperty) ||
          !FindOtherRegistration(catalog, table_).empty())) {
       Fail(kCorrupt,
@@ -76,9 +75,9 @@ class Repairer {
            damaged_.at(head->id));
     }
     if (whole_ != nullptr) {
-      LiveFiles files;
-      files.Update(TableAfter(SetCurrent(*table_.metadata, whole_->id), table_), kMainBranch,
-                   Constant(true));
+      table::LiveFiles files;
+      files.Update(table::TableAfter(table::SetCurrent(*table_.metadata, whole_->id), table_),
+                   kMainBranch, expr::Constant(true));
       FindDamagedFiles(files.AllData());
     }
     MoveRefs();
@@ -96,21 +95,21 @@ class Repairer {
       catalog_.FallBackTo(table_);
       table_ = catalog_.LoadTable(table_.name);
     }
-    Commit commit = EmptyCommit(*table_.metadata);
+    Commit commit = table::EmptyCommit(*table_.metadata);
     for (const auto& [name, ref] : table_.metadata->refs)
       commit.requirements.emplace_back(AssertRef{name, ref.snapshot_id});
     Table staged = table_;
     if (!doubted_branches_.empty()) staged.metadata = examined_;
     const auto include = [&](const Commit& part) {
       std::ranges::copy(part.updates, std::back_inserter(commit.updates));
-      staged = TableAfter(part, staged);
+      staged = table::TableAfter(part, staged);
     };
-    const auto add_snapshot = [&](const DataFiles& added, const FileSet& removed,
+    const auto add_snapshot = [&](const DataFiles& added, const table::FileSet& removed,
                                   const std::string& write_key) {
-      Change change{.staged = staged,
-                    .added = std::make_shared<DataFiles>(added),
-                    .removed = std::make_shared<FileSet>(removed)};
-      include(SnapshotBuilder(*table_.runtime, {.write_key = write_key}).Build(change));
+      table::Change change{.staged = staged,
+                           .added = std::make_shared<DataFiles>(added),
+                           .removed = std::make_shared<table::FileSet>(removed)};
+      include(table::SnapshotBuilder(*table_.runtime, {.write_key = write_key}).Build(change));
     };
     if (!damaged_.empty()) {
       const auto ids = std::views::keys(damaged_);
@@ -118,7 +117,8 @@ class Repairer {
       include(moves_);
     }
     for (const std::string& branch : doubted_branches_)
-      include(SnapshotBuilder(*table_.runtime, {.branch = branch}).Build({.staged = staged}));
+      include(
+          table::SnapshotBuilder(*table_.runtime, {.branch = branch}).Build({.staged = staged}));
     if (!damaged_files_.empty()) add_snapshot({}, damaged_files_, "");
     for (const auto& [write_key, files] : appends_) add_snapshot(files, {}, write_key);
     if (!commit.updates.empty()) catalog_.CommitTable(table_.name, &table_, commit);
@@ -140,7 +140,7 @@ class Repairer {
       };
       if (std::ranges::none_of(metadata->refs, is_at_it)) continue;
       const std::string doubt =
-          DamageIn([&] { ReadManifestList(table_, *snapshot, Doubt::kFails); });
+          DamageIn([&] { table::ReadManifestList(table_, *snapshot, table::Doubt::kFails); });
       if (doubt.empty() || !DamageOf(*snapshot).empty()) continue;
       for (const auto& [name, ref] : std::views::filter(metadata->refs, is_at_it)) {
         doubted_branches_.push_back(name);
@@ -157,39 +157,40 @@ class Repairer {
 
   std::string DamageOf(const Snapshot& snapshot) {
     ManifestFiles manifests;
-    std::string damage = DamageIn([&] { manifests = ReadManifestList(table_, snapshot); });
+    std::string damage = DamageIn([&] { manifests = table::ReadManifestList(table_, snapshot); });
     for (const ManifestFile& manifest : manifests) {
       const auto [known, is_new] = damage_of_manifests_.try_emplace(manifest.path);
       if (is_new)
         known->second =
-            DamageIn([&] { ReadManifest(table_, manifest, {}, [](ManifestEntry&&) {}); });
+            DamageIn([&] { table::ReadManifest(table_, manifest, {}, [](ManifestEntry&&) {}); });
       if (damage.empty()) damage = known->second;
     }
     return damage;
   }
 
-  std::string DamageOf(const ScanTask& task) const {
+  std::string DamageOf(const table::ScanTask& task) const {
     const Fields& columns = table_.metadata->CurrentSchema().fields;
     return DamageIn([&] {
       const auto once = [left = std::optional(task)]() mutable {
         return std::exchange(left, std::nullopt);
       };
-      for (const RowStream rows = ReadTasks(table_, columns, columns, once, 0); rows.next();)
+      for (const RowStream rows = table::ReadTasks(table_, columns, columns, once, 0); rows.next();)
         CheckInterrupt();
     });
   }
 
-  void FindDamagedFiles(const std::vector<ScanTask>& tasks) {
+  void FindDamagedFiles(const std::vector<table::ScanTask>& tasks) {
     Strings damages(tasks.size());
-    FileRewriter(table_).ForEach(tasks.size(), [&](size_t i) { damages[i] = DamageOf(tasks[i]); });
+    table::FileRewriter(table_).ForEach(tasks.size(),
+                                        [&](size_t i) { damages[i] = DamageOf(tasks[i]); });
     for (size_t i = 0; i < tasks.size(); ++i) {
       if (!damages[i].empty()) Blame(tasks[i]);
     }
     // calve reads a deletion vector without the footer of its file, but other engines do not.
     std::set<std::string> seen;
-    for (const ScanTask& task : tasks) {
+    for (const table::ScanTask& task : tasks) {
       for (const auto& file : task.deletes) {
-        if (!file->IsDeletionVector() || damaged_files_.contains(IdentityOf(*file)) ||
+        if (!file->IsDeletionVector() || damaged_files_.contains(table::IdentityOf(*file)) ||
             !seen.insert(file->path).second)
           continue;
         if (table_.storage->Open(file->path, 0)->Size() < file->bytes)
@@ -200,16 +201,16 @@ class Repairer {
   }
 
   // Reads the data file alone, and then with each of its delete files.
-  void Blame(ScanTask task) {
-    const DeleteFiles deletes = std::exchange(task.deletes, {});
+  void Blame(table::ScanTask task) {
+    const files::DeleteFiles deletes = std::exchange(task.deletes, {});
     if (const std::string damage = DamageOf(task); !damage.empty()) {
-      damaged_files_.insert(IdentityOf(task.file));
+      damaged_files_.insert(table::IdentityOf(task.file));
       return Note(damage, Format("take the file out, and lose its {} rows", task.file.rows));
     }
     for (const auto& file : deletes) {
       task.deletes = {file};
       const std::string damage = DamageOf(task);
-      if (!damage.empty() && damaged_files_.insert(IdentityOf(*file)).second)
+      if (!damage.empty() && damaged_files_.insert(table::IdentityOf(*file)).second)
         Note(damage, Format("take the file out, which undoes its {} deletes", file->rows));
     }
   }
@@ -217,10 +218,10 @@ class Repairer {
   void MoveRefs() {
     const TableMetadata& table = *table_.metadata;
     if (!lost_.empty())
-      moves_ = whole_ != nullptr ? SetCurrent(table, whole_->id)
+      moves_ = whole_ != nullptr ? table::SetCurrent(table, whole_->id)
                                  : Commit{.updates = {RemoveSnapshotRef{std::string(kMainBranch)}}};
     is_redefined_ =
-        TableAfter(moves_, table_).metadata->current_schema_id != table.current_schema_id;
+        table::TableAfter(moves_, table_).metadata->current_schema_id != table.current_schema_id;
     for (const auto& [name, ref] : table.refs) {
       if (name == kMainBranch || !damaged_.contains(ref.snapshot_id)) continue;
       const std::vector<const Snapshot*> line = table.Ancestry(table.FindSnapshot(ref.snapshot_id));
@@ -232,7 +233,8 @@ class Repairer {
         moves_.updates.emplace_back(RemoveSnapshotRef{name});
         Note(damage, Format("remove the ref '{}'", name));
       } else {
-        moves_.updates.emplace_back(SetSnapshotRef{name, MovedRef(table, name, (*whole)->id)});
+        moves_.updates.emplace_back(
+            SetSnapshotRef{name, table::MovedRef(table, name, (*whole)->id)});
         Note(damage, Format("move the branch '{}' back to snapshot {}", name, (*whole)->id));
       }
     }
@@ -245,9 +247,9 @@ class Repairer {
     const std::string& damage = damaged_.at(snapshot.id);
     DataFiles files;
     const auto gather = [&] {
-      for (const ManifestFile& manifest : ReadManifestList(table_, snapshot)) {
+      for (const ManifestFile& manifest : table::ReadManifestList(table_, snapshot)) {
         if (manifest.added_snapshot_id != snapshot.id) continue;
-        ReadManifest(table_, manifest, {}, [&](ManifestEntry&& entry) {
+        table::ReadManifest(table_, manifest, {}, [&](ManifestEntry&& entry) {
           if (entry.status == EntryStatus::kAdded) files.push_back(std::move(entry.file));
         });
       }
@@ -282,22 +284,23 @@ class Repairer {
 
   Commit moves_;
   bool is_redefined_ = false;
-  FileSet damaged_files_;
+  table::FileSet damaged_files_;
   std::vector<std::pair<std::string, DataFiles>> appends_;
 };
 
 }  // namespace
 
 void Repair(Catalog& catalog, const TableName& name, bool applies,
-            const std::function<void(const TypedRows&)>& report) {
+            const std::function<void(const columns::TypedRows&)>& report) {
   Repairer repairer(catalog, name);
   repairer.Examine();
   if (applies) repairer.Apply();
-  report(RowsOf(ColumnsOf({{"damage", TypeId::kString}, {"remedy", TypeId::kString}}),
-                repairer.findings));
+  report(columns::RowsOf(
+      columns::ColumnsOf({{"damage", TypeId::kString}, {"remedy", TypeId::kString}}),
+      repairer.findings));
   if (!applies && !repairer.findings.empty())
     Fail(kCorrupt,
          "nothing is changed yet; restore these files if you can, or else repeat with --apply");
 }
 
-}  // namespace calve
+}  // namespace calve::maintain

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <mutex>
 
-#include "base/threads.h"
-#include "catalog/pointer_catalog.h"
+#include "base/threads/threads.h"
+#include "catalog/pointer/pointer_catalog.h"
 #include "storage/location.h"
-#include "table/definition.h"
-#include "table/transaction.h"
+#include "table/commit/transaction.h"
+#include "table/define/definition.h"
 
-namespace calve {
+namespace calve::maintain {
 namespace {
 
 // The sweep of orphans passes over names that start like this, in every engine.
@@ -20,7 +20,8 @@ constexpr size_t kMostTables = 2000;
 constexpr int64_t kRoutineMs = 3'600'000;
 
 std::string NoteOf(const TableMetadata& table, const std::string& registration) {
-  return Child(MetadataDirectory(table), Format("{}{}", kNotePrefix, registration));
+  return storage::Child(catalog::MetadataDirectory(table),
+                        Format("{}{}", kNotePrefix, registration));
 }
 
 // What the caller may not see, or what is broken, cannot be known.
@@ -68,7 +69,7 @@ std::string DirectoryOfPointer(Catalog& catalog, const TableName& name, bool is_
   if (const auto known = found.Find(key); is_routine && known && now_ms - known->first < kRoutineMs)
     return known->second;
   const std::optional<std::string> pointer = catalog.FindPointer(name);
-  std::string directory = pointer ? Parent(*pointer) : "";
+  std::string directory = pointer ? storage::Parent(*pointer) : "";
   if (pointer) found.Put(key, {now_ms, directory});
   return directory;
 }
@@ -81,8 +82,9 @@ std::string FindInCatalog(Catalog& catalog, const Table& table, bool is_routine)
   ConcurrentFor(names.size(), kThreads, [&](size_t i) {
     IfKnowable([&] {
       const std::string directory = DirectoryOfPointer(catalog, names[i], is_routine);
-      if (directory.empty() || (!SamePlace(directory, Parent(table.metadata_location)) &&
-                                !SamePlace(directory, MetadataDirectory(*table.metadata))))
+      if (directory.empty() ||
+          (!storage::SamePlace(directory, storage::Parent(table.metadata_location)) &&
+           !storage::SamePlace(directory, catalog::MetadataDirectory(*table.metadata))))
         return;
       // One that is there but cannot be loaded may be the same, and may be repaired.
       bool is_same = true;
@@ -105,15 +107,16 @@ std::string FindOtherRegistration(Catalog& catalog, const Table& table, bool is_
   const std::string own = NoteOf(metadata, GetText(metadata.properties, kRegistrationProperty));
   std::string other;
   IfKnowable([&] {
-    for (const DirectoryEntry& entry : table.storage->List(Parent(own), kNotePrefix)) {
-      if (entry.name == BaseName(own)) continue;
+    for (const storage::DirectoryEntry& entry :
+         table.storage->List(storage::Parent(own), kNotePrefix)) {
+      if (entry.name == storage::BaseName(own)) continue;
       other = Format("it has been registered elsewhere (if that table is gone, delete {})",
-                     Child(Parent(own), entry.name));
+                     storage::Child(storage::Parent(own), entry.name));
     }
   });
   // In a filesystem catalog, the name is the directory.
-  if (!catalog.Can(Ability::kRenameAndRegister) &&
-      BaseName(table.metadata_location).starts_with('v'))
+  if (!catalog.Can(catalog::Ability::kRenameAndRegister) &&
+      storage::BaseName(table.metadata_location).starts_with('v'))
     return other;
   const std::string named = FindInCatalog(catalog, table, is_routine);
   return named.empty() ? other : named;
@@ -126,16 +129,16 @@ Table RegisterTable(Catalog& catalog, const TableName& name, const std::string& 
   if (table.restrictions.hides_history || (owns_files && !was_shared)) return table;
   const std::string registration = table.runtime->NewUuid();
   const auto plan = [&](const Table& base) {
-    Commit commit = EmptyCommit(*base.metadata);
+    Commit commit = table::EmptyCommit(*base.metadata);
     if (owns_files)
       commit.updates.emplace_back(RemoveProperties{{"gc.enabled", kRegistrationProperty}});
     else
       commit.updates.emplace_back(
           SetProperties{{{"gc.enabled", "false"}, {kRegistrationProperty, registration}}});
-    return ChangeBy(std::move(commit), base);
+    return table::ChangeBy(std::move(commit), base);
   };
   try {
-    Table marked = CommitChange(catalog, table, plan).table;
+    Table marked = table::CommitChange(catalog, table, plan).table;
     if (!owns_files)
       marked.storage->Write(
           NoteOf(*marked.metadata, registration),
@@ -170,4 +173,4 @@ void DropTable(Catalog& catalog, const TableName& name) {
   if (table) DeleteOwnNote(*table);
 }
 
-}  // namespace calve
+}  // namespace calve::maintain

@@ -4,7 +4,7 @@
 
 // A table can be registered under several names, in one catalog or in many. All of them then need
 // the same files.
-namespace calve {
+namespace calve::maintain {
 
 // Tells a registration's own note from those of others.
 constexpr const char* kRegistrationProperty = "calve.registration";
@@ -23,4 +23,4 @@ Table RegisterTable(Catalog& catalog, const TableName& name, const std::string& 
 void DropTable(Catalog& catalog, const TableName& name);
 void DeleteOwnNote(const Table& table);
 
-}  // namespace calve
+}  // namespace calve::maintain

@@ -2,32 +2,33 @@
 
 #include <algorithm>
 
-#include "base/threads.h"
-#include "catalog/pointer_catalog.h"
+#include "base/threads/threads.h"
+#include "catalog/pointer/pointer_catalog.h"
 #include "maintain/sharing.h"
 #include "net/url.h"
 #include "storage/location.h"
-#include "table/reachable.h"
+#include "table/read/reachable.h"
 
-namespace calve {
+namespace calve::maintain {
 namespace {
 
 constexpr std::hash<std::string> kHash;
 
 // N of "vN.metadata.json".
 std::optional<int64_t> VersionOf(const std::string& location) {
-  const std::string name = BaseName(location);
+  const std::string name = storage::BaseName(location);
   if (!name.starts_with('v') || !IsMetadataFile(name)) return std::nullopt;
   return ParseNumber<int64_t>(name.substr(1, name.find('.') - 1));
 }
 
 // A filesystem catalog would take them for namespaces.
 void DeleteEmptiedDirectories(const Table& table, const Strings& files) {
-  const std::string own = PlaceOf(table.metadata->location).value_or("?");
+  const std::string own = storage::PlaceOf(table.metadata->location).value_or("?");
   std::map<int64_t, std::set<std::string>, std::greater<>> by_depth;
   for (const std::string& file : files) {
-    for (std::string each = Parent(file); IsInside(each, own); each = Parent(each)) {
-      if (!by_depth[std::ranges::count(each, '/')].insert(Child(each, "")).second) break;
+    for (std::string each = storage::Parent(file); storage::IsInside(each, own);
+         each = storage::Parent(each)) {
+      if (!by_depth[std::ranges::count(each, '/')].insert(storage::Child(each, "")).second) break;
     }
   }
   for (const auto& [depth, level] : by_depth)
@@ -39,11 +40,11 @@ Strings FilesOf(Catalog& catalog, const Table& table) {
   const TableMetadata& metadata = *table.metadata;
   StoredFiles files;
   const auto take = [&](const std::string& file, int64_t bytes) { files.emplace(file, bytes); };
-  ForEachFileOf(table, metadata.snapshots, take, [&](const Error& error) {
+  table::ForEachFileOf(table, metadata.snapshots, take, [&](const Error& error) {
     table.runtime->Warn(Format("some files of '{}' stay: {}", table.name.ToString(), error.what()));
   });
   // A filesystem catalog deletes these, and a new table may have files of their names right after.
-  if (catalog.Can(Ability::kRenameAndRegister) || !VersionOf(table.metadata_location)) {
+  if (catalog.Can(catalog::Ability::kRenameAndRegister) || !VersionOf(table.metadata_location)) {
     for (const MetadataLogEntry& entry : metadata.metadata_log) take(entry.location, 0);
     take(table.metadata_location, 0);
   }
@@ -78,10 +79,11 @@ bool IsRegisteredTwice(Catalog& catalog, const Table& table, bool is_routine) {
 }
 
 bool IsSweptByCatalog(const Table& table) {
-  if (table.restrictions.keeps_files || IsLocal(table.metadata->location))
+  if (table.restrictions.keeps_files || storage::IsLocal(table.metadata->location))
     return table.restrictions.keeps_files;
   try {
-    table.storage->List(MetadataDirectory(*table.metadata), BaseName(table.metadata_location));
+    table.storage->List(catalog::MetadataDirectory(*table.metadata),
+                        storage::BaseName(table.metadata_location));
     return false;
   } catch (const Error& error) {
     // A purge may well do without the right to list.
@@ -96,8 +98,9 @@ bool IsMetadataFile(std::string_view name) {
 
 Sweep::Sweep(Table table) : table_(std::move(table)) {
   const TableMetadata& metadata = *table_.metadata;
-  for (const std::string& directory : DirectoriesOf(metadata.location, metadata.properties)) {
-    if (const auto place = PlaceOf(directory)) roots_.push_back(*place);
+  for (const std::string& directory :
+       table::DirectoriesOf(metadata.location, metadata.properties)) {
+    if (const auto place = storage::PlaceOf(directory)) roots_.push_back(*place);
   }
   std::ranges::sort(roots_, std::greater(), &std::string::size);
 }
@@ -112,9 +115,9 @@ const std::string* Sweep::RootOf(const std::string& place) const {
 // name.
 void Sweep::Keep(const std::string& location) {
   if (!spellings_.insert(kHash(location)).second) return;
-  for (const std::string& spelling : std::set{location, PercentDecode(location)}) {
-    const std::optional<std::string> place = PlaceOf(spelling);
-    kept_.insert(kHash(place && RootOf(*place) != nullptr ? *place : BaseName(spelling)));
+  for (const std::string& spelling : std::set{location, net::PercentDecode(location)}) {
+    const std::optional<std::string> place = storage::PlaceOf(spelling);
+    kept_.insert(kHash(place && RootOf(*place) != nullptr ? *place : storage::BaseName(spelling)));
   }
 }
 
@@ -124,18 +127,19 @@ void Sweep::KeepAllOf(const Table& table, const std::function<void(const Error&)
   std::erase_if(snapshots, [&](const SnapshotPtr& snapshot) {
     return !snapshot->manifest_list.empty() && !read_lists_.insert(snapshot->manifest_list).second;
   });
-  ForEachFileOf(
+  table::ForEachFileOf(
       table, snapshots, [&](const std::string& file, int64_t) { Keep(file); }, on_unreadable);
   for (const MetadataLogEntry& entry : metadata.metadata_log) Keep(entry.location);
   Keep(table.metadata_location);
 }
 
 bool Sweep::HoldsAnotherTable(const std::string& directory) const {
-  if (!table_.storage->List(Child(directory, "metadata"), "").empty()) return true;
+  if (!table_.storage->List(storage::Child(directory, "metadata"), "").empty()) return true;
   // A table can be told to keep its metadata anywhere.
-  return BaseName(directory) != "metadata" && BaseName(directory).find('=') == std::string::npos &&
+  return storage::BaseName(directory) != "metadata" &&
+         storage::BaseName(directory).find('=') == std::string::npos &&
          std::ranges::any_of(table_.storage->List(directory, ""), IsMetadataFile,
-                             &DirectoryEntry::name);
+                             &storage::DirectoryEntry::name);
 }
 
 StoredFiles Sweep::Deletable(StoredFiles files) {
@@ -143,20 +147,20 @@ StoredFiles Sweep::Deletable(StoredFiles files) {
   std::map<std::string, Strings> parents;
   std::vector<decltype(is_foreign_)::iterator> unknown;
   std::erase_if(files, [&](const auto& file) {
-    const std::string place = PlaceOf(file.first).value_or("");
+    const std::string place = storage::PlaceOf(file.first).value_or("");
     const std::string* root = RootOf(place);
     if (root == nullptr || place == *root || kept_.contains(kHash(place)) ||
-        kept_.contains(kHash(BaseName(place))))
+        kept_.contains(kHash(storage::BaseName(place))))
       return true;
-    std::string directory = IsLocal(file.first) ? place : file.first;
+    std::string directory = storage::IsLocal(file.first) ? place : file.first;
     for (auto depth = std::ranges::count(place.substr(root->size()), '/'); depth > 1; --depth) {
-      parents[file.first].push_back(directory = Parent(directory));
+      parents[file.first].push_back(directory = storage::Parent(directory));
       if (const auto [entry, is_new] = is_foreign_.emplace(directory, true); is_new)
         unknown.push_back(entry);
     }
     return false;
   });
-  const int threads = ThreadsFor(table_.metadata->location);
+  const int threads = storage::ThreadsFor(table_.metadata->location);
   ConcurrentFor(unknown.size(), threads,
                 [&](size_t i) { unknown[i]->second = HoldsAnotherTable(unknown[i]->first); });
   std::erase_if(files, [&](const auto& file) {
@@ -177,7 +181,7 @@ void Sweep::Delete(const StoredFiles& files) const {
       others.push_back(location);
   }
   for (const auto& [version, location] : versions) table_.storage->Delete(location);
-  ConcurrentFor(others.size(), ThreadsFor(table_.metadata->location),
+  ConcurrentFor(others.size(), storage::ThreadsFor(table_.metadata->location),
                 [&](size_t i) { table_.storage->Delete(others[i]); });
 }
 
@@ -200,4 +204,4 @@ void PurgeTable(Catalog& catalog, const Table& table) {
   DeleteEmptiedDirectories(table, locations);
 }
 
-}  // namespace calve
+}  // namespace calve::maintain

@@ -6,7 +6,7 @@
 
 #include "catalog/catalog.h"
 
-namespace calve {
+namespace calve::maintain {
 
 // Locations and their sizes, which are 0 where unknown.
 using StoredFiles = std::map<std::string, int64_t>;
@@ -53,4 +53,4 @@ class Sweep {
 // Drops the table, and deletes the files that it reaches within its own directories.
 void PurgeTable(Catalog& catalog, const Table& table);
 
-}  // namespace calve
+}  // namespace calve::maintain

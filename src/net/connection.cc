@@ -6,10 +6,10 @@
 #include <array>
 
 #include "base/fail.h"
-#include "base/interrupt.h"
+#include "base/threads/interrupt.h"
 #include "net/transfer.h"
 
-namespace calve {
+namespace calve::net {
 
 Connection::Connection(std::string_view service, const std::string& host,
                        const NetworkOptions& options, bool with_tls)
@@ -72,4 +72,4 @@ void Connection::WaitFor(short events) {
   }
 }
 
-}  // namespace calve
+}  // namespace calve::net

@@ -7,7 +7,7 @@
 
 #include "net/http.h"
 
-namespace calve {
+namespace calve::net {
 
 // A TCP connection, for protocols other than HTTP. Waits end on an interrupt or a timeout.
 class Connection {
@@ -34,4 +34,4 @@ class Connection {
   size_t taken_ = 0;
 };
 
-}  // namespace calve
+}  // namespace calve::net

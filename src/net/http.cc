@@ -8,10 +8,10 @@
 #include <cstdlib>
 
 #include "base/fail.h"
-#include "base/interrupt.h"
+#include "base/threads/interrupt.h"
 #include "net/transfer.h"
 
-namespace calve {
+namespace calve::net {
 namespace {
 
 constexpr int64_t kFirstWaitMs = 100;
@@ -126,4 +126,4 @@ std::string Quotable(std::string_view text, const Strings& secrets) {
   return line;
 }
 
-}  // namespace calve
+}  // namespace calve::net

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "net/url.h"
 
-namespace calve {
+namespace calve::net {
 
 // The names of headers are in lower case.
 struct HttpRequest {
@@ -89,4 +89,4 @@ class HttpClient {
 // A server's words, made fit for a one-line message: short, and without any of these secrets.
 std::string Quotable(std::string_view text, const Strings& secrets = {});
 
-}  // namespace calve
+}  // namespace calve::net

@@ -9,12 +9,12 @@
 #include <filesystem>
 
 #include "base/compression.h"
-#include "base/interrupt.h"
 #include "base/text.h"
-#include "base/threads.h"
+#include "base/threads/interrupt.h"
+#include "base/threads/threads.h"
 #include "net/url.h"
 
-namespace calve {
+namespace calve::net {
 namespace {
 
 constexpr int64_t kMostConnections = 10'000;
@@ -312,4 +312,4 @@ void ServeHttp(const ListenOptions& options, const HttpService& service) {
   }
 }
 
-}  // namespace calve
+}  // namespace calve::net

@@ -7,7 +7,7 @@
 #include "base/fail.h"
 #include "base/properties.h"
 
-namespace calve {
+namespace calve::net {
 
 // A request that is answered with this status. `type` names the error for programs.
 class Refusal : public Error {
@@ -77,4 +77,4 @@ struct HttpService {
 // connection has a thread, so that no client waits for another.
 void ServeHttp(const ListenOptions& options, const HttpService& service);
 
-}  // namespace calve
+}  // namespace calve::net

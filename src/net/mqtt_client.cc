@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/interrupt.h"
+#include "base/threads/interrupt.h"
 
-namespace calve {
+namespace calve::net {
 namespace {
 
 enum Kind : uint8_t {
@@ -360,4 +360,4 @@ void MqttClient::Disconnect() {
   }
 }
 
-}  // namespace calve
+}  // namespace calve::net

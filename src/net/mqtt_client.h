@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 #include "net/connection.h"
 
-namespace calve {
+namespace calve::net {
 
 struct MqttOptions {
   std::string host;  // With the port.
@@ -80,4 +80,4 @@ class MqttClient {
   std::optional<Error> failure_;
 };
 
-}  // namespace calve
+}  // namespace calve::net

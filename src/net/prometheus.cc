@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace calve {
+namespace calve::net {
 namespace {
 
 constexpr std::array kBounds = {0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0, HUGE_VAL};
@@ -59,4 +59,4 @@ ServerReply Prometheus::Reply() const {
   return {.body = text, .content_type = "text/plain; version=0.0.4; charset=utf-8"};
 }
 
-}  // namespace calve
+}  // namespace calve::net

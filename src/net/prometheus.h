@@ -7,7 +7,7 @@
 
 #include "net/http_server.h"
 
-namespace calve {
+namespace calve::net {
 
 struct Metric {
   enum Kind { kCounter, kGauge, kHistogram };
@@ -38,4 +38,4 @@ class Prometheus {
   std::map<std::string_view, Family> families_;
 };
 
-}  // namespace calve
+}  // namespace calve::net

@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 #include "base/fail.h"
 
-namespace calve::thrift {
+namespace calve::net::thrift {
 namespace {
 
 using enum Type;
@@ -136,4 +136,4 @@ Value Call(Connection& connection, const std::string& method, const Value& argum
   return result;
 }
 
-}  // namespace calve::thrift
+}  // namespace calve::net::thrift

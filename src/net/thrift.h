@@ -7,7 +7,7 @@
 
 #include "net/connection.h"
 
-namespace calve::thrift {
+namespace calve::net::thrift {
 
 enum class Type : uint8_t {
   kStop = 0,
@@ -49,4 +49,4 @@ Value Map(const Properties& properties);
 // threw.
 Value Call(Connection& connection, const std::string& method, const Value& arguments);
 
-}  // namespace calve::thrift
+}  // namespace calve::net::thrift

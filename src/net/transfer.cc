@@ -9,9 +9,9 @@
 
 #include "base/bytes.h"
 #include "base/fail.h"
-#include "base/interrupt.h"
+#include "base/threads/interrupt.h"
 
-namespace calve {
+namespace calve::net {
 namespace {
 
 constexpr int64_t kMostBodyBytes = 2048 * kMiB;
@@ -239,4 +239,4 @@ void FailTransfer(const Transfer& transfer, std::string_view service) {
   Fail(kUnavailable, "the connection to {} broke ({})", where, reason);
 }
 
-}  // namespace calve
+}  // namespace calve::net

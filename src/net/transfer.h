@@ -6,7 +6,7 @@
 
 #include "net/http.h"
 
-namespace calve {
+namespace calve::net {
 
 // A libcurl handle that connects to the URL by these options.
 std::shared_ptr<void> NewCurl(const std::string& url, const NetworkOptions& options);
@@ -31,4 +31,4 @@ Transfer Perform(const HttpRequest& request, const NetworkOptions& options);
 
 [[noreturn]] void FailTransfer(const Transfer& transfer, std::string_view service);
 
-}  // namespace calve
+}  // namespace calve::net

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace calve {
+namespace calve::net {
 
 Url Url::Parse(std::string_view text) {
   const auto take_until = [&](size_t end, size_t skipped) {
@@ -81,4 +81,4 @@ std::string WithoutFinalSlash(std::string_view url) {
   return std::string(url.substr(0, url.find_last_not_of('/') + 1));
 }
 
-}  // namespace calve
+}  // namespace calve::net

@@ -5,7 +5,7 @@
 
 #include "base/properties.h"
 
-namespace calve {
+namespace calve::net {
 
 // The parts of a URL, still encoded.
 struct Url {
@@ -37,4 +37,4 @@ std::string WithQuery(const std::string& url, const Properties& parameters);
 
 std::string WithoutFinalSlash(std::string_view url);
 
-}  // namespace calve
+}  // namespace calve::net

@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-namespace calve {
+namespace calve::net {
 
 Xml::Xml(std::string_view document) {
   if (!document_->load_buffer(document.data(), document.size(),
@@ -30,4 +30,4 @@ std::string XmlElement(std::string_view name, std::string_view text) {
   return out.str();
 }
 
-}  // namespace calve
+}  // namespace calve::net

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace calve {
+namespace calve::net {
 
 // A document, or one of its elements. Paths are XPath.
 class Xml {
@@ -26,4 +26,4 @@ class Xml {
 
 std::string XmlElement(std::string_view name, std::string_view text);
 
-}  // namespace calve
+}  // namespace calve::net

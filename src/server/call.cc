@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "table/reachable.h"
+#include "table/read/reachable.h"
 
 namespace calve::server {
 namespace {
@@ -21,15 +21,16 @@ void CheckName(const std::string& name, size_t whole_size) {
 }
 
 [[noreturn]] void RefuseMissingNamespace(const Namespace& space) {
-  throw Refusal(404, "NoSuchNamespaceException", "Namespace does not exist: {}", Join(space, "."));
+  throw net::Refusal(404, "NoSuchNamespaceException", "Namespace does not exist: {}",
+                     Join(space, "."));
 }
 
 // The files that `next` names and `base` does not.
 Strings NewFiles(const TableMetadata* base, const TableMetadata& next) {
   std::set<SnapshotPtr> old;
   if (base != nullptr) old.insert(base->snapshots.begin(), base->snapshots.end());
-  Strings files = StatisticsFilesOf(next);
-  for (const std::string& file : base != nullptr ? StatisticsFilesOf(*base) : Strings{})
+  Strings files = table::StatisticsFilesOf(next);
+  for (const std::string& file : base != nullptr ? table::StatisticsFilesOf(*base) : Strings{})
     std::erase(files, file);
   for (const SnapshotPtr& snapshot : next.snapshots) {
     if (old.contains(snapshot)) continue;
@@ -71,7 +72,8 @@ std::vector<std::unique_lock<std::mutex>> Lake::Lock(const std::vector<TableName
 
 bool Lake::CanName(const Namespace& space) const {
   // A SQL catalog, the one with transactions, would take a dot for a level.
-  return !catalog->Can(Ability::kTransactions) || Join(space, "").find('.') == std::string::npos;
+  return !catalog->Can(catalog::Ability::kTransactions) ||
+         Join(space, "").find('.') == std::string::npos;
 }
 
 void Call::RequireAccess(const Namespace& space) const {
@@ -91,9 +93,9 @@ Properties Call::RequireNamespace(const Namespace& space) const {
 std::optional<Table> Call::FindTable(const TableName& name) const {
   try {
     return catalog().FindTable(name);
-  } catch (const MissingMetadata& error) {
-    throw Refusal(404, "NotFoundException", "Failed to open input stream for file: {}",
-                  error.location);
+  } catch (const catalog::MissingMetadata& error) {
+    throw net::Refusal(404, "NotFoundException", "Failed to open input stream for file: {}",
+                       error.location);
   }
 }
 
@@ -111,12 +113,12 @@ std::string Call::RequireView(const TableName& name) const {
 
 void Call::RefuseMissing(const TableName& name) const {
   const std::string_view kind = is_for_view ? "View" : "Table";
-  throw Refusal(404, Format("NoSuch{}Exception", kind), "{} does not exist: {}", kind,
-                name.ToString());
+  throw net::Refusal(404, Format("NoSuch{}Exception", kind), "{} does not exist: {}", kind,
+                     name.ToString());
 }
 
 std::string_view Call::HolderOf(const TableName& name) const {
-  if (catalog().Can(Ability::kViews) && catalog().Views().Find(name)) return "View";
+  if (catalog().Can(catalog::Ability::kViews) && catalog().Views().Find(name)) return "View";
   return FindTable(name) ? "Table" : "";
 }
 

@@ -51,7 +51,7 @@ struct Call {
                       const TableMetadata& next) const;
 
   Lake& lake;
-  const ServerRequest& request;
+  const net::ServerRequest& request;
   Principal principal;
   // Tables and views share some of their handlers.
   bool is_for_view = false;
@@ -65,6 +65,6 @@ Namespace SplitNamespace(std::string_view joined);
 TableName NameIn(Namespace space, std::string name);
 TableName NameIn(const Json& identifier);
 
-inline ServerReply Done() { return {.status = 204}; }
+inline net::ServerReply Done() { return {.status = 204}; }
 
 }  // namespace calve::server

@@ -18,19 +18,19 @@ bool Redefines(const Update& update) {
 }
 
 // Whether the table has a snapshot that only this very commit can have added.
-bool HasLanded(const TableCommit& change) {
+bool HasLanded(const catalog::TableCommit& change) {
   return change.base && std::ranges::any_of(change.commit.updates, [&](const Update& update) {
            const auto* added = std::get_if<AddSnapshot>(&update);
            if (added == nullptr) return false;
            const TableMetadata& table = *change.base->metadata;
            const Snapshot* shown = table.FindSnapshot(added->snapshot->id);
            return shown != nullptr ? shown->manifest_list == added->snapshot->manifest_list
-                                   : HasCommitted(table, added->snapshot->id);
+                                   : catalog::HasCommitted(table, added->snapshot->id);
          });
 }
 
 // Refuses a commit that does not fit its base, or would leave a table that cannot be read.
-void Check(const Call& call, TableCommit& change) {
+void Check(const Call& call, catalog::TableCommit& change) {
   const TableMetadata* base = change.base ? change.base->metadata.get() : nullptr;
   Commit& commit = change.commit;
   if (base == nullptr) {
@@ -55,19 +55,19 @@ void Check(const Call& call, TableCommit& change) {
   call.ClaimLocations(change.name, base, next);
   // A catalog may have only one place for the table.
   const bool moves = base == nullptr || next.location != base->location;
-  if (moves && !call.catalog().Can(Ability::kRenameAndRegister))
+  if (moves && !call.catalog().Can(catalog::Ability::kRenameAndRegister))
     call.catalog().SiteFor(change.name, next);
 }
 
 // Publishes the changes, against newer versions too while their requirements hold. With one, it
 // returns that table.
-Table CommitAll(const Call& call, std::vector<TableCommit> changes) {
+Table CommitAll(const Call& call, std::vector<catalog::TableCommit> changes) {
   std::vector<TableName> names;
   names.reserve(changes.size());
-  for (const TableCommit& change : changes) names.push_back(change.name);
+  for (const catalog::TableCommit& change : changes) names.push_back(change.name);
   const auto locks = call.lake.Lock(names);
   const auto reload = [&] {
-    for (TableCommit& change : changes) change.base = call.FindTable(change.name);
+    for (catalog::TableCommit& change : changes) change.base = call.FindTable(change.name);
   };
   Backoff backoff(call.runtime(), 2, 200);
   for (int attempt = 1;; ++attempt) {
@@ -75,7 +75,7 @@ Table CommitAll(const Call& call, std::vector<TableCommit> changes) {
     // An earlier copy of the request has landed, and its server has died or is another one.
     if (call.request.headers.contains("idempotency-key") && std::ranges::any_of(changes, HasLanded))
       return changes[0].base.value_or(Table{});
-    for (TableCommit& change : changes) Check(call, change);
+    for (catalog::TableCommit& change : changes) Check(call, change);
     const auto& [name, base, commit] = changes[0];
     try {
       if (changes.size() > 1) {
@@ -103,7 +103,7 @@ Commit CommitIn(const Json& request) {
 
 }  // namespace
 
-ServerReply CommitTable(Call& call) {
+net::ServerReply CommitTable(Call& call) {
   if (const Json* identifier = Find(call.body, "identifier");
       identifier != nullptr && NameIn(*identifier) != call.name)
     Fail(kInvalid, "the body names another table than the path");
@@ -111,12 +111,13 @@ ServerReply CommitTable(Call& call) {
   return TableReply(call, table, false);
 }
 
-ServerReply CommitTransaction(Call& call) {
-  std::vector<TableCommit> changes;
+net::ServerReply CommitTransaction(Call& call) {
+  std::vector<catalog::TableCommit> changes;
   for (const Json& each : call.body.at("table-changes")) {
     const TableName name = NameIn(each.at("identifier"));
     call.RequireAccess(name.space);
-    if (std::ranges::count(changes, name, &TableCommit::name) > 0 || changes.size() == kMostTables)
+    if (std::ranges::count(changes, name, &catalog::TableCommit::name) > 0 ||
+        changes.size() == kMostTables)
       Fail(kInvalid, "a transaction changes up to {} tables, each of them once", kMostTables);
     changes.push_back({.name = name, .commit = CommitIn(each)});
   }

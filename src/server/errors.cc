@@ -29,7 +29,7 @@ constexpr auto kTranslations = std::to_array<Translation>({
     {kCommitUnknown, 500, "CommitStateUnknownException"},
 });
 
-Refusal RefusalOf(const Error& error) {
+net::Refusal RefusalOf(const Error& error) {
   for (const auto& [kind, status, type, message] : kTranslations) {
     if (kind == error.kind())
       return {status, type, "{}", message != nullptr ? message : error.what()};
@@ -40,10 +40,10 @@ Refusal RefusalOf(const Error& error) {
 
 }  // namespace
 
-Refusal CurrentRefusal() {
+net::Refusal CurrentRefusal() {
   try {
     throw;
-  } catch (const Refusal& refusal) {
+  } catch (const net::Refusal& refusal) {
     return refusal;
   } catch (const Error& error) {
     return RefusalOf(error);
@@ -54,11 +54,12 @@ Refusal CurrentRefusal() {
   }
 }
 
-ServerReply ErrorReply(const Refusal& refusal) {
+net::ServerReply ErrorReply(const net::Refusal& refusal) {
   const Json error = {
       {"message", refusal.what()}, {"type", refusal.type}, {"code", refusal.status}};
-  ServerReply reply{refusal.status,
-                    Json({{"error", error}}).dump(-1, ' ', false, Json::error_handler_t::replace)};
+  net::ServerReply reply{
+      refusal.status,
+      Json({{"error", error}}).dump(-1, ' ', false, Json::error_handler_t::replace)};
   if (refusal.status == 401) reply.headers["WWW-Authenticate"] = "Bearer";
   return reply;
 }

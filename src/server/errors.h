@@ -8,8 +8,8 @@
 namespace calve::server {
 
 // The protocol's error for the exception that is being handled.
-Refusal CurrentRefusal();
-ServerReply ErrorReply(const Refusal& refusal);
+net::Refusal CurrentRefusal();
+net::ServerReply ErrorReply(const net::Refusal& refusal);
 
 // Blames the client for whatever `parse` finds wrong.
 template <class Parse>

@@ -2,7 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/json.h"
-#include "net/crypto.h"
+#include "net/auth/crypto.h"
 #include "net/url.h"
 
 namespace calve::server {
@@ -12,17 +12,18 @@ constexpr int64_t kFailuresInARow = 10;
 constexpr int64_t kMsPerFailure = 6'000;
 constexpr std::string_view kExchange = "urn:ietf:params:oauth:grant-type:token-exchange";
 
-ServerReply Denial(int status, std::string_view code, std::string_view description) {
+net::ServerReply Denial(int status, std::string_view code, std::string_view description) {
   return {status, ToString({{"error", code}, {"error_description", description}})};
 }
 
 }  // namespace
 
-ServerReply Login::Answer(const ServerRequest& request, std::string& who) {
-  Properties form = DecodeQuery(request.read_body(16 * kKiB));
-  if (const std::string basic = FromBase64(CredentialOf(request, "basic")); !basic.empty()) {
-    form["client_id"] = PercentDecode(basic.substr(0, basic.find(':')));
-    form["client_secret"] = PercentDecode(basic.substr(basic.find(':') + 1));
+net::ServerReply Login::Answer(const net::ServerRequest& request, std::string& who) {
+  Properties form = net::DecodeQuery(request.read_body(16 * kKiB));
+  if (const std::string basic = net::FromBase64(net::CredentialOf(request, "basic"));
+      !basic.empty()) {
+    form["client_id"] = net::PercentDecode(basic.substr(0, basic.find(':')));
+    form["client_secret"] = net::PercentDecode(basic.substr(basic.find(':') + 1));
   }
   const bool exchanges = form["grant_type"] == kExchange;
   if (!exchanges && form["grant_type"] != "client_credentials")
@@ -37,7 +38,8 @@ ServerReply Login::Answer(const ServerRequest& request, std::string& who) {
   // Ids that do not exist share one allowance, so that they cannot crowd out those that do.
   const std::string key = request.client_address + " " + (principal ? principal->name : "");
   if (const int64_t wait = Throttle(key, !proven); wait > 0) {
-    ServerReply reply = Denial(429, "slow_down", "too many logins have failed; wait and try again");
+    net::ServerReply reply =
+        Denial(429, "slow_down", "too many logins have failed; wait and try again");
     reply.headers["Retry-After"] = std::to_string(wait);
     return reply;
   }
@@ -47,7 +49,7 @@ ServerReply Login::Answer(const ServerRequest& request, std::string& who) {
 }
 
 // Whatever scope was asked for, the token has the principal's role.
-ServerReply Login::Grant(const Principal& principal) {
+net::ServerReply Login::Grant(const Principal& principal) {
   const Json body = {{"access_token", principals_.IssueToken(principal, token_seconds_ * 1000)},
                      {"token_type", "bearer"},
                      {"expires_in", token_seconds_},

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "base/cache.h"
+#include "base/threads/cache.h"
 #include "net/http_server.h"
 #include "server/principals.h"
 
@@ -15,10 +15,10 @@ class Login {
       : principals_(principals), runtime_(runtime), token_seconds_(token_seconds) {}
 
   // Sets `who` to the principal that has logged in.
-  ServerReply Answer(const ServerRequest& request, std::string& who);
+  net::ServerReply Answer(const net::ServerRequest& request, std::string& who);
 
  private:
-  ServerReply Grant(const Principal& principal);
+  net::ServerReply Grant(const Principal& principal);
   // Counts an attempt, and returns how many seconds it came too early.
   int64_t Throttle(const std::string& key, bool failed);
 

@@ -9,8 +9,8 @@ namespace {
 
 // The page of these items that the query asks for.
 // A token is the last key of its page, so that changes between pages skip and repeat nothing.
-ServerReply Page(const Properties& query, const char* member,
-                 const std::map<std::string, Json>& items) {
+net::ServerReply Page(const Properties& query, const char* member,
+                      const std::map<std::string, Json>& items) {
   constexpr int kUsualPageSize = 1000;
   const bool is_paged = query.contains("pageToken") || query.contains("pageSize");
   const auto after = FromHex(GetText(query, "pageToken"));
@@ -74,7 +74,7 @@ Properties Create(Catalog& catalog, const Namespace& space, const Properties& pr
   }
 }
 
-ServerReply NamespaceReply(const Namespace& space, const Properties& properties) {
+net::ServerReply NamespaceReply(const Namespace& space, const Properties& properties) {
   return {.body = ToString({{"namespace", space}, {"properties", properties}})};
 }
 
@@ -88,7 +88,7 @@ void RequireExisting(const Call& call, const TableName& name) {
 
 }  // namespace
 
-ServerReply ListNamespaces(Call& call) {
+net::ServerReply ListNamespaces(Call& call) {
   Namespace parent;
   if (const std::string joined = GetText(call.request.query, "parent"); !joined.empty()) {
     parent = SplitNamespace(joined);
@@ -102,7 +102,7 @@ ServerReply ListNamespaces(Call& call) {
   return Page(call.request.query, "namespaces", items);
 }
 
-ServerReply CreateNamespace(Call& call) {
+net::ServerReply CreateNamespace(Call& call) {
   const Namespace space = NamespaceIn(call.body.at("namespace"));
   const Properties properties = PropertiesIn(call, space, "properties");
   if (!call.lake.CanName(space))
@@ -113,24 +113,24 @@ ServerReply CreateNamespace(Call& call) {
   return NamespaceReply(space, Create(call.catalog(), space, properties));
 }
 
-ServerReply LoadNamespace(Call& call) {
+net::ServerReply LoadNamespace(Call& call) {
   const Properties properties = WithoutMarker(call.RequireNamespace(call.name.space));
   return NamespaceReply(call.name.space,
                         call.principal.Reaches(call.name.space) ? properties : Properties{});
 }
 
-ServerReply NamespaceExists(Call& call) {
+net::ServerReply NamespaceExists(Call& call) {
   call.RequireNamespace(call.name.space);
   return Done();
 }
 
-ServerReply DropNamespace(Call& call) {
+net::ServerReply DropNamespace(Call& call) {
   call.RequireNamespace(call.name.space);
   call.catalog().DropNamespace(call.name.space);
   return Done();
 }
 
-ServerReply UpdateNamespace(Call& call) {
+net::ServerReply UpdateNamespace(Call& call) {
   const Properties updates = PropertiesIn(call, call.name.space, "updates");
   const Strings removals = Optional<Strings>(call.body, "removals").value_or(Strings{});
   const auto locks = call.lake.Lock({call.name});
@@ -139,14 +139,14 @@ ServerReply UpdateNamespace(Call& call) {
   for (const auto& [key, value] : updates) reply["updated"].push_back(key);
   for (const std::string& key : std::set(removals.begin(), removals.end())) {
     if (updates.contains(key))
-      throw Refusal(422, "UnprocessableEntityException", "'{}' is both set and removed", key);
+      throw net::Refusal(422, "UnprocessableEntityException", "'{}' is both set and removed", key);
     reply[old.contains(key) ? "removed" : "missing"].push_back(key);
   }
   call.catalog().UpdateNamespace(call.name.space, updates, removals);
   return {.body = ToString(reply)};
 }
 
-ServerReply ListNames(Call& call) {
+net::ServerReply ListNames(Call& call) {
   const Namespace& space = call.name.space;
   call.RequireNamespace(space);
   std::map<std::string, Json> items;
@@ -158,12 +158,12 @@ ServerReply ListNames(Call& call) {
   return Page(call.request.query, "identifiers", items);
 }
 
-ServerReply NameExists(Call& call) {
+net::ServerReply NameExists(Call& call) {
   RequireExisting(call, call.name);
   return Done();
 }
 
-ServerReply Rename(Call& call) {
+net::ServerReply Rename(Call& call) {
   const TableName from = NameIn(call.body.at("source"));
   const TableName to = NameIn(call.body.at("destination"));
   call.RequireAccess(from.space);

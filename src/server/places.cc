@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "server/vending.h"
 #include "storage/location.h"
-#include "table/reachable.h"
+#include "table/read/reachable.h"
 
 namespace calve::server {
 namespace {
@@ -24,26 +24,26 @@ std::string KeyOf(const TableName& name) { return ToString(Json::array({name.spa
 }  // namespace
 
 std::string PlaceOfWarehouse(const std::string& location) {
-  if (std::optional<std::string> place = PlaceOf(location)) return std::move(*place);
+  if (std::optional<std::string> place = storage::PlaceOf(location)) return std::move(*place);
   Fail(kInvalid, "{} is no plain location for a warehouse", location);
 }
 
 bool LiesWithin(const std::string& location, const std::string& directory) {
-  const std::optional<std::string> place = PlaceOf(directory);
-  return place && IsInside(location, *place);
+  const std::optional<std::string> place = storage::PlaceOf(directory);
+  return place && storage::IsInside(location, *place);
 }
 
 Strings DirectoriesOfTable(const TableMetadata& table) {
-  return DirectoriesOf(table.location, table.properties);
+  return table::DirectoriesOf(table.location, table.properties);
 }
 
-Database::Result Places::RunFor(const TableName& owner, const std::string& statement,
-                                Strings more) {
+catalog::Database::Result Places::RunFor(const TableName& owner, const std::string& statement,
+                                         Strings more) {
   more.insert(more.begin(), {options_.catalog_name, KeyOf(owner)});
   return state_->Run(statement, more);
 }
 
-Site Places::UsualSite(const TableName& name) {
+catalog::Site Places::UsualSite(const TableName& name) {
   const Schema schema{.fields = {{.id = 1, .name = "id", .type = Primitive(TypeId::kInt)}}};
   const Commit any = {.updates = {AddSchema{schema}, SetCurrentSchema{}, AddSpec{},
                                   SetDefaultSpec{}, AddSortOrder{}, SetDefaultSortOrder{}}};
@@ -51,7 +51,7 @@ Site Places::UsualSite(const TableName& name) {
 }
 
 std::string Places::NamespaceDirectory(const Namespace& space) {
-  return Parent(UsualSite({space, runtime().NewUuid()}).location);
+  return storage::Parent(UsualSite({space, runtime().NewUuid()}).location);
 }
 
 std::string Places::WarehouseFor(const TableName& name) {
@@ -60,7 +60,7 @@ std::string Places::WarehouseFor(const TableName& name) {
 
 std::string Places::PlaceInWarehouse(const TableName& owner, const std::string& location) {
   const std::string warehouse = WarehouseFor(owner);
-  const std::optional<std::string> place = PlaceOf(location);
+  const std::optional<std::string> place = storage::PlaceOf(location);
   if (location.size() > kLongestLocation)
     Fail(kInvalid, "a location has at most {} bytes", kLongestLocation);
   if (!place || !place->starts_with(warehouse) || place == warehouse) {
@@ -71,8 +71,8 @@ std::string Places::PlaceInWarehouse(const TableName& owner, const std::string& 
 }
 
 std::string Places::Choose(const TableName& name) {
-  const Site usual = UsualSite(name);
-  if (!catalog_.Can(Ability::kRenameAndRegister)) return usual.location;
+  const catalog::Site usual = UsualSite(name);
+  if (!catalog_.Can(catalog::Ability::kRenameAndRegister)) return usual.location;
   RecordUnclaimedTables();
   const auto is_free = [&](const std::string& directory) {
     return !Overlaps(name, PlaceInWarehouse(name, directory));
@@ -85,8 +85,8 @@ std::string Places::Choose(const TableName& name) {
   std::string beside = Format("{}-{}", usual.location, uuid);
   if (is_free(beside) || !HasWarehouse()) return beside;
   // A principal that is limited to a namespace could not claim this one itself.
-  Claim(name, Child(options_.warehouse, uuid));
-  return Child(options_.warehouse, uuid);
+  Claim(name, storage::Child(options_.warehouse, uuid));
+  return storage::Child(options_.warehouse, uuid);
 }
 
 Strings Places::ClaimsOf(const TableName& owner) {
@@ -95,8 +95,9 @@ Strings Places::ClaimsOf(const TableName& owner) {
 }
 
 bool Places::IsClaimed(const TableName& owner, const std::string& location) {
-  return std::ranges::any_of(ClaimsOf(owner),
-                             [&](const std::string& place) { return IsInside(location, place); });
+  return std::ranges::any_of(ClaimsOf(owner), [&](const std::string& place) {
+    return storage::IsInside(location, place);
+  });
 }
 
 bool Places::Holds(const TableName& table, const std::string& location) {
@@ -143,7 +144,7 @@ bool Places::Overlaps(const TableName& owner, const std::string& place) {
 
 bool Places::Exists(const TableName& name) {
   try {
-    return (catalog_.Can(Ability::kViews) && catalog_.Views().Find(name)) ||
+    return (catalog_.Can(catalog::Ability::kViews) && catalog_.Views().Find(name)) ||
            catalog_.FindTable(name);
   } catch (const Error& error) {
     if (error.retryable()) throw;
@@ -192,7 +193,7 @@ void Places::RecordUnclaimed(const TableName& name) {
   try {
     const Table table = catalog_.LoadTable(name);
     for (const std::string& each : DirectoriesOfTable(*table.metadata)) {
-      if (const std::optional<std::string> place = PlaceOf(each)) Record(name, *place, 0);
+      if (const std::optional<std::string> place = storage::PlaceOf(each)) Record(name, *place, 0);
     }
   } catch (const Error& error) {
     if (error.retryable()) throw;

@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "catalog/catalog.h"
-#include "catalog/database.h"
+#include "catalog/pointer/database.h"
 
 namespace calve::server {
 
@@ -27,7 +27,7 @@ class Places {
     bool is_shared = false;
   };
 
-  Places(std::shared_ptr<Database> state, Catalog& catalog, Options options)
+  Places(std::shared_ptr<catalog::Database> state, Catalog& catalog, Options options)
       : state_(std::move(state)), catalog_(catalog), options_(std::move(options)) {}
 
   bool HasWarehouse() const { return !options_.warehouse.empty(); }
@@ -53,9 +53,10 @@ class Places {
  private:
   Runtime& runtime() const { return *catalog_.environment().runtime; }
   // In the statement, $1 is the catalog and $2 the owner.
-  Database::Result RunFor(const TableName& owner, const std::string& statement, Strings more = {});
+  catalog::Database::Result RunFor(const TableName& owner, const std::string& statement,
+                                   Strings more = {});
 
-  Site UsualSite(const TableName& name);
+  catalog::Site UsualSite(const TableName& name);
   bool Overlaps(const TableName& owner, const std::string& place);
   bool Exists(const TableName& name);
   void Record(const TableName& owner, const std::string& place, int64_t held_until_ms);
@@ -64,7 +65,7 @@ class Places {
   void RecordUnclaimed(const TableName& name);
   Strings ClaimsOf(const TableName& owner);
 
-  std::shared_ptr<Database> state_;
+  std::shared_ptr<catalog::Database> state_;
   Catalog& catalog_;
   const Options options_;
   std::mutex mutex_;

@@ -3,16 +3,16 @@
 #include <algorithm>
 
 #include "base/json.h"
-#include "net/crypto.h"
+#include "net/auth/crypto.h"
 
-namespace calve {
+namespace calve::server {
 namespace {
 
 constexpr size_t kLongestName = 128;
 
 // With so many random bits, a slow hash would add nothing.
-std::string NewSecret() { return ToHex(SecureRandomBytes(24)); }
-std::string HashOf(std::string_view secret) { return ToHex(Sha256(secret)); }
+std::string NewSecret() { return ToHex(net::SecureRandomBytes(24)); }
+std::string HashOf(std::string_view secret) { return ToHex(net::Sha256(secret)); }
 
 bool IsValidName(std::string_view name) {
   const auto fits = [](char c) {
@@ -38,13 +38,13 @@ Role ParseRole(std::string_view name) {
 
 bool Principal::Reaches(const Namespace& space) const {
   return namespaces.empty() || std::ranges::any_of(namespaces, [&](const Namespace& own) {
-           return IsWithin(space, own);
+           return catalog::IsWithin(space, own);
          });
 }
 
 bool Principal::Sees(const Namespace& space) const {
   return Reaches(space) || std::ranges::any_of(namespaces, [&](const Namespace& own) {
-           return IsWithin(own, space);
+           return catalog::IsWithin(own, space);
          });
 }
 
@@ -121,4 +121,4 @@ std::string Principals::IssueToken(const Principal& principal, int64_t lifetime_
   return token;
 }
 
-}  // namespace calve
+}  // namespace calve::server

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "catalog/catalog.h"
-#include "catalog/database.h"
+#include "catalog/pointer/database.h"
 
-namespace calve {
+namespace calve::server {
 
 // Each may do all that those before it may.
 enum class Role { kReader, kWriter, kAdmin };
@@ -32,7 +32,7 @@ struct Principal {
 // cached, so a change holds at once on every server that shares the state.
 class Principals {
  public:
-  Principals(std::shared_ptr<Database> state, std::shared_ptr<Runtime> runtime)
+  Principals(std::shared_ptr<catalog::Database> state, std::shared_ptr<Runtime> runtime)
       : state_(std::move(state)), runtime_(std::move(runtime)) {}
 
   // These two return the new secret.
@@ -51,8 +51,8 @@ class Principals {
   std::vector<Principal> Select(const std::string& condition, const Strings& parameters);
   [[noreturn]] void FailAsUnknown(const std::string& name);
 
-  std::shared_ptr<Database> state_;
+  std::shared_ptr<catalog::Database> state_;
   std::shared_ptr<Runtime> runtime_;
 };
 
-}  // namespace calve
+}  // namespace calve::server

@@ -1,7 +1,7 @@
 #include "server/replays.h"
 
-#include "base/interrupt.h"
-#include "net/crypto.h"
+#include "base/threads/interrupt.h"
+#include "net/auth/crypto.h"
 
 namespace calve::server {
 namespace {
@@ -11,7 +11,7 @@ constexpr int64_t kSweepEveryMs = 60'000;
 
 // The protocol lets a replay show a newer state. So a table or view is loaded again instead of
 // being kept, and neither are its credentials.
-ServerReply Replay(Call& call, const Json& outcome) {
+net::ServerReply Replay(Call& call, const Json& outcome) {
   if (!outcome.contains("name")) return {outcome.at("status"), outcome.at("body")};
   call.name.name = outcome.at("name");
   return call.is_for_view ? LoadView(call) : LoadTable(call);
@@ -19,28 +19,28 @@ ServerReply Replay(Call& call, const Json& outcome) {
 
 }  // namespace
 
-ServerReply Replays::Run(const Route& route, Call& call, const std::string& key) {
+net::ServerReply Replays::Run(const Route& route, Call& call, const std::string& key) {
   if (Find(call.body, "stage-create") != nullptr && call.body.at("stage-create") == true)
     return route.handler(call);
-  const std::string id = ToHex(Sha256(call.principal.name + " " + Lower(key)));
+  const std::string id = ToHex(net::Sha256(call.principal.name + " " + Lower(key)));
   const std::string request =
-      ToHex(Sha256(Format("{} {} {} {} {}", route.method, route.path, call.name.ToString(),
-                          EncodeQuery(call.request.query), ToString(call.body))));
+      ToHex(net::Sha256(Format("{} {} {} {} {}", route.method, route.path, call.name.ToString(),
+                               net::EncodeQuery(call.request.query), ToString(call.body))));
   const std::scoped_lock lock(mutexes_.at(std::hash<std::string>()(id) % mutexes_.size()));
   const auto found = state_->Run("SELECT reply FROM calve_replies WHERE request_key = $1", {id});
   if (!found.rows.empty()) {
     const Json outcome = ParseJson(found.rows[0][0]);
     if (outcome.at("request") != request) {
-      throw Refusal(422, "UnprocessableEntityException",
-                    "this Idempotency-Key was used for another request");
+      throw net::Refusal(422, "UnprocessableEntityException",
+                         "this Idempotency-Key was used for another request");
     }
     return Replay(call, outcome);
   }
-  ServerReply reply;
+  net::ServerReply reply;
   try {
     reply = route.handler(call);
   } catch (const std::exception&) {
-    const Refusal refusal = CurrentRefusal();
+    const net::Refusal refusal = CurrentRefusal();
     if (refusal.status >= 500) throw;
     reply = ErrorReply(refusal);
   }

@@ -12,15 +12,15 @@ constexpr std::string_view kKeyLifetime = "PT30M";
 // Runs a request with an Idempotency-Key once, and gives its copies the same answer.
 class Replays {
  public:
-  Replays(std::shared_ptr<Database> state, Runtime& runtime)
+  Replays(std::shared_ptr<catalog::Database> state, Runtime& runtime)
       : state_(std::move(state)), runtime_(runtime) {}
 
-  ServerReply Run(const Route& route, Call& call, const std::string& key);
+  net::ServerReply Run(const Route& route, Call& call, const std::string& key);
 
  private:
   void Keep(const std::string& key, const Json& outcome);
 
-  std::shared_ptr<Database> state_;
+  std::shared_ptr<catalog::Database> state_;
   Runtime& runtime_;
   std::array<std::mutex, 257> mutexes_;
   std::atomic<int64_t> next_sweep_ms_ = 0;

@@ -4,7 +4,7 @@
 
 namespace calve::server {
 
-using Handler = ServerReply(Call&);
+using Handler = net::ServerReply(Call&);
 
 struct Route {
   bool IsServedBy(Catalog& catalog) const { return !ability || catalog.Can(*ability); }
@@ -13,7 +13,7 @@ struct Route {
   std::string_view path;  // After "/v1/{prefix}/".
   Handler* handler;
   Role role;
-  std::optional<Ability> ability;
+  std::optional<catalog::Ability> ability;
   // Whether it also answers for a namespace that the caller only sees on the way to its own.
   bool is_browsing = false;
 };
@@ -31,6 +31,6 @@ Handler CommitTable, CommitTransaction;
 Handler CreateView, RegisterView, LoadView, CommitView, DropView;
 
 // The protocol's LoadTableResult. Only with `with_access` does it tell how to reach the files.
-ServerReply TableReply(const Call& call, const Table& table, bool with_access);
+net::ServerReply TableReply(const Call& call, const Table& table, bool with_access);
 
 }  // namespace calve::server

@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include "base/bytes.h"
-#include "base/calendar.h"
+#include "base/time/calendar.h"
 #include "catalog/backends.h"
 #include "net/prometheus.h"
 #include "net/url.h"
@@ -16,30 +16,37 @@ namespace calve::server {
 namespace {
 
 constexpr size_t kMostBodyBytes = 16 * kMiB;
-constexpr Metric kRequests{"calve_requests_total", Metric::kCounter, "Requests answered."};
-constexpr Metric kDuration{"calve_request_duration_seconds", Metric::kHistogram,
-                           "The time taken to answer a request."};
+constexpr net::Metric kRequests{"calve_requests_total", net::Metric::kCounter,
+                                "Requests answered."};
+constexpr net::Metric kDuration{"calve_request_duration_seconds", net::Metric::kHistogram,
+                                "The time taken to answer a request."};
 
 // The catalog to front, or one in the state that reaches nothing outside the warehouse.
-std::shared_ptr<Catalog> OpenCatalog(const ServeOptions& options, std::shared_ptr<Database> state) {
-  CatalogChoice choice = options.catalog;
+std::shared_ptr<Catalog> OpenCatalog(const ServeOptions& options,
+                                     std::shared_ptr<catalog::Database> state) {
+  catalog::CatalogChoice choice = options.catalog;
   choice.properties.emplace("metadata-cache-bytes", std::to_string(32 * kMiB));
   if (options.warehouse.empty()) return choice.Open();
-  const std::string warehouse = choice.properties["warehouse"] = Absolute(options.warehouse);
+  const std::string warehouse = choice.properties["warehouse"] =
+      storage::Absolute(options.warehouse);
   const std::string place = PlaceOfWarehouse(warehouse);
-  choice.environment.storage = [place, open = choice.environment.storage](
-                                   const StorageSettings& s) { return Confine(open(s), place); };
-  return MakeSqlCatalog(options.name, std::move(state), choice.properties, choice.environment);
+  choice.environment.storage =
+      [place, open = choice.environment.storage](const storage::StorageSettings& s) {
+        return storage::Confine(open(s), place);
+      };
+  return catalog::MakeSqlCatalog(options.name, std::move(state), choice.properties,
+                                 choice.environment);
 }
 
-Lake OpenLake(const ServeOptions& options, const std::shared_ptr<Database>& state) {
+Lake OpenLake(const ServeOptions& options, const std::shared_ptr<catalog::Database>& state) {
   const bool fronts = options.warehouse.empty();
   const auto catalog = OpenCatalog(options, state);
   const Properties& properties = catalog->properties();
   // To a REST catalog, a warehouse may be only a name.
   std::string warehouse = GetText(properties, "warehouse");
-  if (GetText(properties, "uri").starts_with("http") && SchemeOf(warehouse).empty()) warehouse = "";
-  if (!warehouse.empty()) warehouse = Absolute(warehouse);
+  if (GetText(properties, "uri").starts_with("http") && storage::SchemeOf(warehouse).empty())
+    warehouse = "";
+  if (!warehouse.empty()) warehouse = storage::Absolute(warehouse);
   return {.catalog = catalog,
           .storage = catalog->environment().storage({properties}),
           .places = {state,
@@ -68,10 +75,10 @@ class Server {
                         options_.state == kDefaultState ? "" : " --state STATE"));
   }
 
-  ServerReply Answer(const ServerRequest& request) {
+  net::ServerReply Answer(const net::ServerRequest& request) {
     const auto start = std::chrono::steady_clock::now();
     Visit visit;
-    ServerReply reply;
+    net::ServerReply reply;
     std::string fault;
     try {
       reply = Dispatch(request, visit);
@@ -97,7 +104,7 @@ class Server {
     std::string route = "other";
   };
 
-  ServerReply Dispatch(const ServerRequest& request, Visit& visit) {
+  net::ServerReply Dispatch(const net::ServerRequest& request, Visit& visit) {
     std::string_view path = request.path;
     if (path.starts_with("/api/catalog/")) path.remove_prefix(std::size("/api/catalog") - 1);
     const auto is = [&](std::string_view method, std::string_view route) {
@@ -120,12 +127,13 @@ class Server {
     return Run(route, call);
   }
 
-  Principal Authenticate(const ServerRequest& request) {
-    const std::string token = CredentialOf(request, "bearer");
+  Principal Authenticate(const net::ServerRequest& request) {
+    const std::string token = net::CredentialOf(request, "bearer");
     // PyIceberg sends "None" for no token.
     if ((token.empty() || token == "None") && options_.anonymous) {
-      const ListenOptions& listen = options_.listen;
-      if (IsFromWebPage(request, !IsLoopback(listen.address) || listen.allows_plaintext)) {
+      const net::ListenOptions& listen = options_.listen;
+      if (net::IsFromWebPage(request,
+                             !net::IsLoopback(listen.address) || listen.allows_plaintext)) {
         Fail(kDenied,
              "a web page needs a token, as does a request for a host other than localhost; behind "
              "a proxy, serve with --plaintext");
@@ -133,17 +141,17 @@ class Server {
       return {.name = "(anonymous)", .role = *options_.anonymous};
     }
     if (auto principal = principals_.FindByToken(token)) return std::move(*principal);
-    throw Refusal(401, "NotAuthorizedException", "{}",
-                  token.empty() || token == "None"
-                      ? "this catalog needs a token; log in with a client id and secret"
-                      : "the token is wrong, has expired, or its secret was rotated");
+    throw net::Refusal(401, "NotAuthorizedException", "{}",
+                       token.empty() || token == "None"
+                           ? "this catalog needs a token; log in with a client id and secret"
+                           : "the token is wrong, has expired, or its secret was rotated");
   }
 
-  ServerReply Configuration(const ServerRequest& request) const {
+  net::ServerReply Configuration(const net::ServerRequest& request) const {
     const std::string asked = GetText(request.query, "warehouse");
     if (!asked.empty() && asked != options_.name && asked != options_.warehouse) {
-      throw Refusal(404, "NoSuchWarehouseException",
-                    "this server's catalog is called '{}', not '{}'", options_.name, asked);
+      throw net::Refusal(404, "NoSuchWarehouseException",
+                         "this server's catalog is called '{}', not '{}'", options_.name, asked);
     }
     return {.body = ToString({{"defaults", Json::object()},
                               {"overrides", {{"prefix", PercentEncode(options_.name)}}},
@@ -151,7 +159,7 @@ class Server {
                               {"idempotency-key-lifetime", kKeyLifetime}})};
   }
 
-  ServerReply Run(const Route& route, Call& call) {
+  net::ServerReply Run(const Route& route, Call& call) {
     if (call.principal.role < route.role) {
       Fail(kDenied, "principal '{}' has the role {}, and this needs {}", call.principal.name,
            NameOf(call.principal.role), NameOf(route.role));
@@ -172,18 +180,17 @@ class Server {
 
   const ServeOptions& options_;
   Runtime& runtime_;
-  std::shared_ptr<Database> state_;
+  std::shared_ptr<catalog::Database> state_;
   Lake lake_;
   Principals principals_;
   Login login_;
   Replays replays_;
-  Prometheus metrics_;
+  net::Prometheus metrics_;
 };
 
 }  // namespace
-}  // namespace calve::server
 
-void calve::Serve(const ServeOptions& options) {
+void Serve(const ServeOptions& options) {
   if (options.listen.ExposesSecrets()) {
     Fail(kUsage,
          "on {}, secrets and tokens would cross the network unencrypted; give --tls-cert and "
@@ -191,8 +198,11 @@ void calve::Serve(const ServeOptions& options) {
          options.listen.address);
   }
   server::Server server(options);
-  ServeHttp(options.listen,
-            {.answer = [&](const ServerRequest& request) { return server.Answer(request); },
-             .refuse = server::ErrorReply,
-             .on_listening = [&](const std::string& url) { server.Greet(url); }});
+  net::ServeHttp(
+      options.listen,
+      {.answer = [&](const net::ServerRequest& request) { return server.Answer(request); },
+       .refuse = server::ErrorReply,
+       .on_listening = [&](const std::string& url) { server.Greet(url); }});
 }
+
+}  // namespace calve::server

@@ -7,16 +7,16 @@
 #include "server/principals.h"
 #include "server/state.h"
 
-namespace calve {
+namespace calve::server {
 
 struct ServeOptions {
   // The catalog to front, unless there is a warehouse. Its properties reach the store either way.
-  CatalogChoice catalog;
+  catalog::CatalogChoice catalog;
   // If set, the state holds the catalog, and its tables go here.
   std::string warehouse;
   std::string name = "default";
   std::string state{kDefaultState};
-  ListenOptions listen{.address = "127.0.0.1:8181"};
+  net::ListenOptions listen{.address = "127.0.0.1:8181"};
   int64_t token_seconds = 3600;
   // The role of a request without a token. Without one it is refused.
   std::optional<Role> anonymous;
@@ -27,4 +27,4 @@ struct ServeOptions {
 // Serves the Iceberg REST catalog until it is interrupted.
 void Serve(const ServeOptions& options);
 
-}  // namespace calve
+}  // namespace calve::server

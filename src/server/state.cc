@@ -9,18 +9,18 @@
 
 #include "base/fail.h"
 #include "base/file.h"
-#include "base/interrupt.h"
+#include "base/threads/interrupt.h"
 
-namespace calve {
+namespace calve::server {
 namespace {
 
 constexpr int kStateVersion = 1;
 
 // Two connections to a SQLite database with a write-ahead log, for many threads. Reads wait for no
 // sync, and the writes that arrive during one share the next. None returns before it is durable.
-class SharedSqlite : public Database {
+class SharedSqlite : public catalog::Database {
  public:
-  SharedSqlite(std::shared_ptr<Database> writer, std::shared_ptr<Database> reader)
+  SharedSqlite(std::shared_ptr<catalog::Database> writer, std::shared_ptr<catalog::Database> reader)
       : writer_(std::move(writer)), reader_(std::move(reader)) {}
 
   Result Run(const std::string& statement, const Strings& parameters) override {
@@ -63,8 +63,8 @@ class SharedSqlite : public Database {
     return results;
   }
 
-  const std::shared_ptr<Database> writer_;
-  const std::shared_ptr<Database> reader_;
+  const std::shared_ptr<catalog::Database> writer_;
+  const std::shared_ptr<catalog::Database> reader_;
   std::mutex writing_;
   std::mutex joining_;
   std::vector<Statement> waiting_;
@@ -78,7 +78,7 @@ void KeepStatePrivate(const std::string& path) {
   for (const char* ending : {"", "-wal", "-shm"}) KeepPrivate(path + ending);
 }
 
-void CreateTables(Database& state, bool is_sqlite) {
+void CreateTables(catalog::Database& state, bool is_sqlite) {
   const Strings tables = {
       "calve_principals (name TEXT PRIMARY KEY, role TEXT NOT NULL, namespaces TEXT NOT NULL, "
       "secret_hash TEXT NOT NULL)",
@@ -100,19 +100,19 @@ void CreateTables(Database& state, bool is_sqlite) {
 
 }  // namespace
 
-std::shared_ptr<Database> OpenState(const std::string& uri, const Properties& properties,
-                                    bool may_create) {
+std::shared_ptr<catalog::Database> OpenState(const std::string& uri, const Properties& properties,
+                                             bool may_create) {
   const std::string full = uri.find(':') == std::string::npos ? "sqlite:///" + uri : uri;
   const bool is_sqlite = full.starts_with("sqlite");
-  std::shared_ptr<Database> state = OpenDatabase(full, properties);
+  std::shared_ptr<catalog::Database> state = catalog::OpenDatabase(full, properties);
   if (!may_create && state->ColumnsOf("calve_state").empty()) {
     Fail(kInvalid, "there is no server state in {}; name it with --state, or add a principal first",
          is_sqlite ? full : "the database");
   }
-  if (is_sqlite) KeepStatePrivate(PathOfSqlite(full));
+  if (is_sqlite) KeepStatePrivate(catalog::PathOfSqlite(full));
   // With a write-ahead log, a commit is one sync.
   if (is_sqlite && state->Run("PRAGMA journal_mode = WAL", {}).rows[0][0] == "wal")
-    state = std::make_shared<SharedSqlite>(state, OpenSqlite(full));
+    state = std::make_shared<SharedSqlite>(state, catalog::OpenSqlite(full));
   if (state->ColumnsOf("calve_state").empty())
     state->Run("CREATE TABLE IF NOT EXISTS calve_state (version INTEGER PRIMARY KEY)", {});
   const std::string version = state->Run("SELECT max(version) FROM calve_state", {}).rows[0][0];
@@ -124,4 +124,4 @@ std::shared_ptr<Database> OpenState(const std::string& uri, const Properties& pr
   return state;
 }
 
-}  // namespace calve
+}  // namespace calve::server

@@ -3,14 +3,14 @@
 #include <memory>
 #include <string>
 
-#include "catalog/database.h"
+#include "catalog/pointer/database.h"
 
-namespace calve {
+namespace calve::server {
 
 constexpr std::string_view kDefaultState = "sqlite:///calve-state.db";
 
 // The server's database, with its tables made if they are missing. `uri` may also be a file's path.
-std::shared_ptr<Database> OpenState(const std::string& uri, const Properties& properties,
-                                    bool may_create = true);
+std::shared_ptr<catalog::Database> OpenState(const std::string& uri, const Properties& properties,
+                                             bool may_create = true);
 
-}  // namespace calve
+}  // namespace calve::server

@@ -1,7 +1,7 @@
 #include <set>
 
 #include "format/metadata_json.h"
-#include "net/crypto.h"
+#include "net/auth/crypto.h"
 #include "server/routes.h"
 #include "storage/location.h"
 
@@ -13,7 +13,7 @@ Json CredentialsOf(const Call& call, const Table& table) {
   for (const std::string& directory : DirectoriesOfTable(*table.metadata)) {
     if (!credentials.empty() && LiesWithin(directory, table.metadata->location)) continue;
     // The metadata file is within a writer's reach, so its word is not enough.
-    if (!IsLocal(directory) && !call.lake.places.Holds(table.name, directory))
+    if (!storage::IsLocal(directory) && !call.lake.places.Holds(table.name, directory))
       call.Claim(table.name, {directory});
     const Properties config = call.lake.vendor.Vend(directory, call.principal.role > Role::kReader);
     if (!config.empty()) credentials.push_back({{"prefix", directory}, {"config", config}});
@@ -25,7 +25,7 @@ Json CredentialsOf(const Call& call, const Table& table) {
 // the table even if the server has none to give.
 Json AccessTo(const Call& call, const Table& table) {
   Json access = {{"config", Json::object()}};
-  if (IsLocal(table.metadata->location)) return access;
+  if (storage::IsLocal(table.metadata->location)) return access;
   access["config"] = call.lake.vendor.Addresses();
   const std::string wanted = GetText(call.request.headers, "x-iceberg-access-delegation");
   if (wanted.find("vended-credentials") == std::string::npos) return access;
@@ -57,17 +57,17 @@ std::string WithOnlyRefs(TableMetadata metadata) {
 
 }  // namespace
 
-ServerReply TableReply(const Call& call, const Table& table, bool with_access) {
+net::ServerReply TableReply(const Call& call, const Table& table, bool with_access) {
   const std::string snapshots = GetText(call.request.query, "snapshots", "all");
   if (snapshots != "all" && snapshots != "refs") Fail(kInvalid, "snapshots must be all or refs");
   Json members = with_access ? AccessTo(call, table) : Json::object();
   members["metadata-location"] =
       table.metadata_location.empty() ? Json() : Json(table.metadata_location);
-  ServerReply reply{.body = ToString(members)};
+  net::ServerReply reply{.body = ToString(members)};
   // The credentials count too, or a client would keep expired ones.
   const std::string version = Format("{} {} {} {}", reply.body, snapshots, table.metadata->uuid,
                                      table.metadata->last_updated_ms);
-  const std::string tag = Format("\"{}\"", ToHex(Sha256(version).substr(0, 16)));
+  const std::string tag = Format("\"{}\"", ToHex(net::Sha256(version).substr(0, 16)));
   reply.headers = {{"ETag", tag}, {"Cache-Control", "private, no-cache"}};
   const std::string known = GetText(call.request.headers, "if-none-match");
   if (call.request.method == "GET" && (known == "*" || known.find(tag) != std::string::npos))
@@ -87,9 +87,11 @@ ServerReply TableReply(const Call& call, const Table& table, bool with_access) {
   return reply;
 }
 
-ServerReply LoadTable(Call& call) { return TableReply(call, call.RequireTable(call.name), true); }
+net::ServerReply LoadTable(Call& call) {
+  return TableReply(call, call.RequireTable(call.name), true);
+}
 
-ServerReply LoadCredentials(Call& call) {
+net::ServerReply LoadCredentials(Call& call) {
   const Json credentials = CredentialsOf(call, call.RequireTable(call.name));
   return {.body = ToString({{"storage-credentials", credentials}}),
           .headers = {{"Cache-Control", "no-store"}}};

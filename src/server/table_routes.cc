@@ -1,10 +1,10 @@
-#include "format/schema_json.h"
+#include "format/schema/schema_json.h"
 #include "format/validity.h"
 #include "maintain/sweep.h"
 #include "server/routes.h"
 #include "storage/forwarding_storage.h"
 #include "storage/location.h"
-#include "table/definition.h"
+#include "table/define/definition.h"
 
 namespace calve::server {
 namespace {
@@ -51,25 +51,27 @@ Commit CreationOf(const Json& request) {
 // The draft with the ids of the server behind this one, in the place that is claimed here.
 Commit CreationAsStaged(TableMetadata staged, const TableMetadata& draft) {
   staged.location = draft.location;
-  Definition definition{.format_version = draft.format_version, .properties = draft.properties};
+  table::Definition definition{.format_version = draft.format_version,
+                               .properties = draft.properties};
   for (const int id : draft.CurrentSchema().identifier_field_ids)
     definition.identifier_columns.push_back(PathOf(draft.CurrentSchema().fields, id));
-  return DefineAsStaged(staged, definition);
+  return table::DefineAsStaged(staged, definition);
 }
 
 }  // namespace
 
-ServerReply CreateTable(Call& call) {
+net::ServerReply CreateTable(Call& call) {
   const TableName name = call.name = NameIn(call.name.space, call.body.at("name"));
   Commit commit = FromClient([&] { return CreationOf(call.body); });
   TableMetadata draft = Apply(nullptr, commit, call.runtime().NowMs());
   CheckDefinition(draft);
   const auto locks = call.lake.Lock({name});
   call.RequireVacant(name);
-  draft.location = WithoutFinalSlash(Optional<std::string>(call.body, "location").value_or(""));
+  draft.location =
+      net::WithoutFinalSlash(Optional<std::string>(call.body, "location").value_or(""));
   if (draft.location.empty()) draft.location = call.lake.places.Choose(name);
   call.ClaimLocations(name, nullptr, draft);
-  const Site site = call.catalog().SiteFor(name, draft);
+  const catalog::Site site = call.catalog().SiteFor(name, draft);
   if (site.staged) {
     commit = CreationAsStaged(*site.staged, draft);
     draft = Apply(nullptr, commit, call.runtime().NowMs());
@@ -80,8 +82,9 @@ ServerReply CreateTable(Call& call) {
   }
   if (Optional<bool>(call.body, "stage-create").value_or(false)) {
     // DuckDB does not make this directory itself. In a filesystem catalog it would be a namespace.
-    if (IsLocal(draft.location) && call.catalog().Can(Ability::kRenameAndRegister))
-      site.storage->MakeDirectory(Child(draft.location, "metadata"));
+    if (storage::IsLocal(draft.location) &&
+        call.catalog().Can(catalog::Ability::kRenameAndRegister))
+      site.storage->MakeDirectory(storage::Child(draft.location, "metadata"));
     return TableReply(call, {.name = name, .metadata = std::make_shared<TableMetadata>(draft)},
                       true);
   }
@@ -93,7 +96,7 @@ ServerReply CreateTable(Call& call) {
   }
 }
 
-ServerReply RegisterTable(Call& call) {
+net::ServerReply RegisterTable(Call& call) {
   const TableName name = call.name = NameIn(call.name.space, call.body.at("name"));
   const std::string file = call.body.at("metadata-location");
   const auto locks = call.lake.Lock({name});
@@ -101,22 +104,23 @@ ServerReply RegisterTable(Call& call) {
       Optional<bool>(call.body, "overwrite").value_or(false) ? call.FindTable(name) : std::nullopt;
   if (!replaced) call.RequireVacant(name);
   call.lake.places.RequireFree(name, file);
-  const TableMetadata metadata = FromClient([&] { return ReadMetadata(*call.lake.storage, file); });
+  const TableMetadata metadata =
+      FromClient([&] { return catalog::ReadMetadata(*call.lake.storage, file); });
   call.ClaimLocations(name, nullptr, metadata);
-  call.Claim(name, {Parent(file)});
+  call.Claim(name, {storage::Parent(file)});
   const Table table = replaced ? call.catalog().ReplaceTable(*replaced, file)
                                : call.catalog().RegisterTable(name, file);
   return TableReply(call, table, true);
 }
 
-ServerReply DropTable(Call& call) {
+net::ServerReply DropTable(Call& call) {
   const auto locks = call.lake.Lock({call.name});
   if (GetFlag(call.request.query, "purgeRequested", false)) {
     Table table = call.RequireTable(call.name);
     for (const std::string& each : DirectoriesOfTable(*table.metadata))
       call.lake.places.RequireFree(call.name, each);
-    table.storage = Confine(table.storage, call.lake.places.WarehouseFor(call.name));
-    PurgeTable(call.catalog(), table);
+    table.storage = storage::Confine(table.storage, call.lake.places.WarehouseFor(call.name));
+    maintain::PurgeTable(call.catalog(), table);
   } else {
     call.catalog().DropTable(call.name);
   }

@@ -1,9 +1,9 @@
 #include "server/vending.h"
 
 #include "base/json.h"
-#include "net/azure.h"
-#include "net/google.h"
-#include "net/oauth.h"
+#include "net/auth/azure.h"
+#include "net/auth/google.h"
+#include "net/auth/oauth.h"
 #include "storage/location.h"
 
 namespace calve::server {
@@ -71,33 +71,33 @@ Properties Vendor::Addresses() const {
 }
 
 Properties Vendor::Vend(const std::string& directory, bool writable) {
-  const std::string_view store = StoreOf(directory);
-  const std::optional<std::string> place = PlaceOf(directory);
+  const std::string_view store = storage::StoreOf(directory);
+  const std::optional<std::string> place = storage::PlaceOf(directory);
   if (store.empty() || store == "webhdfs" || !GetFlag(settings_, "vending.enabled", true))
     return {};
-  if (!place || PathPart(*place) == "/")
+  if (!place || storage::PathPart(*place) == "/")
     Fail(kDenied, "credentials cannot be limited to {}", directory);
-  const std::string authority(AuthorityOf(*place));
-  const std::string path(PathPart(*place).substr(1));
+  const std::string authority(storage::AuthorityOf(*place));
+  const std::string path(storage::PathPart(*place).substr(1));
   const std::string key = Format("{} {}", writable, *place);
   auto held = vended_.Find(key).value_or(nullptr);
-  if (!held) vended_.Put(key, held = std::make_shared<Renewing<Properties>>(http_.runtime()));
+  if (!held) vended_.Put(key, held = std::make_shared<net::Renewing<Properties>>(http_.runtime()));
   return held->Get([&] {
     const int64_t now_ms = http_.runtime().NowMs();
-    Expiring<Properties> fresh = store == "s3"   ? ForS3(authority, path, writable)
-                                 : store == "gs" ? ForGcs(authority, path, writable)
-                                                 : ForAzure(authority, path, writable);
+    net::Expiring<Properties> fresh = store == "s3"   ? ForS3(authority, path, writable)
+                                      : store == "gs" ? ForGcs(authority, path, writable)
+                                                      : ForAzure(authority, path, writable);
     // Clients get only what has half of its time left.
     fresh.expires_ms = now_ms + ((fresh.expires_ms.value_or(now_ms) - now_ms) / 2);
     return fresh;
   });
 }
 
-Expiring<Properties> Vendor::ForS3(const std::string& bucket, const std::string& path,
-                                   bool writable) {
+net::Expiring<Properties> Vendor::ForS3(const std::string& bucket, const std::string& path,
+                                        bool writable) {
   if ((bucket + path).find_first_of("*?$") != std::string::npos)
     Fail(kDenied, "credentials cannot be limited to a location with *, ? or $ in it");
-  const std::string endpoint = GetText(settings_, "s3.endpoint", AwsEndpointVariable("S3"));
+  const std::string endpoint = GetText(settings_, "s3.endpoint", net::AwsEndpointVariable("S3"));
   const bool is_aws = endpoint.empty() || endpoint.find(".amazonaws.com") != std::string::npos;
   // MinIO takes any role, and narrows the rights of the caller.
   const std::string role = GetText(
@@ -120,13 +120,13 @@ Expiring<Properties> Vendor::ForS3(const std::string& bucket, const std::string&
   return {Overlay(Addresses(), vended), expires_ms};
 }
 
-Expiring<Properties> Vendor::ForGcs(const std::string& bucket, const std::string& path,
-                                    bool writable) {
+net::Expiring<Properties> Vendor::ForGcs(const std::string& bucket, const std::string& path,
+                                         bool writable) {
   // A downscoped token ends with its source, so that is fetched anew.
-  Expiring<std::string> own{.value = GetText(settings_, "gcs.oauth2.token")};
-  if (own.value.empty()) own = FetchGoogleToken(http_);
+  net::Expiring<std::string> own{.value = GetText(settings_, "gcs.oauth2.token")};
+  if (own.value.empty()) own = net::FetchGoogleToken(http_);
   const std::string access_token = "urn:ietf:params:oauth:token-type:access_token";
-  const Expiring<std::string> token = RequestToken(
+  const net::Expiring<std::string> token = net::RequestToken(
       http_, GetText(settings_, "vending.sts-endpoint", "https://sts.googleapis.com/v1/token"),
       {{"grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"},
        {"subject_token_type", access_token},
@@ -141,12 +141,13 @@ Expiring<Properties> Vendor::ForGcs(const std::string& bucket, const std::string
           expires_ms};
 }
 
-Expiring<Properties> Vendor::ForAzure(const std::string& authority, const std::string& path,
-                                      bool writable) {
-  const AzureAccount account = AzureAccount::Of(authority, settings_);
+net::Expiring<Properties> Vendor::ForAzure(const std::string& authority, const std::string& path,
+                                           bool writable) {
+  const net::AzureAccount account = net::AzureAccount::Of(authority, settings_);
   const int64_t expires_ms = http_.runtime().NowMs() + (kVendedSeconds * 1000);
-  const std::string sas = SignAzureDirectory(
-      account, {WithoutFinalSlash(path), writable ? "racwdl" : "rl", expires_ms}, settings_, http_);
+  const std::string sas = net::SignAzureDirectory(
+      account, {net::WithoutFinalSlash(path), writable ? "racwdl" : "rl", expires_ms}, settings_,
+      http_);
   const Strings parts = Split(authority, '@');
   const std::string host = parts.size() > 1 ? parts[1] : account.name + ".dfs.core.windows.net";
   return {{{"adls.sas-token." + host, sas},

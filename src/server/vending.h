@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "base/cache.h"
-#include "net/aws.h"
+#include "base/threads/cache.h"
+#include "net/auth/aws.h"
 
 namespace calve::server {
 
@@ -21,15 +21,17 @@ class Vendor {
   Properties Vend(const std::string& directory, bool writable);
 
  private:
-  Expiring<Properties> ForS3(const std::string& bucket, const std::string& path, bool writable);
-  Expiring<Properties> ForGcs(const std::string& bucket, const std::string& path, bool writable);
-  Expiring<Properties> ForAzure(const std::string& authority, const std::string& path,
-                                bool writable);
+  net::Expiring<Properties> ForS3(const std::string& bucket, const std::string& path,
+                                  bool writable);
+  net::Expiring<Properties> ForGcs(const std::string& bucket, const std::string& path,
+                                   bool writable);
+  net::Expiring<Properties> ForAzure(const std::string& authority, const std::string& path,
+                                     bool writable);
 
   const Properties settings_;
-  HttpClient http_;
-  AwsIdentity aws_;
-  Recent<std::shared_ptr<Renewing<Properties>>> vended_{5'000};
+  net::HttpClient http_;
+  net::AwsIdentity aws_;
+  Recent<std::shared_ptr<net::Renewing<Properties>>> vended_{5'000};
 };
 
 }  // namespace calve::server

@@ -1,9 +1,9 @@
 #include "base/compression.h"
-#include "catalog/pointer_catalog.h"
+#include "catalog/pointer/pointer_catalog.h"
 #include "format/view.h"
 #include "server/routes.h"
 #include "storage/directories.h"
-#include "table/reachable.h"
+#include "table/read/reachable.h"
 
 namespace calve::server {
 namespace {
@@ -23,7 +23,7 @@ View Read(const Call& call, const std::string& file) {
 }
 
 Strings DirectoriesOfView(const Json& view) {
-  return DirectoriesOf(view.at("location"), ToProperties(Items(view, "properties")));
+  return table::DirectoriesOf(view.at("location"), ToProperties(Items(view, "properties")));
 }
 
 Json Updated(const View& base, const Json& updates, int64_t now_ms) {
@@ -31,7 +31,7 @@ Json Updated(const View& base, const Json& updates, int64_t now_ms) {
     return UpdateView(base.metadata, updates, now_ms);
   } catch (const Error& error) {
     // Java's clients then throw what their other catalogs do.
-    throw Refusal(400, "IllegalArgumentException", "{}", error.what());
+    throw net::Refusal(400, "IllegalArgumentException", "{}", error.what());
   }
 }
 
@@ -42,9 +42,10 @@ std::optional<View> Publish(const Call& call, const View& base, const Json& upda
   if (base.file.empty() || DirectoriesOfView(base.metadata) != DirectoriesOfView(next.metadata))
     call.Claim(call.name, DirectoriesOfView(next.metadata));
   const std::string directory =
-      DirectoryFor("metadata", next.metadata.at("location").get<std::string>(),
-                   ToProperties(next.metadata.at("properties")));
-  next.file = Child(directory, NextMetadataStem(base.file, call.runtime()) + ".metadata.json");
+      storage::DirectoryFor("metadata", next.metadata.at("location").get<std::string>(),
+                            ToProperties(next.metadata.at("properties")));
+  next.file = storage::Child(
+      directory, catalog::NextMetadataStem(base.file, call.runtime()) + ".metadata.json");
   call.lake.storage->Write(next.file, ToString(next.metadata));
   call.lake.storage->SyncNames({next.file});
   if (call.catalog().Views().Swap(call.name, base.file, next.file)) return next;
@@ -52,7 +53,7 @@ std::optional<View> Publish(const Call& call, const View& base, const Json& upda
   return std::nullopt;
 }
 
-ServerReply ViewReply(const View& view) {
+net::ServerReply ViewReply(const View& view) {
   return {.body = ToString({{"metadata-location", view.file},
                             {"metadata", view.metadata},
                             {"config", Json::object()}})};
@@ -65,7 +66,7 @@ ServerReply ViewReply(const View& view) {
 
 }  // namespace
 
-ServerReply CreateView(Call& call) {
+net::ServerReply CreateView(Call& call) {
   call.name = NameIn(call.name.space, call.body.at("name"));
   const auto locks = call.lake.Lock({call.name});
   call.RequireVacant(call.name);
@@ -85,7 +86,7 @@ ServerReply CreateView(Call& call) {
   return ViewReply(*view);
 }
 
-ServerReply RegisterView(Call& call) {
+net::ServerReply RegisterView(Call& call) {
   call.name = NameIn(call.name.space, call.body.at("name"));
   const std::string file = call.body.at("metadata-location");
   const auto locks = call.lake.Lock({call.name});
@@ -93,14 +94,14 @@ ServerReply RegisterView(Call& call) {
   call.lake.places.RequireFree(call.name, file);
   const View view = FromClient([&] { return Read(call, file); });
   call.Claim(call.name, DirectoriesOfView(view.metadata));
-  call.Claim(call.name, {Parent(file)});
+  call.Claim(call.name, {storage::Parent(file)});
   if (!call.catalog().Views().Swap(call.name, "", file)) RefuseTaken(call);
   return ViewReply(view);
 }
 
-ServerReply LoadView(Call& call) { return ViewReply(Read(call, call.RequireView(call.name))); }
+net::ServerReply LoadView(Call& call) { return ViewReply(Read(call, call.RequireView(call.name))); }
 
-ServerReply CommitView(Call& call) {
+net::ServerReply CommitView(Call& call) {
   const auto locks = call.lake.Lock({call.name});
   while (true) {
     const View base = Read(call, call.RequireView(call.name));
@@ -115,7 +116,7 @@ ServerReply CommitView(Call& call) {
   }
 }
 
-ServerReply DropView(Call& call) {
+net::ServerReply DropView(Call& call) {
   const auto locks = call.lake.Lock({call.name});
   if (!call.catalog().Views().Drop(call.name)) call.RefuseMissing(call.name);
   call.lake.places.Release(call.name);

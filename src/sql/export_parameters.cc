@@ -8,7 +8,7 @@
 #include "net/url.h"
 #include "storage/location.h"
 
-namespace calve {
+namespace calve::sql {
 namespace {
 
 const Strings kTargetParameters = {"icebergCatalog", "directory", "table", "glueDB",
@@ -31,17 +31,17 @@ std::string Bytes(const std::string& name, const std::string& megabytes) {
   return std::to_string(std::llround(size * kMiB));
 }
 
-void SetParameter(const std::string& name, const std::string& value, WriteOptions& options) {
+void SetParameter(const std::string& name, const std::string& value, table::WriteOptions& options) {
   Properties& properties = options.files.properties;
   if (name == "icebergCatalog") {
     Choice(name, value, {"filesystem", "glue", "hms", "rest"});
   } else if (name == "ifDirExists") {
-    using enum WriteMode;
+    using enum table::WriteMode;
     const Strings names = {"fail", "overwrite", "append", "upsert", "overwrite_partitions"};
     constexpr std::array kModes = {kCreate, kOverwrite, kAppend, kUpsert, kOverwritePartitions};
     options.mode = kModes.at(std::ranges::find(names, Choice(name, value, names)) - names.begin());
   } else if (name == "overwriteWhere") {
-    options.filter = ParseFilter(value);
+    options.filter = expr::ParseFilter(value);
   } else if (name == "evolve") {
     Choice(name, value, {"true", "false"});
   } else if (name == "branch") {
@@ -123,10 +123,10 @@ Properties AuthProperties(const std::string& text) {
 
 // The settings of the REST catalog that the query reads are not for another server, nor is its
 // login for an export that has its own.
-Properties InheritedBy(const Url& url, bool has_login, const CatalogChoice& choice) {
+Properties InheritedBy(const net::Url& url, bool has_login, const catalog::CatalogChoice& choice) {
   const std::string own = GetText(choice.properties, "uri", choice.catalog);
   const bool is_elsewhere =
-      SchemeOf(own).starts_with("http") && Url::Parse(own).Origin() != url.Origin();
+      storage::SchemeOf(own).starts_with("http") && net::Url::Parse(own).Origin() != url.Origin();
   Strings dropped;
   if (is_elsewhere)
     dropped = {"audience", "header", "oauth2-server-uri", "prefix", "resource",
@@ -140,10 +140,10 @@ Properties InheritedBy(const Url& url, bool has_login, const CatalogChoice& choi
 }
 
 // The URL is BASE/v1[/PREFIX]/namespaces/NAMESPACE/tables/TABLE.
-TableAddress RestTarget(const std::string& text, const std::string& auth,
-                        const CatalogChoice& choice) {
-  const Url url = Url::Parse(text);
-  const Strings parts = Split(WithoutFinalSlash(url.path), '/');
+catalog::TableAddress RestTarget(const std::string& text, const std::string& auth,
+                                 const catalog::CatalogChoice& choice) {
+  const net::Url url = net::Url::Parse(text);
+  const Strings parts = Split(net::WithoutFinalSlash(url.path), '/');
   const auto route = parts.end() - std::min<ptrdiff_t>(4, std::ssize(parts));
   const auto version = std::find(parts.begin(), route, "v1");
   if (version == route || route[0] != "namespaces" || route[2] != "tables") {
@@ -151,15 +151,16 @@ TableAddress RestTarget(const std::string& text, const std::string& auth,
          "restUri must be the table's whole URL, as in "
          "https://HOST/v1/namespaces/sales/tables/orders");
   }
-  Properties properties = Overlay(InheritedBy(url, !auth.empty(), choice), DecodeQuery(url.query));
+  Properties properties =
+      Overlay(InheritedBy(url, !auth.empty(), choice), net::DecodeQuery(url.query));
   if (!auth.empty()) properties = Overlay(properties, AuthProperties(auth));
   properties["uri"] = url.Origin() + Join({parts.begin(), version}, "/");
   // A table must not end up under another prefix, such as another branch, than its URL names.
   Properties fixed;
   if (version + 1 != route) fixed["prefix"] = Join({version + 1, route}, "/");
-  const std::string space = PercentDecode(route[1]);
-  return {.catalog = MakeRestCatalog(properties, choice.environment, fixed),
-          .name = {Split(space, '\x1F'), PercentDecode(route[3])}};
+  const std::string space = net::PercentDecode(route[1]);
+  return {.catalog = catalog::MakeRestCatalog(properties, choice.environment, fixed),
+          .name = {Split(space, '\x1F'), net::PercentDecode(route[3])}};
 }
 
 }  // namespace
@@ -170,19 +171,20 @@ Strings ExportParameterNames() {
   return names;
 }
 
-WriteOptions WriteOptionsOf(const Properties& parameters) {
-  WriteOptions options{.mode = WriteMode::kCreate};
+table::WriteOptions WriteOptionsOf(const Properties& parameters) {
+  table::WriteOptions options{.mode = table::WriteMode::kCreate};
   for (const auto& [name, value] : parameters) SetParameter(name, value, options);
-  if (parameters.contains("keyColumns") && options.mode != WriteMode::kUpsert)
+  if (parameters.contains("keyColumns") && options.mode != table::WriteMode::kUpsert)
     Fail(kInvalid, "keyColumns only goes with ifDirExists='upsert'");
   if (parameters.contains("overwriteWhere") &&
-      std::exchange(options.mode, WriteMode::kOverwriteWhere) != WriteMode::kOverwrite)
+      std::exchange(options.mode, table::WriteMode::kOverwriteWhere) !=
+          table::WriteMode::kOverwrite)
     Fail(kInvalid, "overwriteWhere only goes with ifDirExists='overwrite'");
   return options;
 }
 
-TableAddress TargetOf(const Properties& parameters, const CatalogChoice& choice,
-                      const std::function<std::shared_ptr<Catalog>()>& chosen) {
+catalog::TableAddress TargetOf(const Properties& parameters, const catalog::CatalogChoice& choice,
+                               const std::function<std::shared_ptr<Catalog>()>& chosen) {
   const std::string kind = Lower(GetText(parameters, "icebergCatalog"));
   const std::string mode = Format("icebergCatalog='{}'", kind);
   if (parameters.contains("table")) {
@@ -196,13 +198,13 @@ TableAddress TargetOf(const Properties& parameters, const CatalogChoice& choice,
   const auto get = [&](const char* name) { return GetText(parameters, name); };
   if (kind == "glue") {
     Expect(parameters, mode, {"glueDB", "glueTable"}, {});
-    return {.catalog = MakeGlueCatalog(choice.properties, choice.environment),
+    return {.catalog = catalog::MakeGlueCatalog(choice.properties, choice.environment),
             .name = {{get("glueDB")}, get("glueTable")}};
   }
   if (kind == "hms") {
     Expect(parameters, mode, {"hmsUri", "hmsDB", "hmsTable"}, {});
-    return {.catalog = MakeHiveCatalog(Overlay(choice.properties, {{"uri", get("hmsUri")}}),
-                                       choice.environment),
+    return {.catalog = catalog::MakeHiveCatalog(
+                Overlay(choice.properties, {{"uri", get("hmsUri")}}), choice.environment),
             .name = {{get("hmsDB")}, get("hmsTable")}};
   }
   if (kind == "rest") {
@@ -213,4 +215,4 @@ TableAddress TargetOf(const Properties& parameters, const CatalogChoice& choice,
   return choice.AddressOfDirectory(get("directory"));
 }
 
-}  // namespace calve
+}  // namespace calve::sql

@@ -2,14 +2,14 @@
 
 #include <arrow/type.h>
 
-#include "source/source.h"
+#include "input/database/source.h"
 #include "sql/duckdb/export_settings.h"
 #include "sql/duckdb/with_iceberg.h"
 #include "sql/export_parameters.h"
 #include "sql/statement.h"
-#include "table/retype.h"
+#include "table/write/retype.h"
 
-namespace calve {
+namespace calve::sql {
 namespace {
 
 // The statements of one script. They share a catalog and a connection, each opened when needed.
@@ -18,7 +18,7 @@ class Session {
   Session(std::string_view script, const SqlOptions& options)
       : script_(script), options_(options), catalog_(options.open_catalog) {}
 
-  void Run(const std::function<void(const TypedRows&)>& take) {
+  void Run(const std::function<void(const columns::TypedRows&)>& take) {
     bool after_export = false;
     for (const Statement& statement : ParseScript(script_)) {
       const auto* exported = std::get_if<Export>(&statement);
@@ -26,7 +26,8 @@ class Session {
       if (std::exchange(after_export, exported != nullptr) && duckdb_)
         duckdb_->Refresh(std::exchange(written_uuid_, {}));
       try {
-        const TypedRows rows = exported != nullptr ? RunExport(*exported) : RunQuery(query);
+        const columns::TypedRows rows =
+            exported != nullptr ? RunExport(*exported) : RunQuery(query);
         if (!rows.columns.empty()) take(rows);
       } catch (const QueryError& error) {
         if (!error.position) throw;
@@ -47,52 +48,52 @@ class Session {
   // Opens either `source_` or `duckdb_`.
   void Connect() {
     if (source_ || duckdb_) return;
-    const CatalogChoice& choice = options_.catalog;
-    source_ = OpenSource(options_.source, choice.properties, choice.environment.runtime);
+    const catalog::CatalogChoice& choice = options_.catalog;
+    source_ = input::OpenSource(options_.source, choice.properties, choice.environment.runtime);
     if (!source_) duckdb_.emplace(options_.source, choice, [this] { return catalog(); });
   }
 
-  TypedRows RunQuery(const Query& query) {
+  columns::TypedRows RunQuery(const Query& query) {
     Connect();
-    if (source_) return WithTypes(source_({.statement = query.text}));
+    if (source_) return columns::WithTypes(source_({.statement = query.text}));
     duckdb_->database().Run("RESET arrow_output_version");
-    return WithTypes(duckdb_->RunForDisplay(query.text));
+    return columns::WithTypes(duckdb_->RunForDisplay(query.text));
   }
 
-  TypedRows RunExport(const Export& statement) {
+  columns::TypedRows RunExport(const Export& statement) {
     if (duckdb_) duckdb_->RememberReads();
-    const TableAddress target =
+    const catalog::TableAddress target =
         TargetOf(statement.parameters, options_.catalog, [this] { return catalog(); });
-    WriteOptions options = statement.options;
+    table::WriteOptions options = statement.options;
     options.definition.location = GetText(statement.parameters, "directory");
     try {
       const int64_t rows = Write(target, statement.query, options,
                                  Lower(GetText(statement.parameters, "evolve")) == "true");
-      return RowsOf({{.id = 1, .name = "Rows Exported", .type = Primitive(TypeId::kLong)}},
-                    {{rows}});
+      return columns::RowsOf({{.id = 1, .name = "Rows Exported", .type = Primitive(TypeId::kLong)}},
+                             {{rows}});
     } catch (const Error& error) {
       if (error.kind() != kTableExists) throw;
       Fail(kTableExists, "{}; add ifDirExists='append' or ifDirExists='overwrite'", error.what());
     }
   }
 
-  int64_t Write(const TableAddress& target, const Query& query, WriteOptions options,
-                bool evolves) {
-    Request request{.statement = query.text, .is_export = true};
+  int64_t Write(const catalog::TableAddress& target, const Query& query,
+                table::WriteOptions options, bool evolves) {
+    input::Request request{.statement = query.text, .is_export = true};
     options.check = [&](const Table& base) {
       const bool is_stale = WasReadStale(base);
       written_uuid_ = is_stale ? "" : base.metadata->uuid;
       // Replacing a table by a query over its older self would drop the rows that came in between.
-      if (is_stale && options.mode != WriteMode::kAppend) {
+      if (is_stale && options.mode != table::WriteMode::kAppend) {
         Fail(
             kConflict,
             "table '{}' changed while the query read it, so it was not overwritten; run the export "
             "again",
             base.name.ToString());
       }
-      if (options.mode == WriteMode::kOverwrite) return;
-      request.table_columns = ColumnsWithOpenTypes(base);
-      request.inferred_ids = InferredColumns(base.metadata->properties).all;
+      if (options.mode == table::WriteMode::kOverwrite) return;
+      request.table_columns = table::ColumnsWithOpenTypes(base);
+      request.inferred_ids = table::InferredColumns(base.metadata->properties).all;
     };
     Properties usual;  // The settings of DuckDB that were changed for this export.
     const auto attempt = [&](bool may_tune) {
@@ -106,8 +107,8 @@ class Session {
           usual = database.Set(SettingsForExport(database, query.text));
         return WithProgress(duckdb_->RunForExport(query.text, request.table_columns));
       };
-      StreamSource rows(open, evolves);
-      return WriteTable(*target.catalog, target.name, rows, options).counts.given;
+      table::StreamSource rows(open, evolves);
+      return table::WriteTable(*target.catalog, target.name, rows, options).counts.given;
     };
     std::optional<int64_t> rows;
     try {
@@ -146,15 +147,15 @@ class Session {
   const SqlOptions& options_;
   std::shared_ptr<Catalog> catalog_;
   std::string written_uuid_;  // Of the last export's table, unless it had been read stale.
-  Source source_;
+  input::Source source_;
   std::optional<DuckDbWithIceberg> duckdb_;
 };
 
 }  // namespace
 
 void RunSql(std::string_view script, const SqlOptions& options,
-            const std::function<void(const TypedRows&)>& take) {
+            const std::function<void(const columns::TypedRows&)>& take) {
   Session(WithoutByteOrderMark(script), options).Run(take);
 }
 
-}  // namespace calve
+}  // namespace calve::sql

@@ -5,7 +5,7 @@
 #include "base/tokens.h"
 #include "sql/export_parameters.h"
 
-namespace calve {
+namespace calve::sql {
 namespace {
 
 class ScriptParser {
@@ -77,7 +77,7 @@ class ScriptParser {
     given[*name] = in_.Next().text;
   }
 
-  void ParseOver(Definition& definition) {
+  void ParseOver(table::Definition& definition) {
     in_.Expect("(");
     definition.states_layout = true;
     const auto opens = [&](const char* keyword) {
@@ -135,4 +135,4 @@ Terms ParseTerms(std::string_view text, bool ordering) {
 
 std::vector<Statement> ParseScript(std::string_view script) { return ScriptParser(script).Parse(); }
 
-}  // namespace calve
+}  // namespace calve::sql

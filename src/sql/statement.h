@@ -5,9 +5,9 @@
 #include <variant>
 #include <vector>
 
-#include "table/write.h"
+#include "table/write/write.h"
 
-namespace calve {
+namespace calve::sql {
 
 // SQL for the source.
 struct Query {
@@ -16,8 +16,8 @@ struct Query {
 };
 
 struct Export {
-  Properties parameters;  // Under their documented names.
-  WriteOptions options;   // What they and OVER ask for.
+  Properties parameters;        // Under their documented names.
+  table::WriteOptions options;  // What they and OVER ask for.
   Query query;
 };
 
@@ -29,4 +29,4 @@ Terms ParseTerms(std::string_view text, bool ordering);
 // The statements between semicolons. All are parsed before any is run.
 std::vector<Statement> ParseScript(std::string_view script);
 
-}  // namespace calve
+}  // namespace calve::sql

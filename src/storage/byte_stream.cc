@@ -6,11 +6,11 @@
 
 #include "base/arrow_status.h"
 #include "base/bytes.h"
-#include "base/interrupt.h"
+#include "base/threads/interrupt.h"
 #include "storage/location.h"
 #include "storage/source_files.h"
 
-namespace calve {
+namespace calve::storage {
 namespace {
 
 constexpr size_t kBlockBytes = 256 * kKiB;
@@ -119,4 +119,4 @@ ByteStream ToUtf8(ByteStream bytes, const std::string& encoding, const std::stri
   });
 }
 
-}  // namespace calve
+}  // namespace calve::storage

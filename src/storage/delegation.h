@@ -5,7 +5,7 @@
 
 #include "net/http.h"
 
-namespace calve {
+namespace calve::storage {
 
 // The access that a catalog gives to one table's files. Threads may share one.
 class Delegation {
@@ -17,7 +17,7 @@ class Delegation {
   // Says that the store has refused these, so that the next ones are fresh.
   virtual void Discard(std::string_view location, const Properties& refused) = 0;
   // Has the catalog sign a request to S3.
-  virtual void Sign(HttpRequest& request, std::string_view region) = 0;
+  virtual void Sign(net::HttpRequest& request, std::string_view region) = 0;
 };
 
-}  // namespace calve
+}  // namespace calve::storage

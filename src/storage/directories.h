@@ -5,7 +5,7 @@
 #include "base/runtime.h"
 #include "storage/location.h"
 
-namespace calve {
+namespace calve::storage {
 
 // Where the table at `location` keeps its new files of a kind, "data" or "metadata". A relative
 // path in its properties starts at the table.
@@ -20,4 +20,4 @@ inline std::string DraftBeside(std::string_view location, Runtime& runtime) {
   return Child(Parent(location), Format(".{}.tmp", runtime.NewUuid()));
 }
 
-}  // namespace calve
+}  // namespace calve::storage

@@ -3,7 +3,7 @@
 #include "base/fail.h"
 #include "storage/location.h"
 
-namespace calve {
+namespace calve::storage {
 namespace {
 
 // One storage, whose locations pass through a function that may change or refuse them.
@@ -48,4 +48,4 @@ std::shared_ptr<Storage> MakeMovedStorage(std::shared_ptr<Storage> storage,
   return std::make_shared<Mapped>(std::move(storage), move);
 }
 
-}  // namespace calve
+}  // namespace calve::storage

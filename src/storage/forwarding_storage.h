@@ -5,7 +5,7 @@
 
 #include "storage/storage.h"
 
-namespace calve {
+namespace calve::storage {
 
 // Passes each call on to the storage that serves its location, perhaps under another name.
 class ForwardingStorage : public Storage {
@@ -63,4 +63,4 @@ std::shared_ptr<Storage> Confine(std::shared_ptr<Storage> storage, const std::st
 std::shared_ptr<Storage> MakeMovedStorage(std::shared_ptr<Storage> storage,
                                           const std::string& recorded, const std::string& actual);
 
-}  // namespace calve
+}  // namespace calve::storage

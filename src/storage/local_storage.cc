@@ -16,7 +16,7 @@
 #include "base/file.h"
 #include "storage/directories.h"
 
-namespace calve {
+namespace calve::storage {
 namespace {
 
 std::string PathOf(const std::string& location) {
@@ -217,4 +217,4 @@ std::shared_ptr<Storage> MakeLocalStorage(std::shared_ptr<Runtime> runtime) {
   return std::make_shared<LocalStorage>(std::move(runtime));
 }
 
-}  // namespace calve
+}  // namespace calve::storage

@@ -4,9 +4,9 @@
 
 #include "storage/storage.h"
 
-namespace calve {
+namespace calve::storage {
 
 // Local disks and NFS.
 std::shared_ptr<Storage> MakeLocalStorage(std::shared_ptr<Runtime> runtime);
 
-}  // namespace calve
+}  // namespace calve::storage

@@ -7,7 +7,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 
-namespace calve {
+namespace calve::storage {
 namespace {
 
 std::string_view WithoutTrailingSlashes(std::string_view location) {
@@ -154,4 +154,4 @@ bool SamePlace(std::string_view a, std::string_view b) {
   return a == b || Canonical(a) == Canonical(b);
 }
 
-}  // namespace calve
+}  // namespace calve::storage

@@ -5,7 +5,7 @@
 #include <string_view>
 
 // Locations are paths or URIs. They are taken literally: nothing in them is ever unescaped.
-namespace calve {
+namespace calve::storage {
 
 // "s3" of "s3://bucket/key"; empty for a plain path.
 std::string SchemeOf(std::string_view location);
@@ -33,4 +33,4 @@ bool IsInside(std::string_view location, std::string_view place);
 // Whether both name the same place, despite links or another spelling of the scheme.
 bool SamePlace(std::string_view a, std::string_view b);
 
-}  // namespace calve
+}  // namespace calve::storage

@@ -7,10 +7,10 @@
 
 #include "base/bytes.h"
 #include "base/file.h"
-#include "base/interrupt.h"
+#include "base/threads/interrupt.h"
 #include "storage/location.h"
 
-namespace calve {
+namespace calve::storage {
 namespace {
 
 constexpr const char* kWildcards = "*?[";
@@ -102,4 +102,4 @@ SourceFiles FindFiles(const std::string& pattern, const std::shared_ptr<Storage>
   return found;
 }
 
-}  // namespace calve
+}  // namespace calve::storage

@@ -8,7 +8,7 @@
 #include "storage/storage.h"
 
 // People's own files, which rows are read from: finding them by a pattern, and reading their bytes.
-namespace calve {
+namespace calve::storage {
 
 // It can be read any number of times.
 struct SourceFile {
@@ -37,4 +37,4 @@ ByteStream ReadUnpacked(const SourceFile& file);
 // From an encoding that iconv knows to UTF-8. `name` is the file's.
 ByteStream ToUtf8(ByteStream bytes, const std::string& encoding, const std::string& name);
 
-}  // namespace calve
+}  // namespace calve::storage

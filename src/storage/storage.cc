@@ -5,14 +5,14 @@
 #include <thread>
 
 #include "base/fail.h"
-#include "base/interrupt.h"
-#include "base/threads.h"
+#include "base/threads/interrupt.h"
+#include "base/threads/threads.h"
 #include "storage/forwarding_storage.h"
 #include "storage/local_storage.h"
 #include "storage/location.h"
-#include "storage/object_store.h"
+#include "storage/object/object_store.h"
 
-namespace calve {
+namespace calve::storage {
 namespace {
 
 // Serves each location by the store that its scheme names.
@@ -34,7 +34,7 @@ class AnyStorage : public ForwardingStorage {
     if (found == remote_.end())
       Fail(kUnsupported, "there is no store for {}://; use s3, gs, abfs or webhdfs", scheme);
     // Every later message would repeat it.
-    if (Url::Parse(location).user.find(':') != std::string::npos)
+    if (net::Url::Parse(location).user.find(':') != std::string::npos)
       Fail(kDenied, "a {}:// location cannot hold a secret; give that as a property", scheme);
     if (AuthorityOf(location).empty() && scheme != "hdfs")
       Fail(kNoSuchFile, "{} names no bucket or host", location);
@@ -94,4 +94,4 @@ Environment SystemEnvironment(std::shared_ptr<Runtime> runtime) {
           }};
 }
 
-}  // namespace calve
+}  // namespace calve::storage

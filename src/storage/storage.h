@@ -13,7 +13,7 @@
 #include "base/runtime.h"
 #include "base/text.h"
 
-namespace calve {
+namespace calve::storage {
 
 struct ByteRange {
   int64_t offset;
@@ -107,4 +107,10 @@ struct Environment {
 
 Environment SystemEnvironment(std::shared_ptr<Runtime> runtime = std::make_shared<SystemRuntime>());
 
+}  // namespace calve::storage
+
+// Every later folder uses these, so they need no prefix.
+namespace calve {
+using storage::Environment;
+using storage::Storage;
 }  // namespace calve

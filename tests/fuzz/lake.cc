@@ -8,11 +8,11 @@
 
 #include "catalog/backends.h"
 #include "cli/text_formats.h"
-#include "data/arrow_types.h"
-#include "rows/append.h"
-#include "rows/column_list.h"
+#include "columns/arrow_types.h"
+#include "input/column_list.h"
+#include "input/json/append.h"
 #include "sql/statement.h"
-#include "table/scan.h"
+#include "table/read/scan.h"
 #include "target.h"
 
 namespace calve::fuzz {
@@ -31,7 +31,7 @@ class QuietRuntime : public Runtime {
   static inline std::atomic<uint64_t> draws_ = 0;
 };
 
-struct MemoryInput : InputFile {
+struct MemoryInput : storage::InputFile {
   explicit MemoryInput(std::shared_ptr<const std::string> bytes) : bytes(std::move(bytes)) {}
 
   int64_t Size() override { return std::ssize(*bytes); }
@@ -44,7 +44,7 @@ struct MemoryInput : InputFile {
   std::shared_ptr<const std::string> bytes;
 };
 
-struct MemoryOutput : OutputFile {
+struct MemoryOutput : storage::OutputFile {
   void Write(std::string_view more) override { bytes += more; }
   void Close() override {
     if (storage != nullptr) storage->Replace(location, bytes);
@@ -59,14 +59,15 @@ class MemoryStorage : public Storage {
  public:
   explicit MemoryStorage(std::shared_ptr<Files> files) : files_(std::move(files)) {}
 
-  std::shared_ptr<InputFile> Open(const std::string& location, int64_t) override {
+  std::shared_ptr<storage::InputFile> Open(const std::string& location, int64_t) override {
     const std::scoped_lock lock(mutex_);
     if (!files_->contains(location)) Fail(kNoSuchFile, "there is no {}", location);
     return std::make_shared<MemoryInput>(files_->at(location));
   }
-  std::vector<DirectoryEntry> List(const std::string& directory, std::string_view prefix) override {
+  std::vector<storage::DirectoryEntry> List(const std::string& directory,
+                                            std::string_view prefix) override {
     const std::scoped_lock lock(mutex_);
-    std::vector<DirectoryEntry> entries;
+    std::vector<storage::DirectoryEntry> entries;
     const std::string start = directory.ends_with('/') ? directory : directory + "/";
     for (const auto& [location, bytes] : *files_) {
       if (!location.starts_with(start + std::string(prefix))) continue;
@@ -76,7 +77,7 @@ class MemoryStorage : public Storage {
     }
     return entries;
   }
-  std::unique_ptr<OutputFile> Create(const std::string& location) override {
+  std::unique_ptr<storage::OutputFile> Create(const std::string& location) override {
     auto file = std::make_unique<MemoryOutput>();
     file->storage = this;
     file->location = location;
@@ -105,38 +106,40 @@ class MemoryStorage : public Storage {
 // As Flink writes them.
 void DeleteByKeys(const Lake& lake, const TableName& name) {
   const auto plan = [&](const Table& table) {
-    const Scan keys(table, {.filter = ParseFilter("id = 3"), .columns = {"id", "s"}});
-    DataFiles files = WriteDataFiles(keys.Read(), *table.metadata, *table.storage, *table.runtime,
-                                     {.columns = keys.columns()});
+    const table::Scan keys(table, {.filter = expr::ParseFilter("id = 3"), .columns = {"id", "s"}});
+    DataFiles files = files::WriteDataFiles(keys.Read(), *table.metadata, *table.storage,
+                                            *table.runtime, {.columns = keys.columns()});
     files[0].content = Content::kEqualityDeletes;
     files[0].equality_ids = {keys.columns()[0].id, keys.columns()[1].id};
-    Change change = ChangeBy({}, table);
+    table::Change change = table::ChangeBy({}, table);
     change.added = std::make_shared<DataFiles>(std::move(files));
     return change;
   };
-  CommitChange(*lake.catalog, name, OnExisting(*lake.catalog, name, plan), {});
+  table::CommitChange(*lake.catalog, name, table::OnExisting(*lake.catalog, name, plan), {});
 }
 
 void AddSample(const Lake& lake, const std::string& table, int version, const std::string& columns,
                std::string_view partitioning) {
   Catalog& catalog = *lake.catalog;
   const TableName name = Lake::Name(table);
-  CreateTable(catalog, name, ParseColumnList(columns),
-              {.partition_by = ParseTerms(partitioning, false),
-               .order_by = ParseTerms(table == "v2" ? "s DESC" : "", true),
-               .format_version = version,
-               .properties = {{"write.delete.mode", "merge-on-read"},
-                              {"write.parquet.page-row-limit", "16"},
-                              {"write.parquet.row-group-size-bytes", "1000000"},
-                              {"write.target-file-size-bytes", "1000000"},
-                              {"commit.manifest.min-count-to-merge", "3"},
-                              {"history.expire.max-snapshot-age-ms", "1000"},
-                              {"write.metadata.metrics.default", "truncate(4)"}}});
-  AppendRows(catalog, name, JsonInput::FromText(SampleRows(0, 40)), {.write_key = "first"});
+  table::CreateTable(catalog, name, input::ParseColumnList(columns),
+                     {.partition_by = sql::ParseTerms(partitioning, false),
+                      .order_by = sql::ParseTerms(table == "v2" ? "s DESC" : "", true),
+                      .format_version = version,
+                      .properties = {{"write.delete.mode", "merge-on-read"},
+                                     {"write.parquet.page-row-limit", "16"},
+                                     {"write.parquet.row-group-size-bytes", "1000000"},
+                                     {"write.target-file-size-bytes", "1000000"},
+                                     {"commit.manifest.min-count-to-merge", "3"},
+                                     {"history.expire.max-snapshot-age-ms", "1000"},
+                                     {"write.metadata.metrics.default", "truncate(4)"}}});
+  input::AppendRows(catalog, name, input::JsonInput::FromText(SampleRows(0, 40)),
+                    {.write_key = "first"});
   if (table == "wide") return;
-  AppendRows(catalog, name, JsonInput::FromText(SampleRows(40, 2)), {});
+  input::AppendRows(catalog, name, input::JsonInput::FromText(SampleRows(40, 2)), {});
   if (table == "keyed") return DeleteByKeys(lake, name);
-  CommitChange(catalog, name, PlanDelete(catalog, name, ParseFilter("id = 2"), true, ""), {});
+  table::CommitChange(catalog, name,
+                      table::PlanDelete(catalog, name, expr::ParseFilter("id = 2"), true, ""), {});
 }
 
 // Arrow's own check ends at the first value that is not UTF-8, which a reader may pass on.
@@ -156,9 +159,9 @@ Lake::Lake(Files files)
     : runtime(MakeQuietRuntime()),
       files(std::make_shared<Files>(std::move(files))),
       storage(std::make_shared<MemoryStorage>(this->files)),
-      catalog(MakeFilesystemCatalog(
+      catalog(catalog::MakeFilesystemCatalog(
           {{"warehouse", "/lake"}},
-          {runtime, [all = storage](const StorageSettings&) { return all; }})) {}
+          {runtime, [all = storage](const storage::StorageSettings&) { return all; }})) {}
 
 const Files& Lake::Samples() {
   static const Files kFiles = [] {
@@ -220,7 +223,7 @@ const Strings& SampleFilters() {
   return kFilters;
 }
 
-int64_t Consume(const TypedRows& rows) {
+int64_t Consume(const columns::TypedRows& rows) {
   // A few bytes may rightly stand for any number of rows.
   constexpr int64_t kEnough = 1000;
   int64_t count = 0;

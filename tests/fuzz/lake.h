@@ -3,7 +3,7 @@
 #include <map>
 
 #include "catalog/catalog.h"
-#include "data/typed_rows.h"
+#include "columns/typed_rows.h"
 
 namespace calve::fuzz {
 
@@ -37,6 +37,6 @@ const std::string& WideColumns();
 const Strings& SampleFilters();
 
 // Checks the layout of each batch, prints it to nowhere, and returns the number of rows.
-int64_t Consume(const TypedRows& rows);
+int64_t Consume(const columns::TypedRows& rows);
 
 }  // namespace calve::fuzz

@@ -9,8 +9,8 @@
 
 #include "base/compression.h"
 #include "ingest/ledger.h"
-#include "ingest/spool.h"
-#include "ingest/spool_directory.h"
+#include "ingest/spool/spool.h"
+#include "ingest/spool/spool_directory.h"
 #include "lake.h"
 #include "target.h"
 
@@ -20,16 +20,17 @@ namespace {
 using namespace ingest;
 using namespace std::string_literals;
 
-constexpr BatchId kBatch{.number = 1, .epoch = 7};
+constexpr ingest::BatchId kBatch{.number = 1, .epoch = 7};
 constexpr size_t kHeaderBytes = 16;
 
 Inputs SpoolSeeds() {
-  const Piece keyed{"twelve bytes", true, 9, 1'800'000'000'000, "a/b", "t", "", false, 1, "{}"};
-  const Piece plain{.fault = "no JSON", .rows = 2, .json = "7:1-2,8:3-3"};
+  const ingest::Piece keyed{"twelve bytes", true, 9,   1'800'000'000'000, "a/b", "t", "",
+                            false,          1,    "{}"};
+  const ingest::Piece plain{.fault = "no JSON", .rows = 2, .json = "7:1-2,8:3-3"};
   Strings bodies;
-  for (const Pieces& message : {Pieces{keyed}, {plain, keyed}, {plain}}) {
+  for (const ingest::Pieces& message : {ingest::Pieces{keyed}, {plain, keyed}, {plain}}) {
     std::string record;
-    AppendRecord(message, "", record);
+    ingest::AppendRecord(message, "", record);
     bodies.push_back(record.substr(kHeaderBytes));
   }
   return {{.parts = bodies}};
@@ -40,7 +41,8 @@ std::string PackSpool(const Strings& bodies) {
   for (const std::string& body : bodies) {
     const std::string header = Format(
         "\xFF{}{}{}", "CLV", BytesOf(static_cast<uint32_t>(body.size())), BytesOf(Crc32(body)));
-    bytes += Format("{}{}{}", header, BytesOf(Crc32(header) ^ Crc32(FileNameOf(kBatch))), body);
+    bytes +=
+        Format("{}{}{}", header, BytesOf(Crc32(header) ^ Crc32(ingest::FileNameOf(kBatch))), body);
   }
   return bytes;
 }
@@ -62,18 +64,19 @@ void RunSpool(const std::string&, const std::string& bytes) {
     File::ForWriting(kRoute.path + "/" + name).Write(bytes);
     return kRoute.path + "/" + name;
   };
-  const Records records = ReadRecords(put(FileNameOf(kBatch)));
-  for (const Piece& piece : records.pieces) Ledger(piece.json).Add(kBatch, {1});
+  const ingest::Records records = ingest::ReadRecords(put(ingest::FileNameOf(kBatch)));
+  for (const ingest::Piece& piece : records.pieces) ingest::Ledger(piece.json).Add(kBatch, {1});
   if (Pick(bytes, 16) == 0) {
     put("keys");
     put("dead/1-1-0.letter");
     const auto runtime = MakeQuietRuntime();
-    const DeadLetters letters(kRoute.path, *runtime);
+    const ingest::DeadLetters letters(kRoute.path, *runtime);
     letters.FateOf(1, "twelve bytes");
-    const RouteConfig route;
-    Require(Spool(kRoute.path, route, letters, *runtime).Next(0) == kBatch, "the batch is lost");
+    const ingest::RouteConfig route;
+    Require(ingest::Spool(kRoute.path, route, letters, *runtime).Next(0) == kBatch,
+            "the batch is lost");
   }
-  for (const Piece& piece : records.pieces) {
+  for (const ingest::Piece& piece : records.pieces) {
     if (piece.is_damaged) Fail(kCorrupt, "{}", piece.fault);
   }
 }
@@ -141,11 +144,11 @@ class Broker {
 // It counts as accepted once a message has come.
 void RunMqtt(const std::string& version, const std::string& bytes) {
   const Broker broker(version == "5" ? Strings{bytes} : Strings{"\x20\x02\0\x01"s, bytes});
-  const MqttOptions options{
+  const net::MqttOptions options{
       .host = broker.host, .client_id = "c", .topics = {"p/#"}, .earlier_topics = {"o/+"}};
   const auto runtime = MakeQuietRuntime();
-  MqttClient client(options, *runtime);
-  std::vector<MqttMessage> messages;
+  net::MqttClient client(options, *runtime);
+  std::vector<net::MqttMessage> messages;
   while (messages.empty()) messages = client.Receive();
   client.Acknowledge({messages[0].id});
 }

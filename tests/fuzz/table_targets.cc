@@ -6,15 +6,15 @@
 
 #include "base/arrow_status.h"
 #include "base/compression.h"
-#include "data/arrow_types.h"
-#include "data/positions.h"
-#include "format/avro.h"
-#include "format/manifest_reader.h"
+#include "columns/arrow_types.h"
+#include "files/positions.h"
+#include "format/manifest/avro.h"
+#include "format/manifest/manifest_reader.h"
 #include "format/metadata_json.h"
+#include "input/json/append.h"
+#include "inspect/reports.h"
 #include "lake.h"
 #include "maintain/maintain.h"
-#include "rows/append.h"
-#include "table/reports.h"
 #include "target.h"
 
 namespace calve::fuzz {
@@ -33,29 +33,30 @@ Inputs SamplesEnding(std::string_view ending,
 
 // One of the things that users do with a table.
 void Use(Catalog& catalog, const Table& table, size_t way) {
-  const Filter filter = ParseFilter(SampleFilters()[way % 3]);
-  const auto read = [&](const ScanOptions& options) {
-    const Scan scan(table, options);
+  const Filter filter = expr::ParseFilter(SampleFilters()[way % 3]);
+  const auto read = [&](const table::ScanOptions& options) {
+    const table::Scan scan(table, options);
     Consume({scan.columns(), scan.Read().next});
   };
   switch (way / 3 % 10) {
     case 0:
-      Consume(DescribeTable(table, MaintenanceAdvice(table)));
-      Consume(ListSnapshots(table));
+      Consume(inspect::DescribeTable(table, maintain::MaintenanceAdvice(table)));
+      Consume(inspect::ListSnapshots(table));
       break;
     case 1:
-      Consume(ListFiles(Scan(table, {})));
-      Scan(table, {}).Count();
+      Consume(inspect::ListFiles(table::Scan(table, {})));
+      table::Scan(table, {}).Count();
       break;
     case 2:
-      AppendRows(catalog, table.name, JsonInput::FromText(SampleRows(50, 2)),
-                 {.json = {.evolve = way % 3 == 0}, .write_key = "second"});
+      input::AppendRows(catalog, table.name, input::JsonInput::FromText(SampleRows(50, 2)),
+                        {.json = {.evolve = way % 3 == 0}, .write_key = "second"});
       break;
     case 3:
-      CommitChange(catalog, table.name, PlanDelete(catalog, table.name, filter, true, ""), {});
+      table::CommitChange(catalog, table.name,
+                          table::PlanDelete(catalog, table.name, filter, true, ""), {});
       break;
     case 4:
-      Consume(Maintain(catalog, table.name, {}));
+      Consume(maintain::Maintain(catalog, table.name, {}));
       break;
     case 5:
       read({.only_appended = true});
@@ -154,7 +155,7 @@ Inputs VectorSeeds() {
                                     {4100, 2},
                                     {6, 40'000},
                                     {4, 3'000'000'000}}) {
-    Positions positions;
+    files::Positions positions;
     for (uint64_t i = 0; i < count; ++i) positions.add((i * step) + (i / 100));
     positions.runOptimize();
     std::string bytes(positions.getSizeInBytes(), 0);
@@ -165,27 +166,29 @@ Inputs VectorSeeds() {
 }
 
 std::string PackVector(const Strings& parts) {
-  const std::string body = std::string(kDeletionVectorMagic) + parts[0];
+  const std::string body = std::string(files::kDeletionVectorMagic) + parts[0];
   return "PFA1" + BigEndianBytes(body.size(), 4) + body + BigEndianBytes(Crc32(body), 4);
 }
 
 void RunVector(const std::string& file, const std::string& bytes) {
-  const ReadContext context(Lake::Wide().metadata, {}, Lake::Wide().storage);
+  const files::ReadContext context(Lake::Wide().metadata, {}, Lake::Wide().storage);
   context.storage->Replace(file, bytes);
   const DataFile vector{.content = Content::kPositionDeletes,
                         .path = file,
                         .content_offset = 4,
                         .content_size = std::ssize(bytes) - 4};
-  Positions positions = DeleteLoader(context).PositionsOf({}, {std::make_shared<DataFile>(vector)});
-  ReadRequest request;
-  SkipPositions(positions, request);
+  files::Positions positions =
+      files::DeleteLoader(context).PositionsOf({}, {std::make_shared<DataFile>(vector)});
+  files::ReadRequest request;
+  files::SkipPositions(positions, request);
   Mask mask(500, 1);
   if (request.drop_deleted) request.drop_deleted(2, nullptr, mask);
   for (uint64_t row = 0; row < mask.size(); ++row)
     Require(positions.contains(row + 2) == (mask[row] == 0), "it is unclear what is deleted");
-  positions |= Positions{1, 77, 70'000};
+  positions |= files::Positions{1, 77, 70'000};
   context.storage->Delete(
-      WriteDeletes({}, positions, *context.table, *context.storage, *Lake::Wide().runtime).path);
+      files::WriteDeletes({}, positions, *context.table, *context.storage, *Lake::Wide().runtime)
+          .path);
 }
 
 // The pages and their indexes, and the footer.
@@ -200,23 +203,23 @@ std::string PackParquet(const Strings& parts) {
 }
 
 // Without checksums, and nearly always without compression.
-std::string WriteWithArrow(const Batch& rows, const Field& field, parquet::Encoding::type encoding,
-                           size_t variant) {
-  using Codecs = parquet::Compression;
+std::string WriteWithArrow(const Batch& rows, const Field& field,
+                           ::parquet::Encoding::type encoding, size_t variant) {
+  using Codecs = ::parquet::Compression;
   constexpr std::array kCodecs = {Codecs::SNAPPY, Codecs::GZIP, Codecs::ZSTD, Codecs::LZ4};
-  parquet::WriterProperties::Builder options;
+  ::parquet::WriterProperties::Builder options;
   options.max_row_group_length(30)->write_batch_size(8)->data_pagesize(40);
   options.enable_write_page_index();
-  if (encoding != parquet::Encoding::RLE_DICTIONARY)
+  if (encoding != ::parquet::Encoding::RLE_DICTIONARY)
     options.disable_dictionary()->encoding(encoding);
-  if (variant % 2 == 0) options.data_page_version(parquet::ParquetDataPageVersion::V2);
+  if (variant % 2 == 0) options.data_page_version(::parquet::ParquetDataPageVersion::V2);
   if (variant % 3 == 0) options.enable_store_decimal_as_integer();
   if (variant % 7 == 0) options.compression(kCodecs[variant % 4]);
-  parquet::ArrowWriterProperties::Builder spelling;
+  ::parquet::ArrowWriterProperties::Builder spelling;
   if (variant % 3 == 1) spelling.enable_deprecated_int96_timestamps();
-  const auto batch = ToRecordBatch(rows, ToArrowSchema({field}));
+  const auto batch = columns::ToRecordBatch(rows, columns::ToArrowSchema({field}));
   const auto out = Unwrap(arrow::io::BufferOutputStream::Create());
-  const auto writer = Unwrap(parquet::arrow::FileWriter::Open(
+  const auto writer = Unwrap(::parquet::arrow::FileWriter::Open(
       *batch->schema(), arrow::default_memory_pool(), out, options.build(), spelling.build()));
   Check(writer->WriteRecordBatch(*batch));
   Check(writer->Close());
@@ -225,7 +228,7 @@ std::string WriteWithArrow(const Batch& rows, const Field& field, parquet::Encod
 
 // Each column of the wide table in each encoding that fits it, and our own writer's file.
 Inputs ParquetSeeds() {
-  using enum parquet::Encoding::type;
+  using enum ::parquet::Encoding::type;
   Inputs inputs;
   for (const Field& field : Lake::Wide().metadata->CurrentSchema().fields) {
     std::vector encodings = {PLAIN, RLE_DICTIONARY};
@@ -234,12 +237,12 @@ Inputs ParquetSeeds() {
     if (field.type.IsFloating() || field.name == "fix") encodings.push_back(BYTE_STREAM_SPLIT);
     if (field.name == "s" || field.name == "u") encodings.push_back(DELTA_BYTE_ARRAY);
     if (field.name == "bin") encodings.push_back(DELTA_LENGTH_BYTE_ARRAY);
-    const Batch rows = Scan(Lake::Wide(), {.columns = {field.name}}).Read().next().value();
+    const Batch rows = table::Scan(Lake::Wide(), {.columns = {field.name}}).Read().next().value();
     for (const auto encoding : encodings)
       inputs.push_back(
           {field.name, UnpackParquet(WriteWithArrow(rows, field, encoding, inputs.size()))});
   }
-  const std::string own = Scan(Lake::Wide(), {}).Plan()().value().file.path;
+  const std::string own = table::Scan(Lake::Wide(), {}).Plan()().value().file.path;
   for (const char* column : {"id", "s", "deep"})
     inputs.push_back({column, UnpackParquet(*Lake::Samples().at(own))});
   return inputs;
@@ -249,21 +252,21 @@ Inputs ParquetSeeds() {
 void RunParquet(const std::string& column, const std::string& bytes) {
   const Fields& schema = Lake::Wide().metadata->CurrentSchema().fields;
   const Fields columns = {ResolveColumn(schema, column, true)};
-  const ReadContext context(Lake::Wide().metadata, schema, Lake::Wide().storage);
+  const files::ReadContext context(Lake::Wide().metadata, schema, Lake::Wide().storage);
   context.storage->Replace("/data.parquet", bytes);
-  const FileReader reader(context, {.path = "/data.parquet", .bytes = std::ssize(bytes)}, 1);
+  const files::FileReader reader(context, {.path = "/data.parquet", .bytes = std::ssize(bytes)}, 1);
   static const std::map<std::string, std::string> kTests = {
       {"id", "> 17"}, {"s", "LIKE 'é1%'"}, {"dec", "< 2.5"},      {"b", "IS TRUE"},
       {"f", "> 20"},  {"big", "< -20"},    {"t", "< '10:00:01'"}, {"ts", "> '2026-03-02'"}};
   const std::string test = kTests.contains(column) ? kTests.at(column) : "IS NULL";
   for (const std::string& filter : {std::string("true"), column + " " + test}) {
     Batches batches;
-    const ReadRequest request{columns, Bind(ParseFilter(filter), schema, true)};
+    const files::ReadRequest request{columns, expr::Bind(expr::ParseFilter(filter), schema, true)};
     reader.ReadAll(request, [&](Batch batch) {
       if (batches.size() > 20) Fail(kInterrupted, "that is enough");
       batches.push_back(std::move(batch));
     });
-    Consume({columns, StreamOf(std::move(batches))});
+    Consume({columns, columns::StreamOf(std::move(batches))});
   }
 }
 

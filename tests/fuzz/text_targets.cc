@@ -4,16 +4,16 @@
 #include <numeric>
 
 #include "base/json.h"
-#include "data/row_filter.h"
+#include "columns/row_filter.h"
 #include "format/commit_json.h"
 #include "format/metadata_json.h"
 #include "format/validity.h"
+#include "input/column_list.h"
 #include "input/file_table.h"
+#include "input/json/append.h"
 #include "lake.h"
-#include "rows/append.h"
-#include "rows/column_list.h"
 #include "sql/statement.h"
-#include "table/scan.h"
+#include "table/read/scan.h"
 #include "target.h"
 
 namespace calve::fuzz {
@@ -29,16 +29,16 @@ const Fields& WideFields() { return Lake::Wide().metadata->CurrentSchema().field
 
 // A scan, which prunes, must keep as many rows as the filter does when it sees them all.
 void RunFilter(const std::string&, const std::string& text) {
-  static const Scan kWhole(Lake::Wide(), {.columns = {"*", "_pos"}});
+  static const table::Scan kWhole(Lake::Wide(), {.columns = {"*", "_pos"}});
   static const Batch kRows = kWhole.Read().next().value();
-  const Filter filter = ParseFilter(text);
+  const Filter filter = expr::ParseFilter(text);
   const auto lookup = [&](int id) {
     const std::vector<int> positions = PositionsOf(kWhole.columns(), id);
-    return Descend(kRows.columns[positions.at(0)], std::span(positions).subspan(1));
+    return columns::Descend(kRows.columns[positions.at(0)], std::span(positions).subspan(1));
   };
   Mask mask(kRows.rows, 1);
-  ApplyFilter(Bind(filter, kWhole.columns(), true), lookup, mask);
-  Require(Scan(Lake::Wide(), {.filter = filter}).Count() == std::ranges::count(mask, 1),
+  columns::ApplyFilter(expr::Bind(filter, kWhole.columns(), true), lookup, mask);
+  Require(table::Scan(Lake::Wide(), {.filter = filter}).Count() == std::ranges::count(mask, 1),
           "pruning changes the answer");
 }
 
@@ -52,25 +52,25 @@ const Strings kStatements = {
     "overwriteWhere='id > 1', branch='b', rowGroupSizeMB=2) OVER (ORDER BY hours(ns)) AS (FROM t)"};
 
 void RunStatement(const std::string&, const std::string& text) {
-  for (const Statement& statement : ParseScript(text)) {
-    if (const auto* exported = std::get_if<Export>(&statement)) {
-      Definition definition = exported->options.definition;
+  for (const sql::Statement& statement : sql::ParseScript(text)) {
+    if (const auto* exported = std::get_if<sql::Export>(&statement)) {
+      table::Definition definition = exported->options.definition;
       definition.format_version = 3;
-      DefineNewTable(WideFields(), definition, "");
+      table::DefineNewTable(WideFields(), definition, "");
     }
   }
 }
 
 void RunColumns(const std::string&, const std::string& text) {
-  DefineNewTable(ParseColumnList(text), {.format_version = 3}, "");
+  table::DefineNewTable(input::ParseColumnList(text), {.format_version = 3}, "");
 }
 
 // Into a new table, into the wide one, or into that and new columns.
 void RunRows(const std::string&, const std::string& text) {
-  const JsonInput input = JsonInput::FromText(text);
+  const input::JsonInput input = input::JsonInput::FromText(text);
   const size_t way = Pick(text, 48);
-  const JsonOptions options{.evolve = way % 3 == 2, .strict = way % 8 == 7};
-  JsonSource source(input, options);
+  const input::JsonOptions options{.evolve = way % 3 == 2, .strict = way % 8 == 7};
+  input::JsonSource source(input, options);
   if (!source.HasRows()) return;
   source.InferFromAllRows();
   const Fields columns =
@@ -80,11 +80,12 @@ void RunRows(const std::string&, const std::string& text) {
 
   const Lake lake;
   const TableName name = Lake::Name(way == 0 ? "new" : "wide");
-  const AppendResult result = AppendRows(*lake.catalog, name, input, {.json = options});
-  const Scan scan(lake.catalog->LoadTable(name), {});
+  const input::AppendResult result =
+      input::AppendRows(*lake.catalog, name, input, {.json = options});
+  const table::Scan scan(lake.catalog->LoadTable(name), {});
   Require(rows >= 900 || Consume({scan.columns(), scan.Read().next}) == rows + (way == 0 ? 0 : 40),
           "rows were lost or doubled");
-  ResultJson(result);
+  input::ResultJson(result);
 }
 
 Strings RowSeeds() {
@@ -103,14 +104,14 @@ const Strings kCsvFiles = {
 void RunCsv(const std::string&, const std::string& text) {
   const Lake lake;
   const size_t way = Pick(text, 16);
-  FileOptions options;
+  input::FileOptions options;
   options.csv.pads_with_nulls = way == 1;
   options.csv.comment = way == 2 ? '#' : '\0';
   options.csv.escape = way == 3 ? '\\' : '\0';
   if (way == 4) options.csv.skip_lines = {2, -1};
-  const FileTable table =
-      OpenFiles({FileInMemory("in.csv", text)}, options, *lake.catalog->environment().runtime);
-  Selection all(table.columns.size());
+  const input::FileTable table = input::OpenFiles({storage::FileInMemory("in.csv", text)}, options,
+                                                  *lake.catalog->environment().runtime);
+  input::Selection all(table.columns.size());
   std::iota(all.begin(), all.end(), 0);
   try {
     for (const RowStream rows = table.read(all); rows.next();) continue;

@@ -1,4 +1,4 @@
-"""`calve.sql` on other databases. tests/sources has the details."""
+"""`calve.sql` on other databases. tests/input/database has the details."""
 
 from decimal import Decimal
 

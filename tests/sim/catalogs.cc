@@ -1,7 +1,7 @@
 #include "catalogs.h"
 
 #include "catalog/backends.h"
-#include "catalog/pointer_catalog.h"
+#include "catalog/pointer/pointer_catalog.h"
 #include "storage/forwarding_storage.h"
 #include "storage/local_storage.h"
 
@@ -17,7 +17,7 @@ auto Ask(World& world, Request request) {
   return *answer;
 }
 
-class FarStorage : public ForwardingStorage {
+class FarStorage : public storage::ForwardingStorage {
  public:
   explicit FarStorage(World& world) : world_(world), local_(EnvironmentOf(world).storage({})) {}
 
@@ -40,10 +40,10 @@ class FarStorage : public ForwardingStorage {
 using Pointers = std::map<std::string, std::string>;
 
 // Knows tables by their names alone, in whichever namespace.
-class FarCatalog : public PointerCatalog {
+class FarCatalog : public catalog::PointerCatalog {
  public:
   FarCatalog(World& world, std::shared_ptr<Pointers> pointers, bool is_served)
-      : PointerCatalog(Warehouse(), EnvironmentOf(world)),
+      : catalog::PointerCatalog(Warehouse(), EnvironmentOf(world)),
         world_(world),
         pointers_(std::move(pointers)),
         is_served_(is_served) {}
@@ -57,7 +57,7 @@ class FarCatalog : public PointerCatalog {
   void RenameTable(const TableName&, const TableName&) override { Refuse(); }
 
   std::optional<Table> FindTable(const TableName& name) override {
-    std::optional<Table> table = PointerCatalog::FindTable(name);
+    std::optional<Table> table = catalog::PointerCatalog::FindTable(name);
     if (!table || world_.options.plant != "key-check") return table;
     // The keys stay in the files, but no writer looks at them.
     const auto blind = std::make_shared<TableMetadata>(*table->metadata);
@@ -72,7 +72,8 @@ class FarCatalog : public PointerCatalog {
 
   Table CommitTable(const TableName& name, const Table* base, const Commit& commit) override {
     try {
-      return is_served_ ? Serve(name, commit) : PointerCatalog::CommitTable(name, base, commit);
+      return is_served_ ? Serve(name, commit)
+                        : catalog::PointerCatalog::CommitTable(name, base, commit);
     } catch (const Error& error) {
       if (error.kind() != kCommitUnknown) throw;
       // Any other kind tells the transaction that it may delete its files.
@@ -124,8 +125,9 @@ class FarCatalog : public PointerCatalog {
 
 Environment EnvironmentOf(World& world) {
   const std::shared_ptr<Runtime> runtime(&world, [](Runtime*) {});
-  return {.runtime = runtime,
-          .storage = [runtime](const StorageSettings&) { return MakeLocalStorage(runtime); }};
+  return {.runtime = runtime, .storage = [runtime](const storage::StorageSettings&) {
+            return storage::MakeLocalStorage(runtime);
+          }};
 }
 
 CatalogOpener NewCatalog(CatalogKind kind, World& world) {
@@ -135,7 +137,7 @@ CatalogOpener NewCatalog(CatalogKind kind, World& world) {
     Environment environment = EnvironmentOf(world);
     if (kind == CatalogKind::kStore)
       environment.storage = [&world](const auto&) { return std::make_shared<FarStorage>(world); };
-    return MakeFilesystemCatalog(Warehouse(), environment);
+    return catalog::MakeFilesystemCatalog(Warehouse(), environment);
   };
 }
 

@@ -1,8 +1,8 @@
 #include "promises.h"
 
 #include "base/json.h"
-#include "data/column.h"
-#include "table/scan.h"
+#include "columns/column.h"
+#include "table/read/scan.h"
 
 namespace calve::sim {
 namespace {
@@ -44,13 +44,13 @@ void Promises::PromiseIn(const Snapshot& snapshot, const Ids& rows) {
 
 std::set<int64_t> Promises::Read(const Table& table, const Snapshot& snapshot) const {
   std::set<int64_t> rows;
-  const RowStream stream = Scan(table, {.snapshot_id = snapshot.id}).Read();
+  const RowStream stream = table::Scan(table, {.snapshot_id = snapshot.id}).Read();
   while (const std::optional<Batch> batch = stream.next()) {
     for (int64_t i = 0; i < batch->rows; ++i) {
-      const int64_t row = std::get<int64_t>(ValueAt(*batch->columns[0], i));
+      const int64_t row = std::get<int64_t>(columns::ValueAt(*batch->columns[0], i));
       if (row < 0 || row >= std::ssize(fates_)) world_.Violate(Format("nobody wrote row {}", row));
       if (batch->columns.size() > kValueColumn &&
-          NumberOf(ValueAt(*batch->columns[kValueColumn], i)) != ValueOf(row))
+          NumberOf(columns::ValueAt(*batch->columns[kValueColumn], i)) != ValueOf(row))
         world_.Violate(Format("row {} has lost its value in snapshot {}", row, snapshot.id));
       if (!rows.insert(row).second)
         world_.Violate(Format("row {} is doubled in snapshot {}", row, snapshot.id));
@@ -90,12 +90,12 @@ void Promises::CheckRejects(const Table& table, const std::optional<Table>& reje
   if (table.metadata->CurrentSchema().fields.size() > kValueColumn) return;
   std::set<std::pair<int64_t, std::string>> kept;
   if (rejects) {
-    const RowStream stream = Scan(*rejects, {.columns = {"write_key", "payload"}}).Read();
+    const RowStream stream = table::Scan(*rejects, {.columns = {"write_key", "payload"}}).Read();
     while (const std::optional<Batch> batch = stream.next()) {
       for (int64_t i = 0; i < batch->rows; ++i) {
         const std::pair<int64_t, std::string> entry(
-            ParseJson(ByteStrings(*batch->columns[1])[i]).at("id").get<int64_t>(),
-            ByteStrings(*batch->columns[0])[i]);
+            ParseJson(columns::ByteStrings(*batch->columns[1])[i]).at("id").get<int64_t>(),
+            columns::ByteStrings(*batch->columns[0])[i]);
         if (kept.contains(entry)) world_.Violate(Format("row {} is rejected twice", entry.first));
         kept.insert(entry);
         world_.Count("rejects read");

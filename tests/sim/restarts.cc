@@ -11,24 +11,29 @@ namespace {
 
 using namespace ingest;
 
-constexpr BatchId kBatch{.number = 1, .epoch = 7};
-constexpr LetterId kLetter{.number = 1, .part = 1};
-constexpr LetterId kItsChild{.number = 1, .part = 2, .parent = 1};
-const Piece kKeyed{.tag = "twelve bytes", .is_key = true, .rows = 1, .json = R"({"id":1})"};
+constexpr ingest::BatchId kBatch{.number = 1, .epoch = 7};
+constexpr ingest::LetterId kLetter{.number = 1, .part = 1};
+constexpr ingest::LetterId kItsChild{.number = 1, .part = 2, .parent = 1};
+const ingest::Piece kKeyed{.tag = "twelve bytes", .is_key = true, .rows = 1, .json = R"({"id":1})"};
 
 // One process on the spool: the service if it uses route(), and else an operator.
 class Life {
  public:
-  Life(World& world, const RouteConfig& config)
-      : spool_(SpoolDirectory::Own("/simulated/spool", world)), destination_(config, spool_) {}
+  Life(World& world, const ingest::RouteConfig& config)
+      : spool_(ingest::SpoolDirectory::Own("/simulated/spool", world)),
+        destination_(config, spool_) {}
 
-  Route& route() { return route_ ? *route_ : route_.emplace(destination_.route, spool_, metrics_); }
-  DeadLetters& letters() { return destination_.letters; }
-  std::string BatchPath() const { return Child(spool_.DirectoryOf("r"), FileNameOf(kBatch)); }
+  ingest::Route& route() {
+    return route_ ? *route_ : route_.emplace(destination_.route, spool_, metrics_);
+  }
+  ingest::DeadLetters& letters() { return destination_.letters; }
+  std::string BatchPath() const {
+    return storage::Child(spool_.DirectoryOf("r"), ingest::FileNameOf(kBatch));
+  }
 
-  Spool::Receipt Post(const Piece& piece) {
-    const std::array messages = {Pieces{piece}};
-    std::span<const Pieces> unstored = messages;
+  ingest::Spool::Receipt Post(const ingest::Piece& piece) {
+    const std::array messages = {ingest::Pieces{piece}};
+    std::span<const ingest::Pieces> unstored = messages;
     return route().Add(unstored).receipt;
   }
 
@@ -37,15 +42,19 @@ class Life {
     route().Drain();
   }
 
-  void SetAside(const LetterId& parent) { letters().Add(parent, kBatch, {kKeyed}, "a reason"); }
+  void SetAside(const ingest::LetterId& parent) {
+    letters().Add(parent, kBatch, {kKeyed}, "a reason");
+  }
   // A replay, up to where it would remove the letter.
-  void Write(const LetterId& letter) { Deliver(destination_, letters().Read(letter)); }
+  void Write(const ingest::LetterId& letter) {
+    ingest::Deliver(destination_, letters().Read(letter));
+  }
 
  private:
-  SpoolDirectory spool_;
-  Destination destination_;
-  Prometheus metrics_;
-  std::optional<Route> route_;
+  ingest::SpoolDirectory spool_;
+  ingest::Destination destination_;
+  net::Prometheus metrics_;
+  std::optional<ingest::Route> route_;
 };
 
 using Step = std::function<void(Life&)>;
@@ -81,15 +90,15 @@ const std::vector<Restart> kRestarts = {
      .first =
          [](Life& life) {
            life.SetAside({kBatch.number});
-           WriteWhole(life.BatchPath(), "");
+           ingest::WriteWhole(life.BatchPath(), "");
          },
-     .killed = [](Life& life) { RemoveFile(life.BatchPath()); },
+     .killed = [](Life& life) { ingest::RemoveFile(life.BatchPath()); },
      .next =
          [](Life& life) {
-           if (Exists(life.BatchPath())) RemoveFile(life.BatchPath());
+           if (ingest::Exists(life.BatchPath())) ingest::RemoveFile(life.BatchPath());
            life.Write(kLetter);
          },
-     .holds = [](Life& life) { return !Exists(life.BatchPath()); }},
+     .holds = [](Life& life) { return !ingest::Exists(life.BatchPath()); }},
 
     {.promise = "the parent of a replayed letter stays gone",
      .first =
@@ -116,13 +125,14 @@ const std::vector<Restart> kRestarts = {
 bool Play(World& world, const Restart& restart, int fatal_sync) {
   world.disk = Disk();
   const CatalogOpener open = NewCatalog(CatalogKind::kPointer, world);
-  const RouteConfig config{.name = "r",
-                           .catalog = {.environment = EnvironmentOf(world)},
-                           .open_catalog = [&](const CatalogChoice&) { return open(); },
-                           .space = {"db"},
-                           .table = {{{NameTemplate::kText, "t"}}},
-                           .append = {.timeout_ms = 30'000},
-                           .compacts = false};
+  const ingest::RouteConfig config{
+      .name = "r",
+      .catalog = {.environment = EnvironmentOf(world)},
+      .open_catalog = [&](const catalog::CatalogChoice&) { return open(); },
+      .space = {"db"},
+      .table = {{{ingest::NameTemplate::kText, "t"}}},
+      .append = {.timeout_ms = 30'000},
+      .compacts = false};
   const auto live = [&](const Step& step) {
     return world.Run("process", [&] {
       Life life(world, config);

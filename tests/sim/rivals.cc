@@ -1,12 +1,12 @@
 #include <thread>
 
 #include "catalogs.h"
-#include "data/arrow_types.h"
+#include "columns/arrow_types.h"
+#include "input/json/append.h"
+#include "inspect/reports.h"
 #include "maintain/maintain.h"
-#include "rows/append.h"
 #include "story.h"
-#include "table/reports.h"
-#include "table/scan.h"
+#include "table/read/scan.h"
 
 namespace calve::sim {
 namespace {
@@ -63,31 +63,36 @@ class Rivals {
   }
 
   void Append() {
-    const AppendOptions options{
+    const input::AppendOptions options{
         .labels = {.of_new_table = {{"commit.manifest-merge.enabled", "false"}}}};
-    AppendRows(*open_(), name_, JsonInput::FromText(Format(R"({{"id":{},"n":0}})", ++last_id_)),
-               options);
+    input::AppendRows(*open_(), name_,
+                      input::JsonInput::FromText(Format(R"({{"id":{},"n":0}})", ++last_id_)),
+                      options);
     if (++rows_ == 1) first_id_ = last_id_;
   }
 
   void Delete() {
     const std::shared_ptr<Catalog> catalog = open_();
-    const Filter filter = ParseFilter(Format("id = {}", first_id_));
-    CommitChange(*catalog, name_, PlanDelete(*catalog, name_, filter, true, "main"), {});
+    const Filter filter = expr::ParseFilter(Format("id = {}", first_id_));
+    table::CommitChange(*catalog, name_, table::PlanDelete(*catalog, name_, filter, true, "main"),
+                        {});
     --rows_;
   }
 
   void Upsert() {
-    const TypedRows rows =
-        RowsOf(ColumnsOf({{"id", TypeId::kLong}, {"n", TypeId::kLong}}), {{first_id_, int64_t{1}}});
-    StreamSource source([&] { return RowStream{ToArrowSchema(rows.columns), rows.next}; });
-    WriteTable(*open_(), name_, source, {.mode = WriteMode::kUpsert, .upsert = {.keys = {"id"}}});
+    const columns::TypedRows rows =
+        columns::RowsOf(columns::ColumnsOf({{"id", TypeId::kLong}, {"n", TypeId::kLong}}),
+                        {{first_id_, int64_t{1}}});
+    table::StreamSource source(
+        [&] { return RowStream{columns::ToArrowSchema(rows.columns), rows.next}; });
+    table::WriteTable(*open_(), name_, source,
+                      {.mode = table::WriteMode::kUpsert, .upsert = {.keys = {"id"}}});
   }
 
-  void Tend() { Maintain(*open_(), name_, {}); }
+  void Tend() { maintain::Maintain(*open_(), name_, {}); }
 
   void Check() {
-    const int64_t rows = Scan(open_()->LoadTable(name_), {}).Count();
+    const int64_t rows = table::Scan(open_()->LoadTable(name_), {}).Count();
     if (rows != rows_) world_.Violate(Format("the table has {} rows, not {}", rows, rows_));
   }
 

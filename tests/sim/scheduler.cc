@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/fail.h"
-#include "base/interrupt.h"
+#include "base/threads/interrupt.h"
 
 namespace calve::sim {
 namespace {

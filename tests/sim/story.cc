@@ -4,12 +4,12 @@
 #include <thread>
 
 #include "catalogs.h"
-#include "ingest/letter_desk.h"
+#include "ingest/dead_letter_commands.h"
 #include "ingest/route.h"
+#include "input/column_list.h"
+#include "input/rejects.h"
 #include "maintain/maintain.h"
 #include "promises.h"
-#include "rows/column_list.h"
-#include "rows/rejects.h"
 
 namespace calve::sim {
 namespace {
@@ -25,17 +25,17 @@ constexpr int kMostAttempts = 3;
 class Story {
  public:
   explicit Story(World& world) : world_(world), dice_(world.dice), promises_(world) {
-    append_.json.columns = ParseColumnList("id long, part long");
+    append_.json.columns = input::ParseColumnList("id long, part long");
     if (dice_.OneIn(4)) append_.partition_column = "part", append_.partition_by = "identity";
-    ingest::RouteConfig& route = service_.routes.emplace_back(
-        ingest::RouteConfig{.name = "r",
-                            .catalog = {.environment = EnvironmentOf(world)},
-                            .open_catalog = [this](const CatalogChoice&) { return open_(); },
-                            .space = name_.space,
-                            .table = {{{ingest::NameTemplate::kText, name_.name}}},
-                            .append = append_,
-                            .buffer = {.rows = dice_.Pick({1, 4, 100}), .age_ms = 30},
-                            .max_spool_bytes = dice_.OneIn(8) ? 200 : kMiB});
+    ingest::RouteConfig& route = service_.routes.emplace_back(ingest::RouteConfig{
+        .name = "r",
+        .catalog = {.environment = EnvironmentOf(world)},
+        .open_catalog = [this](const catalog::CatalogChoice&) { return open_(); },
+        .space = name_.space,
+        .table = {{{ingest::NameTemplate::kText, name_.name}}},
+        .append = append_,
+        .buffer = {.rows = dice_.Pick({1, 4, 100}), .age_ms = 30},
+        .max_spool_bytes = dice_.OneIn(8) ? 200 : kMiB});
     route.append.timeout_ms = dice_.Pick({300, 30'000});
     route.append.json.strict = true;
     route.compacts = dice_.OneIn(8);
@@ -61,7 +61,8 @@ class Story {
       const std::shared_ptr<Catalog> catalog = open_();
       const std::optional<Table> table = catalog->FindTable(name_);
       promises_.Check(table);
-      if (has_values_ && table) promises_.CheckRejects(*table, FindRejectsTable(*catalog, name_));
+      if (has_values_ && table)
+        promises_.CheckRejects(*table, input::FindRejectsTable(*catalog, name_));
     });
   }
 
@@ -96,14 +97,14 @@ class Story {
   void Pause(int64_t most_ms) { SleepUs(dice_.Below(most_ms * 1000)); }
 
   void Create() {
-    Definition definition{
+    table::Definition definition{
         .format_version = dice_.Pick({2, 3}),
         .properties = {{"write.metadata.previous-versions-max", dice_.Pick({"1", "2", "50"})},
                        {"commit.manifest.min-count-to-merge", dice_.Pick({"3", "100"})},
                        {"write.delete.mode", dice_.Pick({"copy-on-write", "merge-on-read"})}}};
     if (!append_.partition_column.empty())
       definition.partition_by = Terms{{.column = "part", .transform = ParseTransform("identity")}};
-    CreateTable(*open_(), name_, append_.json.columns, definition);
+    table::CreateTable(*open_(), name_, append_.json.columns, definition);
   }
 
   void PlayDay() {
@@ -141,14 +142,15 @@ class Story {
   }
 
   void Append(const Ids& rows, bool has_key) {
-    AppendOptions options = append_;
+    input::AppendOptions options = append_;
     if (has_key) options.write_key = Format("key-{}", rows[0]);
     if (keeps_keys_) options.retries = dice_.Pick({0, 0, 2});
     if (dice_.OneIn(8)) options.timeout_ms = 100;
     const auto append = [&] {
       try {
-        const CommitResult result =
-            AppendRows(*open_(), name_, JsonInput::FromText(JsonOf(rows, false)), options)
+        const table::CommitResult result =
+            input::AppendRows(*open_(), name_, input::JsonInput::FromText(JsonOf(rows, false)),
+                              options)
                 .commit.value();
         if (result.already_committed) world_.Count("replayed writes");
         if (Self()->is_dead || !acknowledged_.insert(rows[0]).second) return;
@@ -174,8 +176,9 @@ class Story {
     promises_.Promise({row}, Promises::kEither);
     Retry("deleter", [&] {
       const std::shared_ptr<Catalog> catalog = open_();
-      const Filter filter = ParseFilter(Format("id = {}", row));
-      CommitChange(*catalog, name_, PlanDelete(*catalog, name_, filter, true, "main"), {});
+      const Filter filter = expr::ParseFilter(Format("id = {}", row));
+      table::CommitChange(*catalog, name_, table::PlanDelete(*catalog, name_, filter, true, "main"),
+                          {});
       promises_.Promise({row}, Promises::kAbsent);
       world_.Count("deletes");
     });
@@ -184,14 +187,14 @@ class Story {
   void Tend() {
     const std::shared_ptr<Catalog> catalog = open_();
     if (!catalog->FindTable(name_)) return;
-    Maintain(*catalog, name_, {.retention = retention_, .orphan_age_ms = kHourMs});
+    maintain::Maintain(*catalog, name_, {.retention = retention_, .orphan_age_ms = kHourMs});
     world_.Count("maintenance runs");
   }
 
   // One life of the ingest service, with a client for each post that is still to be sent.
   void Serve(bool is_last) {
     const auto spool = ingest::SpoolDirectory::Own(service_.spool, world_);
-    Prometheus metrics;
+    net::Prometheus metrics;
     ingest::Route route(service_.routes[0], spool, metrics);
     route.Start();
     {
@@ -246,7 +249,8 @@ class Story {
     ingest::IngestConfig mended = service_;
     mended.routes[0].append.json.strict = false;
     try {
-      ingest::ReplayLetters(mended, "", [&](const TypedRows&) { world_.Count("letter replays"); });
+      ingest::ReplayLetters(mended, "",
+                            [&](const columns::TypedRows&) { world_.Count("letter replays"); });
     } catch (const Error& error) {
       // What a power cut leaves of a post that was never answered.
       if (std::string_view(error.what()).find("no whole record") == std::string_view::npos) throw;
@@ -264,8 +268,9 @@ class Story {
   const bool has_values_ = dice_.OneIn(4);
   // If not, snapshots expire at once, and only the service can repeat a write.
   const bool keeps_keys_ = !dice_.OneIn(3);
-  const Retention retention_{.keep_snapshots = 1, .older_than_ms = keeps_keys_ ? kHourMs : 0};
-  AppendOptions append_;
+  const maintain::Retention retention_{.keep_snapshots = 1,
+                                       .older_than_ms = keeps_keys_ ? kHourMs : 0};
+  input::AppendOptions append_;
   ingest::IngestConfig service_{.spool = "/simulated/gateway/spool"};
 
   std::vector<Post> posts_;

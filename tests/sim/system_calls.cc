@@ -39,9 +39,11 @@ bool Fails(std::string_view call, std::string_view path, bool takes_room = false
 }
 
 int Insert(std::string_view path, std::shared_ptr<Node> node) {
-  const std::shared_ptr<Node> directory = TheDisk().Find(Parent(path));
+  const std::shared_ptr<Node> directory = TheDisk().Find(storage::Parent(path));
   if (!directory || !node) return Failure(ENOENT);
-  return directory->entries.emplace(BaseName(path), std::move(node)).second ? 0 : Failure(EEXIST);
+  return directory->entries.emplace(storage::BaseName(path), std::move(node)).second
+             ? 0
+             : Failure(EEXIST);
 }
 
 int Open(std::shared_ptr<Node> node, const char* path, int flags) {
@@ -55,7 +57,7 @@ int Erase(std::string_view path) {
   const std::shared_ptr<Node> node = TheDisk().Find(path);
   if (!node) return Failure(ENOENT);
   if (!node->entries.empty()) return Failure(ENOTEMPTY);
-  TheDisk().Find(Parent(path))->entries.erase(BaseName(path));
+  TheDisk().Find(storage::Parent(path))->entries.erase(storage::BaseName(path));
   return 0;
 }
 
@@ -214,7 +216,7 @@ int fstat(int descriptor, struct stat* status) noexcept {
 }
 
 int fstatat(int directory, const char* name, struct stat* status, int) noexcept {
-  return Describe(TheDisk().Find(Child(FileOf(directory).path, name)), status);
+  return Describe(TheDisk().Find(storage::Child(FileOf(directory).path, name)), status);
 }
 
 int statx(int, const char* path, int, unsigned, struct statx* status) noexcept {

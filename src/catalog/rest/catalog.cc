@@ -8,21 +8,21 @@
 #include "catalog/rest/restrictions.h"
 #include "catalog/rest/scan_planner.h"
 #include "format/metadata_json.h"
-#include "format/schema_json.h"
+#include "format/schema/schema_json.h"
 #include "storage/location.h"
 
-namespace calve {
+namespace calve::catalog {
 namespace {
 
 constexpr const char* kTables = "namespaces/{namespace}/tables";
 constexpr const char* kTable = "namespaces/{namespace}/tables/{table}";
 
 // Servers do not agree on a status for what they lack.
-bool MayLackIt(const HttpResponse& response) {
+bool MayLackIt(const net::HttpResponse& response) {
   return std::ranges::count(std::array{400, 403, 405, 406, 422, 501}, response.status) > 0;
 }
 
-std::string ReplyOf(const HttpResponse& response) {
+std::string ReplyOf(const net::HttpResponse& response) {
   return Format("the reply of the catalog at {}", response.host);
 }
 
@@ -47,7 +47,7 @@ class RestCatalog : public Catalog {
 
   std::optional<Properties> FindNamespace(const Namespace& space) override {
     if (space.empty()) return Properties{};
-    const HttpResponse response = client_->Send({.url = client_->UrlOf(space)}, {404});
+    const net::HttpResponse response = client_->Send({.url = client_->UrlOf(space)}, {404});
     if (!response.ok()) return std::nullopt;
     return ToProperties(Items(ParseObjectOrNothing(response.body), "properties"));
   }
@@ -79,7 +79,7 @@ class RestCatalog : public Catalog {
   void DropNamespace(const Namespace& space) override {
     client_->Require("DELETE", "namespaces/{namespace}", "drop namespaces");
     const RestClient::Call call{"DELETE", client_->UrlOf(space)};
-    const HttpResponse response = client_->Attempt(call);
+    const net::HttpResponse response = client_->Attempt(call);
     if (response.ok() || (response.status == 404 && response.repeated)) return;
     if (response.status == 404) LoadNamespace(space);
     if (response.status == 409 || RestClient::ErrorType(response) == "NamespaceNotEmptyException")
@@ -98,7 +98,7 @@ class RestCatalog : public Catalog {
 
   std::optional<Table> FindTable(const TableName& name) override {
     const RestClient::Call call{.url = client_->UrlOf(name)};
-    HttpResponse response = AskWithAccess(*client_, call);
+    net::HttpResponse response = AskWithAccess(*client_, call);
     if (response.ok()) return TableIn(std::move(response), name, std::nullopt);
     if (response.status != 404) client_->FailWith(call, response);
     if (response.body.find("Failed to open input stream") != std::string::npos)
@@ -110,7 +110,7 @@ class RestCatalog : public Catalog {
   Site SiteFor(const TableName& name, const TableMetadata& draft) override {
     RequireWrites(name);
     const RestClient::Call call = CallToCreate(name, draft, true);
-    HttpResponse response = InNamespace(name, [&] { return AskWithAccess(*client_, call); });
+    net::HttpResponse response = InNamespace(name, [&] { return AskWithAccess(*client_, call); });
     if (response.status == 409) Fail(kTableExists, "'{}' already exists", name.ToString());
     try {
       if (!response.ok()) client_->FailWith(call, response);
@@ -119,7 +119,7 @@ class RestCatalog : public Catalog {
       throw;
     }
     const Table staged = TableIn(std::move(response), name, call);
-    return {WithoutFinalSlash(staged.metadata->location), staged.storage, staged.metadata,
+    return {net::WithoutFinalSlash(staged.metadata->location), staged.storage, staged.metadata,
             staged.restrictions};
   }
 
@@ -129,7 +129,7 @@ class RestCatalog : public Catalog {
       const CreationLock lock(*client_, Lister());
       return client_->Attempt(call);
     };
-    HttpResponse response = InNamespace(name, send);
+    net::HttpResponse response = InNamespace(name, send);
     // Glue does not choose a place itself.
     if (response.status == 400 && draft.location.empty() &&
         Lower(response.body).find("location") != std::string::npos) {
@@ -151,7 +151,7 @@ class RestCatalog : public Catalog {
                         : RestrictionsOf(client_->properties(), Apply(nullptr, commit, 0));
     std::optional<CreationLock> lock;
     if (base == nullptr) lock.emplace(*client_, Lister());
-    HttpResponse response = SendCommit(*client_, name, base, restrictions, commit);
+    net::HttpResponse response = SendCommit(*client_, name, base, restrictions, commit);
     try {
       Table table = Read(std::move(response), name).first;
       if (base == nullptr) return WithAccess(std::move(table), std::nullopt, std::nullopt);
@@ -165,7 +165,7 @@ class RestCatalog : public Catalog {
   }
 
   void DropTable(const TableName& name) override {
-    const HttpResponse response = Drop(name, false);
+    const net::HttpResponse response = Drop(name, false);
     if (response.ok()) return;
     // OneLake gives no reason.
     if ((response.status == 400 && Lower(response.body).find("purge") != std::string::npos) ||
@@ -180,7 +180,7 @@ class RestCatalog : public Catalog {
   // as a server's would also take the files that the table has borrowed from elsewhere.
   bool DropToPurge(const Table& table) override {
     const bool by_server = table.restrictions.keeps_files;
-    const HttpResponse first = Drop(table.name, by_server);
+    const net::HttpResponse first = Drop(table.name, by_server);
     if (first.ok()) return by_server;
     if (by_server || !MayLackIt(first) || !Drop(table.name, true).ok())
       client_->FailWith({"DELETE"}, first);
@@ -191,7 +191,7 @@ class RestCatalog : public Catalog {
     client_->Require("POST", "tables/rename", "rename tables");
     const Json body = {{"source", IdentifierOf(from)}, {"destination", IdentifierOf(to)}};
     const RestClient::Call call{"POST", client_->UrlOf("tables/rename"), body};
-    const HttpResponse response = client_->Attempt(call);
+    const net::HttpResponse response = client_->Attempt(call);
     if (response.ok()) return;
     if (response.status == 404) LoadTable(from);
     if (response.status == 404 || response.status == 409) LoadNamespace(to.space);
@@ -201,14 +201,16 @@ class RestCatalog : public Catalog {
 
   Table RegisterTable(const TableName& name, const std::string& metadata_location) override {
     client_->Require("POST", "namespaces/{namespace}/register", "register tables");
-    const Json body = {{"name", name.name}, {"metadata-location", Absolute(metadata_location)}};
+    const Json body = {{"name", name.name},
+                       {"metadata-location", storage::Absolute(metadata_location)}};
     const RestClient::Call call{"POST", client_->UrlOf(name.space) + "/register", body};
     // Polaris may register the table, and only then refuse to vend. So a load tells the outcome.
     if (FindTable(name)) FailAsExisting(name);
-    const HttpResponse response = client_->Attempt(call);
+    const net::HttpResponse response = client_->Attempt(call);
     std::optional<Table> table = FindTable(name);
-    if (table && (response.ok() || table->metadata_location == Absolute(metadata_location)))
-      return WithEarlierKeys(std::move(*table), Absolute(metadata_location));
+    if (table &&
+        (response.ok() || table->metadata_location == storage::Absolute(metadata_location)))
+      return WithEarlierKeys(std::move(*table), storage::Absolute(metadata_location));
     if (table) FailAsExisting(name);
     client_->FailWith(call, response);
   }
@@ -247,7 +249,7 @@ class RestCatalog : public Catalog {
          Overlay(draft.properties, {{"format-version", std::to_string(draft.format_version)}})}};
     // Nessie renumbers the fields but not this list, and may then fail. The commit has it.
     if (stages && IsNessie(client_->properties())) body["schema"].erase("identifier-field-ids");
-    if (!draft.location.empty()) body["location"] = Absolute(draft.location);
+    if (!draft.location.empty()) body["location"] = storage::Absolute(draft.location);
     return {.method = "POST",
             .url = client_->UrlOf(name.space) + "/tables",
             .body = body,
@@ -255,17 +257,19 @@ class RestCatalog : public Catalog {
   }
 
   // Sends again, with the namespace made, if that was missing.
-  HttpResponse InNamespace(const TableName& name, const std::function<HttpResponse()>& send) {
-    HttpResponse response = send();
+  net::HttpResponse InNamespace(const TableName& name,
+                                const std::function<net::HttpResponse()>& send) {
+    net::HttpResponse response = send();
     if (response.status != 404) return response;
     EnsureNamespace(name.space);
     return send();
   }
 
-  std::string LocationInNamespace(const TableName& name, const HttpResponse& refusal) {
+  std::string LocationInNamespace(const TableName& name, const net::HttpResponse& refusal) {
     EnsureNamespace(name.space);
     const std::string directory = GetText(LoadNamespace(name.space), "location");
-    if (!SchemeOf(directory).empty()) return Child(directory, PathSegment(name.name));
+    if (!storage::SchemeOf(directory).empty())
+      return storage::Child(directory, storage::PathSegment(name.name));
     Fail(kInvalid,
          "the catalog has no place for the new table '{}' ({}); give the table a location, or its "
          "namespace one",
@@ -273,9 +277,9 @@ class RestCatalog : public Catalog {
   }
 
   // A missing table is a failure, unless the first copy of the request may have dropped it.
-  HttpResponse Drop(const TableName& name, bool purges) {
+  net::HttpResponse Drop(const TableName& name, bool purges) {
     if (client_->Serves("DELETE", kTable) == false) FailAsReadOnly(name);
-    HttpResponse response =
+    net::HttpResponse response =
         client_->Attempt({"DELETE", Format("{}?purgeRequested={}", client_->UrlOf(name), purges)});
     if (response.status == 404 && response.repeated) response.status = 204;
     if (!response.ok() && !response.IsTransient()) LoadTable(name);
@@ -291,8 +295,8 @@ class RestCatalog : public Catalog {
     // A server that repeats a token has repeated a page too.
     std::set<Json> distinct;
     for (std::set<std::string> seen; seen.insert(query["pageToken"]).second;) {
-      const RestClient::Call call{.url = WithQuery(url, query)};
-      const HttpResponse response = client_->Send(call, {400, 404});
+      const RestClient::Call call{.url = net::WithQuery(url, query)};
+      const net::HttpResponse response = client_->Send(call, {400, 404});
       if (!response.ok() && !within.empty()) LoadNamespace(within);
       // S3 Tables and Glue, whose namespaces have one level, answer so when asked for a second.
       if (response.status == 400 && url.find("?parent=") != std::string::npos && seen.size() == 1)
@@ -310,7 +314,7 @@ class RestCatalog : public Catalog {
   }
 
   // The table without its storage, and the rest of the reply.
-  std::pair<Table, Json> Read(HttpResponse response, const TableName& name) const {
+  std::pair<Table, Json> Read(net::HttpResponse response, const TableName& name) const {
     return Parsing(Format("{} on '{}'", ReplyOf(response), name.ToString()), [&] {
       std::string text;
       Json rest = SplitOffMetadata(std::move(response.body), text);
@@ -343,7 +347,7 @@ class RestCatalog : public Catalog {
     return table;
   }
 
-  Table TableIn(HttpResponse response, const TableName& name,
+  Table TableIn(net::HttpResponse response, const TableName& name,
                 std::optional<RestClient::Call> staging) const {
     auto [table, rest] = Read(std::move(response), name);
     // Asked again, the server must not choose another place.
@@ -363,4 +367,4 @@ std::shared_ptr<Catalog> MakeRestCatalog(Properties properties, Environment envi
   return std::make_shared<RestCatalog>(std::move(properties), std::move(environment), fixed);
 }
 
-}  // namespace calve
+}  // namespace calve::catalog

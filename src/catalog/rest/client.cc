@@ -4,16 +4,16 @@
 
 #include "base/bytes.h"
 #include "catalog/rest/restrictions.h"
-#include "net/oauth.h"
+#include "net/auth/oauth.h"
 
-namespace calve {
+namespace calve::catalog {
 namespace {
 
-bool RefusesToken(const HttpResponse& response) {
+bool RefusesToken(const net::HttpResponse& response) {
   return response.status == 401 || response.status == 419;
 }
 
-bool IsRedirect(const HttpResponse& response) {
+bool IsRedirect(const net::HttpResponse& response) {
   return response.status / 100 == 3 && response.headers.contains("location");
 }
 
@@ -23,7 +23,7 @@ std::string NewIdempotencyKey(Runtime& runtime) {
   return Format("{}-{}-7{}", time.substr(0, 8), time.substr(8), runtime.NewUuid().substr(15));
 }
 
-Properties ErrorIn(const HttpResponse& response) {
+Properties ErrorIn(const net::HttpResponse& response) {
   return ToProperties(Items(ParseObjectOrNothing(response.body), "error"));
 }
 
@@ -33,19 +33,19 @@ Properties HeadersIn(const Properties& properties) {
     if (key.starts_with("header.")) headers[Lower(key.substr(7))] = value;
   }
   if (properties.contains("auth.basic.username")) {
-    headers["authorization"] = BasicAuthorization(GetText(properties, "auth.basic.username"),
-                                                  GetText(properties, "auth.basic.password"));
+    headers["authorization"] = net::BasicAuthorization(GetText(properties, "auth.basic.username"),
+                                                       GetText(properties, "auth.basic.password"));
   }
   return headers;
 }
 
 std::string BaseUri(const Properties& properties) {
-  const Url url = Url::Parse(GetText(properties, "uri"));
+  const net::Url url = net::Url::Parse(GetText(properties, "uri"));
   if (url.scheme != "http" && url.scheme != "https")
     Fail(kInvalid, "a REST catalog needs a 'uri' that starts with http:// or https://");
   if (!url.user.empty())
     Fail(kInvalid, "give the REST catalog's secret as 'credential', not in its 'uri'");
-  return WithoutFinalSlash(url.Origin() + url.path);
+  return net::WithoutFinalSlash(url.Origin() + url.path);
 }
 
 }  // namespace
@@ -66,8 +66,8 @@ const RestClient::Config& RestClient::config() {
   return config_.Get([&] {
     Call call{.url = uri_ + "/v1/config"};
     if (given_.contains("warehouse"))
-      call.url = WithQuery(call.url, {{"warehouse", GetText(given_, "warehouse")}});
-    const HttpResponse response = Exchange(call, false);
+      call.url = net::WithQuery(call.url, {{"warehouse", GetText(given_, "warehouse")}});
+    const net::HttpResponse response = Exchange(call, false);
     const Json reply = ParseObjectOrNothing(response.body);
     // Whoever gives the prefix needs nothing from a server that wants to know the warehouse first.
     const bool is_refused =
@@ -82,7 +82,7 @@ const RestClient::Config& RestClient::config() {
       const std::string warehouse = GetText(given_, "warehouse");
       Fail(kDenied, "the catalog at {} {} ({}); check the property 'warehouse'", response.host,
            warehouse.empty() ? "needs a warehouse" : Format("has no warehouse '{}'", warehouse),
-           Quotable(GetText(ErrorIn(response), "message")));
+           net::Quotable(GetText(ErrorIn(response), "message")));
     }
     if (!response.ok()) FailWith(call, response);
     Config made{.properties = Overlay(Overlay(ToProperties(Items(reply, "defaults")), given_),
@@ -96,7 +96,7 @@ const RestClient::Config& RestClient::config() {
       made.endpoints = reply.at("endpoints").get<std::set<std::string>>();
     // At "main@HASH" Nessie shows the past, but would change the present.
     if (IsNessie(made.properties) &&
-        Split(PercentDecode(GetText(made.properties, "prefix")), '|')[0].find('@') !=
+        Split(net::PercentDecode(GetText(made.properties, "prefix")), '|')[0].find('@') !=
             std::string::npos)
       made.endpoints.emplace();
     return made;
@@ -111,13 +111,13 @@ std::optional<bool> RestClient::Serves(std::string_view method, std::string_view
 
 void RestClient::Require(std::string_view method, std::string_view path, std::string_view to_do) {
   if (Serves(method, path) == false)
-    Fail(kUnsupported, "the catalog at {} does not {}", Url::Parse(uri_).host, to_do);
+    Fail(kUnsupported, "the catalog at {} does not {}", net::Url::Parse(uri_).host, to_do);
 }
 
 // Servers give the prefix encoded already.
 std::string RestClient::UrlUnder(std::string_view prefix, std::string_view path) {
-  return Format("{}/v1/{}{}{}", WithoutFinalSlash(GetText(properties(), "uri")),
-                WithoutFinalSlash(prefix), prefix.empty() || prefix == "/" ? "" : "/", path);
+  return Format("{}/v1/{}{}{}", net::WithoutFinalSlash(GetText(properties(), "uri")),
+                net::WithoutFinalSlash(prefix), prefix.empty() || prefix == "/" ? "" : "/", path);
 }
 
 std::string RestClient::UrlOf(std::string_view path) {
@@ -143,18 +143,18 @@ std::string RestClient::UrlOf(const TableName& name, std::optional<std::string> 
                   Format("namespaces/{}/tables/{}", Encode(name.space), Encode({name.name})));
 }
 
-void RestClient::Authorize(HttpRequest& request, const std::string& token) {
+void RestClient::Authorize(net::HttpRequest& request, const std::string& token) {
   if (!token.empty())
     request.headers[signs_ ? "original-authorization" : "authorization"] = "Bearer " + token;
   if (!signs_) return;
   const std::string region = GetText(given_, "rest.signing-region");
-  SignForAws(request, aws_.Keys(), region.empty() ? aws_.Region() : region,
-             GetText(given_, "rest.signing-name", "execute-api"), runtime().NowMs());
+  net::SignForAws(request, aws_.Keys(), region.empty() ? aws_.Region() : region,
+                  GetText(given_, "rest.signing-name", "execute-api"), runtime().NowMs());
 }
 
-HttpResponse RestClient::Exchange(const Call& call, bool with_key) {
+net::HttpResponse RestClient::Exchange(const Call& call, bool with_key) {
   const std::string body = call.body ? ToString(*call.body) : "";
-  HttpRequest plain{call.method, call.url, Overlay(headers_, call.headers), body};
+  net::HttpRequest plain{call.method, call.url, Overlay(headers_, call.headers), body};
   plain.headers.emplace("accept-encoding", "gzip");
   if (const Access access = call.access.value_or(habits_.usual); access != Access::kNone) {
     plain.headers.emplace("x-iceberg-access-delegation",
@@ -167,27 +167,27 @@ HttpResponse RestClient::Exchange(const Call& call, bool with_key) {
   std::string table_token = call.token;
   bool renewed = false;
   const auto prepare = [&] {
-    HttpRequest request = plain;
+    net::HttpRequest request = plain;
     token = table_token.empty() ? login_.Token() : table_token;
     Authorize(request, token);
     return request;
   };
-  const auto judge = [&](const HttpResponse& response) {
+  const auto judge = [&](const net::HttpResponse& response) {
     if (RefusesToken(response) && !table_token.empty()) {
       table_token.clear();
-      return Retry::kAtOnce;
+      return net::Retry::kAtOnce;
     }
     if (RefusesToken(response) && !std::exchange(renewed, true) && login_.Discard(token))
-      return Retry::kAtOnce;
-    if (!IsRedirect(response) || response.status == 303) return UsualRetry(response);
-    const std::string origin = Url::Parse(plain.url).Origin();
+      return net::Retry::kAtOnce;
+    if (!IsRedirect(response) || response.status == 303) return net::UsualRetry(response);
+    const std::string origin = net::Url::Parse(plain.url).Origin();
     std::string target = GetText(response.headers, "location");
     if (target.starts_with('/')) target.insert(0, origin);
-    if (Url::Parse(target).Origin() != origin) return Retry::kNever;
+    if (net::Url::Parse(target).Origin() != origin) return net::Retry::kNever;
     plain.url = target;
-    return Retry::kAtOnce;
+    return net::Retry::kAtOnce;
   };
-  HttpResponse response =
+  net::HttpResponse response =
       http_.Send({prepare, judge, call.method == "GET" || call.is_repeatable || with_key});
   // So AWS says that it lacks an endpoint, with the status 200 or 404.
   constexpr size_t kShortBytes = 200;
@@ -201,7 +201,7 @@ HttpResponse RestClient::Exchange(const Call& call, bool with_key) {
   return response;
 }
 
-HttpResponse RestClient::Attempt(const Call& call) {
+net::HttpResponse RestClient::Attempt(const Call& call) {
   // The server's configuration may add headers, and a token.
   Call configured = call;
   configured.headers = Overlay(HeadersIn(properties()), call.headers);
@@ -211,25 +211,26 @@ HttpResponse RestClient::Attempt(const Call& call) {
                   call.method != "GET" && !call.is_repeatable && config().takes_idempotency_keys);
 }
 
-HttpResponse RestClient::Send(const Call& call, std::initializer_list<int> tolerated) {
-  HttpResponse response = Attempt(call);
+net::HttpResponse RestClient::Send(const Call& call, std::initializer_list<int> tolerated) {
+  net::HttpResponse response = Attempt(call);
   if (!response.ok() && std::ranges::count(tolerated, response.status) == 0)
     FailWith(call, response);
   return response;
 }
 
-std::string RestClient::ErrorType(const HttpResponse& response) {
+std::string RestClient::ErrorType(const net::HttpResponse& response) {
   return GetText(ErrorIn(response), "type");
 }
 
-std::string RestClient::WordsOf(const HttpResponse& response) const {
+std::string RestClient::WordsOf(const net::HttpResponse& response) const {
   const std::string message =
       GetText(ErrorIn(response), "message",
               GetText(ToProperties(ParseObjectOrNothing(response.body)), "message"));
-  return std::string(Trim(Format("{} {}", response.status, Quotable(message, login_.Secrets()))));
+  return std::string(
+      Trim(Format("{} {}", response.status, net::Quotable(message, login_.Secrets()))));
 }
 
-void RestClient::FailWith(const Call& call, const HttpResponse& response) const {
+void RestClient::FailWith(const Call& call, const net::HttpResponse& response) const {
   const std::string where = Format("the catalog at {}", response.host);
   const std::string said = WordsOf(response);
   const std::string type = ErrorType(response);
@@ -237,7 +238,7 @@ void RestClient::FailWith(const Call& call, const HttpResponse& response) const 
     Fail(kDenied,
          "{} redirects to {}, where its credentials may not follow; if that is right, make it the "
          "'uri'",
-         where, Url::Parse(GetText(response.headers, "location")).Origin());
+         where, net::Url::Parse(GetText(response.headers, "location")).Origin());
   }
   if (RefusesToken(response)) {
     const bool has_secret = signs_ || login_.is_configured() || headers_.contains("authorization");
@@ -262,4 +263,4 @@ void RestClient::FailWith(const Call& call, const HttpResponse& response) const 
   Fail(kDenied, "{} refused the request ({})", where, said);
 }
 
-}  // namespace calve
+}  // namespace calve::catalog

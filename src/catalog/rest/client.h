@@ -5,13 +5,13 @@
 #include <optional>
 #include <set>
 
-#include "base/cache.h"
 #include "base/json.h"
+#include "base/threads/cache.h"
 #include "catalog/catalog.h"
 #include "catalog/rest/login.h"
-#include "net/aws.h"
+#include "net/auth/aws.h"
 
-namespace calve {
+namespace calve::catalog {
 
 // The connection to a REST catalog: its configuration, its login, and its errors.
 class RestClient {
@@ -56,14 +56,14 @@ class RestClient {
   std::string Encode(const Namespace& space);
 
   // The response, whatever its status.
-  HttpResponse Attempt(const Call& call);
+  net::HttpResponse Attempt(const Call& call);
   // Fails unless it succeeds or gets one of the `tolerated` statuses.
-  HttpResponse Send(const Call& call, std::initializer_list<int> tolerated = {});
-  [[noreturn]] void FailWith(const Call& call, const HttpResponse& response) const;
+  net::HttpResponse Send(const Call& call, std::initializer_list<int> tolerated = {});
+  [[noreturn]] void FailWith(const Call& call, const net::HttpResponse& response) const;
   // Its status and message, without secrets.
-  std::string WordsOf(const HttpResponse& response) const;
+  std::string WordsOf(const net::HttpResponse& response) const;
   // The "type" of an error, such as "NoSuchTableException".
-  static std::string ErrorType(const HttpResponse& response);
+  static std::string ErrorType(const net::HttpResponse& response);
 
   Runtime& runtime() const { return http_.runtime(); }
 
@@ -75,20 +75,20 @@ class RestClient {
   };
 
   const Config& config();
-  HttpResponse Exchange(const Call& call, bool with_key);
+  net::HttpResponse Exchange(const Call& call, bool with_key);
   std::string UrlUnder(std::string_view prefix, std::string_view path);
-  void Authorize(HttpRequest& request, const std::string& token);
+  void Authorize(net::HttpRequest& request, const std::string& token);
 
   const Properties given_;
   const Properties fixed_;
   const std::string uri_;
   const bool signs_;
   Properties headers_;
-  HttpClient http_;
-  AwsIdentity aws_;
+  net::HttpClient http_;
+  net::AwsIdentity aws_;
   RestLogin login_;
   Habits habits_;
   Lazy<Config> config_;
 };
 
-}  // namespace calve
+}  // namespace calve::catalog

@@ -6,7 +6,7 @@
 #include "catalog/rest/restrictions.h"
 #include "format/commit_json.h"
 
-namespace calve {
+namespace calve::catalog {
 namespace {
 
 // Nessie would answer 200, and put the snapshot of any branch on main or forget the tag.
@@ -53,7 +53,7 @@ std::string PinnedUrl(RestClient& client, const Table& base) {
   const Properties& properties = base.metadata->properties;
   const std::string hash = GetText(properties, "nessie.commit.id");
   if (!IsNessie(client.properties()) || hash.empty()) return client.UrlOf(base.name);
-  const std::string prefix = PercentDecode(GetText(client.properties(), "prefix"));
+  const std::string prefix = net::PercentDecode(GetText(client.properties(), "prefix"));
   const std::string warehouse = prefix.substr(std::min(prefix.find('|'), prefix.size()));
   return client.UrlOf(
       base.name,
@@ -61,7 +61,7 @@ std::string PinnedUrl(RestClient& client, const Table& base) {
 }
 
 // Nessie answers 500 to a request that it cannot parse or does not support.
-bool IsRefusal(const HttpResponse& response) {
+bool IsRefusal(const net::HttpResponse& response) {
   if (response.status == 500) {
     return RestClient::ErrorType(response) == "UnsupportedOperationException" ||
            response.body.find("HTTP 400 Bad Request") != std::string::npos;
@@ -69,7 +69,7 @@ bool IsRefusal(const HttpResponse& response) {
   return response.status == 501 || (response.status < 500 && response.status != 408);
 }
 
-bool IsConflict(const HttpResponse& response) {
+bool IsConflict(const net::HttpResponse& response) {
   // Older servers call a stale sequence number a bad request. Lakekeeper stores one staged table
   // for each name, and answers so to the writer of an earlier one.
   const std::string type = RestClient::ErrorType(response);
@@ -92,8 +92,8 @@ Json IdentifierOf(const TableName& name) {
   return {{"namespace", name.space}, {"name", name.name}};
 }
 
-HttpResponse SendCommit(RestClient& client, const TableName& name, const Table* base,
-                        const Restrictions& restrictions, Commit commit) {
+net::HttpResponse SendCommit(RestClient& client, const TableName& name, const Table* base,
+                             const Restrictions& restrictions, Commit commit) {
   CheckRefs(base != nullptr ? *base : Table{.name = name, .restrictions = restrictions}, commit);
   const TableMetadata* before = base != nullptr ? base->metadata.get() : nullptr;
   if (restrictions.hides_history || (before != nullptr && HidesHistory(*before))) {
@@ -109,7 +109,7 @@ HttpResponse SendCommit(RestClient& client, const TableName& name, const Table* 
                         .body = ToJson(commit, before != nullptr ? before->last_column_id : 0),
                         .token = base != nullptr ? base->version : ""};
   (*call.body)["identifier"] = IdentifierOf(name);
-  HttpResponse response;
+  net::HttpResponse response;
   try {
     response = client.Attempt(call);
     if (response.ok()) return response;
@@ -127,4 +127,4 @@ HttpResponse SendCommit(RestClient& client, const TableName& name, const Table* 
   client.FailWith(call, response);
 }
 
-}  // namespace calve
+}  // namespace calve::catalog

@@ -1,8 +1,8 @@
 #include "catalog/rest/creation_lock.h"
 
-#include "base/interrupt.h"
+#include "base/threads/interrupt.h"
 
-namespace calve {
+namespace calve::catalog {
 namespace {
 
 constexpr std::string_view kPrefix = "calve_is_creating_";
@@ -13,7 +13,8 @@ constexpr int64_t kAbandonedMs = 20'000;
 
 // Nothing in its replies tells it from Databricks' own, whose address ends in "iceberg-rest".
 bool NeedsLock(RestClient& client) {
-  return WithoutFinalSlash(GetText(client.properties(), "uri")).ends_with("/unity-catalog/iceberg");
+  return net::WithoutFinalSlash(GetText(client.properties(), "uri"))
+      .ends_with("/unity-catalog/iceberg");
 }
 
 }  // namespace
@@ -61,4 +62,4 @@ void CreationLock::Release() noexcept {
   marker_.clear();
 }
 
-}  // namespace calve
+}  // namespace calve::catalog

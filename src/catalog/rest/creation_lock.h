@@ -2,7 +2,7 @@
 
 #include "catalog/rest/client.h"
 
-namespace calve {
+namespace calve::catalog {
 
 // The open-source Unity Catalog lets two clients create one table or namespace at the same moment,
 // and can then neither load nor drop it. So calve's writers take turns there: each creates a
@@ -28,4 +28,4 @@ class CreationLock {
   Namespace marker_;
 };
 
-}  // namespace calve
+}  // namespace calve::catalog

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "net/azure.h"
-#include "net/google.h"
-#include "net/oauth.h"
+#include "net/auth/azure.h"
+#include "net/auth/google.h"
+#include "net/auth/oauth.h"
 
-namespace calve {
+namespace calve::catalog {
 namespace {
 
 constexpr const char* kRotated = "if the secret was rotated, update the credential";
@@ -21,7 +21,7 @@ std::string TypeIn(const Properties& properties) {
 }  // namespace
 
 RestLogin::RestLogin(const Properties& properties, std::string uri, Properties headers,
-                     const HttpClient& http)
+                     const net::HttpClient& http)
     : properties_(properties),
       uri_(std::move(uri)),
       headers_(std::move(headers)),
@@ -52,20 +52,20 @@ std::string RestLogin::Setting(std::string name) const {
   return GetText(properties_, Format("auth.{}.{}", type_, name), value);
 }
 
-Expiring<std::string> RestLogin::Fetch() {
+net::Expiring<std::string> RestLogin::Fetch() {
   Strings scopes = Split(Setting("scopes"), ',');
   std::erase(scopes, "");
   if (type_ == "oauth2") return ByOauth2();
   if (type_ == "google")
-    return FetchGoogleToken(http_, {.file = Setting("credentials_path"), .scopes = scopes});
+    return net::FetchGoogleToken(http_, {.file = Setting("credentials_path"), .scopes = scopes});
   if (type_ == "entra") {
-    return FetchAzureToken(
+    return net::FetchAzureToken(
         {.managed_identity_id = Setting("managed_identity_client_id"), .scopes = scopes});
   }
   return ByCredential();
 }
 
-Expiring<std::string> RestLogin::ByCredential() {
+net::Expiring<std::string> RestLogin::ByCredential() {
   const std::string credential = GetText(properties_, "credential");
   if (credential.empty() ||
       (properties_.contains("token") && !given_token_is_spent_.exchange(true)))
@@ -80,22 +80,22 @@ Expiring<std::string> RestLogin::ByCredential() {
   }
   const std::string url = GetText(properties_, "oauth2-server-uri", uri_ + "/v1/oauth/tokens");
   // The headers may hold secrets that are meant for the catalog alone.
-  const bool is_catalog = Url::Parse(url).Origin() == Url::Parse(uri_).Origin();
-  return RequestToken(http_, url, form, kRotated, is_catalog ? headers_ : Properties{});
+  const bool is_catalog = net::Url::Parse(url).Origin() == net::Url::Parse(uri_).Origin();
+  return net::RequestToken(http_, url, form, kRotated, is_catalog ? headers_ : Properties{});
 }
 
-Expiring<std::string> RestLogin::ByOauth2() const {
+net::Expiring<std::string> RestLogin::ByOauth2() const {
   for (const char* name : {"client_id", "client_secret", "token_url"}) {
     if (Setting(name).empty()) Fail(kInvalid, "auth.type oauth2 needs auth.oauth2.{}", name);
   }
   Properties form = {{"grant_type", "client_credentials"}};
   if (!Setting("scope").empty()) form["scope"] = Setting("scope");
-  Expiring<std::string> token = RequestToken(
+  net::Expiring<std::string> token = net::RequestToken(
       http_, Setting("token_url"), form, kRotated,
-      {{"authorization", BasicAuthorization(Setting("client_id"), Setting("client_secret"))}});
+      {{"authorization", net::BasicAuthorization(Setting("client_id"), Setting("client_secret"))}});
   if (const auto seconds = ParseNumber<int>(Setting("expires_in")); seconds && !token.expires_ms)
     token.expires_ms = http_.runtime().NowMs() + (int64_t{*seconds} * 1000);
   return token;
 }
 
-}  // namespace calve
+}  // namespace calve::catalog

@@ -2,10 +2,10 @@
 
 #include <atomic>
 
+#include "net/auth/renewing.h"
 #include "net/http.h"
-#include "net/renewing.h"
 
-namespace calve {
+namespace calve::catalog {
 
 // How a REST catalog's client proves who it is, by the properties that PyIceberg has for that.
 // Threads may share one.
@@ -13,7 +13,7 @@ class RestLogin {
  public:
   // `headers` are those of every request to the catalog at `uri`.
   RestLogin(const Properties& properties, std::string uri, Properties headers,
-            const HttpClient& http);
+            const net::HttpClient& http);
 
   // A bearer token, or none.
   std::string Token();
@@ -29,17 +29,17 @@ class RestLogin {
   bool CanRenew() const;
   // "auth.TYPE.NAME". A variable can spell the name only with dashes.
   std::string Setting(std::string name) const;
-  Expiring<std::string> Fetch();
-  Expiring<std::string> ByCredential();
-  Expiring<std::string> ByOauth2() const;
+  net::Expiring<std::string> Fetch();
+  net::Expiring<std::string> ByCredential();
+  net::Expiring<std::string> ByOauth2() const;
 
   const Properties properties_;
   const std::string uri_;
   const Properties headers_;
   const std::string type_;
-  const HttpClient& http_;
-  Renewing<std::string> token_;
+  const net::HttpClient& http_;
+  net::Renewing<std::string> token_;
   std::atomic<bool> given_token_is_spent_ = false;
 };
 
-}  // namespace calve
+}  // namespace calve::catalog

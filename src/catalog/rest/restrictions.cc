@@ -5,7 +5,7 @@
 
 // The protocol has no words for most of these, so they are known by what each service puts into its
 // replies. Trying them out would do the harm that they are to prevent.
-namespace calve {
+namespace calve::catalog {
 namespace {
 
 int64_t UsualMetadataLimit(const Properties& config) {
@@ -25,7 +25,7 @@ bool IsNessie(const Properties& config) {
 Restrictions RestrictionsOf(const Properties& config, const TableMetadata& table) {
   const bool is_nessie = IsNessie(config) || table.properties.contains("nessie.catalog.content-id");
   // Both make the snapshot of any branch the current one.
-  const bool is_onelake = AuthorityOf(table.location).ends_with(".fabric.microsoft.com");
+  const bool is_onelake = storage::AuthorityOf(table.location).ends_with(".fabric.microsoft.com");
   return {
       .hides_history = is_nessie,
       .has_only_main = is_nessie || is_onelake,
@@ -33,4 +33,4 @@ Restrictions RestrictionsOf(const Properties& config, const TableMetadata& table
       .max_metadata_bytes = GetInteger(config, "max-metadata-bytes", UsualMetadataLimit(config))};
 }
 
-}  // namespace calve
+}  // namespace calve::catalog

@@ -2,7 +2,7 @@
 
 #include "catalog/catalog.h"
 
-namespace calve {
+namespace calve::catalog {
 
 // Whether this is the configuration of Nessie itself, and not of a server in front of it.
 bool IsNessie(const Properties& config);
@@ -10,4 +10,4 @@ bool IsNessie(const Properties& config);
 // All but the planner. `config` is the catalog's, with the table's own laid over it.
 Restrictions RestrictionsOf(const Properties& config, const TableMetadata& table);
 
-}  // namespace calve
+}  // namespace calve::catalog

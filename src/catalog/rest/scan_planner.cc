@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <deque>
 
-#include "base/interrupt.h"
+#include "base/threads/interrupt.h"
 #include "expr/rest_filter.h"
-#include "format/schema_json.h"
+#include "format/schema/schema_json.h"
 
-namespace calve {
+namespace calve::catalog {
 namespace {
 
 Content ContentFrom(std::string text) {
@@ -46,7 +46,8 @@ DataFile FileFrom(const Json& json, const TableMetadata& table) {
 
 // Where a table's scans are planned.
 struct Planning {
-  HttpResponse Send(std::string method, std::string_view path, std::optional<Json> body) const {
+  net::HttpResponse Send(std::string method, std::string_view path,
+                         std::optional<Json> body) const {
     return client->Send({.method = std::move(method),
                          .url = Format("{}/{}", client->UrlOf(name), path),
                          .body = std::move(body),
@@ -88,7 +89,7 @@ class ServerPlan {
       const Field* now = FindField(table_->CurrentSchema().fields, column.id);
       return now == nullptr || *now != column;
     });
-    if (Json sent = ToRestFilter(filter, unchanged); sent != true)
+    if (Json sent = expr::ToRestFilter(filter, unchanged); sent != true)
       request["filter"] = std::move(sent);
     Json reply = Parse(planning_.Send("POST", "plan", request));
     id_ = GetText(ToProperties(reply), "plan-id");
@@ -129,14 +130,14 @@ class ServerPlan {
 
   [[noreturn]] void FailToPlan(std::string_view reason) const {
     Fail(kUnavailable, "the catalog did not plan the scan of '{}': {}", planning_.name.ToString(),
-         Quotable(reason));
+         net::Quotable(reason));
   }
 
   std::string What() const {
     return Format("the catalog's plan for '{}'", planning_.name.ToString());
   }
 
-  Json Parse(const HttpResponse& response) const {
+  Json Parse(const net::HttpResponse& response) const {
     return Parsing(What(), [&] { return ParseJson(response.body); });
   }
 
@@ -150,7 +151,7 @@ class ServerPlan {
         for (const size_t index : Items(task, "delete-file-references"))
           planned.deletes.push_back(deletes.at(index));
         if (const Json* residual = Find(task, "residual-filter"))
-          planned.residual = FromRestFilter(
+          planned.residual = expr::FromRestFilter(
               *residual, is_current_ ? table_->CurrentSchema().fields : own_columns_);
         files_.push_back(std::move(planned));
       }
@@ -199,4 +200,4 @@ std::shared_ptr<ScanPlanner> MakeScanPlanner(std::shared_ptr<RestClient> client,
       Planning{std::move(client), std::move(name), std::move(token), std::move(access)});
 }
 
-}  // namespace calve
+}  // namespace calve::catalog

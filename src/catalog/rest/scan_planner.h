@@ -3,11 +3,11 @@
 #include "catalog/rest/table_access.h"
 #include "catalog/scan_planner.h"
 
-namespace calve {
+namespace calve::catalog {
 
 // Has the server plan the scans of a table. `token` is the one that it gave for the table, if any.
 std::shared_ptr<ScanPlanner> MakeScanPlanner(std::shared_ptr<RestClient> client, TableName name,
                                              std::string token,
                                              std::shared_ptr<TableAccess> access);
 
-}  // namespace calve
+}  // namespace calve::catalog

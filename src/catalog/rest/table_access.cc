@@ -5,7 +5,7 @@
 #include "format/metadata_json.h"
 #include "storage/location.h"
 
-namespace calve {
+namespace calve::catalog {
 namespace {
 
 using Access = RestClient::Access;
@@ -13,13 +13,13 @@ using Access = RestClient::Access;
 // So that a prefix with s3:// covers s3a:// too.
 std::string Normalized(std::string_view location) {
   // OneLake gives "https://HOST/CONTAINER/PATH" for "abfss://CONTAINER@HOST/PATH".
-  if (SchemeOf(location) == "https" && PathPart(location).size() > 1) {
-    const std::string_view path = PathPart(location).substr(1);
+  if (storage::SchemeOf(location) == "https" && storage::PathPart(location).size() > 1) {
+    const std::string_view path = storage::PathPart(location).substr(1);
     const size_t slash = std::min(path.find('/'), path.size());
-    return Format("abfs://{}@{}{}", path.substr(0, slash), AuthorityOf(location),
+    return Format("abfs://{}@{}{}", path.substr(0, slash), storage::AuthorityOf(location),
                   path.substr(slash));
   }
-  const std::string_view store = StoreOf(location);
+  const std::string_view store = storage::StoreOf(location);
   return store.empty() ? std::string(location)
                        : Format("{}{}", store, location.substr(location.find(':')));
 }
@@ -40,7 +40,7 @@ Properties JoinedHeaders(const Json& lists) {
 }
 
 // Whether a table on S3 has come with neither credentials nor a signer.
-bool LacksAccess(const HttpResponse& response) {
+bool LacksAccess(const net::HttpResponse& response) {
   return Parsing(Format("the reply of the catalog at {}", response.host), [&] {
     std::string metadata;
     const Json reply = SplitOffMetadata(response.body, metadata);
@@ -49,7 +49,7 @@ bool LacksAccess(const HttpResponse& response) {
     return Items(reply, "storage-credentials").empty() && !config.contains("s3.access-key-id") &&
            Find(reply, "remote-signing-config") == nullptr &&
            !GetFlag(config, "s3.remote-signing-enabled", false) && !config.contains("s3.signer") &&
-           StoreOf(file ? *file : ParseMetadata(metadata).location) == "s3";
+           storage::StoreOf(file ? *file : ParseMetadata(metadata).location) == "s3";
   });
 }
 
@@ -72,7 +72,7 @@ bool ChoosesAccess(const Properties& properties) {
 }  // namespace
 
 // The protocol lets one header ask for both, but servers do not agree on how to read such a list.
-HttpResponse AskWithAccess(RestClient& client, const RestClient::Call& call) {
+net::HttpResponse AskWithAccess(RestClient& client, const RestClient::Call& call) {
   const auto ask = [&](Access access) {
     RestClient::Call asking = call;
     asking.access = access;
@@ -81,11 +81,11 @@ HttpResponse AskWithAccess(RestClient& client, const RestClient::Call& call) {
   if (ChoosesAccess(client.properties())) return client.Attempt(call);
   RestClient::Habits& habits = client.habits();
   const Access usual = habits.usual;
-  HttpResponse response = ask(usual);
+  net::HttpResponse response = ask(usual);
   if (usual == Access::kNone) return response;
   // Polaris answers 400 if it cannot vend at all, and 403 if it will not for this table.
   if (response.status == 400 || response.status == 403) {
-    HttpResponse plain = ask(Access::kNone);
+    net::HttpResponse plain = ask(Access::kNone);
     if (plain.status == response.status || plain.status == 400) return response;
     if (response.status == 400 && plain.ok() && !habits.has_granted) habits.usual = Access::kNone;
     return plain;
@@ -95,7 +95,7 @@ HttpResponse AskWithAccess(RestClient& client, const RestClient::Call& call) {
   if (habits.has_neither || BringsOwnKeys(client.properties()) || !LacksAccess(response))
     return response;
   const Access other = usual == Access::kSigning ? Access::kCredentials : Access::kSigning;
-  HttpResponse second = ask(other);
+  net::HttpResponse second = ask(other);
   if (second.ok() && !LacksAccess(second))
     habits.usual = other;
   else if (usual == Access::kCredentials)
@@ -113,7 +113,7 @@ struct TableAccess::Grant {
     const std::string normalized = Normalized(location);
     // Of the prefixes that match, a longer one sorts later.
     for (auto each = by_prefix.rbegin(); each != by_prefix.rend(); ++each) {
-      if (!Child(normalized, "").starts_with(each->first)) continue;
+      if (!storage::Child(normalized, "").starts_with(each->first)) continue;
       Properties settings = config;
       if (each->second.contains("s3.access-key-id")) settings.erase("s3.session-token");
       return Overlay(settings, each->second);
@@ -159,8 +159,8 @@ void TableAccess::Adopt(const Json& credentials, const std::string& plan_id) {
   grant_.Discard();
 }
 
-HttpResponse TableAccess::AskSigner(const Grant& grant, const HttpRequest& request,
-                                    std::string_view region) {
+net::HttpResponse TableAccess::AskSigner(const Grant& grant, const net::HttpRequest& request,
+                                         std::string_view region) {
   const Properties settings = Overlay(client_->properties(), grant.config);
   const auto setting = [&](const std::string& name, const std::string& usual) {
     return GetText(settings, name, GetText(settings, "s3." + name, usual));
@@ -170,9 +170,9 @@ HttpResponse TableAccess::AskSigner(const Grant& grant, const HttpRequest& reque
       client_->Serves("POST", "namespaces/{namespace}/tables/{table}/sign") == true;
   std::string url =
       setting("signer.endpoint", has_route ? client_->UrlOf(name_) + "/sign" : "v1/aws/s3/sign");
-  if (Url::Parse(url).scheme.empty())
-    url = Child(setting("signer.uri", GetText(settings, "uri")),
-                url.substr(url.starts_with('/') ? 1 : 0));
+  if (net::Url::Parse(url).scheme.empty())
+    url = storage::Child(setting("signer.uri", GetText(settings, "uri")),
+                         url.substr(url.starts_with('/') ? 1 : 0));
 
   Json body = {{"region", region}, {"uri", request.url}, {"method", request.method}};
   for (const auto& [name, value] : request.headers) body["headers"][name] = Json::array({value});
@@ -187,9 +187,9 @@ HttpResponse TableAccess::AskSigner(const Grant& grant, const HttpRequest& reque
                        {400, 403, 404});
 }
 
-void TableAccess::Sign(HttpRequest& request, std::string_view region) {
+void TableAccess::Sign(net::HttpRequest& request, std::string_view region) {
   const GrantPtr grant = Current();
-  HttpResponse response = AskSigner(*grant, request, region);
+  net::HttpResponse response = AskSigner(*grant, request, region);
   if (!response.ok() && request.url.find("list-type=") != std::string::npos)
     Fail(kUnsupported, "the catalog at {} signs no listing of files", response.host);
   if (!response.ok() && !staging_) {
@@ -221,7 +221,7 @@ Json TableAccess::AskAgain() {
       client_->Serves("GET", "namespaces/{namespace}/tables/{table}/credentials") == true) {
     RestClient::Call call{.url = url + "/credentials",
                           .token = GetText(ToProperties(Items(*reply_, "config")), "token")};
-    if (!plan_id_.empty()) call.url = WithQuery(call.url, {{"planId", plan_id_}});
+    if (!plan_id_.empty()) call.url = net::WithQuery(call.url, {{"planId", plan_id_}});
     const Json fresh = ParseObjectOrNothing(client_->Attempt(call).body);
     if (!Items(fresh, "storage-credentials").empty()) {
       Json reply = *reply_;
@@ -230,7 +230,7 @@ Json TableAccess::AskAgain() {
     }
   }
   RestClient::Call call = staging_.value_or(RestClient::Call{});
-  HttpResponse response;
+  net::HttpResponse response;
   if (staging_) response = AskWithAccess(*client_, call);
   // A conflict means that the table exists by now.
   if (!staging_ || response.status == 409)
@@ -248,7 +248,7 @@ TableAccess::GrantPtr TableAccess::Current() {
     const auto grant =
         std::make_shared<Grant>(Grant{.config = ToProperties(Items(reply, "config")),
                                       .signing = Items(reply, "remote-signing-config")});
-    Expiring<GrantPtr> result{.value = grant};
+    net::Expiring<GrantPtr> result{.value = grant};
     for (const Json& credential : Items(reply, "storage-credentials")) {
       Properties& config = grant->by_prefix[Normalized(credential.value("prefix", ""))];
       config = ToProperties(Items(credential, "config"));
@@ -260,4 +260,4 @@ TableAccess::GrantPtr TableAccess::Current() {
   });
 }
 
-}  // namespace calve
+}  // namespace calve::catalog

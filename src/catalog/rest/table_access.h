@@ -5,14 +5,14 @@
 #include "catalog/rest/client.h"
 #include "storage/delegation.h"
 
-namespace calve {
+namespace calve::catalog {
 
 // Sends a call whose reply has a table, and gets the access to its files that the server offers:
 // credentials, else signatures, else none. The response comes whatever its status.
-HttpResponse AskWithAccess(RestClient& client, const RestClient::Call& call);
+net::HttpResponse AskWithAccess(RestClient& client, const RestClient::Call& call);
 
 // The access to one table's files that the catalog has given.
-class TableAccess : public Delegation {
+class TableAccess : public storage::Delegation {
  public:
   // `first` is the reply that loaded the table, without its metadata, if there has been one.
   // `staging` is the call that staged it, if it does not exist yet.
@@ -21,7 +21,7 @@ class TableAccess : public Delegation {
 
   Properties For(std::string_view location) override;
   void Discard(std::string_view location, const Properties& refused) override;
-  void Sign(HttpRequest& request, std::string_view region) override;
+  void Sign(net::HttpRequest& request, std::string_view region) override;
 
   // Adds the "storage-credentials" that came with a scan's plan.
   void Adopt(const Json& credentials, const std::string& plan_id);
@@ -32,12 +32,13 @@ class TableAccess : public Delegation {
 
   GrantPtr Current();
   Json AskAgain();
-  HttpResponse AskSigner(const Grant& grant, const HttpRequest& request, std::string_view region);
+  net::HttpResponse AskSigner(const Grant& grant, const net::HttpRequest& request,
+                              std::string_view region);
 
   const std::shared_ptr<RestClient> client_;
   const TableName name_;
   const std::optional<RestClient::Call> staging_;
-  Renewing<GrantPtr> grant_;
+  net::Renewing<GrantPtr> grant_;
 
   std::mutex mutex_;  // For the rest.
   std::optional<Json> reply_;
@@ -45,4 +46,4 @@ class TableAccess : public Delegation {
   std::string plan_id_;
 };
 
-}  // namespace calve
+}  // namespace calve::catalog

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/arrow_status.h"
-#include "rows/input.h"
+#include "input/json/json_input.h"
 
-namespace calve {
+namespace calve::input {
 namespace {
 
 constexpr size_t kChunkBytes = 256 * kKiB;
@@ -23,7 +23,7 @@ void BlankOut(std::string& text, size_t begin) {
 
 class Chunker {
  public:
-  Chunker(const SourceFile& file, const CsvLayout& layout, const CsvOptions& options)
+  Chunker(const storage::SourceFile& file, const CsvLayout& layout, const CsvOptions& options)
       : name_(file.name),
         options_(options),
         delimiter_(layout.delimiter),
@@ -120,7 +120,7 @@ class Chunker {
   CsvOptions options_;
   char delimiter_;
   int64_t first_row_line_;
-  ByteStream read_;
+  storage::ByteStream read_;
   std::string rest_;  // Read, and not yet in a chunk.
   bool has_more_ = true;
   int64_t line_ = 1;
@@ -139,9 +139,10 @@ void CheckUtf8(std::string_view text, const std::string& file, int64_t line) {
       file, line);
 }
 
-ByteStream ReadCsvText(const SourceFile& file, const CsvOptions& options) {
-  ByteStream bytes = ReadUnpacked(file);
-  if (!options.encoding.empty()) bytes = ToUtf8(std::move(bytes), options.encoding, file.name);
+storage::ByteStream ReadCsvText(const storage::SourceFile& file, const CsvOptions& options) {
+  storage::ByteStream bytes = storage::ReadUnpacked(file);
+  if (!options.encoding.empty())
+    bytes = storage::ToUtf8(std::move(bytes), options.encoding, file.name);
   return [bytes = std::move(bytes), is_first = true](std::string& text, size_t size) mutable {
     const bool has_more = bytes(text, size);
     if (std::exchange(is_first, false))
@@ -205,7 +206,8 @@ size_t NextLine(std::string_view text, size_t at) {
   return at == kNowhere ? text.size() : at + (text.substr(at, 2) == "\r\n" ? 2 : 1);
 }
 
-std::function<std::optional<CsvChunk>()> ChunksOf(const SourceFile& file, const CsvLayout& layout,
+std::function<std::optional<CsvChunk>()> ChunksOf(const storage::SourceFile& file,
+                                                  const CsvLayout& layout,
                                                   const CsvOptions& options) {
   return Chunker(file, layout, options);
 }
@@ -307,4 +309,4 @@ bool CsvBlock::IsNullText(std::string_view text, bool is_quoted) const {
   return (text.empty() && !is_quoted) || std::ranges::count(options_.null_texts, text) > 0;
 }
 
-}  // namespace calve
+}  // namespace calve::input

@@ -5,12 +5,12 @@
 #include <functional>
 #include <optional>
 
-#include "data/batch.h"
+#include "columns/batch.h"
 #include "input/csv/options.h"
 #include "storage/source_files.h"
 
 // The text of a CSV file, cut into chunks of whole rows, which Arrow's parser splits into cells.
-namespace calve {
+namespace calve::input {
 
 // Where the rows of one file start, and how they are split.
 struct CsvLayout {
@@ -32,7 +32,7 @@ struct CsvChunk {
 };
 
 // As UTF-8, without a byte order mark.
-ByteStream ReadCsvText(const SourceFile& file, const CsvOptions& options);
+storage::ByteStream ReadCsvText(const storage::SourceFile& file, const CsvOptions& options);
 // `line` is the number of the text's first.
 void CheckUtf8(std::string_view text, const std::string& file, int64_t line);
 // Blanks out comments, and puts one byte in place of a longer delimiter. Returns that byte.
@@ -44,7 +44,8 @@ int64_t CountLineEnds(std::string_view text);
 size_t NextLine(std::string_view text, size_t at);
 
 // Gives the next chunk, or nothing after the last. Fails for a quote that does not end its field.
-std::function<std::optional<CsvChunk>()> ChunksOf(const SourceFile& file, const CsvLayout& layout,
+std::function<std::optional<CsvChunk>()> ChunksOf(const storage::SourceFile& file,
+                                                  const CsvLayout& layout,
                                                   const CsvOptions& options);
 
 // The cells of a chunk, without its empty rows. Fails for a row with another number of fields.
@@ -98,4 +99,4 @@ class CsvBlock {
   int64_t rows_ = 0;
 };
 
-}  // namespace calve
+}  // namespace calve::input

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <set>
 
-#include "rows/scalar.h"
+#include "input/scalar.h"
 
-namespace calve {
+namespace calve::input {
 namespace {
 
 using enum TypeId;
@@ -139,12 +139,14 @@ bool HasShortYear(std::string_view text) {
 }
 
 Value ToNumber(std::string_view text, const Type& type, const CellStyle& style) {
-  if (IsNotFinite(text)) return FitNumber(text, type);
+  if (IsNotFinite(text)) return columns::FitNumber(text, type);
   const std::optional<Numeral> numeral = ParseNumeral(text, style.decimal_mark);
-  if (!numeral || (!style.is_declared && (IsCode(text) || IsCode(numeral->plain)))) return {};
+  if (!numeral ||
+      (!style.is_declared && (columns::IsCode(text) || columns::IsCode(numeral->plain))))
+    return {};
   const bool may_round =
       style.is_declared && numeral->plain.find_first_of(".eE") != std::string::npos;
-  return may_round ? FromText(numeral->plain, type) : FitNumber(numeral->plain, type);
+  return may_round ? FromText(numeral->plain, type) : columns::FitNumber(numeral->plain, type);
 }
 
 // Up to 15 characters of digits, with perhaps a sign and a point, and no zero in front. Both its
@@ -167,7 +169,7 @@ bool ParseShortNumber(std::string_view text, int64_t& digits, int64_t& divisor) 
 
 // Text, and the usual spellings that need no other check.
 [[gnu::flatten]] bool AddUsualCell(std::string_view text, const Type& type, const CellStyle& style,
-                                   ColumnBuilder& column) {
+                                   columns::ColumnBuilder& column) {
   int64_t digits = 0;
   int64_t divisor = 0;
   int32_t days = 0;
@@ -187,7 +189,7 @@ bool ParseShortNumber(std::string_view text, int64_t& digits, int64_t& divisor) 
 }
 
 void Note(std::optional<Example>& first, std::string_view text, int64_t row) {
-  if (!first) first = {Excerpt(text), row};
+  if (!first) first = {columns::Excerpt(text), row};
 }
 
 }  // namespace
@@ -199,7 +201,7 @@ Value ParseCell(std::string_view text, const Type& type, const CellStyle& style)
   if (type.id == kDate || type.IsTimestamp()) {
     std::optional<Moment> moment = ParseByFormats(text, style);
     if (!moment) moment = ParseSpelledMoment(text, style.day_order);
-    if (moment) return FitMoment(*moment, type);
+    if (moment) return columns::FitMoment(*moment, type);
     // A number may count seconds or a spreadsheet's days, or be a date such as 2026031420.
     if (!style.is_declared || !(ParseNumber<double>(text).value_or(0) >= 1e8)) return {};
   }
@@ -208,7 +210,7 @@ Value ParseCell(std::string_view text, const Type& type, const CellStyle& style)
 }
 
 bool AddCell(std::string_view text, const Type& type, const CellStyle& style,
-             ColumnBuilder& column) {
+             columns::ColumnBuilder& column) {
   if (AddUsualCell(text, type, style, column)) return true;
   if (Trimmed(text).empty()) {
     column.AddNull();
@@ -219,12 +221,12 @@ bool AddCell(std::string_view text, const Type& type, const CellStyle& style,
   return !IsNull(value);
 }
 
-void AddPlainCell(std::string_view text, Shape& values) {
+void AddPlainCell(std::string_view text, columns::Shape& values) {
   const std::optional<Numeral> numeral = ParseNumeral(text, '.');
-  if (numeral && numeral->plain == text && !numeral->is_odd && !IsCode(text))
+  if (numeral && numeral->plain == text && !numeral->is_odd && !columns::IsCode(text))
     return values.AddNumber(text);
   values.kinds |=
-      IsBoolean(text) ? kBooleans : KindOf(Scalar{.kind = Scalar::kString, .text = text});
+      IsBoolean(text) ? columns::kBooleans : KindOf(Scalar{.kind = Scalar::kString, .text = text});
 }
 
 bool LooksLikeNumber(std::string_view text) {
@@ -252,14 +254,14 @@ void CellSurvey::Add(std::string_view text, int64_t row, const CellStyle& given)
   const bool has_format = !given.date_format.empty() || !given.timestamp_format.empty();
   if (const auto moment = has_format ? ParseByFormats(text, given) : std::nullopt) {
     has_given_format = true;
-    values.kinds |= KindOf(*moment);
+    values.kinds |= columns::KindOf(*moment);
   } else if (int32_t day = 0; ParseDay(text, day)) {
-    values.kinds |= kDates;
+    values.kinds |= columns::kDates;
   } else if (AddPlainNumber(text, row, given) || AddMoment(text, row) ||
              AddNumber(text, row, given)) {
     if (has_codes) return;
   } else if (IsBoolean(text)) {
-    values.kinds |= kBooleans;
+    values.kinds |= columns::kBooleans;
   } else {
     ++texts;
     return Note(first_text, text, row);
@@ -275,7 +277,7 @@ bool CellSurvey::AddPlainNumber(std::string_view text, int64_t row, const CellSt
   if (point == sign || text.size() > 15 || (text[sign] == '0' && point > sign + 1)) return false;
   const int whole = text[sign] == '0' ? 0 : static_cast<int>(point - sign);
   if (point == text.size()) {
-    values.kinds |= kLongs;
+    values.kinds |= columns::kLongs;
     values.digits.whole = std::max(values.digits.whole, whole);
     return true;
   }
@@ -287,7 +289,7 @@ bool CellSurvey::AddPlainNumber(std::string_view text, int64_t row, const CellSt
       !std::ranges::all_of(fraction, IsDigit))
     return false;
   Note(marks.proofs[kPoint], text, row);
-  numbers[kPoint].kinds |= kFractions;
+  numbers[kPoint].kinds |= columns::kFractions;
   numbers[kPoint].digits.Merge(
       {whole, static_cast<int>(fraction.find_last_not_of('0') + 1), shown});
   return true;
@@ -304,11 +306,11 @@ bool CellSurvey::AddNumber(std::string_view text, int64_t row, const CellStyle& 
   if (given.decimal_mark != '.') ways[kComma] = ParseNumeral(text, ',');
   const std::optional<Numeral>& any = ways[kPoint] ? ways[kPoint] : ways[kComma];
   if (!any) return false;
-  has_codes = has_codes || IsCode(text) || IsCode(any->plain);
+  has_codes = has_codes || columns::IsCode(text) || columns::IsCode(any->plain);
   if (any->is_odd) Note(odd_number, text, row);
   if (ways[kPoint] && ways[kComma] && ways[kPoint]->plain == ways[kComma]->plain) {
     // An exponent makes no fraction of a code such as 12E3.
-    Shape& shape = any->is_odd ? odd_values : values;
+    columns::Shape& shape = any->is_odd ? odd_values : values;
     shape.AddNumber(any->plain);
     return true;
   }
@@ -324,7 +326,7 @@ bool CellSurvey::AddNumber(std::string_view text, int64_t row, const CellStyle& 
 
 bool CellSurvey::AddMoment(std::string_view text, int64_t row) {
   if (const auto moment = ParseMoment(text)) {
-    values.kinds |= KindOf(*moment);
+    values.kinds |= columns::KindOf(*moment);
     return true;
   }
   // A date has at least two gaps or letters between its digits, and is no number.
@@ -339,10 +341,10 @@ bool CellSurvey::AddMoment(std::string_view text, int64_t row) {
   if (!any || !IsPlausibleDate(text, *any)) {
     if (!HasShortYear(text)) return false;
     Note(short_year, text, row);
-    values.kinds |= kDates;
+    values.kinds |= columns::kDates;
     return true;
   }
-  values.kinds |= KindOf(*any);
+  values.kinds |= columns::KindOf(*any);
   if (!ways[kDayFirst] || !ways[kMonthFirst]) {
     Note(days.proofs[ways[kDayFirst] ? kDayFirst : kMonthFirst], text, row);
   } else if (ways[kDayFirst]->seconds != ways[kMonthFirst]->seconds) {
@@ -379,4 +381,4 @@ void CellSurvey::Merge(CellSurvey later) {
   has_empty_text = has_empty_text || later.has_empty_text;
 }
 
-}  // namespace calve
+}  // namespace calve::input

@@ -4,13 +4,13 @@
 #include <functional>
 #include <optional>
 
-#include "base/spelled_time.h"
-#include "data/column_builder.h"
-#include "data/typing.h"
+#include "base/time/spelled_time.h"
+#include "columns/column_builder.h"
+#include "columns/typing/typing.h"
 
 // What the text of a cell means. That can depend on the others of its column: 1.234 is above a
 // thousand beside 20,25, and 01/02/2026 is in February beside 13/02/2026.
-namespace calve {
+namespace calve::input {
 
 // How one column of one file spells its values.
 struct CellStyle {
@@ -26,10 +26,10 @@ struct CellStyle {
 Value ParseCell(std::string_view text, const Type& type, const CellStyle& style);
 // Adds it to a column of that type. Returns false if it does not fit.
 bool AddCell(std::string_view text, const Type& type, const CellStyle& style,
-             ColumnBuilder& column);
+             columns::ColumnBuilder& column);
 
 // For text with no others to go by: only plain numbers and ISO 8601 are more than text.
-void AddPlainCell(std::string_view text, Shape& values);
+void AddPlainCell(std::string_view text, columns::Shape& values);
 // Whether it could be a number, or also a time or a boolean, in some style.
 bool LooksLikeNumber(std::string_view text);
 bool LooksLikeData(std::string_view text);
@@ -60,15 +60,15 @@ struct CellSurvey {
   // Past this it is plainly a column of text, and further cells need no look.
   bool IsText() const { return texts > 100 || has_codes; }
 
-  Shape values;                  // Those that read the same in every style.
-  std::array<Shape, 2> numbers;  // The others, under each decimal mark.
+  columns::Shape values;                  // Those that read the same in every style.
+  std::array<columns::Shape, 2> numbers;  // The others, under each decimal mark.
   Evidence marks;
   Evidence days;
   bool has_comma_in_doubt = false;
   std::optional<Example> short_year;
   // Such as (7), 12E3 or 555 123: a number among fractions, and else a code.
   std::optional<Example> odd_number;
-  Shape odd_values;
+  columns::Shape odd_values;
   std::optional<Example> first_text;
   int64_t texts = 0;
   int64_t others = 0;
@@ -83,4 +83,4 @@ struct CellSurvey {
   bool AddMoment(std::string_view text, int64_t row);
 };
 
-}  // namespace calve
+}  // namespace calve::input

@@ -5,9 +5,9 @@
 
 #include "base/arrow_status.h"
 #include "input/csv/cells.h"
-#include "rows/input.h"
+#include "input/json/json_input.h"
 
-namespace calve {
+namespace calve::input {
 namespace {
 
 constexpr size_t kMostNotes = 50;
@@ -230,7 +230,7 @@ Reading ChooseReading(std::string_view head, int64_t line, std::string delimiter
   Fail(kInvalid,
        "{}, line {}: '{}' could be a title, or the header of the only column; give read_csv skip = "
        "{} for the first, or delim = ',' for the second",
-       file, first.lines_before + 1, Excerpt(first.cells[0]), first.lines_through);
+       file, first.lines_before + 1, columns::Excerpt(first.cells[0]), first.lines_through);
 }
 
 // Whether something in the first record speaks against what most of it suggests.
@@ -277,8 +277,8 @@ bool HasHeader(Records table, const std::string& file, const CsvOptions& options
 }
 
 // Whole lines, enough for any notes and a few rows.
-std::string ReadHead(const SourceFile& file, const CsvOptions& options) {
-  const ByteStream read = ReadCsvText(file, options);
+std::string ReadHead(const storage::SourceFile& file, const CsvOptions& options) {
+  const storage::ByteStream read = ReadCsvText(file, options);
   const int64_t lines = options.skip.value_or(0) + int64_t{kMostRecords};
   std::string head;
   bool has_more = true;
@@ -291,7 +291,7 @@ std::string ReadHead(const SourceFile& file, const CsvOptions& options) {
 
 }  // namespace
 
-CsvLayout FindLayout(const SourceFile& file, const CsvOptions& options) {
+CsvLayout FindLayout(const storage::SourceFile& file, const CsvOptions& options) {
   std::string text = ReadHead(file, options);
   CheckUtf8(text, file.name, 1);
   std::string delimiters;
@@ -338,4 +338,4 @@ CsvLayout FindLayout(const SourceFile& file, const CsvOptions& options) {
   return layout;
 }
 
-}  // namespace calve
+}  // namespace calve::input

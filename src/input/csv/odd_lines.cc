@@ -5,7 +5,7 @@
 #include "input/csv/survey.h"
 
 // Lines that a person sees at a glance are no rows. Any of them could be one, so none is dropped.
-namespace calve {
+namespace calve::input {
 namespace {
 
 bool SaysTotal(std::string_view cell) {
@@ -139,4 +139,4 @@ void CheckOddLines(const CsvFile& file, const CsvOptions& options) {
   if (HoldsNote(file)) Refuse(file, file.last_row.line, "a note");
 }
 
-}  // namespace calve
+}  // namespace calve::input

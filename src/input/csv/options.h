@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-namespace calve {
+namespace calve::input {
 
 // What a call of read_csv says. What it leaves out is found from the file, or has this default.
 struct CsvOptions {
@@ -34,4 +34,4 @@ struct CsvOptions {
   std::string timestamp_format;
 };
 
-}  // namespace calve
+}  // namespace calve::input

@@ -2,7 +2,7 @@
 
 #include "input/csv/survey.h"
 
-namespace calve {
+namespace calve::input {
 namespace {
 
 using enum CellSurvey::Way;
@@ -75,8 +75,9 @@ char DecimalMarkOf(const CsvFile& file, int field, const std::string& name,
   const std::optional<int> way = Resolve(file, field, peers, &CellSurvey::marks);
   // A machine's 48.137 may stand beside a person's 3,20. So it takes more than another column to
   // make thousands of it.
-  const bool is_backed = (survey.values.kinds & kLongs) != 0 || survey.has_comma_in_doubt ||
-                         marks.proofs[kComma] || Proven(peers, &CellSurvey::marks) == kComma;
+  const bool is_backed = (survey.values.kinds & columns::kLongs) != 0 ||
+                         survey.has_comma_in_doubt || marks.proofs[kComma] ||
+                         Proven(peers, &CellSurvey::marks) == kComma;
   if (way == kPoint || (way && is_backed)) return *way == kPoint ? '.' : ',';
   if (!way && delimiter != ';' && !survey.has_comma_in_doubt) return '.';
   Refuse(file, marks.doubt.value(), name, "could have a decimal mark or a thousands mark",
@@ -107,7 +108,7 @@ DayOrder DayOrderOf(const CsvFile& file, int field, const std::string& name,
 }  // namespace
 
 bool MayBeTyped(const std::vector<const CellSurvey*>& peers) {
-  Kinds kinds = 0;
+  columns::Kinds kinds = 0;
   bool has_odd_numbers = false;
   bool has_finite_numbers = false;
   for (const CellSurvey* survey : peers) {
@@ -116,17 +117,19 @@ bool MayBeTyped(const std::vector<const CellSurvey*>& peers) {
     has_odd_numbers = has_odd_numbers || survey->odd_number;
     has_finite_numbers = has_finite_numbers || survey->others > survey->not_finite;
   }
-  if (has_odd_numbers && (kinds & (kFractions | kLongFractions)) == 0) return false;
+  if (has_odd_numbers && (kinds & (columns::kFractions | columns::kLongFractions)) == 0)
+    return false;
   // "nan" and "inf" alone are words.
   if (kinds != 0 && !has_finite_numbers) return false;
-  const int families =
-      int{(kinds & kNumbers) != 0} + int{(kinds & kMoments) != 0} + int{(kinds & kBooleans) != 0};
+  const int families = int{(kinds & columns::kNumbers) != 0} +
+                       int{(kinds & columns::kMoments) != 0} +
+                       int{(kinds & columns::kBooleans) != 0};
   return families <= 1;
 }
 
 CellStyle ResolveStyle(const CsvFile& file, int field, const std::string& name,
                        const std::vector<const CellSurvey*>& peers, CellStyle style,
-                       Shape& values) {
+                       columns::Shape& values) {
   const CellSurvey& survey = file.fields[field];
   if (style.decimal_mark == 0) style.decimal_mark = DecimalMarkOf(file, field, name, peers);
   style.day_order = DayOrderOf(file, field, name, peers);
@@ -136,4 +139,4 @@ CellStyle ResolveStyle(const CsvFile& file, int field, const std::string& name,
   return style;
 }
 
-}  // namespace calve
+}  // namespace calve::input

@@ -4,11 +4,11 @@
 #include "input/csv/block.h"
 #include "input/csv/cells.h"
 
-namespace calve {
+namespace calve::input {
 
 // A CSV file, and what a look at all its cells has found.
 struct CsvFile {
-  SourceFile file;
+  storage::SourceFile file;
   CsvLayout layout;
   std::vector<CellSurvey> fields;
   std::vector<CellStyle> styles;  // Of each field.
@@ -32,7 +32,8 @@ void CheckOddLines(const CsvFile& file, const CsvOptions& options);
 // Decides how a field of a file spells numbers and dates, and adds its values to the shape. `peers`
 // are the same column in all files. Fails if a value could mean two things.
 CellStyle ResolveStyle(const CsvFile& file, int field, const std::string& name,
-                       const std::vector<const CellSurvey*>& peers, CellStyle given, Shape& values);
+                       const std::vector<const CellSurvey*>& peers, CellStyle given,
+                       columns::Shape& values);
 
 // Whether the cells of a column are anything but text in every style.
 bool MayBeTyped(const std::vector<const CellSurvey*>& peers);
@@ -46,4 +47,4 @@ void WarnOfDayCounts(const CsvFile& file, int field, const std::string& name, Ru
 // The end of a message about a cell that may mean null.
 std::string NullRemedy(std::string_view text);
 
-}  // namespace calve
+}  // namespace calve::input

@@ -2,15 +2,15 @@
 #include <map>
 #include <set>
 
-#include "data/arrow_types.h"
-#include "data/column.h"
-#include "data/conform.h"
+#include "columns/arrow_types.h"
+#include "columns/column.h"
+#include "columns/typing/conform.h"
 #include "input/csv/layout.h"
 #include "input/csv/survey.h"
 #include "input/file_table.h"
 
 // Reads all files once to choose the types, and again for the rows.
-namespace calve {
+namespace calve::input {
 namespace {
 
 using enum TypeId;
@@ -46,14 +46,14 @@ Strings NamesOf(const CsvLayout& layout, const CsvOptions& options) {
 
 class CsvFiles {
  public:
-  CsvFiles(const SourceFiles& files, FileOptions options, Runtime& runtime)
+  CsvFiles(const storage::SourceFiles& files, FileOptions options, Runtime& runtime)
       : options_(options.csv),
         given_{.decimal_mark = options_.decimal_mark,
                .date_format = options_.date_format,
                .timestamp_format = options_.timestamp_format},
         files_(files.size()) {
     if (options.only_declared) options_.names = calve::NamesOf(options.declared);
-    ConcurrentFor(files.size(), ThreadsFor(files[0].name), [&](size_t f) {
+    ConcurrentFor(files.size(), storage::ThreadsFor(files[0].name), [&](size_t f) {
       files_[f] = {.file = files[f], .layout = FindLayout(files[f], options_)};
     });
     MatchNames(options);
@@ -86,7 +86,7 @@ class CsvFiles {
       }
       if (const int64_t kept = std::ranges::count(fits, 1);
           kept < std::exchange(batch.rows, kept)) {
-        for (calve::Column& column : batch.columns) column = Keep(column, fits);
+        for (calve::Column& column : batch.columns) column = columns::Keep(column, fits);
       }
       emit(batch, batch.Bytes());
     });
@@ -266,7 +266,7 @@ class CsvFiles {
         !column.is_text && (is_typed || declared != nullptr ||
                             (destination != nullptr && destination->type.id != kUnknown));
     std::map<char, std::vector<const CellSurvey*>> peers;
-    Shape values{.kinds = is_typed ? Kinds{0} : Kinds{kTexts}};
+    columns::Shape values{.kinds = is_typed ? columns::Kinds{0} : columns::Kinds{columns::kTexts}};
     for (size_t f = 0; f < files_.size() && is_converted; ++f) {
       const int field = column.fields[f];
       if (field == kAbsent) continue;
@@ -278,8 +278,8 @@ class CsvFiles {
       style.is_declared = declared != nullptr;
     }
     if (values.kinds == 0 && std::ranges::any_of(surveys, &CellSurvey::has_empty_text))
-      values.kinds = kTexts;
-    column.field.type = declared != nullptr ? declared->type : TypeOf(values, true);
+      values.kinds = columns::kTexts;
+    column.field.type = declared != nullptr ? declared->type : columns::TypeOf(values, true);
     column.is_inferred = declared == nullptr && !options_.is_all_text;
     if (!is_converted && !column.is_text)
       WarnOfText(files_, column.fields, column.field.name, runtime);
@@ -320,7 +320,7 @@ class CsvFiles {
       auto& [column, type] = trials[i];
       if (first[i].empty()) column->field.type = type;
       // The table's column may yet give way to wider values of its own kind.
-      if (!first[i].empty() && (KinOf(type) & KinOf(column->field.type)) == 0)
+      if (!first[i].empty() && (columns::KinOf(type) & columns::KinOf(column->field.type)) == 0)
         column->misfit = first[i];
     }
   }
@@ -330,9 +330,9 @@ class CsvFiles {
   calve::Column Convert(const CsvBlock& block, size_t f, const Column& column, const Type& type,
                         const Refuse& refuse) const {
     const int field = column.fields[f];
-    if (field == kAbsent) return ColumnOfNulls(ToArrow(type), block.rows());
+    if (field == kAbsent) return columns::ColumnOfNulls(columns::ToArrow(type), block.rows());
     const CellStyle& style = files_[f].styles[field];
-    ColumnBuilder builder({.type = type});
+    columns::ColumnBuilder builder({.type = type});
     builder.Reserve(block.rows());
     block.ForEachCell(field, [&](int64_t row, std::string_view text, bool is_null) {
       if (!is_null && AddCell(text, type, style, builder)) return;
@@ -346,7 +346,7 @@ class CsvFiles {
                      int64_t row, std::string_view text) const {
     return Format("{}: column '{}' is {}, which cannot hold '{}'{}",
                   files_[f].Place(block.LineOf(row)), column.field.name, ToString(type),
-                  Excerpt(text), SaysMissing(text) ? NullRemedy(text) : "");
+                  columns::Excerpt(text), SaysMissing(text) ? NullRemedy(text) : "");
   }
 
   CsvOptions options_;
@@ -357,9 +357,10 @@ class CsvFiles {
 
 }  // namespace
 
-FormatTable OpenCsv(const SourceFiles& files, const FileOptions& options, Runtime& runtime) {
+FormatTable OpenCsv(const storage::SourceFiles& files, const FileOptions& options,
+                    Runtime& runtime) {
   const auto opened = std::make_shared<const CsvFiles>(files, options, runtime);
   return {.columns = opened->columns(), .read = std::bind_front(&CsvFiles::Read, opened)};
 }
 
-}  // namespace calve
+}  // namespace calve::input

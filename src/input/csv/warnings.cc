@@ -3,7 +3,7 @@
 #include "input/csv/survey.h"
 
 // Columns that keep their values, but not in the type that their reader may expect.
-namespace calve {
+namespace calve::input {
 namespace {
 
 // Such as $12.50 or 4%, whose number alone would say less.
@@ -56,4 +56,4 @@ void WarnOfDayCounts(const CsvFile& file, int field, const std::string& name, Ru
              file.Place(file.first_row.line), name, cell, Quote(name, '"')));
 }
 
-}  // namespace calve
+}  // namespace calve::input

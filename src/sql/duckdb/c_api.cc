@@ -4,7 +4,7 @@
 
 #include "base/fail.h"
 
-namespace calve::duck {
+namespace calve::sql::duck {
 
 const Api& api() {
   static const Api kApi = [] {
@@ -31,4 +31,4 @@ void CheckConversion(Handle error_data) {
   if (error_data != nullptr) throw Error(kQuery, api().error_data_message(error_data));
 }
 
-}  // namespace calve::duck
+}  // namespace calve::sql::duck

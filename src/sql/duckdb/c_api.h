@@ -7,7 +7,7 @@
 
 // The part of DuckDB's stable C API that calve uses. The library is large, so it is loaded only
 // when a query needs it.
-namespace calve::duck {
+namespace calve::sql::duck {
 
 using Index = uint64_t;
 // DuckDB's handles are all pointers to something opaque.
@@ -143,4 +143,4 @@ struct OwnedResult {
 // Throws the error that a conversion to or from Arrow returned, if any.
 void CheckConversion(Handle error_data);
 
-}  // namespace calve::duck
+}  // namespace calve::sql::duck

@@ -8,12 +8,12 @@
 #include "base/bytes.h"
 #include "base/file.h"
 #include "base/json.h"
-#include "base/pipeline.h"
 #include "base/text.h"
-#include "base/threads.h"
+#include "base/threads/pipeline.h"
+#include "base/threads/threads.h"
 #include "sql/duckdb/result.h"
 
-namespace calve {
+namespace calve::sql {
 namespace {
 
 using duck::api;
@@ -199,4 +199,4 @@ void DuckDb::Throw(const char* message) {
   throw QueryError::From(message);
 }
 
-}  // namespace calve
+}  // namespace calve::sql

@@ -9,10 +9,10 @@
 #include "base/properties.h"
 #include "base/runtime.h"
 #include "calve/error.h"
-#include "data/batch.h"
+#include "columns/batch.h"
 #include "sql/duckdb/c_api.h"
 
-namespace calve {
+namespace calve::sql {
 
 class QueryError : public Error {
  public:
@@ -61,4 +61,4 @@ class DuckDb {
   std::exception_ptr failure_;
 };
 
-}  // namespace calve
+}  // namespace calve::sql

@@ -6,9 +6,9 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "base/threads.h"
+#include "base/threads/threads.h"
 
-namespace calve {
+namespace calve::sql {
 namespace {
 
 Json PlanOf(DuckDb& database, const std::string& query) {
@@ -46,4 +46,4 @@ Properties SettingsForExport(DuckDb& database, const std::string& query) {
   return settings;
 }
 
-}  // namespace calve
+}  // namespace calve::sql

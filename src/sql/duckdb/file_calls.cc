@@ -7,14 +7,14 @@
 #include "sql/duckdb/from_clause.h"
 #include "storage/location.h"
 
-namespace calve {
+namespace calve::sql {
 namespace {
 
 using Tokens = std::vector<Token>;
 
-std::optional<FileFormat> FormatOfFunction(const Token& name) {
-  using enum FileFormat;
-  static const std::map<std::string, FileFormat> kFunctions = {
+std::optional<input::FileFormat> FormatOfFunction(const Token& name) {
+  using enum input::FileFormat;
+  static const std::map<std::string, input::FileFormat> kFunctions = {
       {"read_csv", kCsv},         {"read_csv_auto", kCsv},   {"read_json", kJson},
       {"read_json_auto", kJson},  {"read_ndjson", kJson},    {"read_ndjson_auto", kJson},
       {"read_parquet", kParquet}, {"parquet_scan", kParquet}};
@@ -84,9 +84,9 @@ std::vector<FileCall> FindFileCalls(const std::string& statement) {
       const bool is_name = tokens[first].IsName() &&
                            path.find_first_of("/*") == std::string::npos &&
                            !std::filesystem::exists(path, ignored);
-      if (!FormatOfName(path) || is_name) continue;
-      call.format = *FormatOfName(path);
-      call.alias = Split(BaseName(path), '.')[0];
+      if (!input::FormatOfName(path) || is_name) continue;
+      call.format = *input::FormatOfName(path);
+      call.alias = Split(storage::BaseName(path), '.')[0];
       if (call.alias.empty()) call.alias = path;
       call.arguments = {{"", Quote(path, '\'')}};
       call.is_query = IsAny(tokens[first - 1], {"describe", "summarize", "table"});
@@ -100,4 +100,4 @@ std::vector<FileCall> FindFileCalls(const std::string& statement) {
   return calls;
 }
 
-}  // namespace calve
+}  // namespace calve::sql

@@ -6,14 +6,14 @@
 #include "input/file_table.h"
 #include "sql/duckdb/database.h"
 
-namespace calve {
+namespace calve::sql {
 
 // Where a statement reads files: FROM 'orders.csv', or a call of read_csv, read_json, read_parquet
 // or one of their other names.
 struct FileCall {
   size_t begin;  // In the statement.
   size_t end;
-  FileFormat format;
+  input::FileFormat format;
   // The name that DuckDB would give it, unless the statement gives it one.
   std::string alias;
   // As SQL. The first has no name, and gives the files.
@@ -25,10 +25,10 @@ std::vector<FileCall> FindFileCalls(const std::string& statement);
 
 struct FileRequest {
   Strings patterns;
-  FileOptions options;
+  input::FileOptions options;
 };
 
 // Has DuckDB work out the arguments. Fails for an option that calve does not have.
 FileRequest RequestOf(const FileCall& call, DuckDb& database);
 
-}  // namespace calve
+}  // namespace calve::sql

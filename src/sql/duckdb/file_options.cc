@@ -4,15 +4,15 @@
 
 #include "base/json.h"
 #include "base/tokens.h"
-#include "rows/column_list.h"
+#include "input/column_list.h"
 #include "sql/duckdb/file_calls.h"
 
 // The options of read_csv, read_json and read_parquet, under DuckDB's names.
-namespace calve {
+namespace calve::sql {
 namespace {
 
 using Ordered = nlohmann::ordered_json;
-using Setter = std::function<void(const Ordered& value, FileOptions&)>;
+using Setter = std::function<void(const Ordered& value, input::FileOptions&)>;
 using Setters = std::map<std::string, Setter>;
 
 Ordered Evaluate(const std::string& expression, DuckDb& database) {
@@ -58,21 +58,21 @@ std::string TimeFormat(const Ordered& value) {
 }
 
 // By name, or as a list by position.
-void Declare(const Ordered& types, FileOptions& options) {
+void Declare(const Ordered& types, input::FileOptions& options) {
   if (!types.is_structured()) Fail(kInvalid, "it must be written as in {{'id': 'BIGINT'}}");
   for (const auto& [name, type] : types.items()) {
     options.declared.push_back(
         {.name = types.is_array() ? "" : name,
-         .type = ParseColumnList("c " + type.get<std::string>()).at(0).type});
+         .type = input::ParseColumnList("c " + type.get<std::string>()).at(0).type});
   }
 }
 
-void Ignore(const Ordered&, FileOptions&) {}
+void Ignore(const Ordered&, input::FileOptions&) {}
 
 // calve reads every row and matches columns by name, so the options for that say nothing.
 const Setters kShared = {
     {"filename",
-     [](const Ordered& value, FileOptions& options) {
+     [](const Ordered& value, input::FileOptions& options) {
        const bool is_flag = !value.is_string() || EqualsIgnoringCase(Text(value), "true") ||
                             EqualsIgnoringCase(Text(value), "false");
        options.filename_column = !is_flag ? Text(value) : Flag(value) ? "filename" : "";
@@ -83,7 +83,7 @@ const Setters kShared = {
     {"union_by_name", Ignore},
     {"compression", Ignore}};
 
-void DeclareAll(const Ordered& types, FileOptions& options) {
+void DeclareAll(const Ordered& types, input::FileOptions& options) {
   Declare(types, options);
   options.only_declared = true;
 }
@@ -113,18 +113,18 @@ const Setters kCsv = {
     {"nullstr", [](auto& value, auto& options) { options.csv.null_texts = Texts(value); }},
     {"quote", [](auto& value, auto& options) { options.csv.quote = Character(value); }},
     {"skip",
-     [](const Ordered& value, FileOptions& options) {
+     [](const Ordered& value, input::FileOptions& options) {
        options.csv.skip = ParseNumber<uint32_t>(Text(value));
        if (!options.csv.skip) Fail(kInvalid, "it must be a number of lines");
      }},
     {"skip_lines",
-     [](const Ordered& value, FileOptions& options) {
+     [](const Ordered& value, input::FileOptions& options) {
        options.csv.skip_lines =
            Json::parse(value.is_array() ? value.dump() : "[" + Text(value) + "]")
                .get<std::vector<int64_t>>();
      }},
     {"thousands",
-     [](const Ordered& value, FileOptions& options) {
+     [](const Ordered& value, input::FileOptions& options) {
        if (options.csv.decimal_mark == 0)
          options.csv.decimal_mark = Text(value) == "." ? ',' : Text(value) == "," ? '.' : 0;
      }},
@@ -162,12 +162,12 @@ const Properties kOtherNames = {{"column_names", "names"},
 }  // namespace
 
 FileRequest RequestOf(const FileCall& call, DuckDb& database) {
-  Setters setters = call.format == FileFormat::kCsv    ? kCsv
-                    : call.format == FileFormat::kJson ? kJson
-                                                       : kParquet;
+  Setters setters = call.format == input::FileFormat::kCsv    ? kCsv
+                    : call.format == input::FileFormat::kJson ? kJson
+                                                              : kParquet;
   setters.insert(kShared.begin(), kShared.end());
   FileRequest request{.options = {.format = call.format}};
-  setters[""] = [&](const Ordered& value, FileOptions&) { request.patterns = Texts(value); };
+  setters[""] = [&](const Ordered& value, input::FileOptions&) { request.patterns = Texts(value); };
   for (const auto& [name, expression] : call.arguments) {
     const auto setter = setters.find(GetText(kOtherNames, name, name));
     if (setter == setters.end()) {
@@ -194,11 +194,11 @@ FileRequest RequestOf(const FileCall& call, DuckDb& database) {
     }
   }
   if (request.patterns.empty()) Fail(kInvalid, "the call names no file to read");
-  CsvOptions& csv = request.options.csv;
+  input::CsvOptions& csv = request.options.csv;
   if (csv.escape == csv.quote) csv.escape = 0;
   if (csv.delimiter.find_first_of(std::string{'\r', '\n', csv.quote}) != std::string::npos)
     Fail(kInvalid, "a delimiter cannot hold a quote or a line end");
   return request;
 }
 
-}  // namespace calve
+}  // namespace calve::sql

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace calve {
+namespace calve::sql {
 namespace {
 
 // What is being read, within one pair of brackets.
@@ -47,4 +47,4 @@ std::vector<Role> RolesOf(const std::vector<Token>& tokens) {
   return roles;
 }
 
-}  // namespace calve
+}  // namespace calve::sql

@@ -2,7 +2,7 @@
 
 #include "base/tokens.h"
 
-namespace calve {
+namespace calve::sql {
 
 enum class Role {
   kOther,
@@ -15,4 +15,4 @@ bool IsAny(const Token& token, std::initializer_list<std::string_view> words);
 // The role of each token, as far as keywords and brackets tell.
 std::vector<Role> RolesOf(const std::vector<Token>& tokens);
 
-}  // namespace calve
+}  // namespace calve::sql

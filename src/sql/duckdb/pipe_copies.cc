@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "sql/duckdb/from_clause.h"
 
-namespace calve {
+namespace calve::sql {
 namespace {
 
 bool IsPipe(const std::string& path) {
@@ -39,4 +39,4 @@ std::string PipeCopies::PathFor(const std::string& path) {
   return copies_.at(path).Alias();
 }
 
-}  // namespace calve
+}  // namespace calve::sql

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 
-namespace calve {
+namespace calve::sql {
 
 // A file is read more than once, for its types and for its rows, and a pipe would then be drained.
 // So a script reads a copy.
@@ -20,4 +20,4 @@ class PipeCopies {
   std::map<std::string, File> copies_;
 };
 
-}  // namespace calve
+}  // namespace calve::sql

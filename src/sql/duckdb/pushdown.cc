@@ -4,18 +4,19 @@
 
 #include "base/json.h"
 
-namespace calve {
+namespace calve::sql {
 namespace {
 
 using enum TypeId;
 
-const std::map<std::string, std::pair<Op, Op>> kComparisons = {  // And with the sides exchanged.
-    {"COMPARE_EQUAL", {Op::kIn, Op::kIn}},
-    {"COMPARE_NOTEQUAL", {Op::kNotIn, Op::kNotIn}},
-    {"COMPARE_LESSTHAN", {Op::kLess, Op::kGreater}},
-    {"COMPARE_GREATERTHAN", {Op::kGreater, Op::kLess}},
-    {"COMPARE_LESSTHANOREQUALTO", {Op::kLessEqual, Op::kGreaterEqual}},
-    {"COMPARE_GREATERTHANOREQUALTO", {Op::kGreaterEqual, Op::kLessEqual}}};
+const std::map<std::string, std::pair<expr::Op, expr::Op>> kComparisons =
+    {  // And with the sides exchanged.
+        {"COMPARE_EQUAL", {expr::Op::kIn, expr::Op::kIn}},
+        {"COMPARE_NOTEQUAL", {expr::Op::kNotIn, expr::Op::kNotIn}},
+        {"COMPARE_LESSTHAN", {expr::Op::kLess, expr::Op::kGreater}},
+        {"COMPARE_GREATERTHAN", {expr::Op::kGreater, expr::Op::kLess}},
+        {"COMPARE_LESSTHANOREQUALTO", {expr::Op::kLessEqual, expr::Op::kGreaterEqual}},
+        {"COMPARE_GREATERTHANOREQUALTO", {expr::Op::kGreaterEqual, expr::Op::kLessEqual}}};
 
 Int128 WholeNumber(const Json& value) {
   if (!value.is_object()) return value.get<int64_t>();
@@ -41,10 +42,10 @@ class Translator {
  public:
   Translator(const Json& scan, const Fields& columns) : scan_(scan), columns_(columns) {}
 
-  Expr All(Op op, const Json& expressions) const {
+  Expr All(expr::Op op, const Json& expressions) const {
     std::vector<Expr> parts;
     for (const Json& expression : expressions) parts.push_back(Translate(expression));
-    return CombineLists(op, std::move(parts));
+    return expr::CombineLists(op, std::move(parts));
   }
 
  private:
@@ -52,7 +53,7 @@ class Translator {
     const std::string kind = expression.at("type");
     const Json& children = Items(expression, "children");
     if (kind == "CONJUNCTION_AND" || kind == "CONJUNCTION_OR")
-      return All(kind.ends_with("AND") ? Op::kAnd : Op::kOr, children);
+      return All(kind.ends_with("AND") ? expr::Op::kAnd : expr::Op::kOr, children);
     if (const auto found = kComparisons.find(kind); found != kComparisons.end()) {
       const bool mirrored = ColumnOf(expression.at("left")) == nullptr;
       return mirrored ? Test(found->second.second,
@@ -61,36 +62,38 @@ class Translator {
                              Json::array({expression.at("left"), expression.at("right")}));
     }
     if (kind == "COMPARE_BETWEEN") {
-      const auto side = [&](const std::string& name, Op inclusive, Op exclusive) {
+      const auto side = [&](const std::string& name, expr::Op inclusive, expr::Op exclusive) {
         return Test(expression.value(name + "_inclusive", false) ? inclusive : exclusive,
                     Json::array({expression.at("input"), expression.at(name)}));
       };
-      return Combine(Op::kAnd, {side("lower", Op::kGreaterEqual, Op::kGreater),
-                                side("upper", Op::kLessEqual, Op::kLess)});
+      return expr::Combine(expr::Op::kAnd,
+                           {side("lower", expr::Op::kGreaterEqual, expr::Op::kGreater),
+                            side("upper", expr::Op::kLessEqual, expr::Op::kLess)});
     }
-    if (kind == "COMPARE_IN") return Test(Op::kIn, children);
-    if (kind == "COMPARE_NOT_IN") return Test(Op::kNotIn, children);
-    if (kind == "OPERATOR_IS_NULL") return Test(Op::kIsNull, children);
-    if (kind == "OPERATOR_IS_NOT_NULL") return Test(Op::kNotNull, children);
+    if (kind == "COMPARE_IN") return Test(expr::Op::kIn, children);
+    if (kind == "COMPARE_NOT_IN") return Test(expr::Op::kNotIn, children);
+    if (kind == "OPERATOR_IS_NULL") return Test(expr::Op::kIsNull, children);
+    if (kind == "OPERATOR_IS_NOT_NULL") return Test(expr::Op::kNotNull, children);
     const std::string function = kind == "BOUND_FUNCTION" ? expression.value("name", "") : "";
-    if (function == "prefix" || function == "starts_with") return Test(Op::kStartsWith, children);
+    if (function == "prefix" || function == "starts_with")
+      return Test(expr::Op::kStartsWith, children);
     const bool negated = kind == "OPERATOR_NOT";
     const Field* flag = ColumnOf(negated ? children.at(0) : expression);
     return flag != nullptr && flag->type.id == kBoolean
-               ? Predicate(Op::kIn, flag->id, flag->type, {!negated})
-               : Constant(true);
+               ? expr::Predicate(expr::Op::kIn, flag->id, flag->type, {!negated})
+               : expr::Constant(true);
   }
 
   // The operands are a column and then constants.
-  Expr Test(Op op, const Json& operands) const {
+  Expr Test(expr::Op op, const Json& operands) const {
     const Field* column = ColumnOf(operands.at(0));
-    if (column == nullptr || column->type.id > kBinary) return Constant(true);
+    if (column == nullptr || column->type.id > kBinary) return expr::Constant(true);
     Values values;
     for (size_t i = 1; i < operands.size(); ++i) {
       values.push_back(ConstantOf(operands[i], column->type));
-      if (IsNull(values.back())) return Constant(true);
+      if (IsNull(values.back())) return expr::Constant(true);
     }
-    return Predicate(op, column->id, column->type, std::move(values));
+    return expr::Predicate(op, column->id, column->type, std::move(values));
   }
 
   const Field* ColumnOf(const Json& expression) const {
@@ -126,9 +129,9 @@ void FindScans(const Json& node, const Json* parent, const std::string& function
                const Fields& columns, std::vector<Expr>& filters) {
   if (node.at("type") == "LOGICAL_GET" && node.value("name", "") == function) {
     const bool filtered = parent != nullptr && parent->at("type") == "LOGICAL_FILTER";
-    filters.push_back(filtered
-                          ? Translator(node, columns).All(Op::kAnd, Items(*parent, "expressions"))
-                          : Constant(true));
+    filters.push_back(
+        filtered ? Translator(node, columns).All(expr::Op::kAnd, Items(*parent, "expressions"))
+                 : expr::Constant(true));
   }
   for (const Json& child : Items(node, "children"))
     FindScans(child, &node, function, columns, filters);
@@ -142,9 +145,9 @@ Expr FilterInPlan(const Json& plan, const std::string& function, const Fields& c
     for (const Json& root : Items(plan, "plans"))
       FindScans(root, nullptr, function, columns, filters);
   } catch (const Json::exception&) {
-    return Constant(true);  // A plan of another shape only costs speed.
+    return expr::Constant(true);  // A plan of another shape only costs speed.
   }
-  return filters.empty() ? Constant(true) : Combine(Op::kOr, std::move(filters));
+  return filters.empty() ? expr::Constant(true) : expr::Combine(expr::Op::kOr, std::move(filters));
 }
 
-}  // namespace calve
+}  // namespace calve::sql

@@ -4,24 +4,24 @@
 
 #include <algorithm>
 
-#include "data/arrow_types.h"
-#include "data/column.h"
-#include "data/conform.h"
+#include "columns/arrow_types.h"
+#include "columns/column.h"
+#include "columns/typing/conform.h"
 
-namespace calve {
+namespace calve::sql {
 namespace {
 
-Fields FieldsOf(const FileTable& table) {
+Fields FieldsOf(const input::FileTable& table) {
   Fields fields;
-  for (const FileColumn& column : table.columns) fields.push_back(column.field);
+  for (const input::FileColumn& column : table.columns) fields.push_back(column.field);
   return fields;
 }
 
 // Nothing if an item is no column, such as current_date or a misspelt name.
-std::optional<RowStream> Select(const FileTable& table, const SelectList& list) {
+std::optional<RowStream> Select(const input::FileTable& table, const SelectList& list) {
   const Fields fields = FieldsOf(table);
-  const FieldMatcher matcher(fields);
-  Selection wanted;
+  const columns::FieldMatcher matcher(fields);
+  input::Selection wanted;
   Strings names;
   for (const auto& [item, name] : list.items()) {
     const Field* field = matcher.Match(item);
@@ -44,30 +44,31 @@ Type WithoutNanoZones(Type type) {
 }
 
 // Gives the files' columns in a result what DuckDB could not carry: their notes, and their types.
-RowStream Restore(RowStream rows, const FileColumns& columns, const SelectList& list) {
-  std::map<std::string, const FileColumn*> untouched;
-  std::map<std::string, const FileColumn*> selected;  // The query may filter or join by these.
-  for (const FileColumn& column : columns) {
+RowStream Restore(RowStream rows, const input::FileColumns& columns, const SelectList& list) {
+  std::map<std::string, const input::FileColumn*> untouched;
+  std::map<std::string, const input::FileColumn*>
+      selected;  // The query may filter or join by these.
+  for (const input::FileColumn& column : columns) {
     const std::string& name = column.field.name;
     if (list.has_one_source()) untouched.emplace(Lower(list.ResultNameOf(name)), &column);
     if (!list.Defines(name)) selected.emplace(Lower(name), &column);
   }
   arrow::FieldVector fields = rows.schema->fields();
-  std::map<size_t, Conformer> conformers;
+  std::map<size_t, columns::Conformer> conformers;
   for (size_t i = 0; i < fields.size(); ++i) {
     const std::string name = fields[i]->name();
     const bool is_untouched = untouched.contains(Lower(name));
     if (!is_untouched && !selected.contains(Lower(name))) continue;
-    FileColumn column = *(is_untouched ? untouched : selected).at(Lower(name));
+    input::FileColumn column = *(is_untouched ? untouched : selected).at(Lower(name));
     const Type& type = column.field.type;
     if (!is_untouched) column.misfit.clear();
     // DuckDB has these as a wall clock in UTC.
     const bool lost_zone = type.id == TypeId::kTimestampTzNs &&
                            fields[i]->type()->Equals(arrow::timestamp(arrow::TimeUnit::NANO));
     if (is_untouched ? type != TypeInDuckDb(type) : lost_zone)
-      conformers[i] = MakeExactConformer(arrow::Schema({fields[i]}),
-                                         {{.name = name, .type = WithoutNanoZones(type)}});
-    const auto own = ToArrowField(column)->WithName(name);
+      conformers[i] = columns::MakeExactConformer(arrow::Schema({fields[i]}),
+                                                  {{.name = name, .type = WithoutNanoZones(type)}});
+    const auto own = input::ToArrowField(column)->WithName(name);
     fields[i] = conformers.contains(i) ? own : own->WithType(fields[i]->type());
   }
   return {arrow::schema(fields), [next = std::move(rows.next), conformers, fields] {
@@ -75,8 +76,9 @@ RowStream Restore(RowStream rows, const FileColumns& columns, const SelectList& 
             for (const auto& [i, conform] : conformers) {
               if (!batch) break;
               Column& column = batch->columns[i];
-              column = Retype(conform({.rows = batch->rows, .columns = {column}}).columns[0],
-                              fields[i]->type());
+              column =
+                  columns::Retype(conform({.rows = batch->rows, .columns = {column}}).columns[0],
+                                  fields[i]->type());
             }
             return batch;
           }};
@@ -84,15 +86,15 @@ RowStream Restore(RowStream rows, const FileColumns& columns, const SelectList& 
 
 }  // namespace
 
-const FileTable& QueryFiles::Open(Entry& entry) {
+const input::FileTable& QueryFiles::Open(Entry& entry) {
   if (entry.table) return *entry.table;
-  SourceFiles files;
+  storage::SourceFiles files;
   for (const std::string& pattern : entry.request.patterns) {
     const std::string path = pipes_.PathFor(pattern);
-    std::ranges::move(FindFiles(path, storage_(path)), std::back_inserter(files));
+    std::ranges::move(storage::FindFiles(path, storage_(path)), std::back_inserter(files));
     if (path != pattern) files.back().name = pattern;
   }
-  return entry.table.emplace(OpenFiles(files, entry.request.options, runtime_));
+  return entry.table.emplace(input::OpenFiles(files, entry.request.options, runtime_));
 }
 
 std::string QueryFiles::PutInto(
@@ -104,7 +106,7 @@ std::string QueryFiles::PutInto(
     entry.request.options.prefers_micros = true;
     // A refusal is clearer from here than from within DuckDB.
     Open(entry);
-    const auto read = [this, &entry](const Selection& wanted) {
+    const auto read = [this, &entry](const input::Selection& wanted) {
       return Open(entry).read(wanted).next;
     };
     const std::string name = Format("calve_files_{}", entries_.size());
@@ -136,7 +138,7 @@ RowStream QueryFiles::Export(const std::string& query, const Fields& destination
     if (std::optional<RowStream> rows = Select(Open(entry), list)) return std::move(*rows);
   }
   RowStream rows = run(PutInto(query, calls, destination_of));
-  FileColumns columns;
+  input::FileColumns columns;
   for (auto entry = entries_.rbegin(); entry != std::next(entries_.rbegin(), std::ssize(calls));
        ++entry)
     std::ranges::copy(Open(*entry).columns, std::back_inserter(columns));
@@ -148,4 +150,4 @@ void QueryFiles::Forget() {
   for (Entry& entry : entries_) entry.table.reset();
 }
 
-}  // namespace calve
+}  // namespace calve::sql

@@ -9,7 +9,7 @@
 #include "sql/duckdb/select_list.h"
 #include "sql/duckdb/table_function.h"
 
-namespace calve {
+namespace calve::sql {
 
 // The CSV, JSON and Parquet files that a script's statements read. DuckDB's own readers guess types
 // from a sample, so each call of one is replaced by a table function over calve's.
@@ -34,11 +34,11 @@ class QueryFiles {
  private:
   struct Entry {
     FileRequest request;
-    std::optional<FileTable> table;
+    std::optional<input::FileTable> table;
     std::optional<TableFunction> function;
   };
 
-  const FileTable& Open(Entry& entry);
+  const input::FileTable& Open(Entry& entry);
   std::string PutInto(std::string statement, const std::vector<FileCall>& calls,
                       const std::function<const Field*(const std::string&)>& destination);
 
@@ -49,4 +49,4 @@ class QueryFiles {
   std::deque<Entry> entries_;
 };
 
-}  // namespace calve
+}  // namespace calve::sql

@@ -8,9 +8,9 @@
 
 #include "base/arithmetic.h"
 #include "base/arrow_status.h"
-#include "data/column.h"
+#include "columns/column.h"
 
-namespace calve::duck {
+namespace calve::sql::duck {
 namespace {
 
 // duckdb_string_t: short text follows its length, and longer text lies elsewhere.
@@ -36,30 +36,30 @@ bool IsFlat(const std::shared_ptr<arrow::Field>& field) {
          type.id() == arrow::Type::DATE32 || type.id() == arrow::Type::TIMESTAMP;
 }
 
-BufferPtr Copy(const void* data, int64_t bytes) {
-  BufferPtr buffer = Allocate(bytes);
+columns::BufferPtr Copy(const void* data, int64_t bytes) {
+  columns::BufferPtr buffer = columns::Allocate(bytes);
   std::memcpy(buffer->mutable_data(), data, bytes);
   return buffer;
 }
 
 void CopyTexts(const Text* texts, const uint8_t* validity, int64_t rows,
                arrow::BufferVector& buffers) {
-  buffers.push_back(Allocate((rows + 1) * 4));
+  buffers.push_back(columns::Allocate((rows + 1) * 4));
   auto* offsets = buffers.back()->mutable_data_as<int32_t>();
   int64_t size = offsets[0] = 0;
   for (int64_t i = 0; i < rows; ++i) {
-    size += validity == nullptr || GetBit(validity, i) ? texts[i].length : 0;
+    size += validity == nullptr || columns::GetBit(validity, i) ? texts[i].length : 0;
     offsets[i + 1] = static_cast<int32_t>(size);
   }
   if (size > INT32_MAX) Fail(kInvalid, "a few rows hold more than 2 GiB in one column");
-  buffers.push_back(Allocate(size + Text::kMostInline));
+  buffers.push_back(columns::Allocate(size + Text::kMostInline));
   char* out = buffers.back()->mutable_data_as<char>();
   for (int64_t i = 0; i < rows; ++i) {
     const size_t length = offsets[i + 1] - offsets[i];
     if (length <= Text::kMostInline) {
       std::memcpy(out + offsets[i], BytesOf(texts[i]).data() + sizeof(uint32_t), Text::kMostInline);
     } else {
-      CopyText({texts[i].elsewhere, length}, out + offsets[i]);
+      columns::CopyText({texts[i].elsewhere, length}, out + offsets[i]);
     }
   }
 }
@@ -75,7 +75,8 @@ Batch CopyFlatChunk(Handle chunk, const arrow::Schema& schema) {
     if (field->type()->id() == arrow::Type::STRING) {
       CopyTexts(static_cast<const Text*>(values), validity, batch.rows, buffers);
     } else {
-      buffers.push_back(Copy(values, batch.rows * StorageType(*field->type()).byte_width()));
+      buffers.push_back(
+          Copy(values, batch.rows * columns::StorageType(*field->type()).byte_width()));
     }
     batch.columns.push_back(arrow::ArrayData::Make(field->type(), batch.rows, std::move(buffers)));
   }
@@ -137,7 +138,7 @@ std::optional<Batch> ArrowResult::Next() {
   if (is_flat_) return CopyFlatChunk(chunk.get(), *schema_);
   ArrowArray array{};
   CheckConversion(api().data_chunk_to_arrow(options_.get(), chunk.get(), &array));
-  return FromRecordBatch(*Unwrap(arrow::ImportRecordBatch(&array, schema_)));
+  return columns::FromRecordBatch(*Unwrap(arrow::ImportRecordBatch(&array, schema_)));
 }
 
 // Column by column, so that a failure can name one.
@@ -163,4 +164,4 @@ ArrowSchemaPtr ArrowResult::ReadSchema() {
   return arrow::schema(fields);
 }
 
-}  // namespace calve::duck
+}  // namespace calve::sql::duck

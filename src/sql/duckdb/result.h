@@ -5,7 +5,7 @@
 
 #include "sql/duckdb/database.h"
 
-namespace calve::duck {
+namespace calve::sql::duck {
 
 // Runs one statement on this thread, and gives its rows as Arrow's.
 class ArrowResult {
@@ -26,4 +26,4 @@ class ArrowResult {
   bool is_flat_ = false;
 };
 
-}  // namespace calve::duck
+}  // namespace calve::sql::duck

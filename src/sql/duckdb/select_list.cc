@@ -4,7 +4,7 @@
 
 #include "sql/duckdb/from_clause.h"
 
-namespace calve {
+namespace calve::sql {
 namespace {
 
 using Tokens = std::vector<Token>;
@@ -94,4 +94,4 @@ std::string SelectList::ResultNameOf(const std::string& column) const {
   return mentioned_.contains(Lower(column)) || mentioned_.contains(Lower(name)) ? "" : name;
 }
 
-}  // namespace calve
+}  // namespace calve::sql

@@ -6,7 +6,7 @@
 
 #include "sql/duckdb/file_calls.h"
 
-namespace calve {
+namespace calve::sql {
 
 // Which of its files' columns a query hands on without looking at them, as far as its words tell.
 // For such a column, another type or more knowledge of it cannot change the query's result.
@@ -34,4 +34,4 @@ class SelectList {
   bool is_plain_ = false;
 };
 
-}  // namespace calve
+}  // namespace calve::sql

@@ -7,13 +7,13 @@
 #include <set>
 
 #include "base/arrow_status.h"
-#include "base/interrupt.h"
-#include "base/threads.h"
-#include "data/arrow_types.h"
-#include "data/column.h"
-#include "data/conform.h"
+#include "base/threads/interrupt.h"
+#include "base/threads/threads.h"
+#include "columns/arrow_types.h"
+#include "columns/column.h"
+#include "columns/typing/conform.h"
 
-namespace calve {
+namespace calve::sql {
 namespace {
 
 using duck::api;
@@ -30,11 +30,11 @@ Type WithTextForUnknown(Type type) {
 class ColumnImporter {
  public:
   ColumnImporter(Handle connection, const Type& type)
-      : connection_(connection), type_(ToArrow(TypeInDuckDb(type))) {
+      : connection_(connection), type_(columns::ToArrow(TypeInDuckDb(type))) {
     // Nulls without a type need the buffers of text.
     if (ToString(type).find("unknown") != std::string::npos)
-      fill_ = MakeExactConformer(*ToArrowSchema({{.name = "c", .type = type}}),
-                                 {{.name = "c", .type = WithTextForUnknown(type)}});
+      fill_ = columns::MakeExactConformer(*columns::ToArrowSchema({{.name = "c", .type = type}}),
+                                          {{.name = "c", .type = WithTextForUnknown(type)}});
     ArrowSchema schema{};
     Check(arrow::ExportSchema(arrow::Schema({arrow::field("column", type_)}), &schema));
     Handle error = api().schema_from_arrow(connection, &schema, converted_.out());
@@ -44,7 +44,7 @@ class ColumnImporter {
 
   duck::Chunk Import(const Column& given) const {
     // A slice of a nested column still has all of its items, which DuckDB would go through.
-    const Column own = given->child_data.empty() ? given : Concatenate({given});
+    const Column own = given->child_data.empty() ? given : columns::Concatenate({given});
     return ImportWhole(fill_ ? fill_({.rows = own->length, .columns = {own}}).columns[0] : own);
   }
 
@@ -61,7 +61,7 @@ class ColumnImporter {
   }
 
   duck::LogicalType LogicalType() const {
-    const duck::Chunk chunk = ImportWhole(ColumnOfNulls(type_, 1));
+    const duck::Chunk chunk = ImportWhole(columns::ColumnOfNulls(type_, 1));
     return duck::LogicalType(
         api().vector_get_column_type(api().data_chunk_get_vector(chunk.get(), 0)));
   }
@@ -69,7 +69,7 @@ class ColumnImporter {
  private:
   Handle connection_;
   ArrowType type_;
-  Conformer fill_;
+  columns::Conformer fill_;
   duck::Owned<&Api::destroy_arrow_converted_schema> converted_;
 };
 
@@ -179,4 +179,4 @@ void TableFunction::Register(const std::string& name) {
   }
 }
 
-}  // namespace calve
+}  // namespace calve::sql

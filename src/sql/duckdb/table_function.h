@@ -3,10 +3,10 @@
 #include <functional>
 #include <string>
 
-#include "format/schema.h"
+#include "format/schema/schema.h"
 #include "sql/duckdb/database.h"
 
-namespace calve {
+namespace calve::sql {
 
 // Rows of calve's as DuckDB sees them. It must outlive the queries that read it.
 struct TableFunction {
@@ -25,4 +25,4 @@ struct TableFunction {
 // The nearest type that DuckDB holds without loss.
 Type TypeInDuckDb(Type type);
 
-}  // namespace calve
+}  // namespace calve::sql

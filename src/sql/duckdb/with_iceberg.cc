@@ -7,14 +7,14 @@
 
 #include "base/json.h"
 #include "base/tokens.h"
-#include "data/typed_rows.h"
-#include "source/driver.h"
+#include "columns/typed_rows.h"
+#include "input/database/driver.h"
 #include "sql/duckdb/from_clause.h"
 #include "sql/duckdb/pushdown.h"
 #include "storage/location.h"
-#include "table/scan.h"
+#include "table/read/scan.h"
 
-namespace calve {
+namespace calve::sql {
 namespace {
 
 // Names joined by dots, or a string, that may stand for a table.
@@ -48,8 +48,8 @@ std::vector<Reference> ReferencesIn(const std::string& statement) {
 std::optional<TableName> ChangedTable(const std::string& statement) {
   static const std::set<std::string> kBeforeName = {"exists", "from", "if",      "ignore", "into",
                                                     "not",    "or",   "replace", "table"};
-  if (!StartsWithAny(statement, {"alter", "create", "delete", "drop", "insert", "merge", "truncate",
-                                 "update"}))
+  if (!input::StartsWithAny(statement, {"alter", "create", "delete", "drop", "insert", "merge",
+                                        "truncate", "update"}))
     return std::nullopt;
   for (const Reference& reference : ReferencesIn(statement)) {
     if (reference.parts.size() > 1) return reference.Name();
@@ -115,7 +115,8 @@ std::string FunctionName(size_t index) { return Format("calve_table_{}", index);
 
 }  // namespace
 
-DuckDbWithIceberg::DuckDbWithIceberg(const std::string& database_file, CatalogChoice choice,
+DuckDbWithIceberg::DuckDbWithIceberg(const std::string& database_file,
+                                     catalog::CatalogChoice choice,
                                      std::function<std::shared_ptr<Catalog>()> catalog)
     : has_database_file_(!database_file.empty()),
       choice_(std::move(choice)),
@@ -127,7 +128,7 @@ DuckDbWithIceberg::DuckDbWithIceberg(const std::string& database_file, CatalogCh
 
 // The catalog may have the store's address and keys, but need not be there for a local file.
 std::shared_ptr<Storage> DuckDbWithIceberg::StorageFor(const std::string& location) {
-  if (IsLocal(location)) return choice_.environment.storage({});
+  if (storage::IsLocal(location)) return choice_.environment.storage({});
   return choice_.environment.storage(
       {.properties = Overlay(catalog_()->properties(), choice_.properties)});
 }
@@ -168,13 +169,13 @@ RowStream DuckDbWithIceberg::RunText(const std::string& statement, std::string t
 }
 
 RowStream DuckDbWithIceberg::RunForDisplay(const std::string& statement) {
-  if (std::exchange(has_copied_, StartsWithAny(statement, {"copy"}))) files_->Forget();
+  if (std::exchange(has_copied_, input::StartsWithAny(statement, {"copy"}))) files_->Forget();
   const std::string text = files_->PutInto(statement);
   RowStream rows = RunText(statement, text);
   Strings columns;
   bool recast = false;
   for (const auto& field : rows.schema->fields()) {
-    const bool known = TypeFor(field->type()).has_value();
+    const bool known = columns::TypeFor(field->type()).has_value();
     columns.push_back(Format("#{}{} AS {}", columns.size() + 1, known ? "" : "::VARCHAR",
                              Quote(field->name(), '"')));
     recast = recast || !known;
@@ -193,7 +194,7 @@ void DuckDbWithIceberg::RefuseChange(const std::string& statement) {
                            "(lower(schema_name), lower(database_name))",
                            Quote(name->space[0], '\'')));
   if (own_schemas != "0") return;
-  if (!StartsWithAny(statement, {"create"}) && !FindIgnoringCase(*catalog_(), *name)) return;
+  if (!input::StartsWithAny(statement, {"create"}) && !FindIgnoringCase(*catalog_(), *name)) return;
   Fail(kUnsupported,
        "only EXPORT TO PARQUET writes an Iceberg table such as '{}' in SQL, with ifDirExists = "
        "'append', 'overwrite' or 'upsert'; there are also the commands delete, alter and drop",
@@ -221,13 +222,13 @@ bool DuckDbWithIceberg::AdoptMissingTable(const QueryError& error, std::string& 
       if (!missing) missing = name;
     } else if (parts[0].find('/') != std::string::npos) {
       load = [this, location = parts[0]] {
-        return OpenTable(location, false, choice_.properties, choice_.environment);
+        return catalog::OpenTable(location, false, choice_.properties, choice_.environment);
       };
       table = load();
     }
     if (!table) continue;
     const std::string view =
-        Adopt(std::move(*table), std::move(load), BaseName(parts.back()), statement);
+        Adopt(std::move(*table), std::move(load), storage::BaseName(parts.back()), statement);
     for (auto other = references.rbegin(); other != references.rend(); ++other) {
       // Longer ones are its columns. A lone string elsewhere is only a string.
       const bool same = std::ranges::mismatch(parts, other->parts).in1 == parts.end() &&
@@ -265,8 +266,9 @@ BatchStream DuckDbWithIceberg::Adopted::Read(const std::vector<size_t>& position
   Fields columns;
   for (const size_t position : positions) columns.push_back(schema[position]);
   const Snapshot* snapshot = table.metadata->CurrentSnapshot();
-  if (snapshot == nullptr) return StreamOf(Batches{});
-  return ReadTasks(table, schema, columns, PlanScan(table, *snapshot, filter), kReadAheadBytes / 2)
+  if (snapshot == nullptr) return columns::StreamOf(Batches{});
+  return table::ReadTasks(table, schema, columns, table::PlanScan(table, *snapshot, filter),
+                          table::kReadAheadBytes / 2)
       .next;
 }
 
@@ -308,4 +310,4 @@ void DuckDbWithIceberg::Refresh(const std::string& written_uuid) {
   earlier_reads_.erase(written_uuid);
 }
 
-}  // namespace calve
+}  // namespace calve::sql

@@ -9,13 +9,13 @@
 #include "expr/expression.h"
 #include "sql/duckdb/query_files.h"
 
-namespace calve {
+namespace calve::sql {
 
 // Runs queries on DuckDB, where they can also name a catalog's Iceberg tables, and files.
 class DuckDbWithIceberg {
  public:
   // `catalog` is opened only if a query names a table that DuckDB does not have.
-  DuckDbWithIceberg(const std::string& database_file, CatalogChoice choice,
+  DuckDbWithIceberg(const std::string& database_file, catalog::CatalogChoice choice,
                     std::function<std::shared_ptr<Catalog>()> catalog);
 
   // This object must outlive the stream. What Iceberg has no type for, such as an interval, comes
@@ -60,7 +60,7 @@ class DuckDbWithIceberg {
   void PushFiltersDown(const std::string& statement);
 
   bool has_database_file_;
-  CatalogChoice choice_;
+  catalog::CatalogChoice choice_;
   std::function<std::shared_ptr<Catalog>()> catalog_;
   std::deque<Adopted> functions_;
   std::map<std::string, Table> earlier_reads_;  // By UUID.
@@ -69,4 +69,4 @@ class DuckDbWithIceberg {
   DuckDb database_;
 };
 
-}  // namespace calve
+}  // namespace calve::sql

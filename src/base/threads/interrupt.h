@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+
+#include "calve/error.h"
+
+namespace calve::inline base {
+
+// How long a thread may wait before it looks for an interrupt again.
+constexpr std::chrono::milliseconds kInterruptInterval{50};
+
+// While it lives, CheckInterrupt on this thread calls `check`, which throws to stop the work.
+// Ctrl-C, deadlines and abandoned streams all end work this way. Scopes nest.
+class InterruptScope {
+ public:
+  explicit InterruptScope(std::function<void()> check);
+  InterruptScope(const InterruptScope&) = delete;
+  InterruptScope& operator=(const InterruptScope&) = delete;
+  ~InterruptScope();
+
+ private:
+  friend void CheckInterrupt();
+
+  std::function<void()> check_;
+  InterruptScope* outer_;
+};
+
+void CheckInterrupt();
+
+// Cleans up as far as that works, and returns the kind of any failure. Interrupts do not reach
+// `work`, which is often run because of one; instead it has a few seconds.
+std::optional<ErrorKind> TryToCleanUp(const std::function<void()>& work) noexcept;
+
+}  // namespace calve::inline base

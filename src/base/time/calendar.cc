@@ -1,0 +1,159 @@
+#include "base/time/calendar.h"
+
+#include <chrono>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace calve::inline base {
+namespace {
+
+// The calendar repeats every 400 years, which brings any date into std::chrono's range.
+constexpr int64_t kYearsPerEra = 400;
+constexpr int64_t kDaysPerEra = 146'097;
+
+class Scanner {
+ public:
+  explicit Scanner(std::string_view text) : rest_(text) {}
+
+  bool AtEnd() const { return rest_.empty(); }
+  bool AtDigit() const { return !rest_.empty() && IsDigit(rest_[0]); }
+
+  bool Accept(char c) {
+    if (!rest_.starts_with(c)) return false;
+    rest_.remove_prefix(1);
+    return true;
+  }
+
+  bool AcceptRest(std::string_view word) {
+    if (rest_ != word) return false;
+    rest_ = {};
+    return true;
+  }
+
+  // A number of so many digits, or -1.
+  int Digits(int fewest, int most) {
+    int value = 0;
+    int count = 0;
+    for (; count < most && AtDigit(); ++count) {
+      value = (value * 10) + (rest_[0] - '0');
+      rest_.remove_prefix(1);
+    }
+    return count >= fewest ? value : -1;
+  }
+
+ private:
+  std::string_view rest_;
+};
+
+bool ReadTime(Scanner& in, Moment& moment) {
+  const int hour = in.Digits(1, 2);
+  if (hour < 0 || hour > 23 || !in.Accept(':')) return false;
+  const int minute = in.Digits(2, 2);
+  const bool has_seconds = in.Accept(':');
+  const int second = has_seconds ? in.Digits(2, 2) : 0;
+  if (minute < 0 || minute > 59 || second < 0 || second > 59) return false;
+  if (has_seconds && (in.Accept('.') || in.Accept(','))) {
+    if (!in.AtDigit()) return false;
+    for (int64_t unit = kNanosPerSecond / 10; in.AtDigit(); unit /= 10) {
+      const int digit = in.Digits(1, 1);
+      if (unit == 0 && digit != 0) return false;
+      moment.nanos += digit * unit;
+    }
+  }
+  moment.seconds += (hour * 3600) + (minute * 60) + second;
+  moment.has_time = true;
+  return true;
+}
+
+bool ReadOffset(Scanner& in, Moment& moment) {
+  moment.has_offset = true;
+  in.Accept(' ');
+  if (in.Accept('Z') || in.Accept('z') || in.AcceptRest("UTC") || in.AcceptRest("GMT")) return true;
+  const bool west = in.Accept('-');
+  if (!west && !in.Accept('+')) return false;
+  const int hours = in.Digits(2, 2);
+  const int minutes = in.Accept(':') || in.AtDigit() ? in.Digits(2, 2) : 0;
+  moment.offset_seconds = int64_t{west ? -60 : 60} * ((hours * 60) + minutes);
+  moment.seconds -= moment.offset_seconds;
+  return hours >= 0 && hours <= 18 && minutes >= 0 && minutes <= 59;
+}
+
+}  // namespace
+
+CivilDate ToCivil(int64_t days_since_epoch) {
+  const int64_t era = FloorDivide(days_since_epoch, kDaysPerEra);
+  const std::chrono::year_month_day date{
+      std::chrono::sys_days{std::chrono::days{days_since_epoch - (era * kDaysPerEra)}}};
+  return {.year = int{date.year()} + (era * kYearsPerEra),
+          .month = static_cast<int>(unsigned{date.month()}),
+          .day = static_cast<int>(unsigned{date.day()})};
+}
+
+std::optional<int64_t> ToDays(CivilDate date) {
+  const int64_t era = FloorDivide(date.year, kYearsPerEra);
+  const auto in_era =
+      std::chrono::year(static_cast<int>(date.year - (era * kYearsPerEra))) / date.month / date.day;
+  if (!in_era.ok()) return std::nullopt;
+  return std::chrono::sys_days{in_era}.time_since_epoch().count() + (era * kDaysPerEra);
+}
+
+[[gnu::flatten]] bool ParseDay(std::string_view text, int32_t& days) {
+  if (text.size() != 10 || text[4] != '-' || text[7] != '-') return false;
+  bool are_digits = true;
+  const auto pair_at = [&](size_t at) {
+    are_digits &= IsDigit(text[at]) && IsDigit(text[at + 1]);
+    return ((text[at] - '0') * 10) + (text[at + 1] - '0');
+  };
+  const auto date = std::chrono::year((pair_at(0) * 100) + pair_at(2)) / pair_at(5) / pair_at(8);
+  days = static_cast<int32_t>(std::chrono::sys_days{date}.time_since_epoch().count());
+  return are_digits && date.ok();
+}
+
+[[gnu::flatten]] std::optional<Moment> ParseMoment(std::string_view text) {
+  Scanner in(text);
+  const bool negative = in.Accept('-');
+  const int year = in.Digits(4, negative || in.Accept('+') ? 7 : 4);
+  if (year < 0 || !in.Accept('-')) return std::nullopt;
+  const int month = in.Digits(2, 2);
+  if (!in.Accept('-')) return std::nullopt;
+  const auto days =
+      ToDays({.year = negative ? -year : year, .month = month, .day = in.Digits(2, 2)});
+  if (!days) return std::nullopt;
+
+  Moment moment{.seconds = *days * kSecondsPerDay};
+  if (in.AtEnd()) return moment;
+  if (!(in.Accept('T') || in.Accept(' ') || in.Accept('t')) || !ReadTime(in, moment)) return {};
+  if (!in.AtEnd() && !(ReadOffset(in, moment) && in.AtEnd())) return std::nullopt;
+  return moment;
+}
+
+std::optional<Moment> ParseTimeOfDay(std::string_view text) {
+  Scanner in(text);
+  Moment moment;
+  if (!ReadTime(in, moment) || !in.AtEnd()) return std::nullopt;
+  return moment;
+}
+
+std::string FormatDate(int64_t days_since_epoch) {
+  const auto [year, month, day] = ToCivil(days_since_epoch);
+  if (year < 0 || year > 9999) return Format("{:+05}-{:02}-{:02}", year, month, day);
+  return Format("{:04}-{:02}-{:02}", year, month, day);
+}
+
+std::string FormatTimeOfDay(int64_t ticks, int64_t ticks_per_second) {
+  const int64_t seconds = ticks / ticks_per_second;
+  const int64_t nanos = ticks % ticks_per_second * (kNanosPerSecond / ticks_per_second);
+  std::string text = Format("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+  if (nanos == 0) return text;
+  return text + (nanos % 1000 == 0 ? Format(".{:06}", nanos / 1000) : Format(".{:09}", nanos));
+}
+
+std::string FormatTimestamp(int64_t ticks, int64_t ticks_per_second) {
+  const int64_t ticks_per_day = ticks_per_second * kSecondsPerDay;
+  const int64_t in_day = ((ticks % ticks_per_day) + ticks_per_day) % ticks_per_day;
+  return FormatDate(FloorDivide(ticks, ticks_per_day)) + "T" +
+         FormatTimeOfDay(in_day, ticks_per_second);
+}
+
+}  // namespace calve::inline base

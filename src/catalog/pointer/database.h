@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/properties.h"
+#include "base/text.h"
+
+namespace calve::catalog {
+
+// The little SQL that a catalog needs. Threads may share one.
+class Database {
+ public:
+  struct Result {
+    std::vector<Strings> rows;  // Null is the empty string.
+    int64_t changed = 0;
+
+    Strings FirstColumn() const {
+      Strings values;
+      for (const Strings& row : rows) values.push_back(row[0]);
+      return values;
+    }
+  };
+
+  struct Statement {
+    std::string text;
+    Strings parameters;
+  };
+
+  virtual ~Database() = default;
+
+  // Runs one statement as its own transaction. Parameters are written $1, $2 and so on.
+  virtual Result Run(const std::string& statement, const Strings& parameters) = 0;
+  // Runs them as one transaction, which is undone if one of them changes no row.
+  virtual bool RunAllOrNone(const std::vector<Statement>& statements) = 0;
+  virtual Strings ColumnsOf(const std::string& table) = 0;
+};
+
+// "sqlite:///relative/path" or "sqlite:////absolute/path", as in SQLAlchemy.
+std::string PathOfSqlite(const std::string& uri);
+// The first statement opens the file, or creates it.
+std::unique_ptr<Database> OpenSqlite(const std::string& uri);
+// Connects when first used. Heeds the properties "connect-timeout" and "request-timeout".
+std::unique_ptr<Database> OpenPostgres(const std::string& uri, const Properties& properties);
+
+inline std::unique_ptr<Database> OpenDatabase(const std::string& uri,
+                                              const Properties& properties) {
+  return uri.starts_with("sqlite") ? OpenSqlite(uri) : OpenPostgres(uri, properties);
+}
+
+}  // namespace calve::catalog

@@ -1,0 +1,396 @@
+#include <algorithm>
+
+#include "base/threads/interrupt.h"
+#include "catalog/backends.h"
+#include "catalog/pointer/pointer_catalog.h"
+#include "storage/location.h"
+
+namespace calve::catalog {
+namespace {
+
+constexpr std::string_view kHint = "version-hint.text";
+
+int64_t NumberOf(const Table& table) {
+  return VersionOfFile(storage::BaseName(table.metadata_location)).value_or(0);
+}
+
+MetadataFiles ListVersions(Storage& storage, const std::string& table, std::string_view prefix) {
+  const std::string directory = storage::Child(table, "metadata");
+  return MetadataFilesAmong(storage.List(directory, prefix), directory);
+}
+
+// 0 if it cannot be read, or names no number.
+int64_t ReadHint(Storage& storage, const std::string& table) {
+  try {
+    return ParseNumber<int64_t>(
+               Trim(storage.Read(storage::Child(storage::Child(table, "metadata"), kHint))))
+        .value_or(0);
+  } catch (const Error& error) {
+    if (error.retryable() || error.kind() == kInterrupted) throw;
+    return 0;
+  }
+}
+
+// The hint is written after its version, and is the first to go when a table is dropped. So a hint
+// that is ahead, both before and after a listing, shows that the newest version is lost.
+std::optional<std::string> NewestVersion(Storage& storage, const std::string& table) {
+  const std::string directory = storage::Child(table, "metadata");
+  for (int64_t earlier_hint = 0;;) {
+    const std::vector<storage::DirectoryEntry> entries = storage.List(directory, "v");
+    const MetadataFiles versions = MetadataFilesAmong(entries, directory);
+    const int64_t newest = versions.empty() ? 0 : versions.rbegin()->first;
+    const bool has_hint = std::ranges::count(entries, kHint, &storage::DirectoryEntry::name) > 0;
+    // Under a steady writer, the hint is ahead of any listing before it.
+    const bool has_caught_up = earlier_hint > 0 && earlier_hint <= newest;
+    const int64_t hint = has_hint && !has_caught_up ? ReadHint(storage, table) : 0;
+    if (hint <= newest)
+      return versions.empty() ? std::nullopt : std::optional(versions.rbegin()->second);
+    if (std::exchange(earlier_hint, hint) != hint) continue;
+    // Some writers keep a hint beside files that have other names.
+    if (versions.empty() && !ListVersions(storage, table, "").empty()) return std::nullopt;
+    const std::string lost = storage::Child(directory, Format("v{}.metadata.json", hint));
+    throw MissingMetadata({kNoSuchFile, Format("{} is missing, although {} names it; {}", lost,
+                                               kHint, kWayToRecover)},
+                          lost);
+  }
+}
+
+bool IsIntact(Storage& storage, const Table& table) {
+  try {
+    return Fingerprint(storage.Read(table.metadata_location)) == table.version;
+  } catch (const Error& error) {
+    if (error.kind() != kNoSuchFile) throw;
+    return false;
+  }
+}
+
+bool Exists(Storage& storage, const std::string& location) {
+  try {
+    return storage.Open(location, 0)->Size() >= 0;
+  } catch (const Error& error) {
+    if (error.kind() != kNoSuchFile) throw;
+    return false;
+  }
+}
+
+// A slower rival may put an older number over ours, so each writer looks for a newer one after.
+void WriteHint(Storage& storage, const Table& table) {
+  const std::string directory = storage::Parent(table.metadata_location);
+  const std::string_view suffix = MetadataSuffix(table.metadata->properties);
+  int64_t number = NumberOf(table);
+  try {
+    for (int64_t written = 0; written != number;) {
+      storage.Replace(storage::Child(directory, kHint), std::to_string(written = number));
+      while (Exists(storage, storage::Child(directory, Format("v{}{}", number + 1, suffix))))
+        ++number;
+    }
+  } catch (const Error& error) {
+    table.runtime->Warn(
+        Format("other engines may not see the newest commit yet: {}", error.what()));
+  }
+}
+
+// Whether `next` may be in the past of `now`, as far as that matters. Its snapshot may have expired
+// since, so only a rival in that snapshot's place rules it out.
+bool MayBuildOn(const TableMetadata& now, const Table* base, const TableMetadata& next) {
+  if (now.uuid != next.uuid || now.last_sequence_number < next.last_sequence_number) return false;
+  if (base == nullptr) return true;
+  if (next.snapshots.empty()) return false;
+  const Snapshot& own = *next.snapshots.back();
+  return base->metadata->FindSnapshot(own.id) == nullptr &&
+         std::ranges::none_of(now.snapshots, [&](const SnapshotPtr& other) {
+           return next.FindSnapshot(other->id) == nullptr &&
+                  other->sequence_number == own.sequence_number &&
+                  (own.sequence_number > 0 || other->parent_id == own.parent_id);
+         });
+}
+
+// The pointer is the highest vN.metadata.json, and the swap is creating the next if it is absent.
+// The hint is written for other engines. It can be stale, so it only serves to show a loss.
+class FilesystemCatalog : public PointerCatalog {
+ public:
+  FilesystemCatalog(Properties properties, Environment environment)
+      : PointerCatalog(std::move(properties), std::move(environment)),
+        root_(storage::Absolute(GetText(properties_, "warehouse"))) {}
+
+  bool Can(Ability) override { return false; }
+
+  std::vector<Namespace> ListNamespaces(const Namespace& parent) override {
+    std::vector<Namespace> spaces;
+    for (const std::string& name : Children(parent, false))
+      spaces.emplace_back(parent).push_back(name);
+    return spaces;
+  }
+
+  std::optional<Properties> FindNamespace(const Namespace& space) override {
+    const std::string directory = DirectoryOf(space);
+    if (space.empty()) return Properties{};
+    const auto is_it = [&](const storage::DirectoryEntry& entry) {
+      return entry.is_directory && entry.name == space.back();
+    };
+    if (std::ranges::none_of(storage_->List(storage::Parent(directory), space.back()), is_it) ||
+        IsTable(directory))
+      return std::nullopt;
+    return Properties{{"location", directory}};
+  }
+
+  void CreateNamespace(const Namespace& space, const Properties& properties) override {
+    if (!properties.empty())
+      Fail(kUnsupported, "a filesystem catalog keeps no properties of namespaces");
+    if (FindNamespace(space)) FailAsExisting(space);
+    RefuseInsideTable(space);
+    storage_->MakeDirectory(DirectoryOf(space));
+  }
+
+  void DropNamespace(const Namespace& space) override {
+    if (!ListTables(space).empty() || !ListNamespaces(space).empty()) FailAsNotEmpty(space);
+    if (!DeleteIfBare(DirectoryOf(space))) {
+      Fail(kNamespaceNotEmpty,
+           "namespace '{}' is not empty: files, perhaps of dropped tables, are left in {}",
+           Join(space, "."), DirectoryOf(space));
+    }
+  }
+
+  Strings ListTables(const Namespace& space) override { return Children(space, true); }
+
+  Table LoadTable(const TableName& name) override {
+    try {
+      return Catalog::LoadTable(name);
+    } catch (const Error& error) {
+      if (error.kind() != kNoSuchTable) throw;
+      if (name.space.empty())
+        Fail(kNoSuchTable, "there is no Iceberg table in {}", DirectoryOf(name));
+      if (storage_->List(root_, "").empty())
+        Fail(kNoSuchTable, "{}: the catalog {} is empty", error.what(), root_);
+      throw;
+    }
+  }
+
+  Site SiteFor(const TableName& name, const TableMetadata& draft) override {
+    const std::string& location = draft.location;
+    const std::string directory = DirectoryOf(name);
+    if (!location.empty() && !storage::SamePlace(storage::Absolute(location), directory)) {
+      Fail(kInvalid, "a filesystem catalog keeps table '{}' in {}, so it cannot be in {}",
+           name.ToString(), directory, location);
+    }
+    RefuseInsideTable(name.space);
+    const auto versions = ListVersions(*storage_, directory, "");
+    if (!versions.empty() && !FindPointer(name)) {
+      Fail(kInvalid, "{} holds a table of another catalog; write to it through that catalog",
+           directory);
+    }
+    return {.location = directory, .storage = storage_};
+  }
+
+  void CheckWritable(const Table& table) override {
+    if (storage::SamePlace(table.metadata->location, DirectoryOf(table.name))) return;
+    Fail(kInvalid, "the table in {} was moved from {}, and can only be read",
+         DirectoryOf(table.name), table.metadata->location);
+  }
+
+  void Settle(const Table& table) override {
+    storage_->SyncNames({table.metadata_location});
+    WriteHint(*storage_, table);
+  }
+
+  // The newest version goes last, so that an older one never takes its place.
+  void DropTable(const TableName& name) override {
+    const std::string directory = DirectoryOf(name);
+    if (!IsTable(directory)) LoadTable(name);
+    storage_->Delete(storage::Child(storage::Child(directory, "metadata"), kHint));
+    for (const auto& [version, location] : ListVersions(*storage_, directory, "v"))
+      storage_->Delete(location);
+    TryToCleanUp([&] { DeleteIfBare(directory); });
+  }
+
+  void RenameTable(const TableName&, const TableName&) override {
+    Fail(kUnsupported, "a filesystem catalog cannot rename a table, as the name is its directory");
+  }
+
+  Table RegisterTable(const TableName&, const std::string&) override {
+    Fail(kUnsupported,
+         "a filesystem catalog cannot register a table, as the name is its directory");
+  }
+
+  std::optional<std::string> FindPointer(const TableName& name) override {
+    return NewestVersion(*storage_, DirectoryOf(name));
+  }
+
+  Table LoadLastWhole(const TableName& name) override {
+    return OpenLastWhole(name, ListVersions(*storage_, DirectoryOf(name), "v"));
+  }
+
+  // A copy under a new number, as readers may remember what the lost one held.
+  void FallBackTo(const Table& whole) override {
+    const std::string directory = DirectoryOf(whole.name);
+    const MetadataFiles versions = ListVersions(*storage_, directory, "v");
+    const int64_t number =
+        std::max(ReadHint(*storage_, directory), versions.empty() ? 0 : versions.rbegin()->first) +
+        1;
+    const std::string name = storage::BaseName(whole.metadata_location);
+    const auto location_of = [&](int64_t version) {
+      return storage::Child(directory,
+                            Format("metadata/v{}{}", version, name.substr(name.find('.'))));
+    };
+    const std::string bytes = storage_->Read(whole.metadata_location);
+    if (LoadLastWhole(whole.name).metadata_location != whole.metadata_location)
+      FailAsOvertaken(whole.name);
+    // A slow writer would take a vacant number for the next, and its commit would stay hidden.
+    for (const auto& [version, location] : versions) {
+      if (versions.contains(version + 1) || version + 1 == number) continue;
+      if (!storage_->PutIfAbsent(location_of(version + 1), bytes)) FailAsOvertaken(whole.name);
+    }
+    Table copy = whole;
+    copy.metadata_location = location_of(number);
+    if (!storage_->PutIfAbsent(copy.metadata_location, bytes)) FailAsOvertaken(whole.name);
+    WriteHint(*storage_, copy);
+  }
+
+ protected:
+  // There is no pointer apart from the files, so Publish does it all.
+  bool SwapPointer(const Table*, const Table&) override { return false; }
+
+  // Once old versions are deleted, a slow writer can create a number that was used before. They
+  // are deleted oldest first, so the number is new if the base is still there afterwards.
+  bool Publish(Draft& draft) override {
+    const Table* base = draft.base;
+    Table& next = draft.next;
+    // Rivals must race for one name, so only what they have in common may decide it.
+    const std::string_view suffix =
+        MetadataSuffix(base != nullptr ? base->metadata->properties : Properties{});
+    draft.Encode(suffix);
+    if (base != nullptr && !IsIntact(*storage_, *base)) return false;
+    const int64_t number = base != nullptr ? NumberOf(*base) + 1 : 1;
+    next.metadata_location =
+        storage::Child(DirectoryOf(next.name), Format("metadata/v{}{}", number, suffix));
+    if (!storage_->PutIfAbsent(next.metadata_location, draft.bytes)) return false;
+    try {
+      if (!Confirm(base, next)) return false;
+    } catch (const Error& error) {
+      throw Error(kUnavailable, error.what());
+    }
+    WriteHint(*storage_, next);
+    return true;
+  }
+
+  void DeleteOldMetadata(const Table& table,
+                         const std::vector<MetadataLogEntry>& dropped) override {
+    const auto newest_dropped = VersionOfFile(storage::BaseName(dropped.back().location));
+    try {
+      for (const auto& [version, location] :
+           ListVersions(*storage_, DirectoryOf(table.name), "v")) {
+        if (version <= newest_dropped && location != table.metadata_location)
+          storage_->Delete(location);
+      }
+    } catch (const Error&) {
+      return;  // Going on would break the order. The next commit tries again.
+    }
+  }
+
+ private:
+  std::string DirectoryOf(const Namespace& parts) const {
+    std::string directory = root_;
+    for (const std::string& part : parts) {
+      if (part.empty() || part == "." || part == ".." || part.find('/') != std::string::npos) {
+        Fail(kInvalid, "'{}' cannot be a name in a filesystem catalog, where names are directories",
+             part);
+      }
+      directory = storage::Child(directory, part);
+    }
+    return directory;
+  }
+
+  std::string DirectoryOf(const TableName& name) const {
+    Namespace parts = name.space;
+    parts.push_back(name.name);
+    return DirectoryOf(parts);
+  }
+
+  bool IsTable(const std::string& directory) const {
+    const std::vector<storage::DirectoryEntry> entries =
+        storage_->List(storage::Child(directory, "metadata"), "v");
+    if (!MetadataFilesAmong(entries, directory).empty()) return true;
+    // It may have lost them all.
+    return std::ranges::count(entries, kHint, &storage::DirectoryEntry::name) > 0 &&
+           ReadHint(*storage_, directory) > 0 && ListVersions(*storage_, directory, "").empty();
+  }
+
+  // Also true of what a dropped table or a killed first write has left.
+  bool HoldsTableFiles(const std::string& directory) const {
+    return std::ranges::any_of(std::array{"metadata", "data"}, [&](const char* part) {
+      return std::ranges::any_of(storage_->List(storage::Child(directory, part), ""),
+                                 [](const storage::DirectoryEntry& entry) {
+                                   return !entry.is_directory ||
+                                          entry.name.find('=') != std::string::npos;
+                                 });
+    });
+  }
+
+  // Deletes a directory that holds nothing but more of its kind.
+  bool DeleteIfBare(const std::string& directory) const {
+    const bool bare = std::ranges::all_of(storage_->List(directory, ""), [&](const auto& entry) {
+      return entry.is_directory && DeleteIfBare(storage::Child(directory, entry.name));
+    });
+    if (bare) storage_->Delete(storage::Child(directory, ""));
+    return bare;
+  }
+
+  void RefuseInsideTable(Namespace space) const {
+    for (; !space.empty(); space.pop_back()) {
+      if (IsTable(DirectoryOf(space)))
+        Fail(kInvalid, "'{}' is a table, so it cannot be a namespace too", Join(space, "."));
+    }
+  }
+
+  Strings Children(const Namespace& space, bool tables) {
+    LoadNamespace(space);
+    Strings names;
+    for (const storage::DirectoryEntry& entry : storage_->List(DirectoryOf(space), "")) {
+      if (!entry.is_directory || entry.name.starts_with('.')) continue;
+      const std::string directory = storage::Child(DirectoryOf(space), entry.name);
+      if (tables ? IsTable(directory) : !HoldsTableFiles(directory)) names.push_back(entry.name);
+    }
+    std::ranges::sort(names);
+    return names;
+  }
+
+  // Whether the file just created is sure to be the table's next version.
+  bool Confirm(const Table* base, const Table& next) {
+    if (base != nullptr && IsIntact(*storage_, *base)) return true;
+    const auto newest = FindPointer(next.name);
+    if (!newest) return false;
+    if (newest != next.metadata_location) {
+      if (!MayBuildOn(*LoadTable(next.name).metadata, base, *next.metadata)) return false;
+      Fail(kUnavailable, "other writers went on before it could be confirmed");
+    }
+    // With a base that has gone and nothing newer, the table was dropped under us.
+    if (base != nullptr) storage_->Delete(next.metadata_location);
+    return base == nullptr;
+  }
+
+  std::string root_;
+};
+
+}  // namespace
+
+std::shared_ptr<Catalog> MakeFilesystemCatalog(Properties properties, Environment environment) {
+  if (!properties.contains("warehouse"))
+    Fail(kInvalid, "a filesystem catalog needs the property 'warehouse'");
+  return std::make_shared<FilesystemCatalog>(std::move(properties), std::move(environment));
+}
+
+std::string FindMetadataFile(Storage& storage, const std::string& directory) {
+  if (auto own = NewestVersion(storage, directory)) return std::move(*own);
+  const auto versions = ListVersions(storage, directory, "");
+  if (versions.empty()) Fail(kNoSuchTable, "there is no Iceberg table in {}", directory);
+  const auto& [newest, location] = *versions.rbegin();
+  if (versions.count(newest) > 1) {
+    Fail(kInvalid,
+         "{} has several metadata files of version {}, and only its catalog knows which one "
+         "counts; use that catalog, or name the file",
+         directory, newest);
+  }
+  return location;
+}
+
+}  // namespace calve::catalog

@@ -1,0 +1,136 @@
+#include "catalog/pointer/hive_client.h"
+
+#include <algorithm>
+
+#include "base/threads/interrupt.h"
+
+namespace calve::catalog {
+
+using thrift::Number;
+using thrift::Struct;
+using thrift::Text;
+
+HiveClient::HiveClient(const Properties& properties) {
+  const Strings identity = Split(GetText(properties, "ugi"), ':');
+  user_ = identity[0].empty() ? GetVariable("USER") : identity[0];
+  if (user_.empty()) user_ = "calve";
+  if (GetFlag(properties, "hive.kerberos-authentication", false))
+    Fail(kUnsupported, "Kerberos is not supported");
+  // Several addresses stand in for each other.
+  const Strings uris = Split(GetText(properties, "uri"), ',');
+  for (const std::string& uri : uris) {
+    const net::Url url = net::Url::Parse(Trim(uri));
+    if (url.scheme != "thrift")
+      Fail(kInvalid, "a Hive catalog needs a 'uri' such as thrift://HOST:9083");
+    const bool has_port = url.host.find(':', url.host.rfind(']') + 1) != std::string::npos;
+    try {
+      connection_.emplace("the Hive Metastore", has_port ? url.host : url.host + ":9083",
+                          net::NetworkOptions(properties, "hive."));
+      break;
+    } catch (const Error& error) {
+      if (error.kind() != kUnavailable || &uri == &uris.back()) throw;
+    }
+  }
+  if (identity[0].empty()) return;
+  std::vector<thrift::Value> groups;
+  for (size_t i = 1; i < identity.size(); ++i) groups.push_back(Text(identity[i]));
+  Call("set_ugi", {{1, Text(user_)}, {2, List(thrift::Type::kString, groups)}});
+}
+
+thrift::Value HiveClient::Call(const std::string& method,
+                               std::map<int16_t, thrift::Value> arguments,
+                               std::initializer_list<int16_t> tolerated) {
+  thrift::Value result = thrift::Call(connection_.value(), method, Struct(std::move(arguments)));
+  for (const auto& [field, thrown] : result.fields) {
+    if (field != 0 && std::ranges::count(tolerated, field) == 0) FailOnThrown(method, thrown);
+  }
+  return result;
+}
+
+// The metastore wraps everything in the same few exceptions, so only the words tell a refusal
+// that is sure from a failure that leaves the outcome open.
+void HiveClient::FailOnThrown(const std::string& method, const thrift::Value& thrown) {
+  const std::string& message = thrown[1].text;
+  const auto says = [&](const char* words) { return message.find(words) != std::string::npos; };
+  if (says("types incompatible")) {
+    Fail(kDenied,
+         "the Hive Metastore refused the new columns, as it compares them by position; set its "
+         "hive.metastore.disallow.incompatible.col.type.changes to false");
+  }
+  const bool is_sure = std::ranges::any_of(
+      std::array{"Permission denied", "AccessControl", "is not a valid", "Invalid column",
+                 "No FileSystem for scheme", "ClassNotFoundException"},
+      says);
+  Fail(is_sure ? kDenied : kUnavailable, "the Hive Metastore refused {} ({})", method,
+       net::Quotable(message));
+}
+
+HiveLock::HiveLock(const Properties& properties, Runtime& runtime, const TableName& name)
+    : properties_(properties), client_(properties) {
+  constexpr int kAcquired = 1;
+  constexpr int kWaiting = 2;
+  const int64_t patience = GetInteger(properties, "lock-timeout", 180);
+  const int64_t deadline = runtime.SteadyMs() + (patience * 1000);
+  try {
+    thrift::Value state = Request(name, "calve-" + runtime.NewUuid());
+    // Asking keeps a waiting lock alive too.
+    for (Backoff backoff(runtime, 20, 500);
+         state[2].number == kWaiting && runtime.SteadyMs() < deadline;) {
+      backoff.Wait();
+      CheckInterrupt();
+      state = client_.Call("check_lock", {{1, id_}})[0];
+    }
+    if (state[2].number != kAcquired)
+      Fail(kTimeout, "another writer held the lock on '{}' for more than {} s (lock-timeout)",
+           name.ToString(), patience);
+  } catch (...) {
+    Release();
+    throw;
+  }
+}
+
+// Gives the lock's state. A lock whose reply was lost would block every writer, so it is looked
+// for.
+thrift::Value HiveLock::Request(const TableName& name, const std::string& agent) {
+  using thrift::Type::kI32;
+  constexpr int kExclusive = 3;
+  constexpr int kTableLevel = 2;
+  constexpr int kNoTransaction = 6;
+  constexpr int16_t kShownAgent = 13;
+  const thrift::Value database = Text(Lower(name.space[0]));
+  const thrift::Value table = Text(Lower(name.name));
+  const thrift::Value component = Struct({{1, Number(kI32, kExclusive)},
+                                          {2, Number(kI32, kTableLevel)},
+                                          {3, database},
+                                          {4, table},
+                                          {6, Number(kI32, kNoTransaction)}});
+  const thrift::Value request = Struct({{1, List(thrift::Type::kStruct, {component})},
+                                        {3, Text(client_.user())},
+                                        {4, Text("calve")},
+                                        {5, Text(agent)}});
+  try {
+    thrift::Value state = client_.Call("lock", {{1, request}})[0];
+    id_ = Struct({{1, state[1]}});
+    return state;
+  } catch (const Error& error) {
+    TryToCleanUp([&] {
+      client_ = HiveClient(properties_);
+      const thrift::Value shown =
+          client_.Call("show_locks", {{1, Struct({{1, database}, {2, table}})}});
+      for (const thrift::Value& lock : shown[0][1].items) {
+        if (lock[kShownAgent].text == agent) id_ = Struct({{1, lock[1]}});
+      }
+    });
+    if (!id_.exists() || error.kind() == kInterrupted) throw;
+  }
+  return client_.Call("check_lock", {{1, id_}})[0];
+}
+
+bool HiveLock::Heartbeat() { return client_.Call("heartbeat", {{1, id_}}, {1}).fields.empty(); }
+
+// On a new connection, as the old one may have been left in the middle of a call.
+void HiveLock::Release() noexcept {
+  if (id_.exists()) TryToCleanUp([&] { HiveClient(properties_).Call("unlock", {{1, id_}}); });
+}
+
+}  // namespace calve::catalog

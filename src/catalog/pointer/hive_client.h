@@ -1,0 +1,52 @@
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+
+#include "catalog/catalog.h"
+#include "net/thrift.h"
+
+namespace calve::catalog {
+
+namespace thrift = net::thrift;
+
+// One connection to a Hive Metastore, for one thread.
+class HiveClient {
+ public:
+  explicit HiveClient(const Properties& properties);
+
+  // What the method threw is a failure, unless it is in one of the `tolerated` fields.
+  thrift::Value Call(const std::string& method, std::map<int16_t, thrift::Value> arguments,
+                     std::initializer_list<int16_t> tolerated = {});
+
+  [[noreturn]] static void FailOnThrown(const std::string& method, const thrift::Value& thrown);
+
+  const std::string& user() const { return user_; }
+
+ private:
+  std::string user_;
+  std::optional<net::Connection> connection_;
+};
+
+// The exclusive lock on a table that Java and PyIceberg take too.
+class HiveLock {
+ public:
+  // Waits for it.
+  HiveLock(const Properties& properties, Runtime& runtime, const TableName& name);
+  HiveLock(const HiveLock&) = delete;
+  HiveLock& operator=(const HiveLock&) = delete;
+  ~HiveLock() { Release(); }
+
+  // Whether it is still ours. If so, it stays ours for minutes.
+  bool Heartbeat();
+
+ private:
+  thrift::Value Request(const TableName& name, const std::string& agent);
+  void Release() noexcept;
+
+  const Properties& properties_;
+  HiveClient client_;
+  thrift::Value id_;
+};
+
+}  // namespace calve::catalog

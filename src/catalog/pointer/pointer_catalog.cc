@@ -1,0 +1,293 @@
+#include "catalog/pointer/pointer_catalog.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/compression.h"
+#include "catalog/backends.h"
+#include "format/metadata_json.h"
+#include "storage/directories.h"
+
+namespace calve::catalog {
+namespace {
+
+// Adds the base to the log of earlier metadata files, and returns what no longer fits in it.
+std::vector<MetadataLogEntry> ExtendLog(TableMetadata& next, const Table& base) {
+  std::vector<MetadataLogEntry>& log = next.metadata_log;
+  log.push_back(
+      {.timestamp_ms = base.metadata->last_updated_ms, .location = base.metadata_location});
+  const int64_t most = GetInteger(next.properties, "write.metadata.previous-versions-max", 100);
+  const auto kept = log.end() - std::clamp<int64_t>(most, 1, std::ssize(log));
+  std::vector<MetadataLogEntry> dropped(log.begin(), kept);
+  log.erase(log.begin(), kept);
+  return dropped;
+}
+
+// Runs `publish`. Once `sent` has a location, few failures prove that nothing has changed.
+bool Publishing(const Table& sent, const std::function<bool()>& publish) {
+  try {
+    return publish();
+  } catch (const std::exception& error) {
+    const auto* own = dynamic_cast<const Error*>(&error);
+    const bool refused = own != nullptr && (own->kind() == kNoSpace || own->kind() == kDenied);
+    if (sent.metadata_location.empty() || refused) throw;
+    throw Error(kCommitUnknown, error.what());
+  }
+}
+
+// A file with a name such as v1.metadata.json can come back with other contents.
+bool MayHaveChanged(const std::string& location) {
+  return storage::BaseName(location).starts_with('v') ||
+         (storage::IsLocal(location) &&
+          access(std::string(storage::PathPart(location)).c_str(), F_OK) != 0);
+}
+
+}  // namespace
+
+std::string NextMetadataStem(std::string_view previous_location, Runtime& runtime) {
+  const auto previous = ParseNumber<int>(Split(storage::BaseName(previous_location), '-')[0]);
+  return Format("{:05}-{}", previous.value_or(-1) + int64_t{1}, runtime.NewUuid());
+}
+
+std::optional<int64_t> VersionOfFile(std::string_view name) {
+  if (!name.ends_with(".metadata.json") && !name.ends_with(".metadata.json.gz"))
+    return std::nullopt;
+  if (name.starts_with('v')) name.remove_prefix(1);
+  return ParseNumber<int64_t>(name.substr(0, name.find_first_of(".-")));
+}
+
+MetadataFiles MetadataFilesAmong(const std::vector<storage::DirectoryEntry>& entries,
+                                 const std::string& directory) {
+  MetadataFiles files;
+  for (const storage::DirectoryEntry& entry : entries) {
+    if (const auto version = VersionOfFile(entry.name))
+      files.emplace(*version, storage::Child(directory, entry.name));
+  }
+  return files;
+}
+
+std::string Fingerprint(std::string_view bytes) {
+  return std::to_string(std::hash<std::string_view>()(bytes));
+}
+
+std::string MetadataDirectory(const TableMetadata& metadata) {
+  return storage::DirectoryFor("metadata", metadata.location, metadata.properties);
+}
+
+std::string_view MetadataSuffix(const Properties& properties) {
+  const std::string codec = GetText(properties, "write.metadata.compression-codec");
+  return EqualsIgnoringCase(codec, "gzip") ? ".gz.metadata.json" : ".metadata.json";
+}
+
+PointerCatalog::PointerCatalog(Properties properties, Environment environment)
+    : Catalog(std::move(properties), std::move(environment)),
+      storage_(this->environment().storage({properties_})),
+      cache_bytes_(GetInteger(properties_, "metadata-cache-bytes", 0)),
+      recent_(std::max<int64_t>(cache_bytes_, 1)) {}
+
+// There is always room for the last one.
+void PointerCatalog::Remember(const Table& table) {
+  constexpr int64_t kMemoryPerByte = 4;
+  recent_.Put(
+      table.name.ToString(), table,
+      table.json ? std::min<int64_t>(std::ssize(*table.json) * kMemoryPerByte, cache_bytes_) : 1);
+}
+
+Table PointerCatalog::Open(const TableName& name, const std::string& location) {
+  std::optional<Table> known = recent_.Find(name.ToString());
+  if (known && (known->name != name || known->metadata_location != location)) known.reset();
+  if (known && cache_bytes_ > 0 && !MayHaveChanged(location)) return std::move(*known);
+  std::string bytes = Parsing(location, [&] { return storage_->Read(location); });
+  Table table{.name = name,
+              .metadata_location = location,
+              .storage = storage_,
+              .runtime = environment().runtime,
+              .version = Fingerprint(bytes)};
+  if (known && known->version == table.version) return std::move(*known);
+  table.metadata = std::make_shared<TableMetadata>(
+      Parsing(location, [&] { return ParseMetadata(std::move(bytes)); }));
+  if (cache_bytes_ > 0) {
+    table.json = std::make_shared<std::string>(SerializeMetadata(*table.metadata));
+    Remember(table);
+  }
+  return table;
+}
+
+std::optional<Table> PointerCatalog::FindTable(const TableName& name) {
+  std::string missing;
+  while (const std::optional<std::string> location = FindPointer(name)) {
+    try {
+      return Recoverable([&] { return Open(name, *location); });
+    } catch (const Error& error) {
+      // Faster writers may have replaced and deleted the file since.
+      if (error.kind() != kNoSuchFile) throw;
+      if (std::exchange(missing, *location) == *location) throw MissingMetadata(error, missing);
+    }
+  }
+  return std::nullopt;
+}
+
+Site PointerCatalog::SiteFor(const TableName& name, const TableMetadata& draft) {
+  if (!draft.location.empty())
+    return {.location = storage::Absolute(draft.location), .storage = storage_};
+  std::string directory = GetText(FindNamespace(name.space).value_or(Properties{}), "location");
+  Strings parts = {name.name};
+  if (directory.empty()) {
+    directory = GetText(properties_, "warehouse");
+    parts.insert(parts.begin(), Format("{}{}", Join(name.space, "."), NamespaceSuffix()));
+  }
+  if (directory.empty()) {
+    Fail(kInvalid,
+         "the catalog has no place for the new table '{}'; set its property 'warehouse', or give "
+         "the table a location",
+         name.ToString());
+  }
+  for (const std::string& part : parts)
+    directory = storage::Child(directory, storage::PathSegment(part));
+  return {.location = storage::Absolute(directory), .storage = storage_};
+}
+
+PointerCatalog::Draft PointerCatalog::Prepare(const TableName& name, const Table* base,
+                                              const Commit& commit) {
+  const auto metadata = std::make_shared<TableMetadata>(Apply(
+      base != nullptr ? base->metadata.get() : nullptr, commit, environment().runtime->NowMs()));
+  Draft draft{.base = base,
+              .next = {.name = name,
+                       .metadata = metadata,
+                       .storage = storage_,
+                       .runtime = environment().runtime}};
+  if (base != nullptr) draft.dropped = ExtendLog(*metadata, *base);
+  if (!GetFlag(metadata->properties, "write.metadata.delete-after-commit.enabled", false) ||
+      !GetFlag(metadata->properties, "gc.enabled", true))
+    draft.dropped.clear();
+  draft.bytes = SerializeMetadata(*metadata);
+  if (cache_bytes_ > 0) draft.next.json = std::make_shared<std::string>(draft.bytes);
+  return draft;
+}
+
+void PointerCatalog::Draft::Encode(std::string_view suffix) {
+  if (suffix.starts_with(".gz")) bytes = Compress({.codec = Codec::kGzip}, bytes);
+  next.version = Fingerprint(bytes);
+}
+
+void PointerCatalog::Finish(const Draft& draft) {
+  Remember(draft.next);
+  if (!draft.dropped.empty()) DeleteOldMetadata(draft.next, draft.dropped);
+}
+
+Table PointerCatalog::CommitTable(const TableName& name, const Table* base, const Commit& commit) {
+  Draft draft = Prepare(name, base, commit);
+  if (!Publishing(draft.next, [&] { return Publish(draft); })) FailAsOvertaken(name);
+  Finish(draft);
+  return std::move(draft.next);
+}
+
+void PointerCatalog::CommitTables(const std::vector<TableCommit>& commits) {
+  if (!Can(Ability::kTransactions)) Catalog::CommitTables(commits);
+  std::vector<Draft> drafts;
+  drafts.reserve(commits.size());
+  for (const auto& [name, base, commit] : commits)
+    drafts.push_back(Prepare(name, base ? &*base : nullptr, commit));
+  Strings stored;
+  for (Draft& draft : drafts) {
+    Store(draft);
+    stored.push_back(draft.next.metadata_location);
+  }
+  if (!Publishing(drafts.at(0).next, [&] { return SwapPointers(drafts); })) {
+    storage_->TryDelete(stored);
+    Fail(kConflict, "another writer changed one of the tables first");
+  }
+  for (const Draft& draft : drafts) Finish(draft);
+}
+
+void PointerCatalog::Store(Draft& draft) {
+  const TableMetadata& metadata = *draft.next.metadata;
+  const std::string_view suffix = MetadataSuffix(metadata.properties);
+  draft.Encode(suffix);
+  const std::string stem = NextMetadataStem(
+      draft.base != nullptr ? draft.base->metadata_location : "", *environment().runtime);
+  const std::string location =
+      storage::Child(MetadataDirectory(metadata), Format("{}{}", stem, suffix));
+  storage_->Write(location, draft.bytes);
+  storage_->SyncNames({location});
+  draft.next.metadata_location = location;
+}
+
+bool PointerCatalog::Publish(Draft& draft) {
+  Store(draft);
+  if (SwapPointer(draft.base, draft.next)) return true;
+  storage_->TryDelete({draft.next.metadata_location});
+  return false;
+}
+
+// The log of a registered table can name any file at all.
+void PointerCatalog::DeleteOldMetadata(const Table& table,
+                                       const std::vector<MetadataLogEntry>& dropped) {
+  Strings locations;
+  for (const MetadataLogEntry& entry : dropped) {
+    if (entry.location.find(".metadata.json") != std::string::npos &&
+        storage::SamePlace(storage::Parent(entry.location), MetadataDirectory(*table.metadata)))
+      locations.push_back(entry.location);
+  }
+  table.storage->TryDelete(locations);
+}
+
+Table PointerCatalog::ReplaceTable(const Table& base, const std::string& metadata_location) {
+  if (!Can(Ability::kRenameAndRegister)) return Catalog::ReplaceTable(base, metadata_location);
+  Table table = Open(base.name, storage::Absolute(metadata_location));
+  if (!Publishing(table, [&] { return SwapPointer(&base, table); })) FailAsOvertaken(base.name);
+  return table;
+}
+
+Table PointerCatalog::OpenLastWhole(const TableName& name, const MetadataFiles& files) {
+  std::optional<Table> whole;
+  for (const auto& [version, location] : std::views::reverse(files)) {
+    if (whole && version != VersionOfFile(storage::BaseName(whole->metadata_location))) break;
+    try {
+      Table table = Open(name, location);
+      // One of them is from a commit that lost its race, or from another table.
+      if (whole) {
+        Fail(kInvalid,
+             "both {} and {} could be the table's; drop it without purging, and register the right "
+             "one",
+             whole->metadata_location, location);
+      }
+      whole = std::move(table);
+    } catch (const Error& error) {
+      if (!IsDamage(error)) throw;
+    }
+  }
+  if (!whole)
+    Fail(kCorrupt, "no earlier metadata file of '{}' is left; restore one, or drop the table",
+         name.ToString());
+  return *whole;
+}
+
+Table PointerCatalog::LoadLastWhole(const TableName& name) {
+  const std::string damaged = FindPointer(name).value();
+  MetadataFiles files =
+      MetadataFilesAmong(storage_->List(storage::Parent(damaged), ""), storage::Parent(damaged));
+  files.erase(files.lower_bound(VersionOfFile(storage::BaseName(damaged)).value_or(0)),
+              files.end());
+  return OpenLastWhole(name, files);
+}
+
+void PointerCatalog::FallBackTo(const Table& whole) {
+  Table damaged = whole;
+  damaged.metadata_location = FindPointer(whole.name).value();
+  // Another may have repaired it, and written to it since.
+  if (LoadLastWhole(whole.name).metadata_location != whole.metadata_location ||
+      !SwapPointer(&damaged, whole))
+    FailAsOvertaken(whole.name);
+}
+
+Table PointerCatalog::RegisterTable(const TableName& name, const std::string& metadata_location) {
+  LoadNamespace(name.space);
+  Table table = Open(name, storage::Absolute(metadata_location));
+  if (!SwapPointer(nullptr, table)) FailAsExisting(name);
+  return table;
+}
+
+}  // namespace calve::catalog

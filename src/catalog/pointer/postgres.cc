@@ -1,0 +1,135 @@
+#include "db/postgres.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "base/threads/threads.h"
+#include "catalog/pointer/database.h"
+
+namespace calve::catalog {
+namespace {
+
+// The statement lost a race and was undone: under strict isolation, in a deadlock, or for a name.
+// CREATE TABLE IF NOT EXISTS does so too. Run again, it sees the winner's work.
+bool LostARace(const db::PostgresError& error) {
+  static const Strings kStates = {"40001", "40P01", "23505", "42P07", "42710"};
+  return std::ranges::count(kStates, error.state) > 0;
+}
+
+Database::Result Convert(PGresult* answer) {
+  Database::Result result{.changed = ParseNumber<int64_t>(PQcmdTuples(answer)).value_or(0)};
+  for (int r = 0; r < PQntuples(answer); ++r) {
+    Strings& row = result.rows.emplace_back();
+    for (int c = 0; c < PQnfields(answer); ++c) row.emplace_back(PQgetvalue(answer, r, c));
+  }
+  return result;
+}
+
+class PostgresDatabase : public Database {
+ public:
+  PostgresDatabase(std::string uri, const Properties& properties)
+      : uri_(std::move(uri)),
+        connect_timeout_(db::ConnectTimeout(properties)),
+        request_timeout_(db::RequestTimeout(properties)) {}
+
+  // A change whose answer is lost is never sent again: a repeated swap would find its own work,
+  // and report a conflict.
+  Result Run(const std::string& statement, const Strings& parameters) override {
+    const Budget::Share turn = connections_.Take(1);
+    Result result;
+    const auto work = [&](db::Postgres& on) {
+      result = Convert(on.Run(statement, parameters).get());
+    };
+    std::unique_ptr<db::Postgres> kept = TakeIdle();
+    const bool may_repeat = kept && statement.starts_with("SELECT");
+    try {
+      RunOn(std::move(kept), work);
+    } catch (const Error& error) {
+      if (error.kind() != kUnavailable || !may_repeat) throw;
+      RunOn(nullptr, work);
+    }
+    return result;
+  }
+
+  bool RunAllOrNone(const std::vector<Statement>& statements) override {
+    const Budget::Share turn = connections_.Take(1);
+    bool all = false;
+    RunOn(TakeIdle(), [&](db::Postgres& on) {
+      on.Run("BEGIN");
+      try {
+        all = std::ranges::all_of(statements, [&](const Statement& each) {
+          return Convert(on.Run(each.text, each.parameters).get()).changed > 0;
+        });
+      } catch (const db::PostgresError&) {
+        on.Run("ROLLBACK");
+        throw;
+      }
+      on.Run(all ? "COMMIT" : "ROLLBACK");
+    });
+    return all;
+  }
+
+  Strings ColumnsOf(const std::string& table) override {
+    const std::string query =
+        "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0";
+    return Run(query, {table}).FirstColumn();
+  }
+
+ private:
+  // Connects if it is given no connection.
+  void RunOn(std::unique_ptr<db::Postgres> connection,
+             const std::function<void(db::Postgres&)>& work) {
+    constexpr int kMostAttempts = 10;
+    if (!connection) connection = std::make_unique<db::Postgres>(uri_, connect_timeout_);
+    const InterruptScope deadline = db::AnswerWithin(request_timeout_, connection->name());
+    for (int attempt = 1;; ++attempt) {
+      try {
+        work(*connection);
+        Keep(std::move(connection));
+        return;
+      } catch (const db::PostgresError& error) {
+        if (!LostARace(error) || attempt == kMostAttempts) throw;
+      }
+    }
+  }
+
+  std::unique_ptr<db::Postgres> TakeIdle() {
+    const std::scoped_lock lock(mutex_);
+    // After a fork, the connections are the parent's to use and to close.
+    if (std::exchange(process_, getpid()) != getpid()) {
+      for (auto& connection : std::exchange(idle_, {})) std::ignore = connection.release();
+    }
+    while (!idle_.empty()) {
+      std::unique_ptr<db::Postgres> connection = std::move(idle_.back());
+      idle_.pop_back();
+      if (connection->IsAlive()) return connection;
+    }
+    return nullptr;
+  }
+
+  void Keep(std::unique_ptr<db::Postgres> connection) {
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(std::move(connection));
+  }
+
+  const std::string uri_;
+  const db::Seconds connect_timeout_;
+  const db::Seconds request_timeout_;
+  // Further threads wait, as PostgreSQL turns away clients beyond its limit.
+  Budget connections_{16};
+  std::mutex mutex_;
+  pid_t process_ = getpid();
+  std::vector<std::unique_ptr<db::Postgres>> idle_;
+};
+
+}  // namespace
+
+std::unique_ptr<Database> OpenPostgres(const std::string& uri, const Properties& properties) {
+  if (!db::IsPostgresUri(uri))
+    Fail(kUnsupported, "a database's URI must start with sqlite:/// or postgresql://");
+  return std::make_unique<PostgresDatabase>(uri, properties);
+}
+
+}  // namespace calve::catalog

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <libpq-fe.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/text.h"
+#include "db/blocking.h"
+
+namespace calve::db {
+
+// postgresql://, postgres://, or SQLAlchemy's postgresql+DRIVER://.
+bool IsPostgresUri(std::string_view uri);
+
+// What the server answered a statement with, which therefore changed nothing.
+class PostgresError : public Error {
+ public:
+  PostgresError(ErrorKind kind, const std::string& message, std::string state)
+      : Error(kind, message), state(std::move(state)) {}
+
+  std::string state;  // The SQLSTATE.
+};
+
+// A connection whose every wait heeds CheckInterrupt. After any exception but a PostgresError, it
+// is only good for destroying, which cancels its statement. No message holds the password.
+class Postgres {
+ public:
+  using Result = std::unique_ptr<PGresult, void (*)(PGresult*)>;
+
+  Postgres(const std::string& uri, Seconds connect_timeout);
+  Postgres(const Postgres&) = delete;
+  Postgres& operator=(const Postgres&) = delete;
+  ~Postgres();
+
+  // "PostgreSQL at HOST:PORT".
+  const std::string& name() const { return name_; }
+  // Whether the server has kept this idle connection.
+  bool IsAlive();
+  bool InTransaction() const { return PQtransactionStatus(connection_.get()) != PQTRANS_IDLE; }
+
+  // Runs one statement to its end. Parameters and results are text.
+  Result Run(const std::string& statement, const Strings& parameters = {});
+  // The columns that a statement would give.
+  Result Describe(const std::string& statement);
+
+  // Starts a COPY TO STDOUT. Each row is valid until the next; an empty one follows the last.
+  void StartCopy(const std::string& statement);
+  std::string_view NextCopyRow();
+
+ private:
+  void Sent(int succeeded);
+  void Await(short events);
+  Result NextResult();
+  Result Finish(Result last);
+  [[noreturn]] void FailAsLost() const;
+
+  std::unique_ptr<PGconn, void (*)(PGconn*)> connection_;
+  std::unique_ptr<char, void (*)(void*)> row_{nullptr, PQfreemem};
+  std::string name_;
+};
+
+}  // namespace calve::db

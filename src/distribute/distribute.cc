@@ -1,0 +1,191 @@
+#include "distribute/distribute.h"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "base/json.h"
+#include "base/threads/interrupt.h"
+#include "catalog/open.h"
+#include "distribute/task_json.h"
+#include "format/manifest/manifest_reader.h"
+#include "format/manifest/manifest_writer.h"
+#include "format/metadata_json.h"
+#include "storage/location.h"
+
+namespace calve::distribute {
+namespace {
+
+Json TableToJson(const Table& table, const Properties& storage_properties) {
+  TableMetadata metadata = *table.metadata;
+  metadata.snapshots.clear();
+  metadata.refs.clear();
+  metadata.snapshot_log.clear();
+  metadata.metadata_log.clear();
+  return {{"metadata", SerializeMetadata(metadata)},
+          {"metadata-location", table.metadata_location},
+          {"namespace", table.name.space},
+          {"name", table.name.name},
+          {"properties", storage_properties}};
+}
+
+Table TableFromJson(const Json& json, const Environment& environment) {
+  return {.metadata_location = json.at("metadata-location"),
+          .metadata = std::make_shared<const TableMetadata>(ParseMetadata(json.at("metadata"))),
+          .storage = catalog::StorageOfTable({json.at("namespace"), json.at("name")},
+                                             ToProperties(json.at("properties")), environment),
+          .runtime = environment.runtime};
+}
+
+// Statistics are most of a file's entry, and a reader looks only at those of filtered columns.
+Json BriefJson(DataFile file, const std::set<int>& filtered, const TableMetadata& table) {
+  std::erase_if(file.stats, [&](const ColumnStats& stats) { return !filtered.contains(stats.id); });
+  Json json = FileToJson(file, table);
+  std::erase_if(json.get_ref<Json::object_t&>(),
+                [](const auto& member) { return member.second.empty(); });
+  return json;
+}
+
+std::vector<table::ScanTask> ParseTasks(std::string_view text) {
+  const Json share = ParseJson(text);
+  std::unordered_map<std::string, std::shared_ptr<const DataFile>> deletes;
+  std::vector<table::ScanTask> tasks;
+  for (const Json& json : share.at("tasks")) {
+    const Json& common = json.at(1);
+    table::ScanTask task{
+        .file = FileFromJson(json.at(0)),
+        .sequence_number = json.at(0).at("sequence-number"),
+        .residual = expr::ExprFromJson(share.at("common").at(ToString(common.at(0))))};
+    for (size_t i = 1; i < common.size(); ++i) {
+      const std::string key = ToString(common[i]);
+      std::shared_ptr<const DataFile>& file = deletes[key];
+      if (!file) file = std::make_shared<const DataFile>(FileFromJson(share.at("common").at(key)));
+      task.deletes.push_back(file);
+    }
+    tasks.push_back(std::move(task));
+  }
+  return tasks;
+}
+
+// A worker on another machine may have written to a disk of its own under the same path.
+void CheckInReach(const DataFile& file, Storage& storage) {
+  if (!storage::IsLocal(file.path)) return;
+  try {
+    storage.Open(file.path, 0)->Size();
+  } catch (const Error& error) {
+    if (error.kind() != kNoSuchFile) throw;
+    Fail(kInvalid, "a worker wrote {}, which is not here; all machines must share the table's disk",
+         file.path);
+  }
+}
+
+// The files in the manifests that the workers answered with.
+DataFiles FilesIn(Strings manifests, const Table& table) {
+  DataFiles files;
+  for (std::string& manifest : manifests) {
+    CheckInterrupt();
+    ParseManifest(std::exchange(manifest, {}), {.spec_id = table.metadata->DefaultSpec().id},
+                  *table.metadata, {}, [&](ManifestEntry&& entry) {
+                    CheckInReach(entry.file, *table.storage);
+                    entry.file.stats.shrink_to_fit();
+                    files.push_back(std::move(entry.file));
+                  });
+  }
+  return files;
+}
+
+}  // namespace
+
+std::string SerializeScan(const table::Scan& scan, const Properties& storage_properties,
+                          bool moved) {
+  Json json = TableToJson(scan.table(), storage_properties);
+  json["schema-id"] = scan.schema().id;
+  json["columns"] = ToJson(Schema{.fields = scan.columns()});
+  json["moved"] = moved;
+  return ToString(json);
+}
+
+SharedPlan::SharedPlan(const table::Scan& scan) {
+  const TableMetadata& table = *scan.table().metadata;
+  std::unordered_map<std::string, uint32_t> residuals;
+  std::unordered_map<std::shared_ptr<const DataFile>, uint32_t> deletes;
+  for (const table::TaskStream next = scan.Plan(); std::optional<table::ScanTask> task = next();) {
+    const auto [residual, is_new] =
+        residuals.try_emplace(ToString(expr::ToJson(task->residual)), common_.size());
+    if (is_new) common_.push_back(residual->first);
+    Task kept{.stored_bytes = std::max<int64_t>(task->file.bytes, 0), .common = {residual->second}};
+    for (const auto& file : task->deletes) {
+      const auto [known, is_first] = deletes.try_emplace(file, common_.size());
+      if (is_first) common_.push_back(ToString(BriefJson(*file, {}, table)));
+      kept.common.push_back(known->second);
+    }
+    Json json = BriefJson(std::move(task->file), expr::FieldIdsOf(task->residual), table);
+    json["sequence-number"] = task->sequence_number;
+    kept.json = ToString(json);
+    kept.json.shrink_to_fit();
+    stored_bytes_ += kept.stored_bytes;
+    tasks_.push_back(std::move(kept));
+  }
+}
+
+std::vector<Share> SharedPlan::Split(size_t count) const {
+  std::vector<Share> shares(std::max<size_t>(1, std::min(count, tasks_.size())));
+  size_t next = 0;
+  size_t later = shares.size();
+  int64_t bytes_left = stored_bytes_;
+  for (Share& share : shares) {
+    const int64_t fair = bytes_left / static_cast<int64_t>(later--);
+    std::set<uint32_t> used;
+    Strings tasks;
+    for (; next + later < tasks_.size(); ++next) {
+      const Task& task = tasks_[next];
+      if (later > 0 && !tasks.empty() && share.stored_bytes + (task.stored_bytes / 2) >= fair)
+        break;
+      tasks.push_back(Format("[{},{}]", task.json, ToString(Json(task.common))));
+      used.insert(task.common.begin(), task.common.end());
+      share.stored_bytes += task.stored_bytes;
+    }
+    Strings common;
+    for (const uint32_t position : used)
+      common.push_back(Format(R"("{}":{})", position, common_[position]));
+    share.tasks =
+        Format(R"({{"common":{{{}}},"tasks":[{}]}})", Join(common, ","), Join(tasks, ","));
+    bytes_left -= share.stored_bytes;
+  }
+  return shares;
+}
+
+RowStream ReadShare(std::string_view scan, std::string_view tasks, const Environment& environment) {
+  const Json json = ParseJson(scan);
+  Table table = TableFromJson(json, environment);
+  if (json.at("moved").get<bool>()) table = catalog::AsMoved(std::move(table));
+  return table::ReadTasks(table, table.metadata->SchemaById(json.at("schema-id")).fields,
+                          SchemaFromJson(json.at("columns")).fields,
+                          table::StreamOf(ParseTasks(tasks)));
+}
+
+table::ChangePlanner PlanSharedWrite(Catalog& catalog, TableName name,
+                                     Properties storage_properties, Distribute distribute,
+                                     table::WriteOptions options) {
+  const auto write_files = [properties = std::move(storage_properties),
+                            distribute = std::move(distribute)](const Table& table) {
+    return FilesIn(distribute(ToString(TableToJson(table, properties))), table);
+  };
+  return table::PlanWriteOfFiles(catalog, std::move(name), write_files, std::move(options));
+}
+
+std::string WriteShare(std::string_view job, const RowStream& rows,
+                       const Environment& environment) {
+  const Table table = TableFromJson(ParseJson(job), environment);
+  ManifestWriter manifest(*table.metadata, {.spec_id = table.metadata->DefaultSpec().id});
+  Strings paths;
+  for (DataFile& file :
+       files::WriteDataFiles(rows, *table.metadata, *table.storage, *table.runtime, {})) {
+    paths.push_back(file.path);
+    manifest.Add({.file = std::move(file)});
+  }
+  table.storage->SyncNames(paths);
+  return manifest.Finish().first;
+}
+
+}  // namespace calve::distribute

@@ -1,0 +1,298 @@
+#include "files/data_writer.h"
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+#include <mutex>
+#include <unordered_map>
+
+#include "base/threads/threads.h"
+#include "columns/gather.h"
+#include "columns/keys/partitioner.h"
+#include "columns/keys/sorted_rows.h"
+#include "columns/typing/conform.h"
+#include "files/metrics.h"
+#include "storage/directories.h"
+
+// Rows arrive in rounds. Each round is grouped by partition. A partition with a good share of it
+// gets an open file, while there are few of these; the rows of the others are spilled, and written
+// one partition at a time at the end. So is everything that must be sorted.
+namespace calve::files {
+namespace {
+
+constexpr int kMostOpenFiles = 200;
+// Files whose last bytes may be on their way to the store while the next are encoded.
+constexpr size_t kMostClosingFiles = 32;
+constexpr int64_t kBatchBytes = 4 * kMiB;
+
+parquet::FileLayout LayoutFor(const Fields& fields, const Properties& properties) {
+  parquet::FileLayout layout(fields);
+  const auto read = [&](std::string_view key, int64_t& setting) {
+    setting = std::max<int64_t>(1, GetInteger(properties, key, setting));
+  };
+  layout.compression.codec =
+      ParseCodec(GetText(properties, "write.parquet.compression-codec", "zstd"));
+  if (const int64_t level = GetInteger(properties, "write.parquet.compression-level", INT64_MIN);
+      level != INT64_MIN) {
+    layout.compression.level = static_cast<int>(level);
+  }
+  // The default limit on rows lets readers share a file; a size that was asked for comes first.
+  if (properties.contains("write.parquet.row-group-size-bytes")) layout.row_group_rows = INT32_MAX;
+  read("write.parquet.row-group-size-bytes", layout.row_group_bytes);
+  read("write.parquet.row-group-limit", layout.row_group_rows);
+  read("write.parquet.page-size-bytes", layout.page_limits.bytes);
+  read("write.parquet.page-row-limit", layout.page_limits.rows);
+  read("write.parquet.dict-size-bytes", layout.page_limits.dictionary_bytes);
+  return layout;
+}
+
+// Another engine's order may use a transform that is unknown here; then files are left unsorted.
+SortOrder UsableOrder(const TableMetadata& table) {
+  const bool usable = std::ranges::all_of(table.DefaultOrder().fields, [&](const SortField& field) {
+    const Field* source = FindField(table.CurrentSchema().fields, field.source_id);
+    return source != nullptr && field.transform.Accepts(source->type);
+  });
+  return usable ? table.DefaultOrder() : SortOrder{};
+}
+
+class DataWriter {
+ public:
+  DataWriter(const TableMetadata& table, Storage& storage, Runtime& runtime,
+             const DataWriterOptions& options)
+      : storage_(storage),
+        properties_(Overlay(table.properties, options.properties)),
+        beside_(options.beside),
+        spec_(table.SpecById(beside_ != nullptr ? beside_->spec_id : table.default_spec_id)),
+        partition_type_(table.PartitionType(spec_)),
+        order_(UsableOrder(table)),
+        sorts_(!options.is_sorted && !order_.fields.empty()),
+        layout_(LayoutFor(options.columns.value_or(table.CurrentSchema().fields), properties_)),
+        metrics_(layout_.leaves, properties_),
+        sorter_(sorts_ ? order_ : SortOrder{}, layout_.fields),
+        directory_(DataDirectory(table)),
+        write_id_(options.name_prefix + runtime.NewUuid()),
+        file_bytes_(std::max<int64_t>(
+            1, GetInteger(properties_, "write.target-file-size-bytes", 512 * kMiB))),
+        round_bytes_(options.memory_bytes / 6),
+        encoder_bytes_(std::max(options.memory_bytes / 2,
+                                properties_.contains("write.parquet.row-group-size-bytes")
+                                    ? layout_.row_group_bytes * 5 / 4
+                                    : 0)) {
+    for (const PartitionField& field : spec_.fields) {
+      if (field.transform.kind == Transform::kUnknown && beside_ == nullptr)
+        Fail(kUnsupported, "the table is partitioned by the unknown transform {}",
+             field.transform.name);
+    }
+    if (IsPlain()) round_bytes_ = std::min(round_bytes_, 2 * Cores() * kBatchBytes);
+  }
+
+  DataFiles Write(const BatchStream& next) {
+    Batches rest =
+        columns::ForEachRound(next, round_bytes_, sorts_ ? columns::RowKeys::kBytesEach : 8,
+                              [this](Batches round) { WriteRound(std::move(round)); });
+    if (!rest.empty()) Distribute(std::move(rest));
+    const int64_t memory_each =
+        encoder_bytes_ / std::clamp<int64_t>(std::ssize(partitions_), 1, Cores());
+    ParallelFor(partitions_.size(), [&](size_t i) {
+      Drain(partitions_[i], memory_each);
+      CloseFile(partitions_[i]);
+    });
+    for (const std::unique_ptr<storage::OutputFile>& file : closing_) file->Close();
+    DataFiles files;
+    for (Partition& partition : partitions_)
+      std::ranges::move(partition.files, std::back_inserter(files));
+    return files;
+  }
+
+  void DeleteFiles() {
+    closing_.clear();
+    Strings paths;
+    for (Partition& partition : partitions_) {
+      partition.open.reset();
+      for (const DataFile& file : partition.files) paths.push_back(file.path);
+    }
+    storage_.TryDelete(paths);
+  }
+
+ private:
+  struct Partition {
+    Values tuple;
+    Batches waiting;  // Of the current round.
+    std::vector<columns::Spill::Run> spilled;
+    bool streams = false;
+    std::unique_ptr<parquet::FileWriter> open;  // Writes the last of `files`.
+    DataFiles files;
+  };
+
+  bool IsPlain() const { return !sorts_ && (beside_ != nullptr || spec_.IsUnpartitioned()); }
+
+  Partition& PartitionOf(const Values& tuple) {
+    Partition*& partition = by_key_[KeyOf(tuple)];
+    if (partition == nullptr) partition = &partitions_.emplace_back(Partition{.tuple = tuple});
+    return *partition;
+  }
+
+  // Hands each partition its rows, and returns those that got any.
+  std::vector<Partition*> Distribute(Batches round) {
+    columns::Grouping grouping{.groups = {{.tuple = Values(spec_.fields.size())}}};
+    if (!IsPlain())
+      grouping = columns::GroupByPartition(round, beside_ != nullptr ? PartitionSpec{} : spec_,
+                                           layout_.fields);
+    if (beside_ != nullptr) grouping.groups[0].tuple = beside_->partition;
+    if (grouping.groups.size() == 1 && !sorts_) {
+      Partition& only = PartitionOf(grouping.groups[0].tuple);
+      only.waiting = std::move(round);
+      return {&only};
+    }
+    if (sorts_) {
+      const columns::RowKeys keys = sorter_.KeysOf(round);
+      ParallelFor(grouping.groups.size(), [&](size_t g) {
+        columns::SortRows(
+            std::span(grouping.order).subspan(grouping.groups[g].first, grouping.groups[g].rows),
+            keys);
+      });
+    }
+    const Batch grouped = columns::Gather(round, grouping.order);
+    std::vector<Partition*> touched;
+    for (const columns::Grouping::Group& group : grouping.groups) {
+      touched.push_back(&PartitionOf(group.tuple));
+      touched.back()->waiting = {grouped.Slice(group.first, group.rows)};
+    }
+    return touched;
+  }
+
+  void WriteRound(Batches round) {
+    const std::vector<Partition*> touched = Distribute(std::move(round));
+    for (Partition* partition : touched) {
+      if (sorts_ || partition->streams || std::ssize(streaming_) == kMostOpenFiles) continue;
+      partition->streams = touched.size() == 1 ||
+                           partition->waiting[0].Bytes() >= round_bytes_ / (2L * kMostOpenFiles);
+      if (partition->streams) streaming_.push_back(partition);
+    }
+    ParallelFor(touched.size(), [&](size_t i) {
+      Partition& partition = *touched[i];
+      if (partition.streams) return Drain(partition, encoder_bytes_);
+      if (sorts_ || partition.spilled.empty()) partition.spilled.emplace_back();
+      for (const Batch& batch : std::exchange(partition.waiting, {}))
+        spill_.Write(batch, partition.spilled.back());
+    });
+    KeepToBudget();
+  }
+
+  void KeepToBudget() {
+    const auto memory_of = [](const Partition* partition) {
+      return partition->open ? partition->open->Memory() : 0;
+    };
+    int64_t total = 0;
+    for (const Partition* partition : streaming_) total += memory_of(partition);
+    std::vector<Partition*> largest = streaming_;
+    if (total > encoder_bytes_) std::ranges::sort(largest, std::greater(), memory_of);
+    size_t count = 0;
+    while (total > encoder_bytes_) total -= memory_of(largest[count++]);
+    ParallelFor(count, [&](size_t i) { largest[i]->open->EndRowGroup(); });
+  }
+
+  // Encodes all that the partition holds, spilled or waiting.
+  void Drain(Partition& partition, int64_t memory_bytes) {
+    Batches waiting = std::exchange(partition.waiting, {});
+    if (!partition.spilled.empty() || sorts_) {
+      const Batch sorted_rest =
+          sorts_ && !waiting.empty() ? std::exchange(waiting, {})[0] : Batch{};
+      const BatchStream rows =
+          sorter_.Merge(std::exchange(partition.spilled, {}), sorted_rest, spill_);
+      while (std::optional<Batch> batch = rows()) Encode(partition, {&*batch, 1}, memory_bytes);
+    }
+    Encode(partition, waiting, memory_bytes);
+  }
+
+  void Encode(Partition& partition, std::span<Batch> batches, int64_t memory_bytes) {
+    while (!batches.empty()) {
+      if (!partition.open) OpenFile(partition);
+      if (!partition.open->Write(batches, file_bytes_)) CloseFile(partition);
+    }
+    if (partition.open && partition.open->Memory() > memory_bytes) partition.open->EndRowGroup();
+  }
+
+  void OpenFile(Partition& partition) {
+    std::string directory = directory_;
+    if (!spec_.IsUnpartitioned()) {
+      for (const auto& part : Split(PartitionPath(spec_, partition_type_, partition.tuple), '/'))
+        directory = storage::Child(directory, storage::PathSegment(part));
+    }
+    partition.files.push_back(
+        {.path = storage::Child(directory, Format("{}-{:05}.parquet", write_id_, file_count_++)),
+         .spec_id = spec_.id,
+         .partition = partition.tuple,
+         .sort_order_id = order_.id});
+    partition.open = std::make_unique<parquet::FileWriter>(
+        layout_, storage_.Create(partition.files.back().path));
+  }
+
+  void CloseFile(Partition& partition) {
+    if (!partition.open) return;
+    std::unique_ptr<storage::OutputFile> file = partition.open->Finish();
+    metrics_.Describe(*partition.open, partition.files.back());
+    partition.open.reset();
+    file->StartClosing();
+    std::unique_lock lock(closing_mutex_);
+    closing_.push_back(std::move(file));
+    if (closing_.size() <= kMostClosingFiles) return;
+    file = std::move(closing_.front());
+    closing_.pop_front();
+    lock.unlock();
+    file->Close();
+  }
+
+  Storage& storage_;
+  const Properties properties_;
+  const DataFile* const beside_;
+  const PartitionSpec& spec_;
+  const Fields partition_type_;
+  const SortOrder order_;
+  const bool sorts_;
+  const parquet::FileLayout layout_;
+  const Metrics metrics_;
+  const columns::Sorter sorter_;
+  const std::string directory_;
+  const std::string write_id_;
+  const int64_t file_bytes_;
+  int64_t round_bytes_;
+  const int64_t encoder_bytes_;
+
+  columns::Spill spill_;
+  std::deque<Partition> partitions_;
+  std::unordered_map<std::string, Partition*> by_key_;
+  std::vector<Partition*> streaming_;
+  std::atomic<int> file_count_ = 0;
+  std::mutex closing_mutex_;
+  std::deque<std::unique_ptr<storage::OutputFile>> closing_;
+};
+
+}  // namespace
+
+std::string DataDirectory(const TableMetadata& table) {
+  return storage::DirectoryFor("data", table.location, table.properties);
+}
+
+bool FilesFit(const TableMetadata& written, const TableMetadata& now) {
+  return written.location == now.location && written.format_version == now.format_version &&
+         written.CurrentSchema().fields == now.CurrentSchema().fields &&
+         written.DefaultSpec() == now.DefaultSpec() && written.DefaultOrder() == now.DefaultOrder();
+}
+
+DataFiles WriteDataFiles(const RowStream& rows, const TableMetadata& table, Storage& storage,
+                         Runtime& runtime, const DataWriterOptions& options) {
+  const BatchStream chopped = columns::Chopped([&] { return rows.next(); },
+                                               std::min(kBatchBytes, options.memory_bytes / 16));
+  const BatchStream conformed = columns::Conformed(
+      {rows.schema, chopped}, options.columns.value_or(table.CurrentSchema().fields));
+  DataWriter writer(table, storage, runtime, options);
+  try {
+    return writer.Write(conformed);
+  } catch (...) {
+    writer.DeleteFiles();
+    throw;
+  }
+}
+
+}  // namespace calve::files

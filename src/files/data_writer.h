@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/bytes.h"
+#include "columns/batch.h"
+#include "format/manifest/manifest.h"
+#include "format/metadata.h"
+#include "storage/storage.h"
+
+namespace calve::files {
+
+struct DataWriterOptions {
+  // Laid over the table's own write.* properties.
+  Properties properties;
+  std::string name_prefix;
+  // For rows that wait to be partitioned, sorted or written. What does not fit is spilled.
+  int64_t memory_bytes = 384 * kMiB;
+
+  // In place of the current schema's.
+  std::optional<Fields> columns;
+  // If set, all rows belong to the partition of this file, whatever its spec.
+  const DataFile* beside = nullptr;
+  // Whether they come in the table's order.
+  bool is_sorted = false;
+};
+
+std::string DataDirectory(const TableMetadata& table);
+// Whether files that were written for one version of a table are just as right for another.
+bool FilesFit(const TableMetadata& written, const TableMetadata& now);
+
+// Writes rows as Parquet files in the table's current schema, partitioning and sort order. After a
+// failure none of the files is left.
+DataFiles WriteDataFiles(const RowStream& rows, const TableMetadata& table, Storage& storage,
+                         Runtime& runtime, const DataWriterOptions& options);
+
+}  // namespace calve::files

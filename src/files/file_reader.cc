@@ -1,0 +1,260 @@
+#include "files/file_reader.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "base/arithmetic.h"
+#include "base/threads/interrupt.h"
+#include "base/threads/threads.h"
+#include "columns/arrow_types.h"
+#include "columns/column.h"
+#include "columns/typing/conform.h"
+#include "parquet/read/pruning.h"
+
+namespace calve::files {
+namespace {
+
+constexpr int64_t kBatchBytes = 16 * kMiB;
+constexpr int64_t kMostBatchRows = 128 * kKiB;
+
+std::map<int, Value> ConstantsOf(const DataFile& file, const TableMetadata& table) {
+  std::map<int, Value> constants = {{kFileColumnId, file.path}};
+  const PartitionSpec& spec = table.SpecById(file.spec_id);
+  for (size_t i = 0; i < spec.fields.size(); ++i) {
+    if (spec.fields[i].transform.kind == Transform::kIdentity)
+      constants[spec.fields[i].source_id] = file.partition[i];
+  }
+  return constants;
+}
+
+// The column with `first`, `first + step` and so on in place of its nulls.
+Column FillNulls(const Column& column, int64_t first, int64_t step) {
+  std::vector<int64_t> values(column->length);
+  const columns::Numbers<int64_t> stored(*column);
+  for (int64_t i = 0; i < column->length; ++i)
+    values[i] = columns::IsValid(*column, i) ? stored[i] : first + (i * step);
+  return arrow::ArrayData::Make(column->type, column->length,
+                                {nullptr, arrow::Buffer::FromVector(std::move(values))}, 0);
+}
+
+// Takes out of `stored` the fields that `selected` leaves out of `whole`.
+void Narrow(Type& stored, const Type& whole, const Type& selected) {
+  std::erase_if(stored.fields, [&](const Field& field) {
+    return MatchField(whole.fields, field.name) != nullptr &&
+           MatchField(selected.fields, field.name) == nullptr;
+  });
+  for (Field& field : stored.fields) {
+    if (const Field* kept = MatchField(selected.fields, field.name))
+      Narrow(field.type, MatchField(whole.fields, field.name)->type, kept->type);
+  }
+}
+
+}  // namespace
+
+ReadContext::ReadContext(std::shared_ptr<const TableMetadata> table, Fields schema,
+                         std::shared_ptr<Storage> storage)
+    : table(std::move(table)),
+      schema(std::move(schema)),
+      storage(std::move(storage)),
+      retyped(this->table->properties) {
+  const std::string text = GetText(this->table->properties, "schema.name-mapping.default");
+  if (!text.empty()) mapping = ParseNameMapping(text);
+}
+
+Field ReadContext::ColumnFor(int field_id) const {
+  Fields column = Project(schema, {field_id});
+  if (column.empty()) column = Project(MetadataColumns(), {field_id});
+  if (const Schema* older = column.empty() ? table->SchemaWith(field_id) : nullptr)
+    column = Project(older->fields, {field_id});
+  if (PositionsOf(column, field_id).empty())
+    Fail(kCorrupt, "deletes go by column {}, which the table never had", field_id);
+  return column[0];
+}
+
+// The columns that decide which rows stay are read first, and the others only around those rows.
+class FileReader::RowGroupReader {
+ public:
+  RowGroupReader(const FileReader& file, int row_group, const ReadRequest& request,
+                 const Expr& filter)
+      : file_(file),
+        request_(request),
+        filter_(filter),
+        first_position_(file.source_->footer().FirstRow(row_group)) {
+    for (const Field& field : request.columns)
+      columns_.emplace_back(*file.source_, row_group, field, file.AsStored(field));
+    std::set<int> ids = expr::FieldIdsOf(filter);
+    ids.insert(request.delete_columns.begin(), request.delete_columns.end());
+    for (const int id : ids) {
+      const Field field = file.context_.ColumnFor(id);
+      auto column = std::ranges::find(columns_, field, &Slot::field);
+      Slot& slot = column != columns_.end() ? *column
+                                            : columns_.emplace_back(*file.source_, row_group, field,
+                                                                    file.AsStored(field));
+      slot.decides = true;
+      probes_[id] = {.slot = &slot, .positions = PositionsOf({field}, id)};
+    }
+  }
+
+  void Read(const std::vector<parquet::RowRange>& ranges, const Emit& emit) {
+    std::vector<storage::ByteRange> chunks;
+    for (const Slot& slot : columns_) slot.reader.AddRanges(chunks);
+    const std::shared_ptr<void> expected = file_.source_->file().Expect(chunks);
+    int64_t row_bytes = 1;
+    for (Slot& slot : columns_) row_bytes += slot.reader.BytesPerRow();
+    const int64_t step = std::clamp<int64_t>(kBatchBytes / row_bytes, 1, kMostBatchRows);
+    for (const parquet::RowRange& range : ranges) {
+      for (int64_t row = range.begin; row < range.end; row += step) {
+        CheckInterrupt();
+        Batch batch = ReadWindow(row, std::min(step, range.end - row));
+        if (batch.rows > 0) emit(std::move(batch));
+      }
+    }
+  }
+
+ private:
+  struct Slot {
+    Slot(const parquet::Source& source, int row_group, const Field& field, const Field& stored)
+        : field(field), reader(source, row_group, stored) {
+      if (stored != field)
+        convert = columns::MakeExactConformer(*columns::ToArrowSchema({stored}), {field}, true);
+    }
+
+    Field field;
+    parquet::FieldReader reader;
+    columns::Conformer convert;  // If the file has the column from before or after a retyping.
+    bool decides = false;
+    Column rows;
+  };
+
+  struct Probe {
+    Slot* slot;
+    std::vector<int> positions;
+  };
+
+  Column ReadColumn(Slot& slot, int64_t first_row, int64_t rows) const {
+    Column column = slot.reader.Read(first_row, rows);
+    try {
+      if (slot.convert) return slot.convert({.rows = rows, .columns = {column}}).columns[0];
+    } catch (const Error& error) {
+      if (error.kind() != kInvalid) throw;
+      Fail(kUnsupported, "it was written while a column had another type: {}", error.what());
+    }
+    const int64_t position = first_position_ + first_row;
+    if (slot.field.id == kPositionColumnId) return FillNulls(column, position, 1);
+    if (const auto first_row_id = file_.file_.first_row_id) {
+      if (slot.field.id == kRowIdColumnId)
+        return FillNulls(column, Advanced(*first_row_id, position + rows) - rows, 1);
+      if (slot.field.id == kLastUpdatedColumnId)
+        return FillNulls(column, file_.sequence_number_, 0);
+    }
+    return column;
+  }
+
+  Mask Decide(int64_t first_row, int64_t rows) {
+    for (Slot& slot : columns_) {
+      if (slot.decides) slot.rows = ReadColumn(slot, first_row, rows);
+    }
+    const columns::ColumnLookup lookup = [&](int id) {
+      const Probe& probe = probes_.at(id);
+      return columns::Descend(probe.slot->rows, std::span(probe.positions).subspan(1));
+    };
+    Mask mask(rows, 1);
+    columns::ApplyFilter(filter_, lookup, mask);
+    if (request_.drop_deleted) request_.drop_deleted(first_position_ + first_row, lookup, mask);
+    return mask;
+  }
+
+  Batch ReadWindow(int64_t first_row, int64_t rows) {
+    const Mask mask = Decide(first_row, rows);
+    const std::string_view flags(reinterpret_cast<const char*>(mask.data()), mask.size());
+    const auto begin = static_cast<int64_t>(flags.find('\1'));
+    if (begin < 0) return {};
+    const auto kept = std::span(mask).subspan(begin, flags.rfind('\1') + 1 - begin);
+
+    Batch batch{.rows = std::ranges::count(kept, 1),
+                .columns = std::vector<Column>(request_.columns.size())};
+    ParallelForIf(rows >= 4096, batch.columns.size(), [&](size_t i) {
+      Slot& slot = columns_[i];
+      const Column column = slot.decides ? slot.rows->Slice(begin, std::ssize(kept))
+                                         : ReadColumn(slot, first_row + begin, std::ssize(kept));
+      // A slice would keep all of the window's memory alive.
+      const bool whole = batch.rows == (slot.decides ? rows : std::ssize(kept));
+      batch.columns[i] = whole ? column : columns::Keep(column, kept);
+    });
+    return batch;
+  }
+
+  const FileReader& file_;
+  const ReadRequest& request_;
+  const Expr& filter_;
+  int64_t first_position_;
+  std::deque<Slot> columns_;  // Those asked for, then any others that decide.
+  std::map<int, Probe> probes_;
+};
+
+FileReader::FileReader(const ReadContext& context, DataFile file, int64_t sequence_number)
+    : context_(context), file_(std::move(file)), sequence_number_(sequence_number) {
+  if (!EqualsIgnoringCase(file_.format, "parquet")) {
+    Fail(kUnsupported, "{} is in the {} format, and only Parquet files are supported", file_.path,
+         file_.format);
+  }
+  if (file_.key_metadata) Fail(kUnsupported, "{}: encryption is not supported", file_.path);
+  source_ = Parsing(file_.path, [&] {
+    const NameMapping* mapping = context.mapping ? &*context.mapping : nullptr;
+    auto source = std::make_unique<parquet::Source>(context.storage->Open(file_.path, file_.bytes),
+                                                    mapping, ConstantsOf(file_, *context.table));
+    // Writers have got either number wrong, but both together mean that this is another file.
+    const int64_t rows = source->footer().FirstRow(source->footer().row_groups());
+    if (file_.content == Content::kData && rows != file_.rows &&
+        source->file().Size() != file_.bytes) {
+      Fail(kCorrupt, "it has {} rows, but the table recorded {}", rows, file_.rows);
+    }
+    return source;
+  });
+}
+
+FileReader::~FileReader() = default;
+
+int FileReader::row_groups() const { return source_->footer().row_groups(); }
+
+bool FileReader::Stores(int field_id) const {
+  return source_->Find(field_id) != nullptr || StandIn(field_id) != nullptr;
+}
+
+const Field* FileReader::StandIn(int field_id) const {
+  for (const int id : context_.retyped.OtherIdsOf(field_id)) {
+    if (source_->Find(field_id) != nullptr) break;
+    const Schema* schema = source_->Find(id) != nullptr ? context_.table->SchemaWith(id) : nullptr;
+    if (schema != nullptr) return FindField(schema->fields, id);
+  }
+  return nullptr;
+}
+
+Field FileReader::AsStored(Field field) const {
+  if (context_.retyped.empty()) return field;
+  if (const Field* other = StandIn(field.id)) {
+    Field stored{.id = other->id, .name = field.name, .type = other->type};
+    const Field* whole = FindField(context_.schema, field.id);
+    Narrow(stored.type, whole != nullptr ? whole->type : field.type, field.type);
+    return stored;
+  }
+  for (Field& child : field.type.fields) {
+    if (field.type.id == TypeId::kStruct) child = AsStored(std::move(child));
+  }
+  return field;
+}
+
+void FileReader::Read(int row_group, const ReadRequest& request, const Emit& emit) const {
+  Parsing(file_.path, [&] {
+    const parquet::Candidates candidates =
+        parquet::Prune(*source_, row_group, request.filter, file_);
+    if (!candidates.ranges.empty())
+      RowGroupReader(*this, row_group, request, candidates.residual).Read(candidates.ranges, emit);
+  });
+}
+
+void FileReader::ReadAll(const ReadRequest& request, const Emit& emit) const {
+  for (int row_group = 0; row_group < row_groups(); ++row_group) Read(row_group, request, emit);
+}
+
+}  // namespace calve::files

@@ -1,0 +1,144 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
+
+// Types and columns. A column is known by its id, which it keeps through every renaming and never
+// passes on. Names are only for people, so changing a schema rewrites no file.
+namespace calve::inline format {
+
+// Types of a kind stand together, so that Type can test for ranges.
+enum class TypeId {
+  kBoolean,
+  kInt,
+  kLong,
+  kFloat,
+  kDouble,
+  kDecimal,
+  kDate,
+  kTime,
+  kTimestamp,
+  kTimestampTz,
+  kTimestampNs,
+  kTimestampTzNs,
+  kString,
+  kUuid,
+  kFixed,
+  kBinary,
+  kUnknown,  // The spec's type whose values are all null.
+  kForeign,  // Variant, geometry and whatever comes later: kept by name, never read.
+  kStruct,
+  kList,
+  kMap,
+};
+
+constexpr int kMostDecimalDigits = 38;
+constexpr int kMostNesting = 100;
+
+struct Field;
+using Fields = std::vector<Field>;
+
+struct Type {
+  TypeId id = TypeId::kStruct;
+  int precision = 0;
+  int scale = 0;
+  int length = 0;    // Of kFixed and kUuid.
+  std::string name;  // Of kForeign.
+  Fields fields;     // A struct's fields, a list's element, or a map's key and value.
+
+  bool IsNested() const { return id >= TypeId::kStruct; }
+  // Whether a Value can hold it.
+  bool IsScalar() const { return id <= TypeId::kBinary; }
+  bool IsNumber() const { return id >= TypeId::kInt && id <= TypeId::kDecimal; }
+  bool IsTemporal() const { return id >= TypeId::kDate && id <= TypeId::kTimestampTzNs; }
+  bool IsTextOrBytes() const { return id >= TypeId::kString && id <= TypeId::kBinary; }
+  bool IsInteger() const { return id == TypeId::kInt || id == TypeId::kLong; }
+  bool IsFloating() const { return id == TypeId::kFloat || id == TypeId::kDouble; }
+  bool IsTimestamp() const { return id >= TypeId::kTimestamp && id <= TypeId::kTimestampTzNs; }
+  bool HasZone() const { return id == TypeId::kTimestampTz || id == TypeId::kTimestampTzNs; }
+  bool HasNanos() const { return id == TypeId::kTimestampNs || id == TypeId::kTimestampTzNs; }
+  int64_t TicksPerSecond() const { return HasNanos() ? 1'000'000'000 : 1'000'000; }
+  // Of a temporal type. A date ticks once a day.
+  int64_t NanosPerTick() const;
+
+  bool operator==(const Type&) const = default;
+};
+
+struct Field {
+  int id = 0;
+  std::string name;
+  Type type;
+  bool required = false;
+  std::string doc;
+  // These two are JSON text, or empty for null.
+  std::string initial_default;  // For the rows of files that were written before the column.
+  std::string write_default;    // For new rows that leave it out.
+
+  bool operator==(const Field&) const = default;
+};
+
+struct Schema {
+  int id = 0;
+  Fields fields;
+  std::vector<int> identifier_field_ids;  // The key of a row, which nothing enforces.
+  // The JSON that it was read from, written back as it is so that nothing in it is lost.
+  std::string source;
+};
+
+Type Primitive(TypeId id);
+Type Decimal(int precision, int scale);
+Type StructOf(Fields fields);
+Type ListOf(Type element, bool required = false);
+Type MapOf(Type key, Type value, bool required = false);
+
+// A primitive type by the name that the spec gives it; any other name makes a kForeign.
+Type ParsePrimitive(std::string_view name);
+std::string ToString(const Type& type);
+// Whether a column of primitive type `from` may be read as `to`.
+bool Promotes(const Type& from, const Type& to);
+// The fewest bytes that hold any decimal of so many digits.
+int DecimalBytes(int precision);
+
+// Parents before their children. `path` joins the names with dots.
+void ForEachField(const Fields& fields,
+                  const std::function<void(const Field&, const std::string& path)>& visit);
+const Field* FindField(const Fields& fields, int id);
+std::string PathOf(const Fields& fields, int id);
+// The positions that lead through structs to a field; empty if it is absent or in a list or map.
+std::vector<int> PositionsOf(const Fields& fields, int id);
+Strings NamesOf(const Fields& fields);
+int HighestId(const Fields& fields);
+
+// The field that a writer means by `name`: exactly, with the "#" of a reserved name added or
+// dropped, or else ignoring case where only one fits.
+const Field* MatchField(const Fields& fields, std::string_view name);
+// The column with this dotted name. Fails with the nearest name.
+const Field& ResolveColumn(const Fields& fields, std::string_view name, bool case_sensitive);
+// `name`, with "#" in front if engines keep that name for themselves.
+std::string EscapeReserved(const std::string& name);
+
+// The fields with these ids, whole, within what is left of their parents.
+Fields Project(const Fields& fields, const std::set<int>& ids);
+// Numbers the fields from last_id + 1, level by level as Java does. A field keeps the id of its
+// namesake in `existing` where that one's type promotes to its own.
+void AssignIds(Fields& fields, int& last_id, const Fields& existing = {});
+
+// The columns that describe a row's history and place, which a scan may select.
+constexpr int kFileColumnId = 2147483646;
+constexpr int kPositionColumnId = 2147483645;
+constexpr int kRowIdColumnId = 2147483540;
+constexpr int kLastUpdatedColumnId = 2147483539;
+const Fields& MetadataColumns();
+
+// The columns of a position delete file.
+constexpr int kDeletedPathColumnId = 2147483546;
+constexpr int kDeletedPositionColumnId = 2147483545;
+
+}  // namespace calve::inline format

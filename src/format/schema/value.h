@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/bytes.h"
+#include "format/schema/schema.h"
+
+namespace calve::inline format {
+
+// One value of a primitive type, or null. int64_t holds integers, dates and times; double both
+// floating types; Int128 an unscaled decimal; std::string text, UUIDs and binary.
+using Value = std::variant<std::monostate, bool, int64_t, double, Int128, std::string>;
+using Values = std::vector<Value>;
+
+inline bool IsNull(const Value& value) { return value.index() == 0; }
+bool IsNan(const Value& value);
+
+// The order of SQL, for two values of one type: NaN equals itself and is above every number.
+int Compare(const Value& a, const Value& b);
+
+// Equal for equal tuples, with floating values compared by their bits as partitions are.
+std::string KeyOf(const Values& values);
+
+// The spec's binary form, as in bounds. Bytes that fit neither the type nor one that it may have
+// been promoted from give null.
+std::string ToBytes(const Value& value, const Type& type);
+Value FromBytes(std::string_view bytes, const Type& type);
+
+// The spec's JSON form without quotes. Text that is not exactly a value of the type gives null.
+std::string ToText(const Value& value, const Type& type);
+Value FromText(std::string_view text, const Type& type);
+
+// A decimal number times 10^scale, rounded down. Beyond 38 digits it stays at ±10^38.
+struct Scaled {
+  Int128 floor = 0;
+  bool exact = true;
+};
+std::optional<Scaled> ParseScaled(std::string_view text, int scale);
+
+// Whether an integer, unscaled decimal, count of days or count of ticks is within the type's range.
+bool InRange(Int128 number, const Type& type);
+Value FromInteger(Int128 number, const Type& type);
+
+// A bound for text or binary values that has at most `length` code points or bytes. There is no
+// upper one if each of these is already the greatest.
+std::string LowerBound(std::string_view value, bool is_text, size_t length);
+std::optional<std::string> UpperBound(std::string_view value, bool is_text, size_t length);
+
+}  // namespace calve::inline format

@@ -1,0 +1,131 @@
+#include "ingest/spool/records.h"
+
+#include <memory>
+
+#include "base/arithmetic.h"
+#include "base/bytes.h"
+#include "base/compression.h"
+#include "base/fail.h"
+#include "base/file.h"
+#include "storage/location.h"
+
+namespace calve::ingest {
+namespace {
+
+// No JSON holds its first byte, so the search for the next record is quick.
+constexpr std::string_view kMagic =
+    "\xFF"
+    "CLV";
+
+struct Header {
+  uint32_t magic = Load<uint32_t>(kMagic.data());
+  uint32_t size = 0;
+  uint32_t body_checksum = 0;
+  uint32_t own_checksum = 0;
+
+  uint32_t Checksum(uint32_t salt) const {
+    return Crc32(BytesOf(*this).substr(0, offsetof(Header, own_checksum))) ^ salt;
+  }
+};
+
+std::optional<Header> HeaderOf(std::string_view bytes, uint32_t salt) {
+  if (bytes.size() < sizeof(Header)) return std::nullopt;
+  const auto header = Load<Header>(bytes.data());
+  return header.own_checksum == header.Checksum(salt) ? std::optional(header) : std::nullopt;
+}
+
+std::optional<std::string_view> BodyOf(std::string_view bytes, uint32_t salt) {
+  const std::optional<Header> header = HeaderOf(bytes, salt);
+  if (!header) return std::nullopt;
+  const std::string_view body = bytes.substr(sizeof(Header), header->size);
+  return body.size() == header->size && Crc32(body) == header->body_checksum ? std::optional(body)
+                                                                             : std::nullopt;
+}
+
+// A whole record with a wrong checksum may have been acknowledged, so it does not count as torn.
+bool LooksTorn(std::string_view tail, uint32_t salt) {
+  const std::optional<Header> header = HeaderOf(tail, salt);
+  return header ? header->size > tail.size() - sizeof(Header)
+                : tail.size() < sizeof(Header) ||
+                      tail.find_first_not_of('\0') == std::string_view::npos;
+}
+
+// Calls these with a piece's members, in the order of the format.
+template <class P, class Number, class Text>
+void VisitMembers(P& piece, const Number& number, const Text& text) {
+  number(piece.is_key);
+  number(piece.checksum);
+  number(piece.arrived_ms);
+  number(piece.is_damaged);
+  number(piece.rows);
+  number(piece.origin);
+  for (auto* member : {&piece.tag, &piece.topic, &piece.table, &piece.fault, &piece.json})
+    text(*member);
+}
+
+void ReadPieces(std::string_view body, int64_t place, Pieces& pieces) {
+  for (ByteReader in(body); !in.rest().empty();) {
+    VisitMembers(
+        pieces.emplace_back(Piece{.place = place++}),
+        [&]<class T>(T& number) { number = static_cast<T>(in.Varint()); },
+        [&](std::string& text) { text = in.Take(in.Varint()); });
+    CheckCounts({pieces.back().rows, pieces.back().arrived_ms});
+  }
+}
+
+}  // namespace
+
+int64_t RowsIn(const Pieces& pieces) {
+  int64_t rows = 0;
+  for (const Piece& piece : pieces) rows += piece.rows;
+  return rows;
+}
+
+void AppendRecord(const Pieces& message, std::string_view file_name, std::string& out) {
+  const size_t start = out.size();
+  out.resize(start + sizeof(Header));
+  for (const Piece& piece : message) {
+    VisitMembers(
+        piece, [&](auto number) { AppendVarint(out, static_cast<uint64_t>(number)); },
+        [&](const std::string& text) {
+          AppendVarint(out, text.size());
+          out += text;
+        });
+  }
+  const std::string_view body = std::string_view(out).substr(start + sizeof(Header));
+  Header header{.size = static_cast<uint32_t>(body.size()), .body_checksum = Crc32(body)};
+  header.own_checksum = header.Checksum(Crc32(file_name));
+  out.replace(start, sizeof header, BytesOf(header));
+}
+
+Records ReadRecords(const std::string& path) {
+  const File file = File::ForReading(path);
+  const size_t size = file.Size();
+  const auto contents = std::make_unique_for_overwrite<char[]>(size);
+  const std::string_view bytes(contents.get(), file.Read({contents.get(), size}));
+  const uint32_t salt = Crc32(storage::BaseName(path));
+  Records records;
+  for (size_t at = 0; at < bytes.size();) {
+    const auto place = static_cast<int64_t>(at);
+    if (const auto body = BodyOf(bytes.substr(at), salt)) {
+      Parsing(path, [&] { ReadPieces(*body, place, records.pieces); });
+      at += sizeof(Header) + body->size();
+      continue;
+    }
+    size_t end = at;
+    do {
+      end = std::min(bytes.find(kMagic, end + 1), bytes.size());
+    } while (end < bytes.size() && !HeaderOf(bytes.substr(end), salt));
+    if (end == bytes.size() && LooksTorn(bytes.substr(at), salt)) records.torn_from = place;
+    records.pieces.push_back(
+        {.fault = Format("{} is damaged: {} bytes from offset {} are no whole record", path,
+                         end - at, at),
+         .is_damaged = true,
+         .json = std::string(bytes.substr(at, end - at)),
+         .place = place});
+    at = end;
+  }
+  return records;
+}
+
+}  // namespace calve::ingest

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <span>
+
+#include "ingest/config.h"
+#include "ingest/spool/dead_letters.h"
+#include "ingest/spool/recent_keys.h"
+
+namespace calve::ingest {
+
+// One route's messages on their way to its tables: a file for each batch, of which only the newest
+// can be open. Any thread may add; one delivers.
+class Spool {
+ public:
+  struct Receipt {
+    BatchId batch;
+    // Whether its Idempotency-Key came before, and if so, whether with another body.
+    bool is_repeat = false;
+    bool differs = false;
+  };
+
+  struct Backlog {
+    int64_t batches = 0;
+    int64_t rows = 0;
+    int64_t bytes = 0;
+    int64_t since_ms = 0;  // When its oldest message came.
+    // Why the last messages were turned away, unless they would no longer be.
+    std::string refusal;
+  };
+
+  // Cuts a torn tail, and closes the batches that there are. `count_rows` is told of each sync.
+  Spool(std::string directory, const RouteConfig& route, const DeadLetters& letters,
+        Runtime& runtime, std::function<void(int64_t)> count_rows = nullptr);
+
+  // Returns once all of the messages are synced, with the last one's receipt. A failure leaves in
+  // `messages` those that were not taken. Callers that come during one sync share the next.
+  Receipt Add(std::span<const Pieces>& messages);
+
+  // Waits a while for a closed batch, and gives the oldest. Only now does age close one, so that an
+  // outage leaves full batches.
+  std::optional<BatchId> Next(int64_t patience_ms);
+  // Waits until one more batch has closed or come of age, and says whether one did.
+  bool AwaitAnother(int64_t patience_ms);
+  // From now on, every batch is of age.
+  void Flush();
+  std::string PathOf(BatchId batch) const;
+  // Deletes the oldest batch.
+  void Finish();
+
+  bool Holds(BatchId batch) const;
+  Backlog backlog() const;
+
+ private:
+  struct Batch {
+    BatchId id;
+    int64_t rows = 0;
+    int64_t bytes = 0;
+    int64_t since_ms = 0;
+  };
+  struct Request {
+    std::span<const Pieces>& messages;
+    Receipt receipt;
+    std::optional<Error> failure;
+    bool is_done = false;
+  };
+  class Turn;
+
+  void Recover();
+  void Write(std::span<Request* const> requests);
+  void Append(std::string_view records, int64_t rows);
+  void CutRefusedTail(std::unique_lock<std::mutex>& lock);
+  bool IsFull() const;
+  bool CloseIfOfAge(std::unique_lock<std::mutex>& lock);
+
+  const std::string directory_;
+  const RouteConfig& route_;
+  const DeadLetters& letters_;
+  Runtime& runtime_;
+  const std::function<void(int64_t)> count_rows_;
+
+  // These belong to the thread whose turn it is.
+  RecentKeys keys_;
+  std::optional<File> file_;
+  BatchId next_id_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable turn_ended_;
+  std::condition_variable batches_changed_;
+  bool is_taken_ = false;
+  std::vector<Request*> waiting_;
+  std::deque<Batch> batches_;
+  bool is_open_ = false;
+  // Whether a write that failed may have left records behind the end of the newest batch.
+  bool has_refused_tail_ = false;
+  int64_t opened_ms_ = 0;
+  int64_t closings_ = 0;
+  bool is_flushing_ = false;
+  int64_t rows_ = 0;
+  int64_t bytes_ = 0;
+  std::string write_failure_;
+  int64_t failed_ms_ = 0;
+};
+
+}  // namespace calve::ingest

@@ -1,0 +1,133 @@
+#include "input/column_list.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/fail.h"
+#include "base/tokens.h"
+#include "columns/arrow_types.h"
+
+namespace calve::input {
+namespace {
+
+const std::map<std::string, std::string> kAliases = {{"bool", "boolean"},
+                                                     {"tinyint", "int"},
+                                                     {"smallint", "int"},
+                                                     {"integer", "int"},
+                                                     {"bigint", "long"},
+                                                     {"int32", "int"},
+                                                     {"int64", "long"},
+                                                     {"real", "float"},
+                                                     {"float32", "float"},
+                                                     {"float64", "double"},
+                                                     {"text", "string"},
+                                                     {"varchar", "string"},
+                                                     {"json", "string"},
+                                                     {"blob", "binary"},
+                                                     {"datetime", "timestamp"},
+                                                     {"array", "list"},
+                                                     {"numeric", "decimal"},
+                                                     {"char", "string"},
+                                                     {"int4", "int"},
+                                                     {"float4", "float"},
+                                                     {"float8", "double"},
+                                                     {"utinyint", "int"},
+                                                     {"usmallint", "int"},
+                                                     {"uinteger", "long"},
+                                                     {"ubigint", "decimal(20,0)"},
+                                                     {"hugeint", "decimal(38,0)"},
+                                                     {"timestamp_s", "timestamp"},
+                                                     {"timestamp_ms", "timestamp"}};
+const Strings kTypeNames = {"boolean", "int",   "long",      "float",       "double", "decimal",
+                            "date",    "time",  "timestamp", "timestamptz", "string", "uuid",
+                            "binary",  "fixed", "struct",    "list",        "map"};
+
+// "12,2" of "(12, 2)" or "[12, 2]".
+std::string ParseParameters(TokenReader& in) {
+  const bool round = in.Accept("(");
+  if (!round && (in.Peek(1).Is("]") || !in.Accept("["))) return "";
+  Strings numbers;
+  do {
+    if (in.Peek().kind != Token::kNumber) in.Expected("a number");
+    numbers.push_back(in.Next().text);
+  } while (in.Accept(","));
+  in.Expect(round ? ")" : "]");
+  return Join(numbers, ",");
+}
+
+// Respells it as the spec does, for ParsePrimitive.
+Type ParseSqlPrimitive(TokenReader& in, std::string name) {
+  if (name == "double") in.Accept("precision");
+  if (name == "timestamp" && (in.Peek().Is("with") || in.Peek().Is("without"))) {
+    if (in.Next().Is("with")) name += "tz";
+    for (const char* word : {"time", "zone"}) in.Expect(word);
+  }
+  const std::string numbers = ParseParameters(in);
+  const bool has_scale = numbers.find(',') != std::string::npos;
+  if (name == "decimal") name += Format("({}{})", numbers, has_scale ? "" : ",0");
+  if (name == "fixed") name += Format("[{}]", numbers);
+  Type type = ParsePrimitive(name);
+  // Refuses one that is too long to be read, before any table has it.
+  if (type.id == TypeId::kFixed) columns::ToArrow(type);
+  if (type.id != TypeId::kForeign) return type;
+  if (name.starts_with("decimal("))
+    Fail(kInvalid, "a decimal needs a precision of up to 38 and a scale, as in decimal(12, 2)");
+  Fail(kInvalid, "there is no type '{}'{}", name, Suggestion(name, kTypeNames));
+}
+
+Fields ParseFields(TokenReader& in, int depth);
+Type ParseType(TokenReader& in, int depth);
+
+// DuckDB has round brackets where Iceberg has angled ones.
+Type ParseNested(TokenReader& in, const std::string& name, int depth) {
+  const bool round = in.Accept("(");
+  if (!round) in.Expect("<");
+  Type type =
+      name == "struct" ? StructOf(ParseFields(in, depth + 1)) : ListOf(ParseType(in, depth + 1));
+  if (name == "map") {
+    in.Expect(",");
+    type = MapOf(type.fields[0].type, ParseType(in, depth + 1));
+  }
+  in.Expect(round ? ")" : ">");
+  return type;
+}
+
+Type ParseType(TokenReader& in, int depth) {
+  if (depth >= kMostNesting)
+    Fail(kInvalid, "a type is nested more than {} levels deep", kMostNesting);
+  if (in.Peek().kind != Token::kWord) in.Expected("a type");
+  std::string name = Lower(in.Next().text);
+  if (kAliases.contains(name)) name = kAliases.at(name);
+  const bool is_nested = name == "struct" || name == "list" || name == "map";
+  Type type = is_nested ? ParseNested(in, name, depth) : ParseSqlPrimitive(in, name);
+  for (; depth + 1 < kMostNesting && in.Accept("["); ++depth) {
+    in.Expect("]");
+    type = ListOf(std::move(type));
+  }
+  return type;
+}
+
+Fields ParseFields(TokenReader& in, int depth) {
+  Fields fields;
+  do {
+    const std::string name = depth == 0 ? EscapeReserved(in.Name()) : in.Name();
+    if (std::ranges::count(fields, name, &Field::name) > 0)
+      Fail(kInvalid, "the column '{}' is declared twice", name);
+    in.Accept(":");
+    fields.push_back({.name = name, .type = ParseType(in, depth), .required = in.Accept("not")});
+    if (fields.back().required) in.Expect("null");
+  } while (in.Accept(","));
+  return fields;
+}
+
+}  // namespace
+
+Fields ParseColumnList(std::string_view text) {
+  if (Trim(text).empty()) return {};
+  TokenReader in(text);
+  Fields columns = ParseFields(in, 0);
+  if (in.Peek().kind != Token::kEnd) in.Expected("',' or the end of the columns");
+  return columns;
+}
+
+}  // namespace calve::input

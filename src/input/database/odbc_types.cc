@@ -1,0 +1,207 @@
+#include "input/database/odbc_types.h"
+
+#include <algorithm>
+
+#include "base/time/calendar.h"
+#include "input/database/loose_value.h"
+#include "input/database/sqlite_values.h"
+
+namespace calve::input::odbc {
+namespace {
+
+using enum TypeId;
+
+// SQL Server's own types.
+constexpr SQLSMALLINT kTimeWithFraction = -154;
+constexpr SQLSMALLINT kTimestampWithOffset = -155;
+
+struct Description {
+  std::string name;
+  SQLSMALLINT type = 0;
+  std::string type_name;  // In lower case.
+  int64_t size = 0;
+  SQLSMALLINT scale = 0;
+  bool is_unsigned = false;
+
+  // ODBC has no types with a zone, so only the name tells.
+  bool HasZone() const {
+    return type_name.ends_with("tz") || (type_name.find("zone") != std::string::npos &&
+                                         type_name.find("without") == std::string::npos);
+  }
+};
+
+void DecodeWide(std::string_view value, const Field& field, columns::ColumnBuilder& out) {
+  std::string text;
+  if (!Narrow(value, text))
+    Fail(kInvalid, "column '{}' holds text that is not Unicode; cast it to binary", field.name);
+  out.AddBytes(text);
+}
+
+void DecodeSpelled(std::string_view value, const Field& field, columns::ColumnBuilder& out) {
+  const bool is_bit = field.type.id == kBoolean && (value == "0" || value == "1");
+  const Value parsed = is_bit ? Value(value == "1") : FromText(Trim(value), field.type);
+  if (IsNull(parsed)) RefuseValue(field.name, Quote(value, '\''), ToString(field.type));
+  if (field.type.HasZone() && !ParseMoment(Trim(value))->has_offset) {
+    Fail(kInvalid,
+         "the driver leaves out the time zone of column '{}'; cast it to VARCHAR, or to a "
+         "timestamp in UTC",
+         field.name);
+  }
+  out.Add(parsed);
+}
+
+// The driver's bytes are those of the Arrow value.
+ResultColumn Plain(format::TypeId type, SQLSMALLINT c_type, int64_t bytes) {
+  return {TypedColumn(Primitive(type)), c_type, bytes};
+}
+
+// The C structs would drop digits, fractions of a time and offsets.
+ResultColumn Spelled(Type type) {
+  return {TypedColumn(std::move(type), DecodeSpelled), SQL_C_CHAR, 63};
+}
+
+ResultColumn Loose(int64_t digits) {
+  return {NumeralColumn(), SQL_C_CHAR, std::clamp<int64_t>(digits, 60, 2000) + 3};
+}
+
+ResultColumn ForDecimal(const Description& given, Dialect dialect) {
+  // psqlodbc makes these up for a numeric that has no scale.
+  const bool is_guess = dialect == Dialect::kPostgres && given.size == 28 && given.scale == 6;
+  if (is_guess || given.size < 1 || given.size > kMostDecimalDigits || given.scale < 0 ||
+      given.scale > given.size) {
+    return Loose(given.size);
+  }
+  return Spelled(Decimal(static_cast<int>(given.size), given.scale));
+}
+
+ResultColumn ForType(const Description& given, Dialect dialect) {
+  if (given.type_name == "bool" || given.type_name == "boolean")
+    return Plain(kBoolean, SQL_C_BIT, 1);
+  switch (given.type) {
+    case SQL_BIT:
+      return Plain(kBoolean, SQL_C_BIT, 1);
+    case SQL_TINYINT:
+    case SQL_SMALLINT:
+      return Plain(kInt, SQL_C_SLONG, 4);
+    case SQL_INTEGER:
+      return given.is_unsigned ? Spelled(Primitive(kLong)) : Plain(kInt, SQL_C_SLONG, 4);
+    case SQL_BIGINT:
+      return given.is_unsigned ? Spelled(Decimal(20, 0)) : Plain(kLong, SQL_C_SBIGINT, 8);
+    case SQL_REAL:  // Vertica has only doubles, whatever they are called.
+      if (dialect != Dialect::kVertica) return Plain(kFloat, SQL_C_FLOAT, 4);
+      [[fallthrough]];
+    case SQL_FLOAT:
+    case SQL_DOUBLE:
+      return Plain(kDouble, SQL_C_DOUBLE, 8);
+    case SQL_DECIMAL:
+    case SQL_NUMERIC:
+      return ForDecimal(given, dialect);
+    case SQL_TYPE_DATE:
+      return Spelled(Primitive(kDate));
+    case SQL_TYPE_TIME:
+    case kTimeWithFraction:
+      return Spelled(Primitive(kTime));
+    case SQL_TYPE_TIMESTAMP:
+      return Spelled(Primitive(given.HasZone() ? kTimestampTz : kTimestamp));
+    case kTimestampWithOffset:
+      return Spelled(Primitive(kTimestampTz));
+    case SQL_GUID:
+      return Spelled(Primitive(kUuid));
+    case SQL_BINARY:
+    case SQL_VARBINARY:
+    case SQL_LONGVARBINARY:
+      return Plain(kBinary, SQL_C_BINARY, given.size);
+    default:  // A character may take two units.
+      return {TypedColumn(Primitive(kString), DecodeWide), SQL_C_WCHAR, 4 * given.size};
+  }
+}
+
+// SQLite keeps a value of any size and kind in any column. Its driver would cut one to the declared
+// C type, or make it null, without a word.
+ResultColumn ForSqlite(ResultColumn column) {
+  const Type& type = column.source.field.type;
+  if (column.IsFixed()) column = Spelled(type.IsInteger() ? Primitive(kLong) : type);
+  column.bytes = 0;
+  return column;
+}
+
+// These drivers drop a timestamp's offset. psqlodbc also turns infinity and the years BC into other
+// dates, and money into a float. So the server is asked for text, and the session's zone, which the
+// query may depend on, stays as it is.
+ResultColumn Plan(const Description& given, Dialect dialect) {
+  if (given.type == SQL_TYPE_TIME && given.HasZone()) {
+    Fail(kInvalid, "column '{}' is a time with a zone, which ODBC would drop; cast it to VARCHAR",
+         given.name);
+  }
+  ResultColumn column = ForType(given, dialect);
+  if (dialect == Dialect::kSqlite) column = ForSqlite(column);
+  const Type& type = column.source.field.type;
+  if (CanRecast(dialect) && type.HasZone()) {
+    column.source.expression = "CAST({} AT TIME ZONE 'UTC' AS VARCHAR(50)) || ' UTC'";
+  } else if (dialect == Dialect::kPostgres && (type.id == kDate || type.IsTimestamp())) {
+    column.source.expression = "CAST({} AS VARCHAR(60))";
+  } else if (dialect == Dialect::kPostgres && given.type_name == "money") {
+    column = Loose(0);
+    column.source.expression = "CAST({} AS NUMERIC)";
+  }
+  column.source.field.name = given.name;
+  return column;
+}
+
+Description Describe(const Handle& statement, SQLSMALLINT number) {
+  constexpr SQLSMALLINT kLongestName = 1024;
+  Description given;
+  WideText name(kLongestName + 1);
+  WideText type_name(kLongestName + 1);
+  SQLSMALLINT name_length = 0;
+  SQLULEN size = 0;
+  SQLSMALLINT ignored = 0;
+  SQLLEN is_unsigned = 0;
+  statement.Call(SQLDescribeColW, number, name.data(), kLongestName, &name_length, &given.type,
+                 &size, &given.scale, &ignored);
+  if (name_length >= kLongestName)
+    Fail(kInvalid, "the name of column {} is too long; give it another with AS", number);
+  statement.Call(SQLColAttributeW, number, SQL_DESC_TYPE_NAME, type_name.data(), kLongestName,
+                 &ignored, nullptr);
+  statement.Call(SQLColAttributeW, number, SQL_DESC_UNSIGNED, nullptr, 0, nullptr, &is_unsigned);
+  given.name = Narrow(name);
+  given.type_name = Lower(Narrow(type_name));
+  // The size of a long type is often a setting, not a limit.
+  const bool is_long = given.type == SQL_LONGVARCHAR || given.type == SQL_WLONGVARCHAR ||
+                       given.type == SQL_LONGVARBINARY;
+  given.size = !is_long && size <= INT32_MAX ? static_cast<int64_t>(size) : 0;
+  given.is_unsigned = is_unsigned == SQL_TRUE;
+  return given;
+}
+
+std::vector<Description> DescribeAll(const Handle& statement) {
+  SQLSMALLINT count = 0;
+  statement.Call(SQLNumResultCols, &count);
+  std::vector<Description> all;
+  for (SQLSMALLINT number = 1; number <= count; ++number)
+    all.push_back(Describe(statement, number));
+  return all;
+}
+
+}  // namespace
+
+ResultColumns DescribeColumns(const Handle& statement, Dialect dialect) {
+  ResultColumns columns;
+  for (const Description& given : DescribeAll(statement)) columns.push_back(Plan(given, dialect));
+  return columns;
+}
+
+ResultColumns DescribeSpelledSqliteColumns(const Handle& statement) {
+  ResultColumns columns;
+  for (const Description& given : DescribeAll(statement))
+    columns.push_back({SpelledSqliteColumn(given.name, given.type_name), SQL_C_CHAR, 0});
+  return columns;
+}
+
+SourceColumns SourcesOf(const ResultColumns& columns) {
+  SourceColumns sources;
+  for (const ResultColumn& column : columns) sources.push_back(column.source);
+  return sources;
+}
+
+}  // namespace calve::input::odbc

@@ -1,0 +1,80 @@
+#include "input/database/sqlite_values.h"
+
+#include "input/database/loose_value.h"
+
+namespace calve::input {
+namespace {
+
+using enum TypeId;
+
+// A declared type is only the first choice.
+std::vector<Type> FirstChoices(const std::string& declared) {
+  const auto has = [&](std::string_view part) { return declared.find(part) != std::string::npos; };
+  if (has("int")) return {Primitive(kLong)};
+  if (has("char") || has("clob") || has("text")) return {Primitive(kString), Primitive(kBinary)};
+  if (has("blob")) return {Primitive(kBinary)};
+  if (has("real") || has("floa") || has("doub")) return {Primitive(kDouble)};
+  if (has("bool")) return {Primitive(kBoolean)};
+  if (has("uuid")) return {Primitive(kUuid)};
+  if (has("timestamp") || has("datetime")) return {Primitive(kTimestamp), Primitive(kTimestampTz)};
+  if (has("date")) return {Primitive(kDate), Primitive(kTimestamp), Primitive(kTimestampTz)};
+  if (has("time")) return {Primitive(kTime)};
+  if (!has("dec") && !has("numeric") && !has("number") && !has("money"))
+    return {Primitive(kUnknown)};
+  const Strings numbers = Split(Split(declared.substr(declared.find('(') + 1), ')')[0], ',');
+  const int precision = ParseNumber<int>(Trim(numbers[0])).value_or(0);
+  const int scale = numbers.size() > 1 ? ParseNumber<int>(Trim(numbers[1])).value_or(-1) : 0;
+  if (precision < 1 || precision > kMostDecimalDigits || scale < 0 || scale > precision)
+    return {kFittingDecimal};
+  return {Decimal(precision, scale), kFittingDecimal};
+}
+
+// A letter for the kind, and then the value. Drivers end text at a zero byte, so that goes in hex.
+constexpr const char* kSpelling =
+    "CASE typeof({0}) WHEN 'null' THEN 'n' WHEN 'integer' THEN 'i' || {0} "
+    "WHEN 'real' THEN 'r' || printf('%!.20e', {0}) WHEN 'blob' THEN 'b' || hex({0}) "
+    "ELSE CASE WHEN instr({0}, char(0)) THEN 'h' || hex({0}) ELSE 't' || {0} END END";
+
+void DecodeSpelled(std::string_view spelled, const Field& field, columns::ColumnBuilder& out) {
+  const auto add = [&](LooseValue::Tag tag, const auto& value) {
+    if (!value) Fail(kQuery, "the driver has garbled a value of column '{}'", field.name);
+    if constexpr (std::is_arithmetic_v<std::decay_t<decltype(*value)>>) {
+      out.AddBytes(std::string(1, tag).append(BytesOf(*value)));
+    } else {
+      out.AddBytes(std::string(1, tag).append(*value));
+    }
+  };
+  const char kind = spelled.empty() ? '?' : spelled[0];
+  const std::string_view text = spelled.substr(spelled.empty() ? 0 : 1);
+  if (kind == 'n') return out.AddNull();
+  if (kind == 'i') return add(LooseValue::kInteger, ParseNumber<int64_t>(text));
+  if (kind == 'r') return add(LooseValue::kReal, ParseNumber<double>(text));
+  if (kind == 't') return add(LooseValue::kText, std::optional(text));
+  add(kind == 'b' ? LooseValue::kBlob : LooseValue::kText, FromHex(text));
+}
+
+}  // namespace
+
+std::vector<Type> SqliteChoicesFor(const std::string& declared) {
+  std::vector<Type> choices = FirstChoices(declared);
+  choices.insert(choices.end(), {Primitive(kLong), Primitive(kDouble), kFittingDecimal,
+                                 Primitive(kString), Primitive(kBinary)});
+  return choices;
+}
+
+std::string WithSpelledValues(const std::string& query, size_t columns) {
+  Strings names;
+  Strings selected;
+  while (names.size() < columns)
+    selected.push_back(Format(kSpelling, names.emplace_back(Format("c{}", names.size()))));
+  return Format("WITH calve_rows ({}) AS ({}\n) SELECT {} FROM calve_rows", Join(names, ", "),
+                query, Join(selected, ", "));
+}
+
+SourceColumn SpelledSqliteColumn(const std::string& name, const std::string& declared) {
+  return {.field = {.name = name, .type = Primitive(kBinary)},
+          .decode = DecodeSpelled,
+          .choices = SqliteChoicesFor(declared)};
+}
+
+}  // namespace calve::input

@@ -1,0 +1,207 @@
+#include "input/json/inference.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "columns/typing/conform.h"
+#include "format/validity.h"
+#include "input/json/row_parser.h"
+
+namespace calve::input {
+namespace {
+
+using enum TypeId;
+
+// An object with so many has too many new ones for any table, should it turn out to be no map.
+constexpr size_t kMostMembers = kMostFields + kMostInferredFields + 1;
+
+// Names with the same fold mean one column, unless a row has both.
+std::string Fold(const std::string& name) { return EscapeReserved(Lower(name)); }
+
+class ShapeReader {
+ public:
+  void ReadObject(JsonObject object, int depth) {
+    ++objects_;
+    size_t expected = 0;
+    ForEachMember(object, [&](std::string_view key, JsonValue value) {
+      if (expected >= members_.size() || members_[expected].name != key) expected = PositionOf(key);
+      if (expected == kMostMembers) return SkipValue(value, depth + 1);
+      Member& member = members_[expected++];
+      Spellings& spellings = *member.spellings;
+      if (spellings.last_object == objects_ && spellings.last_member != expected)
+        spellings.has_twin = true;
+      spellings.last_object = objects_;
+      spellings.last_member = expected;
+      member.reader->Read(value, depth + 1);
+    });
+  }
+
+  columns::Shape Finish() const {
+    columns::Shape shape = values_;
+    for (const Member& member : members_) {
+      columns::Shape& finished = shape.members.emplace_back(member.reader->Finish());
+      finished.name = member.name;
+      finished.has_twin = member.spellings->has_twin;
+    }
+    if (items_) shape.items = {items_->Finish()};
+    return shape;
+  }
+
+ private:
+  // What the members with one fold share.
+  struct Spellings {
+    int64_t last_object = 0;
+    size_t last_member = 0;
+    bool has_twin = false;
+  };
+
+  struct Member {
+    std::string name;
+    Spellings* spellings;
+    std::unique_ptr<ShapeReader> reader;
+  };
+
+  void Read(JsonValue value, int depth) {
+    CheckDepth(depth);
+    if (FirstCharacter(value) == '{') {
+      values_.kinds |= columns::kObjects;
+      ReadObject(value.get_object(), depth);
+    } else if (FirstCharacter(value) == '[') {
+      values_.kinds |= columns::kArrays;
+      if (!items_) items_ = std::make_unique<ShapeReader>();
+      for (auto item : value.get_array()) items_->Read(item.value(), depth + 1);
+    } else {
+      const Scalar scalar = ReadScalar(value);
+      const columns::Kinds kind = KindOf(scalar);
+      values_.kinds |= kind;
+      if ((kind & columns::kNumbers & ~columns::kNans) != 0) values_.digits.Add(scalar.text);
+    }
+  }
+
+  size_t PositionOf(std::string_view key) {
+    const std::string name(key);
+    if (const auto found = positions_.find(name); found != positions_.end()) return found->second;
+    if (members_.size() == kMostMembers) return kMostMembers;
+    members_.push_back({name, &spellings_[Fold(name)], std::make_unique<ShapeReader>()});
+    return positions_[name] = members_.size() - 1;
+  }
+
+  columns::Shape values_;
+  int64_t objects_ = 0;
+  std::vector<Member> members_;
+  std::unordered_map<std::string, size_t> positions_;
+  std::unordered_map<std::string, Spellings> spellings_;
+  std::unique_ptr<ShapeReader> items_;
+};
+
+// The members, with those that differ only in case made one under the first spelling.
+std::vector<columns::Shape> FoldedMembers(const columns::Shape& shape) {
+  std::set<std::string> twinned;
+  for (const columns::Shape& member : shape.members) {
+    if (member.has_twin) twinned.insert(Fold(member.name));
+  }
+  std::vector<columns::Shape> folded;
+  std::unordered_map<std::string, size_t> positions;
+  for (const columns::Shape& member : shape.members) {
+    const std::string fold = Fold(member.name);
+    const auto [known, is_new] = positions.try_emplace(fold, folded.size());
+    if (is_new || twinned.contains(fold)) {
+      folded.push_back(member);
+      folded.back().has_twin = twinned.contains(fold);
+    } else {
+      folded[known->second].Merge(member);
+    }
+  }
+  return folded;
+}
+
+class Inference {
+ public:
+  Inference(bool nanos, Tolerances& tolerances) : nanos_(nanos), tolerances_(tolerances) {}
+
+  void AddFields(Fields& fields, const columns::Shape& shape, const Fields& declared) {
+    const Fields existing = fields;
+    const columns::FieldMatcher matcher(existing);
+    for (const columns::Shape& member : FoldedMembers(shape)) {
+      const std::string name = path_.empty() ? EscapeReserved(member.name) : member.name;
+      const Field* match = matcher.Match(member.name);
+      // Of two spellings in one row, only the exact one is the existing column.
+      if (match != nullptr && member.has_twin && match->name != name &&
+          match->name != member.name &&
+          std::ranges::count(shape.members, match->name, &columns::Shape::name) > 0)
+        match = nullptr;
+      if (match == nullptr && (name.empty() || std::ranges::count(fields, name, &Field::name) > 0))
+        continue;
+      path_.push_back(match != nullptr ? match->name : name);
+      if (match != nullptr) {
+        Extend(fields[match - existing.data()].type, member);
+      } else {
+        if (++added_ > kMostInferredFields) {
+          Fail(kInvalid,
+               "the rows have more than {} different fields; if an object's keys are data, "
+               "declare it as a map in the columns",
+               kMostInferredFields);
+        }
+        const Field* given = MatchField(declared, member.name);
+        fields.push_back({.name = name, .type = given != nullptr ? given->type : Infer(member)});
+      }
+      path_.pop_back();
+    }
+  }
+
+ private:
+  void Extend(Type& type, const columns::Shape& shape) {
+    if (type.id == kStruct) AddFields(type.fields, shape, {});
+    if (type.id != kList && type.id != kMap) return;
+    path_.push_back(type.fields.back().name);
+    columns::Shape held;
+    for (const columns::Shape& some : type.id == kList ? shape.items : shape.members)
+      held.Merge(some);
+    Extend(type.fields.back().type, held);
+    path_.pop_back();
+  }
+
+  Type Infer(const columns::Shape& shape) {
+    Type type = columns::TypeOf(shape, nanos_);
+    columns::Kinds tolerated = 0;
+    for (columns::Kinds kind = 1; kind < columns::kAllKinds; kind <<= 1)
+      tolerated |=
+          columns::TypeOf({.kinds = shape.kinds | kind, .digits = shape.digits}, nanos_) == type
+              ? kind
+              : 0;
+    // Which type holds a mix of numbers also depends on their digits, so the first rows settle
+    // none.
+    if (type.id == kDecimal) tolerated = 0;
+    if (type.id == kStruct) AddFields(type.fields, shape, {});
+    if (type.id == kList) {
+      path_.emplace_back("element");
+      type.fields[0].type = Infer(shape.items.at(0));
+      path_.pop_back();
+    }
+    // Parquet has no struct without fields.
+    const bool empty = type.id == kStruct && type.fields.empty();
+    tolerances_[path_] = empty ? 0 : tolerated;
+    return empty ? Primitive(kString) : type;
+  }
+
+  const bool nanos_;
+  Tolerances& tolerances_;
+  table::FieldPath path_;
+  size_t added_ = 0;
+};
+
+}  // namespace
+
+columns::Shape ShapeOf(JsonChunk& chunk) {
+  ShapeReader reader;
+  RowParser().ForEachRow(chunk, [&](JsonObject row) { reader.ReadObject(row, 0); });
+  return reader.Finish();
+}
+
+Fields AddInferredFields(Fields columns, const columns::Shape& shape, const Fields& declared,
+                         bool nanos, Tolerances& tolerances) {
+  Inference(nanos, tolerances).AddFields(columns, shape, declared);
+  return columns;
+}
+
+}  // namespace calve::input

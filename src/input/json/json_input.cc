@@ -1,0 +1,237 @@
+#include "input/json/json_input.h"
+
+#include <algorithm>
+#include <bit>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#include "base/fail.h"
+
+namespace calve::input {
+namespace {
+
+constexpr size_t kChunkBytes = 512 * kKiB;
+constexpr size_t kLookAheadBytes = 16 * kKiB;
+constexpr size_t kParserPadding = 128;
+constexpr const char* kSpace = " \t\r\n";
+
+void CheckStart(std::string_view text, const std::string& name) {
+  const std::string_view start = Trim(text);
+  if (start.empty() || start[0] == '{' || start[0] == '[') {
+    if (start.substr(0, 2).find('\0') == std::string_view::npos) return;
+  }
+  if (text.starts_with("\x1F\x8B")) Fail(kInvalid, "{} is compressed; unpack it first", name);
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF") ||
+      text.substr(0, 2).find('\0') != std::string_view::npos) {
+    Fail(kInvalid, "{} is not UTF-8, as JSON must be; save it as UTF-8", name);
+  }
+  const auto line = 1 + std::count(text.begin(), start.begin(), '\n');
+  Fail(kInvalid,
+       "{}, line {}: expected a JSON object or array; for CSV or Parquet use calve sql, as in "
+       "EXPORT TO PARQUET (table='…', ifDirExists='append') AS FROM 'FILE'",
+       name, line);
+}
+
+// Follows how deeply JSON is nested, without parsing it.
+class NestingScanner {
+ public:
+  explicit NestingScanner(std::string_view json) : json_(json) {}
+
+  size_t position() const { return position_; }
+  int64_t depth() const { return depth_; }
+  bool in_string() const { return in_string_; }
+
+  // Passes one character, or both of an escape.
+  void Step() {
+    const char c = json_[position_++];
+    if (c == '\\') ++position_;
+    if (c == '"') in_string_ = !in_string_;
+    if (!in_string_) depth_ += int{c == '{' || c == '['} - int{c == '}' || c == ']'};
+  }
+
+  void AdvanceTo(size_t end) {
+    while (position_ < end) {
+      if (position_ + kBlock > end || !StepOverBlock()) Step();
+    }
+  }
+
+ private:
+  static constexpr size_t kBlock = 16;
+
+  // Does nothing if the block has an escape.
+  bool StepOverBlock() {
+#ifdef __SSE2__
+    const __m128i block = _mm_loadu_si128(reinterpret_cast<const __m128i*>(&json_[position_]));
+    const auto where = [](__m128i bytes, char c) -> uint32_t {
+      return _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(c)));
+    };
+    if (where(block, '\\') != 0) return false;
+    // Each bit becomes the parity of the quotes up to it.
+    uint32_t quoted = where(block, '"') ^ uint32_t { in_string_ };
+    for (const int shift : {1, 2, 4, 8}) quoted ^= quoted << shift;
+    // Square brackets differ from curly ones in this one bit.
+    const __m128i curly = _mm_or_si128(block, _mm_set1_epi8(0x20));
+    const uint32_t opening = where(curly, '{') & ~quoted;
+    const uint32_t closing = where(curly, '}') & ~quoted;
+    if ((opening | closing) != 0) depth_ += std::popcount(opening) - std::popcount(closing);
+    in_string_ = ((quoted >> (kBlock - 1)) & 1) != 0;
+    position_ += kBlock;
+    return true;
+#else
+    return false;
+#endif
+  }
+
+  std::string_view json_;
+  size_t position_ = 0;
+  int64_t depth_ = 0;
+  bool in_string_ = false;
+};
+
+// Cuts one file after the first row that ends past the size of a chunk.
+class Splitter {
+ public:
+  Splitter(const storage::SourceFile& file, bool unpacks)
+      : name_(file.name),
+        size_(file.size),
+        read_(unpacks ? storage::ReadUnpacked(file) : storage::ReadBytes(file)) {}
+
+  std::optional<JsonChunk> Next() {
+    JsonChunk chunk{.text = std::exchange(rest_, {}), .source = name_, .first_line = line_};
+    std::string& text = chunk.text;
+    Read(text, kChunkBytes + kLookAheadBytes);
+    if (text.empty()) return std::nullopt;
+    if (std::exchange(is_first_, false)) {
+      std::fill_n(text.begin(), text.size() - WithoutByteOrderMark(text).size(), ' ');
+      CheckStart(text, name_);
+    }
+    // A long array is handed out as several shorter ones: its comma ends one and starts the next.
+    if (in_array_) text[0] = '[';
+    size_t end = FindEnd(text);
+    while (end == std::string::npos && has_more_) {
+      if (std::ssize(text) > kMostRowBytes + int64_t{kChunkBytes}) FailOnLongRow(chunk);
+      Read(text, text.size() * 2);
+      end = FindEnd(text);
+    }
+    end = std::min(end, text.size());
+    in_array_ = end < text.size() && text[end] == ',';
+    rest_ = text.substr(end);
+    text.resize(end);
+    if (in_array_) text += ']';
+    for (size_t at = text.find('\n'); at != std::string::npos; at = text.find('\n', at + 1))
+      ++line_;
+    return chunk;
+  }
+
+ private:
+  void Read(std::string& text, size_t size) {
+    if (!has_more_ || text.size() >= size) return;
+    text.reserve(std::min(size, size_) + kParserPadding);
+    has_more_ = read_(text, size - text.size());
+  }
+
+  static size_t FindEnd(std::string_view text) {
+    if (text.size() <= kChunkBytes) return std::string::npos;
+    const size_t end = Trim(text).starts_with('[') ? std::string::npos : FindLineEnd(text);
+    return end != std::string::npos ? end : FindByNesting(text);
+  }
+
+  // No string holds a line break, and nothing nested has "{" straight after "}".
+  static size_t FindLineEnd(std::string_view text) {
+    for (size_t at = text.find('\n', kChunkBytes); at != std::string::npos;
+         at = text.find('\n', at)) {
+      const size_t before = text.find_last_not_of(kSpace, at);
+      at = text.find_first_not_of(kSpace, at);
+      if (at != std::string::npos && before != std::string::npos && text[before] == '}' &&
+          text[at] == '{')
+        return at;
+    }
+    return std::string::npos;
+  }
+
+  static size_t FindByNesting(std::string_view text) {
+    NestingScanner scanner(text);
+    for (scanner.AdvanceTo(kChunkBytes); scanner.position() < text.size(); scanner.Step()) {
+      const size_t at = scanner.position();
+      if (scanner.in_string() || scanner.depth() > 1) continue;
+      if (scanner.depth() <= 0) return at;
+      const size_t next =
+          text[at] == ',' ? text.find_first_not_of(kSpace, at + 1) : std::string::npos;
+      // In an object, a key would follow the comma.
+      if (next != std::string::npos && text[next] == '{') return at;
+    }
+    return std::string::npos;
+  }
+
+  [[noreturn]] static void FailOnLongRow(const JsonChunk& chunk) {
+    Fail(kInvalid, "{} or soon after: a row is not closed, or is longer than {} MiB",
+         chunk.Place(chunk.text.data()), kMostRowBytes / kMiB);
+  }
+
+  std::string name_;
+  size_t size_;
+  storage::ByteStream read_;
+  std::string rest_;  // Read, and not yet in a chunk.
+  bool has_more_ = true;
+  bool is_first_ = true;
+  int64_t line_ = 1;
+  bool in_array_ = false;
+};
+
+}  // namespace
+
+std::string_view FirstValue(std::string_view json) {
+  NestingScanner scanner(json);
+  do {
+    scanner.Step();
+  } while (scanner.depth() > 0 && scanner.position() < json.size());
+  return json.substr(0, scanner.depth() == 0 && scanner.position() > 1 ? scanner.position() : 0);
+}
+
+std::string JsonChunk::Place(const char* position) const {
+  const char* end = std::clamp(position, text.data(), text.data() + text.size());
+  return Format("{}, line {}", source, first_line + std::count(text.data(), end, '\n'));
+}
+
+JsonInput JsonInput::FromText(std::string text) {
+  JsonInput input;
+  input.AddText(std::move(text));
+  return input;
+}
+
+void JsonInput::AddText(std::string text) {
+  const auto owner = std::make_shared<const std::string>(std::move(text));
+  parts_.push_back(storage::FileInMemory("the rows", *owner, owner));
+}
+
+void JsonInput::AddView(std::string_view text) {
+  parts_.push_back(storage::FileInMemory("the rows", text));
+}
+
+JsonInput JsonInput::FromFiles(storage::SourceFiles files) {
+  JsonInput input;
+  input.parts_ = std::move(files);
+  input.unpacks_ = true;
+  return input;
+}
+
+bool JsonInput::IsSmall() const {
+  int64_t size = 0;
+  for (const storage::SourceFile& part : parts_) size += part.size;
+  return size <= int64_t{kChunkBytes};
+}
+
+ChunkStream JsonInput::Chunks() const {
+  return [parts = parts_, unpacks = unpacks_, next = size_t{0},
+          splitter = std::optional<Splitter>()]() mutable -> std::optional<JsonChunk> {
+    while (true) {
+      if (std::optional<JsonChunk> chunk = splitter ? splitter->Next() : std::nullopt) return chunk;
+      if (next == parts.size()) return std::nullopt;
+      splitter.emplace(parts[next++], unpacks);
+    }
+  };
+}
+
+}  // namespace calve::input

@@ -1,0 +1,136 @@
+#include "input/json/json_source.h"
+
+#include "base/threads/pipeline.h"
+#include "base/threads/threads.h"
+#include "columns/arrow_types.h"
+#include "table/define/definition.h"
+
+namespace calve::input {
+namespace {
+
+constexpr int64_t kReadAheadBytes = 24 * kMiB;
+// Past this, a row's keys are more likely data than new fields.
+constexpr int kMostFieldsUnasked = 1000;
+
+// Works on each chunk, on all cores, and gives the results in order.
+template <class Item, class Work>
+std::shared_ptr<Pipeline<Item>> MapChunks(const JsonInput& input, const Work& work) {
+  const auto jobs = [chunks = input.Chunks(), work]() -> typename Pipeline<Item>::Job {
+    std::optional<JsonChunk> chunk = chunks();
+    if (!chunk) return nullptr;
+    return [chunk = std::make_shared<JsonChunk>(std::move(*chunk)), work](const auto& emit) {
+      work(*chunk, emit);
+    };
+  };
+  return std::make_shared<Pipeline<Item>>(jobs, input.IsSmall() ? 1 : Cores(), kReadAheadBytes);
+}
+
+}  // namespace
+
+bool JsonSource::HasRows() {
+  const ChunkStream chunks = input_.Chunks();
+  while (std::optional<JsonChunk> chunk = chunks()) {
+    // Without a brace there is no row, but there may be an error.
+    if (chunk->text.find('{') != std::string::npos) return true;
+    ShapeOf(*chunk);
+  }
+  return false;
+}
+
+columns::Shape ShapeOf(const JsonInput& input) {
+  const auto shapes = MapChunks<columns::Shape>(
+      input, [](JsonChunk& chunk, const auto& emit) { emit(ShapeOf(chunk), kMiB); });
+  columns::Shape all;
+  while (std::optional<columns::Shape> shape = shapes->Next()) all.Merge(std::move(*shape));
+  return all;
+}
+
+void JsonSource::InferFromAllRows() {
+  if (!std::exchange(saw_all_rows_, true)) shape_ = ShapeOf(input_);
+  rules_.guessed.reset();
+}
+
+void JsonSource::SurveyAllRows() {
+  InferFromAllRows();
+  is_surveyed_ = true;
+  rules_.inferred = rules_.only_null = {};
+}
+
+Fields JsonSource::WithInferred(Fields columns, int format_version) {
+  if (!shape_) {
+    const ChunkStream chunks = input_.Chunks();
+    std::optional<JsonChunk> first = chunks();
+    shape_ = first ? ShapeOf(*first) : columns::Shape{};
+    saw_all_rows_ = input_.IsSmall() && !chunks();
+  }
+  tolerances_.clear();
+  columns = AddInferredFields(std::move(columns), *shape_, options_.columns, format_version >= 3,
+                              tolerances_);
+  if (!saw_all_rows_) rules_.guessed = tolerances_;
+  return columns;
+}
+
+Fields JsonSource::NewColumns(int format_version) {
+  Fields columns = WithInferred(options_.columns, format_version);
+  if (columns.empty()) Fail(kInvalid, "the rows have no fields to make columns of");
+  return columns;
+}
+
+Fields JsonSource::ColumnsFor(const TableMetadata& table) {
+  const Fields& own = table.CurrentSchema().fields;
+  rules_.guessed.reset();
+  if (options_.evolve) return WithInferred(own, table.format_version);
+  if (!options_.evolves_if_inferred || table::InferredColumns(table.properties).all.empty())
+    return own;
+  try {
+    Fields columns = WithInferred(own, table.format_version);
+    if (columns == own) return columns;
+    int count = 0;
+    ForEachField(columns, [&](const Field&, const std::string&) { ++count; });
+    table::Extend(
+        table, table::WithTextForNulls(columns, [](const table::FieldPath&) { return true; }), {});
+    if (count <= kMostFieldsUnasked) return columns;
+  } catch (const Error& error) {
+    // The fields that cannot be columns go to the rejects.
+    if (error.kind() != kInvalid) throw;
+  }
+  rules_.guessed.reset();
+  return own;
+}
+
+columns::Shape JsonSource::Survey(const TableMetadata& table,
+                                  const table::InferredColumns& inferred, const Written&) {
+  if (is_surveyed_) return shape_.value();
+  rules_.inferred = inferred.all;
+  rules_.only_null = inferred.only_null;
+  rules_.has_nanos = table.format_version >= 3;
+  return {};
+}
+
+RowStream JsonSource::Read(const Fields& columns, const Written&) {
+  using Item = std::pair<Batch, Losses>;
+  losses_ = {};
+  rejects_.Clear();
+  const ChunkConverter convert = MakeConverter(columns, rules_);
+  const auto items = MapChunks<Item>(input_, [convert](JsonChunk& chunk, const auto& emit) {
+    convert(chunk, [&](Batch batch, Losses losses) {
+      int64_t bytes = batch.Bytes();
+      for (const Reject& reject : losses.rows)
+        bytes += std::ssize(reject.row) + std::ssize(reject.reason);
+      emit({std::move(batch), std::move(losses)}, bytes);
+    });
+  });
+  return {.schema = columns::ToArrowSchema(columns),
+          .next = [this, items]() -> std::optional<Batch> {
+            std::optional<Item> item = items->Next();
+            if (!item) {
+              if (keep_) keep_(rejects_);
+              return std::nullopt;
+            }
+            losses_.Add(item->second);
+            rejects_.Add(item->second.rows);
+            return std::move(item->first);
+          }};
+}
+
+}  // namespace calve::input

@@ -1,0 +1,385 @@
+#include "input/json/row_converter.h"
+
+#include <arrow/array/data.h>
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+#include <unordered_map>
+
+#include "base/time/calendar.h"
+#include "columns/column_builder.h"
+#include "columns/typing/conform.h"
+#include "input/json/row_parser.h"
+
+namespace calve::input {
+namespace {
+
+using enum TypeId;
+
+constexpr size_t kMostNotices = 1000;
+constexpr size_t kMostReasons = 10;
+constexpr size_t kMostKnownKeys = 2 * kMostInferredFields;
+// Sparse rows become as wide as the table, so batches are limited in cells. A long `fixed` counts
+// as many, since even its nulls take all of its length.
+constexpr int64_t kMostCells = 1 << 20;
+constexpr int64_t kCellBytes = 64;
+
+struct Target;
+
+// What a key means in a struct.
+struct Key {
+  explicit Key(std::string_view name) : name(name) {
+    if (name.size() >= sizeof start || name.find_first_of("\"\\") != std::string_view::npos) return;
+    const std::string closed = this->name + '"';
+    std::memcpy(&start, closed.data(), closed.size());
+    std::memset(&start_mask, 0xFF, closed.size());
+  }
+
+  // Whether the parser's padded text starts with the name and its closing quote. Long names and
+  // those that need an escape never match.
+  bool Starts(const char* text) const { return (Load<Int128>(text) & start_mask) == start; }
+
+  std::string name;
+  Int128 start = 1;
+  Int128 start_mask = 0;
+  Target* target = nullptr;  // nullptr if it has no field.
+  bool exact = false;
+  Key* next = nullptr;  // The key that came after it last time, and so most likely will again.
+};
+
+// A field, and all that filling it takes.
+struct Target {
+  Target(const Field& field, columns::ColumnBuilder& builder, table::FieldPath path,
+         const ConversionRules& rules)
+      : field(field), builder(builder), name(Join(path, ".")) {
+    if (rules.guessed && rules.guessed->contains(path)) tolerated = rules.guessed->at(path);
+    is_only_null = rules.only_null.contains(field.id);
+    if (is_only_null) tolerated = 0;
+    if (rules.inferred.contains(field.id) && (rules.has_nanos || !field.type.IsTimestamp()))
+      widening = columns::KinOf(field.type);
+    children.reserve(field.type.fields.size());
+    for (const Field& child : field.type.fields) {
+      path.push_back(child.name);
+      children.emplace_back(child, builder.children()[children.size()], path, rules);
+      path.pop_back();
+      if (child.required && child.write_default.empty()) indispensable.push_back(&children.back());
+    }
+  }
+
+  const Field& field;
+  columns::FieldMatcher matcher{field.type.fields};
+  columns::ColumnBuilder& builder;
+  std::string name;
+  columns::Kinds tolerated = columns::kAllKinds;
+  bool is_only_null = false;
+  columns::Kinds widening = 0;  // Those of the values that could make it give way.
+  std::vector<Target> children;
+  std::vector<const Target*> indispensable;
+  std::unordered_map<std::string, Key> keys;
+  Key* first_key = nullptr;
+  const Key* filled_by = nullptr;  // Of its last value.
+};
+
+// Most programs print a double with the fewest digits that give it back.
+bool IsShortest(double number, std::string_view token) {
+  std::array<char, 32> buffer{};
+  return std::string_view(buffer.data(), std::to_chars(buffer.begin(), buffer.end(), number).ptr) ==
+             token &&
+         std::abs(number) < 1e15;
+}
+
+class RowConverter {
+ public:
+  RowConverter(const Fields& columns, const ConversionRules& rules)
+      : rules_(rules),
+        row_{.type = StructOf(columns)},
+        builder_(row_),
+        root_(row_, builder_, {}, rules) {
+    int64_t cells = 1;
+    ForEachField(columns, [&](const Field& field, const std::string&) {
+      cells += 1 + (field.type.length / kCellBytes);
+    });
+    batch_rows_ = std::max<int64_t>(1, kMostCells / cells);
+  }
+
+  void Convert(JsonChunk& chunk, const EmitBatch& emit) {
+    const auto flush = [&] {
+      const Column rows = builder_.Finish();
+      emit({.rows = rows->length, .columns = rows->child_data}, std::exchange(losses_, {}));
+    };
+    parser_.ForEachRow(chunk, [&](JsonObject row) {
+      reasons_.clear();
+      AddStruct(row, root_, 0);
+      if (!reasons_.empty()) losses_.rows.push_back({parser_.RowText(), Join(reasons_, "; ")});
+      if (builder_.size() >= batch_rows_) flush();
+    });
+    if (builder_.size() > 0) flush();
+  }
+
+ private:
+  [[gnu::always_inline]] void Add(JsonValue value, Target& target, int depth) {
+    if (!AddUsual(value, target)) AddAny(value, target, depth);
+  }
+
+  void AddAny(JsonValue value, Target& target, int depth) {
+    const char first = FirstCharacter(value);
+    if (first != '{' && first != '[') return AddScalar(ReadScalar(value), target);
+    CheckDepth(depth);
+    if ((target.tolerated & (first == '{' ? columns::kObjects : columns::kArrays)) == 0)
+      throw WrongGuess(target.is_only_null);
+    const format::TypeId type = target.field.type.id;
+    if (first == '{' && type == kStruct) return AddStruct(value.get_object(), target, depth);
+    if (first == '{' && type == kMap) return AddMap(value.get_object(), target, depth);
+    if (first == '[' && type == kList) {
+      for (auto item : value.get_array()) Add(item.value(), target.children[0], depth + 1);
+      return target.builder.EndNested();
+    }
+    const char* start = value.raw_json_token().data();
+    SkipValue(value, depth);
+    const std::string text = parser_.TextAt(start);
+    return type == kString ? target.builder.AddBytes(text) : AddFailure(text, target);
+  }
+
+  // Returns whether the value was just what its column holds. If not, it is still to be read.
+  [[gnu::always_inline]] static bool AddUsual(JsonValue& value, Target& target) {
+    columns::ColumnBuilder& builder = target.builder;
+    const std::string_view token = value.raw_json_token();
+    const auto tolerates = [&](columns::Kinds kinds) {
+      return (target.tolerated & kinds) == kinds;
+    };
+    const auto is_plain_text = [&] {
+      return token.size() >= 2 && token[0] == '"' && token.back() == '"' && !HasEscape(token);
+    };
+    int64_t integer = 0;
+    double number = 0;
+    bool flag = false;
+    switch (target.field.type.id) {
+      case kString:
+        if (!tolerates(columns::kAllKinds) || !is_plain_text()) return false;
+        builder.AddBytes(token.substr(1, token.size() - 2), true);
+        return true;
+      case kTimestamp:
+      case kTimestampTz:
+        return is_plain_text() && AddIsoTime(token.substr(1, token.size() - 2), target);
+      case kLong:
+        if (!tolerates(columns::kLongs) || value.get_int64().get(integer) != simdjson::SUCCESS)
+          return false;
+        builder.AddNumber(integer);
+        return true;
+      case kBoolean:
+        if (!tolerates(columns::kBooleans) || value.get_bool().get(flag) != simdjson::SUCCESS)
+          return false;
+        builder.AddNumber(flag);
+        return true;
+      case kDouble:
+        // A double keeps so few digits, unless the number is too small for it.
+        if (!tolerates(columns::kLongs | columns::kFractions) ||
+            value.get_double().get(number) != simdjson::SUCCESS ||
+            !((token.size() <= 15 && std::isnormal(number)) || IsShortest(number, token)))
+          return false;
+        builder.AddNumber(number);
+        return true;
+      default:
+        return false;
+    }
+  }
+
+  void AddScalar(const Scalar& scalar, Target& target) {
+    const Type& type = target.field.type;
+    columns::ColumnBuilder& builder = target.builder;
+    if (scalar.kind == Scalar::kNull ||
+        (scalar.IsNan() && !type.IsFloating() && (target.tolerated & columns::kNans) != 0)) {
+      if (target.field.required)
+        Fail(kInvalid, "column '{}' is required, but the row has null in it", target.name);
+      return builder.AddNull();
+    }
+    if (scalar.kind == Scalar::kString && AddIsoTime(scalar.text, target)) return;
+    if (target.tolerated != columns::kAllKinds && (KindOf(scalar) & ~target.tolerated) != 0)
+      throw WrongGuess(target.is_only_null);
+    if (type.id == kString) return builder.AddBytes(scalar.text);
+    const Converted converted = input::Convert(scalar, type);
+    if ((IsNull(converted.value) || converted.rounded) && (KindOf(scalar) & target.widening) != 0)
+      throw WrongGuess(true);
+    if (IsNull(converted.value))
+      return AddFailure(
+          scalar.kind == Scalar::kString ? QuoteJson(scalar.text) : std::string(scalar.text),
+          target);
+    builder.Add(converted.value);
+    if (!converted.rounded) return;
+    if (rules_.strict)
+      Fail(kInvalid, "{} is finer than column '{}', which keeps microseconds",
+           columns::Excerpt(scalar.text), target.name);
+    Note(Losses::kRounding, target.name, [&] {
+      return Format("column '{}' keeps microseconds, so finer digits are dropped, as from {}",
+                    target.name, columns::Excerpt(scalar.text));
+    });
+  }
+
+  // Returns whether the text is just what a column of microseconds holds.
+  static bool AddIsoTime(std::string_view text, Target& target) {
+    const format::TypeId type = target.field.type.id;
+    const auto moment =
+        type == kTimestamp || type == kTimestampTz ? ParseMoment(text) : std::nullopt;
+    int64_t micros = 0;
+    if (!moment || moment->has_offset != (type == kTimestampTz) || moment->nanos % 1000 != 0 ||
+        __builtin_mul_overflow(moment->seconds, kMicrosPerSecond, &micros) ||
+        micros > INT64_MAX - kMicrosPerSecond) {
+      return false;
+    }
+    target.builder.AddNumber(micros + (moment->nanos / 1000));
+    return true;
+  }
+
+  void AddFailure(const std::string& shown, Target& target) {
+    const auto finding = [&] {
+      return Format("{} does not parse as {} for column '{}'", columns::Excerpt(shown),
+                    ToString(target.field.type), target.name);
+    };
+    if (target.field.required) Fail(kInvalid, "{}, which is required", finding());
+    if (rules_.strict) throw Error(kInvalid, finding());
+    target.builder.AddNull();
+    ++losses_.parse_failures;
+    Note(Losses::kParseFailure, target.name,
+         [&] { return finding() + ", and is written as null"; });
+  }
+
+  void AddMap(JsonObject object, Target& target, int depth) {
+    std::set<std::string> seen;
+    ForEachMember(object, [&](std::string_view key, JsonValue value) {
+      const Value typed =
+          input::Convert({.kind = Scalar::kString, .text = key}, target.children[0].field.type)
+              .value;
+      if (IsNull(typed) || !seen.insert(format::KeyOf({typed})).second)
+        return Ignore(target, key, value, depth);
+      target.children[0].builder.Add(typed);
+      Add(value, target.children[1], depth + 1);
+    });
+    target.builder.EndNested();
+  }
+
+  void AddStruct(JsonObject object, Target& target, int depth) {
+    const int64_t slot = target.builder.size();
+    Key** expected = &target.first_key;
+    for (simdjson::ondemand::field member : object) {
+      const bool is_expected = *expected != nullptr && (*expected)->Starts(member.key().raw());
+      const std::string_view name = is_expected ? (*expected)->name : KeyOf(member);
+      if (!is_expected && (*expected == nullptr || (*expected)->name != name))
+        *expected = FindKey(target, name);
+      Key* key = *expected;
+      if (key != nullptr) expected = &key->next;
+      if (key == nullptr || key->target == nullptr) {
+        if (rules_.guessed) throw WrongGuess();
+        Ignore(target, name, member.value(), depth);
+        continue;
+      }
+      Target& child = *key->target;
+      if (child.builder.size() != slot) [[unlikely]] {
+        if (child.builder.size() > slot && !Displaces(*key, target)) {
+          Ignore(target, name, member.value(), depth);
+          continue;
+        }
+        child.builder.Resize(slot);
+      }
+      child.filled_by = key;
+      Add(member.value(), child, depth + 1);
+    }
+    for (const Target* child : target.indispensable) {
+      if (child->builder.size() <= slot)
+        Fail(kInvalid, "column '{}' is required, but the row lacks it", child->name);
+    }
+    target.builder.EndNested();
+  }
+
+  // Of two values for one field, the one under its exact name is kept, and else the later.
+  bool Displaces(const Key& key, const Target& parent) {
+    const Key& earlier = *key.target->filled_by;
+    if (rules_.guessed && &earlier != &key) throw WrongGuess();
+    if (earlier.exact && !key.exact) return false;
+    NoteIgnored(parent, earlier.name);
+    return true;
+  }
+
+  // Keys without a field are remembered only up to a limit, as they may never repeat.
+  static Key* FindKey(Target& parent, std::string_view name) {
+    if (const auto found = parent.keys.find(std::string(name)); found != parent.keys.end())
+      return &found->second;
+    const Fields& fields = parent.field.type.fields;
+    const Field* field = parent.matcher.Match(name);
+    if (field == nullptr && parent.keys.size() >= kMostKnownKeys) return nullptr;
+    Key key(name);
+    if (field != nullptr) {
+      key.target = &parent.children[field - fields.data()];
+      key.exact = field->name == name;
+    }
+    return &parent.keys.emplace(name, std::move(key)).first->second;
+  }
+
+  void Ignore(const Target& parent, std::string_view name, JsonValue value, int depth) {
+    NoteIgnored(parent, name);
+    SkipValue(value, depth + 1);
+  }
+
+  void NoteIgnored(const Target& parent, std::string_view name) {
+    const std::string path = (parent.name.empty() ? "" : parent.name + ".") + std::string(name);
+    Note(Losses::kIgnoredField, path, [&] {
+      return Format("the field '{}' is left out, as the table has no column for it",
+                    columns::Excerpt(path));
+    });
+  }
+
+  template <class Describe>
+  void Note(Losses::Kind kind, const std::string& field, const Describe& describe) {
+    if (rules_.keeps_lossy_rows && reasons_.size() < kMostReasons) reasons_.push_back(describe());
+    if (noted_.size() >= kMostNotices || !noted_.emplace(kind, field).second) return;
+    losses_.notices.push_back({kind, field, parser_.RowPlace() + ": " + describe()});
+  }
+
+  const ConversionRules& rules_;
+  const Field row_;
+  columns::ColumnBuilder builder_;
+  Target root_;
+  int64_t batch_rows_;
+  RowParser parser_;
+  Losses losses_;
+  Strings reasons_;  // Why the row at hand is a reject.
+  std::set<std::pair<Losses::Kind, std::string>> noted_;
+};
+
+// Converters are costly to make and learn the rows' keys, so they are used again.
+struct ConverterPool {
+  const Fields columns;
+  const ConversionRules rules;
+  std::mutex mutex;
+  std::vector<std::unique_ptr<RowConverter>> idle;
+};
+
+}  // namespace
+
+void Losses::Add(const Losses& later) {
+  parse_failures += later.parse_failures;
+  for (const Notice& notice : later.notices) {
+    const auto same = [&](const Notice& other) {
+      return other.kind == notice.kind && other.field == notice.field;
+    };
+    if (notices.size() < kMostNotices && std::ranges::none_of(notices, same))
+      notices.push_back(notice);
+  }
+}
+
+ChunkConverter MakeConverter(const Fields& columns, const ConversionRules& rules) {
+  const auto pool = std::make_shared<ConverterPool>(columns, rules);
+  return [pool](JsonChunk& chunk, const EmitBatch& emit) {
+    std::unique_lock lock(pool->mutex);
+    auto& idle = pool->idle;
+    if (idle.empty()) idle.push_back(std::make_unique<RowConverter>(pool->columns, pool->rules));
+    std::unique_ptr<RowConverter> converter = std::move(idle.back());
+    idle.pop_back();
+    lock.unlock();
+    converter->Convert(chunk, emit);
+    lock.lock();
+    idle.push_back(std::move(converter));
+  };
+}
+
+}  // namespace calve::input

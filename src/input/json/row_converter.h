@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "columns/batch.h"
+#include "input/json/inference.h"
+#include "input/rejects.h"
+
+namespace calve::input {
+
+// What did not reach the table as it came.
+struct Losses {
+  enum Kind { kParseFailure, kIgnoredField, kRounding };
+  struct Notice {
+    Kind kind;
+    std::string field;
+    std::string message;
+  };
+
+  int64_t parse_failures = 0;
+  std::vector<Notice> notices;  // The first of each kind for each field.
+  std::vector<Reject> rows;
+
+  // Takes all but the rows.
+  void Add(const Losses& later);
+};
+
+struct ConversionRules {
+  bool strict = false;
+  bool keeps_lossy_rows = false;
+  // The ids of the table's fields that may give way, as in InferredColumns.
+  std::set<int> inferred;
+  std::set<int> only_null;
+  bool has_nanos = false;  // Whether the table can have such types.
+  // Set while the columns are only a guess from the first rows.
+  std::optional<Tolerances> guessed;
+};
+
+// Thrown for a value or field that would have led to other columns than those guessed.
+struct WrongGuess : std::exception {
+  explicit WrongGuess(bool outgrows_table = false) : outgrows_table(outgrows_table) {}
+
+  // Whether it is a column of the table that may have to give way.
+  bool outgrows_table;
+};
+
+using EmitBatch = std::function<void(Batch, Losses)>;
+
+// Turns rows of JSON into batches with a table's columns. Threads may share it.
+using ChunkConverter = std::function<void(JsonChunk&, const EmitBatch&)>;
+ChunkConverter MakeConverter(const Fields& columns, const ConversionRules& rules);
+
+}  // namespace calve::input

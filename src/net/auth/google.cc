@@ -1,0 +1,203 @@
+#include "net/auth/google.h"
+
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/time/calendar.h"
+#include "net/auth/aws.h"
+#include "net/auth/crypto.h"
+#include "net/auth/oauth.h"
+
+namespace calve::net {
+namespace {
+
+constexpr const char* kAllOfCloud = "https://www.googleapis.com/auth/cloud-platform";
+
+std::string DefaultFile() {
+  std::string path = GetVariable("GOOGLE_APPLICATION_CREDENTIALS");
+  if (!path.empty()) return path;
+  path = GetVariable("HOME") + "/.config/gcloud/application_default_credentials.json";
+  return access(path.c_str(), F_OK) == 0 ? path : "";
+}
+
+std::string ReadSecretFile(const std::string& path) {
+  if (access(path.c_str(), R_OK) != 0)
+    Fail(kDenied, "cannot read the Google credentials in {}", path);
+  return ReadTextFile(path, 1);
+}
+
+Expiring<std::string> MachineToken(const HttpClient& http, const Strings& scopes) {
+  const std::string host = GetVariable("GCE_METADATA_HOST");
+  HttpRequest request{
+      .url = Format("http://{}/computeMetadata/v1/instance/service-accounts/default/token",
+                    host.empty() ? "metadata.google.internal" : host),
+      .headers = {{"metadata-flavor", "Google"}}};
+  if (!scopes.empty()) request.url = WithQuery(request.url, {{"scopes", Join(scopes, ",")}});
+  try {
+    return TokenIn(http.Send(request), http.runtime().NowMs());
+  } catch (const Error& error) {
+    if (error.kind() != kUnavailable && error.kind() != kDenied) throw;
+  }
+  Fail(kDenied,
+       "there are no Google credentials; set gcs.oauth2.token or GOOGLE_APPLICATION_CREDENTIALS");
+}
+
+// Turns what a file of credentials says into a token.
+class Credentials {
+ public:
+  Credentials(const HttpClient& http, std::string path) : http_(http), path_(std::move(path)) {}
+
+  Expiring<std::string> Token(const Json& account, const Strings& scopes) const {
+    const std::string type = GetText(ToProperties(account), "type");
+    const bool impersonates = Find(account, "service_account_impersonation_url") != nullptr;
+    if (type == "impersonated_service_account")
+      return Impersonate(account, Token(Items(account, "source_credentials"), {kAllOfCloud}),
+                         scopes);
+    if (type == "external_account" && impersonates)
+      return Impersonate(account, Exchange(account, {kAllOfCloud}), scopes);
+    if (type == "external_account") return Exchange(account, scopes);
+    return type.ends_with("authorized_user") ? Refresh(ToProperties(account))
+                                             : Assert(ToProperties(account), scopes);
+  }
+
+ private:
+  static std::string TokenUrl(const Properties& account) {
+    return GetText(account, "token_uri",
+                   GetText(account, "token_url", "https://oauth2.googleapis.com/token"));
+  }
+
+  static Properties AsClient(const Properties& account) {
+    if (!account.contains("client_id")) return {};
+    return {{"authorization",
+             BasicAuthorization(GetText(account, "client_id"), GetText(account, "client_secret"))}};
+  }
+
+  Expiring<std::string> Request(const Properties& account, const Properties& form,
+                                const Properties& headers = {}) const {
+    return RequestToken(http_, TokenUrl(account), form, "update the credentials in " + path_,
+                        headers);
+  }
+
+  Expiring<std::string> Refresh(const Properties& account) const {
+    Properties form = {{"grant_type", "refresh_token"},
+                       {"refresh_token", GetText(account, "refresh_token")}};
+    if (GetText(account, "type") != "authorized_user")
+      return Request(account, form, AsClient(account));
+    for (const char* name : {"client_id", "client_secret"}) form[name] = GetText(account, name);
+    return Request(account, form);
+  }
+
+  Expiring<std::string> Assert(const Properties& account, const Strings& scopes) const {
+    const int64_t now_seconds = http_.runtime().NowMs() / 1000;
+    const Json header = {
+        {"alg", "RS256"}, {"typ", "JWT"}, {"kid", GetText(account, "private_key_id")}};
+    const Json claims = {{"iss", GetText(account, "client_email")},
+                         {"scope", Join(scopes, " ")},
+                         {"aud", TokenUrl(account)},
+                         {"iat", now_seconds},
+                         {"exp", now_seconds + 3600}};
+    const std::string text = ToBase64Url(ToString(header)) + "." + ToBase64Url(ToString(claims));
+    const auto signature = SignRsaSha256(GetText(account, "private_key"), text);
+    if (!signature)
+      Fail(kDenied, "{} holds neither a service account's key nor a user's credentials", path_);
+    return Request(account, {{"grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"},
+                             {"assertion", text + "." + ToBase64Url(*signature)}});
+  }
+
+  // Workload identity federation: Google's STS takes the token of another provider.
+  Expiring<std::string> Exchange(const Json& json, const Strings& scopes) const {
+    const Properties account = ToProperties(json);
+    Properties form = {{"grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"},
+                       {"requested_token_type", "urn:ietf:params:oauth:token-type:access_token"},
+                       {"audience", GetText(account, "audience")},
+                       {"scope", Join(scopes, " ")},
+                       {"subject_token_type", GetText(account, "subject_token_type")},
+                       {"subject_token", SubjectToken(Items(json, "credential_source"),
+                                                      GetText(account, "audience"))}};
+    const std::string project = GetText(account, "workforce_pool_user_project");
+    if (!project.empty() && !account.contains("client_id"))
+      form["options"] = PercentEncode(ToString(Json{{"userProject", project}}));
+    return Request(account, form, AsClient(account));
+  }
+
+  std::string SubjectToken(const Json& json, const std::string& audience) const {
+    const Properties source = ToProperties(json);
+    if (GetText(source, "environment_id") == "aws1") return AwsProof(source, audience);
+    std::string text;
+    if (source.contains("file")) {
+      text = ReadSecretFile(GetText(source, "file"));
+    } else if (source.contains("url")) {
+      HttpRequest request{.url = GetText(source, "url")};
+      for (const auto& [name, value] : ToProperties(Items(json, "headers")))
+        request.headers[Lower(name)] = value;
+      HttpResponse response = http_.Send(request);
+      if (!response.ok()) {
+        Fail(response.IsTransient() ? kUnavailable : kDenied, "{} gave no token for {} ({})",
+             response.host, path_, response.status);
+      }
+      text = std::move(response.body);
+    } else {
+      Fail(kDenied, "the credential_source in {} must be a file, a url or AWS", path_);
+    }
+    const Properties format = ToProperties(Items(json, "format"));
+    if (GetText(format, "type") != "json") return text;
+    return GetText(ToProperties(ParseObjectOrNothing(text)),
+                   GetText(format, "subject_token_field_name"));
+  }
+
+  // A signed request by which Google asks AWS who we are.
+  std::string AwsProof(const Properties& source, const std::string& audience) const {
+    AwsIdentity identity({}, "", http_.shared_runtime());
+    const std::string region = identity.Region();
+    HttpRequest request{.method = "POST", .url = GetText(source, "regional_cred_verification_url")};
+    constexpr std::string_view kRegion = "{region}";
+    if (const size_t at = request.url.find(kRegion); at != std::string::npos)
+      request.url.replace(at, kRegion.size(), region);
+    SignForAws(request, identity.Keys(), region, "sts", http_.runtime().NowMs());
+    request.headers["x-goog-cloud-target-resource"] = audience;
+    Json proof = {{"url", request.url}, {"method", request.method}};
+    for (const auto& [name, value] : request.headers) {
+      proof["headers"].push_back(
+          {{"key", name == "authorization" ? "Authorization" : name}, {"value", value}});
+    }
+    return PercentEncode(ToString(proof));
+  }
+
+  Expiring<std::string> Impersonate(const Json& account, const Expiring<std::string>& own,
+                                    const Strings& scopes) const {
+    const Properties terms = ToProperties(Items(account, "service_account_impersonation"));
+    Json wish = {{"scope", scopes},
+                 {"lifetime", GetText(terms, "token_lifetime_seconds", "3600") + "s"}};
+    if (!Items(account, "delegates").empty()) wish["delegates"] = account.at("delegates");
+    const std::string body = ToString(wish);
+    const HttpResponse response = http_.Send(HttpRequest{
+        .method = "POST",
+        .url = GetText(ToProperties(account), "service_account_impersonation_url"),
+        .headers = {{"authorization", "Bearer " + own.value}, {"content-type", "application/json"}},
+        .body = body});
+    const Json reply = ParseObjectOrNothing(response.body);
+    const auto expiry = ParseMoment(GetText(ToProperties(reply), "expireTime"));
+    if (response.ok() && expiry)
+      return {GetText(ToProperties(reply), "accessToken"), expiry->seconds * 1000};
+    Fail(response.IsTransient() ? kUnavailable : kDenied,
+         "Google at {} did not let us act as the service account in {} ({} {})", response.host,
+         path_, response.status,
+         Quotable(GetText(ToProperties(Items(reply, "error")), "message"), {own.value}));
+  }
+
+  const HttpClient& http_;
+  const std::string path_;
+};
+
+}  // namespace
+
+Expiring<std::string> FetchGoogleToken(const HttpClient& http, const GoogleLogin& login) {
+  const std::string path = login.file.empty() ? DefaultFile() : login.file;
+  if (path.empty()) return MachineToken(http, login.scopes);
+  return Credentials(http, path)
+      .Token(ParseObjectOrNothing(ReadSecretFile(path)),
+             login.scopes.empty() ? Strings{kAllOfCloud} : login.scopes);
+}
+
+}  // namespace calve::net

@@ -1,0 +1,57 @@
+#include "net/auth/oauth.h"
+
+#include "base/json.h"
+#include "net/auth/crypto.h"
+
+namespace calve::net {
+
+Expiring<std::string> TokenIn(const HttpResponse& response, int64_t now_ms) {
+  const Properties reply = ToProperties(ParseObjectOrNothing(response.body));
+  Expiring<std::string> token{.value = GetText(reply, "access_token")};
+  if (token.value.empty()) Fail(kDenied, "the token endpoint at {} gave no token", response.host);
+  if (const auto seconds = ParseNumber<int>(GetText(reply, "expires_in")))
+    token.expires_ms = now_ms + (int64_t{*seconds} * 1000);
+  return token;
+}
+
+std::string BasicAuthorization(std::string_view user, std::string_view password) {
+  return "Basic " + ToBase64(Format("{}:{}", user, password));
+}
+
+Expiring<std::string> RequestToken(const HttpClient& http, const std::string& url,
+                                   const Properties& form, std::string_view remedy,
+                                   const Properties& headers) {
+  const std::string body = EncodeQuery(form);
+  const int64_t now_ms = http.runtime().NowMs();
+  const HttpResponse response = http.Send(HttpRequest{
+      .method = "POST",
+      .url = url,
+      .headers = Overlay(headers, {{"content-type", "application/x-www-form-urlencoded"}}),
+      .body = body});
+  if (response.ok()) return TokenIn(response, now_ms);
+
+  Strings secrets;
+  for (const char* name : {"client_secret", "assertion", "refresh_token", "subject_token"})
+    secrets.insert(secrets.end(), {GetText(form, name), PercentEncode(GetText(form, name))});
+  if (const std::string basic = GetText(headers, "authorization"); basic.starts_with("Basic ")) {
+    const std::string pair = FromBase64(basic.substr(6));
+    secrets.insert(secrets.end(), {basic.substr(6), pair.substr(pair.find(':') + 1)});
+  }
+  const Properties error = ToProperties(ParseObjectOrNothing(response.body));
+  const std::string reason =
+      Quotable(GetText(error, "error_description",
+                       GetText(error, "error", Format("status {}", response.status))),
+               secrets);
+  if (response.IsTransient())
+    Fail(kUnavailable, "the token endpoint at {} failed ({})", response.host, reason);
+  if (response.status != 400 && response.status != 401 && response.status != 403) {
+    Fail(kDenied, "there is no token endpoint at {}{} ({}); check its address", response.host,
+         Url::Parse(url).path, reason);
+  }
+  if (GetText(error, "error") == "invalid_scope")
+    remedy = "check the scope, which for Polaris is PRINCIPAL_ROLE:ALL";
+  Fail(kDenied, "the token endpoint at {} refused the login ({}); {}", response.host, reason,
+       remedy);
+}
+
+}  // namespace calve::net

@@ -1,0 +1,301 @@
+#include "parquet/read/column_decoder.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/arrow_status.h"
+
+namespace calve::parquet {
+namespace {
+
+// The most entries that are decoded at once. Usual pages have fewer.
+constexpr int64_t kStepEntries = 32 * kKiB;
+// In a page or a row. A few bytes of run-length encoding can claim any number.
+constexpr int64_t kMostEntries = int64_t{1} << 28;
+
+// Room for `size` more bytes, and for a copy that overshoots them.
+char* Extend(arrow::BufferBuilder& buffer, int64_t size) {
+  Check(buffer.Reserve(size + int64_t{kPadding}));
+  char* end = buffer.mutable_data_as<char>() + buffer.length();
+  buffer.UnsafeAdvance(size);
+  return end;
+}
+
+// A copy of a constant size needs no call. Both sides are padded.
+void CopyShort(std::string_view value, char* out) {
+  if (value.size() <= kPadding) {
+    std::memcpy(out, value.data(), kPadding);
+  } else {
+    std::memcpy(out, value.data(), value.size());
+  }
+}
+
+// A `kWidth` of 0 stands for any `width`.
+template <size_t kWidth>
+void GatherFixed(const char* dictionary, std::span<const uint32_t> indices, size_t width,
+                 char* out) {
+  const size_t size = kWidth > 0 ? kWidth : width;
+  for (size_t i = 0; i < indices.size(); ++i)
+    std::memcpy(out + (i * size), dictionary + (indices[i] * size), size);
+}
+
+int64_t Limited(int64_t bytes) {
+  if (bytes > INT32_MAX) Fail(kUnsupported, "a few of its rows hold more than 2 GiB in one column");
+  return bytes;
+}
+
+template <class Next>
+void AppendBytes(int64_t count, Decoded& out, Next next) {
+  auto* offsets = reinterpret_cast<int32_t*>(Extend(out.offsets, count * 4));
+  int64_t end = out.values.length();
+  int64_t room = out.values.capacity() - int64_t{kPadding};
+  char* bytes = out.values.mutable_data_as<char>();
+  for (int64_t i = 0; i < count; ++i) {
+    const std::string_view value = next();
+    if (end + std::ssize(value) > room) [[unlikely]] {
+      out.values.UnsafeAdvance(Limited(end) - out.values.length());
+      Check(out.values.Reserve(std::ssize(value) + int64_t{kPadding}));
+      room = out.values.capacity() - int64_t{kPadding};
+      bytes = out.values.mutable_data_as<char>();
+    }
+    CopyShort(value, bytes + end);
+    offsets[i] = static_cast<int32_t>(end += std::ssize(value));
+  }
+  out.values.UnsafeAdvance(Limited(end) - out.values.length());
+}
+
+// The bytes of one kind of level, from the front of a page.
+std::string_view LevelBytes(ByteReader& in, const PageHeader& header, Level most, Encoding encoding,
+                            int64_t v2_bytes) {
+  if (header.type == PageType::kDataV2) return in.Take(v2_bytes);
+  if (most == 0) return {};
+  if (encoding != Encoding::kRle)
+    Fail(kUnsupported, "levels in the obsolete BIT_PACKED encoding are not supported");
+  return in.Take(in.Fixed<uint32_t>());
+}
+
+void ReadLevels(RleDecoder<Level>& decoder, Level most, std::span<Level> levels) {
+  decoder.Read(levels);
+  if (!levels.empty() && std::ranges::max(levels) > most)
+    Fail(kCorrupt, "a page has a level beyond its schema");
+}
+
+// Makes a byte of each.
+Transcoder BooleanTranscoder(Encoding encoding, ByteReader in) {
+  auto flags = encoding == Encoding::kRle ? RleDecoder<uint8_t>(in.Take(in.Fixed<uint32_t>()), 1)
+                                          : RleDecoder<uint8_t>::Packed(in.rest(), 1);
+  return [flags](int count, std::string& plain) mutable {
+    plain.resize(count);
+    flags.Read({reinterpret_cast<uint8_t*>(plain.data()), plain.size()});
+    for (char& flag : plain) flag &= 1;
+  };
+}
+
+}  // namespace
+
+ColumnDecoder::ColumnDecoder(storage::InputFile& file, const Footer& footer, int row_group,
+                             int column, const Field& field)
+    : footer_(footer),
+      column_(column),
+      stored_(footer.column(column)),
+      chunk_(footer.ChunkOf(row_group, column)),
+      rows_(footer.Rows(row_group)),
+      plain_(stored_, field),
+      pages_(file, chunk_),
+      entries_unread_(chunk_.values) {
+  if (stored_.max_repetition == 0 ? chunk_.values != rows_ : chunk_.values < rows_) {
+    Fail(kCorrupt, "column '{}' has {} values for {} rows", field.name, chunk_.values, rows_);
+  }
+  if (chunk_.values / std::max<int64_t>(rows_, 1) > kMostEntries)
+    Fail(kUnsupported, "column '{}' has more than {} values in a row", field.name, kMostEntries);
+}
+
+int64_t ColumnDecoder::BytesPerRow() {
+  const int64_t values_per_row = Limited(chunk_.values / std::max<int64_t>(rows_, 1));
+  const int64_t least_bytes = Limited(values_per_row * BytesPerEntry());
+  if (width() > 0) return least_bytes;
+  if (peeked_ == nullptr && entries_unread_ == chunk_.values && chunk_.values > 0)
+    peeked_ = &NextDataPage();
+  return std::max(chunk_.raw_bytes / std::max<int64_t>(rows_, 1),
+                  values_per_row * static_cast<int64_t>(longest_entry_ + 4));
+}
+
+Decoded ColumnDecoder::Read(int64_t first_row, int64_t rows) {
+  Advance(first_row - next_row_, nullptr);
+  Decoded out;
+  if (width() > 0) {
+    Check(out.values.Reserve((rows * width()) + int64_t{kPadding}));
+  } else {
+    Check(out.offsets.Reserve(((rows + 1) * 4) + int64_t{kPadding}));
+    out.offsets.UnsafeAppend(4, 0);
+    const int64_t usual_bytes =
+        std::max(std::min(chunk_.raw_bytes / rows_, kKiB),
+                 static_cast<int64_t>(
+                     std::min(longest_entry_, dictionary_.view().size() / (dictionary_size_ + 1))));
+    Check(out.values.Reserve((rows * usual_bytes) + int64_t{kPadding}));
+  }
+  Advance(rows, &out);
+  next_row_ = first_row + rows;
+  return out;
+}
+
+void ColumnDecoder::Advance(int64_t rows, Decoded* out) {
+  const bool repeats = stored_.max_repetition > 0;
+  // A repeated row is known to be over only when the next begins, perhaps on another page.
+  for (bool in_row = false; rows > 0 || in_row;) {
+    if (page_.entries == 0) {
+      if (rows == 0 && entries_unread_ == 0) return;
+      const PageHeader& header = NextDataPage();
+      if (header.values == 0 || (out == nullptr && !repeats && header.values <= rows)) {
+        rows -= header.values;
+        continue;
+      }
+      LoadPage(header);
+    }
+    Decoded skipped;
+    const int64_t count = TakeLevels(rows, out != nullptr ? *out : skipped);
+    if (out != nullptr) Limited(out->entries * BytesPerEntry());
+    if (count > 0) TakeValues(count, out);
+    in_row = repeats && page_.repetitions_ahead.empty();
+  }
+}
+
+int64_t ColumnDecoder::TakeLevels(int64_t& rows, Decoded& out) {
+  int64_t entries = std::min({rows, page_.entries, kStepEntries});
+  if (page_.repetitions) {
+    entries = TakeRepetitions(rows, out);
+  } else {
+    rows -= entries;
+  }
+  page_.entries -= entries;
+  out.entries += entries;
+  if (page_.definitions || !out.definitions.empty())
+    out.definitions.resize(out.entries, stored_.max_definition);
+  if (!page_.definitions) return entries;
+  const std::span<Level> definitions = std::span(out.definitions).last(entries);
+  ReadLevels(*page_.definitions, stored_.max_definition, definitions);
+  return std::ranges::count(definitions, stored_.max_definition);
+}
+
+int64_t ColumnDecoder::TakeRepetitions(int64_t& rows, Decoded& out) {
+  if (page_.repetitions_ahead.empty()) {
+    repetitions_.resize(std::min(page_.entries, kStepEntries));
+    ReadLevels(*page_.repetitions, stored_.max_repetition, repetitions_);
+    page_.repetitions_ahead = repetitions_;
+  }
+  const std::span<const Level> ahead = page_.repetitions_ahead;
+  int64_t end = 0;
+  for (; end < std::ssize(ahead) && (ahead[end] != 0 || rows > 0); ++end)
+    rows -= ahead[end] == 0 ? 1 : 0;
+  out.repetitions.insert(out.repetitions.end(), ahead.begin(), ahead.begin() + end);
+  page_.repetitions_ahead = ahead.subspan(end);
+  return end;
+}
+
+void ColumnDecoder::TakeValues(int64_t count, Decoded* out) {
+  if (page_.unstarted) StartValues(*page_.unstarted, count + page_.entries);
+  if (page_.indices) return TakeIndexed(count, out);
+  if (page_.to_plain) {
+    transcoded_.clear();
+    page_.to_plain(static_cast<int>(count), transcoded_);
+    transcoded_.append(kPadding, 0);
+    page_.values = ByteReader({transcoded_.data(), transcoded_.size() - kPadding});
+  }
+  TakePlain(count, out);
+}
+
+void ColumnDecoder::TakeIndexed(int64_t count, Decoded* out) {
+  const std::span indices(reinterpret_cast<uint32_t*>(indices_.Resize(count * 4).data()), count);
+  page_.indices->Read(indices);
+  // A dictionary has fewer than 2^31 entries, so the sign tells, and that needs no comparison.
+  const auto last = static_cast<uint32_t>(dictionary_size_ - 1);
+  uint32_t signs = 0;
+  for (const uint32_t index : indices) signs |= index | (last - index);
+  if (signs >> 31 != 0) Fail(kCorrupt, "a page points beyond its dictionary");
+  if (out == nullptr) return;
+  if (width() == 0) {
+    return AppendBytes(count, *out,
+                       [entries = dictionary_entries_.data(), index = indices.data()]() mutable {
+                         return entries[*index++];
+                       });
+  }
+  const auto gather = width() == 4    ? GatherFixed<4>
+                      : width() == 8  ? GatherFixed<8>
+                      : width() == 16 ? GatherFixed<16>
+                                      : GatherFixed<0>;
+  gather(dictionary_.view().data(), indices, width(), Extend(out->values, count * width()));
+}
+
+void ColumnDecoder::TakePlain(int64_t count, Decoded* out) {
+  if (out == nullptr) return plain_.Skip(page_.values, count);
+  if (width() > 0) return plain_.Read(page_.values, count, Extend(out->values, count * width()));
+  ByteReader in = page_.values;  // A copy stays in registers.
+  AppendBytes(count, *out, [&] { return plain_.Next(in); });
+  page_.values = in;
+}
+
+const PageHeader& ColumnDecoder::NextDataPage() {
+  if (peeked_ != nullptr) return *std::exchange(peeked_, nullptr);
+  while (entries_unread_ > 0) {
+    const PageHeader& header = pages_.Next();
+    // Writers have got the chunk's size wrong, so it counts only before a large allocation.
+    if (header.raw_bytes > std::max(chunk_.raw_bytes, 256 * kMiB))
+      Fail(kCorrupt, "a page says that it is larger than its column");
+    if (header.values > kMostEntries)
+      Fail(kUnsupported, "a page has {} values, and the limit is {}", header.values, kMostEntries);
+    if (header.type == PageType::kDictionary) LoadDictionary(header);
+    if (header.type == PageType::kData || header.type == PageType::kDataV2) {
+      entries_unread_ -= header.values;
+      if (entries_unread_ >= 0) return header;
+    } else if (header.bytes == 0 && header.type != PageType::kDictionary) {
+      break;
+    }
+  }
+  Fail(kCorrupt, "the pages of a column do not add up to its rows");
+}
+
+void ColumnDecoder::LoadDictionary(const PageHeader& header) {
+  const std::string_view body = pages_.Body();
+  if (header.values > std::ssize(body)) Fail(kCorrupt, "a dictionary is shorter than it says");
+  dictionary_size_ = header.values;
+  if (width() > 0) {
+    ByteReader in(body);
+    return plain_.Read(in, header.values, dictionary_.Resize(dictionary_size_ * width()).data());
+  }
+  body.copy(dictionary_.Resize(body.size()).data(), body.size());
+  ByteReader in(dictionary_.view());
+  dictionary_entries_.resize(dictionary_size_);
+  for (std::string_view& entry : dictionary_entries_) {
+    entry = plain_.Next(in);
+    longest_entry_ = std::max(longest_entry_, entry.size());
+  }
+}
+
+void ColumnDecoder::LoadPage(const PageHeader& header) {
+  ByteReader in(pages_.Body());
+  const auto repetitions = LevelBytes(in, header, stored_.max_repetition,
+                                      header.repetition_encoding, header.repetition_bytes);
+  const auto definitions = LevelBytes(in, header, stored_.max_definition,
+                                      header.definition_encoding, header.definition_bytes);
+  page_ = {.entries = header.values, .unstarted = header.encoding, .values = in};
+  if (stored_.max_repetition > 0)
+    page_.repetitions.emplace(repetitions, std::bit_width(stored_.max_repetition));
+  if (stored_.max_repetition > 0 ||
+      (stored_.max_definition > 0 && !IsRun(definitions, stored_.max_definition, header.values)))
+    page_.definitions.emplace(definitions, std::bit_width(stored_.max_definition));
+}
+
+void ColumnDecoder::StartValues(Encoding encoding, int64_t most_values) {
+  page_.unstarted.reset();
+  if (encoding == Encoding::kRleDictionary || encoding == Encoding::kPlainDictionary) {
+    const int bit_width = page_.values.Fixed<uint8_t>();
+    page_.indices.emplace(page_.values.rest(), bit_width);
+  } else if (stored_.physical == Physical::kBoolean) {
+    page_.to_plain = BooleanTranscoder(encoding, page_.values);
+  } else if (encoding != Encoding::kPlain) {
+    page_.to_plain =
+        footer_.ToPlain(column_, encoding, page_.values.rest(), static_cast<int>(most_values));
+  }
+}
+
+}  // namespace calve::parquet

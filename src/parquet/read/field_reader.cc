@@ -1,0 +1,300 @@
+#include "parquet/read/field_reader.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/arrow_status.h"
+#include "columns/arrow_types.h"
+#include "columns/column.h"
+
+namespace calve::parquet {
+namespace {
+
+// A partition's value comes before a column that only its name identifies.
+void ApplyMapping(StoredField& parent, const NameMapping& mapping,
+                  const std::map<int, Value>& constants) {
+  std::unordered_map<std::string_view, const MappedField*> by_name;
+  for (const MappedField& mapped : mapping) {
+    for (const std::string& name : mapped.names) by_name.emplace(name, &mapped);
+  }
+  for (StoredField& field : parent.children) {
+    if (parent.nesting == TypeId::kList) field.name = "element";
+    if (parent.nesting == TypeId::kMap)
+      field.name = &field == parent.children.data() ? "key" : "value";
+    if (!by_name.contains(field.name)) continue;
+    const MappedField& mapped = *by_name.at(field.name);
+    if (mapped.id && !constants.contains(*mapped.id)) field.id = mapped.id;
+    ApplyMapping(field, mapped.fields, constants);
+  }
+}
+
+void Number(StoredField& parent, int& last_id) {
+  for (StoredField& field : parent.children) {
+    field.id = ++last_id;
+    Number(field, last_id);
+  }
+}
+
+void SortById(StoredField& field) {
+  if (field.nesting == TypeId::kStruct)
+    std::ranges::stable_sort(field.children, {}, &StoredField::id);
+  for (StoredField& child : field.children) SortById(child);
+}
+
+const StoredField* FindChild(const StoredField& parent, int id) {
+  const auto found =
+      std::ranges::lower_bound(parent.children, std::optional(id), {}, &StoredField::id);
+  return found != parent.children.end() && found->id == id ? &*found : nullptr;
+}
+
+const StoredField* FindInStructs(const StoredField& field, int id) {
+  if (field.id == id) return &field;
+  if (field.nesting != TypeId::kStruct) return nullptr;
+  for (const StoredField& child : field.children) {
+    if (const StoredField* found = FindInStructs(child, id)) return found;
+  }
+  return nullptr;
+}
+
+// Any type that a column can be read as, for when only its levels matter.
+Type TypeFor(const StoredColumn& column) {
+  using enum TypeId;
+  if (column.scale || column.is_unsigned)
+    return Decimal(kMostDecimalDigits, column.scale.value_or(0));
+  constexpr std::array kTypes = {kBoolean, kInt,    kLong,   kTimestamp,
+                                 kFloat,   kDouble, kBinary, kBinary};
+  return Primitive(kTypes[static_cast<int>(column.physical)]);
+}
+
+bool StartsSlot(const Decoded& leaf, int64_t entry, Nesting nesting) {
+  return leaf.repetitions[entry] <= nesting.slot_repetition &&
+         leaf.definitions[entry] >= nesting.slot_definition;
+}
+
+// For each slot, whether it is not null. Empty if the leaf has no levels.
+Mask Presence(const Decoded& leaf, Nesting nesting) {
+  Mask present(leaf.definitions.size());
+  if (leaf.repetitions.empty()) {
+    std::ranges::transform(leaf.definitions, present.begin(),
+                           [=](Level level) { return level >= nesting.definition; });
+    return present;
+  }
+  size_t slots = 0;
+  for (int64_t i = 0; i < leaf.entries; ++i) {
+    present[slots] = uint8_t{leaf.definitions[i] >= nesting.definition};
+    slots += StartsSlot(leaf, i, nesting) ? 1 : 0;
+  }
+  present.resize(slots);
+  return present;
+}
+
+// A column that lacks its values and children.
+Column Slots(const Decoded& leaf, const Mask& present, const ArrowType& type) {
+  if (leaf.definitions.empty()) return arrow::ArrayData::Make(type, leaf.entries, {nullptr}, 0);
+  const int64_t nulls = std::ranges::count(present, 0);
+  return arrow::ArrayData::Make(type, std::ssize(present),
+                                {nulls > 0 ? columns::PackBits(present) : nullptr}, nulls);
+}
+
+template <size_t kWidth>
+void SpreadInto(const char* dense, const Mask& present, size_t width, char* out) {
+  const size_t size = kWidth > 0 ? kWidth : width;
+  for (const uint8_t is_present : present) {
+    if (is_present != 0) {
+      std::memcpy(out, dense, size);
+      dense += size;
+    } else {
+      std::memset(out, 0, size);
+    }
+    out += size;
+  }
+}
+
+// Leaves a gap for each null.
+columns::BufferPtr Spread(const columns::BufferPtr& dense, const Mask& present, int width) {
+  columns::BufferPtr spread = columns::Allocate(std::ssize(present) * width);
+  const auto spread_into = width == 4    ? SpreadInto<4>
+                           : width == 8  ? SpreadInto<8>
+                           : width == 16 ? SpreadInto<16>
+                                         : SpreadInto<0>;
+  spread_into(dense->data_as<char>(), present, width, spread->mutable_data_as<char>());
+  return spread;
+}
+
+columns::BufferPtr SpreadOffsets(const columns::BufferPtr& dense, const Mask& present) {
+  columns::BufferPtr spread = columns::Allocate((std::ssize(present) + 1) * 4);
+  const auto* in = dense->data_as<int32_t>();
+  auto* out = spread->mutable_data_as<int32_t>();
+  *out++ = 0;
+  for (const uint8_t is_present : present) *out++ = *(in += is_present);
+  return spread;
+}
+
+// Frees what a wrong guess left unused, unless that is little.
+columns::BufferPtr Finish(arrow::BufferBuilder& builder) {
+  const int64_t size = builder.length();
+  if (size < builder.capacity() * 3 / 4) return Unwrap(builder.Finish());
+  builder.UnsafeAdvance(builder.capacity() - size);  // Or Finish would clear the rest.
+  return arrow::SliceBuffer(Unwrap(builder.Finish(false)), 0, size);
+}
+
+void AddListOffsets(const Decoded& any_leaf, Nesting nesting, arrow::ArrayData& list) {
+  list.buffers.push_back(columns::Allocate((list.length + 1) * 4));
+  auto* offsets = list.buffers[1]->mutable_data_as<int32_t>();
+  const Nesting of_items = nesting.Items();
+  int32_t items = 0;
+  for (int64_t i = 0; i < any_leaf.entries; ++i) {
+    *offsets = items;
+    offsets += StartsSlot(any_leaf, i, nesting) ? 1 : 0;
+    items += StartsSlot(any_leaf, i, of_items) ? 1 : 0;
+  }
+  *offsets = items;
+}
+
+// Takes the values out of `leaf`, and leaves its levels.
+void AddValues(Decoded& leaf, const Mask& present, int width, arrow::ArrayData& column) {
+  const bool has_nulls = column.null_count > 0;
+  columns::BufferPtr values = Finish(leaf.values);
+  if (width == 0) {
+    const columns::BufferPtr offsets = Finish(leaf.offsets);
+    column.buffers.push_back(has_nulls ? SpreadOffsets(offsets, present) : offsets);
+  } else if (has_nulls) {
+    values = Spread(values, present, width);
+  }
+  column.buffers.push_back(column.type->id() == arrow::Type::BOOL
+                               ? columns::PackBits(values->span_as<uint8_t>())
+                               : values);
+}
+
+// Arrow's writers refuse a null in a required field, even where its struct is null.
+void ClearInheritedNulls(arrow::ArrayData& structs) {
+  for (int i = 0; i < structs.type->num_fields(); ++i) {
+    Column& child = structs.child_data[i];
+    if (structs.type->field(i)->nullable() || child->GetNullCount() != structs.null_count) continue;
+    child = child->Copy();
+    child->buffers[0] = nullptr;
+    child->null_count = 0;
+  }
+}
+
+}  // namespace
+
+Source::Source(std::shared_ptr<storage::InputFile> file, const NameMapping* mapping,
+               std::map<int, Value> constants)
+    : file_(std::move(file)),
+      footer_(*file_),
+      constants_(std::move(constants)),
+      root_{.nesting = TypeId::kStruct, .children = footer_.fields()} {
+  const auto has_id = [](const StoredField& field) { return field.id.has_value(); };
+  if (std::ranges::none_of(root_.children, has_id)) {
+    if (mapping == nullptr) {
+      Fail(kUnsupported,
+           "it has no field ids, and the table has no schema.name-mapping.default to find its "
+           "columns by");
+    }
+    ApplyMapping(root_, *mapping, constants_);
+  }
+  SortById(root_);
+}
+
+Source::Source(std::shared_ptr<storage::InputFile> file)
+    : file_(std::move(file)),
+      footer_(*file_),
+      root_{.nesting = TypeId::kStruct, .children = footer_.fields()} {
+  int last_id = 0;
+  Number(root_, last_id);
+}
+
+const StoredField* Source::Find(int id) const { return FindInStructs(root_, id); }
+
+FieldReader::FieldReader(const Source& source, int row_group, const Field& field)
+    : FieldReader(source, row_group, field, FindChild(source.root(), field.id), {}) {}
+
+FieldReader::FieldReader(const Source& source, int row_group, const Field& field,
+                         const StoredField* stored, Nesting around)
+    : type_(columns::ToArrow(field.type)), nesting_(around) {
+  if (stored == nullptr || field.type.id == TypeId::kUnknown) {
+    const auto given = source.constants().find(field.id);
+    const bool has_value = given != source.constants().end() || !field.initial_default.empty();
+    if (field.required && !has_value && field.id != kPositionColumnId)
+      Fail(kCorrupt, "it lacks the required column '{}'", field.name);
+    constant_ = given != source.constants().end()
+                    ? columns::ColumnOf(given->second, field.type)
+                    : columns::DefaultOf(field, &Field::initial_default);
+    return;
+  }
+  kind_ = stored->nesting;
+  nesting_.definition = stored->definition;
+  if (kind_ != (field.type.IsNested() ? std::optional(field.type.id) : std::nullopt)) {
+    Fail(kCorrupt, "it stores column '{}' as a type that is not {}", field.name,
+         ToString(field.type));
+  }
+  const bool is_struct = kind_ == TypeId::kStruct;
+  for (const Field& child : field.type.fields) {
+    const StoredField* match =
+        is_struct ? FindChild(*stored, child.id) : &stored->children[children_.size()];
+    children_.push_back(
+        FieldReader(source, row_group, child, match, is_struct ? nesting_ : nesting_.Items()));
+  }
+  if (AnyLeaf() != nullptr) return;
+  const Field leaf =
+      kind_ ? Field{.name = field.name, .type = TypeFor(source.footer().column(stored->column))}
+            : field;
+  decoder_ = std::make_unique<ColumnDecoder>(source.file(), source.footer(), row_group,
+                                             stored->column, leaf);
+}
+
+const Decoded* FieldReader::AnyLeaf() const {
+  if (decoder_) return &decoded_;
+  for (const FieldReader& child : children_) {
+    if (const Decoded* leaf = child.AnyLeaf()) return leaf;
+  }
+  return nullptr;
+}
+
+void FieldReader::AddRanges(std::vector<storage::ByteRange>& ranges) const {
+  if (decoder_) ranges.push_back(decoder_->Unread());
+  for (const FieldReader& child : children_) child.AddRanges(ranges);
+}
+
+int64_t FieldReader::BytesPerRow() {
+  int64_t bytes = decoder_ ? decoder_->BytesPerRow() : 0;
+  if (constant_) bytes += columns::BytesOfColumn(*constant_, 0, 1);
+  for (FieldReader& child : children_) bytes += child.BytesPerRow();
+  return bytes;
+}
+
+Column FieldReader::Read(int64_t first_row, int64_t rows) {
+  Decode(first_row, rows);
+  return Assemble(rows);
+}
+
+void FieldReader::Decode(int64_t first_row, int64_t rows) {
+  if (decoder_) decoded_ = decoder_->Read(first_row, rows);
+  for (FieldReader& child : children_) child.Decode(first_row, rows);
+}
+
+Column FieldReader::Assemble(int64_t slots) {
+  if (constant_) return columns::Repeat(constant_, slots);
+  const Decoded& leaf = *AnyLeaf();
+  const Mask present = Presence(leaf, nesting_);
+  Column column = Slots(leaf, present, type_);
+  if (column->length != slots) Fail(kCorrupt, "the parts of a nested column disagree");
+  int64_t items = slots;
+  if (!kind_) {
+    AddValues(decoded_, present, decoder_->width(), *column);
+  } else if (kind_ != TypeId::kStruct) {
+    AddListOffsets(leaf, nesting_, *column);
+    items = column->GetValues<int32_t>(1)[slots];
+  }
+  for (FieldReader& child : children_) column->child_data.push_back(child.Assemble(items));
+  if (kind_ == TypeId::kStruct && column->null_count > 0) ClearInheritedNulls(*column);
+  if (kind_ == TypeId::kMap) {
+    if (column->child_data[0]->GetNullCount() > 0) Fail(kCorrupt, "a map has a null key");
+    column->child_data = {
+        arrow::ArrayData::Make(type_->field(0)->type(), items, {nullptr}, column->child_data, 0)};
+  }
+  return column;
+}
+
+}  // namespace calve::parquet

@@ -1,0 +1,354 @@
+#include "parquet/read/footer.h"
+
+#include <arrow/memory_pool.h>
+#include <arrow/util/key_value_metadata.h>
+#include <parquet/arrow/schema.h>
+#include <parquet/encoding.h>
+#include <parquet/metadata.h>
+#include <parquet/page_index.h>
+#include <parquet/schema.h>
+#include <parquet/statistics.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/arithmetic.h"
+#include "base/bytes.h"
+#include "base/time/calendar.h"
+#include "parquet/thrift.h"
+
+namespace calve::parquet {
+namespace {
+
+using ::parquet::schema::GroupNode;
+using ::parquet::schema::Node;
+
+constexpr int64_t kTrailerBytes = 8;
+
+std::string ReadFooterBytes(storage::InputFile& file) {
+  const int64_t size = file.Size();
+  const int64_t guess = std::clamp(size, kTrailerBytes, 64 * kKiB);
+  const std::string tail = file.ReadRange(size - guess, guess);
+  if (tail.ends_with("PARE")) Fail(kUnsupported, "encryption is not supported");
+  if (!tail.ends_with(kMagic)) Fail(kCorrupt, "it is cut short, or is not a Parquet file");
+  const int64_t length = Load<uint32_t>(&tail[guess - kTrailerBytes]);
+  if (length + kTrailerBytes <= guess) return tail.substr(guess - kTrailerBytes - length, length);
+  return file.ReadRange(size - kTrailerBytes - length, length);
+}
+
+[[noreturn]] void FailOnDepth() {
+  Fail(kUnsupported, "a column is nested more than {} levels deep", kMostNesting);
+}
+
+// Arrow builds the schema's tree by recursion, however deep the footer says that it is. It takes
+// the last schema if there are several, so this skims the whole footer.
+void CheckDepth(std::string_view footer) {
+  constexpr int kSchemaField = 2;
+  constexpr int kChildrenField = 5;
+  ThriftReader in(footer);
+  std::vector<int64_t> awaited;  // The children yet to come, of each open group.
+  const auto read_element = [&](ThriftType) {
+    int64_t children = 0;
+    in.Struct([&](int64_t id, ThriftType type) {
+      if (id != kChildrenField || type != ThriftType::kI32) return false;
+      children = std::max<int64_t>(in.ZigZag(), 0);
+      return true;
+    });
+    if (!awaited.empty()) --awaited.back();
+    awaited.push_back(children);
+    while (!awaited.empty() && awaited.back() == 0) awaited.pop_back();
+    // A list or a map is two groups.
+    if (std::ssize(awaited) > (2 * kMostNesting) + 1) FailOnDepth();
+  };
+  in.Struct([&](int64_t id, ThriftType type) {
+    if (id != kSchemaField || type != ThriftType::kList) return false;
+    in.List(read_element);
+    return true;
+  });
+}
+
+class SchemaReader {
+ public:
+  std::vector<StoredField> Children(const Node& node, int definition) {
+    const auto& group = static_cast<const GroupNode&>(node);
+    std::vector<StoredField> fields;
+    for (int i = 0; i < group.field_count(); ++i)
+      fields.push_back(Read(*group.field(i), definition));
+    return fields;
+  }
+
+ private:
+  StoredField Start(const Node& node, int definition) const {
+    if (definition > 2 * kMostNesting) FailOnDepth();
+    return {.name = node.name(),
+            .id = node.field_id() >= 0 ? std::optional(node.field_id()) : std::nullopt,
+            .definition = static_cast<Level>(definition),
+            .column = next_column_};
+  }
+
+  StoredField Read(const Node& node, int parent_definition) {
+    if (!node.is_repeated())
+      return ReadValue(node, parent_definition + (node.is_optional() ? 1 : 0));
+    StoredField list = Start(node, parent_definition);
+    list.nesting = TypeId::kList;
+    list.children = {ReadValue(node, parent_definition + 1)};
+    return list;
+  }
+
+  // Takes the node as one value, even if it repeats.
+  StoredField ReadValue(const Node& node, int definition) {
+    StoredField field = Start(node, definition);
+    if (node.is_primitive()) {
+      ++next_column_;
+      return field;
+    }
+    const auto& group = static_cast<const GroupNode&>(node);
+    if (group.field_count() == 0) Fail(kCorrupt, "the column '{}' has no fields", node.name());
+    const Node* inner =
+        group.field_count() == 1 && group.field(0)->is_repeated() ? group.field(0).get() : nullptr;
+    const int inner_fields = inner != nullptr && inner->is_group()
+                                 ? static_cast<const GroupNode*>(inner)->field_count()
+                                 : 0;
+    const bool is_map = node.logical_type()->is_map() ||
+                        node.converted_type() == ::parquet::ConvertedType::MAP_KEY_VALUE;
+    if (is_map && inner_fields == 2) {
+      field.nesting = TypeId::kMap;
+      field.children = Children(*inner, definition + 1);
+    } else if ((node.logical_type()->is_list() && inner != nullptr) ||
+               (is_map && inner_fields == 1)) {
+      // A map without values is a list of its keys.
+      // In the older two-level lists, the repeated node is the element itself.
+      const bool two_level =
+          inner_fields != 1 || inner->name() == "array" || inner->name() == node.name() + "_tuple";
+      field.nesting = TypeId::kList;
+      field.children = two_level ? std::vector{ReadValue(*inner, definition + 1)}
+                                 : Children(*inner, definition + 1);
+    } else {
+      field.nesting = TypeId::kStruct;
+      field.is_variant = node.logical_type()->is_variant();
+      field.children = Children(node, definition);
+    }
+    return field;
+  }
+
+  int next_column_ = 0;
+};
+
+int64_t NanosPerTick(const ::parquet::LogicalType& type) {
+  using Unit = ::parquet::LogicalType::TimeUnit;
+  if (type.is_date()) return kNanosPerSecond * kSecondsPerDay;
+  if (!type.is_time() && !type.is_timestamp()) return 0;
+  const Unit::unit unit =
+      type.is_time() ? static_cast<const ::parquet::TimeLogicalType&>(type).time_unit()
+                     : static_cast<const ::parquet::TimestampLogicalType&>(type).time_unit();
+  if (unit == Unit::NANOS) return 1;
+  return unit == Unit::MICROS ? 1000 : 1'000'000;
+}
+
+StoredColumn Describe(const ::parquet::ColumnDescriptor& column) {
+  const ::parquet::LogicalType& type = *column.logical_type();
+  return {
+      .physical = static_cast<Physical>(column.physical_type()),
+      .length = column.type_length(),
+      .is_unsigned =
+          type.is_int() && !static_cast<const ::parquet::IntLogicalType&>(type).is_signed(),
+      .scale = type.is_decimal()
+                   ? std::optional(static_cast<const ::parquet::DecimalLogicalType&>(type).scale())
+                   : std::nullopt,
+      .nanos_per_tick = NanosPerTick(type),
+      .max_definition = static_cast<Level>(column.max_definition_level()),
+      .max_repetition = static_cast<Level>(column.max_repetition_level())};
+}
+
+Codec ToCodec(::parquet::Compression::type codec) {
+  using enum ::parquet::Compression::type;
+  static const std::map<::parquet::Compression::type, Codec> kCodecs = {
+      {UNCOMPRESSED, Codec::kNone},   {SNAPPY, Codec::kSnappy}, {GZIP, Codec::kGzip},
+      {BROTLI, Codec::kBrotli},       {ZSTD, Codec::kZstd},     {LZ4, Codec::kLz4},
+      {LZ4_HADOOP, Codec::kLz4Hadoop}};
+  if (!kCodecs.contains(codec)) Fail(kUnsupported, "LZO compression is not supported");
+  return kCodecs.at(codec);
+}
+
+template <class DataType>
+Transcoder Transcode(const ::parquet::ColumnDescriptor* column, Encoding encoding,
+                     std::string_view bytes, int most_values) {
+  using T = DataType::c_type;
+  struct State {
+    // Arrow makes room for as many lengths as the delta encodings say that they have. Without the
+    // proxy, the cap would count all that the process holds.
+    arrow::ProxyMemoryPool own{arrow::default_memory_pool()};
+    arrow::CappedMemoryPool capped{&own, 512 * kMiB};
+    std::unique_ptr<::parquet::TypedDecoder<DataType>> decoder;
+    std::vector<T> values;
+  };
+  const auto state = std::make_shared<State>();
+  state->decoder = ::parquet::MakeTypedDecoder<DataType>(
+      static_cast<::parquet::Encoding::type>(encoding), column, &state->capped);
+  state->decoder->SetData(most_values, reinterpret_cast<const uint8_t*>(bytes.data()),
+                          static_cast<int>(bytes.size()));
+  return [=](int count, std::string& plain) {
+    std::vector<T>& values = state->values;
+    values.resize(count);
+    values.resize(state->decoder->Decode(values.data(), count));
+    if constexpr (std::is_same_v<T, ::parquet::ByteArray>) {
+      for (const T& value : values)
+        plain.append(BytesOf(value.len)).append(std::string_view(value));
+    } else if constexpr (std::is_same_v<T, ::parquet::FixedLenByteArray>) {
+      for (const T& value : values)
+        plain.append(reinterpret_cast<const char*>(value.ptr), column->type_length());
+    } else {
+      plain.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
+    }
+  };
+}
+
+}  // namespace
+
+Footer::Footer(storage::InputFile& file) {
+  const std::string bytes = ReadFooterBytes(file);
+  CheckDepth(bytes);
+  auto length = static_cast<uint32_t>(bytes.size());
+  metadata_ = ::parquet::FileMetaData::Make(bytes.data(), &length);
+  if (metadata_->is_encryption_algorithm_set()) Fail(kUnsupported, "encryption is not supported");
+  const ::parquet::SchemaDescriptor& schema = *metadata_->schema();
+  fields_ = SchemaReader().Children(*schema.group_node(), 0);
+  for (int i = 0; i < schema.num_columns(); ++i) columns_.push_back(Describe(*schema.Column(i)));
+  for (int i = 0; i < metadata_->num_row_groups(); ++i) {
+    const int64_t rows = metadata_->RowGroup(i)->num_rows();
+    if (rows < 0) Fail(kCorrupt, "a row group has {} rows", rows);
+    CheckCounts({rows, first_rows_.back()});
+    first_rows_.push_back(first_rows_.back() + rows);
+  }
+  // Early versions of the Rust writer left the total at 0.
+  if (first_rows_.back() != metadata_->num_rows() && metadata_->num_rows() != 0)
+    Fail(kCorrupt, "its row counts disagree");
+}
+
+std::shared_ptr<arrow::Schema> Footer::OriginalSchema() const {
+  std::shared_ptr<arrow::Schema> schema;
+  const auto& notes = metadata_->key_value_metadata();
+  const bool is_read = notes && notes->Contains("ARROW:schema") &&
+                       ::parquet::arrow::FromParquetSchema(
+                           metadata_->schema(), ::parquet::ArrowReaderProperties(), notes, &schema)
+                           .ok();
+  return is_read ? schema : nullptr;
+}
+
+Type Footer::TypeOf(int index) const {
+  using enum TypeId;
+  const StoredColumn& column = columns_[index];
+  const ::parquet::LogicalType& type = *metadata_->schema()->Column(index)->logical_type();
+  const auto foreign = [](const char* name) { return Type{.id = kForeign, .name = name}; };
+  const bool has_nanos = column.nanos_per_tick == 1;
+  if (column.physical == Physical::kInt96) return foreign("int96");
+  if (type.is_float16()) return foreign("float16");
+  if (type.is_interval()) return foreign("interval");
+  if (type.is_geometry()) return foreign("geometry");
+  if (type.is_geography()) return foreign("geography");
+  if (type.is_null()) return Primitive(kUnknown);
+  if (type.is_string() || type.is_enum() || type.is_JSON()) return Primitive(kString);
+  if (type.is_UUID()) return Primitive(kUuid);
+  if (type.is_date()) return Primitive(kDate);
+  if (type.is_time()) return has_nanos ? foreign("time_ns") : Primitive(kTime);
+  if (type.is_timestamp()) {
+    if (static_cast<const ::parquet::TimestampLogicalType&>(type).is_adjusted_to_utc())
+      return Primitive(has_nanos ? kTimestampTzNs : kTimestampTz);
+    return Primitive(has_nanos ? kTimestampNs : kTimestamp);
+  }
+  if (type.is_decimal()) {
+    const int digits = static_cast<const ::parquet::DecimalLogicalType&>(type).precision();
+    return digits <= kMostDecimalDigits ? Decimal(digits, *column.scale) : foreign("decimal256");
+  }
+  if (column.is_unsigned) {
+    const int bits = static_cast<const ::parquet::IntLogicalType&>(type).bit_width();
+    return bits == 64 ? Decimal(20, 0) : Primitive(bits == 32 ? kLong : kInt);
+  }
+  if (column.physical == Physical::kFixed) return {.id = kFixed, .length = column.length};
+  constexpr std::array kPlain = {kBoolean, kInt, kLong, kForeign, kFloat, kDouble, kBinary};
+  return Primitive(kPlain[static_cast<int>(column.physical)]);
+}
+
+Chunk Footer::ChunkOf(int row_group, int column) const {
+  const auto chunk = metadata_->RowGroup(row_group)->ColumnChunk(column);
+  const int64_t dictionary = chunk->has_dictionary_page() ? chunk->dictionary_page_offset() : 0;
+  CheckCounts({chunk->data_page_offset(), chunk->total_compressed_size(),
+               chunk->total_uncompressed_size(), chunk->num_values()});
+  return {.offset = dictionary > 0 ? std::min(dictionary, chunk->data_page_offset())
+                                   : chunk->data_page_offset(),
+          .bytes = chunk->total_compressed_size(),
+          .raw_bytes = chunk->total_uncompressed_size(),
+          .values = chunk->num_values(),
+          .codec = ToCodec(chunk->compression())};
+}
+
+StoredBounds Footer::ChunkBounds(int row_group, int column) const {
+  const auto chunk = metadata_->RowGroup(row_group)->ColumnChunk(column);
+  // Arrow knows which old writers' statistics are wrong, and hides them.
+  const auto statistics = chunk->encoded_statistics();
+  StoredBounds bounds;
+  if (!statistics) return bounds;
+  if (statistics->has_min) bounds.lower = statistics->min();
+  if (statistics->has_max) bounds.upper = statistics->max();
+  bounds.may_have_nulls = !statistics->has_null_count || statistics->null_count != 0;
+  bounds.only_nulls = statistics->has_null_count && statistics->null_count == chunk->num_values();
+  return bounds;
+}
+
+std::vector<StoredBounds> Footer::PageBounds(storage::InputFile& file, int row_group,
+                                             int column) const {
+  const auto chunk = metadata_->RowGroup(row_group)->ColumnChunk(column);
+  const auto bounds_at = chunk->GetColumnIndexLocation();
+  const auto rows_at = chunk->GetOffsetIndexLocation();
+  if (!bounds_at || !rows_at || !chunk->is_stats_set()) return {};
+  const std::string bounds_bytes = file.ReadRange(bounds_at->offset, bounds_at->length);
+  const std::string rows_bytes = file.ReadRange(rows_at->offset, rows_at->length);
+  const ::parquet::ReaderProperties& properties = ::parquet::default_reader_properties();
+  const auto bounds = ::parquet::ColumnIndex::Make(
+      *metadata_->schema()->Column(column), bounds_bytes.data(), bounds_at->length, properties);
+  const auto rows = ::parquet::OffsetIndex::Make(rows_bytes.data(), rows_at->length, properties);
+
+  std::vector<StoredBounds> pages;
+  for (const ::parquet::PageLocation& location : rows->page_locations()) {
+    const size_t i = pages.size();
+    const bool in_order =
+        i == 0 ? location.first_row_index == 0 : location.first_row_index >= pages.back().first_row;
+    if (!in_order || location.first_row_index > Rows(row_group))
+      Fail(kCorrupt, "its page index is out of order");
+    StoredBounds& page = pages.emplace_back(StoredBounds{.first_row = location.first_row_index});
+    page.may_have_nulls = !bounds->has_null_counts() || bounds->null_counts().at(i) != 0;
+    if (bounds->null_pages().at(i)) {
+      // Some writers also mark a page so when they have no bounds for it.
+      page.only_nulls = bounds->has_null_counts() && i + 1 < rows->page_locations().size() &&
+                        bounds->null_counts()[i] ==
+                            rows->page_locations()[i + 1].first_row_index - page.first_row;
+    } else {
+      page.lower = bounds->encoded_min_values().at(i);
+      page.upper = bounds->encoded_max_values().at(i);
+    }
+  }
+  return pages;
+}
+
+Transcoder Footer::ToPlain(int column, Encoding encoding, std::string_view bytes,
+                           int most_values) const {
+  const ::parquet::ColumnDescriptor* type = metadata_->schema()->Column(column);
+  switch (columns_[column].physical) {
+    case Physical::kInt32:
+      return Transcode<::parquet::Int32Type>(type, encoding, bytes, most_values);
+    case Physical::kInt64:
+      return Transcode<::parquet::Int64Type>(type, encoding, bytes, most_values);
+    case Physical::kFloat:
+      return Transcode<::parquet::FloatType>(type, encoding, bytes, most_values);
+    case Physical::kDouble:
+      return Transcode<::parquet::DoubleType>(type, encoding, bytes, most_values);
+    case Physical::kByteArray:
+      return Transcode<::parquet::ByteArrayType>(type, encoding, bytes, most_values);
+    case Physical::kFixed:
+      return Transcode<::parquet::FLBAType>(type, encoding, bytes, most_values);
+    default:
+      Fail(kUnsupported, "Parquet encoding {} is not supported", static_cast<int>(encoding));
+  }
+}
+
+}  // namespace calve::parquet

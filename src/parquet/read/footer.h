@@ -1,0 +1,96 @@
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/compression.h"
+#include "format/schema/schema.h"
+#include "parquet/format.h"
+#include "storage/storage.h"
+
+namespace parquet {
+class FileMetaData;
+}
+
+namespace calve::parquet {
+
+// A field of a file, with all of Parquet's spellings of lists and maps brought to one.
+struct StoredField {
+  std::string name;
+  std::optional<int> id;
+  std::optional<TypeId> nesting;  // kStruct, kList or kMap.
+  Level definition = 0;           // From this level on it is not null.
+  int column = 0;                 // Its own, or the first beneath it.
+  std::vector<StoredField> children;
+  bool is_variant = false;
+};
+
+struct StoredColumn {
+  Physical physical;
+  int length = 0;  // Of kFixed.
+  bool is_unsigned = false;
+  std::optional<int> scale;    // Of a decimal.
+  int64_t nanos_per_tick = 0;  // Of a date, time or timestamp.
+  Level max_definition = 0;
+  Level max_repetition = 0;
+};
+
+struct Chunk {
+  int64_t offset;
+  int64_t bytes;
+  int64_t raw_bytes;
+  int64_t values;
+  Codec codec;
+};
+
+// Of a chunk or page. The bounds are in the plain encoding.
+struct StoredBounds {
+  int64_t first_row = 0;
+  std::optional<std::string> lower;
+  std::optional<std::string> upper;
+  bool may_have_nulls = true;
+  bool only_nulls = false;
+};
+
+// Appends a page's next `count` values in the plain encoding, or as many as it still has.
+using Transcoder = std::function<void(int count, std::string& plain)>;
+
+// What a Parquet file says about itself, parsed by Arrow.
+class Footer {
+ public:
+  explicit Footer(storage::InputFile& file);
+
+  const std::vector<StoredField>& fields() const { return fields_; }
+  const StoredColumn& column(int index) const { return columns_[index]; }
+  // The Iceberg type that holds its values. If there is none, a kForeign called "int96", "time_ns",
+  // "float16", "interval", "decimal256", or as Parquet calls it.
+  Type TypeOf(int column) const;
+  // The types that Arrow wrote the file from, or nullptr if it did not.
+  std::shared_ptr<arrow::Schema> OriginalSchema() const;
+  int row_groups() const { return static_cast<int>(first_rows_.size()) - 1; }
+  // With row_groups(), the number of rows in the file.
+  int64_t FirstRow(int row_group) const { return first_rows_[row_group]; }
+  int64_t Rows(int row_group) const { return FirstRow(row_group + 1) - FirstRow(row_group); }
+
+  Chunk ChunkOf(int row_group, int column) const;
+  StoredBounds ChunkBounds(int row_group, int column) const;
+  // Empty if the file has no page index.
+  std::vector<StoredBounds> PageBounds(storage::InputFile& file, int row_group, int column) const;
+
+  // Has Arrow decode a page in one of the rarer encodings. `bytes` must outlive the transcoder.
+  Transcoder ToPlain(int column, Encoding encoding, std::string_view bytes, int most_values) const;
+
+ private:
+  std::shared_ptr<::parquet::FileMetaData> metadata_;
+  std::vector<StoredField> fields_;
+  std::vector<StoredColumn> columns_;
+  std::vector<int64_t> first_rows_ = {0};
+};
+
+}  // namespace calve::parquet

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "expr/expression.h"
+#include "format/manifest/manifest.h"
+#include "parquet/read/field_reader.h"
+
+namespace calve::parquet {
+
+struct RowRange {
+  int64_t begin;
+  int64_t end;
+};
+
+// What the statistics of a row group and its pages leave to do.
+struct Candidates {
+  Expr residual;
+  std::vector<RowRange> ranges;
+};
+
+// `file` tells whether there are NaNs, which Parquet's statistics do not.
+Candidates Prune(const Source& source, int row_group, const Expr& filter, const DataFile& file);
+
+}  // namespace calve::parquet

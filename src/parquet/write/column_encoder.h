@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/compression.h"
+#include "format/schema/value.h"
+#include "parquet/write/shred.h"
+
+namespace calve::parquet {
+
+// Of a page, a column chunk or a whole file.
+struct Statistics {
+  int64_t values = 0;  // Nulls included.
+  int64_t nulls = 0;
+  int64_t nans = 0;
+  Value lower;
+  Value upper;
+
+  void Add(const Statistics& other);
+};
+
+struct Page {
+  PageType type = PageType::kData;
+  Encoding encoding = Encoding::kPlain;
+  int64_t rows = 0;
+  Statistics statistics;
+  std::string header;  // Empty until sealed.
+  std::string body;
+  int64_t raw_bytes = 0;
+  int64_t plain_longs = 0;  // At the end of the raw body.
+
+  // Compresses the body and writes the header. Apart from encoding, so that all cores can share
+  // the work of one column. A shortcut may stand in for the codec if it packs as well as `earlier`.
+  void Seal(Compression compression, const Page* earlier);
+};
+
+struct PageLimits {
+  int64_t rows = 20'000;
+  int64_t bytes = 4 * kMiB;  // Long values pack worse in smaller pages.
+  int64_t dictionary_bytes = 2 * kMiB;
+};
+
+// Encodes one leaf of one row group: version 1 pages, plain or with a dictionary, which is what
+// every engine reads.
+class ColumnEncoder {
+ public:
+  static std::unique_ptr<ColumnEncoder> Make(const Leaf& leaf, PageLimits limits);
+  virtual ~ColumnEncoder() = default;
+
+  // Takes the leaf's top-level column.
+  virtual void Append(const arrow::ArrayData& column) = 0;
+  // Ends the open page, and puts the dictionary, if there is one, before all others.
+  virtual void Finish() = 0;
+  // What the values that are in no page yet would take in one, and what they take in memory.
+  virtual int64_t OpenBytes() const = 0;
+  virtual int64_t OpenMemory() const = 0;
+
+  std::vector<Page> pages;
+};
+
+}  // namespace calve::parquet

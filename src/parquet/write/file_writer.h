@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "parquet/write/footer_writer.h"
+#include "storage/storage.h"
+
+namespace calve::parquet {
+
+// What all files of one write share.
+struct FileLayout {
+  explicit FileLayout(Fields columns) : fields(std::move(columns)), leaves(LeavesOf(fields)) {}
+
+  Fields fields;
+  std::vector<Leaf> leaves;
+  Compression compression;
+  PageLimits page_limits;
+  int64_t row_group_bytes = 128 * kMiB;
+  int64_t row_group_rows = int64_t{1} << 20;
+};
+
+// Writes one Parquet file. It holds only the open row group, encoded and compressed.
+class FileWriter {
+ public:
+  // `layout` must outlive the writer.
+  FileWriter(const FileLayout& layout, std::unique_ptr<storage::OutputFile> output);
+
+  // Takes conformed rows off the front of `batches`, until none is left or the file has reached
+  // `file_bytes`. Returns whether there is still room.
+  bool Write(std::span<Batch>& batches, int64_t file_bytes);
+  void EndRowGroup();
+  // Writes the footer. The caller closes the file.
+  std::unique_ptr<storage::OutputFile> Finish();
+
+  int64_t Memory() const;
+  int64_t bytes() const { return offset_; }
+  const std::vector<RowGroupSummary>& row_groups() const { return row_groups_; }
+
+ private:
+  void Encode(const Batches& batches, int64_t raw_bytes);
+  void SealPages(ColumnEncoder& encoder);
+  int64_t EstimateRowGroupBytes() const;
+  void Put(std::string_view bytes);
+  void Flush();
+
+  const FileLayout& layout_;
+  std::unique_ptr<storage::OutputFile> output_;
+  std::string unwritten_;
+  int64_t offset_ = 0;
+  std::vector<RowGroupSummary> row_groups_;
+  std::atomic<int64_t> raw_page_bytes_ = 0;  // Of all sealed pages, to know how well they compress.
+  std::atomic<int64_t> page_bytes_ = 0;
+
+  std::vector<std::unique_ptr<ColumnEncoder>> encoders_;
+  int64_t open_rows_ = 0;
+  std::atomic<int64_t> open_page_bytes_ = 0;
+};
+
+}  // namespace calve::parquet

@@ -1,0 +1,192 @@
+#include "table/commit/manifest_carrier.h"
+
+#include <algorithm>
+
+#include "base/threads/interrupt.h"
+#include "base/threads/threads.h"
+#include "table/read/manifests.h"
+
+namespace calve::table {
+namespace {
+
+bool IsSmall(const ManifestFile& manifest, const TableMetadata& table) {
+  return manifest.bytes < TargetManifestBytes(table) / 2;
+}
+
+// The positions of the manifests that are small enough to merge, and whose partitions can be
+// written again.
+std::map<ManifestKind, std::vector<size_t>> SmallByKind(const ManifestFiles& manifests,
+                                                        const TableMetadata& table) {
+  std::map<ManifestKind, std::vector<size_t>> small;
+  for (size_t i = 0; i < manifests.size(); ++i) {
+    if (IsSmall(manifests[i], table) && manifests[i].MayHaveLiveFiles())
+      small[{manifests[i].spec_id, manifests[i].holds_deletes}].push_back(i);
+  }
+  std::erase_if(small, [&](const auto& of_kind) {
+    return std::ranges::any_of(table.PartitionType(table.SpecById(of_kind.first.first)),
+                               [](const Field& f) { return !f.type.IsScalar(); });
+  });
+  return small;
+}
+
+// The positions of the small manifests of which there are so many that it is time to merge them.
+std::set<size_t> DueForMerging(const ManifestFiles& manifests, const Change& change) {
+  const TableMetadata& table = *change.staged.metadata;
+  if (!change.compacts && !GetFlag(table.properties, "commit.manifest-merge.enabled", true))
+    return {};
+  const int64_t fewest =
+      change.compacts ? 0 : GetInteger(table.properties, "commit.manifest.min-count-to-merge", 100);
+  std::set<size_t> due;
+  for (const auto& [kind, small] : SmallByKind(manifests, table)) {
+    // The manifest that is being added counts too.
+    if (small.size() > 1 && std::ssize(small) + 1 >= fewest) due.insert(small.begin(), small.end());
+  }
+  return due;
+}
+
+// Version 1 could leave counts out that every list written here has.
+bool LacksCounts(const ManifestFile& manifest) {
+  return std::ranges::any_of(
+      std::array{manifest.added, manifest.existing, manifest.deleted},
+      [](const ManifestFile::Count& count) { return !count.files || !count.rows; });
+}
+
+bool HasLostAColumn(const PartitionSpec& spec, const TableMetadata& table) {
+  return std::ranges::any_of(spec.fields, [&](const PartitionField& field) {
+    return FindField(table.CurrentSchema().fields, field.source_id) == nullptr;
+  });
+}
+
+bool HoldsRemoved(const ManifestFile& manifest, const Change& change) {
+  if (change.removed->empty()) return change.replaces_all;
+  bool holds = false;
+  const auto look = [&](const DataFile& file) {
+    holds = holds || change.removed->contains(IdentityOf(file));
+    return false;
+  };
+  ReadManifest(change.staged, manifest, {.keep = look}, nullptr);
+  return holds;
+}
+
+}  // namespace
+
+int64_t CountSmallManifests(const ManifestFiles& manifests, const TableMetadata& table) {
+  int64_t most = 0;
+  for (const auto& [kind, small] : SmallByKind(manifests, table))
+    most = std::max<int64_t>(most, std::ssize(small));
+  return most;
+}
+
+ManifestCarrier::Carried ManifestCarrier::Carry(const Change& change, const Snapshot& parent,
+                                                int64_t snapshot_id, ManifestOutput& output,
+                                                std::set<std::string>& partitions) {
+  ManifestFiles manifests = ReadManifestList(change.staged, parent, Doubt::kFails);
+  std::erase_if(manifests, [](const ManifestFile& m) { return !m.MayHaveLiveFiles(); });
+  const bool removes_others = removed_ && removed_ != change.removed && !change.removed->empty();
+  DropOutdated(change, manifests);
+  RewriteRest(change, manifests, snapshot_id, output, partitions);
+  // A file that goes only now may be in a manifest that an earlier attempt has dealt with.
+  if (removes_others && !HasRemovedAll()) {
+    rewrites_.clear();
+    untouched_.clear();
+    RewriteRest(change, manifests, snapshot_id, output, partitions);
+  }
+
+  Carried carried;
+  std::set<std::string_view> replaced;
+  for (const Rewrite& rewrite : rewrites_) {
+    replaced.insert(rewrite.inputs.begin(), rewrite.inputs.end());
+    std::ranges::copy(rewrite.outputs, std::back_inserter(carried.rewritten));
+    carried.removed.Add(rewrite.counts);
+  }
+  std::erase_if(manifests, [&](const ManifestFile& m) { return replaced.contains(IdentityOf(m)); });
+  carried.kept = std::move(manifests);
+  return carried;
+}
+
+void ManifestCarrier::DropOutdated(const Change& change, const ManifestFiles& manifests) {
+  const TableMetadata& table = *change.staged.metadata;
+  if (!table_ || table_->format_version != table.format_version ||
+      table_->CurrentSchema().fields != table.CurrentSchema().fields ||
+      replaces_all_ != change.replaces_all)
+    *this = {};
+  std::set<std::string> live;
+  for (const ManifestFile& manifest : manifests) live.insert(IdentityOf(manifest));
+  const auto is_live = [&](const std::string& manifest) { return live.contains(manifest); };
+  const auto still_goes = [&](const std::string& file) { return change.removed->contains(file); };
+  std::erase_if(rewrites_, [&](const Rewrite& rewrite) {
+    return !std::ranges::all_of(rewrite.inputs, is_live) ||
+           (removed_ != change.removed && !std::ranges::all_of(rewrite.removed, still_goes));
+  });
+  table_ = change.staged.metadata;
+  removed_ = change.removed;
+  replaces_all_ = change.replaces_all;
+}
+
+void ManifestCarrier::RewriteRest(const Change& change, const ManifestFiles& manifests,
+                                  int64_t snapshot_id, ManifestOutput& output,
+                                  std::set<std::string>& partitions) {
+  const Table& table = change.staged;
+  // A later attempt must be quick, and leaves the merging of rivals' manifests to others.
+  const std::set<size_t> merged =
+      rewrites_.empty() ? DueForMerging(manifests, change) : std::set<size_t>();
+  std::set<std::string> settled = untouched_;
+  for (const Rewrite& rewrite : rewrites_)
+    settled.insert(rewrite.inputs.begin(), rewrite.inputs.end());
+  std::vector<size_t> open;
+  for (size_t i = 0; i < manifests.size(); ++i) {
+    if (merged.contains(i) || !settled.contains(IdentityOf(manifests[i]))) open.push_back(i);
+  }
+  std::vector<uint8_t> is_due(manifests.size());
+  const int threads = change.removed->empty() ? 1 : storage::ThreadsFor(table.metadata->location);
+  ConcurrentFor(open.size(), threads, [&](size_t at) {
+    const size_t i = open[at];
+    if (merged.contains(i) || LacksCounts(manifests[i]) || HoldsRemoved(manifests[i], change))
+      is_due[i] = 1;
+  });
+
+  // Each large one is rewritten by itself, so that a rival's merge voids only the small ones.
+  std::vector<std::vector<const ManifestFile*>> groups(1);
+  for (const size_t i : open) {
+    if (is_due[i] == 0)
+      untouched_.insert(IdentityOf(manifests[i]));
+    else
+      (IsSmall(manifests[i], *table.metadata) ? groups[0] : groups.emplace_back())
+          .push_back(&manifests[i]);
+  }
+  for (const auto& group : groups) {
+    Rewrite rewrite;
+    for (const ManifestFile* manifest : group) {
+      CheckInterrupt();
+      rewrite.inputs.push_back(IdentityOf(*manifest));
+      // Should a rival void this rewrite, the manifest is looked at anew.
+      untouched_.erase(rewrite.inputs.back());
+      // Entries of removed files only inform, and DuckDB aborts on a manifest of such a spec.
+      const bool omits_removed =
+          HasLostAColumn(table.metadata->SpecById(manifest->spec_id), *table.metadata);
+      ReadManifest(table, *manifest, {}, [&](ManifestEntry&& entry) {
+        const bool is_named = change.removed->contains(IdentityOf(entry.file));
+        const bool goes = change.replaces_all || is_named;
+        entry.status = goes ? EntryStatus::kDeleted : EntryStatus::kExisting;
+        if (is_named) rewrite.removed.push_back(IdentityOf(entry.file));
+        if (goes) {
+          entry.snapshot_id = snapshot_id;
+          rewrite.counts.Add(entry.file);
+          partitions.insert(KeyOf(entry.file.partition));
+        }
+        if (!goes || !omits_removed) output.Add(entry);
+      });
+    }
+    rewrite.outputs = output.Flush();
+    if (!group.empty()) rewrites_.push_back(std::move(rewrite));
+  }
+}
+
+bool ManifestCarrier::HasRemovedAll() const {
+  std::set<std::string_view> found;
+  for (const Rewrite& rewrite : rewrites_)
+    found.insert(rewrite.removed.begin(), rewrite.removed.end());
+  return found.size() == removed_->size();
+}
+
+}  // namespace calve::table

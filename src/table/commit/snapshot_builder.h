@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "catalog/recent_writes.h"
+#include "table/commit/manifest_carrier.h"
+#include "table/commit/new_files.h"
+
+namespace calve::table {
+
+struct SnapshotOptions {
+  bool WrittenIn(const TableMetadata& table) const {
+    return catalog::FindWrite(table, write_key) || (was_written && was_written(table));
+  }
+
+  std::string write_key;
+  // More entries for the snapshot's summary.
+  Properties summary;
+  std::string branch{kMainBranch};
+  // For a writer whose keys must outlive their snapshots: properties to set in the same commit, and
+  // a way to know the write by them.
+  std::function<Properties(const TableMetadata&)> table_properties;
+  std::function<bool(const TableMetadata&)> was_written;
+};
+
+// Writes the manifests and the manifest list of one snapshot, again for each attempt to commit it.
+class SnapshotBuilder {
+ public:
+  SnapshotBuilder(Runtime& runtime, SnapshotOptions options);
+
+  const SnapshotOptions& options() const { return options_; }
+  int64_t snapshot_id() const { return snapshot_id_; }
+
+  // Whether the change has anything that a snapshot records.
+  bool IsNeededFor(const Change& change) const;
+  // Returns the commit that adds the snapshot to the staged table, and moves the branch to it.
+  Commit Build(const Change& change);
+  // Adds the new files that the snapshot built last refers to.
+  void ListFiles(FileSets& files) const;
+
+ private:
+  struct Added {
+    std::shared_ptr<const DataFiles> files;
+    ManifestFiles manifests;
+    FileCounts counts;
+    std::shared_ptr<const FileSet> paths;  // Of both.
+  };
+
+  void TakeAdded(const Change& change, ManifestOutput& output);
+  SnapshotPtr WriteSnapshot(const Change& change);
+
+  Runtime& runtime_;
+  SnapshotOptions options_;
+  const int64_t snapshot_id_;
+  const std::string uuid_;
+  int file_count_ = 0;
+
+  bool is_writing_ = false;
+  Added added_;
+  ManifestCarrier carrier_;
+  // Those that any attempt has changed.
+  std::set<std::string> partitions_;
+  // The manifest list, and manifests that depend on the parent.
+  std::shared_ptr<const FileSet> of_attempt_;
+};
+
+}  // namespace calve::table

@@ -1,0 +1,305 @@
+#include "table/commit/transaction.h"
+
+#include <algorithm>
+
+#include "base/threads/interrupt.h"
+#include "table/define/definition.h"
+
+namespace calve::table {
+namespace {
+
+constexpr int64_t kFirstWaitMs = 10;
+constexpr int64_t kLongestWaitMs = 500;
+constexpr int64_t kRetryMs = int64_t{30} * 60 * 1000;
+constexpr int64_t kFirstReportMs = 10'000;
+constexpr int64_t kReportIntervalMs = 60'000;
+// So many conflicts without a rival, and for so long, are a refusal.
+constexpr int kMostLoneConflicts = 10;
+constexpr int64_t kLoneConflictsMs = 3000;
+
+// Nessie adds properties that name its newest commit, to any table.
+Properties OwnProperties(Properties properties) {
+  std::erase_if(properties, [](const auto& each) { return each.first.starts_with("nessie."); });
+  return properties;
+}
+
+// Whether both are the same in all that a commit without a snapshot can change.
+bool LookAlike(const TableMetadata& a, const TableMetadata& b) {
+  const auto looks = [](const TableMetadata& table) {
+    return std::tuple(table.uuid, table.format_version, table.location,
+                      table.CurrentSchema().fields, table.CurrentSchema().identifier_field_ids,
+                      table.DefaultSpec(), table.DefaultOrder(), OwnProperties(table.properties),
+                      table.refs, table.snapshots.size());
+  };
+  return looks(a) == looks(b);
+}
+
+}  // namespace
+
+Transaction::Transaction(Catalog& catalog, TableName name, std::optional<std::string> table_uuid)
+    : catalog_(catalog),
+      name_(std::move(name)),
+      table_uuid_(std::move(table_uuid)),
+      may_create_(!table_uuid_),
+      runtime_(*catalog.environment().runtime) {
+  Rebase(catalog_.FindTable(name_));
+}
+
+// Remembers the first table that it sees, and refuses any other.
+void Transaction::Rebase(std::optional<Table> base) {
+  if (table_uuid_ && (!base || base->metadata->uuid != table_uuid_)) {
+    Fail(kNoSuchTable, "table '{}' was dropped{} after it was loaded", name_.ToString(),
+         base ? " and created anew" : "");
+  }
+  if (base) table_uuid_ = base->metadata->uuid;
+  staged_ = base_ = std::move(base);
+  if (staged_) staged_->storage = files_.Watch(staged_->storage);
+  planned_ = 0;
+  commit_ = {};
+  if (!base_) commit_.requirements.emplace_back(AssertCreate{});
+}
+
+const Change& Transaction::Add(ChangePlanner plan, SnapshotOptions options) {
+  steps_.push_back({.plan = std::move(plan), .builder = {runtime_, std::move(options)}});
+  try {
+    PlanAll();
+  } catch (...) {
+    steps_.pop_back();
+    throw;
+  }
+  return steps_.back().change;
+}
+
+void Transaction::PlanAll() {
+  while (planned_ < steps_.size()) {
+    try {
+      Plan(steps_[planned_]);
+      ++planned_;
+    } catch (const Error& error) {
+      // A catalog that stages new tables may tell of a rival, and maintenance may have deleted the
+      // files of a snapshot that is no longer the newest.
+      const ErrorKind kind = error.kind();
+      if (base_ ? kind != kNoSuchFile : kind != kTableExists && kind != kConflict) throw;
+      std::optional<Table> now = catalog_.FindTable(name_);
+      if (!now || IsBase(now)) throw;
+      Rebase(std::move(now));
+    }
+  }
+}
+
+void Transaction::Plan(Step& step) {
+  step.snapshots.clear();
+  step.staged_builders.clear();
+  // Not in `staged_`, as several steps may share a key.
+  step.is_replay = base_ && step.builder.options().WrittenIn(*base_->metadata);
+  if (step.is_replay) {
+    step.change = {};
+    return;
+  }
+  std::vector<calve::Commit> parts;
+  const auto build = [&](SnapshotBuilder& builder, const Change& change) {
+    parts.push_back(change.definition);
+    if (!builder.IsNeededFor(change)) return change.staged;
+    parts.push_back(builder.Build(change));
+    step.snapshots.push_back(&builder);
+    return TableAfter(parts.back(), change.staged);
+  };
+  Staging staging{files_,
+                  [&](const Change& change, const std::string& branch) {
+                    const SnapshotOptions options{.branch = branch};
+                    return build(step.staged_builders.emplace_back(runtime_, options), change);
+                  },
+                  may_create_};
+  step.change = step.plan(staged_ ? &*staged_ : nullptr, staging);
+  staged_ = build(step.builder, step.change);
+  for (const calve::Commit& part : parts) Include(part);
+}
+
+// What a step saw came from the base and from earlier steps, so it is the base that must stay.
+void Transaction::Include(const calve::Commit& part) {
+  std::ranges::copy(part.updates, std::back_inserter(commit_.updates));
+  if (!base_) return;
+  const TableMetadata& table = *base_->metadata;
+  for (Requirement requirement : part.requirements) {
+    if (std::holds_alternative<AssertCreate>(requirement)) continue;
+    if (auto* id = std::get_if<AssertId>(&requirement)) id->value = table.*(id->member);
+    if (auto* ref = std::get_if<AssertRef>(&requirement))
+      ref->snapshot_id = table.TargetOf(ref->name);
+    if (std::ranges::count(commit_.requirements, requirement) == 0)
+      commit_.requirements.push_back(std::move(requirement));
+  }
+}
+
+CommitResult Transaction::Commit(const std::function<void()>& on_conflict) {
+  Backoff backoff(runtime_, kFirstWaitMs, kLongestWaitMs);
+  const int64_t start_ms = runtime_.SteadyMs();
+  int lone_conflicts = 0;
+  int64_t report_ms = kFirstReportMs;
+  for (int attempts = 1;; ++attempts) {
+    PlanAll();
+    if (std::optional<CommitResult> result = WithoutCommit()) return std::move(*result);
+    if (!base_) catalog_.EnsureNamespace(name_.space);
+    // Any commit makes the table its writer's.
+    if (base_ && base_->metadata->properties.contains(kUnfinishedProperty))
+      commit_.updates.emplace_back(RemoveProperties{{kUnfinishedProperty}});
+    CheckInterrupt();
+    // From here on the commit may land, so its files stay until it is known not to have.
+    files_.Keep(FilesInUse());
+    std::optional<Error> failure;
+    try {
+      return Result(catalog_.CommitTable(name_, base_ ? &*base_ : nullptr, commit_));
+    } catch (const Error& error) {
+      failure = error;
+    }
+    if (failure->kind() == kConflict && on_conflict) on_conflict();
+    if (failure->kind() == kConflict) backoff.Wait();
+    std::optional<Table> now = Reload(*failure);
+    if (now && HasLanded(*now, failure->kind())) return Settled(*now);
+    if (failure->kind() == kCommitUnknown) FailUnknown(*failure);
+    files_.Keep({});
+    const int64_t allowed_ms =
+        GetInteger(staged_.value().metadata->properties, "commit.retry.total-timeout-ms", kRetryMs);
+    const int64_t spent_ms = runtime_.SteadyMs() - start_ms;
+    // Servers have many ways to turn away the second creator of a table.
+    const bool is_overtaken = failure->kind() == kConflict || (!base_ && now);
+    if (!is_overtaken || spent_ms > allowed_ms) throw Error(*failure);
+    lone_conflicts = std::max(0, lone_conflicts + (IsBase(now) ? 1 : -1));
+    if (lone_conflicts >= kMostLoneConflicts && spent_ms > kLoneConflictsMs &&
+        catalog_.Can(catalog::Ability::kShowRivals))
+      Fail(kDenied, "{}, although no other writer has changed the table", failure->what());
+    if (spent_ms >= report_ms) {
+      report_ms = spent_ms + kReportIntervalMs;
+      runtime_.Warn(
+          Format("other writers have committed to '{}' first {} times in {} s; still trying",
+                 name_.ToString(), attempts, spent_ms / 1000));
+    }
+    Rebase(std::move(now));
+  }
+}
+
+// If every step with a write key has landed before, so has the whole transaction.
+std::optional<CommitResult> Transaction::WithoutCommit() {
+  const auto is_new_write = [](const Step& step) {
+    return !step.is_replay && !step.builder.options().write_key.empty();
+  };
+  const auto replay = std::ranges::find_if(steps_, &Step::is_replay);
+  if (base_ && replay != steps_.end() && std::ranges::none_of(steps_, is_new_write)) {
+    catalog_.Settle(*base_);
+    return CommitResult{
+        .table = *base_,
+        .snapshot = catalog::FindWrite(*base_->metadata, replay->builder.options().write_key),
+        .already_committed = true};
+  }
+  if (!commit_.updates.empty()) return std::nullopt;
+  // There may be nothing to do because of a commit that a power cut could still undo.
+  if (base_ && !steps_.empty()) catalog_.Settle(*base_);
+  return Result(base_ ? *base_ : catalog_.LoadTable(name_));
+}
+
+FileSets Transaction::FilesInUse() const {
+  FileSets files;
+  for (const Step& step : steps_) {
+    for (const SnapshotBuilder* builder : step.snapshots) builder->ListFiles(files);
+  }
+  return files;
+}
+
+// Even a conflict may hide a commit that landed, so without the table the outcome is unknown.
+std::optional<Table> Transaction::Reload(const Error& failure) {
+  try {
+    return catalog_.FindTable(name_);
+  } catch (const Error& error) {
+    if (failure.kind() == kConflict) FailUnknown(error);
+    if (failure.kind() == kCommitUnknown) FailUnknown(failure);
+    throw Error(failure);
+  }
+}
+
+bool Transaction::IsBase(const std::optional<Table>& table) const {
+  if (!table || !base_) return !table && !base_;
+  return table->metadata_location == base_->metadata_location &&
+         table->metadata->last_updated_ms == base_->metadata->last_updated_ms;
+}
+
+bool Transaction::HasLanded(const Table& table, ErrorKind failure) const {
+  const TableMetadata& now = *table.metadata;
+  if (std::ranges::any_of(steps_, [](const Step& step) { return !step.snapshots.empty(); })) {
+    return std::ranges::any_of(steps_, [&](const Step& step) {
+      return !step.snapshots.empty() &&
+             catalog::HasCommitted(now, step.snapshots.back()->snapshot_id());
+    });
+  }
+  const TableMetadata& wanted = *staged_.value().metadata;
+  return base_ ? failure == kCommitUnknown && LookAlike(now, wanted) : now.uuid == wanted.uuid;
+}
+
+CommitResult Transaction::Settled(const Table& table) const {
+  try {
+    catalog_.Settle(table);
+  } catch (const Error& error) {
+    FailUnknown(error);
+  }
+  return Result(table);
+}
+
+CommitResult Transaction::Result(const Table& table) const {
+  CommitResult result{
+      .table = table,
+      .created = !base_ || (IsUnfinished(*base_->metadata) && !IsUnfinished(*table.metadata))};
+  if (steps_.empty()) return result;
+  const Step& last = steps_.back();
+  // The catalog may show only a rival's newer one.
+  if (const Snapshot* own = staged_.value().metadata->FindSnapshot(last.builder.snapshot_id()))
+    result.snapshot = *own;
+  result.counts = last.change.counts;
+  for (const DataFile& file : *last.change.added) {
+    if (file.content != Content::kData) continue;
+    ++result.files;
+    result.rows += file.rows;
+    result.bytes += file.bytes;
+  }
+  return result;
+}
+
+void Transaction::FailUnknown(const Error& cause) const {
+  Fail(kCommitUnknown, "the commit to '{}' may or may not have landed ({}); {}", name_.ToString(),
+       cause.what(),
+       steps_.back().builder.options().write_key.empty()
+           ? "look at the table before you repeat it, or use a write key"
+           : "repeat it with the same write key");
+}
+
+CommitResult CommitChange(Catalog& catalog, const TableName& name, ChangePlanner plan,
+                          const CommitOptions& options) {
+  Transaction transaction(catalog, name, options.table_uuid);
+  transaction.Add(std::move(plan), options.snapshot);
+  return transaction.Commit();
+}
+
+CommitResult CommitChange(Catalog& catalog, const Table& table,
+                          std::function<Change(const Table&)> plan,
+                          const std::function<void()>& on_conflict) {
+  Transaction transaction(catalog, table.name, table.metadata->uuid);
+  transaction.Add(OnExisting(catalog, table.name, std::move(plan)));
+  return transaction.Commit(on_conflict);
+}
+
+void CheckTakesCommits(Catalog& catalog, const Table& table) {
+  if (table.metadata->properties.contains("encryption.key-id"))
+    Fail(kUnsupported, "table '{}' is encrypted, which is not supported", table.name.ToString());
+  catalog.CheckWritable(table);
+}
+
+ChangePlanner OnExisting(Catalog& catalog, TableName name,
+                         std::function<Change(const Table&)> plan) {
+  return [&catalog, name = std::move(name), plan = std::move(plan)](const Table* base, Staging&) {
+    if (base == nullptr) {
+      catalog.LoadTable(name);  // For its message.
+      Fail(kConflict, "table '{}' was created meanwhile", name.ToString());
+    }
+    CheckTakesCommits(catalog, *base);
+    return plan(*base);
+  };
+}
+
+}  // namespace calve::table

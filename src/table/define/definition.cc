@@ -1,0 +1,363 @@
+#include "table/define/definition.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "base/json.h"
+#include "columns/arrow_types.h"
+#include "files/retyped_columns.h"
+#include "format/schema/schema_json.h"
+#include "format/validity.h"
+#include "net/url.h"
+
+namespace calve::table {
+namespace {
+
+// Every metadata file lists every snapshot, so keeping them all takes quadratic space.
+const Properties kNewTableProperties = {{"write.metadata.delete-after-commit.enabled", "true"},
+                                        {"write.metadata.previous-versions-max", "50"}};
+
+// Java cannot load a table in which a column has the name of any other partition field.
+void CheckAgainstPartitionNames(const Fields& columns, const TableMetadata& table) {
+  ForEachField(columns, [&](const Field& column, const std::string& path) {
+    const Fields& current = table.CurrentSchema().fields;
+    for (const PartitionSpec& spec : table.specs) {
+      for (const PartitionField& field : spec.fields) {
+        const bool is_own =
+            field.source_id == column.id && field.transform.kind == Transform::kIdentity;
+        if (field.name != path || is_own || FindField(columns, field.source_id) == nullptr)
+          continue;
+        if (PathOf(current, column.id) == path) return;
+        Fail(kInvalid,
+             "the new column '{}' has the name of one of the table's partition fields; rename it",
+             path);
+      }
+    }
+  });
+}
+
+// Properties such as "write.metadata.metrics.column.NAME" follow their column, or go with it. Java
+// changes no properties of a table in which one names no column.
+void MoveColumnProperties(const Fields& columns, const TableMetadata& table, Commit& commit) {
+  constexpr std::string_view kMark = ".column.";
+  std::map<std::string, int> old_ids;
+  std::set<std::string> paths;
+  ForEachField(table.CurrentSchema().fields,
+               [&](const Field& field, const std::string& path) { old_ids[path] = field.id; });
+  ForEachField(columns, [&](const Field&, const std::string& path) { paths.insert(path); });
+  RemoveProperties stale;
+  SetProperties moved;
+  for (const auto& [key, value] : table.properties) {
+    const size_t mark = key.find(kMark);
+    if (!key.starts_with("write.") || mark == std::string::npos) continue;
+    const auto old = old_ids.find(key.substr(mark + kMark.size()));
+    if (old == old_ids.end()) continue;
+    const std::string path = PathOf(columns, old->second);
+    if (path == old->first || (path.empty() && paths.contains(old->first))) continue;
+    stale.keys.push_back(key);
+    if (!path.empty()) moved.updates[key.substr(0, mark + kMark.size()) + path] = value;
+  }
+  if (!stale.keys.empty()) commit.updates.emplace_back(std::move(stale));
+  if (!moved.updates.empty()) commit.updates.emplace_back(std::move(moved));
+}
+
+// Files without field ids that are added later use the new names. A name that is taken keeps its
+// column, or the values of a dropped one would come back in its namesake.
+void ExtendMapping(Json& mapping, const Fields& fields) {
+  for (const Field& field : fields) {
+    const bool is_taken = std::ranges::any_of(mapping, [&](const Json& entry) {
+      return std::ranges::count(Items(entry, "names"), Json(field.name)) > 0;
+    });
+    const auto own = std::ranges::find_if(
+        mapping, [&](const Json& entry) { return entry.value("field-id", Json()) == field.id; });
+    if (own == mapping.end() && is_taken) continue;
+    Json& entry = own != mapping.end() ? *own : mapping.emplace_back(Json{{"field-id", field.id}});
+    if (!is_taken) entry["names"].push_back(field.name);
+    if (field.type.IsNested()) ExtendMapping(entry["fields"], field.type.fields);
+  }
+}
+
+void UpdateMapping(const Fields& columns, const TableMetadata& table, Commit& commit) {
+  const std::string key = "schema.name-mapping.default";
+  const std::string text = GetText(table.properties, key);
+  if (text.empty()) return;
+  ParseNameMapping(text);  // It refuses a malformed one.
+  Json mapping = ParseJson(text);
+  ExtendMapping(mapping, columns);
+  commit.updates.emplace_back(SetProperties{{{key, ToString(mapping)}}});
+}
+
+// Refuses a new `fixed` that is too long to be read, before the table has it.
+void CheckLengths(const Fields& columns, int last_old_id) {
+  ForEachField(columns, [&](const Field& field, const std::string&) {
+    if (field.id > last_old_id && field.type.id == TypeId::kFixed) columns::ToArrow(field.type);
+  });
+}
+
+// A column keeps the id of its namesake where its type allows. The identifier columns stay, if they
+// all still can be.
+Schema SchemaFor(Fields columns, const TableMetadata& table) {
+  const Schema& current = table.CurrentSchema();
+  int last_id = table.last_column_id;
+  if (columns != current.fields) AssignIds(columns, last_id, current.fields);
+  if (columns == current.fields) return current;
+  Schema schema{.fields = std::move(columns)};
+  const auto still_identifies = [&](int id) {
+    const Field* column = FindField(schema.fields, id);
+    return column != nullptr && column->required;
+  };
+  if (std::ranges::all_of(current.identifier_field_ids, still_identifies))
+    schema.identifier_field_ids = current.identifier_field_ids;
+  return schema;
+}
+
+// Binds the terms. A field keeps the id that the same transform of the same column has had before,
+// and its name too unless the term gives one.
+PartitionSpec SpecFor(const Terms& terms, const Fields& columns, const TableMetadata& table) {
+  PartitionSpec spec = BindSpec(terms, columns);
+  // Nessie says 0 of a table that was never partitioned.
+  int last_id = std::max(table.last_partition_id, kFirstPartitionFieldId - 1);
+  for (size_t i = 0; i < terms.size(); ++i) {
+    PartitionField& field = spec.fields[i];
+    for (const PartitionSpec& old : table.specs) {
+      for (const PartitionField& other : old.fields) {
+        if (other.source_id != field.source_id || other.transform != field.transform) continue;
+        field.id = other.id;
+        if (terms[i].name.empty()) field.name = other.name;
+      }
+    }
+    if (field.id == 0) field.id = last_id = Advanced(last_id);
+    // Java unites the fields of all specs, and needs their names to differ.
+    const auto has_name = [&](const PartitionSpec& old) {
+      return std::ranges::any_of(old.fields, [&](const PartitionField& other) {
+        return other.name == field.name && other.id != field.id;
+      });
+    };
+    if (std::ranges::any_of(table.specs, has_name)) field.name += Format("_{}", field.id);
+  }
+  return spec;
+}
+
+// A column remains if its name does, in any letter case, with a type that the transform takes.
+Terms TermsThatRemain(const Terms& terms, const Fields& columns) {
+  std::map<std::string, const Field*> by_path;
+  ForEachField(columns, [&](const Field& field, const std::string& path) {
+    by_path.emplace(Lower(path), &field);
+  });
+  Terms remaining;
+  for (Term term : terms) {
+    const auto column = by_path.find(Lower(term.column));
+    if (column == by_path.end() || !term.transform.Accepts(column->second->type) ||
+        term.transform.kind == Transform::kVoid)
+      continue;
+    term.name.clear();  // A column with a new id needs a new partition field.
+    remaining.push_back(std::move(term));
+  }
+  return remaining;
+}
+
+void RequireSame(int TableMetadata::* member, const TableMetadata& table, Commit& commit) {
+  commit.requirements.emplace_back(AssertId{member, table.*member});
+}
+
+// Returns the id to choose it by. Java does not count one that it had already as last added.
+template <class Addition, class T, class Equal>
+int Add(T item, const std::vector<T>& all, const Equal& equal, Commit& commit) {
+  item.id = Advanced(std::ranges::max(all, {}, &T::id).id);
+  commit.updates.emplace_back(Addition{std::move(item)});
+  const auto existing = std::ranges::find_if(all, equal);
+  return existing != all.end() ? existing->id : kLastAdded;
+}
+
+void SetSchema(const Schema& schema, const TableMetadata& table, Commit& commit) {
+  const auto is_it = [&](const Schema& other) {
+    return other.fields == schema.fields &&
+           other.identifier_field_ids == schema.identifier_field_ids;
+  };
+  if (is_it(table.CurrentSchema())) return;
+  CheckAgainstPartitionNames(schema.fields, table);
+  RequireSame(&TableMetadata::last_column_id, table, commit);
+  // A rival must not partition or sort by a column that goes.
+  RequireSame(&TableMetadata::default_spec_id, table, commit);
+  RequireSame(&TableMetadata::default_sort_order_id, table, commit);
+  const int id = Add<AddSchema>(schema, table.schemas, is_it, commit);
+  commit.updates.emplace_back(SetCurrentSchema{id});
+  MoveColumnProperties(schema.fields, table, commit);
+  UpdateMapping(schema.fields, table, commit);
+}
+
+void SetPartitioning(const Terms& terms, const Fields& columns, bool upgrades,
+                     const TableMetadata& table, Commit& commit) {
+  const PartitionSpec spec = SpecFor(terms, columns, table);
+  const auto is_it = [&](const PartitionSpec& other) { return other.fields == spec.fields; };
+  const bool is_named = std::ranges::any_of(terms, [](const Term& t) { return !t.name.empty(); });
+  if (is_named ? is_it(table.DefaultSpec()) : spec.SplitsLike(table.DefaultSpec())) return;
+  if (table.format_version == 1 && !upgrades)
+    Fail(kUnsupported,
+         "changing the partitioning needs format version 2; upgrade the table, or add "
+         "formatVersion=2");
+  RequireSame(&TableMetadata::last_partition_id, table, commit);
+  RequireSame(&TableMetadata::default_spec_id, table, commit);
+  const int id = Add<AddSpec>(spec, table.specs, is_it, commit);
+  commit.updates.emplace_back(SetDefaultSpec{id});
+}
+
+void SetOrder(const SortOrder& order, bool as_default, const TableMetadata& table, Commit& commit) {
+  const auto is_it = [&](const SortOrder& other) { return other.fields == order.fields; };
+  if (is_it(table.DefaultOrder())) return;
+  RequireSame(&TableMetadata::default_sort_order_id, table, commit);
+  const int id = Add<AddSortOrder>(order, table.sort_orders, is_it, commit);
+  if (as_default) commit.updates.emplace_back(SetDefaultSortOrder{id});
+}
+
+std::optional<int> VersionIn(const Definition& definition) {
+  if (definition.format_version || !definition.properties.contains("format-version"))
+    return definition.format_version;
+  return static_cast<int>(GetInteger(definition.properties, "format-version", 0));
+}
+
+Properties PropertiesFor(const Definition& definition, const Properties& defaults) {
+  Properties properties = Overlay(defaults, definition.properties);
+  properties.erase("format-version");
+  return properties;
+}
+
+Schema NewSchema(Fields columns, const Definition& definition) {
+  Schema schema{.fields = std::move(columns)};
+  for (const std::string& name : definition.identifier_columns)
+    schema.identifier_field_ids.push_back(ResolveColumn(schema.fields, name, true).id);
+  return schema;
+}
+
+}  // namespace
+
+Commit EmptyCommit(const TableMetadata& table) {
+  Commit commit;
+  if (!table.uuid.empty()) commit.requirements.emplace_back(AssertTableUuid{table.uuid});
+  // The files are written for this schema, so it must not change under them.
+  RequireSame(&TableMetadata::current_schema_id, table, commit);
+  return commit;
+}
+
+Commit AlterDefinition(const TableMetadata& table, const Alteration& wanted) {
+  Commit commit = EmptyCommit(table);
+  const bool upgrades = wanted.format_version && wanted.format_version != table.format_version;
+  if (upgrades) commit.updates.emplace_back(UpgradeFormatVersion{*wanted.format_version});
+  const size_t updates_before = commit.updates.size();
+  const Fields& columns = wanted.schema ? wanted.schema->fields : table.CurrentSchema().fields;
+  CheckLengths(columns, table.last_column_id);
+  if (wanted.schema) SetSchema(*wanted.schema, table, commit);
+  if (wanted.partition_by) SetPartitioning(*wanted.partition_by, columns, upgrades, table, commit);
+  if (wanted.order_by)
+    SetOrder(BindOrder(*wanted.order_by, columns), wanted.order_is_default, table, commit);
+  if (commit.updates.size() > updates_before) CheckDefinition(Apply(&table, commit, 0));
+  return commit;
+}
+
+Commit DefineNewTable(Fields columns, const Definition& definition, const std::string& uuid) {
+  int last_id = 0;
+  AssignIds(columns, last_id);
+  CheckLengths(columns, 0);
+  Commit commit{
+      .requirements = {AssertCreate{}},
+      .updates = {AssignUuid{uuid}, UpgradeFormatVersion{VersionIn(definition).value_or(2)},
+                  SetLocation{definition.location}, AddSchema{NewSchema(columns, definition)},
+                  SetCurrentSchema{},
+                  AddSpec{SpecFor(definition.partition_by.value_or(Terms{}), columns, {})},
+                  SetDefaultSpec{}, AddSortOrder{BindOrder(definition.order_by, columns)},
+                  SetDefaultSortOrder{},
+                  SetProperties{PropertiesFor(definition, kNewTableProperties)}}};
+  CheckDefinition(Apply(nullptr, commit, 0));
+  return commit;
+}
+
+Commit DefineAsStaged(const TableMetadata& staged, const Definition& definition) {
+  if (const auto version = VersionIn(definition); version && version != staged.format_version) {
+    Fail(kUnsupported, "the catalog makes tables of format version {}, not {}",
+         staged.format_version, *version);
+  }
+  // The identifier columns go by name, as Nessie renumbers the fields but not that list.
+  const Schema schema = NewSchema(staged.CurrentSchema().fields, definition);
+  Commit commit{.requirements = {AssertCreate{}},
+                .updates = {AssignUuid{staged.uuid}, UpgradeFormatVersion{staged.format_version},
+                            SetLocation{net::WithoutFinalSlash(staged.location)}, AddSchema{schema},
+                            SetCurrentSchema{}, AddSpec{staged.DefaultSpec()}, SetDefaultSpec{},
+                            AddSortOrder{staged.DefaultOrder()}, SetDefaultSortOrder{},
+                            SetProperties{PropertiesFor(definition, staged.properties)}}};
+  CheckDefinition(Apply(nullptr, commit, 0));
+  return commit;
+}
+
+// Whoever has added to it or changed its columns has made it theirs.
+bool IsUnfinished(const TableMetadata& table) {
+  return table.properties.contains(kUnfinishedProperty) && table.snapshots.empty() &&
+         table.last_sequence_number == 0 && table.schemas.size() == 1;
+}
+
+Commit Finish(const TableMetadata& table, Fields columns, const Definition& definition) {
+  Commit commit = AlterDefinition(
+      table, {.format_version = VersionIn(definition),
+              .schema = NewSchema(SchemaFor(std::move(columns), table).fields, definition),
+              .partition_by = definition.partition_by.value_or(Terms{}),
+              .order_by = definition.order_by});
+  commit.requirements.emplace_back(AssertRef{std::string(kMainBranch), std::nullopt});
+  const Properties properties = PropertiesFor(definition, table.properties);
+  if (properties != table.properties)
+    commit.updates.emplace_back(SetProperties{PropertiesFor(definition, {})});
+  commit.updates.emplace_back(RemoveProperties{{kUnfinishedProperty}});
+  return commit;
+}
+
+Terms TermsOf(const PartitionSpec& spec, const Fields& columns) {
+  Terms terms;
+  for (const PartitionField& field : spec.fields) {
+    const std::string path = PathOf(columns, field.source_id);
+    if (!path.empty())
+      terms.push_back({.column = path, .transform = field.transform, .name = field.name});
+  }
+  return terms;
+}
+
+Terms TermsOf(const SortOrder& order, const Fields& columns) {
+  Terms terms;
+  for (const SortField& field : order.fields) {
+    const std::string path = PathOf(columns, field.source_id);
+    if (!path.empty())
+      terms.push_back({path, field.transform, field.descending, field.nulls_first});
+  }
+  return terms;
+}
+
+Commit Redefine(const TableMetadata& table, Fields columns, const Definition& definition) {
+  Alteration wanted{.format_version = definition.format_version,
+                    .schema = SchemaFor(std::move(columns), table),
+                    .partition_by = definition.partition_by.value_or(Terms{}),
+                    .order_by = definition.order_by};
+  const Fields& next = wanted.schema->fields;
+  if (!definition.states_layout) {
+    const Fields& old = table.CurrentSchema().fields;
+    wanted.partition_by = TermsThatRemain(TermsOf(table.DefaultSpec(), old), next);
+    wanted.order_by = TermsThatRemain(TermsOf(table.DefaultOrder(), old), next);
+  }
+  Commit commit = AlterDefinition(table, wanted);
+  files::RetypedColumns::Record(table, next, commit);
+  return commit;
+}
+
+Commit Extend(const TableMetadata& table, Fields columns, const Definition& definition) {
+  Alteration wanted{.format_version = definition.format_version,
+                    .schema = SchemaFor(std::move(columns), table),
+                    .order_is_default = table.DefaultOrder().fields.empty()};
+  if (!definition.order_by.empty()) wanted.order_by = definition.order_by;
+  const Fields& fields = wanted.schema->fields;
+  const PartitionSpec& spec = table.DefaultSpec();
+  if (definition.partition_by && !BindSpec(*definition.partition_by, fields).SplitsLike(spec)) {
+    Fail(kInvalid,
+         "the table is {}, which an append cannot change; leave PARTITION BY out, or overwrite the "
+         "table",
+         spec.IsUnpartitioned() ? "not partitioned" : "partitioned by " + ToString(spec, fields));
+  }
+  return AlterDefinition(table, wanted);
+}
+
+}  // namespace calve::table

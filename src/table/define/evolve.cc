@@ -1,0 +1,257 @@
+#include "table/define/evolve.h"
+
+#include <algorithm>
+
+#include "base/json.h"
+#include "format/schema/schema_json.h"
+#include "table/define/definition.h"
+
+namespace calve::table {
+namespace {
+
+// The struct, list or map that holds the field with this id, or nullptr.
+Type* ParentOf(Type& type, int id) {
+  if (std::ranges::count(type.fields, id, &Field::id) > 0) return &type;
+  for (Field& field : type.fields) {
+    if (Type* parent = ParentOf(field.type, id)) return parent;
+  }
+  return nullptr;
+}
+
+// A default that is read as one type, in the spec's own spelling for another.
+std::string Respelled(const std::string& json, const Type& from, const Type& to) {
+  return json.empty() ? json : ToString(ToJson(ValueFromJson(ParseJson(json), from), to));
+}
+
+class SchemaEditor {
+ public:
+  SchemaEditor(const TableMetadata& table, const EvolveOptions& options)
+      : table_(table),
+        options_(options),
+        root_(StructOf(table.CurrentSchema().fields)),
+        identifiers_(table.CurrentSchema().identifier_field_ids),
+        last_id_(table.last_column_id) {}
+
+  void Apply(const ColumnEdit& edit) {
+    using enum ColumnEdit::Kind;
+    if (edit.kind == kAdd) return Add(StructAt(edit.column), edit.field);
+    if (edit.kind == kUnite) return Unite(root_, edit.field.type);
+    if (edit.kind == kIdentifyBy) {
+      identifiers_.clear();
+      for (const Field& named : edit.field.type.fields) identifiers_.push_back(Find(named.name).id);
+      return;
+    }
+    Field& column = Find(edit.column);
+    Type& parent = *ParentOf(root_, column.id);
+    const bool in_struct = parent.id == TypeId::kStruct;
+    const bool retypes =
+        edit.kind == kWiden || edit.kind == kMakeOptional || edit.kind == kMakeRequired;
+    if (!in_struct && !retypes)
+      Fail(kInvalid, "'{}' is a part of a list or map that cannot change like that", edit.column);
+    switch (edit.kind) {
+      case kDrop:
+        return Drop(parent, column.id);
+      case kRename:
+        column.name = NameIn(parent, edit.text);
+        return;
+      case kWiden:
+        return Widen(column, edit.field.type);
+      case kMakeOptional:
+      case kMakeRequired:
+        return SetRequired(column, edit.kind == kMakeRequired);
+      case kDocument:
+        column.doc = edit.text;
+        return;
+      case kSetDefault:
+        column.write_default = CheckedDefault(edit.text, column);
+        return;
+      default:
+        return Move(parent, column.id, edit);
+    }
+  }
+
+  Commit Finish() {
+    // Keys that were distinct might no longer be.
+    ForEachField(root_.fields, [&](const Field& field, const std::string& path) {
+      if (field.type.id != TypeId::kMap) return;
+      const Field* old = FindField(table_.CurrentSchema().fields, field.type.fields[0].id);
+      if (old != nullptr && *old != field.type.fields[0])
+        Fail(kInvalid, "the keys of the map '{}' cannot change", path);
+    });
+    return AlterDefinition(
+        table_, {.schema = Schema{.fields = root_.fields, .identifier_field_ids = identifiers_}});
+  }
+
+ private:
+  Field& Find(const std::string& name) {
+    std::optional<int> id;
+    try {
+      id = ResolveColumn(table_.CurrentSchema().fields, name, options_.case_sensitive).id;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it may be a name that is new.
+    }
+    if (!id || ParentOf(root_, *id) == nullptr)
+      id = ResolveColumn(root_.fields, name, options_.case_sensitive).id;
+    return *std::ranges::find(ParentOf(root_, *id)->fields, *id, &Field::id);
+  }
+
+  Type& StructAt(const std::string& name) {
+    if (name.empty()) return root_;
+    Type* type = &Find(name).type;
+    if (type->id == TypeId::kList || type->id == TypeId::kMap) type = &type->fields.back().type;
+    if (type->id != TypeId::kStruct)
+      Fail(kInvalid, "'{}' is no struct, so it takes no fields", name);
+    return *type;
+  }
+
+  std::string NameIn(const Type& parent, const std::string& name) const {
+    if (name.empty()) Fail(kInvalid, "a column needs a name");
+    return &parent == &root_ ? EscapeReserved(name) : name;
+  }
+
+  std::string CheckedDefault(const std::string& json, const Field& column) const {
+    if (json.empty() || ParseJson(json).is_null()) return "";
+    if (table_.format_version < 3)
+      Fail(kInvalid, "column '{}' has a default, which needs format version 3", column.name);
+    if (column.type.IsNested()) Fail(kUnsupported, "only a primitive column can have a default");
+    return Respelled(json, column.type, column.type);
+  }
+
+  void Add(Type& parent, Field column) {
+    column.name = NameIn(parent, column.name);
+    if (std::ranges::count(parent.fields, column.name, &Field::name) > 0)
+      Fail(kInvalid, "there is a column '{}' already", column.name);
+    column.initial_default = CheckedDefault(column.initial_default, column);
+    column.write_default = CheckedDefault(column.write_default, column);
+    if (column.required && column.initial_default.empty() && !options_.allows_incompatible) {
+      Fail(kInvalid,
+           "the new column '{}' cannot be required without a default, as old rows lack it",
+           column.name);
+    }
+    Fields added = {std::move(column)};
+    AssignIds(added, last_id_);
+    parent.fields.push_back(std::move(added[0]));
+  }
+
+  void Unite(Type& own, const Type& other) {
+    for (const Field& field : other.fields) {
+      const auto found = std::ranges::find_if(own.fields, [&](const Field& column) {
+        const auto is = [&](const std::string& name) {
+          return options_.case_sensitive ? column.name == name
+                                         : EqualsIgnoringCase(column.name, name);
+        };
+        return is(field.name) || is(NameIn(own, field.name));
+      });
+      if (found == own.fields.end()) {
+        Field added = field;
+        added.required = added.required && !added.initial_default.empty();
+        Add(own, added);
+        continue;
+      }
+      found->required = found->required && field.required;
+      if (!field.doc.empty()) found->doc = field.doc;
+      if (found->type.IsNested() && found->type.id == field.type.id) {
+        Unite(found->type, field.type);
+      } else if (!Promotes(field.type, found->type)) {
+        Widen(*found, field.type);
+      }
+    }
+  }
+
+  void Drop(Type& parent, int id) const {
+    if (parent.fields.size() == 1)
+      Fail(kInvalid, "'{}' is the last of its columns, and cannot go", parent.fields[0].name);
+    std::erase_if(parent.fields, [&](const Field& field) { return field.id == id; });
+  }
+
+  static void Widen(Field& column, const Type& type) {
+    const bool had_no_values = column.type.id == TypeId::kUnknown && !type.IsNested();
+    if (!had_no_values && (column.type.IsNested() || !Promotes(column.type, type))) {
+      Fail(kInvalid,
+           "column '{}' cannot change from {} to {}; only int to long, float to double, and a "
+           "decimal to more digits need no rewrite, and calve alter --retype does the others",
+           column.name, ToString(column.type), ToString(type));
+    }
+    // The default of a float is read as one, and must stay that very number.
+    column.initial_default = Respelled(column.initial_default, column.type, type);
+    column.write_default = Respelled(column.write_default, column.type, type);
+    column.type = type;
+  }
+
+  void SetRequired(Field& column, bool required) const {
+    if (required && !column.required && !options_.allows_incompatible)
+      Fail(kInvalid, "column '{}' cannot become required, as old rows may have nulls", column.name);
+    column.required = required;
+  }
+
+  void Move(Type& parent, int id, const ColumnEdit& edit) {
+    Fields& fields = parent.fields;
+    std::optional<int> other;
+    if (edit.kind != ColumnEdit::kMoveFirst) other = Find(edit.text).id;
+    if (other && (other == id || ParentOf(root_, *other) != &parent))
+      Fail(kInvalid, "'{}' can only move beside another field of its own struct", edit.column);
+    const auto old = std::ranges::find(fields, id, &Field::id);
+    Field moved = std::move(*old);
+    fields.erase(old);
+    const auto place = other ? std::ranges::find(fields, *other, &Field::id) : fields.begin();
+    fields.insert(place + (edit.kind == ColumnEdit::kMoveAfter ? 1 : 0), std::move(moved));
+  }
+
+  const TableMetadata& table_;
+  const EvolveOptions& options_;
+  Type root_;
+  std::vector<int> identifiers_;
+  int last_id_;
+};
+
+}  // namespace
+
+Commit EvolveSchema(const TableMetadata& table, const std::vector<ColumnEdit>& edits,
+                    const EvolveOptions& options) {
+  SchemaEditor editor(table, options);
+  for (const ColumnEdit& edit : edits) editor.Apply(edit);
+  return editor.Finish();
+}
+
+Commit EvolveSpec(const TableMetadata& table, const PartitionEdits& edits) {
+  const auto& fields = table.DefaultSpec().fields;
+  Strings names;
+  for (const PartitionField& field : fields) names.push_back(field.name);
+  Strings named = edits.removals;
+  for (const auto& [name, new_name] : edits.renames) named.push_back(name);
+  for (const std::string& name : named) {
+    if (std::ranges::count(names, name) == 0)
+      Fail(kInvalid, "there is no partition field '{}'{}", name, Suggestion(name, names));
+  }
+  Terms terms = TermsOf(table.DefaultSpec(), table.CurrentSchema().fields);
+  std::erase_if(terms, [&](const Term& term) {
+    return std::ranges::count(edits.removals, term.name) > 0 ||
+           term.transform.kind == Transform::kVoid;
+  });
+  for (Term& term : terms) term.name = GetText(edits.renames, term.name, term.name);
+  std::ranges::copy(edits.additions, std::back_inserter(terms));
+  return Repartition(table, terms);
+}
+
+Commit Repartition(const TableMetadata& table, const Terms& terms) {
+  return AlterDefinition(table, {.partition_by = terms});
+}
+
+Commit Reorder(const TableMetadata& table, const Terms& terms) {
+  return AlterDefinition(table, {.order_by = terms});
+}
+
+Commit ChangeProperties(const TableMetadata& table, Properties updates, const Strings& removals) {
+  const auto version =
+      static_cast<int>(GetInteger(updates, "format-version", table.format_version));
+  updates.erase("format-version");
+  // With a wrong value in one of these, no later commit could mend it.
+  for (const char* flag : {"gc.enabled", "write.metadata.delete-after-commit.enabled"})
+    GetFlag(updates, flag, false);
+  GetInteger(updates, "commit.retry.total-timeout-ms", 0);
+  Commit commit = AlterDefinition(table, {.format_version = version});
+  if (!updates.empty()) commit.updates.emplace_back(SetProperties{std::move(updates)});
+  if (!removals.empty()) commit.updates.emplace_back(RemoveProperties{removals});
+  return commit;
+}
+
+}  // namespace calve::table

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "expr/bounds.h"
+#include "table/read/plan.h"
+
+// The two halves of planning: choosing the entries of a manifest, and finding their deletes.
+namespace calve::table {
+
+// Holds manifests and their entries against a filter. Threads may share one.
+class ManifestPlanner {
+ public:
+  ManifestPlanner(Table table, Expr filter);
+
+  bool MayHaveMatches(const ManifestFile& manifest) const;
+  // The data files that may have matching rows, as yet without their deletes. With `only_added`,
+  // just those that came with the manifest.
+  void ReadData(const ManifestFile& manifest, bool only_added,
+                const std::function<void(ScanTask&&)>& take) const;
+  // The delete files that may be of matching rows.
+  std::vector<ManifestEntry> ReadDeletes(const ManifestFile& manifest) const;
+
+ private:
+  bool PartitionMayMatch(const DataFile& file, const PartitionSpec& spec) const;
+
+  Table table_;
+  Expr filter_;
+  std::map<int, Expr> partition_filters_;  // By the id of their spec.
+};
+
+// Finds the delete files that apply to a data file, by the spec's rules of scope.
+class DeleteIndex {
+ public:
+  struct Entry {
+    explicit Entry(ManifestEntry entry)
+        : sequence_number(entry.sequence_number.value_or(0)),
+          file(std::make_shared<DataFile>(std::move(entry.file))) {}
+
+    int64_t sequence_number;
+    std::shared_ptr<const DataFile> file;
+  };
+  using Entries = std::vector<Entry>;
+
+  void Add(Entry entry, const TableMetadata& table);
+  files::DeleteFiles For(const ScanTask& data) const;
+
+ private:
+  Entries global_;
+  std::unordered_map<std::string, Entries> by_partition_;
+  std::unordered_map<std::string, Entries> by_data_file_;
+};
+
+}  // namespace calve::table

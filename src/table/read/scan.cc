@@ -1,0 +1,255 @@
+#include "table/read/scan.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/threads/cache.h"
+#include "base/threads/pipeline.h"
+#include "base/threads/threads.h"
+#include "base/time/calendar.h"
+#include "catalog/recent_writes.h"
+#include "columns/arrow_types.h"
+#include "storage/location.h"
+#include "table/define/refs.h"
+
+namespace calve::table {
+namespace {
+
+// Each thread holds a batch and a few pages, so a stream that keeps to its budget cannot use all
+// the cores of a large machine.
+constexpr int kMostStreamingThreads = 12;
+
+// Oldest first.
+std::vector<const Snapshot*> SnapshotsSince(const TableMetadata& table, const Snapshot* last,
+                                            const ScanOptions& options) {
+  std::vector<const Snapshot*> line = table.Ancestry(last);
+  if (const std::optional<int64_t> since = options.since_snapshot_id) {
+    const auto first = std::ranges::find(line, *since, &Snapshot::id);
+    // It may itself have expired, as long as nothing after it has.
+    const bool is_parent =
+        !line.empty() && line.back()->parent_id == since && !options.includes_since;
+    if (first == line.end() && !is_parent) {
+      Fail(kInvalid, "snapshot {} is not a kept ancestor of the one that is read; {}", *since,
+           WhyMissing(table));
+    }
+    line.erase(first + (options.includes_since ? 1 : 0), line.end());
+  }
+  std::ranges::reverse(line);
+  return line;
+}
+
+// A table's own column hides a metadata column of its name.
+Fields WithMetadataColumns(Fields columns) {
+  const Strings names = NamesOf(columns);
+  std::ranges::copy_if(MetadataColumns(), std::back_inserter(columns), [&](const Field& f) {
+    return std::ranges::count(names, f.name) == 0 &&
+           std::ranges::count(names, EscapeReserved(f.name)) == 0;
+  });
+  return columns;
+}
+
+// "*" is the first `own_columns` of those that are visible.
+Fields Select(const Fields& visible, size_t own_columns, const ScanOptions& options) {
+  std::vector<int> ids;
+  for (const std::string& name : options.columns) {
+    for (size_t i = 0; name == "*" && i < own_columns; ++i) ids.push_back(visible[i].id);
+    if (name != "*") ids.push_back(ResolveColumn(visible, name, options.case_sensitive).id);
+  }
+  Fields columns = Project(visible, {ids.begin(), ids.end()});
+  if (!options.in_given_order) return columns;
+  std::map<int, size_t> places;
+  for (size_t i = 0; i < ids.size(); ++i) places.emplace(ids[i], i);
+  for (const Field& column : columns) {
+    size_t& first = places.emplace(column.id, ids.size()).first->second;
+    ForEachField(column.type.fields, [&](const Field& inner, const std::string&) {
+      if (places.contains(inner.id)) first = std::min(first, places.at(inner.id));
+    });
+  }
+  std::ranges::stable_sort(columns, {}, [&](const Field& column) { return places.at(column.id); });
+  return columns;
+}
+
+// Shares the files of some tasks out as jobs, a row group each where their number is known.
+class TaskReader {
+ public:
+  TaskReader(const Table& table, const Fields& schema, Fields columns, TaskStream tasks, int cores)
+      : is_remote_(!storage::IsLocal(table.metadata_location)),
+        fetched_(std::max(cores, 4) * 48 * kMiB),
+        context_(table.metadata, schema, table.storage),
+        deletes_(context_),
+        columns_(std::move(columns)),
+        tasks_(std::move(tasks)) {}
+
+  Pipeline<Batch>::Job NextJob() {
+    if (!current_ || next_part_ == current_->parts) {
+      std::optional<ScanTask> task = tasks_();
+      if (!task) return nullptr;
+      current_ = std::make_shared<OpenTask>();
+      const DataFile& file = task->file;
+      current_->parts = file.split_offsets.empty()
+                            ? std::clamp<int64_t>(file.bytes / (4 * kMiB), 1, 1024)
+                            : std::ssize(file.split_offsets);
+      current_->task = std::move(*task);
+      next_part_ = 0;
+    }
+    // Taken in the jobs' order, so that the job that the consumer waits for has its share.
+    const int64_t stored = std::max<int64_t>(current_->task.file.bytes / current_->parts, 0);
+    const Budget::Share memory =
+        is_remote_ ? fetched_.Take(stored + std::min(stored, 4 * kMiB) * 8) : nullptr;
+    return [this, memory, task = current_, part = next_part_++](const auto& emit) {
+      Recoverable([&] { ReadPart(*task, part, emit); });
+    };
+  }
+
+ private:
+  struct OpenTask {
+    ScanTask task;
+    int64_t parts = 1;
+    Lazy<std::unique_ptr<files::FileReader>> reader;
+    Lazy<files::ReadRequest> request;
+  };
+
+  void ReadPart(OpenTask& open, int64_t part, const Pipeline<Batch>::Emit& emit) {
+    const ScanTask& task = open.task;
+    const files::FileReader& reader = *open.reader.Get([&] {
+      return std::make_unique<files::FileReader>(context_, task.file, task.sequence_number);
+    });
+    const files::ReadRequest& request = open.request.Get([&] {
+      files::ReadRequest made{.columns = columns_, .filter = task.residual};
+      deletes_.AddDeletes(task.file, task.deletes, made);
+      if (task.narrow) task.narrow(task.file, made);
+      return made;
+    });
+    const auto first_group = [&](int64_t of_part) {
+      return static_cast<int>(of_part * reader.row_groups() / open.parts);
+    };
+    for (int group = first_group(part); group < first_group(part + 1); ++group) {
+      reader.Read(group, request, [&](Batch batch) {
+        const int64_t bytes = batch.Bytes() + (std::ssize(columns_) * 512);
+        emit(std::move(batch), bytes);
+      });
+    }
+  }
+
+  // A job on an object store holds its row group as it is stored, and a batch or two.
+  bool is_remote_;
+  Budget fetched_;
+  files::ReadContext context_;
+  files::DeleteLoader deletes_;
+  Fields columns_;
+  TaskStream tasks_;
+  std::shared_ptr<OpenTask> current_;
+  int64_t next_part_ = 0;
+};
+
+BatchStream Limited(BatchStream rows, int64_t limit) {
+  return [rows = std::move(rows), limit]() mutable -> std::optional<Batch> {
+    std::optional<Batch> batch = limit > 0 ? rows() : std::nullopt;
+    if (!batch) return std::nullopt;
+    batch = batch->Slice(0, std::min(limit, batch->rows));
+    limit -= batch->rows;
+    if (limit == 0) rows = nullptr;
+    return batch;
+  };
+}
+
+}  // namespace
+
+const Snapshot* ChooseSnapshot(const TableMetadata& table, const ScanOptions& options) {
+  if (int{options.snapshot_id.has_value()} + int{options.as_of_ms.has_value()} +
+          int{options.ref.has_value()} >
+      1) {
+    Fail(kInvalid, "choose a snapshot by only one of its id, a time and a ref");
+  }
+  if (options.snapshot_id) return SnapshotById(table, *options.snapshot_id);
+  if (options.as_of_ms) {
+    for (const SnapshotLogEntry& entry : std::views::reverse(table.snapshot_log)) {
+      if (entry.timestamp_ms <= *options.as_of_ms) return SnapshotById(table, entry.snapshot_id);
+    }
+    Fail(kInvalid, "the table has no snapshot as old as {}Z{}",
+         FormatTimestamp(*options.as_of_ms, 1000),
+         catalog::HidesHistory(table) ? Format("; {}", WhyMissing(table)) : "");
+  }
+  if (!options.ref || options.ref == kMainBranch) return table.CurrentSnapshot();
+  if (const auto ref = table.refs.find(*options.ref); ref != table.refs.end())
+    return SnapshotById(table, ref->second.snapshot_id);
+  const auto names = std::views::keys(table.refs);
+  Fail(kInvalid, "the table has no tag or branch '{}'{}", *options.ref,
+       Suggestion(*options.ref, {names.begin(), names.end()}));
+}
+
+Scan::Scan(Table table, const ScanOptions& options)
+    : table_(std::move(table)), limit_(options.limit) {
+  const TableMetadata& metadata = *table_.metadata;
+  if (limit_ && *limit_ < 0) Fail(kInvalid, "a limit cannot be negative");
+  snapshot_ = ChooseSnapshot(metadata, options);
+  const auto ref = metadata.refs.find(options.ref.value_or(""));
+  if (options.only_appended) appends_ = SnapshotsSince(metadata, snapshot_, options);
+  const bool travels = !appends_ && (options.snapshot_id || options.as_of_ms ||
+                                     (ref != metadata.refs.end() && !ref->second.is_branch));
+  schema_ = &metadata.SchemaById(
+      (travels ? snapshot_->schema_id : std::nullopt).value_or(metadata.current_schema_id));
+
+  const Fields visible = WithMetadataColumns(schema_->fields);
+  columns_ = Select(visible, schema_->fields.size(), options);
+  filter_ = expr::Bind(options.filter, visible, options.case_sensitive);
+
+  const catalog::Restrictions& restrictions = table_.restrictions;
+  if (appends_ && restrictions.hides_history && !options.since_snapshot_id)
+    Fail(kUnsupported, "the catalog shows only the newest snapshot, so not what was appended");
+  // A plan has no sequence numbers, and Java's server counts the first snapshot of a range in.
+  const bool needs_manifests = appends_ || FindField(columns_, kLastUpdatedColumnId) != nullptr ||
+                               expr::FieldIdsOf(filter_).contains(kLastUpdatedColumnId);
+  if (restrictions.planner && needs_manifests) {
+    Fail(kUnsupported, "the catalog plans the scans of '{}', and does not tell when rows came",
+         table_.name.ToString());
+  }
+}
+
+TaskStream Scan::Plan() const {
+  if (snapshot_ == nullptr || filter_.op == expr::Op::kFalse) return [] { return std::nullopt; };
+  return appends_ ? PlanAppends(table_, *appends_, filter_) : PlanScan(table_, *snapshot_, filter_);
+}
+
+RowStream Scan::Read(int64_t read_ahead_bytes) const {
+  // A small limit is usually met by the first batch.
+  constexpr int64_t kSmallLimit = 100'000;
+  const bool few = limit_ && *limit_ <= kSmallLimit && filter_.op == expr::Op::kTrue;
+  RowStream rows = ReadTasks(table_, schema_->fields, columns_, Plan(), few ? 0 : read_ahead_bytes);
+  if (limit_) rows.next = Limited(std::move(rows.next), *limit_);
+  return rows;
+}
+
+int64_t Scan::Count() const {
+  // Most files are counted by their entries, as the stream passes over them.
+  const auto listed = std::make_shared<std::atomic<int64_t>>(0);
+  const auto unsettled = [tasks = Plan(), listed]() -> std::optional<ScanTask> {
+    while (std::optional<ScanTask> task = tasks()) {
+      if (task->residual.op != expr::Op::kTrue || !task->deletes.empty() || task->file.rows < 0)
+        return task;
+      *listed += task->file.rows;
+    }
+    return std::nullopt;
+  };
+  const RowStream rows = ReadTasks(table_, schema_->fields, {}, unsettled);
+  const int64_t limit = limit_.value_or(INT64_MAX);
+  int64_t read = 0;
+  for (std::optional<Batch> batch; read < limit && (batch = rows.next());) read += batch->rows;
+  return std::min(limit, *listed + read);
+}
+
+RowStream ReadTasks(const Table& table, const Fields& schema, const Fields& columns,
+                    TaskStream tasks, int64_t read_ahead_bytes) {
+  const int cores =
+      read_ahead_bytes > kReadAheadBytes ? Cores() : std::min(Cores(), kMostStreamingThreads);
+  const auto reader = std::make_shared<TaskReader>(table, schema, columns, std::move(tasks), cores);
+  const int threads = storage::IsLocal(table.metadata_location)
+                          ? cores
+                          : storage::ThreadsFor(table.metadata_location);
+  const auto pipeline = std::make_shared<Pipeline<Batch>>([reader] { return reader->NextJob(); },
+                                                          threads, read_ahead_bytes);
+  return {.schema = columns::ToArrowSchema(columns),
+          .next = [pipeline] { return pipeline->Next(); }};
+}
+
+}  // namespace calve::table

@@ -1,0 +1,266 @@
+#include "table/write/upsert.h"
+
+#include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
+#include <arrow/compare.h>
+
+#include <algorithm>
+
+#include "columns/arrow_types.h"
+#include "columns/column.h"
+#include "files/positions.h"
+#include "table/read/scan.h"
+#include "table/write/keyed_rows.h"
+#include "table/write/row_delta.h"
+
+namespace calve::table {
+namespace {
+
+using PositionsByFile = std::map<std::string, files::Positions, std::less<>>;
+
+bool SameValue(const Column& a, int64_t i, const Column& b, int64_t j, const Type& type) {
+  if (type.id == TypeId::kUnknown) return true;
+  if (type.IsNested()) {
+    const auto exactly = arrow::EqualOptions().nans_equal(true).signed_zeros_equal(false);
+    return arrow::ArrayRangeEquals(*arrow::MakeArray(a), *arrow::MakeArray(b), i, i + 1, j,
+                                   exactly);
+  }
+  if (!columns::IsValid(*a, i) || !columns::IsValid(*b, j))
+    return columns::IsValid(*a, i) == columns::IsValid(*b, j);
+  return columns::VisitValues(*a, [&]<class View>(const View& values) {
+    const auto x = values[i];
+    const auto y = View(*b)[j];
+    if constexpr (std::is_floating_point_v<decltype(x)>) return BytesOf(x) == BytesOf(y);
+    return x == y;
+  });
+}
+
+// The columns of the table's side: those of the new rows, those that updated rows keep, and where
+// each row is.
+Fields ScannedColumns(const KeyedRows& source, const TableMetadata& table) {
+  Fields columns = source.columns();
+  std::set<int> left_out = {kLastUpdatedColumnId};
+  for (const Field& column : columns) left_out.insert(column.id);
+  for (const Field& column : ColumnsWithLineage(table)) {
+    if (!left_out.contains(column.id)) columns.push_back(column);
+  }
+  std::ranges::copy(Project(MetadataColumns(), {kFileColumnId, kPositionColumnId}),
+                    std::back_inserter(columns));
+  return columns;
+}
+
+// The rows of these tasks that may have one of the keys.
+RowStream Candidates(const KeyedRows& source, const Table& table, std::vector<ScanTask> tasks) {
+  for (ScanTask& task : tasks)
+    task.narrow = [&](const DataFile&, files::ReadRequest& request) { source.Narrow(request); };
+  return ReadTasks(table, table.metadata->CurrentSchema().fields,
+                   ScannedColumns(source, *table.metadata), StreamOf(std::move(tasks)), 32 * kMiB);
+}
+
+// Walks the new rows and the table's candidates side by side, and gives the rows to write.
+class Merge {
+ public:
+  Merge(KeyedRows& source, const Table& table, std::vector<ScanTask> tasks,
+        const UpsertOptions& options)
+      : source_(source),
+        options_(options),
+        columns_(ScannedColumns(source, *table.metadata)),
+        old_rows_(Candidates(source, table, std::move(tasks)).next, source.order(), columns_),
+        next_new_(source.rows().Read()),
+        next_old_(old_rows_.Read()),
+        kept_(columns_.size() - 2 - source.columns().size()) {}
+
+  Fields OutputColumns() const { return {columns_.begin(), columns_.end() - 2}; }
+
+  std::optional<Batch> Next() {
+    std::optional<Batch> batch = next_new_();
+    if (!batch) return std::nullopt;
+    const columns::RowKeys keys = source_.rows().KeysOf(*batch);
+    std::vector<int32_t> written;
+    // Into the kept values, which start with those of an inserted row.
+    std::vector<int32_t> origins;
+    for (size_t c = 0; c < kept_.size(); ++c)
+      kept_[c] = {columns::DefaultOf(columns_[batch->columns.size() + c], &Field::write_default)};
+    int32_t updates = 0;
+    for (int32_t row = 0; row < batch->rows; ++row) {
+      const bool is_new = !SkipTo(keys[row]);
+      if (is_new ? !options_.inserts : !Replace(*batch, row, keys[row])) continue;
+      ++(is_new ? counts.inserted : counts.updated);
+      written.push_back(row);
+      origins.push_back(is_new ? 0 : ++updates);
+    }
+    KeepValues();
+    Batch out{.rows = std::ssize(written)};
+    for (const Column& column : batch->columns)
+      out.columns.push_back(out.rows == batch->rows ? column : columns::Take(column, written));
+    for (const std::vector<Column>& pieces : kept_)
+      out.columns.push_back(columns::Take(columns::Concatenate(pieces), origins));
+    return out;
+  }
+
+  RowCounts counts;
+  PositionsByFile replaced;
+  // The files that had any of the keys, whether or not their rows were replaced.
+  std::set<std::string, std::less<>> matched;
+
+ private:
+  // Moves on to the first old row that is not below the key, and says whether it has that key.
+  bool SkipTo(std::string_view key) {
+    for (;; ++row_) {
+      if (row_ == old_.rows) {
+        std::optional<Batch> batch = next_old_();
+        if (!batch) return false;
+        KeepValues();
+        old_ = std::move(*batch);
+        old_keys_ = old_rows_.KeysOf(old_);
+        row_ = 0;
+      }
+      if (old_keys_[row_] >= key) return old_keys_[row_] == key;
+    }
+  }
+
+  // Takes all old rows with the key out, unless there is only one and it says the same.
+  bool Replace(const Batch& batch, int32_t row, std::string_view key) {
+    bool same = true;
+    for (size_t c = 0; same && c < batch.columns.size(); ++c)
+      same = SameValue(batch.columns[c], row, old_.columns[c], row_, columns_[c].type);
+    const Batch first = old_;
+    const int32_t first_row = row_;
+    bool replaces = options_.updates && !same;
+    Note(first, first_row, replaces);
+    for (++row_; SkipTo(key); ++row_) {
+      Note(old_, row_, options_.updates);
+      if (options_.updates && !std::exchange(replaces, true)) Note(first, first_row, true);
+    }
+    if (!replaces) return false;
+    if (first.columns[0] != keeping_.columns[0]) KeepValues();
+    keeping_ = first;
+    keeping_rows_.push_back(first_row);
+    return true;
+  }
+
+  void Note(const Batch& old, int32_t row, bool goes) {
+    const std::string_view path = columns::ByteStrings(*old.columns.end()[-2])[row];
+    auto file = matched.find(path);
+    if (file == matched.end()) file = matched.emplace(path).first;
+    if (goes) replaced[*file].add(columns::Numbers<uint64_t>(*old.columns.back())[row]);
+  }
+
+  // Copies what the replaced rows hand on, so that their batch can go.
+  void KeepValues() {
+    for (size_t c = 0; c < kept_.size() && !keeping_rows_.empty(); ++c)
+      kept_[c].push_back(
+          columns::Take(keeping_.columns[source_.columns().size() + c], keeping_rows_));
+    keeping_rows_.clear();
+  }
+
+  KeyedRows& source_;
+  const UpsertOptions& options_;
+  const Fields columns_;
+  columns::SortedRows old_rows_;
+  BatchStream next_new_;
+  BatchStream next_old_;
+
+  Batch old_;
+  columns::RowKeys old_keys_;
+  int32_t row_ = 0;
+
+  std::vector<std::vector<Column>> kept_;
+  Batch keeping_{.columns = {nullptr}};
+  std::vector<int32_t> keeping_rows_;
+};
+
+Strings KeysFor(const UpsertOptions& options, const Schema& schema) {
+  Strings keys = options.keys;
+  for (const int id : keys.empty() ? schema.identifier_field_ids : std::vector<int>())
+    keys.push_back(PathOf(schema.fields, id));
+  if (keys.empty())
+    Fail(
+        kInvalid,
+        "an upsert needs keyColumns (join_cols in Python), as the table has no identifier columns");
+  return keys;
+}
+
+}  // namespace
+
+// One merge, which holds for as long as the files with its keys stay as they were.
+struct Upsert::Work {
+  TableMetadata layout;
+  std::shared_ptr<const DataFiles> files;
+  RowCounts counts;
+  PositionsByFile replaced;
+  // The paths of the files that had any of the keys.
+  std::set<std::string, std::less<>> matched;
+  // Those of `replaced` that the remover has not seen.
+  Strings unseen;
+  RowRemover remover;
+};
+
+Upsert::Upsert(UpsertOptions options, bool case_sensitive, std::function<RowStream()> open)
+    : options_(std::move(options)), case_sensitive_(case_sensitive), open_(std::move(open)) {
+  if (!options_.updates && !options_.inserts)
+    Fail(kInvalid, "an upsert must update matched rows, insert the others, or do both");
+}
+
+Upsert::~Upsert() = default;
+
+void Upsert::Plan(const TableMetadata& layout, std::string_view branch,
+                  const files::DataWriterOptions& files, Change& change) {
+  const Table& table = change.staged;
+  const Schema& schema = layout.CurrentSchema();
+  if (!source_ || schema.fields != columns_) {
+    const Strings keys = KeysFor(options_, schema);
+    const RowStream rows =
+        source_ ? RowStream{columns::ToArrowSchema(source_->columns()), source_->rows().Read()}
+                : std::exchange(open_, nullptr)();
+    source_ = std::make_unique<KeyedRows>(rows, schema.fields, keys, case_sensitive_);
+    columns_ = schema.fields;
+  }
+  live_.Update(table, branch, source_->filter());
+  std::vector<ScanTask> tasks = TasksOf(live_.changed());
+  const auto had_keys = [&](const std::string& path) { return work_->matched.contains(path); };
+  if (!work_ || !files::FilesFit(work_->layout, layout) ||
+      std::ranges::any_of(live_.changed(), had_keys) ||
+      (!tasks.empty() && Candidates(*source_, table, tasks).next())) {
+    // The other files are known to have none of the keys.
+    if (work_) {
+      std::set<std::string, std::less<>> unchanged = work_->matched;
+      for (const std::string& path : live_.changed()) unchanged.erase(path);
+      std::ranges::move(TasksOf({unchanged.begin(), unchanged.end()}), std::back_inserter(tasks));
+    }
+    Merge merge(*source_, table, tasks, options_);
+    files::DataWriterOptions options = files;
+    options.memory_bytes /= 2;
+    options.columns = ColumnsWithLineage(layout);
+    const RowStream rows{columns::ToArrowSchema(merge.OutputColumns()),
+                         [&] { return merge.Next(); }};
+    auto written = std::make_shared<DataFiles>(
+        files::WriteDataFiles(rows, layout, *table.storage, *table.runtime, options));
+    work_ = std::make_unique<Work>(layout, std::move(written), merge.counts,
+                                   std::move(merge.replaced), std::move(merge.matched));
+    for (const ScanTask& task : tasks) {
+      if (work_->replaced.contains(task.file.path)) work_->unseen.push_back(task.file.path);
+    }
+  }
+  live_.MarkSeen();
+  change.added = work_->files;
+  change.counts = work_->counts;
+  change.counts.given = source_->rows().size();
+  const auto find = [&](const ScanTask& task, FileRewriter&) {
+    return std::optional(work_->replaced.at(task.file.path));
+  };
+  const bool has_merge_mode = layout.properties.contains("write.merge.mode");
+  work_->remover.Remove(live_, work_->unseen, find,
+                        has_merge_mode ? "write.merge.mode" : "write.update.mode", change);
+  work_->unseen.clear();
+}
+
+std::vector<ScanTask> Upsert::TasksOf(const Strings& paths) const {
+  std::vector<ScanTask> tasks;
+  for (const std::string& path : paths) {
+    if (const ScanTask* task = live_.Find(path)) tasks.push_back(*task);
+  }
+  return tasks;
+}
+
+}  // namespace calve::table

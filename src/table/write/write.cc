@@ -1,0 +1,353 @@
+#include "table/write/write.h"
+
+#include <algorithm>
+
+#include "columns/arrow_types.h"
+#include "storage/location.h"
+#include "table/define/refs.h"
+#include "table/define/rollback.h"
+#include "table/read/scan.h"
+#include "table/write/retype.h"
+#include "table/write/row_delta.h"
+
+namespace calve::table {
+namespace {
+
+template <class Wanted>
+const Wanted* FindUpdate(const Commit& commit) {
+  for (const Update& update : commit.updates) {
+    if (const auto* found = std::get_if<Wanted>(&update)) return found;
+  }
+  return nullptr;
+}
+
+// The staged table without its history, and with the order that the files may have of their own.
+TableMetadata LayoutFor(const Change& change) {
+  TableMetadata layout = *change.staged.metadata;
+  layout.snapshots.clear();
+  layout.refs.clear();
+  if (const auto* added = FindUpdate<AddSortOrder>(change.definition)) {
+    layout.default_sort_order_id =
+        std::ranges::find(layout.sort_orders, added->order.fields, &SortOrder::fields)->id;
+  }
+  return layout;
+}
+
+void WarnOfCaseTwins(const Fields& columns, Runtime& runtime) {
+  std::map<std::string, std::string> paths;
+  ForEachField(columns, [&](const Field&, const std::string& path) {
+    const auto [twin, is_new] = paths.emplace(Lower(path), path);
+    if (is_new) return;
+    runtime.Warn(
+        Format("the columns '{}' and '{}' differ only in case, so Trino, and Spark by default, "
+               "cannot tell them apart",
+               twin->second, path));
+  });
+}
+
+// Fails, before any file is written, if they do not fit the table.
+void CheckOptions(const WriteOptions& options, const Table& table) {
+  const TableMetadata& metadata = *table.metadata;
+  if (options.mode == WriteMode::kOverwritePartitions && metadata.DefaultSpec().IsUnpartitioned())
+    Fail(kInvalid, "table '{}' has no partitions to overwrite", table.name.ToString());
+  if (options.mode == WriteMode::kOverwriteWhere)
+    expr::Bind(options.filter, metadata.CurrentSchema().fields, options.case_sensitive);
+  HeadOf(metadata, options.commit.snapshot.branch);
+}
+
+// Where a write wanted the table, if the catalog put it elsewhere. That write can then be repeated.
+constexpr const char* kAskedLocation = "calve.asked-location";
+
+bool IsAt(const TableMetadata& table, const std::string& location) {
+  return location.empty() || storage::SamePlace(storage::Absolute(location), table.location) ||
+         GetText(table.properties, kAskedLocation) == location;
+}
+
+// Rows are matched to a new table's columns by their place and name, so the catalog must keep both.
+bool AreNamedAlike(const Fields& a, const Fields& b) {
+  return std::ranges::equal(a, b, [](const Field& x, const Field& y) {
+    return Lower(x.name) == Lower(y.name) && AreNamedAlike(x.type.fields, y.type.fields);
+  });
+}
+
+// The data files of a write, which serve all its attempts for as long as they fit the table.
+class WrittenFiles {
+ public:
+  WrittenFiles(DataFiles files, Table written_for)
+      : files_(std::make_shared<const DataFiles>(std::move(files))),
+        written_for_(std::move(written_for)) {}
+
+  bool Fit(const TableMetadata& table) const {
+    return files::FilesFit(*written_for_.metadata, table);
+  }
+
+  RowStream ReadBack() const {
+    const Fields& columns = written_for_.metadata->CurrentSchema().fields;
+    std::vector<ScanTask> tasks;
+    for (const DataFile& file : *files_) tasks.push_back({.file = file});
+    return ReadTasks(written_for_, columns, columns, StreamOf(std::move(tasks)));
+  }
+
+  // Also removes the rows that they replace.
+  void AddTo(Change& change, const WriteOptions& options) {
+    change.added = files_;
+    for (const DataFile& file : *files_) change.counts.given += file.rows;
+    const std::string& branch = options.commit.snapshot.branch;
+    if (options.mode == WriteMode::kOverwritePartitions) remover_.RemovePartitions(branch, change);
+    if (options.mode != WriteMode::kOverwriteWhere) return;
+    change.replaces_all = options.filter.op == expr::Op::kTrue;
+    if (!change.replaces_all)
+      remover_.RemoveWhere(options.filter, options.case_sensitive, branch, change);
+  }
+
+ private:
+  std::shared_ptr<const DataFiles> files_;
+  Table written_for_;
+  RowRemover remover_;
+};
+
+class Write {
+ public:
+  Write(Catalog& catalog, TableName name, std::shared_ptr<RowSource> source, WriteOptions options)
+      : catalog_(catalog),
+        name_(std::move(name)),
+        source_(std::move(source)),
+        options_(std::move(options)),
+        runtime_(catalog.environment().runtime),
+        uuid_(runtime_->NewUuid()),
+        upsert_(options_.upsert, options_.case_sensitive,
+                [this] { return source_->Read({}, nullptr); }) {}
+
+  Change Plan(const Table* base, Staging& staging) {
+    Change change = base == nullptr          ? Create(staging.files)
+                    : IsOurs(*base, staging) ? TakeOver(*base)
+                                             : Alter(*base, staging);
+    catalog::RequireRef(change.staged, options_.commit.snapshot.branch);
+    const auto* added = FindUpdate<AddSchema>(change.definition);
+    if (added != nullptr && !std::exchange(has_warned_, true))
+      WarnOfCaseTwins(added->schema.fields, *runtime_);
+    TableMetadata layout = LayoutFor(change);
+    if (options_.mode == WriteMode::kUpsert) {
+      upsert_.Plan(layout, options_.commit.snapshot.branch, options_.files, change);
+      return change;
+    }
+    CheckOptions(options_, change.staged);
+    if (!written_ || !written_->Fit(layout))
+      written_ = WriteFiles(change.staged.storage, std::move(layout));
+    written_->AddTo(change, options_);
+    return change;
+  }
+
+ private:
+  Change Create(NewFiles& files) {
+    const Fields proposed = source_->NewColumns(options_.definition.format_version.value_or(2));
+    const Fields columns = WithTextForNulls(proposed, infers_);
+    const catalog::Site site =
+        SiteFor(Apply(nullptr, DefineNewTable(columns, options_.definition, uuid_), 0));
+    if (site.staged && !AreNamedAlike(site.staged->CurrentSchema().fields, columns))
+      Fail(kUnsupported, "the catalog would give '{}' other columns", name_.ToString());
+    Definition definition = options_.definition;
+    definition.location = site.location;
+    return Defined(site.staged ? DefineAsStaged(*site.staged, DefinitionFor(*site.staged))
+                               : DefineNewTable(columns, definition, uuid_),
+                   {.name = name_,
+                    .storage = files.Watch(site.storage),
+                    .runtime = runtime_,
+                    .restrictions = site.restrictions},
+                   proposed, InferredColumns({}), 0);
+  }
+
+  // If the table cannot be staged, it is made unfinished, and the transaction starts again on it.
+  catalog::Site SiteFor(TableMetadata draft) {
+    // Staging it again would undo the rival's staging that undid ours, and so on without end.
+    if (!was_staged_) {
+      try {
+        catalog::Site site = catalog_.SiteFor(name_, draft);
+        was_staged_ = site.staged != nullptr;
+        return site;
+      } catch (const catalog::NoStaging&) {  // NOLINT(bugprone-empty-catch)
+      }
+    }
+    if (options_.has_rows) draft.properties[kUnfinishedProperty] = "true";
+    has_created_ = catalog_.CreateEmpty(name_, draft);
+    Fail(kTableExists, "the catalog has the name '{}', but shows no such table", name_.ToString());
+  }
+
+  // Whoever has loaded an unfinished table has seen its columns, and means to keep them.
+  bool IsOurs(const Table& base, const Staging& staging) const {
+    return options_.has_rows ? IsUnfinished(*base.metadata) && staging.may_create : has_created_;
+  }
+
+  Change TakeOver(const Table& base) {
+    if (!options_.has_rows) return ChangeBy({}, base);
+    CheckTakesCommits(catalog_, base);
+    const Definition definition = DefinitionFor(*base.metadata);
+    const Fields proposed = source_->NewColumns(definition.format_version.value_or(2));
+    return Defined(Finish(*base.metadata, WithTextForNulls(proposed, infers_), definition), base,
+                   proposed, InferredColumns({}), 0);
+  }
+
+  // The write's own, for a new table whose place the catalog has settled.
+  Definition DefinitionFor(const TableMetadata& table) const {
+    Definition definition = options_.definition;
+    if (IsAt(table, definition.location)) return definition;
+    runtime_->Warn(Format("the catalog puts '{}' in {}, not in {}", name_.ToString(),
+                          table.location, definition.location));
+    definition.properties[kAskedLocation] = definition.location;
+    return definition;
+  }
+
+  // The change that the commit makes, with a record of the fields past `last_old_id` that the
+  // source has inferred.
+  Change Defined(Commit commit, const Table& base, const Fields& proposed, InferredColumns inferred,
+                 int last_old_id) const {
+    Change change = ChangeBy(commit, base);
+    const TableMetadata& staged = *change.staged.metadata;
+    for (size_t i = 0; i < proposed.size() && staged.last_column_id > last_old_id; ++i)
+      inferred.Note(proposed[i], staged.CurrentSchema().fields[i], infers_, last_old_id);
+    inferred.Record(staged.properties, commit);
+    if (commit.updates.size() == change.definition.updates.size()) return change;
+    return ChangeBy(std::move(commit), base);
+  }
+
+  RowSource::Written ReadBack() const {
+    if (!written_) return nullptr;
+    return [this] { return written_->ReadBack(); };
+  }
+
+  Change Alter(const Table& base, Staging& staging) {
+    CheckTakesCommits(catalog_, base);
+    const TableMetadata& table = *base.metadata;
+    const Definition definition = options_.definition_binds ? options_.definition : Definition{};
+    if (options_.mode == WriteMode::kCreate)
+      Fail(kTableExists, "table '{}' already exists", name_.ToString());
+    if (!IsAt(table, definition.location)) {
+      Fail(kInvalid, "table '{}' is in {}, not in {}", name_.ToString(), table.location,
+           definition.location);
+    }
+    if (options_.check) options_.check(base);
+    InferredColumns inferred(table.properties);
+    if (options_.mode != WriteMode::kOverwrite) {
+      const columns::Shape values =
+          inferred.all.empty() ? columns::Shape{} : source_->Survey(table, inferred, ReadBack());
+      const Table widened =
+          values.members.empty() ? base : retyper_.Widen(base, values, inferred, staging);
+      const TableMetadata& now = *widened.metadata;
+      const Fields proposed = source_->ColumnsFor(now);
+      return Defined(Extend(now, WithTextForNulls(proposed, infers_), definition), widened,
+                     proposed, std::move(inferred), now.last_column_id);
+    }
+    // Branches share the table's schema.
+    if (options_.commit.snapshot.branch != kMainBranch)
+      Fail(kInvalid,
+           "an overwrite may change the table's columns, so it takes no branch; add "
+           "overwriteWhere='true'");
+    const Fields proposed =
+        source_->NewColumns(definition.format_version.value_or(table.format_version));
+    // A declared column that keeps its id stays declared, as a rollback may bring its rows back.
+    ForEachField(table.CurrentSchema().fields, [&](const Field& field, const std::string&) {
+      if (!inferred.all.contains(field.id)) inferred.declared.insert(field.id);
+    });
+    Change change = Defined(Redefine(table, WithTextForNulls(proposed, infers_), definition), base,
+                            proposed, std::move(inferred), 0);
+    change.summary = RedefinitionOf(table, *change.staged.metadata);
+    change.replaces_all = true;
+    return change;
+  }
+
+  WrittenFiles WriteFiles(const std::shared_ptr<Storage>& storage, TableMetadata layout) {
+    const RowStream rows = source_->Read(layout.CurrentSchema().fields, ReadBack());
+    DataFiles files = files::WriteDataFiles(rows, layout, *storage, *runtime_, options_.files);
+    const auto metadata = std::make_shared<const TableMetadata>(std::move(layout));
+    return {std::move(files), Table{.metadata = metadata, .storage = storage}};
+  }
+
+  Catalog& catalog_;
+  const TableName name_;
+  const std::shared_ptr<RowSource> source_;
+  const WriteOptions options_;
+  std::shared_ptr<Runtime> runtime_;
+  std::string uuid_;
+  bool has_warned_ = false;
+  bool was_staged_ = false;
+  bool has_created_ = false;
+  const std::function<bool(const FieldPath&)> infers_ =
+      std::bind_front(&RowSource::Infers, source_);
+  std::optional<WrittenFiles> written_;
+  Retyper retyper_;
+  Upsert upsert_;
+};
+
+class NoRows : public RowSource {
+ public:
+  explicit NoRows(const Fields& columns) : columns_(columns) {}
+
+  Fields NewColumns(int) override { return columns_; }
+  RowStream Read(const Fields& columns, const Written&) override {
+    return {.schema = columns::ToArrowSchema(columns), .next = columns::StreamOf(Batches{})};
+  }
+
+ private:
+  const Fields& columns_;
+};
+
+}  // namespace
+
+ChangePlanner PlanWrite(Catalog& catalog, TableName name, std::shared_ptr<RowSource> source,
+                        WriteOptions options) {
+  return std::bind_front(
+      &Write::Plan,
+      std::make_shared<Write>(catalog, std::move(name), std::move(source), std::move(options)));
+}
+
+ChangePlanner PlanWriteOfFiles(Catalog& catalog, TableName name,
+                               std::function<DataFiles(const Table&)> write_files,
+                               WriteOptions options) {
+  auto plan = [written = std::make_shared<std::optional<WrittenFiles>>(),
+               write_files = std::move(write_files),
+               options = std::move(options)](const Table& table) {
+    if (!written->has_value()) {
+      if (options.mode == WriteMode::kUpsert)
+        Fail(kUnsupported, "workers cannot upsert; give the rows as an Arrow stream");
+      CheckOptions(options, table);
+      written->emplace(write_files(table), table);
+    }
+    if (!written->value().Fit(*table.metadata)) {
+      Fail(kConflict,
+           "the columns or layout of table '{}' changed while the workers wrote, so nothing was "
+           "committed; write again",
+           table.name.ToString());
+    }
+    Change change = ChangeBy(EmptyCommit(*table.metadata), table);
+    written->value().AddTo(change, options);
+    return change;
+  };
+  return OnExisting(catalog, std::move(name), std::move(plan));
+}
+
+ChangePlanner PlanDelete(Catalog& catalog, TableName name, Filter filter, bool case_sensitive,
+                         std::string branch) {
+  return OnExisting(catalog, std::move(name),
+                    [remover = std::make_shared<RowRemover>(), filter = std::move(filter),
+                     case_sensitive, branch = std::move(branch)](const Table& table) {
+                      Change change = ChangeBy(EmptyCommit(*table.metadata), table);
+                      remover->RemoveWhere(filter, case_sensitive, branch, change);
+                      return change;
+                    });
+}
+
+CommitResult WriteTable(Catalog& catalog, const TableName& name, RowSource& source,
+                        const WriteOptions& options) {
+  const std::shared_ptr<RowSource> borrowed(&source, [](RowSource*) {});
+  return CommitChange(catalog, name, PlanWrite(catalog, name, borrowed, options), options.commit);
+}
+
+Table CreateTable(Catalog& catalog, const TableName& name, const Fields& columns,
+                  const Definition& definition) {
+  NoRows source(columns);
+  return WriteTable(catalog, name, source,
+                    {.mode = WriteMode::kCreate, .definition = definition, .has_rows = false})
+      .table;
+}
+
+}  // namespace calve::table

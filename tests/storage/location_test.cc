@@ -1,0 +1,20 @@
+#include "storage/location.h"
+
+#include <gtest/gtest.h>
+
+namespace calve {
+namespace {
+
+TEST(Location, IsTheSameUnderEverySchemeOfItsStore) {
+  EXPECT_TRUE(storage::SamePlace("s3://lake/db/t", "s3a://lake/db/t/"));
+  EXPECT_TRUE(storage::SamePlace("gs://lake/db/t", "gcs://lake/db/t"));
+  EXPECT_TRUE(storage::SamePlace("file:///lake/db/t", "/lake/db/t/"));
+}
+
+TEST(Location, DiffersBetweenStoresWhoseBucketsShareAName) {
+  EXPECT_FALSE(storage::SamePlace("s3://lake/db/t", "gs://lake/db/t"));
+  EXPECT_FALSE(storage::SamePlace("s3://lake/db/t", "/lake/db/t"));
+}
+
+}  // namespace
+}  // namespace calve
