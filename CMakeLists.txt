@@ -45,7 +45,7 @@ target_compile_definitions(calve_core PUBLIC CALVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(calve_core
   PUBLIC Arrow::arrow_shared Parquet::parquet_shared nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE AdbcDriverManager::adbc_driver_manager_shared Azure::azure-identity CURL::libcurl
-          Iconv::Iconv ODBC::ODBC OpenSSL::Crypto PostgreSQL::PostgreSQL SQLite3::SQLite3 aws-cpp-sdk-core
+          Iconv::Iconv ODBC::ODBC OpenSSL::SSL PostgreSQL::PostgreSQL SQLite3::SQLite3 aws-cpp-sdk-core
           httplib::httplib libdeflate::libdeflate_shared pugixml::pugixml roaring::roaring simdjson::simdjson
           utf8proc::utf8proc yaml-cpp::yaml-cpp zstd::libzstd_shared ${CMAKE_DL_LIBS})
 

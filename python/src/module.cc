@@ -5,6 +5,7 @@
 #include "distribute/distribute.h"
 #include "distribute/task_json.h"
 #include "format/metadata_json.h"
+#include "inspect/inspect.h"
 #include "maintain/sharing.h"
 
 namespace calve::python {
@@ -51,6 +52,16 @@ table::Scan MakeScan(const Table& table, Text filter, const Strings& columns, bo
            .only_appended = appended.has_value(),
            .since_snapshot_id = appended ? appended->first : std::nullopt,
            .includes_since = appended && appended->second}};
+}
+
+Stream Inspect(const Table& table, Text name, std::optional<int64_t> snapshot_id, Text filter,
+               bool case_sensitive) {
+  const auto [fields, next] =
+      inspect::MetadataTable(table, name,
+                             {.filter = expr::FilterFromJson(ParseJson(filter)),
+                              .case_sensitive = case_sensitive,
+                              .snapshot_id = snapshot_id});
+  return Stream({.schema = columns::ToArrowSchema(fields), .next = next});
 }
 
 std::vector<Task> PlanTasks(const table::Scan& scan) {
@@ -112,6 +123,7 @@ void BindTable(nb::module_& module) {
       .def_prop_ro("uuid", [](const Table& table) { return table.metadata->uuid; })
       .def("metadata_json",
            Releasing(+[](const Table& table) { return SerializeMetadata(*table.metadata); }))
+      .def("inspect", Releasing(Inspect))
       .def("scan", Releasing(MakeScan));
   module.def("open_table", Releasing(+[](Text location, bool moved, const Properties& properties) {
                return catalog::OpenTable(location, moved, properties, PythonEnvironment());
@@ -156,14 +168,6 @@ void BindScan(nb::module_& module) {
       .def("to_json", Releasing(distribute::SerializeScan))
       .def("count", Releasing(+[](const table::Scan& scan) { return scan.Count(); }))
       .def("plan", Releasing(PlanTasks))
-      .def("manifests_json", Releasing(+[](const table::Scan& scan) {
-             return scan.snapshot() ? distribute::SerializeManifests(scan.table(), *scan.snapshot())
-                                    : "[]";
-           }))
-      .def("entries_json", Releasing(+[](const table::Scan& scan) {
-             return scan.snapshot() ? distribute::SerializeEntries(scan.table(), *scan.snapshot())
-                                    : Strings();
-           }))
       .def("shared_plan",
            Releasing(+[](const table::Scan& scan) { return distribute::SharedPlan(scan); }))
       .def("stream", Releasing(+[](const table::Scan& scan) { return Stream(scan.Read()); }))

@@ -4,7 +4,7 @@
 
 #include "columns/arrow_types.h"
 #include "input/column_list.h"
-#include "inspect/reports.h"
+#include "inspect/inspect.h"
 #include "maintain/maintain.h"
 
 namespace calve::api {

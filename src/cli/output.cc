@@ -128,7 +128,7 @@ void Print(const columns::TypedRows& rows, const OutputOptions& options) {
   auto file = std::make_unique<Destination>(path);
   if (format == "parquet") return WriteParquet(rows, std::move(file));
   if (format == "arrow") WriteArrow(rows, path == "-" || path.ends_with(".arrows"), *file);
-  if (format == "table") WriteAligned(rows, *file);
+  if (format == "table") (options.has_sections ? WriteSections : WriteAligned)(rows, *file);
   if (format == "csv") WriteCsv(rows, *file);
   if (format == "jsonl") WriteJsonLines(rows, *file);
   file->Close();

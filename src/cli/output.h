@@ -11,6 +11,8 @@ struct OutputOptions {
   std::string format;
   // If empty, standard output. A file appears only once it is whole.
   std::string file;
+  // Whether the rows are those of inspect::DescribeTable, which people read under headings.
+  bool has_sections = false;
 };
 
 void Print(const columns::TypedRows& rows, const OutputOptions& options);

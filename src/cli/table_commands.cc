@@ -7,7 +7,7 @@
 #include "base/time/spelled_time.h"
 #include "cli/command_line.h"
 #include "cli/messages.h"
-#include "inspect/reports.h"
+#include "inspect/inspect.h"
 #include "maintain/maintain.h"
 #include "maintain/repair.h"
 #include "maintain/sharing.h"
@@ -191,13 +191,14 @@ void Files(CommandLine& line) {
 }
 
 void Describe(CommandLine& line) {
-  const OutputOptions& output = line.AddFormat();
+  OutputOptions& output = line.AddFormat();
+  output.has_sections = true;
   Print(api::DescribeWithAdvice(ParseForReading(line)), output);
 }
 
 void History(CommandLine& line) {
   const OutputOptions& output = line.AddFormat();
-  Print(inspect::ListSnapshots(ParseForReading(line)), output);
+  Print(inspect::ListHistory(ParseForReading(line)), output);
 }
 
 void Delete(CommandLine& line) {
@@ -351,7 +352,7 @@ std::vector<Command> TableCommands() {
       {"ls", List, "List namespaces and tables", "shop"},
       {"files", Files, "List a table's data and delete files", R"(shop.orders --filter "id = 7")"},
       {"describe", Describe, "Show a table's columns, layout and size", "shop.orders"},
-      {"history", History, "List a table's snapshots", "shop.orders --format jsonl"},
+      {"history", History, "List a table's snapshots and rollbacks", "shop.orders --format jsonl"},
       {"delete", Delete, "Delete the rows that match a filter", R"(shop.orders --filter "id = 7")"},
       {"rollback", RollBackTable, "Make an earlier snapshot the current one",
        "shop.orders --ref before-import"},

@@ -147,6 +147,30 @@ void WriteAligned(const columns::TypedRows& rows, storage::OutputFile& out) {
   while (batch && (batch = rows.next())) WriteLines(*batch, line, out);
 }
 
+void WriteSections(const columns::TypedRows& rows, storage::OutputFile& out) {
+  const Properties headings = {{"column", "Columns"}, {"snapshot", "Current snapshot"},
+                               {"table", "Table"},    {"branch", "Branches"},
+                               {"tag", "Tags"},       {"property", "Properties"}};
+  const Aligner aligner(rows.columns);
+  std::vector<Strings> lines;
+  std::map<std::string, size_t> widths;
+  while (const std::optional<Batch> batch = rows.next()) {
+    for (int64_t row = 0; row < batch->rows; ++row) {
+      const Strings& cells = lines.emplace_back(aligner.Cells(*batch, row));
+      widths[cells[0]] = std::max(widths[cells[0]], DisplayWidth(cells[1]));
+    }
+  }
+  std::string text;
+  for (size_t i = 0; i < lines.size(); ++i) {
+    const auto [section, name, value] = std::tie(lines[i][0], lines[i][1], lines[i][2]);
+    if (i == 0 || section != lines[i - 1][0])
+      text += (i > 0 ? "\n" : "") + headings.at(section) + "\n";
+    text +=
+        Format("  {}{}  {}\n", name, std::string(widths[section] - DisplayWidth(name), ' '), value);
+  }
+  out.Write(text);
+}
+
 void WriteCsv(const columns::TypedRows& rows, storage::OutputFile& out) {
   Strings names = NamesOf(rows.columns);
   std::ranges::transform(names, names.begin(), CsvField);

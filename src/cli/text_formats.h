@@ -7,6 +7,8 @@ namespace calve::cli {
 
 // For people: columns as wide as their first rows need, with control characters escaped.
 void WriteAligned(const columns::TypedRows& rows, storage::OutputFile& out);
+// For people: rows of a section, a name and a value, with a heading for each section.
+void WriteSections(const columns::TypedRows& rows, storage::OutputFile& out);
 // RFC 4180, with nothing for null and "" for the empty string.
 void WriteCsv(const columns::TypedRows& rows, storage::OutputFile& out);
 void WriteJsonLines(const columns::TypedRows& rows, storage::OutputFile& out);

@@ -1,7 +1,6 @@
 #include "distribute/task_json.h"
 
 #include "base/json.h"
-#include "table/read/manifests.h"
 
 namespace calve::distribute {
 namespace {
@@ -38,24 +37,6 @@ ColumnStats StatsFromJson(const Json& json) {
           .nans = Optional<int64_t>(json, "nans"),
           .lower = OptionalBytes(json, "lower"),
           .upper = OptionalBytes(json, "upper")};
-}
-
-Json SummariesToJson(const ManifestFile& manifest, const TableMetadata& table) {
-  const PartitionSpec& spec = table.SpecById(manifest.spec_id);
-  const Fields tuple = table.PartitionType(spec);
-  Json summaries = Json::array();
-  for (size_t i = 0; i < std::min(tuple.size(), manifest.partitions.size()); ++i) {
-    const auto text = [&](const std::optional<std::string>& bytes) {
-      const Value value = bytes ? FromBytes(*bytes, tuple[i].type) : Value();
-      return IsNull(value) ? Json() : Json(spec.fields[i].transform.ToText(value, tuple[i].type));
-    };
-    const PartitionSummary& summary = manifest.partitions[i];
-    summaries.push_back({{"contains_null", summary.contains_null},
-                         {"contains_nan", OrNull(summary.contains_nan)},
-                         {"lower_bound", text(summary.lower)},
-                         {"upper_bound", text(summary.upper)}});
-  }
-  return summaries;
 }
 
 }  // namespace
@@ -120,34 +101,6 @@ std::string SerializeTask(const table::ScanTask& task, const TableMetadata& tabl
                {"residual", expr::ToJson(task.residual)}};
   for (const auto& file : task.deletes) json["deletes"].push_back(FileToJson(*file, table));
   return ToString(json);
-}
-
-std::string SerializeManifests(const Table& table, const Snapshot& snapshot) {
-  Json list = Json::array();
-  for (const ManifestFile& manifest : table::ReadManifestList(table, snapshot)) {
-    list.push_back({{"content", manifest.holds_deletes ? 1 : 0},
-                    {"path", manifest.path},
-                    {"bytes", manifest.bytes},
-                    {"spec-id", manifest.spec_id},
-                    {"snapshot-id", manifest.added_snapshot_id},
-                    {"files",
-                     {manifest.added.files.value_or(0), manifest.existing.files.value_or(0),
-                      manifest.deleted.files.value_or(0)}},
-                    {"partitions", SummariesToJson(manifest, *table.metadata)}});
-  }
-  return ToString(list);
-}
-
-Strings SerializeEntries(const Table& table, const Snapshot& snapshot) {
-  Strings entries;
-  for (const ManifestFile& manifest : table::ReadManifestList(table, snapshot)) {
-    table::ReadManifest(table, manifest, {}, [&](ManifestEntry&& entry) {
-      Json json = FileToJson(entry.file, *table.metadata);
-      json["snapshot-id"] = OrNull(entry.snapshot_id);
-      entries.push_back(ToString(json));
-    });
-  }
-  return entries;
 }
 
 }  // namespace calve::distribute

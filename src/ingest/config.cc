@@ -272,14 +272,17 @@ net::MqttOptions ReadMqtt(const Setting& mqtt) {
       .client_id = mqtt["client_id"].Text(),
       .qos = static_cast<int>(mqtt["qos"].Count(1, 0, 1)),
       .keep_alive_seconds = static_cast<int>(mqtt["keep_alive"].Count(30, 1, UINT16_MAX))};
-  if (url.host.empty() || (!options.is_secure && url.scheme != "mqtt" && url.scheme != "tcp"))
-    mqtt["url"].Refuse("must be mqtt://HOST:PORT or mqtts://HOST:PORT");
-  const bool has_port = !url.host.ends_with(']') && url.host.find(':') != std::string::npos;
-  options.host = has_port ? url.host : Format("{}:{}", url.host, options.is_secure ? 8883 : 1883);
-  const size_t colon = std::min(url.user.find(':'), url.user.size());
-  options.username = mqtt["username"].Text(net::PercentDecode(url.user.substr(0, colon)));
-  options.password = mqtt["password"].Text(
-      net::PercentDecode(url.user.substr(std::min(colon + 1, url.user.size()))));
+  // A "#" or "/" in a password would end the host, and part of the secret would be taken for it.
+  const bool is_cut =
+      (url.user + url.password).empty() && mqtt["url"].Text().find('@') != std::string::npos;
+  if (url.host.empty() || is_cut ||
+      (!options.is_secure && url.scheme != "mqtt" && url.scheme != "tcp"))
+    mqtt["url"].Refuse(
+        "must be mqtt://HOST:PORT or mqtts://HOST:PORT, with any user and password "
+        "percent-encoded");
+  options.host = url.HostWithPort(options.is_secure ? 8883 : 1883);
+  options.username = mqtt["username"].Text(url.user);
+  options.password = mqtt["password"].Text(url.password);
   for (const auto& [name, property] : Properties{
            {"ca_file", "ssl.cabundle"}, {"cert", "ssl.client.cert"}, {"key", "ssl.client.key"}}) {
     if (mqtt[name] && !options.is_secure) mqtt[name].Refuse("needs a url with mqtts://");

@@ -5,7 +5,6 @@
 
 #include "db/blocking.h"
 #include "ingest/history.h"
-#include "ingest/ledger.h"
 
 namespace calve::ingest {
 namespace {
@@ -35,20 +34,12 @@ std::string WriteKeyOf(const RouteConfig& route, BatchId key) {
 // Appends the rows, unless the table holds those of that key.
 input::AppendResult AppendOnce(Destination& destination, const TableName& name, Span pieces,
                                BatchId key) {
-  const auto ledger_of = [&](const TableMetadata& table) {
-    return Ledger(GetText(table.properties, destination.ledger_property));
-  };
   input::AppendOptions options = destination.route.append;
   options.write_key = WriteKeyOf(destination.route, key);
   options.labels = LabelsOf(destination.route.name);
-  options.was_written = [&](const TableMetadata& table) { return ledger_of(table).Holds(key); };
-  options.table_properties = [&](const TableMetadata& table) {
-    std::set<uint64_t> pinned;
-    for (const LetterId& letter : destination.letters.All()) pinned.insert(letter.number);
-    Ledger ledger = ledger_of(table);
-    ledger.Add(key, pinned);
-    return Properties{{destination.ledger_property, ledger.ToString()}};
-  };
+  options.progress = {destination.progress_property, key.epoch, key.number};
+  for (const LetterId& letter : destination.letters.All())
+    options.progress->pinned.insert(letter.number);
   return input::AppendRows(*destination.catalog(), name, InputOf(pieces, destination.route),
                            options);
 }
@@ -226,7 +217,7 @@ class Delivery {
 Destination::Destination(const RouteConfig& route, const SpoolDirectory& spool)
     : route(route),
       runtime(*route.catalog.environment.runtime),
-      ledger_property(Format("calve.ingest.{}.{}", spool.id(), route.name)),
+      progress_property(Format("calve.ingest.{}.{}", spool.id(), route.name)),
       router(route, spool.DirectoryOf(route.name)),
       letters(spool.DirectoryOf(route.name), runtime) {}
 

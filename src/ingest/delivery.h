@@ -16,7 +16,7 @@ class Destination {
 
   const RouteConfig& route;
   Runtime& runtime;
-  const std::string ledger_property;
+  const std::string progress_property;
   Router router;
   DeadLetters letters;
 

@@ -16,7 +16,7 @@ using enum TypeId;
 
 Json AskService(const IngestConfig& config, const std::string& address) {
   net::Url url = net::Url::Parse(address);
-  const std::string port = url.host.substr(std::min(url.host.rfind(':'), url.host.size()));
+  const std::string port = ":" + url.port;
   if (url.host == "0.0.0.0" + port) url.host = "127.0.0.1" + port;
   if (url.host == "[::]" + port) url.host = "[::1]" + port;
   net::NetworkOptions network({{"max-retries", "1"}, {"request-timeout", "10"}}, "");

@@ -115,7 +115,7 @@ const std::string* Sweep::RootOf(const std::string& place) const {
 // name.
 void Sweep::Keep(const std::string& location) {
   if (!spellings_.insert(kHash(location)).second) return;
-  for (const std::string& spelling : std::set{location, net::PercentDecode(location)}) {
+  for (const std::string& spelling : std::set{location, net::FormDecode(location)}) {
     const std::optional<std::string> place = storage::PlaceOf(spelling);
     kept_.insert(kHash(place && RootOf(*place) != nullptr ? *place : storage::BaseName(spelling)));
   }

@@ -1,17 +1,17 @@
 #include "net/http_server.h"
 
 #define CPPHTTPLIB_LISTEN_BACKLOG 4096
-#define CPPHTTPLIB_KEEPALIVE_TIMEOUT_CHECK_INTERVAL_USECOND 500000
-#include <httplib.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 
 #include <atomic>
-#include <filesystem>
+#include <set>
 
 #include "base/compression.h"
 #include "base/text.h"
 #include "base/threads/interrupt.h"
 #include "base/threads/threads.h"
+#include "net/socket_stream.h"
 #include "net/url.h"
 
 namespace calve::net {
@@ -19,31 +19,23 @@ namespace {
 
 constexpr int64_t kMostConnections = 10'000;
 constexpr size_t kLeastCompressed = 32'768;
-constexpr time_t kIdleSeconds = 75;  // Longer than most proxies keep a connection.
+constexpr std::chrono::seconds kIdle{75};  // Longer than most proxies keep a connection.
 constexpr time_t kSilenceSeconds = 30;
 constexpr std::chrono::seconds kGrace{2};
-constexpr std::chrono::seconds kLastWords{1};
+constexpr std::chrono::seconds kLastWrite{1};
 
 using Count = std::atomic<int64_t>;
 
-// What is in progress.
-struct Work {
-  Count connections = 0;
-  Count answers = 0;  // Without those that wait for their client.
-  Count body_bytes = 0;
-  std::atomic<bool> is_ending = false;
-};
-
-// A part of a count, which is taken back at the end.
-class Share {
+// Adds an amount to a count for as long as it lives.
+class Addend {
  public:
-  Share(Count& count, int64_t amount) : count_(count) { Set(amount); }
-  Share(const Share&) = delete;
-  Share& operator=(const Share&) = delete;
-  ~Share() { Set(0); }
+  Addend(Count& count, int64_t amount) : count_(count) { Set(amount); }
+  Addend(const Addend&) = delete;
+  Addend& operator=(const Addend&) = delete;
+  ~Addend() { Set(0); }
 
   int64_t amount() const { return amount_; }
-  // Gives the whole count.
+  // Returns the whole count.
   int64_t Set(int64_t amount) { return count_ += amount - std::exchange(amount_, amount); }
 
  private:
@@ -58,53 +50,105 @@ bool EndsWithin(const Count& count, std::chrono::seconds time) {
   return count == 0;
 }
 
-// The connections that this process has accepted on the port. The library keeps no list of them.
-void CutConnections(int port) {
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
-    const int descriptor = ParseNumber<int>(entry.path().filename().native()).value_or(-1);
-    std::string address;
-    int own_port = 0;
-    httplib::detail::get_local_ip_and_port(descriptor, address, own_port);
-    if (own_port == port) shutdown(descriptor, SHUT_RDWR);
+// The library would decompress a body without noticing that it is cut short, and would compress
+// even the smallest reply. So it is not shown the headers that ask for either.
+constexpr const char* kContentEncoding = "Hidden-Content-Encoding";
+constexpr const char* kAcceptEncoding = "Hidden-Accept-Encoding";
+
+void AdjustHeaders(httplib::Request& request) {
+  for (const std::string hidden : {kContentEncoding, kAcceptEncoding}) {
+    const std::string name = hidden.substr(hidden.find('-') + 1);
+    request.headers.erase(hidden);
+    request.headers.emplace(hidden, request.get_header_value(name));
+    request.headers.erase(name);
   }
+  // Otherwise the library takes all that follows a DELETE on its connection for its body.
+  if (!request.has_header("Content-Length") && !request.has_header("Transfer-Encoding"))
+    request.set_header("Content-Length", "0");
 }
 
-class Connections : public httplib::TaskQueue {
+// The library accepts connections and speaks HTTP. Each connection is served here, on a thread of
+// its own, so that it can be ended when the server stops.
+class Server : public httplib::Server {
  public:
-  Connections(int port, Work& work) : port_(port), work_(work) {}
+  explicit Server(const ListenOptions& options) {
+    new_task_queue = [this] { return new Threads(*this); };
+    if (options.tls_certificate.empty()) return;
+    tls_.reset(SSL_CTX_new(TLS_server_method()));
+    SSL_CTX_set_min_proto_version(tls_.get(), TLS1_2_VERSION);
+    if (SSL_CTX_use_certificate_chain_file(tls_.get(), options.tls_certificate.c_str()) != 1 ||
+        SSL_CTX_use_PrivateKey_file(tls_.get(), options.tls_key.c_str(), SSL_FILETYPE_PEM) != 1 ||
+        SSL_CTX_check_private_key(tls_.get()) != 1) {
+      Fail(kInvalid, "{} and {} are not a certificate and its key, readable and in PEM",
+           options.tls_certificate, options.tls_key);
+    }
+  }
+  ~Server() override { close(stop_); }
 
-  bool enqueue(std::function<void()> serve) override {
+  Count answers = 0;  // In progress, without those that wait for their client.
+  Count body_bytes = 0;
+  std::atomic<bool> is_stopping = false;
+
+ private:
+  struct Threads : httplib::TaskQueue {
+    explicit Threads(Server& server) : server(server) {}
+    bool enqueue(std::function<void()> serve) override { return server.Start(std::move(serve)); }
+    void shutdown() override { server.Drain(); }
+    Server& server;
+  };
+
+  bool Start(std::function<void()> serve) {
     try {
-      if (++work_.connections <= kMostConnections) {
-        std::thread([&open = work_.connections, serve = std::move(serve)] {
+      if (++connections_ <= kMostConnections) {
+        std::thread([this, serve = std::move(serve)] {
           serve();
-          --open;
+          --connections_;
         }).detach();
         return true;
       }
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): no thread is to be had.
     }
-    --work_.connections;
+    --connections_;
     return false;
   }
 
+  bool process_and_close_socket(socket_t socket) override {
+    std::unique_lock lock(mutex_);
+    sockets_.insert(socket);
+    lock.unlock();
+    {
+      SocketStream stream(socket, tls_.get());
+      const std::string client = stream.PeerAddress();
+      for (bool is_closed = false; !is_closed && stream.AwaitRequest(stop_, kIdle);) {
+        if (!process_request(stream, client, 0, "", 0, false, is_closed, AdjustHeaders)) break;
+        is_closed = is_closed || is_stopping;
+      }
+    }
+    lock.lock();
+    sockets_.erase(socket);
+    return close(socket) == 0;
+  }
+
   // A slow client must not hold up the end, but slow work is finished and answered.
-  void shutdown() override {
-    work_.is_ending = true;
-    while (!EndsWithin(work_.connections, kGrace)) {
-      if (work_.answers == 0 && !EndsWithin(work_.connections, kLastWords)) CutConnections(port_);
+  void Drain() {
+    is_stopping = true;
+    eventfd_write(stop_, 1);
+    while (!EndsWithin(connections_, kGrace)) {
+      if (answers > 0 || EndsWithin(connections_, kLastWrite)) continue;
+      const std::scoped_lock lock(mutex_);
+      for (const int socket : sockets_) shutdown(socket, SHUT_RDWR);
     }
   }
 
- private:
-  const int port_;
-  Work& work_;
+  std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> tls_{nullptr, SSL_CTX_free};
+  const int stop_ = eventfd(0, EFD_CLOEXEC);  // Wakes the idle connections.
+  Count connections_ = 0;
+  std::mutex mutex_;
+  std::set<int> sockets_;
 };
 
-// The library would unpack the body itself, and not notice if that is cut short.
-Codec TakeCodec(const httplib::Request& request) {
-  const std::string name = Lower(request.get_header_value("Content-Encoding"));
-  const_cast<httplib::Request&>(request).headers.erase("Content-Encoding");
+Codec CodecOf(const httplib::Request& request) {
+  const std::string name = Lower(request.get_header_value(kContentEncoding));
   if (name.empty() || name == "identity" || name == "utf-8") return Codec::kNone;
   if (name == "gzip" || name == "zstd") return ParseCodec(name);
   throw Refusal(415, "BadRequestException", "the Content-Encoding must be gzip or zstd");
@@ -113,7 +157,7 @@ Codec TakeCodec(const httplib::Request& request) {
 // A body takes room for its announced size at once. One that comes in chunks, or compressed, takes
 // more as it grows.
 std::string ReadBody(const httplib::Request& request, const httplib::ContentReader& reader,
-                     size_t most_bytes, Share& room, int64_t most_in_flight) {
+                     size_t most_bytes, Addend& room, int64_t most_in_flight) {
   const auto check_size = [&](size_t size) {
     if (size > most_bytes)
       throw Refusal(413, "BadRequestException", "the body is larger than {} bytes", most_bytes);
@@ -127,7 +171,7 @@ std::string ReadBody(const httplib::Request& request, const httplib::ContentRead
   };
   const size_t announced = request.get_header_value_u64("Content-Length");
   check_size(announced);
-  const Codec codec = TakeCodec(request);
+  const Codec codec = CodecOf(request);
   if (!finds_room(announced)) fail_as_busy();
 
   std::string body;
@@ -172,14 +216,14 @@ void Send(ServerReply reply, httplib::Response& response) {
   if (!reply.body.empty()) response.set_content(std::move(reply.body), reply.content_type);
 }
 
-void Connect(httplib::Server& server, const HttpService& service, Work& work) {
+void SetHandlers(Server& server, const HttpService& service) {
   using Handled = httplib::Server::HandlerResponse;
   const auto answer = [&](const httplib::Request& request, httplib::Response& response,
                           const httplib::ContentReader* reader) {
-    Share room(work.body_bytes, 0);
+    Addend room(server.body_bytes, 0);
     const auto read_body = [&](size_t most) -> std::string {
       if (reader == nullptr) return "";
-      const Share waiting(work.answers, -1);
+      const Addend waiting(server.answers, -1);
       return ReadBody(request, *reader, most, room, service.most_bytes_in_flight);
     };
     const size_t query = std::min(request.target.find('?'), request.target.size());
@@ -190,20 +234,18 @@ void Connect(httplib::Server& server, const HttpService& service, Work& work) {
                        .release_body = [&] { room.Set(0); }};
     if (query < request.target.size()) ours.query = DecodeQuery(request.target.substr(query + 1));
     for (const auto& [name, value] : request.headers) ours.headers[Lower(name)] = value;
-    const Share answering(work.answers, 1);
-    Send(service.answer(ours), response);
-    // The library goes by the request's headers.
-    httplib::Headers& wishes = const_cast<httplib::Request&>(request).headers;
-    if (response.body.size() < kLeastCompressed) wishes.erase("Accept-Encoding");
-    if (!work.is_ending) return;
-    // Otherwise a busy client would go on until a request is cut off.
-    wishes.erase("Connection");
-    wishes.emplace("Connection", "close");
+    const Addend answering(server.answers, 1);
+    ServerReply reply = service.answer(ours);
+    if (reply.body.size() >= kLeastCompressed &&
+        request.get_header_value(kAcceptEncoding).find("zstd") != std::string::npos) {
+      reply.body = Compress({.codec = Codec::kZstd, .level = 1}, reply.body);
+      reply.headers["Content-Encoding"] = "zstd";
+    }
+    // Otherwise a busy client would send its next request on a connection that is about to end.
+    if (server.is_stopping) reply.headers["Connection"] = "close";
+    Send(std::move(reply), response);
   };
   server.set_pre_routing_handler([=](const httplib::Request& request, auto& response) {
-    // Otherwise the library takes all that follows a DELETE on its connection for its body.
-    if (!request.has_header("Content-Length") && !request.has_header("Transfer-Encoding"))
-      const_cast<httplib::Request&>(request).set_header("Content-Length", "0");
     if (request.method == "POST") return Handled::Unhandled;
     answer(request, response, nullptr);
     return Handled::Handled;
@@ -218,17 +260,6 @@ void Connect(httplib::Server& server, const HttpService& service, Work& work) {
          response);
     return Handled::Handled;
   });
-}
-
-std::unique_ptr<httplib::Server> MakeServer(const ListenOptions& options) {
-  if (options.tls_certificate.empty()) return std::make_unique<httplib::Server>();
-  auto server = std::make_unique<httplib::SSLServer>(options.tls_certificate.c_str(),
-                                                     options.tls_key.c_str());
-  if (!server->is_valid()) {
-    Fail(kInvalid, "{} and {} are not a certificate and its key, readable and in PEM",
-         options.tls_certificate, options.tls_key);
-  }
-  return server;
 }
 
 // Returns the port.
@@ -287,26 +318,24 @@ bool IsFromWebPage(const ServerRequest& request, bool has_other_names) {
 
 void ServeHttp(const ListenOptions& options, const HttpService& service) {
   AllowManyFiles();
-  Work work;
-  const std::unique_ptr<httplib::Server> server = MakeServer(options);
-  server->set_tcp_nodelay(true)
+  Server server(options);
+  server.set_tcp_nodelay(true)
       .set_keep_alive_max_count(INT32_MAX)
-      .set_keep_alive_timeout(kIdleSeconds)
+      .set_keep_alive_timeout(kIdle)
       .set_read_timeout(kSilenceSeconds)
       .set_write_timeout(kSilenceSeconds);
-  const int port = Bind(*server, options.address);
-  server->new_task_queue = [&] { return new Connections(port, work); };
-  Connect(*server, service, work);
+  const int port = Bind(server, options.address);
+  SetHandlers(server, service);
   const Background listening([&] {
-    if (!server->listen_after_bind()) Fail(kUnavailable, "connections can no longer be accepted");
+    if (!server.listen_after_bind()) Fail(kUnavailable, "connections can no longer be accepted");
   });
-  server->wait_until_ready();
+  server.wait_until_ready();
   try {
     service.on_listening(Format("http{}://{}:{}", options.tls_certificate.empty() ? "" : "s",
                                 options.address.substr(0, options.address.rfind(':')), port));
     listening.Wait();
   } catch (const Error& error) {
-    server->stop();
+    server.stop();
     if (service.on_stopping) service.on_stopping();
     if (error.kind() != kInterrupted) throw;
   }

@@ -1,27 +1,50 @@
 #include "net/url.h"
 
 #include <arpa/inet.h>
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <memory>
 
 #include "base/text.h"
 
 namespace calve::net {
 
+namespace {
+
+using CurlText = std::unique_ptr<char, decltype(&curl_free)>;
+
+std::string PercentDecode(const std::string& text) {
+  int size = 0;
+  const CurlText decoded(
+      curl_easy_unescape(nullptr, text.c_str(), static_cast<int>(text.size()), &size), curl_free);
+  return {decoded.get(), static_cast<size_t>(size)};
+}
+
+}  // namespace
+
 Url Url::Parse(std::string_view text) {
-  const auto take_until = [&](size_t end, size_t skipped) {
-    std::string part(text.substr(0, end));
-    text.remove_prefix(std::min(text.size(), part.size() + skipped));
-    return part;
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> url(curl_url(), curl_url_cleanup);
+  constexpr unsigned kAsWritten = CURLU_NON_SUPPORT_SCHEME | CURLU_PATH_AS_IS | CURLU_ALLOW_SPACE;
+  if (curl_url_set(url.get(), CURLUPART_URL, std::string(text).c_str(), kAsWritten) != CURLUE_OK)
+    return {};
+  const auto get = [&](CURLUPart which) -> std::string {
+    char* part = nullptr;
+    return curl_url_get(url.get(), which, &part, 0) == CURLUE_OK ? CurlText(part, curl_free).get()
+                                                                 : "";
   };
-  Url url;
-  if (const size_t end = text.find("://"); end != std::string_view::npos)
-    url.scheme = Lower(take_until(end, 3));
-  if (const size_t end = text.substr(0, text.find_first_of("/?")).rfind('@');
-      end != std::string_view::npos)
-    url.user = take_until(end, 1);
-  url.host = take_until(text.find_first_of("/?"), 0);
-  url.path = take_until(text.find('?'), 1);
-  url.query = text;
-  return url;
+  const std::string port = get(CURLUPART_PORT);
+  return {.scheme = get(CURLUPART_SCHEME),
+          .user = PercentDecode(get(CURLUPART_USER)),
+          .password = PercentDecode(get(CURLUPART_PASSWORD)),
+          .host = get(CURLUPART_HOST) + (port.empty() ? "" : ":" + port),
+          .port = port,
+          .path = get(CURLUPART_PATH),
+          .query = get(CURLUPART_QUERY)};
+}
+
+std::string Url::HostWithPort(int default_port) const {
+  return port.empty() ? host + ":" + std::to_string(default_port) : host;
 }
 
 bool IsIpAddress(std::string_view host) {
@@ -40,18 +63,10 @@ std::string EncodePath(std::string_view path) {
   return Join(parts, "/");
 }
 
-std::string PercentDecode(std::string_view text) {
-  std::string decoded;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte = text[i] == '%' ? FromHex(text.substr(i + 1, 2)) : std::nullopt;
-    if (byte && byte->size() == 1) {
-      decoded += *byte;
-      i += 2;
-    } else {
-      decoded += text[i] == '+' ? ' ' : text[i];
-    }
-  }
-  return decoded;
+std::string FormDecode(std::string_view text) {
+  std::string spaced(text);
+  std::ranges::replace(spaced, '+', ' ');
+  return PercentDecode(spaced);
 }
 
 std::string EncodeQuery(const Properties& parameters) {
@@ -66,8 +81,8 @@ Properties DecodeQuery(std::string_view query) {
   for (const std::string& pair : Split(query, '&')) {
     if (pair.empty()) continue;
     const size_t equals = std::min(pair.find('='), pair.size());
-    parameters[PercentDecode(pair.substr(0, equals))] =
-        PercentDecode(pair.substr(std::min(equals + 1, pair.size())));
+    parameters[FormDecode(pair.substr(0, equals))] =
+        FormDecode(pair.substr(std::min(equals + 1, pair.size())));
   }
   return parameters;
 }

@@ -22,8 +22,8 @@ net::ServerReply Login::Answer(const net::ServerRequest& request, std::string& w
   Properties form = net::DecodeQuery(request.read_body(16 * kKiB));
   if (const std::string basic = net::FromBase64(net::CredentialOf(request, "basic"));
       !basic.empty()) {
-    form["client_id"] = net::PercentDecode(basic.substr(0, basic.find(':')));
-    form["client_secret"] = net::PercentDecode(basic.substr(basic.find(':') + 1));
+    form["client_id"] = net::FormDecode(basic.substr(0, basic.find(':')));
+    form["client_secret"] = net::FormDecode(basic.substr(basic.find(':') + 1));
   }
   const bool exchanges = form["grant_type"] == kExchange;
   if (!exchanges && form["grant_type"] != "client_credentials")

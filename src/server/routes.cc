@@ -50,7 +50,7 @@ bool Matches(std::string_view pattern, std::span<const std::string> path, String
   for (const std::string& segment : path) {
     const std::string_view part = pattern.substr(0, pattern.find('/'));
     if (part.empty() || (part[0] != '{' && part != segment)) return false;
-    if (part[0] == '{') values.push_back(net::PercentDecode(segment));
+    if (part[0] == '{') values.push_back(net::FormDecode(segment));
     pattern.remove_prefix(std::min(part.size() + 1, pattern.size()));
   }
   return pattern.empty();
@@ -62,7 +62,7 @@ const Route& Resolve(std::string_view path, std::string_view prefix, Call& call)
   const Strings segments = path.starts_with("/v1/") ? Split(path.substr(4), '/') : Strings(1);
   Strings values;
   bool is_known = false;
-  for (int skipped = net::PercentDecode(segments[0]) == prefix ? 1 : 0; skipped >= 0; --skipped) {
+  for (int skipped = net::FormDecode(segments[0]) == prefix ? 1 : 0; skipped >= 0; --skipped) {
     for (const Route& route : kRoutes) {
       if (!Matches(route.path, std::span(segments).subspan(skipped), values)) continue;
       is_known = true;

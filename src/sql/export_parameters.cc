@@ -158,9 +158,9 @@ catalog::TableAddress RestTarget(const std::string& text, const std::string& aut
   // A table must not end up under another prefix, such as another branch, than its URL names.
   Properties fixed;
   if (version + 1 != route) fixed["prefix"] = Join({version + 1, route}, "/");
-  const std::string space = net::PercentDecode(route[1]);
+  const std::string space = net::FormDecode(route[1]);
   return {.catalog = catalog::MakeRestCatalog(properties, choice.environment, fixed),
-          .name = {Split(space, '\x1F'), net::PercentDecode(route[3])}};
+          .name = {Split(space, '\x1F'), net::FormDecode(route[3])}};
 }
 
 }  // namespace

@@ -34,9 +34,10 @@ class AnyStorage : public ForwardingStorage {
     if (found == remote_.end())
       Fail(kUnsupported, "there is no store for {}://; use s3, gs, abfs or webhdfs", scheme);
     // Every later message would repeat it.
-    if (net::Url::Parse(location).user.find(':') != std::string::npos)
+    const std::string_view authority = AuthorityOf(location);
+    if (authority.find('@', authority.find(':')) != std::string::npos)
       Fail(kDenied, "a {}:// location cannot hold a secret; give that as a property", scheme);
-    if (AuthorityOf(location).empty() && scheme != "hdfs")
+    if (authority.empty() && scheme != "hdfs")
       Fail(kNoSuchFile, "{} names no bucket or host", location);
     return {*found->second, location};
   }

@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "base/compression.h"
-#include "ingest/ledger.h"
 #include "ingest/spool/spool.h"
 #include "ingest/spool/spool_directory.h"
 #include "lake.h"
@@ -65,7 +64,8 @@ void RunSpool(const std::string&, const std::string& bytes) {
     return kRoute.path + "/" + name;
   };
   const ingest::Records records = ingest::ReadRecords(put(ingest::FileNameOf(kBatch)));
-  for (const ingest::Piece& piece : records.pieces) ingest::Ledger(piece.json).Add(kBatch, {1});
+  for (const ingest::Piece& piece : records.pieces)
+    table::Progress{"p", kBatch.epoch, kBatch.number, {1}}.AddedTo({{"p", piece.json}});
   if (Pick(bytes, 16) == 0) {
     put("keys");
     put("dead/1-1-0.letter");

@@ -7,37 +7,10 @@
 #include "base/fail.h"
 #include "base/runtime.h"
 #include "base/text.h"
-#include "ingest/ledger.h"
 #include "ingest/spool/recent_keys.h"
 
 namespace calve::ingest {
 namespace {
-
-TEST(Ledger, NeverHoldsWhatWasNotAddedNorForgetsWhatIsPinned) {
-  for (uint64_t seed = 0; seed < 20; ++seed) {
-    std::mt19937_64 random(seed);
-    std::string text;
-    std::set<uint64_t> pinned;
-    std::map<ingest::BatchId, bool> was_added;
-    for (ingest::BatchId batch{.number = 1}; batch.number < 300; ++batch.number) {
-      if (random() % 20 == 0) batch.epoch = random();
-      if (random() % 30 == 0) pinned.insert(batch.number);
-      was_added[batch] = random() % 2 == 0;
-      if (!was_added[batch]) continue;
-      ingest::Ledger ledger(text);
-      ledger.Add(batch, pinned);
-      ASSERT_TRUE(ledger.Holds(batch));
-      text = ledger.ToString();
-    }
-    EXPECT_LE(Split(text, ',').size(), 32 + pinned.size());
-    const ingest::Ledger ledger(text);
-    for (const auto& [batch, added] : was_added) {
-      EXPECT_FALSE(ledger.Holds({batch.number, batch.epoch + 1}));
-      if (added && !pinned.contains(batch.number)) continue;
-      EXPECT_EQ(ledger.Holds(batch), added) << "seed " << seed;
-    }
-  }
-}
 
 TEST(Records, AnImpossibleCountIsRefused) {
   const std::string name = SystemRuntime().NewUuid();

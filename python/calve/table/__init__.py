@@ -95,7 +95,7 @@ class Table(_Changeable):
     def inspect(self) -> InspectTable:
         from calve.table.inspect import InspectTable
 
-        return InspectTable(self._version)
+        return InspectTable(lambda: self._version.table)
 
     def name(self) -> Identifier:
         name = self._version.table.name
@@ -140,7 +140,9 @@ class Table(_Changeable):
     def snapshot_as_of_timestamp(
         self, timestamp_ms: int, inclusive: bool = True
     ) -> Snapshot | None:
-        return self.metadata._snapshot_as_of(timestamp_ms if inclusive else timestamp_ms - 1)
+        latest = timestamp_ms if inclusive else timestamp_ms - 1
+        until = [entry for entry in self.history() if entry.timestamp_ms <= latest]
+        return self.snapshot_by_id(until[-1].snapshot_id) if until else None
 
     def history(self) -> list[SnapshotLogEntry]:
         return self.metadata.snapshot_log

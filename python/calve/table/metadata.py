@@ -108,10 +108,6 @@ class TableMetadata:
     def snapshot_by_name(self, name: str) -> Snapshot | None:
         return self.snapshot_by_id(self.refs[name].snapshot_id) if name in self.refs else None
 
-    def _snapshot_as_of(self, timestamp_ms: int) -> Snapshot | None:
-        until = [entry for entry in self.snapshot_log if entry.timestamp_ms <= timestamp_ms]
-        return self.snapshot_by_id(until[-1].snapshot_id) if until else None
-
     def current_snapshot(self) -> Snapshot | None:
         return self.snapshot_by_id(self.current_snapshot_id)
 

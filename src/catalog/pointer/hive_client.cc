@@ -22,9 +22,8 @@ HiveClient::HiveClient(const Properties& properties) {
     const net::Url url = net::Url::Parse(Trim(uri));
     if (url.scheme != "thrift")
       Fail(kInvalid, "a Hive catalog needs a 'uri' such as thrift://HOST:9083");
-    const bool has_port = url.host.find(':', url.host.rfind(']') + 1) != std::string::npos;
     try {
-      connection_.emplace("the Hive Metastore", has_port ? url.host : url.host + ":9083",
+      connection_.emplace("the Hive Metastore", url.HostWithPort(9083),
                           net::NetworkOptions(properties, "hive."));
       break;
     } catch (const Error& error) {

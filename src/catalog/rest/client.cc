@@ -42,8 +42,9 @@ Properties HeadersIn(const Properties& properties) {
 std::string BaseUri(const Properties& properties) {
   const net::Url url = net::Url::Parse(GetText(properties, "uri"));
   if (url.scheme != "http" && url.scheme != "https")
-    Fail(kInvalid, "a REST catalog needs a 'uri' that starts with http:// or https://");
-  if (!url.user.empty())
+    Fail(kInvalid,
+         "a REST catalog needs a 'uri' that starts with http:// or https://, and is a valid URL");
+  if (!url.user.empty() || !url.password.empty())
     Fail(kInvalid, "give the REST catalog's secret as 'credential', not in its 'uri'");
   return net::WithoutFinalSlash(url.Origin() + url.path);
 }
@@ -96,7 +97,7 @@ const RestClient::Config& RestClient::config() {
       made.endpoints = reply.at("endpoints").get<std::set<std::string>>();
     // At "main@HASH" Nessie shows the past, but would change the present.
     if (IsNessie(made.properties) &&
-        Split(net::PercentDecode(GetText(made.properties, "prefix")), '|')[0].find('@') !=
+        Split(net::FormDecode(GetText(made.properties, "prefix")), '|')[0].find('@') !=
             std::string::npos)
       made.endpoints.emplace();
     return made;

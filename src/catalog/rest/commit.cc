@@ -53,7 +53,7 @@ std::string PinnedUrl(RestClient& client, const Table& base) {
   const Properties& properties = base.metadata->properties;
   const std::string hash = GetText(properties, "nessie.commit.id");
   if (!IsNessie(client.properties()) || hash.empty()) return client.UrlOf(base.name);
-  const std::string prefix = net::PercentDecode(GetText(client.properties(), "prefix"));
+  const std::string prefix = net::FormDecode(GetText(client.properties(), "prefix"));
   const std::string warehouse = prefix.substr(std::min(prefix.find('|'), prefix.size()));
   return client.UrlOf(
       base.name,

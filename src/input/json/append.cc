@@ -123,8 +123,7 @@ AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput
                             .definition_binds = false,
                             .commit = {.snapshot = {.write_key = options.write_key,
                                                     .summary = options.labels.of_snapshot,
-                                                    .table_properties = options.table_properties,
-                                                    .was_written = options.was_written}}};
+                                                    .progress = options.progress}}};
   // A retry must be able to find an attempt that landed without an answer.
   if (options.write_key.empty() && options.retries > 0)
     write.commit.snapshot.write_key = runtime.NewUuid();

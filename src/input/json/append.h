@@ -12,9 +12,7 @@ namespace calve::input {
 struct AppendOptions {
   JsonOptions json;
   std::string write_key;
-  // As in SnapshotOptions.
-  std::function<Properties(const TableMetadata&)> table_properties;
-  std::function<bool(const TableMetadata&)> was_written;
+  std::optional<table::Progress> progress;
   // These two only apply to a new table.
   std::string partition_column;
   std::string partition_by;  // hour, day, month, year or identity. If empty, day.

@@ -1,5 +1,7 @@
 #include "input/json/json_input.h"
 
+#include <simdjson.h>
+
 #include <algorithm>
 #include <bit>
 
@@ -19,14 +21,9 @@ constexpr const char* kSpace = " \t\r\n";
 
 void CheckStart(std::string_view text, const std::string& name) {
   const std::string_view start = Trim(text);
-  if (start.empty() || start[0] == '{' || start[0] == '[') {
-    if (start.substr(0, 2).find('\0') == std::string_view::npos) return;
-  }
-  if (text.starts_with("\x1F\x8B")) Fail(kInvalid, "{} is compressed; unpack it first", name);
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF") ||
-      text.substr(0, 2).find('\0') != std::string_view::npos) {
-    Fail(kInvalid, "{} is not UTF-8, as JSON must be; save it as UTF-8", name);
-  }
+  if (start.empty() || start[0] == '{' || start[0] == '[') return;
+  if (!simdjson::validate_utf8(start.substr(0, start.find('\n'))))
+    Fail(kInvalid, "{} is not UTF-8 text, as JSON must be; save it as UTF-8", name);
   const auto line = 1 + std::count(text.begin(), start.begin(), '\n');
   Fail(kInvalid,
        "{}, line {}: expected a JSON object or array; for CSV or Parquet use calve sql, as in "

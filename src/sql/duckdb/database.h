@@ -19,6 +19,10 @@ class QueryError : public Error {
   // From DuckDB's message, which is JSON.
   static QueryError From(const char* message);
 
+  bool IsAboutNames() const {
+    return category == "Catalog" || category == "Binder" || category == "Missing Extension";
+  }
+
   std::string category;            // Such as "Parser" or "Catalog".
   std::optional<size_t> position;  // In the statement.
 

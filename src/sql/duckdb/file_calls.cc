@@ -60,7 +60,7 @@ size_t ReadArguments(const std::string& statement, const Tokens& tokens, size_t 
 
 std::vector<FileCall> FindFileCalls(const std::string& statement) {
   const Tokens tokens = Tokenize(statement);
-  const std::vector<Role> roles = RolesOf(tokens);
+  const std::vector<SyntaxRole> roles = RolesOf(tokens);
   std::vector<FileCall> calls;
   for (size_t i = 1; i + 1 < tokens.size(); ++i) {
     const size_t first = i;
@@ -73,7 +73,7 @@ std::vector<FileCall> FindFileCalls(const std::string& statement) {
     } else {
       // COPY t FROM 'file' has options of its own, and no query.
       const bool is_copied = tokens[0].Is("copy") && !tokens[1].Is("(");
-      if (roles[i] != Role::kTable || is_copied ||
+      if (roles[i] != SyntaxRole::kTable || is_copied ||
           (!tokens[i].IsName() && tokens[i].kind != Token::kString))
         continue;
       std::string path = tokens[i].text;

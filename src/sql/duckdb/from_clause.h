@@ -4,7 +4,7 @@
 
 namespace calve::sql {
 
-enum class Role {
+enum class SyntaxRole {
   kOther,
   kTable,     // It starts an item of a FROM clause.
   kArgument,  // It is given to a table function, such as read_csv.
@@ -13,6 +13,6 @@ enum class Role {
 bool IsAny(const Token& token, std::initializer_list<std::string_view> words);
 
 // The role of each token, as far as keywords and brackets tell.
-std::vector<Role> RolesOf(const std::vector<Token>& tokens);
+std::vector<SyntaxRole> RolesOf(const std::vector<Token>& tokens);
 
 }  // namespace calve::sql

@@ -18,14 +18,14 @@ bool IsPipe(const std::string& path) {
 
 std::string PipeCopies::PutInto(std::string statement) {
   const std::vector<Token> tokens = Tokenize(statement);
-  const std::vector<Role> roles = RolesOf(tokens);
+  const std::vector<SyntaxRole> roles = RolesOf(tokens);
   for (size_t i = tokens.size(); i-- > 0;) {
     const Token& token = tokens[i];
-    if (roles[i] == Role::kOther ||
+    if (roles[i] == SyntaxRole::kOther ||
         (token.kind != Token::kString && token.kind != Token::kQuotedName) || !IsPipe(token.text))
       continue;
     // The copy's name has no ending to tell its format.
-    if (roles[i] == Role::kTable && !tokens[0].Is("copy"))
+    if (roles[i] == SyntaxRole::kTable && !tokens[0].Is("copy"))
       Fail(kInvalid, "{0} is a pipe, so name its format, as in FROM read_csv({0})",
            Quote(token.text, '\''));
     statement.replace(token.begin, token.end - token.begin, Quote(PathFor(token.text), '\''));

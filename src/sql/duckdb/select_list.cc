@@ -22,8 +22,9 @@ bool IsAlias(const Tokens& tokens, size_t at) {
 }
 
 // Whether this token starts an alias that renames columns by their positions, as in "t (a, b)".
-bool StartsColumnAliases(const Tokens& tokens, const std::vector<Role>& roles, size_t at) {
-  return at > 0 && (roles[at - 1] == Role::kTable || IsAny(tokens[at - 1], {")", "as", "with"})) &&
+bool StartsColumnAliases(const Tokens& tokens, const std::vector<SyntaxRole>& roles, size_t at) {
+  return at > 0 &&
+         (roles[at - 1] == SyntaxRole::kTable || IsAny(tokens[at - 1], {")", "as", "with"})) &&
          tokens[at].IsName() && tokens[at + 1].Is("(") && tokens[at + 2].IsName() &&
          !IsAny(tokens[at], {"over", "filter", "where", "and", "or", "in", "on", "using", "as"});
 }
@@ -38,8 +39,8 @@ SelectList::SelectList(const std::string& query, const std::vector<FileCall>& ca
       return token.begin > call.begin && token.begin < call.end;
     });
   });
-  const std::vector<Role> roles = RolesOf(tokens);
-  has_one_source_ = calls.size() == 1 && std::ranges::count(roles, Role::kTable) == 1;
+  const std::vector<SyntaxRole> roles = RolesOf(tokens);
+  has_one_source_ = calls.size() == 1 && std::ranges::count(roles, SyntaxRole::kTable) == 1;
   is_plain_ = has_one_source_;
   const auto ends_item = [&](size_t at) {
     return tokens[at].kind == Token::kEnd || IsAny(tokens[at], {",", "from"});
@@ -66,7 +67,7 @@ SelectList::SelectList(const std::string& query, const std::vector<FileCall>& ca
         continue;
       }
     }
-    if (roles[i] == Role::kTable && !calls.empty() && token.begin == calls[0].begin) continue;
+    if (roles[i] == SyntaxRole::kTable && !calls.empty() && token.begin == calls[0].begin) continue;
     is_plain_ = is_plain_ && token.Is("from");
     if (token.IsName()) mentioned_.insert(Lower(token.text));
     if (IsAlias(tokens, i)) defined_.insert(Lower(token.text));

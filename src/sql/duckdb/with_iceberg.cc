@@ -9,69 +9,13 @@
 #include "base/tokens.h"
 #include "columns/typed_rows.h"
 #include "input/database/driver.h"
-#include "sql/duckdb/from_clause.h"
 #include "sql/duckdb/pushdown.h"
+#include "sql/duckdb/table_names.h"
 #include "storage/location.h"
 #include "table/read/scan.h"
 
 namespace calve::sql {
 namespace {
-
-// Names joined by dots, or a string, that may stand for a table.
-struct Reference {
-  Strings parts;
-  size_t begin;
-  std::vector<size_t> ends;  // Of each part.
-  bool is_in_from;
-
-  TableName Name() const {
-    return {.space = {parts.begin(), parts.end() - 1}, .name = parts.back()};
-  }
-};
-
-std::vector<Reference> ReferencesIn(const std::string& statement) {
-  const std::vector<Token> tokens = Tokenize(statement);
-  const std::vector<Role> roles = RolesOf(tokens);
-  std::vector<Reference> references;
-  for (size_t i = 1; i < tokens.size(); ++i) {
-    const Token& token = tokens[i];
-    if (!token.IsName() && token.kind != Token::kString) continue;
-    if (!tokens[i - 1].Is(".") || references.empty())
-      references.push_back({.begin = token.begin, .is_in_from = roles[i] == Role::kTable});
-    references.back().parts.push_back(token.text);
-    references.back().ends.push_back(token.end);
-  }
-  return references;
-}
-
-// The table that a statement such as INSERT or DROP changes, if its name has a namespace.
-std::optional<TableName> ChangedTable(const std::string& statement) {
-  static const std::set<std::string> kBeforeName = {"exists", "from", "if",      "ignore", "into",
-                                                    "not",    "or",   "replace", "table"};
-  if (!input::StartsWithAny(statement, {"alter", "create", "delete", "drop", "insert", "merge",
-                                        "truncate", "update"}))
-    return std::nullopt;
-  for (const Reference& reference : ReferencesIn(statement)) {
-    if (reference.parts.size() > 1) return reference.Name();
-    if (!kBeforeName.contains(Lower(reference.parts[0]))) break;
-  }
-  return std::nullopt;
-}
-
-// DuckDB has several ways to say that it lacks a table.
-bool IsBlamed(const Reference& reference, const std::string& message) {
-  const auto says = [&](const std::string& text) {
-    return message.find(text) != std::string::npos;
-  };
-  return says(Format("name \"{}\" does not", Join(reference.parts, "."))) ||
-         says(Format("name {} does not", reference.parts.back())) ||
-         (reference.is_in_from &&
-          says(Format("File {} requires the extension", reference.parts[0]))) ||
-         (reference.parts.size() == 3 &&
-          says(Format("Catalog \"{}\" does not", reference.parts[0]))) ||
-         (reference.parts.size() == 3 &&
-          says(Format("name \"{}.{}\" does not", reference.parts[1], reference.parts[2])));
-}
 
 // SQL ignores case, and catalogs do not.
 std::optional<Table> FindIgnoringCase(Catalog& catalog, TableName name) {
@@ -135,17 +79,17 @@ std::shared_ptr<Storage> DuckDbWithIceberg::StorageFor(const std::string& locati
 
 RowStream DuckDbWithIceberg::RunForExport(const std::string& query, const Fields& destination) {
   if (std::exchange(has_copied_, false)) files_->Forget();
-  return files_->Export(query, destination,
-                        std::bind_front(&DuckDbWithIceberg::RunText, this, query),
-                        std::bind_front(&DuckDbWithIceberg::ZonedNanoColumns, this));
+  return files_->Export(
+      query, destination, [&](const std::string& text) { return Run(Resolve(query, text)); },
+      std::bind_front(&DuckDbWithIceberg::ZonedNanoColumns, this));
 }
 
 Fields DuckDbWithIceberg::ZonedNanoColumns() const {
   Fields zoned;
   std::set<std::string> wall_clocks;
-  for (const Adopted& adopted : functions_) {
-    if (!adopted.is_in_query) continue;
-    for (const Field& column : adopted.table.metadata->CurrentSchema().fields) {
+  for (const BoundTable& bound : tables_) {
+    if (!bound.is_in_query) continue;
+    for (const Field& column : bound.table.metadata->CurrentSchema().fields) {
       if (column.type.id == TypeId::kTimestampTzNs)
         zoned.push_back({.name = column.name, .type = column.type});
       if (column.type.id == TypeId::kTimestampNs) wall_clocks.insert(Lower(column.name));
@@ -155,23 +99,23 @@ Fields DuckDbWithIceberg::ZonedNanoColumns() const {
   return zoned;
 }
 
-RowStream DuckDbWithIceberg::RunText(const std::string& statement, std::string text) {
-  RefuseChange(statement);
-  while (true) {
-    try {
-      if (!functions_.empty()) PushFiltersDown(text);
-      return database_.Stream(text);
-    } catch (QueryError& error) {
-      if (text != statement) error.position.reset();
-      if (!AdoptMissingTable(error, text)) throw;
-    }
+RowStream DuckDbWithIceberg::Run(const Resolved& resolved) {
+  try {
+    if (!tables_.empty()) PushFiltersDown(resolved.text);
+    return database_.Stream(resolved.text);
+  } catch (QueryError& error) {
+    // The catalog's message suggests a name, and DuckDB's would only speak of its own schemas.
+    if (resolved.missing && error.IsAboutNames() && !has_database_file_)
+      catalog_()->LoadTable(*resolved.missing);
+    if (resolved.text != resolved.as_written) error.position.reset();
+    throw;
   }
 }
 
 RowStream DuckDbWithIceberg::RunForDisplay(const std::string& statement) {
   if (std::exchange(has_copied_, input::StartsWithAny(statement, {"copy"}))) files_->Forget();
-  const std::string text = files_->PutInto(statement);
-  RowStream rows = RunText(statement, text);
+  Resolved resolved = Resolve(statement, files_->PutInto(statement));
+  RowStream rows = Run(resolved);
   Strings columns;
   bool recast = false;
   for (const auto& field : rows.schema->fields()) {
@@ -182,7 +126,8 @@ RowStream DuckDbWithIceberg::RunForDisplay(const std::string& statement) {
   }
   if (!recast) return rows;
   rows = {};
-  return RunText(statement, Format("SELECT {} FROM ({}\n)", Join(columns, ", "), text));
+  resolved.text = Format("SELECT {} FROM ({}\n)", Join(columns, ", "), resolved.text);
+  return Run(resolved);
 }
 
 // DuckDB would blame a view that the user never made, or let DROP TABLE IF EXISTS do nothing.
@@ -201,58 +146,40 @@ void DuckDbWithIceberg::RefuseChange(const std::string& statement) {
        name->ToString());
 }
 
-// Finds the table that the error is about, and rewrites the statement to use a view of it.
-bool DuckDbWithIceberg::AdoptMissingTable(const QueryError& error, std::string& statement) {
-  if (error.category != "Catalog" && error.category != "Binder" &&
-      error.category != "Missing Extension")
-    return false;
-  const std::vector<Reference> references = ReferencesIn(statement);
-  std::vector<Reference> suspects = references;
-  std::ranges::stable_partition(suspects, &Reference::is_in_from);
+// DuckDB cannot be given a table under just any name: a namespace may be called "main", or like a
+// database that is attached. So the statement names a view in the table's place.
+DuckDbWithIceberg::Resolved DuckDbWithIceberg::Resolve(const std::string& as_written,
+                                                       const std::string& text) {
+  RefuseChange(as_written);
   std::optional<TableName> missing;
-  for (const Reference& reference : suspects) {
-    const Strings& parts = reference.parts;
-    if (!IsBlamed(reference, error.what())) continue;
-    std::optional<Table> table;
-    std::function<Table()> load;
-    if (parts.size() > 1) {
-      const TableName name = reference.Name();
-      table = FindIgnoringCase(*catalog_(), name);
-      if (table) load = [this, found = table->name] { return catalog_()->LoadTable(found); };
-      if (!missing) missing = name;
-    } else if (parts[0].find('/') != std::string::npos) {
-      load = [this, location = parts[0]] {
-        return catalog::OpenTable(location, false, choice_.properties, choice_.environment);
-      };
-      table = load();
-    }
+  std::map<TableSpelling, std::string> views;
+  for (const TableSpelling& parts : ForeignTablesIn(text, database_)) {
+    std::function<Table()> load = [this, location = parts[0]] {
+      return catalog::OpenTable(location, false, choice_.properties, choice_.environment);
+    };
+    std::optional<Table> table =
+        parts.size() == 1 ? load() : FindIgnoringCase(*catalog_(), NameOf(parts));
+    if (!table && !missing) missing = NameOf(parts);
     if (!table) continue;
-    const std::string view =
-        Adopt(std::move(*table), std::move(load), storage::BaseName(parts.back()), statement);
-    for (auto other = references.rbegin(); other != references.rend(); ++other) {
-      // Longer ones are its columns. A lone string elsewhere is only a string.
-      const bool same = std::ranges::mismatch(parts, other->parts).in1 == parts.end() &&
-                        (parts.size() > 1 || other->is_in_from || other->begin == reference.begin);
-      if (same) statement.replace(other->begin, other->ends[parts.size() - 1] - other->begin, view);
-    }
-    return true;
+    if (parts.size() > 1) load = [this, name = table->name] { return catalog_()->LoadTable(name); };
+    views[parts] =
+        AddView(std::move(*table), std::move(load), storage::BaseName(parts.back()), text);
   }
-  if (missing && !has_database_file_) catalog_()->LoadTable(*missing);
-  return false;
+  return {as_written, WithTablesRenamed(text, views), missing};
 }
 
 // Each table gets a database of its own, so that the view can have the table's name.
-std::string DuckDbWithIceberg::Adopt(Table table, std::function<Table()> load,
-                                     const std::string& name, const std::string& statement) {
-  const std::string function = FunctionName(functions_.size());
-  Adopted& adopted = functions_.emplace_back(std::move(load), std::move(table));
-  const auto columns = [&adopted] { return adopted.table.metadata->CurrentSchema().fields; };
-  const auto rows = [&adopted] {
-    const Snapshot* snapshot = adopted.table.metadata->CurrentSnapshot();
+std::string DuckDbWithIceberg::AddView(Table table, std::function<Table()> load,
+                                       const std::string& name, const std::string& statement) {
+  const std::string function = FunctionName(tables_.size());
+  BoundTable& bound = tables_.emplace_back(std::move(load), std::move(table));
+  const auto columns = [&bound] { return bound.table.metadata->CurrentSchema().fields; };
+  const auto rows = [&bound] {
+    const Snapshot* snapshot = bound.table.metadata->CurrentSnapshot();
     return ParseNumber<uint64_t>(snapshot != nullptr ? GetText(snapshot->Summary(), "total-records")
                                                      : "0");
   };
-  adopted.function.emplace(database_, columns, std::bind_front(&Adopted::Read, &adopted), rows)
+  bound.function.emplace(database_, columns, std::bind_front(&BoundTable::Read, &bound), rows)
       .Register(function);
   const std::string view = Format("{}.{}", function, Quote(name, '"'));
   database_.Run(Format("ATTACH ':memory:' AS {0}; CREATE VIEW {1} AS SELECT {2} FROM {0}()",
@@ -260,7 +187,7 @@ std::string DuckDbWithIceberg::Adopt(Table table, std::function<Table()> load,
   return view;
 }
 
-BatchStream DuckDbWithIceberg::Adopted::Read(const std::vector<size_t>& positions) {
+BatchStream DuckDbWithIceberg::BoundTable::Read(const std::vector<size_t>& positions) {
   was_read = true;
   const Fields& schema = table.metadata->CurrentSchema().fields;
   Fields columns;
@@ -281,31 +208,31 @@ void DuckDbWithIceberg::PushFiltersDown(const std::string& statement) {
       Format("SELECT json_serialize_plan({}, optimize := true)::VARCHAR", Quote(statement, '\'')));
   database_.Set(usual);
   const Json plan = Json::parse(text, nullptr, false);
-  for (size_t i = 0; i < functions_.size(); ++i) {
-    functions_[i].is_in_query = text.find(QuoteJson(FunctionName(i))) != std::string::npos;
-    functions_[i].filter =
-        FilterInPlan(plan, FunctionName(i), functions_[i].table.metadata->CurrentSchema().fields);
+  for (size_t i = 0; i < tables_.size(); ++i) {
+    tables_[i].is_in_query = text.find(QuoteJson(FunctionName(i))) != std::string::npos;
+    tables_[i].filter =
+        FilterInPlan(plan, FunctionName(i), tables_[i].table.metadata->CurrentSchema().fields);
   }
 }
 
 const Table* DuckDbWithIceberg::FindRead(const std::string& uuid) const {
   if (earlier_reads_.contains(uuid)) return &earlier_reads_.at(uuid);
-  for (const Adopted& function : functions_) {
-    if (function.was_read && function.table.metadata->uuid == uuid) return &function.table;
+  for (const BoundTable& bound : tables_) {
+    if (bound.was_read && bound.table.metadata->uuid == uuid) return &bound.table;
   }
   return nullptr;
 }
 
 void DuckDbWithIceberg::RememberReads() {
-  for (const Adopted& function : functions_) {
-    if (function.was_read) earlier_reads_.emplace(function.table.metadata->uuid, function.table);
+  for (const BoundTable& bound : tables_) {
+    if (bound.was_read) earlier_reads_.emplace(bound.table.metadata->uuid, bound.table);
   }
 }
 
 void DuckDbWithIceberg::Refresh(const std::string& written_uuid) {
-  for (Adopted& function : functions_) {
-    function.table = function.load();
-    function.was_read = false;
+  for (BoundTable& bound : tables_) {
+    bound.table = bound.load();
+    bound.was_read = false;
   }
   earlier_reads_.erase(written_uuid);
 }

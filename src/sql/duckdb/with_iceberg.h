@@ -36,7 +36,7 @@ class DuckDbWithIceberg {
 
  private:
   // A table that a statement has named.
-  struct Adopted {
+  struct BoundTable {
     std::function<Table()> load;
     Table table;
     std::atomic<bool> was_read = false;
@@ -48,21 +48,28 @@ class DuckDbWithIceberg {
     BatchStream Read(const std::vector<size_t>& positions);
   };
 
-  // `text` is the statement with its files put in.
-  RowStream RunText(const std::string& statement, std::string text);
+  // A statement with views in the place of its Iceberg tables.
+  struct Resolved {
+    std::string as_written;
+    std::string text;
+    std::optional<TableName> missing;  // The first table that the catalog lacks too.
+  };
+
+  // `text` is the statement with table functions in the place of its files.
+  Resolved Resolve(const std::string& as_written, const std::string& text);
+  RowStream Run(const Resolved& resolved);
   std::shared_ptr<Storage> StorageFor(const std::string& location);
   // Of the last query's tables, unless another has a wall clock of that name.
   Fields ZonedNanoColumns() const;
   void RefuseChange(const std::string& statement);
-  bool AdoptMissingTable(const QueryError& error, std::string& statement);
-  std::string Adopt(Table table, std::function<Table()> load, const std::string& name,
-                    const std::string& statement);
+  std::string AddView(Table table, std::function<Table()> load, const std::string& name,
+                      const std::string& statement);
   void PushFiltersDown(const std::string& statement);
 
   bool has_database_file_;
   catalog::CatalogChoice choice_;
   std::function<std::shared_ptr<Catalog>()> catalog_;
-  std::deque<Adopted> functions_;
+  std::deque<BoundTable> tables_;
   std::map<std::string, Table> earlier_reads_;  // By UUID.
   std::optional<QueryFiles> files_;             // Made after the database, and gone after it.
   bool has_copied_ = false;

@@ -59,9 +59,9 @@ class AzureStore : public BucketStore {
     for (const net::Xml& entry : reply.All("/*/Blobs/*")) {
       // A name with characters that XML lacks is encoded.
       const std::string name = entry.Text("Name");
-      page.objects.push_back(
-          {entry.Text("Name/@Encoded") == "true" ? net::PercentDecode(name) : name,
-           entry.Text("Properties/Content-Length"), entry.Text("Properties/Last-Modified")});
+      page.objects.push_back({entry.Text("Name/@Encoded") == "true" ? net::FormDecode(name) : name,
+                              entry.Text("Properties/Content-Length"),
+                              entry.Text("Properties/Last-Modified")});
     }
     return page;
   }

@@ -83,8 +83,8 @@ class S3Store : public BucketStore {
     const bool encoded = reply.Text("//EncodingType") == "url";
     for (const net::Xml& entry : reply.All("/*/Contents | /*/CommonPrefixes")) {
       const std::string key = entry.Text("Key | Prefix");
-      page.objects.push_back({encoded ? net::PercentDecode(key) : key, entry.Text("Size"),
-                              entry.Text("LastModified")});
+      page.objects.push_back(
+          {encoded ? net::FormDecode(key) : key, entry.Text("Size"), entry.Text("LastModified")});
     }
     return page;
   }

@@ -102,8 +102,8 @@ Commit SnapshotBuilder::Build(const Change& change) {
   }
   commit.updates.emplace_back(AddSnapshot{WriteSnapshot(change)});
   commit.updates.emplace_back(SetSnapshotRef{branch, MovedRef(table, branch, snapshot_id_)});
-  if (options_.table_properties)
-    commit.updates.emplace_back(SetProperties{options_.table_properties(table)});
+  if (options_.progress)
+    commit.updates.emplace_back(SetProperties{options_.progress->AddedTo(table.properties)});
   return commit;
 }
 

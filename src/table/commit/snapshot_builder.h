@@ -7,22 +7,21 @@
 #include "catalog/recent_writes.h"
 #include "table/commit/manifest_carrier.h"
 #include "table/commit/new_files.h"
+#include "table/commit/progress.h"
 
 namespace calve::table {
 
 struct SnapshotOptions {
   bool WrittenIn(const TableMetadata& table) const {
-    return catalog::FindWrite(table, write_key) || (was_written && was_written(table));
+    return catalog::FindWrite(table, write_key) || (progress && progress->IsIn(table.properties));
   }
 
   std::string write_key;
   // More entries for the snapshot's summary.
   Properties summary;
   std::string branch{kMainBranch};
-  // For a writer whose keys must outlive their snapshots: properties to set in the same commit, and
-  // a way to know the write by them.
-  std::function<Properties(const TableMetadata&)> table_properties;
-  std::function<bool(const TableMetadata&)> was_written;
+  // For a writer that must know its writes after their snapshots have expired.
+  std::optional<Progress> progress;
 };
 
 // Writes the manifests and the manifest list of one snapshot, again for each attempt to commit it.

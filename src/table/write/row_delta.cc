@@ -9,8 +9,6 @@
 namespace calve::table {
 namespace {
 
-constexpr std::string_view kDeleteMode = "write.delete.mode";
-
 bool MergesOnRead(const TableMetadata& table, std::string_view property) {
   const std::string mode = Lower(GetText(table.properties, property, "copy-on-write"));
   if (mode != "copy-on-write" && mode != "merge-on-read")
@@ -21,103 +19,116 @@ bool MergesOnRead(const TableMetadata& table, std::string_view property) {
 
 }  // namespace
 
-RowRemover::Outcome RowRemover::Work(const ScanTask& task, const Finder& find, bool merges_on_read,
-                                     const Table& table, FileRewriter& files) {
+RowDelta::Removal RowDelta::RemoveFrom(const ScanTask& task, const Finder& find,
+                                       bool merges_on_read, const Table& table,
+                                       FileRewriter& files) {
   const std::optional<files::Positions> found = find(task, files);
   if (found && found->isEmpty()) return {};
-  Outcome outcome{.rows = task.file.rows};
+  Removal removal{.rows = task.file.rows};
   if (found || !task.deletes.empty())
-    outcome.rows =
+    removal.rows =
         static_cast<int64_t>(found ? found->cardinality() : files.Find(task).cardinality());
   // Each new delete file holds all that earlier ones for its data file did.
   for (const auto& deletes : task.deletes) {
-    if (TargetOf(*deletes)) outcome.removed.push_back(IdentityOf(*deletes));
+    if (TargetOf(*deletes)) removal.removed.push_back(IdentityOf(*deletes));
   }
   if (found) {
     const files::Positions gone = *found | files.PositionDeletesOf(task);
     const bool some_stay = std::cmp_less(gone.cardinality(), task.file.rows) ||
                            std::cmp_greater_equal(gone.maximum(), task.file.rows);
     if (some_stay && merges_on_read) {
-      outcome.added = {
+      removal.added = {
           files::WriteDeletes(task.file, gone, *table.metadata, *table.storage, *table.runtime)};
-      return outcome;
+      return removal;
     }
-    if (some_stay) outcome.added = files.Rewrite({task}, &*found);
+    if (some_stay) removal.added = files.Rewrite({task}, &*found);
   }
-  outcome.removed.push_back(IdentityOf(task.file));
-  return outcome;
+  removal.removed.push_back(IdentityOf(task.file));
+  return removal;
 }
 
-void RowRemover::Remove(const LiveFiles& live, Strings paths, const Finder& find,
-                        std::string_view mode, Change& change) {
-  const TableMetadata& table = *change.staged.metadata;
-  const std::pair style(table.format_version, MergesOnRead(table, mode));
+void RowDelta::Reset(DataFiles rows_to_add) {
+  rows_to_add_ = std::make_shared<DataFiles>(std::move(rows_to_add));
+  partitions_.clear();
+  removals_.clear();
+  added_ = nullptr;
+}
+
+void RowDelta::Remove(const Table& table, Strings paths, const Finder& find,
+                      std::string_view mode_property) {
+  const TableMetadata& metadata = *table.metadata;
+  const std::pair style(metadata.format_version, MergesOnRead(metadata, mode_property));
   if (style != style_) {
     const FileSet listed(paths.begin(), paths.end());
-    for (const auto& [path, outcome] : outcomes_) {
+    for (const auto& [path, removal] : removals_) {
       if (!listed.contains(path)) paths.push_back(path);
     }
   }
-  FileRewriter files(change.staged);
-  std::vector<Outcome> outcomes(paths.size());
+  FileRewriter files(table);
+  std::vector<Removal> removals(paths.size());
   files.ForEach(paths.size(), [&](size_t i) {
-    if (const ScanTask* task = live.Find(paths[i]))
-      outcomes[i] = Work(*task, find, style.second, change.staged, files);
+    if (const ScanTask* task = live_.Find(paths[i]))
+      removals[i] = RemoveFrom(*task, find, style.second, table, files);
   });
   style_ = style;
   for (size_t i = 0; i < paths.size(); ++i) {
-    const bool loses_rows = !outcomes[i].added.empty() || !outcomes[i].removed.empty();
-    if (outcomes_.erase(paths[i]) > 0 || loses_rows) given_ = nullptr;
-    outcomes[i].order = found_++;
-    if (loses_rows) outcomes_.emplace(paths[i], std::move(outcomes[i]));
+    const bool loses_rows = !removals[i].added.empty() || !removals[i].removed.empty();
+    if (removals_.erase(paths[i]) > 0 || loses_rows) added_ = nullptr;
+    removals[i].order = next_order_++;
+    if (loses_rows) removals_.emplace(paths[i], std::move(removals[i]));
   }
-  if (given_ == nullptr || (given_ != change.added && !(given_->empty() && change.added->empty())))
-    Gather(change.added);
+}
+
+void RowDelta::ApplyTo(Change& change) {
+  if (added_ == nullptr) Gather();
   change.added = added_;
   change.removed = removed_;
-  change.counts.deleted += rows_;
+  change.counts.deleted = deleted_rows_;
 }
 
-void RowRemover::Gather(const std::shared_ptr<const DataFiles>& given) {
-  std::vector<const Outcome*> in_order;
-  for (const auto& [path, outcome] : outcomes_) in_order.push_back(&outcome);
-  std::ranges::sort(in_order, {}, &Outcome::order);
-  DataFiles added = *given;
+void RowDelta::Gather() {
+  std::vector<const Removal*> in_order;
+  for (const auto& [path, removal] : removals_) in_order.push_back(&removal);
+  std::ranges::sort(in_order, {}, &Removal::order);
+  DataFiles added;
   FileSet removed;
-  rows_ = 0;
-  for (const Outcome* outcome : in_order) {
-    std::ranges::copy(outcome->added, std::back_inserter(added));
-    removed.insert(outcome->removed.begin(), outcome->removed.end());
-    rows_ += outcome->rows;
+  deleted_rows_ = 0;
+  for (const Removal* removal : in_order) {
+    std::ranges::copy(removal->added, std::back_inserter(added));
+    removed.insert(removal->removed.begin(), removal->removed.end());
+    deleted_rows_ += removal->rows;
   }
-  added_ = given;
-  if (added.size() > given->size()) added_ = std::make_shared<DataFiles>(std::move(added));
   removed_ = std::make_shared<FileSet>(std::move(removed));
-  given_ = given;
+  added_ = rows_to_add_;
+  if (added.empty()) return;
+  added.insert(added.begin(), rows_to_add_->begin(), rows_to_add_->end());
+  added_ = std::make_shared<DataFiles>(std::move(added));
 }
 
-void RowRemover::RemoveWhere(const Filter& filter, bool case_sensitive, std::string_view branch,
-                             Change& change) {
-  const Expr bound =
-      expr::Bind(filter, change.staged.metadata->CurrentSchema().fields, case_sensitive);
-  const auto find = [](const ScanTask& task, FileRewriter& files) {
-    return task.residual.op == expr::Op::kTrue ? std::nullopt : std::optional(files.Find(task));
-  };
-  live_.Update(change.staged, branch, bound);
-  Remove(live_, live_.changed(), find, kDeleteMode, change);
+void RowDelta::RemoveFromChanged(const Table& table, std::string_view branch, const Expr& filter,
+                                 const Finder& find) {
+  live_.Update(table, branch, filter);
+  Remove(table, live_.changed(), find, "write.delete.mode");
   live_.MarkSeen();
 }
 
-void RowRemover::RemovePartitions(std::string_view branch, Change& change) {
-  const TableMetadata& table = *change.staged.metadata;
-  const PartitionSpec& spec = table.DefaultSpec();
-  if (change.added->empty()) return;
+void RowDelta::RemoveWhere(const Table& table, std::string_view branch, const Filter& filter,
+                           bool case_sensitive) {
+  const Expr bound = expr::Bind(filter, table.metadata->CurrentSchema().fields, case_sensitive);
+  RemoveFromChanged(table, branch, bound, [](const ScanTask& task, FileRewriter& files) {
+    return task.residual.op == expr::Op::kTrue ? std::nullopt : std::optional(files.Find(task));
+  });
+}
+
+void RowDelta::RemovePartitions(const Table& table, std::string_view branch) {
+  const PartitionSpec& spec = table.metadata->DefaultSpec();
+  if (rows_to_add_->empty()) return;
   if (partitions_.empty()) {
-    for (const DataFile& file : *change.added) partitions_.insert(KeyOf(file.partition));
+    for (const DataFile& file : *rows_to_add_) partitions_.insert(KeyOf(file.partition));
   }
   std::set<int> sources;
   for (const PartitionField& field : spec.fields) sources.insert(field.source_id);
-  const Fields columns = Project(table.CurrentSchema().fields, sources);
+  const Fields columns = Project(table.metadata->CurrentSchema().fields, sources);
 
   // A file from before the partitioning changed can have rows of any partition.
   const auto choose = [&](const Batch& batch, Mask& mask) {
@@ -133,9 +144,7 @@ void RowRemover::RemovePartitions(std::string_view branch, Change& change) {
     if (partitions_.contains(KeyOf(task.file.partition))) return std::nullopt;
     return files::Positions();
   };
-  live_.Update(change.staged, branch, expr::Constant(true));
-  Remove(live_, live_.changed(), find, kDeleteMode, change);
-  live_.MarkSeen();
+  RemoveFromChanged(table, branch, expr::Constant(true), find);
 }
 
 }  // namespace calve::table

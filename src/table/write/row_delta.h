@@ -6,49 +6,63 @@
 
 namespace calve::table {
 
-// Takes rows out of data files: whole files by metadata alone, and others by rewriting them or by
-// writing deletes. It remembers its work, so that after a conflict only new files cost anything.
-class RowRemover {
+// Rows to add to a branch and rows to remove from it, as one change. Appends, deletes, overwrites
+// and upserts differ only in what they put into it.
+//
+// A data file that loses all its rows is dropped from the manifests. One that loses some is
+// rewritten (copy-on-write) or gets a delete file (merge-on-read). The delta keeps that work from
+// one attempt to commit to the next, so after a conflict only the files that changed cost anything.
+class RowDelta {
  public:
-  // The positions of the task's live rows that go, or nothing if all of them do.
+  // The positions of the task's live rows that are to go, or nullopt for all of them.
   using Finder = std::function<std::optional<files::Positions>(const ScanTask&, FileRewriter&)>;
 
-  // Looks at the files of these paths, and adds to the change all that it has found so far. `find`
-  // must give the same for a file that has not changed. `mode` is the table property that says
-  // "copy-on-write" or "merge-on-read".
-  void Remove(const LiveFiles& live, Strings paths, const Finder& find, std::string_view mode,
-              Change& change);
-  void RemoveWhere(const Filter& filter, bool case_sensitive, std::string_view branch,
-                   Change& change);
-  // Removes the rows of each partition that the change adds a file to.
-  void RemovePartitions(std::string_view branch, Change& change);
+  // Starts over with the rows of these new data files to add, and none to remove.
+  void Reset(DataFiles rows_to_add);
+  const DataFiles& rows_to_add() const { return *rows_to_add_; }
+
+  // These two are called in each attempt, with the table as it is then.
+  void RemoveWhere(const Table& table, std::string_view branch, const Filter& filter,
+                   bool case_sensitive);
+  // Removes the rows of each partition that it adds a file to.
+  void RemovePartitions(const Table& table, std::string_view branch);
+
+  // For any other choice of rows: update `live()`, and then name the files to look at, for the
+  // first time or again. `find` must give the same answer for a file that has not changed.
+  // `mode_property` is the table property that chooses copy-on-write or merge-on-read.
+  LiveFiles& live() { return live_; }
+  void Remove(const Table& table, Strings paths, const Finder& find,
+              std::string_view mode_property);
+
+  // Sets the files that the change adds and removes, and counts the deleted rows.
+  void ApplyTo(Change& change);
 
  private:
-  struct Outcome {
+  // What it takes to remove rows from one data file.
+  struct Removal {
     DataFiles added;
-    Strings removed;
+    Strings removed;  // By IdentityOf.
     int64_t rows = 0;
-    size_t order = 0;  // New files keep the order of those that they replace.
+    size_t order = 0;  // New files keep the order of the files that they replace.
   };
 
-  static Outcome Work(const ScanTask& task, const Finder& find, bool merges_on_read,
-                      const Table& table, FileRewriter& files);
-
-  void Gather(const std::shared_ptr<const DataFiles>& given);
+  static Removal RemoveFrom(const ScanTask& task, const Finder& find, bool merges_on_read,
+                            const Table& table, FileRewriter& files);
+  void RemoveFromChanged(const Table& table, std::string_view branch, const Expr& filter,
+                         const Finder& find);
+  void Gather();
 
   LiveFiles live_;
-  std::set<std::string> partitions_;
+  std::shared_ptr<const DataFiles> rows_to_add_ = std::make_shared<DataFiles>();
+  std::set<std::string> partitions_;         // Of `rows_to_add_`, by KeyOf.
+  std::pair<int, bool> style_;               // The format version, and whether it merges on read.
+  std::map<std::string, Removal> removals_;  // By the path of each file that loses rows.
+  size_t next_order_ = 0;
 
-  std::pair<int, bool> style_;  // The format version, and whether it merges on read.
-  // By path, and only of the files that lose rows.
-  std::map<std::string, Outcome> outcomes_;
-  size_t found_ = 0;
-
-  // All outcomes, after the files that the change had. `given_` is nullptr if they are out of date.
-  std::shared_ptr<const DataFiles> given_;
+  // The sum of the above, shared between attempts. `added_` is nullptr if it is out of date.
   std::shared_ptr<const DataFiles> added_;
   std::shared_ptr<const FileSet> removed_;
-  int64_t rows_ = 0;
+  int64_t deleted_rows_ = 0;
 };
 
 }  // namespace calve::table

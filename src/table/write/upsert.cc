@@ -11,7 +11,6 @@
 #include "files/positions.h"
 #include "table/read/scan.h"
 #include "table/write/keyed_rows.h"
-#include "table/write/row_delta.h"
 
 namespace calve::table {
 namespace {
@@ -186,14 +185,12 @@ Strings KeysFor(const UpsertOptions& options, const Schema& schema) {
 // One merge, which holds for as long as the files with its keys stay as they were.
 struct Upsert::Work {
   TableMetadata layout;
-  std::shared_ptr<const DataFiles> files;
   RowCounts counts;
   PositionsByFile replaced;
   // The paths of the files that had any of the keys.
   std::set<std::string, std::less<>> matched;
-  // Those of `replaced` that the remover has not seen.
+  // Those of `replaced` that the delta has not seen.
   Strings unseen;
-  RowRemover remover;
 };
 
 Upsert::Upsert(UpsertOptions options, bool case_sensitive, std::function<RowStream()> open)
@@ -208,6 +205,7 @@ void Upsert::Plan(const TableMetadata& layout, std::string_view branch,
                   const files::DataWriterOptions& files, Change& change) {
   const Table& table = change.staged;
   const Schema& schema = layout.CurrentSchema();
+  LiveFiles& live = delta_.live();
   if (!source_ || schema.fields != columns_) {
     const Strings keys = KeysFor(options_, schema);
     const RowStream rows =
@@ -216,16 +214,16 @@ void Upsert::Plan(const TableMetadata& layout, std::string_view branch,
     source_ = std::make_unique<KeyedRows>(rows, schema.fields, keys, case_sensitive_);
     columns_ = schema.fields;
   }
-  live_.Update(table, branch, source_->filter());
-  std::vector<ScanTask> tasks = TasksOf(live_.changed());
+  live.Update(table, branch, source_->filter());
+  std::vector<ScanTask> tasks = TasksOf(live.changed());
   const auto had_keys = [&](const std::string& path) { return work_->matched.contains(path); };
   if (!work_ || !files::FilesFit(work_->layout, layout) ||
-      std::ranges::any_of(live_.changed(), had_keys) ||
+      std::ranges::any_of(live.changed(), had_keys) ||
       (!tasks.empty() && Candidates(*source_, table, tasks).next())) {
     // The other files are known to have none of the keys.
     if (work_) {
       std::set<std::string, std::less<>> unchanged = work_->matched;
-      for (const std::string& path : live_.changed()) unchanged.erase(path);
+      for (const std::string& path : live.changed()) unchanged.erase(path);
       std::ranges::move(TasksOf({unchanged.begin(), unchanged.end()}), std::back_inserter(tasks));
     }
     Merge merge(*source_, table, tasks, options_);
@@ -234,31 +232,30 @@ void Upsert::Plan(const TableMetadata& layout, std::string_view branch,
     options.columns = ColumnsWithLineage(layout);
     const RowStream rows{columns::ToArrowSchema(merge.OutputColumns()),
                          [&] { return merge.Next(); }};
-    auto written = std::make_shared<DataFiles>(
-        files::WriteDataFiles(rows, layout, *table.storage, *table.runtime, options));
-    work_ = std::make_unique<Work>(layout, std::move(written), merge.counts,
-                                   std::move(merge.replaced), std::move(merge.matched));
+    delta_.Reset(files::WriteDataFiles(rows, layout, *table.storage, *table.runtime, options));
+    work_ = std::make_unique<Work>(layout, merge.counts, std::move(merge.replaced),
+                                   std::move(merge.matched));
     for (const ScanTask& task : tasks) {
       if (work_->replaced.contains(task.file.path)) work_->unseen.push_back(task.file.path);
     }
   }
-  live_.MarkSeen();
-  change.added = work_->files;
+  live.MarkSeen();
   change.counts = work_->counts;
   change.counts.given = source_->rows().size();
   const auto find = [&](const ScanTask& task, FileRewriter&) {
     return std::optional(work_->replaced.at(task.file.path));
   };
   const bool has_merge_mode = layout.properties.contains("write.merge.mode");
-  work_->remover.Remove(live_, work_->unseen, find,
-                        has_merge_mode ? "write.merge.mode" : "write.update.mode", change);
+  delta_.Remove(table, work_->unseen, find,
+                has_merge_mode ? "write.merge.mode" : "write.update.mode");
   work_->unseen.clear();
+  delta_.ApplyTo(change);
 }
 
-std::vector<ScanTask> Upsert::TasksOf(const Strings& paths) const {
+std::vector<ScanTask> Upsert::TasksOf(const Strings& paths) {
   std::vector<ScanTask> tasks;
   for (const std::string& path : paths) {
-    if (const ScanTask* task = live_.Find(path)) tasks.push_back(*task);
+    if (const ScanTask* task = delta_.live().Find(path)) tasks.push_back(*task);
   }
   return tasks;
 }

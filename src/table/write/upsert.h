@@ -2,7 +2,7 @@
 
 #include "files/data_writer.h"
 #include "table/commit/change.h"
-#include "table/write/live_files.h"
+#include "table/write/row_delta.h"
 
 namespace calve::table {
 
@@ -31,14 +31,14 @@ class Upsert {
  private:
   struct Work;
 
-  std::vector<ScanTask> TasksOf(const Strings& paths) const;
+  std::vector<ScanTask> TasksOf(const Strings& paths);
 
   UpsertOptions options_;
   bool case_sensitive_;
   std::function<RowStream()> open_;
   std::unique_ptr<KeyedRows> source_;
   Fields columns_;  // The table's, when the source was made.
-  LiveFiles live_;
+  RowDelta delta_;
   std::unique_ptr<Work> work_;
 };
 

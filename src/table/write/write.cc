@@ -73,9 +73,9 @@ bool AreNamedAlike(const Fields& a, const Fields& b) {
 // The data files of a write, which serve all its attempts for as long as they fit the table.
 class WrittenFiles {
  public:
-  WrittenFiles(DataFiles files, Table written_for)
-      : files_(std::make_shared<const DataFiles>(std::move(files))),
-        written_for_(std::move(written_for)) {}
+  WrittenFiles(DataFiles files, Table written_for) : written_for_(std::move(written_for)) {
+    delta_.Reset(std::move(files));
+  }
 
   bool Fit(const TableMetadata& table) const {
     return files::FilesFit(*written_for_.metadata, table);
@@ -84,26 +84,27 @@ class WrittenFiles {
   RowStream ReadBack() const {
     const Fields& columns = written_for_.metadata->CurrentSchema().fields;
     std::vector<ScanTask> tasks;
-    for (const DataFile& file : *files_) tasks.push_back({.file = file});
+    for (const DataFile& file : delta_.rows_to_add()) tasks.push_back({.file = file});
     return ReadTasks(written_for_, columns, columns, StreamOf(std::move(tasks)));
   }
 
   // Also removes the rows that they replace.
   void AddTo(Change& change, const WriteOptions& options) {
-    change.added = files_;
-    for (const DataFile& file : *files_) change.counts.given += file.rows;
+    for (const DataFile& file : delta_.rows_to_add()) change.counts.given += file.rows;
     const std::string& branch = options.commit.snapshot.branch;
-    if (options.mode == WriteMode::kOverwritePartitions) remover_.RemovePartitions(branch, change);
-    if (options.mode != WriteMode::kOverwriteWhere) return;
-    change.replaces_all = options.filter.op == expr::Op::kTrue;
-    if (!change.replaces_all)
-      remover_.RemoveWhere(options.filter, options.case_sensitive, branch, change);
+    if (options.mode == WriteMode::kOverwritePartitions)
+      delta_.RemovePartitions(change.staged, branch);
+    if (options.mode == WriteMode::kOverwriteWhere) {
+      change.replaces_all = options.filter.op == expr::Op::kTrue;
+      if (!change.replaces_all)
+        delta_.RemoveWhere(change.staged, branch, options.filter, options.case_sensitive);
+    }
+    delta_.ApplyTo(change);
   }
 
  private:
-  std::shared_ptr<const DataFiles> files_;
   Table written_for_;
-  RowRemover remover_;
+  RowDelta delta_;
 };
 
 class Write {
@@ -328,10 +329,11 @@ ChangePlanner PlanWriteOfFiles(Catalog& catalog, TableName name,
 ChangePlanner PlanDelete(Catalog& catalog, TableName name, Filter filter, bool case_sensitive,
                          std::string branch) {
   return OnExisting(catalog, std::move(name),
-                    [remover = std::make_shared<RowRemover>(), filter = std::move(filter),
+                    [delta = std::make_shared<RowDelta>(), filter = std::move(filter),
                      case_sensitive, branch = std::move(branch)](const Table& table) {
                       Change change = ChangeBy(EmptyCommit(*table.metadata), table);
-                      remover->RemoveWhere(filter, case_sensitive, branch, change);
+                      delta->RemoveWhere(table, branch, filter, case_sensitive);
+                      delta->ApplyTo(change);
                       return change;
                     });
 }

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "columns/typed_rows.h"
+#include "table/read/scan.h"
+
+// A table's metadata as Arrow rows, for every front.
+//
+// A *metadata table*, such as "snapshots" or "files", has the name and columns that Spark and
+// PyIceberg give it. A *listing* is what a command shows to people: it has fewer columns, none of
+// them nested. To add a metadata table, write a function in metadata_tables.cc and name it in
+// `MetadataTable`.
+namespace calve::inspect {
+
+// "snapshots", "history", "refs" and "metadata_log_entries" describe the whole table. "manifests",
+// "files", "data_files", "delete_files" and "partitions" describe the snapshot that the options
+// choose, and "partitions" obeys their filter too.
+columns::TypedRows MetadataTable(const Table& table, std::string_view name,
+                                 const table::ScanOptions& options);
+
+// Every table within a namespace at any depth, and every namespace there that has no table.
+columns::TypedRows ListCatalog(Catalog& catalog, const Namespace& root);
+// Rows of a section, a name and a value. `advice` says what maintenance the table needs, if any.
+columns::TypedRows DescribeTable(const Table& table, const std::string& advice);
+// The snapshots, and the rollbacks between them, oldest first.
+columns::TypedRows ListHistory(const Table& table);
+// The data files that a scan would read, and the delete files that apply to them.
+columns::TypedRows ListFiles(const table::Scan& scan);
+
+}  // namespace calve::inspect
