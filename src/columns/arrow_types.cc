@@ -19,10 +19,10 @@ using Arrow = arrow::Type;
 
 struct Counterpart {
   format::TypeId iceberg;
-  ArrowType arrow;  // It stands for all types with its id.
+  ArrowType arrow;  // It matches every Arrow type with the same id.
 };
 
-// The types without parameters. Scans give the first that is listed for an Iceberg type.
+// Maps the types without parameters. Scans produce the first Arrow type listed for an Iceberg type.
 const std::vector<Counterpart>& Counterparts() {
   static const std::vector<Counterpart> kCounterparts = {
       {kBoolean, arrow::boolean()},
@@ -100,7 +100,7 @@ void RefuseExtensions(const arrow::Field& field, const std::string& path) {
   const arrow::DataType* type = field.type().get();
   if (type->id() == Arrow::DICTIONARY)
     type = static_cast<const arrow::DictionaryType*>(type)->value_type().get();
-  // One that this process has not registered arrives as its storage, with a note.
+  // An unregistered extension arrives as its storage type, with its name in the field's metadata.
   std::string name =
       type->id() == Arrow::EXTENSION ? ExtensionOf(*type) : NoteOf(field, "ARROW:extension:name");
   const bool is_text = PrimitiveFor(*PlainType(field.type()), true) == Primitive(kString);
@@ -160,7 +160,7 @@ Fields FromArrowFields(const arrow::FieldVector& fields, bool nanos, const std::
 }  // namespace
 
 ArrowType ToArrow(const Type& type) {
-  // Even a null takes all of its length.
+  // The length is limited because even a null takes all of it in memory.
   constexpr int kMostFixedBytes = 1 << 20;
   if (type.length > kMostFixedBytes)
     Fail(kUnsupported, "{} is longer than 1 MiB, which is not supported; use binary",
@@ -248,8 +248,8 @@ std::string NoteOf(const arrow::Field& field, const char* key) {
 }
 
 std::shared_ptr<arrow::Field> WithNote(const arrow::Field& field, const char* key,
-                                       const std::string& note) {
-  return field.WithMergedMetadata(arrow::key_value_metadata({key}, {note}));
+                                       const std::string& value) {
+  return field.WithMergedMetadata(arrow::key_value_metadata({key}, {value}));
 }
 
 std::string Describe(const arrow::DataType& type) {

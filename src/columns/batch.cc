@@ -32,9 +32,10 @@ Column Select(const char* function, const Column& column, const Column& selectio
   return Unwrap(arrow::compute::CallFunction(function, {column, selection})).array();
 }
 
-// Writes every value, and moves on only after one that stays. `out` has room for one more.
+// To avoid a branch, this writes every value and advances only after one that is kept. So `out`
+// needs room for one extra value.
 template <class T, class ValueOf>
-void Compress(std::span<const uint8_t> mask, const ValueOf value_of, T* out) {
+void CopyKept(std::span<const uint8_t> mask, const ValueOf value_of, T* out) {
   for (size_t row = 0; row < mask.size(); ++row) {
     *out = value_of(row);
     out += mask[row];
@@ -42,16 +43,16 @@ void Compress(std::span<const uint8_t> mask, const ValueOf value_of, T* out) {
 }
 
 template <class T>
-arrow::BufferVector KeepValues(Numbers<T> values, std::span<const uint8_t> mask, int64_t kept) {
+arrow::BufferVector FilterValues(Numbers<T> values, std::span<const uint8_t> mask, int64_t kept) {
   const BufferPtr out = Allocate((kept + 1) * int64_t{sizeof(T)});
-  Compress(mask, [values](size_t row) { return values[row]; }, out->mutable_data_as<T>());
+  CopyKept(mask, [values](size_t row) { return values[row]; }, out->mutable_data_as<T>());
   return {out};
 }
 
-arrow::BufferVector KeepValues(Booleans, std::span<const uint8_t>, int64_t) { return {}; }
+arrow::BufferVector FilterValues(Booleans, std::span<const uint8_t>, int64_t) { return {}; }
 
-arrow::BufferVector KeepValues(const ByteStrings values, std::span<const uint8_t> mask,
-                               int64_t kept) {
+arrow::BufferVector FilterValues(const ByteStrings values, std::span<const uint8_t> mask,
+                                 int64_t kept) {
   constexpr int kShort = 48;
   const int32_t* in = values.offsets;
   if (in == nullptr) return {};
@@ -76,16 +77,17 @@ arrow::BufferVector KeepValues(const ByteStrings values, std::span<const uint8_t
   return {offsets, arrow::SliceBuffer(bytes, 0, total)};
 }
 
-// Arrow copies run by run, which is slow where deletes are scattered. nullptr for other types.
-Column KeepMost(const arrow::ArrayData& column, std::span<const uint8_t> mask, int64_t kept) {
+// Filters a column that keeps many rows. Arrow copies run by run, which is slow where deletes are
+// scattered. Returns nullptr unless the column holds numbers or variable-length strings.
+Column FilterDense(const arrow::ArrayData& column, std::span<const uint8_t> mask, int64_t kept) {
   if (!column.child_data.empty() || column.type->id() == arrow::Type::NA) return nullptr;
   arrow::BufferVector buffers =
-      VisitValues(column, [&](auto values) { return KeepValues(values, mask, kept); });
+      VisitValues(column, [&](auto values) { return FilterValues(values, mask, kept); });
   if (buffers.empty()) return nullptr;
   buffers.insert(buffers.begin(), nullptr);
   if (column.GetNullCount() > 0) {
     Mask valid(kept + 1);
-    Compress(mask, [&](size_t row) { return uint8_t{IsValid(column, row)}; }, valid.data());
+    CopyKept(mask, [&](size_t row) { return uint8_t{IsValid(column, row)}; }, valid.data());
     buffers[0] = PackBits(std::span(valid).first(kept));
   }
   return arrow::ArrayData::Make(column.type, kept, std::move(buffers));
@@ -119,7 +121,7 @@ int64_t BytesOfColumn(const arrow::ArrayData& column, int64_t offset, int64_t le
     case arrow::Type::LARGE_BINARY:
     case arrow::Type::LARGE_LIST:
       return BytesBehindOffsets<int64_t>(column, offset, length);
-    case arrow::Type::DICTIONARY: {  // As large as it will be once decoded.
+    case arrow::Type::DICTIONARY: {  // Counts its size once decoded.
       const int64_t entries = std::max<int64_t>(1, column.dictionary->length);
       return length *
              (1 + (BytesOfColumn(*column.dictionary, 0, column.dictionary->length) / entries));
@@ -161,13 +163,13 @@ Column Keep(const Column& column, std::span<const uint8_t> mask) {
   const int64_t rows = std::ssize(mask);
   const BufferPtr bits = PackBits(mask);
   const int64_t kept = arrow::internal::CountSetBits(bits->data(), 0, rows);
-  if (Column most = kept > rows / 4 ? KeepMost(*column, mask, kept) : nullptr) return most;
+  if (Column dense = kept > rows / 4 ? FilterDense(*column, mask, kept) : nullptr) return dense;
   return Select("array_filter", column,
                 arrow::ArrayData::Make(arrow::boolean(), rows, {nullptr, bits}, 0));
 }
 
 Column Cast(const Column& column, const ArrowType& type) {
-  // Arrow's casts of a slice work on all that comes before it too.
+  // Arrow's cast of a slice also processes all the rows before it, so a slice is copied first.
   const Column own = column->offset == 0 ? column : Concatenate({column});
   return Unwrap(arrow::compute::Cast(own, type)).array();
 }

@@ -9,13 +9,23 @@
 #include <span>
 #include <vector>
 
+// Rows in memory, as Arrow arrays. A Column is one array, a Batch is columns of equal length, a
+// BatchStream yields batches, and a RowStream adds their schema. Rows are *conformed* when they
+// have exactly a table's columns, in its order and with its types, as the writer requires.
+//
+// arrow_types.h maps between Iceberg and Arrow types; column.h and column_builder.h read and build
+// values; row_filter.h evaluates filters; gather.h reorders rows; spill.h sets them aside on disk.
+// typing/ infers types for values (TypeOf) and conforms rows without changing a value (Conformed).
+// keys/ hashes, sorts and partitions rows by key.
+//
+// To accept another Arrow type, map it in PrimitiveFor, and convert it in typing/conversion.cc.
 namespace calve::columns {
 
 using Column = std::shared_ptr<arrow::ArrayData>;
 using ArrowType = std::shared_ptr<arrow::DataType>;
 using ArrowSchemaPtr = std::shared_ptr<arrow::Schema>;
 
-// Some rows, as Arrow columns. Their schema travels beside them.
+// Rows as Arrow columns of equal length. The schema is passed separately.
 struct Batch {
   int64_t rows = 0;
   std::vector<Column> columns;
@@ -33,10 +43,10 @@ struct RowStream {
   BatchStream next;
 };
 
-// One byte for each row: whether it is kept.
+// A mask has one byte for each row: 1 if the row is kept, and 0 if not.
 using Mask = std::vector<uint8_t>;
 
-// The memory that the column's own rows take, not counting what a slice leaves out.
+// Returns the memory that these rows take, without the rest of the buffers that they share.
 int64_t BytesOfColumn(const arrow::ArrayData& column, int64_t offset, int64_t length);
 
 Column Concatenate(const std::vector<Column>& pieces);
@@ -44,10 +54,10 @@ Column Take(const Column& column, std::span<const int32_t> rows);
 Column Keep(const Column& column, std::span<const uint8_t> mask);
 Column Cast(const Column& column, const ArrowType& type);
 
-// The column at these positions in nested structs; null where any of them is.
+// Returns the field at these positions in nested structs. It is null wherever a parent is null.
 Column Descend(Column column, std::span<const int> positions);
 
-// Cuts batches that are larger than `bytes`.
+// Splits the batches that are larger than `bytes`.
 BatchStream Chopped(BatchStream stream, int64_t bytes);
 // Reads up to `bytes` ahead, on a thread of its own.
 BatchStream ReadAhead(BatchStream stream, int64_t bytes);

@@ -28,7 +28,7 @@ inline bool IsValid(const arrow::ArrayData& column, int64_t row) {
 
 const arrow::DataType& StorageType(const arrow::DataType& type);
 
-// Buffers from other libraries need not be aligned.
+// A view of fixed-width values. It allows for unaligned buffers, which other libraries may pass.
 template <class T>
 struct Numbers {
   const uint8_t* data;
@@ -47,7 +47,7 @@ struct Booleans {
   bool operator[](int64_t i) const { return GetBit(bits, offset + i); }
 };
 
-// Text, binary or fixed-size values.
+// A view of text, binary or fixed-size values.
 struct ByteStrings {
   const int32_t* offsets = nullptr;
   const char* data;
@@ -121,8 +121,8 @@ class TermColumns {
   std::vector<Type> types_;
 };
 
-// Touches no byte beyond either side. memcpy branches on the size, and for words and sentences it
-// guesses wrong so often that a fixed number of overlapping copies is faster.
+// Copies exactly the bytes of `text`. memcpy branches on the size, and for words and sentences it
+// mispredicts so often that a fixed number of overlapping copies is faster.
 inline void CopyText(std::string_view text, char* out) {
   constexpr size_t kWord = 8;
   constexpr size_t kWords = 6;
@@ -139,17 +139,17 @@ inline void CopyText(std::string_view text, char* out) {
 
 BufferPtr Allocate(int64_t bytes);
 BufferPtr PackBits(std::span<const uint8_t> bytes);
-// The column's validity from its own first row on, or nullptr if it has no nulls.
+// Returns the validity bitmap, shifted to start at bit 0, or nullptr if the column has no nulls.
 BufferPtr ValidityOf(const arrow::ArrayData& column);
 
-// The column as another type of the same layout.
+// Returns the column's buffers under another type, which must have the same layout.
 Column Relabel(const Column& column, const ArrowType& type);
-// A conformed column as exactly the type that ToArrow gives, its narrow decimals widened.
+// Gives a conformed column exactly the `type` from ToArrow, which widens 32- and 64-bit decimals.
 Column Retype(const Column& column, const ArrowType& type);
 Column ColumnOfNulls(const ArrowType& type, int64_t rows);
-// One row with this value.
+// Returns a column of one row.
 Column ColumnOf(const Value& value, const Type& type);
-// One row with the field's `initial_default` or `write_default`.
+// Returns one row that holds the field's `initial_default` or `write_default`.
 Column DefaultOf(const Field& field, std::string Field::* which);
 Column Repeat(const Column& one_row, int64_t rows);
 

@@ -11,7 +11,7 @@
 
 namespace calve::columns {
 
-// Collects the values of one column, and of all within it, as Arrow has them.
+// Builds an Arrow column value by value. A nested column has a child builder for each field.
 class ColumnBuilder {
  public:
   explicit ColumnBuilder(const Field& field);
@@ -31,7 +31,7 @@ class ColumnBuilder {
     std::memcpy(Extend(sizeof number), &number, sizeof number);
   }
 
-  // What `is_padded` may be read a little beyond its end.
+  // `is_padded` promises that kSlack bytes can be read from the start of `bytes`, however short.
   void AddBytes(std::string_view bytes, bool is_padded = false) {
     states_.push_back(kPresent);
     char* out = Extend(bytes.size());
@@ -43,12 +43,12 @@ class ColumnBuilder {
     if (width_ == 0) offsets_.push_back(static_cast<int32_t>(used_));
   }
 
-  // One that is not null, of the column's own primitive type.
+  // The value must not be null, and must have the column's primitive type.
   void Add(const Value& value);
   void AddNull();
   // Ends a struct, list or map whose contents have been added to the children.
   void EndNested();
-  // Grows with the field's write default, or shrinks.
+  // Appends the field's write default (or null) up to `size` rows, or drops the rows after them.
   void Resize(int64_t size);
 
   // Leaves the builder empty.
@@ -72,11 +72,11 @@ class ColumnBuilder {
   Type type_;
   ArrowType arrow_type_;
   Column default_;
-  int width_;  // 0 where there are offsets or no values.
+  int width_;  // It is 0 for variable-length and nested types.
   bool has_offsets_;
   std::vector<uint8_t> states_;
   std::string values_;
-  size_t used_ = 0;  // Of `values_`.
+  size_t used_ = 0;  // The bytes of `values_` that are in use.
   std::vector<int32_t> offsets_ = {0};
   std::vector<ColumnBuilder> children_;
 };

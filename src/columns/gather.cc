@@ -5,14 +5,14 @@
 #include "base/threads/threads.h"
 #include "columns/column.h"
 
-// Flat columns are read in order and written to their places, which needs no copy of all batches
-// side by side, and when rows are grouped touches only a few places at a time.
+// Flat columns are read in order and scattered to their new places. This avoids concatenating the
+// batches first, and when rows are being grouped it writes to only a few places at a time.
 namespace calve::columns {
 namespace {
 
 using Pieces = std::vector<Column>;
 
-// Calls move(values, row, place) for each row.
+// Calls move(value, place) for each row.
 template <class View, class Move>
 void ForEachRow(const Pieces& pieces, const int32_t* places, const Move& move) {
   for (const Column& piece : pieces) {

@@ -7,7 +7,8 @@
 
 namespace calve::columns {
 
-// The rows of all batches, numbered through, in this order, which has each of them once.
+// Reorders the rows of all batches into one batch. `order` must be a permutation of the row
+// numbers, which run on from one batch to the next.
 Batch Gather(const Batches& batches, std::span<const int32_t> order);
 
 }  // namespace calve::columns

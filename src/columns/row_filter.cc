@@ -30,7 +30,7 @@ bool Below(T a, T b) {
 template <class View>
 void ApplyComparison(const Expr& predicate, View view, Mask& mask) {
   using T = decltype(view[0]);
-  // Odd operators are the opposites of those before them.
+  // In expr::Op, each odd-numbered operator is the negation of the one before it.
   const bool wanted = static_cast<int>(predicate.op) % 2 == 0;
   const auto keep = [&](auto test) {
     uint8_t* kept = mask.data();

@@ -7,7 +7,7 @@
 
 namespace calve::columns {
 
-// Gives the rows at hand of the column with this field id.
+// Returns the current batch's column for a field id.
 using ColumnLookup = std::function<Column(int field_id)>;
 
 // Clears the mask for each row of which the filter is not true.

@@ -14,7 +14,7 @@ namespace calve::columns {
 namespace {
 
 constexpr int64_t kBlockBytes = 256 * kKiB;
-// What a batch's columns take beside their values.
+// The memory that a column of a batch takes in addition to its values.
 constexpr int64_t kColumnOverheadBytes = 400;
 
 template <class Options>
@@ -27,21 +27,21 @@ Options IpcOptions() {
 
 }  // namespace
 
-Batches ForEachRound(const BatchStream& next, int64_t bytes, int64_t row_overhead,
-                     const std::function<void(Batches)>& take) {
-  Batches round;
+Batches BufferBatches(const BatchStream& next, int64_t bytes, int64_t row_overhead,
+                      const std::function<void(Batches)>& flush) {
+  Batches buffered;
   int64_t held = 0;
   while (std::optional<Batch> batch = next()) {
     CheckInterrupt();
     if (batch->rows == 0) continue;
     held += batch->Bytes() + (std::ssize(batch->columns) * kColumnOverheadBytes) +
             (batch->rows * row_overhead);
-    round.push_back(std::move(*batch));
+    buffered.push_back(std::move(*batch));
     if (held < bytes) continue;
-    take(std::exchange(round, {}));
+    flush(std::exchange(buffered, {}));
     held = 0;
   }
-  return round;
+  return buffered;
 }
 
 void Spill::Write(const Batch& batch, Run& run) {

@@ -10,10 +10,10 @@
 
 namespace calve::columns {
 
-// Calls `take` whenever the stream's batches have filled `bytes`, with `row_overhead` counted for
-// each row. Returns those that are left at its end. No batch is empty.
-Batches ForEachRound(const BatchStream& next, int64_t bytes, int64_t row_overhead,
-                     const std::function<void(Batches)>& take);
+// Buffers the stream's batches, and passes them to `flush` whenever they fill `bytes`, counting
+// `row_overhead` for each row. Returns the batches left at the end. Empty batches are dropped.
+Batches BufferBatches(const BatchStream& next, int64_t bytes, int64_t row_overhead,
+                      const std::function<void(Batches)>& flush);
 
 // Batches of one schema, set aside in a temporary file. Threads may share it.
 class Spill {
@@ -22,7 +22,7 @@ class Spill {
     int64_t offset;
     int64_t bytes;
   };
-  // Batches in order.
+  // A run is a sequence of blocks that is read back in the order in which it was written.
   using Run = std::vector<Block>;
 
   // Adds the rows to the run, in blocks small enough that many runs can be read side by side.

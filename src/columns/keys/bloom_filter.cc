@@ -29,7 +29,7 @@ uint64_t PatternOf(uint64_t hash) {
   return bit(40) | bit(46) | bit(52) | bit(58);
 }
 
-// Sparse while it fits in a core's cache, and then with up to eight keys to a word.
+// The filter is sparse while it fits in a core's cache. Then it has up to eight keys in each word.
 int64_t WordsFor(int64_t keys) {
   return std::max(std::clamp<int64_t>(keys * 4, 1024, 64 * kKiB), std::min(keys / 8, 8 * kMiB));
 }

@@ -7,10 +7,10 @@
 
 namespace calve::columns {
 
-// One for each row of a key's columns. Equal keys of the same types have equal hashes.
+// Hashes each row of the key columns. Equal keys of the same types have equal hashes.
 std::vector<uint64_t> HashesOf(const Batch& keys);
 
-// A Bloom filter: it lets every key through that was added, and few others.
+// A Bloom filter of key hashes. Apply clears the mask for most rows whose key was never added.
 class KeySieve {
  public:
   explicit KeySieve(int64_t expected_keys);

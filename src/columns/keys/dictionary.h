@@ -13,8 +13,7 @@
 
 namespace calve::columns {
 
-// Numbers distinct values from 0, in the order in which they first come. Floating values are
-// distinct if their bits are.
+// Numbers distinct values from 0, in order of first appearance. Floats are compared by their bits.
 template <class T>
 class Dictionary {
  public:
@@ -45,7 +44,7 @@ class Dictionary {
 
   template <class In>
   void Insert(std::span<const In> values, uint32_t* ids) {
-    // Kept in registers: the compiler must assume that writing an id changes the members.
+    // Local copies stay in registers. The compiler must assume that writing an id changes members.
     const uint32_t* slots = slots_.data();
     const Entry* entries = entries_.data();
     int shift = shift_;
@@ -81,7 +80,7 @@ class Dictionary {
   static constexpr uint32_t kEmpty = ~0U;
   static constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;
 
-  // Both ends of a string, which are all of a short one.
+  // The first and last bytes of a string. They identify a string of up to 16 bytes.
   struct Ends {
     uint64_t head;
     uint64_t tail;
@@ -138,7 +137,7 @@ class Dictionary {
       entries_.back().offset = bytes_.size();
       bytes_ += value;
     }
-    // Sparse while it fits in the cache, so that few lookups take a second probe.
+    // The table stays sparse while it fits in the cache, so that few lookups take a second probe.
     if (entries_.size() * (slots_.size() < 16 * kKiB ? 8 : 2) > slots_.size()) Grow();
     return id;
   }

@@ -9,7 +9,7 @@ namespace calve::columns {
 namespace {
 
 constexpr uint32_t kNone = ~0U;
-// Many keys outgrow the processor's caches, so what a later row needs is asked for early.
+// A large set outgrows the processor's caches, so slots are prefetched this many rows ahead.
 constexpr size_t kAhead = 16;
 
 }  // namespace
@@ -62,8 +62,8 @@ void KeySet::Reserve(size_t more) {
   words_.reserve(keys * width_);
   hashes_.reserve(keys);
   slots_.assign(std::bit_ceil((keys * 2) + 1), kNone);
-  sieve_ = KeySieve(std::ssize(slots_) / 2);
-  sieve_.Add(hashes_);
+  bloom_filter_ = KeySieve(std::ssize(slots_) / 2);
+  bloom_filter_.Add(hashes_);
   for (uint32_t key = 0; key < hashes_.size(); ++key) {
     size_t slot = HomeOf(hashes_[key]);
     while (slots_[slot] != kNone) slot = (slot + 1) & (slots_.size() - 1);
@@ -78,7 +78,7 @@ std::vector<uint32_t> KeySet::Insert(const Batch& keys) {
   const std::vector<uint64_t> words =
       WordsOf(keys, rows, [&](size_t c, std::string_view text) { return texts_[c].Insert(text); });
   Reserve(rows.size());
-  sieve_.Add(hashes);
+  bloom_filter_.Add(hashes);
   std::vector<uint32_t> numbers(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
     if (i + kAhead < rows.size()) __builtin_prefetch(&slots_[HomeOf(hashes[i + kAhead])]);
@@ -96,11 +96,11 @@ std::vector<uint32_t> KeySet::Insert(const Batch& keys) {
 
 std::vector<std::pair<int32_t, uint32_t>> KeySet::Find(const Batch& keys, const Mask& mask) const {
   const std::vector<uint64_t> hashes = HashesOf(keys);
-  Mask suspected = mask;
-  sieve_.Apply(hashes, suspected);
+  Mask candidates = mask;
+  bloom_filter_.Apply(hashes, candidates);
   std::vector<int32_t> rows(mask.size() + 1);
   size_t count = 0;
-  for (int32_t row = 0; row < std::ssize(mask); count += suspected[row++]) rows[count] = row;
+  for (int32_t row = 0; row < std::ssize(mask); count += candidates[row++]) rows[count] = row;
   const std::vector<uint64_t> words = WordsOf(
       keys, std::span(rows).first(count),
       [&](size_t c, std::string_view text) { return texts_[c].Find(text).value_or(kNone); });

@@ -10,30 +10,29 @@ class KeySet {
  public:
   explicit KeySet(size_t columns) : texts_(columns), width_(columns + 1 + (columns / 64)) {}
 
-  // Makes room for so many more.
   void Reserve(size_t more);
-  // The number of each row's key.
+  // Adds the keys that are new, and returns the number of each row's key.
   std::vector<uint32_t> Insert(const Batch& keys);
-  // Of the rows in the mask, those whose keys are here, each with its key's number.
+  // Returns (row, key number) for each row that the mask keeps and whose key is in the set.
   std::vector<std::pair<int32_t, uint32_t>> Find(const Batch& keys, const Mask& mask) const;
   int64_t Memory() const;
 
  private:
-  // `width_` words for each of the rows: one for each value, and then a bit for each null.
+  // Encodes each row as `width_` words: one for each value, followed by a bitmap of the nulls.
   template <class Intern>
   std::vector<uint64_t> WordsOf(const Batch& keys, std::span<const int32_t> rows,
                                 const Intern& intern) const;
   size_t HomeOf(uint64_t hash) const;
-  // The key's slot, or the empty one that it would get.
+  // Returns the key's slot, or the empty slot that it would get.
   size_t SlotOf(uint64_t hash, const uint64_t* words) const;
 
-  std::vector<Dictionary<std::string_view>> texts_;  // For values that are wider than a word.
+  std::vector<Dictionary<std::string_view>> texts_;  // Interns values wider than a word.
   const size_t width_;
   std::vector<uint64_t> words_;
   std::vector<uint64_t> hashes_;
   std::vector<uint32_t> slots_;
-  // Spares most rows the lookup.
-  KeySieve sieve_{0};
+  // The filter spares most absent keys the lookup.
+  KeySieve bloom_filter_{0};
 };
 
 }  // namespace calve::columns

@@ -24,7 +24,7 @@ class FieldCodes {
 
  private:
   uint32_t OfInteger(int64_t value) {
-    // Dates repeat, and finding a month takes far longer than remembering it.
+    // Dates repeat, and a transform such as month takes far longer than a lookup in this cache.
     Recent& recent = recent_[static_cast<uint64_t>(value) % recent_.size()];
     if (recent.code == 0 || recent.value != value) {
       recent = {.value = value,
@@ -45,7 +45,7 @@ class FieldCodes {
   Dictionary<std::string_view> others_;
 };
 
-// Splits the groups that `ids` tell apart by one more field.
+// `ids` has the group of each row. This splits the groups further by one more partition field.
 void Refine(const Batches& sources, size_t field, FieldCodes codes, std::vector<uint32_t>& ids) {
   Dictionary<uint64_t> pairs;
   uint32_t* id = ids.data();

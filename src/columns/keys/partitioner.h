@@ -7,11 +7,11 @@
 
 namespace calve::columns {
 
-// The rows of some batches, numbered through, grouped by partition.
+// Rows grouped by partition. `order` lists the row numbers, which run across batches, by group.
 struct Grouping {
   struct Group {
     Values tuple;
-    int32_t first;  // In `order`.
+    int32_t first;  // The group's start in `order`.
     int32_t rows;
   };
 

@@ -14,7 +14,7 @@
 namespace calve::columns {
 namespace {
 
-constexpr int64_t kRoundBytes = 64 * kMiB;
+constexpr int64_t kBufferBytes = 64 * kMiB;
 // Each run that is being merged holds a block in memory.
 constexpr size_t kMostRuns = 128;
 constexpr int64_t kMergedBytes = 8 * kMiB;
@@ -60,7 +60,7 @@ class Merger {
   std::optional<Batch> Next() {
     CheckInterrupt();
     if (heap_.empty()) return std::nullopt;
-    // Each piece is the rows that one block gives to this batch; they are next to each other.
+    // A piece is the consecutive rows that one block contributes to this batch.
     struct Piece {
       Batch block;
       int64_t first;
@@ -135,7 +135,7 @@ BatchStream MergeStreams(const Sorter& sorter, std::vector<BatchStream> runs) {
 }  // namespace
 
 void SortRows(std::span<int32_t> rows, const RowKeys& keys) {
-  // Most comparisons end within the first bytes, which are kept at hand.
+  // Most comparisons end within a key's first 16 bytes, so these are stored in the entry.
   struct Entry {
     std::array<uint64_t, 2> head;
     int32_t row;
@@ -194,19 +194,19 @@ BatchStream Sorter::Merge(std::vector<Spill::Run> runs, Batch last, Spill& spill
 
 SortedRows::SortedRows(const BatchStream& rows, const SortOrder& order, const Fields& columns)
     : sorter_(order, columns) {
-  const Batches rest =
-      ForEachRound(rows, kRoundBytes, RowKeys::kBytesEach,
-                   [&](const Batches& round) { spill_.Write(Sort(round), runs_.emplace_back()); });
+  const Batches rest = BufferBatches(
+      rows, kBufferBytes, RowKeys::kBytesEach,
+      [&](const Batches& buffered) { spill_.Write(Sort(buffered), runs_.emplace_back()); });
   if (!rest.empty()) last_ = Sort(rest);
 }
 
-Batch SortedRows::Sort(const Batches& round) {
-  const RowKeys keys = sorter_.KeysOf(round);
+Batch SortedRows::Sort(const Batches& buffered) {
+  const RowKeys keys = sorter_.KeysOf(buffered);
   std::vector<int32_t> order(keys.size());
   std::iota(order.begin(), order.end(), 0);
   SortRows(order, keys);
   size_ += std::ssize(order);
-  return Gather(round, order);
+  return Gather(buffered, order);
 }
 
 }  // namespace calve::columns

@@ -11,9 +11,9 @@
 
 namespace calve::columns {
 
-// For each row, bytes that compare as the row does. Null equals null, and NaN equals NaN.
+// Each row's sort key, as bytes that compare in sort order. Null equals null, and NaN equals NaN.
 struct RowKeys {
-  // About what a row's key takes while it is being sorted.
+  // The approximate memory that a row's key takes during a sort.
   static constexpr int64_t kBytesEach = 48;
 
   std::string bytes;
@@ -34,7 +34,7 @@ class Sorter {
       : fields_(order.fields), sources_(fields_, schema) {}
 
   RowKeys KeysOf(std::span<const Batch> batches) const;
-  // One sorted stream of sorted runs, and then of `last`. The sorter must outlive it.
+  // Merges the sorted runs and the sorted batch `last`. The sorter must outlive the stream.
   BatchStream Merge(std::vector<Spill::Run> runs, Batch last, Spill& spill) const;
 
  private:
@@ -42,19 +42,19 @@ class Sorter {
   TermColumns sources_;
 };
 
-// Any number of rows, sorted in bounded memory, to be read as often as needed.
+// Sorts any number of rows in bounded memory. They can then be read repeatedly.
 class SortedRows {
  public:
   SortedRows(const BatchStream& rows, const SortOrder& order, const Fields& columns);
 
-  // It must outlive the stream.
+  // This object must outlive the stream.
   BatchStream Read() { return sorter_.Merge(runs_, last_, spill_); }
   RowKeys KeysOf(const Batch& batch) const { return sorter_.KeysOf({&batch, 1}); }
   int64_t size() const { return size_; }
 
  private:
-  // Also counts its rows.
-  Batch Sort(const Batches& round);
+  // Also adds the rows to `size_`.
+  Batch Sort(const Batches& buffered);
 
   Sorter sorter_;
   Spill spill_;

@@ -16,12 +16,12 @@ namespace {
 using enum TypeId;
 using Arrow = arrow::Type;
 
-// What makes rows unfit for a table, for one refusal that lists it all.
+// Collects the reasons why rows do not fit a table, so that one error can list them all.
 class Faults {
  public:
-  void Add(const Misfit& misfit) {
-    findings_.emplace_back(misfit.what());
-    if (std::ranges::count(remedies_, misfit.remedy) == 0) remedies_.emplace_back(misfit.remedy);
+  void Add(const Misfit& error) {
+    findings_.emplace_back(error.what());
+    if (std::ranges::count(remedies_, error.remedy) == 0) remedies_.emplace_back(error.remedy);
   }
 
   bool empty() const { return findings_.empty(); }
@@ -39,11 +39,11 @@ class Faults {
   Strings remedies_;
 };
 
-// Makes one column of the table's.
+// Makes one of the table's columns from a batch of the source.
 struct Step {
   std::function<Column(const Batch&)> make;
-  // Whether only its values can tell that the column fits.
-  bool is_doubtful = false;
+  // Whether the types leave it open that a value will not fit.
+  bool may_fail = false;
 };
 
 // Takes off one extension, dictionary or run-end encoding.
@@ -69,7 +69,7 @@ Column Decode(const Column& column) {
   return Cast(Cast(plain, arrow::utf8()), type.value_type());
 }
 
-// Null where the struct is, as what lies under a null struct may be anything.
+// Returns a struct's fields, null wherever the struct is, since a null struct may hide any values.
 Batch FieldsOf(const Column& structs) {
   Batch fields{.rows = structs->length};
   for (int i = 0; i < structs->type->num_fields(); ++i) {
@@ -82,7 +82,7 @@ Batch FieldsOf(const Column& structs) {
   return fields;
 }
 
-// The type follows the children, whose decimals may be narrow.
+// The struct's type is taken from the columns, because their decimals may be narrow.
 Column MakeStruct(const Batch& fields, const Fields& names, BufferPtr validity) {
   arrow::FieldVector types;
   for (size_t i = 0; i < names.size(); ++i) {
@@ -92,7 +92,7 @@ Column MakeStruct(const Batch& fields, const Fields& names, BufferPtr validity) 
                                 fields.columns);
 }
 
-// The 32-bit offsets, from 0, of any kind of list, and the items that they count.
+// Normalizes any kind of list to 32-bit offsets that start at 0, and the items that they index.
 template <class List>
 std::pair<BufferPtr, Column> Flatten(const Column& column) {
   const List list(column);
@@ -134,9 +134,9 @@ std::pair<BufferPtr, Column> FlattenAny(const Column& column) {
 
 class Planner {
  public:
-  explicit Planner(bool respells) : respells_(respells) {}
+  explicit Planner(bool coerces) : coerces_(coerces) {}
 
-  // Plans the columns of a batch or struct. What is wrong whatever the values goes to `faults`.
+  // Plans the columns of a batch or struct. Mismatches that the schemas alone show go to `faults`.
   std::vector<Step> PlanFields(const arrow::FieldVector& source, const Fields& table,
                                const std::string& prefix) {
     std::vector<Step> steps(table.size());
@@ -175,11 +175,11 @@ class Planner {
   Step PlanField(const arrow::Field& source, size_t position, const Field& field,
                  const std::string& prefix) {
     const std::string path = prefix + field.name;
-    const int doubts_before = doubts_;
+    const int fallible_before = fallible_conversions_;
     const ColumnConverter convert = Plan(source.type(), field.type, path);
-    const std::string known_misfit = NoteOf(source, kMisfitNote);
-    if (!known_misfit.empty()) faults.Add({known_misfit, kRemedyRetype});
-    // A field may be null where its struct is, so the writer checks those.
+    const std::string known_error = NoteOf(source, kMisfitNote);
+    if (!known_error.empty()) faults.Add({known_error, kRemedyRetype});
+    // A required nested field may be null where its struct is, so the Parquet writer checks those.
     const bool needs_values = field.required && prefix.empty();
     return {.make =
                 [=](const Batch& batch) {
@@ -188,8 +188,8 @@ class Planner {
                   throw Misfit(Format("column '{}' is required, but a row has null in it", path),
                                "");
                 },
-            .is_doubtful = known_misfit.empty() &&
-                           (doubts_ > doubts_before || (needs_values && source.nullable()))};
+            .may_fail = known_error.empty() && (fallible_conversions_ > fallible_before ||
+                                                (needs_values && source.nullable()))};
   }
 
   ColumnConverter Plan(const ArrowType& source, const Type& target, const std::string& path) {
@@ -206,8 +206,8 @@ class Planner {
     }
     if (NestedKindOf(*source) == target.id) return PlanNested(ChildrenOf(*source), target, path);
     const std::optional<Type> natural = PrimitiveFor(*source, true);
-    if (!natural || !AlwaysFits(*natural, target)) ++doubts_;
-    return PlanConversion(source, target, path, respells_);
+    if (!natural || !AlwaysFits(*natural, target)) ++fallible_conversions_;
+    return PlanConversion(source, target, path, coerces_);
   }
 
   ColumnConverter PlanNested(const arrow::FieldVector& source, const Type& target,
@@ -240,19 +240,19 @@ class Planner {
     };
   }
 
-  const bool respells_;
-  int doubts_ = 0;
+  const bool coerces_;
+  int fallible_conversions_ = 0;
 };
 
-// A step that fails adds to the faults, and is in doubt no longer.
+// A step that fails is added to `faults` and loses `may_fail`, so that it is reported only once.
 Batch RunSteps(std::vector<Step>& steps, const Batch& batch, Faults& faults) {
   Batch conformed{.rows = batch.rows};
   for (Step& step : steps) {
     try {
       conformed.columns.push_back(step.make(batch));
-    } catch (const Misfit& misfit) {
-      faults.Add(misfit);
-      step.is_doubtful = false;
+    } catch (const Misfit& error) {
+      faults.Add(error);
+      step.may_fail = false;
     }
   }
   return conformed;
@@ -271,9 +271,9 @@ const Field* FieldMatcher::Match(std::string_view name) const {
   return match != nullptr ? &fields_[match->id] : nullptr;
 }
 
-Conformer MakeConformer(const arrow::Schema& source, const Fields& table, bool respells) {
+Conformer MakeConformer(const arrow::Schema& source, const Fields& table, bool coerces) {
   RefuseExtensions(source);
-  Planner planner(respells);
+  Planner planner(coerces);
   std::vector<Step> steps = planner.PlanFields(source.fields(), table, "");
   planner.faults.Refuse();
   return [steps = std::move(steps)](const Batch& batch) mutable {
@@ -290,9 +290,9 @@ BatchStream Conformed(RowStream rows, const Fields& table) {
   std::vector<Step> steps = planner.PlanFields(rows.schema->fields(), table, "");
   return [next = std::move(rows.next), steps = std::move(steps),
           faults = planner.faults]() mutable -> std::optional<Batch> {
-    // After a fault, reading goes on for as long as another column could turn out to have one.
+    // After a fault, reading continues while other columns may still fail, to report them all.
     while (true) {
-      if (!faults.empty()) std::erase_if(steps, [](const Step& step) { return !step.is_doubtful; });
+      if (!faults.empty()) std::erase_if(steps, [](const Step& step) { return !step.may_fail; });
       const std::optional<Batch> batch = steps.empty() ? std::nullopt : next();
       if (!batch) break;
       CheckInterrupt();
@@ -304,8 +304,8 @@ BatchStream Conformed(RowStream rows, const Fields& table) {
   };
 }
 
-Conformer MakeExactConformer(const arrow::Schema& source, const Fields& table, bool respells) {
-  return [conform = MakeConformer(source, table, respells),
+Conformer MakeExactConformer(const arrow::Schema& source, const Fields& table, bool coerces) {
+  return [conform = MakeConformer(source, table, coerces),
           schema = ToArrowSchema(table)](const Batch& given) {
     Batch batch = conform(given);
     for (int i = 0; i < schema->num_fields(); ++i)

@@ -9,7 +9,7 @@
 
 namespace calve::columns {
 
-// MatchField for many names, each in constant time. The fields must outlive it.
+// Matches names as MatchField does, but each in constant time. The fields must outlive the matcher.
 class FieldMatcher {
  public:
   explicit FieldMatcher(const Fields& fields);
@@ -18,7 +18,7 @@ class FieldMatcher {
 
  private:
   const Field* fields_;
-  // The names that differ only in case or a "#", each with its position for an id.
+  // Groups the names that differ only in case or a "#". Each `id` is a position in `fields_`.
   std::unordered_map<std::string, Fields> alike_;
 };
 
@@ -26,14 +26,14 @@ class FieldMatcher {
 // types of ToArrow, except that 32- and 64-bit decimals may stay as narrow as they came.
 using Conformer = std::function<Batch(const Batch&)>;
 
-// Columns match by name, and missing ones get their write default. Whatever its type, a column is
-// taken if each of its values fits unchanged. A refusal lists all of the batch's columns at fault.
-// With `respells`, text also becomes numbers, and any value text.
-Conformer MakeConformer(const arrow::Schema& source, const Fields& table, bool respells = false);
-// The same, with no narrow decimals.
+// Columns match by name, and missing ones get their write default. A column of any type is accepted
+// if each of its values fits unchanged. An error lists all of the batch's columns that do not fit.
+// With `coerces`, text may also become a number, and a value may become text; see Coerce.
+Conformer MakeConformer(const arrow::Schema& source, const Fields& table, bool coerces = false);
+// Works like MakeConformer, but also widens decimals to 128 bits.
 Conformer MakeExactConformer(const arrow::Schema& source, const Fields& table,
-                             bool respells = false);
-// The same for a stream. Its refusal lists the columns at fault in any batch.
+                             bool coerces = false);
+// Conforms a whole stream. Its error lists the columns that do not fit in any of the batches.
 BatchStream Conformed(RowStream rows, const Fields& table);
 
 }  // namespace calve::columns

@@ -30,7 +30,7 @@ int64_t NanosPerTick(const arrow::DataType& type) {
   return static_cast<int64_t>(PowerOfTen(3 * (arrow::TimeUnit::NANO - unit)));
 }
 
-// Takes whole numbers of 4, 8 or 16 bytes to another unit and width, checking each.
+// Converts decimals and times of 4, 8 or 16 bytes to another scale and width, checking each value.
 class Rescaler {
  public:
   Rescaler(const arrow::DataType& source, const Type& target, std::string path)
@@ -42,7 +42,7 @@ class Rescaler {
       const int places = std::clamp(target.scale - scale, -kMostDecimalDigits, kMostDecimalDigits);
       (places >= 0 ? multiplier_ : divisor_) = PowerOfTen(std::abs(places));
       highest_ = PowerOfTen(target.precision) - 1;
-      // The writer stores these narrow anyway.
+      // Narrow decimals stay narrow, since the Parquet writer stores them so anyway.
       if (source.id() == Arrow::DECIMAL32 && target.precision <= 9)
         type_ = arrow::decimal32(target.precision, target.scale);
       if (source.id() == Arrow::DECIMAL64 && target.precision <= 18)
@@ -134,7 +134,7 @@ ColumnConverter CastTo(const ArrowType& type, const std::string& path) {
   };
 }
 
-// For whole columns at a time. Empty if the types need a look at each value.
+// Returns a converter of whole columns, or nullptr if these types must be converted value by value.
 ColumnConverter PlanBulk(const arrow::DataType& source, const Type& natural, const Type& target,
                          const std::string& path) {
   const bool is_scaled =
@@ -152,7 +152,7 @@ ColumnConverter PlanBulk(const arrow::DataType& source, const Type& natural, con
   const ArrowType type = ToArrow(target);
   ColumnConverter relabel = [type](const Column& column) { return Relabel(column, type); };
   if (natural.length > 0 ? target.length > 0 : source.id() == type->id()) return relabel;
-  if (target.length > 0) {  // Arrow gets there from plain binary only.
+  if (target.length > 0) {  // Arrow casts to fixed-size binary only from plain binary.
     return [plain = CastTo(arrow::binary(), path), relabel,
             fixed = CastTo(arrow::fixed_size_binary(target.length), path)](const Column& column) {
       return relabel(fixed(plain(column)));
@@ -166,7 +166,7 @@ ColumnConverter PlanBulk(const arrow::DataType& source, const Type& natural, con
 }
 
 Column ConvertEach(const arrow::ArrayData& column, const Type& from, const Type& to,
-                   const std::string& path, bool respells) {
+                   const std::string& path, bool coerces) {
   ColumnBuilder builder({.type = to});
   for (int64_t row = 0; row < column.length; ++row) {
     const Value given = ValueAt(column, row);
@@ -174,7 +174,7 @@ Column ConvertEach(const arrow::ArrayData& column, const Type& from, const Type&
       builder.AddNull();
       continue;
     }
-    const Value value = respells ? Respell(given, from, to) : Fit(given, from, to);
+    const Value value = coerces ? Respell(given, from, to) : Fit(given, from, to);
     if (IsNull(value)) {
       const std::string shown = Excerpt(ToText(given, from));
       throw Misfit(Format("column '{}' is {}, which cannot hold the {} {}", path, ToString(to),
@@ -208,12 +208,12 @@ bool AlwaysFits(const Type& from, const Type& to) {
 }
 
 ColumnConverter PlanConversion(const ArrowType& source, const Type& target, const std::string& path,
-                               bool respells) {
+                               bool coerces) {
   const std::optional<Type> natural = PrimitiveFor(*source, true);
   if (natural && target.IsScalar()) {
     if (ColumnConverter bulk = PlanBulk(*source, *natural, target, path)) return bulk;
     return [=, plain = PlanBulk(*source, *natural, *natural, path)](const Column& column) {
-      return ConvertEach(*plain(column), *natural, target, path, respells);
+      return ConvertEach(*plain(column), *natural, target, path, coerces);
     };
   }
   return [=, type = ToArrow(target)](const Column& column) {

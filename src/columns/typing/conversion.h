@@ -7,10 +7,10 @@
 #include "columns/batch.h"
 #include "format/schema/schema.h"
 
-// Takes one column of primitive values to another type, with every value unchanged or not at all.
+// Converts a column of primitive values to another type, and fails if any value would change.
 namespace calve::columns {
 
-// A column whose values do not fit. The message lacks the remedy, so that several can share it.
+// Says that a column's values do not fit. The remedy is separate, so that errors can share one.
 class Misfit : public Error {
  public:
   Misfit(const std::string& finding, const char* remedy)
@@ -23,12 +23,12 @@ constexpr const char* kRemedyRetype = "calve alter --retype gives a column anoth
 
 using ColumnConverter = std::function<Column(const Column&)>;
 
-// Whether the second type holds every value of the first, but for the ends of its range.
+// Whether `to` holds every value of `from`, except perhaps at the ends of its range.
 bool AlwaysFits(const Type& from, const Type& to);
 
-// The converter throws a Misfit that names the column by `path`. If the types are too far apart,
-// only nulls fit. With `respells`, text also becomes numbers, and any value text.
+// The converter throws a ConversionError that names the column by `path`. Between unrelated types,
+// only nulls fit. With `coerces`, values are converted by Coerce instead of Fit.
 ColumnConverter PlanConversion(const ArrowType& source, const Type& target, const std::string& path,
-                               bool respells);
+                               bool coerces);
 
 }  // namespace calve::columns

@@ -21,7 +21,7 @@ bool IsWhole(std::string_view number) {
   return std::ranges::all_of(number, [](char c) { return IsDigit(c) || c == '-' || c == '+'; });
 }
 
-// Without the sign, the point, the exponent, and the zeros at either end.
+// Returns the digits without the sign, the point, the exponent, and the zeros at either end.
 std::string SignificantDigits(std::string_view number) {
   std::string digits;
   for (const char c : number) {
@@ -51,7 +51,8 @@ Value FitFloating(std::string_view text) {
   };
   if (IsWhole(text)) return prints_it(std::chars_format::fixed, 0) ? value : Value{};
   if (prints_it(std::chars_format::scientific)) return value;
-  // Programs print 0.1 as 0.10000000000000001. Amounts in the trillions match that way by chance.
+  // Programs print 0.1 as 0.10000000000000001, so such digits are accepted. Amounts in the
+  // trillions are not, because they would match by chance.
   const bool is_amount = std::abs(value) >= 1e12 && text.find_first_of("eE") == std::string::npos;
   return !is_amount && prints_it(std::chars_format::scientific, static_cast<int>(digits.size()) - 1)
              ? value
@@ -158,7 +159,7 @@ void Shape::AddColumn(const Column& column, const Type& type) {
         type.fields[0].type);
   }
   if (!type.IsNumber() && !type.IsTimestamp()) return AddValue(*this, {}, type);
-  // Of whole numbers, only the extremes matter.
+  // In an integer column, only the smallest and largest values affect the shape.
   std::array<int64_t, 2> extremes = {0, 0};
   for (int64_t row = 0; row < column->length; ++row) {
     const Value value = ValueAt(*column, row);
@@ -193,7 +194,7 @@ void Shape::Merge(Shape other) {
   for (Shape& member : other.members) {
     if (const auto known = positions.find(member.name); known != positions.end()) {
       members[known->second].Merge(std::move(member));
-    } else if (members.size() < 2 * kMostFields) {  // More would be refused just the same.
+    } else if (members.size() < 2 * kMostFields) {  // More would be refused anyway.
       members.push_back(std::move(member));
     }
   }
@@ -223,7 +224,7 @@ bool IsCode(std::string_view text) {
 }
 
 Type TypeOf(const Shape& values, bool nanos) {
-  // Beside other values than numbers, NaN is how pandas says "missing".
+  // Among values that are not numbers, NaN is how pandas says "missing".
   const Kinds kinds = (values.kinds & ~kNumbers) != 0 ? values.kinds & ~kNans : values.kinds;
   const auto only = [&](Kinds allowed) { return (kinds & ~allowed) == 0; };
   nanos = nanos && (kinds & kNanos) != 0;
@@ -271,7 +272,7 @@ Value FitNumber(std::string_view number, const Type& type) {
 }
 
 Value FitMoment(const Moment& moment, const Type& type) {
-  // A wall clock has nowhere to keep an offset.
+  // A type without a zone cannot keep an offset.
   if (moment.offset_seconds != 0 && !type.HasZone()) return {};
   if (type.id == kDate) {
     if (moment.nanos != 0 || moment.seconds % kSecondsPerDay != 0) return {};
@@ -290,7 +291,7 @@ Value Fit(const Value& value, const Type& from, const Type& to) {
     if (const auto moment = ParseDigitsAsMoment(text)) return FitMoment(*moment, to);
   }
   const bool is_readable = to.id == kBoolean || to.IsTemporal() || to.id == kUuid;
-  // Unlike JSON, such text comes from a source that has types, and could have said its zone.
+  // Unlike JSON, this text comes from a source with types, so a missing zone is not taken as UTC.
   const bool lacks_zone = to.HasZone() && !ParseMoment(text).value_or(Moment{}).has_offset;
   return from.id == kString && is_readable && !lacks_zone ? FromText(text, to) : Value{};
 }
