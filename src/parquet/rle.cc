@@ -8,9 +8,9 @@ namespace calve::parquet {
 namespace {
 
 constexpr size_t kGroup = 8;
-// As many as other writers put in one bit-packed run, so that every reader has met it.
+// Other writers put at most this many groups in a bit-packed run, so every reader accepts it.
 constexpr size_t kMostGroups = 63;
-// A group takes as many bytes as a value has bits. Both directions touch up to 8 more.
+// A group takes as many bytes as a value has bits. Pack and Unpack touch up to 8 bytes more.
 constexpr size_t kSlack = 8;
 // No page has more values.
 constexpr size_t kLongestRun = INT32_MAX;
@@ -71,7 +71,7 @@ void EncodePacked(std::span<const T> values, int bit_width, std::string& out) {
   out.append(packed.data(), groups * bit_width);
 }
 
-// Fills `out` from the value number `first` on.
+// Fills `out` with the values from index `first` on.
 template <class T>
 void DecodePacked(std::string_view bytes, int bit_width, size_t first, std::span<T> out) {
   if (bytes.size() * 8 < (first + out.size()) * bit_width)
@@ -101,7 +101,7 @@ void DecodePacked(std::string_view bytes, int bit_width, size_t first, std::span
 
 template <class T>
 void EncodeRle(std::span<const T> values, int bit_width, std::string& out) {
-  // A shorter run saves less than its header and the next one's cost.
+  // A shorter run would save fewer bytes than its header and the next run's header cost.
   const size_t shortest_run = bit_width >= 4 ? kGroup : 3 * kGroup;
   size_t packed_from = 0;
   for (size_t at = 0; at < values.size();) {

@@ -21,7 +21,7 @@ template <class T>
 class RleDecoder {
  public:
   RleDecoder(std::string_view bytes, int bit_width);
-  // For one bit-packed run without a header.
+  // Returns a decoder of one bit-packed run that has no header.
   static RleDecoder Packed(std::string_view bytes, int bit_width);
 
   // Fills `out`, or fails if the bytes end first.

@@ -41,7 +41,7 @@ class ThriftWriter {
     return *this;
   }
 
-  // A list of what `item` makes of each in `range`.
+  // Writes a list of item(element) for each element of `range`.
   template <class Range, class Item>
   ThriftWriter& List(int id, const Range& range, const Item& item) {
     Header(id, ThriftType::kList);
@@ -97,7 +97,7 @@ class ThriftReader : public ByteReader {
  public:
   using ByteReader::ByteReader;
 
-  // Calls read(id, type) for each field; it returns whether it has read the value.
+  // Calls read(id, type) for each field. If that returns false, the field's value is skipped.
   template <class Read>
   void Struct(const Read& read) {
     int64_t id = 0;
@@ -118,7 +118,7 @@ class ThriftReader : public ByteReader {
 
  private:
   void SkipMembers(ThriftType type) {
-    // As an item, a boolean takes a byte.
+    // In a list or map, a boolean takes a byte.
     const auto skip_item = [&](ThriftType item) { Skip(std::max(item, ThriftType::kByte)); };
     if (type == ThriftType::kStruct) return Struct([](int64_t, ThriftType) { return false; });
     if (type != ThriftType::kMap) return List(skip_item);

@@ -10,10 +10,10 @@ namespace {
 
 // The most entries that are decoded at once. Usual pages have fewer.
 constexpr int64_t kStepEntries = 32 * kKiB;
-// In a page or a row. A few bytes of run-length encoding can claim any number.
+// The most entries in a page or a row. A few bytes of run-length encoding can claim any number.
 constexpr int64_t kMostEntries = int64_t{1} << 28;
 
-// Room for `size` more bytes, and for a copy that overshoots them.
+// Appends `size` bytes and returns their start. kPadding more are reserved for CopyShort.
 char* Extend(arrow::BufferBuilder& buffer, int64_t size) {
   Check(buffer.Reserve(size + int64_t{kPadding}));
   char* end = buffer.mutable_data_as<char>() + buffer.length();
@@ -21,7 +21,7 @@ char* Extend(arrow::BufferBuilder& buffer, int64_t size) {
   return end;
 }
 
-// A copy of a constant size needs no call. Both sides are padded.
+// A copy of a constant size needs no call to memcpy. The value and `out` must both be padded.
 void CopyShort(std::string_view value, char* out) {
   if (value.size() <= kPadding) {
     std::memcpy(out, value.data(), kPadding);
@@ -39,7 +39,7 @@ void GatherFixed(const char* dictionary, std::span<const uint32_t> indices, size
     std::memcpy(out + (i * size), dictionary + (indices[i] * size), size);
 }
 
-int64_t Limited(int64_t bytes) {
+int64_t CheckedSize(int64_t bytes) {
   if (bytes > INT32_MAX) Fail(kUnsupported, "a few of its rows hold more than 2 GiB in one column");
   return bytes;
 }
@@ -53,7 +53,7 @@ void AppendBytes(int64_t count, Decoded& out, Next next) {
   for (int64_t i = 0; i < count; ++i) {
     const std::string_view value = next();
     if (end + std::ssize(value) > room) [[unlikely]] {
-      out.values.UnsafeAdvance(Limited(end) - out.values.length());
+      out.values.UnsafeAdvance(CheckedSize(end) - out.values.length());
       Check(out.values.Reserve(std::ssize(value) + int64_t{kPadding}));
       room = out.values.capacity() - int64_t{kPadding};
       bytes = out.values.mutable_data_as<char>();
@@ -61,10 +61,10 @@ void AppendBytes(int64_t count, Decoded& out, Next next) {
     CopyShort(value, bytes + end);
     offsets[i] = static_cast<int32_t>(end += std::ssize(value));
   }
-  out.values.UnsafeAdvance(Limited(end) - out.values.length());
+  out.values.UnsafeAdvance(CheckedSize(end) - out.values.length());
 }
 
-// The bytes of one kind of level, from the front of a page.
+// Takes the repetition or definition levels off the front of a page.
 std::string_view LevelBytes(ByteReader& in, const PageHeader& header, Level most, Encoding encoding,
                             int64_t v2_bytes) {
   if (header.type == PageType::kDataV2) return in.Take(v2_bytes);
@@ -80,7 +80,7 @@ void ReadLevels(RleDecoder<Level>& decoder, Level most, std::span<Level> levels)
     Fail(kCorrupt, "a page has a level beyond its schema");
 }
 
-// Makes a byte of each.
+// Decodes each boolean to one byte.
 Transcoder BooleanTranscoder(Encoding encoding, ByteReader in) {
   auto flags = encoding == Encoding::kRle ? RleDecoder<uint8_t>(in.Take(in.Fixed<uint32_t>()), 1)
                                           : RleDecoder<uint8_t>::Packed(in.rest(), 1);
@@ -111,8 +111,8 @@ ColumnDecoder::ColumnDecoder(storage::InputFile& file, const Footer& footer, int
 }
 
 int64_t ColumnDecoder::BytesPerRow() {
-  const int64_t values_per_row = Limited(chunk_.values / std::max<int64_t>(rows_, 1));
-  const int64_t least_bytes = Limited(values_per_row * BytesPerEntry());
+  const int64_t values_per_row = CheckedSize(chunk_.values / std::max<int64_t>(rows_, 1));
+  const int64_t least_bytes = CheckedSize(values_per_row * BytesPerEntry());
   if (width() > 0) return least_bytes;
   if (peeked_ == nullptr && entries_unread_ == chunk_.values && chunk_.values > 0)
     peeked_ = &NextDataPage();
@@ -154,7 +154,7 @@ void ColumnDecoder::Advance(int64_t rows, Decoded* out) {
     }
     Decoded skipped;
     const int64_t count = TakeLevels(rows, out != nullptr ? *out : skipped);
-    if (out != nullptr) Limited(out->entries * BytesPerEntry());
+    if (out != nullptr) CheckedSize(out->entries * BytesPerEntry());
     if (count > 0) TakeValues(count, out);
     in_row = repeats && page_.repetitions_ahead.empty();
   }
@@ -207,7 +207,7 @@ void ColumnDecoder::TakeValues(int64_t count, Decoded* out) {
 void ColumnDecoder::TakeIndexed(int64_t count, Decoded* out) {
   const std::span indices(reinterpret_cast<uint32_t*>(indices_.Resize(count * 4).data()), count);
   page_.indices->Read(indices);
-  // A dictionary has fewer than 2^31 entries, so the sign tells, and that needs no comparison.
+  // A dictionary has fewer than 2^31 entries, so a sign bit shows a bad index without a branch.
   const auto last = static_cast<uint32_t>(dictionary_size_ - 1);
   uint32_t signs = 0;
   for (const uint32_t index : indices) signs |= index | (last - index);
@@ -238,7 +238,7 @@ const PageHeader& ColumnDecoder::NextDataPage() {
   if (peeked_ != nullptr) return *std::exchange(peeked_, nullptr);
   while (entries_unread_ > 0) {
     const PageHeader& header = pages_.Next();
-    // Writers have got the chunk's size wrong, so it counts only before a large allocation.
+    // Some writers record a wrong chunk size, so it is enforced only before a large allocation.
     if (header.raw_bytes > std::max(chunk_.raw_bytes, 256 * kMiB))
       Fail(kCorrupt, "a page says that it is larger than its column");
     if (header.values > kMostEntries)

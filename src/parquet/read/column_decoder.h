@@ -14,13 +14,14 @@
 
 namespace calve::parquet {
 
-// Some rows of one leaf: levels, and the values that are not null, laid out as Arrow has them.
+// The decoded rows of one leaf: their levels, and their non-null values in Arrow's layout. An entry
+// is one pair of levels, which stands for a value, a null or an empty list.
 struct Decoded {
   int64_t entries = 0;
   std::vector<Level> definitions;  // Empty if nothing is null or repeated.
   std::vector<Level> repetitions;
   arrow::BufferBuilder values;
-  arrow::BufferBuilder offsets;  // Of text and binary.
+  arrow::BufferBuilder offsets;  // Only for text and binary.
 };
 
 // Decodes one column chunk from front to back. Of a page it decodes only what the rows at hand
@@ -38,12 +39,12 @@ class ColumnDecoder {
   Decoded Read(int64_t first_row, int64_t rows);
 
  private:
-  // Passes so many rows, and decodes them if there is an `out`.
+  // Advances by `rows` rows. They are decoded into `out`, or skipped if that is nullptr.
   void Advance(int64_t rows, Decoded* out);
-  // Takes one step through the page, and reduces `rows` by those begun. Returns how many values
-  // go with these levels.
+  // Decodes the page's next levels, and reduces `rows` by the rows that they begin. Returns how
+  // many non-null values go with these levels.
   int64_t TakeLevels(int64_t& rows, Decoded& out);
-  // The same for the repetition levels alone. Returns their number.
+  // Does the part of TakeLevels for repetition levels, and returns how many it took.
   int64_t TakeRepetitions(int64_t& rows, Decoded& out);
   void TakeValues(int64_t count, Decoded* out);
   void TakeIndexed(int64_t count, Decoded* out);
@@ -54,7 +55,7 @@ class ColumnDecoder {
   void LoadPage(const PageHeader& header);
   void StartValues(Encoding encoding, int64_t most_values);
 
-  // In an Arrow buffer, where a null takes as much as a value.
+  // The size of an entry in an Arrow buffer, where a null takes as much room as a value.
   int64_t BytesPerEntry() const { return width() > 0 ? width() : 4; }
 
   // What is left of a data page.
@@ -62,8 +63,8 @@ class ColumnDecoder {
     int64_t entries = 0;
     std::optional<RleDecoder<Level>> repetitions;
     std::span<const Level> repetitions_ahead;      // Decoded to find the end of a row.
-    std::optional<RleDecoder<Level>> definitions;  // Unless nothing is null or repeated.
-    // Until the first value is taken: a page of only nulls may hold anything in their place.
+    std::optional<RleDecoder<Level>> definitions;  // Unset if nothing is null or repeated.
+    // The values' encoding, until the first is taken. An all-null page may hold garbage for values.
     std::optional<Encoding> unstarted;
     ByteReader values;
     std::optional<RleDecoder<uint32_t>> indices;
@@ -82,7 +83,7 @@ class ColumnDecoder {
   int64_t next_row_ = 0;
 
   Scratch dictionary_;
-  std::vector<std::string_view> dictionary_entries_;  // Of text and binary.
+  std::vector<std::string_view> dictionary_entries_;  // Only for text and binary.
   size_t dictionary_size_ = 0;
   size_t longest_entry_ = 0;
 

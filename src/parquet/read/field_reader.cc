@@ -10,7 +10,7 @@
 namespace calve::parquet {
 namespace {
 
-// A partition's value comes before a column that only its name identifies.
+// Assigns field ids by name. A partition's value takes precedence over a column found by name.
 void ApplyMapping(StoredField& parent, const NameMapping& mapping,
                   const std::map<int, Value>& constants) {
   std::unordered_map<std::string_view, const MappedField*> by_name;
@@ -28,10 +28,10 @@ void ApplyMapping(StoredField& parent, const NameMapping& mapping,
   }
 }
 
-void Number(StoredField& parent, int& last_id) {
+void NumberFields(StoredField& parent, int& last_id) {
   for (StoredField& field : parent.children) {
     field.id = ++last_id;
-    Number(field, last_id);
+    NumberFields(field, last_id);
   }
 }
 
@@ -56,7 +56,7 @@ const StoredField* FindInStructs(const StoredField& field, int id) {
   return nullptr;
 }
 
-// Any type that a column can be read as, for when only its levels matter.
+// Returns some type that the column can be read as, for when only its levels matter.
 Type TypeFor(const StoredColumn& column) {
   using enum TypeId;
   if (column.scale || column.is_unsigned)
@@ -66,29 +66,29 @@ Type TypeFor(const StoredColumn& column) {
   return Primitive(kTypes[static_cast<int>(column.physical)]);
 }
 
-bool StartsSlot(const Decoded& leaf, int64_t entry, Nesting nesting) {
-  return leaf.repetitions[entry] <= nesting.slot_repetition &&
-         leaf.definitions[entry] >= nesting.slot_definition;
+bool StartsSlot(const Decoded& leaf, int64_t entry, LevelInfo levels) {
+  return leaf.repetitions[entry] <= levels.slot_repetition &&
+         leaf.definitions[entry] >= levels.slot_definition;
 }
 
-// For each slot, whether it is not null. Empty if the leaf has no levels.
-Mask Presence(const Decoded& leaf, Nesting nesting) {
+// Returns for each slot whether it is not null. The mask is empty if the leaf has no levels.
+Mask Presence(const Decoded& leaf, LevelInfo levels) {
   Mask present(leaf.definitions.size());
   if (leaf.repetitions.empty()) {
     std::ranges::transform(leaf.definitions, present.begin(),
-                           [=](Level level) { return level >= nesting.definition; });
+                           [=](Level level) { return level >= levels.definition; });
     return present;
   }
   size_t slots = 0;
   for (int64_t i = 0; i < leaf.entries; ++i) {
-    present[slots] = uint8_t{leaf.definitions[i] >= nesting.definition};
-    slots += StartsSlot(leaf, i, nesting) ? 1 : 0;
+    present[slots] = uint8_t{leaf.definitions[i] >= levels.definition};
+    slots += StartsSlot(leaf, i, levels) ? 1 : 0;
   }
   present.resize(slots);
   return present;
 }
 
-// A column that lacks its values and children.
+// Starts a column with its length and validity, but without values or children.
 Column Slots(const Decoded& leaf, const Mask& present, const ArrowType& type) {
   if (leaf.definitions.empty()) return arrow::ArrayData::Make(type, leaf.entries, {nullptr}, 0);
   const int64_t nulls = std::ranges::count(present, 0);
@@ -110,7 +110,7 @@ void SpreadInto(const char* dense, const Mask& present, size_t width, char* out)
   }
 }
 
-// Leaves a gap for each null.
+// Copies the non-null values, leaving a gap for each null.
 columns::BufferPtr Spread(const columns::BufferPtr& dense, const Mask& present, int width) {
   columns::BufferPtr spread = columns::Allocate(std::ssize(present) * width);
   const auto spread_into = width == 4    ? SpreadInto<4>
@@ -130,7 +130,7 @@ columns::BufferPtr SpreadOffsets(const columns::BufferPtr& dense, const Mask& pr
   return spread;
 }
 
-// Frees what a wrong guess left unused, unless that is little.
+// Returns the builder's buffer, shrunk to fit if more than a quarter of it is unused.
 columns::BufferPtr Finish(arrow::BufferBuilder& builder) {
   const int64_t size = builder.length();
   if (size < builder.capacity() * 3 / 4) return Unwrap(builder.Finish());
@@ -138,20 +138,20 @@ columns::BufferPtr Finish(arrow::BufferBuilder& builder) {
   return arrow::SliceBuffer(Unwrap(builder.Finish(false)), 0, size);
 }
 
-void AddListOffsets(const Decoded& any_leaf, Nesting nesting, arrow::ArrayData& list) {
+void AddListOffsets(const Decoded& any_leaf, LevelInfo levels, arrow::ArrayData& list) {
   list.buffers.push_back(columns::Allocate((list.length + 1) * 4));
   auto* offsets = list.buffers[1]->mutable_data_as<int32_t>();
-  const Nesting of_items = nesting.Items();
+  const LevelInfo of_items = levels.Items();
   int32_t items = 0;
   for (int64_t i = 0; i < any_leaf.entries; ++i) {
     *offsets = items;
-    offsets += StartsSlot(any_leaf, i, nesting) ? 1 : 0;
+    offsets += StartsSlot(any_leaf, i, levels) ? 1 : 0;
     items += StartsSlot(any_leaf, i, of_items) ? 1 : 0;
   }
   *offsets = items;
 }
 
-// Takes the values out of `leaf`, and leaves its levels.
+// Moves the values from `leaf` to `column`. The levels stay in `leaf`.
 void AddValues(Decoded& leaf, const Mask& present, int width, arrow::ArrayData& column) {
   const bool has_nulls = column.null_count > 0;
   columns::BufferPtr values = Finish(leaf.values);
@@ -202,29 +202,29 @@ Source::Source(std::shared_ptr<storage::InputFile> file)
       footer_(*file_),
       root_{.nesting = TypeId::kStruct, .children = footer_.fields()} {
   int last_id = 0;
-  Number(root_, last_id);
+  NumberFields(root_, last_id);
 }
 
 const StoredField* Source::Find(int id) const { return FindInStructs(root_, id); }
 
-FieldReader::FieldReader(const Source& source, int row_group, const Field& field)
-    : FieldReader(source, row_group, field, FindChild(source.root(), field.id), {}) {}
+FieldReader::FieldReader(const Source& stored_file, int row_group, const Field& field)
+    : FieldReader(stored_file, row_group, field, FindChild(stored_file.root(), field.id), {}) {}
 
-FieldReader::FieldReader(const Source& source, int row_group, const Field& field,
-                         const StoredField* stored, Nesting around)
-    : type_(columns::ToArrow(field.type)), nesting_(around) {
+FieldReader::FieldReader(const Source& stored_file, int row_group, const Field& field,
+                         const StoredField* stored, LevelInfo around)
+    : type_(columns::ToArrow(field.type)), levels_(around) {
   if (stored == nullptr || field.type.id == TypeId::kUnknown) {
-    const auto given = source.constants().find(field.id);
-    const bool has_value = given != source.constants().end() || !field.initial_default.empty();
+    const auto given = stored_file.constants().find(field.id);
+    const bool has_value = given != stored_file.constants().end() || !field.initial_default.empty();
     if (field.required && !has_value && field.id != kPositionColumnId)
       Fail(kCorrupt, "it lacks the required column '{}'", field.name);
-    constant_ = given != source.constants().end()
+    constant_ = given != stored_file.constants().end()
                     ? columns::ColumnOf(given->second, field.type)
                     : columns::DefaultOf(field, &Field::initial_default);
     return;
   }
   kind_ = stored->nesting;
-  nesting_.definition = stored->definition;
+  levels_.definition = stored->definition;
   if (kind_ != (field.type.IsNested() ? std::optional(field.type.id) : std::nullopt)) {
     Fail(kCorrupt, "it stores column '{}' as a type that is not {}", field.name,
          ToString(field.type));
@@ -234,13 +234,13 @@ FieldReader::FieldReader(const Source& source, int row_group, const Field& field
     const StoredField* match =
         is_struct ? FindChild(*stored, child.id) : &stored->children[children_.size()];
     children_.push_back(
-        FieldReader(source, row_group, child, match, is_struct ? nesting_ : nesting_.Items()));
+        FieldReader(stored_file, row_group, child, match, is_struct ? levels_ : levels_.Items()));
   }
   if (AnyLeaf() != nullptr) return;
-  const Field leaf =
-      kind_ ? Field{.name = field.name, .type = TypeFor(source.footer().column(stored->column))}
-            : field;
-  decoder_ = std::make_unique<ColumnDecoder>(source.file(), source.footer(), row_group,
+  const Field leaf = kind_ ? Field{.name = field.name,
+                                   .type = TypeFor(stored_file.footer().column(stored->column))}
+                           : field;
+  decoder_ = std::make_unique<ColumnDecoder>(stored_file.file(), stored_file.footer(), row_group,
                                              stored->column, leaf);
 }
 
@@ -277,14 +277,14 @@ void FieldReader::Decode(int64_t first_row, int64_t rows) {
 Column FieldReader::Assemble(int64_t slots) {
   if (constant_) return columns::Repeat(constant_, slots);
   const Decoded& leaf = *AnyLeaf();
-  const Mask present = Presence(leaf, nesting_);
+  const Mask present = Presence(leaf, levels_);
   Column column = Slots(leaf, present, type_);
   if (column->length != slots) Fail(kCorrupt, "the parts of a nested column disagree");
   int64_t items = slots;
   if (!kind_) {
     AddValues(decoded_, present, decoder_->width(), *column);
   } else if (kind_ != TypeId::kStruct) {
-    AddListOffsets(leaf, nesting_, *column);
+    AddListOffsets(leaf, levels_, *column);
     items = column->GetValues<int32_t>(1)[slots];
   }
   for (FieldReader& child : children_) column->child_data.push_back(child.Assemble(items));

@@ -10,13 +10,13 @@
 
 namespace calve::parquet {
 
-// A Parquet file seen through field ids.
+// An open Parquet file, whose fields are found by their Iceberg field ids.
 class Source {
  public:
   // `constants` are the values of columns that the file need not have, from its partition.
   Source(std::shared_ptr<storage::InputFile> file, const NameMapping* mapping,
          std::map<int, Value> constants);
-  // For a file of no table: its fields are numbered in their order, whatever ids they have.
+  // Opens a file that belongs to no table. Its fields are numbered in order, ignoring their ids.
   explicit Source(std::shared_ptr<storage::InputFile> file);
 
   storage::InputFile& file() const { return *file_; }
@@ -24,7 +24,7 @@ class Source {
   const std::map<int, Value>& constants() const { return constants_; }
   // The fields of each struct are in the order of their ids.
   const StoredField& root() const { return root_; }
-  // The field that is stored under this id, outside any list or map, or nullptr.
+  // Returns the field with this id, or nullptr. It does not look inside lists or maps.
   const StoredField* Find(int id) const;
 
  private:
@@ -34,17 +34,17 @@ class Source {
   StoredField root_;
 };
 
-// Where a field sits in the levels of any leaf beneath it.
-struct Nesting {
-  // An entry starts one of the field's slots if it repeats at most this deep...
+// Locates a field's slots (the elements of its Arrow array) in the levels of any leaf beneath it.
+struct LevelInfo {
+  // An entry starts a slot if its repetition level is at most `slot_repetition`, and its definition
+  // level at least `slot_definition`, which means that the innermost enclosing list is not empty.
   Level slot_repetition = 0;
-  // ...and is defined at least this deep: the innermost list around the field is not empty.
   Level slot_definition = 0;
-  // The slot is not null if it is defined at least this deep.
+  // The slot is not null if the definition level is at least this.
   Level definition = 0;
 
-  // Of the items of this list or map.
-  Nesting Items() const {
+  // Returns the levels of the items of this list or map.
+  LevelInfo Items() const {
     const auto deeper = static_cast<Level>(definition + 1);
     return {.slot_repetition = static_cast<Level>(slot_repetition + 1),
             .slot_definition = deeper,
@@ -56,7 +56,7 @@ struct Nesting {
 // reordered, and with what the file lacks filled in.
 class FieldReader {
  public:
-  FieldReader(const Source& source, int row_group, const Field& field);
+  FieldReader(const Source& stored_file, int row_group, const Field& field);
 
   // Adds the parts of the file that it will read.
   void AddRanges(std::vector<storage::ByteRange>& ranges) const;
@@ -65,8 +65,8 @@ class FieldReader {
   Column Read(int64_t first_row, int64_t rows);
 
  private:
-  FieldReader(const Source& source, int row_group, const Field& field, const StoredField* stored,
-              Nesting around);
+  FieldReader(const Source& stored_file, int row_group, const Field& field,
+              const StoredField* stored, LevelInfo around);
 
   const Decoded* AnyLeaf() const;
   void Decode(int64_t first_row, int64_t rows);
@@ -74,9 +74,9 @@ class FieldReader {
 
   std::optional<TypeId> kind_;  // kStruct, kList or kMap.
   ArrowType type_;
-  Nesting nesting_;
+  LevelInfo levels_;
   Column constant_;  // One row, for a field that the file lacks.
-  // Of a leaf, or of a struct none of whose stored fields is read but whose nulls are needed.
+  // Set for a leaf, and for a struct whose nulls are needed though no stored field of it is read.
   std::unique_ptr<ColumnDecoder> decoder_;
   Decoded decoded_;
   std::vector<FieldReader> children_;

@@ -40,13 +40,13 @@ std::string ReadFooterBytes(storage::InputFile& file) {
   Fail(kUnsupported, "a column is nested more than {} levels deep", kMostNesting);
 }
 
-// Arrow builds the schema's tree by recursion, however deep the footer says that it is. It takes
-// the last schema if there are several, so this skims the whole footer.
+// Limits the schema's depth before Arrow builds its tree, which it does by unbounded recursion.
+// Arrow takes the last schema if there are several, so this skims the whole footer.
 void CheckDepth(std::string_view footer) {
   constexpr int kSchemaField = 2;
   constexpr int kChildrenField = 5;
   ThriftReader in(footer);
-  std::vector<int64_t> awaited;  // The children yet to come, of each open group.
+  std::vector<int64_t> awaited;  // For each open group, how many children are yet to come.
   const auto read_element = [&](ThriftType) {
     int64_t children = 0;
     in.Struct([&](int64_t id, ThriftType type) {
@@ -227,11 +227,12 @@ Footer::Footer(storage::InputFile& file) {
 
 std::shared_ptr<arrow::Schema> Footer::OriginalSchema() const {
   std::shared_ptr<arrow::Schema> schema;
-  const auto& notes = metadata_->key_value_metadata();
-  const bool is_read = notes && notes->Contains("ARROW:schema") &&
-                       ::parquet::arrow::FromParquetSchema(
-                           metadata_->schema(), ::parquet::ArrowReaderProperties(), notes, &schema)
-                           .ok();
+  const auto& key_values = metadata_->key_value_metadata();
+  const bool is_read =
+      key_values && key_values->Contains("ARROW:schema") &&
+      ::parquet::arrow::FromParquetSchema(metadata_->schema(), ::parquet::ArrowReaderProperties(),
+                                          key_values, &schema)
+          .ok();
   return is_read ? schema : nullptr;
 }
 
@@ -318,7 +319,7 @@ std::vector<StoredBounds> Footer::PageBounds(storage::InputFile& file, int row_g
     StoredBounds& page = pages.emplace_back(StoredBounds{.first_row = location.first_row_index});
     page.may_have_nulls = !bounds->has_null_counts() || bounds->null_counts().at(i) != 0;
     if (bounds->null_pages().at(i)) {
-      // Some writers also mark a page so when they have no bounds for it.
+      // Some writers also mark a page as null when they merely have no bounds for it.
       page.only_nulls = bounds->has_null_counts() && i + 1 < rows->page_locations().size() &&
                         bounds->null_counts()[i] ==
                             rows->page_locations()[i + 1].first_row_index - page.first_row;

@@ -20,13 +20,13 @@ class FileMetaData;
 
 namespace calve::parquet {
 
-// A field of a file, with all of Parquet's spellings of lists and maps brought to one.
+// A field of a file's schema, with Parquet's several layouts of lists and maps normalized to one.
 struct StoredField {
   std::string name;
   std::optional<int> id;
   std::optional<TypeId> nesting;  // kStruct, kList or kMap.
-  Level definition = 0;           // From this level on it is not null.
-  int column = 0;                 // Its own, or the first beneath it.
+  Level definition = 0;           // The field is not null from this definition level on.
+  int column = 0;                 // The index of its leaf column, or of the first beneath it.
   std::vector<StoredField> children;
   bool is_variant = false;
 };
@@ -49,7 +49,7 @@ struct Chunk {
   Codec codec;
 };
 
-// Of a chunk or page. The bounds are in the plain encoding.
+// The statistics of a column chunk or page. The bounds are in the plain encoding.
 struct StoredBounds {
   int64_t first_row = 0;
   std::optional<std::string> lower;
@@ -68,13 +68,13 @@ class Footer {
 
   const std::vector<StoredField>& fields() const { return fields_; }
   const StoredColumn& column(int index) const { return columns_[index]; }
-  // The Iceberg type that holds its values. If there is none, a kForeign called "int96", "time_ns",
-  // "float16", "interval", "decimal256", or as Parquet calls it.
+  // Returns the Iceberg type that holds a column's values. If there is none, it returns a kForeign
+  // named "int96", "time_ns", "float16", "interval", "decimal256", "geometry" or "geography".
   Type TypeOf(int column) const;
-  // The types that Arrow wrote the file from, or nullptr if it did not.
+  // Returns the Arrow schema that the file was written from, or nullptr if it records none.
   std::shared_ptr<arrow::Schema> OriginalSchema() const;
   int row_groups() const { return static_cast<int>(first_rows_.size()) - 1; }
-  // With row_groups(), the number of rows in the file.
+  // FirstRow(row_groups()) is the number of rows in the file.
   int64_t FirstRow(int row_group) const { return first_rows_[row_group]; }
   int64_t Rows(int row_group) const { return FirstRow(row_group + 1) - FirstRow(row_group); }
 

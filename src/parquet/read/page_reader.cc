@@ -19,7 +19,7 @@ int64_t Size(ThriftReader& in) {
   return size;
 }
 
-// The headers of the three kinds of page number their fields differently.
+// Reads a field of a data, dictionary or version 2 page's header, which number fields differently.
 bool ReadDetail(ThriftReader& in, int64_t kind, int64_t id, ThriftType type, PageHeader& header) {
   constexpr int kData = 5;
   constexpr int kDataV2 = 8;

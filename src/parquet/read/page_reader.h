@@ -12,13 +12,13 @@
 
 namespace calve::parquet {
 
-// So many bytes after the end of a Scratch may be read, which lets short values be copied whole.
+// This many bytes past the end of a Scratch may be read, so short values copy at a constant size.
 constexpr size_t kPadding = 48;
 
-// Memory that is used again and again, and never cleared.
+// A reusable buffer that is never zeroed.
 class Scratch {
  public:
-  // Forgets the contents.
+  // The contents are lost.
   std::span<char> Resize(size_t size);
   std::string_view view() const { return {used_.data(), used_.size()}; }
 
@@ -51,14 +51,14 @@ class PageReader {
         next_offset_(chunk.offset),
         end_(chunk.offset + chunk.bytes) {}
 
-  // What it may still ask the file for.
+  // Returns the part of the file that the reader may still read.
   storage::ByteRange Unread() const;
   const PageHeader& Next();
-  // The page of the last header, checked and decompressed. It is padded, and valid until Next.
+  // Returns the current page, checked and decompressed. It is padded, and valid until Next.
   std::string_view Body();
 
  private:
-  // At least `size` bytes, unless the file ends first.
+  // Returns at least `size` bytes, unless the file ends first.
   std::string_view Fetch(int64_t offset, int64_t size);
 
   storage::InputFile& file_;

@@ -17,7 +17,7 @@ struct [[gnu::packed]] Int96 {
 };
 constexpr int64_t kJulianEpoch = 2'440'588;
 
-// Of the physical types before kByteArray, with a byte for a boolean.
+// `physical` must come before kByteArray. A boolean counts as one byte.
 size_t StoredWidth(Physical physical) {
   constexpr std::array<size_t, 6> kWidths = {1, 4, 8, 12, 4, 8};
   return kWidths[static_cast<int>(physical)];
@@ -98,7 +98,7 @@ Reader ForFixed(const StoredColumn& stored, int length) {
   };
 }
 
-// The reader and the width of its values.
+// Returns the reader and the width of its values. There is none for text, binary or a mismatch.
 std::pair<Reader, int> Choose(const StoredColumn& stored, const Type& type) {
   const auto exactly = [&](Physical physical, int width) {
     return stored.physical == physical ? Copying(width) : nullptr;

@@ -8,26 +8,25 @@
 
 namespace calve::parquet {
 
-// Since 1970, from the twelve bytes of an INT96 timestamp.
+// Returns the nanoseconds since 1970 for the twelve bytes of an INT96 timestamp.
 Int128 NanosOfInt96(std::string_view bytes);
 
-// Reads plain values, of whatever type a file has, as those of the column's present type.
+// Reads plain-encoded values, and converts them from the file's type to the column's current type.
 class PlainValues {
  public:
-  // Fails if the one does not promote to the other.
+  // Fails if the stored type cannot be read as the field's type.
   PlainValues(const StoredColumn& stored, const Field& field);
 
-  // Of a value in an Arrow buffer, with a byte for a boolean. 0 for text and binary.
+  // The bytes of a value in an Arrow buffer: 1 for a boolean, and 0 for text and binary.
   int width() const { return width_; }
-  // For values of a fixed width.
+  // Read is for values of a fixed width, and Next for text and binary.
   void Read(ByteReader& in, int64_t count, char* out) const { read_(in, count, out); }
-  // For text and binary.
   std::string_view Next(ByteReader& in) const {
     return in.Take(stored_length_ > 0 ? stored_length_ : in.Fixed<uint32_t>());
   }
   void Skip(ByteReader& in, int64_t count) const;
 
-  // A bound from the file's statistics, or null if it is unusable.
+  // Decodes a bound from the file's statistics. Returns null if it is unusable.
   Value Bound(std::string_view bytes) const;
 
  private:

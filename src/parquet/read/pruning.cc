@@ -11,13 +11,14 @@ namespace {
 
 class Pruner {
  public:
-  Pruner(const Source& source, int row_group, const DataFile& file)
-      : source_(source), row_group_(row_group), file_(file) {}
+  Pruner(const Source& stored_file, int row_group, const DataFile& file)
+      : stored_file_(stored_file), row_group_(row_group), file_(file) {}
 
   Expr ByChunks(const Expr& filter) const {
     return expr::Residual(filter, [&](const Expr& predicate) {
       const auto column = ColumnOf(predicate.field_id);
-      return column ? Decode(source_.footer().ChunkBounds(row_group_, *column), *column, predicate)
+      return column ? Decode(stored_file_.footer().ChunkBounds(row_group_, *column), *column,
+                             predicate)
                     : expr::Bounds{};
     });
   }
@@ -25,10 +26,10 @@ class Pruner {
   // Pages of different columns end at different rows, so each stretch between two ends is judged.
   std::vector<RowRange> ByPages(const Expr& filter) const {
     std::map<int, std::vector<StoredBounds>> pages;
-    std::set<int64_t> ends = {source_.footer().Rows(row_group_)};
+    std::set<int64_t> ends = {stored_file_.footer().Rows(row_group_)};
     for (const int id : expr::FieldIdsOf(filter)) {
       if (const auto column = ColumnOf(id))
-        pages[id] = source_.footer().PageBounds(source_.file(), row_group_, *column);
+        pages[id] = stored_file_.footer().PageBounds(stored_file_.file(), row_group_, *column);
       for (const StoredBounds& page : pages[id]) ends.insert(page.first_row);
     }
     std::vector<RowRange> ranges;
@@ -51,7 +52,7 @@ class Pruner {
 
  private:
   std::optional<int> ColumnOf(int id) const {
-    const StoredField* field = source_.Find(id);
+    const StoredField* field = stored_file_.Find(id);
     // The lineage columns hold null for "inherited", which is not what a filter sees.
     if (field == nullptr || field->nesting || FindField(MetadataColumns(), id) != nullptr)
       return std::nullopt;
@@ -65,21 +66,22 @@ class Pruner {
         .may_have_nulls = stored.may_have_nulls,
         .may_have_nans = !stored.only_nulls && (stats == nullptr || stats->nans != 0)};
     if (predicate.values.empty()) return bounds;
-    const PlainValues values(source_.footer().column(column), {.type = predicate.type});
+    const PlainValues values(stored_file_.footer().column(column), {.type = predicate.type});
     if (stored.lower) bounds.lower = values.Bound(*stored.lower);
     if (stored.upper) bounds.upper = values.Bound(*stored.upper);
     return bounds;
   }
 
-  const Source& source_;
+  const Source& stored_file_;
   int row_group_;
   const DataFile& file_;
 };
 
 }  // namespace
 
-Candidates Prune(const Source& source, int row_group, const Expr& filter, const DataFile& file) {
-  const Pruner pruner(source, row_group, file);
+Candidates Prune(const Source& stored_file, int row_group, const Expr& filter,
+                 const DataFile& file) {
+  const Pruner pruner(stored_file, row_group, file);
   Expr residual = pruner.ByChunks(filter);
   std::vector<RowRange> ranges = pruner.ByPages(residual);
   return {.residual = std::move(residual), .ranges = std::move(ranges)};

@@ -13,13 +13,14 @@ struct RowRange {
   int64_t end;
 };
 
-// What the statistics of a row group and its pages leave to do.
+// The rows of a row group that statistics cannot rule out, and the filter still to apply to them.
 struct Candidates {
   Expr residual;
   std::vector<RowRange> ranges;
 };
 
 // `file` tells whether there are NaNs, which Parquet's statistics do not.
-Candidates Prune(const Source& source, int row_group, const Expr& filter, const DataFile& file);
+Candidates Prune(const Source& stored_file, int row_group, const Expr& filter,
+                 const DataFile& file);
 
 }  // namespace calve::parquet

@@ -17,12 +17,12 @@ namespace {
 
 using Bytes = std::string_view;
 
-// Few enough values that they stay in the cache between the passes over them.
+// Rows are encoded this many at a time, so that they stay in the cache between passes.
 constexpr int64_t kStepRows = 4096;
 constexpr int64_t kMostPageBytes = (int64_t{1} << 31) - (64 * kMiB);
 
-// Pages of long values would otherwise keep two of them whole until their row group ends. Bounds
-// stay longer than a footer's, which therefore still marks its own as inexact.
+// Truncates a page's bounds, which would otherwise hold two long values until the row group ends.
+// They stay longer than the footer's bounds, so the footer still marks those as inexact.
 void ShortenBounds(Statistics& statistics, const Type& type) {
   constexpr size_t kLength = 1024;
   const bool is_text = type.id == TypeId::kString;
@@ -44,7 +44,7 @@ class TypedEncoder final : public ColumnEncoder {
         fixed_bytes_(leaf.type.id == TypeId::kDecimal ? DecimalBytes(leaf.type.precision)
                                                       : leaf.type.length) {
     if (!kIsBoolean && limits.dictionary_bytes > 0) dictionary_.emplace();
-    indexing_ = dictionary_.has_value();
+    dictionary_open_ = dictionary_.has_value();
   }
 
   void Append(const arrow::ArrayData& column) override {
@@ -87,7 +87,7 @@ class TypedEncoder final : public ColumnEncoder {
  private:
   static constexpr bool kIsBoolean = std::is_same_v<T, uint8_t>;
   static constexpr bool kIsBytes = std::is_same_v<T, Bytes>;
-  // A page's bounds are those of the entries that it uses, unless NaNs must be counted too.
+  // A page's bounds can come from the dictionary entries that it uses, unless NaNs must be counted.
   static constexpr bool kBoundsByEntries = !std::is_floating_point_v<T>;
   using Key = std::conditional_t<kIsBoolean, uint32_t, T>;
 
@@ -96,15 +96,15 @@ class TypedEncoder final : public ColumnEncoder {
     return std::max<int>(1, std::bit_width(std::max(dictionary_->size(), 1U) - 1));
   }
   bool DictionaryIsFull() const {
-    return indexing_ && dictionary_->PlainBytes() > limits_.dictionary_bytes;
+    return dictionary_open_ && dictionary_->PlainBytes() > limits_.dictionary_bytes;
   }
 
   int64_t PageBytes() const {
     return std::ssize(definitions_) / 4 +
-           (indexing_ ? std::ssize(indices_) * IndexWidth() / 8 : std::ssize(plain_));
+           (dictionary_open_ ? std::ssize(indices_) * IndexWidth() / 8 : std::ssize(plain_));
   }
 
-  // The values that are not null, side by side, valid until the next call on this thread.
+  // Returns the non-null values contiguously. They are valid until the next call on this thread.
   static std::span<const T> Collect(const Shredded& shredded) {
     thread_local std::vector<T> values;
     const bool dense = shredded.definitions.empty();
@@ -138,19 +138,20 @@ class TypedEncoder final : public ColumnEncoder {
   }
 
   void AddValues(std::span<const T> values) {
-    if (!indexing_ || !kBoundsByEntries) AddBounds(values);
-    if (!indexing_) return AppendPlain(values, plain_);
+    if (!dictionary_open_ || !kBoundsByEntries) AddBounds(values);
+    if (!dictionary_open_) return AppendPlain(values, plain_);
     const size_t before = indices_.size();
     indices_.resize(before + values.size());
     columns::Dictionary<Key>& dictionary = *dictionary_;
     dictionary.Insert(values, indices_.data() + before);
-    if (!dictionary_used_ && before < kStepRows && indices_.size() >= kStepRows && IsHopeless())
+    if (!dictionary_used_ && before < kStepRows && indices_.size() >= kStepRows &&
+        DictionaryIsUseless())
       DropDictionary();
   }
 
-  // Nearly all values are distinct, or they are keys that soon give way to the next for good, which
-  // a codec packs far better without a dictionary.
-  bool IsHopeless() const {
+  // A dictionary is useless if nearly all values are distinct, or if they are keys that come in
+  // short runs and never recur, which a codec compresses far better without one.
+  bool DictionaryIsUseless() const {
     const size_t distinct = dictionary_->size();
     return distinct > indices_.size() * 97 / 100 ||
            (distinct > indices_.size() / 8 && std::ranges::is_sorted(indices_));
@@ -236,7 +237,7 @@ class TypedEncoder final : public ColumnEncoder {
     AppendPlain(values, plain_);
     indices_ = std::vector<uint32_t>();
     dictionary_.reset();
-    indexing_ = false;
+    dictionary_open_ = false;
   }
 
   bool DictionaryPays() const {
@@ -255,16 +256,16 @@ class TypedEncoder final : public ColumnEncoder {
 
   void EndPage() {
     if (page_.rows == 0) return;
-    if (indexing_ && !dictionary_used_ && !DictionaryPays()) DropDictionary();
+    if (dictionary_open_ && !dictionary_used_ && !DictionaryPays()) DropDictionary();
     AppendLevels(repetitions_, leaf_.max_repetition);
     AppendLevels(definitions_, leaf_.max_definition);
-    if (indexing_) {
+    if (dictionary_open_) {
       AddBoundsOfIndices();
       page_.encoding = Encoding::kRleDictionary;
       page_.body += static_cast<char>(IndexWidth());
       EncodeRle<uint32_t>(indices_, IndexWidth(), page_.body);
       dictionary_used_ = true;
-      indexing_ = !DictionaryIsFull();
+      dictionary_open_ = !DictionaryIsFull();
     } else if (kIsBoolean) {
       page_.body += Bytes(
           *columns::PackBits({reinterpret_cast<const uint8_t*>(plain_.data()), plain_.size()}));
@@ -286,8 +287,8 @@ class TypedEncoder final : public ColumnEncoder {
   PageLimits limits_;
   int fixed_bytes_;
   std::optional<columns::Dictionary<Key>> dictionary_;
-  bool indexing_;                 // New values go into the dictionary.
-  bool dictionary_used_ = false;  // An ended page refers to it.
+  bool dictionary_open_;          // New values go into the dictionary.
+  bool dictionary_used_ = false;  // A finished page refers to the dictionary.
 
   Page page_;
   std::string plain_;

@@ -11,7 +11,7 @@
 
 namespace calve::parquet {
 
-// Of a page, a column chunk or a whole file.
+// The statistics of a page, a column chunk or a whole file.
 struct Statistics {
   int64_t values = 0;  // Nulls included.
   int64_t nulls = 0;
@@ -30,10 +30,11 @@ struct Page {
   std::string header;  // Empty until sealed.
   std::string body;
   int64_t raw_bytes = 0;
-  int64_t plain_longs = 0;  // At the end of the raw body.
+  int64_t plain_longs = 0;  // The number of plain INT64 values that end the uncompressed body.
 
-  // Compresses the body and writes the header. Apart from encoding, so that all cores can share
-  // the work of one column. A shortcut may stand in for the codec if it packs as well as `earlier`.
+  // Compresses the body and writes the header. This is separate from encoding, so that all cores
+  // can share one column's work. A faster method may replace the codec if it compresses as well as
+  // the codec did on `earlier`, a sealed page of the same column, which may be nullptr.
   void Seal(Compression compression, const Page* earlier);
 };
 
@@ -50,11 +51,11 @@ class ColumnEncoder {
   static std::unique_ptr<ColumnEncoder> Make(const Leaf& leaf, PageLimits limits);
   virtual ~ColumnEncoder() = default;
 
-  // Takes the leaf's top-level column.
+  // `column` is the top-level column that contains the leaf.
   virtual void Append(const arrow::ArrayData& column) = 0;
   // Ends the open page, and puts the dictionary, if there is one, before all others.
   virtual void Finish() = 0;
-  // What the values that are in no page yet would take in one, and what they take in memory.
+  // Return the encoded size, and the memory, of the dictionary and the unfinished page.
   virtual int64_t OpenBytes() const = 0;
   virtual int64_t OpenMemory() const = 0;
 

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int64_t kParallelBytes = 256 * kKiB;
 constexpr int64_t kWriteBytes = 256 * kKiB;
-// A row group ends within this share of its target, so that the steps towards it stay few.
+// A row group may miss its target size by 1/kTolerance, so that it takes few steps to fill.
 constexpr int64_t kTolerance = 32;
 constexpr size_t kSampleStep = 16;
 
@@ -49,7 +49,7 @@ void FileWriter::Encode(const Batches& batches, int64_t raw_bytes) {
   for (size_t i = encoders_.size(); i < layout_.leaves.size(); ++i) {
     encoders_.push_back(ColumnEncoder::Make(layout_.leaves[i], layout_.page_limits));
   }
-  // The largest go first, so that no core is left alone with one at the end.
+  // The largest columns go first, so that no core is left alone with a large one at the end.
   std::vector<std::pair<int64_t, size_t>> by_size;
   for (const Leaf& leaf : layout_.leaves) {
     by_size.emplace_back(
@@ -67,14 +67,14 @@ void FileWriter::Encode(const Batches& batches, int64_t raw_bytes) {
   });
 }
 
-// While they are still in the cache. Cores that have run out of columns join in.
+// Compresses new pages while they are in the cache. Cores that have run out of columns join in.
 void FileWriter::SealPages(ColumnEncoder& encoder) {
   std::vector<size_t> fresh;
   for (size_t i = 0; i < encoder.pages.size(); ++i) {
     if (encoder.pages[i].header.empty()) fresh.push_back(i);
   }
   if (fresh.empty()) return;
-  // Now and then the codec shows again how small it can make a page.
+  // Every kSampleStep-th page goes through the codec, as the standard that later pages must meet.
   const Page* sample =
       fresh[0] > 0 ? &encoder.pages[(fresh[0] - 1) / kSampleStep * kSampleStep] : nullptr;
   const bool large = std::ssize(encoder.pages[fresh[0]].body) >= kParallelBytes / 4;

@@ -10,7 +10,7 @@
 
 namespace calve::parquet {
 
-// What all files of one write share.
+// The schema and settings that all files of one write share.
 struct FileLayout {
   explicit FileLayout(Fields columns) : fields(std::move(columns)), leaves(LeavesOf(fields)) {}
 
@@ -51,7 +51,7 @@ class FileWriter {
   std::string unwritten_;
   int64_t offset_ = 0;
   std::vector<RowGroupSummary> row_groups_;
-  std::atomic<int64_t> raw_page_bytes_ = 0;  // Of all sealed pages, to know how well they compress.
+  std::atomic<int64_t> raw_page_bytes_ = 0;  // These two totals give the compression ratio.
   std::atomic<int64_t> page_bytes_ = 0;
 
   std::vector<std::unique_ptr<ColumnEncoder>> encoders_;

@@ -96,7 +96,7 @@ class TailWriter {
         .List(4, row_groups,
               [&](const RowGroupSummary& group) { return [&] { WriteRowGroup(group, leaves); }; })
         .Field(6, "calve version " CALVE_VERSION " (build release)")
-        // Each type's own order.
+        // column_orders: every column has the order that its type defines.
         .List(7, leaves, [&](const Leaf&) { return [&] { out_.Field(1, kEmptyStruct); }; });
     const std::string footer = out_.Finish();
     return Format("{}{}{}{}{}", column_indexes_, offset_indexes_, footer,
@@ -148,7 +148,7 @@ class TailWriter {
       out_.Field(10, [&] { out_.Field(annotation->logical, [&] { WriteParameters(type); }); });
   }
 
-  // Of a LogicalType.
+  // Writes the parameters of a LogicalType.
   void WriteParameters(const Type& type) {
     if (type.id == kDecimal) out_.Field(1, type.scale).Field(2, type.precision);
     if (type.id != kTime && !type.IsTimestamp()) return;
@@ -184,14 +184,14 @@ class TailWriter {
       Encoding encoding;
       int32_t pages;
     };
-    const bool indexed = chunk.indexed_pages > 0;
+    const bool has_dictionary = chunk.dictionary_encoded_pages > 0;
     std::vector<PageCount> counts = {
-        {PageType::kDictionary, Encoding::kPlain, indexed ? 1 : 0},
-        {PageType::kData, Encoding::kRleDictionary, chunk.indexed_pages},
+        {PageType::kDictionary, Encoding::kPlain, has_dictionary ? 1 : 0},
+        {PageType::kData, Encoding::kRleDictionary, chunk.dictionary_encoded_pages},
         {PageType::kData, Encoding::kPlain, chunk.plain_pages}};
     std::erase_if(counts, [](const PageCount& count) { return count.pages == 0; });
     std::vector<Encoding> encodings = {Encoding::kPlain, Encoding::kRle};
-    if (indexed) encodings.push_back(Encoding::kRleDictionary);
+    if (has_dictionary) encodings.push_back(Encoding::kRleDictionary);
 
     out_.Field(1, PhysicalOf(leaf.type))
         .List(2, encodings, std::identity())
@@ -201,7 +201,7 @@ class TailWriter {
         .Field(6, chunk.raw_bytes)
         .Field(7, chunk.bytes);
     out_.Field(9, chunk.data_offset);
-    if (indexed) out_.Field(11, chunk.offset);
+    if (has_dictionary) out_.Field(11, chunk.offset);
     out_.Field(12, [&] { WriteStatistics(chunk.statistics, leaf.type); });
     out_.List(13, counts, [&](const PageCount& count) {
       return [&] { out_.Field(1, count.type).Field(2, count.encoding).Field(3, count.pages); };
@@ -210,9 +210,9 @@ class TailWriter {
 
   void WriteStatistics(const Statistics& statistics, const Type& type) {
     out_.Field(3, statistics.nulls);
-    // Readers that put NaN above all numbers would prune it away.
+    // Bounds leave NaN out, so readers that sort it above all numbers would wrongly prune by them.
     if (IsNull(statistics.lower) || statistics.nans > 0) return;
-    // Java would compare these as signed numbers. The page index, which it ignores, has them.
+    // Java would compare UUID bounds as signed. They stay in the page index, which it ignores.
     if (type.id == kUuid && statistics.lower != statistics.upper) return;
     const std::string lower = PlainBound(statistics.lower, type, false);
     const std::string upper = PlainBound(statistics.upper, type, true);
@@ -244,11 +244,11 @@ ChunkSummary Summarize(const std::vector<Page>& pages, const Type& type, int64_t
     if (page.type == PageType::kDictionary) {
       chunk.data_offset += chunk.bytes;
     } else {
-      ++(page.encoding == Encoding::kPlain ? chunk.plain_pages : chunk.indexed_pages);
+      ++(page.encoding == Encoding::kPlain ? chunk.plain_pages : chunk.dictionary_encoded_pages);
       chunk.statistics.Add(page.statistics);
     }
   }
-  const auto data_pages = std::span(pages).last(chunk.plain_pages + chunk.indexed_pages);
+  const auto data_pages = std::span(pages).last(chunk.plain_pages + chunk.dictionary_encoded_pages);
   if (chunk.statistics.nans == 0) chunk.column_index = ColumnIndex(data_pages, type);
   chunk.offset_index = OffsetIndex(data_pages, chunk.data_offset);
   return chunk;

@@ -15,7 +15,7 @@ struct ChunkSummary {
   int64_t data_offset = 0;
   int64_t bytes = 0;
   int64_t raw_bytes = 0;
-  int32_t indexed_pages = 0;
+  int32_t dictionary_encoded_pages = 0;
   int32_t plain_pages = 0;
   Statistics statistics;
   std::string column_index;  // Empty where NaN would make its bounds misleading.
@@ -27,10 +27,10 @@ struct RowGroupSummary {
   std::vector<ChunkSummary> chunks;
 };
 
-// For sealed pages that are written from `offset` on.
+// Summarizes a column chunk whose sealed pages are written from `offset` on.
 ChunkSummary Summarize(const std::vector<Page>& pages, const Type& type, int64_t offset);
 
-// All that follows the last row group, which ends at `offset`: page indexes, footer and magic.
+// Returns what follows the last row group, which ends at `offset`: page indexes, footer and magic.
 std::string SerializeTail(const Fields& fields, const std::vector<Leaf>& leaves,
                           const std::vector<RowGroupSummary>& row_groups, Codec codec,
                           int64_t offset);

@@ -7,7 +7,7 @@
 namespace calve::parquet {
 namespace {
 
-// In place of a row: the path ended above this level, at a null or an empty list.
+// Replaces a row number where the path ended above this level, at a null or an empty list.
 constexpr int64_t kEnded = -1;
 
 void AddLeaves(const Fields& fields, const Leaf& parent, std::vector<Leaf>& leaves) {

@@ -10,6 +10,7 @@
 // Takes nested columns apart into the leaves and levels that Parquet stores.
 namespace calve::parquet {
 
+// A primitive field, and the steps that lead to it from its top-level column.
 struct Leaf {
   struct Step {
     TypeId type;
@@ -36,10 +37,10 @@ struct Shredded {
   int64_t first;
   std::vector<Level> definitions;
   std::vector<Level> repetitions;
-  std::vector<int64_t> rows;  // Of the values that are not null.
+  std::vector<int64_t> rows;  // The rows of `values` that are not null.
 };
 
-// Some rows of the leaf's top-level column. A null in a required field is refused.
+// Shreds rows of the leaf's top-level column. Fails if a required field is null.
 Shredded Shred(const Leaf& leaf, const arrow::ArrayData& column, int64_t offset, int64_t length);
 
 }  // namespace calve::parquet
