@@ -14,14 +14,14 @@
 #include "files/metrics.h"
 #include "storage/directories.h"
 
-// Rows arrive in rounds. Each round is grouped by partition. A partition with a good share of it
-// gets an open file, while there are few of these; the rows of the others are spilled, and written
-// one partition at a time at the end. So is everything that must be sorted.
+// Rows are buffered, and each full buffer is grouped by partition. A partition with a large share
+// of the buffer streams to an open file, up to kMostOpenFiles. The rows of the other partitions,
+// and all rows that must be sorted, are spilled and then written partition by partition at the end.
 namespace calve::files {
 namespace {
 
 constexpr int kMostOpenFiles = 200;
-// Files whose last bytes may be on their way to the store while the next are encoded.
+// This many files may still be uploading their last bytes while the next are encoded.
 constexpr size_t kMostClosingFiles = 32;
 constexpr int64_t kBatchBytes = 4 * kMiB;
 
@@ -36,7 +36,7 @@ parquet::FileLayout LayoutFor(const Fields& fields, const Properties& properties
       level != INT64_MIN) {
     layout.compression.level = static_cast<int>(level);
   }
-  // The default limit on rows lets readers share a file; a size that was asked for comes first.
+  // The default row limit lets readers split a file, but an explicit size takes precedence.
   if (properties.contains("write.parquet.row-group-size-bytes")) layout.row_group_rows = INT32_MAX;
   read("write.parquet.row-group-size-bytes", layout.row_group_bytes);
   read("write.parquet.row-group-limit", layout.row_group_rows);
@@ -61,8 +61,9 @@ class DataWriter {
              const DataWriterOptions& options)
       : storage_(storage),
         properties_(Overlay(table.properties, options.properties)),
-        beside_(options.beside),
-        spec_(table.SpecById(beside_ != nullptr ? beside_->spec_id : table.default_spec_id)),
+        partition_of_(options.beside),
+        spec_(table.SpecById(partition_of_ != nullptr ? partition_of_->spec_id
+                                                      : table.default_spec_id)),
         partition_type_(table.PartitionType(spec_)),
         order_(UsableOrder(table)),
         sorts_(!options.is_sorted && !order_.fields.empty()),
@@ -73,23 +74,23 @@ class DataWriter {
         write_id_(options.name_prefix + runtime.NewUuid()),
         file_bytes_(std::max<int64_t>(
             1, GetInteger(properties_, "write.target-file-size-bytes", 512 * kMiB))),
-        round_bytes_(options.memory_bytes / 6),
+        buffer_bytes_(options.memory_bytes / 6),
         encoder_bytes_(std::max(options.memory_bytes / 2,
                                 properties_.contains("write.parquet.row-group-size-bytes")
                                     ? layout_.row_group_bytes * 5 / 4
                                     : 0)) {
     for (const PartitionField& field : spec_.fields) {
-      if (field.transform.kind == Transform::kUnknown && beside_ == nullptr)
+      if (field.transform.kind == Transform::kUnknown && partition_of_ == nullptr)
         Fail(kUnsupported, "the table is partitioned by the unknown transform {}",
              field.transform.name);
     }
-    if (IsPlain()) round_bytes_ = std::min(round_bytes_, 2 * Cores() * kBatchBytes);
+    if (IsPassThrough()) buffer_bytes_ = std::min(buffer_bytes_, 2 * Cores() * kBatchBytes);
   }
 
   DataFiles Write(const BatchStream& next) {
     Batches rest =
-        columns::ForEachRound(next, round_bytes_, sorts_ ? columns::RowKeys::kBytesEach : 8,
-                              [this](Batches round) { WriteRound(std::move(round)); });
+        columns::BufferBatches(next, buffer_bytes_, sorts_ ? columns::RowKeys::kBytesEach : 8,
+                               [this](Batches buffered) { Flush(std::move(buffered)); });
     if (!rest.empty()) Distribute(std::move(rest));
     const int64_t memory_each =
         encoder_bytes_ / std::clamp<int64_t>(std::ssize(partitions_), 1, Cores());
@@ -117,14 +118,16 @@ class DataWriter {
  private:
   struct Partition {
     Values tuple;
-    Batches waiting;  // Of the current round.
+    Batches waiting;  // Its share of the buffered rows.
     std::vector<columns::Spill::Run> spilled;
     bool streams = false;
     std::unique_ptr<parquet::FileWriter> open;  // Writes the last of `files`.
     DataFiles files;
   };
 
-  bool IsPlain() const { return !sorts_ && (beside_ != nullptr || spec_.IsUnpartitioned()); }
+  bool IsPassThrough() const {
+    return !sorts_ && (partition_of_ != nullptr || spec_.IsUnpartitioned());
+  }
 
   Partition& PartitionOf(const Values& tuple) {
     Partition*& partition = by_key_[KeyOf(tuple)];
@@ -133,26 +136,26 @@ class DataWriter {
   }
 
   // Hands each partition its rows, and returns those that got any.
-  std::vector<Partition*> Distribute(Batches round) {
+  std::vector<Partition*> Distribute(Batches buffered) {
     columns::Grouping grouping{.groups = {{.tuple = Values(spec_.fields.size())}}};
-    if (!IsPlain())
-      grouping = columns::GroupByPartition(round, beside_ != nullptr ? PartitionSpec{} : spec_,
-                                           layout_.fields);
-    if (beside_ != nullptr) grouping.groups[0].tuple = beside_->partition;
+    if (!IsPassThrough())
+      grouping = columns::GroupByPartition(
+          buffered, partition_of_ != nullptr ? PartitionSpec{} : spec_, layout_.fields);
+    if (partition_of_ != nullptr) grouping.groups[0].tuple = partition_of_->partition;
     if (grouping.groups.size() == 1 && !sorts_) {
       Partition& only = PartitionOf(grouping.groups[0].tuple);
-      only.waiting = std::move(round);
+      only.waiting = std::move(buffered);
       return {&only};
     }
     if (sorts_) {
-      const columns::RowKeys keys = sorter_.KeysOf(round);
+      const columns::RowKeys keys = sorter_.KeysOf(buffered);
       ParallelFor(grouping.groups.size(), [&](size_t g) {
         columns::SortRows(
             std::span(grouping.order).subspan(grouping.groups[g].first, grouping.groups[g].rows),
             keys);
       });
     }
-    const Batch grouped = columns::Gather(round, grouping.order);
+    const Batch grouped = columns::Gather(buffered, grouping.order);
     std::vector<Partition*> touched;
     for (const columns::Grouping::Group& group : grouping.groups) {
       touched.push_back(&PartitionOf(group.tuple));
@@ -161,12 +164,12 @@ class DataWriter {
     return touched;
   }
 
-  void WriteRound(Batches round) {
-    const std::vector<Partition*> touched = Distribute(std::move(round));
+  void Flush(Batches buffered) {
+    const std::vector<Partition*> touched = Distribute(std::move(buffered));
     for (Partition* partition : touched) {
       if (sorts_ || partition->streams || std::ssize(streaming_) == kMostOpenFiles) continue;
       partition->streams = touched.size() == 1 ||
-                           partition->waiting[0].Bytes() >= round_bytes_ / (2L * kMostOpenFiles);
+                           partition->waiting[0].Bytes() >= buffer_bytes_ / (2L * kMostOpenFiles);
       if (partition->streams) streaming_.push_back(partition);
     }
     ParallelFor(touched.size(), [&](size_t i) {
@@ -245,7 +248,7 @@ class DataWriter {
 
   Storage& storage_;
   const Properties properties_;
-  const DataFile* const beside_;
+  const DataFile* const partition_of_;
   const PartitionSpec& spec_;
   const Fields partition_type_;
   const SortOrder order_;
@@ -256,7 +259,7 @@ class DataWriter {
   const std::string directory_;
   const std::string write_id_;
   const int64_t file_bytes_;
-  int64_t round_bytes_;
+  int64_t buffer_bytes_;
   const int64_t encoder_bytes_;
 
   columns::Spill spill_;

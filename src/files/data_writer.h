@@ -11,22 +11,23 @@
 namespace calve::files {
 
 struct DataWriterOptions {
-  // Laid over the table's own write.* properties.
+  // These override the table's write.* properties.
   Properties properties;
   std::string name_prefix;
-  // For rows that wait to be partitioned, sorted or written. What does not fit is spilled.
+  // The memory for rows that wait to be partitioned, sorted or written. The rest is spilled.
   int64_t memory_bytes = 384 * kMiB;
 
-  // In place of the current schema's.
+  // If set, these columns are written instead of the current schema's.
   std::optional<Fields> columns;
   // If set, all rows belong to the partition of this file, whatever its spec.
   const DataFile* beside = nullptr;
-  // Whether they come in the table's order.
+  // Whether the rows already come in the table's sort order.
   bool is_sorted = false;
 };
 
 std::string DataDirectory(const TableMetadata& table);
-// Whether files that were written for one version of a table are just as right for another.
+// Whether files written for one version of a table have the location, format version, schema,
+// partition spec and sort order that another version needs.
 bool FilesFit(const TableMetadata& written, const TableMetadata& now);
 
 // Writes rows as Parquet files in the table's current schema, partitioning and sort order. After a

@@ -14,8 +14,8 @@ namespace {
 
 constexpr int64_t kCacheBytes = 64 * kMiB;
 
-// The keys in the equality delete files of one partition that go by the same columns. Each data
-// file has its own choice of these files, but each file is read once. Threads may share it.
+// The keys of the equality delete files that share a partition and equality columns. Each data file
+// selects those that apply to it, but each delete file is read once. Threads may share it.
 class EqualityDeletes {
  public:
   // For each file that has been loaded, whether it applies.
@@ -52,7 +52,7 @@ class EqualityDeletes {
  private:
   static constexpr uint32_t kNone = ~0U;
 
-  // One of the files that have a key, and the entry for another.
+  // A node in the linked list of the files that contain a key.
   struct Entry {
     uint32_t file;
     uint32_t next;
@@ -64,11 +64,11 @@ class EqualityDeletes {
     return columns;
   }
 
-  // Returns the file's number. That of a read that failed is never selected.
+  // Reads a file's keys, and returns its number. The number of a failed read is never selected.
   uint32_t Read(const DataFile& file, const ReadContext& context) {
     if (ids_.empty()) Fail(kCorrupt, "the equality deletes in {} name no column", file.path);
     const uint32_t number = next_number_++;
-    // The count is only a manifest's word.
+    // The row count comes from a manifest and may be wrong, so the reservation is capped.
     keys_.Reserve(std::clamp<int64_t>(file.rows, 0, 4'000'000));
     ReadRequest request;
     request.delete_columns.insert(ids_.begin(), ids_.end());
@@ -99,7 +99,7 @@ class EqualityDeletes {
   std::unordered_map<std::string, uint32_t> numbers_;  // Of the files, by their paths.
   uint32_t next_number_ = 0;
   columns::KeySet keys_;
-  std::vector<uint32_t> first_entries_;  // For each key.
+  std::vector<uint32_t> first_entries_;  // The head of each key's list in `entries_`.
   std::vector<Entry> entries_;
 };
 

@@ -12,7 +12,7 @@ class Roaring64Map;
 namespace calve::files {
 
 using DeleteFiles = std::vector<std::shared_ptr<const DataFile>>;
-// Of rows within a file. "files/positions.h" defines it.
+// A set of row positions within a file. Include "files/positions.h" for the definition.
 using Positions = roaring::Roaring64Map;
 
 constexpr std::string_view kDeletionVectorMagic = "\xD1\xD3\x39\x64";
@@ -27,7 +27,7 @@ class DeleteLoader {
 
   // Makes the request leave out the rows of `data_file` that these files delete.
   void AddDeletes(const DataFile& data_file, const DeleteFiles& deletes, ReadRequest& request);
-  // What its position deletes and deletion vectors say.
+  // Returns the rows of `data_file` that these position deletes and deletion vectors remove.
   Positions PositionsOf(const DataFile& data_file, const DeleteFiles& deletes);
 
  private:

@@ -27,7 +27,7 @@ std::map<int, Value> ConstantsOf(const DataFile& file, const TableMetadata& tabl
   return constants;
 }
 
-// The column with `first`, `first + step` and so on in place of its nulls.
+// Returns the column with `first + row * step` in place of each null.
 Column FillNulls(const Column& column, int64_t first, int64_t step) {
   std::vector<int64_t> values(column->length);
   const columns::Numbers<int64_t> stored(*column);
@@ -71,7 +71,7 @@ Field ReadContext::ColumnFor(int field_id) const {
   return column[0];
 }
 
-// The columns that decide which rows stay are read first, and the others only around those rows.
+// Reads the columns of the filter and deletes first, and the others only around the rows that stay.
 class FileReader::RowGroupReader {
  public:
   RowGroupReader(const FileReader& file, int row_group, const ReadRequest& request,
@@ -79,28 +79,29 @@ class FileReader::RowGroupReader {
       : file_(file),
         request_(request),
         filter_(filter),
-        first_position_(file.source_->footer().FirstRow(row_group)) {
+        first_position_(file.parquet_->footer().FirstRow(row_group)) {
     for (const Field& field : request.columns)
-      columns_.emplace_back(*file.source_, row_group, field, file.AsStored(field));
+      columns_.emplace_back(*file.parquet_, row_group, field, file.AsStored(field));
     std::set<int> ids = expr::FieldIdsOf(filter);
     ids.insert(request.delete_columns.begin(), request.delete_columns.end());
     for (const int id : ids) {
       const Field field = file.context_.ColumnFor(id);
-      auto column = std::ranges::find(columns_, field, &Slot::field);
-      Slot& slot = column != columns_.end() ? *column
-                                            : columns_.emplace_back(*file.source_, row_group, field,
-                                                                    file.AsStored(field));
-      slot.decides = true;
-      probes_[id] = {.slot = &slot, .positions = PositionsOf({field}, id)};
+      auto column = std::ranges::find(columns_, field, &ColumnState::field);
+      ColumnState& state =
+          column != columns_.end()
+              ? *column
+              : columns_.emplace_back(*file.parquet_, row_group, field, file.AsStored(field));
+      state.filters_rows = true;
+      paths_[id] = {.state = &state, .positions = PositionsOf({field}, id)};
     }
   }
 
   void Read(const std::vector<parquet::RowRange>& ranges, const Emit& emit) {
     std::vector<storage::ByteRange> chunks;
-    for (const Slot& slot : columns_) slot.reader.AddRanges(chunks);
-    const std::shared_ptr<void> expected = file_.source_->file().Expect(chunks);
+    for (const ColumnState& state : columns_) state.reader.AddRanges(chunks);
+    const std::shared_ptr<void> expected = file_.parquet_->file().Expect(chunks);
     int64_t row_bytes = 1;
-    for (Slot& slot : columns_) row_bytes += slot.reader.BytesPerRow();
+    for (ColumnState& state : columns_) row_bytes += state.reader.BytesPerRow();
     const int64_t step = std::clamp<int64_t>(kBatchBytes / row_bytes, 1, kMostBatchRows);
     for (const parquet::RowRange& range : ranges) {
       for (int64_t row = range.begin; row < range.end; row += step) {
@@ -112,51 +113,52 @@ class FileReader::RowGroupReader {
   }
 
  private:
-  struct Slot {
-    Slot(const parquet::Source& source, int row_group, const Field& field, const Field& stored)
-        : field(field), reader(source, row_group, stored) {
+  struct ColumnState {
+    ColumnState(const parquet::Source& parquet_file, int row_group, const Field& field,
+                const Field& stored)
+        : field(field), reader(parquet_file, row_group, stored) {
       if (stored != field)
         convert = columns::MakeExactConformer(*columns::ToArrowSchema({stored}), {field}, true);
     }
 
     Field field;
     parquet::FieldReader reader;
-    columns::Conformer convert;  // If the file has the column from before or after a retyping.
-    bool decides = false;
+    columns::Conformer convert;  // Set if the file has the column under another type and id.
+    bool filters_rows = false;
     Column rows;
   };
 
-  struct Probe {
-    Slot* slot;
+  struct FieldPath {
+    ColumnState* state;
     std::vector<int> positions;
   };
 
-  Column ReadColumn(Slot& slot, int64_t first_row, int64_t rows) const {
-    Column column = slot.reader.Read(first_row, rows);
+  Column ReadColumn(ColumnState& state, int64_t first_row, int64_t rows) const {
+    Column column = state.reader.Read(first_row, rows);
     try {
-      if (slot.convert) return slot.convert({.rows = rows, .columns = {column}}).columns[0];
+      if (state.convert) return state.convert({.rows = rows, .columns = {column}}).columns[0];
     } catch (const Error& error) {
       if (error.kind() != kInvalid) throw;
       Fail(kUnsupported, "it was written while a column had another type: {}", error.what());
     }
     const int64_t position = first_position_ + first_row;
-    if (slot.field.id == kPositionColumnId) return FillNulls(column, position, 1);
+    if (state.field.id == kPositionColumnId) return FillNulls(column, position, 1);
     if (const auto first_row_id = file_.file_.first_row_id) {
-      if (slot.field.id == kRowIdColumnId)
+      if (state.field.id == kRowIdColumnId)
         return FillNulls(column, Advanced(*first_row_id, position + rows) - rows, 1);
-      if (slot.field.id == kLastUpdatedColumnId)
+      if (state.field.id == kLastUpdatedColumnId)
         return FillNulls(column, file_.sequence_number_, 0);
     }
     return column;
   }
 
-  Mask Decide(int64_t first_row, int64_t rows) {
-    for (Slot& slot : columns_) {
-      if (slot.decides) slot.rows = ReadColumn(slot, first_row, rows);
+  Mask SelectRows(int64_t first_row, int64_t rows) {
+    for (ColumnState& state : columns_) {
+      if (state.filters_rows) state.rows = ReadColumn(state, first_row, rows);
     }
     const columns::ColumnLookup lookup = [&](int id) {
-      const Probe& probe = probes_.at(id);
-      return columns::Descend(probe.slot->rows, std::span(probe.positions).subspan(1));
+      const FieldPath& path = paths_.at(id);
+      return columns::Descend(path.state->rows, std::span(path.positions).subspan(1));
     };
     Mask mask(rows, 1);
     columns::ApplyFilter(filter_, lookup, mask);
@@ -165,7 +167,7 @@ class FileReader::RowGroupReader {
   }
 
   Batch ReadWindow(int64_t first_row, int64_t rows) {
-    const Mask mask = Decide(first_row, rows);
+    const Mask mask = SelectRows(first_row, rows);
     const std::string_view flags(reinterpret_cast<const char*>(mask.data()), mask.size());
     const auto begin = static_cast<int64_t>(flags.find('\1'));
     if (begin < 0) return {};
@@ -174,11 +176,12 @@ class FileReader::RowGroupReader {
     Batch batch{.rows = std::ranges::count(kept, 1),
                 .columns = std::vector<Column>(request_.columns.size())};
     ParallelForIf(rows >= 4096, batch.columns.size(), [&](size_t i) {
-      Slot& slot = columns_[i];
-      const Column column = slot.decides ? slot.rows->Slice(begin, std::ssize(kept))
-                                         : ReadColumn(slot, first_row + begin, std::ssize(kept));
+      ColumnState& state = columns_[i];
+      const Column column = state.filters_rows
+                                ? state.rows->Slice(begin, std::ssize(kept))
+                                : ReadColumn(state, first_row + begin, std::ssize(kept));
       // A slice would keep all of the window's memory alive.
-      const bool whole = batch.rows == (slot.decides ? rows : std::ssize(kept));
+      const bool whole = batch.rows == (state.filters_rows ? rows : std::ssize(kept));
       batch.columns[i] = whole ? column : columns::Keep(column, kept);
     });
     return batch;
@@ -188,8 +191,8 @@ class FileReader::RowGroupReader {
   const ReadRequest& request_;
   const Expr& filter_;
   int64_t first_position_;
-  std::deque<Slot> columns_;  // Those asked for, then any others that decide.
-  std::map<int, Probe> probes_;
+  std::deque<ColumnState> columns_;  // The requested columns, then any others that filter rows.
+  std::map<int, FieldPath> paths_;
 };
 
 FileReader::FileReader(const ReadContext& context, DataFile file, int64_t sequence_number)
@@ -199,32 +202,33 @@ FileReader::FileReader(const ReadContext& context, DataFile file, int64_t sequen
          file_.format);
   }
   if (file_.key_metadata) Fail(kUnsupported, "{}: encryption is not supported", file_.path);
-  source_ = Parsing(file_.path, [&] {
+  parquet_ = Parsing(file_.path, [&] {
     const NameMapping* mapping = context.mapping ? &*context.mapping : nullptr;
-    auto source = std::make_unique<parquet::Source>(context.storage->Open(file_.path, file_.bytes),
-                                                    mapping, ConstantsOf(file_, *context.table));
-    // Writers have got either number wrong, but both together mean that this is another file.
-    const int64_t rows = source->footer().FirstRow(source->footer().row_groups());
+    auto parquet_file =
+        std::make_unique<parquet::Source>(context.storage->Open(file_.path, file_.bytes), mapping,
+                                          ConstantsOf(file_, *context.table));
+    // Some writers record a wrong row count or size, but if both are wrong this is another file.
+    const int64_t rows = parquet_file->footer().FirstRow(parquet_file->footer().row_groups());
     if (file_.content == Content::kData && rows != file_.rows &&
-        source->file().Size() != file_.bytes) {
+        parquet_file->file().Size() != file_.bytes) {
       Fail(kCorrupt, "it has {} rows, but the table recorded {}", rows, file_.rows);
     }
-    return source;
+    return parquet_file;
   });
 }
 
 FileReader::~FileReader() = default;
 
-int FileReader::row_groups() const { return source_->footer().row_groups(); }
+int FileReader::row_groups() const { return parquet_->footer().row_groups(); }
 
 bool FileReader::Stores(int field_id) const {
-  return source_->Find(field_id) != nullptr || StandIn(field_id) != nullptr;
+  return parquet_->Find(field_id) != nullptr || RetypedVersionOf(field_id) != nullptr;
 }
 
-const Field* FileReader::StandIn(int field_id) const {
+const Field* FileReader::RetypedVersionOf(int field_id) const {
   for (const int id : context_.retyped.OtherIdsOf(field_id)) {
-    if (source_->Find(field_id) != nullptr) break;
-    const Schema* schema = source_->Find(id) != nullptr ? context_.table->SchemaWith(id) : nullptr;
+    if (parquet_->Find(field_id) != nullptr) break;
+    const Schema* schema = parquet_->Find(id) != nullptr ? context_.table->SchemaWith(id) : nullptr;
     if (schema != nullptr) return FindField(schema->fields, id);
   }
   return nullptr;
@@ -232,7 +236,7 @@ const Field* FileReader::StandIn(int field_id) const {
 
 Field FileReader::AsStored(Field field) const {
   if (context_.retyped.empty()) return field;
-  if (const Field* other = StandIn(field.id)) {
+  if (const Field* other = RetypedVersionOf(field.id)) {
     Field stored{.id = other->id, .name = field.name, .type = other->type};
     const Field* whole = FindField(context_.schema, field.id);
     Narrow(stored.type, whole != nullptr ? whole->type : field.type, field.type);
@@ -247,7 +251,7 @@ Field FileReader::AsStored(Field field) const {
 void FileReader::Read(int row_group, const ReadRequest& request, const Emit& emit) const {
   Parsing(file_.path, [&] {
     const parquet::Candidates candidates =
-        parquet::Prune(*source_, row_group, request.filter, file_);
+        parquet::Prune(*parquet_, row_group, request.filter, file_);
     if (!candidates.ranges.empty())
       RowGroupReader(*this, row_group, request, candidates.residual).Read(candidates.ranges, emit);
   });

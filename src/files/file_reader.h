@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 
@@ -16,15 +15,25 @@ namespace calve::parquet {
 class Source;
 }
 
+// A table's data and delete files. This folder adds Iceberg's rules to the file format: field ids
+// and name mapping, partition values, metadata columns, deletes and column metrics.
+//
+// To read, make a ReadContext for the scan, a FileReader for each file, and a ReadRequest with the
+// columns and filter; DeleteLoader (deletes.h) adds the file's deletes to the request. To write,
+// WriteDataFiles (data_writer.h) partitions and sorts rows into data files, and WriteDeletes
+// (positions.h) writes position deletes or a deletion vector. Nothing here commits.
+//
+// Only Parquet is supported. Another format needs a folder like parquet/, and a branch on
+// DataFile::format in FileReader.
 namespace calve::files {
 
-// What all files of one scan share.
+// The table, schema and storage that all files of one scan share.
 struct ReadContext {
   // `schema` is the one that the scan sees.
   ReadContext(std::shared_ptr<const TableMetadata> table, Fields schema,
               std::shared_ptr<Storage> storage);
 
-  // The top-level column that holds this field and nothing else, even if it has been dropped.
+  // Returns the top-level column that contains this field, pruned to it, even if it was dropped.
   Field ColumnFor(int field_id) const;
 
   std::shared_ptr<const TableMetadata> table;
@@ -39,7 +48,7 @@ struct ReadRequest {
   Expr filter;
   // The field ids that `drop_deleted` looks at.
   std::set<int> delete_columns;
-  // Clears the mask for deleted rows. The first of them has this position in the file.
+  // Clears the mask for deleted rows. `position` is that of the mask's first row in the file.
   std::function<void(int64_t position, const columns::ColumnLookup&, Mask&)> drop_deleted;
 };
 
@@ -53,7 +62,7 @@ class FileReader {
   ~FileReader();
 
   int row_groups() const;
-  // Whether it has this field, outside any list or map, under any id that the field has had.
+  // Whether the file has this field, outside any list or map, under any id that the field has had.
   bool Stores(int field_id) const;
   void Read(int row_group, const ReadRequest& request, const Emit& emit) const;
   void ReadAll(const ReadRequest& request, const Emit& emit) const;
@@ -61,14 +70,15 @@ class FileReader {
  private:
   class RowGroupReader;
 
-  // The field that the file has in this one's place, from before or after a retyping, or nullptr.
-  const Field* StandIn(int field_id) const;
+  // Returns the earlier or later version of a retyped field that the file has instead, or nullptr.
+  const Field* RetypedVersionOf(int field_id) const;
+  // Returns the field with the ids and types that the file has for its retyped parts.
   Field AsStored(Field field) const;
 
   const ReadContext& context_;
   DataFile file_;
   int64_t sequence_number_;
-  std::unique_ptr<parquet::Source> source_;
+  std::unique_ptr<parquet::Source> parquet_;
 };
 
 }  // namespace calve::files

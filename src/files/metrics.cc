@@ -51,7 +51,7 @@ void Metrics::Describe(const parquet::FileWriter& written, DataFile& file) const
     stats.nulls = total.nulls;
     if (type.IsFloating()) stats.nans = total.nans;
     if (IsNull(total.lower) || modes_[i].bound_length == 0) continue;
-    // Java compares UUIDs as signed numbers, and would prune by a range of bytes wrongly.
+    // Java compares UUIDs as signed numbers, so it would prune wrongly by bounds in byte order.
     if (type.id == TypeId::kUuid && total.lower != total.upper) continue;
     const bool is_text = type.id == TypeId::kString;
     const size_t length = is_text || type.id == TypeId::kBinary ? modes_[i].bound_length : SIZE_MAX;

@@ -21,8 +21,8 @@ const Fields& DeleteFileColumns() {
   return kColumns;
 }
 
-// Reading checks only lengths, but each later step relies on the order and counts within. Only
-// the C type can check these, and it does not convert to the C++ one.
+// Deserializing checks only lengths, but later operations rely on the bitmap's order and counts.
+// Only Roaring's C type can validate those, and it does not convert to C++, so this parses twice.
 Positions ParseBitmap(std::string_view bytes) {
   using namespace roaring::api;
   const std::unique_ptr<roaring64_bitmap_t, void (*)(roaring64_bitmap_t*)> bitmap(
@@ -93,7 +93,7 @@ DataFile WritePositionDeletes(const DataFile& target, const Positions& positions
          arrow::ArrayData::Make(arrow::int64(), rows,
                                 {nullptr, arrow::Buffer::FromVector(std::move(some))}, 0)}};
   };
-  // Older engines know which file it is for by the whole path in its bounds.
+  // Older engines find the data file by the bounds of file_path, so these must not be truncated.
   const DataWriterOptions options{
       .properties = {{"write.metadata.metrics.column.file_path", "full"},
                      {"write.metadata.metrics.column.pos", "full"},

@@ -9,7 +9,7 @@
 // Deletes by position: deletion vectors from format version 3 on, and Parquet files before it.
 namespace calve::files {
 
-// Engines spell the scheme and host of one file in different ways, so paths go without them.
+// Deleted positions by data file. Paths lack the scheme and host, which engines spell differently.
 struct PositionsByPath {
   std::unordered_map<std::string, Positions> positions;
 

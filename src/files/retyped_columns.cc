@@ -1,6 +1,5 @@
 #include "files/retyped_columns.h"
 
-#include <algorithm>
 #include <unordered_map>
 
 #include "base/fail.h"

@@ -7,18 +7,18 @@
 
 namespace calve::files {
 
-// Iceberg gives a column a new id when it gets a type that its old one does not promote to. Files
-// of older snapshots and of late writers still have the values under the old id, so the table
-// property "calve.retyped-columns" links the two, as in "7:2,9:7".
+// A column is retyped, and gets a new field id, when its type changes other than by promotion.
+// Files of older snapshots and of late writers still have the values under the old id, so the table
+// property "calve.retyped-columns" links each new id to the old, as in "7:2,9:7".
 class RetypedColumns {
  public:
   explicit RetypedColumns(const Properties& properties);
 
   bool empty() const { return links_.empty(); }
-  // The ids that this column has had and will have, newest first.
+  // Returns the column's earlier and later ids, newest first.
   std::set<int, std::greater<>> OtherIdsOf(int id) const;
 
-  // Adds to the commit a link for each column of `next` that takes the name of one in `table`.
+  // Adds to the commit a link for each column of `next` that has a new id under an existing name.
   static void Record(const TableMetadata& table, const Fields& next, Commit& commit);
 
  private:
