@@ -24,8 +24,8 @@ constexpr __int128 PowerOfTen(int exponent) {
   return power;
 }
 
-// For numbers that a file gave. No real count of rows or bytes comes near the limit, and sums of
-// those that pass need no check.
+// Fails if a count or size from a file is beyond ±2^48. No real count comes near that limit, and
+// counts within it can be added up without checks for overflow.
 inline void CheckCounts(std::initializer_list<std::optional<int64_t>> counts) {
   constexpr int64_t kMost = int64_t{1} << 48;
   for (const std::optional<int64_t>& count : counts) {
@@ -34,7 +34,7 @@ inline void CheckCounts(std::initializer_list<std::optional<int64_t>> counts) {
   }
 }
 
-// An id, a sequence number or a time of a table, so many steps on.
+// Adds `steps` to a table's id, sequence number or time, and fails as kCorrupt on overflow.
 template <class T>
 T Advanced(T number, int64_t steps = 1) {
   T sum = 0;

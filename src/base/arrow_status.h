@@ -9,7 +9,7 @@
 
 namespace calve::inline base {
 
-// Arrow's statuses end here.
+// Throws a failed Arrow status as an Error of `kind`.
 inline void Check(const arrow::Status& status, ErrorKind kind = kInvalid) {
   if (status.ok()) return;
   // Arrow's C interface has a limit on nesting of its own.

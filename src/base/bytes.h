@@ -26,7 +26,7 @@ T Load(const void* bytes) {
   return value;
 }
 
-// The little-endian bytes of a number, valid while it lives.
+// Views a number's little-endian bytes. The view is valid only while `value` lives.
 template <class T>
 std::string_view BytesOf(const T& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};

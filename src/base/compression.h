@@ -31,11 +31,12 @@ std::string Compress(Compression compression, std::string_view bytes);
 // Fails unless the result fills `out` exactly.
 void Decompress(Codec codec, std::string_view bytes, std::span<char> out);
 
-// Hands over what comes out piece by piece, for as long as `take` says true.
+// Passes the decompressed bytes to `take` piece by piece, until `take` returns false.
 void DecompressInPieces(Codec codec, std::string_view bytes,
                         const std::function<bool(std::string_view)>& take);
 
-// Metadata files do not say how large they become, so these grow, up to kMostInflatedBytes.
+// Metadata files do not record their decompressed size, so the results of Inflate, Gunzip and
+// Unzstd grow as needed, up to this limit.
 constexpr size_t kMostInflatedBytes = size_t{1} << 30;
 std::string Deflate(std::string_view bytes);
 std::string Inflate(std::string_view bytes);

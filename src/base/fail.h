@@ -3,10 +3,20 @@
 #include <format>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "calve/error.h"
 
+// The helpers that know nothing of Iceberg: errors, text, bytes, JSON, YAML, properties, SQL
+// tokens, compression and local files. The namespace is inline, since every folder uses its names.
+//
+// Every failure is an Error, whose ErrorKind decides the exit status and whether a retry can help;
+// Fail throws one. A Runtime (runtime.h) supplies the clock, randomness and warnings, so that tests
+// can replace them. An interrupt is an exception that CheckInterrupt throws to stop long work.
+//
+//   threads/   parallel loops, background work, ordered pipelines, caches and interrupts
+//   time/      the calendar, and the parsing and formatting of dates and times
+//
+// Add a function here only if several folders need it and it needs none of them.
 namespace calve::inline base {
 
 using enum ErrorKind;
@@ -28,7 +38,8 @@ template <class... Args>
 // Throws the error that `errno` stands for, as "cannot ACTION PATH: reason".
 [[noreturn]] void FailWithErrno(std::string_view action, std::string_view path);
 
-// Runs `parse`, and blames the file at `location` for whatever is wrong with its contents.
+// Runs `parse`, and names `location` in any error about its contents. Invalid contents, and the
+// exceptions of libraries, become kCorrupt.
 template <class Parse>
 auto Parsing(std::string_view location, const Parse& parse) {
   try {
@@ -49,7 +60,7 @@ inline bool IsDamage(const Error& error) {
 
 constexpr std::string_view kWayToRecover = "restore the file, or see what calve repair can do";
 
-// Runs `read` on one of a table's own files, and names the way to recover from its damage.
+// Runs `read` on one of a table's own files. If IsDamage holds, the error gains kRepairHint, once.
 template <class Read>
 auto Recoverable(const Read& read) {
   try {

@@ -18,7 +18,7 @@
 namespace calve::inline base {
 namespace {
 
-// Repeats a system call that may move only some of the bytes. `call` is given those done so far.
+// Repeats a system call that may move only some of the bytes. `call` gets the count moved so far.
 template <class Call>
 size_t Transfer(std::string_view action, const std::string& path, size_t size, const Call& call) {
   size_t done = 0;

@@ -7,7 +7,7 @@
 
 namespace calve::inline base {
 
-// An open file of this machine. Every failure throws, naming the path.
+// An open local file. Every failure throws an Error that names the path.
 class File {
  public:
   static constexpr int kPrivate = 0600;
@@ -26,7 +26,7 @@ class File {
   ~File();
 
   const std::string& path() const { return path_; }
-  // A path by which this process can open it again, though it has no name.
+  // A path by which this process can open the file again, even if the file has no name.
   std::string Alias() const;
   bool IsRegular() const;
   int64_t Size() const;
@@ -35,18 +35,18 @@ class File {
   size_t Read(std::span<char> out) const;
   size_t ReadAt(int64_t offset, std::span<char> out) const;
   std::string ReadRest(size_t most_bytes = SIZE_MAX) const;
-  // What is left of a pipe, in a temporary file that starts with `head`.
+  // Writes `head` and then the unread rest of this file, usually a pipe, to a temporary file.
   File SetRestAside(std::string_view head = {}) const;
 
   void Write(std::string_view bytes) const;
   void WriteAt(int64_t offset, std::string_view bytes) const;
   void Truncate(int64_t size) const;
-  // Makes it at least so long, with room on the disk for all of it.
+  // Extends the file to at least `size` bytes, and reserves disk space for all of them.
   void Allocate(int64_t size) const;
   // Lets the disk start on what was written, so that Sync has less to wait for.
   void StartWriteBack() const;
   void Sync() const;
-  // Waits for others that have locked the file, and keeps them out until it is closed.
+  // Waits for an exclusive advisory lock, which lasts until the file is closed.
   void Lock() const;
   bool TryLock() const;
 
@@ -57,12 +57,12 @@ class File {
   int descriptor_;
 };
 
-// Leaves a file or directory that any user may reach to its owner alone, as far as that is allowed.
-// One that is shared with a group only was meant to be.
+// If all users have access to a file or directory, tries to restrict it to its owner. Access for
+// the group alone is taken as intended, and stays.
 void KeepPrivate(const std::string& path);
 
-// A file that people write, or with "-" standard input. A larger one is refused, as it was named
-// by mistake or may have no end.
+// Reads a hand-written file, or standard input for "-". A file above `most_mib` is refused, since
+// it was probably named by mistake and may have no end.
 std::string ReadTextFile(const std::string& path, int most_mib);
 
 }  // namespace calve::inline base

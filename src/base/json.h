@@ -8,16 +8,16 @@
 #include "base/json_fwd.h"
 #include "base/properties.h"
 
-// For small documents. Headers that only name the type include "base/json_fwd.h".
+// JSON as a tree, for small documents. Headers that only name the type include "base/json_fwd.h".
 namespace calve::inline base {
 
 // Refuses documents nested so deeply that walking them would overflow the stack.
 Json ParseJson(std::string_view text);
-// For a server's reply, which may be anything: an empty object unless it is one.
+// Returns an empty object unless `text` is a JSON object. It suits a server's unchecked reply.
 Json ParseObjectOrNothing(std::string_view text);
 std::string ToString(const Json& json);
 
-// A member that is neither missing nor null, else nullptr.
+// Returns a member, or nullptr if it is missing or null.
 const Json* Find(const Json& object, std::string_view key);
 
 template <class T>
@@ -32,18 +32,18 @@ void RequireMember(const Json& object, std::string_view key) {
   object.at(key).get<T>();
 }
 
-// A member that is an array or object; an empty one if it is missing or null.
+// Returns a member to loop over. A missing member gives null, which has no items.
 const Json& Items(const Json& object, std::string_view key);
 
 // An object's members as text, also those that are numbers or booleans.
 Properties ToProperties(const Json& object);
 
-// Fails if it is a number below -limit, or not below limit.
+// Fails if `json` is a number outside [-limit, limit).
 void CheckWithin(const Json& json, double limit);
 
 }  // namespace calve::inline base
 
-// The library would cast any number to these, whatever became of it.
+// Checks the range of integers, which the library would otherwise cast with silent overflow.
 template <class T>
   requires std::same_as<T, int> || std::same_as<T, int64_t>
 struct nlohmann::adl_serializer<T, void> {

@@ -15,10 +15,10 @@ std::string GetText(const Properties& properties, std::string_view key,
 int64_t GetInteger(const Properties& properties, std::string_view key, int64_t fallback);
 bool GetFlag(const Properties& properties, std::string_view key, bool fallback);
 
-// A variable of the environment, or nothing.
+// Returns an environment variable, or "" if it is not set.
 std::string GetVariable(const char* name);
 
-// `base` with `overrides` laid over it.
+// Merges two sets of properties. Where both have a key, `overrides` wins.
 Properties Overlay(const Properties& base, Properties overrides);
 
 }  // namespace calve::inline base

@@ -38,7 +38,7 @@ void SystemRuntime::SleepMs(int64_t duration) {
   std::this_thread::sleep_for(std::chrono::milliseconds(duration));
 }
 
-// No generator in memory: forked processes would share its state, and so their file names.
+// Asks the kernel each time: forked processes would share a generator, and so repeat file names.
 uint64_t SystemRuntime::Random() {
   uint64_t value = 0;
   if (getentropy(&value, sizeof value) != 0) FailWithErrno("get", "random bytes");

@@ -1,13 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <string_view>
 
 namespace calve::inline base {
 
-// The clock, randomness and the place for warnings. Injected, so that tests control them.
+// The clock, randomness and the destination of warnings, injected so that tests control them.
 // Implementations are safe to call from several threads.
 class Runtime {
  public:
@@ -33,7 +32,7 @@ class SystemRuntime : public Runtime {
   void Warn(std::string_view message) override;
 };
 
-// Waits that double up to a limit, each drawn at random so that rivals drift apart.
+// Exponential backoff up to a limit. Each wait is random, so that competing callers drift apart.
 class Backoff {
  public:
   Backoff(Runtime& runtime, int64_t first_ms, int64_t longest_ms)

@@ -39,7 +39,7 @@ std::string_view FirstCodePoints(std::string_view utf8, size_t count);
 // The number of terminal cells that the text takes.
 size_t DisplayWidth(std::string_view utf8);
 
-// The number that all of `text` spells, if it fits in T.
+// Parses all of `text` as a number. Returns nothing if it is no number, or does not fit in T.
 template <class T>
 std::optional<T> ParseNumber(std::string_view text) {
   if (text.size() > 1 && text[0] == '+' && text[1] != '-') text.remove_prefix(1);
@@ -49,10 +49,10 @@ std::optional<T> ParseNumber(std::string_view text) {
   return value;
 }
 
-// "; did you mean 'x'?" with the candidate nearest to `word`, or nothing if none is near.
+// Returns "; did you mean 'x'?" with the candidate nearest to `word`, or "" if none is near.
 std::string Suggestion(std::string_view word, const Strings& candidates);
 
-// "line 2, column 7, near 'text'" for a byte offset.
+// Describes a byte offset for an error message, as "line 2, column 7, near 'text'".
 std::string Place(std::string_view text, size_t offset);
 
 }  // namespace calve::inline base

@@ -23,10 +23,10 @@ struct Token {
 // The tokens of SQL text without its comments, ending with one of kind kEnd.
 std::vector<Token> Tokenize(std::string_view text);
 
-// What the parsers of statements, filters and column lists share.
+// A cursor over tokens, shared by the parsers of statements, filters and column lists.
 class TokenReader {
  public:
-  // Starts at the byte `begin`; errors give their place in all of `text`.
+  // Starts at the byte `begin`. Errors count lines and columns from the start of `text`.
   explicit TokenReader(std::string_view text, size_t begin = 0);
 
   const Token& Peek(size_t ahead = 0) const;

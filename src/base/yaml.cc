@@ -11,7 +11,7 @@
 namespace calve::inline base {
 namespace {
 
-// For the lines at which the parser gave up.
+// Guesses the mistake in the lines at which the parser gave up.
 std::string_view HintFor(std::string_view lines) {
   const auto has = [&](std::string_view text) { return lines.find(text) != std::string::npos; };
   if (has("\t")) return "; indent with spaces, not tabs";
@@ -21,7 +21,7 @@ std::string_view HintFor(std::string_view lines) {
   return has("{") ? "; within braces, a value with braces needs quotes" : "";
 }
 
-// YAML::Load ignores it, and YAML::LoadAll never ends on some wrong input.
+// YAML::Load ignores a second document, and YAML::LoadAll never ends on some wrong input.
 void RefuseSecondDocument(const Strings& lines, int first, const std::string& path) {
   bool has_ended = false;
   for (size_t i = first + 1; i < lines.size(); ++i) {

@@ -6,7 +6,7 @@
 
 namespace calve::inline base {
 
-// A file of settings, of up to 1 MiB. A refusal names the line, and never repeats its text.
+// Loads a settings file of up to 1 MiB. Errors name the line but never quote it: it may be secret.
 YAML::Node LoadYaml(const std::string& path);
 
 }  // namespace calve::inline base

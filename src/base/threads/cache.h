@@ -28,8 +28,8 @@ class Lazy {
   std::optional<T> value_;
 };
 
-// Lazy values by key, for what is costly to make and never changes. Past the budget the oldest are
-// forgotten, but never the newest. T::Memory() gives a value's size.
+// Lazy values by key, for values that are costly to make and never change. Past the budget the
+// oldest are evicted, but never the newest. T::Memory() gives a value's size in bytes.
 template <class T>
 class Cache {
  public:
@@ -47,7 +47,7 @@ class Cache {
             })};
   }
 
-  // Counts memory that the value with this key has taken on.
+  // Adds `bytes` to the recorded size of the value with this key, and evicts others to make room.
   void Admit(const std::string& key, int64_t bytes) {
     const std::scoped_lock lock(mutex_);
     for (room_bytes_ -= bytes; room_bytes_ < 0 && !admitted_.empty(); admitted_.pop_front()) {
@@ -64,7 +64,7 @@ class Cache {
   int64_t room_bytes_;
 };
 
-// The newest value of each key, for as many of the keys used last as fit. Threads may share it.
+// A thread-safe map that evicts the least recently used keys once their sizes exceed its capacity.
 template <class T>
 class Recent {
  public:

@@ -29,8 +29,8 @@ class InterruptScope {
 
 void CheckInterrupt();
 
-// Cleans up as far as that works, and returns the kind of any failure. Interrupts do not reach
-// `work`, which is often run because of one; instead it has a few seconds.
+// Runs `work`, and returns the kind of its failure, if any. Cleanup often follows an interrupt, so
+// the caller's interrupts do not reach `work`; it has a deadline of three seconds instead.
 std::optional<ErrorKind> TryToCleanUp(const std::function<void()>& work) noexcept;
 
 }  // namespace calve::inline base

@@ -49,7 +49,7 @@ class Pipeline {
     for (std::thread& thread : threads_) thread.join();
   }
 
-  // The next item, or nothing after the last. Throws, in its turn, what a job threw.
+  // Returns the next item, or nothing after the last. A job's exception is thrown after its items.
   std::optional<Item> Next() {
     CheckInterrupt();
     std::unique_lock lock(mutex_);
@@ -66,7 +66,7 @@ class Pipeline {
   }
 
  private:
-  // Bounds the jobs that have ended without emitting much.
+  // Limits how far jobs run ahead when they emit too little to reach the budget.
   static constexpr size_t kMostOutputs = 4096;
 
   // What one job has emitted, and the consumer has not yet taken.

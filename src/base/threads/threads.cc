@@ -17,14 +17,14 @@
 namespace calve::inline base {
 namespace {
 
-// The turns of one loop, which any number of threads take.
+// The iterations of one loop, which any number of threads claim one at a time.
 struct Loop {
   size_t count;
   const std::function<void(size_t)>& body;
   std::atomic<size_t> next = 0;
   std::atomic_flag failed;
   std::exception_ptr error;
-  int helpers = 0;  // Of the pool.
+  int helpers = 0;  // How many of the pool's threads are working on it.
 
   void Work() {
     Try([this] {
@@ -35,7 +35,7 @@ struct Loop {
     });
   }
 
-  // A helper that waits for a server must notice that the loop has failed.
+  // Works on another thread, which is interrupted if the loop fails while it waits for a server.
   void Help() {
     const InterruptScope scope([this] {
       if (failed.test()) Fail(kInterrupted, "the work was abandoned");
@@ -94,7 +94,7 @@ class Pool {
   int threads_ = 0;
 };
 
-// Never destroyed, as its threads never end. A forked child has none of them, so it starts anew.
+// The pool is never destroyed, as its threads never end. A forked child needs a pool of its own.
 Pool& SharedPool() {
   static Pool* pool = [] {
     pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
@@ -172,7 +172,7 @@ void OnDemand::Wake() {
   const std::scoped_lock lock(mutex_);
   is_wanted_ = true;
   if (is_running_) return;
-  // If no thread is to be had, the work waits for the next wake.
+  // If no thread can be started, the work waits for the next Wake.
   is_running_ = !TryToCleanUp([&] { thread_.emplace([this] { Run(); }); });
 }
 

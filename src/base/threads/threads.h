@@ -17,12 +17,12 @@ namespace calve::inline base {
 // The cores that this process may use, or CALVE_THREADS.
 int Cores();
 
-// These call `body` with 0 to count - 1. The first exception ends the loop, and is thrown again.
-// On this thread and the pool's idle ones. Calls may nest: the caller never waits for a free one.
+// These loops call `body` with 0 to count - 1. The first exception ends the loop, and is rethrown.
+// ParallelFor uses this thread and the pool's idle ones. It waits for no free thread, so it nests.
 void ParallelFor(size_t count, const std::function<void(size_t)>& body);
-// The same, but on this thread alone unless `worthwhile`.
+// Like ParallelFor, but uses only this thread unless `worthwhile`.
 void ParallelForIf(bool worthwhile, size_t count, const std::function<void(size_t)>& body);
-// On this thread and new ones, up to `threads` in all.
+// Uses this thread and new ones, up to `threads` in all.
 void ConcurrentFor(size_t count, int threads, const std::function<void(size_t)>& body);
 
 // Runs `work` beside the caller. Destroying it interrupts the work, and waits for its end.
@@ -39,14 +39,14 @@ class Background {
   std::jthread thread_;
 };
 
-// Runs `work` after each Wake, on a thread that lives no longer than that. Wakes that come during a
-// run share the next. Destroying it interrupts the work, which must throw for no other reason.
+// Runs `work` after each Wake, on a thread that ends when idle. Wakes during a run share one more
+// run. The destructor interrupts the work, which must throw for no other reason.
 class OnDemand {
  public:
   explicit OnDemand(std::function<void()> work) : work_(std::move(work)) {}
 
   void Wake();
-  // Until no run is left.
+  // Waits until no run is in progress or pending.
   void Wait();
 
  private:
@@ -60,14 +60,15 @@ class OnDemand {
   std::optional<Background> thread_;
 };
 
-// Bytes that threads take for a while. The budget must outlive what is taken of it.
+// A semaphore that limits how many bytes threads hold at once. It must outlive its reservations.
 class Budget {
  public:
   using Share = std::shared_ptr<void>;
 
   explicit Budget(int64_t bytes) : total_(bytes), free_(bytes) {}
 
-  // Waits until so much is free, or all of it. The share goes back when its last copy has gone.
+  // Waits until `bytes` are free, or the whole budget if that is less. The bytes are given back
+  // when the last copy of the reservation is destroyed.
   Share Take(int64_t bytes);
 
  private:

@@ -31,7 +31,7 @@ class Scanner {
     return true;
   }
 
-  // A number of so many digits, or -1.
+  // Reads a number of `fewest` to `most` digits. Returns -1 if there are too few.
   int Digits(int fewest, int most) {
     int value = 0;
     int count = 0;

@@ -37,7 +37,7 @@ struct Moment {
 
 // ISO 8601: a date, then perhaps "T" or a space, a time and an offset.
 std::optional<Moment> ParseMoment(std::string_view text);
-// Only YYYY-MM-DD, and several times as fast.
+// Parses only YYYY-MM-DD, several times as fast as ParseMoment.
 bool ParseDay(std::string_view text, int32_t& days);
 // "HH:MM[:SS[.fraction]]", as a moment of 1970-01-01.
 std::optional<Moment> ParseTimeOfDay(std::string_view text);

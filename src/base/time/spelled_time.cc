@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-// Each spelling is rewritten as ISO 8601, whose parser then judges it.
+// Each spelling is rewritten as ISO 8601, which ParseMoment then validates.
 namespace calve::inline base {
 namespace {
 
@@ -18,7 +18,7 @@ constexpr std::array<std::string_view, 7> kWeekdays = {
     "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"};
 constexpr const char* kDigits = "0123456789";
 
-// From 1, or 0 if the word neither is one of the names nor shortens it.
+// Returns the position, from 1, of the name that `word` is or abbreviates, or 0 if there is none.
 int NumberOf(std::string_view word, const auto& names) {
   const auto found = std::ranges::find_if(
       names, [&](std::string_view name) { return word.size() >= 3 && name.starts_with(word); });
@@ -66,7 +66,7 @@ std::string IsoDate(std::string_view text, DayOrder order) {
   return Format("{}-{:0>2}-{:0>2}", numbers[0], numbers[1], numbers[2]);
 }
 
-// "8:30 pm gmt+0100 (cet)" as "20:30+0100".
+// Rewrites "8:30 pm gmt+0100 (cet)" as "20:30+0100".
 std::string IsoTime(std::string_view text) {
   const size_t end = std::min(text.find_first_not_of("0123456789:.,"), text.size());
   std::string clock(text.substr(0, end));
@@ -77,19 +77,19 @@ std::string IsoTime(std::string_view text) {
     clock.replace(0, clock.find(':'), std::to_string((hour % 12) + (zone[0] == 'p' ? 12 : 0)));
     zone = Trim(zone.substr(2));
   }
-  // Brackets hold the zone, or the name of one that stands before them.
+  // Brackets hold either the zone itself, or a name for the offset that comes before them.
   const size_t bracket = zone.find_first_of("([");
   zone =
       Trim(bracket == 0 ? zone.substr(1, zone.find_first_of(")]") - 1) : zone.substr(0, bracket));
   if (zone == "utc" || zone == "gmt" || zone == "ut") return clock + "Z";
   if (zone.starts_with("utc") || zone.starts_with("gmt")) zone.remove_prefix(3);
-  // Go follows the offset with the zone's name.
+  // The Go language prints the zone's name after the offset.
   const bool named = zone.find_first_of("+-") == 0 &&
                      zone.find_first_of(kDigits, zone.find(' ')) == std::string_view::npos;
   return clock + std::string(named ? zone.substr(0, zone.find(' ')) : zone);
 }
 
-// 20260301, perhaps followed by 0830, 083000 or T083000.
+// Inserts ISO 8601's separators into 20260301, perhaps followed by 0830, 083000 or T083000.
 std::string FromCompact(std::string text) {
   if (text.size() >= 12 && IsDigit(text[8])) text.insert(8, "t");
   if (text.size() >= 13 && IsDigit(text[11])) {
@@ -149,16 +149,16 @@ std::optional<Moment> ParseDigitsAsMoment(std::string_view digits) {
 }
 
 std::optional<Moment> ParseMomentByFormat(std::string_view text, const std::string& format) {
-  const auto place_of = [&](std::initializer_list<const char*> codes) {
+  const auto offset_of = [&](std::initializer_list<const char*> codes) {
     size_t first = std::string::npos;
     for (const char* code : codes) first = std::min(first, format.find(code));
     return first;
   };
   const std::string terminated(text);
-  const size_t fraction = place_of({"%f", "%g", "%n"});
+  const size_t fraction = offset_of({"%f", "%g", "%n"});
   std::tm parts{.tm_mday = 1, .tm_year = 70};
-  Moment moment{.has_time = place_of({"%H", "%-H", "%I", "%-I", "%T", "%X"}) != std::string::npos,
-                .has_offset = place_of({"%z"}) != std::string::npos};
+  Moment moment{.has_time = offset_of({"%H", "%-H", "%I", "%-I", "%T", "%X"}) != std::string::npos,
+                .has_offset = offset_of({"%z"}) != std::string::npos};
   const char* rest = strptime(terminated.c_str(), format.substr(0, fraction).c_str(), &parts);
   if (rest != nullptr && fraction != std::string::npos) {
     for (int64_t unit = kNanosPerSecond / 10; unit > 0 && IsDigit(*rest); unit /= 10)
@@ -169,7 +169,7 @@ std::optional<Moment> ParseMomentByFormat(std::string_view text, const std::stri
       ToDays({.year = parts.tm_year + 1900, .month = parts.tm_mon + 1, .day = parts.tm_mday});
   if (rest != terminated.c_str() + terminated.size() || !days || parts.tm_sec > 59)
     return std::nullopt;
-  // strptime takes the 26 of a %Y for the year 26.
+  // strptime's %Y reads "26" as the year 26, so an early year must be written with four digits.
   if (parts.tm_year < -900 && text.find(Format("{:04}", parts.tm_year + 1900)) == std::string::npos)
     return std::nullopt;
   moment.offset_seconds = parts.tm_gmtoff;
