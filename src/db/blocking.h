@@ -13,7 +13,16 @@
 #include "base/threads/interrupt.h"
 #include "base/threads/threads.h"
 
-// Waiting for databases, whose libraries know nothing of interrupts.
+// What the SQL catalogs and the database inputs share: connections, timeouts and error kinds.
+//
+// Database libraries block, and know nothing of calve's interrupts. A detached call runs on a
+// thread that nobody joins, so that an interrupt can abandon it. Interruptibly makes such a call
+// and waits for it, and AnswerWithin sets a deadline. postgres.h has a PostgreSQL connection,
+// sqlite.h has SQLite's lock waiting and result codes, and driver_message.h classifies the errors
+// of drivers.
+//
+// For one more database, wrap its blocking calls in Interruptibly and map its errors to an
+// ErrorKind. Reading its rows belongs in input/, and keeping a catalog in it belongs in catalog/.
 namespace calve::db {
 
 using Seconds = std::chrono::duration<double>;
@@ -22,7 +31,7 @@ using Seconds = std::chrono::duration<double>;
 Seconds ConnectTimeout(const Properties& properties);
 Seconds RequestTimeout(const Properties& properties);
 
-// While the scope lives, CheckInterrupt fails once `limit` has passed, blaming `who`.
+// While the scope lives, CheckInterrupt fails once `limit` has passed. The message names `who`.
 InterruptScope AnswerWithin(Seconds limit, std::string who);
 
 // Starts `call` on a thread that nobody joins, so it must own all that it uses.
@@ -33,7 +42,7 @@ auto Detach(Call call) {
   std::thread([call = std::make_unique<Call>(std::move(call)),
                promise = std::move(promise)]() mutable {
     try {
-      // Whoever gets the answer may count on the call having let go of what it owned.
+      // The call is destroyed first, so whoever gets the answer knows that its captures are freed.
       auto answer = (*std::exchange(call, nullptr))();
       promise.set_value(std::move(answer));
     } catch (...) {
@@ -43,10 +52,10 @@ auto Detach(Call call) {
   return result;
 }
 
-// How long a server gets to take note that its query is no longer wanted.
-constexpr std::chrono::seconds kCancelPatience{1};
+// How long to wait for a server to acknowledge that a query is cancelled.
+constexpr std::chrono::seconds kCancelTimeout{1};
 
-// Waits for a detached call. After an interrupt it tries `cancel`, and leaves the call behind.
+// Detaches `call` and waits for it. An interrupt tries `cancel`, and then abandons the call.
 template <class Call>
 auto Interruptibly(Call call, std::function<bool()> cancel = nullptr) {
   auto result = Detach(std::move(call));
@@ -54,8 +63,8 @@ auto Interruptibly(Call call, std::function<bool()> cancel = nullptr) {
     WaitInterruptibly(result);
   } catch (...) {
     if (cancel) {
-      Detach(std::move(cancel)).wait_for(kCancelPatience);
-      result.wait_for(kCancelPatience);
+      Detach(std::move(cancel)).wait_for(kCancelTimeout);
+      result.wait_for(kCancelTimeout);
     }
     throw;
   }

@@ -29,12 +29,12 @@ ErrorKind KindOfFailure(std::string_view state, std::string_view message) {
   if (!state.empty() && !is({"08", "HY000"})) return kQuery;
   if (says({"password", "authentication", "pg_hba", "permission denied"})) return kDenied;
   if (says({"timeout expired", "timed out"})) return kTimeout;
-  const bool passes =
+  const bool is_transient =
       says({"refused", "unreachable", "no route", "temporary failure", "reset by peer",
             "broken pipe", "closed the connection", "terminating connection", "eof detected",
             "connection has been", "connection lost", "the database system is", "too many",
             "connection slots", "is the server running"});
-  return passes ? kUnavailable : kQuery;
+  return is_transient ? kUnavailable : kQuery;
 }
 
 }  // namespace calve::db

@@ -5,7 +5,7 @@
 
 #include "calve/error.h"
 
-// Makes sense of what database drivers say.
+// Tidies and classifies the error messages of database drivers.
 namespace calve::db {
 
 std::string OneLine(std::string_view message);

@@ -11,7 +11,8 @@ namespace {
 
 using Connection = std::unique_ptr<PGconn, void (*)(PGconn*)>;
 
-// libpq quotes what it cannot parse, and takes the rest of a password with @ or / for the host.
+// Refuses a malformed URI before libpq can leak its password: libpq quotes what it cannot parse,
+// and takes the rest of a password with @ or / for the host.
 std::string CheckedUri(const std::string& given) {
   const std::string rest = given.substr(given.find("://") + 3);
   std::string uri = "postgresql://" + rest;
@@ -27,7 +28,7 @@ std::string CheckedUri(const std::string& given) {
 
 Connection Connect(const std::string& uri, Seconds timeout) {
   const std::string seconds = Format("{}", std::ceil(timeout.count()));
-  // The URI overrides what comes before it. Keepalives find a server that has vanished.
+  // The URI, in "dbname", overrides the settings before it. Keepalives detect a vanished server.
   const char* names[] = {"connect_timeout",
                          "keepalives_idle",
                          "keepalives_interval",
@@ -57,7 +58,7 @@ Postgres::Postgres(const std::string& uri, Seconds connect_timeout)
           [uri = CheckedUri(uri), connect_timeout] { return Connect(uri, connect_timeout); })) {
   PGconn* connection = connection_.get();
   if (PQstatus(connection) != CONNECTION_OK) {
-    // A line for each attempt, and indented advice.
+    // libpq's message has a line for each attempt, and indented advice, which is dropped.
     const std::string_view all = PQerrorMessage(connection);
     Strings attempts = Split(Trim(all), '\n');
     std::erase_if(attempts, [](const std::string& line) { return line.starts_with('\t'); });
@@ -68,14 +69,14 @@ Postgres::Postgres(const std::string& uri, Seconds connect_timeout)
   PQsetnonblocking(connection, 1);
 }
 
-// The server would not notice a closed connection until it had something to send.
+// Cancels a running statement: the server notices a closed connection only when it next sends.
 Postgres::~Postgres() {
   if (PQtransactionStatus(connection_.get()) != PQTRANS_ACTIVE) return;
   const std::shared_ptr<PGcancelConn> cancel(PQcancelCreate(connection_.get()), PQcancelFinish);
-  Detach([cancel] { return PQcancelBlocking(cancel.get()); }).wait_for(kCancelPatience);
+  Detach([cancel] { return PQcancelBlocking(cancel.get()); }).wait_for(kCancelTimeout);
 }
 
-// A server speaks unasked only to say goodbye.
+// A server sends on an idle connection only when it is about to close it.
 bool Postgres::IsAlive() {
   pollfd socket{.fd = PQsocket(connection_.get()), .events = POLLIN};
   return PQstatus(connection_.get()) == CONNECTION_OK && poll(&socket, 1, 0) == 0;
@@ -84,7 +85,7 @@ bool Postgres::IsAlive() {
 Postgres::Result Postgres::Run(const std::string& statement, const Strings& parameters) {
   constexpr Oid kText = 25;
   const std::vector<Oid> types(parameters.size(), kText);
-  // With lengths, so that a NUL is refused instead of ending the text.
+  // Parameters go as binary, with lengths, so that a NUL is refused instead of ending the text.
   const std::vector<int> formats(parameters.size(), 1);
   std::vector<const char*> values;
   std::vector<int> lengths;
@@ -92,21 +93,22 @@ Postgres::Result Postgres::Run(const std::string& statement, const Strings& para
     values.push_back(parameter.data());
     lengths.push_back(static_cast<int>(parameter.size()));
   }
-  Sent(PQsendQueryParams(connection_.get(), statement.c_str(), static_cast<int>(values.size()),
-                         types.data(), values.data(), lengths.data(), formats.data(), 0));
+  FinishSend(PQsendQueryParams(connection_.get(), statement.c_str(),
+                               static_cast<int>(values.size()), types.data(), values.data(),
+                               lengths.data(), formats.data(), 0));
   return Finish(NextResult());
 }
 
 Postgres::Result Postgres::Describe(const std::string& statement) {
-  Sent(PQsendPrepare(connection_.get(), "", statement.c_str(), 0, nullptr));
+  FinishSend(PQsendPrepare(connection_.get(), "", statement.c_str(), 0, nullptr));
   Finish(NextResult());
-  Sent(PQsendDescribePrepared(connection_.get(), ""));
+  FinishSend(PQsendDescribePrepared(connection_.get(), ""));
   return Finish(NextResult());
 }
 
 void Postgres::StartCopy(const std::string& statement) {
-  Sent(PQsendQueryParams(connection_.get(), statement.c_str(), 0, nullptr, nullptr, nullptr,
-                         nullptr, 0));
+  FinishSend(PQsendQueryParams(connection_.get(), statement.c_str(), 0, nullptr, nullptr, nullptr,
+                               nullptr, 0));
   Result first = NextResult();
   if (PQresultStatus(first.get()) != PGRES_COPY_OUT) Finish(std::move(first));
 }
@@ -122,7 +124,7 @@ std::string_view Postgres::NextCopyRow() {
   return {};
 }
 
-void Postgres::Sent(int succeeded) {
+void Postgres::FinishSend(int succeeded) {
   if (succeeded == 0) FailAsLost();
   while (PQflush(connection_.get()) == 1) Await(POLLIN | POLLOUT);
 }
@@ -139,7 +141,7 @@ Postgres::Result Postgres::NextResult() {
   return {PQgetResult(connection_.get()), PQclear};
 }
 
-// A statement's own result comes before its commit, which may still fail.
+// Reads all remaining results: a statement's own comes before its commit, which may still fail.
 Postgres::Result Postgres::Finish(Result last) {
   const ExecStatusType first = PQresultStatus(last.get());
   if (first == PGRES_COPY_IN || first == PGRES_COPY_OUT)

@@ -11,10 +11,10 @@
 
 namespace calve::db {
 
-// postgresql://, postgres://, or SQLAlchemy's postgresql+DRIVER://.
+// Whether `uri` starts with postgresql://, postgres://, or SQLAlchemy's postgresql+DRIVER://.
 bool IsPostgresUri(std::string_view uri);
 
-// What the server answered a statement with, which therefore changed nothing.
+// An error that the server itself reported, so the statement is known to have changed nothing.
 class PostgresError : public Error {
  public:
   PostgresError(ErrorKind kind, const std::string& message, std::string state)
@@ -23,8 +23,8 @@ class PostgresError : public Error {
   std::string state;  // The SQLSTATE.
 };
 
-// A connection whose every wait heeds CheckInterrupt. After any exception but a PostgresError, it
-// is only good for destroying, which cancels its statement. No message holds the password.
+// A connection whose waits can all be interrupted. After any exception but a PostgresError, it may
+// only be destroyed, which cancels its statement. No message holds the password.
 class Postgres {
  public:
   using Result = std::unique_ptr<PGresult, void (*)(PGresult*)>;
@@ -50,7 +50,7 @@ class Postgres {
   std::string_view NextCopyRow();
 
  private:
-  void Sent(int succeeded);
+  void FinishSend(int succeeded);
   void Await(short events);
   Result NextResult();
   Result Finish(Result last);

@@ -5,7 +5,7 @@
 // What the SQLite catalog and the SQLite source share.
 namespace calve::db {
 
-// A busy handler. SQLite's own would sleep through Ctrl-C and deadlines. It gives up in a minute.
+// A busy handler that gives up after a minute. SQLite's own would ignore Ctrl-C and deadlines.
 int WaitForSqliteLock(void* unused, int attempts);
 
 ErrorKind KindOfSqliteCode(int code, ErrorKind otherwise);
