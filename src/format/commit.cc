@@ -10,7 +10,7 @@ namespace {
 
 constexpr const char* kNoTable = "table does not exist";
 
-// For each kind of requirement: what is wrong, or nothing.
+// Each overload says why its requirement fails, or returns "" if it holds.
 std::string Failure(const AssertCreate&, const TableMetadata* base) {
   return base == nullptr ? "" : "table already exists";
 }
@@ -29,8 +29,9 @@ std::string Failure(const AssertRef& wanted, const TableMetadata* base) {
 std::string Failure(const AssertId& wanted, const TableMetadata* base) {
   if (base == nullptr) return kNoTable;
   if (base->*wanted.member == wanted.value) return "";
-  return Format("{} changed",
-                std::ranges::find(kAssertableIds, wanted.member, &AssertableId::member)->words);
+  return Format(
+      "{} changed",
+      std::ranges::find(kAssertableIds, wanted.member, &AssertableId::member)->description);
 }
 
 // Adds a schema, spec or order unless the table has its equal, and returns the id.
@@ -152,7 +153,7 @@ struct Updater {
     if (update.name == kMainBranch && !update.ref.is_branch) Fail(kInvalid, "main cannot be a tag");
     const Snapshot* current = table.CurrentSnapshot();
     if (update.name == kMainBranch && (current == nullptr || current->id != id)) {
-      // One that the same commit replaces was never the table's state.
+      // A snapshot that is added and replaced in one commit was never current, so it is not logged.
       if (current != nullptr && added_snapshots.contains(current->id) &&
           !table.snapshot_log.empty())
         table.snapshot_log.pop_back();
@@ -172,7 +173,7 @@ struct Updater {
     std::erase_if(table.snapshots, [&](const SnapshotPtr& s) { return ids.contains(s->id); });
     std::erase_if(table.refs,
                   [&](const auto& ref) { return ids.contains(ref.second.snapshot_id); });
-    // A gap in the log would make time travel find the wrong snapshot, so all before it goes too.
+    // A gap in the log would make time travel find the wrong snapshot, so earlier entries go too.
     auto& log = table.snapshot_log;
     const auto last_gone = std::find_if(log.rbegin(), log.rend(), [&](const SnapshotLogEntry& e) {
       return ids.contains(e.snapshot_id);

@@ -9,15 +9,15 @@
 
 #include "format/metadata.h"
 
-// A commit as the REST protocol spells it: updates, and what their writer relied on. They apply to
-// any version of the table that still meets those requirements. Every catalog takes these.
+// A commit as the REST protocol has it: updates, and the requirements that their writer relied on.
+// It applies to any version of the table that meets the requirements. All catalogs take it.
 namespace calve::inline format {
 
 // There is no such table yet.
 struct AssertCreate {
   bool operator==(const AssertCreate&) const = default;
 };
-// It is still the same table, and not a new one of its name.
+// The table has not been replaced by a new one of the same name.
 struct AssertTableUuid {
   std::string uuid;
   bool operator==(const AssertTableUuid&) const = default;
@@ -35,11 +35,11 @@ struct AssertId {
   bool operator==(const AssertId&) const = default;
 };
 
-// Those that can be asserted, with their names in the protocol and in messages.
+// An id that AssertId can check, with its names in the protocol and in messages.
 struct AssertableId {
   int TableMetadata::* member;
   const char* name;
-  const char* words;
+  const char* description;
 };
 constexpr std::array<AssertableId, 5> kAssertableIds = {{
     {&TableMetadata::last_column_id, "last-assigned-field-id", "last assigned field id"},
@@ -51,7 +51,7 @@ constexpr std::array<AssertableId, 5> kAssertableIds = {{
 
 using Requirement = std::variant<AssertCreate, AssertTableUuid, AssertRef, AssertId>;
 
-// In the updates that choose a schema, spec or order: the one that this commit added.
+// As the id of a schema, spec or sort order, this means the one that the same commit added last.
 constexpr int kLastAdded = -1;
 
 struct AssignUuid {
@@ -84,7 +84,7 @@ struct SetDefaultSortOrder {
 struct SetProperties {
   Properties updates;
 };
-// Readers see it only once a ref is set to it.
+// Readers see the snapshot only once a ref points to it.
 struct AddSnapshot {
   SnapshotPtr snapshot;
 };
@@ -113,7 +113,7 @@ struct RemoveSpecs {
 struct EditList {
   std::string list;
   std::string key_member;
-  // These two are JSON. Without an entry it is removed.
+  // `key` and `entry` are JSON text. An empty `entry` removes the entry with that key.
   std::string key;
   std::string entry;
 };
@@ -129,7 +129,7 @@ struct Commit {
   std::vector<Update> updates;
 };
 
-// What no longer holds of the requirements, if anything, in the words that Java's clients expect.
+// Describes the first requirement that fails, in the words that Java's clients expect, or gives "".
 std::string FailedRequirement(const TableMetadata* base, const Commit& commit);
 
 // The metadata after a commit. `base` is nullptr if there is no table. A requirement that does not

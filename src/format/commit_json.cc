@@ -37,15 +37,16 @@ constexpr std::tuple kSpellings = {
     Spelling<RemoveSnapshotRef>{"remove-snapshot-ref", "ref-name"},
 };
 
-// The updates are "SET-ENTRY" with the member ENTRY, and "remove-ENTRY" with the key.
-struct ListName {
+// Names the two updates of an EditList: "SET-ENTRY" has the member ENTRY, and "remove-ENTRY" has
+// the member KEY.
+struct ListActions {
   std::string_view list;
   const char* set;
   const char* entry;
   const char* key;
 };
 
-constexpr std::array<ListName, 3> kLists = {{
+constexpr std::array<ListActions, 3> kLists = {{
     {"statistics", "set", "statistics", "snapshot-id"},
     {"partition-statistics", "set", "partition-statistics", "snapshot-id"},
     {"encryption-keys", "add", "encryption-key", "key-id"},
@@ -105,7 +106,7 @@ Json UpdateJson(const SetSnapshotRef& update) {
 }
 
 Json UpdateJson(const EditList& update) {
-  const auto& [list, set, entry, key] = *std::ranges::find(kLists, update.list, &ListName::list);
+  const auto& [list, set, entry, key] = *std::ranges::find(kLists, update.list, &ListActions::list);
   if (update.entry.empty())
     return {{"action", Format("remove-{}", entry)}, {key, ParseJson(update.key)}};
   return {{"action", Format("{}-{}", set, entry)}, {entry, ParseJson(update.entry)}};

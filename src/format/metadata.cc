@@ -14,14 +14,13 @@ const T& ById(const std::vector<T>& all, int id, std::string_view what) {
   return *found;
 }
 
-class Lineage {
+class SnapshotGraph {
  public:
-  explicit Lineage(const std::vector<SnapshotPtr>& snapshots) {
+  explicit SnapshotGraph(const std::vector<SnapshotPtr>& snapshots) {
     for (const SnapshotPtr& snapshot : snapshots) by_id_[snapshot->id] = snapshot.get();
   }
 
-  // The snapshot and its kept ancestors, newest first.
-  std::vector<const Snapshot*> From(std::optional<int64_t> id) const {
+  std::vector<const Snapshot*> Ancestry(std::optional<int64_t> id) const {
     std::vector<const Snapshot*> line;
     while (id && by_id_.contains(*id) && line.size() < by_id_.size()) {
       line.push_back(by_id_.at(*id));
@@ -30,16 +29,17 @@ class Lineage {
     return line;
   }
 
-  // Expiry cuts the line of parents. A snapshot from before the cut counts as an ancestor, unless
-  // it descends from the very parent that the line ends on, and so belongs to a side line.
+  // Whether `snapshot` is `head` or its ancestor. Expiry can cut the chain of parents. A snapshot
+  // older than the cut counts as an ancestor, unless it too descends from the expired parent at the
+  // cut, and so belongs to another branch of the history.
   bool LeadsTo(const Snapshot& snapshot, int64_t head) const {
-    const auto line = From(head);
+    const auto line = Ancestry(head);
     if (line.empty()) return false;
     if (std::ranges::count(line, &snapshot) > 0) return true;
     const Snapshot& oldest = *line.back();
     const auto age = [](const Snapshot& s) { return std::pair(s.sequence_number, s.timestamp_ms); };
     return age(snapshot) < age(oldest) &&
-           (!oldest.parent_id || From(snapshot.id).back()->parent_id != oldest.parent_id);
+           (!oldest.parent_id || Ancestry(snapshot.id).back()->parent_id != oldest.parent_id);
   }
 
  private:
@@ -76,7 +76,7 @@ const Snapshot* TableMetadata::SnapshotAt(std::string_view ref) const {
 }
 
 std::vector<const Snapshot*> TableMetadata::Ancestry(const Snapshot* snapshot) const {
-  return snapshot != nullptr ? Lineage(snapshots).From(snapshot->id)
+  return snapshot != nullptr ? SnapshotGraph(snapshots).Ancestry(snapshot->id)
                              : std::vector<const Snapshot*>();
 }
 
@@ -92,9 +92,9 @@ const Snapshot* TableMetadata::FindWrite(std::string_view write_key) const {
   if (write_key.empty()) return nullptr;
   for (const SnapshotPtr& snapshot : snapshots) {
     if (snapshot->write_key != write_key) continue;
-    const Lineage lineage(snapshots);
+    const SnapshotGraph graph(snapshots);
     for (const auto& [name, ref] : refs) {
-      if (ref.is_branch && lineage.LeadsTo(*snapshot, ref.snapshot_id)) return snapshot.get();
+      if (ref.is_branch && graph.LeadsTo(*snapshot, ref.snapshot_id)) return snapshot.get();
     }
   }
   return nullptr;

@@ -12,15 +12,20 @@
 #include "format/schema/layout.h"
 #include "format/schema/schema.h"
 
-// A table is a tree of files that never change:
+// The Iceberg spec as values, with their encodings and no I/O. The namespace is inline, since every
+// folder uses its names. A table is a tree of files that never change:
 //
 //   metadata file    TableMetadata: the schemas, partition specs and snapshots
 //   manifest list    one for each Snapshot; a ManifestFile for each of its manifests
 //   manifest         a ManifestEntry for each of its files
 //   data file        rows; or a delete file, which names rows of data files
 //
-// A commit writes new files that share the unchanged ones, and then has the catalog point to the
-// new metadata file. That last step is the only one that must be atomic.
+// ParseMetadata reads the root, and Apply (commit.h) makes its next version from a Commit. Pointing
+// the catalog at that version is the only step of a write that must be atomic. schema/ has types,
+// values, transforms, partition specs and sort orders; manifest/ has manifests and Avro.
+//
+// A new field of the spec goes into its struct, and into manifest_fields.h or a *_json.cc file. A
+// new kind of update goes into commit.h, commit.cc and commit_json.cc.
 namespace calve::inline format {
 
 constexpr int kNewestFormatVersion = 3;
@@ -36,12 +41,12 @@ struct Snapshot {
   std::string manifest_list;
   Strings manifests;  // Early version 1 tables have these instead of a list.
   std::optional<int> schema_id;
-  // Version 3 numbers all rows. These two give the ids that the snapshot has used up.
+  // Version 3 gives each row an id. The snapshot has used `added_rows` ids from `first_row_id`.
   std::optional<int64_t> first_row_id;
   std::optional<int64_t> added_rows;
-  std::string write_key;
-  // All of it as JSON. A table can have thousands, so each is written back as it was read, and
-  // its summary is parsed only on request.
+  std::string write_key;  // The writer's idempotency key, from the summary's kWriteKeyProperty.
+  // The whole snapshot as JSON. A table can have thousands, so each is written back as it was read,
+  // and its summary is parsed only on request.
   std::string source;
 
   Properties Summary() const;
@@ -107,19 +112,18 @@ struct TableMetadata {
   const Snapshot* FindSnapshot(int64_t id) const;
   const Snapshot* SnapshotAt(std::string_view ref) const;
   const Snapshot* CurrentSnapshot() const { return SnapshotAt(kMainBranch); }
-  // The snapshot with this key that no rollback has undone.
+  // Finds the snapshot with this write key, unless a rollback has taken it off every branch.
   const Snapshot* FindWrite(std::string_view write_key) const;
   // The newest schema that has these columns, which may since have been dropped.
   const Schema* SchemaWithAll(const std::vector<int>& field_ids) const;
   const Schema* SchemaWith(int field_id) const { return SchemaWithAll({field_id}); }
 
   std::optional<int64_t> TargetOf(std::string_view ref) const;
-  // Oldest first. Some catalogs list them in no order.
+  // Returns the snapshots oldest first, since some catalogs list them in no order.
   std::vector<SnapshotPtr> SnapshotsInOrder() const;
-  // The snapshot and its kept ancestors, newest first.
+  // Returns the snapshot and its unexpired ancestors, newest first.
   std::vector<const Snapshot*> Ancestry(const Snapshot* snapshot) const;
 
-  // The fields of a spec's tuples.
   Fields PartitionType(const PartitionSpec& spec) const;
 };
 

@@ -47,14 +47,14 @@ void ReadSnapshotMember(std::string_view key, fast::value value, Snapshot& snaps
 SnapshotPtr ReadSnapshot(fast::object object, simdjson::dom::parser& validator) {
   auto snapshot = std::make_shared<Snapshot>();
   snapshot->source = Trim(object.raw_json());
-  // What is skipped below is not checked, yet the next commit writes it out again.
+  // simdjson does not validate the members that are skipped below, yet the next commit copies them.
   validator.parse(snapshot->source).value();
   object.reset().value();
   for (fast::field member : object) {
     if (!member.value().is_null())
       ReadSnapshotMember(member.escaped_key(), member.value(), *snapshot);
   }
-  // Without either it would read as an empty table.
+  // A snapshot with neither "manifest-list" nor "manifests" would read as an empty table.
   if (snapshot->manifest_list.empty() &&
       Find(ParseJson(snapshot->source), "manifests") == nullptr) {
     Fail(kCorrupt, "snapshot {} has no manifest list", snapshot->id);
@@ -62,9 +62,9 @@ SnapshotPtr ReadSnapshot(fast::object object, simdjson::dom::parser& validator) 
   return snapshot;
 }
 
-// Offers each member of an object to read(key, value), and returns those that it turns down.
+// Calls read(key, value) for each member of an object, and returns the members that it declines.
 template <class Read>
-Json MembersLeftBy(fast::document& document, const Read& read) {
+Json ReadMembers(fast::document& document, const Read& read) {
   Json rest = Json::object();
   for (fast::field member : document.get_object()) {
     const std::string key(std::string_view(member.unescaped_key()));
@@ -78,7 +78,7 @@ Json MembersLeftBy(fast::document& document, const Read& read) {
 Json ReadLargeMembers(std::string& text, TableMetadata& metadata) {
   fast::parser parser;
   fast::document document = parser.iterate(text);
-  Json rest = MembersLeftBy(document, [&](const std::string& key, fast::value& value) {
+  Json rest = ReadMembers(document, [&](const std::string& key, fast::value& value) {
     if (value.is_null()) return true;
     if (key == "snapshots") {
       simdjson::dom::parser validator;
@@ -160,7 +160,7 @@ Json ToJsonList(const std::vector<T>& items) {
   return list;
 }
 
-// Whether JSON would escape nothing in it.
+// Whether `text` can go into a JSON string without escapes.
 bool IsPlainAscii(std::string_view text) {
   return std::ranges::count_if(text, [](unsigned char c) {
            return c < ' ' || c > '~' || c == '"' || c == '\\';
@@ -281,7 +281,7 @@ SnapshotPtr ParseSnapshot(std::string text) {
 Json SplitOffMetadata(std::string text, std::string& metadata) {
   fast::parser parser;
   fast::document document = parser.iterate(text);
-  return MembersLeftBy(document, [&](const std::string& key, fast::value& value) {
+  return ReadMembers(document, [&](const std::string& key, fast::value& value) {
     if (key != "metadata") return false;
     metadata = std::string_view(value.raw_json());
     return true;

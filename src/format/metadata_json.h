@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "base/json_fwd.h"
 #include "format/metadata.h"
@@ -12,14 +11,14 @@ namespace calve::inline format {
 TableMetadata ParseMetadata(std::string bytes);
 std::string SerializeMetadata(const TableMetadata& metadata);
 
-// Completes a new snapshot, whose `source` is still empty.
+// Completes a new snapshot by writing its JSON, with `summary`, into its empty `source`.
 SnapshotPtr SealSnapshot(Snapshot snapshot, const Properties& summary);
 
 SnapshotPtr ParseSnapshot(std::string text);
 SnapshotRef RefFromJson(const Json& json);
 Json ToJson(const SnapshotRef& ref);
 
-// A JSON object without its member "metadata", whose text is put into `metadata`.
+// Parses a JSON object except for its member "metadata", whose raw text goes into `metadata`.
 Json SplitOffMetadata(std::string text, std::string& metadata);
 
 }  // namespace calve::inline format

@@ -30,7 +30,7 @@ void CheckColumn(const Field& field, const std::string& path, int format_version
   }
 }
 
-// Whether it is a plain value that no row can lack, and that equals itself.
+// Whether a column can be an identifier field: a primitive that is never null, and never NaN.
 bool CanIdentify(const Fields& columns, int id) {
   const Field* field = nullptr;
   for (const int position : PositionsOf(columns, id)) {
@@ -121,7 +121,7 @@ void RequireLongs(const Json& object, std::initializer_list<const char*> keys) {
   }
 }
 
-// It is kept as it came, so what calve itself does not read must be right too.
+// A snapshot's JSON is stored as it came, so the members that calve does not read are checked too.
 void CheckSnapshot(const Snapshot& snapshot, int format_version) {
   const Json json = ParseJson(snapshot.source);
   RequireLongs(json, {"snapshot-id", "timestamp-ms"});

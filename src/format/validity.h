@@ -11,8 +11,8 @@ constexpr size_t kMostFields = 100'000;
 // and sort order.
 void CheckDefinition(const TableMetadata& table);
 
-// The same for what a stranger's update has added to `table`. It may also fail with one of Json's
-// exceptions.
+// Fails unless other engines can load what a client's update has added to `table`. It may also
+// throw one of Json's exceptions.
 void CheckUpdate(const Update& update, const TableMetadata& table);
 
 }  // namespace calve::inline format

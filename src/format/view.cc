@@ -69,7 +69,7 @@ void ExpireVersions(Json& view, int64_t at_least) {
   while (std::ssize(versions) > std::max(most, at_least)) {
     const bool first_stays = versions[0].at("version-id") == view.at("current-version-id");
     const auto oldest = versions.begin() + (first_stays ? 1 : 0);
-    // A gap in the log would tell a wrong history, so all before it goes too.
+    // A gap in the log would tell a wrong history, so earlier entries go too.
     const auto last = std::find_if(log.rbegin(), log.rend(), [&](const Json& entry) {
       return entry.at("version-id") == oldest->at("version-id");
     });

@@ -10,7 +10,7 @@ namespace calve::inline format {
 // The metadata after the REST protocol's `updates`. `view` is null for a new one.
 Json UpdateView(Json view, const Json& updates, int64_t now_ms);
 
-// Fails unless engines can load it as a view.
+// Fails unless engines can load `view` as view metadata.
 void CheckView(const Json& view);
 
 }  // namespace calve::inline format

@@ -57,7 +57,7 @@ class SchemaParser {
   }
 
   static Node ArrayOf(Node item) {
-    // A few bytes could then stand for any amount of work.
+    // With empty items, a few bytes of input could demand any amount of work.
     if (TakesNoBytes(item)) Fail(kCorrupt, "its Avro schema has an array of nothing");
     Node array{.kind = Node::kArray};
     array.children.push_back(std::move(item));
@@ -154,7 +154,7 @@ Reader::Reader(std::string_view bytes) {
   in.Map([&](std::string_view key) { metadata_[std::string(key)] = in.Take(in.ZigZag()); });
   sync_ = in.Take(kSyncBytes);
   blocks_ = in.rest();
-  // File after file has the same schema, which takes longer to parse than a few records.
+  // Consecutive files mostly share a schema, which takes longer to parse than a few records.
   thread_local std::optional<std::pair<std::string, Node>> last;
   const std::string text = GetText(metadata_, "avro.schema");
   if (!last || last->first != text) last = {text, SchemaParser().Parse(ParseJson(text))};

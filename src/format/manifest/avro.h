@@ -40,7 +40,7 @@ class Decoder : public ByteReader {
  public:
   using ByteReader::ByteReader;
 
-  // The branch of a union that follows; any other type is its own.
+  // Reads which branch of a union follows. Any other type is returned as it is.
   const Node& Branch(const Node& node) {
     if (node.kind != Node::kUnion) return node;
     const auto index = static_cast<uint64_t>(ZigZag());
@@ -127,7 +127,7 @@ struct Encoder {
     Integer(present ? 1 : 0);
     return present;
   }
-  // An array or map: `write_items` must write so many.
+  // Writes an array or map. `write_items` must write exactly `count` items.
   void Items(int64_t count, const auto& write_items) {
     if (count > 0) Integer(count);
     write_items();

@@ -8,7 +8,7 @@
 
 #include "format/schema/value.h"
 
-// What manifests and manifest lists say. manifest_fields.h has the spec's names for it all.
+// The records of manifests and manifest lists. manifest_fields.h maps them to the spec's fields.
 namespace calve::inline format {
 
 struct ColumnStats {
@@ -17,7 +17,7 @@ struct ColumnStats {
   std::optional<int64_t> values;  // Nulls and NaNs included.
   std::optional<int64_t> nulls;
   std::optional<int64_t> nans;
-  // As ToBytes gives them. They leave out nulls and NaNs, and need not be values of the file.
+  // The bounds are encoded by ToBytes. They ignore nulls and NaNs, and need not occur in the file.
   std::optional<std::string> lower;
   std::optional<std::string> upper;
 
@@ -42,7 +42,7 @@ struct DataFile {
   std::vector<int64_t> equality_ids;   // The columns that equality deletes compare.
   std::optional<int64_t> sort_order_id;
   std::optional<int64_t> first_row_id;
-  std::optional<std::string> referenced_data_file;  // If all its deletes are of that one.
+  std::optional<std::string> referenced_data_file;  // Set if all deletes are in one data file.
   // Where a deletion vector is within its Puffin file.
   std::optional<int64_t> content_offset;
   std::optional<int64_t> content_size;
@@ -62,12 +62,12 @@ using DataFiles = std::vector<DataFile>;
 // What the snapshot that wrote the manifest did to a file. Scans pass over deleted ones.
 enum class EntryStatus { kExisting = 0, kAdded = 1, kDeleted = 2 };
 
-// A new entry leaves its sequence numbers out, and inherits them from the manifest list. So a
-// commit that loses a race need not write its manifests again. When read, they have been filled in.
+// A new entry omits its sequence numbers and inherits them from the manifest list, so a commit that
+// loses a race need not write its manifests again. ParseManifest fills them in.
 struct ManifestEntry {
   EntryStatus status = EntryStatus::kAdded;
   std::optional<int64_t> snapshot_id;
-  // The age of its content, which a compaction keeps. Position deletes apply to data that is no
+  // The data sequence number, which a compaction keeps. Position deletes apply to data that is no
   // newer than they are, and equality deletes to older data.
   std::optional<int64_t> sequence_number;
   std::optional<int64_t> file_sequence_number;  // Of the commit that added the file.
@@ -76,7 +76,7 @@ struct ManifestEntry {
   bool operator==(const ManifestEntry&) const = default;
 };
 
-// The values of one partition field in a manifest, by which a scan can skip it.
+// The range of one partition field in a manifest, by which a scan can skip the manifest.
 struct PartitionSummary {
   bool contains_null = false;
   std::optional<bool> contains_nan;

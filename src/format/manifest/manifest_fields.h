@@ -6,19 +6,19 @@
 
 #include "format/manifest/manifest.h"
 
-// The spec's tables of the records in manifests and their lists. Reading, writing and the Avro
-// schemas all follow them: VisitFields calls field(spec, member) in the order of writing.
+// The spec's fields for the records of manifests and manifest lists. The reader, the writer and the
+// Avro schemas all follow them: VisitFields calls field(spec, member) in the order of writing.
 namespace calve::inline format {
 
 struct FieldSpec {
   int id;
   const char* name;
-  // For format versions 1, 2 and 3, whether we write it as 'r'equired, as 'o'ptional or not at all.
-  // Readers take any field that is there.
+  // One letter for each of format versions 1 to 3: the field is written as 'r'equired, as
+  // 'o'ptional, or ('-') not at all. Readers take any field that is there.
   std::string_view use;
   // The Avro type, or a record's name. For a list or map, that of its items.
   const char* type;
-  // Of a list's element or a map's key. That of a map's value is the next.
+  // The field id of a list's element or a map's key. A map's value has the next id.
   int inner_id = 0;
 };
 

@@ -35,7 +35,7 @@ Value ReadPartitionValue(Decoder& in, const Node& node, const Type& type) {
                                                         : std::string(bytes);
 }
 
-// A value of another kind would be compared, and handed out, as if it were of this type.
+// Later code trusts a partition value to be of its field's type, so the reader checks that here.
 bool IsOfType(const Value& value, const Type& type) {
   if (IsNull(value) || !type.IsScalar()) return true;
   if (const auto* bytes = std::get_if<std::string>(&value))
@@ -50,9 +50,9 @@ bool IsOfType(const Value& value, const Type& type) {
 struct RecordReader {
   Decoder& in;
   const Fields& partition_type;
-  const std::set<int>* columns = nullptr;  // Those whose statistics are wanted, unless all are.
+  const std::set<int>* columns = nullptr;  // The columns whose statistics to keep; null is all.
 
-  // Skips the fields that it does not know. Flattening turns the search for an id into a switch.
+  // Unknown fields are skipped. Flattening turns the search for an id into a switch.
   [[gnu::flatten]] void ReadRecord(const Node& type, auto& record) const {
     in.Record(type, [&](int id, const Node& field_type) {
       bool is_known = false;
@@ -106,8 +106,8 @@ struct RecordReader {
     });
   }
 
-  // Early writers numbered partition fields anew in each manifest, so where the ids differ from
-  // the spec's, the order counts. DuckDB adds the fields of the table's other specs, as nulls.
+  // Early writers numbered partition fields anew in each manifest, so if the ids differ from the
+  // spec's, fields match by position. DuckDB adds the fields of the table's other specs, as nulls.
   void Read(const Node& record, Values& tuple) const {
     const auto refuse = [&] {
       Fail(kCorrupt, "its partition tuples do not fit partition spec's {} fields", tuple.size());
@@ -143,7 +143,7 @@ ManifestEntry ReadEntry(const RecordReader& reader, const Node& type) {
   return entry;
 }
 
-// Fills in what the entry leaves to its manifest. In version 1, all sequence numbers are 0.
+// Fills in what an entry inherits from its manifest. In version 1, all sequence numbers are 0.
 void Inherit(const ManifestFile& manifest, ManifestEntry& entry) {
   entry.file.spec_id = manifest.spec_id;
   entry.snapshot_id = entry.snapshot_id.value_or(manifest.added_snapshot_id);
@@ -189,7 +189,7 @@ void ParseManifest(std::string_view bytes, const ManifestFile& manifest, const T
     ManifestEntry entry = ReadEntry({in, partition_type, first_columns}, reader.schema());
     if (entry.status == EntryStatus::kDeleted) return;
     ++live_files;
-    // Files without row ids take the manifest's in turn, also those that the filter drops.
+    // Files without a first row id inherit one in order, counting the files that the filter drops.
     const auto first_row_id = entry.file.first_row_id ? entry.file.first_row_id : next_row_id;
     if (next_row_id && !entry.file.first_row_id)
       next_row_id = Advanced(*next_row_id, entry.file.rows);
@@ -203,7 +203,7 @@ void ParseManifest(std::string_view bytes, const ManifestFile& manifest, const T
   });
 
   // A file cut between two blocks is valid Avro. Some writers get the length wrong, and some the
-  // counts, so only both together prove it.
+  // counts, so a manifest is taken as truncated only if both fall short.
   if (std::ssize(bytes) < manifest.bytes &&
       (!manifest.added.files ||
        live_files < *manifest.added.files + manifest.existing.files.value_or(0))) {

@@ -11,7 +11,7 @@ namespace calve::inline format {
 
 ManifestFiles ParseManifestList(std::string_view bytes);
 
-// What a manifest list would say of a manifest that an early snapshot names directly.
+// Makes the ManifestFile for a manifest that an early version 1 snapshot names without a list.
 ManifestFile DescribeManifest(std::string_view bytes, const std::string& path, int64_t snapshot_id);
 
 // Chooses entries by their partition and the statistics of a few columns. The other statistics,

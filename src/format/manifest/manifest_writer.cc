@@ -110,7 +110,7 @@ struct SchemaMaker {
   }
 };
 
-// Making these takes longer than writing a small manifest or list, so they are kept.
+// An Avro schema takes longer to make than a small manifest or list, so each thread caches them.
 const Json& EntrySchema(const Fields& partition_type, int version) {
   thread_local std::pair<Fields, int> of;
   thread_local Json schema;
@@ -225,7 +225,7 @@ Properties ManifestHeader(const TableMetadata& table, const ManifestFile& manife
           {"content", manifest.holds_deletes ? "deletes" : "data"}};
 }
 
-// The path holds a random id, which serves as the marker too.
+// Derives Avro's sync marker from the path, which already holds a random id.
 std::string SyncMarker(const std::string& path) {
   return std::string(
       BytesOf(std::array{std::hash<std::string>()(path), std::hash<std::string>()(path + "+")}));
@@ -256,7 +256,7 @@ void ManifestWriter::Add(const ManifestEntry& entry) {
   Summarize(entry);
   const RecordWriter record{writer_.Add(), format_version_, partition_type_};
   if (entry.snapshot_id) return record.PutRecord(entry);
-  // Version 1 cannot leave the snapshot to be inherited.
+  // Version 1 cannot inherit the snapshot id, so it is always written.
   ManifestEntry complete = entry;
   complete.snapshot_id = manifest_.added_snapshot_id;
   record.PutRecord(complete);

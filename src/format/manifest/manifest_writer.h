@@ -2,7 +2,6 @@
 
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "format/manifest/avro.h"
 #include "format/manifest/manifest.h"

@@ -1,6 +1,5 @@
 #include "format/schema/layout.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "base/fail.h"

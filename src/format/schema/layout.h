@@ -27,7 +27,7 @@ struct PartitionSpec {
   std::vector<PartitionField> fields;
 
   bool IsUnpartitioned() const;
-  // Whether both group rows alike, whatever they call their fields.
+  // Whether both specs group rows alike, ignoring void fields and the names and ids of fields.
   bool SplitsLike(const PartitionSpec& other) const;
 
   bool operator==(const PartitionSpec&) const = default;
@@ -59,14 +59,14 @@ struct Term {
 };
 using Terms = std::vector<Term>;
 
-// Of a new partitioning or sort order.
+// Fails if a new partition spec or sort order has too many terms.
 void CheckTermCount(size_t terms);
 
 // The fields of the spec have no ids yet.
 PartitionSpec BindSpec(const Terms& terms, const Fields& columns);
 SortOrder BindOrder(const Terms& terms, const Fields& columns);
 
-// As in an export statement: "month(ts), bucket(8, id)".
+// Formats the fields as an export statement has them: "month(ts), bucket(8, id)".
 std::string ToString(const PartitionSpec& spec, const Fields& columns);
 std::string ToString(const SortOrder& order, const Fields& columns);
 

@@ -1,17 +1,15 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <set>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/text.h"
 
-// Types and columns. A column is known by its id, which it keeps through every renaming and never
-// passes on. Names are only for people, so changing a schema rewrites no file.
+// Types and columns. A column is known by its field id, which survives renaming and is never
+// reused. Names are only for people, so changing a schema rewrites no file.
 namespace calve::inline format {
 
 // Types of a kind stand together, so that Type can test for ranges.
@@ -54,7 +52,7 @@ struct Type {
   Fields fields;     // A struct's fields, a list's element, or a map's key and value.
 
   bool IsNested() const { return id >= TypeId::kStruct; }
-  // Whether a Value can hold it.
+  // Whether a Value can hold this type's values.
   bool IsScalar() const { return id <= TypeId::kBinary; }
   bool IsNumber() const { return id >= TypeId::kInt && id <= TypeId::kDecimal; }
   bool IsTemporal() const { return id >= TypeId::kDate && id <= TypeId::kTimestampTzNs; }
@@ -65,7 +63,7 @@ struct Type {
   bool HasZone() const { return id == TypeId::kTimestampTz || id == TypeId::kTimestampTzNs; }
   bool HasNanos() const { return id == TypeId::kTimestampNs || id == TypeId::kTimestampTzNs; }
   int64_t TicksPerSecond() const { return HasNanos() ? 1'000'000'000 : 1'000'000; }
-  // Of a temporal type. A date ticks once a day.
+  // A tick is the unit in which a temporal type counts: a day, a microsecond or a nanosecond.
   int64_t NanosPerTick() const;
 
   bool operator==(const Type&) const = default;
@@ -88,7 +86,7 @@ struct Schema {
   int id = 0;
   Fields fields;
   std::vector<int> identifier_field_ids;  // The key of a row, which nothing enforces.
-  // The JSON that it was read from, written back as it is so that nothing in it is lost.
+  // The JSON that the schema was read from, which is written back so that no member is lost.
   std::string source;
 };
 
@@ -106,7 +104,7 @@ bool Promotes(const Type& from, const Type& to);
 // The fewest bytes that hold any decimal of so many digits.
 int DecimalBytes(int precision);
 
-// Parents before their children. `path` joins the names with dots.
+// Visits every field, parents before their children. `path` joins the names with dots.
 void ForEachField(const Fields& fields,
                   const std::function<void(const Field&, const std::string& path)>& visit);
 const Field* FindField(const Fields& fields, int id);
@@ -116,21 +114,21 @@ std::vector<int> PositionsOf(const Fields& fields, int id);
 Strings NamesOf(const Fields& fields);
 int HighestId(const Fields& fields);
 
-// The field that a writer means by `name`: exactly, with the "#" of a reserved name added or
-// dropped, or else ignoring case where only one fits.
+// Finds the field that a writer means by `name`: the exact match, or one with the "#" of a reserved
+// name added or dropped, or else the only one that matches ignoring case. It may return nullptr.
 const Field* MatchField(const Fields& fields, std::string_view name);
-// The column with this dotted name. Fails with the nearest name.
+// Finds the column with this dotted name, or fails and suggests the nearest name.
 const Field& ResolveColumn(const Fields& fields, std::string_view name, bool case_sensitive);
 // `name`, with "#" in front if engines keep that name for themselves.
 std::string EscapeReserved(const std::string& name);
 
-// The fields with these ids, whole, within what is left of their parents.
+// Keeps the fields with these ids, with all their children, and the parents that lead to them.
 Fields Project(const Fields& fields, const std::set<int>& ids);
-// Numbers the fields from last_id + 1, level by level as Java does. A field keeps the id of its
-// namesake in `existing` where that one's type promotes to its own.
+// Numbers the fields from last_id + 1, level by level as Java does. A field keeps the id of the
+// field of the same name in `existing`, if that one's type promotes to its own.
 void AssignIds(Fields& fields, int& last_id, const Fields& existing = {});
 
-// The columns that describe a row's history and place, which a scan may select.
+// The spec's metadata columns, which a scan may select.
 constexpr int kFileColumnId = 2147483646;
 constexpr int kPositionColumnId = 2147483645;
 constexpr int kRowIdColumnId = 2147483540;

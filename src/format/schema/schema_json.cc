@@ -71,10 +71,11 @@ Json FieldsToJson(const Fields& fields) {
   return list;
 }
 
-// No transform of several columns is known here. Its name keeps their ids, as in "zorder of [1,2]".
+// calve implements no multi-argument transform. The source ids of one are kept in the unknown
+// transform's name, as in "zorder of [1,2]", so that they can be written back.
 constexpr std::string_view kBeforeSources = " of [";
 
-// What partition and sort fields have in common.
+// Reads the source and the transform into a partition field or a sort field.
 template <class Sourced>
 Sourced WithSource(Sourced field, const Json& json) {
   const std::string name = json.at("transform");
@@ -93,7 +94,7 @@ Json SourceToJson(const auto& field) {
           {"transform", name.substr(0, end)}};
 }
 
-// Java reads these words in any case.
+// Whether `word` is `first` and not `second`; any other word fails. Like Java, it ignores case.
 bool IsFirstOf(const Json& word, std::string_view first, std::string_view second) {
   const std::string lower = Lower(word.get<std::string>());
   if (lower != first && lower != second)

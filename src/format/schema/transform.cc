@@ -33,7 +33,7 @@ int64_t Bucket(std::string_view bytes, int count) {
   return (Murmur3(bytes) & std::numeric_limits<int32_t>::max()) % count;
 }
 
-// Java wraps around here, and so files the value where no filter would look for it.
+// Fails below the type's range. Java wraps around there, into a partition that filters miss.
 Int128 Truncate(Int128 value, int width, const Type& type) {
   const Int128 result = FloorDivide<Int128>(value, width) * width;
   if (!InRange(result, type)) {

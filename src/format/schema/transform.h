@@ -9,8 +9,8 @@
 
 namespace calve::inline format {
 
-// Makes a partition value or a sort key of a column's value. Periods count from 1970. kVoid always
-// gives null: version 1 drops a partition field by turning it into that.
+// Turns a column's value into a partition value or a sort key. Periods count from 1970. kVoid
+// always gives null: version 1 drops a partition field by making its transform void.
 struct Transform {
   enum Kind { kIdentity, kBucket, kTruncate, kYear, kMonth, kDay, kHour, kVoid, kUnknown };
 
@@ -23,7 +23,7 @@ struct Transform {
   Type ResultType(const Type& source) const;
 
   Value Apply(const Value& value, const Type& source) const;
-  // Apply for the types held as int64_t, without the cost of a Value.
+  // Like Apply, for the types held as int64_t, without the cost of a Value.
   int64_t ApplyToInteger(int64_t value, const Type& source) const;
 
   // A result as people read it in a path, such as "2024-03" for a month.

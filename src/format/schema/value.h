@@ -23,7 +23,7 @@ bool IsNan(const Value& value);
 // The order of SQL, for two values of one type: NaN equals itself and is above every number.
 int Compare(const Value& a, const Value& b);
 
-// Equal for equal tuples, with floating values compared by their bits as partitions are.
+// Encodes a tuple as a map key. Floating values are compared by their bits, as in partitions.
 std::string KeyOf(const Values& values);
 
 // The spec's binary form, as in bounds. Bytes that fit neither the type nor one that it may have
@@ -46,8 +46,8 @@ std::optional<Scaled> ParseScaled(std::string_view text, int scale);
 bool InRange(Int128 number, const Type& type);
 Value FromInteger(Int128 number, const Type& type);
 
-// A bound for text or binary values that has at most `length` code points or bytes. There is no
-// upper one if each of these is already the greatest.
+// These truncate a text or binary value to a bound of at most `length` code points or bytes. There
+// is no upper bound if the value is cut and each kept code point or byte is the greatest possible.
 std::string LowerBound(std::string_view value, bool is_text, size_t length);
 std::optional<std::string> UpperBound(std::string_view value, bool is_text, size_t length);
 
