@@ -30,8 +30,9 @@ Position LocateNanos(Int128 nanos, const Type& type) {
   return Locate({.floor = FloorDivide(nanos, unit), .exact = nanos % unit == 0}, type);
 }
 
-// A number counts the type's own ticks. Whoever writes 2026, 20260101, or an epoch time in another
-// unit, means something else, and a delete would take every row.
+// A number compared with a date or timestamp counts that type's ticks since 1970. Whoever writes
+// 2026, 20260101, or an epoch time in another unit, means something else, and a delete would take
+// every row.
 void RefuseMistakenCount(Int128 count, const Field& column) {
   const Type& type = column.type;
   const bool is_in_ticks =
@@ -65,7 +66,7 @@ std::optional<Position> LocateTemporal(const Literal& literal, const Field& colu
 
 std::optional<Position> LocateFloating(const std::string& text, const Type& type) {
   if (Value value = FromText(text, type); !IsNull(value)) return Position{Position::kAt, value};
-  // Beyond the type's range: next to an infinity, or next to zero.
+  // The number overflows or underflows the type, so it lies next to an infinity or to zero.
   const auto whole = ParseScaled(text, 0);
   if (!whole) return std::nullopt;
   const double largest = type.id == kFloat ? FLT_MAX : DBL_MAX;
@@ -141,7 +142,7 @@ Expr BindPredicate(const Filter& filter, const Field& column) {
     }
     return Predicate(op, column.id, column.type, std::move(values));
   }
-  // It is what pandas gives for the least of nothing, and every value would be below it.
+  // pandas gives NaN for the minimum of no values, and every value would compare below it.
   if (filter.literals.at(0).kind == Literal::kNan && !column.type.IsFloating())
     Fail(kInvalid, "cannot compare column '{}', which is {}, with NaN", column.name,
          ToString(column.type));

@@ -69,8 +69,8 @@ bool AreSound(const Bounds& bounds) {
          (IsNull(bounds.upper) || Compare(bounds.lower, bounds.upper) <= 0);
 }
 
-// Without those values of a list that no row has.
-Expr Narrowed(Expr predicate, const Bounds& bounds) {
+// Drops the values of an IN or NOT IN list that lie outside the bounds.
+Expr NarrowToBounds(Expr predicate, const Bounds& bounds) {
   if (predicate.values.size() < 2 || !AreSound(bounds)) return predicate;
   SortedValues some = predicate.values.Between(bounds.lower, bounds.upper);
   if (some.empty()) return Predicate(predicate.op, predicate.field_id, predicate.type);
@@ -92,7 +92,7 @@ Outcomes Evaluate(const Expr& predicate, const Bounds& bounds) {
 
 void Decode(const std::optional<std::string>& lower, const std::optional<std::string>& upper,
             const Type& type, Bounds& bounds) {
-  // Java orders UUIDs as signed numbers, and the others as bytes.
+  // Java orders UUIDs as signed numbers and other engines as bytes, so only equal bounds are safe.
   if (type.id == TypeId::kUuid && lower != upper) return;
   if (lower) bounds.lower = FromBytes(*lower, type);
   if (upper) bounds.upper = FromBytes(*upper, type);
@@ -140,7 +140,7 @@ Expr Residual(const Expr& filter, const BoundsLookup& lookup) {
   if (filter.IsPredicate()) {
     const Bounds bounds = lookup(filter);
     const Outcomes outcomes = Evaluate(filter, bounds);
-    return outcomes.may_hold && outcomes.may_fail ? Narrowed(filter, bounds)
+    return outcomes.may_hold && outcomes.may_fail ? NarrowToBounds(filter, bounds)
                                                   : Constant(outcomes.may_hold);
   }
   if (filter.children.empty()) return filter;

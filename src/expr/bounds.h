@@ -8,9 +8,9 @@
 // Decides from statistics what a filter does to a manifest, file, row group or page.
 namespace calve::expr {
 
-// What is known of one column in a set of rows. By default, nothing.
+// What is known of one column in a set of rows. The defaults mean that nothing is known.
 struct Bounds {
-  // Of the values that are neither null nor NaN. Null means unknown.
+  // The bounds of the values that are neither null nor NaN. A null bound is unknown.
   Value lower;
   Value upper;
   bool may_have_values = true;
@@ -27,7 +27,7 @@ using BoundsLookup = std::function<Bounds(const Expr& predicate)>;
 
 // False only if no row can match.
 bool MayMatch(const Expr& filter, const BoundsLookup& lookup);
-// The filter without the parts that the bounds settle.
+// Returns the filter without the parts that the bounds prove true or false for all rows.
 Expr Residual(const Expr& filter, const BoundsLookup& lookup);
 
 }  // namespace calve::expr

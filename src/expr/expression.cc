@@ -76,7 +76,7 @@ Expr Combine(Op op, std::vector<Expr> children) {
 Expr CombineLists(Op op, std::vector<Expr> children) {
   const Op list_op = op == Op::kOr ? Op::kIn : Op::kNotIn;
   std::vector<Expr> parts;
-  std::map<int, std::pair<size_t, Values>> lists;  // By field id: its place, and all its values.
+  std::map<int, std::pair<size_t, Values>> lists;  // By field id: index in `parts`, and values.
   const std::function<void(Expr&)> add = [&](Expr& child) {
     if (child.op == op) return void(std::ranges::for_each(child.children, add));
     if (child.op != list_op) return parts.push_back(std::move(child));

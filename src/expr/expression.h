@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <set>
 #include <span>
@@ -12,11 +13,20 @@
 #include "format/schema/schema.h"
 #include "format/schema/value.h"
 
-// Text is parsed into a Filter, which is bound to a schema as an Expr. Projected onto a partition
-// spec, that chooses partitions; bounds.h holds it against statistics.
+// Row filters, from their text to the files that they can skip. A Filter is unbound: it has column
+// names, and literals as they were written. An Expr is bound: it has field ids and typed values. A
+// predicate is a leaf of either, which tests one column.
+//
+// ParseFilter makes a Filter, Bind makes an Expr of it, and ProjectOnto gives the Expr's inclusive
+// projection onto a partition spec. bounds.h evaluates an Expr against statistics, and
+// rest_filter.h translates it for REST catalogs.
+//
+// A new operator goes into Op and kOpNames, beside its opposite. Each file of this folder must then
+// handle it, and so must the code that applies filters to Arrow rows.
 namespace calve::expr {
 
-// Equality is kIn with one value, and "is NaN" is equality with NaN. Opposites stand in pairs.
+// Equality is kIn with one value, and "is NaN" is equality with NaN. Negate relies on each operator
+// at an even position being followed by its opposite.
 enum class Op {
   kTrue,
   kFalse,
@@ -33,6 +43,11 @@ enum class Op {
   kStartsWith,
   kNotStartsWith,
 };
+
+// The REST protocol's name for each Op, in the same order.
+constexpr std::array<std::string_view, 14> kOpNames = {
+    "true",  "false", "and",   "or", "is-null", "not-null",    "lt",
+    "gt-eq", "gt",    "lt-eq", "in", "not-in",  "starts-with", "not-starts-with"};
 
 struct Literal {
   enum Kind {
@@ -56,14 +71,13 @@ struct Filter {
   std::vector<Filter> children;
 };
 
-// Sorted values. A list can be long and each file's filter has a part of it, so copies share it.
+// Sorted, distinct values. Copies share them, since each file's residual has a part of a long list.
 class SortedValues {
  public:
   SortedValues() = default;
-  // Sorts them, and leaves out repeats.
   explicit SortedValues(Values values);
 
-  // Those from `lower` to `upper`, and NaN. A null is no bound.
+  // Returns a part that has all values from `lower` to `upper`, and any NaN. Null is unbounded.
   SortedValues Between(const Value& lower, const Value& upper) const;
 
   auto begin() const { return part_.begin(); }
@@ -92,8 +106,8 @@ struct Expr {
 };
 
 Filter ParseFilter(std::string_view text);
-// {"op": "and", "children": […]}, {"op": "lt", "column": "a", "literals": [["number", "1"]]} or
-// text.
+// Reads {"op": "and", "children": […]}, {"op": "lt", "column": "a", "literals": [["number", "1"]]}
+// or a string for ParseFilter.
 Filter FilterFromJson(const Json& json);
 // SQL's NOT: true where the filter is false, but not where it is unknown because of a null.
 Filter Negate(Filter filter);
@@ -105,12 +119,12 @@ Expr ProjectOnto(const PartitionSpec& spec, const Expr& filter);
 Expr Constant(bool truth);
 // Joins with kAnd or kOr, and folds constants.
 Expr Combine(Op op, std::vector<Expr> children);
-// The same, but also makes one list of "a = 1 OR a = 2", and of its opposite.
+// Like Combine, but also merges "a = 1 OR a = 2" into one IN, and "a != 1 AND a != 2" into NOT IN.
 Expr CombineLists(Op op, std::vector<Expr> children);
 Expr Predicate(Op op, int field_id, Type type, Values values = {});
 std::set<int> FieldIdsOf(const Expr& expr);
 
-// For scan tasks that travel to another process.
+// Serializes the residuals of scan tasks that travel to another process.
 Json ToJson(const Expr& expr);
 Expr ExprFromJson(const Json& json);
 

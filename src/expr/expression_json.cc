@@ -7,10 +7,7 @@
 namespace calve::expr {
 namespace {
 
-// In the order of their enums.
-constexpr std::array<std::string_view, 14> kOps = {
-    "true",  "false", "and",   "or", "is-null", "not-null",    "lt",
-    "gt-eq", "gt",    "lt-eq", "in", "not-in",  "starts-with", "not-starts-with"};
+// In the order of Literal::Kind.
 constexpr std::array<std::string_view, 6> kLiteralKinds = {"boolean", "number", "string",
                                                            "bytes",   "nanos",  "nan"};
 
@@ -28,7 +25,7 @@ std::string Unhex(const Json& text) { return FromHex(text.get<std::string>()).va
 Filter FilterFromJson(const Json& json) {
   if (json.is_string()) return ParseFilter(json.get<std::string>());
   if (json.at("op") == "not") return Negate(FilterFromJson(json.at("children").at(0)));
-  Filter filter{.op = Named<Op>(kOps, json.at("op")), .column = json.value("column", "")};
+  Filter filter{.op = Named<Op>(kOpNames, json.at("op")), .column = json.value("column", "")};
   for (const Json& child : Items(json, "children"))
     filter.children.push_back(FilterFromJson(child));
   for (const Json& literal : Items(json, "literals")) {
@@ -40,7 +37,7 @@ Filter FilterFromJson(const Json& json) {
 }
 
 Json ToJson(const Expr& expr) {
-  Json json = {{"op", kOps[static_cast<size_t>(expr.op)]}, {"id", expr.field_id}};
+  Json json = {{"op", kOpNames[static_cast<size_t>(expr.op)]}, {"id", expr.field_id}};
   if (!expr.values.empty()) json["type"] = ToString(expr.type);
   for (const Value& value : expr.values) json["values"].push_back(ToHex(ToBytes(value, expr.type)));
   for (const Expr& child : expr.children) json["children"].push_back(ToJson(child));
@@ -48,7 +45,7 @@ Json ToJson(const Expr& expr) {
 }
 
 Expr ExprFromJson(const Json& json) {
-  Expr expr{.op = Named<Op>(kOps, json.at("op")),
+  Expr expr{.op = Named<Op>(kOpNames, json.at("op")),
             .field_id = json.at("id"),
             .type = ParsePrimitive(json.value("type", "unknown"))};
   Values values;

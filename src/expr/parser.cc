@@ -100,7 +100,7 @@ class FilterParser {
     if (in_.Accept("nan")) {
       filter = Equals(column, {Literal::kNan, ""});
     } else if (in_.Peek().Is("true") || in_.Peek().Is("false")) {
-      // Never unknown, so its negation holds for null.
+      // IS TRUE and IS FALSE are never unknown, so their negations must hold for null.
       filter = {.op = Op::kAnd, .children = {Negate(filter), Equals(column, ExpectLiteral())}};
     } else if (!in_.Accept("null")) {
       in_.Expected("NULL, NAN, TRUE or FALSE");

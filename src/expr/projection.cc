@@ -2,8 +2,8 @@
 
 #include "expr/expression.h"
 
-// Users filter on columns, and never on partitions. But ts < '2024-03-10' implies that month(ts) is
-// at most 2024-03, and id = 7 that bucket(id) is that of 7.
+// The inclusive projection of a filter on columns onto partition fields: ts < '2024-03-10' implies
+// that month(ts) is at most 2024-03, and id = 7 implies that bucket(id) is bucket(7).
 namespace calve::expr {
 namespace {
 
@@ -21,7 +21,7 @@ Expr ProjectComparison(const Expr& predicate, const PartitionField& field, const
   const bool from_above = op == Op::kLess || op == Op::kLessEqual;
   Values results;
   for (Value value : predicate.values) {
-    // "Before April" ends in March.
+    // A strict bound becomes inclusive first, so that "before April" does not take in April.
     auto* number = std::get_if<int64_t>(&value);
     if (number != nullptr && op == Op::kLess && InRange(Int128{*number} - 1, predicate.type))
       --*number;

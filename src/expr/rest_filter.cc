@@ -12,27 +12,11 @@ namespace {
 
 using enum TypeId;
 
-const std::map<std::string, Op> kOps = {{"true", Op::kTrue},
-                                        {"false", Op::kFalse},
-                                        {"and", Op::kAnd},
-                                        {"or", Op::kOr},
-                                        {"is-null", Op::kIsNull},
-                                        {"not-null", Op::kNotNull},
-                                        {"lt", Op::kLess},
-                                        {"gt-eq", Op::kGreaterEqual},
-                                        {"gt", Op::kGreater},
-                                        {"lt-eq", Op::kLessEqual},
-                                        {"in", Op::kIn},
-                                        {"not-in", Op::kNotIn},
-                                        {"starts-with", Op::kStartsWith},
-                                        {"not-starts-with", Op::kNotStartsWith}};
-// Those that are kIn or kNotIn here.
+// The protocol's operators that calve represents as kIn or kNotIn.
 const std::map<std::string, Op> kOtherOps = {
     {"eq", Op::kIn}, {"not-eq", Op::kNotIn}, {"is-nan", Op::kIn}, {"not-nan", Op::kNotIn}};
 
-const std::string& NameOf(Op op) {
-  return std::ranges::find(kOps, op, &decltype(kOps)::value_type::second)->first;
-}
+std::string NameOf(Op op) { return std::string(kOpNames[static_cast<size_t>(op)]); }
 
 // Java reads a year only if it has four digits.
 bool IsPortable(const Json& value, const Type& type) {
@@ -52,8 +36,8 @@ Json Joined(Op op, std::span<const Json> parts) {
           {"right", Joined(op, parts.subspan(parts.size() / 2))}};
 }
 
-// Java's server fails on "in" and "starts-with" where a partition's value is null, so neither is
-// sent.
+// Java's server fails on "in" and "starts-with" where a partition's value is null, so they are sent
+// as "eq" and "gt-eq". The result is `true` for a predicate that cannot be sent.
 Json PredicateJson(const Expr& predicate, const Fields& columns) {
   constexpr size_t kMostValues = 200;
   const Op op = predicate.op;
@@ -85,9 +69,11 @@ Expr Parse(const Json& json, const Fields& columns, bool negates) {
   const std::string type = json.at("type");
   if (type == "literal") return Parse(json.at("value"), columns, negates);
   if (type == "not") return Parse(json.at("child"), columns, !negates);
-  if (!kOps.contains(type) && !kOtherOps.contains(type))
+  const auto name_at = std::ranges::find(kOpNames, type);
+  if (name_at == kOpNames.end() && !kOtherOps.contains(type))
     Fail(kUnsupported, "a filter has the unknown part '{}'", type);
-  Op op = kOps.contains(type) ? kOps.at(type) : kOtherOps.at(type);
+  Op op =
+      name_at != kOpNames.end() ? static_cast<Op>(name_at - kOpNames.begin()) : kOtherOps.at(type);
   if (negates) op = Negate({.op = op}).op;
   if (op == Op::kTrue || op == Op::kFalse) return Constant(op == Op::kTrue);
   if (op == Op::kAnd || op == Op::kOr) {

@@ -5,10 +5,10 @@
 // Filters as the REST protocol spells them, with columns by name.
 namespace calve::expr {
 
-// A filter for a server, true of at least the same rows. It leaves out what the columns lack, and
-// what Java compares differently, such as floats and UUIDs.
+// Returns a filter for a server that is true of at least the same rows. It leaves out predicates on
+// missing columns, and on types that Java compares differently, such as floats and UUIDs.
 Json ToRestFilter(const Expr& filter, const Fields& columns);
-// A null makes no comparison true, as in SQL.
+// Binds a server's filter to `columns`. As in SQL, no comparison is true of a null.
 Expr FromRestFilter(const Json& json, const Fields& columns);
 
 }  // namespace calve::expr
