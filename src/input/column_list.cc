@@ -42,7 +42,7 @@ const Strings kTypeNames = {"boolean", "int",   "long",      "float",       "dou
                             "date",    "time",  "timestamp", "timestamptz", "string", "uuid",
                             "binary",  "fixed", "struct",    "list",        "map"};
 
-// "12,2" of "(12, 2)" or "[12, 2]".
+// Reads a type's parameters, "(12, 2)" or "[12, 2]", as "12,2". Returns "" if there are none.
 std::string ParseParameters(TokenReader& in) {
   const bool round = in.Accept("(");
   if (!round && (in.Peek(1).Is("]") || !in.Accept("["))) return "";
@@ -55,7 +55,7 @@ std::string ParseParameters(TokenReader& in) {
   return Join(numbers, ",");
 }
 
-// Respells it as the spec does, for ParsePrimitive.
+// Rewrites a SQL type in the spec's spelling, which ParsePrimitive then reads.
 Type ParseSqlPrimitive(TokenReader& in, std::string name) {
   if (name == "double") in.Accept("precision");
   if (name == "timestamp" && (in.Peek().Is("with") || in.Peek().Is("without"))) {
@@ -67,7 +67,7 @@ Type ParseSqlPrimitive(TokenReader& in, std::string name) {
   if (name == "decimal") name += Format("({}{})", numbers, has_scale ? "" : ",0");
   if (name == "fixed") name += Format("[{}]", numbers);
   Type type = ParsePrimitive(name);
-  // Refuses one that is too long to be read, before any table has it.
+  // ToArrow fails for a length that calve could not read back, before any table has the type.
   if (type.id == TypeId::kFixed) columns::ToArrow(type);
   if (type.id != TypeId::kForeign) return type;
   if (name.starts_with("decimal("))

@@ -6,7 +6,7 @@
 
 namespace calve::input {
 
-// "ts timestamptz not null, tags list<string>", with Iceberg's type names or SQL's.
+// Parses "ts timestamptz not null, tags list<string>", with Iceberg's type names or SQL's.
 Fields ParseColumnList(std::string_view text);
 
 }  // namespace calve::input

@@ -12,14 +12,14 @@
 namespace calve::input {
 namespace {
 
-// A column with one value for each file.
+// A column that comes from the files' paths, and so has one value for each file.
 struct PathColumn {
   FileColumn column;
   std::vector<std::optional<std::string>> texts;
   std::vector<Column> values;
 };
 
-// A plus stays one, and so does a percent sign that starts no escape.
+// Decodes %XX escapes. A plus sign, and a percent sign that starts no escape, stay as they are.
 std::string Unescaped(const std::string& text) {
   std::string plain;
   for (size_t at = 0; at < text.size(); ++at) {
@@ -31,7 +31,7 @@ std::string Unescaped(const std::string& text) {
   return simdjson::validate_utf8(plain) ? plain : text;
 }
 
-// Directories such as year=2026, as Hive names them.
+// Finds the columns of Hive-style directories such as year=2026.
 std::vector<PathColumn> PartitionsOf(const storage::SourceFiles& files) {
   std::vector<PathColumn> columns;
   for (size_t f = 0; f < files.size(); ++f) {
@@ -56,7 +56,7 @@ std::vector<PathColumn> PartitionsOf(const storage::SourceFiles& files) {
   return columns;
 }
 
-// Returns whether they all fit.
+// Gives the column this type and parses its texts. Returns whether they all fit.
 bool Convert(PathColumn& path, const Type& type) {
   path.column.field.type = type;
   path.values.clear();

@@ -11,16 +11,24 @@
 #include "input/csv/options.h"
 #include "storage/source_files.h"
 
-// CSV, JSON and Parquet files as one table. Opening it reads as much of every file as it takes to
-// choose types that hold all values; the rows are then read any number of times.
+// Turns rows from outside Iceberg into Arrow batches, choosing types that hold every value
+// unchanged. OpenFiles presents CSV, JSON or Parquet files as one FileTable: opening reads as much
+// as it takes to choose the types, and the rows can then be read any number of times. AppendRows
+// (json/append.h) appends JSON to a table, and OpenSource (database/source.h) queries another
+// database. csv/, json/, parquet/ and database/ each hold one kind of input.
 //
-// A format is a function that gives a FormatTable. OpenFiles adds what all share: the columns that
-// come from a file's path, and reading on all cores.
+// A column's type is *declared* by the user or *inferred* from its values. A *survey* is a pass
+// over all values before a type is chosen. A column's *destination* is the table column that it
+// will be written to, and a *misfit* is a value that a type cannot hold. A *reject* is a JSON row
+// that lost a value or a field, and is kept whole elsewhere (rejects.h).
+//
+// To add a file format, write a function that returns a FormatTable, and add it to FileFormat,
+// FormatOfName and OpenFiles, which supplies the columns from paths and the parallel reading.
 namespace calve::input {
 
 enum class FileFormat { kCsv, kJson, kParquet };
 
-// By the ending of a name, before any .gz or .zst.
+// Goes by the file's extension, ignoring a final .gz or .zst.
 std::optional<FileFormat> FormatOfName(std::string_view name);
 
 struct FileOptions {
@@ -29,13 +37,13 @@ struct FileOptions {
   // Types that the user gave. With `only_declared`, these are all the columns.
   Fields declared;
   bool only_declared = false;
-  // The table's column that a file's column will be added to, or nullptr. The file's gets that type
-  // if all its values fit.
+  // Returns the destination of a file's column, or nullptr. The column gets its destination's type
+  // if all its values fit that type.
   std::function<const Field*(const std::string& name)> destination;
   std::string filename_column;
   bool hive_partitioning = true;
   bool binary_as_string = false;
-  // Whether a timestamptz_ns without such digits is to be a timestamptz.
+  // Whether a timestamptz_ns column with no digits below a microsecond becomes a timestamptz.
   bool prefers_micros = false;
 
   const Field* DestinationOf(const std::string& name) const {
@@ -46,7 +54,7 @@ struct FileOptions {
 struct FileColumn {
   Field field;  // Its type is `unknown` if it has only nulls.
   bool is_inferred = false;
-  // Names a value that its destination cannot hold, and where that is.
+  // If not empty, a message that names a value that the destination cannot hold, and its line.
   std::string misfit;
 };
 using FileColumns = std::vector<FileColumn>;
@@ -54,7 +62,7 @@ using Selection = std::vector<size_t>;  // Positions of columns.
 
 struct FormatTable {
   FileColumns columns;
-  // The jobs that read these columns of one file.
+  // Returns the jobs that read the selected columns of one file.
   std::function<Pipeline<Batch>::Jobs(size_t file, const Selection&)> read;
 };
 
@@ -65,7 +73,7 @@ FormatTable OpenParquet(const storage::SourceFiles& files, const FileOptions& op
 
 struct FileTable {
   FileColumns columns;
-  // The rows in the files' order. The schema has the notes of arrow_types.h.
+  // Reads the rows in the files' order. Fields carry kInferredNote and kMisfitNote as they apply.
   std::function<RowStream(const Selection&)> read;
 };
 

@@ -10,7 +10,8 @@
 
 namespace calve::input {
 
-// What a writer notes in a table and in its rejects, to know its own work later.
+// The table properties and snapshot summary entries by which a writer later recognises its own
+// work. They go to both the table and its rejects table.
 struct Labels {
   Properties of_new_table;
   Properties of_snapshot;
@@ -18,34 +19,34 @@ struct Labels {
 
 // A row that lost a value or a field on its way into the table.
 struct Reject {
-  std::string row;  // Whole, as JSON.
+  std::string row;  // The whole row, as JSON.
   std::string reason;
 };
 
-// The table beside this one that keeps its rejects.
+// The name of the table, in the same namespace, that keeps the rejects of `table`.
 TableName RejectsTableOf(const TableName& table);
-// Nothing if it is missing, or is somebody else's table of that name.
+// Returns nothing if the rejects table is missing, or if calve did not make the table of that name.
 std::optional<Table> FindRejectsTable(Catalog& catalog, const TableName& table);
 
-// The rejects of one append. They are set aside first, so that a batch that is refused adds none.
+// The rejects of one append. They wait in a temporary file, so that a refused batch stores none.
 class Rejects {
  public:
   void Add(const std::vector<Reject>& rejects);
   void Clear();
   int64_t size() const { return size_; }
 
-  // Both are durable when they return. They leave out what an earlier attempt has kept.
-  // To the end of a file, as JSON Lines without the reasons.
+  // Both functions below are durable on return, and skip rows that an earlier attempt has stored.
+  // KeepInFile appends the rows to a file as JSON Lines, without the reasons.
   void KeepInFile(const std::string& path);
-  // To the table of RejectsTableOf, which is made if it is missing.
+  // Appends the rows to the table that RejectsTableOf names, and creates that if it is missing.
   void KeepInTable(Catalog& catalog, const TableName& table, const std::string& write_key,
                    const Labels& labels);
 
  private:
-  // How often each row is there, by its hash.
+  // How often each row occurs, by the row's hash.
   using Counts = std::unordered_map<size_t, int64_t>;
 
-  // Batches of the reason and the row.
+  // Returns the rejects that `kept` does not count, as batches with a reason and a row column.
   BatchStream AllBut(Counts kept) const;
 
   columns::Spill spill_;

@@ -7,7 +7,8 @@ namespace {
 
 using enum TypeId;
 
-// Until the year 5138, a larger count must be of a smaller unit.
+// Reads seconds, milliseconds, microseconds or nanoseconds since 1970. The unit is the largest that
+// gives a time before the year 5138.
 std::optional<Moment> FromEpoch(std::string_view number) {
   const auto whole = ParseScaled(number, 0);
   // 20260231 is a wrong date, not a time in 1970.
@@ -32,7 +33,7 @@ Converted ToTime(const Scalar& scalar, std::string_view text, const Type& type) 
   } else if (type.id != kTime) {
     moment = ParseDigitsAsMoment(text);
   }
-  // As text, "2026" or "260314" is a short date sooner than a time in 1970.
+  // A string such as "2026" or "260314" is more likely a short date than a time in 1970.
   const bool is_short = scalar.kind == Scalar::kString && text.size() < 8 && text != "0";
   if (!moment && type.IsTimestamp() && !is_short) moment = FromEpoch(text);
   if (!moment) return {};

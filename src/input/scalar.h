@@ -11,9 +11,9 @@ struct Scalar {
   enum Kind { kNull, kBoolean, kNumber, kString };
 
   Kind kind = kNull;
-  std::string_view text;  // As written; of a string, its unescaped contents.
+  std::string_view text;  // As written, but a string is unquoted and unescaped.
 
-  // Which is also how pandas says "missing", in a column of any type.
+  // pandas writes NaN for a missing value, in a column of any type.
   bool IsNan() const { return kind == kNumber && text == "NaN"; }
 };
 
@@ -22,9 +22,9 @@ struct Converted {
   bool rounded = false;  // Digits below a microsecond were dropped.
 };
 
-// The scalar as a value of a primitive type.
+// Converts the scalar to a primitive type.
 Converted Convert(const Scalar& scalar, const Type& type);
-// None for null. Only text in ISO 8601 counts as a time.
+// Returns no kind for null. A string counts as a time only if it is in ISO 8601.
 columns::Kinds KindOf(const Scalar& scalar);
 
 }  // namespace calve::input

@@ -11,7 +11,7 @@ namespace calve::input {
 namespace {
 
 constexpr size_t kChunkBytes = 256 * kKiB;
-// The last chunk has at least so much, so that the file's last lines are in it.
+// The last chunk has at least this many bytes, so that it holds the file's last lines.
 constexpr size_t kTailBytes = 16 * kKiB;
 constexpr size_t kNowhere = std::string::npos;
 
@@ -43,7 +43,7 @@ class Chunker {
              name_, line_, kMostRowBytes / kMiB);
       }
       LeaveOutLines(text);
-      Simplify(text, options_);
+      NormalizeCsvText(text, options_);
       end = FindEnd(text);
     }
     rest_ = text.substr(end);
@@ -54,7 +54,7 @@ class Chunker {
   }
 
  private:
-  // They become spaces, so that the others keep their numbers.
+  // Overwrites the header and skipped lines with spaces, so that other lines keep their numbers.
   void LeaveOutLines(std::string& text) const {
     const std::vector<int64_t> listed = options_.skip_lines.value_or(std::vector<int64_t>());
     const int64_t last =
@@ -74,8 +74,8 @@ class Chunker {
     }
   }
 
-  // The end of the first row past the size of a chunk, or nowhere if it takes more text to know.
-  // Arrow's parser would pass over a misplaced quote, and change a value or join rows.
+  // Returns the end of the first row past kChunkBytes, or kNowhere if more text is needed. Fails at
+  // a misplaced quote, which Arrow's parser would accept, changing a value or joining rows.
   size_t FindEnd(std::string_view text) const {
     for (size_t at = 0;;) {
       const size_t quote = options_.quote != 0 ? text.find(options_.quote, at) : kNowhere;
@@ -151,11 +151,11 @@ storage::ByteStream ReadCsvText(const storage::SourceFile& file, const CsvOption
   };
 }
 
-char Simplify(std::string& text, const CsvOptions& options) {
+char NormalizeCsvText(std::string& text, const CsvOptions& options) {
   constexpr char kUnitSeparator = '\x1F';
   const bool is_long = options.delimiter.size() > 1;
   if (!is_long && options.comment == 0) return options.delimiter[0];
-  // The last line may be incomplete, and is simplified once it is whole.
+  // The last line may be incomplete, so it is left until a later call has all of it.
   const size_t end = text.size() < kChunkBytes ? text.size() : text.find_last_of("\r\n") + 1;
   std::string simple;
   bool is_quoted = false;

@@ -9,7 +9,7 @@
 #include "input/csv/options.h"
 #include "storage/source_files.h"
 
-// The text of a CSV file, cut into chunks of whole rows, which Arrow's parser splits into cells.
+// Reads CSV text. A *chunk* is a run of whole rows; a *block* is a chunk split into cells by Arrow.
 namespace calve::input {
 
 // Where the rows of one file start, and how they are split.
@@ -18,10 +18,10 @@ struct CsvLayout {
   int64_t lines_before_rows = 0;
   int width = 0;  // The number of fields in each row.
   bool has_header = false;
-  // Of the header's fields; an empty one has no name. Fields past these must be empty.
+  // The header's names, which may be empty. Any fields past these must be empty in every row.
   Strings names;
   bool has_space_after_delimiter = false;
-  // Notes that are names with their values look just like a table of two columns.
+  // Whether the lines skipped above the header could be a table, as name-value pairs could.
   bool may_skip_a_table = false;
 };
 
@@ -31,27 +31,28 @@ struct CsvChunk {
   int64_t lines = 0;
 };
 
-// As UTF-8, without a byte order mark.
+// Reads the file as UTF-8, without a byte order mark.
 storage::ByteStream ReadCsvText(const storage::SourceFile& file, const CsvOptions& options);
-// `line` is the number of the text's first.
+// Fails, naming the line, unless the text is UTF-8. `line` is the number of the text's first line.
 void CheckUtf8(std::string_view text, const std::string& file, int64_t line);
-// Blanks out comments, and puts one byte in place of a longer delimiter. Returns that byte.
-char Simplify(std::string& text, const CsvOptions& options);
+// Removes comments, and replaces a delimiter of several bytes by one byte, as Arrow's parser needs.
+// Returns the delimiter that the text then has, or 0 if the options name none.
+char NormalizeCsvText(std::string& text, const CsvOptions& options);
 arrow::csv::ParseOptions ParseOptionsOf(char delimiter, const CsvOptions& options);
-// LF, CR LF and CR each end one.
+// LF, CR LF and CR each count as one line end.
 int64_t CountLineEnds(std::string_view text);
 // The position after the next line end, or the size of the text.
 size_t NextLine(std::string_view text, size_t at);
 
-// Gives the next chunk, or nothing after the last. Fails for a quote that does not end its field.
+// Returns a function that gives each chunk in turn, and fails at a quote that is out of place.
 std::function<std::optional<CsvChunk>()> ChunksOf(const storage::SourceFile& file,
                                                   const CsvLayout& layout,
                                                   const CsvOptions& options);
 
-// The cells of a chunk, without its empty rows. Fails for a row with another number of fields.
+// The cells of a chunk, without its empty rows. Fails if a row has the wrong number of fields.
 class CsvBlock {
  public:
-  // All must outlive the block.
+  // The arguments must outlive the block.
   CsvBlock(CsvChunk& chunk, const std::string& file, const CsvLayout& layout,
            const CsvOptions& options);
 
@@ -87,7 +88,7 @@ class CsvBlock {
 
   void Parse(CsvChunk& chunk, const std::string& file);
   void FindEmptyRows();
-  // Takes off the space after the delimiter, and any quotes after it. Returns whether it had some.
+  // Removes the space after the delimiter, and any quotes. Returns whether there were quotes.
   bool Unpad(std::string_view& text) const;
   bool IsNullText(std::string_view text, bool is_quoted) const;
 
@@ -95,7 +96,7 @@ class CsvBlock {
   const CsvLayout& layout_;
   const CsvOptions& options_;
   std::unique_ptr<arrow::csv::BlockParser> parser_;
-  Mask is_empty_;  // For each row that the parser gave, if any is.
+  Mask is_empty_;  // A flag for each parsed row, or no flags if no row is empty.
   int64_t rows_ = 0;
 };
 

@@ -1,7 +1,6 @@
 #include "input/csv/cells.h"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "input/scalar.h"
@@ -26,7 +25,7 @@ bool IsNotFinite(std::string_view text) {
   return text == "NaN" || text == "nan" || text == "inf" || text == "Inf" || text == "Infinity";
 }
 
-// With ASCII for full-width digits and the minus sign, and ' for the marks that only group digits.
+// Turns full-width digits and the minus sign into ASCII, and Unicode digit separators into '.
 std::string InAscii(std::string_view text) {
   if (std::ranges::all_of(text, [](char c) { return c >= 0; })) return std::string(text);
   std::u32string points = ToCodePoints(text);
@@ -40,11 +39,12 @@ std::string InAscii(std::string_view text) {
 }
 
 struct Numeral {
-  std::string plain;  // As JSON would have it.
-  bool is_odd = false;
+  std::string plain;  // With a decimal point and no thousands marks.
+  bool may_be_code = false;
 };
 
-// Takes "1,234,567" off the front of the text, if its groups are regular. Returns the mark.
+// Moves a whole part such as "1,234,567" from `text` to `digits`, as far as its groups are regular.
+// Returns the thousands mark, or 0.
 char TakeWhole(std::string_view& text, char decimal_mark, std::string& digits) {
   const auto take_run = [&] {
     const size_t size = std::min(text.find_first_not_of("0123456789"), text.size());
@@ -74,7 +74,7 @@ std::optional<Numeral> ParseNumeral(std::string_view given, char decimal_mark) {
   if (given.empty() || given.size() > kLongestValue) return std::nullopt;
   const std::string ascii = InAscii(given);
   std::string_view text = ascii;
-  // Accountants' negatives.
+  // Accountants write negative numbers as (7) or 7-.
   const bool is_bracketed = text.starts_with('(') && text.ends_with(')');
   const bool has_late_sign = is_bracketed || text.ends_with('-');
   const bool is_negative = has_late_sign || text[0] == '-';
@@ -120,7 +120,7 @@ bool IsPlausibleDate(std::string_view text, const Moment& moment) {
          ((year >= 1700 && year < 2200) || year == 9999 || (year == 1 && text.size() == 10));
 }
 
-// 15/03/26 and 15-Mar-26, of which either end could be the year.
+// Whether the text is a date such as 15/03/26 or 15-Mar-26, where either end could be the year.
 bool HasShortYear(std::string_view text) {
   const size_t colon = text.find(':');
   const std::string_view date =
@@ -149,8 +149,8 @@ Value ToNumber(std::string_view text, const Type& type, const CellStyle& style) 
   return may_round ? FromText(numeral->plain, type) : columns::FitNumber(numeral->plain, type);
 }
 
-// Up to 15 characters of digits, with perhaps a sign and a point, and no zero in front. Both its
-// digits and their power of ten are exact doubles, so their quotient is correctly rounded.
+// Parses up to 15 characters: digits with no leading zero, and perhaps a sign and a point. `digits`
+// and `divisor` are then both exact as doubles, so their quotient is correctly rounded.
 bool ParseShortNumber(std::string_view text, int64_t& digits, int64_t& divisor) {
   const size_t sign = text.starts_with('-') ? 1 : 0;
   if (text.size() == sign || text.size() > 15 || !IsDigit(text[sign])) return false;
@@ -167,7 +167,7 @@ bool ParseShortNumber(std::string_view text, int64_t& digits, int64_t& divisor) 
   return at == text.size() && (sign == 0 || digits != 0);
 }
 
-// Text, and the usual spellings that need no other check.
+// The fast path of AddCell, for strings and for the usual spellings of numbers and dates.
 [[gnu::flatten]] bool AddUsualCell(std::string_view text, const Type& type, const CellStyle& style,
                                    columns::ColumnBuilder& column) {
   int64_t digits = 0;
@@ -188,7 +188,7 @@ bool ParseShortNumber(std::string_view text, int64_t& digits, int64_t& divisor) 
   return true;
 }
 
-void Note(std::optional<Example>& first, std::string_view text, int64_t row) {
+void KeepFirst(std::optional<Example>& first, std::string_view text, int64_t row) {
   if (!first) first = {columns::Excerpt(text), row};
 }
 
@@ -223,7 +223,7 @@ bool AddCell(std::string_view text, const Type& type, const CellStyle& style,
 
 void AddPlainCell(std::string_view text, columns::Shape& values) {
   const std::optional<Numeral> numeral = ParseNumeral(text, '.');
-  if (numeral && numeral->plain == text && !numeral->is_odd && !columns::IsCode(text))
+  if (numeral && numeral->plain == text && !numeral->may_be_code && !columns::IsCode(text))
     return values.AddNumber(text);
   values.kinds |=
       IsBoolean(text) ? columns::kBooleans : KindOf(Scalar{.kind = Scalar::kString, .text = text});
@@ -242,7 +242,7 @@ bool SaysMissing(std::string_view text) {
 bool LooksLikeData(std::string_view text) {
   CellSurvey survey;
   survey.Add(text, 0, {.decimal_mark = 0});
-  return survey.others > 0 || survey.has_codes || ParseTimeOfDay(text);
+  return survey.non_texts > 0 || survey.has_codes || ParseTimeOfDay(text);
 }
 
 void CellSurvey::Add(std::string_view text, int64_t row, const CellStyle& given) {
@@ -264,12 +264,12 @@ void CellSurvey::Add(std::string_view text, int64_t row, const CellStyle& given)
     values.kinds |= columns::kBooleans;
   } else {
     ++texts;
-    return Note(first_text, text, row);
+    return KeepFirst(first_text, text, row);
   }
-  ++others;
+  ++non_texts;
 }
 
-// Most numbers of most files: a few digits, and perhaps a point.
+// The fast path for most numbers: a few digits, and perhaps a point.
 bool CellSurvey::AddPlainNumber(std::string_view text, int64_t row, const CellStyle& given) {
   const size_t sign = text[0] == '-' ? 1 : 0;
   size_t point = sign;
@@ -288,7 +288,7 @@ bool CellSurvey::AddPlainNumber(std::string_view text, int64_t row, const CellSt
   if (text[point] != '.' || given.decimal_mark == ',' || could_group ||
       !std::ranges::all_of(fraction, IsDigit))
     return false;
-  Note(marks.proofs[kPoint], text, row);
+  KeepFirst(marks.proofs[kPoint], text, row);
   numbers[kPoint].kinds |= columns::kFractions;
   numbers[kPoint].digits.Merge(
       {whole, static_cast<int>(fraction.find_last_not_of('0') + 1), shown});
@@ -307,20 +307,20 @@ bool CellSurvey::AddNumber(std::string_view text, int64_t row, const CellStyle& 
   const std::optional<Numeral>& any = ways[kPoint] ? ways[kPoint] : ways[kComma];
   if (!any) return false;
   has_codes = has_codes || columns::IsCode(text) || columns::IsCode(any->plain);
-  if (any->is_odd) Note(odd_number, text, row);
+  if (any->may_be_code) KeepFirst(possible_code, text, row);
   if (ways[kPoint] && ways[kComma] && ways[kPoint]->plain == ways[kComma]->plain) {
-    // An exponent makes no fraction of a code such as 12E3.
-    columns::Shape& shape = any->is_odd ? odd_values : values;
+    // A possible code such as 12E3 is kept apart, so that it does not count as a fraction.
+    columns::Shape& shape = any->may_be_code ? possible_code_values : values;
     shape.AddNumber(any->plain);
     return true;
   }
   for (const Way way : {kPoint, kComma}) {
     if (!ways[way]) continue;
     numbers[way].AddNumber(ways[way]->plain);
-    Note(ways[1 - way] ? marks.doubt : marks.proofs[way], text, row);
+    KeepFirst(ways[1 - way] ? marks.ambiguous : marks.proofs[way], text, row);
   }
-  has_comma_in_doubt = has_comma_in_doubt ||
-                       (ways[kPoint] && ways[kComma] && text.find(',') != std::string_view::npos);
+  has_ambiguous_comma = has_ambiguous_comma ||
+                        (ways[kPoint] && ways[kComma] && text.find(',') != std::string_view::npos);
   return true;
 }
 
@@ -329,7 +329,7 @@ bool CellSurvey::AddMoment(std::string_view text, int64_t row) {
     values.kinds |= columns::KindOf(*moment);
     return true;
   }
-  // A date has at least two gaps or letters between its digits, and is no number.
+  // A date has at least two characters that are not digits, unless it is like 20260301T0830.
   if (text.size() < 6 || text.size() > kLongestValue || std::ranges::none_of(text, IsDigit) ||
       (std::ranges::count_if(text, IsDigit) + 2 > std::ssize(text) && text.find('T') != 8))
     return false;
@@ -340,30 +340,31 @@ bool CellSurvey::AddMoment(std::string_view text, int64_t row) {
   const std::optional<Moment>& any = ways[kDayFirst] ? ways[kDayFirst] : ways[kMonthFirst];
   if (!any || !IsPlausibleDate(text, *any)) {
     if (!HasShortYear(text)) return false;
-    Note(short_year, text, row);
+    KeepFirst(short_year, text, row);
     values.kinds |= columns::kDates;
     return true;
   }
   values.kinds |= columns::KindOf(*any);
   if (!ways[kDayFirst] || !ways[kMonthFirst]) {
-    Note(days.proofs[ways[kDayFirst] ? kDayFirst : kMonthFirst], text, row);
+    KeepFirst(days.proofs[ways[kDayFirst] ? kDayFirst : kMonthFirst], text, row);
   } else if (ways[kDayFirst]->seconds != ways[kMonthFirst]->seconds) {
-    Note(days.doubt, text, row);
+    KeepFirst(days.ambiguous, text, row);
   }
   return true;
 }
 
 void CellSurvey::ForEachExample(const std::function<void(std::optional<Example>&)>& visit) {
-  for (Evidence* evidence : {&marks, &days}) {
-    for (std::optional<Example>& proof : evidence->proofs) visit(proof);
-    visit(evidence->doubt);
+  for (StyleExamples* examples : {&marks, &days}) {
+    for (std::optional<Example>& proof : examples->proofs) visit(proof);
+    visit(examples->ambiguous);
   }
-  for (std::optional<Example>* example : {&short_year, &odd_number, &first_text}) visit(*example);
+  for (std::optional<Example>* example : {&short_year, &possible_code, &first_text})
+    visit(*example);
 }
 
 void CellSurvey::Merge(CellSurvey later) {
   values.MergeValues(later.values);
-  odd_values.MergeValues(later.odd_values);
+  possible_code_values.MergeValues(later.possible_code_values);
   for (const Way way : {kPoint, kComma}) numbers[way].MergeValues(later.numbers[way]);
   std::vector<std::optional<Example>> examples;
   later.ForEachExample(
@@ -373,9 +374,9 @@ void CellSurvey::Merge(CellSurvey later) {
     ++next;
   });
   texts += later.texts;
-  others += later.others;
+  non_texts += later.non_texts;
   not_finite += later.not_finite;
-  has_comma_in_doubt = has_comma_in_doubt || later.has_comma_in_doubt;
+  has_ambiguous_comma = has_ambiguous_comma || later.has_ambiguous_comma;
   has_given_format = has_given_format || later.has_given_format;
   has_codes = has_codes || later.has_codes;
   has_empty_text = has_empty_text || later.has_empty_text;

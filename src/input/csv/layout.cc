@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kMostNotes = 50;
 constexpr size_t kMostRecords = (2 * kMostNotes) + 10;
 
-// A row of the file's start, of any width.
+// A row near the start of the file. It may be a title or a note, so it can have any width.
 struct Record {
   Strings cells;               // Trimmed.
   std::vector<bool> are_data;  // Whether each is a number, a time or a boolean.
@@ -24,14 +24,14 @@ struct Record {
 
   size_t size() const { return cells.size(); }
   size_t Filled() const { return size() - std::ranges::count(cells, ""); }
-  // Without the empty cells at its end.
+  // The number of cells, not counting empty ones at the end.
   size_t Used() const {
     return cells.rend() -
            std::find_if(cells.rbegin(), cells.rend(), [](auto& c) { return !c.empty(); });
   }
   bool HasData() const { return std::ranges::count(are_data, true) > 0; }
   bool IsComment() const { return cells[0].starts_with('#'); }
-  // As a spreadsheet saves a title.
+  // Whether the record is mostly empty cells, as when a spreadsheet saves a title.
   bool IsPadded() const { return cells.back().empty() && 2 * Filled() <= size(); }
 };
 using Records = std::span<const Record>;
@@ -76,10 +76,10 @@ std::vector<Record> ReadRecords(std::string_view text, int64_t line, char delimi
   return records;
 }
 
-// A lone sign may well head a column.
-bool IsNoName(const std::string& cell) { return cell.size() > 1 && SaysMissing(cell); }
+// A single character such as "-" does not count, as it may well be a column's name.
+bool IsNullWord(const std::string& cell) { return cell.size() > 1 && SaysMissing(cell); }
 
-// Either may have a delimiter at its end that the other lacks.
+// Whether the row has the header's width. Either may have a final delimiter that the other lacks.
 bool Matches(const Record& header, const Record& row) {
   if (row.size() <= header.size()) return row.size() >= header.Used();
   return row.size() == header.size() + 1 && row.Used() <= header.Used();
@@ -124,7 +124,7 @@ bool BelongsToTable(const Record& note, Records table) {
 bool AreNotes(Records notes, Records table) {
   const Record& header = table[0];
   if (std::ranges::any_of(notes, [&](const Record& note) { return BelongsToTable(note, table); }) ||
-      std::ranges::any_of(header.cells, IsNoName))
+      std::ranges::any_of(header.cells, IsNullWord))
     return false;
   if (!header.HasData() && StartsWithNames(table)) {
     // Two lines of one width are a table of their own, unless they are names with their values.
@@ -137,7 +137,7 @@ bool AreNotes(Records notes, Records table) {
   const auto is_note = [&](const Record& note) {
     const std::string& text = note.cells[0];
     if (note.IsComment() || text.ends_with(':')) return true;
-    // Or it could be the header of one column, above values with the delimiter in them.
+    // Anything but prose could be the header of a single column whose values hold the delimiter.
     const bool is_prose = text.find_first_of(" :") != std::string::npos && header.spaced == 0;
     return note.Filled() == 1 && !text.empty() && !note.are_data[0] &&
            ((note.size() > 1 && notes.size() == 1) || header.follows_gap || is_prose);
@@ -182,7 +182,7 @@ size_t FindTable(Records records) {
 }
 
 // One way to read the file's start.
-struct Reading {
+struct Candidate {
   char delimiter;
   std::vector<Record> records;
   size_t first = 0;
@@ -190,7 +190,7 @@ struct Reading {
   Records table() const { return Records(records).subspan(first); }
 
   // Greater is more likely.
-  std::tuple<bool, double, int64_t> Merit() const {
+  std::tuple<bool, double, int64_t> Score() const {
     const Records rows = table();
     const auto matching =
         std::ranges::count_if(rows, [&](const Record& row) { return Matches(rows[0], row); });
@@ -198,7 +198,7 @@ struct Reading {
             -static_cast<int64_t>(first)};
   }
 
-  // Whether all lines but the first few have the same several fields.
+  // Whether all lines but the first few have the same number of fields, and more than one.
   bool EndsInATable() const {
     const auto is_like_last = [&](const Record& row) {
       return row.size() == records.back().size();
@@ -209,23 +209,23 @@ struct Reading {
   }
 };
 
-Reading ChooseReading(std::string_view head, int64_t line, std::string delimiters,
-                      const std::string& file, const CsvOptions& options) {
-  // The last is for a file of one column. Of equals the first wins, as commas are often text.
+Candidate ChooseCandidate(std::string_view head, int64_t line, std::string delimiters,
+                          const std::string& file, const CsvOptions& options) {
+  // The last serves for a file of one column. The first wins a tie, as text often has commas.
   if (delimiters.empty())
     delimiters = Lower(file).find(".tsv") != std::string::npos ? "|;,\t" : "\t;|,";
-  std::vector<Reading> readings;
+  std::vector<Candidate> candidates;
   for (const char delimiter : delimiters) {
     if (delimiter != delimiters.back() && head.find(delimiter) == std::string_view::npos) continue;
-    Reading reading{delimiter, ReadRecords(head, line, delimiter, options)};
-    if (reading.records.empty()) return reading;
-    if (!options.skip && options.header != false) reading.first = FindTable(reading.records);
-    readings.push_back(std::move(reading));
+    Candidate candidate{delimiter, ReadRecords(head, line, delimiter, options)};
+    if (candidate.records.empty()) return candidate;
+    if (!options.skip && options.header != false) candidate.first = FindTable(candidate.records);
+    candidates.push_back(std::move(candidate));
   }
-  const Reading& best = *std::ranges::max_element(readings, {}, &Reading::Merit);
+  const Candidate& best = *std::ranges::max_element(candidates, {}, &Candidate::Score);
   if (best.table()[0].size() > 1) return best;
-  const auto other = std::ranges::find_if(readings, &Reading::EndsInATable);
-  if (other == readings.end() || other->delimiter == delimiters.back()) return readings.back();
+  const auto other = std::ranges::find_if(candidates, &Candidate::EndsInATable);
+  if (other == candidates.end() || other->delimiter == delimiters.back()) return candidates.back();
   const Record& first = other->records[0];
   Fail(kInvalid,
        "{}, line {}: '{}' could be a title, or the header of the only column; give read_csv skip = "
@@ -233,13 +233,13 @@ Reading ChooseReading(std::string_view head, int64_t line, std::string delimiter
        file, first.lines_before + 1, columns::Excerpt(first.cells[0]), first.lines_through);
 }
 
-// Whether something in the first record speaks against what most of it suggests.
+// Whether any cell of the first record contradicts the guess `seems_header`.
 bool IsDoubtful(Records table, bool seems_header) {
   const Record& first = table[0];
   const auto is_year = [](const std::string& cell) {
     return cell.size() == 4 && cell >= "19" && cell < "21";
   };
-  const size_t zero = first.cells[0].empty() ? 1 : 0;  // After the index of a dataframe.
+  const size_t zero = first.cells[0].empty() ? 1 : 0;  // Skips a dataframe's index column.
   if (!seems_header && first.size() > zero + 1 && first.cells[zero] == "0" &&
       first.cells[zero + 1] == "1")
     return true;
@@ -253,7 +253,7 @@ bool IsDoubtful(Records table, bool seems_header) {
         ((is_year(cell) && !is_year(below)) || LooksLikeNumber(cell) != LooksLikeNumber(below));
     const bool may_be_value =
         table[1].are_data[i] &&
-        ((first.are_data[i] && !may_be_name) || IsNoName(cell) || (cell.empty() && !has_names));
+        ((first.are_data[i] && !may_be_name) || IsNullWord(cell) || (cell.empty() && !has_names));
     if (seems_header ? may_be_value : may_be_name) return true;
   }
   return false;
@@ -276,7 +276,7 @@ bool HasHeader(Records table, const std::string& file, const CsvOptions& options
        file, first.lines_before + 1);
 }
 
-// Whole lines, enough for any notes and a few rows.
+// Reads the file's first lines, enough for any notes and a few rows.
 std::string ReadHead(const storage::SourceFile& file, const CsvOptions& options) {
   const storage::ByteStream read = ReadCsvText(file, options);
   const int64_t lines = options.skip.value_or(0) + int64_t{kMostRecords};
@@ -295,12 +295,12 @@ CsvLayout FindLayout(const storage::SourceFile& file, const CsvOptions& options)
   std::string text = ReadHead(file, options);
   CheckUtf8(text, file.name, 1);
   std::string delimiters;
-  if (const char given = Simplify(text, options); given != 0) delimiters = given;
+  if (const char given = NormalizeCsvText(text, options); given != 0) delimiters = given;
   std::string_view head = text;
   int64_t line = 0;
   for (; line < options.skip.value_or(0) && !head.empty(); ++line)
     head.remove_prefix(NextLine(head, 0));
-  // Excel's way to say it.
+  // Excel names the delimiter in a first line such as "sep=;".
   std::string first_line = Lower(head.substr(0, head.find_first_of("\r\n")));
   std::erase(first_line, '"');
   if (first_line.size() == 5 && first_line.starts_with("sep=")) {
@@ -309,16 +309,16 @@ CsvLayout FindLayout(const storage::SourceFile& file, const CsvOptions& options)
     ++line;
   }
 
-  const Reading reading = ChooseReading(head, line, delimiters, file.name, options);
-  if (reading.records.empty()) return {};
-  const Records table = reading.table();
+  const Candidate candidate = ChooseCandidate(head, line, delimiters, file.name, options);
+  if (candidate.records.empty()) return {};
+  const Records table = candidate.table();
   const Record& first = table[0];
-  CsvLayout layout{.delimiter = reading.delimiter,
+  CsvLayout layout{.delimiter = candidate.delimiter,
                    .lines_before_rows = first.lines_before,
                    .width = static_cast<int>(first.size()),
                    .has_header = HasHeader(table, file.name, options),
                    .names = Strings(first.size())};
-  const Records notes = Records(reading.records).first(reading.first);
+  const Records notes = Records(candidate.records).first(candidate.first);
   const auto is_pair = [](const Record& note) {
     return note.Filled() > 1 && !note.IsComment() && !note.cells[0].ends_with(':');
   };

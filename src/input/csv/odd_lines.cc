@@ -4,7 +4,8 @@
 
 #include "input/csv/survey.h"
 
-// Lines that a person sees at a glance are no rows. Any of them could be one, so none is dropped.
+// Detects lines that a person would see are not data, such as totals, units or a repeated header.
+// Any such line could still be a real row, so the file is refused and no line is silently dropped.
 namespace calve::input {
 namespace {
 
@@ -18,14 +19,14 @@ bool SaysTotal(std::string_view cell) {
          std::ranges::any_of(words, [](auto& word) { return kWords.contains(word); });
 }
 
-// A cross, a spreadsheet's error, or a word for null.
-bool IsStandIn(const std::string& cell) {
+// Whether the cell stands for a missing value: "x", a spreadsheet's #ERROR, or a word for null.
+bool IsPlaceholder(const std::string& cell) {
   return cell.starts_with('#') || Lower(cell) == "x" || SaysMissing(cell);
 }
 
 // Whether this line has the only text in a column of numbers, times or booleans.
 bool HasOnlyText(const CellSurvey& field, int64_t line) {
-  return field.texts == 1 && field.others > 0 && field.first_text->line == line;
+  return field.texts == 1 && field.non_texts > 0 && field.first_text->line == line;
 }
 
 bool HoldsUnits(const CsvFile& file) {
@@ -37,7 +38,7 @@ bool HoldsUnits(const CsvFile& file) {
     if (LooksLikeData(cells[i])) return false;
     if (!HasOnlyText(file.fields[i], line)) {
       has_plain_text = true;
-    } else if (!IsStandIn(cells[i]) && std::ranges::count_if(cells[i], IsDigit) < 2) {
+    } else if (!IsPlaceholder(cells[i]) && std::ranges::count_if(cells[i], IsDigit) < 2) {
       const bool is_word = cells[i].size() > 4 && std::ranges::all_of(cells[i], IsLetter);
       units += is_word ? 1 : 2;
     }
@@ -84,18 +85,18 @@ bool HoldsTotals(const CsvFile& file, const CsvOptions& options) {
       std::count(cells.begin(), cells.begin() + std::ssize(file.layout.names), "") > 0;
   if (label == cells.end()) return cells[0].empty() && file.rows > 3 && HasSum(file, options);
   if (SaysTotal(*label)) return has_gaps || HasSum(file, options);
-  return HasOnlyText(file.fields[label - cells.begin()], line) && !IsStandIn(*label) &&
+  return HasOnlyText(file.fields[label - cells.begin()], line) && !IsPlaceholder(*label) &&
          file.rows > 3 && HasSum(file, options);
 }
 
-// A title's counterpart below the table, padded with delimiters.
+// Whether the last row is a footnote: one cell of text, padded with delimiters.
 bool HoldsNote(const CsvFile& file) {
   const auto& [cells, line] = file.last_row;
   return cells.size() > 1 && std::ranges::count(cells, "") + 1 == std::ssize(cells) &&
-         HasOnlyText(file.fields[0], line) && !IsStandIn(cells[0]);
+         HasOnlyText(file.fields[0], line) && !IsPlaceholder(cells[0]);
 }
 
-// The first line with all the header's names, or 0.
+// Returns the first line below the header that repeats all its names, or 0.
 int64_t FindHeaderAgain(const CsvFile& file, const CsvOptions& options) {
   const Strings& names = file.layout.names;
   for (const auto next = ChunksOf(file.file, file.layout, options); auto chunk = next();) {
@@ -116,7 +117,7 @@ int64_t FindHeaderAgain(const CsvFile& file, const CsvOptions& options) {
   Fail(kInvalid,
        "{}: this looks like {}, not a row; give read_csv skip_lines = [{}] to leave it out, or "
        "skip_lines = [] if it is a row{}",
-       file.Place(line), what, line == file.last_row.line ? -1 : line,
+       file.FileAndLine(line), what, line == file.last_row.line ? -1 : line,
        line == file.first_row.line ? Format(", or skip = {} if it is the header", line - 1) : "");
 }
 
@@ -126,7 +127,7 @@ void CheckOddLines(const CsvFile& file, const CsvOptions& options) {
   if (options.skip_lines || file.rows < 2) return;
   for (size_t i = 0; i < file.layout.names.size(); ++i) {
     const CellSurvey& field = file.fields[i];
-    if (!field.first_text || field.others < field.texts) continue;
+    if (!field.first_text || field.non_texts < field.texts) continue;
     if (field.first_text->text == file.layout.names[i])
       Refuse(file, field.first_text->line, "the header again");
     if (SaysTotal(field.first_text->text)) Refuse(file, field.first_text->line, "a line of totals");

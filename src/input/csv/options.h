@@ -9,11 +9,11 @@
 
 namespace calve::input {
 
-// What a call of read_csv says. What it leaves out is found from the file, or has this default.
+// The options of read_csv. One that is left out is detected from the file, or has this default.
 struct CsvOptions {
   std::string encoding;
   std::string delimiter;
-  // 0 for none. With no escape, a quote within quotes is doubled.
+  // These three are 0 for none. With no escape, a quote within quotes is doubled.
   char quote = '"';
   char escape = 0;
   char comment = 0;

@@ -7,47 +7,47 @@ namespace {
 
 using enum CellSurvey::Way;
 
-// The way that some of them prove and none refutes.
+// Returns the way that some of the surveys prove and none contradicts, if there is one.
 std::optional<int> Proven(const std::vector<const CellSurvey*>& surveys,
-                          Evidence CellSurvey::* evidence) {
+                          StyleExamples CellSurvey::* examples) {
   const auto proves = [&](int way) {
     return std::ranges::any_of(surveys, [&](const CellSurvey* survey) {
-      return survey->texts == 0 && !survey->has_codes && (survey->*evidence).proofs[way];
+      return survey->texts == 0 && !survey->has_codes && (survey->*examples).proofs[way];
     });
   };
   return proves(0) != proves(1) ? std::optional(int{proves(1)}) : std::nullopt;
 }
 
-// The field's own cells come first, then the file's other fields, and then the other files.
+// Chooses a way by the field's own cells, or else the file's other fields, or else the other files.
 std::optional<int> Resolve(const CsvFile& file, int field,
                            const std::vector<const CellSurvey*>& peers,
-                           Evidence CellSurvey::* evidence) {
-  const Evidence& own = file.fields[field].*evidence;
-  if (own.proofs[0] || own.proofs[1]) return Proven({&file.fields[field]}, evidence);
-  if (!own.doubt) return 0;
+                           StyleExamples CellSurvey::* examples) {
+  const StyleExamples& own = file.fields[field].*examples;
+  if (own.proofs[0] || own.proofs[1]) return Proven({&file.fields[field]}, examples);
+  if (!own.ambiguous) return 0;
   std::vector<const CellSurvey*> neighbours;
   for (const CellSurvey& survey : file.fields) neighbours.push_back(&survey);
-  const std::optional<int> way = Proven(neighbours, evidence);
-  return way ? way : Proven(peers, evidence);
+  const std::optional<int> way = Proven(neighbours, examples);
+  return way ? way : Proven(peers, examples);
 }
 
 [[noreturn]] void Refuse(const CsvFile& file, const Example& example, const std::string& column,
                          const std::string& finding, const std::string& remedy) {
   Fail(kInvalid,
        "{}: '{}' in column '{}' {}; give read_csv {}types = {{{}: 'VARCHAR'}} to keep it as text",
-       file.Place(example.line), example.text, column, finding,
+       file.FileAndLine(example.line), example.text, column, finding,
        remedy.empty() ? "" : remedy + ", or ", Quote(column, '\''));
 }
 
-[[noreturn]] void RefuseMix(const CsvFile& file, const Evidence& evidence,
+[[noreturn]] void RefuseMix(const CsvFile& file, const StyleExamples& examples,
                             const std::string& column) {
-  const auto [first, later] = std::minmax(*evidence.proofs[0], *evidence.proofs[1],
+  const auto [first, later] = std::minmax(*examples.proofs[0], *examples.proofs[1],
                                           [](auto& a, auto& b) { return a.line < b.line; });
   Refuse(file, later, column,
          Format("is spelled another way than '{}' in line {}", first.text, first.line), "");
 }
 
-// The option that reads a date like this one, with its first two numbers in this order.
+// Returns the read_csv option that reads a date like `text`, with its parts in the given order.
 std::string FormatLike(const std::string& text, const char* first, const char* second,
                        const char* year) {
   const size_t gap = text.find_first_not_of("0123456789");
@@ -64,30 +64,30 @@ std::string FormatLike(const std::string& text, const char* first, const char* s
 char DecimalMarkOf(const CsvFile& file, int field, const std::string& name,
                    const std::vector<const CellSurvey*>& peers) {
   const CellSurvey& survey = file.fields[field];
-  const Evidence& marks = survey.marks;
+  const StyleExamples& marks = survey.marks;
   const char delimiter = file.layout.delimiter;
   if (marks.proofs[kPoint] && marks.proofs[kComma]) RefuseMix(file, marks, name);
   // Between commas, "1,5" is as likely a list.
   if (delimiter == ',' && marks.proofs[kComma])
     Refuse(file, *marks.proofs[kComma], name, "could be a number with a decimal comma, or text",
            "decimal_separator = ','");
-  if (delimiter == ',' && !survey.has_comma_in_doubt) return '.';
+  if (delimiter == ',' && !survey.has_ambiguous_comma) return '.';
   const std::optional<int> way = Resolve(file, field, peers, &CellSurvey::marks);
-  // A machine's 48.137 may stand beside a person's 3,20. So it takes more than another column to
-  // make thousands of it.
+  // A program's 48.137 may stand beside a person's 3,20. So a decimal comma in another column is
+  // not enough to read the point as a thousands mark.
   const bool is_backed = (survey.values.kinds & columns::kLongs) != 0 ||
-                         survey.has_comma_in_doubt || marks.proofs[kComma] ||
+                         survey.has_ambiguous_comma || marks.proofs[kComma] ||
                          Proven(peers, &CellSurvey::marks) == kComma;
   if (way == kPoint || (way && is_backed)) return *way == kPoint ? '.' : ',';
-  if (!way && delimiter != ';' && !survey.has_comma_in_doubt) return '.';
-  Refuse(file, marks.doubt.value(), name, "could have a decimal mark or a thousands mark",
+  if (!way && delimiter != ';' && !survey.has_ambiguous_comma) return '.';
+  Refuse(file, marks.ambiguous.value(), name, "could have a decimal mark or a thousands mark",
          "decimal_separator = ',' or decimal_separator = '.'");
 }
 
 DayOrder DayOrderOf(const CsvFile& file, int field, const std::string& name,
                     const std::vector<const CellSurvey*>& peers) {
   const CellSurvey& survey = file.fields[field];
-  for (const auto& other : {survey.days.proofs[0], survey.days.proofs[1], survey.days.doubt}) {
+  for (const auto& other : {survey.days.proofs[0], survey.days.proofs[1], survey.days.ambiguous}) {
     if (other && survey.has_given_format)
       Refuse(file, *other, name, "is not in the given format", "another format");
   }
@@ -99,25 +99,25 @@ DayOrder DayOrderOf(const CsvFile& file, int field, const std::string& name,
     RefuseMix(file, survey.days, name);
   if (const std::optional<int> way = Resolve(file, field, peers, &CellSurvey::days))
     return *way == kDayFirst ? DayOrder::kDayFirst : DayOrder::kMonthFirst;
-  const Example& doubt = survey.days.doubt.value();
-  Refuse(file, doubt, name, "could have the day or the month first",
-         Format("{} or {}", FormatLike(doubt.text, "%d", "%m", "%Y"),
-                FormatLike(doubt.text, "%m", "%d", "%Y")));
+  const Example& ambiguous = survey.days.ambiguous.value();
+  Refuse(file, ambiguous, name, "could have the day or the month first",
+         Format("{} or {}", FormatLike(ambiguous.text, "%d", "%m", "%Y"),
+                FormatLike(ambiguous.text, "%m", "%d", "%Y")));
 }
 
 }  // namespace
 
 bool MayBeTyped(const std::vector<const CellSurvey*>& peers) {
   columns::Kinds kinds = 0;
-  bool has_odd_numbers = false;
+  bool has_possible_codes = false;
   bool has_finite_numbers = false;
   for (const CellSurvey* survey : peers) {
     if (survey->texts > 0 || survey->has_codes) return false;
     kinds |= survey->values.kinds | survey->numbers[kPoint].kinds | survey->numbers[kComma].kinds;
-    has_odd_numbers = has_odd_numbers || survey->odd_number;
-    has_finite_numbers = has_finite_numbers || survey->others > survey->not_finite;
+    has_possible_codes = has_possible_codes || survey->possible_code;
+    has_finite_numbers = has_finite_numbers || survey->non_texts > survey->not_finite;
   }
-  if (has_odd_numbers && (kinds & (columns::kFractions | columns::kLongFractions)) == 0)
+  if (has_possible_codes && (kinds & (columns::kFractions | columns::kLongFractions)) == 0)
     return false;
   // "nan" and "inf" alone are words.
   if (kinds != 0 && !has_finite_numbers) return false;
@@ -134,7 +134,7 @@ CellStyle ResolveStyle(const CsvFile& file, int field, const std::string& name,
   if (style.decimal_mark == 0) style.decimal_mark = DecimalMarkOf(file, field, name, peers);
   style.day_order = DayOrderOf(file, field, name, peers);
   values.MergeValues(survey.values);
-  values.MergeValues(survey.odd_values);
+  values.MergeValues(survey.possible_code_values);
   values.MergeValues(survey.numbers[style.decimal_mark == '.' ? kPoint : kComma]);
   return style;
 }

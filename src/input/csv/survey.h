@@ -6,14 +6,15 @@
 
 namespace calve::input {
 
-// A CSV file, and what a look at all its cells has found.
+// A CSV file, and what the survey of all its cells has found.
 struct CsvFile {
   storage::SourceFile file;
   CsvLayout layout;
   std::vector<CellSurvey> fields;
   std::vector<CellStyle> styles;  // Of each field.
   int64_t rows = 0;
-  bool has_first_name_again = false;  // Below the header, in a file of several columns.
+  // Whether a row starts with the header's first name. Only set for a file of several columns.
+  bool has_first_name_again = false;
 
   struct Row {
     Strings cells;
@@ -22,29 +23,28 @@ struct CsvFile {
   Row first_row;
   Row last_row;
 
-  // "orders.csv, line 7"
-  std::string Place(int64_t line) const { return Format("{}, line {}", file.name, line); }
+  std::string FileAndLine(int64_t line) const { return Format("{}, line {}", file.name, line); }
 };
 
 // Fails if a line seems to hold totals, units or the header again.
 void CheckOddLines(const CsvFile& file, const CsvOptions& options);
 
-// Decides how a field of a file spells numbers and dates, and adds its values to the shape. `peers`
-// are the same column in all files. Fails if a value could mean two things.
+// Decides how a field of a file spells numbers and dates, and adds its values to `values`. `peers`
+// survey the same column in all files with this delimiter. Fails if a value could mean two things.
 CellStyle ResolveStyle(const CsvFile& file, int field, const std::string& name,
                        const std::vector<const CellSurvey*>& peers, CellStyle given,
                        columns::Shape& values);
 
-// Whether the cells of a column are anything but text in every style.
+// Whether a column's cells, in all files, are all numbers, all times or all booleans.
 bool MayBeTyped(const std::vector<const CellSurvey*>& peers);
 
 constexpr int kAbsent = -1;
-// Of a column that would be numbers or times but for a few cells. `fields` has its position in each
-// file, or kAbsent.
+// Warns of a column that would be numbers or times but for a few cells. `fields` has its position
+// in each file, or kAbsent.
 void WarnOfText(const std::vector<CsvFile>& files, const std::vector<int>& fields,
                 const std::string& name, Runtime& runtime);
 void WarnOfDayCounts(const CsvFile& file, int field, const std::string& name, Runtime& runtime);
-// The end of a message about a cell that may mean null.
+// Returns the advice that ends a message about a cell that may mean null.
 std::string NullRemedy(std::string_view text);
 
 }  // namespace calve::input

@@ -4,7 +4,6 @@
 
 #include "columns/arrow_types.h"
 #include "columns/column.h"
-#include "columns/typing/conform.h"
 #include "input/csv/layout.h"
 #include "input/csv/survey.h"
 #include "input/file_table.h"
@@ -15,7 +14,7 @@ namespace {
 
 using enum TypeId;
 
-// In lower case, with "_" for spaces and without punctuation.
+// Returns the name in lower case, with "_" for spaces and without punctuation.
 std::string Normalized(const std::string& name) {
   std::string plain;
   for (const char c : Lower(name)) {
@@ -25,7 +24,7 @@ std::string Normalized(const std::string& name) {
   return plain.empty() || IsDigit(plain[0]) ? "_" + plain : plain;
 }
 
-// For each field of the file. Those that the header leaves unnamed are "column3" and so on.
+// Returns a distinct name for each field. One that the header leaves unnamed is "column3" or such.
 Strings NamesOf(const CsvLayout& layout, const CsvOptions& options) {
   Strings names = layout.names;
   const int digits = static_cast<int>(std::to_string(names.size() - 1).size());
@@ -62,7 +61,7 @@ class CsvFiles {
       CheckOddLines(file, options_);
       if (!file.layout.may_skip_a_table) continue;
       runtime.Warn(Format("{}: the lines above this header are left out as notes",
-                          file.Place(file.layout.lines_before_rows)));
+                          file.FileAndLine(file.layout.lines_before_rows)));
     }
     DropUnnamedEmpties();
     for (Column& column : columns_) ChooseType(column, options, runtime);
@@ -95,7 +94,7 @@ class CsvFiles {
  private:
   struct Column : FileColumn {
     std::vector<int> fields;  // Its position in each file.
-    bool is_text = false;     // Whatever its cells are.
+    bool is_text = false;     // Text, whatever its cells look like.
     bool is_unnamed = true;
   };
 
@@ -136,7 +135,7 @@ class CsvFiles {
         if (is_new)
           columns_.push_back({{.field = {.name = name}}, std::vector(files_.size(), kAbsent)});
         Column& column = columns_[known->second];
-        // Only a delimiter at the end of each line makes a field that nobody meant.
+        // Unnamed fields count only at the end of the line, where a final delimiter makes one.
         column.is_unnamed = column.is_unnamed &&
                             std::cmp_greater_equal(field, options_.names.size()) &&
                             std::all_of(layout.names.begin() + field, layout.names.end(),
@@ -144,7 +143,7 @@ class CsvFiles {
         column.fields[f] = field++;
       }
     }
-    // Types in a list go by position.
+    // Types that were declared as a list, without names, go by position.
     for (size_t i = 0; i < std::min(options.declared.size(), columns_.size()); ++i) {
       if (options.declared[i].name.empty()) options.declared[i].name = columns_[i].field.name;
     }
@@ -166,7 +165,7 @@ class CsvFiles {
     }
   }
 
-  struct Findings {
+  struct BlockSurvey {
     size_t file;
     std::vector<CellSurvey> fields;
     int64_t rows;
@@ -176,22 +175,24 @@ class CsvFiles {
   };
 
   void Survey() {
-    const auto findings = OverFiles<Findings>(files_.size(), [this](size_t f) {
+    const auto surveys = OverFiles<BlockSurvey>(files_.size(), [this](size_t f) {
       // Once a column is plainly text, later blocks pass over it.
       const auto is_text = std::make_shared<std::vector<std::atomic<bool>>>(files_[f].layout.width);
       for (const Column& column : columns_) {
         if (column.fields[f] != kAbsent && column.is_text && !column.is_unnamed)
           (*is_text)[column.fields[f]] = true;
       }
-      return ForEachBlock<Findings>(f, [this, f, is_text](const CsvBlock& block, const auto& emit) {
-        if (block.rows() > 0) emit(SurveyBlock(block, f, *is_text), kMiB);
-      });
+      return ForEachBlock<BlockSurvey>(f,
+                                       [this, f, is_text](const CsvBlock& block, const auto& emit) {
+                                         if (block.rows() > 0)
+                                           emit(SurveyBlock(block, f, *is_text), kMiB);
+                                       });
     });
     for (CsvFile& file : files_) {
       file.fields.resize(file.layout.width);
       file.styles.resize(file.layout.width, given_);
     }
-    while (std::optional<Findings> found = findings->Next()) {
+    while (std::optional<BlockSurvey> found = surveys->Next()) {
       CsvFile& file = files_[found->file];
       if (file.rows == 0) file.first_row = std::move(found->first_row);
       file.last_row = std::move(found->last_row);
@@ -202,10 +203,10 @@ class CsvFiles {
     }
   }
 
-  Findings SurveyBlock(const CsvBlock& block, size_t f,
-                       std::vector<std::atomic<bool>>& is_text) const {
+  BlockSurvey SurveyBlock(const CsvBlock& block, size_t f,
+                          std::vector<std::atomic<bool>>& is_text) const {
     const CsvFile& file = files_[f];
-    Findings found{
+    BlockSurvey found{
         .file = f, .fields = std::vector<CellSurvey>(file.layout.width), .rows = block.rows()};
     found.first_row = {Strings(file.layout.width), block.LineOf(0)};
     found.last_row = {Strings(file.layout.width), block.LineOf(block.rows() - 1)};
@@ -213,23 +214,23 @@ class CsvFiles {
       CellSurvey& survey = found.fields[field];
       const bool is_past_header = std::cmp_greater_equal(field, file.layout.names.size());
       const bool may_be_name = field == 0 && file.layout.has_header && file.layout.names.size() > 1;
-      bool is_settled = is_text[field];
+      bool is_known_text = is_text[field];
       block.ForEachCell(field, [&](int64_t row, std::string_view text, bool is_null) {
         if (is_null) return;
         if (row == 0) found.first_row.cells[field] = Trim(text);
         if (row == found.rows - 1) found.last_row.cells[field] = Trim(text);
         if (may_be_name && text == file.layout.names[0]) found.has_first_name_again = true;
-        if (is_settled) return;
+        if (is_known_text) return;
         if (is_past_header && !Trim(text).empty()) {
           Fail(kInvalid,
                "{}: there are more fields than the header has; mend the line, or give read_csv "
                "skip_lines = [{}] to leave it out",
-               file.Place(block.LineOf(row)), block.LineOf(row));
+               file.FileAndLine(block.LineOf(row)), block.LineOf(row));
         }
         survey.Add(text, row, given_);
-        is_settled = survey.IsText();
+        is_known_text = survey.IsText();
       });
-      if (is_settled) is_text[field] = true;
+      if (is_known_text) is_text[field] = true;
       survey.ForEachExample([&](std::optional<Example>& example) {
         if (example) example->line = block.LineOf(example->line);
       });
@@ -237,7 +238,7 @@ class CsvFiles {
     return found;
   }
 
-  // With a delimiter, only those of the files that have it.
+  // Returns the column's survey in each file, or only in the files that have `delimiter`.
   std::vector<const CellSurvey*> SurveysOf(const Column& column, char delimiter = 0) const {
     std::vector<const CellSurvey*> surveys;
     for (size_t f = 0; f < files_.size(); ++f) {
@@ -252,7 +253,7 @@ class CsvFiles {
     std::erase_if(columns_, [&](const Column& column) {
       return column.is_unnamed &&
              std::ranges::all_of(SurveysOf(column), [](const CellSurvey* survey) {
-               return survey->texts + survey->others == 0 && !survey->has_codes;
+               return survey->texts + survey->non_texts == 0 && !survey->has_codes;
              });
     });
   }
@@ -319,7 +320,7 @@ class CsvFiles {
     for (size_t i = 0; i < first.size(); ++i) {
       auto& [column, type] = trials[i];
       if (first[i].empty()) column->field.type = type;
-      // The table's column may yet give way to wider values of its own kind.
+      // A value of the column's own kind is no misfit yet, as the table's column may be widened.
       if (!first[i].empty() && (columns::KinOf(type) & columns::KinOf(column->field.type)) == 0)
         column->misfit = first[i];
     }
@@ -345,7 +346,7 @@ class CsvFiles {
   std::string Misfit(const CsvBlock& block, size_t f, const Column& column, const Type& type,
                      int64_t row, std::string_view text) const {
     return Format("{}: column '{}' is {}, which cannot hold '{}'{}",
-                  files_[f].Place(block.LineOf(row)), column.field.name, ToString(type),
+                  files_[f].FileAndLine(block.LineOf(row)), column.field.name, ToString(type),
                   columns::Excerpt(text), SaysMissing(text) ? NullRemedy(text) : "");
   }
 

@@ -2,11 +2,11 @@
 
 #include "input/csv/survey.h"
 
-// Columns that keep their values, but not in the type that their reader may expect.
+// Warnings about columns that keep all their values, but not in the type that the user may expect.
 namespace calve::input {
 namespace {
 
-// Such as $12.50 or 4%, whose number alone would say less.
+// Whether the text is a number with a unit that a conversion would lose, such as $12.50 or 4%.
 bool HasSymbol(std::string_view text) {
   return std::ranges::any_of(Strings{"$", "€", "£", "¥", "%"}, [&](const std::string& symbol) {
     const size_t at = text.find(symbol);
@@ -33,15 +33,17 @@ void WarnOfText(const std::vector<CsvFile>& files, const std::vector<int>& field
   for (size_t f = 0; f < files.size(); ++f) {
     if (fields[f] == kAbsent) continue;
     all.Merge(files[f].fields[fields[f]]);
-    if (first == nullptr && (all.first_text || all.odd_number)) first = &files[f];
+    if (first == nullptr && (all.first_text || all.possible_code)) first = &files[f];
   }
-  const std::optional<Example>& cause = all.first_text ? all.first_text : all.odd_number;
+  const std::optional<Example>& cause = all.first_text ? all.first_text : all.possible_code;
   if (first == nullptr || !cause || all.has_codes) return;
-  const bool is_rare = !all.IsText() && all.others > (SaysMissing(cause->text) ? 0 : all.texts) &&
+  const bool is_rare = !all.IsText() &&
+                       all.non_texts > (SaysMissing(cause->text) ? 0 : all.texts) &&
                        (all.first_text || all.values.kinds != 0);
   if (!is_rare && !HasSymbol(cause->text)) return;
-  runtime.Warn(Format("{}: column '{}' stays text because of '{}'{}", first->Place(cause->line),
-                      name, cause->text, is_rare && all.first_text ? NullRemedy(cause->text) : ""));
+  runtime.Warn(Format("{}: column '{}' stays text because of '{}'{}",
+                      first->FileAndLine(cause->line), name, cause->text,
+                      is_rare && all.first_text ? NullRemedy(cause->text) : ""));
 }
 
 // A spreadsheet saves an unformatted date as its days since 1899. Only the name can hint at that.
@@ -53,7 +55,7 @@ void WarnOfDayCounts(const CsvFile& file, int field, const std::string& name, Ru
   runtime.Warn(
       Format("{}: column '{}' stays a number, but {} may be a spreadsheet's date; if so, select "
              "TIMESTAMP '1899-12-30' + to_seconds(round({} * 86400))",
-             file.Place(file.first_row.line), name, cell, Quote(name, '"')));
+             file.FileAndLine(file.first_row.line), name, cell, Quote(name, '"')));
 }
 
 }  // namespace calve::input

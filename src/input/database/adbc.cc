@@ -9,15 +9,15 @@
 #include "base/time/calendar.h"
 #include "columns/arrow_types.h"
 #include "columns/column.h"
-#include "input/database/loose_value.h"
 #include "input/database/secrets.h"
 #include "input/database/sqlite_values.h"
+#include "input/database/untyped_value.h"
 #include "storage/location.h"
 
 namespace calve::input {
 namespace {
 
-// One of the C structs that need a call to release them.
+// Owns an ADBC struct, and releases it.
 template <class T, AdbcStatusCode (*kRelease)(T*, AdbcError*)>
 struct Handle : T {
   Handle() : T{} {}
@@ -30,10 +30,10 @@ struct Handle : T {
 
 class Connection {
  public:
-  // "DRIVER?name=value&connection.name=value&statement.name=value"
+  // `address` is "DRIVER?name=value&connection.name=value&statement.name=value".
   explicit Connection(const std::string& address) {
     const size_t mark = std::min(address.find('?'), address.size());
-    options_["database"]["driver"] = WithVariables(address.substr(0, mark));
+    options_["database"]["driver"] = ExpandVariables(address.substr(0, mark));
     for (const std::string& pair : Split(address.substr(std::min(mark + 1, address.size())), '&')) {
       if (pair.empty()) continue;
       const size_t equals = pair.find('=');
@@ -42,8 +42,8 @@ class Connection {
              "an ADBC option has no value; write NAME=VALUE, and put a value that holds & in a "
              "${{VARIABLE}}");
       const std::string name = pair.substr(0, equals);
-      const std::string value = WithVariables(pair.substr(equals + 1));
-      secrets_.Note(name, value);
+      const std::string value = ExpandVariables(pair.substr(equals + 1));
+      secrets_.Add(name, value);
       const std::string level = Split(name, '.')[0];
       if (level != name && (level == "connection" || level == "statement")) {
         options_[level][name.substr(level.size() + 1)] = value;
@@ -68,7 +68,7 @@ class Connection {
            std::string::npos;
   }
 
-  // Not every driver can.
+  // Not every driver supports this, so a failure is ignored.
   void TrySetReadOnly(bool on) {
     AdbcConnectionSetOption(&connection_, ADBC_CONNECTION_OPTION_READ_ONLY, on ? "true" : "false",
                             nullptr);
@@ -88,17 +88,17 @@ class Connection {
     const std::string state(error.sqlstate, strnlen(error.sqlstate, sizeof error.sqlstate));
     if (error.release != nullptr) error.release(&error);
     if (status == ADBC_STATUS_OK) return;
-    secrets_.FailHidden("ADBC", status == ADBC_STATUS_TIMEOUT ? "HYT00" : state,
-                        message.empty() ? AdbcStatusCodeMessage(status) : message);
+    secrets_.FailRedacted("ADBC", status == ADBC_STATUS_TIMEOUT ? "HYT00" : state,
+                          message.empty() ? AdbcStatusCodeMessage(status) : message);
   }
 
-  // The failures of a stream are the driver's too.
+  // Unwraps a result. Its error comes from the driver, so secrets are removed from it.
   template <class T>
   T FromStream(arrow::Result<T> result) const {
     try {
       return Unwrap(std::move(result));
     } catch (const Error& error) {
-      secrets_.FailHidden("ADBC", "", error.what());
+      secrets_.FailRedacted("ADBC", "", error.what());
     }
   }
 
@@ -141,7 +141,7 @@ class Execution {
     connection_->Prepare(&statement_, text);
   }
 
-  // Without running the statement.
+  // Returns the result's schema without running the statement.
   ArrowSchemaPtr Describe() {
     ArrowSchema schema{};
     connection_->Call(AdbcStatementExecuteSchema, &statement_, &schema);
@@ -171,12 +171,12 @@ class Execution {
   std::shared_ptr<arrow::RecordBatchReader> reader_;
 };
 
-LooseRows Run(const std::shared_ptr<Connection>& connection, const std::string& statement) {
+DriverRows Run(const std::shared_ptr<Connection>& connection, const std::string& statement) {
   const auto execution = std::make_shared<Execution>(connection, statement);
   const auto cancel = [execution] { return execution->Cancel(); };
   const ArrowSchemaPtr schema =
       db::Interruptibly([execution] { return execution->Start(); }, cancel);
-  LooseRows result;
+  DriverRows result;
   arrow::FieldVector fields = schema->fields();
   for (int i = 0; i < std::ssize(fields); ++i) {
     // PostgreSQL's driver hands numerics over as text.
@@ -213,30 +213,30 @@ std::string PostgresExpressionFor(const arrow::Field& field) {
          value + " END";
 }
 
-LooseRows RunOnPostgres(const std::shared_ptr<Connection>& connection, const std::string& query) {
+DriverRows RunOnPostgres(const std::shared_ptr<Connection>& connection, const std::string& query) {
   const ArrowSchemaPtr schema =
       db::Interruptibly([=] { return Execution(connection, query).Describe(); });
   SourceColumns columns;
   for (const auto& field : schema->fields())
     columns.push_back({.expression = PostgresExpressionFor(*field)});
   if (!NeedsRecast(columns)) return Run(connection, query);
-  LooseRows result = Run(connection, Recast(query, columns));
+  DriverRows result = Run(connection, Recast(query, columns));
   result.rows.schema = Unwrap(result.rows.schema->WithNames(schema->field_names()));
   return result;
 }
 
-LooseRows RunOnSqlite(const std::shared_ptr<Connection>& connection, const std::string& query) {
+DriverRows RunOnSqlite(const std::shared_ptr<Connection>& connection, const std::string& query) {
   const ArrowSchemaPtr names =
       Run(connection, Format("SELECT * FROM ({}\n) LIMIT 0", query)).rows.schema;
   SourceColumns columns;
   for (const auto& field : names->fields())
-    columns.push_back(SpelledSqliteColumn(field->name(), ""));
-  const BatchStream next = Run(connection, WithSpelledValues(query, columns.size())).rows.next;
+    columns.push_back(TaggedSqliteColumn(field->name(), ""));
+  const BatchStream next = Run(connection, WithTaggedValues(query, columns.size())).rows.next;
   return ReadRows(columns, [next](BatchBuilder& out) {
     const std::optional<Batch> batch = next();
     for (size_t i = 0; batch && batch->rows > 0 && i < out.width(); ++i) {
-      const columns::ByteStrings spelled(*batch->columns[i]);
-      for (int64_t row = 0; row < batch->rows; ++row) out.Add(i, spelled[row]);
+      const columns::ByteStrings tagged(*batch->columns[i]);
+      for (int64_t row = 0; row < batch->rows; ++row) out.Add(i, tagged[row]);
     }
     return batch.has_value();
   });
@@ -256,8 +256,8 @@ Driver ConnectAdbc(const std::string& driver_and_options, db::Seconds timeout) {
   const Driver driver = [connection, select](const Request& request) {
     return (IsSelect(request.statement) ? select : Run)(connection, request.statement);
   };
-  // These two drivers lack the option for it.
-  if (select != Run) return WithReadOnlyExports(driver, ReadOnlyBy(driver, is_sqlite));
+  // The SQLite and PostgreSQL drivers lack ADBC's read-only option.
+  if (select != Run) return WithReadOnlyExports(driver, ReadOnlyByStatements(driver, is_sqlite));
   return WithReadOnlyExports(driver, std::bind_front(&Connection::TrySetReadOnly, connection));
 }
 

@@ -1,6 +1,5 @@
 #include "input/database/choose_types.h"
 
-#include <algorithm>
 #include <bit>
 
 #include "base/arrow_status.h"
@@ -10,7 +9,7 @@
 #include "columns/column_builder.h"
 #include "columns/spill.h"
 #include "columns/typing/typing.h"
-#include "input/database/loose_value.h"
+#include "input/database/untyped_value.h"
 
 namespace calve::input {
 namespace {
@@ -18,21 +17,21 @@ namespace {
 constexpr int64_t kReadAheadBytes = 8 * kMiB;
 
 // Moves down a column's choices as values turn up that do not fit.
-class Survey {
+class TypeSurvey {
  public:
   // `last_resort` is for the message about a value that fits none of the choices.
-  Survey(std::string name, std::vector<Type> choices, std::string last_resort)
+  TypeSurvey(std::string name, std::vector<Type> choices, std::string last_resort)
       : name_(std::move(name)),
         choices_(std::move(choices)),
         last_resort_(std::move(last_resort)) {}
 
-  // Whether the choice changed, so that earlier values must be seen again.
+  // Returns whether the choice changed, in which case earlier batches must be added again.
   bool Add(const arrow::ArrayData& column) {
     const size_t before = chosen_;
     const columns::ByteStrings values(column);
     for (int64_t row = 0; row < column.length; ++row) {
       if (!columns::IsValid(column, row)) continue;
-      const LooseValue value(values[row]);
+      const UntypedValue value(values[row]);
       tags_ |= 1U << value.tag();
       if (Fits(value)) continue;
       if (chosen_ == 0) first_misfit_ = value.Describe();
@@ -57,7 +56,7 @@ class Survey {
   }
 
  private:
-  bool Fits(const LooseValue& value) {
+  bool Fits(const UntypedValue& value) {
     const Type& type = choices_[chosen_];
     if (type.id != TypeId::kDecimal || type.precision > 0) return !IsNull(value.As(type));
     if (!value.IsNumber()) return false;
@@ -74,8 +73,8 @@ class Survey {
   columns::Digits digits_;
 };
 
-// Shows all rows to the surveys, as often as they need, and returns them once more.
-BatchStream Surveyed(BatchStream rows, std::map<int, Survey>& surveys) {
+// Passes all rows to the surveys until no choice changes. Returns a stream of the same rows.
+BatchStream SurveyRows(BatchStream rows, std::map<int, TypeSurvey>& surveys) {
   const auto spill = std::make_shared<columns::Spill>();
   columns::Spill::Run run;
   bool again = true;
@@ -91,7 +90,7 @@ BatchStream Surveyed(BatchStream rows, std::map<int, Survey>& surveys) {
   return [spill, rows = std::move(rows)] { return rows(); };
 }
 
-// For a column that the table has inferred: its type, and then those that it could give way to.
+// The choices for an inferred column of the table: its type, then the types it can be widened to.
 std::vector<Type> WiderChoices(const Type& type) {
   if (type.id == TypeId::kDecimal) return {type, kFittingDecimal};
   if (type.IsNumber()) return {type, Primitive(TypeId::kDouble), kFittingDecimal};
@@ -109,10 +108,10 @@ Column Convert(const arrow::ArrayData& column, const Field& field) {
       builder.AddNull();
       continue;
     }
-    const LooseValue loose(values[row]);
-    const Value value = loose.As(field.type);
+    const UntypedValue untyped(values[row]);
+    const Value value = untyped.As(field.type);
     if (IsNull(value))
-      RefuseValue(field.name, loose.Describe(), "the table's " + ToString(field.type));
+      RefuseValue(field.name, untyped.Describe(), "the table's " + ToString(field.type));
     builder.Add(value);
   }
   return builder.Finish();
@@ -120,13 +119,13 @@ Column Convert(const arrow::ArrayData& column, const Field& field) {
 
 }  // namespace
 
-RowStream Settle(LooseRows source, const Request& request, Runtime& runtime) {
+RowStream ChooseTypes(DriverRows source, const Request& request, Runtime& runtime) {
   if (source.choices.empty()) return std::move(source.rows);
   auto& [schema, rows] = source.rows;
-  std::map<int, Field> settled;
-  std::map<int, Survey> surveys;
+  std::map<int, Field> typed_fields;
+  std::map<int, TypeSurvey> surveys;
   for (const auto& [index, choices] : source.choices) {
-    const std::string& name = settled[index].name = schema->field(index)->name();
+    const std::string& name = typed_fields[index].name = schema->field(index)->name();
     const Field* known = MatchField(request.table_columns, name);
     if (known == nullptr || !known->type.IsScalar()) {
       surveys.try_emplace(index, name, choices, "a decimal of 38 digits");
@@ -134,20 +133,20 @@ RowStream Settle(LooseRows source, const Request& request, Runtime& runtime) {
       surveys.try_emplace(index, name, WiderChoices(known->type),
                           "the table's " + ToString(known->type));
     } else {
-      settled[index].type = known->type;
+      typed_fields[index].type = known->type;
     }
   }
-  if (!surveys.empty()) rows = Surveyed(std::move(rows), surveys);
-  for (const auto& [index, survey] : surveys) settled[index].type = survey.Choose(runtime);
+  if (!surveys.empty()) rows = SurveyRows(std::move(rows), surveys);
+  for (const auto& [index, survey] : surveys) typed_fields[index].type = survey.Choose(runtime);
 
-  for (const auto& [index, field] : settled) {
+  for (const auto& [index, field] : typed_fields) {
     const arrow::Field typed(field.name, columns::ToArrow(field.type));
     schema =
         Unwrap(schema->SetField(index, columns::WithNote(typed, columns::kInferredNote, "true")));
   }
-  auto convert = [settled, next = std::move(rows)] {
+  auto convert = [typed_fields, next = std::move(rows)] {
     std::optional<Batch> batch = next();
-    for (const auto& [index, field] : settled) {
+    for (const auto& [index, field] : typed_fields) {
       if (batch) batch->columns[index] = Convert(*batch->columns[index], field);
     }
     return batch;

@@ -9,20 +9,19 @@
 
 namespace calve::input {
 
-// Among a column's choices, the decimal with as many places as its values have.
+// As one of a column's choices, this stands for a decimal with as many places as its values have.
 inline const Type kFittingDecimal{.id = TypeId::kDecimal};
 
-// Rows with columns whose type only their values can tell: all of SQLite's, and numerics without a
-// scale. These are binary columns of LooseValues.
-struct LooseRows {
+// A driver's rows, in which some columns may be untyped: all of SQLite's, and numerics without a
+// scale. An untyped column is a binary column of UntypedValues.
+struct DriverRows {
   RowStream rows;
-  // By the position of each such column, the types that it may get, best first.
+  // For each untyped column, by position, the types that it may get, best first.
   std::map<int, std::vector<Type>> choices;
 };
 
-// Gives a loose column the declared type of its namesake in the table, or else its first choice
-// that holds every value unchanged. For that, all rows are read first, and wait in a temporary
-// file.
-RowStream Settle(LooseRows source, const Request& request, Runtime& runtime);
+// Gives each untyped column the declared type of the table's column of that name, or else the first
+// choice that holds every value unchanged. To find that, all rows are read into a temporary file.
+RowStream ChooseTypes(DriverRows source, const Request& request, Runtime& runtime);
 
 }  // namespace calve::input

@@ -21,9 +21,9 @@ Driver WithReadOnlyExports(Driver driver, std::function<void(bool)> set_read_onl
   };
 }
 
-std::function<void(bool)> ReadOnlyBy(Driver driver, bool is_sqlite) {
+std::function<void(bool)> ReadOnlyByStatements(Driver driver, bool is_sqlite) {
   return [driver = std::move(driver), is_sqlite](bool on) {
-    // A setting of the session would outlast calve behind a pooler of PostgreSQL's connections.
+    // PostgreSQL gets a transaction, as a session setting would outlive calve behind a pooler.
     const std::string statement = is_sqlite ? Format("PRAGMA query_only = {}", on)
                                   : on      ? "BEGIN READ ONLY"
                                             : "COMMIT";
@@ -82,9 +82,9 @@ std::optional<Batch> BatchBuilder::Finish() {
   return batch;
 }
 
-LooseRows ReadRows(const SourceColumns& columns, std::function<bool(BatchBuilder&)> add_rows) {
+DriverRows ReadRows(const SourceColumns& columns, std::function<bool(BatchBuilder&)> add_rows) {
   constexpr int64_t kBatchBytes = 2 * kMiB;
-  LooseRows result;
+  DriverRows result;
   Fields fields;
   for (int i = 0; i < std::ssize(columns); ++i) {
     fields.push_back(columns[i].field);

@@ -15,41 +15,40 @@
 // The drivers for each kind of database, and what they share.
 namespace calve::input {
 
-// A Source that may leave the types of columns open. Its waits heed CheckInterrupt.
-using Driver = std::function<LooseRows(const Request&)>;
+// Like a Source, but it may leave columns untyped. It must call CheckInterrupt while it waits.
+using Driver = std::function<DriverRows(const Request&)>;
 
 Driver ConnectPostgres(const std::string& uri, db::Seconds timeout);
 Driver ConnectSqlite(const std::string& path);
-// Both take what follows the colon.
+// These two take the part of the address after "odbc:" or "adbc:".
 Driver ConnectOdbc(const std::string& connection_string, db::Seconds timeout);
 Driver ConnectAdbc(const std::string& driver_and_options, db::Seconds timeout);
 
-// A source would keep the change of a DELETE … RETURNING even if the export then failed. So an
-// export runs between two calls of `set_read_only`, unless the script has a transaction of its own
-// open.
+// Makes the connection read-only for each export, unless the script has opened its own transaction.
+// Otherwise the source would commit a DELETE … RETURNING even if the export then failed.
 Driver WithReadOnlyExports(Driver driver, std::function<void(bool)> set_read_only);
-// That function, for a database that has statements for it.
-std::function<void(bool)> ReadOnlyBy(Driver driver, bool is_sqlite);
+// Returns a `set_read_only` that runs SQL statements, for SQLite or else PostgreSQL.
+std::function<void(bool)> ReadOnlyByStatements(Driver driver, bool is_sqlite);
 
 // Adds a value that is not null, as the database sent it, to its column.
 using ValueDecoder =
     std::function<void(std::string_view value, const Field&, columns::ColumnBuilder&)>;
 void DecodeBytes(std::string_view value, const Field&, columns::ColumnBuilder& out);
 
-// How a column of a result gets here.
+// A column of a query's result, and how to fetch and decode its values.
 struct SourceColumn {
   Field field;
   ValueDecoder decode = DecodeBytes;
-  // What to select in its place, if its values would not survive the way. {} is the column.
+  // The SQL to select instead, if the driver would change the values. {} stands for the column.
   std::string expression = "{}";
-  // If it holds LooseValues, the types that it may get.
+  // For an untyped column, the types that it may get, best first.
   std::vector<Type> choices;
 };
 using SourceColumns = std::vector<SourceColumn>;
 
 SourceColumn TypedColumn(Type type, ValueDecoder decode = DecodeBytes,
                          std::string expression = "{}");
-// Of numbers without a fixed scale, which `decode` spells out.
+// An untyped column of numbers without a fixed scale. `decode` must add each as decimal text.
 SourceColumn NumeralColumn(ValueDecoder decode = DecodeBytes, std::string expression = "{}");
 
 bool StartsWithAny(std::string_view statement, std::initializer_list<std::string_view> keywords);
@@ -65,7 +64,7 @@ class BatchBuilder {
   explicit BatchBuilder(SourceColumns columns);
 
   size_t width() const { return columns_.size(); }
-  // How much was added, roughly.
+  // The approximate size of the values added since the last Finish.
   int64_t bytes() const { return bytes_; }
 
   void Add(size_t column, std::optional<std::string_view> value) {
@@ -74,7 +73,7 @@ class BatchBuilder {
     columns_[column].decode(*value, columns_[column].field, builders_[column]);
   }
 
-  // Nothing if no row was added.
+  // Returns nothing if no row was added.
   std::optional<Batch> Finish();
 
  private:
@@ -83,10 +82,11 @@ class BatchBuilder {
   int64_t bytes_ = 0;
 };
 
-// `add_rows` adds a few whole rows, or returns false at the end. Without columns it is not called.
-LooseRows ReadRows(const SourceColumns& columns, std::function<bool(BatchBuilder&)> add_rows);
+// Makes batches from calls of `add_rows`, which adds a few whole rows or returns false at the end.
+// It is never called if there are no columns.
+DriverRows ReadRows(const SourceColumns& columns, std::function<bool(BatchBuilder&)> add_rows);
 
-// Reads each batch Interruptibly, so the stream must own all that it uses.
+// Reads each batch through db::Interruptibly, so the stream must own all that it uses.
 BatchStream InterruptibleStream(BatchStream stream, std::function<bool()> cancel);
 
 }  // namespace calve::input

@@ -9,7 +9,7 @@ namespace calve::input {
 namespace odbc {
 namespace {
 
-// Where the value that `text` starts with ends. It may be in braces, with }} for a brace.
+// Returns the end of the value that starts `text`. The value may be in braces, with }} for a brace.
 size_t EndOfValue(std::string_view text) {
   size_t at = 0;
   for (bool in_braces = text.starts_with('{'); in_braces && at < text.size(); ++at) {
@@ -24,8 +24,8 @@ size_t EndOfValue(std::string_view text) {
   return std::min(text.find(';', at), text.size());
 }
 
-// Fills in the variables, and notes the secrets.
-std::string Resolve(std::string_view rest, Secrets& secrets) {
+// Expands each ${NAME} in a connection string, and adds the string's secrets to `secrets`.
+std::string ExpandConnectionString(std::string_view rest, Secrets& secrets) {
   std::string resolved;
   for (size_t equals = 0; (equals = rest.find('=')) != std::string_view::npos;) {
     const std::string_view name = rest.substr(0, equals);
@@ -33,8 +33,9 @@ std::string Resolve(std::string_view rest, Secrets& secrets) {
     std::string_view given = rest.substr(0, EndOfValue(rest));
     rest.remove_prefix(given.size());
     const bool has_braces = given.starts_with('{') && given.ends_with('}');
-    const std::string value = WithVariables(has_braces ? given.substr(1, given.size() - 2) : given);
-    secrets.Note(name, value);
+    const std::string value =
+        ExpandVariables(has_braces ? given.substr(1, given.size() - 2) : given);
+    secrets.Add(name, value);
     resolved += Format("{}=", name);
     if (given.find("${") == std::string_view::npos) {
       resolved += given;
@@ -44,9 +45,10 @@ std::string Resolve(std::string_view rest, Secrets& secrets) {
       resolved += value;
     }
   }
-  // All of it may be in one variable.
-  return resolved.empty() && rest.starts_with("${") ? Resolve(WithVariables(rest), secrets)
-                                                    : resolved + std::string(rest);
+  // The whole connection string may be in one variable.
+  return resolved.empty() && rest.starts_with("${")
+             ? ExpandConnectionString(ExpandVariables(rest), secrets)
+             : resolved + std::string(rest);
 }
 
 std::string Info(const Handle& connection, SQLUSMALLINT which) {
@@ -60,9 +62,9 @@ Connection Connect(const std::string& connection_string, db::Seconds timeout) {
   static const auto kUtf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   uselocale(kUtf8);
   Secrets secrets;
-  WideText text = Widen(Resolve(connection_string, secrets));
+  WideText text = Widen(ExpandConnectionString(connection_string, secrets));
   const auto handle = std::make_shared<Handle>(SQL_HANDLE_DBC, std::make_shared<Handle>(secrets));
-  // Only so that the call ends at some time; the caller has stopped waiting by then.
+  // This timeout only ends the abandoned thread; the caller has stopped waiting by then.
   SQLSetConnectAttrW(handle->get(), SQL_ATTR_LOGIN_TIMEOUT,
                      Number(std::lround(timeout.count()) + 2), 0);
   handle->Call(SQLDriverConnectW, nullptr, text.data(), SQL_NTS, nullptr, 0, nullptr,
@@ -77,7 +79,7 @@ Connection Connect(const std::string& connection_string, db::Seconds timeout) {
   if (product.find("vertica") != std::string::npos) connection.dialect = Dialect::kVertica;
   if (Info(*handle, SQL_DRIVER_NAME).starts_with("psqlodbc")) {
     connection.dialect = Dialect::kPostgres;
-    // Unless it is told to use a cursor, it reads the whole result into memory.
+    // Unless psqlodbc is told to use a cursor, it reads the whole result into memory.
     constexpr SQLINTEGER kUseDeclareFetch = 65539;
     constexpr SQLINTEGER kLeastFetchRows = 65541;
     handle->Call(SQLSetConnectAttrW, kUseDeclareFetch, Number(1), SQL_IS_INTEGER);
@@ -99,8 +101,8 @@ ResultColumns Execute(const Handle& statement, Dialect dialect, std::string quer
   }
   if (dialect == Dialect::kSqlite && IsSelect(query)) {
     statement.Call(SQLPrepareW, Widen(query).data(), SQL_NTS);
-    columns = DescribeSpelledSqliteColumns(statement);
-    if (!columns.empty()) query = WithSpelledValues(query, columns.size());
+    columns = DescribeTaggedSqliteColumns(statement);
+    if (!columns.empty()) query = WithTaggedValues(query, columns.size());
   }
   statement.Call(SQLExecDirectW, Widen(query).data(), SQL_NTS);
   if (columns.empty()) columns = DescribeColumns(statement, dialect);
@@ -109,12 +111,12 @@ ResultColumns Execute(const Handle& statement, Dialect dialect, std::string quer
   return columns;
 }
 
-LooseRows Run(const Connection& connection, const std::string& query) {
+DriverRows Run(const Connection& connection, const std::string& query) {
   const auto statement = std::make_shared<Handle>(SQL_HANDLE_STMT, connection.handle);
   const auto cancel = [statement] { return SQLCancel(statement->get()) == SQL_SUCCESS; };
   const ResultColumns columns =
       db::Interruptibly([=] { return Execute(*statement, connection.dialect, query); }, cancel);
-  LooseRows result = FetchRows(connection, statement, columns);
+  DriverRows result = FetchRows(connection, statement, columns);
   result.rows.next = InterruptibleStream(std::move(result.rows.next), cancel);
   return result;
 }
@@ -129,12 +131,12 @@ Driver ConnectOdbc(const std::string& connection_string, db::Seconds timeout) {
   const Driver driver = [connection](const Request& request) {
     return odbc::Run(connection, request.statement);
   };
-  // These two drivers take the attribute below, and do nothing.
+  // The SQLite and PostgreSQL drivers accept SQL_ATTR_ACCESS_MODE, but ignore it.
   const bool is_sqlite = connection.dialect == odbc::Dialect::kSqlite;
   if (is_sqlite || connection.dialect == odbc::Dialect::kPostgres)
-    return WithReadOnlyExports(driver, ReadOnlyBy(driver, is_sqlite));
+    return WithReadOnlyExports(driver, ReadOnlyByStatements(driver, is_sqlite));
   return WithReadOnlyExports(driver, [connection](bool on) {
-    // Not every driver can.
+    // Not every driver supports this, so a failure is ignored.
     SQLSetConnectAttrW(connection.handle->get(), SQL_ATTR_ACCESS_MODE,
                        odbc::Number(on ? SQL_MODE_READ_ONLY : SQL_MODE_READ_WRITE), 0);
   });

@@ -29,12 +29,12 @@ Handle::~Handle() {
   SQLFreeHandle(kind_, handle_);
 }
 
-Handle::Complaint Handle::LastComplaint() const {
+Handle::Diagnostic Handle::LastDiagnostic() const {
   std::string state;
   std::string message;
   WideText code(SQL_SQLSTATE_SIZE + 1);
   WideText text(4096);
-  // Warnings may come first, although the manager's own failure to load a driver is one.
+  // Skips warnings if an error follows. The manager reports a driver it cannot load as a warning.
   for (SQLSMALLINT i = 1; state.empty() || state.starts_with("01") || state == "00000"; ++i) {
     SQLINTEGER native = 0;
     SQLSMALLINT length = 0;
@@ -49,14 +49,14 @@ Handle::Complaint Handle::LastComplaint() const {
 
 bool Handle::NextResult() const {
   const SQLRETURN code = SQLMoreResults(handle_);
-  const bool driver_lacks_call = code == SQL_ERROR && LastComplaint().state == "IM001";
+  const bool driver_lacks_call = code == SQL_ERROR && LastDiagnostic().state == "IM001";
   if (code == SQL_ERROR && !driver_lacks_call) Throw();
   return SQL_SUCCEEDED(code);
 }
 
 void Handle::Throw() const {
-  const auto [state, message] = LastComplaint();
-  secrets_.FailHidden("ODBC", state, message);
+  const auto [state, message] = LastDiagnostic();
+  secrets_.FailRedacted("ODBC", state, message);
 }
 
 WideText Widen(std::string_view utf8) {

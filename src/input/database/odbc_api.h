@@ -16,9 +16,9 @@ namespace calve::input::odbc {
 
 class Handle {
  public:
-  // The environment.
+  // Allocates an environment handle.
   explicit Handle(Secrets secrets);
-  // A connection or a statement. It keeps its parent alive.
+  // Allocates a connection or a statement handle, which keeps its parent alive.
   Handle(SQLSMALLINT kind, std::shared_ptr<const Handle> parent);
   Handle(const Handle&) = delete;
   Handle& operator=(const Handle&) = delete;
@@ -26,7 +26,7 @@ class Handle {
 
   SQLHANDLE get() const { return handle_; }
 
-  // Calls an ODBC function on this handle, and throws its error. False if there is no more data.
+  // Calls an ODBC function on this handle, and throws if it fails. Returns false for SQL_NO_DATA.
   template <class Function, class... Arguments>
   bool Call(Function function, Arguments... arguments) const {
     const SQLRETURN code = function(handle_, arguments...);
@@ -34,19 +34,19 @@ class Handle {
     return code != SQL_NO_DATA;
   }
 
-  // Goes on to a statement's next result, if it has one. Only this shows a failure in that one.
+  // Moves to the statement's next result, if any. A failure in that result shows only here.
   bool NextResult() const;
 
-  // With what the last call complained of.
+  // Throws the diagnostic of the last call.
   [[noreturn]] void Throw() const;
 
  private:
-  struct Complaint {
+  struct Diagnostic {
     std::string state;
     std::string message;
   };
 
-  Complaint LastComplaint() const;
+  Diagnostic LastDiagnostic() const;
 
   SQLSMALLINT kind_;
   std::shared_ptr<const Handle> parent_;
@@ -64,7 +64,7 @@ inline bool CanRecast(Dialect dialect) {
 struct Connection {
   std::shared_ptr<const Handle> handle;
   Dialect dialect = Dialect::kOther;
-  // Whether the driver claims to give a value of a block again, in pieces.
+  // Whether the driver claims that SQLGetData can fetch a bound value of a block again, in pieces.
   bool can_refetch = false;
 };
 
@@ -74,11 +74,11 @@ inline SQLPOINTER Number(SQLULEN number) {
 }
 
 using WideText = std::vector<SQLWCHAR>;
-// With a zero at the end.
+// Converts to UTF-16 with a terminating zero.
 WideText Widen(std::string_view utf8);
-// False if the text is not UTF-16.
+// Returns false if the text is not valid UTF-16.
 bool Narrow(std::string_view utf16_bytes, std::string& utf8);
-// Up to the first zero.
+// Converts the text before the first zero.
 std::string Narrow(const WideText& text);
 
 }  // namespace calve::input::odbc

@@ -7,7 +7,7 @@ namespace {
 
 constexpr int64_t kBlockBytes = 8 * kMiB;
 constexpr int64_t kMostBlockRows = 4096;
-// Room for a value that is fetched again if it needs more, and for one that is not.
+// The buffer size for a value that can be fetched again if it is longer, and the limit otherwise.
 constexpr int64_t kUsualBytes = 2 * kKiB;
 constexpr int64_t kMostBoundBytes = 256 * kKiB;
 
@@ -78,7 +78,7 @@ class Cursor {
   }
 
   void AddBlock(BatchBuilder& out) {
-    // A block with a failed row counts as a success.
+    // SQLFetch reports success even if a row of the block failed.
     if (std::ranges::count(std::span(statuses_).first(fetched_rows_), SQL_ROW_ERROR) > 0)
       statement_->Throw();
     const int64_t bytes_before = out.bytes();
@@ -108,7 +108,7 @@ class Cursor {
     return WholeValue(column);
   }
 
-  // Each call tells how much there was left before it, if the driver knows.
+  // Fetches a value in pieces. SQLGetData reports the bytes left before each call, if known.
   std::optional<std::string_view> WholeValue(size_t column) {
     const ResultColumn& kind = columns_[column];
     constexpr std::string_view kEarlyEnd("\0\0??", 4);
@@ -142,11 +142,11 @@ class Cursor {
 
   std::shared_ptr<const Handle> statement_;
   ResultColumns columns_;
-  // Whether long values get little room, in blocks of changing size. Only psqlodbc is known to bear
-  // that. ODBC forbids fetching a value of a forward-only cursor's block again, whatever the driver
-  // claims, and contradicts itself on where a block of a new size starts.
+  // Whether long values get a small buffer, in blocks of changing size. Only psqlodbc is known to
+  // support that. ODBC forbids fetching a value of a forward-only cursor's block again, whatever
+  // the driver claims, and contradicts itself on where a block of a new size starts.
   bool cuts_long_values_;
-  std::vector<Binding> bindings_;  // None if rows come one by one.
+  std::vector<Binding> bindings_;  // Empty if rows are fetched one by one.
   std::vector<SQLUSMALLINT> statuses_;
   SQLULEN fetched_rows_ = 0;
   int64_t block_rows_ = 0;
@@ -155,8 +155,8 @@ class Cursor {
 
 }  // namespace
 
-LooseRows FetchRows(const Connection& connection, std::shared_ptr<const Handle> statement,
-                    const ResultColumns& columns) {
+DriverRows FetchRows(const Connection& connection, std::shared_ptr<const Handle> statement,
+                     const ResultColumns& columns) {
   const auto cursor = std::make_shared<Cursor>(connection, std::move(statement), columns);
   return ReadRows(SourcesOf(columns), [cursor](BatchBuilder& out) { return cursor->AddRows(out); });
 }

@@ -6,8 +6,8 @@
 
 namespace calve::input::odbc {
 
-// The rows of a statement that has run, fetched in blocks wherever that cuts no value short.
-LooseRows FetchRows(const Connection& connection, std::shared_ptr<const Handle> statement,
-                    const ResultColumns& columns);
+// Reads the rows of an executed statement, in blocks unless that could truncate a value.
+DriverRows FetchRows(const Connection& connection, std::shared_ptr<const Handle> statement,
+                     const ResultColumns& columns);
 
 }  // namespace calve::input::odbc

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/time/calendar.h"
-#include "input/database/loose_value.h"
 #include "input/database/sqlite_values.h"
+#include "input/database/untyped_value.h"
 
 namespace calve::input::odbc {
 namespace {
@@ -37,7 +37,7 @@ void DecodeWide(std::string_view value, const Field& field, columns::ColumnBuild
   out.AddBytes(text);
 }
 
-void DecodeSpelled(std::string_view value, const Field& field, columns::ColumnBuilder& out) {
+void DecodeText(std::string_view value, const Field& field, columns::ColumnBuilder& out) {
   const bool is_bit = field.type.id == kBoolean && (value == "0" || value == "1");
   const Value parsed = is_bit ? Value(value == "1") : FromText(Trim(value), field.type);
   if (IsNull(parsed)) RefuseValue(field.name, Quote(value, '\''), ToString(field.type));
@@ -50,28 +50,28 @@ void DecodeSpelled(std::string_view value, const Field& field, columns::ColumnBu
   out.Add(parsed);
 }
 
-// The driver's bytes are those of the Arrow value.
+// A column whose C values have the same bytes as its Arrow values.
 ResultColumn Plain(format::TypeId type, SQLSMALLINT c_type, int64_t bytes) {
   return {TypedColumn(Primitive(type)), c_type, bytes};
 }
 
-// The C structs would drop digits, fractions of a time and offsets.
-ResultColumn Spelled(Type type) {
-  return {TypedColumn(std::move(type), DecodeSpelled), SQL_C_CHAR, 63};
+// A column that is fetched as text, since ODBC's C structs drop digits, fractions and offsets.
+ResultColumn ViaText(Type type) {
+  return {TypedColumn(std::move(type), DecodeText), SQL_C_CHAR, 63};
 }
 
-ResultColumn Loose(int64_t digits) {
+ResultColumn UnscaledNumber(int64_t digits) {
   return {NumeralColumn(), SQL_C_CHAR, std::clamp<int64_t>(digits, 60, 2000) + 3};
 }
 
 ResultColumn ForDecimal(const Description& given, Dialect dialect) {
-  // psqlodbc makes these up for a numeric that has no scale.
+  // psqlodbc reports this precision and scale for a numeric that has none.
   const bool is_guess = dialect == Dialect::kPostgres && given.size == 28 && given.scale == 6;
   if (is_guess || given.size < 1 || given.size > kMostDecimalDigits || given.scale < 0 ||
       given.scale > given.size) {
-    return Loose(given.size);
+    return UnscaledNumber(given.size);
   }
-  return Spelled(Decimal(static_cast<int>(given.size), given.scale));
+  return ViaText(Decimal(static_cast<int>(given.size), given.scale));
 }
 
 ResultColumn ForType(const Description& given, Dialect dialect) {
@@ -84,9 +84,9 @@ ResultColumn ForType(const Description& given, Dialect dialect) {
     case SQL_SMALLINT:
       return Plain(kInt, SQL_C_SLONG, 4);
     case SQL_INTEGER:
-      return given.is_unsigned ? Spelled(Primitive(kLong)) : Plain(kInt, SQL_C_SLONG, 4);
+      return given.is_unsigned ? ViaText(Primitive(kLong)) : Plain(kInt, SQL_C_SLONG, 4);
     case SQL_BIGINT:
-      return given.is_unsigned ? Spelled(Decimal(20, 0)) : Plain(kLong, SQL_C_SBIGINT, 8);
+      return given.is_unsigned ? ViaText(Decimal(20, 0)) : Plain(kLong, SQL_C_SBIGINT, 8);
     case SQL_REAL:  // Vertica has only doubles, whatever they are called.
       if (dialect != Dialect::kVertica) return Plain(kFloat, SQL_C_FLOAT, 4);
       [[fallthrough]];
@@ -97,37 +97,37 @@ ResultColumn ForType(const Description& given, Dialect dialect) {
     case SQL_NUMERIC:
       return ForDecimal(given, dialect);
     case SQL_TYPE_DATE:
-      return Spelled(Primitive(kDate));
+      return ViaText(Primitive(kDate));
     case SQL_TYPE_TIME:
     case kTimeWithFraction:
-      return Spelled(Primitive(kTime));
+      return ViaText(Primitive(kTime));
     case SQL_TYPE_TIMESTAMP:
-      return Spelled(Primitive(given.HasZone() ? kTimestampTz : kTimestamp));
+      return ViaText(Primitive(given.HasZone() ? kTimestampTz : kTimestamp));
     case kTimestampWithOffset:
-      return Spelled(Primitive(kTimestampTz));
+      return ViaText(Primitive(kTimestampTz));
     case SQL_GUID:
-      return Spelled(Primitive(kUuid));
+      return ViaText(Primitive(kUuid));
     case SQL_BINARY:
     case SQL_VARBINARY:
     case SQL_LONGVARBINARY:
       return Plain(kBinary, SQL_C_BINARY, given.size);
-    default:  // A character may take two units.
+    default:  // A character may take two UTF-16 units.
       return {TypedColumn(Primitive(kString), DecodeWide), SQL_C_WCHAR, 4 * given.size};
   }
 }
 
-// SQLite keeps a value of any size and kind in any column. Its driver would cut one to the declared
-// C type, or make it null, without a word.
+// SQLite keeps a value of any size and kind in any column. Its driver would silently truncate one
+// to the declared C type, or make it null.
 ResultColumn ForSqlite(ResultColumn column) {
   const Type& type = column.source.field.type;
-  if (column.IsFixed()) column = Spelled(type.IsInteger() ? Primitive(kLong) : type);
+  if (column.IsFixed()) column = ViaText(type.IsInteger() ? Primitive(kLong) : type);
   column.bytes = 0;
   return column;
 }
 
-// These drivers drop a timestamp's offset. psqlodbc also turns infinity and the years BC into other
-// dates, and money into a float. So the server is asked for text, and the session's zone, which the
-// query may depend on, stays as it is.
+// The PostgreSQL and Vertica drivers drop a timestamp's offset. psqlodbc also turns infinity and
+// years BC into other dates, and money into a float. So such columns are cast on the server. The
+// session's time zone is not changed, as the query may depend on it.
 ResultColumn Plan(const Description& given, Dialect dialect) {
   if (given.type == SQL_TYPE_TIME && given.HasZone()) {
     Fail(kInvalid, "column '{}' is a time with a zone, which ODBC would drop; cast it to VARCHAR",
@@ -141,7 +141,7 @@ ResultColumn Plan(const Description& given, Dialect dialect) {
   } else if (dialect == Dialect::kPostgres && (type.id == kDate || type.IsTimestamp())) {
     column.source.expression = "CAST({} AS VARCHAR(60))";
   } else if (dialect == Dialect::kPostgres && given.type_name == "money") {
-    column = Loose(0);
+    column = UnscaledNumber(0);
     column.source.expression = "CAST({} AS NUMERIC)";
   }
   column.source.field.name = given.name;
@@ -191,10 +191,10 @@ ResultColumns DescribeColumns(const Handle& statement, Dialect dialect) {
   return columns;
 }
 
-ResultColumns DescribeSpelledSqliteColumns(const Handle& statement) {
+ResultColumns DescribeTaggedSqliteColumns(const Handle& statement) {
   ResultColumns columns;
   for (const Description& given : DescribeAll(statement))
-    columns.push_back({SpelledSqliteColumn(given.name, given.type_name), SQL_C_CHAR, 0});
+    columns.push_back({TaggedSqliteColumn(given.name, given.type_name), SQL_C_CHAR, 0});
   return columns;
 }
 

@@ -11,21 +11,21 @@ namespace calve::input::odbc {
 struct ResultColumn {
   SourceColumn source;
   SQLSMALLINT c_type = 0;
-  // What the longest value should take, without a final zero; 0 if nobody knows.
+  // The size of the longest value, without a terminating zero, or 0 if it is unknown.
   int64_t bytes = 0;
 
   bool IsFixed() const {
     return c_type != SQL_C_WCHAR && c_type != SQL_C_CHAR && c_type != SQL_C_BINARY;
   }
-  // Of the zero that ends text.
+  // The size of the zero that terminates text.
   int64_t EndBytes() const { return c_type == SQL_C_WCHAR ? 2 : c_type == SQL_C_CHAR ? 1 : 0; }
 };
 using ResultColumns = std::vector<ResultColumn>;
 
 // The columns of a statement that has been prepared or run.
 ResultColumns DescribeColumns(const Handle& statement, Dialect dialect);
-// The same, for running it within WithSpelledValues.
-ResultColumns DescribeSpelledSqliteColumns(const Handle& statement);
+// The columns of a prepared SQLite query, as they will be once WithTaggedValues has wrapped it.
+ResultColumns DescribeTaggedSqliteColumns(const Handle& statement);
 SourceColumns SourcesOf(const ResultColumns& columns);
 
 }  // namespace calve::input::odbc

@@ -5,9 +5,9 @@
 namespace calve::input {
 namespace {
 
-// Runs a statement whose rows a binary COPY sends, each as a message of its own.
-LooseRows Copy(db::Postgres& server, const std::string& query, const SourceColumns& columns,
-               bool read_only) {
+// Runs a query through a binary COPY, which sends each row as a message of its own.
+DriverRows Copy(db::Postgres& server, const std::string& query, const SourceColumns& columns,
+                bool read_only) {
   if (read_only) server.Run("BEGIN READ ONLY");
   server.StartCopy(Format("COPY ({}) TO STDOUT (FORMAT binary)", query));
   return ReadRows(columns, [&server, read_only, is_first = true](BatchBuilder& out) mutable {
@@ -29,7 +29,7 @@ LooseRows Copy(db::Postgres& server, const std::string& query, const SourceColum
   });
 }
 
-LooseRows AsText(const std::shared_ptr<PGresult>& result) {
+DriverRows AsText(const std::shared_ptr<PGresult>& result) {
   SourceColumns columns;
   for (int i = 0; i < PQnfields(result.get()); ++i)
     columns.push_back(
@@ -44,7 +44,7 @@ LooseRows AsText(const std::shared_ptr<PGresult>& result) {
   });
 }
 
-LooseRows Run(db::Postgres& server, const Request& request) {
+DriverRows Run(db::Postgres& server, const Request& request) {
   const std::string& statement = request.statement;
   const std::shared_ptr<PGresult> shape = server.Describe(statement);
   const int width = PQnfields(shape.get());

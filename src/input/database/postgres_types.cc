@@ -4,7 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/time/calendar.h"
-#include "input/database/loose_value.h"
+#include "input/database/untyped_value.h"
 
 namespace calve::input {
 namespace {
@@ -19,7 +19,7 @@ T Read(ByteReader& in) {
 }
 
 template <class T>
-T Only(std::string_view bytes) {
+T ReadExactly(std::string_view bytes) {
   if (bytes.size() != sizeof(T)) Fail(kUnavailable, "a column changed its type as the query began");
   return SwapBytes(Load<T>(bytes.data()));
 }
@@ -34,16 +34,16 @@ const Type& ValueType(const Field& column) {
 
 template <class Sent, class Kept = Sent>
 void DecodeNumber(std::string_view bytes, const Field&, columns::ColumnBuilder& out) {
-  out.AddNumber(Kept{Only<Sent>(bytes)});
+  out.AddNumber(Kept{ReadExactly<Sent>(bytes)});
 }
 
 void DecodeUuid(std::string_view bytes, const Field&, columns::ColumnBuilder& out) {
-  out.AddNumber(SwapBytes(Only<Int128>(bytes)));
+  out.AddNumber(SwapBytes(ReadExactly<Int128>(bytes)));
 }
 
 template <class T, int64_t kTicksPerDay>
 void DecodeSince2000(std::string_view bytes, const Field& column, columns::ColumnBuilder& out) {
-  T ticks = Only<T>(bytes);
+  T ticks = ReadExactly<T>(bytes);
   if (ticks == std::numeric_limits<T>::min() || ticks == std::numeric_limits<T>::max())
     Refuse(column, "infinity");
   if (__builtin_add_overflow(ticks, kDaysTo2000 * kTicksPerDay, &ticks))
@@ -51,7 +51,7 @@ void DecodeSince2000(std::string_view bytes, const Field& column, columns::Colum
   out.AddNumber(ticks);
 }
 
-// Digits in base 10,000, of which the first stands for 10,000 ^ weight.
+// A binary `numeric`. Its digits are in base 10,000, and the first stands for 10,000 ^ weight.
 struct Numeric {
   explicit Numeric(std::string_view bytes) {
     ByteReader in(bytes);
@@ -104,7 +104,7 @@ void DecodeDecimal(std::string_view bytes, const Field& column, columns::ColumnB
   }
   const std::string text = number.Text();
   const Value value = FromText(text, type);
-  if (IsNull(value)) Refuse(column, LooseValue(text).Describe());
+  if (IsNull(value)) Refuse(column, UntypedValue(text).Describe());
   out.Add(value);
 }
 
@@ -138,7 +138,7 @@ SourceColumn Text(std::string expression = "{}") {
 }
 
 SourceColumn ForNumeric(int modifier) {
-  // Past a header of 4, the precision and a signed scale of 11 bits.
+  // The type modifier, less 4, holds the precision in its high half and an 11-bit signed scale.
   const int scale = (((modifier - 4) & 0x7FF) ^ 0x400) - 0x400;
   const int precision = std::max(((modifier - 4) >> 16) - std::min(scale, 0), scale);
   if (modifier < 0 || precision > kMostDecimalDigits) return NumeralColumn(DecodeNumeral);

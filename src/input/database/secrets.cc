@@ -24,17 +24,17 @@ Strings Pieces(std::string text, std::string_view separators) {
 
 }  // namespace
 
-std::string WithVariables(std::string_view text) {
+std::string ExpandVariables(std::string_view text) {
   const size_t begin = text.find("${");
   const size_t end = text.find('}', begin);
   if (end == kNowhere) return std::string(text);
   const std::string name(text.substr(begin + 2, end - begin - 2));
   const char* value = std::getenv(name.c_str());
   if (value == nullptr) Fail(kInvalid, "the source names ${{{}}}, which is not set", name);
-  return Format("{}{}{}", text.substr(0, begin), value, WithVariables(text.substr(end + 1)));
+  return Format("{}{}{}", text.substr(0, begin), value, ExpandVariables(text.substr(end + 1)));
 }
 
-void Secrets::Note(std::string_view option, const std::string& value) {
+void Secrets::Add(std::string_view option, const std::string& value) {
   if (IsSecret(option)) secrets_.push_back(value);
   // The value may be a URI. A driver that misreads its password repeats parts of it.
   const size_t scheme = value.find("://");
@@ -52,8 +52,8 @@ void Secrets::Note(std::string_view option, const std::string& value) {
   std::ranges::sort(secrets_, std::greater(), &std::string::size);
 }
 
-void Secrets::FailHidden(std::string_view driver, std::string_view state,
-                         std::string_view message) const {
+void Secrets::FailRedacted(std::string_view driver, std::string_view state,
+                           std::string_view message) const {
   std::string text(message);
   for (const std::string& secret : secrets_) {
     for (size_t at = 0; (at = text.find(secret, at)) != kNowhere; at += 3)

@@ -44,9 +44,9 @@ Source OpenSource(const std::string& address, const Properties& properties,
   Driver driver = Connect(address, db::ConnectTimeout(properties));
   if (!driver) return nullptr;
   return [driver = std::move(driver), runtime = std::move(runtime)](const Request& request) {
-    LooseRows rows = driver(request);
+    DriverRows rows = driver(request);
     rows.rows.next = columns::ReadAhead(std::move(rows.rows.next), kReadAheadBytes);
-    return Settle(std::move(rows), request, *runtime);
+    return ChooseTypes(std::move(rows), request, *runtime);
   };
 }
 

@@ -1,11 +1,10 @@
 #include <sqlite3.h>
 
-#include <algorithm>
 #include <filesystem>
 
 #include "db/sqlite.h"
-#include "input/database/loose_value.h"
 #include "input/database/sqlite_values.h"
+#include "input/database/untyped_value.h"
 
 namespace calve::input {
 namespace {
@@ -21,22 +20,22 @@ int IsInterrupted(void*) {
   }
 }
 
-// A value of the current row as a LooseValue, kept in `stored`.
-std::optional<std::string_view> LooseValueAt(sqlite3_stmt* statement, int column,
-                                             std::string& stored) {
-  const auto store = [&](LooseValue::Tag tag, std::string_view bytes) -> std::string_view {
+// Encodes a value of the current row as an UntypedValue, in the buffer `stored`.
+std::optional<std::string_view> UntypedValueAt(sqlite3_stmt* statement, int column,
+                                               std::string& stored) {
+  const auto store = [&](UntypedValue::Tag tag, std::string_view bytes) -> std::string_view {
     return stored.assign(1, tag).append(bytes);
   };
   const int kind = sqlite3_column_type(statement, column);
   if (kind == SQLITE_NULL) return std::nullopt;
   if (kind == SQLITE_INTEGER)
-    return store(LooseValue::kInteger, BytesOf(sqlite3_column_int64(statement, column)));
+    return store(UntypedValue::kInteger, BytesOf(sqlite3_column_int64(statement, column)));
   if (kind == SQLITE_FLOAT)
-    return store(LooseValue::kReal, BytesOf(sqlite3_column_double(statement, column)));
+    return store(UntypedValue::kReal, BytesOf(sqlite3_column_double(statement, column)));
   const void* bytes = kind == SQLITE_TEXT ? sqlite3_column_text(statement, column)
                                           : sqlite3_column_blob(statement, column);
   const size_t size = sqlite3_column_bytes(statement, column);
-  return store(kind == SQLITE_TEXT ? LooseValue::kText : LooseValue::kBlob,
+  return store(kind == SQLITE_TEXT ? UntypedValue::kText : UntypedValue::kBlob,
                {static_cast<const char*>(bytes), size});
 }
 
@@ -55,7 +54,7 @@ class SqliteFile {
     sqlite3_db_config(connection, SQLITE_DBCONFIG_DQS_DML, 0, nullptr);
   }
 
-  LooseRows Run(const Request& request) const {
+  DriverRows Run(const Request& request) const {
     sqlite3_stmt* prepared = nullptr;
     Check(sqlite3_prepare_v2(connection_.get(), request.statement.c_str(), -1, &prepared, nullptr));
     const std::shared_ptr<sqlite3_stmt> statement(prepared, sqlite3_finalize);
@@ -75,7 +74,7 @@ class SqliteFile {
                     [this, statement, has_row, stored = std::string()](BatchBuilder& out) mutable {
                       if (!has_row) return false;
                       for (int i = 0; i < sqlite3_data_count(statement.get()); ++i)
-                        out.Add(i, LooseValueAt(statement.get(), i, stored));
+                        out.Add(i, UntypedValueAt(statement.get(), i, stored));
                       has_row = Step(statement.get());
                       return true;
                     });

@@ -1,13 +1,13 @@
 #include "input/database/sqlite_values.h"
 
-#include "input/database/loose_value.h"
+#include "input/database/untyped_value.h"
 
 namespace calve::input {
 namespace {
 
 using enum TypeId;
 
-// A declared type is only the first choice.
+// The types that a column's declared type suggests. SQLite does not enforce that declaration.
 std::vector<Type> FirstChoices(const std::string& declared) {
   const auto has = [&](std::string_view part) { return declared.find(part) != std::string::npos; };
   if (has("int")) return {Primitive(kLong)};
@@ -29,14 +29,14 @@ std::vector<Type> FirstChoices(const std::string& declared) {
   return {Decimal(precision, scale), kFittingDecimal};
 }
 
-// A letter for the kind, and then the value. Drivers end text at a zero byte, so that goes in hex.
-constexpr const char* kSpelling =
+// Gives a tag letter, then the value. Text with a zero byte goes in hex, as drivers would cut it.
+constexpr const char* kTagExpression =
     "CASE typeof({0}) WHEN 'null' THEN 'n' WHEN 'integer' THEN 'i' || {0} "
     "WHEN 'real' THEN 'r' || printf('%!.20e', {0}) WHEN 'blob' THEN 'b' || hex({0}) "
     "ELSE CASE WHEN instr({0}, char(0)) THEN 'h' || hex({0}) ELSE 't' || {0} END END";
 
-void DecodeSpelled(std::string_view spelled, const Field& field, columns::ColumnBuilder& out) {
-  const auto add = [&](LooseValue::Tag tag, const auto& value) {
+void DecodeTagged(std::string_view tagged, const Field& field, columns::ColumnBuilder& out) {
+  const auto add = [&](UntypedValue::Tag tag, const auto& value) {
     if (!value) Fail(kQuery, "the driver has garbled a value of column '{}'", field.name);
     if constexpr (std::is_arithmetic_v<std::decay_t<decltype(*value)>>) {
       out.AddBytes(std::string(1, tag).append(BytesOf(*value)));
@@ -44,13 +44,13 @@ void DecodeSpelled(std::string_view spelled, const Field& field, columns::Column
       out.AddBytes(std::string(1, tag).append(*value));
     }
   };
-  const char kind = spelled.empty() ? '?' : spelled[0];
-  const std::string_view text = spelled.substr(spelled.empty() ? 0 : 1);
+  const char kind = tagged.empty() ? '?' : tagged[0];
+  const std::string_view text = tagged.substr(tagged.empty() ? 0 : 1);
   if (kind == 'n') return out.AddNull();
-  if (kind == 'i') return add(LooseValue::kInteger, ParseNumber<int64_t>(text));
-  if (kind == 'r') return add(LooseValue::kReal, ParseNumber<double>(text));
-  if (kind == 't') return add(LooseValue::kText, std::optional(text));
-  add(kind == 'b' ? LooseValue::kBlob : LooseValue::kText, FromHex(text));
+  if (kind == 'i') return add(UntypedValue::kInteger, ParseNumber<int64_t>(text));
+  if (kind == 'r') return add(UntypedValue::kReal, ParseNumber<double>(text));
+  if (kind == 't') return add(UntypedValue::kText, std::optional(text));
+  add(kind == 'b' ? UntypedValue::kBlob : UntypedValue::kText, FromHex(text));
 }
 
 }  // namespace
@@ -62,18 +62,18 @@ std::vector<Type> SqliteChoicesFor(const std::string& declared) {
   return choices;
 }
 
-std::string WithSpelledValues(const std::string& query, size_t columns) {
+std::string WithTaggedValues(const std::string& query, size_t columns) {
   Strings names;
   Strings selected;
   while (names.size() < columns)
-    selected.push_back(Format(kSpelling, names.emplace_back(Format("c{}", names.size()))));
+    selected.push_back(Format(kTagExpression, names.emplace_back(Format("c{}", names.size()))));
   return Format("WITH calve_rows ({}) AS ({}\n) SELECT {} FROM calve_rows", Join(names, ", "),
                 query, Join(selected, ", "));
 }
 
-SourceColumn SpelledSqliteColumn(const std::string& name, const std::string& declared) {
+SourceColumn TaggedSqliteColumn(const std::string& name, const std::string& declared) {
   return {.field = {.name = name, .type = Primitive(kBinary)},
-          .decode = DecodeSpelled,
+          .decode = DecodeTagged,
           .choices = SqliteChoicesFor(declared)};
 }
 

@@ -12,10 +12,10 @@ namespace {
 
 using enum TypeId;
 
-// An object with so many has too many new ones for any table, should it turn out to be no map.
+// Further members are skipped: unless the object is a map, it already has too many for any table.
 constexpr size_t kMostMembers = kMostFields + kMostInferredFields + 1;
 
-// Names with the same fold mean one column, unless a row has both.
+// Names that fold to the same text mean one column, unless one row has both.
 std::string Fold(const std::string& name) { return EscapeReserved(Lower(name)); }
 
 class ShapeReader {
@@ -48,7 +48,7 @@ class ShapeReader {
   }
 
  private:
-  // What the members with one fold share.
+  // State that members share if their names fold to the same text.
   struct Spellings {
     int64_t last_object = 0;
     size_t last_member = 0;
@@ -94,7 +94,7 @@ class ShapeReader {
   std::unique_ptr<ShapeReader> items_;
 };
 
-// The members, with those that differ only in case made one under the first spelling.
+// Returns the members, merging those whose names differ only in case under the first spelling.
 std::vector<columns::Shape> FoldedMembers(const columns::Shape& shape) {
   std::set<std::string> twinned;
   for (const columns::Shape& member : shape.members) {
@@ -169,8 +169,7 @@ class Inference {
           columns::TypeOf({.kinds = shape.kinds | kind, .digits = shape.digits}, nanos_) == type
               ? kind
               : 0;
-    // Which type holds a mix of numbers also depends on their digits, so the first rows settle
-    // none.
+    // A decimal's type depends on the digits of all values, so no guess from the first rows holds.
     if (type.id == kDecimal) tolerated = 0;
     if (type.id == kStruct) AddFields(type.fields, shape, {});
     if (type.id == kList) {

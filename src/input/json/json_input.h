@@ -2,20 +2,18 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "base/bytes.h"
 #include "storage/source_files.h"
 
-// JSON as text, and where its rows end, found without parsing.
+// Holds JSON text and cuts it into chunks of whole rows, without parsing it.
 namespace calve::input {
 
 constexpr int64_t kMostRowBytes = 64 * kMiB;
 
-// The object or array at the start, or nothing if it has no end. It is not checked.
+// Returns the object or array that starts the text, or "" if it never ends. Does not validate it.
 std::string_view FirstValue(std::string_view json);
 
 // Whole rows of JSON: objects, or arrays of them, one after another.
@@ -24,7 +22,7 @@ struct JsonChunk {
   std::string source;  // The file's name.
   int64_t first_line = 1;
 
-  // "rows.jsonl, line 7", for a place within `text`.
+  // Returns "rows.jsonl, line 7" for a position within `text`.
   std::string Place(const char* position) const;
 };
 
@@ -35,16 +33,16 @@ using ChunkStream = std::function<std::optional<JsonChunk>()>;
 class JsonInput {
  public:
   static JsonInput FromText(std::string text);
-  // They may be packed.
+  // The files may be compressed.
   static JsonInput FromFiles(storage::SourceFiles files);
 
-  // More whole rows. A view must outlive the input.
+  // These add whole rows. The text of a view must outlive the input.
   void AddText(std::string text);
   void AddView(std::string_view text);
 
-  // Whether it is too little to be worth sharing between threads.
+  // Whether the input is too small to be worth sharing between threads.
   bool IsSmall() const;
-  // Cuts it into chunks that can be parsed apart from each other.
+  // Cuts the input into chunks that can be parsed independently.
   ChunkStream Chunks() const;
 
  private:

@@ -9,8 +9,8 @@ namespace calve::input {
 namespace {
 
 constexpr int64_t kReadAheadBytes = 24 * kMiB;
-// Past this, a row's keys are more likely data than new fields.
-constexpr int kMostFieldsUnasked = 1000;
+// `evolves_if_inferred` stops at this many fields, as further keys are more likely data than names.
+constexpr int kMostAutoEvolvedFields = 1000;
 
 // Works on each chunk, on all cores, and gives the results in order.
 template <class Item, class Work>
@@ -89,7 +89,7 @@ Fields JsonSource::ColumnsFor(const TableMetadata& table) {
     ForEachField(columns, [&](const Field&, const std::string&) { ++count; });
     table::Extend(
         table, table::WithTextForNulls(columns, [](const table::FieldPath&) { return true; }), {});
-    if (count <= kMostFieldsUnasked) return columns;
+    if (count <= kMostAutoEvolvedFields) return columns;
   } catch (const Error& error) {
     // The fields that cannot be columns go to the rejects.
     if (error.kind() != kInvalid) throw;

@@ -12,22 +12,22 @@ namespace calve::input {
 constexpr std::string_view kNoRejects = "none";
 
 struct JsonOptions {
-  // Of a new table, or of those columns that `evolve` adds.
+  // Declared columns, for a new table or for the columns that `evolve` adds.
   Fields columns;
   bool evolve = false;
   // Evolves only a table that has inferred columns, and only up to a modest width.
   bool evolves_if_inferred = false;
   bool strict = false;
-  // Where the rows go that lose a value or a field: a file, kNoRejects, or if empty a table.
+  // Where rejects go: a file's path, kNoRejects, or if empty the rejects table.
   std::string rejects;
 };
 
 // A batch of JSON as the rows of a write. Inference has to see the whole batch, but its first rows
-// nearly always give the same answer, and its values nearly always fit the table. So they are
-// converted under that guess, in one pass, and only a WrongGuess calls for a pass of its own.
+// nearly always give the same columns, and its values nearly always fit the table. So the rows are
+// converted under that guess, in one pass. Only after a WrongGuess are they surveyed first.
 class JsonSource : public table::RowSource {
  public:
-  // The first two must outlive the source. `keep` is called after the last row of each Read.
+  // `input` and `options` must outlive the source. `keep` is called after each Read's last row.
   JsonSource(const JsonInput& input, const JsonOptions& options,
              std::function<void(Rejects&)> keep = nullptr)
       : input_(input), options_(options), keep_(std::move(keep)) {}
@@ -36,7 +36,7 @@ class JsonSource : public table::RowSource {
   // Whether the columns so far rest on only some of the rows.
   bool IsGuessing() const { return rules_.guessed.has_value(); }
   void InferFromAllRows();
-  // The same, and from now on Survey tells of the values.
+  // Infers from all rows, and makes Survey report their values, so that columns can be widened.
   void SurveyAllRows();
   bool is_surveyed() const { return is_surveyed_; }
 
@@ -47,7 +47,7 @@ class JsonSource : public table::RowSource {
                         const Written& written) override;
   RowStream Read(const Fields& columns, const Written& written) override;
 
-  // Of the last Read.
+  // These describe the last Read.
   const Losses& losses() const { return losses_; }
   int64_t rejected_rows() const { return rejects_.size(); }
 
@@ -66,7 +66,7 @@ class JsonSource : public table::RowSource {
   Rejects rejects_;
 };
 
-// Of all rows, read on all cores.
+// Surveys all rows, on all cores.
 columns::Shape ShapeOf(const JsonInput& input);
 
 }  // namespace calve::input

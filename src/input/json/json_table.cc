@@ -6,7 +6,8 @@
 namespace calve::input {
 namespace {
 
-// A value is missing here only because a row lacks it. What to do about that is the table's matter.
+// Makes nested fields optional and drops their ids and defaults. Whether a missing value is allowed
+// is decided later, by the write to the table.
 Type Unconstrained(Type type) {
   for (Field& field : type.fields) {
     const bool is_key = type.id == TypeId::kMap && &field == type.fields.data();

@@ -27,7 +27,7 @@ constexpr int64_t kCellBytes = 64;
 
 struct Target;
 
-// What a key means in a struct.
+// A JSON key that was seen in a struct, and the field that it maps to.
 struct Key {
   explicit Key(std::string_view name) : name(name) {
     if (name.size() >= sizeof start || name.find_first_of("\"\\") != std::string_view::npos) return;
@@ -45,10 +45,10 @@ struct Key {
   Int128 start_mask = 0;
   Target* target = nullptr;  // nullptr if it has no field.
   bool exact = false;
-  Key* next = nullptr;  // The key that came after it last time, and so most likely will again.
+  Key* next = nullptr;  // The key that followed this one last time, and likely will again.
 };
 
-// A field, and all that filling it takes.
+// A field of the table, with the builder and the state needed to fill it.
 struct Target {
   Target(const Field& field, columns::ColumnBuilder& builder, table::FieldPath path,
          const ConversionRules& rules)
@@ -63,7 +63,8 @@ struct Target {
       path.push_back(child.name);
       children.emplace_back(child, builder.children()[children.size()], path, rules);
       path.pop_back();
-      if (child.required && child.write_default.empty()) indispensable.push_back(&children.back());
+      if (child.required && child.write_default.empty())
+        required_children.push_back(&children.back());
     }
   }
 
@@ -73,12 +74,12 @@ struct Target {
   std::string name;
   columns::Kinds tolerated = columns::kAllKinds;
   bool is_only_null = false;
-  columns::Kinds widening = 0;  // Those of the values that could make it give way.
+  columns::Kinds widening = 0;  // The kinds of value that could widen the column.
   std::vector<Target> children;
-  std::vector<const Target*> indispensable;
+  std::vector<const Target*> required_children;
   std::unordered_map<std::string, Key> keys;
   Key* first_key = nullptr;
-  const Key* filled_by = nullptr;  // Of its last value.
+  const Key* filled_by = nullptr;  // The key that gave the field its last value.
 };
 
 // Most programs print a double with the fewest digits that give it back.
@@ -141,7 +142,7 @@ class RowConverter {
     return type == kString ? target.builder.AddBytes(text) : AddFailure(text, target);
   }
 
-  // Returns whether the value was just what its column holds. If not, it is still to be read.
+  // The fast path, for a value that needs no conversion. If it returns false, the value is unread.
   [[gnu::always_inline]] static bool AddUsual(JsonValue& value, Target& target) {
     columns::ColumnBuilder& builder = target.builder;
     const std::string_view token = value.raw_json_token();
@@ -173,7 +174,7 @@ class RowConverter {
         builder.AddNumber(flag);
         return true;
       case kDouble:
-        // A double keeps so few digits, unless the number is too small for it.
+        // A normal double keeps any 15 digits. A longer number must be the double's shortest form.
         if (!tolerates(columns::kLongs | columns::kFractions) ||
             value.get_double().get(number) != simdjson::SUCCESS ||
             !((token.size() <= 15 && std::isnormal(number)) || IsShortest(number, token)))
@@ -216,7 +217,7 @@ class RowConverter {
     });
   }
 
-  // Returns whether the text is just what a column of microseconds holds.
+  // Adds an ISO 8601 time that fits a microsecond column exactly. Returns false for anything else.
   static bool AddIsoTime(std::string_view text, Target& target) {
     const format::TypeId type = target.field.type.id;
     const auto moment =
@@ -284,14 +285,15 @@ class RowConverter {
       child.filled_by = key;
       Add(member.value(), child, depth + 1);
     }
-    for (const Target* child : target.indispensable) {
+    for (const Target* child : target.required_children) {
       if (child->builder.size() <= slot)
         Fail(kInvalid, "column '{}' is required, but the row lacks it", child->name);
     }
     target.builder.EndNested();
   }
 
-  // Of two values for one field, the one under its exact name is kept, and else the later.
+  // Whether `key` replaces the value that its field already has in this row. A key with the field's
+  // exact name wins, and otherwise the later key.
   bool Displaces(const Key& key, const Target& parent) {
     const Key& earlier = *key.target->filled_by;
     if (rules_.guessed && &earlier != &key) throw WrongGuess();
@@ -332,7 +334,7 @@ class RowConverter {
   void Note(Losses::Kind kind, const std::string& field, const Describe& describe) {
     if (rules_.keeps_lossy_rows && reasons_.size() < kMostReasons) reasons_.push_back(describe());
     if (noted_.size() >= kMostNotices || !noted_.emplace(kind, field).second) return;
-    losses_.notices.push_back({kind, field, parser_.RowPlace() + ": " + describe()});
+    losses_.notices.push_back({kind, field, parser_.RowFileAndLine() + ": " + describe()});
   }
 
   const ConversionRules& rules_;

@@ -12,7 +12,7 @@
 
 namespace calve::input {
 
-// What did not reach the table as it came.
+// The values and fields that a conversion nulled, left out or rounded, and the rows that had them.
 struct Losses {
   enum Kind { kParseFailure, kIgnoredField, kRounding };
   struct Notice {
@@ -25,17 +25,17 @@ struct Losses {
   std::vector<Notice> notices;  // The first of each kind for each field.
   std::vector<Reject> rows;
 
-  // Takes all but the rows.
+  // Adds the count and the notices of `later`, but not its rows.
   void Add(const Losses& later);
 };
 
 struct ConversionRules {
   bool strict = false;
   bool keeps_lossy_rows = false;
-  // The ids of the table's fields that may give way, as in InferredColumns.
+  // The ids of the table's fields that may be widened, as in InferredColumns.
   std::set<int> inferred;
   std::set<int> only_null;
-  bool has_nanos = false;  // Whether the table can have such types.
+  bool has_nanos = false;  // Whether the table can have nanosecond types.
   // Set while the columns are only a guess from the first rows.
   std::optional<Tolerances> guessed;
 };
@@ -44,7 +44,7 @@ struct ConversionRules {
 struct WrongGuess : std::exception {
   explicit WrongGuess(bool outgrows_table = false) : outgrows_table(outgrows_table) {}
 
-  // Whether it is a column of the table that may have to give way.
+  // Whether an existing column of the table may have to be widened.
   bool outgrows_table;
 };
 

@@ -15,7 +15,7 @@ Scalar ReadNumber(JsonValue value, std::string_view token) {
   if (value.get_number().get(number) == simdjson::SUCCESS || token == "NaN" ||
       token == "Infinity" || token == "-Infinity")
     return {.kind = Scalar::kNumber, .text = token};
-  // Valid, but too large for the parser?
+  // The parser also refuses valid numbers that are too large for it.
   const std::string_view digits = token.substr(token[0] == '-' ? 1 : 0);
   const bool is_whole = std::ranges::all_of(digits, IsDigit);
   const bool may_be_large =
@@ -24,7 +24,7 @@ Scalar ReadNumber(JsonValue value, std::string_view token) {
   return {.kind = Scalar::kNumber, .text = token};
 }
 
-// A fault in a string stops the parser before it has looked at any row.
+// Fails at the first line with a bad string. simdjson finds those first, and gives no position.
 void CheckLines(const JsonChunk& chunk) {
   fast::parser parser;
   for (std::string_view rest = chunk.text; !rest.empty();) {
@@ -46,7 +46,7 @@ void CheckLines(const JsonChunk& chunk) {
   Fail(kInvalid, "{}: not valid JSON: {}", chunk.Place(position), reason);
 }
 
-// The whole-document parser checks twice as fast, but takes only strict JSON and names no place.
+// The DOM parser validates twice as fast, but takes only strict JSON and reports no position.
 std::optional<int64_t> CountInOneDocument(const std::string& json) {
   simdjson::dom::parser parser;
   simdjson::dom::element document;
@@ -152,11 +152,11 @@ void RowParser::ForEachRow(JsonChunk& chunk, const Take& take) {
                  : "a value, comma, colon or bracket is missing or misspelt");
     } catch (const Error& error) {
       if (error.kind() != kInvalid) throw;
-      Fail(kInvalid, "{}: {}", RowPlace(), error.what());
+      Fail(kInvalid, "{}: {}", RowFileAndLine(), error.what());
     }
     if (document.current_location().get(parsed_to) != simdjson::SUCCESS) parsed_to = nullptr;
   }
-  // The parser leaves out, without a word, a last row that is not whole.
+  // The parser silently leaves out a last row that is incomplete.
   const size_t left_out = documents.truncated_bytes();
   if (parsed_to == nullptr && left_out == 0) return;
   const std::string_view rest = Trim(std::string_view(text).substr(

@@ -9,7 +9,7 @@
 #include "input/json/json_input.h"
 #include "input/scalar.h"
 
-// Walks rows with simdjson, which checks only what is walked: so nothing may be skipped.
+// Walks JSON rows with simdjson. It validates only what is visited, so every value must be visited.
 namespace calve::input {
 
 using JsonValue = simdjson::ondemand::value;
@@ -34,7 +34,7 @@ inline bool HasEscape(std::string_view text) {
 }
 
 Scalar ReadScalar(JsonValue value);
-// Checks a value that is not used, or not as JSON.
+// Validates a value that is ignored, or is kept only as text.
 void SkipValue(JsonValue value, int depth);
 void CheckDepth(int depth);
 
@@ -53,13 +53,13 @@ class RowParser {
  public:
   using Take = std::function<void(JsonObject)>;
 
-  // Calls `take` with each row. An error gets the row's place put before it.
+  // Calls `take` with each row. An error's message is prefixed with the row's file and line.
   void ForEachRow(JsonChunk& chunk, const Take& take);
   void ForEachRow(std::string_view json, const Take& take);
 
-  // For `take`: where its row is, and the text of that or of an object or array within it, without
-  // the space between tokens.
-  std::string RowPlace() const { return chunk_->Place(row_start_); }
+  // These may be called from `take`. They give the row's file and line, its minified text, and the
+  // minified text of the object or array at `start`.
+  std::string RowFileAndLine() const { return chunk_->Place(row_start_); }
   std::string RowText() const { return TextAt(row_start_); }
   std::string TextAt(const char* start) const;
 
@@ -71,9 +71,9 @@ class RowParser {
   const char* row_start_ = nullptr;
 };
 
-// These two look at rows without a table in mind. What is not valid fails, as in an append.
+// The next two functions need no table. They fail on invalid JSON, as an append would.
 int64_t CountRows(const std::string& json);
-// Calls `take` with each RowText, and the texts of these fields in it: empty for one that is
+// Calls `take` with each row's minified text and its values for `fields`. A value is empty if it is
 // missing, null or nested.
 void ForEachRowText(std::string_view json, const Strings& fields,
                     const std::function<void(std::string_view row, const Strings& values)>& take);

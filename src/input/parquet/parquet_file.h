@@ -7,26 +7,26 @@
 
 namespace calve::input {
 
-// A Parquet file that belongs to no table, so that its columns go by their names and own types.
+// A Parquet file outside any table, whose columns are known by their names and Parquet types.
 class ParquetFile {
  public:
-  // `columns` are those that an earlier opening found, which spares reading any values for them.
+  // `columns` may give the result of an earlier columns(), so no values are read to choose types.
   ParquetFile(const storage::SourceFile& file, bool binary_as_string,
               const Fields* columns = nullptr);
 
-  // What Iceberg has no type for is text if that is exact, and else kForeign.
+  // A column that Iceberg has no type for is a string if that is exact, and otherwise kForeign.
   const Fields& columns() const { return columns_; }
   int row_groups() const { return source_->footer().row_groups(); }
   // `wanted` are some of the columns, or a projection of them.
   void Read(int row_group, const Fields& wanted, const std::function<void(Batch)>& emit) const;
 
  private:
-  // A leaf whose values calve's reader gives as they are stored, to be decoded one by one.
+  // A leaf, such as an INT96, that the Parquet reader returns raw, to be decoded value by value.
   struct Encoded {
     Type stored;
     // The types that it may get, best first.
     std::vector<Type> choices;
-    // Null if the value does not fit the type.
+    // Returns null if the value does not fit the type.
     std::function<Value(const Value&, const Type&)> decode;
   };
 

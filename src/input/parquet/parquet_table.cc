@@ -12,7 +12,7 @@ namespace {
 
 using enum TypeId;
 
-// Stands for a type that only the values can tell.
+// A placeholder for a numeric type that can only be chosen by reading the values.
 const Type kSomeNumber{.id = kForeign, .name = "a number"};
 
 bool HasSomeNumber(const Type& type) {
@@ -36,8 +36,9 @@ Type CommonPrimitive(const Type& a, const Type& b) {
   return Primitive(is_bytes(a) || is_bytes(b) ? kBinary : kString);
 }
 
-// Makes `all` hold the fields of one more file too.
-void Unite(Fields& all, const Fields& more, const std::string& file, const std::string& prefix) {
+// Extends and widens `all` so that it also holds the fields of one more file.
+void MergeFields(Fields& all, const Fields& more, const std::string& file,
+                 const std::string& prefix) {
   const Fields before = all;
   const columns::FieldMatcher matcher(before);
   const columns::FieldMatcher own(more);
@@ -53,7 +54,7 @@ void Unite(Fields& all, const Fields& more, const std::string& file, const std::
     if (type.id == kUnknown || field.type.id == kForeign) {
       type = field.type;
     } else if (type.IsNested() && type.id == field.type.id) {
-      Unite(type.fields, field.type.fields, file, prefix + field.name + ".");
+      MergeFields(type.fields, field.type.fields, file, prefix + field.name + ".");
     } else if (type.IsNested() || field.type.IsNested()) {
       Fail(kInvalid, "column '{}{}' is {} in {}, but {} in the files before it; read them apart",
            prefix, field.name, ToString(field.type), file, ToString(type));
@@ -63,8 +64,8 @@ void Unite(Fields& all, const Fields& more, const std::string& file, const std::
   }
 }
 
-// Sets the types that were left to the values.
-void Settle(Type& type, const columns::Shape& values, bool prefers_micros) {
+// Replaces each kSomeNumber by a type that holds the values, and applies `prefers_micros`.
+void ResolveTypes(Type& type, const columns::Shape& values, bool prefers_micros) {
   if (type == kSomeNumber)
     type = columns::TypeOf({.kinds = values.kinds | columns::kFractions, .digits = values.digits},
                            true);
@@ -79,7 +80,7 @@ void Settle(Type& type, const columns::Shape& values, bool prefers_micros) {
     // The values within a map are not looked at.
     if (type.id == kMap)
       held.kinds = columns::kNanos * columns::Kinds{field.type.id == kTimestampTzNs};
-    Settle(field.type, held, prefers_micros);
+    ResolveTypes(field.type, held, prefers_micros);
   }
 }
 
@@ -90,12 +91,12 @@ class ParquetFiles {
     ConcurrentFor(files_.size(), storage::ThreadsFor(files_[0].name),
                   [&](size_t f) { own_[f] = ParquetFile(files_[f], binary_as_string_).columns(); });
     for (size_t f = 0; f < files_.size(); ++f) {
-      if (f == 0 || own_[f] != own_[f - 1]) Unite(all_, own_[f], files_[f].name, "");
+      if (f == 0 || own_[f] != own_[f - 1]) MergeFields(all_, own_[f], files_[f].name, "");
     }
     for (Field& column : all_) {
       const bool has_nanos = ToString(column.type).find("timestamptz_ns") != std::string::npos;
       if (HasSomeNumber(column.type) || (has_nanos && options.prefers_micros))
-        Settle(column.type, ValuesOf(column.name), options.prefers_micros);
+        ResolveTypes(column.type, ValuesOf(column.name), options.prefers_micros);
     }
   }
 
@@ -145,7 +146,7 @@ class ParquetFiles {
 
   const storage::SourceFiles files_;
   const bool binary_as_string_;
-  std::vector<Fields> own_;  // Of each file.
+  std::vector<Fields> own_;  // The columns of each file.
   Fields all_;
 };
 

@@ -1,4 +1,4 @@
-#include "input/database/loose_value.h"
+#include "input/database/untyped_value.h"
 
 #include <simdjson.h>
 
@@ -9,33 +9,33 @@ namespace calve::input {
 
 using enum TypeId;
 
-LooseValue::LooseValue(std::string_view stored) : bytes_(stored) {
+UntypedValue::UntypedValue(std::string_view stored) : bytes_(stored) {
   if (stored.empty() || static_cast<uint8_t>(stored[0]) >= kNumeral) return;
   tag_ = static_cast<Tag>(stored[0]);
   bytes_.remove_prefix(1);
 }
 
-Value LooseValue::As(const Type& type) const {
+Value UntypedValue::As(const Type& type) const {
   if (type.id == kBinary) return Text();
   if (tag_ == kBlob) return type.length > 0 && std::ssize(bytes_) == type.length ? Text() : Value{};
   if (type.id == kString) return IsNumber() || simdjson::validate_utf8(bytes_) ? Text() : Value{};
   return IsNumber() ? NumberAs(type) : columns::Fit(Text(), Primitive(kString), type);
 }
 
-std::string LooseValue::Text() const {
+std::string UntypedValue::Text() const {
   if (tag_ == kInteger) return std::to_string(Load<int64_t>(bytes_.data()));
   if (tag_ == kReal) return ToText(Load<double>(bytes_.data()), Primitive(kDouble));
   return std::string(bytes_);
 }
 
-std::string LooseValue::Describe() const {
+std::string UntypedValue::Describe() const {
   if (IsNull(As(Primitive(kString)))) return "bytes that are not text";
   const std::string text = Text();
   const std::string_view start = FirstCodePoints(text, 60);
   return Format("{0}{1}{2}{0}", IsNumber() ? "" : "'", start, start == text ? "" : "…");
 }
 
-Value LooseValue::NumberAs(const Type& type) const {
+Value UntypedValue::NumberAs(const Type& type) const {
   if (tag_ == kNumeral) return type.IsNumber() ? columns::FitNumber(bytes_, type) : Value{};
   if (tag_ == kReal) return columns::Fit(Load<double>(bytes_.data()), Primitive(kDouble), type);
   const auto number = Load<int64_t>(bytes_.data());

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -8,22 +7,22 @@
 
 namespace calve::input {
 
-// A value whose column has no type yet. It is stored as a tag and then the value, or as a decimal
-// number spelled out.
-class LooseValue {
+// A view of a value whose column has no type yet. It is stored as a Tag byte and then the value,
+// except that a kNumeral is decimal text with no tag.
+class UntypedValue {
  public:
   enum Tag : char { kInteger, kReal, kText, kBlob, kNumeral };
 
-  explicit LooseValue(std::string_view stored);
+  explicit UntypedValue(std::string_view stored);
 
   Tag tag() const { return tag_; }
   bool IsNumber() const { return tag_ != kText && tag_ != kBlob; }
 
-  // The same value in a primitive type, or null if anything would be lost.
+  // Returns the same value in a primitive type, or null if anything would be lost.
   Value As(const Type& type) const;
-  // A real has the fewest digits that give it back, which are those that somebody typed.
+  // A real is printed with the fewest digits that identify it, which are usually the ones typed in.
   std::string Text() const;
-  // For messages.
+  // Returns a short form of the value for messages.
   std::string Describe() const;
 
  private:
@@ -33,7 +32,7 @@ class LooseValue {
   std::string_view bytes_;
 };
 
-// Fails, naming a cast that keeps the value.
+// Fails because a value does not fit a type, and suggests a cast that keeps the value.
 [[noreturn]] void RefuseValue(std::string_view column, std::string_view value,
                               std::string_view type);
 
