@@ -5,12 +5,12 @@
 #include "catalog/catalog.h"
 #include "catalog/pointer/database.h"
 
-// The kinds of catalog.
+// The factory for each kind of catalog, and the errors that all kinds share.
 namespace calve::catalog {
 
 // Table a.b is the directory a/b under the property "warehouse", as in Java's HadoopCatalog.
 std::shared_ptr<Catalog> MakeFilesystemCatalog(Properties properties, Environment environment);
-// The newest metadata file of the table in a directory, whichever catalog wrote it.
+// Finds the newest metadata file of the table in a directory, whichever catalog wrote it.
 std::string FindMetadataFile(Storage& storage, const std::string& directory);
 
 // Keeps its pointers in the tables that PyIceberg's SqlCatalog and Java's JdbcCatalog use.
@@ -23,15 +23,14 @@ std::shared_ptr<Catalog> MakeGlueCatalog(Properties properties, Environment envi
 // A Hive Metastore, by Thrift's binary protocol without SASL.
 std::shared_ptr<Catalog> MakeHiveCatalog(Properties properties, Environment environment);
 
-// A client of Iceberg's REST protocol. The server is first contacted when it is needed. It cannot
-// override the `fixed` properties.
+// A client of Iceberg's REST protocol, which first contacts the server when it is needed. The
+// server's configuration cannot override the `fixed` properties.
 std::shared_ptr<Catalog> MakeRestCatalog(Properties properties, Environment environment,
                                          const Properties& fixed = {});
 
-// What all of them refuse in the same words.
 [[noreturn]] void FailAsExisting(const Namespace& space);
 [[noreturn]] void FailAsExisting(const TableName& name);
 [[noreturn]] void FailAsNotEmpty(const Namespace& space);
-[[noreturn]] void FailAsOvertaken(const TableName& name);
+[[noreturn]] void FailAsConflict(const TableName& name);
 
 }  // namespace calve::catalog

@@ -76,14 +76,14 @@ Table Catalog::ReplaceTable(const Table&, const std::string&) {
 
 Pointers& Catalog::Views() { Fail(kUnsupported, "this kind of catalog keeps no views"); }
 
-Table Catalog::LoadLastWhole(const TableName& name) {
+Table Catalog::LoadLastIntact(const TableName& name) {
   Fail(kUnsupported,
        "only its catalog's server can reach the metadata of '{}'; drop the table without purging, "
        "and register its newest whole metadata file",
        name.ToString());
 }
 
-void Catalog::FallBackTo(const Table& whole) { LoadLastWhole(whole.name); }
+void Catalog::FallBackTo(const Table& intact) { LoadLastIntact(intact.name); }
 
 std::optional<std::string> Catalog::FindPointer(const TableName& name) {
   const std::optional<Table> table = FindTable(name);
@@ -152,12 +152,20 @@ void FailAsNotEmpty(const Namespace& space) {
   Fail(kNamespaceNotEmpty, "namespace '{}' is not empty", Join(space, "."));
 }
 
-void FailAsOvertaken(const TableName& name) {
+void FailAsConflict(const TableName& name) {
   Fail(kConflict, "another writer changed table '{}' first", name.ToString());
 }
 
 TableMetadata ReadMetadata(Storage& storage, const std::string& location) {
   return Parsing(location, [&] { return ParseMetadata(storage.Read(location)); });
+}
+
+void IgnorePermanentErrors(const std::function<void()>& look) {
+  try {
+    look();
+  } catch (const Error& error) {
+    if (error.retryable() || error.kind() == kInterrupted) throw;
+  }
 }
 
 }  // namespace calve::catalog

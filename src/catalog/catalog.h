@@ -9,6 +9,18 @@
 #include "format/commit.h"
 #include "storage/storage.h"
 
+// Catalogs turn names into tables, and make commits atomic. A `Catalog` loads a `Table`, which is
+// one version of the metadata with the storage for its files, and applies a `Commit`, which is the
+// REST protocol's requirements and updates. Callers never ask which kind of catalog they have, only
+// for its `Capability`s and a table's `Restrictions`. They open catalogs and tables through open.h.
+//
+// pointer/ holds the catalogs that store only the location of each table's current metadata file
+// (filesystem, SQL, Glue and Hive), for which calve applies commits itself. rest/ holds the client
+// of the REST protocol, whose server applies them.
+//
+// To add a catalog, derive from `PointerCatalog` and implement FindPointer, SwapPointer, and the
+// calls that list, drop and rename tables and manage namespaces. Declare its factory in backends.h,
+// and add its type to MakeCatalog and any URI scheme to TypeOfUri, both in open.cc.
 namespace calve::catalog {
 
 using Namespace = Strings;
@@ -17,7 +29,7 @@ struct TableName {
   Namespace space;
   std::string name;
 
-  // "a.b.table". A part with a dot in it stands in double quotes.
+  // Parses "a.b.table". A part that contains a dot is written in double quotes.
   static TableName Parse(std::string_view text);
   std::string ToString() const;
 
@@ -25,22 +37,23 @@ struct TableName {
 };
 
 Namespace ParseNamespace(std::string_view text);
-// Also true of the namespace itself.
+// Whether `space` is `outer` or is nested in it.
 bool IsWithin(const Namespace& space, const Namespace& outer);
 
 class ScanPlanner;
 
 // What a catalog does not let its clients do with a table.
 struct Restrictions {
-  // Nessie shows one snapshot. The others, on its own branches and tags, share the table's files.
+  // The catalog shows only one snapshot, as Nessie does. The hidden snapshots, on Nessie's own
+  // branches and tags, share the table's files.
   bool hides_history = false;
-  // It has no Iceberg tags, and no branch but main.
+  // The catalog keeps no Iceberg tags, and no branch but main.
   bool has_only_main = false;
-  // It deletes files itself.
+  // Only the catalog may delete the table's files.
   bool keeps_files = false;
-  // 0 if there is no limit.
+  // The largest metadata file that the catalog accepts, or 0 if there is no limit.
   int64_t max_metadata_bytes = 0;
-  // If set, it plans every scan.
+  // If set, every scan must be planned by this planner.
   std::shared_ptr<ScanPlanner> planner;
 };
 
@@ -51,7 +64,7 @@ struct Table {
   std::shared_ptr<const TableMetadata> metadata;
   std::shared_ptr<Storage> storage;
   std::shared_ptr<Runtime> runtime;
-  // Whatever else its catalog needs to tell this version from others.
+  // Private to the catalog: a hash of the metadata file, or a REST server's token for the table.
   std::string version;
   // The metadata as JSON, if its catalog keeps that at hand.
   std::shared_ptr<const std::string> json;
@@ -68,14 +81,14 @@ struct TableCommit {
   Commit commit;
 };
 
-// Where the newest metadata file of each table or view is. A name is in use if either has it.
+// Maps names to current metadata files, for tables or for views. The two share one set of names.
 class Pointers {
  public:
   virtual ~Pointers() = default;
 
   virtual Strings List(const Namespace& space) = 0;
   virtual std::optional<std::string> Find(const TableName& name) = 0;
-  // These say whether they did it. Swapping from nothing adds the name.
+  // Swap, Drop and Rename return whether they took effect. Swap adds the name if `from` is empty.
   virtual bool Swap(const TableName& name, const std::string& from, const std::string& to) = 0;
   virtual bool Drop(const TableName& name) = 0;
   virtual bool Rename(const TableName& from, const TableName& to) = 0;
@@ -99,7 +112,7 @@ class MissingMetadata : public Error {
   std::string location;
 };
 
-// The catalog gives a table a place only once it exists.
+// The catalog cannot stage a new table: it assigns a location only when it creates the table.
 class NoStaging : public Error {
  public:
   explicit NoStaging(const Error& cause) : Error(cause) {}
@@ -109,7 +122,8 @@ class NoStaging : public Error {
 struct Site {
   std::string location;
   std::shared_ptr<Storage> storage;
-  // The table as a server has staged it. Its field ids, among other things, may not be the draft's.
+  // The table as a REST server has staged it, or nullptr. The server may have changed the draft,
+  // for example its field ids.
   std::shared_ptr<const TableMetadata> staged;
   Restrictions restrictions;
 };
@@ -132,49 +146,49 @@ class Catalog {
 
   virtual Strings ListTables(const Namespace& space) = 0;
   virtual std::optional<Table> FindTable(const TableName& name) = 0;
-  // The location of its newest metadata file, which some catalogs know without reading that.
+  // Returns the location of the table's current metadata file, if possible without reading it.
   virtual std::optional<std::string> FindPointer(const TableName& name);
-  // The catalog chooses the location if the draft has none. It may fail with NoStaging.
+  // Returns the draft's location, or one that the catalog chooses. May throw NoStaging.
   virtual Site SiteFor(const TableName& name, const TableMetadata& draft) = 0;
-  // Makes the table without rows, where staging does not serve. False if it exists.
+  // Creates an empty table, for catalogs that cannot stage one. Returns false if the table exists.
   virtual bool CreateEmpty(const TableName& name, const TableMetadata& draft);
   // Fails, before any file is written, for a table that is known to take no commits.
   virtual void CheckWritable(const Table&) {}
-  // Applies a commit to `base`, or creates the table if that is nullptr. After kConflict the
-  // commit cannot land later; after kCommitUnknown it can. After either, look before concluding
-  // that it has not landed already. After any other error it has not, and will not.
+  // Applies a commit to `base`, or creates the table if `base` is nullptr. After kConflict the
+  // commit cannot land later; after kCommitUnknown it can. After either it may have landed already,
+  // so reload the table to find out. After any other error it has not landed and never will.
   virtual Table CommitTable(const TableName& name, const Table* base, const Commit& commit) = 0;
-  // Does what is left of a commit that is known to have landed, but whose writer was cut short.
+  // Makes a visible commit survive a power cut, in case its writer was stopped before it did so.
   virtual void Settle(const Table&) {}
   // Takes the table out of the catalog, and leaves its data files.
   virtual void DropTable(const TableName& name) = 0;
-  // Drops a table whose files are to go too. False if deleting them is left to the caller.
+  // Drops a table in order to purge it. Returns false if the caller must delete the files.
   virtual bool DropToPurge(const Table& table);
   virtual void RenameTable(const TableName& from, const TableName& to) = 0;
   virtual Table RegisterTable(const TableName& name, const std::string& metadata_location) = 0;
 
-  virtual bool Can(Ability ability) { return ability == Ability::kRenameAndRegister; }
-  // Unless the catalog can do them, these fail as kUnsupported.
+  virtual bool Can(Ability capability) { return capability == Ability::kRenameAndRegister; }
+  // The methods from here to FallBackTo fail with kUnsupported unless a catalog implements them.
   virtual void UpdateNamespace(const Namespace& space, const Properties& updates,
                                const Strings& removals);
-  // All of them or none, with the errors of CommitTable.
+  // Applies all of the commits or none, with the errors of CommitTable.
   virtual void CommitTables(const std::vector<TableCommit>& commits);
   // Registers another metadata file under the name of `base`, with the errors of CommitTable.
   virtual Table ReplaceTable(const Table& base, const std::string& metadata_location);
   virtual Pointers& Views();
-  // For a table whose newest metadata file is damaged or missing: the newest version that is whole.
-  virtual Table LoadLastWhole(const TableName& name);
-  // Makes that version the newest.
-  virtual void FallBackTo(const Table& whole);
-  // Fails if it is not even stored yet, as a mistyped path is not.
+  // Loads the newest readable version of a table whose current metadata file is damaged or missing.
+  virtual Table LoadLastIntact(const TableName& name);
+  // Makes the version that LoadLastIntact returned the current one.
+  virtual void FallBackTo(const Table& intact);
+  // Fails if the catalog itself does not exist yet, for example because its path was mistyped.
   virtual void CheckExists() {}
 
-  // These fail with the nearest name.
+  // LoadTable and LoadNamespace fail on an unknown name, and suggest a similar one.
   virtual Table LoadTable(const TableName& name);
   Properties LoadNamespace(const Namespace& space);
-  // Creates what is missing of it.
+  // Creates the namespace and its parents, where they are missing.
   void EnsureNamespace(const Namespace& space);
-  // `root`, unless it is empty, and all that are within it at any depth.
+  // Returns `root`, unless it is empty, and all namespaces nested in it at any depth.
   std::vector<Namespace> NamespacesFrom(const Namespace& root);
 
  protected:
@@ -185,6 +199,8 @@ class Catalog {
 };
 
 TableMetadata ReadMetadata(Storage& storage, const std::string& location);
+// Runs a best-effort lookup. Ignores errors that a retry would not cure, such as denied access.
+void IgnorePermanentErrors(const std::function<void()>& look);
 
 }  // namespace calve::catalog
 

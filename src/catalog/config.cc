@@ -88,7 +88,7 @@ Config Config::Load() {
 }
 
 const Properties* Config::Find(const std::string& name) const {
-  // Variables cannot tell "_" from "-".
+  // The names of environment variables cannot distinguish "_" from "-".
   std::string dashed = Lower(name);
   std::ranges::replace(dashed, '_', '-');
   for (const std::string& key : {Lower(name), dashed}) {

@@ -14,7 +14,7 @@ struct Config {
   std::map<std::string, Properties> catalogs;  // By name in lower case.
 
   static Config Load();
-  // nullptr if no catalog of that name is configured.
+  // Returns nullptr if no catalog of that name is configured.
   const Properties* Find(const std::string& name) const;
   std::string DefaultName() const;
 };

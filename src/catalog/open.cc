@@ -10,7 +10,7 @@
 namespace calve::catalog {
 namespace {
 
-// The type that a URI implies, or none for a directory or a store.
+// Returns the catalog type that a URI implies, or "" for a directory or an object store.
 std::string TypeOfUri(const std::string& uri) {
   const std::string scheme = Split(storage::SchemeOf(uri), '+')[0];
   if (scheme == "http" || scheme == "https") return "rest";
@@ -23,11 +23,11 @@ std::string TypeOf(const Properties& properties) {
   return Lower(GetText(properties, "type", TypeOfUri(GetText(properties, "uri"))));
 }
 
-bool IsMetadataFile(std::string_view location) {
+bool IsJsonFile(std::string_view location) {
   return location.ends_with(".json") || location.ends_with(".json.gz");
 }
 
-// Taken for a directory, "host:8181" would keep a server's rows on this disk.
+// If "host:8181" were taken for a directory, rows meant for a server would go to the local disk.
 void RefuseMisspeltUri(const std::string& catalog) {
   if (!storage::SchemeOf(catalog).empty() || Split(catalog, '/')[0].find(':') == std::string::npos)
     return;
@@ -36,7 +36,7 @@ void RefuseMisspeltUri(const std::string& catalog) {
        "postgresql://, sqlite:/// or a store's scheme; if it is a directory, start it with ./");
 }
 
-// Either slip would put tables into another catalog than the one that is named.
+// Refuses two mistakes that would put tables into a different catalog than the user meant.
 void CheckDirectory(const std::string& catalog, const Properties& properties) {
   std::error_code ignored;
   if (std::filesystem::is_regular_file(catalog, ignored))
@@ -90,7 +90,7 @@ Table OpenTable(const std::string& location, bool moved, const Properties& prope
                 const Environment& environment) {
   const std::shared_ptr<Storage> storage = environment.storage({properties});
   const std::string given = storage::Absolute(location);
-  const std::string file = IsMetadataFile(given) ? given : FindMetadataFile(*storage, given);
+  const std::string file = IsJsonFile(given) ? given : FindMetadataFile(*storage, given);
   const auto read = [&] { return ReadMetadata(*storage, file); };
   Table table{
       .name = {.name = storage::BaseName(storage::Parent(storage::Parent(file)))},
@@ -145,12 +145,12 @@ TableAddress CatalogChoice::AddressOfDirectory(const std::string& directory) con
 
 bool CatalogChoice::IsLocation(const std::string& table) const {
   return catalog.empty() &&
-         (table.find('/') != std::string::npos || IsMetadataFile(table) || table == ".");
+         (table.find('/') != std::string::npos || IsJsonFile(table) || table == ".");
 }
 
 TableAddress CatalogChoice::AddressOf(const std::string& table) const {
   if (!IsLocation(table)) return {.catalog = Open(), .name = TableName::Parse(table)};
-  if (IsMetadataFile(table))
+  if (IsJsonFile(table))
     Fail(kInvalid,
          "{} is one version of a table, which cannot change; name the table or its directory",
          table);

@@ -9,24 +9,23 @@
 // Finds catalogs and tables by what users call them.
 namespace calve::catalog {
 
-// From these properties alone.
+// Makes a catalog from `properties` alone, without reading any configuration.
 std::shared_ptr<Catalog> MakeCatalog(const std::string& name, Properties properties,
                                      const Environment& environment);
-// PyIceberg's load_catalog: the configured properties of that name, with these laid over them.
-// Without a name it is the default catalog.
+// Like PyIceberg's load_catalog: `properties` override those configured under `name`. Without a
+// name, it loads the default catalog.
 std::shared_ptr<Catalog> LoadCatalog(const std::optional<std::string>& name,
                                      const Properties& properties, const Environment& environment);
 
-// A table by its directory or metadata file, only for reading. If `moved`, its files are looked
-// for where it now is.
+// Opens a table read-only, by its directory or metadata file. `moved` applies AsMoved to it.
 Table OpenTable(const std::string& location, bool moved, const Properties& properties,
                 const Environment& environment);
 
-// How another process reaches a table's files, given the properties of its catalog.
+// Returns the storage through which a worker process reaches a table's files.
 std::shared_ptr<Storage> StorageOfTable(const TableName& name, const Properties& properties,
                                         const Environment& environment);
 
-// The table, with its files looked for around its metadata file.
+// For a table that was copied or moved: looks for its files relative to its metadata file.
 Table AsMoved(Table table);
 
 struct TableAddress {
@@ -42,9 +41,9 @@ struct CatalogChoice {
   Environment environment;
 
   std::shared_ptr<Catalog> Open() const;
-  // The table in this directory, in a filesystem catalog of its own.
+  // Addresses the table in `directory` through a filesystem catalog of the parent directory.
   TableAddress AddressOfDirectory(const std::string& directory) const;
-  // `table` is a name, or without a chosen catalog perhaps a location.
+  // Whether `table` is a path or URI, not a name. It is always a name if a catalog was chosen.
   bool IsLocation(const std::string& table) const;
   TableAddress AddressOf(const std::string& table) const;
   Table OpenForReading(const std::string& table, bool moved) const;

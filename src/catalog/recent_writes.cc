@@ -21,7 +21,7 @@ struct Write {
 };
 using Writes = std::vector<Write>;
 
-// A key may be long, and hold any character.
+// Only a digest is stored, because a key may be long and contain any character.
 std::string DigestOf(std::string_view write_key) {
   constexpr size_t kBytes = 12;
   return write_key.empty() ? "" : net::ToBase64Url(net::Sha256(write_key).substr(0, kBytes));
@@ -57,22 +57,22 @@ void Record(const Writes& writes, Commit& commit) {
       SetProperties{{{std::string(kRecentWritesProperty), Join(entries, ",")}}});
 }
 
-void RecordHidden(const TableMetadata& base, const std::function<bool(int64_t)>& goes,
+void RecordHidden(const TableMetadata& base, const std::function<bool(int64_t)>& is_hidden,
                   Commit& commit) {
   Writes writes = WritesIn(base);
-  // Those that the table shows after all could yet be rolled back.
+  // Writes whose snapshots are visible leave the list, because they could still be rolled back.
   const size_t shown = std::erase_if(
       writes, [&](const Write& write) { return base.FindSnapshot(write.snapshot_id) != nullptr; });
-  Writes going;
+  Writes hidden;
   const std::vector<SnapshotPtr> snapshots = base.SnapshotsInOrder();
   for (const SnapshotPtr& snapshot : std::views::reverse(snapshots)) {
-    // A rollback has freed the keys that are not found.
-    if (std::ssize(going) < kMostKeyed && goes(snapshot->id) &&
+    // A key that FindWrite does not find was rolled back, and may be used again.
+    if (std::ssize(hidden) < kMostKeyed && is_hidden(snapshot->id) &&
         base.FindWrite(snapshot->write_key) != nullptr)
-      going.push_back(WriteOf(*snapshot));
+      hidden.push_back(WriteOf(*snapshot));
   }
-  writes.insert(writes.end(), going.rbegin(), going.rend());
-  if (shown > 0 || !going.empty()) Record(writes, commit);
+  writes.insert(writes.end(), hidden.rbegin(), hidden.rend());
+  if (shown > 0 || !hidden.empty()) Record(writes, commit);
 }
 
 }  // namespace
@@ -82,7 +82,7 @@ bool HidesHistory(const TableMetadata& table) {
   const Snapshot& only = *table.snapshots[0];
   if (std::ranges::count(WritesIn(table), only.id, &Write::snapshot_id) > 0) return true;
   if (!only.parent_id && only.sequence_number <= 1) return false;
-  // An expiry is a later commit than the one in which this snapshot came.
+  // An expiry would show as a later commit than the one that added this snapshot.
   return table.metadata_log.empty() ? !only.parent_id || table.last_updated_ms == only.timestamp_ms
                                     : table.metadata_log.back().timestamp_ms < only.timestamp_ms;
 }

@@ -5,26 +5,25 @@
 
 #include "format/commit.h"
 
-// A write is found again by its snapshot. Where a catalog hides snapshots, or has no room for them,
-// the table's property "calve.recent-writes" stands in for them. It is set in the same commit, and
-// lists "SNAPSHOT-ID:SEQUENCE-NUMBER:DIGEST-OF-KEY,…", oldest first.
+// calve recognizes a committed write by its snapshot. If a catalog hides snapshots or limits the
+// metadata's size, the table property "calve.recent-writes" records the writes instead. It is set
+// in the same commit, and lists "SNAPSHOT-ID:SEQUENCE-NUMBER:DIGEST-OF-KEY,…", oldest first.
 namespace calve::catalog {
 
 constexpr std::string_view kRecentWritesProperty = "calve.recent-writes";
 
-// Whether the table has had earlier snapshots, and shows none although no expiry took them.
+// Whether the table shows only its newest snapshot although the earlier ones did not expire.
 bool HidesHistory(const TableMetadata& table);
 
-// The snapshot of the write with this key. If it is hidden, only its id and number are known.
+// Finds the snapshot with this write key. Of a hidden one, only the id and sequence number are set.
 std::optional<Snapshot> FindWrite(const TableMetadata& table, std::string_view write_key);
 bool HasCommitted(const TableMetadata& table, int64_t snapshot_id);
 
-// These add the property to a commit. `base` is nullptr for a new table.
-// It lists every snapshot of the table and the commit.
+// Makes `commit` record the current snapshot and those it adds. `base` is nullptr for a new table.
 void RecordAllWrites(const TableMetadata* base, Commit& commit);
-// It lists the snapshots with write keys that the commit removes.
+// Makes `commit` record the snapshots with write keys that it removes.
 void RecordRemovedWrites(const TableMetadata& base, Commit& commit);
-// It lists all snapshots with write keys.
+// Makes `commit` record all of the table's snapshots that have write keys.
 void RecordKeyedWrites(const TableMetadata& table, Commit& commit);
 
 }  // namespace calve::catalog

@@ -15,7 +15,7 @@ namespace calve::catalog {
 struct PlannedFile {
   DataFile file;
   std::vector<std::shared_ptr<const DataFile>> deletes;
-  // The catalog's own filter for its rows. It may hide more than the scan's does.
+  // The catalog's filter for the file's rows, which may exclude more rows than the scan's filter.
   Expr residual;
 };
 
@@ -27,7 +27,7 @@ class ScanPlanner {
 
   virtual ~ScanPlanner() = default;
 
-  // Rows that do not match `filter` may be among those of the files.
+  // The planned files may also contain rows that do not match `filter`.
   virtual Files Plan(std::shared_ptr<const TableMetadata> table, const Snapshot& snapshot,
                      const Expr& filter) = 0;
 };

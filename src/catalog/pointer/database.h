@@ -33,7 +33,7 @@ class Database {
 
   // Runs one statement as its own transaction. Parameters are written $1, $2 and so on.
   virtual Result Run(const std::string& statement, const Strings& parameters) = 0;
-  // Runs them as one transaction, which is undone if one of them changes no row.
+  // Runs the statements as one transaction. Rolls back and returns false if any changes no row.
   virtual bool RunAllOrNone(const std::vector<Statement>& statements) = 0;
   virtual Strings ColumnsOf(const std::string& table) = 0;
 };

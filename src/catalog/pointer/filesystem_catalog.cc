@@ -19,20 +19,16 @@ MetadataFiles ListVersions(Storage& storage, const std::string& table, std::stri
   return MetadataFilesAmong(storage.List(directory, prefix), directory);
 }
 
-// 0 if it cannot be read, or names no number.
+// Returns the number in version-hint.text, or 0 if the file is unreadable or holds no number.
 int64_t ReadHint(Storage& storage, const std::string& table) {
-  try {
-    return ParseNumber<int64_t>(
-               Trim(storage.Read(storage::Child(storage::Child(table, "metadata"), kHint))))
-        .value_or(0);
-  } catch (const Error& error) {
-    if (error.retryable() || error.kind() == kInterrupted) throw;
-    return 0;
-  }
+  std::string text;
+  IgnorePermanentErrors(
+      [&] { text = storage.Read(storage::Child(storage::Child(table, "metadata"), kHint)); });
+  return ParseNumber<int64_t>(Trim(text)).value_or(0);
 }
 
-// The hint is written after its version, and is the first to go when a table is dropped. So a hint
-// that is ahead, both before and after a listing, shows that the newest version is lost.
+// The hint is written after its version, and deleted first when a table is dropped. So a hint that
+// is ahead of the listing, both before and after it, shows that the newest version is lost.
 std::optional<std::string> NewestVersion(Storage& storage, const std::string& table) {
   const std::string directory = storage::Child(table, "metadata");
   for (int64_t earlier_hint = 0;;) {
@@ -40,7 +36,7 @@ std::optional<std::string> NewestVersion(Storage& storage, const std::string& ta
     const MetadataFiles versions = MetadataFilesAmong(entries, directory);
     const int64_t newest = versions.empty() ? 0 : versions.rbegin()->first;
     const bool has_hint = std::ranges::count(entries, kHint, &storage::DirectoryEntry::name) > 0;
-    // Under a steady writer, the hint is ahead of any listing before it.
+    // Under a steady writer the hint is always ahead of the last listing, so it is not read again.
     const bool has_caught_up = earlier_hint > 0 && earlier_hint <= newest;
     const int64_t hint = has_hint && !has_caught_up ? ReadHint(storage, table) : 0;
     if (hint <= newest)
@@ -55,7 +51,7 @@ std::optional<std::string> NewestVersion(Storage& storage, const std::string& ta
   }
 }
 
-bool IsIntact(Storage& storage, const Table& table) {
+bool IsUnchanged(Storage& storage, const Table& table) {
   try {
     return Fingerprint(storage.Read(table.metadata_location)) == table.version;
   } catch (const Error& error) {
@@ -73,7 +69,7 @@ bool Exists(Storage& storage, const std::string& location) {
   }
 }
 
-// A slower rival may put an older number over ours, so each writer looks for a newer one after.
+// A slower writer may overwrite a newer hint, so each writer then checks for a newer version.
 void WriteHint(Storage& storage, const Table& table) {
   const std::string directory = storage::Parent(table.metadata_location);
   const std::string_view suffix = MetadataSuffix(table.metadata->properties);
@@ -90,9 +86,9 @@ void WriteHint(Storage& storage, const Table& table) {
   }
 }
 
-// Whether `next` may be in the past of `now`, as far as that matters. Its snapshot may have expired
-// since, so only a rival in that snapshot's place rules it out.
-bool MayBuildOn(const TableMetadata& now, const Table* base, const TableMetadata& next) {
+// Whether `now` may descend from `next`. The snapshot that `next` added may have expired since, so
+// its absence proves nothing; another writer's snapshot in the same position does.
+bool MayDescendFrom(const TableMetadata& now, const Table* base, const TableMetadata& next) {
   if (now.uuid != next.uuid || now.last_sequence_number < next.last_sequence_number) return false;
   if (base == nullptr) return true;
   if (next.snapshots.empty()) return false;
@@ -105,8 +101,8 @@ bool MayBuildOn(const TableMetadata& now, const Table* base, const TableMetadata
          });
 }
 
-// The pointer is the highest vN.metadata.json, and the swap is creating the next if it is absent.
-// The hint is written for other engines. It can be stale, so it only serves to show a loss.
+// The current version is the highest vN.metadata.json; a commit creates the next if it is absent.
+// version-hint.text is for other engines. It can be stale, so calve uses it only to detect a loss.
 class FilesystemCatalog : public PointerCatalog {
  public:
   FilesystemCatalog(Properties properties, Environment environment)
@@ -144,7 +140,7 @@ class FilesystemCatalog : public PointerCatalog {
 
   void DropNamespace(const Namespace& space) override {
     if (!ListTables(space).empty() || !ListNamespaces(space).empty()) FailAsNotEmpty(space);
-    if (!DeleteIfBare(DirectoryOf(space))) {
+    if (!DeleteIfNoFiles(DirectoryOf(space))) {
       Fail(kNamespaceNotEmpty,
            "namespace '{}' is not empty: files, perhaps of dropped tables, are left in {}",
            Join(space, "."), DirectoryOf(space));
@@ -193,14 +189,14 @@ class FilesystemCatalog : public PointerCatalog {
     WriteHint(*storage_, table);
   }
 
-  // The newest version goes last, so that an older one never takes its place.
+  // The newest version is deleted last, so that an older one never becomes current.
   void DropTable(const TableName& name) override {
     const std::string directory = DirectoryOf(name);
     if (!IsTable(directory)) LoadTable(name);
     storage_->Delete(storage::Child(storage::Child(directory, "metadata"), kHint));
     for (const auto& [version, location] : ListVersions(*storage_, directory, "v"))
       storage_->Delete(location);
-    TryToCleanUp([&] { DeleteIfBare(directory); });
+    TryToCleanUp([&] { DeleteIfNoFiles(directory); });
   }
 
   void RenameTable(const TableName&, const TableName&) override {
@@ -216,33 +212,33 @@ class FilesystemCatalog : public PointerCatalog {
     return NewestVersion(*storage_, DirectoryOf(name));
   }
 
-  Table LoadLastWhole(const TableName& name) override {
-    return OpenLastWhole(name, ListVersions(*storage_, DirectoryOf(name), "v"));
+  Table LoadLastIntact(const TableName& name) override {
+    return OpenLastIntact(name, ListVersions(*storage_, DirectoryOf(name), "v"));
   }
 
-  // A copy under a new number, as readers may remember what the lost one held.
-  void FallBackTo(const Table& whole) override {
-    const std::string directory = DirectoryOf(whole.name);
+  // Copies the intact version to a new number, because readers may have cached the lost one.
+  void FallBackTo(const Table& intact) override {
+    const std::string directory = DirectoryOf(intact.name);
     const MetadataFiles versions = ListVersions(*storage_, directory, "v");
     const int64_t number =
         std::max(ReadHint(*storage_, directory), versions.empty() ? 0 : versions.rbegin()->first) +
         1;
-    const std::string name = storage::BaseName(whole.metadata_location);
+    const std::string name = storage::BaseName(intact.metadata_location);
     const auto location_of = [&](int64_t version) {
       return storage::Child(directory,
                             Format("metadata/v{}{}", version, name.substr(name.find('.'))));
     };
-    const std::string bytes = storage_->Read(whole.metadata_location);
-    if (LoadLastWhole(whole.name).metadata_location != whole.metadata_location)
-      FailAsOvertaken(whole.name);
-    // A slow writer would take a vacant number for the next, and its commit would stay hidden.
+    const std::string bytes = storage_->Read(intact.metadata_location);
+    if (LoadLastIntact(intact.name).metadata_location != intact.metadata_location)
+      FailAsConflict(intact.name);
+    // Gaps are filled, or a slow writer could commit into one and its commit would stay hidden.
     for (const auto& [version, location] : versions) {
       if (versions.contains(version + 1) || version + 1 == number) continue;
-      if (!storage_->PutIfAbsent(location_of(version + 1), bytes)) FailAsOvertaken(whole.name);
+      if (!storage_->PutIfAbsent(location_of(version + 1), bytes)) FailAsConflict(intact.name);
     }
-    Table copy = whole;
+    Table copy = intact;
     copy.metadata_location = location_of(number);
-    if (!storage_->PutIfAbsent(copy.metadata_location, bytes)) FailAsOvertaken(whole.name);
+    if (!storage_->PutIfAbsent(copy.metadata_location, bytes)) FailAsConflict(intact.name);
     WriteHint(*storage_, copy);
   }
 
@@ -255,11 +251,11 @@ class FilesystemCatalog : public PointerCatalog {
   bool Publish(Draft& draft) override {
     const Table* base = draft.base;
     Table& next = draft.next;
-    // Rivals must race for one name, so only what they have in common may decide it.
+    // Concurrent writers must compete for one file name, so the suffix depends only on the base.
     const std::string_view suffix =
         MetadataSuffix(base != nullptr ? base->metadata->properties : Properties{});
     draft.Encode(suffix);
-    if (base != nullptr && !IsIntact(*storage_, *base)) return false;
+    if (base != nullptr && !IsUnchanged(*storage_, *base)) return false;
     const int64_t number = base != nullptr ? NumberOf(*base) + 1 : 1;
     next.metadata_location =
         storage::Child(DirectoryOf(next.name), Format("metadata/v{}{}", number, suffix));
@@ -283,7 +279,7 @@ class FilesystemCatalog : public PointerCatalog {
           storage_->Delete(location);
       }
     } catch (const Error&) {
-      return;  // Going on would break the order. The next commit tries again.
+      return;  // Versions must be deleted oldest first. The next commit tries again.
     }
   }
 
@@ -310,7 +306,7 @@ class FilesystemCatalog : public PointerCatalog {
     const std::vector<storage::DirectoryEntry> entries =
         storage_->List(storage::Child(directory, "metadata"), "v");
     if (!MetadataFilesAmong(entries, directory).empty()) return true;
-    // It may have lost them all.
+    // A table that has lost all of its metadata files still has its hint.
     return std::ranges::count(entries, kHint, &storage::DirectoryEntry::name) > 0 &&
            ReadHint(*storage_, directory) > 0 && ListVersions(*storage_, directory, "").empty();
   }
@@ -326,13 +322,14 @@ class FilesystemCatalog : public PointerCatalog {
     });
   }
 
-  // Deletes a directory that holds nothing but more of its kind.
-  bool DeleteIfBare(const std::string& directory) const {
-    const bool bare = std::ranges::all_of(storage_->List(directory, ""), [&](const auto& entry) {
-      return entry.is_directory && DeleteIfBare(storage::Child(directory, entry.name));
-    });
-    if (bare) storage_->Delete(storage::Child(directory, ""));
-    return bare;
+  // Deletes a directory if there is no file in it at any depth, and returns whether it did.
+  bool DeleteIfNoFiles(const std::string& directory) const {
+    const bool has_no_files =
+        std::ranges::all_of(storage_->List(directory, ""), [&](const auto& entry) {
+          return entry.is_directory && DeleteIfNoFiles(storage::Child(directory, entry.name));
+        });
+    if (has_no_files) storage_->Delete(storage::Child(directory, ""));
+    return has_no_files;
   }
 
   void RefuseInsideTable(Namespace space) const {
@@ -356,14 +353,14 @@ class FilesystemCatalog : public PointerCatalog {
 
   // Whether the file just created is sure to be the table's next version.
   bool Confirm(const Table* base, const Table& next) {
-    if (base != nullptr && IsIntact(*storage_, *base)) return true;
+    if (base != nullptr && IsUnchanged(*storage_, *base)) return true;
     const auto newest = FindPointer(next.name);
     if (!newest) return false;
     if (newest != next.metadata_location) {
-      if (!MayBuildOn(*LoadTable(next.name).metadata, base, *next.metadata)) return false;
+      if (!MayDescendFrom(*LoadTable(next.name).metadata, base, *next.metadata)) return false;
       Fail(kUnavailable, "other writers went on before it could be confirmed");
     }
-    // With a base that has gone and nothing newer, the table was dropped under us.
+    // If the base is gone and there is no newer version, the table was dropped during the commit.
     if (base != nullptr) storage_->Delete(next.metadata_location);
     return base == nullptr;
   }

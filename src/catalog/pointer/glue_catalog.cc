@@ -13,8 +13,8 @@ constexpr std::string_view kMissing = "EntityNotFoundException";
 constexpr std::string_view kExists = "AlreadyExistsException";
 constexpr std::string_view kChanged = "ConcurrentModificationException";
 
-// The parameters of an entry that is being renamed: its new name, and its last metadata file. The
-// second stays with the new entry, and tells it from a rival's.
+// These parameters mark an entry that is being renamed, with its new name and its last metadata
+// file. The new entry keeps the second, which distinguishes it from another writer's table.
 constexpr const char* kRenamedTo = "calve.renamed-to";
 constexpr const char* kRenamedAt = "calve.renamed-at";
 
@@ -34,9 +34,9 @@ net::Retry RetryFor(const net::HttpResponse& response) {
   const std::string error = ErrorOf(response);
   if (IsAmong(error, {"ThrottlingException", kChanged, "ResourceNotReadyException"}))
     return net::Retry::kLater;
-  const bool passes = IsAmong(error, {"OperationTimeoutException", "InternalServiceException",
-                                      "FederationSourceRetryableException"});
-  return passes ? net::Retry::kIfIdempotent : net::UsualRetry(response);
+  const bool is_transient = IsAmong(error, {"OperationTimeoutException", "InternalServiceException",
+                                            "FederationSourceRetryableException"});
+  return is_transient ? net::Retry::kIfIdempotent : net::UsualRetry(response);
 }
 
 [[noreturn]] void FailWith(const std::string& action, const net::HttpResponse& response) {
@@ -50,9 +50,9 @@ net::Retry RetryFor(const net::HttpResponse& response) {
     detail = "the access key id or session token is wrong";
   if (error == "AccessDeniedException" && !action.starts_with("Get"))
     detail = "it is read-only for these credentials: " + detail;
-  const bool is_open = response.repeated || RetryFor(response) != net::Retry::kNever;
-  Fail(is_open ? kUnavailable : kDenied, "Glue at {} refused {} ({}); {}", response.host, action,
-       net::Quotable(error), detail.empty() ? "check its address" : detail);
+  const bool may_have_applied = response.repeated || RetryFor(response) != net::Retry::kNever;
+  Fail(may_have_applied ? kUnavailable : kDenied, "Glue at {} refused {} ({}); {}", response.host,
+       action, net::Quotable(error), detail.empty() ? "check its address" : detail);
 }
 
 // Glue's JSON API. Threads may share one.
@@ -71,7 +71,7 @@ class GlueClient {
         http_("Glue", {properties, "glue."}, runtime),
         identity_(properties, "glue.", runtime) {}
 
-  // An error is a failure, unless it is one of the `tolerated`.
+  // Fails on any error that is not `tolerated`.
   Reply Call(const std::string& action, Json request,
              std::initializer_list<std::string_view> tolerated = {}) {
     if (!catalog_id_.empty()) request["CatalogId"] = catalog_id_;
@@ -102,7 +102,7 @@ class GlueClient {
     return reply;
   }
 
-  // The items of `member` on all pages.
+  // Returns the items of `member` from all pages.
   Json ListAll(const std::string& action, Json request, const char* member) {
     Json all = Json::array();
     for (std::set<std::string> seen;;) {
@@ -125,8 +125,8 @@ class GlueClient {
 constexpr std::array kDatabaseMembers = {std::pair("location", "LocationUri"),
                                          std::pair("Description", "Description")};
 
-// Athena and the console show these. Dropped columns stay, for Lake Formation's rules on them, and
-// so do the comments that people gave to the `old` ones.
+// Returns the columns for Athena and the AWS console to show. Dropped columns are kept, because
+// Lake Formation may have rules on them, and so are the comments that users gave the `old` ones.
 Json ColumnsOf(const TableMetadata& table, const Json& old) {
   constexpr size_t kMostNameBytes = 255;
   constexpr size_t kMostTypeBytes = 131'072;
@@ -157,8 +157,9 @@ Json ColumnsOf(const TableMetadata& table, const Json& old) {
   return columns;
 }
 
-// Glue takes back only some of the members that it gives, and erases those that are left out.
-Json Keeping(const Json& entry, std::initializer_list<const char*> members, Json input) {
+// Copies `members` from `entry` to `input`. An update accepts only some of the members that Glue
+// returns, and erases those that are left out.
+Json WithMembersOf(const Json& entry, std::initializer_list<const char*> members, Json input) {
   for (const char* member : members) {
     if (Find(entry, member) != nullptr) input[member] = entry.at(member);
   }
@@ -166,7 +167,7 @@ Json Keeping(const Json& entry, std::initializer_list<const char*> members, Json
 }
 
 Json TableInput(const Json& old, const std::string& name) {
-  return Keeping(
+  return WithMembersOf(
       old,
       {"Description", "Owner", "Retention", "StorageDescriptor", "PartitionKeys", "Parameters"},
       {{"Name", name}, {"TableType", "EXTERNAL_TABLE"}});
@@ -174,8 +175,8 @@ Json TableInput(const Json& old, const std::string& name) {
 
 Json DatabaseInput(const Json& old, const std::string& name, const Properties& properties) {
   Json input =
-      Keeping(old, {"CreateTableDefaultPermissions", "TargetDatabase", "FederatedDatabase"},
-              {{"Name", name}, {"Parameters", properties}});
+      WithMembersOf(old, {"CreateTableDefaultPermissions", "TargetDatabase", "FederatedDatabase"},
+                    {{"Name", name}, {"Parameters", properties}});
   for (const auto& [key, member] : kDatabaseMembers) {
     if (input["Parameters"].erase(key) > 0) input[member] = properties.at(key);
   }
@@ -206,7 +207,7 @@ class GlueCatalog : public MetastoreCatalog {
     if (!client_.Call("CreateDatabase", request, {kExists}).error.empty()) FailAsExisting(space);
   }
 
-  // Glue would delete its tables too.
+  // Glue would delete the database's tables too, so calve checks that there are none.
   void DropNamespace(const Namespace& space) override {
     if (!TablesIn(space).empty()) FailAsNotEmpty(space);
     client_.Call("DeleteDatabase", {{"Name", space[0]}}, {kMissing});
@@ -225,9 +226,8 @@ class GlueCatalog : public MetastoreCatalog {
     client_.Call("DeleteTable", KeyOf(name), {kMissing});
   }
 
-  // Glue cannot rename, nor delete on a condition. So the entry first loses its pointer, which it
-  // can do on a condition, and no writer can commit to it from then on. A rename that is cut short
-  // goes on when it is repeated.
+  // Glue has neither a rename nor a conditional delete. So a conditional update first removes the
+  // old entry's pointer, which stops all commits. Repeating an interrupted rename finishes it.
   void RenameTable(const TableName& from, const TableName& to) override {
     LoadNamespace(to.space);
     Json entry = FindEntry(from);
@@ -264,7 +264,7 @@ class GlueCatalog : public MetastoreCatalog {
     return RequirePointer(name, ParametersOf(entry));
   }
 
-  // The entry is read anew, as others change it too, and its version guards the gap.
+  // The entry is read again because other tools change it too. Its VersionId guards the update.
   bool SwapPointer(const Table* base, const Table& next) override {
     const Json entry = base != nullptr ? FindEntry(next.name) : Json();
     if (base != nullptr && PointerOf(entry) != base->metadata_location) return false;
@@ -292,7 +292,7 @@ class GlueCatalog : public MetastoreCatalog {
     return {{"DatabaseName", DatabaseOf(name.space)}, {"Name", name.name}};
   }
 
-  // Afterwards the old entry has no metadata file, so that no repeat can copy it again.
+  // Creates the new entry, then erases kRenamedAt from the old so that no retry copies it again.
   void Copy(const TableName& from, Json entry, const TableName& to) {
     const Json fenced = entry["Parameters"];
     Json& parameters = entry["Parameters"];
@@ -318,7 +318,7 @@ class GlueCatalog : public MetastoreCatalog {
     update_old();
   }
 
-  // Whether the entry still had its version.
+  // Returns false if the entry's VersionId is out of date.
   bool Update(const TableName& name, const Json& entry) {
     const Json request = {{"DatabaseName", DatabaseOf(name.space)},
                           {"TableInput", TableInput(entry, name.name)},
@@ -326,7 +326,7 @@ class GlueCatalog : public MetastoreCatalog {
     return client_.Call("UpdateTable", request, {kChanged}).error.empty();
   }
 
-  // Returns the entry as it is afterwards. Java's commits look only at the pointer.
+  // Stops commits by removing the pointer, which is all that Java checks. Returns the new entry.
   Json Fence(const TableName& name, const TableName& to) {
     constexpr int kMostAttempts = 100;
     for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
@@ -341,7 +341,7 @@ class GlueCatalog : public MetastoreCatalog {
     Fail(kConflict, "table '{}' keeps changing, so it was not renamed", name.ToString());
   }
 
-  // These two give null if there is none.
+  // FindDatabase and FindEntry return JSON null for an unknown name.
   Json FindDatabase(const std::string& name) {
     return Items(client_.Call("GetDatabase", {{"Name", name}}, {kMissing}).body, "Database");
   }

@@ -72,7 +72,7 @@ thrift::Value ColumnsOf(const TableMetadata& table) {
   return List(thrift::Type::kStruct, std::move(columns));
 }
 
-// Java copies the table's properties into the entry, where Hive goes by them.
+// Java copies table properties into the entry, where Hive reads them. This updates those copies.
 Properties WithCopiesRenewed(Properties parameters, const TableMetadata& base,
                              const TableMetadata& next) {
   constexpr size_t kMostValueBytes = 4000;
@@ -85,7 +85,7 @@ Properties WithCopiesRenewed(Properties parameters, const TableMetadata& base,
   return parameters;
 }
 
-// Java keeps these for tools that read only the metastore. They must not go stale.
+// Java keeps a summary in the entry for tools that read only the metastore. It must not go stale.
 Properties WithSummary(Properties parameters, const TableMetadata& table) {
   for (const char* key : {"current-schema", "current-snapshot-summary",
                           "current-snapshot-timestamp-ms", "default-partition-spec",
@@ -116,9 +116,9 @@ thrift::Value FindEntry(HiveClient& client, const TableName& name) {
   return client.Call("get_table_req", {{1, request}}, {2})[0][1];
 }
 
-// When its database fails, the metastore repeats a call itself, and may then refuse it for what
-// the first attempt has done.
-bool WasOurOwn(HiveClient& client, const TableName& name, const thrift::Value& refused) {
+// Whether a refused change took effect anyway. When its database fails, the metastore repeats a
+// call itself, and may then refuse it because the first attempt succeeded.
+bool TookEffect(HiveClient& client, const TableName& name, const thrift::Value& refused) {
   return PointerOf(FindEntry(client, name)) == PointerOf(refused);
 }
 
@@ -146,7 +146,7 @@ class HiveCatalog : public MetastoreCatalog {
     try {
       if (Connect().Call("create_database", {{1, made}}, {1}).fields.empty()) return;
     } catch (const Error&) {
-      // The loser of a race gets its database's complaint instead.
+      // The loser of a race gets an error of the metastore's database, not AlreadyExistsException.
       if (!FindNamespace(space)) throw;
     }
     FailAsExisting(space);
@@ -186,7 +186,7 @@ class HiveCatalog : public MetastoreCatalog {
         {{1, Text(name.space[0])}, {2, Text(name.name)}, {3, Number(thrift::Type::kBool, 0)}});
   }
 
-  // It writes the whole entry, so it is guarded as a commit is.
+  // A rename rewrites the whole entry, so it needs the same guard as a commit.
   void RenameTable(const TableName& from, const TableName& to) override {
     const Table table = LoadTable(from);
     LoadNamespace(to.space);
@@ -210,7 +210,7 @@ class HiveCatalog : public MetastoreCatalog {
   void AlterDatabase(const std::string& name, const Properties& properties) override {
     const thrift::Value old = FindDatabase(name);
     Connect().Call("alter_database", {{1, Text(name)}, {2, WithProperties(old, properties)}});
-    // No metastore removes these two, and version 2 ignores a change of them.
+    // No metastore removes the comment or the location, and version 2 ignores changes to them.
     const thrift::Value now = FindDatabase(name);
     for (const auto& [key, field] : kDatabaseFields) {
       if (GetText(properties, key) == old[field].text || now[field].text != old[field].text)
@@ -246,7 +246,7 @@ class HiveCatalog : public MetastoreCatalog {
     thrift::Value table = NewEntry(next.name, client.user(), environment().runtime->NowMs());
     point(table);
     return client.Call("create_table", {{1, table}}, {1}).fields.empty() ||
-           WasOurOwn(client, next.name, table);
+           TookEffect(client, next.name, table);
   }
 
  private:
@@ -264,14 +264,14 @@ class HiveCatalog : public MetastoreCatalog {
   }
 
   // Changes the entry if it still points at `base`. Metastores from 2.3.10 and 4.0 on check that
-  // themselves; older ones ignore the request to, and need the lock.
+  // condition themselves; older ones ignore it and need the lock.
   bool Alter(const Table& base, const std::function<void(thrift::Value&)>& change) const {
     const std::unique_ptr<HiveLock> lock = LockFor(base);
     HiveClient client = Connect();
     thrift::Value table = FindEntry(client, base.name);
     if (PointerOf(table) != base.metadata_location || (lock && !lock->Heartbeat())) return false;
     change(table);
-    // Also under a lock, as a request that we gave up on may arrive after the lock has gone.
+    // The condition is sent even under a lock, as an abandoned request may arrive after the unlock.
     const Properties context = {{"DO_NOT_UPDATE_STATS", "true"},
                                 {"expected_parameter_key", "metadata_location"},
                                 {"expected_parameter_value", base.metadata_location}};
@@ -285,7 +285,7 @@ class HiveCatalog : public MetastoreCatalog {
     if (!thrown.exists()) return true;
     if (thrown[1].text.find("The table has been modified") == std::string::npos)
       HiveClient::FailOnThrown(method, thrown);
-    return WasOurOwn(client, base.name, table);
+    return TookEffect(client, base.name, table);
   }
 };
 

@@ -16,7 +16,7 @@ HiveClient::HiveClient(const Properties& properties) {
   if (user_.empty()) user_ = "calve";
   if (GetFlag(properties, "hive.kerberos-authentication", false))
     Fail(kUnsupported, "Kerberos is not supported");
-  // Several addresses stand in for each other.
+  // With several addresses, the first that is reachable is used.
   const Strings uris = Split(GetText(properties, "uri"), ',');
   for (const std::string& uri : uris) {
     const net::Url url = net::Url::Parse(Trim(uri));
@@ -47,8 +47,8 @@ thrift::Value HiveClient::Call(const std::string& method,
   return result;
 }
 
-// The metastore wraps everything in the same few exceptions, so only the words tell a refusal
-// that is sure from a failure that leaves the outcome open.
+// The metastore wraps every error in the same few exceptions, so only the message distinguishes a
+// definite refusal from a failure whose outcome is unknown.
 void HiveClient::FailOnThrown(const std::string& method, const thrift::Value& thrown) {
   const std::string& message = thrown[1].text;
   const auto says = [&](const char* words) { return message.find(words) != std::string::npos; };
@@ -69,11 +69,11 @@ HiveLock::HiveLock(const Properties& properties, Runtime& runtime, const TableNa
     : properties_(properties), client_(properties) {
   constexpr int kAcquired = 1;
   constexpr int kWaiting = 2;
-  const int64_t patience = GetInteger(properties, "lock-timeout", 180);
-  const int64_t deadline = runtime.SteadyMs() + (patience * 1000);
+  const int64_t timeout_seconds = GetInteger(properties, "lock-timeout", 180);
+  const int64_t deadline = runtime.SteadyMs() + (timeout_seconds * 1000);
   try {
     thrift::Value state = Request(name, "calve-" + runtime.NewUuid());
-    // Asking keeps a waiting lock alive too.
+    // Polling also keeps the waiting lock from timing out.
     for (Backoff backoff(runtime, 20, 500);
          state[2].number == kWaiting && runtime.SteadyMs() < deadline;) {
       backoff.Wait();
@@ -82,15 +82,15 @@ HiveLock::HiveLock(const Properties& properties, Runtime& runtime, const TableNa
     }
     if (state[2].number != kAcquired)
       Fail(kTimeout, "another writer held the lock on '{}' for more than {} s (lock-timeout)",
-           name.ToString(), patience);
+           name.ToString(), timeout_seconds);
   } catch (...) {
     Release();
     throw;
   }
 }
 
-// Gives the lock's state. A lock whose reply was lost would block every writer, so it is looked
-// for.
+// Requests the lock and returns its state. If the reply is lost, the lock is looked up by `agent`,
+// because an abandoned lock would block every writer.
 thrift::Value HiveLock::Request(const TableName& name, const std::string& agent) {
   using thrift::Type::kI32;
   constexpr int kExclusive = 3;
@@ -128,7 +128,7 @@ thrift::Value HiveLock::Request(const TableName& name, const std::string& agent)
 
 bool HiveLock::Heartbeat() { return client_.Call("heartbeat", {{1, id_}}, {1}).fields.empty(); }
 
-// On a new connection, as the old one may have been left in the middle of a call.
+// Uses a new connection, because the old one may have been left in the middle of a call.
 void HiveLock::Release() noexcept {
   if (id_.exists()) TryToCleanUp([&] { HiveClient(properties_).Call("unlock", {{1, id_}}); });
 }

@@ -15,7 +15,7 @@ class HiveClient {
  public:
   explicit HiveClient(const Properties& properties);
 
-  // What the method threw is a failure, unless it is in one of the `tolerated` fields.
+  // Fails if the method throws, unless the exception is in one of the `tolerated` result fields.
   thrift::Value Call(const std::string& method, std::map<int16_t, thrift::Value> arguments,
                      std::initializer_list<int16_t> tolerated = {});
 
@@ -31,13 +31,13 @@ class HiveClient {
 // The exclusive lock on a table that Java and PyIceberg take too.
 class HiveLock {
  public:
-  // Waits for it.
+  // Waits until the lock is acquired, for at most "lock-timeout" seconds.
   HiveLock(const Properties& properties, Runtime& runtime, const TableName& name);
   HiveLock(const HiveLock&) = delete;
   HiveLock& operator=(const HiveLock&) = delete;
   ~HiveLock() { Release(); }
 
-  // Whether it is still ours. If so, it stays ours for minutes.
+  // Returns whether the lock is still held, and if so extends it by some minutes.
   bool Heartbeat();
 
  private:

@@ -4,8 +4,8 @@
 
 namespace calve::catalog {
 
-bool MetastoreCatalog::Can(Ability ability) {
-  return ability == Ability::kRenameAndRegister || ability == Ability::kUpdateNamespaces;
+bool MetastoreCatalog::Can(Ability capability) {
+  return capability == Ability::kRenameAndRegister || capability == Ability::kUpdateNamespaces;
 }
 
 std::vector<Namespace> MetastoreCatalog::ListNamespaces(const Namespace& parent) {

@@ -11,7 +11,7 @@ class MetastoreCatalog : public PointerCatalog {
  public:
   using PointerCatalog::PointerCatalog;
 
-  bool Can(Ability ability) override;
+  bool Can(Ability capability) override;
   std::vector<Namespace> ListNamespaces(const Namespace& parent) override;
   void UpdateNamespace(const Namespace& space, const Properties& updates,
                        const Strings& removals) override;
@@ -19,22 +19,22 @@ class MetastoreCatalog : public PointerCatalog {
 
  protected:
   virtual Strings ListDatabases() = 0;
-  // Gives it these properties in place of those that it has.
+  // Replaces all of the database's properties.
   virtual void AlterDatabase(const std::string& name, const Properties& properties) = 0;
 
   std::string_view NamespaceSuffix() const override { return ".db"; }
 };
 
 const std::string& DatabaseOf(const Namespace& space);
-// The metadata file that these parameters point at. Empty unless they are an Iceberg table's.
+// Returns the metadata location in a table's parameters, or "" if it is not an Iceberg table.
 std::string PointerIn(const Properties& parameters);
 std::string RequirePointer(const TableName& name, const Properties& parameters);
-// The parameters after a commit. Those that are not Iceberg's stay.
+// Returns a table's parameters after a commit. Parameters that are not Iceberg's are kept.
 Properties ParametersFor(Properties parameters, const Table* base, const Table& next);
 
 // The nearest type that Hive has, for tools that list columns.
 std::string HiveType(const Type& type);
-// Text as a metastore takes it: no more bytes than these, and a space for each control character.
+// Truncates text to `most_bytes` and replaces control characters by spaces, as metastores require.
 std::string ShortLine(std::string_view text, size_t most_bytes);
 
 }  // namespace calve::catalog

@@ -25,7 +25,8 @@ std::vector<MetadataLogEntry> ExtendLog(TableMetadata& next, const Table& base) 
   return dropped;
 }
 
-// Runs `publish`. Once `sent` has a location, few failures prove that nothing has changed.
+// Runs `publish`. Once `sent` has a metadata location the swap may have happened, so any error
+// other than a definite refusal becomes kCommitUnknown.
 bool Publishing(const Table& sent, const std::function<bool()>& publish) {
   try {
     return publish();
@@ -37,7 +38,8 @@ bool Publishing(const Table& sent, const std::function<bool()>& publish) {
   }
 }
 
-// A file with a name such as v1.metadata.json can come back with other contents.
+// Whether a cached file must be read again: a name such as v1.metadata.json can be reused for other
+// contents, and a local file may have been deleted.
 bool MayHaveChanged(const std::string& location) {
   return storage::BaseName(location).starts_with('v') ||
          (storage::IsLocal(location) &&
@@ -87,7 +89,7 @@ PointerCatalog::PointerCatalog(Properties properties, Environment environment)
       cache_bytes_(GetInteger(properties_, "metadata-cache-bytes", 0)),
       recent_(std::max<int64_t>(cache_bytes_, 1)) {}
 
-// There is always room for the last one.
+// The cost is capped at the cache's size, so that the most recent table always fits.
 void PointerCatalog::Remember(const Table& table) {
   constexpr int64_t kMemoryPerByte = 4;
   recent_.Put(
@@ -179,7 +181,7 @@ void PointerCatalog::Finish(const Draft& draft) {
 
 Table PointerCatalog::CommitTable(const TableName& name, const Table* base, const Commit& commit) {
   Draft draft = Prepare(name, base, commit);
-  if (!Publishing(draft.next, [&] { return Publish(draft); })) FailAsOvertaken(name);
+  if (!Publishing(draft.next, [&] { return Publish(draft); })) FailAsConflict(name);
   Finish(draft);
   return std::move(draft.next);
 }
@@ -222,7 +224,7 @@ bool PointerCatalog::Publish(Draft& draft) {
   return false;
 }
 
-// The log of a registered table can name any file at all.
+// A registered table's log can name any file, so only those in its metadata directory are deleted.
 void PointerCatalog::DeleteOldMetadata(const Table& table,
                                        const std::vector<MetadataLogEntry>& dropped) {
   Strings locations;
@@ -237,50 +239,50 @@ void PointerCatalog::DeleteOldMetadata(const Table& table,
 Table PointerCatalog::ReplaceTable(const Table& base, const std::string& metadata_location) {
   if (!Can(Ability::kRenameAndRegister)) return Catalog::ReplaceTable(base, metadata_location);
   Table table = Open(base.name, storage::Absolute(metadata_location));
-  if (!Publishing(table, [&] { return SwapPointer(&base, table); })) FailAsOvertaken(base.name);
+  if (!Publishing(table, [&] { return SwapPointer(&base, table); })) FailAsConflict(base.name);
   return table;
 }
 
-Table PointerCatalog::OpenLastWhole(const TableName& name, const MetadataFiles& files) {
-  std::optional<Table> whole;
+Table PointerCatalog::OpenLastIntact(const TableName& name, const MetadataFiles& files) {
+  std::optional<Table> intact;
   for (const auto& [version, location] : std::views::reverse(files)) {
-    if (whole && version != VersionOfFile(storage::BaseName(whole->metadata_location))) break;
+    if (intact && version != VersionOfFile(storage::BaseName(intact->metadata_location))) break;
     try {
       Table table = Open(name, location);
-      // One of them is from a commit that lost its race, or from another table.
-      if (whole) {
+      // Of two files with one version, one is from a commit that lost its race or another table.
+      if (intact) {
         Fail(kInvalid,
              "both {} and {} could be the table's; drop it without purging, and register the right "
              "one",
-             whole->metadata_location, location);
+             intact->metadata_location, location);
       }
-      whole = std::move(table);
+      intact = std::move(table);
     } catch (const Error& error) {
       if (!IsDamage(error)) throw;
     }
   }
-  if (!whole)
+  if (!intact)
     Fail(kCorrupt, "no earlier metadata file of '{}' is left; restore one, or drop the table",
          name.ToString());
-  return *whole;
+  return *intact;
 }
 
-Table PointerCatalog::LoadLastWhole(const TableName& name) {
+Table PointerCatalog::LoadLastIntact(const TableName& name) {
   const std::string damaged = FindPointer(name).value();
   MetadataFiles files =
       MetadataFilesAmong(storage_->List(storage::Parent(damaged), ""), storage::Parent(damaged));
   files.erase(files.lower_bound(VersionOfFile(storage::BaseName(damaged)).value_or(0)),
               files.end());
-  return OpenLastWhole(name, files);
+  return OpenLastIntact(name, files);
 }
 
-void PointerCatalog::FallBackTo(const Table& whole) {
-  Table damaged = whole;
-  damaged.metadata_location = FindPointer(whole.name).value();
-  // Another may have repaired it, and written to it since.
-  if (LoadLastWhole(whole.name).metadata_location != whole.metadata_location ||
-      !SwapPointer(&damaged, whole))
-    FailAsOvertaken(whole.name);
+void PointerCatalog::FallBackTo(const Table& intact) {
+  Table damaged = intact;
+  damaged.metadata_location = FindPointer(intact.name).value();
+  // Another process may have repaired the table, and written to it since.
+  if (LoadLastIntact(intact.name).metadata_location != intact.metadata_location ||
+      !SwapPointer(&damaged, intact))
+    FailAsConflict(intact.name);
 }
 
 Table PointerCatalog::RegisterTable(const TableName& name, const std::string& metadata_location) {

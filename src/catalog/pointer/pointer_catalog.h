@@ -7,14 +7,14 @@
 
 namespace calve::catalog {
 
-// Locations by their version.
+// The locations of metadata files, by version number.
 using MetadataFiles = std::multimap<int64_t, std::string>;
 
-// A catalog that only points at each table's newest metadata file. Commits are applied here, and
-// published by a compare-and-swap of the pointer.
+// A catalog that stores only a pointer to each table's current metadata file. Commits are applied
+// in this process, and published by a compare-and-swap of the pointer.
 //
-// What it has just committed is read again, but not parsed again. With the property
-// "metadata-cache-bytes" it remembers all tables that were used last, and spares the reads too.
+// A load reads the file that was just committed again, but does not parse it again. With the
+// property "metadata-cache-bytes", recently used tables are cached, which saves the reads too.
 class PointerCatalog : public Catalog {
  public:
   PointerCatalog(Properties properties, Environment environment);
@@ -26,8 +26,8 @@ class PointerCatalog : public Catalog {
   Table RegisterTable(const TableName& name, const std::string& metadata_location) override;
   void CommitTables(const std::vector<TableCommit>& commits) override;
   Table ReplaceTable(const Table& base, const std::string& metadata_location) override;
-  Table LoadLastWhole(const TableName& name) override;
-  void FallBackTo(const Table& whole) override;
+  Table LoadLastIntact(const TableName& name) override;
+  void FallBackTo(const Table& intact) override;
 
  protected:
   // A table's next version, before it is published.
@@ -38,14 +38,14 @@ class PointerCatalog : public Catalog {
     // The old metadata files to delete afterwards.
     std::vector<MetadataLogEntry> dropped;
 
-    // Makes the bytes ready for a file whose name ends so.
+    // Compresses `bytes` if the file's suffix calls for it, and sets `next.version`.
     void Encode(std::string_view suffix);
   };
 
-  // Points at `next` if the pointer is still that of `base`, or absent for nullptr.
-  // kNoSpace and kDenied mean that nothing changed; other errors leave that open.
+  // Points the name at `next` if it still points at `base`, or does not exist if `base` is nullptr.
+  // After kNoSpace or kDenied nothing has changed; after other errors the outcome is unknown.
   virtual bool SwapPointer(const Table* base, const Table& next) = 0;
-  // The same for all of them or none, in a catalog that has transactions.
+  // Swaps the pointers of all drafts or of none. Catalogs with kTransactions implement it.
   virtual bool SwapPointers(const std::vector<Draft>&) { return false; }
 
   // What follows the namespace in the name of its directory within the warehouse.
@@ -54,8 +54,8 @@ class PointerCatalog : public Catalog {
   virtual bool Publish(Draft& draft);
   virtual void DeleteOldMetadata(const Table& table, const std::vector<MetadataLogEntry>& dropped);
 
-  // The newest whole one of these.
-  Table OpenLastWhole(const TableName& name, const MetadataFiles& files);
+  // Opens the newest of `files` that is not damaged.
+  Table OpenLastIntact(const TableName& name, const MetadataFiles& files);
 
   const std::shared_ptr<Storage> storage_;
 
@@ -70,16 +70,16 @@ class PointerCatalog : public Catalog {
   Recent<Table> recent_;
 };
 
-// N of "vN.metadata.json" or of "N-uuid.metadata.json", compressed or not.
+// Returns the N of "vN.metadata.json" or "N-uuid.metadata.json", compressed or not.
 std::optional<int64_t> VersionOfFile(std::string_view name);
 MetadataFiles MetadataFilesAmong(const std::vector<storage::DirectoryEntry>& entries,
                                  const std::string& directory);
-// The `version` of a table whose metadata file has these bytes.
+// Returns the Table::version for a metadata file with these bytes.
 std::string Fingerprint(std::string_view bytes);
 std::string MetadataDirectory(const TableMetadata& metadata);
 // How the name of a metadata file ends, which tells whether it is compressed.
 std::string_view MetadataSuffix(const Properties& properties);
-// "NUMBER-UUID", numbered on from the file before, if there is one.
+// Returns "NUMBER-UUID", where NUMBER is one more than the previous file's, or 0.
 std::string NextMetadataStem(std::string_view previous_location, Runtime& runtime);
 
 }  // namespace calve::catalog

@@ -11,8 +11,8 @@
 namespace calve::catalog {
 namespace {
 
-// The statement lost a race and was undone: under strict isolation, in a deadlock, or for a name.
-// CREATE TABLE IF NOT EXISTS does so too. Run again, it sees the winner's work.
+// Whether a statement was rolled back by a serialization failure, a deadlock or a duplicate name,
+// as even CREATE TABLE IF NOT EXISTS can be. When it runs again, it sees the winner's work.
 bool LostARace(const db::PostgresError& error) {
   static const Strings kStates = {"40001", "40P01", "23505", "42P07", "42710"};
   return std::ranges::count(kStates, error.state) > 0;
@@ -78,7 +78,7 @@ class PostgresDatabase : public Database {
   }
 
  private:
-  // Connects if it is given no connection.
+  // Opens a new connection if `connection` is nullptr.
   void RunOn(std::unique_ptr<db::Postgres> connection,
              const std::function<void(db::Postgres&)>& work) {
     constexpr int kMostAttempts = 10;

@@ -18,7 +18,7 @@ std::string LocationOf(const Table* table) {
   return table != nullptr ? table->metadata_location : "";
 }
 
-// One catalog's share of the database. In its statements, $1 is the catalog's name.
+// One catalog's rows in the database. In its statements, $1 is the catalog's name.
 class SqlStore {
  public:
   SqlStore(std::string name, std::shared_ptr<Database> database)
@@ -144,9 +144,9 @@ class SqlCatalog : public PointerCatalog {
       : PointerCatalog(std::move(properties), std::move(environment)),
         store_(std::move(name), std::move(database)) {}
 
-  bool Can(Ability ability) override {
+  bool Can(Ability capability) override {
     // A load may go to a replica that lags.
-    return ability == Ability::kViews ? store_.HasTypes() : ability != Ability::kShowRivals;
+    return capability == Ability::kViews ? store_.HasTypes() : capability != Ability::kShowRivals;
   }
   Pointers& Views() override { return Can(Ability::kViews) ? views_ : Catalog::Views(); }
 
@@ -266,7 +266,7 @@ class SqlCatalog : public PointerCatalog {
   }
 
  protected:
-  // A second registration of the table may still point at one of them.
+  // Keeps any file that a second registration of the table still points at.
   void DeleteOldMetadata(const Table& table,
                          const std::vector<MetadataLogEntry>& dropped) override {
     std::vector<MetadataLogEntry> unused;
@@ -294,7 +294,7 @@ class SqlCatalog : public PointerCatalog {
       swaps.push_back(
           tables_.ToSwap(draft.next.name, LocationOf(draft.base), draft.next.metadata_location));
     }
-    // In one order, so that transactions cannot deadlock.
+    // All transactions lock their rows in the same order, so that they cannot deadlock.
     std::ranges::sort(swaps, {}, &Statement::parameters);
     return store_.RunAllOrNone(swaps);
   }

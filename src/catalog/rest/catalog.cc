@@ -17,8 +17,8 @@ namespace {
 constexpr const char* kTables = "namespaces/{namespace}/tables";
 constexpr const char* kTable = "namespaces/{namespace}/tables/{table}";
 
-// Servers do not agree on a status for what they lack.
-bool MayLackIt(const net::HttpResponse& response) {
+// Whether the status may mean "not supported". Servers do not agree on one status for that.
+bool MayBeUnsupported(const net::HttpResponse& response) {
   return std::ranges::count(std::array{400, 403, 405, 406, 422, 501}, response.status) > 0;
 }
 
@@ -60,11 +60,11 @@ class RestCatalog : public Catalog {
       FailAsExisting(space);
   }
 
-  bool Can(Ability ability) override {
-    if (ability == Ability::kRenameAndRegister)
+  bool Can(Ability capability) override {
+    if (capability == Ability::kRenameAndRegister)
       return client_->Serves("POST", "tables/rename") != false;
-    if (ability == Ability::kShowRivals) return true;
-    return ability == Ability::kUpdateNamespaces &&
+    if (capability == Ability::kShowRivals) return true;
+    return capability == Ability::kUpdateNamespaces &&
            client_->Serves("POST", "namespaces/{namespace}/properties") != false;
   }
 
@@ -106,16 +106,16 @@ class RestCatalog : public Catalog {
     return std::nullopt;
   }
 
-  // A staged table is not in the catalog, but has a place and credentials.
+  // A staged table is not in the catalog yet, but has a location and credentials.
   Site SiteFor(const TableName& name, const TableMetadata& draft) override {
-    RequireWrites(name);
+    RequireWritable(name, "POST", kTables);
     const RestClient::Call call = CallToCreate(name, draft, true);
     net::HttpResponse response = InNamespace(name, [&] { return AskWithAccess(*client_, call); });
     if (response.status == 409) Fail(kTableExists, "'{}' already exists", name.ToString());
     try {
       if (!response.ok()) client_->FailWith(call, response);
     } catch (const Error& error) {
-      if (MayLackIt(response)) throw NoStaging(error);
+      if (MayBeUnsupported(response)) throw NoStaging(error);
       throw;
     }
     const Table staged = TableIn(std::move(response), name, call);
@@ -130,7 +130,7 @@ class RestCatalog : public Catalog {
       return client_->Attempt(call);
     };
     net::HttpResponse response = InNamespace(name, send);
-    // Glue does not choose a place itself.
+    // Glue does not choose a location itself.
     if (response.status == 400 && draft.location.empty() &&
         Lower(response.body).find("location") != std::string::npos) {
       (*call.body)["location"] = LocationInNamespace(name, response);
@@ -141,9 +141,7 @@ class RestCatalog : public Catalog {
     return response.ok();
   }
 
-  void CheckWritable(const Table& table) override {
-    if (client_->Serves("POST", kTable) == false) FailAsReadOnly(table.name);
-  }
+  void CheckWritable(const Table& table) override { RequireWritable(table.name, "POST", kTable); }
 
   Table CommitTable(const TableName& name, const Table* base, const Commit& commit) override {
     const Restrictions restrictions =
@@ -171,18 +169,18 @@ class RestCatalog : public Catalog {
     if ((response.status == 400 && Lower(response.body).find("purge") != std::string::npos) ||
         (response.status == 405 && client_->Serves("DELETE", kTable) == true)) {
       Fail(kUnsupported, "the catalog does not drop '{}' and leave its files ({}); purge it",
-           name.ToString(), client_->WordsOf(response));
+           name.ToString(), client_->Describe(response));
     }
     client_->FailWith({"DELETE"}, response);
   }
 
-  // Glue drops only without its files, and S3 Tables only with them. calve's own purge comes first,
-  // as a server's would also take the files that the table has borrowed from elsewhere.
+  // Glue drops a table only without purging, and S3 Tables only with it. calve prefers its own
+  // purge, as a server's would also delete files that the table references outside its location.
   bool DropToPurge(const Table& table) override {
     const bool by_server = table.restrictions.keeps_files;
     const net::HttpResponse first = Drop(table.name, by_server);
     if (first.ok()) return by_server;
-    if (by_server || !MayLackIt(first) || !Drop(table.name, true).ok())
+    if (by_server || !MayBeUnsupported(first) || !Drop(table.name, true).ok())
       client_->FailWith({"DELETE"}, first);
     return true;
   }
@@ -216,11 +214,12 @@ class RestCatalog : public Catalog {
   }
 
  private:
-  [[noreturn]] static void FailAsReadOnly(const TableName& name) {
-    Fail(kDenied, "the catalog of '{}' is read-only", name.ToString());
+  void RequireWritable(const TableName& name, std::string_view method, std::string_view path) {
+    if (client_->Serves(method, path) == false)
+      Fail(kDenied, "the catalog of '{}' is read-only", name.ToString());
   }
 
-  // The file that was registered has write keys in snapshots that the catalog now hides.
+  // Records the write keys of the registered file's snapshots, which the catalog now hides.
   Table WithEarlierKeys(Table table, const std::string& file) {
     if (!table.restrictions.hides_history || file.starts_with("http")) return table;
     Commit commit{.requirements = {AssertTableUuid{table.metadata->uuid}}};
@@ -233,11 +232,7 @@ class RestCatalog : public Catalog {
     return [this] { return ListAll(client_->UrlOf("namespaces"), "namespaces", {}); };
   }
 
-  void RequireWrites(const TableName& name) {
-    if (client_->Serves("POST", kTables) == false) FailAsReadOnly(name);
-  }
-
-  // A second copy of an unstaged one gets a 409, which does no harm.
+  // The call is repeatable even without staging: a second copy only gets a harmless 409.
   RestClient::Call CallToCreate(const TableName& name, const TableMetadata& draft, bool stages) {
     Json body = {
         {"name", name.name},
@@ -256,7 +251,7 @@ class RestCatalog : public Catalog {
             .is_repeatable = true};
   }
 
-  // Sends again, with the namespace made, if that was missing.
+  // Calls `send`. If the namespace is missing, creates it and calls `send` again.
   net::HttpResponse InNamespace(const TableName& name,
                                 const std::function<net::HttpResponse()>& send) {
     net::HttpResponse response = send();
@@ -273,12 +268,12 @@ class RestCatalog : public Catalog {
     Fail(kInvalid,
          "the catalog has no place for the new table '{}' ({}); give the table a location, or its "
          "namespace one",
-         name.ToString(), client_->WordsOf(refusal));
+         name.ToString(), client_->Describe(refusal));
   }
 
   // A missing table is a failure, unless the first copy of the request may have dropped it.
   net::HttpResponse Drop(const TableName& name, bool purges) {
-    if (client_->Serves("DELETE", kTable) == false) FailAsReadOnly(name);
+    RequireWritable(name, "DELETE", kTable);
     net::HttpResponse response =
         client_->Attempt({"DELETE", Format("{}?purgeRequested={}", client_->UrlOf(name), purges)});
     if (response.status == 404 && response.repeated) response.status = 204;
@@ -298,7 +293,7 @@ class RestCatalog : public Catalog {
       const RestClient::Call call{.url = net::WithQuery(url, query)};
       const net::HttpResponse response = client_->Send(call, {400, 404});
       if (!response.ok() && !within.empty()) LoadNamespace(within);
-      // S3 Tables and Glue, whose namespaces have one level, answer so when asked for a second.
+      // S3 Tables and Glue have one level of namespaces, and answer 400 when asked for children.
       if (response.status == 400 && url.find("?parent=") != std::string::npos && seen.size() == 1)
         return all;
       if (!response.ok()) client_->FailWith(call, response);
@@ -306,20 +301,20 @@ class RestCatalog : public Catalog {
       for (const Json& item : Items(page, member)) {
         if (distinct.insert(item).second) all.push_back(item);
       }
-      // The second is how S3 Tables spells it.
+      // S3 Tables spells the key "nextPageToken".
       query["pageToken"] = Optional<std::string>(page, "next-page-token")
                                .value_or(Optional<std::string>(page, "nextPageToken").value_or(""));
     }
     return all;
   }
 
-  // The table without its storage, and the rest of the reply.
+  // Returns the table, still without its storage, and the rest of the reply.
   std::pair<Table, Json> Read(net::HttpResponse response, const TableName& name) const {
     return Parsing(Format("{} on '{}'", ReplyOf(response), name.ToString()), [&] {
       std::string text;
       Json rest = SplitOffMetadata(std::move(response.body), text);
       const auto metadata = std::make_shared<TableMetadata>(ParseMetadata(std::move(text)));
-      // Nessie then sets it to the warehouse, and signs only for Java's layout there.
+      // Nessie then sets write.data.path to the warehouse, where it signs only Java's layout.
       if (IsNessie(client_->properties()) &&
           GetFlag(metadata->properties, "write.object-storage.enabled", false))
         metadata->properties.erase("write.data.path");
@@ -333,7 +328,7 @@ class RestCatalog : public Catalog {
     });
   }
 
-  // `reply` is the one that had the table, unless that was a commit's, which gives no access.
+  // `reply` is the reply that held the table. It is nullopt after a commit, which grants no access.
   Table WithAccess(Table table, std::optional<Json> reply,
                    std::optional<RestClient::Call> staging) const {
     const Properties config = Overlay(client_->properties(),
@@ -350,7 +345,7 @@ class RestCatalog : public Catalog {
   Table TableIn(net::HttpResponse response, const TableName& name,
                 std::optional<RestClient::Call> staging) const {
     auto [table, rest] = Read(std::move(response), name);
-    // Asked again, the server must not choose another place.
+    // If the table is staged again to renew credentials, the server must keep its location.
     if (staging && staging->body) (*staging->body)["location"] = table.metadata->location;
     table = WithAccess(std::move(table), std::move(rest), staging);
     if (staging) table.restrictions.planner = nullptr;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/bytes.h"
 #include "catalog/rest/restrictions.h"
 #include "net/auth/oauth.h"
 
@@ -17,7 +16,7 @@ bool IsRedirect(const net::HttpResponse& response) {
   return response.status / 100 == 3 && response.headers.contains("location");
 }
 
-// Version 7, as the protocol asks.
+// Returns a version 7 UUID, as the protocol requires.
 std::string NewIdempotencyKey(Runtime& runtime) {
   const std::string time = Format("{:012x}", runtime.NowMs());
   return Format("{}-{}-7{}", time.substr(0, 8), time.substr(8), runtime.NewUuid().substr(15));
@@ -69,7 +68,7 @@ const RestClient::Config& RestClient::config() {
       call.url = net::WithQuery(call.url, {{"warehouse", GetText(given_, "warehouse")}});
     const net::HttpResponse response = Exchange(call, false);
     const Json reply = ParseObjectOrNothing(response.body);
-    // Whoever gives the prefix needs nothing from a server that wants to know the warehouse first.
+    // If the server refuses for want of a warehouse, a prefix given by the user is enough.
     const bool is_refused =
         response.status == 400 || response.status == 404 ||
         (response.status == 500 && response.body.find("Warehouse '") != std::string::npos);
@@ -89,12 +88,12 @@ const RestClient::Config& RestClient::config() {
                                       ToProperties(Items(reply, "overrides"))),
                 .takes_idempotency_keys = Find(reply, "idempotency-key-lifetime") != nullptr};
     made.properties = Overlay(made.properties, fixed_);
-    // BigLake says so if it vends nothing, and may then refuse to be asked.
+    // BigLake reports this mode if it vends no credentials, and may then refuse requests for them.
     if (GetText(made.properties, "catalog_credential_mode") == "CREDENTIAL_MODE_END_USER")
-      habits_.usual = Access::kNone;
+      learned_.usual = Access::kNone;
     if (!Items(reply, "endpoints").empty())
       made.endpoints = reply.at("endpoints").get<std::set<std::string>>();
-    // At "main@HASH" Nessie shows the past, but would change the present.
+    // At "main@HASH" Nessie reads an old commit but writes to the head, so writes are disabled.
     if (IsNessie(made.properties) &&
         Split(net::PercentDecode(GetText(made.properties, "prefix")), '|')[0].find('@') !=
             std::string::npos)
@@ -156,7 +155,7 @@ net::HttpResponse RestClient::Exchange(const Call& call, bool with_key) {
   const std::string body = call.body ? ToString(*call.body) : "";
   net::HttpRequest plain{call.method, call.url, Overlay(headers_, call.headers), body};
   plain.headers.emplace("accept-encoding", "gzip");
-  if (const Access access = call.access.value_or(habits_.usual); access != Access::kNone) {
+  if (const Access access = call.access.value_or(learned_.usual); access != Access::kNone) {
     plain.headers.emplace("x-iceberg-access-delegation",
                           access == Access::kSigning ? "remote-signing" : "vended-credentials");
   }
@@ -189,7 +188,7 @@ net::HttpResponse RestClient::Exchange(const Call& call, bool with_key) {
   };
   net::HttpResponse response =
       http_.Send({prepare, judge, call.method == "GET" || call.is_repeatable || with_key});
-  // So AWS says that it lacks an endpoint, with the status 200 or 404.
+  // AWS reports a missing endpoint with this exception, under the status 200 or 404.
   constexpr size_t kShortBytes = 200;
   if (response.body.size() < kShortBytes && !response.body.starts_with(R"({"error")") &&
       response.body.find("UnknownOperationException") != std::string::npos)
@@ -222,7 +221,7 @@ std::string RestClient::ErrorType(const net::HttpResponse& response) {
   return GetText(ErrorIn(response), "type");
 }
 
-std::string RestClient::WordsOf(const net::HttpResponse& response) const {
+std::string RestClient::Describe(const net::HttpResponse& response) const {
   const std::string message =
       GetText(ErrorIn(response), "message",
               GetText(ToProperties(ParseObjectOrNothing(response.body)), "message"));
@@ -232,7 +231,7 @@ std::string RestClient::WordsOf(const net::HttpResponse& response) const {
 
 void RestClient::FailWith(const Call& call, const net::HttpResponse& response) const {
   const std::string where = Format("the catalog at {}", response.host);
-  const std::string said = WordsOf(response);
+  const std::string said = Describe(response);
   const std::string type = ErrorType(response);
   if (IsRedirect(response)) {
     Fail(kDenied,

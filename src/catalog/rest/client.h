@@ -24,44 +24,45 @@ class RestClient {
     std::string url;
     std::optional<Json> body;
     Properties headers;
-    // One that the server gave for this table, to be used in place of ours.
+    // A token that the server gave for this table. It replaces the client's own.
     std::string token;
-    std::optional<Access> access;  // In place of the usual.
-    bool is_repeatable = false;    // Although it is no GET, sending it twice does no harm.
+    std::optional<Access> access;  // Overrides LearnedAccess::usual.
+    bool is_repeatable = false;    // Sending it twice is harmless, even if it is not a GET.
   };
 
   RestClient(const Properties& properties, Properties fixed,
              const std::shared_ptr<Runtime>& runtime);
 
-  // Ours, between the server's defaults and its overrides.
+  // The client's properties, merged with the server's defaults and overrides.
   const Properties& properties() { return config().properties; }
-  // As in ("GET", "namespaces/{namespace}"). Nothing if the server lists no endpoints.
+  // Whether the server lists an endpoint, such as ("GET", "namespaces/{namespace}"). Returns
+  // nullopt if it lists no endpoints at all.
   std::optional<bool> Serves(std::string_view method, std::string_view path);
   // Fails if the server lists its endpoints, and this is not among them.
   void Require(std::string_view method, std::string_view path, std::string_view to_do);
 
-  // What the server's answers have shown of the access that it gives.
-  struct Habits {
+  // What the server's replies so far have shown about the access delegation that it offers.
+  struct LearnedAccess {
     std::atomic<Access> usual = Access::kCredentials;
     std::atomic<bool> has_granted = false;
-    // It has given a table on S3 neither credentials nor signatures.
+    // The server has returned a table on S3 with neither credentials nor remote signing.
     std::atomic<bool> has_neither = false;
   };
-  Habits& habits() { return habits_; }
+  LearnedAccess& learned() { return learned_; }
 
   std::string UrlOf(std::string_view path);
   std::string UrlOf(const Namespace& space);
-  // Under another prefix than the configured one, if that is given.
+  // `prefix`, if given, replaces the configured one.
   std::string UrlOf(const TableName& name, std::optional<std::string> prefix = std::nullopt);
   std::string Encode(const Namespace& space);
 
-  // The response, whatever its status.
+  // Sends the call and returns the response, whatever its status.
   net::HttpResponse Attempt(const Call& call);
   // Fails unless it succeeds or gets one of the `tolerated` statuses.
   net::HttpResponse Send(const Call& call, std::initializer_list<int> tolerated = {});
   [[noreturn]] void FailWith(const Call& call, const net::HttpResponse& response) const;
-  // Its status and message, without secrets.
-  std::string WordsOf(const net::HttpResponse& response) const;
+  // Returns the response's status and error message, without secrets.
+  std::string Describe(const net::HttpResponse& response) const;
   // The "type" of an error, such as "NoSuchTableException".
   static std::string ErrorType(const net::HttpResponse& response);
 
@@ -87,7 +88,7 @@ class RestClient {
   net::HttpClient http_;
   net::AwsIdentity aws_;
   RestLogin login_;
-  Habits habits_;
+  LearnedAccess learned_;
   Lazy<Config> config_;
 };
 

@@ -27,7 +27,7 @@ void CheckRefs(const Table& table, const Commit& commit) {
   }
 }
 
-// Nessie and OneLake take only one update of each of these kinds.
+// Nessie and OneLake accept only one set-properties and one remove-properties update per commit.
 void MergePropertyUpdates(Commit& commit) {
   Properties set;
   std::set<std::string> removed;
@@ -47,8 +47,8 @@ void MergePropertyUpdates(Commit& commit) {
   if (!set.empty()) commit.updates.emplace_back(SetProperties{std::move(set)});
 }
 
-// Nessie lets any table pass for one without a snapshot. It does refuse a commit to a table that
-// has changed since the hash in the prefix, which is "REF@HASH|WAREHOUSE".
+// Nessie does not enforce the requirement that a table has no snapshot. It does refuse a commit to
+// a table that has changed since the hash in the prefix, which is "REF@HASH|WAREHOUSE".
 std::string PinnedUrl(RestClient& client, const Table& base) {
   const Properties& properties = base.metadata->properties;
   const std::string hash = GetText(properties, "nessie.commit.id");
@@ -70,8 +70,8 @@ bool IsRefusal(const net::HttpResponse& response) {
 }
 
 bool IsConflict(const net::HttpResponse& response) {
-  // Older servers call a stale sequence number a bad request. Lakekeeper stores one staged table
-  // for each name, and answers so to the writer of an earlier one.
+  // Older servers call a stale sequence number a bad request. Lakekeeper keeps one staged table per
+  // name, and gives the two NotAllowed errors to a writer whose staged table was replaced.
   const std::string type = RestClient::ErrorType(response);
   return response.status == 409 ||
          response.body.find("older than last sequence number") != std::string::npos ||
@@ -119,7 +119,7 @@ net::HttpResponse SendCommit(RestClient& client, const TableName& name, const Ta
     throw Error(kCommitUnknown, error.what());
   }
   const std::string refusal = Format("the catalog at {} refused the commit to '{}' ({})",
-                                     response.host, name.ToString(), client.WordsOf(response));
+                                     response.host, name.ToString(), client.Describe(response));
   if (IsConflict(response)) throw Error(kConflict, refusal);
   if (response.status == 500) throw Error(kUnsupported, refusal);
   if (response.status != 401 && base != nullptr && MayBeTooLarge(*base))

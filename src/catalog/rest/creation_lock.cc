@@ -8,10 +8,10 @@ namespace {
 constexpr std::string_view kPrefix = "calve_is_creating_";
 constexpr int64_t kFirstWaitMs = 50;
 constexpr int64_t kLongestWaitMs = 2000;
-// A marker that is so old is that of a writer that was killed.
+// A marker older than this belongs to a writer that was killed.
 constexpr int64_t kAbandonedMs = 20'000;
 
-// Nothing in its replies tells it from Databricks' own, whose address ends in "iceberg-rest".
+// Only the address tells open-source Unity Catalog from Databricks', which ends in "iceberg-rest".
 bool NeedsLock(RestClient& client) {
   return net::WithoutFinalSlash(GetText(client.properties(), "uri"))
       .ends_with("/unity-catalog/iceberg");
@@ -30,7 +30,7 @@ CreationLock::CreationLock(RestClient& client, const Lister& list) : client_(cli
       marker_ = {
           Format("{}{}_{:016x}", kPrefix, client.runtime().NowMs(), client.runtime().Random())};
       const Json body = {{"namespace", marker_}};
-      // Whoever may not create namespaces goes without.
+      // A client that may not create namespaces proceeds without the lock.
       if (!client.Send({"POST", client.UrlOf("namespaces"), body}, {403, 405}).ok()) break;
       if (IsAlone(list())) return;
       Release();

@@ -10,7 +10,7 @@ namespace calve::catalog {
 // With any other server this does nothing.
 class CreationLock {
  public:
-  // Gives the namespaces of the top level.
+  // Returns the top-level namespaces, including markers.
   using Lister = std::function<std::vector<Namespace>()>;
 
   static bool IsMarker(const Namespace& space);

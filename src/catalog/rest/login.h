@@ -15,11 +15,11 @@ class RestLogin {
   RestLogin(const Properties& properties, std::string uri, Properties headers,
             const net::HttpClient& http);
 
-  // A bearer token, or none.
+  // Returns a bearer token, or "" if the login uses none.
   std::string Token();
-  // Says that the catalog has refused it. False if no other can be had.
+  // Discards a token that the catalog has refused. Returns false if no new one can be fetched.
   bool Discard(const std::string& refused);
-  // What must not show in a message.
+  // Returns the secrets that must not appear in messages.
   Strings Secrets() const;
   bool is_configured() const {
     return type_ != "noop" || properties_.contains("token") || CanRenew();
@@ -27,7 +27,7 @@ class RestLogin {
 
  private:
   bool CanRenew() const;
-  // "auth.TYPE.NAME". A variable can spell the name only with dashes.
+  // Returns the property "auth.TYPE.NAME". Environment variables spell NAME with dashes.
   std::string Setting(std::string name) const;
   net::Expiring<std::string> Fetch();
   net::Expiring<std::string> ByCredential();

@@ -1,10 +1,9 @@
 #include "catalog/rest/restrictions.h"
 
-#include "base/bytes.h"
 #include "storage/location.h"
 
-// The protocol has no words for most of these, so they are known by what each service puts into its
-// replies. Trying them out would do the harm that they are to prevent.
+// The REST protocol cannot express most restrictions, so they are inferred from what each service
+// puts into its replies. Probing for them would do the harm that they are meant to prevent.
 namespace calve::catalog {
 namespace {
 
@@ -24,7 +23,7 @@ bool IsNessie(const Properties& config) {
 
 Restrictions RestrictionsOf(const Properties& config, const TableMetadata& table) {
   const bool is_nessie = IsNessie(config) || table.properties.contains("nessie.catalog.content-id");
-  // Both make the snapshot of any branch the current one.
+  // Nessie and OneLake both make the snapshot of any branch the current one.
   const bool is_onelake = storage::AuthorityOf(table.location).ends_with(".fabric.microsoft.com");
   return {
       .hides_history = is_nessie,

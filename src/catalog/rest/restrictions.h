@@ -7,7 +7,7 @@ namespace calve::catalog {
 // Whether this is the configuration of Nessie itself, and not of a server in front of it.
 bool IsNessie(const Properties& config);
 
-// All but the planner. `config` is the catalog's, with the table's own laid over it.
+// Sets all but the planner. `config` is the catalog's configuration, overridden by the table's.
 Restrictions RestrictionsOf(const Properties& config, const TableMetadata& table);
 
 }  // namespace calve::catalog

@@ -44,8 +44,8 @@ DataFile FileFrom(const Json& json, const TableMetadata& table) {
   return file;
 }
 
-// Where a table's scans are planned.
-struct Planning {
+// The endpoints at which the server plans one table's scans.
+struct PlanEndpoints {
   net::HttpResponse Send(std::string method, std::string_view path,
                          std::optional<Json> body) const {
     return client->Send({.method = std::move(method),
@@ -64,13 +64,13 @@ struct Planning {
 // The plan of one scan. Its parts are fetched as they are needed.
 class ServerPlan {
  public:
-  ServerPlan(Planning planning, std::shared_ptr<const TableMetadata> table,
+  ServerPlan(PlanEndpoints endpoints, std::shared_ptr<const TableMetadata> table,
              const Snapshot& snapshot)
-      : planning_(std::move(planning)),
+      : endpoints_(std::move(endpoints)),
         table_(std::move(table)),
         snapshot_id_(snapshot.id),
         is_current_(table_->TargetOf(kMainBranch) == snapshot.id),
-        own_columns_(
+        snapshot_columns_(
             table_->SchemaById(snapshot.schema_id.value_or(table_->current_schema_id)).fields) {}
   ServerPlan(const ServerPlan&) = delete;
   ServerPlan& operator=(const ServerPlan&) = delete;
@@ -78,39 +78,40 @@ class ServerPlan {
   // The server holds a plan until all of it is fetched.
   ~ServerPlan() {
     if (id_.empty() || (is_complete_ && parts_.empty())) return;
-    TryToCleanUp([&] { planning_.Send("DELETE", "plan/" + PercentEncode(id_), std::nullopt); });
+    TryToCleanUp([&] { endpoints_.Send("DELETE", "plan/" + PercentEncode(id_), std::nullopt); });
   }
 
   void Submit(const Expr& filter) {
     Json request = {{"snapshot-id", snapshot_id_}, {"use-snapshot-schema", !is_current_}};
-    // Java's server chooses between the two schemas by itself.
-    Fields unchanged = own_columns_;
+    // Java's server picks the snapshot's or the current schema by itself, so the filter that is
+    // sent uses only columns that are the same in both.
+    Fields unchanged = snapshot_columns_;
     std::erase_if(unchanged, [&](const Field& column) {
       const Field* now = FindField(table_->CurrentSchema().fields, column.id);
       return now == nullptr || *now != column;
     });
     if (Json sent = expr::ToRestFilter(filter, unchanged); sent != true)
       request["filter"] = std::move(sent);
-    Json reply = Parse(planning_.Send("POST", "plan", request));
+    Json reply = Parse(endpoints_.Send("POST", "plan", request));
     id_ = GetText(ToProperties(reply), "plan-id");
-    Runtime& runtime = planning_.client->runtime();
+    Runtime& runtime = endpoints_.client->runtime();
     const int64_t end_ms = runtime.SteadyMs() + kLongestPlanningMs;
     for (Backoff backoff(runtime, kFirstWaitMs, kLongestWaitMs); StatusOf(reply) == "submitted";) {
       if (runtime.SteadyMs() > end_ms) FailToPlan("it is still at work after 30 minutes");
       backoff.Wait();
-      reply = Parse(planning_.Send("GET", "plan/" + PercentEncode(id_), std::nullopt));
+      reply = Parse(endpoints_.Send("GET", "plan/" + PercentEncode(id_), std::nullopt));
     }
     is_complete_ = true;
     if (StatusOf(reply) != "completed")
       FailToPlan(GetText(ToProperties(Items(reply, "error")), "message", StatusOf(reply)));
     if (!Items(reply, "storage-credentials").empty())
-      planning_.access->Adopt(reply.at("storage-credentials"), id_);
+      endpoints_.access->Adopt(reply.at("storage-credentials"), id_);
     Take(reply);
   }
 
   std::optional<PlannedFile> Next() {
     while (files_.empty() && !parts_.empty()) {
-      Take(Parse(planning_.Send("POST", "tasks", Json{{"plan-task", parts_.front()}})));
+      Take(Parse(endpoints_.Send("POST", "tasks", Json{{"plan-task", parts_.front()}})));
       parts_.pop_front();
     }
     if (files_.empty()) return std::nullopt;
@@ -129,12 +130,12 @@ class ServerPlan {
   }
 
   [[noreturn]] void FailToPlan(std::string_view reason) const {
-    Fail(kUnavailable, "the catalog did not plan the scan of '{}': {}", planning_.name.ToString(),
+    Fail(kUnavailable, "the catalog did not plan the scan of '{}': {}", endpoints_.name.ToString(),
          net::Quotable(reason));
   }
 
   std::string What() const {
-    return Format("the catalog's plan for '{}'", planning_.name.ToString());
+    return Format("the catalog's plan for '{}'", endpoints_.name.ToString());
   }
 
   Json Parse(const net::HttpResponse& response) const {
@@ -152,7 +153,7 @@ class ServerPlan {
           planned.deletes.push_back(deletes.at(index));
         if (const Json* residual = Find(task, "residual-filter"))
           planned.residual = expr::FromRestFilter(
-              *residual, is_current_ ? table_->CurrentSchema().fields : own_columns_);
+              *residual, is_current_ ? table_->CurrentSchema().fields : snapshot_columns_);
         files_.push_back(std::move(planned));
       }
       // A part that came twice would double its rows.
@@ -162,11 +163,11 @@ class ServerPlan {
     });
   }
 
-  const Planning planning_;
+  const PlanEndpoints endpoints_;
   const std::shared_ptr<const TableMetadata> table_;
   const int64_t snapshot_id_;
   const bool is_current_;
-  const Fields& own_columns_;  // The snapshot's.
+  const Fields& snapshot_columns_;
   std::string id_;
   bool is_complete_ = false;
   std::deque<PlannedFile> files_;
@@ -176,19 +177,19 @@ class ServerPlan {
 
 class RestScanPlanner : public ScanPlanner {
  public:
-  explicit RestScanPlanner(Planning planning) : planning_(std::move(planning)) {}
+  explicit RestScanPlanner(PlanEndpoints endpoints) : endpoints_(std::move(endpoints)) {}
 
   Files Plan(std::shared_ptr<const TableMetadata> table, const Snapshot& snapshot,
              const Expr& filter) override {
-    planning_.client->Require("POST", "namespaces/{namespace}/tables/{table}/plan",
-                              "plan the scans that it insists on planning");
-    const auto plan = std::make_shared<ServerPlan>(planning_, std::move(table), snapshot);
+    endpoints_.client->Require("POST", "namespaces/{namespace}/tables/{table}/plan",
+                               "plan the scans that it insists on planning");
+    const auto plan = std::make_shared<ServerPlan>(endpoints_, std::move(table), snapshot);
     plan->Submit(filter);
     return [plan] { return plan->Next(); };
   }
 
  private:
-  const Planning planning_;
+  const PlanEndpoints endpoints_;
 };
 
 }  // namespace
@@ -197,7 +198,7 @@ std::shared_ptr<ScanPlanner> MakeScanPlanner(std::shared_ptr<RestClient> client,
                                              std::string token,
                                              std::shared_ptr<TableAccess> access) {
   return std::make_shared<RestScanPlanner>(
-      Planning{std::move(client), std::move(name), std::move(token), std::move(access)});
+      PlanEndpoints{std::move(client), std::move(name), std::move(token), std::move(access)});
 }
 
 }  // namespace calve::catalog

@@ -5,7 +5,7 @@
 
 namespace calve::catalog {
 
-// Has the server plan the scans of a table. `token` is the one that it gave for the table, if any.
+// Returns a planner that asks the server. `token` is the server's token for the table, if any.
 std::shared_ptr<ScanPlanner> MakeScanPlanner(std::shared_ptr<RestClient> client, TableName name,
                                              std::string token,
                                              std::shared_ptr<TableAccess> access);

@@ -10,7 +10,7 @@ namespace {
 
 using Access = RestClient::Access;
 
-// So that a prefix with s3:// covers s3a:// too.
+// Gives each store one scheme, so that a credential's prefix with s3:// covers s3a:// too.
 std::string Normalized(std::string_view location) {
   // OneLake gives "https://HOST/CONTAINER/PATH" for "abfss://CONTAINER@HOST/PATH".
   if (storage::SchemeOf(location) == "https" && storage::PathPart(location).size() > 1) {
@@ -24,7 +24,7 @@ std::string Normalized(std::string_view location) {
                        : Format("{}{}", store, location.substr(location.find(':')));
 }
 
-void NoteExpiry(const Properties& properties, std::optional<int64_t>& earliest) {
+void TrackEarliestExpiry(const Properties& properties, std::optional<int64_t>& earliest) {
   for (const auto& [key, value] : properties) {
     const auto time = ParseNumber<int64_t>(value);
     if (time && (key.find("token-expires-at") != std::string::npos || key == "expiration-time"))
@@ -71,7 +71,7 @@ bool ChoosesAccess(const Properties& properties) {
 
 }  // namespace
 
-// The protocol lets one header ask for both, but servers do not agree on how to read such a list.
+// Asks for one kind of access at a time, because servers do not agree on how to read a list.
 net::HttpResponse AskWithAccess(RestClient& client, const RestClient::Call& call) {
   const auto ask = [&](Access access) {
     RestClient::Call asking = call;
@@ -79,31 +79,31 @@ net::HttpResponse AskWithAccess(RestClient& client, const RestClient::Call& call
     return client.Attempt(asking);
   };
   if (ChoosesAccess(client.properties())) return client.Attempt(call);
-  RestClient::Habits& habits = client.habits();
-  const Access usual = habits.usual;
+  RestClient::LearnedAccess& learned = client.learned();
+  const Access usual = learned.usual;
   net::HttpResponse response = ask(usual);
   if (usual == Access::kNone) return response;
   // Polaris answers 400 if it cannot vend at all, and 403 if it will not for this table.
   if (response.status == 400 || response.status == 403) {
     net::HttpResponse plain = ask(Access::kNone);
     if (plain.status == response.status || plain.status == 400) return response;
-    if (response.status == 400 && plain.ok() && !habits.has_granted) habits.usual = Access::kNone;
+    if (response.status == 400 && plain.ok() && !learned.has_granted) learned.usual = Access::kNone;
     return plain;
   }
   if (!response.ok()) return response;
-  habits.has_granted = true;
-  if (habits.has_neither || BringsOwnKeys(client.properties()) || !LacksAccess(response))
+  learned.has_granted = true;
+  if (learned.has_neither || BringsOwnKeys(client.properties()) || !LacksAccess(response))
     return response;
   const Access other = usual == Access::kSigning ? Access::kCredentials : Access::kSigning;
   net::HttpResponse second = ask(other);
   if (second.ok() && !LacksAccess(second))
-    habits.usual = other;
+    learned.usual = other;
   else if (usual == Access::kCredentials)
-    habits.has_neither = true;
+    learned.has_neither = true;
   return second.ok() ? second : response;
 }
 
-// What the catalog has last given.
+// The credentials and signing settings from the catalog's latest reply.
 struct TableAccess::Grant {
   Properties config;
   std::map<std::string, Properties> by_prefix;
@@ -144,7 +144,7 @@ void TableAccess::Adopt(const Json& credentials, const std::string& plan_id) {
   Current();
   {
     const std::scoped_lock lock(mutex_);
-    // Other scans may still need theirs.
+    // Credentials for other prefixes are kept, because other scans may still need them.
     Json& all = reply_.value()["storage-credentials"];
     if (!all.is_array()) all = Json::array();
     for (const Json& credential : credentials) {
@@ -200,8 +200,9 @@ void TableAccess::Sign(net::HttpRequest& request, std::string_view region) {
   if (!response.ok()) {
     const std::string refusal =
         Format("the catalog at {} refused to sign {} {} ({})", response.host, request.method,
-               request.url, client_->WordsOf(response));
-    // Lakekeeper forgets a staged table for the next of its name, and Nessie for one that is made.
+               request.url, client_->Describe(response));
+    // Lakekeeper forgets a staged table once another of its name is staged, and Nessie once another
+    // is created.
     if (staging_ &&
         (response.status != 403 || client_->Attempt({.url = client_->UrlOf(name_)}).ok()))
       Fail(kConflict, "{}; another writer may be creating the table, so write again", refusal);
@@ -212,10 +213,10 @@ void TableAccess::Sign(net::HttpRequest& request, std::string_view region) {
   const Json reply = ParseObjectOrNothing(response.body);
   request.url = reply.value("uri", request.url);
   request.headers = Overlay(request.headers, JoinedHeaders(Items(reply, "headers")));
-  request.headers.erase("cache-control");  // It is about the signature.
+  request.headers.erase("cache-control");  // It says how long the signature may be cached.
 }
 
-Json TableAccess::AskAgain() {
+Json TableAccess::FetchNewGrant() {
   const std::string url = client_->UrlOf(name_);
   if (reply_ && !Items(*reply_, "storage-credentials").empty() &&
       client_->Serves("GET", "namespaces/{namespace}/tables/{table}/credentials") == true) {
@@ -243,7 +244,7 @@ Json TableAccess::AskAgain() {
 TableAccess::GrantPtr TableAccess::Current() {
   return grant_.Get([&] {
     const std::scoped_lock lock(mutex_);
-    if (std::exchange(reply_is_used_, true)) reply_ = AskAgain();
+    if (std::exchange(reply_is_used_, true)) reply_ = FetchNewGrant();
     const Json reply = reply_.value_or(Json::object());
     const auto grant =
         std::make_shared<Grant>(Grant{.config = ToProperties(Items(reply, "config")),
@@ -252,9 +253,9 @@ TableAccess::GrantPtr TableAccess::Current() {
     for (const Json& credential : Items(reply, "storage-credentials")) {
       Properties& config = grant->by_prefix[Normalized(credential.value("prefix", ""))];
       config = ToProperties(Items(credential, "config"));
-      NoteExpiry(config, result.expires_ms);
+      TrackEarliestExpiry(config, result.expires_ms);
     }
-    if (!result.expires_ms) NoteExpiry(grant->config, result.expires_ms);
+    if (!result.expires_ms) TrackEarliestExpiry(grant->config, result.expires_ms);
     if (!grant->signing.is_null()) grant->config.emplace("s3.remote-signing-enabled", "true");
     return result;
   });

@@ -7,15 +7,15 @@
 
 namespace calve::catalog {
 
-// Sends a call whose reply has a table, and gets the access to its files that the server offers:
-// credentials, else signatures, else none. The response comes whatever its status.
+// Sends a call that returns a table, and negotiates access to its files: vended credentials, else
+// remote signing, else none. Returns the response, whatever its status.
 net::HttpResponse AskWithAccess(RestClient& client, const RestClient::Call& call);
 
 // The access to one table's files that the catalog has given.
 class TableAccess : public storage::Delegation {
  public:
-  // `first` is the reply that loaded the table, without its metadata, if there has been one.
-  // `staging` is the call that staged it, if it does not exist yet.
+  // `first` is the reply that loaded the table, if any, without its metadata. `staging` is the call
+  // that staged the table, if the table does not exist yet.
   TableAccess(std::shared_ptr<RestClient> client, TableName name, std::optional<Json> first,
               std::optional<RestClient::Call> staging);
 
@@ -31,7 +31,7 @@ class TableAccess : public storage::Delegation {
   using GrantPtr = std::shared_ptr<const Grant>;
 
   GrantPtr Current();
-  Json AskAgain();
+  Json FetchNewGrant();
   net::HttpResponse AskSigner(const Grant& grant, const net::HttpRequest& request,
                               std::string_view region);
 
@@ -40,7 +40,7 @@ class TableAccess : public storage::Delegation {
   const std::optional<RestClient::Call> staging_;
   net::Renewing<GrantPtr> grant_;
 
-  std::mutex mutex_;  // For the rest.
+  std::mutex mutex_;  // Guards the members below.
   std::optional<Json> reply_;
   bool reply_is_used_;
   std::string plan_id_;
