@@ -14,7 +14,7 @@ namespace {
 using Group = std::vector<table::ScanTask>;
 
 constexpr int kMostSmallManifests = 4;
-// After so many rewrites that writers have undone, what is left waits for the next compaction.
+// If concurrent writers invalidate this many rounds, the rest waits for the next compaction.
 constexpr int kMostRounds = 5;
 
 int64_t BytesOf(const Group& group) {
@@ -30,8 +30,8 @@ bool HasManySmallManifests(const Table& table, const ManifestFiles& manifests, i
 
 bool HasDeletes(const table::ScanTask& task) { return !task.deletes.empty(); }
 
-// Or a stream of small appends would have the same large file rewritten again and again.
-void SpareLargeFiles(Group& group) {
+// Leaves out files that dwarf the rest, or small appends would cause their rewrite again and again.
+void SkipLargeFiles(Group& group) {
   std::ranges::sort(group, {}, [](const table::ScanTask& task) {
     return HasDeletes(task) ? 0 : task.file.bytes;
   });
@@ -43,7 +43,7 @@ void SpareLargeFiles(Group& group) {
   }
 }
 
-void SpareHigherTiers(Group& group) {
+void SkipHigherTiers(Group& group) {
   constexpr int kGrowth = 4;
   std::ranges::sort(
       group, {}, [](const table::ScanTask& task) { return HasDeletes(task) ? 0 : task.file.rows; });
@@ -81,7 +81,7 @@ std::vector<Group> GroupsOf(const std::vector<table::ScanTask>& tasks, const Tab
   constexpr int64_t kGroupBytes = 8192 * kMiB;
   std::vector<Group> groups;
   for (auto& [partition, files] : partitions) {
-    (options.in_tiers ? SpareHigherTiers : SpareLargeFiles)(files);
+    (options.in_tiers ? SkipHigherTiers : SkipLargeFiles)(files);
     std::ranges::sort(files, {}, [](const table::ScanTask& task) {
       return std::tie(task.sequence_number, task.file.path);
     });
@@ -109,24 +109,25 @@ std::set<std::string> DeletesOf(const table::ScanTask& task) {
   return identities;
 }
 
-// The delete files that nothing needs once these groups are rewritten, as they were then.
-std::set<std::string> SpentDeletes(const Inventory& files, const std::vector<Group>& groups) {
+// Returns the delete files that no data file needs once `groups` are rewritten. A rewrite covers
+// only the deletes that its tasks had when they were planned.
+std::set<std::string> DanglingDeletes(const CurrentFiles& files, const std::vector<Group>& groups) {
   std::unordered_map<std::string_view, std::set<std::string>> applied;
   for (const Group& group : groups) {
     for (const table::ScanTask& task : group) applied[task.file.path] = DeletesOf(task);
   }
-  std::set<std::string> spent;
-  for (const DataFile& file : files.deletes) spent.insert(table::IdentityOf(file));
+  std::set<std::string> dangling;
+  for (const DataFile& file : files.deletes) dangling.insert(table::IdentityOf(file));
   for (const table::ScanTask& task : files.data) {
     for (const std::string& deletes : DeletesOf(task)) {
-      if (!applied[task.file.path].contains(deletes)) spent.erase(deletes);
+      if (!applied[task.file.path].contains(deletes)) dangling.erase(deletes);
     }
   }
-  return spent;
+  return dangling;
 }
 
-// Whether a rewrite of the file as it was is still right. Its result keeps the sequence number that
-// it started from, so equality deletes that have come since hit it too.
+// Whether a rewrite planned on `then` is still valid for `now`. Its output keeps the starting
+// sequence number, so equality deletes that were added since apply to the output too.
 bool IsUnchanged(const table::ScanTask& then, const table::ScanTask& now) {
   std::set<std::string> earlier = DeletesOf(then);
   const bool only_equality = std::ranges::all_of(now.deletes, [&](const auto& file) {
@@ -143,9 +144,9 @@ class Compaction {
   table::Change Plan(const Table& table) {
     live_.Update(table, kMainBranch, expr::Constant(true));
     if (DropOutdated(table)) has_lost_work_ = true;
-    if (has_lost_work_ || rounds_ == 0 || NeedsSpentDeletes()) {
-      const Inventory files(live_);
-      // Files that have come since wait, or a steady writer would keep this from ever committing.
+    if (has_lost_work_ || rounds_ == 0 || NeedsRemovedDeletes()) {
+      const CurrentFiles files(live_);
+      // A retry leaves newly added files alone, or a steady writer could keep it from committing.
       if ((has_lost_work_ || rounds_ == 0) && rounds_ < kMostRounds) {
         RewriteRest(table, files);
         ++rounds_;
@@ -172,7 +173,7 @@ class Compaction {
     DataFiles outputs;
   };
 
-  void Gather(const Inventory& files) {
+  void Gather(const CurrentFiles& files) {
     std::vector<Group> groups;
     DataFiles added;
     table::FileSet removed;
@@ -186,16 +187,16 @@ class Compaction {
         sequence_numbers[file.path] = rewrite.start->CurrentSnapshot()->sequence_number;
       }
     }
-    if (!files.deletes.empty()) removed.merge(SpentDeletes(files, groups));
+    if (!files.deletes.empty()) removed.merge(DanglingDeletes(files, groups));
     gathered_ = {.added = std::make_shared<DataFiles>(std::move(added)),
                  .removed = std::make_shared<table::FileSet>(std::move(removed)),
                  .sequence_numbers =
                      std::make_shared<std::map<std::string, int64_t>>(std::move(sequence_numbers))};
   }
 
-  // Whether a file that a rival has brought, by a rewrite or a rollback, has a delete that would
-  // go.
-  bool NeedsSpentDeletes() const {
+  // Whether another writer's rewrite or rollback has added a data file that needs one of the delete
+  // files that this compaction would remove.
+  bool NeedsRemovedDeletes() const {
     return std::ranges::any_of(live_.changed(), [&](const std::string& path) {
       const table::ScanTask* task = live_.Find(path);
       return task != nullptr && !gathered_.removed->contains(path) &&
@@ -205,11 +206,11 @@ class Compaction {
     });
   }
 
-  // Forgets the rewrites that a rival has made wrong, and says whether there were any.
+  // Discards the rewrites that other writers have invalidated, and returns whether there were any.
   bool DropOutdated(const Table& table) {
-    std::set<std::optional<int64_t>> line;
+    std::set<std::optional<int64_t>> ancestors;
     for (const Snapshot* snapshot : table.metadata->Ancestry(table.metadata->CurrentSnapshot()))
-      line.insert({snapshot->id, snapshot->parent_id});
+      ancestors.insert({snapshot->id, snapshot->parent_id});
     const auto is_unchanged = [&](const table::ScanTask& then) {
       const table::ScanTask* now = live_.Find(then.file.path);
       return now != nullptr && IsUnchanged(then, *now);
@@ -222,14 +223,14 @@ class Compaction {
              const TableMetadata& start = *rewrite.start;
              const auto [fits, is_new] = still_fits.try_emplace(&start);
              if (is_new)
-               fits->second = line.contains(start.CurrentSnapshot()->id) &&
+               fits->second = ancestors.contains(start.CurrentSnapshot()->id) &&
                               files::FilesFit(start, *table.metadata);
              return !fits->second ||
                     (inputs_changed && !std::ranges::all_of(rewrite.inputs, is_unchanged));
            }) > 0;
   }
 
-  void RewriteRest(const Table& table, const Inventory& files) {
+  void RewriteRest(const Table& table, const CurrentFiles& files) {
     std::set<std::string_view> taken;
     for (const Rewrite& rewrite : done_) {
       for (const table::ScanTask& task : rewrite.inputs) taken.insert(task.file.path);
@@ -249,7 +250,7 @@ class Compaction {
   const CompactionOptions& options_;
   table::LiveFiles live_;
   bool has_lost_work_ = false;
-  table::Change gathered_;  // Only its files count.
+  table::Change gathered_;  // Only its files and their sequence numbers are set.
   int rounds_ = 0;
   std::vector<Rewrite> done_;
 };
@@ -262,14 +263,14 @@ table::LiveFiles LiveFilesOf(const Table& table) {
 
 }  // namespace
 
-Inventory::Inventory(const table::LiveFiles& files)
+CurrentFiles::CurrentFiles(const table::LiveFiles& files)
     : manifests(files.manifests()), data(files.AllData()), deletes(files.AllDeletes()) {}
 
-Inventory::Inventory(const Table& table) : Inventory(LiveFilesOf(table)) {}
+CurrentFiles::CurrentFiles(const Table& table) : CurrentFiles(LiveFilesOf(table)) {}
 
-CompactionPlan::CompactionPlan(const Table& table, const Inventory& files)
+CompactionPlan::CompactionPlan(const Table& table, const CurrentFiles& files)
     : groups(GroupsOf(files.data, *table.metadata, {})),
-      spent_deletes(SpentDeletes(files, groups)),
+      dangling_deletes(DanglingDeletes(files, groups)),
       merges_manifests(HasManySmallManifests(table, files.manifests, 0)) {}
 
 table::CommitResult Compact(Catalog& catalog, const Table& table,

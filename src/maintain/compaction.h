@@ -6,9 +6,9 @@
 namespace calve::maintain {
 
 // The files of a table's current snapshot.
-struct Inventory {
-  explicit Inventory(const Table& table);
-  explicit Inventory(const table::LiveFiles& files);
+struct CurrentFiles {
+  explicit CurrentFiles(const Table& table);
+  explicit CurrentFiles(const table::LiveFiles& files);
 
   ManifestFiles manifests;
   std::vector<table::ScanTask> data;
@@ -16,25 +16,25 @@ struct Inventory {
 };
 
 struct CompactionOptions {
-  // So many small files in a partition are worth a rewrite.
+  // The fewest small files in a partition that are worth a rewrite.
   int fewest_files = 2;
-  // For a table that is compacted again and again: a file is rewritten only into one with several
-  // times its rows. So the rewrites of a row grow with the logarithm of the table's size.
+  // For tables that are compacted often: a file is rewritten only into one with several times its
+  // rows, so the number of times that a row is rewritten is logarithmic in the table's size.
   bool in_tiers = false;
   // More entries for the snapshot's summary.
   Properties summary;
   std::function<void()> on_conflict;
 };
 
-// What a compaction would do. With nothing in it, the table is healthy.
+// What a compaction would do. An empty plan means that the table needs none.
 struct CompactionPlan {
-  CompactionPlan(const Table& table, const Inventory& files);
-  bool empty() const { return groups.empty() && spent_deletes.empty() && !merges_manifests; }
+  CompactionPlan(const Table& table, const CurrentFiles& files);
+  bool empty() const { return groups.empty() && dangling_deletes.empty() && !merges_manifests; }
 
-  // Each is from one partition, oldest first.
+  // Each group holds files of one partition, oldest first, that are rewritten together.
   std::vector<std::vector<table::ScanTask>> groups;
-  // By IdentityOf: the delete files that apply to nothing afterwards.
-  std::set<std::string> spent_deletes;
+  // The IdentityOf of each delete file that applies to no data file after the rewrite.
+  std::set<std::string> dangling_deletes;
   bool merges_manifests = false;
 };
 

@@ -27,7 +27,7 @@ std::set<int64_t> Unreferenced(const TableMetadata& table, std::set<int64_t> cho
 
 Commit Removal(const TableMetadata& table, const Expired& expired) {
   Commit commit = table::EmptyCommit(table);
-  // A rival may move a ref back to one of the snapshots.
+  // The commit must fail if another writer moves a ref back to an expiring snapshot.
   for (const auto& [name, ref] : table.refs)
     commit.requirements.emplace_back(AssertRef{name, ref.snapshot_id});
   for (const std::string& name : expired.refs) commit.updates.emplace_back(RemoveSnapshotRef{name});
@@ -40,7 +40,7 @@ Commit Removal(const TableMetadata& table, const Expired& expired) {
 }  // namespace
 
 std::set<int64_t> SnapshotsWithoutRoom(const Table& table) {
-  // For its entry in the log, and the spaces that a server may add.
+  // Allows for a snapshot's entry in the snapshot log, and for whitespace that a server may add.
   constexpr int64_t kExtraBytes = 250;
   std::set<int64_t> ids;
   if (table.restrictions.max_metadata_bytes == 0) return ids;
@@ -63,16 +63,16 @@ Expired::Expired(const Table& owner, const Retention& retention, int64_t now_ms)
     return given ? *given
                  : GetInteger(table.properties, Format("history.expire.{}", name), fallback);
   };
-  // A writer's clock may be ahead, and no snapshot is to outlive an age of 0 for that.
+  // A writer's clock may be ahead. Clamping makes an age of 0 expire such snapshots too.
   const auto is_older = [&](const Snapshot& snapshot, int64_t age_ms) {
     return now_ms - std::clamp<int64_t>(snapshot.timestamp_ms, 0, now_ms) >= age_ms;
   };
   const int64_t age_ms = setting(retention.older_than_ms, "max-snapshot-age-ms", kDefaultAgeMs);
   const int64_t count = setting(retention.keep_snapshots, "min-snapshots-to-keep", 1);
 
-  const std::set<int64_t> without_room = SnapshotsWithoutRoom(owner);
+  const std::set<int64_t> over_limit = SnapshotsWithoutRoom(owner);
   const auto is_old = [&](const Snapshot& snapshot, int64_t age) {
-    return is_older(snapshot, age) || without_room.contains(snapshot.id);
+    return is_older(snapshot, age) || over_limit.contains(snapshot.id);
   };
 
   std::set<int64_t> kept;
@@ -96,25 +96,25 @@ Expired::Expired(const Table& owner, const Retention& retention, int64_t now_ms)
     }
   }
   for (const SnapshotPtr& snapshot : table.snapshots) {
-    if (!kept.contains(snapshot->id) && snapshot->id != retention.spared &&
+    if (!kept.contains(snapshot->id) && snapshot->id != retention.pinned_snapshot_id &&
         (on_branches.contains(snapshot->id) || is_old(*snapshot, age_ms)))
       snapshots.insert(snapshot->id);
   }
 }
 
 std::optional<StoredFiles> FilesOnlyOf(const std::set<int64_t>& snapshots, const Table& table,
-                                       Sweep& sweep) {
-  if (IsSweptByCatalog(table)) return std::nullopt;
+                                       FileCleanup& cleanup) {
+  if (CatalogManagesFiles(table)) return std::nullopt;
   if (snapshots.empty()) return StoredFiles{};
   table::CheckHeads(table);
   const Commit removal{.updates = {RemoveSnapshots{{snapshots.begin(), snapshots.end()}}}};
-  sweep.KeepAllOf(table::TableAfter(removal, table));
-  std::vector<SnapshotPtr> going = table.metadata->snapshots;
-  std::erase_if(going, [&](const SnapshotPtr& s) { return !snapshots.contains(s->id); });
+  cleanup.KeepAllOf(table::TableAfter(removal, table));
+  std::vector<SnapshotPtr> expiring = table.metadata->snapshots;
+  std::erase_if(expiring, [&](const SnapshotPtr& s) { return !snapshots.contains(s->id); });
   StoredFiles files;
   bool is_known = true;
   table::ForEachFileOf(
-      table, going,
+      table, expiring,
       [&](const std::string& location, int64_t bytes) { files.emplace(location, bytes); },
       [&](const Error& error) {
         if (std::exchange(is_known, false))
@@ -122,7 +122,7 @@ std::optional<StoredFiles> FilesOnlyOf(const std::set<int64_t>& snapshots, const
                                      table.name.ToString(), error.what()));
       });
   if (!is_known) return std::nullopt;
-  files = sweep.Deletable(std::move(files));
+  files = cleanup.Deletable(std::move(files));
   const std::string directory = catalog::MetadataDirectory(*table.metadata);
   for (const storage::DirectoryEntry& entry : table.storage->List(directory, "")) {
     if (const auto file = files.find(storage::Child(directory, entry.name)); file != files.end())
@@ -132,14 +132,14 @@ std::optional<StoredFiles> FilesOnlyOf(const std::set<int64_t>& snapshots, const
 }
 
 ExpiryResult ExpireSnapshots(Catalog& catalog, const Table& table, const Retention& retention,
-                             const std::optional<Routine>& routine) {
+                             const std::optional<Routine>& background) {
   RequireOwnFiles(table, "expire its snapshots");
   const int64_t now_ms = table.runtime->NowMs();
   const Expired planned(table, retention, now_ms);
   if (planned.snapshots.empty() && planned.refs.empty()) return {table, StoredFiles{}};
-  // The long reading comes first, so that an attempt to commit is quick enough to win.
-  Sweep sweep(table);
-  std::optional<StoredFiles> files = FilesOnlyOf(planned.snapshots, table, sweep);
+  // Manifests are read first, so that each commit attempt is quick enough to beat other writers.
+  FileCleanup cleanup(table);
+  std::optional<StoredFiles> files = FilesOnlyOf(planned.snapshots, table, cleanup);
   const auto plan = [&](const Table& base) {
     RequireOwnFiles(base, "expire its snapshots");
     Expired expired(base, retention, now_ms);
@@ -147,13 +147,14 @@ ExpiryResult ExpireSnapshots(Catalog& catalog, const Table& table, const Retenti
     return table::ChangeBy(Removal(*base.metadata, expired), base);
   };
   const Table after =
-      table::CommitChange(catalog, table, plan, routine ? routine->on_conflict : nullptr).table;
-  if (routine) routine->on_commit();
+      table::CommitChange(catalog, table, plan, background ? background->on_conflict : nullptr)
+          .table;
+  if (background) background->on_commit();
   if (files && !files->empty()) {
-    if (IsRegisteredTwice(catalog, after, routine.has_value())) return {after, std::nullopt};
-    sweep.KeepAllOf(after);
-    files = sweep.Deletable(std::move(*files));
-    sweep.Delete(*files);
+    if (IsRegisteredTwice(catalog, after, background.has_value())) return {after, std::nullopt};
+    cleanup.KeepAllOf(after);
+    files = cleanup.Deletable(std::move(*files));
+    cleanup.Delete(*files);
   }
   return {after, std::move(files)};
 }

@@ -4,22 +4,21 @@
 
 namespace calve::maintain {
 
-// What is not set here comes from the table's history.expire.* properties. A branch's own settings
-// beat both.
+// Unset fields come from the table's history.expire.* properties. A branch's settings beat both.
 struct Retention {
   std::optional<int64_t> keep_snapshots;
   std::optional<int64_t> older_than_ms;
   // A snapshot that stays whatever its age.
-  std::optional<int64_t> spared;
-  // If set, these snapshots go, and the rest of the settings do not count.
+  std::optional<int64_t> pinned_snapshot_id;
+  // If set, only these snapshots expire, and the other fields are ignored.
   std::optional<std::set<int64_t>> exactly;
 };
 
-// The snapshots that do not fit in half of what the catalog allows a metadata file. They count as
-// old, or the table would soon take no commit.
+// Returns the oldest snapshots, which do not fit in half of the catalog's limit on metadata size.
+// They expire as if they were old, because otherwise the catalog would soon refuse every commit.
 std::set<int64_t> SnapshotsWithoutRoom(const Table& table);
 
-// What has outlived its retention.
+// The refs and snapshots that have outlived their retention.
 struct Expired {
   Expired(const Table& owner, const Retention& retention, int64_t now_ms);
 
@@ -27,19 +26,20 @@ struct Expired {
   std::set<int64_t> snapshots;
 };
 
-// The files that only these snapshots reach, and that the sweep does not keep already. Nothing if
-// some of their metadata is lost, or the catalog deletes files itself. Any other metadata that
-// cannot be read is a failure.
+// Returns the files that only these snapshots reach and that `cleanup` does not keep. Returns
+// nullopt if some of their own metadata is lost, or if the catalog manages the files. Fails if any
+// other metadata is unreadable.
 std::optional<StoredFiles> FilesOnlyOf(const std::set<int64_t>& snapshots, const Table& table,
-                                       Sweep& sweep);
+                                       FileCleanup& cleanup);
 
 struct ExpiryResult {
   Table table;
-  // Nothing if no file may be deleted, as for FilesOnlyOf, or as the table is registered twice.
+  // nullopt if no file may be deleted: see FilesOnlyOf and IsRegisteredTwice.
   std::optional<StoredFiles> deleted;
 };
 
-// For an expiry that comes every few minutes, beside a steady writer.
+// Marks an expiry that runs every few minutes beside a steady writer, which the callbacks can pause
+// and resume. It may use cached lookups to find other registrations.
 struct Routine {
   std::function<void()> on_conflict;
   std::function<void()> on_commit;
@@ -47,6 +47,6 @@ struct Routine {
 
 // Takes expired snapshots out of the table, and then deletes their files.
 ExpiryResult ExpireSnapshots(Catalog& catalog, const Table& table, const Retention& retention,
-                             const std::optional<Routine>& routine = std::nullopt);
+                             const std::optional<Routine>& background = std::nullopt);
 
 }  // namespace calve::maintain

@@ -16,9 +16,9 @@ using enum TypeId;
 constexpr int64_t kDayMs = kSecondsPerDay * 1000;
 constexpr int64_t kOrphanAgeMs = 3 * kDayMs;
 
-// Another maintenance may delete the files of a snapshot while `step` reads them.
+// Runs `step`, and repeats it on the reloaded table if a concurrent expiry deletes a file it reads.
 template <class Step>
-auto OnNewest(Catalog& catalog, Table& table, const Step& step) {
+auto RetryOnNewest(Catalog& catalog, Table& table, const Step& step) {
   while (true) {
     try {
       return step();
@@ -52,27 +52,28 @@ struct Amounts {
 };
 
 Amounts AmountsOf(const Table& table) {
-  const Inventory files(table);
+  const CurrentFiles files(table);
   return {.data = AmountOf(files.data, [](const table::ScanTask& task) { return task.file.bytes; }),
           .deletes = AmountOf(files.deletes, table::StoredBytesOf),
           .manifests = AmountOf(files.manifests, &ManifestFile::bytes)};
 }
 
-// Those who still read the snapshot that a compaction replaces keep its files, unless an age says
-// otherwise.
-Retention Sparing(Retention retention, const TableMetadata& table,
-                  std::optional<int64_t> replaced) {
+// Keeps the snapshot that a compaction replaced for its running readers, unless an age is set.
+Retention PinningReplaced(Retention retention, const TableMetadata& table,
+                          std::optional<int64_t> replaced) {
   if (!retention.older_than_ms && !table.properties.contains("history.expire.max-snapshot-age-ms"))
-    retention.spared = replaced;
+    retention.pinned_snapshot_id = replaced;
   return retention;
 }
 
 columns::TypedRows Run(Catalog& catalog, Table table, const MaintainOptions& options) {
-  const auto amounts = [&] { return OnNewest(catalog, table, [&] { return AmountsOf(table); }); };
+  const auto amounts = [&] {
+    return RetryOnNewest(catalog, table, [&] { return AmountsOf(table); });
+  };
   const Amounts before = amounts();
   const int64_t snapshots_before = std::ssize(table.metadata->snapshots);
   StoredFiles expired;
-  // The catalog may have no room for the snapshot of a compaction.
+  // Near the catalog's limit on metadata size, expiry must first make room for the compaction.
   if (OwnsFiles(table) && !SnapshotsWithoutRoom(table).empty()) {
     ExpiryResult early = ExpireSnapshots(catalog, table, options.retention);
     table = early.table;
@@ -84,19 +85,19 @@ columns::TypedRows Run(Catalog& catalog, Table table, const MaintainOptions& opt
   StoredFiles orphans;
   if (OwnsFiles(table)) {
     const Retention retention =
-        Sparing(options.retention, *table.metadata,
-                compacted.snapshot ? compacted.snapshot->parent_id : std::nullopt);
+        PinningReplaced(options.retention, *table.metadata,
+                        compacted.snapshot ? compacted.snapshot->parent_id : std::nullopt);
     ExpiryResult expiry =
-        OnNewest(catalog, table, [&] { return ExpireSnapshots(catalog, table, retention); });
+        RetryOnNewest(catalog, table, [&] { return ExpireSnapshots(catalog, table, retention); });
     table = expiry.table;
     if (expiry.deleted) {
       expired.merge(*expiry.deleted);
-      orphans = OnNewest(catalog, table, [&] {
+      orphans = RetryOnNewest(catalog, table, [&] {
         return FindOrphans(catalog, table, options.orphan_age_ms.value_or(kOrphanAgeMs));
       });
       // A power cut must not undo the commit that made them orphans.
       if (!orphans.empty()) catalog.Settle(catalog.LoadTable(table.name));
-      Sweep(table).Delete(orphans);
+      FileCleanup(table).Delete(orphans);
     }
   }
 
@@ -120,7 +121,7 @@ columns::TypedRows Run(Catalog& catalog, Table table, const MaintainOptions& opt
                          std::move(rows));
 }
 
-// The table with an empty snapshot in the place of the one that a compaction would add.
+// Returns the table with an empty snapshot standing in for the one that a compaction would add.
 Table AsIfCompacted(const Table& table) {
   Table compacted = table;
   const auto metadata = std::make_shared<TableMetadata>(*table.metadata);
@@ -137,22 +138,22 @@ columns::TypedRows DryRun(Catalog& catalog, const Table& table, const MaintainOp
   const auto add = [&](const std::string& action, const std::string& what, Value bytes = {}) {
     rows.push_back({action, what, std::move(bytes)});
   };
-  const Inventory files(table);
+  const CurrentFiles files(table);
   const CompactionPlan plan(table, files);
-  std::set<std::string> rewritten = plan.spent_deletes;
+  std::set<std::string> rewritten = plan.dangling_deletes;
   for (const auto& group : plan.groups) {
     for (const table::ScanTask& task : group) rewritten.insert(table::IdentityOf(task.file));
   }
-  Sweep sweep(table);
+  FileCleanup cleanup(table);
   const auto sort_out = [&](const DataFile& file) {
-    if (!rewritten.contains(table::IdentityOf(file))) return sweep.Keep(file.path);
+    if (!rewritten.contains(table::IdentityOf(file))) return cleanup.Keep(file.path);
     add("compact", file.path, table::StoredBytesOf(file));
   };
   for (const table::ScanTask& task : files.data) sort_out(task.file);
   std::ranges::for_each(files.deletes, sort_out);
   for (const ManifestFile& manifest : files.manifests) {
     if (plan.empty() || files.manifests.size() == 1)
-      sweep.Keep(manifest.path);
+      cleanup.Keep(manifest.path);
     else
       add("merge manifest", manifest.path, manifest.bytes);
   }
@@ -161,11 +162,11 @@ columns::TypedRows DryRun(Catalog& catalog, const Table& table, const MaintainOp
     const Table compacted = plan.empty() ? table : AsIfCompacted(table);
     const Expired expired(
         compacted,
-        Sparing(options.retention, *table.metadata, table.metadata->TargetOf(kMainBranch)),
+        PinningReplaced(options.retention, *table.metadata, table.metadata->TargetOf(kMainBranch)),
         table.runtime->NowMs());
     for (const std::string& ref : expired.refs) add("expire ref", ref);
     for (const int64_t id : expired.snapshots) add("expire snapshot", std::to_string(id));
-    const auto unreached = FilesOnlyOf(expired.snapshots, compacted, sweep);
+    const auto unreached = FilesOnlyOf(expired.snapshots, compacted, cleanup);
     if (unreached && (unreached->empty() || !IsRegisteredTwice(catalog, table))) {
       for (const auto& [location, bytes] : *unreached) add("delete", location, bytes);
       for (const auto& [location, bytes] :
@@ -189,14 +190,14 @@ columns::TypedRows Maintain(Catalog& catalog, const TableName& name,
   if (!OwnsFiles(table)) {
     table.runtime->Warn(
         Format("{}, so no snapshot expires and no file is deleted", WhyShared(table)));
-  } else if (IsSweptByCatalog(table)) {
+  } else if (CatalogManagesFiles(table)) {
     table.runtime->Warn("the catalog keeps the table's files to itself, so no file is deleted");
   } else if (options.orphan_age_ms.value_or(kOrphanAgeMs) < kDayMs) {
     table.runtime->Warn(
         "an orphan age under a day can hit the files of a writer that is still running");
   }
   if (!options.dry_run) return Run(catalog, table, options);
-  return OnNewest(catalog, table, [&] { return DryRun(catalog, table, options); });
+  return RetryOnNewest(catalog, table, [&] { return DryRun(catalog, table, options); });
 }
 
 void MaintainAll(Catalog& catalog, const Namespace& root, const MaintainOptions& options,
@@ -240,7 +241,7 @@ void MaintainAll(Catalog& catalog, const Namespace& root, const MaintainOptions&
 
 std::string MaintenanceAdvice(const Table& table) {
   constexpr int kFewestToMention = 5;
-  const Inventory files(table);
+  const CurrentFiles files(table);
   const CompactionPlan plan(table, files);
   size_t small = 0;
   for (const auto& group : plan.groups) small += group.size();
@@ -248,8 +249,8 @@ std::string MaintenanceAdvice(const Table& table) {
   Strings reasons;
   if (small + 1 >= plan.groups.size() + kFewestToMention)
     reasons.push_back(Format("{} files to compact", small));
-  if (!plan.spent_deletes.empty())
-    reasons.push_back(Format("{} delete files to apply", plan.spent_deletes.size()));
+  if (!plan.dangling_deletes.empty())
+    reasons.push_back(Format("{} delete files to apply", plan.dangling_deletes.size()));
   if (plan.merges_manifests)
     reasons.push_back(Format("{} manifests to merge", files.manifests.size()));
   if (OwnsFiles(table) && !expired.snapshots.empty())

@@ -3,6 +3,16 @@
 #include "columns/typed_rows.h"
 #include "maintain/expiry.h"
 
+// Table maintenance. `Maintain` runs three steps: compaction rewrites small files and those with
+// deletes (compaction.h), expiry removes old snapshots and the files that only they reach
+// (expiry.h), and orphan removal deletes files that no metadata reaches (orphans.h). `Repair` makes
+// a table with missing or corrupt files usable again (repair.h).
+//
+// A table is "registered twice" if two names, perhaps in different catalogs, share its files
+// (sharing.h). calve deletes no file of such a table. cleanup.h decides what may be deleted.
+//
+// To add a step, give it a file here, and call it from both Run and DryRun in maintain.cc. If it
+// deletes files, it must check OwnsFiles and IsRegisteredTwice, and go through a `FileCleanup`.
 namespace calve::maintain {
 
 struct MaintainOptions {
@@ -11,20 +21,20 @@ struct MaintainOptions {
   bool dry_run = false;
 };
 
-// Compacts, expires and removes orphans. It answers with the files and bytes before and after, or
-// in a dry run with each thing that would go.
+// Compacts, expires snapshots and removes orphan files. Returns the counts of files and bytes
+// before and after, or in a dry run one row for each thing that would be rewritten or removed.
 columns::TypedRows Maintain(Catalog& catalog, const TableName& name,
                             const MaintainOptions& options);
 
-// The same for each table within a namespace, or with none in the catalog. A table that fails is
-// warned of and passed over, and fails the whole only after the report.
+// Maintains each table under `root`, or in the whole catalog if `root` is empty. A table that fails
+// is skipped with a warning, and the call fails only after `report` has run.
 void MaintainAll(Catalog& catalog, const Namespace& root, const MaintainOptions& options,
                  const std::function<void(const columns::TypedRows&)>& report);
 
-// Why the table needs it; empty if it does not.
+// Returns why the table needs maintenance, or "" if it does not.
 std::string MaintenanceAdvice(const Table& table);
 
-// "90s", "15m", "12h" or "5d", in milliseconds. `what` names it in an error.
+// Parses "90s", "15m", "12h" or "5d" into milliseconds. `what` names the option in an error.
 int64_t ParseAge(std::string_view text, std::string_view what);
 
 }  // namespace calve::maintain

@@ -10,7 +10,8 @@
 namespace calve::maintain {
 namespace {
 
-// Engines keep markers and checksums under such names. Ours end in .tmp.
+// Engines keep markers and checksums under hidden names. calve's temporary files end in .tmp, and
+// partition directories contain "=", so neither counts as hidden.
 bool IsHidden(const storage::DirectoryEntry& entry) {
   const std::string& name = entry.name;
   return (name.starts_with('.') || name.starts_with('_')) && !name.ends_with(".tmp") &&
@@ -47,9 +48,9 @@ Listing ListAll(const Table& table, int64_t age_ms) {
   return listing;
 }
 
-// Whether this version is neither from the table's past nor what a lost commit has left. It may be
-// another table's in the same directory, or this one's as another catalog knows it.
-bool IsOfAnotherLine(const TableMetadata& version, const TableMetadata& table) {
+// Whether `version` is neither from the table's history nor left by a failed commit. It may belong
+// to another table in the same directory, or to this table as another catalog knows it.
+bool IsOfAnotherHistory(const TableMetadata& version, const TableMetadata& table) {
   if (!EqualsIgnoringCase(version.uuid, table.uuid)) return true;
   if (version.last_updated_ms > table.last_updated_ms) return true;
   if (version.metadata_log.empty() || table.metadata_log.empty()) return false;
@@ -60,29 +61,29 @@ bool IsOfAnotherLine(const TableMetadata& version, const TableMetadata& table) {
          });
 }
 
-void KeepOtherLines(const Table& table, const Strings& metadata_files, Sweep& sweep) {
+void KeepOtherHistories(const Table& table, const Strings& metadata_files, FileCleanup& cleanup) {
   StoredFiles unknown;
   for (const std::string& location : metadata_files) unknown.emplace(location, 0);
-  for (const auto& [location, bytes] : sweep.Deletable(std::move(unknown))) {
+  for (const auto& [location, bytes] : cleanup.Deletable(std::move(unknown))) {
     Table other = table;
     other.metadata_location = location;
     try {
       other.metadata =
           std::make_shared<TableMetadata>(catalog::ReadMetadata(*table.storage, location));
     } catch (const Error& error) {
-      // A killed writer leaves a torn one.
+      // A killed writer can leave a partly written metadata file.
       if (error.kind() == kNoSuchFile || error.kind() == kCorrupt) continue;
       throw;
     }
-    if (!IsOfAnotherLine(*other.metadata, *table.metadata)) continue;
-    sweep.KeepAllOf(other, [](const Error& error) {
+    if (!IsOfAnotherHistory(*other.metadata, *table.metadata)) continue;
+    cleanup.KeepAllOf(other, [](const Error& error) {
       if (error.kind() != kNoSuchFile) throw Error(error);
     });
   }
 }
 
-// Whether the table was put right where another keeps its own files.
-bool IsInAnothersPlace(const Table& table) {
+// Whether the table's location is the data or metadata directory of another table.
+bool IsInsideAnotherTable(const Table& table) {
   const std::string& location = table.metadata->location;
   return (storage::BaseName(location) == "data" || storage::BaseName(location) == "metadata") &&
          std::ranges::any_of(
@@ -93,15 +94,15 @@ bool IsInAnothersPlace(const Table& table) {
 }  // namespace
 
 StoredFiles FindOrphans(Catalog& catalog, const Table& table, int64_t age_ms) {
-  if (IsSweptByCatalog(table)) return {};
-  if (IsInAnothersPlace(table)) {
+  if (CatalogManagesFiles(table)) return {};
+  if (IsInsideAnotherTable(table)) {
     table.runtime->Warn(Format("{} is a directory of another table, so no orphan is removed",
                                table.metadata->location));
     return {};
   }
   Listing listing = ListAll(table, age_ms);
   if (listing.old_files.empty()) return {};
-  // Loaded after the listing, so that it reaches every file that was committed by then.
+  // The table is loaded after the listing, so that it reaches every file committed by then.
   const Table now = catalog.LoadTable(table.name);
   if (now.metadata->uuid != table.metadata->uuid ||
       now.metadata->location != table.metadata->location)
@@ -109,10 +110,10 @@ StoredFiles FindOrphans(Catalog& catalog, const Table& table, int64_t age_ms) {
   RequireOwnFiles(now, "remove orphans");
   catalog.CheckWritable(now);
   table::CheckHeads(now);
-  Sweep sweep(now);
-  sweep.KeepAllOf(now);
-  KeepOtherLines(now, listing.metadata_files, sweep);
-  StoredFiles orphans = sweep.Deletable(std::move(listing.old_files));
+  FileCleanup cleanup(now);
+  cleanup.KeepAllOf(now);
+  KeepOtherHistories(now, listing.metadata_files, cleanup);
+  StoredFiles orphans = cleanup.Deletable(std::move(listing.old_files));
   if (!orphans.empty() && IsRegisteredTwice(catalog, now)) orphans.clear();
   return orphans;
 }

@@ -18,7 +18,7 @@
 namespace calve::maintain {
 namespace {
 
-// Empty if `read` meets no damage.
+// Runs `read`, and returns the message about any missing or corrupt file, or "" if there is none.
 std::string DamageIn(const std::function<void()>& read) {
   try {
     read();
@@ -40,8 +40,8 @@ class Repairer {
   Repairer(Catalog& catalog, const TableName& name) : catalog_(catalog) {
     const std::string damage = DamageIn([&] { table_ = catalog.LoadTable(name); });
     if (damage.empty()) return;
-    table_ = catalog.LoadLastWhole(name);
-    // Registrations write their files side by side, and number them alike.
+    table_ = catalog.LoadLastIntact(name);
+    // Two registrations write metadata files with the same numbers into the same directory.
     if (catalog.Can(catalog::Ability::kRenameAndRegister) &&
         (table_.metadata->properties.contains(kRegistrationProperty) ||
          !FindOtherRegistration(catalog, table_).empty())) {
@@ -51,32 +51,31 @@ class Repairer {
            damage);
     }
     falls_back_ = true;
-    Note(damage, Format("return to {}, and lose the commits after {}Z", table_.metadata_location,
-                        FormatTimestamp(table_.metadata->last_updated_ms, 1000)));
+    AddFinding(damage,
+               Format("return to {}, and lose the commits after {}Z", table_.metadata_location,
+                      FormatTimestamp(table_.metadata->last_updated_ms, 1000)));
   }
 
   void Examine() {
     catalog_.CheckWritable(table_);
-    SettleDoubts();
+    CheckManifestListTotals();
     for (const SnapshotPtr& snapshot : table_.metadata->SnapshotsInOrder()) {
       if (std::string damage = DamageOf(*snapshot); !damage.empty())
         damaged_[snapshot->id] = std::move(damage);
     }
     const Snapshot* head = table_.metadata->CurrentSnapshot();
-    const std::vector<const Snapshot*> line = table_.metadata->Ancestry(head);
-    const auto whole = std::ranges::find_if(
-        line, [&](const Snapshot* each) { return !damaged_.contains(each->id); });
-    lost_ = {line.begin(), whole};
-    whole_ = whole == line.end() ? nullptr : *whole;
-    if (whole_ == nullptr && !lost_.empty() && lost_.back()->parent_id) {
+    intact_ = NewestIntactAncestor(head);
+    lost_ = table_.metadata->Ancestry(head);
+    lost_.erase(std::ranges::find(lost_, intact_), lost_.end());
+    if (intact_ == nullptr && !lost_.empty() && lost_.back()->parent_id) {
       Fail(kCorrupt,
            "{}; no earlier snapshot is whole, so restore that file, or export the table's data "
            "files to a new one",
            damaged_.at(head->id));
     }
-    if (whole_ != nullptr) {
+    if (intact_ != nullptr) {
       table::LiveFiles files;
-      files.Update(table::TableAfter(table::SetCurrent(*table_.metadata, whole_->id), table_),
+      files.Update(table::TableAfter(table::SetCurrent(*table_.metadata, intact_->id), table_),
                    kMainBranch, expr::Constant(true));
       FindDamagedFiles(files.AllData());
     }
@@ -84,12 +83,12 @@ class Repairer {
     for (const Snapshot* snapshot : std::views::reverse(lost_)) Salvage(*snapshot);
     for (const auto& [id, damage] : damaged_) {
       if (std::ranges::count(lost_, id, &Snapshot::id) == 0)
-        Note(damage, Format("expire snapshot {}{}", id,
-                            ForgottenKeyOf(*table_.metadata->FindSnapshot(id))));
+        AddFinding(damage, Format("expire snapshot {}{}", id,
+                                  ForgottenKeyOf(*table_.metadata->FindSnapshot(id))));
     }
   }
 
-  // In one commit, so that a kill loses none of the appends that it keeps.
+  // Applies all remedies in one commit, so that a crash loses none of the salvaged appends.
   void Apply() {
     if (falls_back_) {
       catalog_.FallBackTo(table_);
@@ -99,7 +98,7 @@ class Repairer {
     for (const auto& [name, ref] : table_.metadata->refs)
       commit.requirements.emplace_back(AssertRef{name, ref.snapshot_id});
     Table staged = table_;
-    if (!doubted_branches_.empty()) staged.metadata = examined_;
+    if (!suspect_branches_.empty()) staged.metadata = examined_;
     const auto include = [&](const Commit& part) {
       std::ranges::copy(part.updates, std::back_inserter(commit.updates));
       staged = table::TableAfter(part, staged);
@@ -116,7 +115,7 @@ class Repairer {
       moves_.updates.emplace_back(RemoveSnapshots{{ids.begin(), ids.end()}});
       include(moves_);
     }
-    for (const std::string& branch : doubted_branches_)
+    for (const std::string& branch : suspect_branches_)
       include(
           table::SnapshotBuilder(*table_.runtime, {.branch = branch}).Build({.staged = staged}));
     if (!damaged_files_.empty()) add_snapshot({}, damaged_files_, "");
@@ -127,26 +126,28 @@ class Repairer {
   std::vector<Values> findings;
 
  private:
-  void Note(const std::string& damage, const std::string& remedy) {
+  void AddFinding(const std::string& damage, const std::string& remedy) {
     findings.push_back({damage, remedy});
   }
 
-  // A list that may only have a wrong summary is taken as it is. Its totals are put aside for that.
-  void SettleDoubts() {
+  // If a branch head's manifest list is readable but disagrees with the snapshot's totals, the
+  // totals may be what is wrong. The remedy accepts the list, and ignores the totals.
+  void CheckManifestListTotals() {
     const auto metadata = std::make_shared<TableMetadata>(*table_.metadata);
     for (SnapshotPtr& snapshot : metadata->snapshots) {
       const auto is_at_it = [&](const auto& ref) {
         return ref.second.is_branch && ref.second.snapshot_id == snapshot->id;
       };
       if (std::ranges::none_of(metadata->refs, is_at_it)) continue;
-      const std::string doubt =
+      const std::string mismatch =
           DamageIn([&] { table::ReadManifestList(table_, *snapshot, table::Doubt::kFails); });
-      if (doubt.empty() || !DamageOf(*snapshot).empty()) continue;
+      if (mismatch.empty() || !DamageOf(*snapshot).empty()) continue;
       for (const auto& [name, ref] : std::views::filter(metadata->refs, is_at_it)) {
-        doubted_branches_.push_back(name);
-        Note(doubt, Format("take the list of '{}' as it is, which loses any files that it lacks, "
-                           "and none if its summary is wrong",
-                           name));
+        suspect_branches_.push_back(name);
+        AddFinding(mismatch,
+                   Format("take the list of '{}' as it is, which loses any files that it lacks, "
+                          "and none if its summary is wrong",
+                          name));
       }
       Properties summary = snapshot->Summary();
       std::erase_if(summary, [](const auto& entry) { return entry.first.starts_with("total-"); });
@@ -184,7 +185,7 @@ class Repairer {
     table::FileRewriter(table_).ForEach(tasks.size(),
                                         [&](size_t i) { damages[i] = DamageOf(tasks[i]); });
     for (size_t i = 0; i < tasks.size(); ++i) {
-      if (!damages[i].empty()) Blame(tasks[i]);
+      if (!damages[i].empty()) IsolateDamage(tasks[i]);
     }
     // calve reads a deletion vector without the footer of its file, but other engines do not.
     std::set<std::string> seen;
@@ -194,48 +195,53 @@ class Repairer {
             !seen.insert(file->path).second)
           continue;
         if (table_.storage->Open(file->path, 0)->Size() < file->bytes)
-          Note(file->path + " is cut short",
-               "run calve maintain, which applies its deletes and loses nothing");
+          AddFinding(file->path + " is cut short",
+                     "run calve maintain, which applies its deletes and loses nothing");
       }
     }
   }
 
-  // Reads the data file alone, and then with each of its delete files.
-  void Blame(table::ScanTask task) {
+  // Finds the damaged file by reading the data file alone, and then with each of its delete files.
+  void IsolateDamage(table::ScanTask task) {
     const files::DeleteFiles deletes = std::exchange(task.deletes, {});
     if (const std::string damage = DamageOf(task); !damage.empty()) {
       damaged_files_.insert(table::IdentityOf(task.file));
-      return Note(damage, Format("take the file out, and lose its {} rows", task.file.rows));
+      return AddFinding(damage, Format("take the file out, and lose its {} rows", task.file.rows));
     }
     for (const auto& file : deletes) {
       task.deletes = {file};
       const std::string damage = DamageOf(task);
       if (!damage.empty() && damaged_files_.insert(table::IdentityOf(*file)).second)
-        Note(damage, Format("take the file out, which undoes its {} deletes", file->rows));
+        AddFinding(damage, Format("take the file out, which undoes its {} deletes", file->rows));
     }
+  }
+
+  const Snapshot* NewestIntactAncestor(const Snapshot* head) const {
+    for (const Snapshot* snapshot : table_.metadata->Ancestry(head)) {
+      if (!damaged_.contains(snapshot->id)) return snapshot;
+    }
+    return nullptr;
   }
 
   void MoveRefs() {
     const TableMetadata& table = *table_.metadata;
     if (!lost_.empty())
-      moves_ = whole_ != nullptr ? table::SetCurrent(table, whole_->id)
-                                 : Commit{.updates = {RemoveSnapshotRef{std::string(kMainBranch)}}};
+      moves_ = intact_ != nullptr
+                   ? table::SetCurrent(table, intact_->id)
+                   : Commit{.updates = {RemoveSnapshotRef{std::string(kMainBranch)}}};
     is_redefined_ =
         table::TableAfter(moves_, table_).metadata->current_schema_id != table.current_schema_id;
     for (const auto& [name, ref] : table.refs) {
       if (name == kMainBranch || !damaged_.contains(ref.snapshot_id)) continue;
-      const std::vector<const Snapshot*> line = table.Ancestry(table.FindSnapshot(ref.snapshot_id));
-      const auto whole = std::ranges::find_if(line, [&](const Snapshot* each) {
-        return ref.is_branch && !damaged_.contains(each->id);
-      });
+      const Snapshot* intact =
+          ref.is_branch ? NewestIntactAncestor(table.FindSnapshot(ref.snapshot_id)) : nullptr;
       const std::string& damage = damaged_.at(ref.snapshot_id);
-      if (whole == line.end()) {
+      if (intact == nullptr) {
         moves_.updates.emplace_back(RemoveSnapshotRef{name});
-        Note(damage, Format("remove the ref '{}'", name));
+        AddFinding(damage, Format("remove the ref '{}'", name));
       } else {
-        moves_.updates.emplace_back(
-            SetSnapshotRef{name, table::MovedRef(table, name, (*whole)->id)});
-        Note(damage, Format("move the branch '{}' back to snapshot {}", name, (*whole)->id));
+        moves_.updates.emplace_back(SetSnapshotRef{name, table::MovedRef(table, name, intact->id)});
+        AddFinding(damage, Format("move the branch '{}' back to snapshot {}", name, intact->id));
       }
     }
   }
@@ -257,30 +263,31 @@ class Repairer {
     if (operation == "append" && !is_redefined_ && DamageIn(gather).empty()) {
       for (DataFile& file : files) file.first_row_id.reset();
       appends_.emplace_back(snapshot.write_key, std::move(files));
-      return Note(damage,
-                  Format("append the rows of snapshot {} again, which loses none", snapshot.id));
+      return AddFinding(
+          damage, Format("append the rows of snapshot {} again, which loses none", snapshot.id));
     }
     if (operation == "replace")
-      return Note(damage, Format("undo the compaction {}, which loses no row", snapshot.id));
-    Note(damage,
-         Format("undo the {} {}, which added {} rows and deleted {}{}", operation, snapshot.id,
-                GetText(summary, "added-records", "no"),
-                GetText(summary, "deleted-records",
-                        GetText(summary, "added-position-deletes", "none")),
-                snapshot.write_key.empty() ? "" : Format(" (write key {})", snapshot.write_key)));
+      return AddFinding(damage, Format("undo the compaction {}, which loses no row", snapshot.id));
+    AddFinding(
+        damage,
+        Format(
+            "undo the {} {}, which added {} rows and deleted {}{}", operation, snapshot.id,
+            GetText(summary, "added-records", "no"),
+            GetText(summary, "deleted-records", GetText(summary, "added-position-deletes", "none")),
+            snapshot.write_key.empty() ? "" : Format(" (write key {})", snapshot.write_key)));
   }
 
   Catalog& catalog_;
   Table table_;
   bool falls_back_ = false;
   Properties damage_of_manifests_;
-  std::map<int64_t, std::string> damaged_;  // Snapshots.
-  // Main's newest whole snapshot, and those after it, newest first.
-  const Snapshot* whole_ = nullptr;
+  std::map<int64_t, std::string> damaged_;  // By snapshot id.
+  // Main's newest intact snapshot, and the damaged ones after it, newest first.
+  const Snapshot* intact_ = nullptr;
   std::vector<const Snapshot*> lost_;
 
-  Strings doubted_branches_;
-  std::shared_ptr<const TableMetadata> examined_;  // Without their totals.
+  Strings suspect_branches_;
+  std::shared_ptr<const TableMetadata> examined_;  // Without the suspect snapshots' totals.
 
   Commit moves_;
   bool is_redefined_ = false;

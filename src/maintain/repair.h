@@ -5,9 +5,8 @@
 
 namespace calve::maintain {
 
-// Reads all of a table's metadata and current files, and reports each damage, and what it
-// takes to go on without the damaged file. With `applies`, it does that, and otherwise damage is a
-// failure. No file is deleted.
+// Reads all of a table's metadata and current files, and reports each damaged file with a remedy.
+// With `applies` it commits the remedies; without, any damage is an error. It deletes no file.
 void Repair(Catalog& catalog, const TableName& name, bool applies,
             const std::function<void(const columns::TypedRows&)>& report);
 

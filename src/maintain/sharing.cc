@@ -12,25 +12,17 @@
 namespace calve::maintain {
 namespace {
 
-// The sweep of orphans passes over names that start like this, in every engine.
-constexpr std::string_view kNotePrefix = "_calve-registration-v1-";
-// Of a larger catalog, only so many tables are looked at, starting with those of the same
-// namespace.
+using catalog::IgnorePermanentErrors;
+
+// In every engine, orphan removal skips names that start with an underscore.
+constexpr std::string_view kMarkerPrefix = "_calve-registration-v1-";
+// At most this many tables are searched for a registration, starting in the same namespace.
 constexpr size_t kMostTables = 2000;
-constexpr int64_t kRoutineMs = 3'600'000;
+constexpr int64_t kCacheMs = 3'600'000;
 
-std::string NoteOf(const TableMetadata& table, const std::string& registration) {
+std::string MarkerLocation(const TableMetadata& table, const std::string& registration) {
   return storage::Child(catalog::MetadataDirectory(table),
-                        Format("{}{}", kNotePrefix, registration));
-}
-
-// What the caller may not see, or what is broken, cannot be known.
-void IfKnowable(const std::function<void()>& look) {
-  try {
-    look();
-  } catch (const Error& error) {
-    if (error.retryable() || error.kind() == kInterrupted) throw;
-  }
+                        Format("{}{}", kMarkerPrefix, registration));
 }
 
 std::vector<TableName> NeighboursOf(Catalog& catalog, const TableName& name) {
@@ -38,11 +30,11 @@ std::vector<TableName> NeighboursOf(Catalog& catalog, const TableName& name) {
   std::vector<Namespace> spaces = {name.space, {}};
   for (size_t i = 0; i < std::min(spaces.size(), kMostTables) && names.size() < kMostTables; ++i) {
     const Namespace space = spaces[i];
-    IfKnowable([&] {
+    IgnorePermanentErrors([&] {
       for (const std::string& table : space.empty() ? Strings() : catalog.ListTables(space))
         names.push_back({space, table});
     });
-    IfKnowable([&] {
+    IgnorePermanentErrors([&] {
       for (const Namespace& child : catalog.ListNamespaces(space)) {
         if (child.size() > space.size() &&
             !EqualsIgnoringCase(Join(child, "."), Join(name.space, ".")))
@@ -59,14 +51,14 @@ std::vector<TableName> NeighboursOf(Catalog& catalog, const TableName& name) {
   return names;
 }
 
-// Empty if there is no such table.
-std::string DirectoryOfPointer(Catalog& catalog, const TableName& name, bool is_routine) {
-  // Hundreds of routes, each with a catalog object of its own, ask for the same tables.
+// Returns the directory of the table's current metadata file, or "" if there is no such table.
+std::string DirectoryOfPointer(Catalog& catalog, const TableName& name, bool use_cache) {
+  // The cache is static, as hundreds of ingest routes with a Catalog each ask for the same tables.
   static Recent<std::pair<int64_t, std::string>> found(10 * kMostTables);
   const std::string key = Format("{} {} {}", GetText(catalog.properties(), "uri"),
                                  GetText(catalog.properties(), "warehouse"), name.ToString());
   const int64_t now_ms = catalog.environment().runtime->SteadyMs();
-  if (const auto known = found.Find(key); is_routine && known && now_ms - known->first < kRoutineMs)
+  if (const auto known = found.Find(key); use_cache && known && now_ms - known->first < kCacheMs)
     return known->second;
   const std::optional<std::string> pointer = catalog.FindPointer(name);
   std::string directory = pointer ? storage::Parent(*pointer) : "";
@@ -74,21 +66,21 @@ std::string DirectoryOfPointer(Catalog& catalog, const TableName& name, bool is_
   return directory;
 }
 
-std::string FindInCatalog(Catalog& catalog, const Table& table, bool is_routine) {
+std::string FindInCatalog(Catalog& catalog, const Table& table, bool use_cache) {
   constexpr int kThreads = 8;
   const std::vector<TableName> names = NeighboursOf(catalog, table.name);
   std::mutex mutex;
   std::string other;
   ConcurrentFor(names.size(), kThreads, [&](size_t i) {
-    IfKnowable([&] {
-      const std::string directory = DirectoryOfPointer(catalog, names[i], is_routine);
+    IgnorePermanentErrors([&] {
+      const std::string directory = DirectoryOfPointer(catalog, names[i], use_cache);
       if (directory.empty() ||
           (!storage::SamePlace(directory, storage::Parent(table.metadata_location)) &&
            !storage::SamePlace(directory, catalog::MetadataDirectory(*table.metadata))))
         return;
-      // One that is there but cannot be loaded may be the same, and may be repaired.
+      // A table that cannot be loaded counts as the same, because it may be, and may be repaired.
       bool is_same = true;
-      IfKnowable([&] {
+      IgnorePermanentErrors([&] {
         const std::optional<Table> there = catalog.FindTable(names[i]);
         is_same = there && EqualsIgnoringCase(there->metadata->uuid, table.metadata->uuid);
       });
@@ -102,13 +94,14 @@ std::string FindInCatalog(Catalog& catalog, const Table& table, bool is_routine)
 
 }  // namespace
 
-std::string FindOtherRegistration(Catalog& catalog, const Table& table, bool is_routine) {
+std::string FindOtherRegistration(Catalog& catalog, const Table& table, bool use_cache) {
   const TableMetadata& metadata = *table.metadata;
-  const std::string own = NoteOf(metadata, GetText(metadata.properties, kRegistrationProperty));
+  const std::string own =
+      MarkerLocation(metadata, GetText(metadata.properties, kRegistrationProperty));
   std::string other;
-  IfKnowable([&] {
+  IgnorePermanentErrors([&] {
     for (const storage::DirectoryEntry& entry :
-         table.storage->List(storage::Parent(own), kNotePrefix)) {
+         table.storage->List(storage::Parent(own), kMarkerPrefix)) {
       if (entry.name == storage::BaseName(own)) continue;
       other = Format("it has been registered elsewhere (if that table is gone, delete {})",
                      storage::Child(storage::Parent(own), entry.name));
@@ -118,7 +111,7 @@ std::string FindOtherRegistration(Catalog& catalog, const Table& table, bool is_
   if (!catalog.Can(catalog::Ability::kRenameAndRegister) &&
       storage::BaseName(table.metadata_location).starts_with('v'))
     return other;
-  const std::string named = FindInCatalog(catalog, table, is_routine);
+  const std::string named = FindInCatalog(catalog, table, use_cache);
   return named.empty() ? other : named;
 }
 
@@ -141,7 +134,7 @@ Table RegisterTable(Catalog& catalog, const TableName& name, const std::string& 
     Table marked = table::CommitChange(catalog, table, plan).table;
     if (!owns_files)
       marked.storage->Write(
-          NoteOf(*marked.metadata, registration),
+          MarkerLocation(*marked.metadata, registration),
           Format("These files are also those of the table {}.\n", name.ToString()));
     return marked;
   } catch (const Error& error) {
@@ -151,7 +144,7 @@ Table RegisterTable(Catalog& catalog, const TableName& name, const std::string& 
            "register it again: {}",
            name.ToString(), error.what());
     }
-    // Who cannot write there cannot delete there either.
+    // A user who cannot write to the table cannot delete its files either, so a warning is enough.
     table.runtime->Warn(
         Format("'{}' is registered, but could not be marked as sharing its files: {}",
                name.ToString(), error.what()));
@@ -159,10 +152,10 @@ Table RegisterTable(Catalog& catalog, const TableName& name, const std::string& 
   }
 }
 
-void DeleteOwnNote(const Table& table) {
+void DeleteOwnMarker(const Table& table) {
   const std::string registration = GetText(table.metadata->properties, kRegistrationProperty);
   if (!registration.empty() && registration.find('/') == std::string::npos)
-    table.storage->TryDelete({NoteOf(*table.metadata, registration)});
+    table.storage->TryDelete({MarkerLocation(*table.metadata, registration)});
 }
 
 void DropTable(Catalog& catalog, const TableName& name) {
@@ -170,7 +163,7 @@ void DropTable(Catalog& catalog, const TableName& name) {
   // A damaged table can be dropped too.
   TryToCleanUp([&] { table = catalog.FindTable(name); });
   catalog.DropTable(name);
-  if (table) DeleteOwnNote(*table);
+  if (table) DeleteOwnMarker(*table);
 }
 
 }  // namespace calve::maintain

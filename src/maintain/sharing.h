@@ -6,21 +6,21 @@
 // the same files.
 namespace calve::maintain {
 
-// Tells a registration's own note from those of others.
+// The table property with the id that names this registration's marker file.
 constexpr const char* kRegistrationProperty = "calve.registration";
 
-// Names another registration of the table, in words for a message. Empty if none is known.
-// With `is_routine`, it relies on where it has found the catalog's tables within the last hour.
-std::string FindOtherRegistration(Catalog& catalog, const Table& table, bool is_routine = false);
+// Describes another registration of the table, for a message, or returns "" if none is known. With
+// `use_cache`, it trusts the locations of other tables that it looked up within the last hour.
+std::string FindOtherRegistration(Catalog& catalog, const Table& table, bool use_cache = false);
 
-// No catalog knows whether another has the table too. So unless the caller says that it
-// `owns_files`, the new table deletes none, and leaves a note among them that keeps the first from
-// deleting any.
+// Registers a table. No catalog knows whether another has the table too, so unless `owns_files`,
+// the new table gets gc.enabled=false, and a marker file in the metadata directory keeps the
+// original table from deleting files.
 Table RegisterTable(Catalog& catalog, const TableName& name, const std::string& metadata_location,
                     bool owns_files);
 
-// Leaves the table's files, but takes its note back.
+// Drops the table and deletes its marker file, but leaves its other files.
 void DropTable(Catalog& catalog, const TableName& name);
-void DeleteOwnNote(const Table& table);
+void DeleteOwnMarker(const Table& table);
 
 }  // namespace calve::maintain

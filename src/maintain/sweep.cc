@@ -14,14 +14,14 @@ namespace {
 
 constexpr std::hash<std::string> kHash;
 
-// N of "vN.metadata.json".
-std::optional<int64_t> VersionOf(const std::string& location) {
+// Returns the N of "vN.metadata.json". Unlike catalog::VersionOfFile, it ignores "N-uuid" names.
+std::optional<int64_t> FilesystemVersionOf(const std::string& location) {
   const std::string name = storage::BaseName(location);
   if (!name.starts_with('v') || !IsMetadataFile(name)) return std::nullopt;
   return ParseNumber<int64_t>(name.substr(1, name.find('.') - 1));
 }
 
-// A filesystem catalog would take them for namespaces.
+// A filesystem catalog would take leftover empty directories for namespaces.
 void DeleteEmptiedDirectories(const Table& table, const Strings& files) {
   const std::string own = storage::PlaceOf(table.metadata->location).value_or("?");
   std::map<int64_t, std::set<std::string>, std::greater<>> by_depth;
@@ -35,21 +35,21 @@ void DeleteEmptiedDirectories(const Table& table, const Strings& files) {
     table.storage->TryDelete({level.begin(), level.end()});
 }
 
-// Those that a purge deletes.
-Strings FilesOf(Catalog& catalog, const Table& table) {
+Strings FilesToPurge(Catalog& catalog, const Table& table) {
   const TableMetadata& metadata = *table.metadata;
   StoredFiles files;
   const auto take = [&](const std::string& file, int64_t bytes) { files.emplace(file, bytes); };
   table::ForEachFileOf(table, metadata.snapshots, take, [&](const Error& error) {
     table.runtime->Warn(Format("some files of '{}' stay: {}", table.name.ToString(), error.what()));
   });
-  // A filesystem catalog deletes these, and a new table may have files of their names right after.
-  if (catalog.Can(catalog::Ability::kRenameAndRegister) || !VersionOf(table.metadata_location)) {
+  // A filesystem catalog deletes its own metadata files, whose names a new table may reuse at once.
+  if (catalog.Can(catalog::Ability::kRenameAndRegister) ||
+      !FilesystemVersionOf(table.metadata_location)) {
     for (const MetadataLogEntry& entry : metadata.metadata_log) take(entry.location, 0);
     take(table.metadata_location, 0);
   }
   Strings locations;
-  for (const auto& [location, bytes] : Sweep(table).Deletable(std::move(files)))
+  for (const auto& [location, bytes] : FileCleanup(table).Deletable(std::move(files)))
     locations.push_back(location);
   return locations;
 }
@@ -71,14 +71,14 @@ void RequireOwnFiles(const Table& table, std::string_view to_do) {
        table.name.ToString(), WhyShared(table), to_do);
 }
 
-bool IsRegisteredTwice(Catalog& catalog, const Table& table, bool is_routine) {
-  const std::string other = FindOtherRegistration(catalog, table, is_routine);
+bool IsRegisteredTwice(Catalog& catalog, const Table& table, bool use_cache) {
+  const std::string other = FindOtherRegistration(catalog, table, use_cache);
   if (!other.empty())
     table.runtime->Warn(Format("no file of '{}' is deleted, as {}", table.name.ToString(), other));
   return !other.empty();
 }
 
-bool IsSweptByCatalog(const Table& table) {
+bool CatalogManagesFiles(const Table& table) {
   if (table.restrictions.keeps_files || storage::IsLocal(table.metadata->location))
     return table.restrictions.keeps_files;
   try {
@@ -86,7 +86,7 @@ bool IsSweptByCatalog(const Table& table) {
                         storage::BaseName(table.metadata_location));
     return false;
   } catch (const Error& error) {
-    // A purge may well do without the right to list.
+    // kDenied does not count, because a purge can work without the right to list.
     if (error.kind() != kUnsupported && error.kind() != kDenied) throw;
     return error.kind() == kUnsupported;
   }
@@ -96,7 +96,7 @@ bool IsMetadataFile(std::string_view name) {
   return name.ends_with(".metadata.json") || name.ends_with(".metadata.json.gz");
 }
 
-Sweep::Sweep(Table table) : table_(std::move(table)) {
+FileCleanup::FileCleanup(Table table) : table_(std::move(table)) {
   const TableMetadata& metadata = *table_.metadata;
   for (const std::string& directory :
        table::DirectoriesOf(metadata.location, metadata.properties)) {
@@ -105,15 +105,15 @@ Sweep::Sweep(Table table) : table_(std::move(table)) {
   std::ranges::sort(roots_, std::greater(), &std::string::size);
 }
 
-const std::string* Sweep::RootOf(const std::string& place) const {
+const std::string* FileCleanup::RootOf(const std::string& place) const {
   const auto root =
       std::ranges::find_if(roots_, [&](const auto& r) { return place.starts_with(r); });
   return root == roots_.end() ? nullptr : &*root;
 }
 
-// A location that seems to be elsewhere can be an alias of one here, so it spares every file of its
-// name.
-void Sweep::Keep(const std::string& location) {
+// A location outside the table's directories can be an alias of one inside, so it keeps every file
+// with the same base name.
+void FileCleanup::Keep(const std::string& location) {
   if (!spellings_.insert(kHash(location)).second) return;
   for (const std::string& spelling : std::set{location, net::PercentDecode(location)}) {
     const std::optional<std::string> place = storage::PlaceOf(spelling);
@@ -121,7 +121,8 @@ void Sweep::Keep(const std::string& location) {
   }
 }
 
-void Sweep::KeepAllOf(const Table& table, const std::function<void(const Error&)>& on_unreadable) {
+void FileCleanup::KeepAllOf(const Table& table,
+                            const std::function<void(const Error&)>& on_unreadable) {
   const TableMetadata& metadata = *table.metadata;
   std::vector<SnapshotPtr> snapshots = metadata.snapshots;
   std::erase_if(snapshots, [&](const SnapshotPtr& snapshot) {
@@ -133,7 +134,7 @@ void Sweep::KeepAllOf(const Table& table, const std::function<void(const Error&)
   Keep(table.metadata_location);
 }
 
-bool Sweep::HoldsAnotherTable(const std::string& directory) const {
+bool FileCleanup::HoldsAnotherTable(const std::string& directory) const {
   if (!table_.storage->List(storage::Child(directory, "metadata"), "").empty()) return true;
   // A table can be told to keep its metadata anywhere.
   return storage::BaseName(directory) != "metadata" &&
@@ -142,7 +143,7 @@ bool Sweep::HoldsAnotherTable(const std::string& directory) const {
                              &storage::DirectoryEntry::name);
 }
 
-StoredFiles Sweep::Deletable(StoredFiles files) {
+StoredFiles FileCleanup::Deletable(StoredFiles files) {
   // Each file's directories below the table's own, as the store spells them.
   std::map<std::string, Strings> parents;
   std::vector<decltype(is_foreign_)::iterator> unknown;
@@ -170,12 +171,12 @@ StoredFiles Sweep::Deletable(StoredFiles files) {
   return files;
 }
 
-// A filesystem catalog relies on its numbered versions going oldest first.
-void Sweep::Delete(const StoredFiles& files) const {
+// A filesystem catalog relies on its numbered versions being deleted oldest first.
+void FileCleanup::Delete(const StoredFiles& files) const {
   std::multimap<int64_t, std::string> versions;
   Strings others;
   for (const auto& [location, bytes] : files) {
-    if (const auto version = VersionOf(location))
+    if (const auto version = FilesystemVersionOf(location))
       versions.emplace(*version, location);
     else
       others.push_back(location);
@@ -194,13 +195,14 @@ void PurgeTable(Catalog& catalog, const Table& table) {
          table.name.ToString(), other);
   }
   Table dropped = table;
-  dropped.restrictions.keeps_files = IsSweptByCatalog(table);
-  const Strings locations = dropped.restrictions.keeps_files ? Strings{} : FilesOf(catalog, table);
+  dropped.restrictions.keeps_files = CatalogManagesFiles(table);
+  const Strings locations =
+      dropped.restrictions.keeps_files ? Strings{} : FilesToPurge(catalog, table);
   if (catalog.LoadTable(table.name).metadata->uuid != table.metadata->uuid)
     Fail(kConflict, "table '{}' was created anew meanwhile", table.name.ToString());
   if (catalog.DropToPurge(dropped)) return;
   table.storage->TryDelete(locations);
-  DeleteOwnNote(table);
+  DeleteOwnMarker(table);
   DeleteEmptiedDirectories(table, locations);
 }
 

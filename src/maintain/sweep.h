@@ -11,40 +11,41 @@ namespace calve::maintain {
 // Locations and their sizes, which are 0 where unknown.
 using StoredFiles = std::map<std::string, int64_t>;
 
-// Why others may need the files that the table no longer does. Empty if they are its own.
+// Returns why others may need files that the table no longer does, or "" if the table owns them.
 std::string_view WhyShared(const Table& table);
 inline bool OwnsFiles(const Table& table) { return WhyShared(table).empty(); }
 void RequireOwnFiles(const Table& table, std::string_view to_do);
-// Warns if so. Ask before any of the table's files is deleted.
-bool IsRegisteredTwice(Catalog& catalog, const Table& table, bool is_routine = false);
+// Warns if it returns true. Call it before deleting any of the table's files.
+bool IsRegisteredTwice(Catalog& catalog, const Table& table, bool use_cache = false);
 // Whether the catalog deletes the table's files itself, or lets nobody list them.
-bool IsSweptByCatalog(const Table& table);
+bool CatalogManagesFiles(const Table& table);
 bool IsMetadataFile(std::string_view name);
 
-// The one judge of whether a file that a table once had may be deleted.
-class Sweep {
+// Decides which files expiry, orphan removal and purging may delete. Callers first name the files
+// to keep, and then pass their candidates through Deletable.
+class FileCleanup {
  public:
-  explicit Sweep(Table table);
+  explicit FileCleanup(Table table);
 
-  // The file stays, however its location is spelled elsewhere.
+  // Keeps the file, under any spelling of its location.
   void Keep(const std::string& location);
-  // All that this version of a table reaches. Without `on_unreadable`, damage is a failure.
+  // Keeps every file that `table` reaches. Without `on_unreadable`, a damaged file is an error.
   void KeepAllOf(const Table& table,
                  const std::function<void(const Error&)>& on_unreadable = nullptr);
 
-  // Those that are not kept, and are in the table's directories but in no other table's there.
+  // Returns the files that are not kept, and are in the table's directories but in no nested table.
   StoredFiles Deletable(StoredFiles files);
   void Delete(const StoredFiles& files) const;
 
  private:
-  // The table's directory that this place is in, or nullptr.
+  // Returns the table's directory that contains `place`, a storage::PlaceOf result, or nullptr.
   const std::string* RootOf(const std::string& place) const;
   bool HoldsAnotherTable(const std::string& directory) const;
 
   const Table table_;
   Strings roots_;  // Longest first.
   std::set<std::string> read_lists_;
-  // Hashes, as a collision only spares a file.
+  // These sets hold only hashes, because a collision merely keeps a file that could be deleted.
   std::unordered_set<size_t> spellings_;
   std::unordered_set<size_t> kept_;
   std::map<std::string, bool> is_foreign_;
