@@ -14,7 +14,7 @@ namespace calve::net {
 Connection::Connection(std::string_view service, const std::string& host,
                        const NetworkOptions& options, bool with_tls)
     : where_(Format("{} at {}", service, host)),
-      silence_timeout_ms_(options.silence_timeout_ms),
+      idle_timeout_ms_(options.idle_timeout_ms),
       curl_(NewCurl((with_tls ? "https://" : "http://") + host, options)) {
   curl_easy_setopt(curl_.get(), CURLOPT_SSL_ENABLE_ALPN, 0L);
   curl_easy_setopt(curl_.get(), CURLOPT_PROXY, "");
@@ -52,23 +52,23 @@ std::string Connection::Receive(size_t size) {
   return received_.substr(std::exchange(taken_, taken_ + size), size);
 }
 
-bool Connection::HasData(std::chrono::milliseconds patience) {
-  return taken_ < received_.size() || ReceiveSome() || (Poll(POLLIN, patience) && ReceiveSome());
+bool Connection::HasData(std::chrono::milliseconds timeout) {
+  return taken_ < received_.size() || ReceiveSome() || (Poll(POLLIN, timeout) && ReceiveSome());
 }
 
-bool Connection::Poll(short events, std::chrono::milliseconds patience) {
+bool Connection::Poll(short events, std::chrono::milliseconds timeout) {
   pollfd socket{.events = events};
   curl_easy_getinfo(curl_.get(), CURLINFO_ACTIVESOCKET, &socket.fd);
-  return poll(&socket, 1, static_cast<int>(patience.count())) > 0;
+  return poll(&socket, 1, static_cast<int>(timeout.count())) > 0;
 }
 
 void Connection::WaitFor(short events) {
   for (int64_t waited = 0; !Poll(events, kInterruptInterval);) {
     CheckInterrupt();
     waited += kInterruptInterval.count();
-    if (waited < silence_timeout_ms_) continue;
+    if (waited < idle_timeout_ms_) continue;
     Fail(kTimeout, "{} did not answer within its timeout of {} s (request-timeout)", where_,
-         static_cast<double>(silence_timeout_ms_) / 1000);
+         static_cast<double>(idle_timeout_ms_) / 1000);
   }
 }
 

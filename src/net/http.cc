@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 
 #include "base/fail.h"
 #include "base/threads/interrupt.h"
@@ -18,11 +17,11 @@ constexpr int64_t kFirstWaitMs = 100;
 constexpr int64_t kLongestWaitMs = 5000;
 constexpr int64_t kLongestRetryAfterMs = 30'000;
 
-// So that a wrong address or a server that hangs is reported soon.
-int64_t RetriesAfter(Transfer::Failure failure, int64_t usual) {
+// Allows fewer retries after some failures, to report a wrong address or a hung server soon.
+int64_t RetriesAfter(Transfer::Failure failure, int64_t max_retries) {
   if (failure == Transfer::kRejected) return 0;
-  if (failure == Transfer::kSilent) return std::min<int64_t>(usual, 1);
-  return failure == Transfer::kUnreachable ? std::min<int64_t>(usual, 3) : usual;
+  if (failure == Transfer::kTimedOut) return std::min<int64_t>(max_retries, 1);
+  return failure == Transfer::kUnreachable ? std::min<int64_t>(max_retries, 3) : max_retries;
 }
 
 void Sleep(Runtime& runtime, int64_t duration_ms) {
@@ -37,8 +36,9 @@ int64_t RetryAfterMs(const HttpResponse& response) {
   return std::min(int64_t{seconds} * 1000, kLongestRetryAfterMs);
 }
 
-// Empty for libcurl's own file, which a system other than the one that built it may lack.
-std::string UsualAuthorities() {
+// Returns the CA bundle to use, or "" for libcurl's built-in path. That path may be missing on a
+// system other than the one that built libcurl.
+std::string DefaultCaBundle() {
   if (std::string given = GetVariable("SSL_CERT_FILE"); !given.empty()) return given;
   static const char* const kOwn = curl_version_info(CURLVERSION_NOW)->cainfo;
   if (kOwn == nullptr || access(kOwn, R_OK) == 0) return "";
@@ -65,18 +65,18 @@ NetworkOptions::NetworkOptions(const Properties& properties, std::string_view pr
     const std::string own = Format("{}{}", prefix, name);
     return properties.contains(own) ? own : std::string(name);
   };
-  const auto milliseconds = [&](std::string_view name, std::string_view usual) {
+  const auto milliseconds = [&](std::string_view name, std::string_view fallback) {
     const double seconds =
-        ParseNumber<double>(GetText(properties, key_of(name), usual)).value_or(0);
+        ParseNumber<double>(GetText(properties, key_of(name), fallback)).value_or(0);
     if (!std::isgreater(seconds, 0) || seconds > 1e9)
       Fail(kInvalid, "the property {} must be a positive number of seconds", key_of(name));
     return std::max<int64_t>(1, std::llround(seconds * 1000));
   };
-  silence_timeout_ms = milliseconds("request-timeout", "30");
-  connect_timeout_ms = std::min(milliseconds("connect-timeout", "10"), silence_timeout_ms);
+  idle_timeout_ms = milliseconds("request-timeout", "30");
+  connect_timeout_ms = std::min(milliseconds("connect-timeout", "10"), idle_timeout_ms);
   retries = GetInteger(properties, key_of("max-retries"), 8);
   proxy = GetText(properties, key_of("proxy-uri"));
-  ca_bundle = GetText(properties, "ssl.cabundle", UsualAuthorities());
+  ca_bundle = GetText(properties, "ssl.cabundle", DefaultCaBundle());
   client_certificate = GetText(properties, "ssl.client.cert");
   client_key = GetText(properties, "ssl.client.key");
 }

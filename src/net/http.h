@@ -11,9 +11,19 @@
 #include "base/text.h"
 #include "net/url.h"
 
+// Network protocols and cloud authentication. This folder knows nothing about Iceberg.
+//
+// HttpClient is the entry point for outgoing requests, and the only code that retries them. An
+// HttpCall is one logical request, which is built anew for each attempt. A Transfer (transfer.h) is
+// one attempt, made with libcurl. ServeHttp (http_server.h) answers incoming requests. A Connection
+// (connection.h) is a plain TCP or TLS stream, on which the Thrift and MQTT clients run. auth/
+// finds credentials and signs requests for AWS, Azure, Google and OAuth2.
+//
+// To add an identity provider, write a function in auth/ that returns an Expiring<T>, cache its
+// result in a Renewing<T>, and read that in HttpCall::prepare.
 namespace calve::net {
 
-// The names of headers are in lower case.
+// Header names are in lower case, in both requests and responses.
 struct HttpRequest {
   std::string method = "GET";
   std::string url;
@@ -35,12 +45,12 @@ struct HttpResponse {
 
 enum class Retry {
   kNever,
-  kAtOnce,        // It was refused, and the next one will be prepared differently.
-  kLater,         // It was turned away, and had no effect.
-  kIfIdempotent,  // It failed, and may have had an effect.
+  kAtOnce,        // The request was refused, and the next attempt will be built differently.
+  kLater,         // The request had no effect, so it is safe to repeat after a wait.
+  kIfIdempotent,  // The request failed, but may have had an effect.
 };
 
-// By the status alone.
+// The default retry policy, which looks only at the status.
 Retry UsualRetry(const HttpResponse& response);
 
 struct HttpCall {
@@ -55,7 +65,8 @@ struct NetworkOptions {
   NetworkOptions(const Properties& properties, std::string_view prefix);
 
   int64_t connect_timeout_ms;
-  int64_t silence_timeout_ms;
+  // How long a connection may go without sending or receiving a byte. It is not a total deadline.
+  int64_t idle_timeout_ms;
   int64_t retries;
   std::string proxy;
   std::string ca_bundle;
@@ -65,14 +76,15 @@ struct NetworkOptions {
   bool is_own_service = false;
 };
 
-// Sends requests over connections that the whole process shares. It follows no redirect, as
-// credentials would go along. Threads may share one.
+// Sends requests over a connection pool that the whole process shares. It follows no redirects,
+// which would pass credentials on to another host. It is thread-safe.
 class HttpClient {
  public:
-  // `service` is how messages call the server, such as "the catalog".
+  // `service` names the server in error messages, such as "the catalog".
   HttpClient(std::string service, NetworkOptions options, std::shared_ptr<Runtime> runtime);
 
-  // The last response, whatever its status. Without one it fails as retryable.
+  // Returns the last attempt's response, whatever its status. If there is none, it throws an error
+  // that is retryable unless the URL or a certificate is at fault.
   HttpResponse Send(const HttpCall& call) const;
   HttpResponse Send(const HttpRequest& request) const;
 
@@ -86,7 +98,8 @@ class HttpClient {
   std::shared_ptr<Runtime> runtime_;
 };
 
-// A server's words, made fit for a one-line message: short, and without any of these secrets.
+// Makes a server's text fit to quote in an error message: masks `secrets`, and keeps at most 300
+// characters of the first line.
 std::string Quotable(std::string_view text, const Strings& secrets = {});
 
 }  // namespace calve::net

@@ -9,7 +9,7 @@
 
 namespace calve::net {
 
-// A request that is answered with this status. `type` names the error for programs.
+// An error that is answered with the HTTP `status`. `type` is its machine-readable name.
 class Refusal : public Error {
  public:
   template <class... Args>
@@ -27,14 +27,14 @@ struct ServerRequest {
   Properties query;
   Properties headers;  // Their names are in lower case.
   std::string client_address;
-  // The body is read only on request, and so not for strangers. A longer one is a Refusal,
-  // and one past the service's most_bytes_in_flight fails as kUnavailable.
+  // Reads the body. The service calls this itself, so it can authenticate the client first. A body
+  // over `most_bytes` throws a Refusal; one that exceeds most_bytes_in_flight throws kUnavailable.
   std::function<std::string(size_t most_bytes)> read_body;
-  // Says that the body's memory is free, although the answer will take a while.
+  // Stops counting the body towards most_bytes_in_flight, for a reply that will take a while.
   std::function<void()> release_body;
 };
 
-// What follows this scheme in the Authorization header, or nothing.
+// Returns what follows `scheme` in the Authorization header, or "" if it has no such scheme.
 std::string CredentialOf(const ServerRequest& request, std::string_view scheme);
 
 struct ServerReply {
@@ -46,30 +46,30 @@ struct ServerReply {
 
 struct ListenOptions {
   std::string address;  // HOST:PORT. Port 0 is any free one.
-  // Files in PEM. Without them there is no TLS.
+  // Paths of PEM files. Without them the server does not use TLS.
   std::string tls_certificate;
   std::string tls_key;
-  // The operator's word that a proxy in front, or the network, does what TLS would.
+  // Set when the operator states that a proxy in front, or the network, protects the traffic.
   bool allows_plaintext = false;
 
   // Whether what clients send could be read on a network.
   bool ExposesSecrets() const;
 };
 
-// A service without a token must refuse these: any page can make a browser send requests to
-// addresses that only the browser's machine reaches. `has_other_names` says that clients may
-// rightly know the service by a name other than localhost.
+// Returns whether a web page may have caused the request. A service without authentication must
+// refuse such requests, as any page can make a browser reach addresses that are private to its
+// machine. `has_other_names` says that clients may use a host name other than localhost.
 bool IsFromWebPage(const ServerRequest& request, bool has_other_names);
 
 struct HttpService {
-  // Called from many threads. It does not throw.
+  // Answers a request. It is called from many threads, and must not throw.
   std::function<ServerReply(const ServerRequest&)> answer;
-  // The reply to what is not even a request.
+  // Builds the reply to a request that is rejected before it reaches `answer`.
   std::function<ServerReply(const Refusal&)> refuse;
   std::function<void(const std::string& url)> on_listening;
   // Called on an interrupt, before the requests in progress are waited for.
   std::function<void()> on_stopping;
-  // Of the bodies of all requests that are not yet answered.
+  // Limits the total size of the bodies of all unanswered requests.
   int64_t most_bytes_in_flight = INT64_MAX;
 };
 

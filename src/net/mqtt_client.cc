@@ -16,8 +16,8 @@ enum Kind : uint8_t {
   kSubscribeAck = 0x90,
   kUnsubscribe = 0xA0,
   kUnsubscribeAck = 0xB0,
-  kPing = 0xC0,
-  kPong = 0xD0,
+  kPingRequest = 0xC0,
+  kPingResponse = 0xD0,
   kDisconnect = 0xE0,
 };
 
@@ -26,15 +26,15 @@ enum Property : uint8_t {
   kServerKeepAlive = 0x13,
   kReceiveMaximum = 0x21,
   kTopicAliasMaximum = 0x22,
-  kMaximumQos = 0x24,  // The others after it are flags too, but for these two.
+  kMaximumQos = 0x24,  // From this id on, values are one byte, except for the next two.
   kUserProperty = 0x26,
   kMaximumPacketSize = 0x27,
 };
 
 std::string TwoBytes(size_t number) { return BigEndianBytes(number, 2); }
-std::string Sized(std::string_view text) { return TwoBytes(text.size()).append(text); }
+std::string LengthPrefixed(std::string_view text) { return TwoBytes(text.size()).append(text); }
 uint16_t TakeTwoBytes(ByteReader& in) { return SwapBytes(in.Fixed<uint16_t>()); }
-std::string_view TakeSized(ByteReader& in) { return in.Take(TakeTwoBytes(in)); }
+std::string_view TakeLengthPrefixed(ByteReader& in) { return in.Take(TakeTwoBytes(in)); }
 
 size_t PacketBytes(size_t body_bytes) {
   std::string header(1, 0);
@@ -42,12 +42,12 @@ size_t PacketBytes(size_t body_bytes) {
   return header.size() + body_bytes;
 }
 
-// Among the properties of a CONNACK, each of which has the size that its id implies.
+// Returns a reader at the value of a CONNACK property. A property's id implies its size.
 std::optional<ByteReader> FindProperty(std::string_view properties, Property wanted) {
   for (ByteReader in(properties); !in.rest().empty();) {
     const auto id = in.Fixed<uint8_t>();
     if (id == wanted) return in;
-    if (id == kUserProperty) TakeSized(in);  // It is two texts.
+    if (id == kUserProperty) TakeLengthPrefixed(in);  // A user property is two strings.
     if (id == kSessionExpiry || id == kMaximumPacketSize)
       in.Take(4);
     else if (id == kServerKeepAlive || id == kReceiveMaximum || id == kTopicAliasMaximum)
@@ -55,13 +55,13 @@ std::optional<ByteReader> FindProperty(std::string_view properties, Property wan
     else if (id >= kMaximumQos && id != kUserProperty)
       in.Take(1);
     else
-      TakeSized(in);
+      TakeLengthPrefixed(in);
   }
   return std::nullopt;
 }
 
-// Version 3.1.1 has the codes 2 to 5 for the same reasons as version 5.
-std::string Explained(uint8_t code) {
+// Describes a reason code. The codes 2 to 5 are those of MQTT 3.1.1, and the others of MQTT 5.
+std::string DescribeReasonCode(uint8_t code) {
   if (code == 0x85 || code == 2) return "it does not accept the client_id";
   if (code == 0x86 || code == 4) return "the user name or password is wrong";
   if (code == 0x87 || code == 5) return "not authorised; check the user name and password";
@@ -71,15 +71,15 @@ std::string Explained(uint8_t code) {
   return Format("reason code {:#x}", code);
 }
 
-// The filter of "$share/GROUP/FILTER", or any other as it is.
+// Strips the prefix "$share/GROUP/" of a shared subscription.
 std::string_view WithoutGroup(std::string_view filter) {
   constexpr std::string_view kShared = "$share/";
   return filter.starts_with(kShared) ? filter.substr(filter.find('/', kShared.size()) + 1) : filter;
 }
 
-// Whether some topic matches both. A topic is a filter too.
+// Returns whether some topic matches both filters. A plain topic is a valid filter too.
 bool Intersect(std::string_view a, std::string_view b) {
-  // No wildcard at the start matches the broker's own topics.
+  // A leading wildcard does not match the broker's own topics, which start with "$".
   if (a.starts_with('$') != b.starts_with('$')) return false;
   const Strings x = Split(a, '/');
   const Strings y = Split(b, '/');
@@ -129,22 +129,22 @@ MqttClient::MqttClient(const MqttOptions& options, Runtime& runtime)
   Subscribe();
 }
 
-// False if the broker may not know the version.
+// Returns false if the broker rejects the protocol version, or hangs up, which may mean the same.
 bool MqttClient::Connect() {
   connection_.emplace("the broker", options_.host, NetworkOptions(options_.network, ""),
                       options_.is_secure);
   const bool has_user = !options_.username.empty();
   const bool has_password = (has_user || is_version_5_) && !options_.password.empty();
-  std::string body = Sized("MQTT");
+  std::string body = LengthPrefixed("MQTT");
   body += static_cast<char>(is_version_5_ ? 5 : 4);
-  // No flag asks for a clean start.
+  // The Clean Start flag stays unset, so that the session is resumed.
   body += static_cast<char>((has_user ? 0x80 : 0) | (has_password ? 0x40 : 0));
   body += TwoBytes(options_.keep_alive_seconds);
   body += PackProperties(char{kSessionExpiry} + BigEndianBytes(UINT32_MAX, 4) +
                          char{kReceiveMaximum} + TwoBytes(UINT16_MAX));
-  body += Sized(options_.client_id);
-  if (has_user) body += Sized(options_.username);
-  if (has_password) body += Sized(options_.password);
+  body += LengthPrefixed(options_.client_id);
+  if (has_user) body += LengthPrefixed(options_.username);
+  if (has_password) body += LengthPrefixed(options_.password);
   Packet answer{};
   try {
     Send(kConnect, body);
@@ -159,12 +159,13 @@ bool MqttClient::Connect() {
   const auto code = in.Fixed<uint8_t>();
   if (is_version_5_ && (code == 0x01 || code == 0x84)) return false;
   if (code != 0)
-    Fail(kDenied, "the broker at {} refused the connection: {}", options_.host, Explained(code));
-  AcceptTerms(TakeProperties(in));
+    Fail(kDenied, "the broker at {} refused the connection: {}", options_.host,
+         DescribeReasonCode(code));
+  ApplyConnackProperties(TakeProperties(in));
   return true;
 }
 
-void MqttClient::AcceptTerms(std::string_view properties) {
+void MqttClient::ApplyConnackProperties(std::string_view properties) {
   if (auto in = FindProperty(properties, kServerKeepAlive)) {
     if (const int64_t seconds = TakeTwoBytes(*in); seconds > 0) keep_alive_ms_ = seconds * 1000;
   }
@@ -179,9 +180,10 @@ void MqttClient::AcceptTerms(std::string_view properties) {
 
 void MqttClient::Subscribe() {
   constexpr int kRetainedOnlyIfNew = 0x10;
-  const auto wish = static_cast<char>(options_.qos | (is_version_5_ ? kRetainedOnlyIfNew : 0));
-  Request(kSubscribe, options_.topics, std::string(1, wish));
-  // A broker may send a message once for each filter that it matches.
+  const auto topic_options =
+      static_cast<char>(options_.qos | (is_version_5_ ? kRetainedOnlyIfNew : 0));
+  Request(kSubscribe, options_.topics, std::string(1, topic_options));
+  // Drop the old filters, as a broker may send a message once for each filter that it matches.
   Strings gone = options_.earlier_topics;
   std::erase_if(gone, [&](const std::string& topic) {
     return std::ranges::count(options_.topics, topic) > 0;
@@ -189,14 +191,14 @@ void MqttClient::Subscribe() {
   Request(kUnsubscribe, gone, "");
 }
 
-void MqttClient::Request(uint8_t kind, const Strings& topics, const std::string& wish) {
+void MqttClient::Request(uint8_t kind, const Strings& topics, const std::string& topic_options) {
   constexpr size_t kMostFilters = 8;  // AWS IoT Core hangs up on more.
   for (auto topic = topics.begin(); topic != topics.end();) {
     const auto id = static_cast<uint16_t>(unanswered_.size() + 1);
     Strings& some = unanswered_[id];
     std::string body = TwoBytes(id) + PackProperties("");
     for (; topic != topics.end() && some.size() < kMostFilters; ++topic) {
-      const std::string entry = Sized(*topic) + wish;
+      const std::string entry = LengthPrefixed(*topic) + topic_options;
       if (PacketBytes(body.size() + entry.size()) > max_packet_bytes_) break;
       body += entry;
       some.push_back(*topic);
@@ -252,12 +254,12 @@ Strings MqttClient::TakeAnswered(ByteReader& in) {
   return request ? std::move(request.mapped()) : Strings{};
 }
 
-void MqttClient::CheckGrants(ByteReader in) {
+void MqttClient::CheckSuback(ByteReader in) {
   for (const std::string& topic : TakeAnswered(in)) {
     const auto granted = in.Fixed<uint8_t>();
     if (granted >= 0x80)
       Fail(kDenied, "the broker at {} refused the topic '{}': {}", options_.host, topic,
-           Explained(granted));
+           DescribeReasonCode(granted));
     if (granted < options_.qos)
       runtime_.Warn(Format("the broker gives '{}' only QoS 0, which can lose messages", topic));
   }
@@ -270,14 +272,14 @@ MqttMessage MqttClient::ReadMessage(int flags, ByteReader in) const {
   if (qos > 1)
     Fail(kUnavailable, "the session at {} has a subscription of QoS 2; use another client_id",
          options_.host);
-  MqttMessage message{.topic = std::string(TakeSized(in))};
+  MqttMessage message{.topic = std::string(TakeLengthPrefixed(in))};
   if (qos == 1) message.id = TakeTwoBytes(in);
-  // It could never be acknowledged, and so would land again with each connection.
+  // Such a message could never be acknowledged, so each new connection would deliver it again.
   if (qos == 1 && message.id == 0)
     Fail(kCorrupt, "the broker at {} sent a message without an id", options_.host);
   TakeProperties(in);
-  // Version 3.1.1 sends the retained messages again each time that we subscribe. A shared
-  // subscription never had them.
+  // MQTT 3.1.1 sends retained messages again on each SUBSCRIBE, so those copies lose their payload.
+  // Shared subscriptions never get retained messages, so their filters are matched unstripped.
   const auto matches = [&](const std::string& filter) { return Intersect(filter, message.topic); };
   const bool is_copy = !is_version_5_ && is_resumed_ &&
                        (flags & (kRetained | kResent)) == kRetained &&
@@ -288,11 +290,11 @@ MqttMessage MqttClient::ReadMessage(int flags, ByteReader in) const {
 
 void MqttClient::Handle(const Packet& packet, std::vector<MqttMessage>& messages) {
   ByteReader in(packet.body);
-  const int kind = packet.kind_and_flags;  // Only a message may have flags.
+  const int kind = packet.kind_and_flags;  // Only PUBLISH may have flags.
   if ((kind & 0xF0) == kPublish) {
     messages.push_back(ReadMessage(packet.kind_and_flags & 0x0F, in));
   } else if (kind == kSubscribeAck) {
-    CheckGrants(in);
+    CheckSuback(in);
   } else if (kind == kUnsubscribeAck) {
     TakeAnswered(in);
     // Version 5 has a code for each filter.
@@ -303,8 +305,8 @@ void MqttClient::Handle(const Packet& packet, std::vector<MqttMessage>& messages
     }
   } else if (kind == kDisconnect) {
     Fail(kUnavailable, "the broker at {} ended the connection: {}", options_.host,
-         Explained(in.rest().empty() ? 0 : in.Fixed<uint8_t>()));
-  } else if (kind != kPong) {
+         DescribeReasonCode(in.rest().empty() ? 0 : in.Fixed<uint8_t>()));
+  } else if (kind != kPingResponse) {
     Fail(kCorrupt, "the broker at {} sent a packet that a subscriber never gets", options_.host);
   }
 }
@@ -314,9 +316,9 @@ std::vector<MqttMessage> MqttClient::Receive() {
   if (failure_) throw Error(*failure_);
   std::vector<MqttMessage> messages;
   int64_t bytes = 0;
-  // It is long, so that hundreds of idle subscribers cost nothing.
-  const std::chrono::milliseconds patience(std::min<int64_t>(keep_alive_ms_ / 8, 750));
-  for (auto wait = patience; bytes < 4 * kMiB && messages.size() < kMostMessages; wait = {}) {
+  // The wait is long, so that hundreds of idle subscribers use almost no CPU.
+  const std::chrono::milliseconds timeout(std::min<int64_t>(keep_alive_ms_ / 8, 750));
+  for (auto wait = timeout; bytes < 4 * kMiB && messages.size() < kMostMessages; wait = {}) {
     try {
       if (!connection_->HasData(wait)) break;
       const Packet packet = ReadPacket();
@@ -324,7 +326,7 @@ std::vector<MqttMessage> MqttClient::Receive() {
       bytes += std::ssize(packet.body);
       Handle(packet, messages);
     } catch (const Error& error) {
-      // What came before the break is still good.
+      // Return the messages that arrived before the failure. The next call throws it.
       if (messages.empty() || error.kind() != kUnavailable) throw;
       failure_ = error;
       break;
@@ -338,7 +340,7 @@ std::vector<MqttMessage> MqttClient::Receive() {
 
 void MqttClient::KeepAlive() {
   if (runtime_.SteadyMs() - sent_ms_ < keep_alive_ms_ / 2) return;
-  Send(kPing, "");
+  Send(kPingRequest, "");
   if (!pinged_ms_) pinged_ms_ = sent_ms_;
 }
 
@@ -353,7 +355,7 @@ void MqttClient::Acknowledge(const std::vector<uint16_t>& ids) {
 // Closing with unread data would reset the connection, and could lose the last acknowledgements.
 void MqttClient::Disconnect() {
   Send(kDisconnect, "");
-  keep_alive_ms_ = INT64_MAX;  // Nothing may follow it.
+  keep_alive_ms_ = INT64_MAX;  // No ping may follow DISCONNECT.
   while (connection_->HasData(std::chrono::seconds(1))) {
     CheckInterrupt();
     ReadPacket();

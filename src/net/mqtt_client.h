@@ -8,12 +8,12 @@ namespace calve::net {
 struct MqttOptions {
   std::string host;  // With the port.
   bool is_secure = false;
-  Properties network;  // As NetworkOptions reads them.
+  Properties network;  // The properties for NetworkOptions.
   std::string username;
   std::string password;
   std::string client_id;
   Strings topics;
-  // Those that the session had before, if the broker still has it.
+  // The previous run's topic filters, which are still subscribed if the broker kept the session.
   Strings earlier_topics;
   int qos = 1;
   int keep_alive_seconds = 30;
@@ -22,26 +22,26 @@ struct MqttOptions {
 struct MqttMessage {
   std::string topic;
   std::string payload;
-  uint16_t id = 0;  // 0 if it wants no acknowledgement.
+  uint16_t id = 0;  // The packet identifier, or 0 at QoS 0, which needs no acknowledgement.
 };
 
 bool IsTopicFilter(std::string_view filter);
-// Whether some topic matches both. Either may be that of a shared subscription.
+// Returns whether some topic matches both filters. Either may be a shared subscription.
 bool FiltersOverlap(std::string_view a, std::string_view b);
 
-// One connection of a subscriber whose session the broker keeps. Unlike the usual libraries, it
-// acknowledges nothing by itself. It speaks MQTT 5, in which the broker can be asked to send more
-// than a few messages ahead, or else 3.1.1.
+// One connection of a subscriber with a persistent session. Unlike the usual libraries, it leaves
+// acknowledging to the caller, who can store a message first. It prefers MQTT 5, whose Receive
+// Maximum lets the broker send many unacknowledged messages, and falls back to 3.1.1.
 class MqttClient {
  public:
   MqttClient(const MqttOptions& options, Runtime& runtime);
 
-  // What has come, after a short wait at most. It keeps the connection alive.
+  // Returns the messages that have arrived, after at most a short wait. Also sends due pings.
   std::vector<MqttMessage> Receive();
   void Acknowledge(const std::vector<uint16_t>& ids);
-  // For while nothing is received.
+  // Sends a ping if one is due. Call it regularly while Receive is not being called.
   void KeepAlive();
-  // Lets the broker read all that was sent.
+  // Disconnects cleanly, so that the broker reads all the acknowledgements that were sent.
   void Disconnect();
   bool is_subscribed() const { return unanswered_.empty(); }
 
@@ -52,16 +52,17 @@ class MqttClient {
   };
 
   bool Connect();
-  void AcceptTerms(std::string_view properties);
+  void ApplyConnackProperties(std::string_view properties);
   void Subscribe();
-  // Subscribes or unsubscribes, in as many packets as the broker needs. `wish` follows each topic.
-  void Request(uint8_t kind, const Strings& topics, const std::string& wish);
-  // The topics of the request that this is the answer to.
+  // Subscribes or unsubscribes, in as many packets as the broker needs. `topic_options` is appended
+  // to each topic filter.
+  void Request(uint8_t kind, const Strings& topics, const std::string& topic_options);
+  // Reads the header of a SUBACK or UNSUBACK, and returns the topics of its request.
   Strings TakeAnswered(ByteReader& in);
   void Send(uint8_t kind_and_flags, std::string_view body);
   Packet ReadPacket();
   void Handle(const Packet& packet, std::vector<MqttMessage>& messages);
-  void CheckGrants(ByteReader in);
+  void CheckSuback(ByteReader in);
   MqttMessage ReadMessage(int flags, ByteReader in) const;
   // Version 3.1.1 has no properties.
   std::string PackProperties(std::string_view properties) const;

@@ -17,7 +17,7 @@ struct Metric {
   std::string_view help;
 };
 
-// Figures for Prometheus to collect. Threads may share it.
+// A thread-safe registry of metrics, served in Prometheus's text format.
 class Prometheus {
  public:
   // Adds to a counter, sets a gauge, or enters a number of seconds into a histogram.

@@ -51,7 +51,7 @@ class Reader {
     } else if (type == kString) {
       value.text = Take(Unsigned(4));
     } else if (type < kStruct || type > kList || depth > kMostDepth) {
-      FailForeign();
+      FailAsNotThrift();
     } else if (type == kStruct) {
       for (Type field = NextType(); field != kStop; field = NextType()) {
         const auto id = static_cast<int16_t>(Unsigned(2));
@@ -67,7 +67,7 @@ class Reader {
     return value;
   }
 
-  [[noreturn]] static void FailForeign() {
+  [[noreturn]] static void FailAsNotThrift() {
     Fail(kUnsupported,
          "the server does not speak Thrift's plain binary protocol; check its address");
   }
@@ -76,13 +76,13 @@ class Reader {
   Type NextType() { return static_cast<Type>(Unsigned(1)); }
 
   std::string Take(uint64_t size) {
-    if (size > room_) FailForeign();
-    room_ -= size;
+    if (size > bytes_left_) FailAsNotThrift();
+    bytes_left_ -= size;
     return connection_.Receive(size);
   }
 
   Connection& connection_;
-  uint64_t room_ = 100 * kMiB;  // Thrift's own limit on a message.
+  uint64_t bytes_left_ = 100 * kMiB;  // Thrift's own limit on a message.
 };
 
 }  // namespace
@@ -126,7 +126,7 @@ Value Call(Connection& connection, const std::string& method, const Value& argum
 
   Reader in(connection);
   const uint64_t kind = in.Unsigned(4) - kCallHeader;
-  if ((kind != 1 && kind != 2) || in.Read(kString, 0).text != method) Reader::FailForeign();
+  if ((kind != 1 && kind != 2) || in.Read(kString, 0).text != method) Reader::FailAsNotThrift();
   in.Unsigned(4);
   Value result = in.Read(kStruct, 0);
   if (kind == 2 && result[2].number == kUnknownMethod)

@@ -7,6 +7,7 @@
 
 #include "net/connection.h"
 
+// A client for Thrift's binary protocol, which the Hive metastore speaks.
 namespace calve::net::thrift {
 
 enum class Type : uint8_t {
@@ -24,9 +25,9 @@ enum class Type : uint8_t {
   kList = 15,
 };
 
-// Any value, without a schema, so that fields that are unknown here go back as they came.
+// A Thrift value of any type. It has no schema, so unknown fields are written back unchanged.
 struct Value {
-  // A struct's field. A missing one is of type kStop, and empty.
+  // Returns a struct's field. A missing field is an empty value of type kStop.
   const Value& operator[](int16_t id) const;
   bool exists() const { return type != Type::kStop; }
   Properties ToProperties() const;
@@ -35,7 +36,7 @@ struct Value {
   int64_t number = 0;
   std::string text;
   std::map<int16_t, Value> fields;
-  std::vector<Value> items;  // A map's keys and values take turns.
+  std::vector<Value> items;  // A map's keys and values alternate.
   std::vector<Type> item_types;
 };
 
@@ -45,8 +46,7 @@ Value Struct(std::map<int16_t, Value> fields);
 Value List(Type type, std::vector<Value> items);
 Value Map(const Properties& properties);
 
-// A call in the binary protocol. Field 0 of the result is what it returned; any other, what it
-// threw.
+// Calls `method`. Field 0 of the result is the return value; any other field is an exception.
 Value Call(Connection& connection, const std::string& method, const Value& arguments);
 
 }  // namespace calve::net::thrift

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int64_t kMostBodyBytes = 2048 * kMiB;
 
-// Each holds the open connections that one request at a time may use.
+// A libcurl multi handle, which caches open connections. One request at a time may use it.
 using Connections = std::shared_ptr<CURLM>;
 
 class ConnectionPool {
@@ -42,7 +42,7 @@ class ConnectionPool {
   std::vector<Connections> idle_;
 };
 
-// A forked child starts anew, or it would read its parent's replies.
+// A forked child gets a new pool, or it would read replies that are meant for its parent.
 ConnectionPool& SharedPool() {
   static ConnectionPool* pool = [] {
     curl_global_init(CURL_GLOBAL_DEFAULT);
@@ -60,7 +60,7 @@ Transfer::Failure FailureOf(CURLcode code) {
     case CURLE_SSL_CONNECT_ERROR:
       return Transfer::kUnreachable;
     case CURLE_OPERATION_TIMEDOUT:
-      return Transfer::kSilent;
+      return Transfer::kTimedOut;
     case CURLE_UNSUPPORTED_PROTOCOL:
     case CURLE_URL_MALFORMAT:
     case CURLE_PEER_FAILED_VERIFICATION:
@@ -79,9 +79,9 @@ class Exchange {
   Exchange(const HttpRequest& request, const NetworkOptions& options)
       : options_(options), connections_(SharedPool().Take()), curl_(NewCurl(request.url, options)) {
     transfer_.response.host = Url::Parse(request.url).host;
-    Tune();
-    Describe(request);
-    Listen();
+    SetTransportOptions();
+    SetRequest(request);
+    SetCallbacks();
     curl_multi_add_handle(connections_.get(), curl_.get());
   }
 
@@ -100,9 +100,9 @@ class Exchange {
       const bool is_too_large = code == CURLE_FILESIZE_EXCEEDED || code == CURLE_WRITE_ERROR;
       transfer_.reason = is_too_large ? "its reply is larger than 2 GiB" : curl_easy_strerror(code);
     }
-    if (transfer_.failure == Transfer::kSilent) {
+    if (transfer_.failure == Transfer::kTimedOut) {
       const int64_t waited =
-          transfer_.copies_sent > 0 ? options_.silence_timeout_ms : options_.connect_timeout_ms;
+          transfer_.copies_sent > 0 ? options_.idle_timeout_ms : options_.connect_timeout_ms;
       transfer_.reason = Format("{} s", static_cast<double>(waited) / 1000);
     }
     transfer_.response.status = static_cast<int>(Info<long>(CURLINFO_RESPONSE_CODE));
@@ -125,7 +125,7 @@ class Exchange {
     return value;
   }
 
-  void Tune() {
+  void SetTransportOptions() {
     Set(CURLOPT_PROTOCOLS_STR, "http,https");
     Set(CURLOPT_PATH_AS_IS, 1L);
     Set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
@@ -134,14 +134,14 @@ class Exchange {
     Set(CURLOPT_UPLOAD_BUFFERSIZE, long{512 * kKiB});
   }
 
-  void Describe(const HttpRequest& request) {
+  void SetRequest(const HttpRequest& request) {
     Set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
     Set(CURLOPT_USERAGENT, "calve/" CALVE_VERSION);
     if (request.method == "PUT" || request.method == "POST") {
       Set(CURLOPT_POSTFIELDSIZE_LARGE, curl_off_t{std::ssize(request.body)});
       Set(CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.begin());
     }
-    // Otherwise a store's object comes as it is stored.
+    // Decompress only if the caller asks, so that a store's object arrives exactly as it is stored.
     if (request.headers.contains("accept-encoding")) Set(CURLOPT_ACCEPT_ENCODING, "gzip");
     // An empty value keeps libcurl from adding a header of its own.
     for (const auto& [name, value] :
@@ -154,7 +154,7 @@ class Exchange {
     Set(CURLOPT_HTTPHEADER, headers_.get());
   }
 
-  void Listen() {
+  void SetCallbacks() {
     Set(CURLOPT_MAXFILESIZE_LARGE, curl_off_t{kMostBodyBytes});
     Set(CURLOPT_WRITEDATA, this);
     Set(
@@ -164,7 +164,7 @@ class Exchange {
             const auto announced = self->Info<curl_off_t>(CURLINFO_CONTENT_LENGTH_DOWNLOAD_T);
             body.reserve(std::clamp<int64_t>(announced, 0, 64 * kMiB));
           }
-          // libcurl's own limit may count the bytes before they are unpacked.
+          // libcurl's own limit may count the bytes before decompression.
           if (std::cmp_greater(body.size() + size, kMostBodyBytes)) return size_t{0};
           body.append(bytes, size);
           return size;
@@ -179,7 +179,7 @@ class Exchange {
 
   CURLcode Drive() {
     using Clock = std::chrono::steady_clock;
-    const std::chrono::milliseconds patience(options_.silence_timeout_ms);
+    const std::chrono::milliseconds timeout(options_.idle_timeout_ms);
     int64_t moved = -1;
     Clock::time_point deadline;
     while (true) {
@@ -190,7 +190,7 @@ class Exchange {
         return done->data.result;
       const int64_t now_moved = transfer_.copies_sent + Info<curl_off_t>(CURLINFO_SIZE_UPLOAD_T) +
                                 Info<curl_off_t>(CURLINFO_SIZE_DOWNLOAD_T);
-      if (std::exchange(moved, now_moved) != now_moved) deadline = Clock::now() + patience;
+      if (std::exchange(moved, now_moved) != now_moved) deadline = Clock::now() + timeout;
       if (Clock::now() > deadline) return CURLE_OPERATION_TIMEDOUT;
       curl_multi_poll(connections_.get(), nullptr, 0, kInterruptInterval.count(), nullptr);
     }
@@ -232,7 +232,7 @@ void FailTransfer(const Transfer& transfer, std::string_view service) {
   const std::string& reason = transfer.reason;
   if (transfer.failure == Transfer::kUnreachable)
     Fail(kUnavailable, "cannot reach {} ({}); check its address", where, reason);
-  if (transfer.failure == Transfer::kSilent)
+  if (transfer.failure == Transfer::kTimedOut)
     Fail(kTimeout, "{} did not answer within its timeout of {} (request-timeout)", where, reason);
   if (transfer.failure == Transfer::kRejected && transfer.copies_sent == 0)
     Fail(kDenied, "cannot use {} ({}); check its address, and ssl.cabundle", where, reason);

@@ -6,18 +6,19 @@
 
 #include "net/http.h"
 
+// The libcurl layer under HttpClient and Connection.
 namespace calve::net {
 
-// A libcurl handle that connects to the URL by these options.
+// Returns a libcurl easy handle for `url`, with the connect timeout, proxy and TLS options set.
 std::shared_ptr<void> NewCurl(const std::string& url, const NetworkOptions& options);
 
 // One attempt at a request.
 struct Transfer {
   enum Failure {
     kUnreachable,
-    kSilent,
+    kTimedOut,
     kBroken,
-    kRejected,  // By this side, for a cause that will not pass, such as a certificate.
+    kRejected,  // By the client, for a permanent cause such as a bad certificate.
   };
 
   HttpResponse response;

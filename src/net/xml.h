@@ -13,9 +13,9 @@ class Xml {
  public:
   explicit Xml(std::string_view document);
 
-  // True of what is not XML.
+  // Also true if the document could not be parsed.
   bool empty() const { return node_.first_child().empty(); }
-  // Of the first thing that the path selects, or nothing.
+  // Returns the text of the first node that `path` selects, or "".
   std::string Text(const char* path) const;
   std::vector<Xml> All(const char* path) const;
 

@@ -62,7 +62,7 @@ class ProfileProvider : public Aws::Auth::AWSCredentialsProvider {
   Aws::Auth::AWSCredentials exported_;
 };
 
-// One thread at a time, as a profile's provider copies its keys outside its own lock.
+// Calls are serialized, as a profile's provider copies its keys outside its own lock.
 Aws::Auth::AWSCredentials AskChain(const std::string& profile) {
   using Chain = Aws::Auth::AWSCredentialsProvider;
   static std::mutex mutex;
@@ -76,9 +76,9 @@ Aws::Auth::AWSCredentials AskChain(const std::string& profile) {
   return chain->GetAWSCredentials();
 }
 
-// Empty if the chain has none. The SDK renews temporary ones.
+// Returns empty keys if the chain finds none. The SDK renews temporary keys.
 AwsKeys KeysFromAwsChain(const std::string& profile) {
-  // The chain's first link, without the time and the threads that starting the SDK takes.
+  // The chain reads these variables first. Reading them here avoids the SDK's startup and threads.
   if (const std::string id = GetVariable("AWS_ACCESS_KEY_ID"); !id.empty() && profile.empty())
     return {id, GetVariable("AWS_SECRET_ACCESS_KEY"), GetVariable("AWS_SESSION_TOKEN")};
   const Aws::Auth::AWSCredentials found = AskChain(profile);
@@ -91,7 +91,7 @@ std::string RegionOfAwsProfile(const std::string& profile) {
       profile.empty() ? Aws::Auth::GetConfigProfileName() : profile, "region");
 }
 
-Retry JudgeSts(const HttpResponse& response) {
+Retry StsRetry(const HttpResponse& response) {
   return Xml(response.body).Text("//Code") == "Throttling" ? Retry::kLater : UsualRetry(response);
 }
 
@@ -120,7 +120,7 @@ void SignForAws(HttpRequest& request, const AwsKeys& keys, std::string_view regi
   Strings names;
   std::string lines;
   for (const auto& [name, value] : headers) {
-    // Proxies may change the others.
+    // Other headers are not signed, as proxies may change them.
     if (name != "host" && name != "content-type" && !name.starts_with("x-amz-")) continue;
     names.push_back(name);
     lines += Format("{}:{}\n", name, Trim(value));
@@ -194,11 +194,11 @@ Expiring<AwsKeys> AwsIdentity::AssumeRole(const Properties& parameters, std::str
     SignForAws(request, OwnKeys(), Region(), "sts", sts_.runtime().NowMs());
     return request;
   };
-  const HttpResponse response = sts_.Send({prepare, JudgeSts});
+  const HttpResponse response = sts_.Send({prepare, StsRetry});
   const Xml reply(response.body);
   const auto expiry = ParseMoment(reply.Text("//Expiration"));
   if (!response.ok() || !expiry) {
-    Fail(JudgeSts(response) == Retry::kNever ? kDenied : kUnavailable,
+    Fail(StsRetry(response) == Retry::kNever ? kDenied : kUnavailable,
          "STS at {} did not let us assume the role {} ({} {})", response.host, form["RoleArn"],
          response.status, Quotable(reply.Text("//Code")));
   }

@@ -10,7 +10,7 @@
 namespace calve::net {
 
 struct AwsKeys {
-  // The properties PREFIXaccess-key-id and its kin, if they are there.
+  // Reads the properties access-key-id, secret-access-key and session-token under `prefix`, if set.
   static std::optional<AwsKeys> In(const Properties& properties, std::string_view prefix);
 
   std::string id;
@@ -20,12 +20,12 @@ struct AwsKeys {
   bool operator==(const AwsKeys&) const = default;
 };
 
-// Signature version 4. The payload is hashed unless x-amz-content-sha256 is set already.
+// Signs with Signature Version 4. Hashes the body unless x-amz-content-sha256 is already set.
 void SignForAws(HttpRequest& request, const AwsKeys& keys, std::string_view region,
                 std::string_view service, int64_t now_ms);
 
-// Who we are to AWS: by the properties with this prefix, or with "client.", or else by the usual
-// chain of variables, profiles and roles. Threads may share one.
+// Finds AWS credentials and the region: in the properties under `prefix`, then under "client.",
+// then by the SDK's default chain of variables, profiles and roles. It is thread-safe.
 class AwsIdentity {
  public:
   AwsIdentity(const Properties& properties, std::string prefix, std::shared_ptr<Runtime> runtime);
@@ -45,9 +45,9 @@ class AwsIdentity {
   Renewing<AwsKeys> role_keys_;
 };
 
-// The address that the variables give to a service such as "S3", if any.
+// Returns $AWS_ENDPOINT_URL_<service>, else $AWS_ENDPOINT_URL, else "". `service` is such as "S3".
 std::string AwsEndpointVariable(std::string_view service);
-// "https://SERVICE.REGION.amazonaws.com", or its like in China.
+// Returns "https://SERVICE.REGION.amazonaws.com", or its equivalent in another AWS partition.
 std::string AwsEndpoint(std::string_view service, std::string_view region);
 
 }  // namespace calve::net

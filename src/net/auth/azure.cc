@@ -13,7 +13,7 @@
 namespace calve::net {
 namespace {
 
-// Secrets go to no other host that a table's metadata may name.
+// Credentials are sent only to these domains, whatever host a table's metadata names.
 constexpr std::array kAzureDomains = {".core.windows.net", ".core.usgovcloudapi.net",
                                       ".core.chinacloudapi.cn", ".fabric.microsoft.com"};
 
@@ -28,7 +28,7 @@ Properties ParseConnectionString(std::string_view text) {
 
 std::string EndpointOf(const std::string& account, const std::string& host,
                        const Properties& settings, const Properties& connection) {
-  // Java's spelling of an endpoint, which catalogs vend.
+  // Java reads the endpoint from this property, so catalogs vend it there.
   std::string vended = GetText(settings, "adls.connection-string." + host);
   if (vended.starts_with("http")) return vended;
   if (connection.contains("blobendpoint")) return GetText(connection, "blobendpoint");
@@ -140,7 +140,7 @@ AzureLogin AzureLogin::Of(const Properties& settings) {
           .client_secret = GetText(settings, "adls.client-secret")};
 }
 
-// All that calve takes from the Azure SDK.
+// This is calve's only use of the Azure SDK.
 Expiring<std::string> FetchAzureToken(const AzureLogin& login) {
   using namespace std::chrono;
   using namespace Azure::Identity;

@@ -13,7 +13,7 @@ constexpr std::string_view kAzureVersion = "2021-08-06";
 
 // A storage account, and whichever of its secrets the settings give.
 struct AzureAccount {
-  // For a location's "container@account.dfs.core.windows.net", or only "container".
+  // `authority` is a location's "container@account.dfs.core.windows.net", or only "container".
   static AzureAccount Of(std::string_view authority, const Properties& settings);
 
   std::string name;
@@ -24,19 +24,20 @@ struct AzureAccount {
   std::string bearer_token;
 };
 
+// Signs with the account's key (Shared Key authorization).
 void SignForAzure(HttpRequest& request, const AzureAccount& account);
 
-// Who we are to Entra ID: an application with a secret, else a managed identity with this id, else
-// whoever the usual chain finds.
+// How to log in to Entra ID: as an application if `client_secret` is set, else as the managed
+// identity `managed_identity_id`, else by the SDK's default chain.
 struct AzureLogin {
-  // By the adls.* properties.
+  // Reads the adls.* properties.
   static AzureLogin Of(const Properties& settings);
 
   std::string tenant_id;
   std::string client_id;
   std::string client_secret;
   std::string managed_identity_id;
-  // If empty, storage.
+  // If empty, the token is for Azure Storage.
   Strings scopes;
 };
 
@@ -48,8 +49,9 @@ struct AzureGrant {
   int64_t expires_ms;
 };
 
-// A shared access signature for one directory, which only an account with a hierarchical namespace
-// accepts. It is signed with the account's key, or else with a key that Entra ID delegates.
+// Returns a shared access signature (SAS) for one directory, which only an account with a
+// hierarchical namespace accepts. It is signed with the account's key, or else with a user
+// delegation key.
 std::string SignAzureDirectory(const AzureAccount& account, const AzureGrant& grant,
                                const Properties& settings, const HttpClient& http);
 

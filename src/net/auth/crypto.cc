@@ -72,7 +72,6 @@ std::string ToBase64Url(std::string_view bytes) {
   return text;
 }
 
-// Empty if the text is not Base64.
 std::string FromBase64(std::string_view text) {
   std::string bytes(text.size(), 0);
   const int64_t size = EVP_DecodeBlock(Out(bytes), In(text), Length(text));

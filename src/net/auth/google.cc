@@ -35,7 +35,7 @@ Expiring<std::string> MachineToken(const HttpClient& http, const Strings& scopes
       .headers = {{"metadata-flavor", "Google"}}};
   if (!scopes.empty()) request.url = WithQuery(request.url, {{"scopes", Join(scopes, ",")}});
   try {
-    return TokenIn(http.Send(request), http.runtime().NowMs());
+    return ParseTokenResponse(http.Send(request), http.runtime().NowMs());
   } catch (const Error& error) {
     if (error.kind() != kUnavailable && error.kind() != kDenied) throw;
   }
@@ -43,7 +43,7 @@ Expiring<std::string> MachineToken(const HttpClient& http, const Strings& scopes
        "there are no Google credentials; set gcs.oauth2.token or GOOGLE_APPLICATION_CREDENTIALS");
 }
 
-// Turns what a file of credentials says into a token.
+// Gets an access token by the flow that a credentials file describes.
 class Credentials {
  public:
   Credentials(const HttpClient& http, std::string path) : http_(http), path_(std::move(path)) {}
@@ -58,7 +58,7 @@ class Credentials {
       return Impersonate(account, Exchange(account, {kAllOfCloud}), scopes);
     if (type == "external_account") return Exchange(account, scopes);
     return type.ends_with("authorized_user") ? Refresh(ToProperties(account))
-                                             : Assert(ToProperties(account), scopes);
+                                             : JwtBearer(ToProperties(account), scopes);
   }
 
  private:
@@ -67,7 +67,7 @@ class Credentials {
                    GetText(account, "token_url", "https://oauth2.googleapis.com/token"));
   }
 
-  static Properties AsClient(const Properties& account) {
+  static Properties ClientAuthHeaders(const Properties& account) {
     if (!account.contains("client_id")) return {};
     return {{"authorization",
              BasicAuthorization(GetText(account, "client_id"), GetText(account, "client_secret"))}};
@@ -83,12 +83,12 @@ class Credentials {
     Properties form = {{"grant_type", "refresh_token"},
                        {"refresh_token", GetText(account, "refresh_token")}};
     if (GetText(account, "type") != "authorized_user")
-      return Request(account, form, AsClient(account));
+      return Request(account, form, ClientAuthHeaders(account));
     for (const char* name : {"client_id", "client_secret"}) form[name] = GetText(account, name);
     return Request(account, form);
   }
 
-  Expiring<std::string> Assert(const Properties& account, const Strings& scopes) const {
+  Expiring<std::string> JwtBearer(const Properties& account, const Strings& scopes) const {
     const int64_t now_seconds = http_.runtime().NowMs() / 1000;
     const Json header = {
         {"alg", "RS256"}, {"typ", "JWT"}, {"kid", GetText(account, "private_key_id")}};
@@ -118,12 +118,12 @@ class Credentials {
     const std::string project = GetText(account, "workforce_pool_user_project");
     if (!project.empty() && !account.contains("client_id"))
       form["options"] = PercentEncode(ToString(Json{{"userProject", project}}));
-    return Request(account, form, AsClient(account));
+    return Request(account, form, ClientAuthHeaders(account));
   }
 
   std::string SubjectToken(const Json& json, const std::string& audience) const {
     const Properties source = ToProperties(json);
-    if (GetText(source, "environment_id") == "aws1") return AwsProof(source, audience);
+    if (GetText(source, "environment_id") == "aws1") return AwsSubjectToken(source, audience);
     std::string text;
     if (source.contains("file")) {
       text = ReadSecretFile(GetText(source, "file"));
@@ -146,8 +146,8 @@ class Credentials {
                    GetText(format, "subject_token_field_name"));
   }
 
-  // A signed request by which Google asks AWS who we are.
-  std::string AwsProof(const Properties& source, const std::string& audience) const {
+  // Returns a signed GetCallerIdentity request, which Google sends to AWS to verify the caller.
+  std::string AwsSubjectToken(const Properties& source, const std::string& audience) const {
     AwsIdentity identity({}, "", http_.shared_runtime());
     const std::string region = identity.Region();
     HttpRequest request{.method = "POST", .url = GetText(source, "regional_cred_verification_url")};
@@ -167,10 +167,10 @@ class Credentials {
   Expiring<std::string> Impersonate(const Json& account, const Expiring<std::string>& own,
                                     const Strings& scopes) const {
     const Properties terms = ToProperties(Items(account, "service_account_impersonation"));
-    Json wish = {{"scope", scopes},
-                 {"lifetime", GetText(terms, "token_lifetime_seconds", "3600") + "s"}};
-    if (!Items(account, "delegates").empty()) wish["delegates"] = account.at("delegates");
-    const std::string body = ToString(wish);
+    Json request = {{"scope", scopes},
+                    {"lifetime", GetText(terms, "token_lifetime_seconds", "3600") + "s"}};
+    if (!Items(account, "delegates").empty()) request["delegates"] = account.at("delegates");
+    const std::string body = ToString(request);
     const HttpResponse response = http_.Send(HttpRequest{
         .method = "POST",
         .url = GetText(ToProperties(account), "service_account_impersonation_url"),

@@ -8,13 +8,14 @@
 namespace calve::net {
 
 struct GoogleLogin {
-  // Of credentials. If empty, $GOOGLE_APPLICATION_CREDENTIALS or gcloud's, else the machine's own.
+  // The credentials file. If empty, $GOOGLE_APPLICATION_CREDENTIALS or gcloud's file is used, and
+  // failing those the machine's service account.
   std::string file;
-  // If empty, all of Google Cloud.
+  // If empty, the token is for all of Google Cloud.
   Strings scopes;
 };
 
-// The file is a service account's, a user's, a workload identity's, or impersonates an account.
+// Supports service account keys, user credentials, workload identity federation and impersonation.
 Expiring<std::string> FetchGoogleToken(const HttpClient& http, const GoogleLogin& login = {});
 
 }  // namespace calve::net

@@ -5,7 +5,7 @@
 
 namespace calve::net {
 
-Expiring<std::string> TokenIn(const HttpResponse& response, int64_t now_ms) {
+Expiring<std::string> ParseTokenResponse(const HttpResponse& response, int64_t now_ms) {
   const Properties reply = ToProperties(ParseObjectOrNothing(response.body));
   Expiring<std::string> token{.value = GetText(reply, "access_token")};
   if (token.value.empty()) Fail(kDenied, "the token endpoint at {} gave no token", response.host);
@@ -28,7 +28,7 @@ Expiring<std::string> RequestToken(const HttpClient& http, const std::string& ur
       .url = url,
       .headers = Overlay(headers, {{"content-type", "application/x-www-form-urlencoded"}}),
       .body = body});
-  if (response.ok()) return TokenIn(response, now_ms);
+  if (response.ok()) return ParseTokenResponse(response, now_ms);
 
   Strings secrets;
   for (const char* name : {"client_secret", "assertion", "refresh_token", "subject_token"})

@@ -7,13 +7,13 @@
 
 namespace calve::net {
 
-// Asks an OAuth2 token endpoint. A refusal ends with `remedy`.
+// Posts `form` to an OAuth2 token endpoint. If the login is refused, the error ends with `remedy`.
 Expiring<std::string> RequestToken(const HttpClient& http, const std::string& url,
                                    const Properties& form, std::string_view remedy,
                                    const Properties& headers = {});
 
-// The token of a reply in OAuth2's form.
-Expiring<std::string> TokenIn(const HttpResponse& response, int64_t now_ms);
+// Parses the access token and its lifetime from an OAuth2 token response.
+Expiring<std::string> ParseTokenResponse(const HttpResponse& response, int64_t now_ms);
 
 // The value of the header "authorization".
 std::string BasicAuthorization(std::string_view user, std::string_view password);

@@ -17,48 +17,48 @@ struct Expiring {
   std::optional<int64_t> expires_ms;
 };
 
-// A credential that is fetched when first needed, and again before it expires. Threads share it.
+// A thread-safe cache of one credential, which is fetched on first use and again before it expires.
 template <class T>
 class Renewing {
  public:
   explicit Renewing(Runtime& runtime) : runtime_(runtime) {}
 
-  // `fetch` gives an Expiring<T>.
+  // `fetch` returns an Expiring<T>. If it fails, the cached value is used while it is valid.
   template <class Fetch>
   T Get(const Fetch& fetch) {
     const auto lock = Lock();
-    if (held_ && runtime_.NowMs() < due_ms_) return held_->value;
+    if (cached_ && runtime_.NowMs() < renew_at_ms_) return cached_->value;
     try {
-      Hold(fetch());
+      Store(fetch());
     } catch (const Error& error) {
-      const bool still_good = held_ && runtime_.NowMs() < held_->expires_ms;
+      const bool still_good = cached_ && runtime_.NowMs() < cached_->expires_ms;
       if (!still_good || error.kind() == kInterrupted) throw;
-      Hold(*held_);
+      Store(*cached_);
     }
-    return held_->value;
+    return cached_->value;
   }
 
   // Makes the next Get fetch, unless another thread has replaced the refused value already.
   void Discard(const T& refused) {
     const auto lock = Lock();
-    if (held_ && held_->value == refused) held_.reset();
+    if (cached_ && cached_->value == refused) cached_.reset();
   }
 
-  // The same for whatever it holds.
+  // Makes the next Get fetch, whichever value is cached.
   void Discard() {
     const auto lock = Lock();
-    held_.reset();
+    cached_.reset();
   }
 
  private:
   static constexpr int64_t kLongestMarginMs = int64_t{5} * 60 * 1000;
 
-  void Hold(Expiring<T> fresh) {
+  void Store(Expiring<T> fresh) {
     const int64_t now = runtime_.NowMs();
     const int64_t life = fresh.expires_ms.value_or(now) - now;
-    // One that looks expired on arrival only shows that the clocks differ. It lasts until refused.
-    due_ms_ = life > 0 ? now + life - std::min(life / 2, kLongestMarginMs) : INT64_MAX;
-    held_ = std::move(fresh);
+    // A credential that arrives expired only shows clock skew, so it is kept until discarded.
+    renew_at_ms_ = life > 0 ? now + life - std::min(life / 2, kLongestMarginMs) : INT64_MAX;
+    cached_ = std::move(fresh);
   }
 
   std::unique_lock<std::timed_mutex> Lock() {
@@ -69,8 +69,8 @@ class Renewing {
 
   Runtime& runtime_;
   std::timed_mutex mutex_;
-  std::optional<Expiring<T>> held_;
-  int64_t due_ms_ = 0;
+  std::optional<Expiring<T>> cached_;
+  int64_t renew_at_ms_ = 0;
 };
 
 }  // namespace calve::net
