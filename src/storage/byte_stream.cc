@@ -14,10 +14,10 @@ namespace calve::storage {
 namespace {
 
 constexpr size_t kBlockBytes = 256 * kKiB;
-// Each reading from a store is a request.
+// Remote blocks are larger, as each one costs a request.
 constexpr size_t kRemoteBlockBytes = 16 * kMiB;
 
-// `fill` puts the next bytes, however few, in an empty block. It returns false with the last.
+// `fill` writes any number of bytes into an empty block, and returns false with the last block.
 ByteStream FromBlocks(std::function<bool(std::string& block)> fill) {
   return [fill = std::move(fill), block = std::string(), used = size_t{0}, has_more = true](
              std::string& text, size_t bytes) mutable {
@@ -36,17 +36,17 @@ ByteStream FromBlocks(std::function<bool(std::string& block)> fill) {
   };
 }
 
-ByteStream Unpacked(const ByteStream& packed, std::string in, arrow::Compression::type type,
-                    const std::string& name) {
+ByteStream Decompressed(const ByteStream& compressed, std::string in, arrow::Compression::type type,
+                        const std::string& name) {
   const auto codec = Unwrap(Unwrap(arrow::util::Codec::Create(type))->MakeDecompressor());
   return FromBlocks([=, used = size_t{0}](std::string& block) mutable {
     if (used == in.size()) {
       in.clear();
       used = 0;
-      packed(in, kBlockBytes);
+      compressed(in, kBlockBytes);
     }
     if (codec->IsFinished() && in.empty()) return false;
-    // Files that were packed apart and then joined are one file.
+    // Concatenated compressed streams are read as one file.
     if (codec->IsFinished()) Check(codec->Reset());
     block.resize(kBlockBytes);
     const auto step = codec->Decompress(
@@ -82,10 +82,10 @@ ByteStream ReadUnpacked(const SourceFile& file) {
   ByteStream rest = ReadBytes(file);
   rest(head, 4);
   if (head.starts_with("\x1F\x8B"))
-    return Unpacked(rest, head, arrow::Compression::GZIP, file.name);
-  // Parallel zstd starts with a frame that is to be skipped.
+    return Decompressed(rest, head, arrow::Compression::GZIP, file.name);
+  // Parallel zstd (pzstd) starts with a skippable frame.
   if (head == "\x28\xB5\x2F\xFD" || head == "\x50\x2A\x4D\x18")
-    return Unpacked(rest, head, arrow::Compression::ZSTD, file.name);
+    return Decompressed(rest, head, arrow::Compression::ZSTD, file.name);
   return [rest = std::move(rest), head](std::string& text, size_t bytes) mutable {
     text += head;
     return rest(text, bytes - std::min(bytes, std::exchange(head, {}).size()));
@@ -93,7 +93,7 @@ ByteStream ReadUnpacked(const SourceFile& file) {
 }
 
 ByteStream ToUtf8(ByteStream bytes, const std::string& encoding, const std::string& name) {
-  // DuckDB's name for it has a hyphen.
+  // DuckDB spells latin1 with a hyphen.
   iconv_t opened = iconv_open("UTF-8", Lower(encoding) == "latin-1" ? "latin1" : encoding.c_str());
   if (reinterpret_cast<intptr_t>(opened) == -1)
     Fail(kInvalid, "there is no encoding '{}'", encoding);

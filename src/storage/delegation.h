@@ -7,14 +7,15 @@
 
 namespace calve::storage {
 
-// The access that a catalog gives to one table's files. Threads may share one.
+// A REST catalog's access delegation (vended credentials or remote signing) for one table's files.
+// It is thread-safe.
 class Delegation {
  public:
   virtual ~Delegation() = default;
 
-  // The settings and the unexpired credentials for this location.
+  // Returns the storage properties and unexpired credentials for `location`.
   virtual Properties For(std::string_view location) = 0;
-  // Says that the store has refused these, so that the next ones are fresh.
+  // Reports that the store refused these credentials, so that For fetches new ones.
   virtual void Discard(std::string_view location, const Properties& refused) = 0;
   // Has the catalog sign a request to S3.
   virtual void Sign(net::HttpRequest& request, std::string_view region) = 0;

@@ -25,9 +25,9 @@ class Mapped : public ForwardingStorage {
 
 }  // namespace
 
-std::shared_ptr<Storage> Confine(std::shared_ptr<Storage> storage, const std::string& place) {
+std::shared_ptr<Storage> Confine(std::shared_ptr<Storage> storage, const std::string& prefix) {
   return std::make_shared<Mapped>(std::move(storage), [=](const std::string& location, bool) {
-    if (!IsInside(location, place)) Fail(kDenied, "{} is outside the warehouse", location);
+    if (!IsInside(location, prefix)) Fail(kDenied, "{} is outside the warehouse", location);
     return location;
   });
 }

@@ -7,7 +7,7 @@
 
 namespace calve::storage {
 
-// Passes each call on to the storage that serves its location, perhaps under another name.
+// A base class that forwards each call to the storage and location that Route returns.
 class ForwardingStorage : public Storage {
  public:
   std::shared_ptr<InputFile> Open(const std::string& location, int64_t likely_size) override {
@@ -55,11 +55,11 @@ class ForwardingStorage : public Storage {
   virtual std::pair<Storage&, std::string> Route(const std::string& location, bool writing) = 0;
 };
 
-// Refuses, as kDenied, every location that is not inside the place. See PlaceOf.
-std::shared_ptr<Storage> Confine(std::shared_ptr<Storage> storage, const std::string& place);
+// Wraps `storage` so that any location outside `prefix`, a CanonicalPrefix, fails with kDenied.
+std::shared_ptr<Storage> Confine(std::shared_ptr<Storage> storage, const std::string& prefix);
 
-// Reads a table that was copied from `recorded` to `actual`. It never reaches for the old place,
-// and refuses to write.
+// Wraps `storage` to read a table that was copied from `recorded` to `actual`. It never accesses
+// the old location, and refuses to write.
 std::shared_ptr<Storage> MakeMovedStorage(std::shared_ptr<Storage> storage,
                                           const std::string& recorded, const std::string& actual);
 

@@ -130,7 +130,7 @@ class LocalStorage : public Storage {
     return std::make_unique<LocalOutput>(PathOf(location));
   }
 
-  // Any directory on the way may be new, made by us or by a rival that has not synced it yet.
+  // Syncs ancestors too: this writer, or another that has not synced yet, may just have made them.
   void SyncNames(const Strings& locations) override {
     std::set<std::string> directories;
     for (const std::string& location : locations) {
@@ -149,15 +149,15 @@ class LocalStorage : public Storage {
   bool PutIfAbsent(const std::string& location, std::string_view bytes) override {
     const std::string path = PathOf(location);
     {
-      LocalOutput draft(DraftBeside(path, *runtime_));
-      draft.Write(bytes);
-      draft.file().Sync();
-      const char* draft_path = draft.file().path().c_str();
-      if (link(draft_path, path.c_str()) != 0) {
+      LocalOutput temporary(TemporaryBeside(path, *runtime_));
+      temporary.Write(bytes);
+      temporary.file().Sync();
+      const char* temporary_path = temporary.file().path().c_str();
+      if (link(temporary_path, path.c_str()) != 0) {
         // NFS repeats a call whose reply was lost, and then finds the link that it made itself.
         const int code = errno;
         std::error_code ignored;
-        if (!std::filesystem::equivalent(draft_path, path, ignored)) {
+        if (!std::filesystem::equivalent(temporary_path, path, ignored)) {
           errno = code;
           if (code == EEXIST) return false;
           FailWithErrno("create a hard link at", path);
@@ -174,9 +174,9 @@ class LocalStorage : public Storage {
 
   void Replace(const std::string& location, std::string_view bytes) override {
     const std::string path = PathOf(location);
-    LocalOutput draft(DraftBeside(path, *runtime_));
-    draft.Write(bytes);
-    if (rename(draft.file().path().c_str(), path.c_str()) != 0) FailWithErrno("replace", path);
+    LocalOutput temporary(TemporaryBeside(path, *runtime_));
+    temporary.Write(bytes);
+    if (rename(temporary.file().path().c_str(), path.c_str()) != 0) FailWithErrno("replace", path);
   }
 
   void Delete(const std::string& location) override {
@@ -192,7 +192,7 @@ class LocalStorage : public Storage {
  private:
   static constexpr size_t kMostRemembered = 10'000;
 
-  // Tells a directory from a later one of the same name.
+  // Returns a key that distinguishes a directory from a later one with the same path.
   static std::string Identity(const std::string& directory) {
     struct statx status{};
     statx(AT_FDCWD, directory.c_str(), 0, STATX_INO | STATX_BTIME, &status);

@@ -24,8 +24,8 @@ std::string Canonical(std::string_view location) {
   return std::filesystem::weakly_canonical(Absolute(PathPart(location)), ignored);
 }
 
-// With slashes for backslashes, and without the dots that end a name.
-std::string AsAzureKeeps(std::string_view directory) {
+// As Azure does, turns backslashes into slashes and drops the dots that end a name.
+std::string NormalizeAzurePath(std::string_view directory) {
   std::string kept;
   for (const char c : directory) {
     const bool ends_name = c == '/' || c == '\\';
@@ -93,7 +93,7 @@ std::string PathSegment(std::string_view name) {
 std::string Parent(std::string_view location) {
   const size_t slash = WithoutTrailingSlashes(location).rfind('/');
   if (slash == std::string_view::npos) return ".";
-  // The root, and the place of a store's buckets, keep their slash.
+  // The roots "/" and "s3://" keep their slash.
   const bool is_root = slash == 0 || location.substr(0, slash).ends_with(":/");
   return std::string(location.substr(0, slash + (is_root ? 1 : 0)));
 }
@@ -122,21 +122,22 @@ std::optional<std::string> PlaceOf(std::string_view location) {
   if (IsLocal(location)) {
     if (!path.starts_with('/') || !(authority.empty() || authority == "localhost"))
       return std::nullopt;
-    // A link that leads nowhere yet would not be followed, nor one after "missing/..".
-    std::filesystem::path place = "/";
+    // Resolve links one segment at a time. weakly_canonical would miss a dangling link, and a link
+    // that comes after "missing/..".
+    std::filesystem::path resolved = "/";
     std::error_code failed;
     for (const std::string& part : Split(path, '/')) {
       if (part == "..") return std::nullopt;
       if (part.empty() || part == ".") continue;
-      place /= part;
-      if (!is_symlink(place, failed)) continue;
-      place = canonical(place, failed);
+      resolved /= part;
+      if (!is_symlink(resolved, failed)) continue;
+      resolved = canonical(resolved, failed);
       if (failed) return std::nullopt;
     }
-    return Child(place.native(), "");
+    return Child(resolved.native(), "");
   }
   const std::string slashed =
-      StoreOf(location) == "abfs" ? AsAzureKeeps(Child(path, "")) : Child(path, "");
+      StoreOf(location) == "abfs" ? NormalizeAzurePath(Child(path, "")) : Child(path, "");
   for (const char* odd : {"//", "/./", "/../"}) {
     if (slashed.find(odd) != std::string::npos) return std::nullopt;
   }
@@ -145,9 +146,9 @@ std::optional<std::string> PlaceOf(std::string_view location) {
   return Format("{}://{}{}", StoreOf(location), authority, slashed);
 }
 
-bool IsInside(std::string_view location, std::string_view place) {
+bool IsInside(std::string_view location, std::string_view prefix) {
   const std::optional<std::string> inner = PlaceOf(location);
-  return inner && inner->starts_with(place);
+  return inner && inner->starts_with(prefix);
 }
 
 bool SamePlace(std::string_view a, std::string_view b) {

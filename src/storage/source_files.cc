@@ -31,7 +31,7 @@ class MemoryInput : public InputFile {
   std::shared_ptr<const void> owner_;
 };
 
-SourceFile SetAside(const File& pipe, const std::shared_ptr<Storage>& storage) {
+SourceFile CopyPipe(const File& pipe, const std::shared_ptr<Storage>& storage) {
   const auto head = std::make_shared<std::string>(512 * kKiB, 0);
   const size_t size = pipe.Read(*head);
   if (size < head->size()) return FileInMemory(pipe.path(), {head->data(), size}, head);
@@ -39,7 +39,7 @@ SourceFile SetAside(const File& pipe, const std::shared_ptr<Storage>& storage) {
   return {pipe.path(), copy->Size(), [copy, storage] { return storage->Open(copy->Alias(), 0); }};
 }
 
-// It is opened for each reading, as there may be more files than descriptors.
+// The file is opened anew for each read, as there may be more files than file descriptors.
 SourceFile Stored(const std::string& location, int64_t size,
                   const std::shared_ptr<Storage>& storage) {
   return {location, size, [=] { return storage->Open(location, size); }};
@@ -90,14 +90,14 @@ SourceFiles FindFiles(const std::string& pattern, const std::shared_ptr<Storage>
            Child(pattern, "*.parquet"));
     const File file = File::ForReading(pattern);
     return {pattern != "-" && file.IsRegular() ? Stored(pattern, file.Size(), storage)
-                                               : SetAside(file, storage)};
+                                               : CopyPipe(file, storage)};
   }
   const size_t start = pattern.rfind('/', wildcard) + 1;
   SourceFiles found;
   Match(pattern.substr(0, start), Split(pattern.substr(start), '/'), storage, found);
   if (found.empty()) Fail(kNoSuchFile, "no file matches {}", pattern);
   std::ranges::sort(found, {}, &SourceFile::name);
-  // Two ** can each lead to a file.
+  // A pattern with two ** can match one file twice.
   found.erase(std::ranges::unique(found, {}, &SourceFile::name).begin(), found.end());
   return found;
 }

@@ -7,34 +7,34 @@
 
 #include "storage/storage.h"
 
-// People's own files, which rows are read from: finding them by a pattern, and reading their bytes.
+// Finds users' input files (CSV, JSON, Parquet) by a pattern, and reads their bytes.
 namespace calve::storage {
 
-// It can be read any number of times.
+// An input file that can be opened any number of times.
 struct SourceFile {
   std::string name;  // For messages.
-  // When it was found. What is added to it later is not read.
+  // The size when the file was found. Bytes that are appended later are not read.
   int64_t size = 0;
   std::function<std::shared_ptr<InputFile>()> open;
 };
 using SourceFiles = std::vector<SourceFile>;
 
-// The text must last as long as `owner` does, or else as long as the file.
+// `text` is not copied. Either `owner` keeps it alive, or it must outlive the file.
 SourceFile FileInMemory(std::string name, std::string_view text,
                         std::shared_ptr<const void> owner = nullptr);
 
-// The files that a location or a pattern names, in the order of their names. A pattern has *, ?,
-// [a-z], or ** for any number of directories. "-" is standard input. What cannot be read twice,
-// such as a pipe, is read now and set aside. Fails if there are none.
+// Returns the files that a location or a pattern names, sorted by name, and fails if there are
+// none. A pattern has *, ?, [a-z], or ** for any number of directories. "-" is standard input.
+// Input that cannot be read twice, such as a pipe, is copied now to memory or to a temporary file.
 SourceFiles FindFiles(const std::string& pattern, const std::shared_ptr<Storage>& storage);
 
-// Appends the next so many bytes to `text`, or the rest. Returns false if none will follow.
+// Appends the next `bytes` bytes to `text`, or all that remain. Returns whether more may follow.
 using ByteStream = std::function<bool(std::string& text, size_t bytes)>;
 
 ByteStream ReadBytes(const SourceFile& file);
-// The same, after unpacking it if it starts as gzip or zstd does.
+// Like ReadBytes, but decompresses a file that starts with the magic number of gzip or zstd.
 ByteStream ReadUnpacked(const SourceFile& file);
-// From an encoding that iconv knows to UTF-8. `name` is the file's.
+// Converts from any encoding that iconv knows. `name` is the file's name, for error messages.
 ByteStream ToUtf8(ByteStream bytes, const std::string& encoding, const std::string& name);
 
 }  // namespace calve::storage

@@ -18,7 +18,7 @@ namespace {
 // Serves each location by the store that its scheme names.
 class AnyStorage : public ForwardingStorage {
  public:
-  // No store is contacted yet, and a wrong setting is found before any file is blamed for it.
+  // Making the stores contacts none of them, but reports a bad setting before any file is blamed.
   AnyStorage(const StorageSettings& settings, const std::shared_ptr<Runtime>& runtime)
       : local_(MakeLocalStorage(runtime)),
         remote_{{"s3", MakeS3Store(settings, runtime)},
@@ -33,7 +33,7 @@ class AnyStorage : public ForwardingStorage {
     const auto found = remote_.find(StoreOf(location));
     if (found == remote_.end())
       Fail(kUnsupported, "there is no store for {}://; use s3, gs, abfs or webhdfs", scheme);
-    // Every later message would repeat it.
+    // Error messages quote locations, so they would leak the secret.
     if (net::Url::Parse(location).user.find(':') != std::string::npos)
       Fail(kDenied, "a {}:// location cannot hold a secret; give that as a property", scheme);
     if (AuthorityOf(location).empty() && scheme != "hdfs")
@@ -69,11 +69,11 @@ void Storage::TryDelete(const Strings& locations) noexcept {
   if (locations.empty()) return;
   const int threads = IsLocal(locations[0]) ? 1 : ThreadsFor(locations[0]);
   // Once the store stops answering, each further file would only add to the wait.
-  std::atomic<bool> silent = false;
+  std::atomic<bool> timed_out = false;
   std::atomic<size_t> next = 0;
   const auto work = [&] {
-    for (size_t i = next++; i < locations.size() && !silent; i = next++) {
-      if (TryToCleanUp([&] { Delete(locations[i]); }) == kTimeout) silent = true;
+    for (size_t i = next++; i < locations.size() && !timed_out; i = next++) {
+      if (TryToCleanUp([&] { Delete(locations[i]); }) == kTimeout) timed_out = true;
     }
   };
   std::vector<std::jthread> helpers;

@@ -13,6 +13,17 @@
 #include "base/runtime.h"
 #include "base/text.h"
 
+// Reads and writes files by location, like Iceberg's FileIO. A location is a local path or a URI
+// (see location.h), and a store is the service behind a URI scheme.
+//
+// Storage is the interface. Callers get one from an Environment, which tests replace to inject
+// faults. The Storage of SystemEnvironment routes each call by its scheme, to local_storage.h or to
+// one of the stores in object/: S3, GCS, Azure and WebHDFS. A Delegation supplies the credentials
+// that a REST catalog vends. source_files.h finds and reads users' input files.
+//
+// To add a store, derive from BucketStore if it has buckets and conditional writes, else from
+// ObjectStore. Declare its Make function in object/object_store.h, map its schemes in StoreOf
+// (location.cc), and list it in AnyStorage (storage.cc).
 namespace calve::storage {
 
 struct ByteRange {
@@ -27,9 +38,9 @@ class InputFile {
   virtual ~InputFile() = default;
 
   virtual int64_t Size() = 0;
-  // Fills `out`, or fails with kCorrupt if the file ends first. Threads may call it at once.
+  // Fills `out`, or fails with kCorrupt if the file ends first. It is thread-safe.
   virtual void ReadAt(int64_t offset, std::span<char> out) = 0;
-  // Says that these ranges will be read while the result lives, so that they can be fetched ahead.
+  // Fetches ranges that are about to be read. They stay cached for as long as the result lives.
   virtual std::shared_ptr<void> Expect(const std::vector<ByteRange>&) { return nullptr; }
 
   std::string ReadRange(int64_t offset, int64_t size);
@@ -41,7 +52,7 @@ class OutputFile {
   virtual ~OutputFile() = default;
 
   virtual void Write(std::string_view bytes) = 0;
-  // Lets the work of Close begin, beside the caller. Nothing is written after it.
+  // Starts the work of Close in the background. Write must not be called afterwards.
   virtual void StartClosing() {}
   // Makes the contents durable.
   virtual void Close() = 0;
@@ -51,12 +62,12 @@ struct DirectoryEntry {
   std::string name;
   bool is_directory = false;
   bool is_link = false;
-  // Of a file.
+  // The size and time are meaningful only for files.
   int64_t bytes = 0;
   std::optional<int64_t> modified_ms;
 };
 
-// Turns locations into bytes. Threads may share one. A missing file is a kNoSuchFile.
+// A thread-safe file system addressed by locations. Reading a missing file throws kNoSuchFile.
 class Storage {
  public:
   virtual ~Storage() = default;
@@ -68,22 +79,22 @@ class Storage {
   virtual std::vector<DirectoryEntry> List(const std::string& directory,
                                            std::string_view prefix) = 0;
 
-  // For names that nobody else can choose. Missing directories are made.
+  // Creates a file, and any missing directories. The name must be unique, as with a UUID in it.
   virtual std::unique_ptr<OutputFile> Create(const std::string& location) = 0;
-  // Makes the names of created files durable. Call it before the commit that refers to them.
+  // Makes the directory entries of created files durable. Call it before a commit refers to them.
   virtual void SyncNames(const Strings& locations) = 0;
 
-  // Creates the file whole and durably, unless it exists; of several rivals one gets true. After
-  // kNoSpace or kDenied it was not created. After any other failure it may have been.
+  // Creates the file atomically and durably, unless it exists; of concurrent callers one gets true.
+  // After kNoSpace or kDenied the file was not created. After any other error it may have been.
   virtual bool PutIfAbsent(const std::string& location, std::string_view bytes) = 0;
-  // Replaces the file at once, for hints: a crash may undo it.
+  // Replaces the file atomically but not durably: a crash may undo it, so use it only for hints.
   virtual void Replace(const std::string& location, std::string_view bytes) = 0;
-  // Deletes a file, or with a final slash an empty directory. A missing one is no failure.
+  // Deletes a file, or an empty directory if `location` ends in a slash. It may already be missing.
   virtual void Delete(const std::string& location) = 0;
   virtual void MakeDirectory(const std::string& location) = 0;
 
   void Write(const std::string& location, std::string_view bytes);
-  // For files that nothing refers to: one that stays is only an orphan.
+  // Deletes unreferenced files and ignores failures, as a file that stays is only an orphan.
   void TryDelete(const Strings& locations) noexcept;
 };
 
@@ -98,10 +109,10 @@ struct StorageSettings {
   std::shared_ptr<Delegation> delegation;
 };
 
-// All that the core needs from the outside.
+// The core's injected dependencies: the clock, randomness and storage.
 struct Environment {
   std::shared_ptr<Runtime> runtime;
-  // The storage that reaches locations with these endpoints and credentials.
+  // Makes a Storage that uses the given endpoints and credentials.
   std::function<std::shared_ptr<Storage>(const StorageSettings&)> storage;
 };
 

@@ -34,7 +34,7 @@ class AzureStore : public BucketStore {
   }
 
  private:
-  std::string ChosenEndpoint() const override {
+  std::string CustomEndpoint() const override {
     const std::string authority = GetText(settings_.properties, "adls.blob-storage-authority");
     return authority.starts_with('.') ? "" : authority;
   }
@@ -54,7 +54,7 @@ class AzureStore : public BucketStore {
     std::erase_if(listing.query, [](const auto& parameter) { return parameter.second.empty(); });
     const net::HttpResponse response = Send(listing);
     const net::Xml reply(response.body);
-    if (reply.All("/EnumerationResults").empty()) FailAsForeign(listing, response);
+    if (reply.All("/EnumerationResults").empty()) FailAsWrongService(listing, response);
     Page page{.next_token = reply.Text("/*/NextMarker")};
     for (const net::Xml& entry : reply.All("/*/Blobs/*")) {
       // A name with characters that XML lacks is encoded.
@@ -81,7 +81,7 @@ class AzureStore : public BucketStore {
     Send({"PUT", upload.location, {{"comp", "blocklist"}}, {}, body});
   }
 
-  // There is no call for it, but writing a blob discards the blocks that wait under its name.
+  // Azure has no call to abort an upload, but writing a blob discards its uncommitted blocks.
   void AbortUpload(const Upload& upload) override {
     Put(upload.location, "");
     Delete(upload.location);

@@ -55,16 +55,16 @@ std::vector<DirectoryEntry> BucketStore::List(const std::string& directory,
   return entries;
 }
 
-// Taking such a reply for an empty directory would hide a table.
-void BucketStore::FailAsForeign(const Call& listing, const net::HttpResponse& response) const {
+// For a reply that is not a listing. Treating it as an empty directory would hide a table.
+void BucketStore::FailAsWrongService(const Call& listing, const net::HttpResponse& response) const {
   Fail(kDenied, "cannot list {}: {} does not answer as {} would; check its address",
        listing.location, response.host, http_.service());
 }
 
-net::Retry BucketStore::Judge(const Call& call, const Properties&,
-                              const net::HttpResponse& response) {
-  const bool passes = !response.ok() && Diagnose(call, response).cause == Fault::kPassing;
-  return passes ? net::Retry::kIfIdempotent : net::UsualRetry(response);
+net::Retry BucketStore::RetryPolicy(const Call& call, const Properties&,
+                                    const net::HttpResponse& response) {
+  const bool is_transient = !response.ok() && Diagnose(call, response).cause == Fault::kTransient;
+  return is_transient ? net::Retry::kIfIdempotent : net::UsualRetry(response);
 }
 
 net::HttpResponse BucketStore::Send(const Call& call, std::initializer_list<int> tolerated) {
@@ -77,15 +77,15 @@ net::HttpResponse BucketStore::Send(const Call& call, std::initializer_list<int>
     settings = Overlay(settings_.properties, vended);
     return Prepare(call, settings, vended);
   };
-  const auto judge = [&](const net::HttpResponse& reply) {
+  const auto retry_policy = [&](const net::HttpResponse& reply) {
     const bool refused = reply.status == 401 || reply.status == 403 ||
                          (reply.status == 400 && Diagnose(call, reply).cause == Fault::kBadToken);
     if (!refused || vended.empty() || std::exchange(renewed, true))
-      return Judge(call, settings, reply);
+      return RetryPolicy(call, settings, reply);
     delegation->Discard(call.location, vended);
     return net::Retry::kAtOnce;
   };
-  net::HttpResponse response = http_.Send({prepare, judge});
+  net::HttpResponse response = http_.Send({prepare, retry_policy});
   const bool is_tolerated = std::ranges::count(tolerated, response.status) > 0 &&
                             Diagnose(call, response).cause != Fault::kMissingBucket;
   if (!response.ok() && !is_tolerated) FailWith(call, response);
@@ -109,13 +109,13 @@ void BucketStore::FailWith(const Call& call, const net::HttpResponse& response) 
          Split(AuthorityOf(call.location), '@')[0]);
   if (response.status == 404 && reads && !call.is_listing)
     Fail(kNoSuchFile, "{}: there is no such file", doing);
-  // The buckets of S3 Tables answer so.
+  // The buckets of S3 Tables answer listings with 405.
   if (response.status == 405 && call.is_listing)
     Fail(kUnsupported, "{}: {} lists no files there ({})", doing, where, code);
   if (response.status == 507) Fail(kind(kNoSpace), "{}: {} is full", doing, where);
   if (fault.cause == Fault::kEndedUpload)
     Fail(kUnavailable, "{}: {} has ended the upload ({})", doing, where, code);
-  if (response.IsTransient() || response.ok() || fault.cause == Fault::kPassing)
+  if (response.IsTransient() || response.ok() || fault.cause == Fault::kTransient)
     Fail(kUnavailable, "{}: {} keeps failing ({})", doing, where, code);
   std::string remedy = fault.remedy;
   if (remedy.empty() && response.status == 403) {
@@ -147,7 +147,7 @@ std::string BucketStore::Get(const std::string& location, int64_t offset,
   return std::move(response.body);
 }
 
-// The reply to a HEAD would not say why it failed.
+// Uses a one-byte GET, as the reply to a HEAD has no body to say why it failed.
 int64_t BucketStore::SizeOf(const std::string& location) {
   const Call call{.location = location, .headers = {{"range", "bytes=0-0"}}};
   const net::HttpResponse response = Send(call, {kPastTheEnd});
@@ -167,14 +167,14 @@ void BucketStore::Replace(const std::string& location, std::string_view bytes) {
 // A directory is an empty object whose name ends in a slash.
 void BucketStore::MakeDirectory(const std::string& location) { Put(Child(location, ""), ""); }
 
-// Some imitators of the clouds ignore the condition, so each is tried once in a process.
+// Some imitations of the clouds ignore the condition, so a process probes each such bucket once.
 void BucketStore::RequireConditionalWrites(const std::string& location) {
   static std::mutex mutex;
   static std::set<std::string> proven;
-  const std::string endpoint = ChosenEndpoint();
+  const std::string endpoint = CustomEndpoint();
   const std::string bucket = Child(endpoint, AuthorityOf(location));
   if (const std::scoped_lock lock(mutex); endpoint.empty() || proven.contains(bucket)) return;
-  const std::string probe = DraftBeside(location, http_.runtime());
+  const std::string probe = TemporaryBeside(location, http_.runtime());
   Put(probe, "");
   const net::HttpResponse second = Send(CallToPut(probe, "", true), {400, 409, 412, 501});
   TryToCleanUp([&] { Delete(probe); });
@@ -195,7 +195,7 @@ bool BucketStore::PutIfAbsent(const std::string& location, std::string_view byte
   if (response.ok()) return true;
   if (response.status == 409 && Diagnose(call, response).code != "BlobAlreadyExists")
     FailWith(call, response);
-  return response.repeated && Holds(location, bytes);
+  return response.repeated && HasContents(location, bytes);
 }
 
 void BucketStore::Delete(const std::string& location) {

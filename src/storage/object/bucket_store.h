@@ -27,22 +27,22 @@ class BucketStore : public ObjectStore {
     Properties query;
     Properties headers;
     std::string_view body;
-    // Then it is about the location's bucket, not about its object.
+    // A listing addresses the location's bucket instead of its object.
     bool is_listing = false;
     // Holds the body, if the caller does not.
     std::shared_ptr<const std::string> own_body;
   };
 
-  // A part of a listing, in the store's own words.
+  // One page of a listing, with its values still as the store's text.
   struct Page {
     struct Object {
       std::string key;  // A directory's ends in a slash.
       std::string size;
-      std::string time;  // In ISO 8601, or as HTTP's.
+      std::string time;  // In ISO 8601, or an HTTP date.
     };
 
     std::vector<Object> objects;
-    std::string next_token;  // Empty after the last.
+    std::string next_token;  // Empty on the last page.
   };
 
   // What a failed response says, in the terms that all stores share.
@@ -52,7 +52,7 @@ class BucketStore : public ObjectStore {
       kMissingBucket,
       kBadToken,
       kEndedUpload,
-      kPassing,  // It may succeed if it is sent again, although its status does not say so.
+      kTransient,  // A retry may succeed, although the status does not say so.
     };
 
     Cause cause = kOther;
@@ -60,28 +60,29 @@ class BucketStore : public ObjectStore {
     std::string code;
   };
 
-  // The address that the settings give in place of the cloud's own, if any.
-  virtual std::string ChosenEndpoint() const = 0;
+  // Returns the endpoint that the settings give instead of the cloud's own, or "".
+  virtual std::string CustomEndpoint() const = 0;
   virtual Call CallToPut(const std::string& location, std::string_view bytes,
                          bool if_absent) const = 0;
-  // The `listing` has its prefix and delimiter. The first page's token is empty.
+  // `listing` already has the prefix and the delimiter. `token` is empty for the first page.
   virtual Page FetchPage(Call listing, const std::string& token) = 0;
-  // `vended` are the catalog's part of the `settings`.
+  // Adds the URL and credentials to a call. `vended` is the catalog's part of `settings`.
   virtual net::HttpRequest Prepare(const Call& call, const Properties& settings,
                                    const Properties& vended) = 0;
   virtual Fault Diagnose(const Call& call, const net::HttpResponse& response) const = 0;
-  virtual net::Retry Judge(const Call& call, const Properties& settings,
-                           const net::HttpResponse& response);
+  virtual net::Retry RetryPolicy(const Call& call, const Properties& settings,
+                                 const net::HttpResponse& response);
 
   std::string Get(const std::string& location, int64_t offset,
                   std::optional<int64_t> size) override;
   int64_t SizeOf(const std::string& location) override;
   void Put(const std::string& location, std::string_view bytes) override;
 
-  // Fails unless it succeeds, or gets one of the `tolerated` statuses for its object.
+  // Throws unless the status is 2xx or in `tolerated`. A missing bucket is never tolerated.
   net::HttpResponse Send(const Call& call, std::initializer_list<int> tolerated = {});
   [[noreturn]] void FailWith(const Call& call, const net::HttpResponse& response) const;
-  [[noreturn]] void FailAsForeign(const Call& listing, const net::HttpResponse& response) const;
+  [[noreturn]] void FailAsWrongService(const Call& listing,
+                                       const net::HttpResponse& response) const;
   // A location's path, without the first slash.
   static std::string KeyOf(std::string_view location);
 

@@ -32,13 +32,13 @@ class GcsStore : public BucketStore {
       : BucketStore("the GCS store", "gcs.", settings, runtime), own_token_(*runtime) {}
 
  private:
-  std::string ChosenEndpoint() const override {
+  std::string CustomEndpoint() const override {
     return GetText(settings_.properties, "gcs.service.host");
   }
 
   Call CallToPut(const std::string& location, std::string_view bytes,
                  bool if_absent) const override {
-    // Only this kind of upload has a place for the checksum.
+    // A multipart/related upload is used because a simple upload cannot carry the checksum.
     std::string boundary;
     do {
       boundary = http_.runtime().NewUuid();
@@ -63,7 +63,7 @@ class GcsStore : public BucketStore {
     if (!token.empty()) listing.query["pageToken"] = token;
     const net::HttpResponse response = Send(listing);
     const Json reply = ParseObjectOrNothing(response.body);
-    if (!reply.contains("kind")) FailAsForeign(listing, response);
+    if (!reply.contains("kind")) FailAsWrongService(listing, response);
     Page page{.next_token = reply.value("nextPageToken", "")};
     for (const Json& item : Items(reply, "items"))
       page.objects.push_back({item.at("name"), item.value("size", ""), item.value("updated", "")});
@@ -73,7 +73,7 @@ class GcsStore : public BucketStore {
 
   bool TakesPartsInOrder() const override { return true; }
 
-  // The id is an address, which is its own credential and lasts a week.
+  // The id is the session URI, which needs no credentials and is valid for a week.
   std::string StartUpload(const std::string& location) override {
     const net::HttpResponse response = Send({.method = "POST",
                                              .location = location,
@@ -102,11 +102,11 @@ class GcsStore : public BucketStore {
     const auto is_stuck = [&](const net::HttpResponse& response) {
       return response.status == kResumeIncomplete && BytesKept(response) <= kept;
     };
-    const auto judge = [&](const net::HttpResponse& response) {
+    const auto retry_policy = [&](const net::HttpResponse& response) {
       return is_stuck(response) ? net::Retry::kLater : net::UsualRetry(response);
     };
     while (kept < end) {
-      const net::HttpResponse response = http_.Send({prepare, judge});
+      const net::HttpResponse response = http_.Send({prepare, retry_policy});
       if (response.ok() && part.is_last)
         return GetText(ToProperties(ParseObjectOrNothing(response.body)), "size");
       if (response.status != kResumeIncomplete) FailWith({"PUT", upload.location}, response);
@@ -146,11 +146,11 @@ class GcsStore : public BucketStore {
     return request;
   }
 
-  net::Retry Judge(const Call& call, const Properties& settings,
-                   const net::HttpResponse& response) override {
+  net::Retry RetryPolicy(const Call& call, const Properties& settings,
+                         const net::HttpResponse& response) override {
     if (response.status != 401 || settings.contains("gcs.oauth2.token") ||
         GetFlag(settings, "gcs.no-auth", false))
-      return BucketStore::Judge(call, settings, response);
+      return BucketStore::RetryPolicy(call, settings, response);
     const std::string refused = OwnToken();
     own_token_.Discard(refused);
     return OwnToken() != refused ? net::Retry::kAtOnce : net::Retry::kNever;
@@ -170,7 +170,7 @@ class GcsStore : public BucketStore {
       fault.cause = Fault::kEndedUpload;
     else if (response.status == 409 || Lower(fault.code).ends_with("ratelimitexceeded") ||
              response.body.find("calculated CRC32C") != std::string::npos)
-      fault.cause = Fault::kPassing;
+      fault.cause = Fault::kTransient;
     if (response.status == 401) fault.remedy = "the token is wrong or has expired";
     return fault;
   }

@@ -6,7 +6,7 @@
 namespace calve::storage {
 namespace {
 
-// A request's latency costs about as much as this many bytes more in its reply.
+// Smaller files are fetched whole, and smaller gaps read through, as a request would cost more.
 constexpr int64_t kWholeFileBytes = kMiB;
 constexpr int64_t kGapBytes = 256 * kKiB;
 // Usually holds a Parquet file's footer and page index.
@@ -19,7 +19,7 @@ struct Block {
   std::string bytes;
 };
 
-// The ranges below `end`, with near ones joined and long ones cut.
+// Clips the ranges to `end`, merges those that are close together, and splits long ones.
 std::vector<Block> BlocksFor(std::vector<ByteRange> ranges, int64_t end) {
   std::ranges::sort(ranges, {}, &ByteRange::offset);
   std::vector<ByteRange> joined;
@@ -40,8 +40,8 @@ std::vector<Block> BlocksFor(std::vector<ByteRange> ranges, int64_t end) {
 
 }  // namespace
 
-// Reads with few requests: the file's end, or all of a small file, comes with the first, and
-// expected ranges are joined and fetched side by side.
+// Reads with few requests. The first fetches the file's tail, or all of a small file. Prefetched
+// ranges are merged and fetched concurrently.
 class ObjectStore::Input : public InputFile {
  public:
   Input(std::shared_ptr<ObjectStore> store, std::string location, int64_t likely_size)

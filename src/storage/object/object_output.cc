@@ -5,7 +5,7 @@
 namespace calve::storage {
 namespace {
 
-// Beyond it, the parts of a store that are not yet full wait in temporary files.
+// When a store's unfinished parts together exceed this size, they spill to temporary files.
 constexpr int64_t kMostWaitingBytes = 48 * kMiB;
 
 // The bytes of the part that is being filled.
@@ -69,7 +69,7 @@ class ObjectStore::Output : public OutputFile {
     if (may_exist) TryToCleanUp([&] { store_->Delete(upload_.location); });
   }
 
-  // A full part stays until more follows, as only the last may be short, and none empty.
+  // A full part is sent only once more bytes follow, so that the last part is never empty.
   void Write(std::string_view bytes) override {
     while (!bytes.empty()) {
       if (Room() == 0) SendPart(false);
@@ -110,15 +110,15 @@ class ObjectStore::Output : public OutputFile {
     for (; !sending_.empty() && sending_.front()->done(); sending_.pop_front())
       sending_.front()->Wait();
     const Budget::Share share = store_->being_sent_.Take(buffer_.size());
-    const Upload::Part place{.number = NextNumber(), .offset = upload_.bytes, .is_last = is_last};
+    const Upload::Part part{.number = NextNumber(), .offset = upload_.bytes, .is_last = is_last};
     upload_.bytes += buffer_.size();
     std::string* const receipt = &upload_.receipts.emplace_back();
     const auto before =
         store_->TakesPartsInOrder() && !sending_.empty() ? sending_.back() : nullptr;
     sending_.push_back(
-        std::make_shared<Background>([this, share, place, receipt, before, bytes = buffer_.Take()] {
+        std::make_shared<Background>([this, share, part, receipt, before, bytes = buffer_.Take()] {
           if (before) before->Wait();
-          *receipt = store_->SendPart(upload_, {place.number, place.offset, bytes, place.is_last});
+          *receipt = store_->SendPart(upload_, {part.number, part.offset, bytes, part.is_last});
         }));
   }
 

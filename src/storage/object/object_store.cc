@@ -21,13 +21,13 @@ ObjectStore::ObjectStore(std::string service, std::string_view prefix, StorageSe
       http_(std::move(service), {settings_.properties, prefix}, std::move(runtime)),
       first_part_bytes_(FirstPartBytes(settings_.properties)) {}
 
-// Parts grow in a huge file, as S3 takes no more than 10,000. S3 takes none above 5 GiB, and
-// Azure none above 4,000 MiB.
+// Later parts are larger, as S3 allows at most 10,000 parts. A part may have at most 5 GiB on S3,
+// and 4,000 MiB on Azure.
 int64_t ObjectStore::PartBytes(int number) const {
   return std::min(first_part_bytes_ << std::clamp((number / 1000) - 3, 0, 10), 4000 * kMiB);
 }
 
-bool ObjectStore::Holds(const std::string& location, std::string_view bytes) {
+bool ObjectStore::HasContents(const std::string& location, std::string_view bytes) {
   try {
     return Read(location) == bytes;
   } catch (const Error& error) {

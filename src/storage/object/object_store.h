@@ -10,7 +10,7 @@
 
 namespace calve::storage {
 
-// A file on its way to a store, in parts that count from 0.
+// A multipart upload in progress. Parts are numbered from 0.
 struct Upload {
   struct Part {
     int number;
@@ -21,17 +21,19 @@ struct Upload {
 
   std::string location;
   std::string id;
-  // What SendPart gave for each part, and their size together. Only CompleteUpload may read these.
+  // SendPart's result for each part, and the parts' total size. Among a store's methods, only
+  // CompleteUpload may read them, as they change while parts are being sent.
   std::deque<std::string> receipts;
   int64_t bytes = 0;
-  // Of the parts so far, for a store that takes them in order.
+  // The running checksum of the parts sent so far, for a store that takes them in order.
   mutable uint32_t checksum = 0;
 };
 
-// A storage behind HTTP. Each kind of store supplies a few calls, and files are built on those.
+// A Storage over HTTP. Each store implements the protected calls, on which this class builds
+// prefetching input files and multipart output files.
 class ObjectStore : public Storage, public std::enable_shared_from_this<ObjectStore> {
  public:
-  // `service` is how messages call it, and `prefix` is that of its properties, such as "s3.".
+  // `service` names the store in error messages. `prefix` starts its properties, such as "s3.".
   ObjectStore(std::string service, std::string_view prefix, StorageSettings settings,
               std::shared_ptr<Runtime> runtime);
 
@@ -43,24 +45,24 @@ class ObjectStore : public Storage, public std::enable_shared_from_this<ObjectSt
   int64_t PartBytes(int number) const;
 
  protected:
-  // Fewer bytes, or none, if the file ends first. Without a size, all from the offset on.
+  // Reads `size` bytes, or fewer if the file ends first. Without a size, reads to the end.
   virtual std::string Get(const std::string& location, int64_t offset,
                           std::optional<int64_t> size) = 0;
   virtual int64_t SizeOf(const std::string& location) = 0;
-  // For a name that nobody else can choose.
+  // Writes a whole file unconditionally, so the name must be unique.
   virtual void Put(const std::string& location, std::string_view bytes) = 0;
 
   // Whether a part must have arrived before the next is sent.
   virtual bool TakesPartsInOrder() const = 0;
-  // Gives the upload's id, in a store that has such.
+  // Returns the upload's id, or "" if the store has no such ids.
   virtual std::string StartUpload(const std::string&) { return ""; }
-  // Gives the part's receipt.
+  // Returns a receipt: whatever CompleteUpload needs to know about the part, such as its ETag.
   virtual std::string SendPart(const Upload& upload, const Upload::Part& part) = 0;
   virtual void CompleteUpload(const Upload& upload) = 0;
   virtual void AbortUpload(const Upload& upload) = 0;
 
-  // For a PutIfAbsent that found a file which may be its own, as the request went out twice.
-  bool Holds(const std::string& location, std::string_view bytes);
+  // Lets a PutIfAbsent whose request was repeated tell whether the existing file is its own.
+  bool HasContents(const std::string& location, std::string_view bytes);
   [[noreturn]] static void FailAsIncomplete(const Upload& upload);
 
   const StorageSettings settings_;
@@ -71,7 +73,7 @@ class ObjectStore : public Storage, public std::enable_shared_from_this<ObjectSt
   class Output;
 
   const int64_t first_part_bytes_;
-  // What all uploads hold together: parts that are being filled, and those being sent.
+  // The memory that all uploads use together, for parts being filled and for parts being sent.
   std::atomic<int64_t> waiting_bytes_ = 0;
   Budget being_sent_{64 * kMiB};
 };

@@ -23,8 +23,8 @@ std::string RegionIn(const Properties& settings) {
   return GetText(settings, "s3.region", GetText(settings, "client.region"));
 }
 
-// The region that a refusal says the bucket is in.
-std::string RightRegion(const net::HttpResponse& response) {
+// Returns the bucket's region if the response says that the request used the wrong one, else "".
+std::string CorrectedRegion(const net::HttpResponse& response) {
   if (response.status != 301 && response.status != 307 && response.status != 400) return "";
   const net::Xml reply(response.body);
   const std::string code = reply.Text("/Error/Code");
@@ -59,7 +59,7 @@ class S3Store : public BucketStore {
         identity_(settings.properties, "s3.", runtime) {}
 
  private:
-  std::string ChosenEndpoint() const override { return EndpointOf(settings_.properties); }
+  std::string CustomEndpoint() const override { return EndpointOf(settings_.properties); }
 
   Call CallToPut(const std::string& location, std::string_view bytes,
                  bool if_absent) const override {
@@ -79,7 +79,7 @@ class S3Store : public BucketStore {
     if (IsFailure(reply)) FailWith(listing, response);
     const std::string truncated = reply.Text("/ListBucketResult/IsTruncated");
     Page page{.next_token = truncated == "true" ? reply.Text("//NextContinuationToken") : ""};
-    if (truncated != "false" && page.next_token.empty()) FailAsForeign(listing, response);
+    if (truncated != "false" && page.next_token.empty()) FailAsWrongService(listing, response);
     const bool encoded = reply.Text("//EncodingType") == "url";
     for (const net::Xml& entry : reply.All("/*/Contents | /*/CommonPrefixes")) {
       const std::string key = entry.Text("Key | Prefix");
@@ -120,11 +120,11 @@ class S3Store : public BucketStore {
     const Call call{"POST", upload.location, {{"uploadId", upload.id}}, {}, body};
     const net::HttpResponse response = Send(call, {404});
     if (!net::Xml(response.body).Text("/CompleteMultipartUploadResult/ETag").empty()) return;
-    // The upload has gone if our first request ended it.
+    // If the request was repeated, its first copy may have completed the upload.
     if (!response.repeated || !HasArrived(upload)) FailWith(call, response);
   }
 
-  // S3 denies a missing file to those who may not list its bucket.
+  // For a missing file, S3 answers 403 instead of 404 to callers who may not list the bucket.
   bool HasArrived(const Upload& upload) {
     try {
       return SizeOf(upload.location) == upload.bytes;
@@ -147,7 +147,7 @@ class S3Store : public BucketStore {
     net::HttpRequest request{call.method, net::WithQuery(url, call.query), call.headers, call.body};
     if (call.query.contains("uploads") || (call.method == "PUT" && call.query.empty()))
       request.headers.merge(EncryptionHeaders(settings));
-    // The checksum guards the payload, at a tenth of the cost.
+    // The CRC32 header protects the payload, at a tenth of the cost of SHA-256.
     request.headers["x-amz-content-sha256"] = "UNSIGNED-PAYLOAD";
 
     const bool signs_remotely = GetFlag(settings, "s3.remote-signing-enabled", false) ||
@@ -162,14 +162,14 @@ class S3Store : public BucketStore {
     return request;
   }
 
-  net::Retry Judge(const Call& call, const Properties& settings,
-                   const net::HttpResponse& response) override {
+  net::Retry RetryPolicy(const Call& call, const Properties& settings,
+                         const net::HttpResponse& response) override {
     if (response.ok() && (call.method == "POST" || call.is_listing) &&
         IsFailure(net::Xml(response.body)))
       return net::Retry::kIfIdempotent;
-    const std::string region = RightRegion(response);
+    const std::string region = CorrectedRegion(response);
     if (region.empty() || !RegionIn(settings).empty())
-      return BucketStore::Judge(call, settings, response);
+      return BucketStore::RetryPolicy(call, settings, response);
     const std::scoped_lock lock(mutex_);
     regions_[std::string(AuthorityOf(call.location))] = region;
     return net::Retry::kAtOnce;
@@ -181,13 +181,13 @@ class S3Store : public BucketStore {
         {"NoSuchBucket", {Fault::kMissingBucket}},
         {"InvalidBucketName", {Fault::kMissingBucket}},
         {"NoSuchUpload", {Fault::kEndedUpload}},
-        {"BadDigest", {Fault::kPassing}},
-        {"ConditionalRequestConflict", {Fault::kPassing}},
-        {"IncompleteBody", {Fault::kPassing}},
-        {"OperationAborted", {Fault::kPassing}},
-        {"RequestTimeout", {Fault::kPassing}},
-        {"SlowDown", {Fault::kPassing}},
-        {"ThrottlingException", {Fault::kPassing}},
+        {"BadDigest", {Fault::kTransient}},
+        {"ConditionalRequestConflict", {Fault::kTransient}},
+        {"IncompleteBody", {Fault::kTransient}},
+        {"OperationAborted", {Fault::kTransient}},
+        {"RequestTimeout", {Fault::kTransient}},
+        {"SlowDown", {Fault::kTransient}},
+        {"ThrottlingException", {Fault::kTransient}},
         {"ExpiredToken", kStale},
         {"InvalidToken", kStale},
         {"InvalidTokenId", kStale},
@@ -198,7 +198,7 @@ class S3Store : public BucketStore {
     const std::string code = net::Xml(response.body).Text("/Error/Code");
     Fault fault = kFaults.contains(code) ? kFaults.at(code) : Fault{};
     fault.code = code;
-    if (const std::string region = RightRegion(response); !region.empty())
+    if (const std::string region = CorrectedRegion(response); !region.empty())
       fault.remedy = Format("the region is wrong: set s3.region to {}", net::Quotable(region));
     return fault;
   }
@@ -216,7 +216,7 @@ class S3Store : public BucketStore {
                                const Properties& settings) {
     if (PercentEncode(bucket) != bucket) Fail(kDenied, "'{}' is not the name of a bucket", bucket);
     std::string endpoint = EndpointOf(settings);
-    // A dot would not match the certificate.
+    // A bucket name with a dot would not match the wildcard certificate as part of the host name.
     const bool suits_host = endpoint.empty() && bucket.find_first_of("._") == std::string::npos;
     const bool in_host = GetFlag(settings, "s3.force-virtual-addressing", false) ||
                          !GetFlag(settings, "s3.path-style-access", !suits_host);

@@ -19,8 +19,8 @@ Properties ExceptionIn(const net::HttpResponse& response) {
   return ToProperties(Items(ParseObjectOrNothing(response.body), "RemoteException"));
 }
 
-// These come with status 403, and pass.
-bool IsPassing(const net::HttpResponse& response) {
+// These exceptions are transient, although they come with status 403.
+bool IsTransientException(const net::HttpResponse& response) {
   const std::string name =
       response.status == 403 ? GetText(ExceptionIn(response), "exception") : "";
   return name == "RetriableException" || name == "SafeModeException" ||
@@ -52,21 +52,21 @@ class WebHdfsStore : public ObjectStore {
     return entries;
   }
 
-  // A file is visible while it is written, so these two write a draft and rename it.
+  // HDFS shows a file while it is written, so Replace and PutIfAbsent rename a temporary file.
   void Replace(const std::string& location, std::string_view bytes) override {
-    const Operation rename = Draft(location, bytes, {{"renameoptions", "OVERWRITE"}});
+    const Operation rename = PrepareRename(location, bytes, {{"renameoptions", "OVERWRITE"}});
     const net::HttpResponse response = Attempt(rename);
     if (!response.ok() && !(response.repeated && response.status == 404))
       FailWith(rename, response);
   }
 
   bool PutIfAbsent(const std::string& location, std::string_view bytes) override {
-    const Operation rename = Draft(location, bytes, {});
+    const Operation rename = PrepareRename(location, bytes, {});
     const net::HttpResponse response = Attempt(rename);
     if (!response.ok()) FailWith(rename, response);
     if (ParseObjectOrNothing(response.body).value("boolean", false)) return true;
     TryToCleanUp([&] { Delete(rename.location); });
-    return Holds(location, bytes);  // "False" does not say why.
+    return HasContents(location, bytes);  // The rename does not say why it failed.
   }
 
   void Delete(const std::string& location) override {
@@ -113,11 +113,13 @@ class WebHdfsStore : public ObjectStore {
 
   void AbortUpload(const Upload& upload) override { Delete(upload.location); }
 
-  Operation Draft(const std::string& location, std::string_view bytes, Properties parameters) {
-    const std::string draft = DraftBeside(location, http_.runtime());
-    Put(draft, bytes);
+  // Writes `bytes` to a temporary file, and returns the operation that renames it to `location`.
+  Operation PrepareRename(const std::string& location, std::string_view bytes,
+                          Properties parameters) {
+    const std::string temporary = TemporaryBeside(location, http_.runtime());
+    Put(temporary, bytes);
     parameters["destination"] = PathPart(location);
-    return {"PUT", "RENAME", draft, std::move(parameters)};
+    return {"PUT", "RENAME", temporary, std::move(parameters)};
   }
 
   // An hdfs:// location names the name node's RPC port, its name service, or nothing.
@@ -149,14 +151,14 @@ class WebHdfsStore : public ObjectStore {
   }
 
   net::HttpResponse Attempt(const Operation& operation) const {
-    const auto judge = [](const net::HttpResponse& response) {
-      return IsPassing(response) ? net::Retry::kLater : net::UsualRetry(response);
+    const auto retry_policy = [](const net::HttpResponse& response) {
+      return IsTransientException(response) ? net::Retry::kLater : net::UsualRetry(response);
     };
     const auto ask_name_node = [&] {
       return http_.Send(net::HttpCall{
           .prepare =
               [&] { return net::HttpRequest{.method = operation.method, .url = UrlOf(operation)}; },
-          .judge = judge});
+          .judge = retry_policy});
     };
     net::HttpResponse first = ask_name_node();
     const bool writes = operation.name == "CREATE" || operation.name == "APPEND";
@@ -164,7 +166,7 @@ class WebHdfsStore : public ObjectStore {
     if (first.status != 307)
       Fail(kDenied, "cannot write {}: {} named no data node; check its address", operation.location,
            first.host);
-    // Each further attempt asks anew, as the data node may be what has failed.
+    // Each retry asks the name node again, as the data node may be what has failed.
     std::string url = GetText(first.headers, "location");
     const auto prepare = [&] {
       if (url.empty())
@@ -175,7 +177,7 @@ class WebHdfsStore : public ObjectStore {
                               .body = operation.body};
     };
     return http_.Send(net::HttpCall{
-        .prepare = prepare, .judge = judge, .idempotent = operation.name != "APPEND"});
+        .prepare = prepare, .judge = retry_policy, .idempotent = operation.name != "APPEND"});
   }
 
   net::HttpResponse Check(const Operation& operation) const {
@@ -184,7 +186,7 @@ class WebHdfsStore : public ObjectStore {
     return response;
   }
 
-  // The member of the reply.
+  // Runs the operation, and returns `member` of its JSON reply.
   Json Run(const Operation& operation, const char* member) const {
     const net::HttpResponse response = Check(operation);
     const Json reply = ParseObjectOrNothing(response.body);
@@ -199,7 +201,7 @@ class WebHdfsStore : public ObjectStore {
         Format("cannot {} {}", operation.method == "GET" ? "read" : "write", operation.location);
     if (name == "FileNotFoundException") Fail(kNoSuchFile, "{}: there is no such file", doing);
     ErrorKind kind = name.ends_with("QuotaExceededException") ? kNoSpace : kDenied;
-    if (response.IsTransient() || IsPassing(response) || name == "StandbyException" ||
+    if (response.IsTransient() || IsTransientException(response) || name == "StandbyException" ||
         name == "IOException" || (response.repeated && operation.method != "GET"))
       kind = kUnavailable;
     const std::string_view hint =
