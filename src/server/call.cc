@@ -8,7 +8,7 @@
 namespace calve::server {
 namespace {
 
-constexpr size_t kLongestName = 255;  // As a SQL catalog has it.
+constexpr size_t kLongestName = 255;  // The limit of a SQL catalog.
 
 void CheckName(const std::string& name, size_t whole_size) {
   const auto is_control = [](unsigned char c) { return c < ' '; };
@@ -60,33 +60,32 @@ TableName NameIn(const Json& identifier) {
   return NameIn(NamespaceIn(identifier.at("namespace")), identifier.at("name"));
 }
 
-std::vector<std::unique_lock<std::mutex>> Lake::Lock(const std::vector<TableName>& names) {
+std::vector<std::unique_lock<std::mutex>> Context::Lock(const std::vector<TableName>& names) {
   std::set<size_t> indexes;
   for (const TableName& name : names)
     indexes.insert(std::hash<std::string>()(name.ToString()) % mutexes.size());
   std::vector<std::unique_lock<std::mutex>> locks;
-  locks.reserve(indexes.size());
   for (const size_t index : indexes) locks.emplace_back(mutexes.at(index));
   return locks;
 }
 
-bool Lake::CanName(const Namespace& space) const {
-  // A SQL catalog, the one with transactions, would take a dot for a level.
+bool Context::CanName(const Namespace& space) const {
+  // A SQL catalog, the only kind with transactions, would read a dot as a separator of levels.
   return !catalog->Can(catalog::Ability::kTransactions) ||
          Join(space, "").find('.') == std::string::npos;
 }
 
 void Call::RequireAccess(const Namespace& space) const {
-  if (!principal.Reaches(space)) {
+  if (!principal.CanAccess(space)) {
     Fail(kDenied, "principal '{}' has no access to the namespace {}", principal.name,
          Join(space, "."));
   }
-  if (!lake.CanName(space)) RefuseMissingNamespace(space);
+  if (!context.CanName(space)) RefuseMissingNamespace(space);
 }
 
 Properties Call::RequireNamespace(const Namespace& space) const {
   std::optional<Properties> properties = catalog().FindNamespace(space);
-  if (!properties || !lake.CanName(space)) RefuseMissingNamespace(space);
+  if (!properties || !context.CanName(space)) RefuseMissingNamespace(space);
   return std::move(*properties);
 }
 
@@ -117,29 +116,29 @@ void Call::RefuseMissing(const TableName& name) const {
                      name.ToString());
 }
 
-std::string_view Call::HolderOf(const TableName& name) const {
+std::string_view Call::KindWithName(const TableName& name) const {
   if (catalog().Can(catalog::Ability::kViews) && catalog().Views().Find(name)) return "View";
   return FindTable(name) ? "Table" : "";
 }
 
-void Call::RequireVacant(const TableName& name) const {
+void Call::RequireUnusedName(const TableName& name) const {
   RequireNamespace(name.space);
-  const std::string_view holder = HolderOf(name);
-  if (holder.empty()) return;
-  Fail(kTableExists, "{} {}already exists: {}", holder,
-       (holder == "View") == is_for_view ? "" : "with same name ", name.ToString());
+  const std::string_view existing = KindWithName(name);
+  if (existing.empty()) return;
+  Fail(kTableExists, "{} {}already exists: {}", existing,
+       (existing == "View") == is_for_view ? "" : "with same name ", name.ToString());
 }
 
 void Call::Claim(const TableName& owner, const Strings& directories) const {
   for (const std::string& directory : directories) {
-    lake.places.RequireFree(owner, directory);
-    // Any other directory is, or may become, that of another namespace.
-    if (!principal.namespaces.empty() && !lake.places.IsClaimed(owner, directory)) {
-      const std::string own = lake.places.NamespaceDirectory(owner.space);
+    context.claims.RequireFree(owner, directory);
+    // A directory outside the namespace's own belongs, or may come to belong, to another namespace.
+    if (!principal.namespaces.empty() && !context.claims.IsClaimed(owner, directory)) {
+      const std::string own = context.claims.NamespaceDirectory(owner.space);
       if (!LiesWithin(directory, own))
         Fail(kDenied, "{} lies outside the directory of the namespace, {}", directory, own);
     }
-    lake.places.Claim(owner, directory);
+    context.claims.Claim(owner, directory);
   }
 }
 
@@ -148,8 +147,8 @@ void Call::ClaimLocations(const TableName& name, const TableMetadata* base,
   const Strings directories = DirectoriesOfTable(next);
   if (base == nullptr || directories != DirectoriesOfTable(*base)) Claim(name, directories);
   for (const std::string& file : NewFiles(base, next)) {
-    if (!LiesWithin(file, next.location) && !lake.places.IsClaimed(name, file))
-      lake.places.RequireFree(name, file);
+    if (!LiesWithin(file, next.location) && !context.claims.IsClaimed(name, file))
+      context.claims.RequireFree(name, file);
   }
 }
 

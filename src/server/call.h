@@ -5,66 +5,70 @@
 
 #include "base/json.h"
 #include "server/errors.h"
-#include "server/places.h"
+#include "server/location_claims.h"
 #include "server/principals.h"
 #include "server/vending.h"
 
 // What the routes of the REST catalog share.
 namespace calve::server {
 
-// What the server serves.
-struct Lake {
-  // Lets one request at a time change these names, so that rivals wait instead of retrying.
+// The catalog and the services that all requests share.
+struct Context {
+  // Locks these names, so that concurrent changes on this server wait instead of retrying.
   std::vector<std::unique_lock<std::mutex>> Lock(const std::vector<TableName>& names);
+  // Returns whether the catalog can store this namespace's name unambiguously.
   bool CanName(const Namespace& space) const;
 
   std::shared_ptr<Catalog> catalog;
   std::shared_ptr<Storage> storage;
-  Places places;
-  Vendor vendor;
+  LocationClaims claims;
+  CredentialVendor vendor;
   std::array<std::mutex, 257> mutexes;
 };
 
 // One request to a route.
 struct Call {
-  Catalog& catalog() const { return *lake.catalog; }
+  Catalog& catalog() const { return *context.catalog; }
   Runtime& runtime() const { return *catalog().environment().runtime; }
 
-  // These refuse the caller, or a namespace that does not exist.
+  // Throws 403 unless the principal has access to the namespace.
   void RequireAccess(const Namespace& space) const;
+  // Returns the namespace's properties, or throws 404.
   Properties RequireNamespace(const Namespace& space) const;
 
   std::optional<Table> FindTable(const TableName& name) const;
   Table RequireTable(const TableName& name) const;
-  // The location of its metadata file.
+  // Returns the location of the view's metadata file, or throws 404.
   std::string RequireView(const TableName& name) const;
   [[noreturn]] void RefuseMissing(const TableName& name) const;
-  // "Table" or "View", whichever has this name. Empty if neither has.
-  std::string_view HolderOf(const TableName& name) const;
-  // Refuses a name that a table or a view has, or whose namespace is missing.
-  void RequireVacant(const TableName& name) const;
+  // Returns "Table" or "View", whichever has this name, or "" if neither does.
+  std::string_view KindWithName(const TableName& name) const;
+  // Throws if a table or a view has this name, or if its namespace is missing.
+  void RequireUnusedName(const TableName& name) const;
 
+  // Claims the directories. A principal that is limited to namespaces may make new claims only
+  // within the directory of the owner's namespace.
   void Claim(const TableName& owner, const Strings& directories) const;
-  // Claims the directories that are new in `next`, and refuses new files that are not the table's
-  // to use. `base` may be nullptr.
+  // Claims the directories that are new in `next`, and refuses new files that lie outside the
+  // warehouse or in another table's directory. `base` is nullptr for a new table.
   void ClaimLocations(const TableName& name, const TableMetadata* base,
                       const TableMetadata& next) const;
 
-  Lake& lake;
+  Context& context;
   const net::ServerRequest& request;
   Principal principal;
   // Tables and views share some of their handlers.
   bool is_for_view = false;
-  TableName name;  // As far as the path gives one, or the body for something new.
+  TableName name;  // From the path; for a new table or view, completed from the body.
   Json body;
 };
 
-// The names in a request, checked.
+// These functions parse and validate the names in a request.
 Namespace NamespaceIn(const Json& json);
 Namespace SplitNamespace(std::string_view joined);
 TableName NameIn(Namespace space, std::string name);
 TableName NameIn(const Json& identifier);
 
-inline net::ServerReply Done() { return {.status = 204}; }
+inline net::ServerReply NoContent() { return {.status = 204}; }
 
 }  // namespace calve::server

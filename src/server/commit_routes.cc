@@ -29,14 +29,15 @@ bool HasLanded(const catalog::TableCommit& change) {
          });
 }
 
-// Refuses a commit that does not fit its base, or would leave a table that cannot be read.
+// Refuses a commit that does not fit its base, or would leave a table that cannot be read. Gives a
+// new table a UUID and a location if it lacks them, and claims the table's directories.
 void Check(const Call& call, catalog::TableCommit& change) {
   const TableMetadata* base = change.base ? change.base->metadata.get() : nullptr;
   Commit& commit = change.commit;
   if (base == nullptr) {
     if (std::ranges::count(commit.requirements, Requirement(AssertCreate{})) == 0)
       call.RefuseMissing(change.name);
-    call.RequireVacant(change.name);
+    call.RequireUnusedName(change.name);
     const auto is_uuid = [](const Update& each) {
       return std::holds_alternative<AssignUuid>(each);
     };
@@ -49,30 +50,31 @@ void Check(const Call& call, catalog::TableCommit& change) {
     Fail(kConflict, "Requirement failed: {}", failure);
   TableMetadata next = Apply(base, commit, 0);
   if (base == nullptr && next.location.empty())
-    commit.updates.emplace_back(SetLocation{next.location = call.lake.places.Choose(change.name)});
+    commit.updates.emplace_back(
+        SetLocation{next.location = call.context.claims.ChooseLocation(change.name)});
   for (const Update& update : commit.updates) CheckUpdate(update, next);
   if (base == nullptr || std::ranges::any_of(commit.updates, Redefines)) CheckDefinition(next);
   call.ClaimLocations(change.name, base, next);
-  // A catalog may have only one place for the table.
+  // A catalog that cannot rename may allow only one location for the table. SiteFor checks that.
   const bool moves = base == nullptr || next.location != base->location;
   if (moves && !call.catalog().Can(catalog::Ability::kRenameAndRegister))
     call.catalog().SiteFor(change.name, next);
 }
 
-// Publishes the changes, against newer versions too while their requirements hold. With one, it
-// returns that table.
+// Commits the changes, retrying on newer versions while their requirements hold. If there is only
+// one change, returns its table.
 Table CommitAll(const Call& call, std::vector<catalog::TableCommit> changes) {
   std::vector<TableName> names;
   names.reserve(changes.size());
   for (const catalog::TableCommit& change : changes) names.push_back(change.name);
-  const auto locks = call.lake.Lock(names);
+  const auto locks = call.context.Lock(names);
   const auto reload = [&] {
     for (catalog::TableCommit& change : changes) change.base = call.FindTable(change.name);
   };
   Backoff backoff(call.runtime(), 2, 200);
   for (int attempt = 1;; ++attempt) {
     reload();
-    // An earlier copy of the request has landed, and its server has died or is another one.
+    // An earlier copy of the request may have landed through another server, or one that then died.
     if (call.request.headers.contains("idempotency-key") && std::ranges::any_of(changes, HasLanded))
       return changes[0].base.value_or(Table{});
     for (catalog::TableCommit& change : changes) Check(call, change);
@@ -86,7 +88,7 @@ Table CommitAll(const Call& call, std::vector<catalog::TableCommit> changes) {
       return call.catalog().CommitTable(name, base ? &*base : nullptr, commit);
     } catch (const Error& error) {
       if (error.kind() != kConflict) throw;
-      // A catalog may call its own repeated request a conflict.
+      // The catalog may report a conflict with an earlier copy of its own repeated request.
       reload();
       if (std::ranges::any_of(changes, HasLanded)) return changes[0].base.value_or(Table{});
       if (attempt == kMostAttempts) throw;
@@ -122,7 +124,7 @@ net::ServerReply CommitTransaction(Call& call) {
     changes.push_back({.name = name, .commit = CommitIn(each)});
   }
   if (!changes.empty()) CommitAll(call, std::move(changes));
-  return Done();
+  return NoContent();
 }
 
 }  // namespace calve::server

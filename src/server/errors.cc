@@ -11,7 +11,7 @@ struct Translation {
   ErrorKind kind;
   int status;
   const char* type;
-  const char* message = nullptr;  // In place of the error's own.
+  const char* message = nullptr;  // If set, replaces the error's own message.
 };
 
 constexpr auto kTranslations = std::to_array<Translation>({

@@ -2,16 +2,16 @@
 
 #include "net/http_server.h"
 
-// Routes fail as all other code does, and the error's kind decides the status. Only what has no
-// kind is thrown as a Refusal. Where Java's clients and its compatibility kit look for certain
-// words in an error, the messages have them.
+// Handlers throw Error like all other code, and its kind decides the HTTP status. They throw a
+// Refusal only where no kind fits. Some messages use the exact words that Java's clients and the
+// REST compatibility kit look for.
 namespace calve::server {
 
-// The protocol's error for the exception that is being handled.
+// Translates the current exception into the protocol's error. Call it only in a catch block.
 net::Refusal CurrentRefusal();
 net::ServerReply ErrorReply(const net::Refusal& refusal);
 
-// Blames the client for whatever `parse` finds wrong.
+// Runs `parse` on input from the client, and reports malformed input as kInvalid (status 400).
 template <class Parse>
 auto FromClient(const Parse& parse) {
   try {

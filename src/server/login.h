@@ -19,14 +19,14 @@ class Login {
 
  private:
   net::ServerReply Grant(const Principal& principal);
-  // Counts an attempt, and returns how many seconds it came too early.
+  // Records a login attempt. Returns the seconds that the client must wait, or 0 if it may proceed.
   int64_t Throttle(const std::string& key, bool failed);
 
   Principals& principals_;
   Runtime& runtime_;
   const int64_t token_seconds_;
   std::mutex mutex_;
-  // When the failures of each address and client id will all have been forgiven.
+  // A leaky bucket for each address and client id: the time at which its failures stop counting.
   Recent<int64_t> forgiven_at_ms_{100'000};
 };
 

@@ -7,8 +7,8 @@
 namespace calve::server {
 namespace {
 
-// The page of these items that the query asks for.
-// A token is the last key of its page, so that changes between pages skip and repeat nothing.
+// Returns the page of `items` that the query asks for. A page token is the last key of the previous
+// page, so that changes between requests make it skip or repeat nothing.
 net::ServerReply Page(const Properties& query, const char* member,
                       const std::map<std::string, Json>& items) {
   constexpr int kUsualPageSize = 1000;
@@ -28,7 +28,7 @@ net::ServerReply Page(const Properties& query, const char* member,
   return {.body = ToString(reply)};
 }
 
-// A SQL catalog marks a namespace without properties by this one.
+// A SQL catalog stores a namespace without properties as "exists=true", which clients must not see.
 Properties WithoutMarker(Properties properties) {
   if (GetText(properties, "exists") == "true") properties.erase("exists");
   return properties;
@@ -36,16 +36,16 @@ Properties WithoutMarker(Properties properties) {
 
 // A namespace's location decides where its tables go, and so what their credentials reach.
 void CheckLocation(const Call& call, const Namespace& space, const std::string& location) {
-  Places& places = call.lake.places;
+  LocationClaims& claims = call.context.claims;
   if (!call.principal.namespaces.empty() ||
-      (!places.HasWarehouse() && call.principal.role != Role::kAdmin)) {
+      (!claims.HasWarehouse() && call.principal.role != Role::kAdmin)) {
     Fail(kDenied, "principal '{}' may not set a namespace's location", call.principal.name);
   }
-  if (places.HasWarehouse()) places.PlaceInWarehouse({space, ""}, location);
+  if (claims.HasWarehouse()) claims.RequireInWarehouse({space, ""}, location);
 }
 
 Properties PropertiesIn(const Call& call, const Namespace& space, const char* member) {
-  // As a SQL catalog has it.
+  // These are the limits of a SQL catalog.
   constexpr size_t kLongestKey = 255;
   constexpr size_t kLongestValue = 1000;
   Properties properties = ToProperties(Items(call.body, member));
@@ -92,12 +92,12 @@ net::ServerReply ListNamespaces(Call& call) {
   Namespace parent;
   if (const std::string joined = GetText(call.request.query, "parent"); !joined.empty()) {
     parent = SplitNamespace(joined);
-    if (!call.principal.Sees(parent)) call.RequireAccess(parent);
+    if (!call.principal.CanSee(parent)) call.RequireAccess(parent);
     call.RequireNamespace(parent);
   }
   std::map<std::string, Json> items;
   for (const Namespace& space : call.catalog().ListNamespaces(parent)) {
-    if (call.principal.Sees(space)) items[Join(space, "\x1F")] = space;
+    if (call.principal.CanSee(space)) items[Join(space, "\x1F")] = space;
   }
   return Page(call.request.query, "namespaces", items);
 }
@@ -105,35 +105,35 @@ net::ServerReply ListNamespaces(Call& call) {
 net::ServerReply CreateNamespace(Call& call) {
   const Namespace space = NamespaceIn(call.body.at("namespace"));
   const Properties properties = PropertiesIn(call, space, "properties");
-  if (!call.lake.CanName(space))
+  if (!call.context.CanName(space))
     Fail(kInvalid, "a level of a namespace cannot have a dot in its name");
-  // Clients create the namespaces on the way to their own first.
-  if (!properties.empty() || !call.principal.Sees(space)) call.RequireAccess(space);
-  const auto locks = call.lake.Lock({{space, ""}});
+  // Clients first create the ancestors of their namespace, so that is allowed without properties.
+  if (!properties.empty() || !call.principal.CanSee(space)) call.RequireAccess(space);
+  const auto locks = call.context.Lock({{space, ""}});
   return NamespaceReply(space, Create(call.catalog(), space, properties));
 }
 
 net::ServerReply LoadNamespace(Call& call) {
   const Properties properties = WithoutMarker(call.RequireNamespace(call.name.space));
   return NamespaceReply(call.name.space,
-                        call.principal.Reaches(call.name.space) ? properties : Properties{});
+                        call.principal.CanAccess(call.name.space) ? properties : Properties{});
 }
 
 net::ServerReply NamespaceExists(Call& call) {
   call.RequireNamespace(call.name.space);
-  return Done();
+  return NoContent();
 }
 
 net::ServerReply DropNamespace(Call& call) {
   call.RequireNamespace(call.name.space);
   call.catalog().DropNamespace(call.name.space);
-  return Done();
+  return NoContent();
 }
 
 net::ServerReply UpdateNamespace(Call& call) {
   const Properties updates = PropertiesIn(call, call.name.space, "updates");
   const Strings removals = Optional<Strings>(call.body, "removals").value_or(Strings{});
-  const auto locks = call.lake.Lock({call.name});
+  const auto locks = call.context.Lock({call.name});
   const Properties old = WithoutMarker(call.RequireNamespace(call.name.space));
   Json reply = {{"updated", Json::array()}, {"removed", Json::array()}, {"missing", Json::array()}};
   for (const auto& [key, value] : updates) reply["updated"].push_back(key);
@@ -150,7 +150,7 @@ net::ServerReply ListNames(Call& call) {
   const Namespace& space = call.name.space;
   call.RequireNamespace(space);
   std::map<std::string, Json> items;
-  if (call.principal.Reaches(space)) {
+  if (call.principal.CanAccess(space)) {
     for (const std::string& name :
          call.is_for_view ? call.catalog().Views().List(space) : call.catalog().ListTables(space))
       items[name] = {{"namespace", space}, {"name", name}};
@@ -160,7 +160,7 @@ net::ServerReply ListNames(Call& call) {
 
 net::ServerReply NameExists(Call& call) {
   RequireExisting(call, call.name);
-  return Done();
+  return NoContent();
 }
 
 net::ServerReply Rename(Call& call) {
@@ -168,14 +168,14 @@ net::ServerReply Rename(Call& call) {
   const TableName to = NameIn(call.body.at("destination"));
   call.RequireAccess(from.space);
   call.RequireAccess(to.space);
-  const auto locks = call.lake.Lock({from, to});
+  const auto locks = call.context.Lock({from, to});
   RequireExisting(call, from);
   call.RequireNamespace(to.space);
-  if (const std::string_view holder = call.HolderOf(to); !holder.empty()) {
+  if (const std::string_view existing = call.KindWithName(to); !existing.empty()) {
     Fail(kTableExists, "Cannot rename {} to {}. {} already exists", from.ToString(), to.ToString(),
-         holder);
+         existing);
   }
-  call.lake.places.Move(from, to, [&] {
+  call.context.claims.Move(from, to, [&] {
     if (!call.is_for_view) {
       call.catalog().RenameTable(from, to);
     } else if (!call.catalog().Views().Rename(from, to)) {
@@ -183,7 +183,7 @@ net::ServerReply Rename(Call& call) {
            to.ToString());
     }
   });
-  return Done();
+  return NoContent();
 }
 
 }  // namespace calve::server

@@ -36,14 +36,14 @@ Role ParseRole(std::string_view name) {
   return static_cast<Role>(found - kRoleNames.begin());
 }
 
-bool Principal::Reaches(const Namespace& space) const {
+bool Principal::CanAccess(const Namespace& space) const {
   return namespaces.empty() || std::ranges::any_of(namespaces, [&](const Namespace& own) {
            return catalog::IsWithin(space, own);
          });
 }
 
-bool Principal::Sees(const Namespace& space) const {
-  return Reaches(space) || std::ranges::any_of(namespaces, [&](const Namespace& own) {
+bool Principal::CanSee(const Namespace& space) const {
+  return CanAccess(space) || std::ranges::any_of(namespaces, [&](const Namespace& own) {
            return catalog::IsWithin(own, space);
          });
 }

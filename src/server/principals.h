@@ -9,7 +9,7 @@
 
 namespace calve::server {
 
-// Each may do all that those before it may.
+// Each role includes the rights of those before it.
 enum class Role { kReader, kWriter, kAdmin };
 inline const Strings kRoleNames = {"reader", "writer", "admin"};
 
@@ -19,23 +19,23 @@ Role ParseRole(std::string_view name);
 struct Principal {
   std::string name;  // Also its client id.
   Role role = Role::kReader;
-  // It reaches these and all within them, or everything if there are none.
+  // The principal has access to these namespaces and their descendants, or to all if this is empty.
   std::vector<Namespace> namespaces;
   std::string secret_hash;
 
-  bool Reaches(const Namespace& space) const;
-  // It also sees the namespaces on the way to its own.
-  bool Sees(const Namespace& space) const;
+  bool CanAccess(const Namespace& space) const;
+  // Also true for the ancestors of the principal's namespaces, so that it can navigate to them.
+  bool CanSee(const Namespace& space) const;
 };
 
-// Who may use the server. Secrets and tokens are random, and only their hashes are kept. Nothing is
-// cached, so a change holds at once on every server that shares the state.
+// The principals and their tokens. Secrets and tokens are random, and only their hashes are stored.
+// Nothing is cached, so a change applies at once on every server that shares the state.
 class Principals {
  public:
   Principals(std::shared_ptr<catalog::Database> state, std::shared_ptr<Runtime> runtime)
       : state_(std::move(state)), runtime_(std::move(runtime)) {}
 
-  // These two return the new secret.
+  // Add and Rotate return the new secret.
   std::string Add(const Principal& principal);
   std::string Rotate(const std::string& name);
   void Remove(const std::string& name);
@@ -44,7 +44,7 @@ class Principals {
   std::optional<Principal> Find(const std::string& name);
   std::optional<Principal> FindByToken(std::string_view token);
   static bool HasSecret(const Principal& principal, std::string_view secret);
-  // It ends when its time is up, or with the secret that the principal has here.
+  // The token is valid for `lifetime_ms`, or until the secret in `principal` is rotated or removed.
   std::string IssueToken(const Principal& principal, int64_t lifetime_ms);
 
  private:

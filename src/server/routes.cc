@@ -19,7 +19,7 @@ const std::vector<Route> kRoutes = {
     {"HEAD", kTable, NameExists, kReader},
     {"DELETE", kTable, DropTable, kWriter},
     {"GET", "namespaces/{namespace}/tables/{table}/credentials", LoadCredentials, kReader},
-    // Reports are only counted, as every request is.
+    // Metrics reports are discarded. They are only counted, as every request is.
     {"POST", "namespaces/{namespace}/tables/{table}/metrics", NameExists, kReader},
     {"GET", "namespaces/{namespace}/tables", ListNames, kReader, {}, true},
     {"POST", "namespaces/{namespace}/tables", CreateTable, kWriter},
@@ -44,7 +44,7 @@ const std::vector<Route> kRoutes = {
     {"POST", "views/rename", Rename, kWriter, kViews},
 };
 
-// Whether the path fits the route's. If so, `values` are what stands for its {names}.
+// Returns whether `path` matches `pattern`. If so, `values` holds the segments for its {names}.
 bool Matches(std::string_view pattern, std::span<const std::string> path, Strings& values) {
   values.clear();
   for (const std::string& segment : path) {

@@ -14,11 +14,11 @@ struct Route {
   Handler* handler;
   Role role;
   std::optional<catalog::Ability> ability;
-  // Whether it also answers for a namespace that the caller only sees on the way to its own.
+  // Whether the route also serves an ancestor of the caller's namespaces. See Principal::CanSee.
   bool is_browsing = false;
 };
 
-// Finds the route, with or without the prefix, and tells the call what the path names.
+// Finds the route for a path, with or without the prefix. Sets the call's name and is_for_view.
 const Route& Resolve(std::string_view path, std::string_view prefix, Call& call);
 // The routes that this catalog can serve, as /v1/config lists them.
 Strings EndpointsOf(Catalog& catalog);
@@ -30,7 +30,7 @@ Handler CreateTable, RegisterTable, LoadTable, DropTable, LoadCredentials;
 Handler CommitTable, CommitTransaction;
 Handler CreateView, RegisterView, LoadView, CommitView, DropView;
 
-// The protocol's LoadTableResult. Only with `with_access` does it tell how to reach the files.
+// Builds the protocol's LoadTableResult. `with_access` adds storage settings and credentials.
 net::ServerReply TableReply(const Call& call, const Table& table, bool with_access);
 
 }  // namespace calve::server

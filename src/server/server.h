@@ -7,20 +7,30 @@
 #include "server/principals.h"
 #include "server/state.h"
 
+// An Iceberg REST catalog server in front of any Catalog. Serve is the entry point.
+//
+// The state (state.h) is the server's own SQLite or PostgreSQL database, which servers may share.
+// It holds principals (the clients, with their roles), tokens, idempotency keys and location
+// claims, which record the directories of each table. vending.h gives clients temporary credentials
+// for those directories. server.cc authenticates a request, finds its Route, checks the role, and
+// passes a Call to the route's handler, which is in one of the *_routes.cc files.
+//
+// To add a route, declare its Handler in routes.h, define it, and add a row to kRoutes in
+// routes.cc. That row decides who may call the route and whether /v1/config lists it.
 namespace calve::server {
 
 struct ServeOptions {
-  // The catalog to front, unless there is a warehouse. Its properties reach the store either way.
+  // The catalog to serve, unless `warehouse` is set. Its properties configure storage either way.
   catalog::CatalogChoice catalog;
-  // If set, the state holds the catalog, and its tables go here.
+  // If set, the server keeps its own SQL catalog in the state, and puts tables in this directory.
   std::string warehouse;
   std::string name = "default";
   std::string state{kDefaultState};
   net::ListenOptions listen{.address = "127.0.0.1:8181"};
   int64_t token_seconds = 3600;
-  // The role of a request without a token. Without one it is refused.
+  // The role of requests without a token. If unset, they are refused.
   std::optional<Role> anonymous;
-  // Takes the notes on starting, and a line for each request.
+  // Receives the startup messages, and a line for each request.
   std::function<void(const std::string& line)> log;
 };
 

@@ -16,8 +16,9 @@ namespace {
 
 constexpr int kStateVersion = 1;
 
-// Two connections to a SQLite database with a write-ahead log, for many threads. Reads wait for no
-// sync, and the writes that arrive during one share the next. None returns before it is durable.
+// Shares a SQLite database in WAL mode among threads, with group commit: writes that arrive during
+// one sync share the next, and return only once durable. Reads use a second connection, so they
+// never wait for a sync.
 class SharedSqlite : public catalog::Database {
  public:
   SharedSqlite(std::shared_ptr<catalog::Database> writer, std::shared_ptr<catalog::Database> reader)
@@ -26,13 +27,14 @@ class SharedSqlite : public catalog::Database {
   Result Run(const std::string& statement, const Strings& parameters) override {
     if (statement.starts_with("SELECT")) return reader_->Run(statement, parameters);
     std::unique_lock lock(joining_);
-    const size_t place = waiting_.size();
+    const size_t position = waiting_.size();
     // Whichever of the waiting threads asks for the results first writes for all of them.
-    if (place == 0) results_ = std::async(std::launch::deferred, &SharedSqlite::WriteWaiting, this);
+    if (position == 0)
+      results_ = std::async(std::launch::deferred, &SharedSqlite::WriteWaiting, this);
     waiting_.push_back({statement, parameters});
     const auto results = results_;
     lock.unlock();
-    return results.get()[place];
+    return results.get()[position];
   }
 
   bool RunAllOrNone(const std::vector<Statement>& statements) override {
@@ -43,7 +45,7 @@ class SharedSqlite : public catalog::Database {
   Strings ColumnsOf(const std::string& table) override { return reader_->ColumnsOf(table); }
 
  private:
-  // One transaction, so its writes fail together.
+  // Runs all waiting statements in one transaction, so they fail together.
   std::vector<Result> WriteWaiting() {
     const std::scoped_lock lock(writing_);
     const std::vector<Statement> statements = [&] {
@@ -71,7 +73,7 @@ class SharedSqlite : public catalog::Database {
   std::shared_future<std::vector<Result>> results_;
 };
 
-// SQLite gives the files that it adds the mode of the first.
+// Creates the database file as private, since SQLite gives its -wal and -shm files the same mode.
 void KeepStatePrivate(const std::string& path) {
   if (path != ":memory:" && access(path.c_str(), F_OK) != 0)
     File(path, O_WRONLY | O_CREAT, File::kPrivate).Sync();
@@ -86,7 +88,7 @@ void CreateTables(catalog::Database& state, bool is_sqlite) {
       "NULL, expires_ms BIGINT NOT NULL)",
       "calve_replies (request_key TEXT PRIMARY KEY, reply TEXT NOT NULL, expires_ms BIGINT NOT "
       "NULL)",
-      // Places are looked up by ranges of bytes.
+      // Claims are looked up by byte ranges, so the collation must compare bytes.
       Format("calve_places (place TEXT {} NOT NULL, catalog TEXT NOT NULL, owner TEXT NOT NULL, "
              "held_until_ms BIGINT NOT NULL, PRIMARY KEY (place, catalog, owner))",
              is_sqlite ? "" : "COLLATE \"C\"")};

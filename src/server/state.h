@@ -9,7 +9,7 @@ namespace calve::server {
 
 constexpr std::string_view kDefaultState = "sqlite:///calve-state.db";
 
-// The server's database, with its tables made if they are missing. `uri` may also be a file's path.
+// Opens the server's database, and creates any missing tables. `uri` may be a file's path.
 std::shared_ptr<catalog::Database> OpenState(const std::string& uri, const Properties& properties,
                                              bool may_create = true);
 

@@ -12,21 +12,22 @@ Json CredentialsOf(const Call& call, const Table& table) {
   Json credentials = Json::array();
   for (const std::string& directory : DirectoriesOfTable(*table.metadata)) {
     if (!credentials.empty() && LiesWithin(directory, table.metadata->location)) continue;
-    // The metadata file is within a writer's reach, so its word is not enough.
-    if (!storage::IsLocal(directory) && !call.lake.places.Holds(table.name, directory))
+    // A writer can edit the metadata file, so credentials are vended only for claimed directories.
+    if (!storage::IsLocal(directory) && !call.context.claims.Owns(table.name, directory))
       call.Claim(table.name, {directory});
-    const Properties config = call.lake.vendor.Vend(directory, call.principal.role > Role::kReader);
+    const Properties config =
+        call.context.vendor.Vend(directory, call.principal.role > Role::kReader);
     if (!config.empty()) credentials.push_back({{"prefix", directory}, {"config", config}});
   }
   return credentials;
 }
 
-// The members "config" and "storage-credentials". A client may have keys of its own, so it gets
-// the table even if the server has none to give.
+// Builds the members "config" and "storage-credentials". A client may have its own keys, so it gets
+// the table even if the server cannot vend any.
 Json AccessTo(const Call& call, const Table& table) {
   Json access = {{"config", Json::object()}};
   if (storage::IsLocal(table.metadata->location)) return access;
-  access["config"] = call.lake.vendor.Addresses();
+  access["config"] = call.context.vendor.Addresses();
   const std::string wanted = GetText(call.request.headers, "x-iceberg-access-delegation");
   if (wanted.find("vended-credentials") == std::string::npos) return access;
   try {
@@ -35,7 +36,7 @@ Json AccessTo(const Call& call, const Table& table) {
     access["storage-credentials"] = credentials;
     access["config"].update(credentials[0].at("config"));
     if (table.metadata_location.empty()) return access;
-    // Where Java's clients get fresh ones, relative to the catalog's address.
+    // Java's clients refresh credentials at this path, which is relative to the catalog's address.
     const std::string endpoint =
         Format("v1/namespaces/{}/tables/{}/credentials",
                PercentEncode(Join(table.name.space, "\x1F")), PercentEncode(table.name.name));
@@ -64,7 +65,7 @@ net::ServerReply TableReply(const Call& call, const Table& table, bool with_acce
   members["metadata-location"] =
       table.metadata_location.empty() ? Json() : Json(table.metadata_location);
   net::ServerReply reply{.body = ToString(members)};
-  // The credentials count too, or a client would keep expired ones.
+  // The ETag covers the credentials too, or a client would keep expired ones.
   const std::string version = Format("{} {} {} {}", reply.body, snapshots, table.metadata->uuid,
                                      table.metadata->last_updated_ms);
   const std::string tag = Format("\"{}\"", ToHex(net::Sha256(version).substr(0, 16)));

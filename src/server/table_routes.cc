@@ -23,7 +23,7 @@ std::map<int, int> Renumber(Schema& schema) {
   return ids;
 }
 
-// The commit that makes the table of a CreateTableRequest, but for its location and UUID.
+// Returns the commit that creates the table of a CreateTableRequest, without its location and UUID.
 Commit CreationOf(const Json& request) {
   Schema schema = SchemaFromJson(request.at("schema"));
   PartitionSpec spec = SpecFromJson(Items(request, "partition-spec"));
@@ -48,13 +48,14 @@ Commit CreationOf(const Json& request) {
                       SetDefaultSortOrder{}, SetProperties{properties}}};
 }
 
-// The draft with the ids of the server behind this one, in the place that is claimed here.
-Commit CreationAsStaged(TableMetadata staged, const TableMetadata& draft) {
-  staged.location = draft.location;
-  table::Definition definition{.format_version = draft.format_version,
-                               .properties = draft.properties};
-  for (const int id : draft.CurrentSchema().identifier_field_ids)
-    definition.identifier_columns.push_back(PathOf(draft.CurrentSchema().fields, id));
+// Returns the commit that creates `proposed` with the ids that the upstream catalog assigned when
+// it staged the table, and at the location that is claimed here.
+Commit CreationAsStaged(TableMetadata staged, const TableMetadata& proposed) {
+  staged.location = proposed.location;
+  table::Definition definition{.format_version = proposed.format_version,
+                               .properties = proposed.properties};
+  for (const int id : proposed.CurrentSchema().identifier_field_ids)
+    definition.identifier_columns.push_back(PathOf(proposed.CurrentSchema().fields, id));
   return table::DefineAsStaged(staged, definition);
 }
 
@@ -63,35 +64,35 @@ Commit CreationAsStaged(TableMetadata staged, const TableMetadata& draft) {
 net::ServerReply CreateTable(Call& call) {
   const TableName name = call.name = NameIn(call.name.space, call.body.at("name"));
   Commit commit = FromClient([&] { return CreationOf(call.body); });
-  TableMetadata draft = Apply(nullptr, commit, call.runtime().NowMs());
-  CheckDefinition(draft);
-  const auto locks = call.lake.Lock({name});
-  call.RequireVacant(name);
-  draft.location =
+  TableMetadata proposed = Apply(nullptr, commit, call.runtime().NowMs());
+  CheckDefinition(proposed);
+  const auto locks = call.context.Lock({name});
+  call.RequireUnusedName(name);
+  proposed.location =
       net::WithoutFinalSlash(Optional<std::string>(call.body, "location").value_or(""));
-  if (draft.location.empty()) draft.location = call.lake.places.Choose(name);
-  call.ClaimLocations(name, nullptr, draft);
-  const catalog::Site site = call.catalog().SiteFor(name, draft);
+  if (proposed.location.empty()) proposed.location = call.context.claims.ChooseLocation(name);
+  call.ClaimLocations(name, nullptr, proposed);
+  const catalog::Site site = call.catalog().SiteFor(name, proposed);
   if (site.staged) {
-    commit = CreationAsStaged(*site.staged, draft);
-    draft = Apply(nullptr, commit, call.runtime().NowMs());
+    commit = CreationAsStaged(*site.staged, proposed);
+    proposed = Apply(nullptr, commit, call.runtime().NowMs());
   } else {
-    draft.uuid = call.runtime().NewUuid();
+    proposed.uuid = call.runtime().NewUuid();
     commit.updates.insert(commit.updates.end(),
-                          {AssignUuid{draft.uuid}, SetLocation{draft.location}});
+                          {AssignUuid{proposed.uuid}, SetLocation{proposed.location}});
   }
   if (Optional<bool>(call.body, "stage-create").value_or(false)) {
     // DuckDB does not make this directory itself. In a filesystem catalog it would be a namespace.
-    if (storage::IsLocal(draft.location) &&
+    if (storage::IsLocal(proposed.location) &&
         call.catalog().Can(catalog::Ability::kRenameAndRegister))
-      site.storage->MakeDirectory(storage::Child(draft.location, "metadata"));
-    return TableReply(call, {.name = name, .metadata = std::make_shared<TableMetadata>(draft)},
+      site.storage->MakeDirectory(storage::Child(proposed.location, "metadata"));
+    return TableReply(call, {.name = name, .metadata = std::make_shared<TableMetadata>(proposed)},
                       true);
   }
   try {
     return TableReply(call, call.catalog().CommitTable(name, nullptr, commit), true);
   } catch (const Error& error) {
-    if (error.kind() == kConflict) call.RequireVacant(name);
+    if (error.kind() == kConflict) call.RequireUnusedName(name);
     throw;
   }
 }
@@ -99,13 +100,13 @@ net::ServerReply CreateTable(Call& call) {
 net::ServerReply RegisterTable(Call& call) {
   const TableName name = call.name = NameIn(call.name.space, call.body.at("name"));
   const std::string file = call.body.at("metadata-location");
-  const auto locks = call.lake.Lock({name});
+  const auto locks = call.context.Lock({name});
   const std::optional<Table> replaced =
       Optional<bool>(call.body, "overwrite").value_or(false) ? call.FindTable(name) : std::nullopt;
-  if (!replaced) call.RequireVacant(name);
-  call.lake.places.RequireFree(name, file);
+  if (!replaced) call.RequireUnusedName(name);
+  call.context.claims.RequireFree(name, file);
   const TableMetadata metadata =
-      FromClient([&] { return catalog::ReadMetadata(*call.lake.storage, file); });
+      FromClient([&] { return catalog::ReadMetadata(*call.context.storage, file); });
   call.ClaimLocations(name, nullptr, metadata);
   call.Claim(name, {storage::Parent(file)});
   const Table table = replaced ? call.catalog().ReplaceTable(*replaced, file)
@@ -114,18 +115,18 @@ net::ServerReply RegisterTable(Call& call) {
 }
 
 net::ServerReply DropTable(Call& call) {
-  const auto locks = call.lake.Lock({call.name});
+  const auto locks = call.context.Lock({call.name});
   if (GetFlag(call.request.query, "purgeRequested", false)) {
     Table table = call.RequireTable(call.name);
     for (const std::string& each : DirectoriesOfTable(*table.metadata))
-      call.lake.places.RequireFree(call.name, each);
-    table.storage = storage::Confine(table.storage, call.lake.places.WarehouseFor(call.name));
+      call.context.claims.RequireFree(call.name, each);
+    table.storage = storage::Confine(table.storage, call.context.claims.WarehouseFor(call.name));
     maintain::PurgeTable(call.catalog(), table);
   } else {
     call.catalog().DropTable(call.name);
   }
-  call.lake.places.Release(call.name);
-  return Done();
+  call.context.claims.Release(call.name);
+  return NoContent();
 }
 
 }  // namespace calve::server

@@ -46,12 +46,13 @@ Json GcsBoundary(const std::string& bucket, const std::string& path, bool writab
 
 }  // namespace
 
-Vendor::Vendor(const Properties& settings, const std::shared_ptr<Runtime>& runtime)
+CredentialVendor::CredentialVendor(const Properties& settings,
+                                   const std::shared_ptr<Runtime>& runtime)
     : settings_(settings),
       http_("the token service", {settings, "vending."}, runtime),
       aws_(settings, "s3.", runtime) {}
 
-Properties Vendor::Addresses() const {
+Properties CredentialVendor::Addresses() const {
   Properties addresses;
   for (const char* key :
        {"s3.endpoint", "s3.region", "client.region", "s3.path-style-access",
@@ -70,16 +71,16 @@ Properties Vendor::Addresses() const {
   return addresses;
 }
 
-Properties Vendor::Vend(const std::string& directory, bool writable) {
+Properties CredentialVendor::Vend(const std::string& directory, bool writable) {
   const std::string_view store = storage::StoreOf(directory);
-  const std::optional<std::string> place = storage::PlaceOf(directory);
+  const std::optional<std::string> prefix = storage::PlaceOf(directory);
   if (store.empty() || store == "webhdfs" || !GetFlag(settings_, "vending.enabled", true))
     return {};
-  if (!place || storage::PathPart(*place) == "/")
+  if (!prefix || storage::PathPart(*prefix) == "/")
     Fail(kDenied, "credentials cannot be limited to {}", directory);
-  const std::string authority(storage::AuthorityOf(*place));
-  const std::string path(storage::PathPart(*place).substr(1));
-  const std::string key = Format("{} {}", writable, *place);
+  const std::string authority(storage::AuthorityOf(*prefix));
+  const std::string path(storage::PathPart(*prefix).substr(1));
+  const std::string key = Format("{} {}", writable, *prefix);
   auto held = vended_.Find(key).value_or(nullptr);
   if (!held) vended_.Put(key, held = std::make_shared<net::Renewing<Properties>>(http_.runtime()));
   return held->Get([&] {
@@ -87,14 +88,14 @@ Properties Vendor::Vend(const std::string& directory, bool writable) {
     net::Expiring<Properties> fresh = store == "s3"   ? ForS3(authority, path, writable)
                                       : store == "gs" ? ForGcs(authority, path, writable)
                                                       : ForAzure(authority, path, writable);
-    // Clients get only what has half of its time left.
+    // Cache for half the lifetime, so that clients get credentials with at least half left.
     fresh.expires_ms = now_ms + ((fresh.expires_ms.value_or(now_ms) - now_ms) / 2);
     return fresh;
   });
 }
 
-net::Expiring<Properties> Vendor::ForS3(const std::string& bucket, const std::string& path,
-                                        bool writable) {
+net::Expiring<Properties> CredentialVendor::ForS3(const std::string& bucket,
+                                                  const std::string& path, bool writable) {
   if ((bucket + path).find_first_of("*?$") != std::string::npos)
     Fail(kDenied, "credentials cannot be limited to a location with *, ? or $ in it");
   const std::string endpoint = GetText(settings_, "s3.endpoint", net::AwsEndpointVariable("S3"));
@@ -120,9 +121,9 @@ net::Expiring<Properties> Vendor::ForS3(const std::string& bucket, const std::st
   return {Overlay(Addresses(), vended), expires_ms};
 }
 
-net::Expiring<Properties> Vendor::ForGcs(const std::string& bucket, const std::string& path,
-                                         bool writable) {
-  // A downscoped token ends with its source, so that is fetched anew.
+net::Expiring<Properties> CredentialVendor::ForGcs(const std::string& bucket,
+                                                   const std::string& path, bool writable) {
+  // A downscoped token expires with its source token, so a new source token is fetched each time.
   net::Expiring<std::string> own{.value = GetText(settings_, "gcs.oauth2.token")};
   if (own.value.empty()) own = net::FetchGoogleToken(http_);
   const std::string access_token = "urn:ietf:params:oauth:token-type:access_token";
@@ -141,8 +142,8 @@ net::Expiring<Properties> Vendor::ForGcs(const std::string& bucket, const std::s
           expires_ms};
 }
 
-net::Expiring<Properties> Vendor::ForAzure(const std::string& authority, const std::string& path,
-                                           bool writable) {
+net::Expiring<Properties> CredentialVendor::ForAzure(const std::string& authority,
+                                                     const std::string& path, bool writable) {
   const net::AzureAccount account = net::AzureAccount::Of(authority, settings_);
   const int64_t expires_ms = http_.runtime().NowMs() + (kVendedSeconds * 1000);
   const std::string sas = net::SignAzureDirectory(

@@ -9,15 +9,15 @@ namespace calve::server {
 
 constexpr int64_t kVendedSeconds = 3600;
 
-// Makes temporary credentials that reach one directory of a store. Threads may share one.
-class Vendor {
+// Vends temporary credentials that are limited to one directory of a store. It is thread-safe.
+class CredentialVendor {
  public:
-  // `settings` are the server's own for its stores.
-  Vendor(const Properties& settings, const std::shared_ptr<Runtime>& runtime);
+  // `settings` are the server's own storage properties.
+  CredentialVendor(const Properties& settings, const std::shared_ptr<Runtime>& runtime);
 
-  // What clients need to find the store. It holds no secret.
+  // Returns the properties that clients need to find the store. None of them is secret.
   Properties Addresses() const;
-  // Nothing for a local disk or HDFS.
+  // Returns credentials as storage properties; none for local disks, HDFS, or if vending is off.
   Properties Vend(const std::string& directory, bool writable);
 
  private:

@@ -15,7 +15,7 @@ struct View {
 
 View Read(const Call& call, const std::string& file) {
   return Parsing(file, [&] {
-    const std::string bytes = call.lake.storage->Read(file);
+    const std::string bytes = call.context.storage->Read(file);
     View view{file, ParseJson(bytes.starts_with("\x1F\x8B") ? Gunzip(bytes) : bytes)};
     CheckView(view.metadata);
     return view;
@@ -30,12 +30,12 @@ Json Updated(const View& base, const Json& updates, int64_t now_ms) {
   try {
     return UpdateView(base.metadata, updates, now_ms);
   } catch (const Error& error) {
-    // Java's clients then throw what their other catalogs do.
+    // With this type, Java's clients throw the same exception as for their other catalogs.
     throw net::Refusal(400, "IllegalArgumentException", "{}", error.what());
   }
 }
 
-// Gives nothing if a rival has changed the view first.
+// Writes and commits the updated view. Returns nullopt if another writer changed the view first.
 std::optional<View> Publish(const Call& call, const View& base, const Json& updates) {
   View next{.metadata = Updated(base, updates, call.runtime().NowMs())};
   if (next.metadata == base.metadata) return base;
@@ -46,10 +46,10 @@ std::optional<View> Publish(const Call& call, const View& base, const Json& upda
                             ToProperties(next.metadata.at("properties")));
   next.file = storage::Child(
       directory, catalog::NextMetadataStem(base.file, call.runtime()) + ".metadata.json");
-  call.lake.storage->Write(next.file, ToString(next.metadata));
-  call.lake.storage->SyncNames({next.file});
+  call.context.storage->Write(next.file, ToString(next.metadata));
+  call.context.storage->SyncNames({next.file});
   if (call.catalog().Views().Swap(call.name, base.file, next.file)) return next;
-  call.lake.storage->TryDelete({next.file});
+  call.context.storage->TryDelete({next.file});
   return std::nullopt;
 }
 
@@ -60,7 +60,7 @@ net::ServerReply ViewReply(const View& view) {
 }
 
 [[noreturn]] void RefuseTaken(const Call& call) {
-  call.RequireVacant(call.name);
+  call.RequireUnusedName(call.name);
   Fail(kConflict, "another request used the name '{}' first", call.name.ToString());
 }
 
@@ -68,15 +68,15 @@ net::ServerReply ViewReply(const View& view) {
 
 net::ServerReply CreateView(Call& call) {
   call.name = NameIn(call.name.space, call.body.at("name"));
-  const auto locks = call.lake.Lock({call.name});
-  call.RequireVacant(call.name);
+  const auto locks = call.context.Lock({call.name});
+  call.RequireUnusedName(call.name);
   const std::string location = Optional<std::string>(call.body, "location").value_or("");
   Json version = call.body.at("view-version");
   version["schema-id"] = kLastAdded;
   const Json updates = {
       {{"action", "assign-uuid"}, {"uuid", call.runtime().NewUuid()}},
       {{"action", "set-location"},
-       {"location", location.empty() ? call.lake.places.Choose(call.name) : location}},
+       {"location", location.empty() ? call.context.claims.ChooseLocation(call.name) : location}},
       {{"action", "set-properties"}, {"updates", Items(call.body, "properties")}},
       {{"action", "add-schema"}, {"schema", call.body.at("schema")}},
       {{"action", "add-view-version"}, {"view-version", version}},
@@ -89,9 +89,9 @@ net::ServerReply CreateView(Call& call) {
 net::ServerReply RegisterView(Call& call) {
   call.name = NameIn(call.name.space, call.body.at("name"));
   const std::string file = call.body.at("metadata-location");
-  const auto locks = call.lake.Lock({call.name});
-  call.RequireVacant(call.name);
-  call.lake.places.RequireFree(call.name, file);
+  const auto locks = call.context.Lock({call.name});
+  call.RequireUnusedName(call.name);
+  call.context.claims.RequireFree(call.name, file);
   const View view = FromClient([&] { return Read(call, file); });
   call.Claim(call.name, DirectoriesOfView(view.metadata));
   call.Claim(call.name, {storage::Parent(file)});
@@ -102,7 +102,7 @@ net::ServerReply RegisterView(Call& call) {
 net::ServerReply LoadView(Call& call) { return ViewReply(Read(call, call.RequireView(call.name))); }
 
 net::ServerReply CommitView(Call& call) {
-  const auto locks = call.lake.Lock({call.name});
+  const auto locks = call.context.Lock({call.name});
   while (true) {
     const View base = Read(call, call.RequireView(call.name));
     for (const Json& requirement : Items(call.body, "requirements")) {
@@ -117,10 +117,10 @@ net::ServerReply CommitView(Call& call) {
 }
 
 net::ServerReply DropView(Call& call) {
-  const auto locks = call.lake.Lock({call.name});
+  const auto locks = call.context.Lock({call.name});
   if (!call.catalog().Views().Drop(call.name)) call.RefuseMissing(call.name);
-  call.lake.places.Release(call.name);
-  return Done();
+  call.context.claims.Release(call.name);
+  return NoContent();
 }
 
 }  // namespace calve::server

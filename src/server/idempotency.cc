@@ -1,4 +1,4 @@
-#include "server/replays.h"
+#include "server/idempotency.h"
 
 #include "base/threads/interrupt.h"
 #include "net/auth/crypto.h"
@@ -9,8 +9,8 @@ namespace {
 constexpr int64_t kKeptMs = int64_t{60} * 60 * 1000;  // Twice what is announced.
 constexpr int64_t kSweepEveryMs = 60'000;
 
-// The protocol lets a replay show a newer state. So a table or view is loaded again instead of
-// being kept, and neither are its credentials.
+// The protocol lets a replay show a newer state. So a table or view is loaded again, and neither
+// its metadata nor its credentials need to be stored.
 net::ServerReply Replay(Call& call, const Json& outcome) {
   if (!outcome.contains("name")) return {outcome.at("status"), outcome.at("body")};
   call.name.name = outcome.at("name");
@@ -19,7 +19,7 @@ net::ServerReply Replay(Call& call, const Json& outcome) {
 
 }  // namespace
 
-net::ServerReply Replays::Run(const Route& route, Call& call, const std::string& key) {
+net::ServerReply IdempotencyKeys::Run(const Route& route, Call& call, const std::string& key) {
   if (Find(call.body, "stage-create") != nullptr && call.body.at("stage-create") == true)
     return route.handler(call);
   const std::string id = ToHex(net::Sha256(call.principal.name + " " + Lower(key)));
@@ -45,14 +45,14 @@ net::ServerReply Replays::Run(const Route& route, Call& call, const std::string&
     reply = ErrorReply(refusal);
   }
   const bool shows_metadata = reply.status == 200 && !call.name.name.empty();
-  Keep(id, shows_metadata
-               ? Json{{"request", request}, {"name", call.name.name}}
-               : Json{{"request", request}, {"status", reply.status}, {"body", reply.body}});
+  Store(id, shows_metadata
+                ? Json{{"request", request}, {"name", call.name.name}}
+                : Json{{"request", request}, {"status", reply.status}, {"body", reply.body}});
   return reply;
 }
 
 // The work is done, so a failure here must not reach the client.
-void Replays::Keep(const std::string& key, const Json& outcome) {
+void IdempotencyKeys::Store(const std::string& key, const Json& outcome) {
   const int64_t now = runtime_.NowMs();
   const auto failure = TryToCleanUp([&] {
     state_->Run(

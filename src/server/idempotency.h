@@ -6,19 +6,19 @@
 
 namespace calve::server {
 
-// In the notation of ISO 8601, as /v1/config announces it.
+// An ISO 8601 duration, which /v1/config announces.
 constexpr std::string_view kKeyLifetime = "PT30M";
 
-// Runs a request with an Idempotency-Key once, and gives its copies the same answer.
-class Replays {
+// Runs a request with an Idempotency-Key once, and replays its outcome when it is repeated.
+class IdempotencyKeys {
  public:
-  Replays(std::shared_ptr<catalog::Database> state, Runtime& runtime)
+  IdempotencyKeys(std::shared_ptr<catalog::Database> state, Runtime& runtime)
       : state_(std::move(state)), runtime_(runtime) {}
 
   net::ServerReply Run(const Route& route, Call& call, const std::string& key);
 
  private:
-  void Keep(const std::string& key, const Json& outcome);
+  void Store(const std::string& key, const Json& outcome);
 
   std::shared_ptr<catalog::Database> state_;
   Runtime& runtime_;

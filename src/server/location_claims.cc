@@ -1,4 +1,4 @@
-#include "server/places.h"
+#include "server/location_claims.h"
 
 #include <algorithm>
 #include <set>
@@ -23,113 +23,114 @@ std::string KeyOf(const TableName& name) { return ToString(Json::array({name.spa
 
 }  // namespace
 
-std::string PlaceOfWarehouse(const std::string& location) {
-  if (std::optional<std::string> place = storage::PlaceOf(location)) return std::move(*place);
+std::string WarehousePrefix(const std::string& location) {
+  if (std::optional<std::string> prefix = storage::PlaceOf(location)) return std::move(*prefix);
   Fail(kInvalid, "{} is no plain location for a warehouse", location);
 }
 
 bool LiesWithin(const std::string& location, const std::string& directory) {
-  const std::optional<std::string> place = storage::PlaceOf(directory);
-  return place && storage::IsInside(location, *place);
+  const std::optional<std::string> prefix = storage::PlaceOf(directory);
+  return prefix && storage::IsInside(location, *prefix);
 }
 
 Strings DirectoriesOfTable(const TableMetadata& table) {
   return table::DirectoriesOf(table.location, table.properties);
 }
 
-catalog::Database::Result Places::RunFor(const TableName& owner, const std::string& statement,
-                                         Strings more) {
+catalog::Database::Result LocationClaims::RunFor(const TableName& owner,
+                                                 const std::string& statement, Strings more) {
   more.insert(more.begin(), {options_.catalog_name, KeyOf(owner)});
   return state_->Run(statement, more);
 }
 
-catalog::Site Places::UsualSite(const TableName& name) {
+catalog::Site LocationClaims::DefaultSite(const TableName& name) {
   const Schema schema{.fields = {{.id = 1, .name = "id", .type = Primitive(TypeId::kInt)}}};
   const Commit any = {.updates = {AddSchema{schema}, SetCurrentSchema{}, AddSpec{},
                                   SetDefaultSpec{}, AddSortOrder{}, SetDefaultSortOrder{}}};
   return catalog_.SiteFor(name, Apply(nullptr, any, 0));
 }
 
-std::string Places::NamespaceDirectory(const Namespace& space) {
-  return storage::Parent(UsualSite({space, runtime().NewUuid()}).location);
+std::string LocationClaims::NamespaceDirectory(const Namespace& space) {
+  return storage::Parent(DefaultSite({space, runtime().NewUuid()}).location);
 }
 
-std::string Places::WarehouseFor(const TableName& name) {
-  return PlaceOfWarehouse(HasWarehouse() ? options_.warehouse : NamespaceDirectory(name.space));
+std::string LocationClaims::WarehouseFor(const TableName& name) {
+  return WarehousePrefix(HasWarehouse() ? options_.warehouse : NamespaceDirectory(name.space));
 }
 
-std::string Places::PlaceInWarehouse(const TableName& owner, const std::string& location) {
+std::string LocationClaims::RequireInWarehouse(const TableName& owner,
+                                               const std::string& location) {
   const std::string warehouse = WarehouseFor(owner);
-  const std::optional<std::string> place = storage::PlaceOf(location);
+  const std::optional<std::string> prefix = storage::PlaceOf(location);
   if (location.size() > kLongestLocation)
     Fail(kInvalid, "a location has at most {} bytes", kLongestLocation);
-  if (!place || !place->starts_with(warehouse) || place == warehouse) {
+  if (!prefix || !prefix->starts_with(warehouse) || prefix == warehouse) {
     Fail(kInvalid, "the location {} is not a plain path inside the warehouse, {}", location,
          warehouse);
   }
-  return *place;
+  return *prefix;
 }
 
-std::string Places::Choose(const TableName& name) {
-  const catalog::Site usual = UsualSite(name);
+std::string LocationClaims::ChooseLocation(const TableName& name) {
+  const catalog::Site usual = DefaultSite(name);
   if (!catalog_.Can(catalog::Ability::kRenameAndRegister)) return usual.location;
   RecordUnclaimedTables();
   const auto is_free = [&](const std::string& directory) {
-    return !Overlaps(name, PlaceInWarehouse(name, directory));
+    return !Overlaps(name, RequireInWarehouse(name, directory));
   };
-  // What a dropped table has left must not come within reach of the new one.
+  // Files that a dropped table left behind must not become accessible through the new one.
   if (is_free(usual.location) &&
       (IsClaimed(name, usual.location) || usual.storage->List(usual.location, "").empty()))
     return usual.location;
   const std::string uuid = runtime().NewUuid();
   std::string beside = Format("{}-{}", usual.location, uuid);
   if (is_free(beside) || !HasWarehouse()) return beside;
-  // A principal that is limited to a namespace could not claim this one itself.
+  // Claim it here, as Call::Claim would refuse it to a principal that is limited to namespaces.
   Claim(name, storage::Child(options_.warehouse, uuid));
   return storage::Child(options_.warehouse, uuid);
 }
 
-Strings Places::ClaimsOf(const TableName& owner) {
+Strings LocationClaims::ClaimsOf(const TableName& owner) {
   return RunFor(owner, "SELECT place FROM calve_places WHERE catalog = $1 AND owner = $2")
       .FirstColumn();
 }
 
-bool Places::IsClaimed(const TableName& owner, const std::string& location) {
-  return std::ranges::any_of(ClaimsOf(owner), [&](const std::string& place) {
-    return storage::IsInside(location, place);
+bool LocationClaims::IsClaimed(const TableName& owner, const std::string& location) {
+  return std::ranges::any_of(ClaimsOf(owner), [&](const std::string& prefix) {
+    return storage::IsInside(location, prefix);
   });
 }
 
-bool Places::Holds(const TableName& table, const std::string& location) {
+bool LocationClaims::Owns(const TableName& table, const std::string& location) {
   if (IsClaimed(table, location)) return true;
   if (ClaimsOf(table).empty()) RecordUnclaimed(table);
   return IsClaimed(table, location);
 }
 
-std::string Places::RequireFree(const TableName& owner, const std::string& location) {
-  std::string place = PlaceInWarehouse(owner, location);
+std::string LocationClaims::RequireFree(const TableName& owner, const std::string& location) {
+  std::string prefix = RequireInWarehouse(owner, location);
   RecordUnclaimedTables();
-  if (Overlaps(owner, place)) RefuseOverlap(location);
-  return place;
+  if (Overlaps(owner, prefix)) RefuseOverlap(location);
+  return prefix;
 }
 
-// It looks again after the claim, so that of two rivals at least one sees the other.
-void Places::Claim(const TableName& owner, const std::string& directory) {
-  const std::string place = RequireFree(owner, directory);
-  ForgetLapsed(owner);
-  Record(owner, place, runtime().NowMs() + (kVendedSeconds * 1000));
-  if (!Overlaps(owner, place)) return;
+// Checks again after the insert, so that of two concurrent claims at least one sees the other.
+void LocationClaims::Claim(const TableName& owner, const std::string& directory) {
+  const std::string prefix = RequireFree(owner, directory);
+  DeleteExpired(owner);
+  Record(owner, prefix, runtime().NowMs() + (kVendedSeconds * 1000));
+  if (!Overlaps(owner, prefix)) return;
   RunFor(owner, "DELETE FROM calve_places WHERE catalog = $1 AND owner = $2 AND place = $3",
-         {place});
+         {prefix});
   RefuseOverlap(directory);
 }
 
-bool Places::Overlaps(const TableName& owner, const std::string& place) {
-  // Those within it sort from "place/" to "place0".
-  Strings parameters = {place, place.substr(0, place.size() - 1) + "0"};
+bool LocationClaims::Overlaps(const TableName& owner, const std::string& prefix) {
+  // Find the claims below the prefix, which sort from "dir/" to "dir0", and those on its ancestors.
+  Strings parameters = {prefix, prefix.substr(0, prefix.size() - 1) + "0"};
   std::string condition = "(place >= $1 AND place < $2)";
-  for (size_t end = place.find('/'); end + 1 < place.size(); end = place.find('/', end + 1)) {
-    parameters.push_back(place.substr(0, end + 1));
+  for (size_t end = prefix.find('/'); end + 1 < prefix.size(); end = prefix.find('/', end + 1)) {
+    parameters.push_back(prefix.substr(0, end + 1));
     condition += Format(" OR place = ${}", parameters.size());
   }
   const auto claims = state_->Run(
@@ -142,7 +143,7 @@ bool Places::Overlaps(const TableName& owner, const std::string& place) {
   });
 }
 
-bool Places::Exists(const TableName& name) {
+bool LocationClaims::Exists(const TableName& name) {
   try {
     return (catalog_.Can(catalog::Ability::kViews) && catalog_.Views().Find(name)) ||
            catalog_.FindTable(name);
@@ -152,15 +153,17 @@ bool Places::Exists(const TableName& name) {
   }
 }
 
-void Places::Record(const TableName& owner, const std::string& place, int64_t held_until_ms) {
+void LocationClaims::Record(const TableName& owner, const std::string& prefix,
+                            int64_t held_until_ms) {
   RunFor(owner,
          "INSERT INTO calve_places VALUES ($3, $1, $2, CAST($4 AS BIGINT)) ON CONFLICT (place, "
          "catalog, owner) DO UPDATE SET held_until_ms = excluded.held_until_ms",
-         {place, std::to_string(held_until_ms)});
+         {prefix, std::to_string(held_until_ms)});
 }
 
-// They would count again once the name is used, though others may have those directories by now.
-void Places::ForgetLapsed(const TableName& name) {
+// Deletes the expired claims of a name that does not exist. They would count again once the name is
+// reused, although other tables may have those directories by now.
+void LocationClaims::DeleteExpired(const TableName& name) {
   const int64_t now_ms = runtime().NowMs();
   if (ClaimsOf(name).empty() || Exists(name)) return;
   RunFor(name,
@@ -170,9 +173,9 @@ void Places::ForgetLapsed(const TableName& name) {
 }
 
 // Claims the directories of the tables that did not come through a server.
-void Places::RecordUnclaimedTables() {
+void LocationClaims::RecordUnclaimedTables() {
   const std::scoped_lock lock(mutex_);
-  if (has_looked_ && !options_.is_shared) return;
+  if (has_scanned_catalog_ && !options_.is_shared) return;
   const Strings owners =
       state_->Run("SELECT owner FROM calve_places WHERE catalog = $1", {options_.catalog_name})
           .FirstColumn();
@@ -186,14 +189,15 @@ void Places::RecordUnclaimedTables() {
       if (error.kind() != kNoSuchNamespace) throw;
     }
   }
-  has_looked_ = true;
+  has_scanned_catalog_ = true;
 }
 
-void Places::RecordUnclaimed(const TableName& name) {
+void LocationClaims::RecordUnclaimed(const TableName& name) {
   try {
     const Table table = catalog_.LoadTable(name);
     for (const std::string& each : DirectoriesOfTable(*table.metadata)) {
-      if (const std::optional<std::string> place = storage::PlaceOf(each)) Record(name, *place, 0);
+      if (const std::optional<std::string> prefix = storage::PlaceOf(each))
+        Record(name, *prefix, 0);
     }
   } catch (const Error& error) {
     if (error.retryable()) throw;
@@ -201,16 +205,17 @@ void Places::RecordUnclaimed(const TableName& name) {
   }
 }
 
-void Places::Move(const TableName& from, const TableName& to, const std::function<void()>& rename) {
-  // A rival that looks for one name and then the other could miss both.
+void LocationClaims::Move(const TableName& from, const TableName& to,
+                          const std::function<void()>& rename) {
+  // Hold the claims for a time, as a concurrent check of the two names in turn could miss both.
   const int64_t held_until_ms = runtime().NowMs() + kRenameMs;
-  ForgetLapsed(to);
-  for (const std::string& place : ClaimsOf(from)) Record(to, place, held_until_ms);
+  DeleteExpired(to);
+  for (const std::string& prefix : ClaimsOf(from)) Record(to, prefix, held_until_ms);
   rename();
   Release(from);
 }
 
-void Places::Release(const TableName& owner) {
+void LocationClaims::Release(const TableName& owner) {
   RunFor(owner, "DELETE FROM calve_places WHERE catalog = $1 AND owner = $2");
 }
 
