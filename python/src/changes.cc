@@ -137,7 +137,7 @@ Stream MaintainTable(Catalog& catalog, const TableName& name, Number keep_snapsh
 }
 
 Table Expire(Catalog& catalog, const Table& table, const std::set<int64_t>& snapshots) {
-  return maintain::ExpireSnapshots(catalog, table, {.exactly = snapshots}).table;
+  return maintain::ExpireSnapshots(catalog, table, {.snapshot_ids = snapshots}).table;
 }
 
 void BindArguments(nb::module_& module) {

@@ -16,7 +16,7 @@ struct Task {
   std::shared_ptr<const TableMetadata> table;
 };
 
-std::string SchemaText(const Schema& schema) { return ToString(ToJson(schema)); }
+std::string SchemaText(const Schema& schema) { return SerializeJson(ToJson(schema)); }
 
 Table Create(Catalog& catalog, const TableName& name, Text schema, Text location,
              const Terms& partition_by, const Terms& order_by, const Properties& properties,
@@ -109,7 +109,7 @@ void BindCatalog(nb::module_& module) {
         auto catalog = configured ? catalog::LoadCatalog(name, properties, PythonEnvironment())
                                   : catalog::MakeCatalog(name, properties, PythonEnvironment());
         // Makes a REST catalog log in, so that a wrong secret shows here, as in PyIceberg.
-        catalog->Can(catalog::Ability::kRenameAndRegister);
+        catalog->Supports(catalog::Capability::kRenameAndRegister);
         return catalog;
       }));
   module.def("configured_catalogs", Releasing(+[] { return catalog::Config::Load().catalogs; }));

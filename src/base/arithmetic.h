@@ -36,7 +36,7 @@ inline void CheckCounts(std::initializer_list<std::optional<int64_t>> counts) {
 
 // Adds `steps` to a table's id, sequence number or time, and fails as kCorrupt on overflow.
 template <class T>
-T Advanced(T number, int64_t steps = 1) {
+T CheckedIncrement(T number, int64_t steps = 1) {
   T sum = 0;
   if (__builtin_add_overflow(number, steps, &sum))
     Fail(kCorrupt, "the table has an id or counter at {}, and no room to count on", number);

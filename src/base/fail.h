@@ -41,7 +41,7 @@ template <class... Args>
 // Runs `parse`, and names `location` in any error about its contents. Invalid contents, and the
 // exceptions of libraries, become kCorrupt.
 template <class Parse>
-auto Parsing(std::string_view location, const Parse& parse) {
+auto WithParseContext(std::string_view location, const Parse& parse) {
   try {
     return parse();
   } catch (const Error& error) {
@@ -58,16 +58,16 @@ inline bool IsDamage(const Error& error) {
   return error.kind() == kCorrupt || error.kind() == kNoSuchFile;
 }
 
-constexpr std::string_view kWayToRecover = "restore the file, or see what calve repair can do";
+constexpr std::string_view kRepairHint = "restore the file, or see what calve repair can do";
 
 // Runs `read` on one of a table's own files. If IsDamage holds, the error gains kRepairHint, once.
 template <class Read>
-auto Recoverable(const Read& read) {
+auto WithRepairHint(const Read& read) {
   try {
     return read();
   } catch (const Error& error) {
-    if (!IsDamage(error) || std::string_view(error.what()).ends_with(kWayToRecover)) throw;
-    Fail(error.kind(), "{}; {}", error.what(), kWayToRecover);
+    if (!IsDamage(error) || std::string_view(error.what()).ends_with(kRepairHint)) throw;
+    Fail(error.kind(), "{}; {}", error.what(), kRepairHint);
   }
 }
 

@@ -80,7 +80,7 @@ File::~File() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-std::string File::Alias() const { return Format("/proc/self/fd/{}", descriptor_); }
+std::string File::ProcPath() const { return Format("/proc/self/fd/{}", descriptor_); }
 
 bool File::IsRegular() const { return S_ISREG(StatusOf(descriptor_, path_).st_mode); }
 
@@ -110,7 +110,7 @@ std::string File::ReadRest(size_t most_bytes) const {
   return bytes;
 }
 
-File File::SetRestAside(std::string_view head) const {
+File File::CopyRestToTemporary(std::string_view head) const {
   File copy = Temporary();
   copy.Write(head);
   std::string block(kMiB, 0);

@@ -27,7 +27,7 @@ class File {
 
   const std::string& path() const { return path_; }
   // A path by which this process can open the file again, even if the file has no name.
-  std::string Alias() const;
+  std::string ProcPath() const;
   bool IsRegular() const;
   int64_t Size() const;
 
@@ -36,7 +36,7 @@ class File {
   size_t ReadAt(int64_t offset, std::span<char> out) const;
   std::string ReadRest(size_t most_bytes = SIZE_MAX) const;
   // Writes `head` and then the unread rest of this file, usually a pipe, to a temporary file.
-  File SetRestAside(std::string_view head = {}) const;
+  File CopyRestToTemporary(std::string_view head = {}) const;
 
   void Write(std::string_view bytes) const;
   void WriteAt(int64_t offset, std::string_view bytes) const;

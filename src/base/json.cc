@@ -36,7 +36,7 @@ Json ParseJson(std::string_view text) {
   }
 }
 
-Json ParseObjectOrNothing(std::string_view text) {
+Json ParseObjectOrEmpty(std::string_view text) {
   try {
     Json json = ParseJson(text);
     return json.is_object() ? json : Json::object();
@@ -45,7 +45,7 @@ Json ParseObjectOrNothing(std::string_view text) {
   }
 }
 
-std::string ToString(const Json& json) {
+std::string SerializeJson(const Json& json) {
   try {
     return json.dump();
   } catch (const Json::type_error&) {

@@ -14,8 +14,8 @@ namespace calve::inline base {
 // Refuses documents nested so deeply that walking them would overflow the stack.
 Json ParseJson(std::string_view text);
 // Returns an empty object unless `text` is a JSON object. It suits a server's unchecked reply.
-Json ParseObjectOrNothing(std::string_view text);
-std::string ToString(const Json& json);
+Json ParseObjectOrEmpty(std::string_view text);
+std::string SerializeJson(const Json& json);
 
 // Returns a member, or nullptr if it is missing or null.
 const Json* Find(const Json& object, std::string_view key);

@@ -175,7 +175,7 @@ std::string Suggestion(std::string_view word, const Strings& candidates) {
   return Format("; did you mean '{}'?", nearest);
 }
 
-std::string Place(std::string_view text, size_t offset) {
+std::string LineAndColumn(std::string_view text, size_t offset) {
   const std::string_view before = text.substr(0, offset);
   const std::string_view rest = text.substr(before.size());
   const auto line = std::ranges::count(before, '\n') + 1;

@@ -53,6 +53,6 @@ std::optional<T> ParseNumber(std::string_view text) {
 std::string Suggestion(std::string_view word, const Strings& candidates);
 
 // Describes a byte offset for an error message, as "line 2, column 7, near 'text'".
-std::string Place(std::string_view text, size_t offset);
+std::string LineAndColumn(std::string_view text, size_t offset);
 
 }  // namespace calve::inline base

@@ -45,7 +45,7 @@ class Lexer {
   Token Make(Token::Kind kind) const { return Make(kind, text_.substr(begin_, at_ - begin_)); }
 
   [[noreturn]] void NeverEnds(std::string_view what) const {
-    Fail(kInvalid, "syntax error at {}: this {} never ends", Place(text_, begin_), what);
+    Fail(kInvalid, "syntax error at {}: this {} never ends", LineAndColumn(text_, begin_), what);
   }
 
   void SkipSpaceAndComments() {
@@ -183,7 +183,7 @@ int TokenReader::PositiveInteger() {
 }
 
 void TokenReader::Expected(std::string_view what) const {
-  Fail(kInvalid, "syntax error at {}: expected {}", Place(text_, Peek().begin), what);
+  Fail(kInvalid, "syntax error at {}: expected {}", LineAndColumn(text_, Peek().begin), what);
 }
 
 }  // namespace calve::inline base

@@ -157,7 +157,7 @@ void FailAsConflict(const TableName& name) {
 }
 
 TableMetadata ReadMetadata(Storage& storage, const std::string& location) {
-  return Parsing(location, [&] { return ParseMetadata(storage.Read(location)); });
+  return WithParseContext(location, [&] { return ParseMetadata(storage.Read(location)); });
 }
 
 void IgnorePermanentErrors(const std::function<void()>& look) {

@@ -95,12 +95,12 @@ class Pointers {
 };
 
 // What only some catalogs can do.
-enum class Ability {
+enum class Capability {
   kRenameAndRegister,
   kUpdateNamespaces,
   kTransactions,
   kViews,
-  kShowRivals,  // A load after a conflict shows the commit that won.
+  kConsistentReads,  // A load after a conflict shows the commit that won.
 };
 
 // The catalog has the table, but the store lacks its metadata file.
@@ -119,7 +119,7 @@ class NoStaging : public Error {
 };
 
 // Where a table that does not exist yet will keep its files.
-struct Site {
+struct NewTableLocation {
   std::string location;
   std::shared_ptr<Storage> storage;
   // The table as a REST server has staged it, or nullptr. The server may have changed the draft,
@@ -149,7 +149,7 @@ class Catalog {
   // Returns the location of the table's current metadata file, if possible without reading it.
   virtual std::optional<std::string> FindPointer(const TableName& name);
   // Returns the draft's location, or one that the catalog chooses. May throw NoStaging.
-  virtual Site SiteFor(const TableName& name, const TableMetadata& draft) = 0;
+  virtual NewTableLocation LocateNewTable(const TableName& name, const TableMetadata& draft) = 0;
   // Creates an empty table, for catalogs that cannot stage one. Returns false if the table exists.
   virtual bool CreateEmpty(const TableName& name, const TableMetadata& draft);
   // Fails, before any file is written, for a table that is known to take no commits.
@@ -159,7 +159,7 @@ class Catalog {
   // so reload the table to find out. After any other error it has not landed and never will.
   virtual Table CommitTable(const TableName& name, const Table* base, const Commit& commit) = 0;
   // Makes a visible commit survive a power cut, in case its writer was stopped before it did so.
-  virtual void Settle(const Table&) {}
+  virtual void MakeDurable(const Table&) {}
   // Takes the table out of the catalog, and leaves its data files.
   virtual void DropTable(const TableName& name) = 0;
   // Drops a table in order to purge it. Returns false if the caller must delete the files.
@@ -167,7 +167,9 @@ class Catalog {
   virtual void RenameTable(const TableName& from, const TableName& to) = 0;
   virtual Table RegisterTable(const TableName& name, const std::string& metadata_location) = 0;
 
-  virtual bool Can(Ability capability) { return capability == Ability::kRenameAndRegister; }
+  virtual bool Supports(Capability capability) {
+    return capability == Capability::kRenameAndRegister;
+  }
   // The methods from here to FallBackTo fail with kUnsupported unless a catalog implements them.
   virtual void UpdateNamespace(const Namespace& space, const Properties& updates,
                                const Strings& removals);

@@ -95,7 +95,7 @@ Table OpenTable(const std::string& location, bool moved, const Properties& prope
   Table table{
       .name = {.name = storage::BaseName(storage::Parent(storage::Parent(file)))},
       .metadata_location = file,
-      .metadata = std::make_shared<TableMetadata>(file == given ? read() : Recoverable(read)),
+      .metadata = std::make_shared<TableMetadata>(file == given ? read() : WithRepairHint(read)),
       .storage = storage,
       .runtime = environment.runtime};
   return moved ? AsMoved(std::move(table)) : table;

@@ -140,7 +140,7 @@ input::AppendResult ParseAndAppend(CommandLine& line, std::string& function_id) 
 // Every outcome gets a reply, a wrong command line too.
 void Append(CommandLine& line) {
   Runtime& runtime = *line.catalog().environment.runtime;
-  input::Call call{.function_id = "append", .started_ms = runtime.NowMs()};
+  input::CallMetadata call{.function_id = "append", .started_ms = runtime.NowMs()};
   const auto reply = [&, start = runtime.SteadyMs()](const auto& outcome) {
     call.duration_ms = runtime.SteadyMs() - start;
     File::ForWriting("-").Write(input::ReplyJson(outcome, call) + "\n");

@@ -101,8 +101,8 @@ void RefuseExtensions(const arrow::Field& field, const std::string& path) {
   if (type->id() == Arrow::DICTIONARY)
     type = static_cast<const arrow::DictionaryType*>(type)->value_type().get();
   // An unregistered extension arrives as its storage type, with its name in the field's metadata.
-  std::string name =
-      type->id() == Arrow::EXTENSION ? ExtensionOf(*type) : NoteOf(field, "ARROW:extension:name");
+  std::string name = type->id() == Arrow::EXTENSION ? ExtensionOf(*type)
+                                                    : MetadataOf(field, "ARROW:extension:name");
   const bool is_text = PrimitiveFor(*PlainType(field.type()), true) == Primitive(kString);
   const bool is_known = name.empty() || ForExtension(*type) || !VendorTypeOf(*type).empty() ||
                         (is_text && (name == "arrow.json" || name == "arrow.opaque"));
@@ -152,7 +152,7 @@ Fields FromArrowFields(const arrow::FieldVector& fields, bool nanos, const std::
     converted.push_back({.name = name,
                          .type = FromArrow(*PlainType(field->type()), nanos, path, depth),
                          .required = !field->nullable(),
-                         .doc = NoteOf(*field, "doc")});
+                         .doc = MetadataOf(*field, "doc")});
   }
   return converted;
 }
@@ -243,12 +243,12 @@ void RefuseExtensions(const arrow::Schema& schema) {
   for (const auto& field : schema.fields()) RefuseExtensions(*field, field->name());
 }
 
-std::string NoteOf(const arrow::Field& field, const char* key) {
+std::string MetadataOf(const arrow::Field& field, const char* key) {
   return field.HasMetadata() ? field.metadata()->Get(key).ValueOr("") : "";
 }
 
-std::shared_ptr<arrow::Field> WithNote(const arrow::Field& field, const char* key,
-                                       const std::string& value) {
+std::shared_ptr<arrow::Field> WithMetadata(const arrow::Field& field, const char* key,
+                                           const std::string& value) {
   return field.WithMergedMetadata(arrow::key_value_metadata({key}, {value}));
 }
 

@@ -33,12 +33,12 @@ std::string Describe(const arrow::DataType& type);
 
 // These keys of Arrow field metadata let a source tell the writer more about a column. The first
 // says that calve inferred the type from the values, so the table's column may be widened.
-constexpr const char* kInferredNote = "calve.inferred";
+constexpr const char* kInferredKey = "calve.inferred";
 // The second holds a message that locates a value which the table's column cannot hold.
-constexpr const char* kMisfitNote = "calve.misfit";
+constexpr const char* kConversionErrorKey = "calve.misfit";
 // Returns "" if the field's metadata lacks the key.
-std::string NoteOf(const arrow::Field& field, const char* key);
-std::shared_ptr<arrow::Field> WithNote(const arrow::Field& field, const char* key,
-                                       const std::string& value);
+std::string MetadataOf(const arrow::Field& field, const char* key);
+std::shared_ptr<arrow::Field> WithMetadata(const arrow::Field& field, const char* key,
+                                           const std::string& value);
 
 }  // namespace calve::columns

@@ -159,7 +159,7 @@ Column Take(const Column& column, std::span<const int32_t> rows) {
                 arrow::ArrayData::Make(arrow::int32(), std::ssize(rows), {nullptr, indices}, 0));
 }
 
-Column Keep(const Column& column, std::span<const uint8_t> mask) {
+Column ApplyMask(const Column& column, std::span<const uint8_t> mask) {
   const int64_t rows = std::ssize(mask);
   const BufferPtr bits = PackBits(mask);
   const int64_t kept = arrow::internal::CountSetBits(bits->data(), 0, rows);
@@ -181,7 +181,7 @@ Column Descend(Column column, std::span<const int> positions) {
   return column;
 }
 
-BatchStream Chopped(BatchStream stream, int64_t bytes) {
+BatchStream SplitBatches(BatchStream stream, int64_t bytes) {
   return [stream = std::move(stream), bytes, rest = Batch{},
           step = int64_t{0}]() mutable -> std::optional<Batch> {
     while (rest.rows == 0) {

@@ -51,14 +51,14 @@ int64_t BytesOfColumn(const arrow::ArrayData& column, int64_t offset, int64_t le
 
 Column Concatenate(const std::vector<Column>& pieces);
 Column Take(const Column& column, std::span<const int32_t> rows);
-Column Keep(const Column& column, std::span<const uint8_t> mask);
+Column ApplyMask(const Column& column, std::span<const uint8_t> mask);
 Column Cast(const Column& column, const ArrowType& type);
 
 // Returns the field at these positions in nested structs. It is null wherever a parent is null.
 Column Descend(Column column, std::span<const int> positions);
 
 // Splits the batches that are larger than `bytes`.
-BatchStream Chopped(BatchStream stream, int64_t bytes);
+BatchStream SplitBatches(BatchStream stream, int64_t bytes);
 // Reads up to `bytes` ahead, on a thread of its own.
 BatchStream ReadAhead(BatchStream stream, int64_t bytes);
 BatchStream StreamOf(Batches batches);

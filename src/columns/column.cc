@@ -124,12 +124,12 @@ Column Relabel(const Column& column, const ArrowType& type) {
   return copy;
 }
 
-Column Retype(const Column& column, const ArrowType& type) {
+Column ToExactType(const Column& column, const ArrowType& type) {
   if (arrow::is_decimal(type->id()) && column->type->id() != type->id()) return Cast(column, type);
   Column copy = column->Copy();
   copy->type = type;
   for (int i = 0; i < type->num_fields(); ++i)
-    copy->child_data[i] = Retype(copy->child_data[i], type->field(i)->type());
+    copy->child_data[i] = ToExactType(copy->child_data[i], type->field(i)->type());
   return copy;
 }
 

@@ -145,7 +145,7 @@ BufferPtr ValidityOf(const arrow::ArrayData& column);
 // Returns the column's buffers under another type, which must have the same layout.
 Column Relabel(const Column& column, const ArrowType& type);
 // Gives a conformed column exactly the `type` from ToArrow, which widens 32- and 64-bit decimals.
-Column Retype(const Column& column, const ArrowType& type);
+Column ToExactType(const Column& column, const ArrowType& type);
 Column ColumnOfNulls(const ArrowType& type, int64_t rows);
 // Returns a column of one row.
 Column ColumnOf(const Value& value, const Type& type);

@@ -55,7 +55,7 @@ void Spill::Write(const Batch& batch, Run& run) {
   const File& file = *file_;
   lock.unlock();
 
-  const BatchStream blocks = Chopped(StreamOf({batch}), kBlockBytes);
+  const BatchStream blocks = SplitBatches(StreamOf({batch}), kBlockBytes);
   while (const std::optional<Batch> block = blocks()) {
     const BufferPtr bytes = Unwrap(arrow::ipc::SerializeRecordBatch(
         *ToRecordBatch(*block, schema_), IpcOptions<arrow::ipc::IpcWriteOptions>()));

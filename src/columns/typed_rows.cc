@@ -32,7 +32,8 @@ TypedRows WithTypes(RowStream rows) {
             std::optional<Batch> batch = next();
             for (int i = 0; batch && i < schema->num_fields(); ++i) {
               Column& column = batch->columns[i];
-              column = Retype(conformers[i]({.rows = batch->rows, .columns = {column}}).columns[0],
+              column =
+                  ToExactType(conformers[i]({.rows = batch->rows, .columns = {column}}).columns[0],
                               schema->field(i)->type());
             }
             return batch;

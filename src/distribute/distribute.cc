@@ -55,9 +55,9 @@ std::vector<table::ScanTask> ParseTasks(std::string_view text) {
     table::ScanTask task{
         .file = FileFromJson(json.at(0)),
         .sequence_number = json.at(0).at("sequence-number"),
-        .residual = expr::ExprFromJson(share.at("common").at(ToString(common.at(0))))};
+        .residual = expr::ExprFromJson(share.at("common").at(SerializeJson(common.at(0))))};
     for (size_t i = 1; i < common.size(); ++i) {
-      const std::string key = ToString(common[i]);
+      const std::string key = SerializeJson(common[i]);
       std::shared_ptr<const DataFile>& file = deletes[key];
       if (!file) file = std::make_shared<const DataFile>(FileFromJson(share.at("common").at(key)));
       task.deletes.push_back(file);
@@ -102,7 +102,7 @@ std::string SerializeScan(const table::Scan& scan, const Properties& storage_pro
   json["schema-id"] = scan.schema().id;
   json["columns"] = ToJson(Schema{.fields = scan.columns()});
   json["moved"] = moved;
-  return ToString(json);
+  return SerializeJson(json);
 }
 
 SharedPlan::SharedPlan(const table::Scan& scan) {
@@ -111,17 +111,17 @@ SharedPlan::SharedPlan(const table::Scan& scan) {
   std::unordered_map<std::shared_ptr<const DataFile>, uint32_t> deletes;
   for (const table::TaskStream next = scan.Plan(); std::optional<table::ScanTask> task = next();) {
     const auto [residual, is_new] =
-        residuals.try_emplace(ToString(expr::ToJson(task->residual)), common_.size());
+        residuals.try_emplace(SerializeJson(expr::ToJson(task->residual)), common_.size());
     if (is_new) common_.push_back(residual->first);
     Task kept{.stored_bytes = std::max<int64_t>(task->file.bytes, 0), .common = {residual->second}};
     for (const auto& file : task->deletes) {
       const auto [known, is_first] = deletes.try_emplace(file, common_.size());
-      if (is_first) common_.push_back(ToString(BriefJson(*file, {}, table)));
+      if (is_first) common_.push_back(SerializeJson(BriefJson(*file, {}, table)));
       kept.common.push_back(known->second);
     }
     Json json = BriefJson(std::move(task->file), expr::FieldIdsOf(task->residual), table);
     json["sequence-number"] = task->sequence_number;
-    kept.json = ToString(json);
+    kept.json = SerializeJson(json);
     kept.json.shrink_to_fit();
     stored_bytes_ += kept.stored_bytes;
     tasks_.push_back(std::move(kept));
@@ -141,7 +141,7 @@ std::vector<Share> SharedPlan::Split(size_t count) const {
       const Task& task = tasks_[next];
       if (later > 0 && !tasks.empty() && share.stored_bytes + (task.stored_bytes / 2) >= fair)
         break;
-      tasks.push_back(Format("[{},{}]", task.json, ToString(Json(task.common))));
+      tasks.push_back(Format("[{},{}]", task.json, SerializeJson(Json(task.common))));
       used.insert(task.common.begin(), task.common.end());
       share.stored_bytes += task.stored_bytes;
     }
@@ -169,7 +169,7 @@ table::ChangePlanner PlanSharedWrite(Catalog& catalog, TableName name,
                                      table::WriteOptions options) {
   const auto write_files = [properties = std::move(storage_properties),
                             distribute = std::move(distribute)](const Table& table) {
-    return FilesIn(distribute(ToString(TableToJson(table, properties))), table);
+    return FilesIn(distribute(SerializeJson(TableToJson(table, properties))), table);
   };
   return table::PlanWriteOfFiles(catalog, std::move(name), write_files, std::move(options));
 }

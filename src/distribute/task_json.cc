@@ -100,7 +100,7 @@ std::string SerializeTask(const table::ScanTask& task, const TableMetadata& tabl
                {"deletes", Json::array()},
                {"residual", expr::ToJson(task.residual)}};
   for (const auto& file : task.deletes) json["deletes"].push_back(FileToJson(*file, table));
-  return ToString(json);
+  return SerializeJson(json);
 }
 
 }  // namespace calve::distribute

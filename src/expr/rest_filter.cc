@@ -82,7 +82,7 @@ Expr Parse(const Json& json, const Fields& columns, bool negates) {
   }
   const Json& term = json.at("term");
   if (!term.is_string() && term.at("type") != "reference")
-    Fail(kUnsupported, "a filter is on the term {}, which is no column", ToString(term));
+    Fail(kUnsupported, "a filter is on the term {}, which is no column", SerializeJson(term));
   const std::string name = term.is_string() ? term : term.at("term");
   const Field& column = ResolveColumn(columns, name, true);
   Values values;

@@ -61,7 +61,7 @@ class DataWriter {
              const DataWriterOptions& options)
       : storage_(storage),
         properties_(Overlay(table.properties, options.properties)),
-        partition_of_(options.beside),
+        partition_of_(options.partition_of),
         spec_(table.SpecById(partition_of_ != nullptr ? partition_of_->spec_id
                                                       : table.default_spec_id)),
         partition_type_(table.PartitionType(spec_)),
@@ -285,8 +285,8 @@ bool FilesFit(const TableMetadata& written, const TableMetadata& now) {
 
 DataFiles WriteDataFiles(const RowStream& rows, const TableMetadata& table, Storage& storage,
                          Runtime& runtime, const DataWriterOptions& options) {
-  const BatchStream chopped = columns::Chopped([&] { return rows.next(); },
-                                               std::min(kBatchBytes, options.memory_bytes / 16));
+  const BatchStream chopped = columns::SplitBatches(
+      [&] { return rows.next(); }, std::min(kBatchBytes, options.memory_bytes / 16));
   const BatchStream conformed = columns::Conformed(
       {rows.schema, chopped}, options.columns.value_or(table.CurrentSchema().fields));
   DataWriter writer(table, storage, runtime, options);

@@ -20,7 +20,7 @@ struct DataWriterOptions {
   // If set, these columns are written instead of the current schema's.
   std::optional<Fields> columns;
   // If set, all rows belong to the partition of this file, whatever its spec.
-  const DataFile* beside = nullptr;
+  const DataFile* partition_of = nullptr;
   // Whether the rows already come in the table's sort order.
   bool is_sorted = false;
 };

@@ -146,7 +146,7 @@ void DeleteLoader::AddDeletes(const DataFile& data_file, const DeleteFiles& dele
     const auto keys = caches_->keys.Get(scope, [&] { return EqualityDeletes(ids); });
     const int64_t before = keys->Memory();
     key_sets.emplace_back(keys, keys->Load(files, context_));
-    if (keys->Memory() > before) caches_->keys.Admit(scope, keys->Memory() - before);
+    if (keys->Memory() > before) caches_->keys.Charge(scope, keys->Memory() - before);
     request.delete_columns.insert(ids.begin(), ids.end());
   }
   request.drop_deleted = [key_sets](int64_t, const columns::ColumnLookup& lookup, Mask& mask) {

@@ -99,7 +99,7 @@ class FileReader::RowGroupReader {
   void Read(const std::vector<parquet::RowRange>& ranges, const Emit& emit) {
     std::vector<storage::ByteRange> chunks;
     for (const ColumnState& state : columns_) state.reader.AddRanges(chunks);
-    const std::shared_ptr<void> expected = file_.parquet_->file().Expect(chunks);
+    const std::shared_ptr<void> expected = file_.parquet_->file().Prefetch(chunks);
     int64_t row_bytes = 1;
     for (ColumnState& state : columns_) row_bytes += state.reader.BytesPerRow();
     const int64_t step = std::clamp<int64_t>(kBatchBytes / row_bytes, 1, kMostBatchRows);
@@ -114,7 +114,7 @@ class FileReader::RowGroupReader {
 
  private:
   struct ColumnState {
-    ColumnState(const parquet::Source& parquet_file, int row_group, const Field& field,
+    ColumnState(const parquet::StoredFile& parquet_file, int row_group, const Field& field,
                 const Field& stored)
         : field(field), reader(parquet_file, row_group, stored) {
       if (stored != field)
@@ -145,7 +145,7 @@ class FileReader::RowGroupReader {
     if (state.field.id == kPositionColumnId) return FillNulls(column, position, 1);
     if (const auto first_row_id = file_.file_.first_row_id) {
       if (state.field.id == kRowIdColumnId)
-        return FillNulls(column, Advanced(*first_row_id, position + rows) - rows, 1);
+        return FillNulls(column, CheckedIncrement(*first_row_id, position + rows) - rows, 1);
       if (state.field.id == kLastUpdatedColumnId)
         return FillNulls(column, file_.sequence_number_, 0);
     }
@@ -182,7 +182,7 @@ class FileReader::RowGroupReader {
                                 : ReadColumn(state, first_row + begin, std::ssize(kept));
       // A slice would keep all of the window's memory alive.
       const bool whole = batch.rows == (state.filters_rows ? rows : std::ssize(kept));
-      batch.columns[i] = whole ? column : columns::Keep(column, kept);
+      batch.columns[i] = whole ? column : columns::ApplyMask(column, kept);
     });
     return batch;
   }
@@ -202,11 +202,11 @@ FileReader::FileReader(const ReadContext& context, DataFile file, int64_t sequen
          file_.format);
   }
   if (file_.key_metadata) Fail(kUnsupported, "{}: encryption is not supported", file_.path);
-  parquet_ = Parsing(file_.path, [&] {
+  parquet_ = WithParseContext(file_.path, [&] {
     const NameMapping* mapping = context.mapping ? &*context.mapping : nullptr;
     auto parquet_file =
-        std::make_unique<parquet::Source>(context.storage->Open(file_.path, file_.bytes), mapping,
-                                          ConstantsOf(file_, *context.table));
+        std::make_unique<parquet::StoredFile>(context.storage->Open(file_.path, file_.bytes),
+                                              mapping, ConstantsOf(file_, *context.table));
     // Some writers record a wrong row count or size, but if both are wrong this is another file.
     const int64_t rows = parquet_file->footer().FirstRow(parquet_file->footer().row_groups());
     if (file_.content == Content::kData && rows != file_.rows &&
@@ -249,7 +249,7 @@ Field FileReader::AsStored(Field field) const {
 }
 
 void FileReader::Read(int row_group, const ReadRequest& request, const Emit& emit) const {
-  Parsing(file_.path, [&] {
+  WithParseContext(file_.path, [&] {
     const parquet::Candidates candidates =
         parquet::Prune(*parquet_, row_group, request.filter, file_);
     if (!candidates.ranges.empty())

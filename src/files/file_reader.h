@@ -12,7 +12,7 @@
 #include "storage/storage.h"
 
 namespace calve::parquet {
-class Source;
+class StoredFile;
 }
 
 // A table's data and delete files. This folder adds Iceberg's rules to the file format: field ids
@@ -78,7 +78,7 @@ class FileReader {
   const ReadContext& context_;
   DataFile file_;
   int64_t sequence_number_;
-  std::unique_ptr<parquet::Source> parquet_;
+  std::unique_ptr<parquet::StoredFile> parquet_;
 };
 
 }  // namespace calve::files

@@ -57,8 +57,9 @@ DataFile WriteDeletionVector(const DataFile& target, const Positions& positions,
                             {"properties",
                              {{"referenced-data-file", target.path},
                               {"cardinality", std::to_string(positions.cardinality())}}}};
-  const std::string footer = ToString({{"blobs", Json::array({description})},
-                                       {"properties", {{"created-by", "calve " CALVE_VERSION}}}});
+  const std::string footer =
+      SerializeJson({{"blobs", Json::array({description})},
+                     {"properties", {{"created-by", "calve " CALVE_VERSION}}}});
   const std::string bytes =
       Format("{0}{1}{0}{2}{3}{4}{0}", kPuffinMagic, blob, footer,
              BytesOf(static_cast<int32_t>(footer.size())), BytesOf(int32_t{0}));
@@ -100,7 +101,7 @@ DataFile WritePositionDeletes(const DataFile& target, const Positions& positions
                      {"write.target-file-size-bytes", std::to_string(INT64_MAX / 2)}},
       .name_prefix = "deletes-",
       .columns = columns,
-      .beside = &target,
+      .partition_of = &target,
       .is_sorted = true};
   DataFile file =
       WriteDataFiles({columns::ToArrowSchema(columns), batches}, table, storage, runtime, options)
@@ -119,7 +120,7 @@ int64_t PositionsByPath::Memory() const {
 }
 
 Positions ReadDeletionVector(const DataFile& file, Storage& storage) {
-  return Parsing(file.path, [&] {
+  return WithParseContext(file.path, [&] {
     const std::string blob =
         storage.Open(file.path, file.bytes)
             ->ReadRange(file.content_offset.value_or(0), file.content_size.value_or(0));

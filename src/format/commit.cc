@@ -22,7 +22,7 @@ std::string Failure(const AssertTableUuid& wanted, const TableMetadata* base) {
 
 std::string Failure(const AssertRef& wanted, const TableMetadata* base) {
   if (base == nullptr) return wanted.snapshot_id ? kNoTable : "";
-  if (base->TargetOf(wanted.name) == wanted.snapshot_id) return "";
+  if (base->SnapshotIdAt(wanted.name) == wanted.snapshot_id) return "";
   return Format("branch or tag {} has changed", wanted.name);
 }
 
@@ -40,7 +40,7 @@ int Intern(std::vector<T>& all, T item, int lowest_id, const Equal& equal) {
   item.id = lowest_id;
   for (const T& existing : all) {
     if (equal(existing)) return existing.id;
-    item.id = std::max(item.id, Advanced(existing.id));
+    item.id = std::max(item.id, CheckedIncrement(existing.id));
   }
   all.push_back(std::move(item));
   return all.back().id;
@@ -201,7 +201,7 @@ struct Updater {
     Json kept = EraseFrom(update.list, [&](const Json& e) { return !only_adds && has_key(e); });
     if (update.entry.empty() || std::ranges::any_of(kept, has_key)) return;
     kept.push_back(ParseJson(update.entry));
-    table.other_members[update.list] = base::ToString(kept);
+    table.other_members[update.list] = SerializeJson(kept);
   }
 
   // Returns what is left of the list.
@@ -211,7 +211,7 @@ struct Updater {
     for (const Json& entry : ParseJson(table.other_members[list])) {
       if (!goes(entry)) kept.push_back(entry);
     }
-    table.other_members[list] = base::ToString(kept);
+    table.other_members[list] = SerializeJson(kept);
     return kept;
   }
 };

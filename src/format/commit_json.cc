@@ -121,7 +121,7 @@ void ReadMember(const Json& json, Properties& properties) { properties = ToPrope
 void ReadMember(const Json& json, SnapshotPtr& snapshot) {
   if (!json.at("snapshot-id").is_number_integer() || !json.at("timestamp-ms").is_number_integer())
     Fail(kInvalid, "a snapshot needs a snapshot-id and a timestamp-ms");
-  snapshot = ParseSnapshot(base::ToString(json));
+  snapshot = ParseSnapshot(SerializeJson(json));
 }
 
 Update UpdateFrom(const Json& json) {
@@ -129,10 +129,10 @@ Update UpdateFrom(const Json& json) {
   if (action == "set-snapshot-ref") return SetSnapshotRef{json.at("ref-name"), RefFromJson(json)};
   for (const auto& [list, set, entry, key] : kLists) {
     if (action == Format("remove-{}", entry))
-      return EditList{std::string(list), key, base::ToString(json.at(key))};
+      return EditList{std::string(list), key, SerializeJson(json.at(key))};
     if (action == Format("{}-{}", set, entry))
-      return EditList{std::string(list), key, base::ToString(json.at(entry).at(key)),
-                      base::ToString(json.at(entry))};
+      return EditList{std::string(list), key, SerializeJson(json.at(entry).at(key)),
+                      SerializeJson(json.at(entry))};
   }
   Update update;
   const auto read = [&]<class OneUpdate>(const Spelling<OneUpdate>& spelling) {

@@ -65,13 +65,13 @@ const Snapshot* TableMetadata::FindSnapshot(int64_t id) const {
   return nullptr;
 }
 
-std::optional<int64_t> TableMetadata::TargetOf(std::string_view ref) const {
+std::optional<int64_t> TableMetadata::SnapshotIdAt(std::string_view ref) const {
   const auto found = refs.find(ref);
   return found != refs.end() ? std::optional(found->second.snapshot_id) : std::nullopt;
 }
 
 const Snapshot* TableMetadata::SnapshotAt(std::string_view ref) const {
-  const std::optional<int64_t> id = TargetOf(ref);
+  const std::optional<int64_t> id = SnapshotIdAt(ref);
   return id ? FindSnapshot(*id) : nullptr;
 }
 

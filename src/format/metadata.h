@@ -118,7 +118,7 @@ struct TableMetadata {
   const Schema* SchemaWithAll(const std::vector<int>& field_ids) const;
   const Schema* SchemaWith(int field_id) const { return SchemaWithAll({field_id}); }
 
-  std::optional<int64_t> TargetOf(std::string_view ref) const;
+  std::optional<int64_t> SnapshotIdAt(std::string_view ref) const;
   // Returns the snapshots oldest first, since some catalogs list them in no order.
   std::vector<SnapshotPtr> SnapshotsInOrder() const;
   // Returns the snapshot and its unexpired ancestors, newest first.

@@ -226,12 +226,12 @@ TableMetadata ParseMetadata(std::string bytes) {
         {.timestamp_ms = entry.at("timestamp-ms"), .location = entry.at("metadata-file")});
   }
   for (const auto& [key, member] : json.items())
-    metadata.other_members[key] = base::ToString(member);
+    metadata.other_members[key] = SerializeJson(member);
   return metadata;
 }
 
 std::string SerializeMetadata(const TableMetadata& metadata) {
-  std::string text = base::ToString(SmallMembers(metadata));
+  std::string text = SerializeJson(SmallMembers(metadata));
   const auto end_list = [&](std::string_view ending) {
     if (text.back() == ',') text.pop_back();
     text += ending;
@@ -242,7 +242,7 @@ std::string SerializeMetadata(const TableMetadata& metadata) {
     text.append(R"({"timestamp-ms":)").append(std::to_string(entry.timestamp_ms));
     text.append(R"(,"metadata-file":)")
         .append(IsPlainAscii(entry.location) ? '"' + entry.location + '"'
-                                             : base::ToString(Json(entry.location)))
+                                             : SerializeJson(Json(entry.location)))
         .append("},");
   }
   end_list(R"(],"snapshots":[)");
@@ -256,7 +256,7 @@ std::string SerializeMetadata(const TableMetadata& metadata) {
   return text;
 }
 
-SnapshotPtr SealSnapshot(Snapshot snapshot, const Properties& summary) {
+SnapshotPtr FinishSnapshot(Snapshot snapshot, const Properties& summary) {
   Json json = {{"snapshot-id", snapshot.id},
                {"timestamp-ms", snapshot.timestamp_ms},
                {"manifest-list", snapshot.manifest_list},
@@ -267,7 +267,7 @@ SnapshotPtr SealSnapshot(Snapshot snapshot, const Properties& summary) {
   SetIfPresent(json, "schema-id", snapshot.schema_id);
   SetIfPresent(json, "first-row-id", snapshot.first_row_id);
   SetIfPresent(json, "added-rows", snapshot.added_rows);
-  snapshot.source = base::ToString(json);
+  snapshot.source = SerializeJson(json);
   return std::make_shared<const Snapshot>(std::move(snapshot));
 }
 

@@ -12,7 +12,7 @@ TableMetadata ParseMetadata(std::string bytes);
 std::string SerializeMetadata(const TableMetadata& metadata);
 
 // Completes a new snapshot by writing its JSON, with `summary`, into its empty `source`.
-SnapshotPtr SealSnapshot(Snapshot snapshot, const Properties& summary);
+SnapshotPtr FinishSnapshot(Snapshot snapshot, const Properties& summary);
 
 SnapshotPtr ParseSnapshot(std::string text);
 SnapshotRef RefFromJson(const Json& json);

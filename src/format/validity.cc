@@ -115,8 +115,7 @@ void CheckSource(const TableMetadata& table, int id, const Transform& transform,
 
 void RequireLongs(const Json& object, std::initializer_list<const char*> keys) {
   for (const char* key : keys) {
-    if (!object.at(key).is_number_integer() ||
-        !ParseNumber<int64_t>(base::ToString(object.at(key))))
+    if (!object.at(key).is_number_integer() || !ParseNumber<int64_t>(SerializeJson(object.at(key))))
       Fail(kInvalid, "'{}' must be a whole number of 64 bits", key);
   }
 }

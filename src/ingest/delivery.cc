@@ -36,7 +36,7 @@ input::AppendResult AppendOnce(Destination& destination, const TableName& name, 
                                BatchId key) {
   input::AppendOptions options = destination.route.append;
   options.write_key = WriteKeyOf(destination.route, key);
-  options.labels = LabelsOf(destination.route.name);
+  options.provenance = ProvenanceOf(destination.route.name);
   options.progress = {destination.progress_property, key.epoch, key.number};
   for (const LetterId& letter : destination.letters.All())
     options.progress->pinned.insert(letter.number);

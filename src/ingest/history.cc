@@ -27,7 +27,7 @@ std::optional<int64_t> WindowOf(const TableMetadata& table, int64_t now_ms) {
 
 }  // namespace
 
-input::Labels LabelsOf(const std::string& route) {
+input::Provenance ProvenanceOf(const std::string& route) {
   return {
       .of_new_table = {{kCreatorProperty, route}, {"write.metadata.previous-versions-max", "10"}},
       .of_snapshot = {{kRouteEntry, route}}};

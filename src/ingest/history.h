@@ -5,7 +5,7 @@
 // The history that a route expires unasked: its own, in tables that a route has created.
 namespace calve::ingest {
 
-input::Labels LabelsOf(const std::string& route);
+input::Provenance ProvenanceOf(const std::string& route);
 
 // The snapshots to expire now. None until there are enough to be worth reading all manifests for.
 std::set<int64_t> OwnSnapshotsDue(const Table& table, const std::string& route);

@@ -63,7 +63,7 @@ class Route {
   net::Prometheus& metrics_;
   Spool spool_;
   Upkeep upkeep_;
-  Recent<std::shared_ptr<const Outcome>> outcomes_{100};
+  LruCache<std::shared_ptr<const Outcome>> outcomes_{100};
 
   std::atomic<int64_t> give_up_ms_ = INT64_MAX;
   std::atomic<int64_t> rejected_rows_ = 0;

@@ -31,7 +31,7 @@ constexpr net::Metric kHealthy{"calve_ingest_healthy", net::Metric::kGauge,
 constexpr net::Metric kSubscribed{"calve_ingest_mqtt_connected", net::Metric::kGauge,
                                   "Whether the route is subscribed."};
 
-net::ServerReply Failure(int status, const Error& error, const input::Call& call) {
+net::ServerReply Failure(int status, const Error& error, const input::CallMetadata& call) {
   net::ServerReply reply{.status = status, .body = input::ReplyJson(error, call)};
   if (status == 401) reply.headers["WWW-Authenticate"] = "Bearer";
   if (status == 503) reply.headers["Retry-After"] = "1";
@@ -136,7 +136,8 @@ class Service {
   net::ServerReply Post(Route& route, const net::ServerRequest& request) {
     const int64_t start_ms = runtime_.SteadyMs();
     const auto call = [&, now_ms = runtime_.NowMs()] {
-      return input::Call{route.config().function_id, now_ms, runtime_.SteadyMs() - start_ms};
+      return input::CallMetadata{route.config().function_id, now_ms,
+                                 runtime_.SteadyMs() - start_ms};
     };
     int status = 400;  // Of a failure that no retry mends.
     try {
@@ -150,7 +151,7 @@ class Service {
         const input::AppendResult nothing{.table = Format("{}.{}", Join(route.config().space, "."),
                                                           route.config().table.parts[0].text)};
         return waits ? net::ServerReply{.body = input::ReplyJson(nothing, call())}
-                     : net::ServerReply{202, ToString(accepted)};
+                     : net::ServerReply{202, SerializeJson(accepted)};
       }
 
       status = 503;
@@ -164,7 +165,7 @@ class Service {
       if (ticket.receipt.differs)
         Fail(kInvalid, "this Idempotency-Key came before with other rows; these were not taken");
       if (ticket.receipt.is_repeat) accepted["duplicate"] = true;
-      if (!waits || waiters_ >= kMostWaiters) return {202, ToString(accepted)};
+      if (!waits || waiters_ >= kMostWaiters) return {202, SerializeJson(accepted)};
       for (Piece& piece : message) std::string().swap(piece.json);
       request.release_body();
       ++waiters_;

@@ -28,7 +28,7 @@ Json AskService(const IngestConfig& config, const std::string& address) {
                                config.routes.at(0).catalog.environment.runtime);
   const net::HttpResponse response =
       client.Send({.prepare = [&] { return request; },
-                   .judge = [](const net::HttpResponse&) { return net::Retry::kNever; }});
+                   .retry_policy = [](const net::HttpResponse&) { return net::Retry::kNever; }});
   const Json health = Json::parse(response.body, nullptr, false);
   if (!health.contains("routes"))
     Fail(kDenied, "the service at {} does not show its routes; was it started with another token?",

@@ -101,13 +101,13 @@ void Upkeep::Attempt(const std::string& piece_table, Wear& wear,
 
 void Upkeep::Maintain(Catalog& catalog, Table table, int fewest_files) {
   const RouteConfig& route = destination_.route;
-  const maintain::Routine routine{.on_conflict = [this] { WantTurn(true); },
-                                  .on_commit = [this] { WantTurn(false); }};
+  const maintain::BackgroundExpiry routine{.on_conflict = [this] { WantTurn(true); },
+                                           .on_commit = [this] { WantTurn(false); }};
   if (route.compacts) {
     table = maintain::Compact(catalog, table,
                               {.fewest_files = fewest_files,
                                .in_tiers = true,
-                               .summary = LabelsOf(route.name).of_snapshot,
+                               .summary = ProvenanceOf(route.name).of_snapshot,
                                .on_conflict = routine.on_conflict})
                 .table;
     WantTurn(false);
@@ -115,9 +115,10 @@ void Upkeep::Maintain(Catalog& catalog, Table table, int fewest_files) {
   if (table.restrictions.hides_history || !maintain::OwnsFiles(table)) return;
   std::optional<maintain::Retention> retention = route.expiry;
   // Those alone go, or the catalog would soon refuse every commit.
-  if (!retention && !maintain::SnapshotsWithoutRoom(table).empty())
+  if (!retention && !maintain::SnapshotsOverSizeLimit(table).empty())
     retention = {.older_than_ms = INT64_MAX};
-  if (!retention && route.expires_own) retention = {.exactly = OwnSnapshotsDue(table, route.name)};
+  if (!retention && route.expires_own)
+    retention = {.snapshot_ids = OwnSnapshotsDue(table, route.name)};
   if (retention) maintain::ExpireSnapshots(catalog, table, *retention, routine);
 }
 

@@ -122,9 +122,10 @@ std::optional<FileFormat> FormatOfName(std::string_view name) {
 
 std::shared_ptr<arrow::Field> ToArrowField(const FileColumn& column) {
   auto field = columns::ToArrowSchema({column.field})->field(0);
-  if (column.is_inferred) field = columns::WithNote(*field, columns::kInferredNote, "true");
-  return column.misfit.empty() ? field
-                               : columns::WithNote(*field, columns::kMisfitNote, column.misfit);
+  if (column.is_inferred) field = columns::WithMetadata(*field, columns::kInferredKey, "true");
+  return column.misfit.empty()
+             ? field
+             : columns::WithMetadata(*field, columns::kConversionErrorKey, column.misfit);
 }
 
 FileTable OpenFiles(const storage::SourceFiles& files, const FileOptions& options,

@@ -73,7 +73,8 @@ FormatTable OpenParquet(const storage::SourceFiles& files, const FileOptions& op
 
 struct FileTable {
   FileColumns columns;
-  // Reads the rows in the files' order. Fields carry kInferredNote and kMisfitNote as they apply.
+  // Reads the rows in the files' order. Fields carry kInferredKey and kConversionErrorKey as they
+  // apply.
   std::function<RowStream(const Selection&)> read;
 };
 

@@ -29,7 +29,7 @@ size_t HashAt(const Batch& batch, int64_t row) {
 
 table::CommitResult Write(Catalog& catalog, const TableName& name, BatchStream rejects,
                           const std::string& write_key, const std::string& snapshot_key,
-                          const Labels& labels) {
+                          const Provenance& provenance) {
   const Column now =
       columns::ColumnOf(catalog.environment().runtime->NowMs() * 1000, kColumns[0].type);
   const auto next = [=, rejects = std::move(rejects)] {
@@ -47,9 +47,9 @@ table::CommitResult Write(Catalog& catalog, const TableName& name, BatchStream r
   table::StreamSource source([&] { return RowStream{columns::ToArrowSchema(kColumns), next}; });
   return table::WriteTable(
       catalog, name, source,
-      {.definition = {.properties = Overlay(labels.of_new_table,
+      {.definition = {.properties = Overlay(provenance.of_new_table,
                                             {{kVersionProperty, std::to_string(kVersion)}})},
-       .commit = {.snapshot = {.write_key = snapshot_key, .summary = labels.of_snapshot}},
+       .commit = {.snapshot = {.write_key = snapshot_key, .summary = provenance.of_snapshot}},
        .check = check});
 }
 
@@ -88,7 +88,7 @@ BatchStream Rejects::AllBut(Counts kept) const {
         is_new[row] = uint8_t{count == kept.end() || count->second-- <= 0};
       }
       batch->rows = std::ranges::count(is_new, 1);
-      for (Column& column : batch->columns) column = columns::Keep(column, is_new);
+      for (Column& column : batch->columns) column = columns::ApplyMask(column, is_new);
       if (batch->rows > 0) return batch;
     }
     return std::nullopt;
@@ -112,13 +112,15 @@ void Rejects::KeepInFile(const std::string& path) {
 }
 
 void Rejects::KeepInTable(Catalog& catalog, const TableName& table, const std::string& write_key,
-                          const Labels& labels) {
+                          const Provenance& provenance) {
   const TableName name = RejectsTableOf(table);
   try {
     Counts kept;
     for (int round = 1; AllBut(kept)(); ++round) {
       const std::string key = round == 1 ? write_key : Format("{} ({})", write_key, round);
-      const auto write = [&] { return Write(catalog, name, AllBut(kept), write_key, key, labels); };
+      const auto write = [&] {
+        return Write(catalog, name, AllBut(kept), write_key, key, provenance);
+      };
       table::CommitResult result;
       try {
         result = write();

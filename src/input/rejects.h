@@ -12,7 +12,7 @@ namespace calve::input {
 
 // The table properties and snapshot summary entries by which a writer later recognises its own
 // work. They go to both the table and its rejects table.
-struct Labels {
+struct Provenance {
   Properties of_new_table;
   Properties of_snapshot;
 };
@@ -40,7 +40,7 @@ class Rejects {
   void KeepInFile(const std::string& path);
   // Appends the rows to the table that RejectsTableOf names, and creates that if it is missing.
   void KeepInTable(Catalog& catalog, const TableName& table, const std::string& write_key,
-                   const Labels& labels);
+                   const Provenance& provenance);
 
  private:
   // How often each row occurs, by the row's hash.

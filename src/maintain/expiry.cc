@@ -39,7 +39,7 @@ Commit Removal(const TableMetadata& table, const Expired& expired) {
 
 }  // namespace
 
-std::set<int64_t> SnapshotsWithoutRoom(const Table& table) {
+std::set<int64_t> SnapshotsOverSizeLimit(const Table& table) {
   // Allows for a snapshot's entry in the snapshot log, and for whitespace that a server may add.
   constexpr int64_t kExtraBytes = 250;
   std::set<int64_t> ids;
@@ -55,8 +55,8 @@ std::set<int64_t> SnapshotsWithoutRoom(const Table& table) {
 
 Expired::Expired(const Table& owner, const Retention& retention, int64_t now_ms) {
   const TableMetadata& table = *owner.metadata;
-  if (retention.exactly) {
-    snapshots = Unreferenced(table, *retention.exactly);
+  if (retention.snapshot_ids) {
+    snapshots = Unreferenced(table, *retention.snapshot_ids);
     return;
   }
   const auto setting = [&](std::optional<int64_t> given, const char* name, int64_t fallback) {
@@ -70,7 +70,7 @@ Expired::Expired(const Table& owner, const Retention& retention, int64_t now_ms)
   const int64_t age_ms = setting(retention.older_than_ms, "max-snapshot-age-ms", kDefaultAgeMs);
   const int64_t count = setting(retention.keep_snapshots, "min-snapshots-to-keep", 1);
 
-  const std::set<int64_t> over_limit = SnapshotsWithoutRoom(owner);
+  const std::set<int64_t> over_limit = SnapshotsOverSizeLimit(owner);
   const auto is_old = [&](const Snapshot& snapshot, int64_t age) {
     return is_older(snapshot, age) || over_limit.contains(snapshot.id);
   };
@@ -132,7 +132,7 @@ std::optional<StoredFiles> FilesOnlyOf(const std::set<int64_t>& snapshots, const
 }
 
 ExpiryResult ExpireSnapshots(Catalog& catalog, const Table& table, const Retention& retention,
-                             const std::optional<Routine>& background) {
+                             const std::optional<BackgroundExpiry>& background) {
   RequireOwnFiles(table, "expire its snapshots");
   const int64_t now_ms = table.runtime->NowMs();
   const Expired planned(table, retention, now_ms);

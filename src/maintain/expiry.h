@@ -1,6 +1,6 @@
 #pragma once
 
-#include "maintain/sweep.h"
+#include "maintain/cleanup.h"
 
 namespace calve::maintain {
 
@@ -11,12 +11,12 @@ struct Retention {
   // A snapshot that stays whatever its age.
   std::optional<int64_t> pinned_snapshot_id;
   // If set, only these snapshots expire, and the other fields are ignored.
-  std::optional<std::set<int64_t>> exactly;
+  std::optional<std::set<int64_t>> snapshot_ids;
 };
 
 // Returns the oldest snapshots, which do not fit in half of the catalog's limit on metadata size.
 // They expire as if they were old, because otherwise the catalog would soon refuse every commit.
-std::set<int64_t> SnapshotsWithoutRoom(const Table& table);
+std::set<int64_t> SnapshotsOverSizeLimit(const Table& table);
 
 // The refs and snapshots that have outlived their retention.
 struct Expired {
@@ -40,13 +40,13 @@ struct ExpiryResult {
 
 // Marks an expiry that runs every few minutes beside a steady writer, which the callbacks can pause
 // and resume. It may use cached lookups to find other registrations.
-struct Routine {
+struct BackgroundExpiry {
   std::function<void()> on_conflict;
   std::function<void()> on_commit;
 };
 
 // Takes expired snapshots out of the table, and then deletes their files.
 ExpiryResult ExpireSnapshots(Catalog& catalog, const Table& table, const Retention& retention,
-                             const std::optional<Routine>& background = std::nullopt);
+                             const std::optional<BackgroundExpiry>& background = std::nullopt);
 
 }  // namespace calve::maintain

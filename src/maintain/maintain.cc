@@ -74,7 +74,7 @@ columns::TypedRows Run(Catalog& catalog, Table table, const MaintainOptions& opt
   const int64_t snapshots_before = std::ssize(table.metadata->snapshots);
   StoredFiles expired;
   // Near the catalog's limit on metadata size, expiry must first make room for the compaction.
-  if (OwnsFiles(table) && !SnapshotsWithoutRoom(table).empty()) {
+  if (OwnsFiles(table) && !SnapshotsOverSizeLimit(table).empty()) {
     ExpiryResult early = ExpireSnapshots(catalog, table, options.retention);
     table = early.table;
     expired = std::move(early.deleted).value_or(StoredFiles{});
@@ -96,7 +96,7 @@ columns::TypedRows Run(Catalog& catalog, Table table, const MaintainOptions& opt
         return FindOrphans(catalog, table, options.orphan_age_ms.value_or(kOrphanAgeMs));
       });
       // A power cut must not undo the commit that made them orphans.
-      if (!orphans.empty()) catalog.Settle(catalog.LoadTable(table.name));
+      if (!orphans.empty()) catalog.MakeDurable(catalog.LoadTable(table.name));
       FileCleanup(table).Delete(orphans);
     }
   }
@@ -160,10 +160,10 @@ columns::TypedRows DryRun(Catalog& catalog, const Table& table, const MaintainOp
 
   if (OwnsFiles(table)) {
     const Table compacted = plan.empty() ? table : AsIfCompacted(table);
-    const Expired expired(
-        compacted,
-        PinningReplaced(options.retention, *table.metadata, table.metadata->TargetOf(kMainBranch)),
-        table.runtime->NowMs());
+    const Expired expired(compacted,
+                          PinningReplaced(options.retention, *table.metadata,
+                                          table.metadata->SnapshotIdAt(kMainBranch)),
+                          table.runtime->NowMs());
     for (const std::string& ref : expired.refs) add("expire ref", ref);
     for (const int64_t id : expired.snapshots) add("expire snapshot", std::to_string(id));
     const auto unreached = FilesOnlyOf(expired.snapshots, compacted, cleanup);

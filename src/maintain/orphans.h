@@ -1,6 +1,6 @@
 #pragma once
 
-#include "maintain/sweep.h"
+#include "maintain/cleanup.h"
 
 namespace calve::maintain {
 

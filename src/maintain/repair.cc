@@ -26,7 +26,7 @@ std::string DamageIn(const std::function<void()>& read) {
   } catch (const Error& error) {
     if (!IsDamage(error)) throw;
     const std::string text = error.what();
-    return text.substr(0, text.rfind(Format("; {}", kWayToRecover)));
+    return text.substr(0, text.rfind(Format("; {}", kRepairHint)));
   }
 }
 
@@ -42,7 +42,7 @@ class Repairer {
     if (damage.empty()) return;
     table_ = catalog.LoadLastIntact(name);
     // Two registrations write metadata files with the same numbers into the same directory.
-    if (catalog.Can(catalog::Ability::kRenameAndRegister) &&
+    if (catalog.Supports(catalog::Capability::kRenameAndRegister) &&
         (table_.metadata->properties.contains(kRegistrationProperty) ||
          !FindOtherRegistration(catalog, table_).empty())) {
       Fail(kCorrupt,
@@ -151,7 +151,7 @@ class Repairer {
       }
       Properties summary = snapshot->Summary();
       std::erase_if(summary, [](const auto& entry) { return entry.first.starts_with("total-"); });
-      snapshot = SealSnapshot(*snapshot, summary);
+      snapshot = FinishSnapshot(*snapshot, summary);
     }
     examined_ = metadata;
   }

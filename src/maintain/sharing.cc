@@ -54,7 +54,7 @@ std::vector<TableName> NeighboursOf(Catalog& catalog, const TableName& name) {
 // Returns the directory of the table's current metadata file, or "" if there is no such table.
 std::string DirectoryOfPointer(Catalog& catalog, const TableName& name, bool use_cache) {
   // The cache is static, as hundreds of ingest routes with a Catalog each ask for the same tables.
-  static Recent<std::pair<int64_t, std::string>> found(10 * kMostTables);
+  static LruCache<std::pair<int64_t, std::string>> found(10 * kMostTables);
   const std::string key = Format("{} {} {}", GetText(catalog.properties(), "uri"),
                                  GetText(catalog.properties(), "warehouse"), name.ToString());
   const int64_t now_ms = catalog.environment().runtime->SteadyMs();
@@ -75,8 +75,8 @@ std::string FindInCatalog(Catalog& catalog, const Table& table, bool use_cache) 
     IgnorePermanentErrors([&] {
       const std::string directory = DirectoryOfPointer(catalog, names[i], use_cache);
       if (directory.empty() ||
-          (!storage::SamePlace(directory, storage::Parent(table.metadata_location)) &&
-           !storage::SamePlace(directory, catalog::MetadataDirectory(*table.metadata))))
+          (!storage::SameLocation(directory, storage::Parent(table.metadata_location)) &&
+           !storage::SameLocation(directory, catalog::MetadataDirectory(*table.metadata))))
         return;
       // A table that cannot be loaded counts as the same, because it may be, and may be repaired.
       bool is_same = true;
@@ -108,7 +108,7 @@ std::string FindOtherRegistration(Catalog& catalog, const Table& table, bool use
     }
   });
   // In a filesystem catalog, the name is the directory.
-  if (!catalog.Can(catalog::Ability::kRenameAndRegister) &&
+  if (!catalog.Supports(catalog::Capability::kRenameAndRegister) &&
       storage::BaseName(table.metadata_location).starts_with('v'))
     return other;
   const std::string named = FindInCatalog(catalog, table, use_cache);

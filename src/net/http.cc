@@ -55,7 +55,7 @@ bool HttpResponse::IsTransient() const {
   return status == 408 || status == 429 || (status >= 500 && status != 501 && status != 507);
 }
 
-Retry UsualRetry(const HttpResponse& response) {
+Retry DefaultRetry(const HttpResponse& response) {
   if (response.status == 429) return Retry::kLater;
   return response.IsTransient() ? Retry::kIfIdempotent : Retry::kNever;
 }
@@ -98,8 +98,8 @@ HttpResponse HttpClient::Send(const HttpCall& call) const {
     HttpResponse& response = transfer.response;
     repeated = response.repeated = repeated || transfer.copies_sent > 1;
     Retry retry = transfer.copies_sent > 0 ? Retry::kIfIdempotent : Retry::kLater;
-    if (!transfer.failure) retry = call.judge(response);
-    if (retry == Retry::kAtOnce && corrections++ < 2) continue;
+    if (!transfer.failure) retry = call.retry_policy(response);
+    if (retry == Retry::kImmediately && corrections++ < 2) continue;
 
     const bool may_retry =
         retry == Retry::kLater || (retry == Retry::kIfIdempotent && call.idempotent);
@@ -114,7 +114,7 @@ HttpResponse HttpClient::Send(const HttpCall& call) const {
   }
 }
 
-std::string Quotable(std::string_view text, const Strings& secrets) {
+std::string SanitizeForMessage(std::string_view text, const Strings& secrets) {
   constexpr size_t kMostCharacters = 300;
   std::string line(Trim(text));
   for (const std::string& secret : secrets) {

@@ -45,18 +45,18 @@ struct HttpResponse {
 
 enum class Retry {
   kNever,
-  kAtOnce,        // The request was refused, and the next attempt will be built differently.
+  kImmediately,   // The request was refused, and the next attempt will be built differently.
   kLater,         // The request had no effect, so it is safe to repeat after a wait.
   kIfIdempotent,  // The request failed, but may have had an effect.
 };
 
 // The default retry policy, which looks only at the status.
-Retry UsualRetry(const HttpResponse& response);
+Retry DefaultRetry(const HttpResponse& response);
 
 struct HttpCall {
   // Called for each attempt, so that credentials and signatures are fresh.
   std::function<HttpRequest()> prepare;
-  std::function<Retry(const HttpResponse&)> judge = UsualRetry;
+  std::function<Retry(const HttpResponse&)> retry_policy = DefaultRetry;
   bool idempotent = true;
 };
 
@@ -100,6 +100,6 @@ class HttpClient {
 
 // Makes a server's text fit to quote in an error message: masks `secrets`, and keeps at most 300
 // characters of the first line.
-std::string Quotable(std::string_view text, const Strings& secrets = {});
+std::string SanitizeForMessage(std::string_view text, const Strings& secrets = {});
 
 }  // namespace calve::net

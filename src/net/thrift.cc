@@ -132,7 +132,7 @@ Value Call(Connection& connection, const std::string& method, const Value& argum
   if (kind == 2 && result[2].number == kUnknownMethod)
     Fail(kUnsupported, "the server has no call {}, so it is too old or of another kind", method);
   if (kind == 2)
-    Fail(kUnavailable, "the server failed in {} ({})", method, Quotable(result[1].text));
+    Fail(kUnavailable, "the server failed in {} ({})", method, SanitizeForMessage(result[1].text));
   return result;
 }
 

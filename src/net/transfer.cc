@@ -148,7 +148,7 @@ class Exchange {
          Overlay({{"content-type", ""}, {"expect", ""}}, request.headers)) {
       const std::string line = Format("{}: {}", name, value);
       if (line.find_first_of("\r\n") != std::string::npos)
-        Fail(kDenied, "the header '{}' cannot hold a line break", Quotable(name));
+        Fail(kDenied, "the header '{}' cannot hold a line break", SanitizeForMessage(name));
       headers_.reset(curl_slist_append(headers_.release(), line.c_str()));
     }
     Set(CURLOPT_HTTPHEADER, headers_.get());

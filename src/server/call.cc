@@ -17,7 +17,7 @@ void CheckName(const std::string& name, size_t whole_size) {
     Fail(kInvalid, "a name has 1 to {} bytes and no control characters, and is not . or ..",
          kLongestName);
   }
-  ToString(Json(name));  // Fails unless it is UTF-8.
+  SerializeJson(Json(name));  // Fails unless it is UTF-8.
 }
 
 [[noreturn]] void RefuseMissingNamespace(const Namespace& space) {
@@ -71,7 +71,7 @@ std::vector<std::unique_lock<std::mutex>> Context::Lock(const std::vector<TableN
 
 bool Context::CanName(const Namespace& space) const {
   // A SQL catalog, the only kind with transactions, would read a dot as a separator of levels.
-  return !catalog->Can(catalog::Ability::kTransactions) ||
+  return !catalog->Supports(catalog::Capability::kTransactions) ||
          Join(space, "").find('.') == std::string::npos;
 }
 
@@ -117,7 +117,8 @@ void Call::RefuseMissing(const TableName& name) const {
 }
 
 std::string_view Call::KindWithName(const TableName& name) const {
-  if (catalog().Can(catalog::Ability::kViews) && catalog().Views().Find(name)) return "View";
+  if (catalog().Supports(catalog::Capability::kViews) && catalog().Views().Find(name))
+    return "View";
   return FindTable(name) ? "Table" : "";
 }
 

@@ -55,10 +55,11 @@ void Check(const Call& call, catalog::TableCommit& change) {
   for (const Update& update : commit.updates) CheckUpdate(update, next);
   if (base == nullptr || std::ranges::any_of(commit.updates, Redefines)) CheckDefinition(next);
   call.ClaimLocations(change.name, base, next);
-  // A catalog that cannot rename may allow only one location for the table. SiteFor checks that.
+  // A catalog that cannot rename may allow only one location for the table. LocateNewTable checks
+  // that.
   const bool moves = base == nullptr || next.location != base->location;
-  if (moves && !call.catalog().Can(catalog::Ability::kRenameAndRegister))
-    call.catalog().SiteFor(change.name, next);
+  if (moves && !call.catalog().Supports(catalog::Capability::kRenameAndRegister))
+    call.catalog().LocateNewTable(change.name, next);
 }
 
 // Commits the changes, retrying on newer versions while their requirements hold. If there is only

@@ -25,7 +25,7 @@ net::ServerReply IdempotencyKeys::Run(const Route& route, Call& call, const std:
   const std::string id = ToHex(net::Sha256(call.principal.name + " " + Lower(key)));
   const std::string request =
       ToHex(net::Sha256(Format("{} {} {} {} {}", route.method, route.path, call.name.ToString(),
-                               net::EncodeQuery(call.request.query), ToString(call.body))));
+                               net::EncodeQuery(call.request.query), SerializeJson(call.body))));
   const std::scoped_lock lock(mutexes_.at(std::hash<std::string>()(id) % mutexes_.size()));
   const auto found = state_->Run("SELECT reply FROM calve_replies WHERE request_key = $1", {id});
   if (!found.rows.empty()) {
@@ -57,7 +57,7 @@ void IdempotencyKeys::Store(const std::string& key, const Json& outcome) {
   const auto failure = TryToCleanUp([&] {
     state_->Run(
         "INSERT INTO calve_replies VALUES ($1, $2, CAST($3 AS BIGINT)) ON CONFLICT DO NOTHING",
-        {key, ToString(outcome), std::to_string(now + kKeptMs)});
+        {key, SerializeJson(outcome), std::to_string(now + kKeptMs)});
     if (now < next_sweep_ms_) return;
     next_sweep_ms_ = now + kSweepEveryMs;
     state_->Run("DELETE FROM calve_replies WHERE expires_ms < CAST($1 AS BIGINT)",

@@ -15,7 +15,9 @@ namespace {
 constexpr size_t kLongestLocation = 900;
 constexpr int64_t kRenameMs = 60'000;
 
-std::string KeyOf(const TableName& name) { return ToString(Json::array({name.space, name.name})); }
+std::string KeyOf(const TableName& name) {
+  return SerializeJson(Json::array({name.space, name.name}));
+}
 
 [[noreturn]] void RefuseOverlap(const std::string& location) {
   Fail(kInvalid, "the location {} overlaps that of another table or view", location);
@@ -24,12 +26,13 @@ std::string KeyOf(const TableName& name) { return ToString(Json::array({name.spa
 }  // namespace
 
 std::string WarehousePrefix(const std::string& location) {
-  if (std::optional<std::string> prefix = storage::PlaceOf(location)) return std::move(*prefix);
+  if (std::optional<std::string> prefix = storage::CanonicalPrefix(location))
+    return std::move(*prefix);
   Fail(kInvalid, "{} is no plain location for a warehouse", location);
 }
 
 bool LiesWithin(const std::string& location, const std::string& directory) {
-  const std::optional<std::string> prefix = storage::PlaceOf(directory);
+  const std::optional<std::string> prefix = storage::CanonicalPrefix(directory);
   return prefix && storage::IsInside(location, *prefix);
 }
 
@@ -43,11 +46,11 @@ catalog::Database::Result LocationClaims::RunFor(const TableName& owner,
   return state_->Run(statement, more);
 }
 
-catalog::Site LocationClaims::DefaultSite(const TableName& name) {
+catalog::NewTableLocation LocationClaims::DefaultSite(const TableName& name) {
   const Schema schema{.fields = {{.id = 1, .name = "id", .type = Primitive(TypeId::kInt)}}};
   const Commit any = {.updates = {AddSchema{schema}, SetCurrentSchema{}, AddSpec{},
                                   SetDefaultSpec{}, AddSortOrder{}, SetDefaultSortOrder{}}};
-  return catalog_.SiteFor(name, Apply(nullptr, any, 0));
+  return catalog_.LocateNewTable(name, Apply(nullptr, any, 0));
 }
 
 std::string LocationClaims::NamespaceDirectory(const Namespace& space) {
@@ -61,7 +64,7 @@ std::string LocationClaims::WarehouseFor(const TableName& name) {
 std::string LocationClaims::RequireInWarehouse(const TableName& owner,
                                                const std::string& location) {
   const std::string warehouse = WarehouseFor(owner);
-  const std::optional<std::string> prefix = storage::PlaceOf(location);
+  const std::optional<std::string> prefix = storage::CanonicalPrefix(location);
   if (location.size() > kLongestLocation)
     Fail(kInvalid, "a location has at most {} bytes", kLongestLocation);
   if (!prefix || !prefix->starts_with(warehouse) || prefix == warehouse) {
@@ -72,8 +75,8 @@ std::string LocationClaims::RequireInWarehouse(const TableName& owner,
 }
 
 std::string LocationClaims::ChooseLocation(const TableName& name) {
-  const catalog::Site usual = DefaultSite(name);
-  if (!catalog_.Can(catalog::Ability::kRenameAndRegister)) return usual.location;
+  const catalog::NewTableLocation usual = DefaultSite(name);
+  if (!catalog_.Supports(catalog::Capability::kRenameAndRegister)) return usual.location;
   RecordUnclaimedTables();
   const auto is_free = [&](const std::string& directory) {
     return !Overlaps(name, RequireInWarehouse(name, directory));
@@ -145,7 +148,7 @@ bool LocationClaims::Overlaps(const TableName& owner, const std::string& prefix)
 
 bool LocationClaims::Exists(const TableName& name) {
   try {
-    return (catalog_.Can(catalog::Ability::kViews) && catalog_.Views().Find(name)) ||
+    return (catalog_.Supports(catalog::Capability::kViews) && catalog_.Views().Find(name)) ||
            catalog_.FindTable(name);
   } catch (const Error& error) {
     if (error.retryable()) throw;
@@ -196,7 +199,7 @@ void LocationClaims::RecordUnclaimed(const TableName& name) {
   try {
     const Table table = catalog_.LoadTable(name);
     for (const std::string& each : DirectoriesOfTable(*table.metadata)) {
-      if (const std::optional<std::string> prefix = storage::PlaceOf(each))
+      if (const std::optional<std::string> prefix = storage::CanonicalPrefix(each))
         Record(name, *prefix, 0);
     }
   } catch (const Error& error) {

@@ -58,7 +58,7 @@ class LocationClaims {
   catalog::Database::Result RunFor(const TableName& owner, const std::string& statement,
                                    Strings more = {});
 
-  catalog::Site DefaultSite(const TableName& name);
+  catalog::NewTableLocation DefaultSite(const TableName& name);
   bool Overlaps(const TableName& owner, const std::string& prefix);
   bool Exists(const TableName& name);
   void Record(const TableName& owner, const std::string& prefix, int64_t held_until_ms);

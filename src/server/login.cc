@@ -13,7 +13,7 @@ constexpr int64_t kMsPerFailure = 6'000;
 constexpr std::string_view kExchange = "urn:ietf:params:oauth:grant-type:token-exchange";
 
 net::ServerReply Denial(int status, std::string_view code, std::string_view description) {
-  return {status, ToString({{"error", code}, {"error_description", description}})};
+  return {status, SerializeJson({{"error", code}, {"error_description", description}})};
 }
 
 }  // namespace
@@ -54,7 +54,7 @@ net::ServerReply Login::Grant(const Principal& principal) {
                      {"token_type", "bearer"},
                      {"expires_in", token_seconds_},
                      {"issued_token_type", "urn:ietf:params:oauth:token-type:access_token"}};
-  return {.body = ToString(body), .headers = {{"Cache-Control", "no-store"}}};
+  return {.body = SerializeJson(body), .headers = {{"Cache-Control", "no-store"}}};
 }
 
 int64_t Login::Throttle(const std::string& key, bool failed) {

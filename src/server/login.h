@@ -27,7 +27,7 @@ class Login {
   const int64_t token_seconds_;
   std::mutex mutex_;
   // A leaky bucket for each address and client id: the time at which its failures stop counting.
-  Recent<int64_t> forgiven_at_ms_{100'000};
+  LruCache<int64_t> forgiven_at_ms_{100'000};
 };
 
 }  // namespace calve::server

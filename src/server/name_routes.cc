@@ -25,7 +25,7 @@ net::ServerReply Page(const Properties& query, const char* member,
     }
     reply[member].push_back(item->second);
   }
-  return {.body = ToString(reply)};
+  return {.body = SerializeJson(reply)};
 }
 
 // A SQL catalog stores a namespace without properties as "exists=true", which clients must not see.
@@ -75,7 +75,7 @@ Properties Create(Catalog& catalog, const Namespace& space, const Properties& pr
 }
 
 net::ServerReply NamespaceReply(const Namespace& space, const Properties& properties) {
-  return {.body = ToString({{"namespace", space}, {"properties", properties}})};
+  return {.body = SerializeJson({{"namespace", space}, {"properties", properties}})};
 }
 
 void RequireExisting(const Call& call, const TableName& name) {
@@ -143,7 +143,7 @@ net::ServerReply UpdateNamespace(Call& call) {
     reply[old.contains(key) ? "removed" : "missing"].push_back(key);
   }
   call.catalog().UpdateNamespace(call.name.space, updates, removals);
-  return {.body = ToString(reply)};
+  return {.body = SerializeJson(reply)};
 }
 
 net::ServerReply ListNames(Call& call) {

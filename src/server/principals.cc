@@ -54,8 +54,8 @@ std::string Principals::Add(const Principal& principal) {
          kLongestName);
   }
   std::string secret = NewSecret();
-  const Strings row = {principal.name, NameOf(principal.role), ToString(Json(principal.namespaces)),
-                       HashOf(secret)};
+  const Strings row = {principal.name, NameOf(principal.role),
+                       SerializeJson(Json(principal.namespaces)), HashOf(secret)};
   const std::string insert =
       "INSERT INTO calve_principals VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
   if (state_->Run(insert, row).changed == 0)

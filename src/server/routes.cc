@@ -7,7 +7,7 @@ namespace calve::server {
 namespace {
 
 using enum Role;
-using enum catalog::Ability;
+using enum catalog::Capability;
 
 constexpr std::string_view kNamespace = "namespaces/{namespace}";
 constexpr std::string_view kTable = "namespaces/{namespace}/tables/{table}";

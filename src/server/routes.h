@@ -7,13 +7,13 @@ namespace calve::server {
 using Handler = net::ServerReply(Call&);
 
 struct Route {
-  bool IsServedBy(Catalog& catalog) const { return !ability || catalog.Can(*ability); }
+  bool IsServedBy(Catalog& catalog) const { return !ability || catalog.Supports(*ability); }
 
   std::string_view method;
   std::string_view path;  // After "/v1/{prefix}/".
   Handler* handler;
   Role role;
-  std::optional<catalog::Ability> ability;
+  std::optional<catalog::Capability> ability;
   // Whether the route also serves an ancestor of the caller's namespaces. See Principal::CanSee.
   bool is_browsing = false;
 };

@@ -155,10 +155,10 @@ class Server {
       throw net::Refusal(404, "NoSuchWarehouseException",
                          "this server's catalog is called '{}', not '{}'", options_.name, asked);
     }
-    return {.body = ToString({{"defaults", Json::object()},
-                              {"overrides", {{"prefix", PercentEncode(options_.name)}}},
-                              {"endpoints", EndpointsOf(*context_.catalog)},
-                              {"idempotency-key-lifetime", kKeyLifetime}})};
+    return {.body = SerializeJson({{"defaults", Json::object()},
+                                   {"overrides", {{"prefix", PercentEncode(options_.name)}}},
+                                   {"endpoints", EndpointsOf(*context_.catalog)},
+                                   {"idempotency-key-lifetime", kKeyLifetime}})};
   }
 
   net::ServerReply Run(const Route& route, Call& call) {

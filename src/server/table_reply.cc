@@ -64,7 +64,7 @@ net::ServerReply TableReply(const Call& call, const Table& table, bool with_acce
   Json members = with_access ? AccessTo(call, table) : Json::object();
   members["metadata-location"] =
       table.metadata_location.empty() ? Json() : Json(table.metadata_location);
-  net::ServerReply reply{.body = ToString(members)};
+  net::ServerReply reply{.body = SerializeJson(members)};
   // The ETag covers the credentials too, or a client would keep expired ones.
   const std::string version = Format("{} {} {} {}", reply.body, snapshots, table.metadata->uuid,
                                      table.metadata->last_updated_ms);
@@ -94,7 +94,7 @@ net::ServerReply LoadTable(Call& call) {
 
 net::ServerReply LoadCredentials(Call& call) {
   const Json credentials = CredentialsOf(call, call.RequireTable(call.name));
-  return {.body = ToString({{"storage-credentials", credentials}}),
+  return {.body = SerializeJson({{"storage-credentials", credentials}}),
           .headers = {{"Cache-Control", "no-store"}}};
 }
 

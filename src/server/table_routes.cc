@@ -1,6 +1,6 @@
 #include "format/schema/schema_json.h"
 #include "format/validity.h"
-#include "maintain/sweep.h"
+#include "maintain/cleanup.h"
 #include "server/routes.h"
 #include "storage/forwarding_storage.h"
 #include "storage/location.h"
@@ -72,7 +72,7 @@ net::ServerReply CreateTable(Call& call) {
       net::WithoutFinalSlash(Optional<std::string>(call.body, "location").value_or(""));
   if (proposed.location.empty()) proposed.location = call.context.claims.ChooseLocation(name);
   call.ClaimLocations(name, nullptr, proposed);
-  const catalog::Site site = call.catalog().SiteFor(name, proposed);
+  const catalog::NewTableLocation site = call.catalog().LocateNewTable(name, proposed);
   if (site.staged) {
     commit = CreationAsStaged(*site.staged, proposed);
     proposed = Apply(nullptr, commit, call.runtime().NowMs());
@@ -84,7 +84,7 @@ net::ServerReply CreateTable(Call& call) {
   if (Optional<bool>(call.body, "stage-create").value_or(false)) {
     // DuckDB does not make this directory itself. In a filesystem catalog it would be a namespace.
     if (storage::IsLocal(proposed.location) &&
-        call.catalog().Can(catalog::Ability::kRenameAndRegister))
+        call.catalog().Supports(catalog::Capability::kRenameAndRegister))
       site.storage->MakeDirectory(storage::Child(proposed.location, "metadata"));
     return TableReply(call, {.name = name, .metadata = std::make_shared<TableMetadata>(proposed)},
                       true);

@@ -73,7 +73,7 @@ Properties CredentialVendor::Addresses() const {
 
 Properties CredentialVendor::Vend(const std::string& directory, bool writable) {
   const std::string_view store = storage::StoreOf(directory);
-  const std::optional<std::string> prefix = storage::PlaceOf(directory);
+  const std::optional<std::string> prefix = storage::CanonicalPrefix(directory);
   if (store.empty() || store == "webhdfs" || !GetFlag(settings_, "vending.enabled", true))
     return {};
   if (!prefix || storage::PathPart(*prefix) == "/")
@@ -109,7 +109,7 @@ net::Expiring<Properties> CredentialVendor::ForS3(const std::string& bucket,
   const auto [keys, expires_ms] =
       aws_.AssumeRole({{"RoleArn", role},
                        {"DurationSeconds", std::to_string(kVendedSeconds)},
-                       {"Policy", ToString(policy)}},
+                       {"Policy", SerializeJson(policy)}},
                       GetText(settings_, "vending.sts-endpoint", is_aws ? "" : endpoint));
   Properties vended = {{"s3.access-key-id", keys.id},
                        {"s3.secret-access-key", keys.secret},
@@ -133,7 +133,7 @@ net::Expiring<Properties> CredentialVendor::ForGcs(const std::string& bucket,
        {"subject_token_type", access_token},
        {"requested_token_type", access_token},
        {"subject_token", own.value},
-       {"options", ToString(GcsBoundary(bucket, path, writable))}},
+       {"options", SerializeJson(GcsBoundary(bucket, path, writable))}},
       "check the server's Google credentials");
   const int64_t expires_ms = token.expires_ms.value_or(
       own.expires_ms.value_or(http_.runtime().NowMs() + (kVendedSeconds * 1000)));

@@ -31,7 +31,7 @@ class CredentialVendor {
   const Properties settings_;
   net::HttpClient http_;
   net::AwsIdentity aws_;
-  Recent<std::shared_ptr<net::Renewing<Properties>>> vended_{5'000};
+  LruCache<std::shared_ptr<net::Renewing<Properties>>> vended_{5'000};
 };
 
 }  // namespace calve::server

@@ -14,7 +14,7 @@ struct View {
 };
 
 View Read(const Call& call, const std::string& file) {
-  return Parsing(file, [&] {
+  return WithParseContext(file, [&] {
     const std::string bytes = call.context.storage->Read(file);
     View view{file, ParseJson(bytes.starts_with("\x1F\x8B") ? Gunzip(bytes) : bytes)};
     CheckView(view.metadata);
@@ -46,7 +46,7 @@ std::optional<View> Publish(const Call& call, const View& base, const Json& upda
                             ToProperties(next.metadata.at("properties")));
   next.file = storage::Child(
       directory, catalog::NextMetadataStem(base.file, call.runtime()) + ".metadata.json");
-  call.context.storage->Write(next.file, ToString(next.metadata));
+  call.context.storage->Write(next.file, SerializeJson(next.metadata));
   call.context.storage->SyncNames({next.file});
   if (call.catalog().Views().Swap(call.name, base.file, next.file)) return next;
   call.context.storage->TryDelete({next.file});
@@ -54,9 +54,9 @@ std::optional<View> Publish(const Call& call, const View& base, const Json& upda
 }
 
 net::ServerReply ViewReply(const View& view) {
-  return {.body = ToString({{"metadata-location", view.file},
-                            {"metadata", view.metadata},
-                            {"config", Json::object()}})};
+  return {.body = SerializeJson({{"metadata-location", view.file},
+                                 {"metadata", view.metadata},
+                                 {"config", Json::object()}})};
 }
 
 [[noreturn]] void RefuseTaken(const Call& call) {

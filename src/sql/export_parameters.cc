@@ -98,7 +98,7 @@ Properties AuthProperties(const std::string& text) {
                                     {"oauthclientid", "id"},
                                     {"oauthclientsecret", "credential"},
                                     {"oauthallowedscopes", "scope"}};
-  const Json auth = ParseObjectOrNothing(text);
+  const Json auth = ParseObjectOrEmpty(text);
   Properties properties;
   for (const auto& [key, value] : auth.items()) {
     const bool is_list = value.is_array() && std::ranges::all_of(value, &Json::is_string);

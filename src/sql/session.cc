@@ -34,7 +34,7 @@ class Session {
         const size_t offset = error.category == "Parser"
                                   ? FirstCodePoints(query.text, *error.position).size()
                                   : *error.position;
-        Fail(error.kind(), "{} ({})", error.what(), Place(script_, query.offset + offset));
+        Fail(error.kind(), "{} ({})", error.what(), LineAndColumn(script_, query.offset + offset));
       }
     }
   }
@@ -79,7 +79,7 @@ class Session {
 
   int64_t Write(const catalog::TableAddress& target, const Query& query,
                 table::WriteOptions options, bool evolves) {
-    input::Request request{.statement = query.text, .is_export = true};
+    input::SourceRequest request{.statement = query.text, .is_export = true};
     options.check = [&](const Table& base) {
       const bool is_stale = WasReadStale(base);
       written_uuid_ = is_stale ? "" : base.metadata->uuid;

@@ -64,7 +64,8 @@ class ScriptParser {
         known, [&](const std::string& candidate) { return word.Is(candidate); });
     if (name == known.end()) {
       const std::string near = Suggestion(word.text, known);
-      Fail(kInvalid, "unknown parameter '{}' at {}{}", word.text, Place(script_, word.begin),
+      Fail(kInvalid, "unknown parameter '{}' at {}{}", word.text,
+           LineAndColumn(script_, word.begin),
            near.empty() ? "; there are " + Join(known, ", ") : near);
     }
     if (given.contains(*name)) Fail(kInvalid, "the parameter {} is given twice", *name);

@@ -77,7 +77,7 @@ ByteStream ReadBytes(const SourceFile& file) {
   return FromBlocks([plain](std::string& block) { return plain(block, kRemoteBlockBytes); });
 }
 
-ByteStream ReadUnpacked(const SourceFile& file) {
+ByteStream ReadDecompressed(const SourceFile& file) {
   std::string head;
   ByteStream rest = ReadBytes(file);
   rest(head, 4);

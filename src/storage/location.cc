@@ -115,7 +115,7 @@ std::string Absolute(std::string_view location) {
       WithoutTrailingSlashes((climbs ? weakly_canonical(path) : path.lexically_normal()).native()));
 }
 
-std::optional<std::string> PlaceOf(std::string_view location) {
+std::optional<std::string> CanonicalPrefix(std::string_view location) {
   const std::string_view path = WithoutTrailingSlashes(PathPart(location));
   const std::string_view authority = AuthorityOf(location);
   if (location.find('\0') != std::string_view::npos) return std::nullopt;
@@ -147,11 +147,11 @@ std::optional<std::string> PlaceOf(std::string_view location) {
 }
 
 bool IsInside(std::string_view location, std::string_view prefix) {
-  const std::optional<std::string> inner = PlaceOf(location);
+  const std::optional<std::string> inner = CanonicalPrefix(location);
   return inner && inner->starts_with(prefix);
 }
 
-bool SamePlace(std::string_view a, std::string_view b) {
+bool SameLocation(std::string_view a, std::string_view b) {
   return a == b || Canonical(a) == Canonical(b);
 }
 

@@ -28,10 +28,10 @@ std::string Absolute(std::string_view location);
 // Returns the canonical form of a location, for prefix comparisons: it ends in a slash, links are
 // resolved, and s3a:// becomes s3://. Returns nullopt for a location that engines could read in
 // different ways, such as "s3://a/b/../c".
-std::optional<std::string> PlaceOf(std::string_view location);
+std::optional<std::string> CanonicalPrefix(std::string_view location);
 // Returns whether `location` is at or below `prefix`, which must be a CanonicalPrefix.
 bool IsInside(std::string_view location, std::string_view prefix);
 // Returns whether both name the same file or directory, allowing for links and scheme aliases.
-bool SamePlace(std::string_view a, std::string_view b);
+bool SameLocation(std::string_view a, std::string_view b);
 
 }  // namespace calve::storage

@@ -35,8 +35,9 @@ SourceFile CopyPipe(const File& pipe, const std::shared_ptr<Storage>& storage) {
   const auto head = std::make_shared<std::string>(512 * kKiB, 0);
   const size_t size = pipe.Read(*head);
   if (size < head->size()) return FileInMemory(pipe.path(), {head->data(), size}, head);
-  const auto copy = std::make_shared<const File>(pipe.SetRestAside(*head));
-  return {pipe.path(), copy->Size(), [copy, storage] { return storage->Open(copy->Alias(), 0); }};
+  const auto copy = std::make_shared<const File>(pipe.CopyRestToTemporary(*head));
+  return {pipe.path(), copy->Size(),
+          [copy, storage] { return storage->Open(copy->ProcPath(), 0); }};
 }
 
 // The file is opened anew for each read, as there may be more files than file descriptors.

@@ -33,7 +33,7 @@ using ByteStream = std::function<bool(std::string& text, size_t bytes)>;
 
 ByteStream ReadBytes(const SourceFile& file);
 // Like ReadBytes, but decompresses a file that starts with the magic number of gzip or zstd.
-ByteStream ReadUnpacked(const SourceFile& file);
+ByteStream ReadDecompressed(const SourceFile& file);
 // Converts from any encoding that iconv knows. `name` is the file's name, for error messages.
 ByteStream ToUtf8(ByteStream bytes, const std::string& encoding, const std::string& name);
 

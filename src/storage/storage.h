@@ -41,7 +41,7 @@ class InputFile {
   // Fills `out`, or fails with kCorrupt if the file ends first. It is thread-safe.
   virtual void ReadAt(int64_t offset, std::span<char> out) = 0;
   // Fetches ranges that are about to be read. They stay cached for as long as the result lives.
-  virtual std::shared_ptr<void> Expect(const std::vector<ByteRange>&) { return nullptr; }
+  virtual std::shared_ptr<void> Prefetch(const std::vector<ByteRange>&) { return nullptr; }
 
   std::string ReadRange(int64_t offset, int64_t size);
 };

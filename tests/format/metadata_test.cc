@@ -19,12 +19,12 @@ const Fields kOneColumn = {{.name = "n", .type = Primitive(TypeId::kLong)}};
 // Adds a snapshot on top of `parent`, and makes it the current one.
 void AddTo(TableMetadata& table, int64_t id, std::optional<int64_t> parent,
            const std::string& key) {
-  const SnapshotPtr snapshot = SealSnapshot({.id = id,
-                                             .parent_id = parent,
-                                             .sequence_number = id,
-                                             .manifest_list = "list",
-                                             .write_key = key},
-                                            {});
+  const SnapshotPtr snapshot = FinishSnapshot({.id = id,
+                                               .parent_id = parent,
+                                               .sequence_number = id,
+                                               .manifest_list = "list",
+                                               .write_key = key},
+                                              {});
   table =
       Apply(&table,
             {.updates = {AddSnapshot{snapshot}, SetSnapshotRef{"main", {.snapshot_id = id}}}}, id);
@@ -62,7 +62,7 @@ TEST(Metadata, ReadsEverySpellingOfNoSnapshot) {
 
 TEST(Json, RefusesANumberBeyondDoublesWithOurOwnError) {
   EXPECT_THROW(ParseJson(R"({"expires_in": 1e999})"), Error);
-  EXPECT_EQ(ParseObjectOrNothing(R"({"expires_in": -1e999})"), Json::object());
+  EXPECT_EQ(ParseObjectOrEmpty(R"({"expires_in": -1e999})"), Json::object());
 }
 
 TEST(CommitJson, WritesBackEveryRequirementAndUpdate) {

@@ -86,7 +86,7 @@ Inputs MetadataSeeds() {
 }
 
 void RunMetadata(const std::string& file, const std::string& bytes) {
-  const TableMetadata read = Parsing(file, [&] { return ParseMetadata(bytes); });
+  const TableMetadata read = WithParseContext(file, [&] { return ParseMetadata(bytes); });
   const std::string written = SerializeMetadata(read);
   try {
     ParseMetadata(written);
@@ -144,7 +144,7 @@ Inputs ManifestSeeds(bool lists) {
 }
 
 void RunAvro(const std::string& file, const std::string& bytes) {
-  Parsing(file, [&] { UnpackAvro(bytes); });
+  WithParseContext(file, [&] { UnpackAvro(bytes); });
 }
 
 // Arrays, runs and bitsets, under one key and several.

@@ -150,7 +150,8 @@ const Strings kCommits = {
 
 // What the server lets through must leave a table that loads.
 void RunCommit(const std::string&, const std::string& text) {
-  const Commit commit = Parsing("the request", [&] { return CommitFromJson(ParseJson(text)); });
+  const Commit commit =
+      WithParseContext("the request", [&] { return CommitFromJson(ParseJson(text)); });
   std::string written;
   try {
     const TableMetadata next = Apply(Lake::Wide().metadata.get(), commit, 0);

@@ -11,7 +11,7 @@ TEST(RowConverter, NullsOfTheLongestFixedComeInBatchesOfBoundedSize) {
   for (int i = 0; i < 70; ++i) chunk.text += "{}\n";
   int64_t rows = 0;
   input::MakeConverter(input::ParseColumnList("a fixed[1048576]"), {})(
-      chunk, [&](const Batch& batch, const input::Losses&) {
+      chunk, [&](const Batch& batch, const input::ConversionReport&) {
         EXPECT_LE(batch.Bytes(), 64 * kMiB);
         rows += batch.rows;
       });

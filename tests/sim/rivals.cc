@@ -64,7 +64,7 @@ class Rivals {
 
   void Append() {
     const input::AppendOptions options{
-        .labels = {.of_new_table = {{"commit.manifest-merge.enabled", "false"}}}};
+        .provenance = {.of_new_table = {{"commit.manifest-merge.enabled", "false"}}}};
     input::AppendRows(*open_(), name_,
                       input::JsonInput::FromText(Format(R"({{"id":{},"n":0}})", ++last_id_)),
                       options);

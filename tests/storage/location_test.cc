@@ -6,14 +6,14 @@ namespace calve {
 namespace {
 
 TEST(Location, IsTheSameUnderEverySchemeOfItsStore) {
-  EXPECT_TRUE(storage::SamePlace("s3://lake/db/t", "s3a://lake/db/t/"));
-  EXPECT_TRUE(storage::SamePlace("gs://lake/db/t", "gcs://lake/db/t"));
-  EXPECT_TRUE(storage::SamePlace("file:///lake/db/t", "/lake/db/t/"));
+  EXPECT_TRUE(storage::SameLocation("s3://lake/db/t", "s3a://lake/db/t/"));
+  EXPECT_TRUE(storage::SameLocation("gs://lake/db/t", "gcs://lake/db/t"));
+  EXPECT_TRUE(storage::SameLocation("file:///lake/db/t", "/lake/db/t/"));
 }
 
 TEST(Location, DiffersBetweenStoresWhoseBucketsShareAName) {
-  EXPECT_FALSE(storage::SamePlace("s3://lake/db/t", "gs://lake/db/t"));
-  EXPECT_FALSE(storage::SamePlace("s3://lake/db/t", "/lake/db/t"));
+  EXPECT_FALSE(storage::SameLocation("s3://lake/db/t", "gs://lake/db/t"));
+  EXPECT_FALSE(storage::SameLocation("s3://lake/db/t", "/lake/db/t"));
 }
 
 }  // namespace

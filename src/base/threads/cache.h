@@ -42,13 +42,13 @@ class Cache {
     lock.unlock();
     return {lazy, &lazy->Get([&] {
               T value = make();
-              Admit(key, value.Memory() + std::ssize(key));
+              Charge(key, value.Memory() + std::ssize(key));
               return value;
             })};
   }
 
   // Adds `bytes` to the recorded size of the value with this key, and evicts others to make room.
-  void Admit(const std::string& key, int64_t bytes) {
+  void Charge(const std::string& key, int64_t bytes) {
     const std::scoped_lock lock(mutex_);
     for (room_bytes_ -= bytes; room_bytes_ < 0 && !admitted_.empty(); admitted_.pop_front()) {
       if (admitted_.front().first != key) values_.erase(admitted_.front().first);
@@ -66,9 +66,9 @@ class Cache {
 
 // A thread-safe map that evicts the least recently used keys once their sizes exceed its capacity.
 template <class T>
-class Recent {
+class LruCache {
  public:
-  explicit Recent(int64_t capacity) : room_(capacity) {}
+  explicit LruCache(int64_t capacity) : room_(capacity) {}
 
   std::optional<T> Find(const std::string& key) {
     const std::scoped_lock lock(mutex_);

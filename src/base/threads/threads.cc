@@ -192,7 +192,7 @@ void OnDemand::Wait() {
   ended_.wait(lock, [&] { return !is_running_; });
 }
 
-Budget::Share Budget::Take(int64_t bytes) {
+Budget::Reservation Budget::Take(int64_t bytes) {
   bytes = std::min(bytes, total_);
   std::unique_lock lock(mutex_);
   WaitInterruptibly(returned_, lock, [&] { return free_ >= bytes; });

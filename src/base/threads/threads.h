@@ -63,13 +63,13 @@ class OnDemand {
 // A semaphore that limits how many bytes threads hold at once. It must outlive its reservations.
 class Budget {
  public:
-  using Share = std::shared_ptr<void>;
+  using Reservation = std::shared_ptr<void>;
 
   explicit Budget(int64_t bytes) : total_(bytes), free_(bytes) {}
 
   // Waits until `bytes` are free, or the whole budget if that is less. The bytes are given back
   // when the last copy of the reservation is destroyed.
-  Share Take(int64_t bytes);
+  Reservation Take(int64_t bytes);
 
  private:
   const int64_t total_;

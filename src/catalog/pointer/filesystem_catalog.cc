@@ -45,9 +45,9 @@ std::optional<std::string> NewestVersion(Storage& storage, const std::string& ta
     // Some writers keep a hint beside files that have other names.
     if (versions.empty() && !ListVersions(storage, table, "").empty()) return std::nullopt;
     const std::string lost = storage::Child(directory, Format("v{}.metadata.json", hint));
-    throw MissingMetadata({kNoSuchFile, Format("{} is missing, although {} names it; {}", lost,
-                                               kHint, kWayToRecover)},
-                          lost);
+    throw MissingMetadata(
+        {kNoSuchFile, Format("{} is missing, although {} names it; {}", lost, kHint, kRepairHint)},
+        lost);
   }
 }
 
@@ -109,7 +109,7 @@ class FilesystemCatalog : public PointerCatalog {
       : PointerCatalog(std::move(properties), std::move(environment)),
         root_(storage::Absolute(GetText(properties_, "warehouse"))) {}
 
-  bool Can(Ability) override { return false; }
+  bool Supports(Capability) override { return false; }
 
   std::vector<Namespace> ListNamespaces(const Namespace& parent) override {
     std::vector<Namespace> spaces;
@@ -162,10 +162,10 @@ class FilesystemCatalog : public PointerCatalog {
     }
   }
 
-  Site SiteFor(const TableName& name, const TableMetadata& draft) override {
+  NewTableLocation LocateNewTable(const TableName& name, const TableMetadata& draft) override {
     const std::string& location = draft.location;
     const std::string directory = DirectoryOf(name);
-    if (!location.empty() && !storage::SamePlace(storage::Absolute(location), directory)) {
+    if (!location.empty() && !storage::SameLocation(storage::Absolute(location), directory)) {
       Fail(kInvalid, "a filesystem catalog keeps table '{}' in {}, so it cannot be in {}",
            name.ToString(), directory, location);
     }
@@ -179,12 +179,12 @@ class FilesystemCatalog : public PointerCatalog {
   }
 
   void CheckWritable(const Table& table) override {
-    if (storage::SamePlace(table.metadata->location, DirectoryOf(table.name))) return;
+    if (storage::SameLocation(table.metadata->location, DirectoryOf(table.name))) return;
     Fail(kInvalid, "the table in {} was moved from {}, and can only be read",
          DirectoryOf(table.name), table.metadata->location);
   }
 
-  void Settle(const Table& table) override {
+  void MakeDurable(const Table& table) override {
     storage_->SyncNames({table.metadata_location});
     WriteHint(*storage_, table);
   }

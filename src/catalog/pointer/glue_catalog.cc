@@ -25,7 +25,7 @@ bool IsAmong(std::string_view error, std::initializer_list<std::string_view> err
 std::string ErrorOf(const net::HttpResponse& response) {
   if (response.ok()) return "";
   const std::string type =
-      GetText(ToProperties(ParseObjectOrNothing(response.body)), "__type",
+      GetText(ToProperties(ParseObjectOrEmpty(response.body)), "__type",
               GetText(response.headers, "x-amzn-errortype", std::to_string(response.status)));
   return Split(Split(type, '#').back(), ':')[0];
 }
@@ -36,13 +36,13 @@ net::Retry RetryFor(const net::HttpResponse& response) {
     return net::Retry::kLater;
   const bool is_transient = IsAmong(error, {"OperationTimeoutException", "InternalServiceException",
                                             "FederationSourceRetryableException"});
-  return is_transient ? net::Retry::kIfIdempotent : net::UsualRetry(response);
+  return is_transient ? net::Retry::kIfIdempotent : net::DefaultRetry(response);
 }
 
 [[noreturn]] void FailWith(const std::string& action, const net::HttpResponse& response) {
   const std::string error = ErrorOf(response);
-  const Properties body = ToProperties(ParseObjectOrNothing(response.body));
-  std::string detail = net::Quotable(GetText(body, "Message", GetText(body, "message")));
+  const Properties body = ToProperties(ParseObjectOrEmpty(response.body));
+  std::string detail = net::SanitizeForMessage(GetText(body, "Message", GetText(body, "message")));
   // These messages repeat the request, with its session token.
   if (error == "InvalidSignatureException")
     detail = "the secret access key, the region or this machine's clock is wrong";
@@ -52,7 +52,7 @@ net::Retry RetryFor(const net::HttpResponse& response) {
     detail = "it is read-only for these credentials: " + detail;
   const bool may_have_applied = response.repeated || RetryFor(response) != net::Retry::kNever;
   Fail(may_have_applied ? kUnavailable : kDenied, "Glue at {} refused {} ({}); {}", response.host,
-       action, net::Quotable(error), detail.empty() ? "check its address" : detail);
+       action, net::SanitizeForMessage(error), detail.empty() ? "check its address" : detail);
 }
 
 // Glue's JSON API. Threads may share one.
@@ -75,7 +75,7 @@ class GlueClient {
   Reply Call(const std::string& action, Json request,
              std::initializer_list<std::string_view> tolerated = {}) {
     if (!catalog_id_.empty()) request["CatalogId"] = catalog_id_;
-    const std::string body = ToString(request);
+    const std::string body = SerializeJson(request);
     const std::string region = identity_.Region();
     const auto prepare = [&] {
       net::HttpRequest prepared{
@@ -94,7 +94,7 @@ class GlueClient {
     };
     const bool reads = action.starts_with("Get");
     const net::HttpResponse response = http_.Send({prepare, judge, reads});
-    Reply reply{ParseObjectOrNothing(response.body), ErrorOf(response), response.repeated};
+    Reply reply{ParseObjectOrEmpty(response.body), ErrorOf(response), response.repeated};
     if (!response.ok() && !IsAmong(reply.error, tolerated)) FailWith(action, response);
     // Taking such a reply for an empty one would hide tables.
     if (response.ok() && reads && reply.body.empty() && Trim(response.body) != "{}")

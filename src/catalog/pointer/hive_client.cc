@@ -61,7 +61,7 @@ void HiveClient::FailOnThrown(const std::string& method, const thrift::Value& th
                  "No FileSystem for scheme", "ClassNotFoundException"},
       says);
   Fail(is_sure ? kDenied : kUnavailable, "the Hive Metastore refused {} ({})", method,
-       net::Quotable(message));
+       net::SanitizeForMessage(message));
 }
 
 HiveLock::HiveLock(const Properties& properties, Runtime& runtime, const TableName& name)

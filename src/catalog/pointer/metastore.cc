@@ -4,8 +4,9 @@
 
 namespace calve::catalog {
 
-bool MetastoreCatalog::Can(Ability capability) {
-  return capability == Ability::kRenameAndRegister || capability == Ability::kUpdateNamespaces;
+bool MetastoreCatalog::Supports(Capability capability) {
+  return capability == Capability::kRenameAndRegister ||
+         capability == Capability::kUpdateNamespaces;
 }
 
 std::vector<Namespace> MetastoreCatalog::ListNamespaces(const Namespace& parent) {
@@ -25,10 +26,11 @@ void MetastoreCatalog::UpdateNamespace(const Namespace& space, const Properties&
   AlterDatabase(space[0], properties);
 }
 
-Site MetastoreCatalog::SiteFor(const TableName& name, const TableMetadata& draft) {
+NewTableLocation MetastoreCatalog::LocateNewTable(const TableName& name,
+                                                  const TableMetadata& draft) {
   // A database may get its location only when it is made.
   if (draft.location.empty()) EnsureNamespace({DatabaseOf(name.space)});
-  return PointerCatalog::SiteFor({{DatabaseOf(name.space)}, name.name}, draft);
+  return PointerCatalog::LocateNewTable({{DatabaseOf(name.space)}, name.name}, draft);
 }
 
 const std::string& DatabaseOf(const Namespace& space) {

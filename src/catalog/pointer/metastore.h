@@ -11,11 +11,11 @@ class MetastoreCatalog : public PointerCatalog {
  public:
   using PointerCatalog::PointerCatalog;
 
-  bool Can(Ability capability) override;
+  bool Supports(Capability capability) override;
   std::vector<Namespace> ListNamespaces(const Namespace& parent) override;
   void UpdateNamespace(const Namespace& space, const Properties& updates,
                        const Strings& removals) override;
-  Site SiteFor(const TableName& name, const TableMetadata& draft) override;
+  NewTableLocation LocateNewTable(const TableName& name, const TableMetadata& draft) override;
 
  protected:
   virtual Strings ListDatabases() = 0;

@@ -101,7 +101,7 @@ Table PointerCatalog::Open(const TableName& name, const std::string& location) {
   std::optional<Table> known = recent_.Find(name.ToString());
   if (known && (known->name != name || known->metadata_location != location)) known.reset();
   if (known && cache_bytes_ > 0 && !MayHaveChanged(location)) return std::move(*known);
-  std::string bytes = Parsing(location, [&] { return storage_->Read(location); });
+  std::string bytes = WithParseContext(location, [&] { return storage_->Read(location); });
   Table table{.name = name,
               .metadata_location = location,
               .storage = storage_,
@@ -109,7 +109,7 @@ Table PointerCatalog::Open(const TableName& name, const std::string& location) {
               .version = Fingerprint(bytes)};
   if (known && known->version == table.version) return std::move(*known);
   table.metadata = std::make_shared<TableMetadata>(
-      Parsing(location, [&] { return ParseMetadata(std::move(bytes)); }));
+      WithParseContext(location, [&] { return ParseMetadata(std::move(bytes)); }));
   if (cache_bytes_ > 0) {
     table.json = std::make_shared<std::string>(SerializeMetadata(*table.metadata));
     Remember(table);
@@ -121,7 +121,7 @@ std::optional<Table> PointerCatalog::FindTable(const TableName& name) {
   std::string missing;
   while (const std::optional<std::string> location = FindPointer(name)) {
     try {
-      return Recoverable([&] { return Open(name, *location); });
+      return WithRepairHint([&] { return Open(name, *location); });
     } catch (const Error& error) {
       // Faster writers may have replaced and deleted the file since.
       if (error.kind() != kNoSuchFile) throw;
@@ -131,7 +131,7 @@ std::optional<Table> PointerCatalog::FindTable(const TableName& name) {
   return std::nullopt;
 }
 
-Site PointerCatalog::SiteFor(const TableName& name, const TableMetadata& draft) {
+NewTableLocation PointerCatalog::LocateNewTable(const TableName& name, const TableMetadata& draft) {
   if (!draft.location.empty())
     return {.location = storage::Absolute(draft.location), .storage = storage_};
   std::string directory = GetText(FindNamespace(name.space).value_or(Properties{}), "location");
@@ -187,7 +187,7 @@ Table PointerCatalog::CommitTable(const TableName& name, const Table* base, cons
 }
 
 void PointerCatalog::CommitTables(const std::vector<TableCommit>& commits) {
-  if (!Can(Ability::kTransactions)) Catalog::CommitTables(commits);
+  if (!Supports(Capability::kTransactions)) Catalog::CommitTables(commits);
   std::vector<Draft> drafts;
   drafts.reserve(commits.size());
   for (const auto& [name, base, commit] : commits)
@@ -230,14 +230,15 @@ void PointerCatalog::DeleteOldMetadata(const Table& table,
   Strings locations;
   for (const MetadataLogEntry& entry : dropped) {
     if (entry.location.find(".metadata.json") != std::string::npos &&
-        storage::SamePlace(storage::Parent(entry.location), MetadataDirectory(*table.metadata)))
+        storage::SameLocation(storage::Parent(entry.location), MetadataDirectory(*table.metadata)))
       locations.push_back(entry.location);
   }
   table.storage->TryDelete(locations);
 }
 
 Table PointerCatalog::ReplaceTable(const Table& base, const std::string& metadata_location) {
-  if (!Can(Ability::kRenameAndRegister)) return Catalog::ReplaceTable(base, metadata_location);
+  if (!Supports(Capability::kRenameAndRegister))
+    return Catalog::ReplaceTable(base, metadata_location);
   Table table = Open(base.name, storage::Absolute(metadata_location));
   if (!Publishing(table, [&] { return SwapPointer(&base, table); })) FailAsConflict(base.name);
   return table;

@@ -21,7 +21,7 @@ class PointerCatalog : public Catalog {
 
   std::optional<Table> FindTable(const TableName& name) override;
   std::optional<std::string> FindPointer(const TableName& name) override = 0;
-  Site SiteFor(const TableName& name, const TableMetadata& draft) override;
+  NewTableLocation LocateNewTable(const TableName& name, const TableMetadata& draft) override;
   Table CommitTable(const TableName& name, const Table* base, const Commit& commit) override;
   Table RegisterTable(const TableName& name, const std::string& metadata_location) override;
   void CommitTables(const std::vector<TableCommit>& commits) override;
@@ -67,7 +67,7 @@ class PointerCatalog : public Catalog {
   void Remember(const Table& table);
 
   const int64_t cache_bytes_;
-  Recent<Table> recent_;
+  LruCache<Table> recent_;
 };
 
 // Returns the N of "vN.metadata.json" or "N-uuid.metadata.json", compressed or not.

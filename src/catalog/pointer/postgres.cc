@@ -37,7 +37,7 @@ class PostgresDatabase : public Database {
   // A change whose answer is lost is never sent again: a repeated swap would find its own work,
   // and report a conflict.
   Result Run(const std::string& statement, const Strings& parameters) override {
-    const Budget::Share turn = connections_.Take(1);
+    const Budget::Reservation turn = connections_.Take(1);
     Result result;
     const auto work = [&](db::Postgres& on) {
       result = Convert(on.Run(statement, parameters).get());
@@ -54,7 +54,7 @@ class PostgresDatabase : public Database {
   }
 
   bool RunAllOrNone(const std::vector<Statement>& statements) override {
-    const Budget::Share turn = connections_.Take(1);
+    const Budget::Reservation turn = connections_.Take(1);
     bool all = false;
     RunOn(TakeIdle(), [&](db::Postgres& on) {
       on.Run("BEGIN");

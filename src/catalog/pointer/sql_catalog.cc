@@ -144,11 +144,12 @@ class SqlCatalog : public PointerCatalog {
       : PointerCatalog(std::move(properties), std::move(environment)),
         store_(std::move(name), std::move(database)) {}
 
-  bool Can(Ability capability) override {
+  bool Supports(Capability capability) override {
     // A load may go to a replica that lags.
-    return capability == Ability::kViews ? store_.HasTypes() : capability != Ability::kShowRivals;
+    return capability == Capability::kViews ? store_.HasTypes()
+                                            : capability != Capability::kConsistentReads;
   }
-  Pointers& Views() override { return Can(Ability::kViews) ? views_ : Catalog::Views(); }
+  Pointers& Views() override { return Supports(Capability::kViews) ? views_ : Catalog::Views(); }
 
   void CheckExists() override {
     if (!store_.Exists())

@@ -49,7 +49,7 @@ class RestCatalog : public Catalog {
     if (space.empty()) return Properties{};
     const net::HttpResponse response = client_->Send({.url = client_->UrlOf(space)}, {404});
     if (!response.ok()) return std::nullopt;
-    return ToProperties(Items(ParseObjectOrNothing(response.body), "properties"));
+    return ToProperties(Items(ParseObjectOrEmpty(response.body), "properties"));
   }
 
   void CreateNamespace(const Namespace& space, const Properties& properties) override {
@@ -60,11 +60,11 @@ class RestCatalog : public Catalog {
       FailAsExisting(space);
   }
 
-  bool Can(Ability capability) override {
-    if (capability == Ability::kRenameAndRegister)
+  bool Supports(Capability capability) override {
+    if (capability == Capability::kRenameAndRegister)
       return client_->Serves("POST", "tables/rename") != false;
-    if (capability == Ability::kShowRivals) return true;
-    return capability == Ability::kUpdateNamespaces &&
+    if (capability == Capability::kConsistentReads) return true;
+    return capability == Capability::kUpdateNamespaces &&
            client_->Serves("POST", "namespaces/{namespace}/properties") != false;
   }
 
@@ -107,7 +107,7 @@ class RestCatalog : public Catalog {
   }
 
   // A staged table is not in the catalog yet, but has a location and credentials.
-  Site SiteFor(const TableName& name, const TableMetadata& draft) override {
+  NewTableLocation LocateNewTable(const TableName& name, const TableMetadata& draft) override {
     RequireWritable(name, "POST", kTables);
     const RestClient::Call call = CallToCreate(name, draft, true);
     net::HttpResponse response = InNamespace(name, [&] { return AskWithAccess(*client_, call); });
@@ -297,7 +297,8 @@ class RestCatalog : public Catalog {
       if (response.status == 400 && url.find("?parent=") != std::string::npos && seen.size() == 1)
         return all;
       if (!response.ok()) client_->FailWith(call, response);
-      const Json page = Parsing(ReplyOf(response), [&] { return ParseJson(response.body); });
+      const Json page =
+          WithParseContext(ReplyOf(response), [&] { return ParseJson(response.body); });
       for (const Json& item : Items(page, member)) {
         if (distinct.insert(item).second) all.push_back(item);
       }
@@ -310,7 +311,7 @@ class RestCatalog : public Catalog {
 
   // Returns the table, still without its storage, and the rest of the reply.
   std::pair<Table, Json> Read(net::HttpResponse response, const TableName& name) const {
-    return Parsing(Format("{} on '{}'", ReplyOf(response), name.ToString()), [&] {
+    return WithParseContext(Format("{} on '{}'", ReplyOf(response), name.ToString()), [&] {
       std::string text;
       Json rest = SplitOffMetadata(std::move(response.body), text);
       const auto metadata = std::make_shared<TableMetadata>(ParseMetadata(std::move(text)));

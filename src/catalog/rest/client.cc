@@ -23,7 +23,7 @@ std::string NewIdempotencyKey(Runtime& runtime) {
 }
 
 Properties ErrorIn(const net::HttpResponse& response) {
-  return ToProperties(Items(ParseObjectOrNothing(response.body), "error"));
+  return ToProperties(Items(ParseObjectOrEmpty(response.body), "error"));
 }
 
 Properties HeadersIn(const Properties& properties) {
@@ -68,7 +68,7 @@ const RestClient::Config& RestClient::config() {
     if (given_.contains("warehouse"))
       call.url = net::WithQuery(call.url, {{"warehouse", GetText(given_, "warehouse")}});
     const net::HttpResponse response = Exchange(call, false);
-    const Json reply = ParseObjectOrNothing(response.body);
+    const Json reply = ParseObjectOrEmpty(response.body);
     // If the server refuses for want of a warehouse, a prefix given by the user is enough.
     const bool is_refused =
         response.status == 400 || response.status == 404 ||
@@ -82,7 +82,7 @@ const RestClient::Config& RestClient::config() {
       const std::string warehouse = GetText(given_, "warehouse");
       Fail(kDenied, "the catalog at {} {} ({}); check the property 'warehouse'", response.host,
            warehouse.empty() ? "needs a warehouse" : Format("has no warehouse '{}'", warehouse),
-           net::Quotable(GetText(ErrorIn(response), "message")));
+           net::SanitizeForMessage(GetText(ErrorIn(response), "message")));
     }
     if (!response.ok()) FailWith(call, response);
     Config made{.properties = Overlay(Overlay(ToProperties(Items(reply, "defaults")), given_),
@@ -153,7 +153,7 @@ void RestClient::Authorize(net::HttpRequest& request, const std::string& token) 
 }
 
 net::HttpResponse RestClient::Exchange(const Call& call, bool with_key) {
-  const std::string body = call.body ? ToString(*call.body) : "";
+  const std::string body = call.body ? SerializeJson(*call.body) : "";
   net::HttpRequest plain{call.method, call.url, Overlay(headers_, call.headers), body};
   plain.headers.emplace("accept-encoding", "gzip");
   if (const Access access = call.access.value_or(learned_.usual); access != Access::kNone) {
@@ -175,17 +175,17 @@ net::HttpResponse RestClient::Exchange(const Call& call, bool with_key) {
   const auto judge = [&](const net::HttpResponse& response) {
     if (RefusesToken(response) && !table_token.empty()) {
       table_token.clear();
-      return net::Retry::kAtOnce;
+      return net::Retry::kImmediately;
     }
     if (RefusesToken(response) && !std::exchange(renewed, true) && login_.Discard(token))
-      return net::Retry::kAtOnce;
-    if (!IsRedirect(response) || response.status == 303) return net::UsualRetry(response);
+      return net::Retry::kImmediately;
+    if (!IsRedirect(response) || response.status == 303) return net::DefaultRetry(response);
     const std::string origin = net::Url::Parse(plain.url).Origin();
     std::string target = GetText(response.headers, "location");
     if (target.starts_with('/')) target.insert(0, origin);
     if (net::Url::Parse(target).Origin() != origin) return net::Retry::kNever;
     plain.url = target;
-    return net::Retry::kAtOnce;
+    return net::Retry::kImmediately;
   };
   net::HttpResponse response =
       http_.Send({prepare, judge, call.method == "GET" || call.is_repeatable || with_key});
@@ -225,9 +225,9 @@ std::string RestClient::ErrorType(const net::HttpResponse& response) {
 std::string RestClient::Describe(const net::HttpResponse& response) const {
   const std::string message =
       GetText(ErrorIn(response), "message",
-              GetText(ToProperties(ParseObjectOrNothing(response.body)), "message"));
+              GetText(ToProperties(ParseObjectOrEmpty(response.body)), "message"));
   return std::string(
-      Trim(Format("{} {}", response.status, net::Quotable(message, login_.Secrets()))));
+      Trim(Format("{} {}", response.status, net::SanitizeForMessage(message, login_.Secrets()))));
 }
 
 void RestClient::FailWith(const Call& call, const net::HttpResponse& response) const {

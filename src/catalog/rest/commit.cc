@@ -12,7 +12,7 @@ namespace {
 // Nessie would answer 200, and put the snapshot of any branch on main or forget the tag.
 void CheckRefs(const Table& table, const Commit& commit) {
   std::optional<int64_t> newest =
-      table.metadata ? table.metadata->TargetOf(kMainBranch) : std::nullopt;
+      table.metadata ? table.metadata->SnapshotIdAt(kMainBranch) : std::nullopt;
   std::optional<int64_t> main = newest;
   for (const Update& update : commit.updates) {
     if (const auto* added = std::get_if<AddSnapshot>(&update)) newest = added->snapshot->id;

@@ -69,7 +69,7 @@ class ServerPlan {
       : endpoints_(std::move(endpoints)),
         table_(std::move(table)),
         snapshot_id_(snapshot.id),
-        is_current_(table_->TargetOf(kMainBranch) == snapshot.id),
+        is_current_(table_->SnapshotIdAt(kMainBranch) == snapshot.id),
         snapshot_columns_(
             table_->SchemaById(snapshot.schema_id.value_or(table_->current_schema_id)).fields) {}
   ServerPlan(const ServerPlan&) = delete;
@@ -131,7 +131,7 @@ class ServerPlan {
 
   [[noreturn]] void FailToPlan(std::string_view reason) const {
     Fail(kUnavailable, "the catalog did not plan the scan of '{}': {}", endpoints_.name.ToString(),
-         net::Quotable(reason));
+         net::SanitizeForMessage(reason));
   }
 
   std::string What() const {
@@ -139,11 +139,11 @@ class ServerPlan {
   }
 
   Json Parse(const net::HttpResponse& response) const {
-    return Parsing(What(), [&] { return ParseJson(response.body); });
+    return WithParseContext(What(), [&] { return ParseJson(response.body); });
   }
 
   void Take(const Json& reply) {
-    Parsing(What(), [&] {
+    WithParseContext(What(), [&] {
       std::vector<std::shared_ptr<const DataFile>> deletes;
       for (const Json& file : Items(reply, "delete-files"))
         deletes.push_back(std::make_shared<DataFile>(FileFrom(file, *table_)));

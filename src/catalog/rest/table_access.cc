@@ -41,7 +41,7 @@ Properties JoinedHeaders(const Json& lists) {
 
 // Whether a table on S3 has come with neither credentials nor a signer.
 bool LacksAccess(const net::HttpResponse& response) {
-  return Parsing(Format("the reply of the catalog at {}", response.host), [&] {
+  return WithParseContext(Format("the reply of the catalog at {}", response.host), [&] {
     std::string metadata;
     const Json reply = SplitOffMetadata(response.body, metadata);
     const Properties config = ToProperties(Items(reply, "config"));
@@ -210,7 +210,7 @@ void TableAccess::Sign(net::HttpRequest& request, std::string_view region) {
          request.method == "GET" ? "check what these credentials may read"
                                  : "it may be read-only, or sign only within the table's location");
   }
-  const Json reply = ParseObjectOrNothing(response.body);
+  const Json reply = ParseObjectOrEmpty(response.body);
   request.url = reply.value("uri", request.url);
   request.headers = Overlay(request.headers, JoinedHeaders(Items(reply, "headers")));
   request.headers.erase("cache-control");  // It says how long the signature may be cached.
@@ -223,7 +223,7 @@ Json TableAccess::FetchNewGrant() {
     RestClient::Call call{.url = url + "/credentials",
                           .token = GetText(ToProperties(Items(*reply_, "config")), "token")};
     if (!plan_id_.empty()) call.url = net::WithQuery(call.url, {{"planId", plan_id_}});
-    const Json fresh = ParseObjectOrNothing(client_->Attempt(call).body);
+    const Json fresh = ParseObjectOrEmpty(client_->Attempt(call).body);
     if (!Items(fresh, "storage-credentials").empty()) {
       Json reply = *reply_;
       reply["storage-credentials"] = fresh.at("storage-credentials");
@@ -238,7 +238,8 @@ Json TableAccess::FetchNewGrant() {
     response = AskWithAccess(*client_, call = {.url = url + "?snapshots=refs"});
   if (!response.ok()) client_->FailWith(call, response);
   std::string metadata;
-  return Parsing("the catalog's reply", [&] { return SplitOffMetadata(response.body, metadata); });
+  return WithParseContext("the catalog's reply",
+                          [&] { return SplitOffMetadata(response.body, metadata); });
 }
 
 TableAccess::GrantPtr TableAccess::Current() {

@@ -51,14 +51,14 @@ std::vector<uint64_t> HashesOf(const Batch& keys) {
   return hashes;
 }
 
-KeySieve::KeySieve(int64_t expected_keys)
+BloomFilter::BloomFilter(int64_t expected_keys)
     : words_(std::bit_ceil<uint64_t>(WordsFor(expected_keys))) {}
 
-void KeySieve::Add(std::span<const uint64_t> hashes) {
+void BloomFilter::Add(std::span<const uint64_t> hashes) {
   for (const uint64_t hash : hashes) words_[hash & (words_.size() - 1)] |= PatternOf(hash);
 }
 
-void KeySieve::Apply(std::span<const uint64_t> hashes, Mask& mask) const {
+void BloomFilter::Apply(std::span<const uint64_t> hashes, Mask& mask) const {
   const std::span words(words_);
   for (uint8_t* flag = mask.data(); const uint64_t hash : hashes)
     *flag++ &= uint8_t{(PatternOf(hash) & ~words[hash & (words.size() - 1)]) == 0};

@@ -11,9 +11,9 @@ namespace calve::columns {
 std::vector<uint64_t> HashesOf(const Batch& keys);
 
 // A Bloom filter of key hashes. Apply clears the mask for most rows whose key was never added.
-class KeySieve {
+class BloomFilter {
  public:
-  explicit KeySieve(int64_t expected_keys);
+  explicit BloomFilter(int64_t expected_keys);
 
   void Add(std::span<const uint64_t> hashes);
   void Apply(std::span<const uint64_t> hashes, Mask& mask) const;

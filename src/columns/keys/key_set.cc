@@ -62,7 +62,7 @@ void KeySet::Reserve(size_t more) {
   words_.reserve(keys * width_);
   hashes_.reserve(keys);
   slots_.assign(std::bit_ceil((keys * 2) + 1), kNone);
-  bloom_filter_ = KeySieve(std::ssize(slots_) / 2);
+  bloom_filter_ = BloomFilter(std::ssize(slots_) / 2);
   bloom_filter_.Add(hashes_);
   for (uint32_t key = 0; key < hashes_.size(); ++key) {
     size_t slot = HomeOf(hashes_[key]);

@@ -32,7 +32,7 @@ class KeySet {
   std::vector<uint64_t> hashes_;
   std::vector<uint32_t> slots_;
   // The filter spares most absent keys the lookup.
-  KeySieve bloom_filter_{0};
+  BloomFilter bloom_filter_{0};
 };
 
 }  // namespace calve::columns

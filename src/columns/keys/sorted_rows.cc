@@ -176,7 +176,7 @@ RowKeys Sorter::KeysOf(std::span<const Batch> batches) const {
 BatchStream Sorter::Merge(std::vector<Spill::Run> runs, Batch last, Spill& spill) const {
   std::vector<BatchStream> streams;
   for (Spill::Run& run : runs) streams.push_back(spill.Read(std::move(run)));
-  if (last.rows > 0) streams.push_back(Chopped(StreamOf({std::move(last)}), kMergedBytes));
+  if (last.rows > 0) streams.push_back(SplitBatches(StreamOf({std::move(last)}), kMergedBytes));
   while (streams.size() > kMostRuns) {
     std::vector<BatchStream> fewer;
     for (size_t first = 0; first < streams.size(); first += kMostRuns) {

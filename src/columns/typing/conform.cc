@@ -19,7 +19,7 @@ using Arrow = arrow::Type;
 // Collects the reasons why rows do not fit a table, so that one error can list them all.
 class Faults {
  public:
-  void Add(const Misfit& error) {
+  void Add(const ConversionError& error) {
     findings_.emplace_back(error.what());
     if (std::ranges::count(remedies_, error.remedy) == 0) remedies_.emplace_back(error.remedy);
   }
@@ -177,7 +177,7 @@ class Planner {
     const std::string path = prefix + field.name;
     const int fallible_before = fallible_conversions_;
     const ColumnConverter convert = Plan(source.type(), field.type, path);
-    const std::string known_error = NoteOf(source, kMisfitNote);
+    const std::string known_error = MetadataOf(source, kConversionErrorKey);
     if (!known_error.empty()) faults.Add({known_error, kRemedyRetype});
     // A required nested field may be null where its struct is, so the Parquet writer checks those.
     const bool needs_values = field.required && prefix.empty();
@@ -185,8 +185,8 @@ class Planner {
                 [=](const Batch& batch) {
                   Column column = convert(batch.columns[position]);
                   if (!needs_values || column->GetNullCount() == 0) return column;
-                  throw Misfit(Format("column '{}' is required, but a row has null in it", path),
-                               "");
+                  throw ConversionError(
+                      Format("column '{}' is required, but a row has null in it", path), "");
                 },
             .may_fail = known_error.empty() && (fallible_conversions_ > fallible_before ||
                                                 (needs_values && source.nullable()))};
@@ -250,7 +250,7 @@ Batch RunSteps(std::vector<Step>& steps, const Batch& batch, Faults& faults) {
   for (Step& step : steps) {
     try {
       conformed.columns.push_back(step.make(batch));
-    } catch (const Misfit& error) {
+    } catch (const ConversionError& error) {
       faults.Add(error);
       step.may_fail = false;
     }
@@ -309,7 +309,7 @@ Conformer MakeExactConformer(const arrow::Schema& source, const Fields& table, b
           schema = ToArrowSchema(table)](const Batch& given) {
     Batch batch = conform(given);
     for (int i = 0; i < schema->num_fields(); ++i)
-      batch.columns[i] = Retype(batch.columns[i], schema->field(i)->type());
+      batch.columns[i] = ToExactType(batch.columns[i], schema->field(i)->type());
     return batch;
   };
 }

@@ -93,7 +93,8 @@ class Rescaler {
 
   Int128 Rescale(Int128 value) const {
     const auto refuse = [&](const char* what, const char* remedy) {
-      throw Misfit(Format("column '{}' holds {} {}", path_, what, ToString(target_)), remedy);
+      throw ConversionError(Format("column '{}' holds {} {}", path_, what, ToString(target_)),
+                            remedy);
     };
     if (infinity_ != 0 && (value >= infinity_ || value <= -infinity_))
       refuse("infinity, which is no", kRemedyText);
@@ -128,8 +129,9 @@ ColumnConverter CastTo(const ArrowType& type, const std::string& path) {
       return Cast(column, type);
     } catch (const Error& error) {
       if (error.kind() != kInvalid) throw;
-      throw Misfit(Format("column '{}' holds a value that does not fit ({})", path, error.what()),
-                   kRemedyText);
+      throw ConversionError(
+          Format("column '{}' holds a value that does not fit ({})", path, error.what()),
+          kRemedyText);
     }
   };
 }
@@ -174,12 +176,13 @@ Column ConvertEach(const arrow::ArrayData& column, const Type& from, const Type&
       builder.AddNull();
       continue;
     }
-    const Value value = coerces ? Respell(given, from, to) : Fit(given, from, to);
+    const Value value = coerces ? Coerce(given, from, to) : Fit(given, from, to);
     if (IsNull(value)) {
       const std::string shown = Excerpt(ToText(given, from));
-      throw Misfit(Format("column '{}' is {}, which cannot hold the {} {}", path, ToString(to),
-                          ToString(from), from.IsNumber() ? shown : Quote(shown, '\'')),
-                   kRemedyRetype);
+      throw ConversionError(
+          Format("column '{}' is {}, which cannot hold the {} {}", path, ToString(to),
+                 ToString(from), from.IsNumber() ? shown : Quote(shown, '\'')),
+          kRemedyRetype);
     }
     builder.Add(value);
   }
@@ -218,9 +221,9 @@ ColumnConverter PlanConversion(const ArrowType& source, const Type& target, cons
   }
   return [=, type = ToArrow(target)](const Column& column) {
     if (column->GetNullCount() == column->length) return ColumnOfNulls(type, column->length);
-    throw Misfit(Format("column '{}' is {} in the table but {} in the new rows", path,
-                        ToString(target), Describe(*source)),
-                 natural || NestedKindOf(*source) ? kRemedyRetype : kRemedyText);
+    throw ConversionError(Format("column '{}' is {} in the table but {} in the new rows", path,
+                                 ToString(target), Describe(*source)),
+                          natural || NestedKindOf(*source) ? kRemedyRetype : kRemedyText);
   };
 }
 

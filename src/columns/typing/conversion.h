@@ -11,9 +11,9 @@
 namespace calve::columns {
 
 // Says that a column's values do not fit. The remedy is separate, so that errors can share one.
-class Misfit : public Error {
+class ConversionError : public Error {
  public:
-  Misfit(const std::string& finding, const char* remedy)
+  ConversionError(const std::string& finding, const char* remedy)
       : Error(ErrorKind::kInvalid, finding), remedy(remedy) {}
 
   const char* remedy;

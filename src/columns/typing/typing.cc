@@ -183,7 +183,7 @@ void Shape::MergeValues(const Shape& other) {
 
 void Shape::Merge(Shape other) {
   MergeValues(other);
-  has_twin = has_twin || other.has_twin;
+  has_case_variant = has_case_variant || other.has_case_variant;
   if (!other.items.empty()) {
     items.resize(1);
     items[0].Merge(std::move(other.items[0]));
@@ -240,14 +240,14 @@ Type TypeOf(const Shape& values, bool nanos) {
   return only(kArrays) ? ListOf({}) : Primitive(kString);
 }
 
-Kinds KinOf(const Type& type) {
+Kinds RelatedKinds(const Type& type) {
   if (type.IsNumber()) return kNumbers;
   if (type.HasZone()) return kInstants | kNanos;
   return type.id == kDate || type.IsTimestamp() ? kDates | kWallClockTimes | kNanos : Kinds{0};
 }
 
-bool HoldsKin(const Type& type, const Shape& values, bool nanos) {
-  const Kinds kinds = values.kinds & KinOf(type);
+bool HoldsRelatedValues(const Type& type, const Shape& values, bool nanos) {
+  const Kinds kinds = values.kinds & RelatedKinds(type);
   const auto only = [&](Kinds allowed) { return (kinds & ~allowed) == 0; };
   const auto within = [&](int whole, int places) {
     return values.digits.whole <= whole && values.digits.places <= places && only(~kNans);
@@ -296,7 +296,7 @@ Value Fit(const Value& value, const Type& from, const Type& to) {
   return from.id == kString && is_readable && !lacks_zone ? FromText(text, to) : Value{};
 }
 
-Value Respell(const Value& value, const Type& from, const Type& to) {
+Value Coerce(const Value& value, const Type& from, const Type& to) {
   if (to.id == kString && from.id != kBinary && from.id != kFixed) return ToText(value, from);
   if (from.id == kString && to.id == kBinary) return value;
   if (from.id != kString || !to.IsNumber()) return Fit(value, from, to);

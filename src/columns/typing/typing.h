@@ -54,7 +54,7 @@ struct Shape {
   Kinds kinds = 0;
   Digits digits;
   // Whether one object had both this name and a name that differs from it only in case.
-  bool has_twin = false;
+  bool has_case_variant = false;
   std::vector<Shape> members;  // In the order in which they first came.
   std::vector<Shape> items;    // The shape of the elements, if there were arrays.
 
@@ -77,9 +77,9 @@ bool IsCode(std::string_view text);
 Type TypeOf(const Shape& values, bool nanos);
 // Returns the kinds of value that widen a column of this type if they do not fit it: all numbers
 // for a numeric type, and times that agree in having a zone for a date or timestamp.
-Kinds KinOf(const Type& type);
+Kinds RelatedKinds(const Type& type);
 // Whether the type holds all of the values whose kinds are among its RelatedKinds.
-bool HoldsKin(const Type& type, const Shape& values, bool nanos);
+bool HoldsRelatedValues(const Type& type, const Shape& values, bool nanos);
 
 // The functions below return the same value in a primitive type, or null if anything would be lost.
 // A fraction fits a floating type if the float, printed with as many digits, gives it back.
@@ -89,7 +89,7 @@ Value FitMoment(const Moment& moment, const Type& type);
 // Converts between numbers, text to a boolean, time or UUID, and digits to a date or timestamp.
 Value Fit(const Value& value, const Type& from, const Type& to);
 // Converts as Fit does, and also text to a number or binary, and all but binary values to text.
-Value Respell(const Value& value, const Type& from, const Type& to);
+Value Coerce(const Value& value, const Type& from, const Type& to);
 
 // Returns the start of a value's first line, for use in a message.
 std::string Excerpt(std::string_view text);

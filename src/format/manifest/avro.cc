@@ -179,7 +179,7 @@ void Reader::ForEach(const std::function<void(Decoder&)>& read) const {
 Writer::Writer(const Json& schema, Properties metadata, std::string sync_marker)
     : sync_(std::move(sync_marker)), file_{std::string(kMagic)} {
   sync_.resize(kSyncBytes);
-  metadata["avro.schema"] = base::ToString(schema);
+  metadata["avro.schema"] = SerializeJson(schema);
   metadata["avro.codec"] = "deflate";
   file_.Items(std::ssize(metadata), [&] {
     for (const auto& [key, value] : metadata) {

@@ -192,7 +192,7 @@ void ParseManifest(std::string_view bytes, const ManifestFile& manifest, const T
     // Files without a first row id inherit one in order, counting the files that the filter drops.
     const auto first_row_id = entry.file.first_row_id ? entry.file.first_row_id : next_row_id;
     if (next_row_id && !entry.file.first_row_id)
-      next_row_id = Advanced(*next_row_id, entry.file.rows);
+      next_row_id = CheckedIncrement(*next_row_id, entry.file.rows);
     if (filter.keep) {
       if (!filter.keep(entry.file)) return;
       entry = ReadEntry({again, partition_type}, reader.schema());

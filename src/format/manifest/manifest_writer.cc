@@ -217,9 +217,9 @@ Properties ManifestHeader(const TableMetadata& table, const ManifestFile& manife
   for (const PartitionField& field : spec.fields) sources.push_back(field.source_id);
   const Schema* fitting = table.SchemaWithAll(sources);
   const Schema& schema = fitting != nullptr ? *fitting : table.CurrentSchema();
-  return {{"schema", base::ToString(ToJson(schema))},
+  return {{"schema", SerializeJson(ToJson(schema))},
           {"schema-id", std::to_string(schema.id)},
-          {"partition-spec", base::ToString(ToJson(spec)["fields"])},
+          {"partition-spec", SerializeJson(ToJson(spec)["fields"])},
           {"partition-spec-id", std::to_string(spec.id)},
           {"format-version", std::to_string(table.format_version)},
           {"content", manifest.holds_deletes ? "deletes" : "data"}};

@@ -81,9 +81,9 @@ std::string PathText(std::string_view text) {
 
 }  // namespace
 
-bool PartitionSpec::IsUnpartitioned() const { return SplitsLike({}); }
+bool PartitionSpec::IsUnpartitioned() const { return IsEquivalentTo({}); }
 
-bool PartitionSpec::SplitsLike(const PartitionSpec& other) const {
+bool PartitionSpec::IsEquivalentTo(const PartitionSpec& other) const {
   const auto terms = [](const PartitionSpec& spec) {
     std::vector<std::pair<int, Transform>> kept;
     for (const PartitionField& field : spec.fields) {

@@ -28,7 +28,7 @@ struct PartitionSpec {
 
   bool IsUnpartitioned() const;
   // Whether both specs group rows alike, ignoring void fields and the names and ids of fields.
-  bool SplitsLike(const PartitionSpec& other) const;
+  bool IsEquivalentTo(const PartitionSpec& other) const;
 
   bool operator==(const PartitionSpec&) const = default;
 };

@@ -261,7 +261,7 @@ void AssignIds(Fields& fields, int& last_id, const Fields& existing) {
     const bool same = old != nullptr && (field.type.IsNested() ? old->type.id == field.type.id
                                                                : Promotes(old->type, field.type));
     namesakes.push_back(same ? old : nullptr);
-    if (!same) last_id = Advanced(last_id);
+    if (!same) last_id = CheckedIncrement(last_id);
     field.id = same ? old->id : last_id;
   }
   for (size_t i = 0; i < fields.size(); ++i) {

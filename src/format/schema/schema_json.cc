@@ -31,7 +31,7 @@ Fields FieldsFromJson(const Json& json, int depth) {
   for (const Json& field : json) {
     const auto text_of = [&](std::string_view key) {
       const Json* member = Find(field, key);
-      return member != nullptr ? base::ToString(*member) : "";
+      return member != nullptr ? SerializeJson(*member) : "";
     };
     fields.push_back({.id = field.at("id"),
                       .name = field.at("name"),
@@ -82,7 +82,7 @@ Sourced WithSource(Sourced field, const Json& json) {
   const Json& sources = Items(json, "source-ids");
   field.source_id = sources.empty() ? json.at("source-id") : sources.at(0);
   field.transform =
-      ParseTransform(sources.size() > 1 ? Format("{} of {}", name, base::ToString(sources)) : name);
+      ParseTransform(sources.size() > 1 ? Format("{} of {}", name, SerializeJson(sources)) : name);
   return field;
 }
 
@@ -98,7 +98,7 @@ Json SourceToJson(const auto& field) {
 bool IsFirstOf(const Json& word, std::string_view first, std::string_view second) {
   const std::string lower = Lower(word.get<std::string>());
   if (lower != first && lower != second)
-    Fail(kInvalid, "{} is neither '{}' nor '{}'", base::ToString(word), first, second);
+    Fail(kInvalid, "{} is neither '{}' nor '{}'", SerializeJson(word), first, second);
   return lower == first;
 }
 
@@ -119,7 +119,7 @@ Schema SchemaFromJson(const Json& json) {
           .fields = FieldsFromJson(json.at("fields"), 0),
           .identifier_field_ids =
               Optional<std::vector<int>>(json, "identifier-field-ids").value_or(std::vector<int>{}),
-          .source = base::ToString(json)};
+          .source = SerializeJson(json)};
 }
 
 PartitionSpec SpecFromJson(const Json& json) {
@@ -149,9 +149,9 @@ Value ValueFromJson(const Json& json, const Type& type) {
   const bool is_count = json.is_number_integer() && type.IsTemporal();
   Value value =
       is_count ? FromInteger(json.get<int64_t>(), type)
-               : FromText(json.is_string() ? json.get<std::string>() : base::ToString(json), type);
+               : FromText(json.is_string() ? json.get<std::string>() : SerializeJson(json), type);
   if (IsNull(value))
-    Fail(kInvalid, "{} is not a value of type {}", base::ToString(json), ToString(type));
+    Fail(kInvalid, "{} is not a value of type {}", SerializeJson(json), ToString(type));
   return value;
 }
 
@@ -190,7 +190,8 @@ Json ToJson(const Value& value, const Type& type) {
 }
 
 NameMapping ParseNameMapping(std::string_view text) {
-  return Parsing("the table's name mapping", [&] { return MappingFromJson(ParseJson(text)); });
+  return WithParseContext("the table's name mapping",
+                          [&] { return MappingFromJson(ParseJson(text)); });
 }
 
 }  // namespace calve::inline format

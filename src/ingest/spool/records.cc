@@ -108,7 +108,7 @@ Records ReadRecords(const std::string& path) {
   for (size_t at = 0; at < bytes.size();) {
     const auto place = static_cast<int64_t>(at);
     if (const auto body = BodyOf(bytes.substr(at), salt)) {
-      Parsing(path, [&] { ReadPieces(*body, place, records.pieces); });
+      WithParseContext(path, [&] { ReadPieces(*body, place, records.pieces); });
       at += sizeof(Header) + body->size();
       continue;
     }

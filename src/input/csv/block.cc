@@ -140,7 +140,7 @@ void CheckUtf8(std::string_view text, const std::string& file, int64_t line) {
 }
 
 storage::ByteStream ReadCsvText(const storage::SourceFile& file, const CsvOptions& options) {
-  storage::ByteStream bytes = storage::ReadUnpacked(file);
+  storage::ByteStream bytes = storage::ReadDecompressed(file);
   if (!options.encoding.empty())
     bytes = storage::ToUtf8(std::move(bytes), options.encoding, file.name);
   return [bytes = std::move(bytes), is_first = true](std::string& text, size_t size) mutable {

@@ -85,7 +85,7 @@ class CsvFiles {
       }
       if (const int64_t kept = std::ranges::count(fits, 1);
           kept < std::exchange(batch.rows, kept)) {
-        for (calve::Column& column : batch.columns) column = columns::Keep(column, fits);
+        for (calve::Column& column : batch.columns) column = columns::ApplyMask(column, fits);
       }
       emit(batch, batch.Bytes());
     });
@@ -321,7 +321,8 @@ class CsvFiles {
       auto& [column, type] = trials[i];
       if (first[i].empty()) column->field.type = type;
       // A value of the column's own kind is no misfit yet, as the table's column may be widened.
-      if (!first[i].empty() && (columns::KinOf(type) & columns::KinOf(column->field.type)) == 0)
+      if (!first[i].empty() &&
+          (columns::RelatedKinds(type) & columns::RelatedKinds(column->field.type)) == 0)
         column->misfit = first[i];
     }
   }

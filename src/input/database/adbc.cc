@@ -180,7 +180,7 @@ DriverRows Run(const std::shared_ptr<Connection>& connection, const std::string&
   arrow::FieldVector fields = schema->fields();
   for (int i = 0; i < std::ssize(fields); ++i) {
     // PostgreSQL's driver hands numerics over as text.
-    if (columns::NoteOf(*fields[i], "ADBC:postgresql:typname") == "numeric")
+    if (columns::MetadataOf(*fields[i], "ADBC:postgresql:typname") == "numeric")
       result.choices[i] = {kFittingDecimal};
     // A column that is required in its table may still be null after an outer join.
     fields[i] = fields[i]->WithNullable(true);
@@ -197,9 +197,9 @@ DriverRows Run(const std::shared_ptr<Connection>& connection, const std::string&
 std::string PostgresExpressionFor(const arrow::Field& field) {
   const bool is_array = field.type()->id() == arrow::Type::LIST;
   const arrow::Field& item = is_array ? *field.type()->field(0) : field;
-  const std::string name = columns::NoteOf(item, "POSTGRESQL:type");
+  const std::string name = columns::MetadataOf(item, "POSTGRESQL:type");
   const bool is_raw =
-      !columns::NoteOf(item, "ADBC:postgresql:typname").empty() && name != "numeric";
+      !columns::MetadataOf(item, "ADBC:postgresql:typname").empty() && name != "numeric";
   const char* type = name == "money" ? "numeric"
                      : name == "oid" ? "bigint"
                      : is_raw        ? "text"
@@ -253,7 +253,7 @@ Driver ConnectAdbc(const std::string& driver_and_options, db::Seconds timeout) {
   });
   const bool is_sqlite = connection->IsFor("sqlite");
   const auto select = is_sqlite ? RunOnSqlite : connection->IsFor("postgres") ? RunOnPostgres : Run;
-  const Driver driver = [connection, select](const Request& request) {
+  const Driver driver = [connection, select](const SourceRequest& request) {
     return (IsSelect(request.statement) ? select : Run)(connection, request.statement);
   };
   // The SQLite and PostgreSQL drivers lack ADBC's read-only option.

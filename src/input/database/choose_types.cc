@@ -119,7 +119,7 @@ Column Convert(const arrow::ArrayData& column, const Field& field) {
 
 }  // namespace
 
-RowStream ChooseTypes(DriverRows source, const Request& request, Runtime& runtime) {
+RowStream ChooseTypes(DriverRows source, const SourceRequest& request, Runtime& runtime) {
   if (source.choices.empty()) return std::move(source.rows);
   auto& [schema, rows] = source.rows;
   std::map<int, Field> typed_fields;
@@ -141,8 +141,8 @@ RowStream ChooseTypes(DriverRows source, const Request& request, Runtime& runtim
 
   for (const auto& [index, field] : typed_fields) {
     const arrow::Field typed(field.name, columns::ToArrow(field.type));
-    schema =
-        Unwrap(schema->SetField(index, columns::WithNote(typed, columns::kInferredNote, "true")));
+    schema = Unwrap(
+        schema->SetField(index, columns::WithMetadata(typed, columns::kInferredKey, "true")));
   }
   auto convert = [typed_fields, next = std::move(rows)] {
     std::optional<Batch> batch = next();

@@ -22,6 +22,6 @@ struct DriverRows {
 
 // Gives each untyped column the declared type of the table's column of that name, or else the first
 // choice that holds every value unchanged. To find that, all rows are read into a temporary file.
-RowStream ChooseTypes(DriverRows source, const Request& request, Runtime& runtime);
+RowStream ChooseTypes(DriverRows source, const SourceRequest& request, Runtime& runtime);
 
 }  // namespace calve::input

@@ -9,7 +9,7 @@ namespace calve::input {
 
 Driver WithReadOnlyExports(Driver driver, std::function<void(bool)> set_read_only) {
   return [driver = std::move(driver), set_read_only = std::move(set_read_only),
-          is_read_only = false, in_transaction = false](const Request& request) mutable {
+          is_read_only = false, in_transaction = false](const SourceRequest& request) mutable {
     // Only now is the last export's stream sure to have ended.
     if (std::exchange(is_read_only, false)) set_read_only(false);
     if (StartsWithAny(request.statement, {"begin", "start"})) in_transaction = true;

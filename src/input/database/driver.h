@@ -16,7 +16,7 @@
 namespace calve::input {
 
 // Like a Source, but it may leave columns untyped. It must call CheckInterrupt while it waits.
-using Driver = std::function<DriverRows(const Request&)>;
+using Driver = std::function<DriverRows(const SourceRequest&)>;
 
 Driver ConnectPostgres(const std::string& uri, db::Seconds timeout);
 Driver ConnectSqlite(const std::string& path);

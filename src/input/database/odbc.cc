@@ -128,7 +128,7 @@ Driver ConnectOdbc(const std::string& connection_string, db::Seconds timeout) {
   const InterruptScope deadline = db::AnswerWithin(timeout, "the ODBC driver's server");
   const auto connection =
       db::Interruptibly([=] { return odbc::Connect(connection_string, timeout); });
-  const Driver driver = [connection](const Request& request) {
+  const Driver driver = [connection](const SourceRequest& request) {
     return odbc::Run(connection, request.statement);
   };
   // The SQLite and PostgreSQL drivers accept SQL_ATTR_ACCESS_MODE, but ignore it.

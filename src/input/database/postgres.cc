@@ -44,7 +44,7 @@ DriverRows AsText(const std::shared_ptr<PGresult>& result) {
   });
 }
 
-DriverRows Run(db::Postgres& server, const Request& request) {
+DriverRows Run(db::Postgres& server, const SourceRequest& request) {
   const std::string& statement = request.statement;
   const std::shared_ptr<PGresult> shape = server.Describe(statement);
   const int width = PQnfields(shape.get());
@@ -69,7 +69,7 @@ DriverRows Run(db::Postgres& server, const Request& request) {
 
 Driver ConnectPostgres(const std::string& uri, db::Seconds timeout) {
   const auto server = std::make_shared<db::Postgres>(uri, timeout);
-  return [server](const Request& request) { return Run(*server, request); };
+  return [server](const SourceRequest& request) { return Run(*server, request); };
 }
 
 }  // namespace calve::input

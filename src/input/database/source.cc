@@ -43,7 +43,7 @@ Source OpenSource(const std::string& address, const Properties& properties,
                   std::shared_ptr<Runtime> runtime) {
   Driver driver = Connect(address, db::ConnectTimeout(properties));
   if (!driver) return nullptr;
-  return [driver = std::move(driver), runtime = std::move(runtime)](const Request& request) {
+  return [driver = std::move(driver), runtime = std::move(runtime)](const SourceRequest& request) {
     DriverRows rows = driver(request);
     rows.rows.next = columns::ReadAhead(std::move(rows.rows.next), kReadAheadBytes);
     return ChooseTypes(std::move(rows), request, *runtime);

@@ -22,7 +22,7 @@
 // keep passwords out of errors (Secrets), and refuse a value rather than change it (RefuseValue).
 namespace calve::input {
 
-struct Request {
+struct SourceRequest {
   std::string statement;
   bool is_export = false;
   // The columns of the table that the rows are added to. They decide the types of untyped columns.
@@ -34,7 +34,7 @@ struct Request {
 // Runs statements on one connection to another database. A statement that is not a query gives no
 // columns. A stream that is cut short throws. The source must outlive its stream, and must not be
 // used again until that stream has ended.
-using Source = std::function<RowStream(const Request&)>;
+using Source = std::function<RowStream(const SourceRequest&)>;
 
 // Connects to PostgreSQL, an ODBC or ADBC driver, or a SQLite file, within the property
 // "connect-timeout". Returns nullptr for any other file or an empty address, which DuckDB handles.

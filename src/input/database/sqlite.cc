@@ -54,7 +54,7 @@ class SqliteFile {
     sqlite3_db_config(connection, SQLITE_DBCONFIG_DQS_DML, 0, nullptr);
   }
 
-  DriverRows Run(const Request& request) const {
+  DriverRows Run(const SourceRequest& request) const {
     sqlite3_stmt* prepared = nullptr;
     Check(sqlite3_prepare_v2(connection_.get(), request.statement.c_str(), -1, &prepared, nullptr));
     const std::shared_ptr<sqlite3_stmt> statement(prepared, sqlite3_finalize);
@@ -97,7 +97,7 @@ class SqliteFile {
 
 Driver ConnectSqlite(const std::string& path) {
   const auto file = std::make_shared<SqliteFile>(path);
-  return [file](const Request& request) { return file->Run(request); };
+  return [file](const SourceRequest& request) { return file->Run(request); };
 }
 
 }  // namespace calve::input

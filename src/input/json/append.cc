@@ -72,7 +72,7 @@ void WarnOfContradictions(const Table& table, const AppendOptions& options) {
 
 table::Definition DefinitionOf(const AppendOptions& options) {
   table::Definition definition{.partition_by = PartitionTerms(options),
-                               .properties = options.labels.of_new_table};
+                               .properties = options.provenance.of_new_table};
   ForEachField(options.json.columns, [&](const Field& field, const std::string&) {
     if (field.type.HasNanos()) definition.format_version = 3;
   });
@@ -122,7 +122,7 @@ AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput
   table::WriteOptions write{.definition = DefinitionOf(options),
                             .definition_binds = false,
                             .commit = {.snapshot = {.write_key = options.write_key,
-                                                    .summary = options.labels.of_snapshot,
+                                                    .summary = options.provenance.of_snapshot,
                                                     .progress = options.progress}}};
   // A retry must be able to find an attempt that landed without an answer.
   if (options.write_key.empty() && options.retries > 0)
@@ -134,7 +134,7 @@ AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput
     if (destination == kNoRejects) return;
     if (!destination.empty()) return rejects.KeepInFile(destination);
     if (rejects_key.empty() && rejects.size() > 0) rejects_key = runtime.NewUuid();
-    rejects.KeepInTable(catalog, name, rejects_key, options.labels);
+    rejects.KeepInTable(catalog, name, rejects_key, options.provenance);
   });
   if (!source.HasRows()) return result;
 
@@ -151,15 +151,16 @@ AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput
     }
   }
   if (result.commit->already_committed && !may_have_landed) return result;
-  result.parse_failures = source.losses().parse_failures;
+  result.parse_failures = source.report().parse_failures;
   result.rejected_rows = source.rejected_rows();
   const Table& table = result.commit->table;
   const std::string fate = destination == kNoRejects ? ""
                            : destination.empty()
                                ? "; the row is kept in " + RejectsTableOf(name).ToString()
                                : "; the row is kept in " + destination;
-  for (const Losses::Notice& notice : source.losses().notices) {
-    if (notice.kind == Losses::kIgnoredField) result.ignored_fields.push_back(notice.field);
+  for (const ConversionReport::Notice& notice : source.report().notices) {
+    if (notice.kind == ConversionReport::kIgnoredField)
+      result.ignored_fields.push_back(notice.field);
     WarnOnce(table, Format("{} {}", int{notice.kind}, notice.field), notice.message + fate);
   }
   if (!result.commit->created) WarnOfContradictions(table, options);

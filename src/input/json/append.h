@@ -16,7 +16,7 @@ struct AppendOptions {
   // These two only apply to a new table.
   std::string partition_column;
   std::string partition_by;  // hour, day, month, year or identity. If empty, day.
-  Labels labels;
+  Provenance provenance;
   // Of one attempt.
   std::optional<int64_t> timeout_ms;
   // Further attempts after a failure that is worth retrying.
@@ -44,16 +44,16 @@ void CheckRows(const TableMetadata* table, const JsonInput& input, const AppendO
 std::string ResultJson(const AppendResult& result);
 
 // What is said of one call, whatever its outcome.
-struct Call {
+struct CallMetadata {
   std::string function_id;
   int64_t started_ms = 0;
   int64_t duration_ms = 0;
 };
 
 // {"result": …, "_metadata": …} and {"error": …, "_metadata": …}.
-std::string ReplyJson(const AppendResult& result, const Call& call);
+std::string ReplyJson(const AppendResult& result, const CallMetadata& call);
 // For rows that went to one table or more: each ResultJson is under "results" if there are several.
-std::string ReplyJson(const Strings& results, const Call& call);
-std::string ReplyJson(const Error& error, const Call& call);
+std::string ReplyJson(const Strings& results, const CallMetadata& call);
+std::string ReplyJson(const Error& error, const CallMetadata& call);
 
 }  // namespace calve::input

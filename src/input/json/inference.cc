@@ -29,7 +29,7 @@ class ShapeReader {
       Member& member = members_[expected++];
       Spellings& spellings = *member.spellings;
       if (spellings.last_object == objects_ && spellings.last_member != expected)
-        spellings.has_twin = true;
+        spellings.has_case_variant = true;
       spellings.last_object = objects_;
       spellings.last_member = expected;
       member.reader->Read(value, depth + 1);
@@ -41,7 +41,7 @@ class ShapeReader {
     for (const Member& member : members_) {
       columns::Shape& finished = shape.members.emplace_back(member.reader->Finish());
       finished.name = member.name;
-      finished.has_twin = member.spellings->has_twin;
+      finished.has_case_variant = member.spellings->has_case_variant;
     }
     if (items_) shape.items = {items_->Finish()};
     return shape;
@@ -52,7 +52,7 @@ class ShapeReader {
   struct Spellings {
     int64_t last_object = 0;
     size_t last_member = 0;
-    bool has_twin = false;
+    bool has_case_variant = false;
   };
 
   struct Member {
@@ -98,7 +98,7 @@ class ShapeReader {
 std::vector<columns::Shape> FoldedMembers(const columns::Shape& shape) {
   std::set<std::string> twinned;
   for (const columns::Shape& member : shape.members) {
-    if (member.has_twin) twinned.insert(Fold(member.name));
+    if (member.has_case_variant) twinned.insert(Fold(member.name));
   }
   std::vector<columns::Shape> folded;
   std::unordered_map<std::string, size_t> positions;
@@ -107,7 +107,7 @@ std::vector<columns::Shape> FoldedMembers(const columns::Shape& shape) {
     const auto [known, is_new] = positions.try_emplace(fold, folded.size());
     if (is_new || twinned.contains(fold)) {
       folded.push_back(member);
-      folded.back().has_twin = twinned.contains(fold);
+      folded.back().has_case_variant = twinned.contains(fold);
     } else {
       folded[known->second].Merge(member);
     }
@@ -126,7 +126,7 @@ class Inference {
       const std::string name = path_.empty() ? EscapeReserved(member.name) : member.name;
       const Field* match = matcher.Match(member.name);
       // Of two spellings in one row, only the exact one is the existing column.
-      if (match != nullptr && member.has_twin && match->name != name &&
+      if (match != nullptr && member.has_case_variant && match->name != name &&
           match->name != member.name &&
           std::ranges::count(shape.members, match->name, &columns::Shape::name) > 0)
         match = nullptr;

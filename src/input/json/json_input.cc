@@ -93,7 +93,7 @@ class Splitter {
   Splitter(const storage::SourceFile& file, bool unpacks)
       : name_(file.name),
         size_(file.size),
-        read_(unpacks ? storage::ReadUnpacked(file) : storage::ReadBytes(file)) {}
+        read_(unpacks ? storage::ReadDecompressed(file) : storage::ReadBytes(file)) {}
 
   std::optional<JsonChunk> Next() {
     JsonChunk chunk{.text = std::exchange(rest_, {}), .source = name_, .first_line = line_};
@@ -164,7 +164,7 @@ class Splitter {
 
   [[noreturn]] static void FailOnLongRow(const JsonChunk& chunk) {
     Fail(kInvalid, "{} or soon after: a row is not closed, or is longer than {} MiB",
-         chunk.Place(chunk.text.data()), kMostRowBytes / kMiB);
+         chunk.FileAndLine(chunk.text.data()), kMostRowBytes / kMiB);
   }
 
   std::string name_;
@@ -187,7 +187,7 @@ std::string_view FirstValue(std::string_view json) {
   return json.substr(0, scanner.depth() == 0 && scanner.position() > 1 ? scanner.position() : 0);
 }
 
-std::string JsonChunk::Place(const char* position) const {
+std::string JsonChunk::FileAndLine(const char* position) const {
   const char* end = std::clamp(position, text.data(), text.data() + text.size());
   return Format("{}, line {}", source, first_line + std::count(text.data(), end, '\n'));
 }

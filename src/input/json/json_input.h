@@ -23,7 +23,7 @@ struct JsonChunk {
   int64_t first_line = 1;
 
   // Returns "rows.jsonl, line 7" for a position within `text`.
-  std::string Place(const char* position) const;
+  std::string FileAndLine(const char* position) const;
 };
 
 // Gives the next chunk, or nothing after the last.

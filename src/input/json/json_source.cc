@@ -108,16 +108,16 @@ columns::Shape JsonSource::Survey(const TableMetadata& table,
 }
 
 RowStream JsonSource::Read(const Fields& columns, const Written&) {
-  using Item = std::pair<Batch, Losses>;
-  losses_ = {};
+  using Item = std::pair<Batch, ConversionReport>;
+  report_ = {};
   rejects_.Clear();
   const ChunkConverter convert = MakeConverter(columns, rules_);
   const auto items = MapChunks<Item>(input_, [convert](JsonChunk& chunk, const auto& emit) {
-    convert(chunk, [&](Batch batch, Losses losses) {
+    convert(chunk, [&](Batch batch, ConversionReport report) {
       int64_t bytes = batch.Bytes();
-      for (const Reject& reject : losses.rows)
+      for (const Reject& reject : report.rows)
         bytes += std::ssize(reject.row) + std::ssize(reject.reason);
-      emit({std::move(batch), std::move(losses)}, bytes);
+      emit({std::move(batch), std::move(report)}, bytes);
     });
   });
   return {.schema = columns::ToArrowSchema(columns),
@@ -127,7 +127,7 @@ RowStream JsonSource::Read(const Fields& columns, const Written&) {
               if (keep_) keep_(rejects_);
               return std::nullopt;
             }
-            losses_.Add(item->second);
+            report_.Add(item->second);
             rejects_.Add(item->second.rows);
             return std::move(item->first);
           }};

@@ -48,7 +48,7 @@ class JsonSource : public table::RowSource {
   RowStream Read(const Fields& columns, const Written& written) override;
 
   // These describe the last Read.
-  const Losses& losses() const { return losses_; }
+  const ConversionReport& report() const { return report_; }
   int64_t rejected_rows() const { return rejects_.size(); }
 
  private:
@@ -62,7 +62,7 @@ class JsonSource : public table::RowSource {
   bool saw_all_rows_ = false;
   bool is_surveyed_ = false;
   ConversionRules rules_{.strict = options_.strict, .keeps_lossy_rows = keep_ != nullptr};
-  Losses losses_;
+  ConversionReport report_;
   Rejects rejects_;
 };
 

@@ -34,9 +34,9 @@ void TryDestinations(const JsonInput& input, const FileOptions& options, FileCol
   const JsonOptions lenient;
   JsonSource source(input, lenient);
   for (const RowStream rows = source.Read(tried, nullptr); rows.next();) continue;
-  const std::vector<Losses::Notice>& notices = source.losses().notices;
+  const std::vector<ConversionReport::Notice>& notices = source.report().notices;
   for (size_t i = 0; i < columns.size(); ++i) {
-    const auto loss = std::ranges::find_if(notices, [&](const Losses::Notice& notice) {
+    const auto loss = std::ranges::find_if(notices, [&](const ConversionReport::Notice& notice) {
       return notice.field == tried[i].name || notice.field.starts_with(tried[i].name + ".");
     });
     Type& own = columns[i].field.type;
@@ -73,9 +73,9 @@ FormatTable OpenJson(const storage::SourceFiles& files, const FileOptions& optio
       std::optional<JsonChunk> next = chunks();
       if (!next) return nullptr;
       return [=, chunk = std::make_shared<JsonChunk>(std::move(*next))](const auto& emit) {
-        convert(*chunk, [&](const Batch& all, const Losses& losses) {
-          if (!ignores && !losses.notices.empty()) {
-            const Losses::Notice& loss = losses.notices[0];
+        convert(*chunk, [&](const Batch& all, const ConversionReport& report) {
+          if (!ignores && !report.notices.empty()) {
+            const ConversionReport::Notice& loss = report.notices[0];
             Fail(kInvalid, "{}: the field '{}' has no name, or comes twice in one object",
                  loss.message.substr(0, loss.message.find(": the field")),
                  columns::Excerpt(loss.field));

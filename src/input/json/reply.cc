@@ -43,7 +43,7 @@ std::string Text(const Ordered& json) {
   return json.dump(-1, ' ', false, Ordered::error_handler_t::replace);
 }
 
-Ordered Reply(const char* key, const Ordered& outcome, const Call& call) {
+Ordered Reply(const char* key, const Ordered& outcome, const CallMetadata& call) {
   return {{key, outcome},
           {"_metadata",
            {{"success", std::string_view(key) == "result"},
@@ -56,11 +56,11 @@ Ordered Reply(const char* key, const Ordered& outcome, const Call& call) {
 
 std::string ResultJson(const AppendResult& result) { return Text(ToJson(result)); }
 
-std::string ReplyJson(const AppendResult& result, const Call& call) {
+std::string ReplyJson(const AppendResult& result, const CallMetadata& call) {
   return Text(Reply("result", ToJson(result), call));
 }
 
-std::string ReplyJson(const Strings& results, const Call& call) {
+std::string ReplyJson(const Strings& results, const CallMetadata& call) {
   Ordered all;
   for (const std::string& result : results) all.push_back(Ordered::parse(result));
   Ordered reply = Reply("result", all.at(0), call);
@@ -68,7 +68,7 @@ std::string ReplyJson(const Strings& results, const Call& call) {
   return Text(reply);
 }
 
-std::string ReplyJson(const Error& error, const Call& call) {
+std::string ReplyJson(const Error& error, const CallMetadata& call) {
   const Ordered failure = {
       {"kind", NameOf(error.kind())}, {"message", error.what()}, {"retryable", error.retryable()}};
   return Text(Reply("error", failure, call));

@@ -57,7 +57,7 @@ struct Target {
     is_only_null = rules.only_null.contains(field.id);
     if (is_only_null) tolerated = 0;
     if (rules.inferred.contains(field.id) && (rules.has_nanos || !field.type.IsTimestamp()))
-      widening = columns::KinOf(field.type);
+      widening = columns::RelatedKinds(field.type);
     children.reserve(field.type.fields.size());
     for (const Field& child : field.type.fields) {
       path.push_back(child.name);
@@ -107,12 +107,12 @@ class RowConverter {
   void Convert(JsonChunk& chunk, const EmitBatch& emit) {
     const auto flush = [&] {
       const Column rows = builder_.Finish();
-      emit({.rows = rows->length, .columns = rows->child_data}, std::exchange(losses_, {}));
+      emit({.rows = rows->length, .columns = rows->child_data}, std::exchange(report_, {}));
     };
     parser_.ForEachRow(chunk, [&](JsonObject row) {
       reasons_.clear();
       AddStruct(row, root_, 0);
-      if (!reasons_.empty()) losses_.rows.push_back({parser_.RowText(), Join(reasons_, "; ")});
+      if (!reasons_.empty()) report_.rows.push_back({parser_.RowText(), Join(reasons_, "; ")});
       if (builder_.size() >= batch_rows_) flush();
     });
     if (builder_.size() > 0) flush();
@@ -211,7 +211,7 @@ class RowConverter {
     if (rules_.strict)
       Fail(kInvalid, "{} is finer than column '{}', which keeps microseconds",
            columns::Excerpt(scalar.text), target.name);
-    Note(Losses::kRounding, target.name, [&] {
+    Note(ConversionReport::kRounding, target.name, [&] {
       return Format("column '{}' keeps microseconds, so finer digits are dropped, as from {}",
                     target.name, columns::Excerpt(scalar.text));
     });
@@ -240,8 +240,8 @@ class RowConverter {
     if (target.field.required) Fail(kInvalid, "{}, which is required", finding());
     if (rules_.strict) throw Error(kInvalid, finding());
     target.builder.AddNull();
-    ++losses_.parse_failures;
-    Note(Losses::kParseFailure, target.name,
+    ++report_.parse_failures;
+    Note(ConversionReport::kParseFailure, target.name,
          [&] { return finding() + ", and is written as null"; });
   }
 
@@ -324,17 +324,17 @@ class RowConverter {
 
   void NoteIgnored(const Target& parent, std::string_view name) {
     const std::string path = (parent.name.empty() ? "" : parent.name + ".") + std::string(name);
-    Note(Losses::kIgnoredField, path, [&] {
+    Note(ConversionReport::kIgnoredField, path, [&] {
       return Format("the field '{}' is left out, as the table has no column for it",
                     columns::Excerpt(path));
     });
   }
 
   template <class Describe>
-  void Note(Losses::Kind kind, const std::string& field, const Describe& describe) {
+  void Note(ConversionReport::Kind kind, const std::string& field, const Describe& describe) {
     if (rules_.keeps_lossy_rows && reasons_.size() < kMostReasons) reasons_.push_back(describe());
     if (noted_.size() >= kMostNotices || !noted_.emplace(kind, field).second) return;
-    losses_.notices.push_back({kind, field, parser_.RowFileAndLine() + ": " + describe()});
+    report_.notices.push_back({kind, field, parser_.RowFileAndLine() + ": " + describe()});
   }
 
   const ConversionRules& rules_;
@@ -343,9 +343,9 @@ class RowConverter {
   Target root_;
   int64_t batch_rows_;
   RowParser parser_;
-  Losses losses_;
+  ConversionReport report_;
   Strings reasons_;  // Why the row at hand is a reject.
-  std::set<std::pair<Losses::Kind, std::string>> noted_;
+  std::set<std::pair<ConversionReport::Kind, std::string>> noted_;
 };
 
 // Converters are costly to make and learn the rows' keys, so they are used again.
@@ -358,7 +358,7 @@ struct ConverterPool {
 
 }  // namespace
 
-void Losses::Add(const Losses& later) {
+void ConversionReport::Add(const ConversionReport& later) {
   parse_failures += later.parse_failures;
   for (const Notice& notice : later.notices) {
     const auto same = [&](const Notice& other) {

@@ -13,7 +13,7 @@
 namespace calve::input {
 
 // The values and fields that a conversion nulled, left out or rounded, and the rows that had them.
-struct Losses {
+struct ConversionReport {
   enum Kind { kParseFailure, kIgnoredField, kRounding };
   struct Notice {
     Kind kind;
@@ -26,7 +26,7 @@ struct Losses {
   std::vector<Reject> rows;
 
   // Adds the count and the notices of `later`, but not its rows.
-  void Add(const Losses& later);
+  void Add(const ConversionReport& later);
 };
 
 struct ConversionRules {
@@ -48,7 +48,7 @@ struct WrongGuess : std::exception {
   bool outgrows_table;
 };
 
-using EmitBatch = std::function<void(Batch, Losses)>;
+using EmitBatch = std::function<void(Batch, ConversionReport)>;
 
 // Turns rows of JSON into batches with a table's columns. Threads may share it.
 using ChunkConverter = std::function<void(JsonChunk&, const EmitBatch&)>;

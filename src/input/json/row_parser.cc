@@ -36,14 +36,14 @@ void CheckLines(const JsonChunk& chunk) {
                          : error == simdjson::UNESCAPED_CHARS ? "a string holds a control character"
                                                               : nullptr;
     if (reason != nullptr)
-      Fail(kInvalid, "{}: not valid JSON: {}", chunk.Place(line.data()), reason);
+      Fail(kInvalid, "{}: not valid JSON: {}", chunk.FileAndLine(line.data()), reason);
     rest.remove_prefix(line.size());
   }
 }
 
 [[noreturn]] void FailAt(const JsonChunk& chunk, const char* position, std::string_view reason) {
   CheckLines(chunk);
-  Fail(kInvalid, "{}: not valid JSON: {}", chunk.Place(position), reason);
+  Fail(kInvalid, "{}: not valid JSON: {}", chunk.FileAndLine(position), reason);
 }
 
 // The DOM parser validates twice as fast, but takes only strict JSON and reports no position.

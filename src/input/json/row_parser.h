@@ -59,7 +59,7 @@ class RowParser {
 
   // These may be called from `take`. They give the row's file and line, its minified text, and the
   // minified text of the object or array at `start`.
-  std::string RowFileAndLine() const { return chunk_->Place(row_start_); }
+  std::string RowFileAndLine() const { return chunk_->FileAndLine(row_start_); }
   std::string RowText() const { return TextAt(row_start_); }
   std::string TextAt(const char* start) const;
 

@@ -78,8 +78,9 @@ bool IsUtf8(const arrow::ArrayData& column) {
 
 ParquetFile::ParquetFile(const storage::SourceFile& file, bool binary_as_string,
                          const Fields* columns)
-    : name_(file.name),
-      source_(Parsing(name_, [&] { return std::make_unique<parquet::Source>(file.open()); })) {
+    : name_(file.name), source_(WithParseContext(name_, [&] {
+        return std::make_unique<parquet::StoredFile>(file.open());
+      })) {
   for (const parquet::StoredField& stored : source_->root().children)
     columns_.push_back(Describe(stored, binary_as_string));
   if (const auto original = source_->footer().OriginalSchema())
@@ -137,7 +138,7 @@ void ParquetFile::NoteOriginalTypes(Fields& fields, const arrow::FieldVector& or
     if (field.type.id != kLong) continue;
     const std::string extension = original.id() == arrow::Type::EXTENSION
                                       ? original.ToString()
-                                      : columns::NoteOf(*originals[i], "ARROW:extension:name");
+                                      : columns::MetadataOf(*originals[i], "ARROW:extension:name");
     if (!extension.empty()) field.type = {.id = kForeign, .name = extension};
     if (const auto* duration = dynamic_cast<const arrow::DurationType*>(&original)) {
       encoded_[field.id] = {
@@ -157,7 +158,8 @@ void ParquetFile::ChooseTypes(Fields& fields) {
         for (int group = 0; &choice != &choices.back() && group < row_groups(); ++group)
           Read(group, Project(columns_, {field.id}), [](const Batch&) {});
         break;
-      } catch (const columns::Misfit&) {  // NOLINT(bugprone-empty-catch): the next choice is tried.
+      } catch (const columns::ConversionError&) {  // NOLINT(bugprone-empty-catch): the next choice
+                                                   // is tried.
       }
     }
   }
@@ -177,7 +179,7 @@ Column ParquetFile::Decode(const Column& column, const Field& field) const {
         (field.type.id == kMap ? copy->child_data[0] : copy)->child_data;
     for (size_t i = 0; i < children.size(); ++i)
       children[i] = Decode(children[i], field.type.fields[i]);
-    return columns::Retype(copy, columns::ToArrow(field.type));
+    return columns::ToExactType(copy, columns::ToArrow(field.type));
   }
   const auto encoded = encoded_.find(field.id);
   if (encoded == encoded_.end()) {
@@ -190,7 +192,7 @@ Column ParquetFile::Decode(const Column& column, const Field& field) const {
     const Value stored = columns::ValueAt(*column, row);
     const Value value = IsNull(stored) ? Value{} : encoded->second.decode(stored, field.type);
     if (IsNull(value) && !IsNull(stored))
-      throw columns::Misfit(name_ + " changed while it was read", "");
+      throw columns::ConversionError(name_ + " changed while it was read", "");
     IsNull(value) ? builder.AddNull() : builder.Add(value);
   }
   return builder.Finish();
@@ -200,11 +202,11 @@ void ParquetFile::Read(int row_group, const Fields& wanted,
                        const std::function<void(Batch)>& emit) const {
   std::vector<parquet::FieldReader> readers;
   std::shared_ptr<void> expected;
-  const int64_t step = Parsing(name_, [&] {
+  const int64_t step = WithParseContext(name_, [&] {
     std::vector<storage::ByteRange> ranges;
     for (const Field& field : wanted)
       readers.emplace_back(*source_, row_group, AsStored(field)).AddRanges(ranges);
-    expected = source_->file().Expect(ranges);
+    expected = source_->file().Prefetch(ranges);
     int64_t row_bytes = 1;
     for (parquet::FieldReader& reader : readers) row_bytes += reader.BytesPerRow();
     return std::clamp<int64_t>(kBatchBytes / row_bytes, 1, kMostBatchRows);
@@ -214,8 +216,8 @@ void ParquetFile::Read(int row_group, const Fields& wanted,
     CheckInterrupt();
     Batch batch{.rows = std::min(step, rows - row)};
     for (size_t i = 0; i < wanted.size(); ++i)
-      batch.columns.push_back(
-          Decode(Parsing(name_, [&] { return readers[i].Read(row, batch.rows); }), wanted[i]));
+      batch.columns.push_back(Decode(
+          WithParseContext(name_, [&] { return readers[i].Read(row, batch.rows); }), wanted[i]));
     emit(std::move(batch));
   }
 }

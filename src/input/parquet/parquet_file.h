@@ -38,7 +38,7 @@ class ParquetFile {
   Column Decode(const Column& column, const Field& field) const;
 
   std::string name_;
-  std::unique_ptr<parquet::Source> source_;
+  std::unique_ptr<parquet::StoredFile> source_;
   std::map<int, Encoded> encoded_;  // By field id.
   Fields columns_;
 };

@@ -92,7 +92,7 @@ std::string RegionOfAwsProfile(const std::string& profile) {
 }
 
 Retry StsRetry(const HttpResponse& response) {
-  return Xml(response.body).Text("//Code") == "Throttling" ? Retry::kLater : UsualRetry(response);
+  return Xml(response.body).Text("//Code") == "Throttling" ? Retry::kLater : DefaultRetry(response);
 }
 
 }  // namespace
@@ -200,7 +200,7 @@ Expiring<AwsKeys> AwsIdentity::AssumeRole(const Properties& parameters, std::str
   if (!response.ok() || !expiry) {
     Fail(StsRetry(response) == Retry::kNever ? kDenied : kUnavailable,
          "STS at {} did not let us assume the role {} ({} {})", response.host, form["RoleArn"],
-         response.status, Quotable(reply.Text("//Code")));
+         response.status, SanitizeForMessage(reply.Text("//Code")));
   }
   return {.value = {reply.Text("//AccessKeyId"), reply.Text("//SecretAccessKey"),
                     reply.Text("//SessionToken")},

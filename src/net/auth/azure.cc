@@ -78,7 +78,7 @@ std::string FetchDelegationKey(const AzureAccount& account, const std::string& t
   if (!key.empty()) return key;
   Fail(response.IsTransient() ? kUnavailable : kDenied,
        "Azure at {} gave no user delegation key ({} {})", response.host, response.status,
-       Quotable(reply.Text("/Error/Code")));
+       SanitizeForMessage(reply.Text("/Error/Code")));
 }
 
 }  // namespace
@@ -164,7 +164,7 @@ Expiring<std::string> FetchAzureToken(const AzureLogin& login) {
   } catch (const Azure::Core::Credentials::AuthenticationException& error) {
     if (!secret.empty()) {
       Fail(kDenied, "Entra ID gave no token ({}); check adls.client-secret",
-           Quotable(error.what(), {secret}));
+           SanitizeForMessage(error.what(), {secret}));
     }
     Fail(kDenied,
          "there are no Azure credentials; set adls.account-key, adls.sas-token or the AZURE_* "

@@ -97,7 +97,8 @@ class Credentials {
                          {"aud", TokenUrl(account)},
                          {"iat", now_seconds},
                          {"exp", now_seconds + 3600}};
-    const std::string text = ToBase64Url(ToString(header)) + "." + ToBase64Url(ToString(claims));
+    const std::string text =
+        ToBase64Url(SerializeJson(header)) + "." + ToBase64Url(SerializeJson(claims));
     const auto signature = SignRsaSha256(GetText(account, "private_key"), text);
     if (!signature)
       Fail(kDenied, "{} holds neither a service account's key nor a user's credentials", path_);
@@ -117,7 +118,7 @@ class Credentials {
                                                       GetText(account, "audience"))}};
     const std::string project = GetText(account, "workforce_pool_user_project");
     if (!project.empty() && !account.contains("client_id"))
-      form["options"] = PercentEncode(ToString(Json{{"userProject", project}}));
+      form["options"] = PercentEncode(SerializeJson(Json{{"userProject", project}}));
     return Request(account, form, ClientAuthHeaders(account));
   }
 
@@ -142,7 +143,7 @@ class Credentials {
     }
     const Properties format = ToProperties(Items(json, "format"));
     if (GetText(format, "type") != "json") return text;
-    return GetText(ToProperties(ParseObjectOrNothing(text)),
+    return GetText(ToProperties(ParseObjectOrEmpty(text)),
                    GetText(format, "subject_token_field_name"));
   }
 
@@ -161,7 +162,7 @@ class Credentials {
       proof["headers"].push_back(
           {{"key", name == "authorization" ? "Authorization" : name}, {"value", value}});
     }
-    return PercentEncode(ToString(proof));
+    return PercentEncode(SerializeJson(proof));
   }
 
   Expiring<std::string> Impersonate(const Json& account, const Expiring<std::string>& own,
@@ -170,20 +171,20 @@ class Credentials {
     Json request = {{"scope", scopes},
                     {"lifetime", GetText(terms, "token_lifetime_seconds", "3600") + "s"}};
     if (!Items(account, "delegates").empty()) request["delegates"] = account.at("delegates");
-    const std::string body = ToString(request);
+    const std::string body = SerializeJson(request);
     const HttpResponse response = http_.Send(HttpRequest{
         .method = "POST",
         .url = GetText(ToProperties(account), "service_account_impersonation_url"),
         .headers = {{"authorization", "Bearer " + own.value}, {"content-type", "application/json"}},
         .body = body});
-    const Json reply = ParseObjectOrNothing(response.body);
+    const Json reply = ParseObjectOrEmpty(response.body);
     const auto expiry = ParseMoment(GetText(ToProperties(reply), "expireTime"));
     if (response.ok() && expiry)
       return {GetText(ToProperties(reply), "accessToken"), expiry->seconds * 1000};
     Fail(response.IsTransient() ? kUnavailable : kDenied,
          "Google at {} did not let us act as the service account in {} ({} {})", response.host,
          path_, response.status,
-         Quotable(GetText(ToProperties(Items(reply, "error")), "message"), {own.value}));
+         SanitizeForMessage(GetText(ToProperties(Items(reply, "error")), "message"), {own.value}));
   }
 
   const HttpClient& http_;
@@ -196,7 +197,7 @@ Expiring<std::string> FetchGoogleToken(const HttpClient& http, const GoogleLogin
   const std::string path = login.file.empty() ? DefaultFile() : login.file;
   if (path.empty()) return MachineToken(http, login.scopes);
   return Credentials(http, path)
-      .Token(ParseObjectOrNothing(ReadSecretFile(path)),
+      .Token(ParseObjectOrEmpty(ReadSecretFile(path)),
              login.scopes.empty() ? Strings{kAllOfCloud} : login.scopes);
 }
 

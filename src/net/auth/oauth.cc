@@ -6,7 +6,7 @@
 namespace calve::net {
 
 Expiring<std::string> ParseTokenResponse(const HttpResponse& response, int64_t now_ms) {
-  const Properties reply = ToProperties(ParseObjectOrNothing(response.body));
+  const Properties reply = ToProperties(ParseObjectOrEmpty(response.body));
   Expiring<std::string> token{.value = GetText(reply, "access_token")};
   if (token.value.empty()) Fail(kDenied, "the token endpoint at {} gave no token", response.host);
   if (const auto seconds = ParseNumber<int>(GetText(reply, "expires_in")))
@@ -37,11 +37,11 @@ Expiring<std::string> RequestToken(const HttpClient& http, const std::string& ur
     const std::string pair = FromBase64(basic.substr(6));
     secrets.insert(secrets.end(), {basic.substr(6), pair.substr(pair.find(':') + 1)});
   }
-  const Properties error = ToProperties(ParseObjectOrNothing(response.body));
+  const Properties error = ToProperties(ParseObjectOrEmpty(response.body));
   const std::string reason =
-      Quotable(GetText(error, "error_description",
-                       GetText(error, "error", Format("status {}", response.status))),
-               secrets);
+      SanitizeForMessage(GetText(error, "error_description",
+                                 GetText(error, "error", Format("status {}", response.status))),
+                         secrets);
   if (response.IsTransient())
     Fail(kUnavailable, "the token endpoint at {} failed ({})", response.host, reason);
   if (response.status != 400 && response.status != 401 && response.status != 403) {

@@ -179,8 +179,8 @@ void ClearInheritedNulls(arrow::ArrayData& structs) {
 
 }  // namespace
 
-Source::Source(std::shared_ptr<storage::InputFile> file, const NameMapping* mapping,
-               std::map<int, Value> constants)
+StoredFile::StoredFile(std::shared_ptr<storage::InputFile> file, const NameMapping* mapping,
+                       std::map<int, Value> constants)
     : file_(std::move(file)),
       footer_(*file_),
       constants_(std::move(constants)),
@@ -197,7 +197,7 @@ Source::Source(std::shared_ptr<storage::InputFile> file, const NameMapping* mapp
   SortById(root_);
 }
 
-Source::Source(std::shared_ptr<storage::InputFile> file)
+StoredFile::StoredFile(std::shared_ptr<storage::InputFile> file)
     : file_(std::move(file)),
       footer_(*file_),
       root_{.nesting = TypeId::kStruct, .children = footer_.fields()} {
@@ -205,12 +205,12 @@ Source::Source(std::shared_ptr<storage::InputFile> file)
   NumberFields(root_, last_id);
 }
 
-const StoredField* Source::Find(int id) const { return FindInStructs(root_, id); }
+const StoredField* StoredFile::Find(int id) const { return FindInStructs(root_, id); }
 
-FieldReader::FieldReader(const Source& stored_file, int row_group, const Field& field)
+FieldReader::FieldReader(const StoredFile& stored_file, int row_group, const Field& field)
     : FieldReader(stored_file, row_group, field, FindChild(stored_file.root(), field.id), {}) {}
 
-FieldReader::FieldReader(const Source& stored_file, int row_group, const Field& field,
+FieldReader::FieldReader(const StoredFile& stored_file, int row_group, const Field& field,
                          const StoredField* stored, LevelInfo around)
     : type_(columns::ToArrow(field.type)), levels_(around) {
   if (stored == nullptr || field.type.id == TypeId::kUnknown) {

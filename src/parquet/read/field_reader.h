@@ -11,13 +11,13 @@
 namespace calve::parquet {
 
 // An open Parquet file, whose fields are found by their Iceberg field ids.
-class Source {
+class StoredFile {
  public:
   // `constants` are the values of columns that the file need not have, from its partition.
-  Source(std::shared_ptr<storage::InputFile> file, const NameMapping* mapping,
-         std::map<int, Value> constants);
+  StoredFile(std::shared_ptr<storage::InputFile> file, const NameMapping* mapping,
+             std::map<int, Value> constants);
   // Opens a file that belongs to no table. Its fields are numbered in order, ignoring their ids.
-  explicit Source(std::shared_ptr<storage::InputFile> file);
+  explicit StoredFile(std::shared_ptr<storage::InputFile> file);
 
   storage::InputFile& file() const { return *file_; }
   const Footer& footer() const { return footer_; }
@@ -56,7 +56,7 @@ struct LevelInfo {
 // reordered, and with what the file lacks filled in.
 class FieldReader {
  public:
-  FieldReader(const Source& stored_file, int row_group, const Field& field);
+  FieldReader(const StoredFile& stored_file, int row_group, const Field& field);
 
   // Adds the parts of the file that it will read.
   void AddRanges(std::vector<storage::ByteRange>& ranges) const;
@@ -65,7 +65,7 @@ class FieldReader {
   Column Read(int64_t first_row, int64_t rows);
 
  private:
-  FieldReader(const Source& stored_file, int row_group, const Field& field,
+  FieldReader(const StoredFile& stored_file, int row_group, const Field& field,
               const StoredField* stored, LevelInfo around);
 
   const Decoded* AnyLeaf() const;

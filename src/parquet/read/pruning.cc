@@ -11,7 +11,7 @@ namespace {
 
 class Pruner {
  public:
-  Pruner(const Source& stored_file, int row_group, const DataFile& file)
+  Pruner(const StoredFile& stored_file, int row_group, const DataFile& file)
       : stored_file_(stored_file), row_group_(row_group), file_(file) {}
 
   Expr ByChunks(const Expr& filter) const {
@@ -72,14 +72,14 @@ class Pruner {
     return bounds;
   }
 
-  const Source& stored_file_;
+  const StoredFile& stored_file_;
   int row_group_;
   const DataFile& file_;
 };
 
 }  // namespace
 
-Candidates Prune(const Source& stored_file, int row_group, const Expr& filter,
+Candidates Prune(const StoredFile& stored_file, int row_group, const Expr& filter,
                  const DataFile& file) {
   const Pruner pruner(stored_file, row_group, file);
   Expr residual = pruner.ByChunks(filter);

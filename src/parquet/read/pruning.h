@@ -20,7 +20,7 @@ struct Candidates {
 };
 
 // `file` tells whether there are NaNs, which Parquet's statistics do not.
-Candidates Prune(const Source& stored_file, int row_group, const Expr& filter,
+Candidates Prune(const StoredFile& stored_file, int row_group, const Expr& filter,
                  const DataFile& file);
 
 }  // namespace calve::parquet

@@ -35,8 +35,8 @@ std::string PipeCopies::PutInto(std::string statement) {
 
 std::string PipeCopies::PathFor(const std::string& path) {
   if (!IsPipe(path)) return path;
-  if (!copies_.contains(path)) copies_.emplace(path, File::ForReading(path).SetRestAside());
-  return copies_.at(path).Alias();
+  if (!copies_.contains(path)) copies_.emplace(path, File::ForReading(path).CopyRestToTemporary());
+  return copies_.at(path).ProcPath();
 }
 
 }  // namespace calve::sql

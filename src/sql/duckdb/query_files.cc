@@ -76,9 +76,9 @@ RowStream Restore(RowStream rows, const input::FileColumns& columns, const Selec
             for (const auto& [i, conform] : conformers) {
               if (!batch) break;
               Column& column = batch->columns[i];
-              column =
-                  columns::Retype(conform({.rows = batch->rows, .columns = {column}}).columns[0],
-                                  fields[i]->type());
+              column = columns::ToExactType(
+                  conform({.rows = batch->rows, .columns = {column}}).columns[0],
+                  fields[i]->type());
             }
             return batch;
           }};

@@ -64,7 +64,7 @@ void BucketStore::FailAsWrongService(const Call& listing, const net::HttpRespons
 net::Retry BucketStore::RetryPolicy(const Call& call, const Properties&,
                                     const net::HttpResponse& response) {
   const bool is_transient = !response.ok() && Diagnose(call, response).cause == Fault::kTransient;
-  return is_transient ? net::Retry::kIfIdempotent : net::UsualRetry(response);
+  return is_transient ? net::Retry::kIfIdempotent : net::DefaultRetry(response);
 }
 
 net::HttpResponse BucketStore::Send(const Call& call, std::initializer_list<int> tolerated) {
@@ -83,7 +83,7 @@ net::HttpResponse BucketStore::Send(const Call& call, std::initializer_list<int>
     if (!refused || vended.empty() || std::exchange(renewed, true))
       return RetryPolicy(call, settings, reply);
     delegation->Discard(call.location, vended);
-    return net::Retry::kAtOnce;
+    return net::Retry::kImmediately;
   };
   net::HttpResponse response = http_.Send({prepare, retry_policy});
   const bool is_tolerated = std::ranges::count(tolerated, response.status) > 0 &&
@@ -99,7 +99,8 @@ void BucketStore::FailWith(const Call& call, const net::HttpResponse& response) 
   std::string_view verb = call.method == "DELETE" ? "delete" : "write";
   if (reads) verb = call.is_listing ? "list" : "read";
   const std::string doing = Format("cannot {} {}", verb, call.location);
-  const std::string code(Trim(Format("{} {}", response.status, net::Quotable(fault.code))));
+  const std::string code(
+      Trim(Format("{} {}", response.status, net::SanitizeForMessage(fault.code))));
   // After a repeated request nobody can say that nothing was written.
   const auto kind = [&](ErrorKind usual) {
     return response.repeated && !reads ? kUnavailable : usual;

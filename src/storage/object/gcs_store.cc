@@ -47,7 +47,7 @@ class GcsStore : public BucketStore {
     const auto body = std::make_shared<std::string>(
         Format("--{0}\r\ncontent-type: application/json\r\n\r\n{1}\r\n"
                "--{0}\r\ncontent-type: application/octet-stream\r\n\r\n",
-               boundary, ToString(object)));
+               boundary, SerializeJson(object)));
     body->append(bytes).append(Format("\r\n--{}--\r\n", boundary));
     Call call{.method = "POST",
               .location = location,
@@ -62,7 +62,7 @@ class GcsStore : public BucketStore {
   Page FetchPage(Call listing, const std::string& token) override {
     if (!token.empty()) listing.query["pageToken"] = token;
     const net::HttpResponse response = Send(listing);
-    const Json reply = ParseObjectOrNothing(response.body);
+    const Json reply = ParseObjectOrEmpty(response.body);
     if (!reply.contains("kind")) FailAsWrongService(listing, response);
     Page page{.next_token = reply.value("nextPageToken", "")};
     for (const Json& item : Items(reply, "items"))
@@ -103,12 +103,12 @@ class GcsStore : public BucketStore {
       return response.status == kResumeIncomplete && BytesKept(response) <= kept;
     };
     const auto retry_policy = [&](const net::HttpResponse& response) {
-      return is_stuck(response) ? net::Retry::kLater : net::UsualRetry(response);
+      return is_stuck(response) ? net::Retry::kLater : net::DefaultRetry(response);
     };
     while (kept < end) {
       const net::HttpResponse response = http_.Send({prepare, retry_policy});
       if (response.ok() && part.is_last)
-        return GetText(ToProperties(ParseObjectOrNothing(response.body)), "size");
+        return GetText(ToProperties(ParseObjectOrEmpty(response.body)), "size");
       if (response.status != kResumeIncomplete) FailWith({"PUT", upload.location}, response);
       if (is_stuck(response))
         Fail(kUnavailable, "cannot write {}: the upload makes no progress", upload.location);
@@ -153,11 +153,11 @@ class GcsStore : public BucketStore {
       return BucketStore::RetryPolicy(call, settings, response);
     const std::string refused = OwnToken();
     own_token_.Discard(refused);
-    return OwnToken() != refused ? net::Retry::kAtOnce : net::Retry::kNever;
+    return OwnToken() != refused ? net::Retry::kImmediately : net::Retry::kNever;
   }
 
   Fault Diagnose(const Call& call, const net::HttpResponse& response) const override {
-    const Json reply = ParseObjectOrNothing(response.body);
+    const Json reply = ParseObjectOrEmpty(response.body);
     const Json& errors = Items(Items(reply, "error"), "errors");
     Fault fault;
     if (errors.is_array() && !errors.empty())

@@ -68,7 +68,7 @@ class ObjectStore::Input : public InputFile {
     }
   }
 
-  std::shared_ptr<void> Expect(const std::vector<ByteRange>& ranges) override {
+  std::shared_ptr<void> Prefetch(const std::vector<ByteRange>& ranges) override {
     const auto blocks = std::make_shared<std::vector<Block>>(BlocksFor(ranges, tail_.range.offset));
     ConcurrentFor(blocks->size(), kRequestsAtOnce,
                   [&](size_t i) { (*blocks)[i] = Fetch((*blocks)[i].range); });

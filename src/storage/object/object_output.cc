@@ -82,7 +82,7 @@ class ObjectStore::Output : public OutputFile {
   void StartClosing() override {
     if (closing_) return;
     if (!in_parts_) {
-      const Budget::Share share = store_->being_sent_.Take(buffer_.size());
+      const Budget::Reservation share = store_->being_sent_.Take(buffer_.size());
       closing_.emplace(
           [this, share, bytes = buffer_.Take()] { store_->Put(upload_.location, bytes); });
       return;
@@ -109,7 +109,7 @@ class ObjectStore::Output : public OutputFile {
     in_parts_ = true;
     for (; !sending_.empty() && sending_.front()->done(); sending_.pop_front())
       sending_.front()->Wait();
-    const Budget::Share share = store_->being_sent_.Take(buffer_.size());
+    const Budget::Reservation share = store_->being_sent_.Take(buffer_.size());
     const Upload::Part part{.number = NextNumber(), .offset = upload_.bytes, .is_last = is_last};
     upload_.bytes += buffer_.size();
     std::string* const receipt = &upload_.receipts.emplace_back();

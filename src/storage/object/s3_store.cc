@@ -172,7 +172,7 @@ class S3Store : public BucketStore {
       return BucketStore::RetryPolicy(call, settings, response);
     const std::scoped_lock lock(mutex_);
     regions_[std::string(AuthorityOf(call.location))] = region;
-    return net::Retry::kAtOnce;
+    return net::Retry::kImmediately;
   }
 
   Fault Diagnose(const Call&, const net::HttpResponse& response) const override {
@@ -199,7 +199,8 @@ class S3Store : public BucketStore {
     Fault fault = kFaults.contains(code) ? kFaults.at(code) : Fault{};
     fault.code = code;
     if (const std::string region = CorrectedRegion(response); !region.empty())
-      fault.remedy = Format("the region is wrong: set s3.region to {}", net::Quotable(region));
+      fault.remedy =
+          Format("the region is wrong: set s3.region to {}", net::SanitizeForMessage(region));
     return fault;
   }
 

@@ -16,7 +16,7 @@ struct Operation {
 };
 
 Properties ExceptionIn(const net::HttpResponse& response) {
-  return ToProperties(Items(ParseObjectOrNothing(response.body), "RemoteException"));
+  return ToProperties(Items(ParseObjectOrEmpty(response.body), "RemoteException"));
 }
 
 // These exceptions are transient, although they come with status 403.
@@ -64,7 +64,7 @@ class WebHdfsStore : public ObjectStore {
     const Operation rename = PrepareRename(location, bytes, {});
     const net::HttpResponse response = Attempt(rename);
     if (!response.ok()) FailWith(rename, response);
-    if (ParseObjectOrNothing(response.body).value("boolean", false)) return true;
+    if (ParseObjectOrEmpty(response.body).value("boolean", false)) return true;
     TryToCleanUp([&] { Delete(rename.location); });
     return HasContents(location, bytes);  // The rename does not say why it failed.
   }
@@ -152,13 +152,13 @@ class WebHdfsStore : public ObjectStore {
 
   net::HttpResponse Attempt(const Operation& operation) const {
     const auto retry_policy = [](const net::HttpResponse& response) {
-      return IsTransientException(response) ? net::Retry::kLater : net::UsualRetry(response);
+      return IsTransientException(response) ? net::Retry::kLater : net::DefaultRetry(response);
     };
     const auto ask_name_node = [&] {
       return http_.Send(net::HttpCall{
           .prepare =
               [&] { return net::HttpRequest{.method = operation.method, .url = UrlOf(operation)}; },
-          .judge = retry_policy});
+          .retry_policy = retry_policy});
     };
     net::HttpResponse first = ask_name_node();
     const bool writes = operation.name == "CREATE" || operation.name == "APPEND";
@@ -176,8 +176,9 @@ class WebHdfsStore : public ObjectStore {
                               .headers = {{"content-type", "application/octet-stream"}},
                               .body = operation.body};
     };
-    return http_.Send(net::HttpCall{
-        .prepare = prepare, .judge = retry_policy, .idempotent = operation.name != "APPEND"});
+    return http_.Send(net::HttpCall{.prepare = prepare,
+                                    .retry_policy = retry_policy,
+                                    .idempotent = operation.name != "APPEND"});
   }
 
   net::HttpResponse Check(const Operation& operation) const {
@@ -189,7 +190,7 @@ class WebHdfsStore : public ObjectStore {
   // Runs the operation, and returns `member` of its JSON reply.
   Json Run(const Operation& operation, const char* member) const {
     const net::HttpResponse response = Check(operation);
-    const Json reply = ParseObjectOrNothing(response.body);
+    const Json reply = ParseObjectOrEmpty(response.body);
     if (!reply.contains(member)) FailWith(operation, response);
     return reply.at(member);
   }
@@ -207,8 +208,8 @@ class WebHdfsStore : public ObjectStore {
     const std::string_view hint =
         response.status == 401 ? "it needs hdfs.delegation-token" : "check its address";
     Fail(kind, "{}: WebHDFS at {} answered {} ({})", doing, response.host, response.status,
-         net::Quotable(GetText(exception, "message", hint),
-                       {GetText(settings_.properties, "hdfs.delegation-token")}));
+         net::SanitizeForMessage(GetText(exception, "message", hint),
+                                 {GetText(settings_.properties, "hdfs.delegation-token")}));
   }
 };
 

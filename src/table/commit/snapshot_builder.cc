@@ -19,8 +19,8 @@ void AssignRowIds(ManifestFiles& manifests, const TableMetadata& table, Snapshot
   for (ManifestFile& manifest : manifests) {
     if (manifest.holds_deletes || manifest.first_row_id) continue;
     manifest.first_row_id = next_row_id;
-    next_row_id =
-        Advanced(next_row_id, manifest.added.rows.value_or(0) + manifest.existing.rows.value_or(0));
+    next_row_id = CheckedIncrement(
+        next_row_id, manifest.added.rows.value_or(0) + manifest.existing.rows.value_or(0));
   }
   snapshot.first_row_id = table.next_row_id;
   snapshot.added_rows = next_row_id - table.next_row_id;
@@ -94,11 +94,11 @@ bool SnapshotBuilder::IsNeededFor(const Change& change) const {
 Commit SnapshotBuilder::Build(const Change& change) {
   const TableMetadata& table = *change.staged.metadata;
   const std::string& branch = options_.branch;
-  Commit commit{.requirements = {AssertRef{branch, table.TargetOf(branch)}}};
+  Commit commit{.requirements = {AssertRef{branch, table.SnapshotIdAt(branch)}}};
   // A new branch starts from main's snapshot, which could expire once main has moved on.
   if (!table.refs.contains(branch)) {
     commit.requirements.emplace_back(
-        AssertRef{std::string(kMainBranch), table.TargetOf(kMainBranch)});
+        AssertRef{std::string(kMainBranch), table.SnapshotIdAt(kMainBranch)});
   }
   commit.updates.emplace_back(AddSnapshot{WriteSnapshot(change)});
   commit.updates.emplace_back(SetSnapshotRef{branch, MovedRef(table, branch, snapshot_id_)});
@@ -133,12 +133,13 @@ SnapshotPtr SnapshotBuilder::WriteSnapshot(const Change& change) {
   }
   if (change.added != added_.files) TakeAdded(change, output);
 
-  Snapshot snapshot{
-      .id = snapshot_id_,
-      .sequence_number = table.format_version >= 2 ? Advanced(table.last_sequence_number) : 0,
-      .manifest_list = new_location("manifest-list"),
-      .schema_id = table.current_schema_id,
-      .write_key = options_.write_key};
+  Snapshot snapshot{.id = snapshot_id_,
+                    .sequence_number = table.format_version >= 2
+                                           ? CheckedIncrement(table.last_sequence_number)
+                                           : 0,
+                    .manifest_list = new_location("manifest-list"),
+                    .schema_id = table.current_schema_id,
+                    .write_key = options_.write_key};
   const Snapshot* parent = HeadOf(table, options_.branch);
   ManifestCarrier::Carried carried;
   if (parent != nullptr) {
@@ -163,9 +164,9 @@ SnapshotPtr SnapshotBuilder::WriteSnapshot(const Change& change) {
   output.Close();
   is_writing_ = false;
 
-  snapshot.timestamp_ms =
-      std::max(runtime_.NowMs(), Advanced(table.last_updated_ms, parent != nullptr ? 1 : 0));
-  return SealSnapshot(std::move(snapshot), Overlay(options_.summary, summary));
+  snapshot.timestamp_ms = std::max(
+      runtime_.NowMs(), CheckedIncrement(table.last_updated_ms, parent != nullptr ? 1 : 0));
+  return FinishSnapshot(std::move(snapshot), Overlay(options_.summary, summary));
 }
 
 }  // namespace calve::table

@@ -124,7 +124,7 @@ void Transaction::Include(const calve::Commit& part) {
     if (std::holds_alternative<AssertCreate>(requirement)) continue;
     if (auto* id = std::get_if<AssertId>(&requirement)) id->value = table.*(id->member);
     if (auto* ref = std::get_if<AssertRef>(&requirement))
-      ref->snapshot_id = table.TargetOf(ref->name);
+      ref->snapshot_id = table.SnapshotIdAt(ref->name);
     if (std::ranges::count(commit_.requirements, requirement) == 0)
       commit_.requirements.push_back(std::move(requirement));
   }
@@ -165,7 +165,7 @@ CommitResult Transaction::Commit(const std::function<void()>& on_conflict) {
     if (!is_overtaken || spent_ms > allowed_ms) throw Error(*failure);
     lone_conflicts = std::max(0, lone_conflicts + (IsBase(now) ? 1 : -1));
     if (lone_conflicts >= kMostLoneConflicts && spent_ms > kLoneConflictsMs &&
-        catalog_.Can(catalog::Ability::kShowRivals))
+        catalog_.Supports(catalog::Capability::kConsistentReads))
       Fail(kDenied, "{}, although no other writer has changed the table", failure->what());
     if (spent_ms >= report_ms) {
       report_ms = spent_ms + kReportIntervalMs;
@@ -184,7 +184,7 @@ std::optional<CommitResult> Transaction::WithoutCommit() {
   };
   const auto replay = std::ranges::find_if(steps_, &Step::is_replay);
   if (base_ && replay != steps_.end() && std::ranges::none_of(steps_, is_new_write)) {
-    catalog_.Settle(*base_);
+    catalog_.MakeDurable(*base_);
     return CommitResult{
         .table = *base_,
         .snapshot = catalog::FindWrite(*base_->metadata, replay->builder.options().write_key),
@@ -192,7 +192,7 @@ std::optional<CommitResult> Transaction::WithoutCommit() {
   }
   if (!commit_.updates.empty()) return std::nullopt;
   // There may be nothing to do because of a commit that a power cut could still undo.
-  if (base_ && !steps_.empty()) catalog_.Settle(*base_);
+  if (base_ && !steps_.empty()) catalog_.MakeDurable(*base_);
   return Result(base_ ? *base_ : catalog_.LoadTable(name_));
 }
 
@@ -235,7 +235,7 @@ bool Transaction::HasLanded(const Table& table, ErrorKind failure) const {
 
 CommitResult Transaction::Settled(const Table& table) const {
   try {
-    catalog_.Settle(table);
+    catalog_.MakeDurable(table);
   } catch (const Error& error) {
     FailUnknown(error);
   }

@@ -84,7 +84,7 @@ void UpdateMapping(const Fields& columns, const TableMetadata& table, Commit& co
   ParseNameMapping(text);  // It refuses a malformed one.
   Json mapping = ParseJson(text);
   ExtendMapping(mapping, columns);
-  commit.updates.emplace_back(SetProperties{{{key, ToString(mapping)}}});
+  commit.updates.emplace_back(SetProperties{{{key, SerializeJson(mapping)}}});
 }
 
 // Refuses a new `fixed` that is too long to be read, before the table has it.
@@ -126,7 +126,7 @@ PartitionSpec SpecFor(const Terms& terms, const Fields& columns, const TableMeta
         if (terms[i].name.empty()) field.name = other.name;
       }
     }
-    if (field.id == 0) field.id = last_id = Advanced(last_id);
+    if (field.id == 0) field.id = last_id = CheckedIncrement(last_id);
     // Java unites the fields of all specs, and needs their names to differ.
     const auto has_name = [&](const PartitionSpec& old) {
       return std::ranges::any_of(old.fields, [&](const PartitionField& other) {
@@ -163,7 +163,7 @@ void RequireSame(int TableMetadata::* member, const TableMetadata& table, Commit
 // Returns the id to choose it by. Java does not count one that it had already as last added.
 template <class Addition, class T, class Equal>
 int Add(T item, const std::vector<T>& all, const Equal& equal, Commit& commit) {
-  item.id = Advanced(std::ranges::max(all, {}, &T::id).id);
+  item.id = CheckedIncrement(std::ranges::max(all, {}, &T::id).id);
   commit.updates.emplace_back(Addition{std::move(item)});
   const auto existing = std::ranges::find_if(all, equal);
   return existing != all.end() ? existing->id : kLastAdded;
@@ -191,7 +191,7 @@ void SetPartitioning(const Terms& terms, const Fields& columns, bool upgrades,
   const PartitionSpec spec = SpecFor(terms, columns, table);
   const auto is_it = [&](const PartitionSpec& other) { return other.fields == spec.fields; };
   const bool is_named = std::ranges::any_of(terms, [](const Term& t) { return !t.name.empty(); });
-  if (is_named ? is_it(table.DefaultSpec()) : spec.SplitsLike(table.DefaultSpec())) return;
+  if (is_named ? is_it(table.DefaultSpec()) : spec.IsEquivalentTo(table.DefaultSpec())) return;
   if (table.format_version == 1 && !upgrades)
     Fail(kUnsupported,
          "changing the partitioning needs format version 2; upgrade the table, or add "
@@ -351,7 +351,7 @@ Commit Extend(const TableMetadata& table, Fields columns, const Definition& defi
   if (!definition.order_by.empty()) wanted.order_by = definition.order_by;
   const Fields& fields = wanted.schema->fields;
   const PartitionSpec& spec = table.DefaultSpec();
-  if (definition.partition_by && !BindSpec(*definition.partition_by, fields).SplitsLike(spec)) {
+  if (definition.partition_by && !BindSpec(*definition.partition_by, fields).IsEquivalentTo(spec)) {
     Fail(kInvalid,
          "the table is {}, which an append cannot change; leave PARTITION BY out, or overwrite the "
          "table",

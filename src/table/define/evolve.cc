@@ -20,7 +20,7 @@ Type* ParentOf(Type& type, int id) {
 
 // A default that is read as one type, in the spec's own spelling for another.
 std::string Respelled(const std::string& json, const Type& from, const Type& to) {
-  return json.empty() ? json : ToString(ToJson(ValueFromJson(ParseJson(json), from), to));
+  return json.empty() ? json : SerializeJson(ToJson(ValueFromJson(ParseJson(json), from), to));
 }
 
 class SchemaEditor {

@@ -9,7 +9,7 @@ namespace {
 
 Commit Changing(const TableMetadata& table, const std::string& ref, Update update) {
   Commit commit = EmptyCommit(table);
-  commit.requirements.emplace_back(AssertRef{ref, table.TargetOf(ref)});
+  commit.requirements.emplace_back(AssertRef{ref, table.SnapshotIdAt(ref)});
   commit.updates.push_back(std::move(update));
   return commit;
 }

@@ -11,8 +11,8 @@ std::string ReadTableFile(const Table& table, const std::string& location) {
   } catch (const Error& error) {
     const bool elsewhere =
         !table.metadata_location.empty() &&
-        !storage::SamePlace(storage::Parent(storage::Parent(table.metadata_location)),
-                            table.metadata->location);
+        !storage::SameLocation(storage::Parent(storage::Parent(table.metadata_location)),
+                               table.metadata->location);
     if (!elsewhere || std::string_view(error.what()).find(location) == std::string_view::npos)
       throw;
     Fail(error.kind(),
@@ -22,8 +22,9 @@ std::string ReadTableFile(const Table& table, const std::string& location) {
 }
 
 ManifestFiles ParseListOf(const Table& table, const Snapshot& snapshot) {
-  return Parsing(snapshot.manifest_list,
-                 [&] { return ParseManifestList(ReadTableFile(table, snapshot.manifest_list)); });
+  return WithParseContext(snapshot.manifest_list, [&] {
+    return ParseManifestList(ReadTableFile(table, snapshot.manifest_list));
+  });
 }
 
 // Nothing if the list leaves counts out.
@@ -56,7 +57,8 @@ std::optional<int64_t> CountFilesOfParent(const Table& table, const Snapshot& sn
 // listed.
 void CheckAgainstSummary(const Table& table, const Snapshot& snapshot,
                          const ManifestFiles& manifests, Doubt doubt) {
-  const Properties summary = Parsing(table.metadata_location, [&] { return snapshot.Summary(); });
+  const Properties summary =
+      WithParseContext(table.metadata_location, [&] { return snapshot.Summary(); });
   const auto count = [&](std::string_view key) {
     return ParseNumber<int32_t>(GetText(summary, key)).value_or(0) + int64_t{0};
   };
@@ -92,7 +94,7 @@ void CheckAgainstSummary(const Table& table, const Snapshot& snapshot,
 }  // namespace
 
 ManifestFiles ReadManifestList(const Table& table, const Snapshot& snapshot, Doubt doubt) {
-  return Recoverable([&] {
+  return WithRepairHint([&] {
     ManifestFiles manifests;
     if (!snapshot.manifest_list.empty()) {
       manifests = ParseListOf(table, snapshot);
@@ -100,7 +102,7 @@ ManifestFiles ReadManifestList(const Table& table, const Snapshot& snapshot, Dou
       return manifests;
     }
     for (const std::string& path : snapshot.manifests) {
-      manifests.push_back(Parsing(
+      manifests.push_back(WithParseContext(
           path, [&] { return DescribeManifest(ReadTableFile(table, path), path, snapshot.id); }));
     }
     return manifests;
@@ -110,8 +112,8 @@ ManifestFiles ReadManifestList(const Table& table, const Snapshot& snapshot, Dou
 void ReadManifest(const Table& table, const ManifestFile& manifest, const EntryFilter& filter,
                   const std::function<void(ManifestEntry&&)>& take) {
   if (manifest.key_metadata) Fail(kUnsupported, "{}: encryption is not supported", manifest.path);
-  Recoverable([&] {
-    Parsing(manifest.path, [&] {
+  WithRepairHint([&] {
+    WithParseContext(manifest.path, [&] {
       ParseManifest(table.storage->Read(manifest.path), manifest, *table.metadata, filter, take);
     });
   });

@@ -94,10 +94,10 @@ class TaskReader {
     }
     // Taken in the jobs' order, so that the job that the consumer waits for has its share.
     const int64_t stored = std::max<int64_t>(current_->task.file.bytes / current_->parts, 0);
-    const Budget::Share memory =
+    const Budget::Reservation memory =
         is_remote_ ? fetched_.Take(stored + std::min(stored, 4 * kMiB) * 8) : nullptr;
     return [this, memory, task = current_, part = next_part_++](const auto& emit) {
-      Recoverable([&] { ReadPart(*task, part, emit); });
+      WithRepairHint([&] { ReadPart(*task, part, emit); });
     };
   }
 

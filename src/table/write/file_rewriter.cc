@@ -52,7 +52,7 @@ files::Positions FileRewriter::Find(const ScanTask& task, const Fields& columns,
         Mask mask(batch.rows, 1);
         if (choose) choose(batch, mask);
         const Column chosen =
-            choose ? columns::Keep(batch.columns.back(), mask) : batch.columns.back();
+            choose ? columns::ApplyMask(batch.columns.back(), mask) : batch.columns.back();
         found.addMany(chosen->length, chosen->GetValues<uint64_t>(1));
       });
   return found;
@@ -68,7 +68,7 @@ DataFiles FileRewriter::Rewrite(std::vector<ScanTask> tasks, const files::Positi
   const files::DataWriterOptions options{
       .memory_bytes = kWriterBytes,
       .columns = ColumnsWithLineage(table),
-      .beside = &first,
+      .partition_of = &first,
       .is_sorted = tasks.size() == 1 && first.sort_order_id == table.default_sort_order_id};
   int64_t stored_bytes = 0;
   for (ScanTask& task : tasks) {
@@ -82,7 +82,7 @@ DataFiles FileRewriter::Rewrite(std::vector<ScanTask> tasks, const files::Positi
     };
   }
   constexpr int64_t kLikelyGrowth = 20;
-  const Budget::Share share = memory_.Take(
+  const Budget::Reservation share = memory_.Take(
       std::clamp(stored_bytes * kLikelyGrowth, kReaderBytes, kWriterBytes + kReaderBytes));
   const RowStream rows = ReadTasks(table_, table.CurrentSchema().fields, *options.columns,
                                    StreamOf(std::move(tasks)), kReaderBytes);

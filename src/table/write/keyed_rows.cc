@@ -58,12 +58,12 @@ SortOrder OrderOf(const Strings& keys, const Fields& table, const Fields& given,
 
 // With exactly the types that a scan gives, so that values can be compared.
 BatchStream AsScanned(const RowStream& rows, const Fields& columns) {
-  const BatchStream chopped = columns::Chopped([&rows] { return rows.next(); }, 4 * kMiB);
+  const BatchStream chopped = columns::SplitBatches([&rows] { return rows.next(); }, 4 * kMiB);
   return [next = columns::Conformed({rows.schema, chopped}, columns),
           schema = columns::ToArrowSchema(columns)] {
     std::optional<Batch> batch = next();
     for (int i = 0; batch && i < schema->num_fields(); ++i)
-      batch->columns[i] = columns::Retype(batch->columns[i], schema->field(i)->type());
+      batch->columns[i] = columns::ToExactType(batch->columns[i], schema->field(i)->type());
     return batch;
   };
 }

@@ -30,7 +30,7 @@ class KeyedRows {
   SortOrder order_;
   columns::TermColumns keys_;
   columns::SortedRows rows_;
-  columns::KeySieve sieve_;
+  columns::BloomFilter sieve_;
   Expr filter_;
 };
 

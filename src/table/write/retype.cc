@@ -122,11 +122,11 @@ void SetTypes(Fields& fields, const Types& types) {
       if (json->empty()) continue;
       const Value value =
           field.type.IsScalar()
-              ? columns::Respell(ValueFromJson(ParseJson(*json), field.type), field.type, type)
+              ? columns::Coerce(ValueFromJson(ParseJson(*json), field.type), field.type, type)
               : Value{};
       if (IsNull(value))
         Fail(kInvalid, "the default of column '{}' is no {}", field.name, ToString(type));
-      *json = ToString(ToJson(value, type));
+      *json = SerializeJson(ToJson(value, type));
     }
     field.type = type;
   }
@@ -206,7 +206,7 @@ std::optional<Type> Retyper::WiderType(const Table& table, const Field& field,
   const Fields& columns = table.metadata->CurrentSchema().fields;
   const bool nanos = table.metadata->format_version >= 3;
   if (was_only_null ? TypeOfAll(values, nanos).id == kString
-                    : columns::HoldsKin(field.type, values, nanos))
+                    : columns::HoldsRelatedValues(field.type, values, nanos))
     return std::nullopt;
   auto tasks = FilesWithValues(
       table, UnitOf(columns, field.id).id,
@@ -226,14 +226,16 @@ std::optional<Type> Retyper::WiderType(const Table& table, const Field& field,
   if (was_only_null) return all.kinds == 0 ? std::optional(TypeOfAll(values, nanos)) : std::nullopt;
 
   // Stray values of other kinds widen nothing. A decimal stays exact, and a timestamp a timestamp.
-  all.MergeValues({.kinds = values.kinds & columns::KinOf(field.type), .digits = values.digits});
+  all.MergeValues(
+      {.kinds = values.kinds & columns::RelatedKinds(field.type), .digits = values.digits});
   if (field.type.id == kDecimal) {
     all.kinds |= columns::kLongFractions;
     all.digits.shown_places = std::max(all.digits.shown_places, field.type.scale);
   }
   if (field.type.id == kTimestamp) all.kinds |= columns::kWallClockTimes;
   const Type type = columns::TypeOf(all, nanos);
-  return columns::KinOf(type) != 0 && type != field.type ? std::optional(type) : std::nullopt;
+  return columns::RelatedKinds(type) != 0 && type != field.type ? std::optional(type)
+                                                                : std::nullopt;
 }
 
 Table Retyper::Widen(const Table& table, const columns::Shape& values, InferredColumns& inferred,

@@ -41,7 +41,7 @@ bool MayOutgrow(const ArrowType& source, const Field& column, const InferredColu
   if (inferred.only_null.contains(column.id)) return true;
   if (const std::optional<Type> type = columns::PrimitiveFor(*plain, true)) {
     return inferred.all.contains(column.id) &&
-           (columns::KinOf(*type) & columns::KinOf(column.type)) != 0 &&
+           (columns::RelatedKinds(*type) & columns::RelatedKinds(column.type)) != 0 &&
            !columns::AlwaysFits(*type, column.type);
   }
   if (columns::NestedKindOf(*plain) != column.type.id || column.type.id == kMap) return false;
@@ -71,7 +71,7 @@ const arrow::Schema& StreamSource::schema() {
   if (stream_.schema) return *stream_.schema;
   stream_ = open_();
   for (const auto& field : stream_.schema->fields()) {
-    if (!columns::NoteOf(*field, columns::kInferredNote).empty() ||
+    if (!columns::MetadataOf(*field, columns::kInferredKey).empty() ||
         field->type()->id() == arrow::Type::NA)
       inferred_names_.insert(EscapeReserved(field->name()));
   }

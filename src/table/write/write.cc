@@ -59,7 +59,7 @@ void CheckOptions(const WriteOptions& options, const Table& table) {
 constexpr const char* kAskedLocation = "calve.asked-location";
 
 bool IsAt(const TableMetadata& table, const std::string& location) {
-  return location.empty() || storage::SamePlace(storage::Absolute(location), table.location) ||
+  return location.empty() || storage::SameLocation(storage::Absolute(location), table.location) ||
          GetText(table.properties, kAskedLocation) == location;
 }
 
@@ -143,7 +143,7 @@ class Write {
   Change Create(NewFiles& files) {
     const Fields proposed = source_->NewColumns(options_.definition.format_version.value_or(2));
     const Fields columns = WithTextForNulls(proposed, infers_);
-    const catalog::Site site =
+    const catalog::NewTableLocation site =
         SiteFor(Apply(nullptr, DefineNewTable(columns, options_.definition, uuid_), 0));
     if (site.staged && !AreNamedAlike(site.staged->CurrentSchema().fields, columns))
       Fail(kUnsupported, "the catalog would give '{}' other columns", name_.ToString());
@@ -159,11 +159,11 @@ class Write {
   }
 
   // If the table cannot be staged, it is made unfinished, and the transaction starts again on it.
-  catalog::Site SiteFor(TableMetadata draft) {
+  catalog::NewTableLocation SiteFor(TableMetadata draft) {
     // Staging it again would undo the rival's staging that undid ours, and so on without end.
     if (!was_staged_) {
       try {
-        catalog::Site site = catalog_.SiteFor(name_, draft);
+        catalog::NewTableLocation site = catalog_.LocateNewTable(name_, draft);
         was_staged_ = site.staged != nullptr;
         return site;
       } catch (const catalog::NoStaging&) {  // NOLINT(bugprone-empty-catch)

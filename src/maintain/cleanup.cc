@@ -1,4 +1,4 @@
-#include "maintain/sweep.h"
+#include "maintain/cleanup.h"
 
 #include <algorithm>
 
@@ -23,7 +23,7 @@ std::optional<int64_t> FilesystemVersionOf(const std::string& location) {
 
 // A filesystem catalog would take leftover empty directories for namespaces.
 void DeleteEmptiedDirectories(const Table& table, const Strings& files) {
-  const std::string own = storage::PlaceOf(table.metadata->location).value_or("?");
+  const std::string own = storage::CanonicalPrefix(table.metadata->location).value_or("?");
   std::map<int64_t, std::set<std::string>, std::greater<>> by_depth;
   for (const std::string& file : files) {
     for (std::string each = storage::Parent(file); storage::IsInside(each, own);
@@ -43,7 +43,7 @@ Strings FilesToPurge(Catalog& catalog, const Table& table) {
     table.runtime->Warn(Format("some files of '{}' stay: {}", table.name.ToString(), error.what()));
   });
   // A filesystem catalog deletes its own metadata files, whose names a new table may reuse at once.
-  if (catalog.Can(catalog::Ability::kRenameAndRegister) ||
+  if (catalog.Supports(catalog::Capability::kRenameAndRegister) ||
       !FilesystemVersionOf(table.metadata_location)) {
     for (const MetadataLogEntry& entry : metadata.metadata_log) take(entry.location, 0);
     take(table.metadata_location, 0);
@@ -100,7 +100,7 @@ FileCleanup::FileCleanup(Table table) : table_(std::move(table)) {
   const TableMetadata& metadata = *table_.metadata;
   for (const std::string& directory :
        table::DirectoriesOf(metadata.location, metadata.properties)) {
-    if (const auto place = storage::PlaceOf(directory)) roots_.push_back(*place);
+    if (const auto place = storage::CanonicalPrefix(directory)) roots_.push_back(*place);
   }
   std::ranges::sort(roots_, std::greater(), &std::string::size);
 }
@@ -116,7 +116,7 @@ const std::string* FileCleanup::RootOf(const std::string& place) const {
 void FileCleanup::Keep(const std::string& location) {
   if (!spellings_.insert(kHash(location)).second) return;
   for (const std::string& spelling : std::set{location, net::FormDecode(location)}) {
-    const std::optional<std::string> place = storage::PlaceOf(spelling);
+    const std::optional<std::string> place = storage::CanonicalPrefix(spelling);
     kept_.insert(kHash(place && RootOf(*place) != nullptr ? *place : storage::BaseName(spelling)));
   }
 }
@@ -148,7 +148,7 @@ StoredFiles FileCleanup::Deletable(StoredFiles files) {
   std::map<std::string, Strings> parents;
   std::vector<decltype(is_foreign_)::iterator> unknown;
   std::erase_if(files, [&](const auto& file) {
-    const std::string place = storage::PlaceOf(file.first).value_or("");
+    const std::string place = storage::CanonicalPrefix(file.first).value_or("");
     const std::string* root = RootOf(place);
     if (root == nullptr || place == *root || kept_.contains(kHash(place)) ||
         kept_.contains(kHash(storage::BaseName(place))))

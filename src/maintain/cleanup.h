@@ -38,7 +38,8 @@ class FileCleanup {
   void Delete(const StoredFiles& files) const;
 
  private:
-  // Returns the table's directory that contains `place`, a storage::PlaceOf result, or nullptr.
+  // Returns the table's directory that contains `place`, a storage::CanonicalPrefix result, or
+  // nullptr.
   const std::string* RootOf(const std::string& place) const;
   bool HoldsAnotherTable(const std::string& directory) const;
 
