@@ -193,7 +193,7 @@ def test_bad_payloads_and_topics_are_kept_and_never_stop_the_route(ingest, broke
 
 def test_a_user_name_and_tls(ingest, broker):
     certificate, key = self_signed(broker.directory)
-    secure, login = free_port(), ["ana", "pass word!"]
+    secure, login = free_port(), ["ana", "pass word+!"]
     add_user = [PREFIX / "bin" / "mosquitto_passwd", "-c", "-b", "users", *login]
     subprocess.run(add_user, cwd=broker.directory, check=True)
     tls = [f"listener {secure} {HOST}", f"certfile {certificate}", f"keyfile {key}"]
@@ -207,7 +207,8 @@ def test_a_user_name_and_tls(ingest, broker):
         ingest.start(mqtt=mqtt | change)
         eventually(lambda words=words: words in ingest.log())
         assert ingest.health()["mqtt"] == "connecting"
-    subscribe(ingest, mqtt["url"], mqtt)
+    in_url = {"url": f"mqtts://ana:pass%20word+!@{HOST}:{secure}"}
+    subscribe(ingest, in_url["url"], mqtt | in_url | {"username": None, "password": None})
     broker.publish([{"id": 1, "text": "x" * 300_000}], login=login)
     ingest.drain(received=1)
     assert ingest.ids() == [1]

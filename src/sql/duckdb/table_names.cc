@@ -16,7 +16,7 @@ struct Reference {
   Strings parts;
   size_t begin;
   std::vector<size_t> ends;  // Of each part.
-  bool is_in_from;           // As far as the keywords around it tell.
+  bool is_table;             // By its place in the statement.
 };
 
 std::vector<Reference> ReferencesIn(const std::string& statement) {
@@ -27,10 +27,10 @@ std::vector<Reference> ReferencesIn(const std::string& statement) {
     const Token& token = tokens[i];
     if (!token.IsName() && token.kind != Token::kString) continue;
     if (!tokens[i - 1].Is(".") || references.empty())
-      references.push_back({.begin = token.begin, .is_in_from = roles[i] == SyntaxRole::kTable});
+      references.push_back({.begin = token.begin, .is_table = roles[i] == SyntaxRole::kTable});
     references.back().parts.push_back(token.text);
     references.back().ends.push_back(token.end);
-    if (tokens[i + 1].Is("(")) references.back().is_in_from = false;  // It is a function.
+    if (tokens[i + 1].Is("(")) references.back().is_table = false;  // It is a function.
   }
   return references;
 }
@@ -39,17 +39,17 @@ bool MayBeIceberg(const TableSpelling& parts) {
   return parts.size() > 1 || parts[0].find('/') != std::string::npos;
 }
 
-// Nothing if DuckDB gives no tree, which it does only for a query.
-std::optional<std::vector<TableSpelling>> TablesInParseTree(const std::string& statement,
-                                                            DuckDb& database) {
+// The tables of DuckDB's parse tree, by their offsets. It gives a tree only for a query.
+std::optional<std::map<size_t, TableSpelling>> TablesInParseTree(const std::string& statement,
+                                                                 DuckDb& database) {
   const std::string text =
       database.Run(Format("SELECT json_serialize_sql({})::VARCHAR", Quote(statement, '\'')));
-  std::vector<TableSpelling> tables;
+  std::map<size_t, TableSpelling> tables;
   // Each node is dropped once it has been seen, as the tree of a long statement is large.
   const auto visit = [&](int depth, Json::parse_event_t event, Json& node) {
     if (event != Json::parse_event_t::object_end || depth == 0) return true;
     if (node.value("type", Json()) != "BASE_TABLE") return false;
-    TableSpelling& parts = tables.emplace_back();
+    TableSpelling& parts = tables[node.at("query_location")] = {};
     for (const char* key : {"catalog_name", "schema_name"}) {
       if (node.at(key) != "") parts.push_back(node.at(key));
     }
@@ -72,25 +72,46 @@ bool Has(DuckDb& database, TableSpelling parts) {
   }
 }
 
+// For a statement that has no parse tree, the keywords around the names must tell.
+std::vector<TableSpelling> TablesIn(const std::string& statement,
+                                    std::vector<Reference>& references, DuckDb& database) {
+  std::vector<TableSpelling> tables;
+  if (const auto parsed = TablesInParseTree(statement, database)) {
+    for (Reference& reference : references) reference.is_table |= parsed->contains(reference.begin);
+    std::ranges::copy(std::views::values(*parsed), std::back_inserter(tables));
+    return tables;
+  }
+  for (const Reference& reference : references) {
+    if (reference.is_table) tables.push_back(reference.parts);
+    // COPY t FROM 'file' reads no other table.
+    if (references[0].is_table && input::StartsWithAny(statement, {"copy"})) break;
+  }
+  return tables;
+}
+
 }  // namespace
 
-std::vector<TableSpelling> ForeignTablesIn(const std::string& statement, DuckDb& database) {
-  const std::vector<Reference> references = ReferencesIn(statement);
-  if (std::ranges::none_of(references, MayBeIceberg, &Reference::parts)) return {};
-  std::optional<std::vector<TableSpelling>> tables = TablesInParseTree(statement, database);
-  if (!tables) {
-    tables.emplace();
-    // COPY t FROM 'file' reads no table.
-    const bool copies_in = Tokenize(statement)[0].Is("copy") && references[0].is_in_from;
-    for (const Reference& reference : std::views::take(references, copies_in ? 1 : INT32_MAX)) {
-      if (reference.is_in_from) tables->push_back(reference.parts);
+std::string ResolveTables(std::string statement, DuckDb& database,
+                          const std::function<std::string(const TableSpelling&)>& resolve) {
+  std::vector<Reference> references = ReferencesIn(statement);
+  if (std::ranges::none_of(references, MayBeIceberg, &Reference::parts)) return statement;
+  std::map<TableSpelling, std::string, std::greater<>> new_names;
+  for (const TableSpelling& parts : TablesIn(statement, references, database)) {
+    if (MayBeIceberg(parts) && !new_names.contains(parts))
+      new_names[parts] = Has(database, parts) ? "" : resolve(parts);
+  }
+  for (const Reference& reference : std::views::reverse(references)) {
+    for (const auto& [parts, new_name] : new_names) {
+      if (std::ranges::mismatch(parts, reference.parts).in1 != parts.end()) continue;
+      // A longer reference is a column with its table's whole name.
+      const bool is_column = parts.size() > 1 && reference.parts.size() > parts.size();
+      const size_t size = reference.ends[parts.size() - 1] - reference.begin;
+      if (!new_name.empty() && (reference.is_table || is_column))
+        statement.replace(reference.begin, size, new_name);
+      break;
     }
   }
-  std::set<TableSpelling> seen;
-  std::erase_if(*tables, [&](const TableSpelling& parts) {
-    return !MayBeIceberg(parts) || !seen.insert(parts).second || Has(database, parts);
-  });
-  return *tables;
+  return statement;
 }
 
 std::optional<TableName> ChangedTable(const std::string& statement) {
@@ -104,24 +125,6 @@ std::optional<TableName> ChangedTable(const std::string& statement) {
     if (!kBeforeName.contains(Lower(reference.parts[0]))) break;
   }
   return std::nullopt;
-}
-
-std::string WithTablesRenamed(std::string statement,
-                              const std::map<TableSpelling, std::string>& new_names) {
-  if (new_names.empty()) return statement;
-  const std::vector<Reference> references = ReferencesIn(statement);
-  for (const Reference& reference : std::views::reverse(references)) {
-    // A longer reference is a column of the table. A location outside FROM is only a string.
-    for (const auto& [parts, new_name] : std::views::reverse(new_names)) {
-      if (std::ranges::mismatch(parts, reference.parts).in1 != parts.end() ||
-          (parts.size() == 1 && !reference.is_in_from))
-        continue;
-      const size_t end = reference.ends[parts.size() - 1];
-      statement.replace(reference.begin, end - reference.begin, new_name);
-      break;
-    }
-  }
-  return statement;
 }
 
 }  // namespace calve::sql

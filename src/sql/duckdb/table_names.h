@@ -15,13 +15,13 @@ inline TableName NameOf(const TableSpelling& parts) {
   return {.space = {parts.begin(), parts.end() - 1}, .name = parts.back()};
 }
 
-// Each table with a namespace or a location that the statement reads and DuckDB does not have.
-std::vector<TableSpelling> ForeignTablesIn(const std::string& statement, DuckDb& database);
+// The statement with other names for the tables that it reads and DuckDB does not have. `resolve`
+// is asked once for each that has a namespace or is a location. It gives the new name as SQL, or ""
+// to leave the table as it is.
+std::string ResolveTables(std::string statement, DuckDb& database,
+                          const std::function<std::string(const TableSpelling&)>& resolve);
+
 // The table that a statement such as INSERT or DROP changes, if its name has a namespace.
 std::optional<TableName> ChangedTable(const std::string& statement);
-
-// The statement with each of these tables under another name, which is given as SQL.
-std::string WithTablesRenamed(std::string statement,
-                              const std::map<TableSpelling, std::string>& new_names);
 
 }  // namespace calve::sql

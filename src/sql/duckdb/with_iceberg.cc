@@ -152,20 +152,18 @@ DuckDbWithIceberg::Resolved DuckDbWithIceberg::Resolve(const std::string& as_wri
                                                        const std::string& text) {
   RefuseChange(as_written);
   std::optional<TableName> missing;
-  std::map<TableSpelling, std::string> views;
-  for (const TableSpelling& parts : ForeignTablesIn(text, database_)) {
+  const auto view_for = [&](const TableSpelling& parts) -> std::string {
     std::function<Table()> load = [this, location = parts[0]] {
       return catalog::OpenTable(location, false, choice_.properties, choice_.environment);
     };
     std::optional<Table> table =
         parts.size() == 1 ? load() : FindIgnoringCase(*catalog_(), NameOf(parts));
     if (!table && !missing) missing = NameOf(parts);
-    if (!table) continue;
+    if (!table) return "";
     if (parts.size() > 1) load = [this, name = table->name] { return catalog_()->LoadTable(name); };
-    views[parts] =
-        AddView(std::move(*table), std::move(load), storage::BaseName(parts.back()), text);
-  }
-  return {as_written, WithTablesRenamed(text, views), missing};
+    return AddView(std::move(*table), std::move(load), storage::BaseName(parts.back()), text);
+  };
+  return {as_written, ResolveTables(text, database_, view_for), missing};
 }
 
 // Each table gets a database of its own, so that the view can have the table's name.
