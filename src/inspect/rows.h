@@ -1,5 +1,6 @@
 #pragma once
 
+#include "columns/column.h"
 #include "columns/column_builder.h"
 #include "columns/typed_rows.h"
 #include "format/metadata.h"
