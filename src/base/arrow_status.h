@@ -9,13 +9,11 @@
 
 namespace calve::inline base {
 
+[[noreturn]] void FailWithStatus(const arrow::Status& status, ErrorKind kind);
+
 // Throws a failed Arrow status as an Error of `kind`.
 inline void Check(const arrow::Status& status, ErrorKind kind = kInvalid) {
-  if (status.ok()) return;
-  // Arrow's C interface has a limit on nesting of its own.
-  if (status.message().starts_with("Recursion level"))
-    throw Error(kInvalid, "a type is nested more than 60 levels deep");
-  throw Error(status.IsOutOfMemory() ? kNoSpace : kind, status.message());
+  if (!status.ok()) FailWithStatus(status, kind);
 }
 
 template <class T>

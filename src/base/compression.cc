@@ -38,6 +38,14 @@ arrow::util::Codec& CodecFor(Compression compression) {
   return *codec;
 }
 
+[[noreturn]] void FailToDecompress() { Fail(kCorrupt, "a block does not decompress"); }
+
+template <class T>
+T Decompressed(arrow::Result<T> result) {
+  if (!result.ok() && !result.status().IsOutOfMemory()) FailToDecompress();
+  return Unwrap(std::move(result));
+}
+
 // Arrow would make a new context for each page, which in a virtual machine is slow.
 std::string CompressWithZstd(std::string_view bytes, int level) {
   thread_local const std::shared_ptr<ZSTD_CCtx> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
@@ -45,7 +53,7 @@ std::string CompressWithZstd(std::string_view bytes, int level) {
   const auto out = std::make_unique_for_overwrite<char[]>(room);
   const size_t size =
       ZSTD_compressCCtx(context.get(), out.get(), room, bytes.data(), bytes.size(), level);
-  if (ZSTD_isError(size) != 0) Fail(kNoSpace, "cannot compress: {}", ZSTD_getErrorName(size));
+  if (ZSTD_isError(size) != 0) Fail(kNoSpace, "there is not enough memory to compress a block");
   return {out.get(), size};
 }
 
@@ -53,8 +61,7 @@ size_t DecompressWithZstd(std::string_view bytes, std::span<char> out) {
   thread_local const std::shared_ptr<ZSTD_DCtx> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
   const size_t size =
       ZSTD_decompressDCtx(context.get(), out.data(), out.size(), bytes.data(), bytes.size());
-  if (ZSTD_isError(size) != 0)
-    Fail(kCorrupt, "a block does not decompress: {}", ZSTD_getErrorName(size));
+  if (ZSTD_isError(size) != 0) FailToDecompress();
   return size;
 }
 
@@ -85,7 +92,8 @@ Codec ParseCodec(std::string_view name) {
       {"brotli", Codec::kBrotli},     {"lz4", Codec::kLz4},       {"lz4_raw", Codec::kLz4},
       {"uncompressed", Codec::kNone}, {"none", Codec::kNone}};
   if (const auto found = kCodecs.find(Lower(name)); found != kCodecs.end()) return found->second;
-  Fail(kInvalid, "unknown compression '{}'; use zstd, snappy, gzip, brotli or uncompressed", name);
+  Fail(kInvalid, "unknown compression '{}'; use zstd, snappy, gzip, brotli, lz4 or uncompressed",
+       name);
 }
 
 std::string Compress(Compression compression, std::string_view bytes) {
@@ -104,10 +112,9 @@ void Decompress(Codec codec, std::string_view bytes, std::span<char> out) {
   if (out.empty()) return;
   const size_t size = codec == Codec::kZstd
                           ? DecompressWithZstd(bytes, out)
-                          : Unwrap(CodecFor({.codec = codec})
-                                       .Decompress(std::ssize(bytes), Unsigned(bytes.data()),
-                                                   std::ssize(out), Unsigned(out.data())),
-                                   kCorrupt);
+                          : Decompressed(CodecFor({.codec = codec})
+                                             .Decompress(std::ssize(bytes), Unsigned(bytes.data()),
+                                                         std::ssize(out), Unsigned(out.data())));
   if (size != out.size()) Fail(kCorrupt, "a block has the wrong size");
 }
 
@@ -117,9 +124,8 @@ void DecompressInPieces(Codec codec, std::string_view bytes,
   std::string out(size_t{1} << 16, 0);
   while (!bytes.empty() || !stream->IsFinished()) {
     if (stream->IsFinished()) Check(stream->Reset());
-    const auto step = Unwrap(stream->Decompress(std::ssize(bytes), Unsigned(bytes.data()),
-                                                std::ssize(out), Unsigned(out.data())),
-                             kCorrupt);
+    const auto step = Decompressed(stream->Decompress(std::ssize(bytes), Unsigned(bytes.data()),
+                                                      std::ssize(out), Unsigned(out.data())));
     if (step.bytes_read + step.bytes_written == 0)
       Fail(kCorrupt, "its compressed data is cut short");
     bytes.remove_prefix(step.bytes_read);
@@ -147,7 +153,7 @@ std::string Inflate(std::string_view bytes) {
     result = libdeflate_deflate_decompress(state.get(), bytes.data(), bytes.size(), out.data(),
                                            out.size(), &size);
   }
-  if (result != LIBDEFLATE_SUCCESS) Fail(kCorrupt, "a block does not decompress");
+  if (result != LIBDEFLATE_SUCCESS) FailToDecompress();
   out.resize(size);
   return out;
 }

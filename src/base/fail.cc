@@ -1,8 +1,11 @@
 #include "base/fail.h"
 
+#include <simdjson.h>
+
 #include <cerrno>
 #include <system_error>
-#include <utility>
+
+#include "base/json.h"
 
 namespace calve::inline base {
 namespace {
@@ -62,6 +65,22 @@ ErrorKind KindOfErrno(int code) {
 
 std::string FormatArguments(std::string_view pattern, std::format_args arguments) {
   return std::vformat(pattern, arguments);
+}
+
+std::string ParseFault(const std::exception& error) {
+  const std::string_view text = error.what();
+  if (const auto* json = dynamic_cast<const Json::exception*>(&error)) {
+    constexpr int kKeyNotFound = 403;  // Its text has the key in quotes.
+    if (json->id != kKeyNotFound) return "a value in its JSON has the wrong type or size";
+    return Format("it lacks the member {}'",
+                  text.substr(0, text.rfind('\'')).substr(text.find('\'')));
+  }
+  if (dynamic_cast<const simdjson::simdjson_error*>(&error) != nullptr)
+    return "it is not JSON of the expected form";
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return "reading it ran out of memory";
+  if (const auto* system = dynamic_cast<const std::system_error*>(&error))
+    return "reading it failed: " + system->code().message();
+  return "its contents do not follow their format";
 }
 
 void FailWithErrno(std::string_view action, std::string_view path) {

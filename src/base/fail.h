@@ -38,6 +38,9 @@ template <class... Args>
 // Throws the error that `errno` stands for, as "cannot ACTION PATH: reason".
 [[noreturn]] void FailWithErrno(std::string_view action, std::string_view path);
 
+// Says in calve's words what a library's exception means for the document that was being parsed.
+std::string ParseFault(const std::exception& error);
+
 // Runs `parse`, and names `location` in any error about its contents. Invalid contents, and the
 // exceptions of libraries, become kCorrupt.
 template <class Parse>
@@ -49,7 +52,7 @@ auto WithParseContext(std::string_view location, const Parse& parse) {
     if (error.kind() != kCorrupt && error.kind() != kInvalid) throw;
     Fail(kCorrupt, "{} is damaged: {}", location, error.what());
   } catch (const std::exception& error) {
-    Fail(kCorrupt, "{} is damaged: {}", location, error.what());
+    Fail(kCorrupt, "{} is damaged: {}", location, ParseFault(error));
   }
 }
 

@@ -18,7 +18,9 @@ std::string_view HintFor(std::string_view lines) {
   if (has("\u00A0")) return "; replace the no-break space with a plain one";
   if (has("```")) return "; remove the fence of backticks";
   if (has("\r") && !has("\r\n")) return "; end lines with LF or CRLF";
-  return has("{") ? "; within braces, a value with braces needs quotes" : "";
+  if (has("\\") && has("\"")) return "; within double quotes, write a backslash twice";
+  if (has("{")) return "; within braces, a value with braces needs quotes";
+  return "; check its indentation, colons, quotes and brackets, and that no key is repeated";
 }
 
 // YAML::Load ignores a second document, and YAML::LoadAll never ends on some wrong input.
@@ -49,8 +51,7 @@ YAML::Node LoadYaml(const std::string& path) {
   } catch (const YAML::Exception& error) {
     const Strings lines = Split(text, '\n');
     const size_t line = std::clamp<int64_t>(error.mark.line, 0, std::ssize(lines) - 1);
-    // After a colon the library quotes the text, which may be a secret.
-    Fail(kInvalid, "{}, line {}: this is not YAML ({}){}", path, line + 1, Split(error.msg, ':')[0],
+    Fail(kInvalid, "{}, line {}: this is not YAML{}", path, line + 1,
          HintFor(lines[line > 0 ? line - 1 : 0] + "\n" + lines[line]));
   }
 }

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "db/driver_message.h"
@@ -40,6 +41,19 @@ Connection Connect(const std::string& uri, Seconds timeout) {
   return {PQconnectdbParams(names, values, 1), PQfinish};
 }
 
+// libpq's message has a line for each attempt or fault. Its labels and indented advice are dropped.
+std::string ReasonOf(const PGconn* connection) {
+  Strings reasons;
+  for (std::string line : Split(PQerrorMessage(connection), '\n')) {
+    for (const std::string_view label : {"FATAL:  ", "fe_sendauth: "}) {
+      if (const size_t at = line.find(label); at != std::string::npos) line.erase(at, label.size());
+    }
+    if (!line.empty() && line[0] != '\t' && std::ranges::count(reasons, line) == 0)
+      reasons.push_back(line);
+  }
+  return reasons.empty() ? "no reason was given" : OneLine(Join(reasons, "; "));
+}
+
 std::string FieldOf(const PGresult& result, int code) {
   const char* text = PQresultErrorField(&result, code);
   return text != nullptr ? text : "";
@@ -58,11 +72,7 @@ Postgres::Postgres(const std::string& uri, Seconds connect_timeout)
           [uri = CheckedUri(uri), connect_timeout] { return Connect(uri, connect_timeout); })) {
   PGconn* connection = connection_.get();
   if (PQstatus(connection) != CONNECTION_OK) {
-    // libpq's message has a line for each attempt, and indented advice, which is dropped.
-    const std::string_view all = PQerrorMessage(connection);
-    Strings attempts = Split(Trim(all), '\n');
-    std::erase_if(attempts, [](const std::string& line) { return line.starts_with('\t'); });
-    Fail(KindOfFailure("", all), "PostgreSQL: {}", OneLine(Join(attempts, "; ")));
+    Fail(KindOfFailure("", PQerrorMessage(connection)), "PostgreSQL: {}", ReasonOf(connection));
   }
   name_ = Format("PostgreSQL at {}:{}", PQhost(connection), PQport(connection));
   PQsetNoticeProcessor(connection, [](void*, const char*) {}, nullptr);
@@ -160,8 +170,7 @@ Postgres::Result Postgres::Finish(Result last) {
 }
 
 void Postgres::FailAsLost() const {
-  Fail(kUnavailable, "lost the connection to {}: {}", name_,
-       OneLine(Split(PQerrorMessage(connection_.get()), '\n')[0]));
+  Fail(kUnavailable, "lost the connection to {}: {}", name_, ReasonOf(connection_.get()));
 }
 
 }  // namespace calve::db

@@ -82,9 +82,13 @@ Expr Parse(const Json& json, const Fields& columns, bool negates) {
   }
   const Json& term = json.at("term");
   if (!term.is_string() && term.at("type") != "reference")
-    Fail(kUnsupported, "a filter is on the term {}, which is no column", SerializeJson(term));
+    Fail(kUnsupported, "a filter is on a transform or other term that is not a column");
   const std::string name = term.is_string() ? term : term.at("term");
   const Field& column = ResolveColumn(columns, name, true);
+  const bool is_prefix = op == Op::kStartsWith || op == Op::kNotStartsWith;
+  if (is_prefix && column.type.id != kString && column.type.id != kBinary)
+    Fail(kUnsupported, "the filter '{}' needs text, but '{}' is {}", type, name,
+         ToString(column.type));
   Values values;
   if (type.ends_with("-nan")) values.push_back(FromText("NaN", column.type));
   if (const Json* value = Find(json, "value")) values.push_back(LiteralFrom(*value, column.type));

@@ -77,7 +77,8 @@ bool Run(const Target& target, const std::string& file, const std::string& bytes
     target.run(file, bytes);
     accepted = true;
   } catch (const Error& error) {
-    if (std::string_view(error.what()).find("bad_alloc") != std::string::npos) fault = error.what();
+    if (std::string_view(error.what()).find("ran out of memory") != std::string::npos)
+      fault = error.what();
   } catch (const std::exception& error) {
     fault = error.what();
   }

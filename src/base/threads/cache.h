@@ -40,11 +40,19 @@ class Cache {
     std::unique_lock lock(mutex_);
     const auto lazy = values_.try_emplace(key, std::make_shared<Lazy<T>>()).first->second;
     lock.unlock();
-    return {lazy, &lazy->Get([&] {
-              T value = make();
-              Charge(key, value.Memory() + std::ssize(key));
-              return value;
-            })};
+    const auto make_and_charge = [&] {
+      T value = make();
+      Charge(key, value.Memory() + std::ssize(key));
+      return value;
+    };
+    try {
+      return {lazy, &lazy->Get(make_and_charge)};
+    } catch (...) {
+      // An entry that was never charged would never be evicted.
+      lock.lock();
+      if (values_.contains(key) && values_.at(key) == lazy) values_.erase(key);
+      throw;
+    }
   }
 
   // Adds `bytes` to the recorded size of the value with this key, and evicts others to make room.

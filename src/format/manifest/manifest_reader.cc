@@ -110,7 +110,8 @@ struct RecordReader {
   // spec's, fields match by position. DuckDB adds the fields of the table's other specs, as nulls.
   void Read(const Node& record, Values& tuple) const {
     const auto refuse = [&] {
-      Fail(kCorrupt, "its partition tuples do not fit partition spec's {} fields", tuple.size());
+      Fail(kCorrupt, "its partition tuples do not fit the partition spec's {} fields",
+           tuple.size());
     };
     const bool by_id = std::ranges::all_of(partition_type, [&](const Field& field) {
       return std::ranges::count(record.children, field.id, &Node::field_id) == 1;
@@ -128,7 +129,7 @@ struct RecordReader {
       const Field& field = partition_type[at];
       tuple[at] = ReadPartitionValue(in, type, field.type);
       if (!IsOfType(tuple[at], field.type))
-        Fail(kCorrupt, "a value of the partition field '{}' is no {}", field.name,
+        Fail(kCorrupt, "a value of the partition field '{}' is not of type {}", field.name,
              ToString(field.type));
     }
   }
