@@ -78,8 +78,9 @@ Pointers& Catalog::Views() { Fail(kUnsupported, "this kind of catalog keeps no v
 
 Table Catalog::LoadLastIntact(const TableName& name) {
   Fail(kUnsupported,
-       "only its catalog's server can reach the metadata of '{}'; drop the table without purging, "
-       "and register its newest whole metadata file",
+       "only its catalog's server can reach the metadata of '{}'; ask whoever runs it, or, only if "
+       "it can register tables, drop the table without purging and register its newest whole "
+       "metadata file",
        name.ToString());
 }
 
@@ -154,6 +155,12 @@ void FailAsNotEmpty(const Namespace& space) {
 
 void FailAsConflict(const TableName& name) {
   Fail(kConflict, "another writer changed table '{}' first", name.ToString());
+}
+
+void FailAsCommitUnknown(const std::exception& cause) {
+  if (dynamic_cast<const Error*>(&cause) != nullptr) throw Error(kCommitUnknown, cause.what());
+  const bool lacks_memory = dynamic_cast<const std::bad_alloc*>(&cause) != nullptr;
+  throw Error(kCommitUnknown, lacks_memory ? "out of memory" : "the reply could not be understood");
 }
 
 TableMetadata ReadMetadata(Storage& storage, const std::string& location) {

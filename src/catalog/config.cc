@@ -13,21 +13,24 @@
 namespace calve::catalog {
 namespace {
 
+// A mistake in the file that calve describes itself, unlike yaml-cpp's other exceptions.
+using Mistake = YAML::ParserException;
+
 void Flatten(const YAML::Node& node, const std::string& key, Properties& properties, int& keys) {
   // YAML's aliases can form a circle, or double the keys at every level.
   constexpr size_t kMostKeyBytes = 1000;
   constexpr int kMostKeys = 100'000;
-  if (key.size() > kMostKeyBytes)
-    throw YAML::Exception(node.Mark(), "the settings are nested too deeply");
+  if (key.size() > kMostKeyBytes) throw Mistake(node.Mark(), "the settings are nested too deeply");
   if (++keys > kMostKeys)
-    throw YAML::Exception(node.Mark(), Format("there are more than {} settings", kMostKeys));
+    throw Mistake(node.Mark(), Format("there are more than {} settings", kMostKeys));
   if (node.IsScalar()) properties[key] = node.Scalar();
   if (node.IsSequence() && key.ends_with(".scopes"))
     properties[key] = Join(node.as<Strings>(), ",");
   if (!node.IsMap()) return;
   for (const auto& member : node) {
     const auto name = member.first.as<std::string>();
-    if (name == "<<") throw YAML::Exception(member.first.Mark(), "<< is not supported");
+    if (name == "<<")
+      throw Mistake(member.first.Mark(), "<< is not supported; write the settings out");
     // The names of headers are sent as they are written.
     Flatten(member.second,
             (key.empty() ? "" : key + ".") + (name.starts_with("header.") ? name : Lower(name)),
@@ -49,8 +52,9 @@ void ReadFile(const std::string& path, Config& config) {
       }
     }
   } catch (const YAML::Exception& error) {
+    const bool is_own = dynamic_cast<const Mistake*>(&error) != nullptr;
     Fail(kInvalid, "{}, line {}: {}", path, error.mark.line + 1,
-         error.msg == "bad conversion" ? "expected names with their settings" : error.msg);
+         is_own ? error.msg : "expected names with their settings");
   }
 }
 

@@ -187,11 +187,15 @@ void FileCleanup::Delete(const StoredFiles& files) const {
 }
 
 void PurgeTable(Catalog& catalog, const Table& table) {
-  RequireOwnFiles(table, "purge it; drop it without purging");
+  // S3 Tables and OneLake drop a table only by purging it.
+  RequireOwnFiles(table,
+                  "purge it; drop it without purging, or if its catalog refuses that, set "
+                  "gc.enabled to true once no other table needs the files");
   catalog.CheckWritable(table);
   if (const std::string other = FindOtherRegistration(catalog, table); !other.empty()) {
     Fail(kInvalid,
-         "table '{}' shares its files, as {}, so calve does not purge it; drop it without purging",
+         "table '{}' shares its files, as {}, so calve does not purge it; drop it without purging, "
+         "or if its catalog refuses that, drop the other table first",
          table.name.ToString(), other);
   }
   Table dropped = table;

@@ -1,5 +1,6 @@
 """Damage is refused by name, is never built on, and has a way out."""
 
+import gzip
 import json
 import os
 
@@ -181,6 +182,18 @@ def test_a_list_in_doubt_is_read_but_not_built_on(calve, create, shared_catalog)
     assert b"as it is" in calve.attempt("repair", "db.t", "--apply").stdout
     append(calve, [{"id": 9}])
     assert calve.ids() == [0, 1, 9]
+
+
+def test_of_two_files_with_one_version_the_wrong_one_is_moved_away(calve, four):
+    earlier = calve.metadata_file()
+    append(calve, [{"id": 4}])
+    calve.metadata_file().write_text("{")
+    rival = earlier.with_name(f"{earlier.name}.gz")
+    rival.write_bytes(gzip.compress(earlier.read_bytes()))
+    calve.refuses("repair", "db.t", "--apply", saying=[rival.name, "move the wrong one"])
+    rival.unlink()
+    repair(calve)
+    assert calve.ids() == [0, 1, 2, 3]
 
 
 def test_a_slow_writer_does_not_commit_behind_a_repair(calve, four):

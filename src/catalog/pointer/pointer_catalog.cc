@@ -34,7 +34,7 @@ bool Publishing(const Table& sent, const std::function<bool()>& publish) {
     const auto* own = dynamic_cast<const Error*>(&error);
     const bool refused = own != nullptr && (own->kind() == kNoSpace || own->kind() == kDenied);
     if (sent.metadata_location.empty() || refused) throw;
-    throw Error(kCommitUnknown, error.what());
+    FailAsCommitUnknown(error);
   }
 }
 
@@ -44,6 +44,11 @@ bool MayHaveChanged(const std::string& location) {
   return storage::BaseName(location).starts_with('v') ||
          (storage::IsLocal(location) &&
           access(std::string(storage::PathPart(location)).c_str(), F_OK) != 0);
+}
+
+std::string PointerToRepair(Catalog& catalog, const TableName& name) {
+  if (std::optional<std::string> location = catalog.FindPointer(name)) return std::move(*location);
+  Fail(kNoSuchTable, "table '{}' was dropped or renamed during the repair", name.ToString());
 }
 
 }  // namespace
@@ -252,10 +257,11 @@ Table PointerCatalog::OpenLastIntact(const TableName& name, const MetadataFiles&
       Table table = Open(name, location);
       // Of two files with one version, one is from a commit that lost its race or another table.
       if (intact) {
-        Fail(kInvalid,
-             "both {} and {} could be the table's; drop it without purging, and register the right "
-             "one",
-             intact->metadata_location, location);
+        Fail(kInvalid, "both {} and {} could be the table's; {}", intact->metadata_location,
+             location,
+             Supports(Capability::kRenameAndRegister)
+                 ? "drop it without purging, and register the right one"
+                 : "move the wrong one out of that directory, and repair again");
       }
       intact = std::move(table);
     } catch (const Error& error) {
@@ -269,7 +275,7 @@ Table PointerCatalog::OpenLastIntact(const TableName& name, const MetadataFiles&
 }
 
 Table PointerCatalog::LoadLastIntact(const TableName& name) {
-  const std::string damaged = FindPointer(name).value();
+  const std::string damaged = PointerToRepair(*this, name);
   MetadataFiles files =
       MetadataFilesAmong(storage_->List(storage::Parent(damaged), ""), storage::Parent(damaged));
   files.erase(files.lower_bound(VersionOfFile(storage::BaseName(damaged)).value_or(0)),
@@ -279,7 +285,7 @@ Table PointerCatalog::LoadLastIntact(const TableName& name) {
 
 void PointerCatalog::FallBackTo(const Table& intact) {
   Table damaged = intact;
-  damaged.metadata_location = FindPointer(intact.name).value();
+  damaged.metadata_location = PointerToRepair(*this, intact.name);
   // Another process may have repaired the table, and written to it since.
   if (LoadLastIntact(intact.name).metadata_location != intact.metadata_location ||
       !SwapPointer(&damaged, intact))

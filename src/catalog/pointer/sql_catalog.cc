@@ -246,7 +246,7 @@ class SqlCatalog : public PointerCatalog {
       if (others.rows.empty()) throw;
       Fail(kNoSuchTable,
            "there is no table '{0}' in the catalog named '{1}', but the database has one in '{2}'; "
-           "use that name (--set name={2})",
+           "use that name (on the command line, --set name={2})",
            name.ToString(), store_.name(), others.rows[0][0]);
     }
   }

@@ -158,7 +158,7 @@ class RestCatalog : public Catalog {
       table.restrictions = restrictions;
       return table;
     } catch (const std::exception& error) {
-      throw Error(kCommitUnknown, error.what());
+      FailAsCommitUnknown(error);
     }
   }
 

@@ -222,12 +222,13 @@ std::string RestClient::ErrorType(const net::HttpResponse& response) {
   return GetText(ErrorIn(response), "type");
 }
 
+std::string RestClient::ReasonIn(const net::HttpResponse& response) const {
+  const std::string outer = GetText(ToProperties(ParseObjectOrEmpty(response.body)), "message");
+  return net::SanitizeForMessage(GetText(ErrorIn(response), "message", outer), login_.Secrets());
+}
+
 std::string RestClient::Describe(const net::HttpResponse& response) const {
-  const std::string message =
-      GetText(ErrorIn(response), "message",
-              GetText(ToProperties(ParseObjectOrEmpty(response.body)), "message"));
-  return std::string(
-      Trim(Format("{} {}", response.status, net::SanitizeForMessage(message, login_.Secrets()))));
+  return std::string(Trim(Format("{} {}", response.status, ReasonIn(response))));
 }
 
 void RestClient::FailWith(const Call& call, const net::HttpResponse& response) const {
@@ -250,8 +251,11 @@ void RestClient::FailWith(const Call& call, const net::HttpResponse& response) c
          "{} refused the signature ({}); check the AWS secret, rest.signing-region and "
          "rest.signing-name",
          where, said);
-  if (call.method != "GET" && (response.status == 403 || response.status == 405))
-    Fail(kDenied, "{} is read-only, at least here and for these credentials ({})", where, said);
+  if (call.method != "GET" && (response.status == 403 || response.status == 405)) {
+    const std::string reason = ReasonIn(response);
+    Fail(kDenied, "{} refused: {}; it is read-only here for these credentials", where,
+         reason.empty() ? "status " + said : reason);
+  }
   if (response.status == 403)
     Fail(kDenied, "{} does not let these credentials see that ({})", where, said);
   if (response.IsTransient()) Fail(kUnavailable, "{} is failing ({})", where, said);

@@ -76,6 +76,7 @@ class RestClient {
   };
 
   const Config& config();
+  std::string ReasonIn(const net::HttpResponse& response) const;
   net::HttpResponse Exchange(const Call& call, bool with_key);
   std::string UrlUnder(std::string_view prefix, std::string_view path);
   void Authorize(net::HttpRequest& request, const std::string& token);

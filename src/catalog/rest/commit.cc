@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "catalog/backends.h"
 #include "catalog/recent_writes.h"
 #include "catalog/rest/restrictions.h"
 #include "format/commit_json.h"
@@ -116,7 +117,7 @@ net::HttpResponse SendCommit(RestClient& client, const TableName& name, const Ta
     // Even a conflict proves nothing if a first copy of the request may still be at work.
     if (response.repeated || !IsRefusal(response)) client.FailWith(call, response);
   } catch (const std::exception& error) {
-    throw Error(kCommitUnknown, error.what());
+    FailAsCommitUnknown(error);
   }
   const std::string refusal = Format("the catalog at {} refused the commit to '{}' ({})",
                                      response.host, name.ToString(), client.Describe(response));
