@@ -5,7 +5,6 @@
 
 #include <array>
 
-#include "base/fail.h"
 #include "base/threads/interrupt.h"
 #include "net/transfer.h"
 
@@ -20,8 +19,12 @@ Connection::Connection(std::string_view service, const std::string& host,
   curl_easy_setopt(curl_.get(), CURLOPT_PROXY, "");
   curl_easy_setopt(curl_.get(), CURLOPT_CONNECT_ONLY, 1L);
   CheckInterrupt();
-  if (const CURLcode code = curl_easy_perform(curl_.get()); code != CURLE_OK)
-    Fail(kUnavailable, "cannot reach {} ({}); check its address", where_, curl_easy_strerror(code));
+  const CURLcode code = curl_easy_perform(curl_.get());
+  if (code == CURLE_OK) return;
+  const bool is_certificate = code == CURLE_PEER_FAILED_VERIFICATION ||
+                              code == CURLE_SSL_CACERT_BADFILE || code == CURLE_SSL_CERTPROBLEM;
+  Fail(kUnavailable, "cannot reach {} ({}){}", where_, DescribeCurlCode(code),
+       is_certificate ? "" : "; check its address");
 }
 
 void Connection::Send(std::string_view bytes) {
@@ -66,9 +69,7 @@ void Connection::WaitFor(short events) {
   for (int64_t waited = 0; !Poll(events, kInterruptInterval);) {
     CheckInterrupt();
     waited += kInterruptInterval.count();
-    if (waited < idle_timeout_ms_) continue;
-    Fail(kTimeout, "{} did not answer within its timeout of {} s (request-timeout)", where_,
-         static_cast<double>(idle_timeout_ms_) / 1000);
+    if (waited >= idle_timeout_ms_) throw TimeoutError(where_, idle_timeout_ms_);
   }
 }
 

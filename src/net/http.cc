@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/fail.h"
 #include "base/threads/interrupt.h"
 #include "net/transfer.h"
 
@@ -29,11 +28,6 @@ void Sleep(Runtime& runtime, int64_t duration_ms) {
     CheckInterrupt();
     runtime.SleepMs(std::min(duration_ms, kInterruptInterval.count()));
   }
-}
-
-int64_t RetryAfterMs(const HttpResponse& response) {
-  const int seconds = ParseNumber<int>(GetText(response.headers, "retry-after")).value_or(0);
-  return std::min(int64_t{seconds} * 1000, kLongestRetryAfterMs);
 }
 
 // Returns the CA bundle to use, or "" for libcurl's built-in path. That path may be missing on a
@@ -94,7 +88,7 @@ HttpResponse HttpClient::Send(const HttpCall& call) const {
   std::map<Transfer::Failure, int64_t> failures;
   bool repeated = false;
   for (int64_t retries = 0, corrections = 0;;) {
-    Transfer transfer = Perform(call.prepare(), options_);
+    Transfer transfer = Perform(call.prepare(), options_, service_);
     HttpResponse& response = transfer.response;
     repeated = response.repeated = repeated || transfer.copies_sent > 1;
     Retry retry = transfer.copies_sent > 0 ? Retry::kIfIdempotent : Retry::kLater;
@@ -108,9 +102,10 @@ HttpResponse HttpClient::Send(const HttpCall& call) const {
         (transfer.failure &&
          failures[*transfer.failure]++ >= RetriesAfter(*transfer.failure, options_.retries));
     if (gives_up && !transfer.failure) return std::move(response);
-    if (gives_up) FailTransfer(transfer, service_);
+    if (gives_up) throw Error(*transfer.error);
     repeated = repeated || retry == Retry::kIfIdempotent;
-    Sleep(*runtime_, std::max(backoff.NextMs(), RetryAfterMs(response)));
+    const int64_t seconds = ParseNumber<int>(GetText(response.headers, "retry-after")).value_or(0);
+    Sleep(*runtime_, std::max(backoff.NextMs(), std::min(seconds * 1000, kLongestRetryAfterMs)));
   }
 }
 
@@ -121,9 +116,11 @@ std::string SanitizeForMessage(std::string_view text, const Strings& secrets) {
     for (size_t at = 0; secret.size() > 3 && (at = line.find(secret, at)) != std::string::npos;)
       line.replace(at, secret.size(), "***");
   }
-  line = Trim(FirstCodePoints(line.substr(0, line.find('\n')), kMostCharacters));
-  if (line.ends_with('.')) line.pop_back();
-  return line;
+  std::string_view kept = std::string_view(line).substr(0, line.find('\n'));
+  kept = Trim(FirstCodePoints(kept, kMostCharacters));
+  const bool is_cut = kept.size() < line.size();
+  if (kept.ends_with('.')) kept.remove_suffix(1);
+  return Format("{}{}", kept, is_cut ? "…" : "");
 }
 
 }  // namespace calve::net

@@ -99,7 +99,7 @@ class HttpClient {
 };
 
 // Makes a server's text fit to quote in an error message: masks `secrets`, and keeps at most 300
-// characters of the first line.
+// characters of the first line. "…" marks a cut.
 std::string SanitizeForMessage(std::string_view text, const Strings& secrets = {});
 
 }  // namespace calve::net

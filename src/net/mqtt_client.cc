@@ -36,10 +36,10 @@ std::string LengthPrefixed(std::string_view text) { return TwoBytes(text.size())
 uint16_t TakeTwoBytes(ByteReader& in) { return SwapBytes(in.Fixed<uint16_t>()); }
 std::string_view TakeLengthPrefixed(ByteReader& in) { return in.Take(TakeTwoBytes(in)); }
 
-size_t PacketBytes(size_t body_bytes) {
-  std::string header(1, 0);
-  AppendVarint(header, body_bytes);
-  return header.size() + body_bytes;
+std::string VarintPrefixed(std::string_view bytes) {
+  std::string length;
+  AppendVarint(length, bytes.size());
+  return length.append(bytes);
 }
 
 // Returns a reader at the value of a CONNACK property. A property's id implies its size.
@@ -110,23 +110,29 @@ MqttClient::MqttClient(const MqttOptions& options, Runtime& runtime)
       runtime_(runtime),
       keep_alive_ms_(int64_t{options.keep_alive_seconds} * 1000) {
   try {
-    if (!Connect()) {
+    while (!Connect()) {
+      if (!is_version_5_)
+        Fail(kUnavailable, "{} hung up; check whether it needs mqtts://", broker_);
       is_version_5_ = false;
-      if (!Connect())
-        Fail(kUnavailable, "the broker at {} hung up; check whether it needs mqtts://",
-             options_.host);
     }
   } catch (const Error& error) {
     if (error.kind() != kCorrupt) throw;
     Fail(kUnavailable, "the server at {} does not speak MQTT", options_.host);
   }
   // Brokers end sessions that stay away for long, or keep none across a restart.
-  if (!is_resumed_ && !options_.earlier_topics.empty()) {
+  if (!is_resumed_ && !options_.earlier_topics.empty())
     runtime_.Warn(
-        Format("the broker at {} has not kept the session, nor any message that waited in it",
-               options_.host));
-  }
-  Subscribe();
+        Format("{} has not kept the session, nor any message that waited in it", broker_));
+  constexpr int kRetainedOnlyIfNew = 0x10;
+  const auto topic_options =
+      static_cast<char>(options_.qos | (is_version_5_ ? kRetainedOnlyIfNew : 0));
+  Request(kSubscribe, options_.topics, std::string(1, topic_options));
+  // Drop the old filters, as a broker may send a message once for each filter that it matches.
+  Strings gone = options_.earlier_topics;
+  std::erase_if(gone, [&](const std::string& topic) {
+    return std::ranges::count(options_.topics, topic) > 0;
+  });
+  Request(kUnsubscribe, gone, "");
 }
 
 // Returns false if the broker rejects the protocol version, or hangs up, which may mean the same.
@@ -158,37 +164,20 @@ bool MqttClient::Connect() {
   is_resumed_ = (in.Fixed<uint8_t>() & 1) != 0;
   const auto code = in.Fixed<uint8_t>();
   if (is_version_5_ && (code == 0x01 || code == 0x84)) return false;
-  if (code != 0)
-    Fail(kDenied, "the broker at {} refused the connection: {}", options_.host,
-         DescribeReasonCode(code));
-  ApplyConnackProperties(TakeProperties(in));
+  if (code != 0) Fail(kDenied, "{} refused the connection: {}", broker_, DescribeReasonCode(code));
+
+  const std::string_view properties = TakeProperties(in);
+  if (auto value = FindProperty(properties, kServerKeepAlive)) {
+    if (const int64_t seconds = TakeTwoBytes(*value); seconds > 0) keep_alive_ms_ = seconds * 1000;
+  }
+  if (auto value = FindProperty(properties, kMaximumPacketSize))
+    max_packet_bytes_ = SwapBytes(value->Fixed<uint32_t>());
+  if (auto value = FindProperty(properties, kSessionExpiry)) {
+    if (const uint32_t seconds = SwapBytes(value->Fixed<uint32_t>()); seconds != UINT32_MAX)
+      runtime_.Warn(
+          Format("{} keeps messages for only {} s while calve is away", broker_, seconds));
+  }
   return true;
-}
-
-void MqttClient::ApplyConnackProperties(std::string_view properties) {
-  if (auto in = FindProperty(properties, kServerKeepAlive)) {
-    if (const int64_t seconds = TakeTwoBytes(*in); seconds > 0) keep_alive_ms_ = seconds * 1000;
-  }
-  if (auto in = FindProperty(properties, kMaximumPacketSize))
-    max_packet_bytes_ = SwapBytes(in->Fixed<uint32_t>());
-  if (auto in = FindProperty(properties, kSessionExpiry)) {
-    if (const uint32_t seconds = SwapBytes(in->Fixed<uint32_t>()); seconds != UINT32_MAX)
-      runtime_.Warn(Format("the broker at {} keeps messages for only {} s while calve is away",
-                           options_.host, seconds));
-  }
-}
-
-void MqttClient::Subscribe() {
-  constexpr int kRetainedOnlyIfNew = 0x10;
-  const auto topic_options =
-      static_cast<char>(options_.qos | (is_version_5_ ? kRetainedOnlyIfNew : 0));
-  Request(kSubscribe, options_.topics, std::string(1, topic_options));
-  // Drop the old filters, as a broker may send a message once for each filter that it matches.
-  Strings gone = options_.earlier_topics;
-  std::erase_if(gone, [&](const std::string& topic) {
-    return std::ranges::count(options_.topics, topic) > 0;
-  });
-  Request(kUnsubscribe, gone, "");
 }
 
 void MqttClient::Request(uint8_t kind, const Strings& topics, const std::string& topic_options) {
@@ -199,22 +188,19 @@ void MqttClient::Request(uint8_t kind, const Strings& topics, const std::string&
     std::string body = TwoBytes(id) + PackProperties("");
     for (; topic != topics.end() && some.size() < kMostFilters; ++topic) {
       const std::string entry = LengthPrefixed(*topic) + topic_options;
-      if (PacketBytes(body.size() + entry.size()) > max_packet_bytes_) break;
+      if (1 + VarintPrefixed(body + entry).size() > max_packet_bytes_) break;
       body += entry;
       some.push_back(*topic);
     }
-    if (some.empty()) {
-      Fail(kDenied, "the topic '{}' is too long for the broker at {}, which takes {} bytes", *topic,
-           options_.host, max_packet_bytes_);
-    }
+    if (some.empty())
+      Fail(kDenied, "the topic '{}' is too long for {}, which takes {} bytes", *topic, broker_,
+           max_packet_bytes_);
     Send(kind | 2, body);
   }
 }
 
 void MqttClient::Send(uint8_t kind_and_flags, std::string_view body) {
-  std::string packet(1, static_cast<char>(kind_and_flags));
-  AppendVarint(packet, body.size());
-  connection_->Send(packet.append(body));
+  connection_->Send(static_cast<char>(kind_and_flags) + VarintPrefixed(body));
   sent_ms_ = runtime_.SteadyMs();
 }
 
@@ -223,8 +209,7 @@ MqttClient::Packet MqttClient::ReadPacket() {
   const uint8_t first = next_byte();
   size_t size = 0;
   for (int shift = 0, byte = 0x80; byte >= 0x80; shift += 7) {
-    if (shift > 21)
-      Fail(kCorrupt, "the broker at {} sent a packet with a wrong size", options_.host);
+    if (shift > 21) Fail(kCorrupt, "{} sent a packet with a wrong size", broker_);
     byte = next_byte();
     size |= static_cast<size_t>(byte & 0x7F) << shift;
   }
@@ -238,10 +223,7 @@ MqttClient::Packet MqttClient::ReadPacket() {
 }
 
 std::string MqttClient::PackProperties(std::string_view properties) const {
-  if (!is_version_5_) return "";
-  std::string packed;
-  AppendVarint(packed, properties.size());
-  return packed.append(properties);
+  return is_version_5_ ? VarintPrefixed(properties) : "";
 }
 
 std::string_view MqttClient::TakeProperties(ByteReader& in) const {
@@ -258,8 +240,7 @@ void MqttClient::CheckSuback(ByteReader in) {
   for (const std::string& topic : TakeAnswered(in)) {
     const auto granted = in.Fixed<uint8_t>();
     if (granted >= 0x80)
-      Fail(kDenied, "the broker at {} refused the topic '{}': {}", options_.host, topic,
-           DescribeReasonCode(granted));
+      Fail(kDenied, "{} refused the topic '{}': {}", broker_, topic, DescribeReasonCode(granted));
     if (granted < options_.qos)
       runtime_.Warn(Format("the broker gives '{}' only QoS 0, which can lose messages", topic));
   }
@@ -275,8 +256,7 @@ MqttMessage MqttClient::ReadMessage(int flags, ByteReader in) const {
   MqttMessage message{.topic = std::string(TakeLengthPrefixed(in))};
   if (qos == 1) message.id = TakeTwoBytes(in);
   // Such a message could never be acknowledged, so each new connection would deliver it again.
-  if (qos == 1 && message.id == 0)
-    Fail(kCorrupt, "the broker at {} sent a message without an id", options_.host);
+  if (qos == 1 && message.id == 0) Fail(kCorrupt, "{} sent a message without an id", broker_);
   TakeProperties(in);
   // MQTT 3.1.1 sends retained messages again on each SUBSCRIBE, so those copies lose their payload.
   // Shared subscriptions never get retained messages, so their filters are matched unstripped.
@@ -300,14 +280,13 @@ void MqttClient::Handle(const Packet& packet, std::vector<MqttMessage>& messages
     // Version 5 has a code for each filter.
     if (std::ranges::any_of(in.rest(), [](uint8_t code) { return code >= 0x80; })) {
       runtime_.Warn(
-          Format("the broker at {} refused to drop a removed topic, whose messages still come",
-                 options_.host));
+          Format("{} refused to drop a removed topic, whose messages still come", broker_));
     }
   } else if (kind == kDisconnect) {
-    Fail(kUnavailable, "the broker at {} ended the connection: {}", options_.host,
+    Fail(kUnavailable, "{} ended the connection: {}", broker_,
          DescribeReasonCode(in.rest().empty() ? 0 : in.Fixed<uint8_t>()));
   } else if (kind != kPingResponse) {
-    Fail(kCorrupt, "the broker at {} sent a packet that a subscriber never gets", options_.host);
+    Fail(kCorrupt, "{} sent a packet that a subscriber never gets", broker_);
   }
 }
 
@@ -333,7 +312,7 @@ std::vector<MqttMessage> MqttClient::Receive() {
     }
   }
   if (pinged_ms_ && runtime_.SteadyMs() - *pinged_ms_ > keep_alive_ms_)
-    Fail(kTimeout, "the broker at {} has stopped answering", options_.host);
+    Fail(kTimeout, "{} has stopped answering", broker_);
   if (messages.empty()) KeepAlive();
   return messages;
 }

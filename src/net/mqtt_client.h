@@ -52,8 +52,6 @@ class MqttClient {
   };
 
   bool Connect();
-  void ApplyConnackProperties(std::string_view properties);
-  void Subscribe();
   // Subscribes or unsubscribes, in as many packets as the broker needs. `topic_options` is appended
   // to each topic filter.
   void Request(uint8_t kind, const Strings& topics, const std::string& topic_options);
@@ -70,6 +68,7 @@ class MqttClient {
 
   const MqttOptions& options_;
   Runtime& runtime_;
+  const std::string broker_ = "the broker at " + options_.host;  // For messages.
   std::optional<Connection> connection_;
   bool is_version_5_ = true;
   bool is_resumed_ = false;

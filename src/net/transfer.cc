@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "base/bytes.h"
-#include "base/fail.h"
 #include "base/threads/interrupt.h"
 
 namespace calve::net {
@@ -79,7 +78,12 @@ class Exchange {
   Exchange(const HttpRequest& request, const NetworkOptions& options)
       : options_(options), connections_(SharedPool().Take()), curl_(NewCurl(request.url, options)) {
     transfer_.response.host = Url::Parse(request.url).host;
-    SetTransportOptions();
+    Set(CURLOPT_PROTOCOLS_STR, "http,https");
+    Set(CURLOPT_PATH_AS_IS, 1L);
+    Set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+    Set(CURLOPT_MAXAGE_CONN, 15L);  // Servers drop idle connections after 20 s or more.
+    Set(CURLOPT_BUFFERSIZE, long{256 * kKiB});
+    Set(CURLOPT_UPLOAD_BUFFERSIZE, long{512 * kKiB});
     SetRequest(request);
     SetCallbacks();
     curl_multi_add_handle(connections_.get(), curl_.get());
@@ -94,16 +98,10 @@ class Exchange {
     SharedPool().Return(std::move(connections_));
   }
 
-  Transfer Run() {
+  Transfer Run(std::string_view service) {
     if (const CURLcode code = Drive(); code != CURLE_OK) {
       transfer_.failure = FailureOf(code);
-      const bool is_too_large = code == CURLE_FILESIZE_EXCEEDED || code == CURLE_WRITE_ERROR;
-      transfer_.reason = is_too_large ? "its reply is larger than 2 GiB" : curl_easy_strerror(code);
-    }
-    if (transfer_.failure == Transfer::kTimedOut) {
-      const int64_t waited =
-          transfer_.copies_sent > 0 ? options_.idle_timeout_ms : options_.connect_timeout_ms;
-      transfer_.reason = Format("{} s", static_cast<double>(waited) / 1000);
+      transfer_.error = ErrorFor(code, Format("{} at {}", service, transfer_.response.host));
     }
     transfer_.response.status = static_cast<int>(Info<long>(CURLINFO_RESPONSE_CODE));
     for (curl_header* header = nullptr;
@@ -125,13 +123,19 @@ class Exchange {
     return value;
   }
 
-  void SetTransportOptions() {
-    Set(CURLOPT_PROTOCOLS_STR, "http,https");
-    Set(CURLOPT_PATH_AS_IS, 1L);
-    Set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
-    Set(CURLOPT_MAXAGE_CONN, 15L);  // Servers drop idle connections after 20 s or more.
-    Set(CURLOPT_BUFFERSIZE, long{256 * kKiB});
-    Set(CURLOPT_UPLOAD_BUFFERSIZE, long{512 * kKiB});
+  Error ErrorFor(CURLcode code, const std::string& where) const {
+    const bool was_sent = transfer_.copies_sent > 0;
+    const std::string_view reason = DescribeCurlCode(code);
+    if (transfer_.failure == Transfer::kTimedOut)
+      return TimeoutError(where, was_sent ? options_.idle_timeout_ms : options_.connect_timeout_ms);
+    if (transfer_.failure == Transfer::kUnreachable)
+      return {kUnavailable, Format("cannot reach {} ({}); check its address", where, reason)};
+    if (transfer_.failure == Transfer::kBroken)
+      return {kUnavailable, Format("the connection to {} broke ({})", where, reason)};
+    // A request that was sent may have taken effect, which kDenied would rule out.
+    if (was_sent) return {kUnavailable, Format("cannot use {} ({})", where, reason)};
+    return {kDenied,
+            Format("cannot use {} ({}); check its address, and ssl.cabundle", where, reason)};
   }
 
   void SetRequest(const HttpRequest& request) {
@@ -223,20 +227,24 @@ std::shared_ptr<CURL> NewCurl(const std::string& url, const NetworkOptions& opti
   return curl;
 }
 
-Transfer Perform(const HttpRequest& request, const NetworkOptions& options) {
-  return Exchange(request, options).Run();
+std::string_view DescribeCurlCode(int code) {
+  if (code == CURLE_FILESIZE_EXCEEDED || code == CURLE_WRITE_ERROR)
+    return "its reply is larger than 2 GiB";
+  if (code == CURLE_PEER_FAILED_VERIFICATION)
+    return "its certificate has expired, is for another host, or is from an unknown authority";
+  if (code == CURLE_SSL_CACERT_BADFILE) return "the file of certificate authorities is unreadable";
+  if (code == CURLE_SSL_CERTPROBLEM) return "the client certificate or its key is unreadable";
+  return curl_easy_strerror(static_cast<CURLcode>(code));
 }
 
-void FailTransfer(const Transfer& transfer, std::string_view service) {
-  const std::string where = Format("{} at {}", service, transfer.response.host);
-  const std::string& reason = transfer.reason;
-  if (transfer.failure == Transfer::kUnreachable)
-    Fail(kUnavailable, "cannot reach {} ({}); check its address", where, reason);
-  if (transfer.failure == Transfer::kTimedOut)
-    Fail(kTimeout, "{} did not answer within its timeout of {} (request-timeout)", where, reason);
-  if (transfer.failure == Transfer::kRejected && transfer.copies_sent == 0)
-    Fail(kDenied, "cannot use {} ({}); check its address, and ssl.cabundle", where, reason);
-  Fail(kUnavailable, "the connection to {} broke ({})", where, reason);
+Error TimeoutError(std::string_view where, int64_t waited_ms) {
+  return {kTimeout, Format("{} did not answer within its timeout of {} s (request-timeout)", where,
+                           static_cast<double>(waited_ms) / 1000)};
+}
+
+Transfer Perform(const HttpRequest& request, const NetworkOptions& options,
+                 std::string_view service) {
+  return Exchange(request, options).Run(service);
 }
 
 }  // namespace calve::net

@@ -38,11 +38,10 @@ class ProfileProvider : public Aws::Auth::AWSCredentialsProvider {
     exported_ = Aws::Auth::GetCredentialsFromProcess(
         Format("aws configure export-credentials --format process --profile='{}'", word));
     if (!exported_.IsEmpty()) return exported_;
-    Fail(
-        kDenied,
-        "the AWS profile '{0}' has no session; install AWS's command line, and log in with aws sso "
-        "login or aws login",
-        profile_);
+    Fail(kDenied,
+         "the AWS profile '{}' has no session; install AWS's command line, and log in "
+         "with aws sso login or aws login",
+         profile_);
   }
 
  private:
@@ -62,7 +61,8 @@ class ProfileProvider : public Aws::Auth::AWSCredentialsProvider {
   Aws::Auth::AWSCredentials exported_;
 };
 
-// Calls are serialized, as a profile's provider copies its keys outside its own lock.
+// Returns empty keys if the chain finds none. The SDK renews temporary keys. Calls are serialized,
+// as a profile's provider copies its keys outside its own lock.
 Aws::Auth::AWSCredentials AskChain(const std::string& profile) {
   using Chain = Aws::Auth::AWSCredentialsProvider;
   static std::mutex mutex;
@@ -74,21 +74,6 @@ Aws::Auth::AWSCredentials AskChain(const std::string& profile) {
     chain = std::make_unique<Aws::Auth::DefaultAWSCredentialsProviderChain>();
   if (!chain) chain = std::make_unique<ProfileProvider>(profile);
   return chain->GetAWSCredentials();
-}
-
-// Returns empty keys if the chain finds none. The SDK renews temporary keys.
-AwsKeys KeysFromAwsChain(const std::string& profile) {
-  // The chain reads these variables first. Reading them here avoids the SDK's startup and threads.
-  if (const std::string id = GetVariable("AWS_ACCESS_KEY_ID"); !id.empty() && profile.empty())
-    return {id, GetVariable("AWS_SECRET_ACCESS_KEY"), GetVariable("AWS_SESSION_TOKEN")};
-  const Aws::Auth::AWSCredentials found = AskChain(profile);
-  return {found.GetAWSAccessKeyId(), found.GetAWSSecretKey(), found.GetSessionToken()};
-}
-
-std::string RegionOfAwsProfile(const std::string& profile) {
-  StartSdk();
-  return Aws::Config::GetCachedConfigValue(
-      profile.empty() ? Aws::Auth::GetConfigProfileName() : profile, "region");
 }
 
 Retry StsRetry(const HttpResponse& response) {
@@ -156,8 +141,12 @@ std::string AwsIdentity::Setting(std::string_view name) const {
 AwsKeys AwsIdentity::OwnKeys() const {
   if (auto keys = AwsKeys::In(properties_, prefix_)) return *keys;
   if (auto keys = AwsKeys::In(properties_, "client.")) return *keys;
-  const AwsKeys keys = KeysFromAwsChain(Setting("profile-name"));
-  if (!keys.id.empty()) return keys;
+  const std::string profile = Setting("profile-name");
+  // The chain reads these variables first. Reading them here avoids the SDK's startup and threads.
+  if (const std::string id = GetVariable("AWS_ACCESS_KEY_ID"); !id.empty() && profile.empty())
+    return {id, GetVariable("AWS_SECRET_ACCESS_KEY"), GetVariable("AWS_SESSION_TOKEN")};
+  if (const auto found = AskChain(profile); !found.GetAWSAccessKeyId().empty())
+    return {found.GetAWSAccessKeyId(), found.GetAWSSecretKey(), found.GetSessionToken()};
   Fail(kDenied,
        "there are no AWS credentials; set {0}access-key-id and {0}secret-access-key, the AWS_* "
        "variables or a profile",
@@ -176,7 +165,10 @@ std::string AwsIdentity::Region() {
        {Setting("region"), GetVariable("AWS_REGION"), GetVariable("AWS_DEFAULT_REGION")}) {
     if (!region.empty()) return region;
   }
-  const std::string region = RegionOfAwsProfile(Setting("profile-name"));
+  StartSdk();
+  const std::string profile = Setting("profile-name");
+  const std::string region = Aws::Config::GetCachedConfigValue(
+      profile.empty() ? Aws::Auth::GetConfigProfileName() : profile, "region");
   return region.empty() ? "us-east-1" : region;
 }
 
@@ -187,10 +179,8 @@ Expiring<AwsKeys> AwsIdentity::AssumeRole(const Properties& parameters, std::str
   if (form["RoleSessionName"].empty()) form["RoleSessionName"] = "calve";
   const std::string body = EncodeQuery(form);
   const auto prepare = [&] {
-    HttpRequest request{.method = "POST",
-                        .url = WithoutFinalSlash(endpoint) + "/",
-                        .headers = {{"content-type", "application/x-www-form-urlencoded"}},
-                        .body = body};
+    HttpRequest request{"POST", WithoutFinalSlash(endpoint) + "/", {}, body};
+    request.headers["content-type"] = "application/x-www-form-urlencoded";
     SignForAws(request, OwnKeys(), Region(), "sts", sts_.runtime().NowMs());
     return request;
   };

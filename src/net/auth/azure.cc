@@ -5,7 +5,9 @@
 #include <azure/identity/client_secret_credential.hpp>
 #include <azure/identity/default_azure_credential.hpp>
 #include <azure/identity/managed_identity_credential.hpp>
+#include <cstring>
 
+#include "base/json.h"
 #include "base/time/calendar.h"
 #include "net/auth/crypto.h"
 #include "net/xml.h"
@@ -61,13 +63,11 @@ std::string FetchDelegationKey(const AzureAccount& account, const std::string& t
   const std::string body =
       Format(R"(<?xml version="1.0" encoding="utf-8"?><KeyInfo>{}{}</KeyInfo>)",
              XmlElement("Start", fields["st"]), XmlElement("Expiry", fields["se"]));
-  const HttpResponse response =
-      http.Send(HttpRequest{.method = "POST",
-                            .url = account.endpoint + "/?restype=service&comp=userdelegationkey",
-                            .headers = {{"authorization", "Bearer " + token},
-                                        {"content-type", "application/xml"},
-                                        {"x-ms-version", std::string(kAzureVersion)}},
-                            .body = body});
+  const std::string url = account.endpoint + "/?restype=service&comp=userdelegationkey";
+  const Properties headers = {{"authorization", "Bearer " + token},
+                              {"content-type", "application/xml"},
+                              {"x-ms-version", std::string(kAzureVersion)}};
+  const HttpResponse response = http.Send(HttpRequest{"POST", url, headers, body});
   const Properties elements = {{"skoid", "SignedOid"},   {"sktid", "SignedTid"},
                                {"skt", "SignedStart"},   {"ske", "SignedExpiry"},
                                {"sks", "SignedService"}, {"skv", "SignedVersion"}};
@@ -137,7 +137,8 @@ void SignForAzure(HttpRequest& request, const AzureAccount& account) {
 AzureLogin AzureLogin::Of(const Properties& settings) {
   return {.tenant_id = GetText(settings, "adls.tenant-id"),
           .client_id = GetText(settings, "adls.client-id"),
-          .client_secret = GetText(settings, "adls.client-secret")};
+          .client_secret = GetText(settings, "adls.client-secret"),
+          .alternatives = "adls.account-key, adls.sas-token or "};
 }
 
 // This is calve's only use of the Azure SDK.
@@ -162,13 +163,19 @@ Expiring<std::string> FetchAzureToken(const AzureLogin& login) {
     const auto expiry = static_cast<system_clock::time_point>(token.ExpiresOn).time_since_epoch();
     return {.value = token.Token, .expires_ms = floor<milliseconds>(expiry).count()};
   } catch (const Azure::Core::Credentials::AuthenticationException& error) {
+    // The SDK's message ends with Entra ID's reply, if there was one.
+    const char* const reply = std::strchr(error.what(), '{');
+    const std::string reason =
+        GetText(ToProperties(ParseObjectOrEmpty(reply ? reply : "")), "error_description",
+                "it is out of reach, or gave no reason");
     if (!secret.empty()) {
       Fail(kDenied, "Entra ID gave no token ({}); check adls.client-secret",
-           SanitizeForMessage(error.what(), {secret}));
+           SanitizeForMessage(reason, {secret}));
     }
-    Fail(kDenied,
-         "there are no Azure credentials; set adls.account-key, adls.sas-token or the AZURE_* "
-         "variables, or log in with az");
+    if (!login.managed_identity_id.empty())
+      Fail(kDenied, "Azure gave no token for the managed identity {}", login.managed_identity_id);
+    Fail(kDenied, "there are no Azure credentials; set {}the AZURE_* variables, or log in with az",
+         login.alternatives);
   }
 }
 

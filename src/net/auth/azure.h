@@ -39,6 +39,8 @@ struct AzureLogin {
   std::string managed_identity_id;
   // If empty, the token is for Azure Storage.
   Strings scopes;
+  // The properties that could replace this login, for error messages.
+  std::string_view alternatives;
 };
 
 Expiring<std::string> FetchAzureToken(const AzureLogin& login);

@@ -14,13 +14,6 @@ namespace {
 
 constexpr const char* kAllOfCloud = "https://www.googleapis.com/auth/cloud-platform";
 
-std::string DefaultFile() {
-  std::string path = GetVariable("GOOGLE_APPLICATION_CREDENTIALS");
-  if (!path.empty()) return path;
-  path = GetVariable("HOME") + "/.config/gcloud/application_default_credentials.json";
-  return access(path.c_str(), F_OK) == 0 ? path : "";
-}
-
 std::string ReadSecretFile(const std::string& path) {
   if (access(path.c_str(), R_OK) != 0)
     Fail(kDenied, "cannot read the Google credentials in {}", path);
@@ -39,8 +32,7 @@ Expiring<std::string> MachineToken(const HttpClient& http, const Strings& scopes
   } catch (const Error& error) {
     if (error.kind() != kUnavailable && error.kind() != kDenied) throw;
   }
-  Fail(kDenied,
-       "there are no Google credentials; set gcs.oauth2.token or GOOGLE_APPLICATION_CREDENTIALS");
+  Fail(kDenied, "there are no Google credentials; set GOOGLE_APPLICATION_CREDENTIALS");
 }
 
 // Gets an access token by the flow that a credentials file describes.
@@ -172,11 +164,10 @@ class Credentials {
                     {"lifetime", GetText(terms, "token_lifetime_seconds", "3600") + "s"}};
     if (!Items(account, "delegates").empty()) request["delegates"] = account.at("delegates");
     const std::string body = SerializeJson(request);
-    const HttpResponse response = http_.Send(HttpRequest{
-        .method = "POST",
-        .url = GetText(ToProperties(account), "service_account_impersonation_url"),
-        .headers = {{"authorization", "Bearer " + own.value}, {"content-type", "application/json"}},
-        .body = body});
+    const std::string url = GetText(ToProperties(account), "service_account_impersonation_url");
+    const Properties headers = {{"authorization", "Bearer " + own.value},
+                                {"content-type", "application/json"}};
+    const HttpResponse response = http_.Send(HttpRequest{"POST", url, headers, body});
     const Json reply = ParseObjectOrEmpty(response.body);
     const auto expiry = ParseMoment(GetText(ToProperties(reply), "expireTime"));
     if (response.ok() && expiry)
@@ -194,7 +185,11 @@ class Credentials {
 }  // namespace
 
 Expiring<std::string> FetchGoogleToken(const HttpClient& http, const GoogleLogin& login) {
-  const std::string path = login.file.empty() ? DefaultFile() : login.file;
+  const std::string gcloud =
+      GetVariable("HOME") + "/.config/gcloud/application_default_credentials.json";
+  std::string path =
+      login.file.empty() ? GetVariable("GOOGLE_APPLICATION_CREDENTIALS") : login.file;
+  if (path.empty() && access(gcloud.c_str(), F_OK) == 0) path = gcloud;
   if (path.empty()) return MachineToken(http, login.scopes);
   return Credentials(http, path)
       .Token(ParseObjectOrEmpty(ReadSecretFile(path)),

@@ -23,11 +23,9 @@ Expiring<std::string> RequestToken(const HttpClient& http, const std::string& ur
                                    const Properties& headers) {
   const std::string body = EncodeQuery(form);
   const int64_t now_ms = http.runtime().NowMs();
-  const HttpResponse response = http.Send(HttpRequest{
-      .method = "POST",
-      .url = url,
-      .headers = Overlay(headers, {{"content-type", "application/x-www-form-urlencoded"}}),
-      .body = body});
+  HttpRequest request{"POST", url, headers, body};
+  request.headers["content-type"] = "application/x-www-form-urlencoded";
+  const HttpResponse response = http.Send(request);
   if (response.ok()) return ParseTokenResponse(response, now_ms);
 
   Strings secrets;
@@ -37,16 +35,21 @@ Expiring<std::string> RequestToken(const HttpClient& http, const std::string& ur
     const std::string pair = FromBase64(basic.substr(6));
     secrets.insert(secrets.end(), {basic.substr(6), pair.substr(pair.find(':') + 1)});
   }
-  const Properties error = ToProperties(ParseObjectOrEmpty(response.body));
-  const std::string reason =
-      SanitizeForMessage(GetText(error, "error_description",
-                                 GetText(error, "error", Format("status {}", response.status))),
-                         secrets);
+  // A catalog may answer in its own format, in which "error" is an object with a "message".
+  const Json reply = ParseObjectOrEmpty(response.body);
+  const Properties error = ToProperties(Items(reply, "error").is_object() ? reply["error"] : reply);
+  std::string reason = Format("status {}", response.status);
+  for (const char* name : {"message", "error", "error_description"})
+    reason = GetText(error, name, reason);
+  reason = SanitizeForMessage(reason, secrets);
   if (response.IsTransient())
     Fail(kUnavailable, "the token endpoint at {} failed ({})", response.host, reason);
-  if (response.status != 400 && response.status != 401 && response.status != 403) {
-    Fail(kDenied, "there is no token endpoint at {}{} ({}); check its address", response.host,
-         Url::Parse(url).path, reason);
+  // A catalog that checks the token before the path answers 401 even for a wrong path.
+  const std::string path = Url::Parse(url).path;
+  const bool is_doubled = path.ends_with("/v1/v1/oauth/tokens");
+  if (is_doubled || (response.status != 400 && response.status != 401 && response.status != 403)) {
+    Fail(kDenied, "there is no token endpoint at {}{} ({}); {}", response.host, path, reason,
+         is_doubled ? "end the catalog's 'uri' before /v1" : "check its address");
   }
   if (GetText(error, "error") == "invalid_scope")
     remedy = "check the scope, which for Polaris is PRINCIPAL_ROLE:ALL";

@@ -55,8 +55,9 @@ class Renewing {
 
   void Store(Expiring<T> fresh) {
     const int64_t now = runtime_.NowMs();
+    // A credential that arrives expired only shows clock skew, so it is given a short life.
+    if (fresh.expires_ms && *fresh.expires_ms <= now) fresh.expires_ms = now + kLongestMarginMs;
     const int64_t life = fresh.expires_ms.value_or(now) - now;
-    // A credential that arrives expired only shows clock skew, so it is kept until discarded.
     renew_at_ms_ = life > 0 ? now + life - std::min(life / 2, kLongestMarginMs) : INT64_MAX;
     cached_ = std::move(fresh);
   }
