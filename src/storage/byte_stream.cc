@@ -52,7 +52,7 @@ ByteStream Decompressed(const ByteStream& compressed, std::string in, arrow::Com
     const auto step = codec->Decompress(
         static_cast<int64_t>(in.size() - used), reinterpret_cast<const uint8_t*>(in.data()) + used,
         std::ssize(block), reinterpret_cast<uint8_t*>(block.data()));
-    if (!step.ok()) Fail(kInvalid, "{} is damaged: {}", name, step.status().message());
+    if (!step.ok()) Fail(kInvalid, "{} is damaged: it cannot be decompressed", name);
     if (step->bytes_read + step->bytes_written == 0 && !codec->IsFinished())
       Fail(kInvalid, "{} is cut short", name);
     used += step->bytes_read;

@@ -285,6 +285,8 @@ def test_options_that_do_not_fit(calve, options, words):
 def test_a_cut_archive_is_refused(calve):
     save(calve, "in.csv.gz", gzip.compress(b"id\n" + b"12345\n" * MANY)[:-9])
     refuses_load(calve, "FROM 'in.csv.gz'", "in.csv.gz", "cut short")
+    save(calve, "in.csv.gz", gzip.compress(b"id\n1\n")[:10] + b"\xff" * 20)
+    refuses_load(calve, "FROM 'in.csv.gz'", "in.csv.gz", "cannot be decompressed")
 
 
 @pytest.mark.parametrize(

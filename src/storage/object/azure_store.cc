@@ -10,15 +10,9 @@
 namespace calve::storage {
 namespace {
 
-std::string HttpDate(int64_t now_ms) {
-  return Format("{:%a, %d %b %Y %T} GMT",
-                std::chrono::sys_seconds(std::chrono::seconds(now_ms / 1000)));
-}
-
 class AzureStore : public BucketStore {
  public:
-  AzureStore(const StorageSettings& settings, const std::shared_ptr<Runtime>& runtime)
-      : BucketStore("the Azure store", "adls.", settings, runtime), own_token_(*runtime) {}
+  using BucketStore::BucketStore;
 
   // A hierarchical namespace knows a directory only by its name without the slash.
   void Delete(const std::string& location) override {
@@ -41,10 +35,7 @@ class AzureStore : public BucketStore {
 
   Call CallToPut(const std::string& location, std::string_view bytes,
                  bool if_absent) const override {
-    Call call{.method = "PUT",
-              .location = location,
-              .headers = {{"x-ms-blob-type", "BlockBlob"}},
-              .body = bytes};
+    Call call{"PUT", location, {}, {{"x-ms-blob-type", "BlockBlob"}}, bytes};
     if (if_absent) call.headers["if-none-match"] = "*";
     return call;
   }
@@ -65,8 +56,6 @@ class AzureStore : public BucketStore {
     }
     return page;
   }
-
-  bool TakesPartsInOrder() const override { return false; }
 
   std::string SendPart(const Upload& upload, const Upload::Part& part) override {
     std::string id = net::ToBase64(Format("{:06}", part.number));
@@ -97,17 +86,16 @@ class AzureStore : public BucketStore {
     if (!account.sas_token.empty()) url += "?" + account.sas_token;
     net::HttpRequest request{call.method, net::WithQuery(url, call.query), call.headers, call.body};
     request.headers["x-ms-version"] = net::kAzureVersion;
-    request.headers["x-ms-date"] = HttpDate(http_.runtime().NowMs());
+    const std::chrono::sys_seconds now(std::chrono::seconds(http_.runtime().NowMs() / 1000));
+    request.headers["x-ms-date"] = Format("{:%a, %d %b %Y %T} GMT", now);
     if (!account.sas_token.empty() || GetFlag(settings, "adls.anon", false)) return request;
     if (!account.key.empty()) {
       net::SignForAzure(request, account);
       return request;
     }
-    const auto own = [&] {
-      return own_token_.Get([&] { return net::FetchAzureToken(net::AzureLogin::Of(settings)); });
-    };
+    const auto fetch = [&] { return net::FetchAzureToken(net::AzureLogin::Of(settings)); };
     request.headers["authorization"] =
-        "Bearer " + (account.bearer_token.empty() ? own() : account.bearer_token);
+        "Bearer " + (account.bearer_token.empty() ? own_token_.Get(fetch) : account.bearer_token);
     return request;
   }
 
@@ -122,14 +110,14 @@ class AzureStore : public BucketStore {
     return fault;
   }
 
-  net::Renewing<std::string> own_token_;
+  net::Renewing<std::string> own_token_{http_.runtime()};
 };
 
 }  // namespace
 
 std::shared_ptr<ObjectStore> MakeAzureStore(const StorageSettings& settings,
                                             const std::shared_ptr<Runtime>& runtime) {
-  return std::make_shared<AzureStore>(settings, runtime);
+  return std::make_shared<AzureStore>("the Azure store", "adls.", settings, runtime);
 }
 
 }  // namespace calve::storage

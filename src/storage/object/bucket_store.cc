@@ -161,10 +161,6 @@ void BucketStore::Put(const std::string& location, std::string_view bytes) {
   Send(CallToPut(location, bytes, false));
 }
 
-void BucketStore::Replace(const std::string& location, std::string_view bytes) {
-  Put(location, bytes);
-}
-
 // A directory is an empty object whose name ends in a slash.
 void BucketStore::MakeDirectory(const std::string& location) { Put(Child(location, ""), ""); }
 

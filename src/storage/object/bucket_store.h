@@ -15,7 +15,7 @@ class BucketStore : public ObjectStore {
 
   std::vector<DirectoryEntry> List(const std::string& directory, std::string_view prefix) override;
   bool PutIfAbsent(const std::string& location, std::string_view bytes) override;
-  void Replace(const std::string& location, std::string_view bytes) override;
+  void Replace(const std::string& location, std::string_view bytes) final { Put(location, bytes); }
   void Delete(const std::string& location) override;
   void MakeDirectory(const std::string& location) override;
 

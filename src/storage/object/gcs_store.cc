@@ -28,8 +28,7 @@ int64_t BytesKept(const net::HttpResponse& response) {
 
 class GcsStore : public BucketStore {
  public:
-  GcsStore(const StorageSettings& settings, const std::shared_ptr<Runtime>& runtime)
-      : BucketStore("the GCS store", "gcs.", settings, runtime), own_token_(*runtime) {}
+  using BucketStore::BucketStore;
 
  private:
   std::string CustomEndpoint() const override {
@@ -64,23 +63,25 @@ class GcsStore : public BucketStore {
     const net::HttpResponse response = Send(listing);
     const Json reply = ParseObjectOrEmpty(response.body);
     if (!reply.contains("kind")) FailAsWrongService(listing, response);
-    Page page{.next_token = reply.value("nextPageToken", "")};
-    for (const Json& item : Items(reply, "items"))
-      page.objects.push_back({item.at("name"), item.value("size", ""), item.value("updated", "")});
-    for (const Json& key : Items(reply, "prefixes")) page.objects.push_back({.key = key});
-    return page;
+    try {
+      Page page{.next_token = reply.value("nextPageToken", "")};
+      for (const Json& item : Items(reply, "items"))
+        page.objects.push_back(
+            {item.at("name"), item.value("size", ""), item.value("updated", "")});
+      for (const Json& key : Items(reply, "prefixes")) page.objects.push_back({.key = key});
+      return page;
+    } catch (const Json::exception&) {
+      FailAsWrongService(listing, response);
+    }
   }
 
   bool TakesPartsInOrder() const override { return true; }
 
   // The id is the session URI, which needs no credentials and is valid for a week.
   std::string StartUpload(const std::string& location) override {
-    const net::HttpResponse response = Send({.method = "POST",
-                                             .location = location,
-                                             .query = {{"uploadType", "resumable"}},
-                                             .headers = {{"content-type", "application/json"}},
-                                             .body = "{}"});
-    return GetText(response.headers, "location");
+    const Properties headers = {{"content-type", "application/json"}};
+    const Call call{"POST", location, {{"uploadType", "resumable"}}, headers, "{}"};
+    return GetText(Send(call).headers, "location");
   }
 
   // The store may keep only some of what it is sent, or none, and ignores what it has already.
@@ -91,11 +92,8 @@ class GcsStore : public BucketStore {
     int64_t kept = part.offset;
     upload.checksum = Crc32c(part.bytes, upload.checksum);
     const auto prepare = [&] {
-      net::HttpRequest request{
-          .method = "PUT",
-          .url = upload.id,
-          .headers = {{"content-range", Format("bytes {}-{}/{}", kept, end - 1, total)}},
-          .body = part.bytes.substr(kept - part.offset)};
+      net::HttpRequest request{"PUT", upload.id, {}, part.bytes.substr(kept - part.offset)};
+      request.headers["content-range"] = Format("bytes {}-{}/{}", kept, end - 1, total);
       if (part.is_last) request.headers["x-goog-hash"] = "crc32c=" + TextOf(upload.checksum);
       return request;
     };
@@ -128,9 +126,9 @@ class GcsStore : public BucketStore {
   net::HttpRequest Prepare(const Call& call, const Properties& settings,
                            const Properties&) override {
     const bool uploads = call.query.contains("uploadType");
-    std::string url = Format("{}{}/storage/v1/b/{}/o",
-                             net::WithoutFinalSlash(GetText(settings, "gcs.service.host",
-                                                            "https://storage.googleapis.com")),
+    const std::string host =
+        GetText(settings, "gcs.service.host", "https://storage.googleapis.com");
+    std::string url = Format("{}{}/storage/v1/b/{}/o", net::WithoutFinalSlash(host),
                              uploads ? "/upload" : "", PercentEncode(AuthorityOf(call.location)));
     Properties query = call.query;
     if (uploads) query["name"] = KeyOf(call.location);
@@ -179,14 +177,14 @@ class GcsStore : public BucketStore {
     return own_token_.Get([&] { return net::FetchGoogleToken(http_); });
   }
 
-  net::Renewing<std::string> own_token_;
+  net::Renewing<std::string> own_token_{http_.runtime()};
 };
 
 }  // namespace
 
 std::shared_ptr<ObjectStore> MakeGcsStore(const StorageSettings& settings,
                                           const std::shared_ptr<Runtime>& runtime) {
-  return std::make_shared<GcsStore>(settings, runtime);
+  return std::make_shared<GcsStore>("the GCS store", "gcs.", settings, runtime);
 }
 
 }  // namespace calve::storage

@@ -53,7 +53,7 @@ class ObjectStore : public Storage, public std::enable_shared_from_this<ObjectSt
   virtual void Put(const std::string& location, std::string_view bytes) = 0;
 
   // Whether a part must have arrived before the next is sent.
-  virtual bool TakesPartsInOrder() const = 0;
+  virtual bool TakesPartsInOrder() const { return false; }
   // Returns the upload's id, or "" if the store has no such ids.
   virtual std::string StartUpload(const std::string&) { return ""; }
   // Returns a receipt: whatever CompleteUpload needs to know about the part, such as its ETag.

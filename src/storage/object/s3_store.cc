@@ -54,19 +54,15 @@ Properties EncryptionHeaders(const Properties& settings) {
 
 class S3Store : public BucketStore {
  public:
-  S3Store(const StorageSettings& settings, const std::shared_ptr<Runtime>& runtime)
-      : BucketStore("the S3 store", "s3.", settings, runtime),
-        identity_(settings.properties, "s3.", runtime) {}
+  using BucketStore::BucketStore;
 
  private:
   std::string CustomEndpoint() const override { return EndpointOf(settings_.properties); }
 
   Call CallToPut(const std::string& location, std::string_view bytes,
                  bool if_absent) const override {
-    Call call{.method = "PUT",
-              .location = location,
-              .headers = {{kChecksumHeader, net::ToBase64(BytesOf(SwapBytes(Crc32(bytes))))}},
-              .body = bytes};
+    Call call{.method = "PUT", .location = location, .body = bytes};
+    call.headers[kChecksumHeader] = net::ToBase64(BytesOf(SwapBytes(Crc32(bytes))));
     if (if_absent) call.headers["if-none-match"] = "*";
     return call;
   }
@@ -89,13 +85,8 @@ class S3Store : public BucketStore {
     return page;
   }
 
-  bool TakesPartsInOrder() const override { return false; }
-
   std::string StartUpload(const std::string& location) override {
-    const Call call{.method = "POST",
-                    .location = location,
-                    .query = {{"uploads", ""}},
-                    .headers = {{"x-amz-checksum-algorithm", "CRC32"}}};
+    const Call call{"POST", location, {{"uploads", ""}}, {{"x-amz-checksum-algorithm", "CRC32"}}};
     const net::HttpResponse response = Send(call);
     std::string id = net::Xml(response.body).Text("//UploadId");
     if (id.empty()) FailWith(call, response);
@@ -226,7 +217,7 @@ class S3Store : public BucketStore {
                    : endpoint + "/" + bucket;
   }
 
-  net::AwsIdentity identity_;
+  net::AwsIdentity identity_{settings_.properties, "s3.", http_.shared_runtime()};
   std::mutex mutex_;
   std::map<std::string, std::string> regions_;
 };
@@ -235,7 +226,7 @@ class S3Store : public BucketStore {
 
 std::shared_ptr<ObjectStore> MakeS3Store(const StorageSettings& settings,
                                          const std::shared_ptr<Runtime>& runtime) {
-  return std::make_shared<S3Store>(settings, runtime);
+  return std::make_shared<S3Store>("the S3 store", "s3.", settings, runtime);
 }
 
 }  // namespace calve::storage

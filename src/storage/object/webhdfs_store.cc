@@ -29,8 +29,7 @@ bool IsTransientException(const net::HttpResponse& response) {
 
 class WebHdfsStore : public ObjectStore {
  public:
-  WebHdfsStore(const StorageSettings& settings, const std::shared_ptr<Runtime>& runtime)
-      : ObjectStore("WebHDFS", "hdfs.", settings, runtime) {}
+  using ObjectStore::ObjectStore;
 
   std::vector<DirectoryEntry> List(const std::string& directory, std::string_view prefix) override {
     std::vector<DirectoryEntry> entries;
@@ -48,6 +47,8 @@ class WebHdfsStore : public ObjectStore {
       }
     } catch (const Error& error) {
       if (error.kind() != kNoSuchFile) throw;
+    } catch (const Json::exception&) {
+      Fail(kDenied, "cannot list {}: the reply is not WebHDFS's; check its address", directory);
     }
     return entries;
   }
@@ -127,15 +128,14 @@ class WebHdfsStore : public ObjectStore {
     const std::string scheme = SchemeOf(location);
     const std::string given = GetText(settings_.properties, "hdfs.webhdfs-uri");
     if (scheme == "hdfs" && !given.empty()) return net::WithoutFinalSlash(given);
-    const std::string_view host =
-        AuthorityOf(location).substr(AuthorityOf(location).rfind('@') + 1);
+    const std::string_view authority = AuthorityOf(location);
+    const std::string_view host = authority.substr(authority.rfind('@') + 1);
     if (host.empty()) Fail(kDenied, "{} names no host; set hdfs.webhdfs-uri", location);
     const size_t port = host.find(':', host.rfind(']') + 1);
     const bool secure = scheme == "swebhdfs";
-    const std::string origin = Format("{}://{}", secure ? "https" : "http", host.substr(0, port));
-    if (scheme != "hdfs" && port != std::string::npos)
-      return Format("{}{}", origin, host.substr(port));
-    return origin + (secure ? ":9871" : ":9870");
+    const std::string origin = secure ? "https://" : "http://";
+    if (scheme != "hdfs" && port != std::string::npos) return Format("{}{}", origin, host);
+    return Format("{}{}:{}", origin, host.substr(0, port), secure ? 9871 : 9870);
   }
 
   std::string UrlOf(const Operation& operation) const {
@@ -154,12 +154,8 @@ class WebHdfsStore : public ObjectStore {
     const auto retry_policy = [](const net::HttpResponse& response) {
       return IsTransientException(response) ? net::Retry::kLater : net::DefaultRetry(response);
     };
-    const auto ask_name_node = [&] {
-      return http_.Send(net::HttpCall{
-          .prepare =
-              [&] { return net::HttpRequest{.method = operation.method, .url = UrlOf(operation)}; },
-          .retry_policy = retry_policy});
-    };
+    const auto to_name_node = [&] { return net::HttpRequest{operation.method, UrlOf(operation)}; };
+    const auto ask_name_node = [&] { return http_.Send({to_name_node, retry_policy}); };
     net::HttpResponse first = ask_name_node();
     const bool writes = operation.name == "CREATE" || operation.name == "APPEND";
     if (first.status != 307 && !(writes && first.ok())) return first;
@@ -171,14 +167,11 @@ class WebHdfsStore : public ObjectStore {
     const auto prepare = [&] {
       if (url.empty())
         url = GetText(ask_name_node().headers, "location", GetText(first.headers, "location"));
-      return net::HttpRequest{.method = operation.method,
-                              .url = std::exchange(url, {}),
-                              .headers = {{"content-type", "application/octet-stream"}},
-                              .body = operation.body};
+      const Properties headers = {{"content-type", "application/octet-stream"}};
+      return net::HttpRequest{operation.method, std::exchange(url, {}), headers, operation.body};
     };
-    return http_.Send(net::HttpCall{.prepare = prepare,
-                                    .retry_policy = retry_policy,
-                                    .idempotent = operation.name != "APPEND"});
+    const bool idempotent = operation.name != "APPEND";
+    return http_.Send({prepare, retry_policy, idempotent});
   }
 
   net::HttpResponse Check(const Operation& operation) const {
@@ -217,7 +210,7 @@ class WebHdfsStore : public ObjectStore {
 
 std::shared_ptr<ObjectStore> MakeWebHdfsStore(const StorageSettings& settings,
                                               const std::shared_ptr<Runtime>& runtime) {
-  return std::make_shared<WebHdfsStore>(settings, runtime);
+  return std::make_shared<WebHdfsStore>("WebHDFS", "hdfs.", settings, runtime);
 }
 
 }  // namespace calve::storage
