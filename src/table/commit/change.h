@@ -14,36 +14,36 @@ using FileSet = std::set<std::string>;
 struct RowCounts {
   int64_t given = 0;
   int64_t deleted = 0;
-  // Of an upsert.
+  // Only an upsert sets these two.
   int64_t updated = 0;
   int64_t inserted = 0;
 };
 
-// What one write does to a table.
+// What one step of a transaction does to a table.
 struct Change {
-  // Creates the table, or changes anything but its rows. It may be empty.
+  // The metadata updates, which create the table or change anything but its rows. It may be empty.
   Commit definition;
-  // The table as the definition leaves it.
+  // The table with `definition` applied.
   Table staged;
-  // Data and delete files, already written. Attempts that share this list, or the next, share the
-  // manifests that are made of it too.
+  // The data and delete files to add, which are already written. If a later attempt passes the same
+  // pointer here or in `removed`, the manifests that were written for it are reused.
   std::shared_ptr<const DataFiles> added = std::make_shared<DataFiles>();
-  // By IdentityOf.
+  // The IdentityOf each data or delete file to remove. `replaces_all` removes every existing file.
   std::shared_ptr<const FileSet> removed = std::make_shared<FileSet>();
   bool replaces_all = false;
   RowCounts counts;
   // More entries for the snapshot's summary.
   Properties summary;
 
-  // Whether it only rearranges the rows that there are. It then merges all small manifests too.
+  // Whether no row changes. The snapshot is then a "replace", and merges all small manifests too.
   bool compacts = false;
-  // The added files that keep an older sequence number, so that later deletes still hit them.
+  // Older data sequence numbers for added files, by path, so that later deletes still apply.
   std::shared_ptr<const std::map<std::string, int64_t>> sequence_numbers;
 };
 
-// The change that a commit makes to `base`, whose metadata is nullptr if the table is new.
+// Returns a change with only these metadata updates. For a new table, `base.metadata` is nullptr.
 Change ChangeBy(Commit definition, const Table& base);
-// What the table would be. Nothing is stored.
+// Applies the commit in memory only.
 Table TableAfter(const Commit& commit, Table table);
 
 // Equal for tasks that give the same rows, with the same lineage.

@@ -13,8 +13,8 @@ bool IsSmall(const ManifestFile& manifest, const TableMetadata& table) {
   return manifest.bytes < TargetManifestBytes(table) / 2;
 }
 
-// The positions of the manifests that are small enough to merge, and whose partitions can be
-// written again.
+// Returns the indexes of the manifests that are small enough to merge. It leaves out specs with a
+// partition field that is not scalar, since calve could not write their values back.
 std::map<ManifestKind, std::vector<size_t>> SmallByKind(const ManifestFiles& manifests,
                                                         const TableMetadata& table) {
   std::map<ManifestKind, std::vector<size_t>> small;
@@ -29,7 +29,7 @@ std::map<ManifestKind, std::vector<size_t>> SmallByKind(const ManifestFiles& man
   return small;
 }
 
-// The positions of the small manifests of which there are so many that it is time to merge them.
+// Returns the indexes of the small manifests of each kind that has enough of them to be merged.
 std::set<size_t> DueForMerging(const ManifestFiles& manifests, const Change& change) {
   const TableMetadata& table = *change.staged.metadata;
   if (!change.compacts && !GetFlag(table.properties, "commit.manifest-merge.enabled", true))
@@ -44,7 +44,7 @@ std::set<size_t> DueForMerging(const ManifestFiles& manifests, const Change& cha
   return due;
 }
 
-// Version 1 could leave counts out that every list written here has.
+// Format version 1 lets a manifest list omit counts, but calve writes no list without them.
 bool LacksCounts(const ManifestFile& manifest) {
   return std::ranges::any_of(
       std::array{manifest.added, manifest.existing, manifest.deleted},
@@ -85,7 +85,7 @@ ManifestCarrier::Carried ManifestCarrier::Carry(const Change& change, const Snap
   const bool removes_others = removed_ && removed_ != change.removed && !change.removed->empty();
   DropOutdated(change, manifests);
   RewriteRest(change, manifests, snapshot_id, output, partitions);
-  // A file that goes only now may be in a manifest that an earlier attempt has dealt with.
+  // A file that only this attempt removes may be in a manifest that an earlier one kept or rewrote.
   if (removes_others && !HasRemovedAll()) {
     rewrites_.clear();
     untouched_.clear();
@@ -127,7 +127,7 @@ void ManifestCarrier::RewriteRest(const Change& change, const ManifestFiles& man
                                   int64_t snapshot_id, ManifestOutput& output,
                                   std::set<std::string>& partitions) {
   const Table& table = change.staged;
-  // A later attempt must be quick, and leaves the merging of rivals' manifests to others.
+  // A retry must be quick to win, so it does not merge again while earlier rewrites still hold.
   const std::set<size_t> merged =
       rewrites_.empty() ? DueForMerging(manifests, change) : std::set<size_t>();
   std::set<std::string> settled = untouched_;
@@ -145,7 +145,7 @@ void ManifestCarrier::RewriteRest(const Change& change, const ManifestFiles& man
       is_due[i] = 1;
   });
 
-  // Each large one is rewritten by itself, so that a rival's merge voids only the small ones.
+  // Each large manifest is its own group, so another writer's merge invalidates only the small.
   std::vector<std::vector<const ManifestFile*>> groups(1);
   for (const size_t i : open) {
     if (is_due[i] == 0)
@@ -159,9 +159,9 @@ void ManifestCarrier::RewriteRest(const Change& change, const ManifestFiles& man
     for (const ManifestFile* manifest : group) {
       CheckInterrupt();
       rewrite.inputs.push_back(IdentityOf(*manifest));
-      // Should a rival void this rewrite, the manifest is looked at anew.
+      // If another writer invalidates this rewrite, the manifest must be examined again.
       untouched_.erase(rewrite.inputs.back());
-      // Entries of removed files only inform, and DuckDB aborts on a manifest of such a spec.
+      // DuckDB aborts on a manifest whose spec has lost a column, and deleted entries are optional.
       const bool omits_removed =
           HasLostAColumn(table.metadata->SpecById(manifest->spec_id), *table.metadata);
       ReadManifest(table, *manifest, {}, [&](ManifestEntry&& entry) {

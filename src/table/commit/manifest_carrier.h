@@ -4,9 +4,9 @@
 
 namespace calve::table {
 
-// Carries a parent's manifests over to a new snapshot: as they are, without the removed files, or
-// merged. What it has read or written serves later attempts too, whose parents mostly have the
-// same manifests.
+// Turns a parent snapshot's manifests into those of a new one: each is kept, rewritten without the
+// removed files, or merged with other small ones. Later attempts reuse what it has read and
+// written, since their parents have mostly the same manifests.
 class ManifestCarrier {
  public:
   struct Carried {
@@ -15,12 +15,12 @@ class ManifestCarrier {
     FileCounts removed;
   };
 
-  // Adds the partitions of the files that it removes, unless it has done so before.
+  // Also adds to `partitions` those of the removed files, except where an earlier call has done so.
   Carried Carry(const Change& change, const Snapshot& parent, int64_t snapshot_id,
                 ManifestOutput& output, std::set<std::string>& partitions);
 
  private:
-  // Some manifests, and those that take their place.
+  // A group of the parent's manifests, and the new manifests that replace them.
   struct Rewrite {
     Strings inputs;  // By IdentityOf.
     ManifestFiles outputs;
@@ -33,17 +33,17 @@ class ManifestCarrier {
                    ManifestOutput& output, std::set<std::string>& partitions);
   bool HasRemovedAll() const;
 
-  // What the rewrites were made for.
+  // These three describe the change that `rewrites_` were made for.
   std::shared_ptr<const TableMetadata> table_;
   std::shared_ptr<const FileSet> removed_;
   bool replaces_all_ = false;
 
   std::vector<Rewrite> rewrites_;
-  // The manifests that hold no removed file.
+  // The IdentityOf each manifest that is known to need no rewrite.
   std::set<std::string> untouched_;
 };
 
-// The most manifests of one kind that are small enough to be merged.
+// Counts the manifests that are small enough to merge, for the ManifestKind that has the most.
 int64_t CountSmallManifests(const ManifestFiles& manifests, const TableMetadata& table);
 
 }  // namespace calve::table

@@ -7,12 +7,12 @@
 
 namespace calve::table {
 
-// A spec's id, and whether it is for delete files. A manifest holds one kind of entries.
+// A partition spec's id, and whether the entries are delete files. A manifest holds only one kind.
 using ManifestKind = std::pair<int, bool>;
 
 int64_t TargetManifestBytes(const TableMetadata& table);
 
-// The files that a snapshot adds, or those that it removes.
+// Totals of the files that a snapshot adds, or of those that it removes, for its summary.
 struct FileCounts {
   void Add(const DataFile& file);
   void Add(const FileCounts& other);
@@ -25,15 +25,16 @@ struct FileCounts {
   int64_t equality_deletes = 0;
 };
 
-// Writes the files of one attempt. A few become durable side by side, while the next is made.
+// Writes the manifests and manifest list of one attempt. A few files close in the background while
+// the next is written, so they are durable only after Close.
 class ManifestOutput {
  public:
   ManifestOutput(const Table& table, int64_t snapshot_id,
                  std::function<std::string()> new_location);
 
-  // Goes to a manifest of its kind. Another is started at the target size.
+  // Adds the entry to the open manifest of its kind, which is finished at the target size.
   void Add(const ManifestEntry& entry);
-  // The manifests of the entries since the last call.
+  // Finishes the open manifests, and returns all that were written since the last call.
   ManifestFiles Flush();
 
   void Write(const std::string& location, std::string_view bytes);

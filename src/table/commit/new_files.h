@@ -9,10 +9,10 @@
 
 namespace calve::table {
 
-// Large sets, which attempts share.
+// The sets can be large, so attempts share them instead of copying them.
 using FileSets = std::vector<std::shared_ptr<const FileSet>>;
 
-// The files that a transaction has created. It deletes them at its end, but for those to keep.
+// Tracks the files that a transaction creates. Its destructor deletes all that are not kept.
 class NewFiles {
  public:
   NewFiles() = default;
@@ -20,10 +20,10 @@ class NewFiles {
   NewFiles& operator=(const NewFiles&) = delete;
   ~NewFiles();
 
-  // The same storage, with all that is created in it noted here.
+  // Returns a wrapper of the storage that records each file created through it.
   std::shared_ptr<Storage> Watch(std::shared_ptr<Storage> storage);
 
-  // Makes the names of these durable, and keeps them alone from now on.
+  // Makes the directory entries of these files durable, and from now on keeps only these files.
   void Keep(FileSets locations);
 
  private:

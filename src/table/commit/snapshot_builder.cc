@@ -36,7 +36,7 @@ Properties Summarize(const Change& change, const FileCounts& added, const FileCo
                      const Snapshot* parent) {
   Properties summary = {{"operation", OperationOf(change, added, removed)},
                         {"engine-name", "calve"}};
-  // Without it, the added files are all that the table holds.
+  // If there is no summary to build on, the added files are all that the table holds.
   std::optional<Properties> before;
   if (parent != nullptr && !change.replaces_all) before = parent->Summary();
 
@@ -126,7 +126,7 @@ SnapshotPtr SnapshotBuilder::WriteSnapshot(const Change& change) {
                           Format("{}-{}.{}.avro", uuid_, file_count_++, what));
   };
   ManifestOutput output(change.staged, snapshot_id_, [&] { return new_location("manifest"); });
-  // What an attempt that failed here has written may not be durable.
+  // If the last call failed midway, its manifests may not be durable, so they are not reused.
   if (std::exchange(is_writing_, true)) {
     added_ = {};
     carrier_ = {};
@@ -155,7 +155,7 @@ SnapshotPtr SnapshotBuilder::WriteSnapshot(const Change& change) {
   for (ManifestFile& manifest : manifests) manifest.sequence_number = snapshot.sequence_number;
   Properties summary = Summarize(change, added_.counts, carried.removed, parent);
   summary["changed-partition-count"] = std::to_string(partitions_.size());
-  // By these a reader can tell that the list is whole.
+  // With these two counts, a reader can detect a truncated manifest list.
   summary["manifests-created"] = std::to_string(manifests.size());
   summary["manifests-kept"] = std::to_string(carried.kept.size());
   std::ranges::move(carried.kept, std::back_inserter(manifests));

@@ -20,7 +20,7 @@ struct SnapshotOptions {
   // More entries for the snapshot's summary.
   Properties summary;
   std::string branch{kMainBranch};
-  // For a writer that must know its writes after their snapshots have expired.
+  // Set by a writer that must recognize its writes even after their snapshots have expired.
   std::optional<Progress> progress;
 };
 
@@ -36,7 +36,7 @@ class SnapshotBuilder {
   bool IsNeededFor(const Change& change) const;
   // Returns the commit that adds the snapshot to the staged table, and moves the branch to it.
   Commit Build(const Change& change);
-  // Adds the new files that the snapshot built last refers to.
+  // Appends the sets of new files that the last built snapshot refers to.
   void ListFiles(FileSets& files) const;
 
  private:
@@ -44,7 +44,7 @@ class SnapshotBuilder {
     std::shared_ptr<const DataFiles> files;
     ManifestFiles manifests;
     FileCounts counts;
-    std::shared_ptr<const FileSet> paths;  // Of both.
+    std::shared_ptr<const FileSet> paths;  // The paths of `files` and of `manifests`.
   };
 
   void TakeAdded(const Change& change, ManifestOutput& output);
@@ -59,9 +59,9 @@ class SnapshotBuilder {
   bool is_writing_ = false;
   Added added_;
   ManifestCarrier carrier_;
-  // Those that any attempt has changed.
+  // The partitions that any attempt has changed, by KeyOf.
   std::set<std::string> partitions_;
-  // The manifest list, and manifests that depend on the parent.
+  // The files that depend on the parent: the manifest list and the rewritten manifests.
   std::shared_ptr<const FileSet> of_attempt_;
 };
 

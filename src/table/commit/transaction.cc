@@ -13,17 +13,17 @@ constexpr int64_t kLongestWaitMs = 500;
 constexpr int64_t kRetryMs = int64_t{30} * 60 * 1000;
 constexpr int64_t kFirstReportMs = 10'000;
 constexpr int64_t kReportIntervalMs = 60'000;
-// So many conflicts without a rival, and for so long, are a refusal.
+// If conflicts go on this often and this long while the table stays the same, they are a refusal.
 constexpr int kMostLoneConflicts = 10;
 constexpr int64_t kLoneConflictsMs = 3000;
 
-// Nessie adds properties that name its newest commit, to any table.
+// Drops the properties in which Nessie names its newest commit, which may be to any table.
 Properties OwnProperties(Properties properties) {
   std::erase_if(properties, [](const auto& each) { return each.first.starts_with("nessie."); });
   return properties;
 }
 
-// Whether both are the same in all that a commit without a snapshot can change.
+// Whether two versions agree in everything that a commit without a snapshot can change.
 bool LookAlike(const TableMetadata& a, const TableMetadata& b) {
   const auto looks = [](const TableMetadata& table) {
     return std::tuple(table.uuid, table.format_version, table.location,
@@ -45,7 +45,7 @@ Transaction::Transaction(Catalog& catalog, TableName name, std::optional<std::st
   Rebase(catalog_.FindTable(name_));
 }
 
-// Remembers the first table that it sees, and refuses any other.
+// Starts an attempt on a new base. Once it has seen a table, it refuses one with another UUID.
 void Transaction::Rebase(std::optional<Table> base) {
   if (table_uuid_ && (!base || base->metadata->uuid != table_uuid_)) {
     Fail(kNoSuchTable, "table '{}' was dropped{} after it was loaded", name_.ToString(),
@@ -76,8 +76,8 @@ void Transaction::PlanAll() {
       Plan(steps_[planned_]);
       ++planned_;
     } catch (const Error& error) {
-      // A catalog that stages new tables may tell of a rival, and maintenance may have deleted the
-      // files of a snapshot that is no longer the newest.
+      // Planning can fail because the base is out of date: another writer has created the table, or
+      // maintenance has deleted the files of an old snapshot. If so, start again on the new base.
       const ErrorKind kind = error.kind();
       if (base_ ? kind != kNoSuchFile : kind != kTableExists && kind != kConflict) throw;
       std::optional<Table> now = catalog_.FindTable(name_);
@@ -90,7 +90,7 @@ void Transaction::PlanAll() {
 void Transaction::Plan(Step& step) {
   step.snapshots.clear();
   step.staged_builders.clear();
-  // Not in `staged_`, as several steps may share a key.
+  // The key is looked up in the base, not in `staged_`, because several steps may share one key.
   step.is_replay = base_ && step.builder.options().WrittenIn(*base_->metadata);
   if (step.is_replay) {
     step.change = {};
@@ -115,7 +115,8 @@ void Transaction::Plan(Step& step) {
   for (const calve::Commit& part : parts) Include(part);
 }
 
-// What a step saw came from the base and from earlier steps, so it is the base that must stay.
+// A step's requirements describe the staged table, but the catalog checks them against the base. So
+// each is restated with the base's value.
 void Transaction::Include(const calve::Commit& part) {
   std::ranges::copy(part.updates, std::back_inserter(commit_.updates));
   if (!base_) return;
@@ -139,7 +140,7 @@ CommitResult Transaction::Commit(const std::function<void()>& on_conflict) {
     PlanAll();
     if (std::optional<CommitResult> result = WithoutCommit()) return std::move(*result);
     if (!base_) catalog_.EnsureNamespace(name_.space);
-    // Any commit makes the table its writer's.
+    // Any commit finishes an unfinished table, so that no later write treats it as missing.
     if (base_ && base_->metadata->properties.contains(kUnfinishedProperty))
       commit_.updates.emplace_back(RemoveProperties{{kUnfinishedProperty}});
     CheckInterrupt();
@@ -177,7 +178,7 @@ CommitResult Transaction::Commit(const std::function<void()>& on_conflict) {
   }
 }
 
-// If every step with a write key has landed before, so has the whole transaction.
+// A replay needs no commit: if every step with a write key has landed, so has the transaction.
 std::optional<CommitResult> Transaction::WithoutCommit() {
   const auto is_new_write = [](const Step& step) {
     return !step.is_replay && !step.builder.options().write_key.empty();
@@ -221,6 +222,8 @@ bool Transaction::IsBase(const std::optional<Table>& table) const {
          table->metadata->last_updated_ms == base_->metadata->last_updated_ms;
 }
 
+// Whether a commit that reported a failure has landed after all. Its snapshot ids tell; without a
+// snapshot, the UUID of a new table does, or else whether the table looks like the staged one.
 bool Transaction::HasLanded(const Table& table, ErrorKind failure) const {
   const TableMetadata& now = *table.metadata;
   if (std::ranges::any_of(steps_, [](const Step& step) { return !step.snapshots.empty(); })) {
@@ -248,7 +251,7 @@ CommitResult Transaction::Result(const Table& table) const {
       .created = !base_ || (IsUnfinished(*base_->metadata) && !IsUnfinished(*table.metadata))};
   if (steps_.empty()) return result;
   const Step& last = steps_.back();
-  // The catalog may show only a rival's newer one.
+  // The snapshot comes from `staged_`, since the catalog may show only another writer's newer one.
   if (const Snapshot* own = staged_.value().metadata->FindSnapshot(last.builder.snapshot_id()))
     result.snapshot = *own;
   result.counts = last.change.counts;

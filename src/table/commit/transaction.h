@@ -9,6 +9,18 @@
 #include "table/commit/new_files.h"
 #include "table/commit/snapshot_builder.h"
 
+// Committing to a table. A Transaction is a list of steps that land together or not at all. A step
+// is a ChangePlanner: given the table, it returns a Change (change.h), which holds metadata updates
+// and the files to add and remove. The base is the version of the table that the catalog returned;
+// the staged table is the base with the steps so far applied, in memory only.
+//
+// An attempt plans every step, writes its snapshot (snapshot_builder.h), and sends one Commit. If
+// another writer commits first, the next attempt plans the steps again on the new base, so the
+// outcome is that of running after that writer. A step whose write key or Progress (progress.h) the
+// base already has is a replay, and is skipped. NewFiles deletes files that were not committed.
+//
+// To add an operation, write a ChangePlanner and pass it to CommitChange or Transaction::Add. Let
+// it keep its costly work between calls, as RowDelta (write/) does, so that a conflict is cheap.
 namespace calve::table {
 
 // The outcome of a commit. `table` is its new state; the other fields describe the last step.
@@ -18,7 +30,7 @@ struct CommitResult {
   std::optional<Snapshot> snapshot;
   bool created = false;
   bool already_committed = false;
-  // Of the data files added.
+  // These three are totals of the added data files.
   int64_t rows = 0;
   int64_t files = 0;
   int64_t bytes = 0;
@@ -27,31 +39,30 @@ struct CommitResult {
 
 struct CommitOptions {
   SnapshotOptions snapshot;
-  // If set, the table must exist and be this one, not a later one of its name.
+  // If set, the table must exist and have this UUID, which a recreated table of its name lacks.
   std::optional<std::string> table_uuid;
 };
 
 // What a step can use while it is planned.
 struct Staging {
   NewFiles& files;
-  // Puts a change to a branch ahead of the step's own, and returns the table as that leaves it.
+  // Stages an extra change to a branch, ahead of the step's own, and returns the staged table.
   std::function<Table(const Change&, const std::string& branch)> stage;
   // False if the transaction is for a table that its caller has loaded.
   bool may_create;
 };
 
-// Makes the change that fits the table as it is now; `base` is nullptr if there is none. After a
-// conflict it is asked again. Files that are written to the storage of `base` are deleted unless
-// they get committed, and so are those of a storage that `files` is told to watch.
+// Plans one step on `base`, the table as earlier steps leave it, or nullptr if there is none. It is
+// called again after each conflict. Files that it writes to the storage of `base`, or to one that
+// `context.files` tracks, are deleted unless they get committed.
 using ChangePlanner = std::function<Change(const Table* base, Staging& staging)>;
 
-// The one way in which tables change: steps that land together or not at all. If a rival commits
-// first, every step is planned again on its result, so the outcome is that of running after it.
+// Every change to a table goes through a Transaction.
 class Transaction {
  public:
   Transaction(Catalog& catalog, TableName name, std::optional<std::string> table_uuid);
 
-  // Plans the step at once. One that fails is no part of the transaction.
+  // Adds a step and plans it at once. If planning fails, the step is not added.
   const Change& Add(ChangePlanner plan, SnapshotOptions options = {});
   // The table as the steps so far leave it, if there is one.
   const std::optional<Table>& staged() const { return staged_; }
@@ -63,7 +74,7 @@ class Transaction {
     ChangePlanner plan;
     SnapshotBuilder builder;
     Change change;
-    // Those that have built a snapshot: of the changes that it staged, and perhaps its own.
+    // The builders that made a snapshot in this attempt: any of `staged_builders`, then `builder`.
     std::vector<const SnapshotBuilder*> snapshots;
     std::list<SnapshotBuilder> staged_builders;
     bool is_replay = false;
@@ -97,16 +108,16 @@ class Transaction {
   calve::Commit commit_;
 };
 
-// A transaction of one step.
+// Commits a transaction of one step.
 CommitResult CommitChange(Catalog& catalog, const TableName& name, ChangePlanner plan,
                           const CommitOptions& options);
-// The same for a table that is at hand. `plan` is given its newest version.
+// Commits one step to a table that was loaded earlier. `plan` is given its newest version.
 CommitResult CommitChange(Catalog& catalog, const Table& table,
                           std::function<Change(const Table&)> plan,
                           const std::function<void()>& on_conflict = nullptr);
 
 void CheckTakesCommits(Catalog& catalog, const Table& table);
-// A step that needs the table to exist, and to take commits.
+// Wraps `plan` as a step that fails unless the table exists and takes commits.
 ChangePlanner OnExisting(Catalog& catalog, TableName name,
                          std::function<Change(const Table&)> plan);
 

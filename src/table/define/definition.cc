@@ -17,7 +17,8 @@ namespace {
 const Properties kNewTableProperties = {{"write.metadata.delete-after-commit.enabled", "true"},
                                         {"write.metadata.previous-versions-max", "50"}};
 
-// Java cannot load a table in which a column has the name of any other partition field.
+// Java cannot load a table in which a column has the name of a partition field, unless that field
+// is the column's own identity partition.
 void CheckAgainstPartitionNames(const Fields& columns, const TableMetadata& table) {
   ForEachField(columns, [&](const Field& column, const std::string& path) {
     const Fields& current = table.CurrentSchema().fields;
@@ -36,8 +37,8 @@ void CheckAgainstPartitionNames(const Fields& columns, const TableMetadata& tabl
   });
 }
 
-// Properties such as "write.metadata.metrics.column.NAME" follow their column, or go with it. Java
-// changes no properties of a table in which one names no column.
+// Renames or removes properties such as "write.metadata.metrics.column.NAME" along with their
+// column. Java refuses to change the properties of a table in which one names a missing column.
 void MoveColumnProperties(const Fields& columns, const TableMetadata& table, Commit& commit) {
   constexpr std::string_view kMark = ".column.";
   std::map<std::string, int> old_ids;
@@ -61,8 +62,8 @@ void MoveColumnProperties(const Fields& columns, const TableMetadata& table, Com
   if (!moved.updates.empty()) commit.updates.emplace_back(std::move(moved));
 }
 
-// Files without field ids that are added later use the new names. A name that is taken keeps its
-// column, or the values of a dropped one would come back in its namesake.
+// Adds the fields' names to a name mapping, for files without field ids that are added later. A
+// name that is mapped keeps its id, or a dropped column's values would appear in its namesake.
 void ExtendMapping(Json& mapping, const Fields& fields) {
   for (const Field& field : fields) {
     const bool is_taken = std::ranges::any_of(mapping, [&](const Json& entry) {
@@ -81,21 +82,21 @@ void UpdateMapping(const Fields& columns, const TableMetadata& table, Commit& co
   const std::string key = "schema.name-mapping.default";
   const std::string text = GetText(table.properties, key);
   if (text.empty()) return;
-  ParseNameMapping(text);  // It refuses a malformed one.
+  ParseNameMapping(text);  // This call only refuses a malformed mapping.
   Json mapping = ParseJson(text);
   ExtendMapping(mapping, columns);
   commit.updates.emplace_back(SetProperties{{{key, SerializeJson(mapping)}}});
 }
 
-// Refuses a new `fixed` that is too long to be read, before the table has it.
+// Refuses a new `fixed` column that is too long for Arrow, since the table could not be read.
 void CheckLengths(const Fields& columns, int last_old_id) {
   ForEachField(columns, [&](const Field& field, const std::string&) {
     if (field.id > last_old_id && field.type.id == TypeId::kFixed) columns::ToArrow(field.type);
   });
 }
 
-// A column keeps the id of its namesake where its type allows. The identifier columns stay, if they
-// all still can be.
+// Assigns field ids. A column keeps the id of the current column of its name, if its type allows.
+// The identifier fields are kept only if all of them are still there and required.
 Schema SchemaFor(Fields columns, const TableMetadata& table) {
   const Schema& current = table.CurrentSchema();
   int last_id = table.last_column_id;
@@ -115,7 +116,7 @@ Schema SchemaFor(Fields columns, const TableMetadata& table) {
 // and its name too unless the term gives one.
 PartitionSpec SpecFor(const Terms& terms, const Fields& columns, const TableMetadata& table) {
   PartitionSpec spec = BindSpec(terms, columns);
-  // Nessie says 0 of a table that was never partitioned.
+  // Nessie reports 0 as the last partition id of a table that was never partitioned.
   int last_id = std::max(table.last_partition_id, kFirstPartitionFieldId - 1);
   for (size_t i = 0; i < terms.size(); ++i) {
     PartitionField& field = spec.fields[i];
@@ -138,7 +139,7 @@ PartitionSpec SpecFor(const Terms& terms, const Fields& columns, const TableMeta
   return spec;
 }
 
-// A column remains if its name does, in any letter case, with a type that the transform takes.
+// Keeps the terms whose column is still there, in any case, with a type that the transform accepts.
 Terms TermsThatRemain(const Terms& terms, const Fields& columns) {
   std::map<std::string, const Field*> by_path;
   ForEachField(columns, [&](const Field& field, const std::string& path) {
@@ -160,7 +161,8 @@ void RequireSame(int TableMetadata::* member, const TableMetadata& table, Commit
   commit.requirements.emplace_back(AssertId{member, table.*member});
 }
 
-// Returns the id to choose it by. Java does not count one that it had already as last added.
+// Adds a schema, spec or sort order to the commit, and returns the id that selects it. If the table
+// has an equal one, that is its id, because Java does not count a duplicate as the last added.
 template <class Addition, class T, class Equal>
 int Add(T item, const std::vector<T>& all, const Equal& equal, Commit& commit) {
   item.id = CheckedIncrement(std::ranges::max(all, {}, &T::id).id);
@@ -177,7 +179,7 @@ void SetSchema(const Schema& schema, const TableMetadata& table, Commit& commit)
   if (is_it(table.CurrentSchema())) return;
   CheckAgainstPartitionNames(schema.fields, table);
   RequireSame(&TableMetadata::last_column_id, table, commit);
-  // A rival must not partition or sort by a column that goes.
+  // Another writer must not start to partition or sort by a column that this commit drops.
   RequireSame(&TableMetadata::default_spec_id, table, commit);
   RequireSame(&TableMetadata::default_sort_order_id, table, commit);
   const int id = Add<AddSchema>(schema, table.schemas, is_it, commit);
@@ -288,7 +290,7 @@ Commit DefineAsStaged(const TableMetadata& staged, const Definition& definition)
   return commit;
 }
 
-// Whoever has added to it or changed its columns has made it theirs.
+// A table stops being unfinished once any writer has added a snapshot or changed its schema.
 bool IsUnfinished(const TableMetadata& table) {
   return table.properties.contains(kUnfinishedProperty) && table.snapshots.empty() &&
          table.last_sequence_number == 0 && table.schemas.size() == 1;

@@ -18,7 +18,7 @@ Type* ParentOf(Type& type, int id) {
   return nullptr;
 }
 
-// A default that is read as one type, in the spec's own spelling for another.
+// Parses a default value as type `from`, and returns it in the spec's JSON form for type `to`.
 std::string Respelled(const std::string& json, const Type& from, const Type& to) {
   return json.empty() ? json : SerializeJson(ToJson(ValueFromJson(ParseJson(json), from), to));
 }
@@ -71,7 +71,7 @@ class SchemaEditor {
   }
 
   Commit Finish() {
-    // Keys that were distinct might no longer be.
+    // The key of a map must not change, since keys that were distinct might become equal.
     ForEachField(root_.fields, [&](const Field& field, const std::string& path) {
       if (field.type.id != TypeId::kMap) return;
       const Field* old = FindField(table_.CurrentSchema().fields, field.type.fields[0].id);
@@ -171,7 +171,7 @@ class SchemaEditor {
            "decimal to more digits need no rewrite, and calve alter --retype does the others",
            column.name, ToString(column.type), ToString(type));
     }
-    // The default of a float is read as one, and must stay that very number.
+    // A float's default is parsed as a float, so that the double gets exactly the same value.
     column.initial_default = Respelled(column.initial_default, column.type, type);
     column.write_default = Respelled(column.write_default, column.type, type);
     column.type = type;
@@ -244,7 +244,7 @@ Commit ChangeProperties(const TableMetadata& table, Properties updates, const St
   const auto version =
       static_cast<int>(GetInteger(updates, "format-version", table.format_version));
   updates.erase("format-version");
-  // With a wrong value in one of these, no later commit could mend it.
+  // Commits read these properties, so no later commit could mend a malformed value. Check them now.
   for (const char* flag : {"gc.enabled", "write.metadata.delete-after-commit.enabled"})
     GetFlag(updates, flag, false);
   GetInteger(updates, "commit.retry.total-timeout-ms", 0);

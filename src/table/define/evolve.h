@@ -9,25 +9,26 @@
 // Schema and partition evolution: users' edits by name, as commits that leave the files alone.
 namespace calve::table {
 
+// One edit to the column that `column` names. Each kind says which other members it reads.
 struct ColumnEdit {
   enum Kind {
-    kAdd,    // `field`, to the struct that is `column` or within it, or to the table.
-    kUnite,  // With the struct `field`: adds what is missing, widens and makes optional.
+    kAdd,  // Adds `field` to the struct in `column`, or to the table if that is empty.
+    kUnite,  // Adds, widens and makes optional, to hold the struct `field` too.
     kDrop,
-    kRename,  // To `text`.
-    kWiden,   // To the type of `field`.
+    kRename,  // The new name is `text`.
+    kWiden,  // The new type is that of `field`.
     kMakeOptional,
     kMakeRequired,
-    kDocument,    // With `text`.
-    kSetDefault,  // To the JSON in `text`, or to none.
+    kDocument,  // The new doc string is `text`.
+    kSetDefault,  // The new write default is the JSON in `text`; if empty, there is none.
     kMoveFirst,
-    kMoveBefore,  // The column `text`.
+    kMoveBefore,  // `text` names the other column, here and in kMoveAfter.
     kMoveAfter,
-    kIdentifyBy,  // The columns with the names of the struct `field`.
+    kIdentifyBy,  // The members of the struct `field` name them.
   };
 
   Kind kind;
-  // A dotted name, as it was before these edits or else as they have made it.
+  // A dotted name. It is looked up in the table's schema first, and then in the edited one.
   std::string column;
   std::string text;
   Field field;
@@ -49,11 +50,11 @@ struct PartitionEdits {
 };
 
 Commit EvolveSpec(const TableMetadata& table, const PartitionEdits& edits);
-// Partitions by exactly these terms from now on.
+// These two replace the default partition spec or sort order. Existing files stay as they are.
 Commit Repartition(const TableMetadata& table, const Terms& terms);
 Commit Reorder(const TableMetadata& table, const Terms& terms);
 
-// The property "format-version" upgrades the table.
+// Sets and removes table properties. Setting "format-version" upgrades the table instead.
 Commit ChangeProperties(const TableMetadata& table, Properties updates, const Strings& removals);
 
 }  // namespace calve::table

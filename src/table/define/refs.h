@@ -8,18 +8,18 @@
 // A table's branches and tags, and the commits that move them.
 namespace calve::table {
 
-// Why the table may lack a snapshot that it once had, for a message.
+// Explains, for an error message, why the table may lack a snapshot that it once had.
 const char* WhyMissing(const TableMetadata& table);
-// Fails if the table lacks it.
+// Never returns nullptr: it fails if the table has no such snapshot.
 const Snapshot* SnapshotById(const TableMetadata& table, int64_t id);
-// The snapshot that a write to this branch follows, or nullptr. A new branch starts from main.
+// Returns the parent for the branch's next snapshot, or nullptr. A new branch starts from main.
 const Snapshot* HeadOf(const TableMetadata& table, std::string_view branch);
-// The ref of this name, or a new branch, at that snapshot.
+// Returns a copy of the named ref, or a new branch if there is none, that points at the snapshot.
 SnapshotRef MovedRef(const TableMetadata& table, const std::string& name, int64_t snapshot_id);
 
-// Makes or moves it, but does not turn a branch into a tag or the reverse.
+// Creates or moves a ref. It refuses to turn a branch into a tag, or a tag into a branch.
 Commit SetRef(const TableMetadata& table, const std::string& name, const SnapshotRef& ref);
-// With `is_branch`, it must be of that kind.
+// Removes a ref. If `is_branch` is set, the ref must be of that kind.
 Commit RemoveRef(const TableMetadata& table, const std::string& name,
                  std::optional<bool> is_branch);
 

@@ -11,7 +11,7 @@ namespace {
 
 using Snapshots = std::vector<const Snapshot*>;
 
-// Each is "SCHEMA,SPEC,ORDER".
+// Keys of a snapshot's summary. Each value is three ids, "SCHEMA,SPEC,ORDER".
 constexpr const char* kBefore = "calve.definition-before";
 constexpr const char* kAfter = "calve.definition-after";
 
@@ -20,7 +20,7 @@ std::string DefinitionOf(const TableMetadata& table) {
                 table.default_sort_order_id);
 }
 
-// The ancestors of the first that the second lacks, newest first.
+// Returns the snapshots in the ancestry of `own` that are not in that of `other`, newest first.
 Snapshots OnlyIn(const TableMetadata& table, const Snapshot* own, const Snapshot* other) {
   const Snapshots line = table.Ancestry(other);
   const std::set<const Snapshot*> shared(line.begin(), line.end());
@@ -35,7 +35,8 @@ const T* FindById(const std::vector<T>& all, std::optional<int> id) {
   return found != all.end() ? &*found : nullptr;
 }
 
-// The one with this id, or else the current one, or else the newest that the columns allow.
+// Returns the terms of the first spec or sort order whose source columns are all in `columns`. It
+// tries the one with `id`, then the current one, and then all from newest to oldest.
 template <class Layout>
 Terms TermsFor(const std::vector<Layout>& all, std::optional<int> id, int current_id,
                const Fields& columns) {
@@ -56,7 +57,7 @@ std::set<int> IdsOnlyIn(const Schema& schema, const Schema& other) {
   return ids;
 }
 
-// Branches share the table's columns. This is one that would lose some with that schema.
+// All branches share the current schema. Finds one that would lose columns if that became `schema`.
 std::optional<std::string> BranchInTheWay(const TableMetadata& table, const Schema& schema,
                                           const Snapshot& target) {
   const std::set<int> lost = IdsOnlyIn(table.CurrentSchema(), schema);
@@ -70,16 +71,18 @@ std::optional<std::string> BranchInTheWay(const TableMetadata& table, const Sche
   return std::nullopt;
 }
 
-// A compaction or a retyping, which changes no row.
+// Whether the snapshot is a compaction or a retyping, which changes files but no rows.
 bool IsRewrite(const Snapshot* snapshot) {
   return GetText(snapshot->Summary(), "operation") == "replace";
 }
 
+// Returns the commit that restores the definition that `target` needs. It is empty unless an
+// overwrite or a retyping lies between `target` and the current snapshot.
 Commit Restore(const TableMetadata& table, const Snapshot& target) {
   const Snapshots undone = OnlyIn(table, table.CurrentSnapshot(), &target);
   const Snapshots redone = OnlyIn(table, &target, table.CurrentSnapshot());
   std::string recorded;
-  // Expiry may have taken the snapshots in between, and other writers record nothing.
+  // An overwrite may be unrecorded: its snapshot may have expired, or another engine wrote it.
   bool may_be_replaced = !undone.empty() && undone.size() == table.Ancestry(undone[0]).size();
   bool is_only_retyped = true;
   for (const Snapshot* snapshot : undone) {
@@ -92,7 +95,7 @@ Commit Restore(const TableMetadata& table, const Snapshot& target) {
                        GetText(summary, "total-records") == GetText(summary, "added-records", "0"));
   }
   is_only_retyped = is_only_retyped && !recorded.empty();
-  // A branch that is published has been retyped along with main, or will follow.
+  // Publishing a branch keeps main's retyping: the branch's files have been, or will be, rewritten.
   if (is_only_retyped && !redone.empty()) recorded.clear();
   for (auto snapshot = redone.rbegin(); snapshot != redone.rend(); ++snapshot)
     recorded = GetText((*snapshot)->Summary(), kAfter, recorded);
@@ -100,7 +103,7 @@ Commit Restore(const TableMetadata& table, const Snapshot& target) {
   Strings ids = Split(recorded, ',');
   ids.resize(3);
   const Schema* own = FindById(table.schemas, target.schema_id);
-  // Columns may have been added after the last snapshot that is redone.
+  // When snapshots are redone, the target's own schema may have columns that the recorded lacks.
   const Schema* schema = redone.empty() ? FindById(table.schemas, ParseNumber<int>(ids[0])) : own;
   if (schema == nullptr) schema = own;
   if (schema == nullptr ||

@@ -24,11 +24,11 @@ expr::BoundsLookup BoundsIn(const DataFile& file, const PartitionSpec& spec) {
       if (field.source_id == predicate.field_id && field.transform.kind == Transform::kIdentity)
         return expr::BoundsOf(file.partition[i]);
     }
-    // A stored lineage column holds null for "inherited".
+    // Statistics say nothing of a row lineage column, since a stored null stands for "inherited".
     if (predicate.field_id >= kLastUpdatedColumnId) return expr::Bounds{};
     const ColumnStats* stats = file.StatsOf(predicate.field_id);
     expr::Bounds bounds = expr::BoundsOf(stats, predicate.type);
-    // Java leaves the rows whose struct is null out of some of its fields' counts.
+    // For a field of a struct, Java may not count the rows in which the struct itself is null.
     if (stats != nullptr && stats->values != file.rows) bounds.may_have_nulls = true;
     return bounds;
   };

@@ -9,17 +9,17 @@
 // The two halves of planning: choosing the entries of a manifest, and finding their deletes.
 namespace calve::table {
 
-// Holds manifests and their entries against a filter. Threads may share one.
+// Prunes manifests and their entries with a filter. Threads may share one.
 class ManifestPlanner {
  public:
   ManifestPlanner(Table table, Expr filter);
 
   bool MayHaveMatches(const ManifestFile& manifest) const;
-  // The data files that may have matching rows, as yet without their deletes. With `only_added`,
-  // just those that came with the manifest.
+  // Calls `take` for each data file that may have matching rows; the task has no deletes yet. With
+  // `only_added`, it skips the files that the manifest's own snapshot did not add.
   void ReadData(const ManifestFile& manifest, bool only_added,
                 const std::function<void(ScanTask&&)>& take) const;
-  // The delete files that may be of matching rows.
+  // Returns the delete files whose partitions may have matching rows.
   std::vector<ManifestEntry> ReadDeletes(const ManifestFile& manifest) const;
 
  private:

@@ -27,7 +27,7 @@ ManifestFiles ParseListOf(const Table& table, const Snapshot& snapshot) {
   });
 }
 
-// Nothing if the list leaves counts out.
+// Counts the live data or delete files. Returns nothing if the manifest list omits its counts.
 std::optional<int64_t> CountFiles(const ManifestFiles& manifests, bool of_deletes) {
   int64_t files = 0;
   for (const ManifestFile& manifest : manifests) {
@@ -51,10 +51,10 @@ std::optional<int64_t> CountFilesOfParent(const Table& table, const Snapshot& sn
   }
 }
 
-// A list that is cut between two blocks is valid Avro, and only the summary can tell. calve counts
-// the manifests there. Other summaries have totals, which hand an error of any writer on to all
-// later snapshots. So a shortfall is certain only if the parent's list bears it out, or nothing is
-// listed.
+// A manifest list that is truncated between two blocks is valid Avro, so only the snapshot's
+// summary can reveal it. calve's summaries count the manifests. Other engines' have only running
+// totals of files, in which one writer's mistake passes to all later snapshots. So a shortfall
+// against a total is certain only if the parent's list confirms it, or if the list is empty.
 void CheckAgainstSummary(const Table& table, const Snapshot& snapshot,
                          const ManifestFiles& manifests, Doubt doubt) {
   const Properties summary =

@@ -5,11 +5,11 @@
 #include "catalog/catalog.h"
 #include "format/manifest/manifest_reader.h"
 
-// Reads a table's manifests, and tells what an entry means.
+// Reads a table's manifest lists and manifests, and says what identifies a file in them.
 namespace calve::table {
 
-// For a list that may be cut short, or may only have a wrong summary. It is read, but nothing is
-// built on it, and no file is deleted on its word.
+// What to do if a manifest list has fewer files than its snapshot's summary, and either could be
+// wrong. Readers only warn. Whatever builds on the list, or deletes files that it lacks, must fail.
 enum class Doubt { kWarns, kFails };
 
 ManifestFiles ReadManifestList(const Table& table, const Snapshot& snapshot,
@@ -19,14 +19,15 @@ ManifestFiles ReadManifestList(const Table& table, const Snapshot& snapshot,
 void ReadManifest(const Table& table, const ManifestFile& manifest, const EntryFilter& filter,
                   const std::function<void(ManifestEntry&&)>& take);
 
-// One Puffin file may hold many deletion vectors, and each has an identity and a size of its own.
+// A file's identity is its path. A deletion vector shares its Puffin file with others, so its
+// identity includes its offset, and its size is only that of its own blob.
 std::string IdentityOf(const DataFile& file);
 int64_t StoredBytesOf(const DataFile& file);
 
-// Equal for manifests whose entries mean the same, as some of that is inherited from their list.
+// A manifest's identity includes the sequence number and first row id that its entries inherit.
 std::string IdentityOf(const ManifestFile& manifest);
 
-// The one data file that all of these deletes are in, if that is known.
+// Returns the data file that a position delete file applies to, if it is known to be only one.
 std::optional<std::string> TargetOf(const DataFile& deletes);
 
 }  // namespace calve::table

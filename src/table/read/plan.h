@@ -9,14 +9,14 @@
 
 namespace calve::table {
 
-// All that reading one data file takes.
+// One data file to read, with the delete files that apply to it.
 struct ScanTask {
   DataFile file;
   int64_t sequence_number = 0;
   files::DeleteFiles deletes;
-  // What the file's partition and statistics leave of the filter.
+  // The part of the filter that the file's partition and statistics do not decide.
   Expr residual;
-  // May leave out more rows. It does not travel to other processes.
+  // If set, edits the file's read request to skip more rows. It is not sent to other processes.
   std::function<void(const DataFile&, files::ReadRequest&)> narrow;
 };
 
@@ -24,12 +24,12 @@ struct ScanTask {
 using TaskStream = std::function<std::optional<ScanTask>()>;
 TaskStream StreamOf(std::vector<ScanTask> tasks);
 
-// The files of a snapshot that may hold matching rows, in the order of its manifests. These are
-// read on all cores, a little ahead of the consumer.
+// Plans the snapshot's files that may hold matching rows, in manifest order. The manifests are read
+// on all cores, a little ahead of the consumer.
 TaskStream PlanFiles(const Table& table, const Snapshot& snapshot, const Expr& filter);
-// The same for a reader, who must leave that to the catalog if it plans scans.
+// Plans as PlanFiles does, unless the table's catalog requires that it plan scans itself.
 TaskStream PlanScan(const Table& table, const Snapshot& snapshot, const Expr& filter);
-// The same for the files that these snapshots appended, with no later delete applied.
+// Plans the files that the appends among these snapshots added. No deletes are applied to them.
 TaskStream PlanAppends(const Table& table, const std::vector<const Snapshot*>& snapshots,
                        const Expr& filter);
 

@@ -7,12 +7,12 @@
 // The files that a table's metadata leads to.
 namespace calve::table {
 
-// Its location, and the directories that these properties give to its data and metadata.
+// Returns a table's location, and any directories that its properties name for data or metadata.
 Strings DirectoriesOf(const std::string& location, const Properties& properties);
 
 Strings StatisticsFilesOf(const TableMetadata& table);
 
-// Fails unless the manifest list of each branch's newest snapshot is sure to be whole.
+// Fails if the manifest list at the head of any branch may be truncated.
 void CheckHeads(const Table& table);
 
 // Calls `take` with the manifest lists, manifests, and live data and delete files of these

@@ -19,13 +19,13 @@ namespace {
 // the cores of a large machine.
 constexpr int kMostStreamingThreads = 12;
 
-// Oldest first.
+// Returns the snapshots of an incremental scan that ends at `last`, oldest first.
 std::vector<const Snapshot*> SnapshotsSince(const TableMetadata& table, const Snapshot* last,
                                             const ScanOptions& options) {
   std::vector<const Snapshot*> line = table.Ancestry(last);
   if (const std::optional<int64_t> since = options.since_snapshot_id) {
     const auto first = std::ranges::find(line, *since, &Snapshot::id);
-    // It may itself have expired, as long as nothing after it has.
+    // The `since` snapshot may have expired, as long as no later one has.
     const bool is_parent =
         !line.empty() && line.back()->parent_id == since && !options.includes_since;
     if (first == line.end() && !is_parent) {
@@ -48,7 +48,7 @@ Fields WithMetadataColumns(Fields columns) {
   return columns;
 }
 
-// "*" is the first `own_columns` of those that are visible.
+// Resolves the selected columns. "*" means the first `own_columns`, and so no metadata column.
 Fields Select(const Fields& visible, size_t own_columns, const ScanOptions& options) {
   std::vector<int> ids;
   for (const std::string& name : options.columns) {
@@ -69,7 +69,7 @@ Fields Select(const Fields& visible, size_t own_columns, const ScanOptions& opti
   return columns;
 }
 
-// Shares the files of some tasks out as jobs, a row group each where their number is known.
+// Splits tasks into jobs for a Pipeline: one for each row group, if the manifest lists those.
 class TaskReader {
  public:
   TaskReader(const Table& table, const Fields& schema, Fields columns, TaskStream tasks, int cores)
@@ -92,7 +92,7 @@ class TaskReader {
       current_->task = std::move(*task);
       next_part_ = 0;
     }
-    // Taken in the jobs' order, so that the job that the consumer waits for has its share.
+    // Memory is reserved in job order, so the job that the consumer waits for is never starved.
     const int64_t stored = std::max<int64_t>(current_->task.file.bytes / current_->parts, 0);
     const Budget::Reservation memory =
         is_remote_ ? fetched_.Take(stored + std::min(stored, 4 * kMiB) * 8) : nullptr;
@@ -197,7 +197,7 @@ Scan::Scan(Table table, const ScanOptions& options)
   const catalog::Restrictions& restrictions = table_.restrictions;
   if (appends_ && restrictions.hides_history && !options.since_snapshot_id)
     Fail(kUnsupported, "the catalog shows only the newest snapshot, so not what was appended");
-  // A plan has no sequence numbers, and Java's server counts the first snapshot of a range in.
+  // A catalog's plan has no sequence numbers, and Java's server includes a range's first snapshot.
   const bool needs_manifests = appends_ || FindField(columns_, kLastUpdatedColumnId) != nullptr ||
                                expr::FieldIdsOf(filter_).contains(kLastUpdatedColumnId);
   if (restrictions.planner && needs_manifests) {
@@ -221,7 +221,7 @@ RowStream Scan::Read(int64_t read_ahead_bytes) const {
 }
 
 int64_t Scan::Count() const {
-  // Most files are counted by their entries, as the stream passes over them.
+  // A file with no residual and no deletes is counted from its manifest entry, without being read.
   const auto listed = std::make_shared<std::atomic<int64_t>>(0);
   const auto unsettled = [tasks = Plan(), listed]() -> std::optional<ScanTask> {
     while (std::optional<ScanTask> task = tasks()) {

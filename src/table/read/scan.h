@@ -7,33 +7,44 @@
 #include "base/bytes.h"
 #include "table/read/plan.h"
 
+// Reading a table. A Scan chooses a snapshot, columns and a filter. Planning walks the snapshot's
+// manifests and gives a ScanTask for each data file that may have matching rows: the file, its
+// delete files, and the residual, which is the part of the filter that must be checked on each row.
+// ReadTasks turns tasks into Arrow batches. Both stages stream, in order, on several threads.
+//
+// Most callers need only Scan. plan.h plans a snapshot, manifest_planner.h prunes one manifest and
+// matches deletes to data files, manifests.h reads and checks manifests and their lists, and
+// reachable.h lists the files that snapshots refer to, for maintenance.
+//
+// To add a kind of scan, write a function in plan.h that gives a TaskStream; call it in Scan::Plan.
 namespace calve::table {
 
 struct ScanOptions {
   Filter filter;
   // Dotted names, or "*".
   Strings columns = {"*"};
-  bool in_given_order = false;  // Else in the table's, as PyIceberg has them.
+  bool in_given_order = false;  // If false, columns come in schema order, as in PyIceberg.
   bool case_sensitive = true;
   std::optional<int64_t> limit;
-  // At most one of these. A branch is read with the current schema, the others with their own.
+  // At most one of these three may be set. A branch is read with the current schema; a snapshot id,
+  // a time or a tag with the schema of its snapshot.
   std::optional<int64_t> snapshot_id;
   std::optional<int64_t> as_of_ms;
   std::optional<std::string> ref;
-  // Only the rows that were appended up to that snapshot, in the current schema: all of them, or
-  // those that came after one of its ancestors, or with it.
+  // An incremental scan reads, in the current schema, only the rows that appends added up to the
+  // chosen snapshot. It starts after `since_snapshot_id` if set, or at it with `includes_since`.
   bool only_appended = false;
   std::optional<int64_t> since_snapshot_id;
   bool includes_since = false;
 };
 
-// The one that the options choose; nullptr if the table is empty.
+// Returns the snapshot that the options choose, or nullptr if the table is empty.
 const Snapshot* ChooseSnapshot(const TableMetadata& table, const ScanOptions& options);
 
 // How far reading runs ahead of a consumer that streams.
 constexpr int64_t kReadAheadBytes = 96 * kMiB;
 
-// A read of one snapshot. The streams that it gives do not depend on it.
+// A read of one snapshot. The streams that it returns may outlive it.
 class Scan {
  public:
   Scan(Table table, const ScanOptions& options);
@@ -59,7 +70,7 @@ class Scan {
   std::optional<std::vector<const Snapshot*>> appends_;
 };
 
-// The rows of these tasks, in order, read on all cores. `schema` is the one that the scan sees.
+// Reads the tasks on all cores, and gives their rows in order. `columns` are chosen from `schema`.
 RowStream ReadTasks(const Table& table, const Fields& schema, const Fields& columns,
                     TaskStream tasks, int64_t read_ahead_bytes = kReadAheadBytes);
 

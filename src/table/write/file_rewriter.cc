@@ -74,7 +74,7 @@ DataFiles FileRewriter::Rewrite(std::vector<ScanTask> tasks, const files::Positi
   for (ScanTask& task : tasks) {
     stored_bytes += task.file.bytes;
     task.residual = expr::Constant(true);
-    // Our loader has read the delete files that several tasks share.
+    // The deletes go through `deletes_`, which has cached the delete files that tasks share.
     task.narrow = [this, skipped, deletes = std::exchange(task.deletes, {})](
                       const DataFile& file, files::ReadRequest& request) {
       deletes_.AddDeletes(file, deletes, request);

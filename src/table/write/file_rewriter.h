@@ -5,8 +5,8 @@
 
 namespace calve::table {
 
-// Reads and rewrites the data files of one version of a table. Threads may share one: their
-// rewrites take turns as far as memory needs that.
+// Reads and rewrites the data files of one version of a table. Threads may share one; a rewrite
+// waits while the others have used up the memory budget.
 class FileRewriter {
  public:
   explicit FileRewriter(const Table& table);
@@ -14,14 +14,15 @@ class FileRewriter {
   // Calls `work` with 0 to count - 1, on as many threads as suit the table's store.
   void ForEach(size_t count, const std::function<void(size_t)>& work) const;
 
-  // The positions of the task's live rows that its residual is true of, and that `choose` then
-  // leaves in the mask. It is shown `columns`.
+  // Returns the positions of the task's live rows that match its residual. If `choose` is set, it
+  // gets each batch of `columns`, and clears the mask for rows to leave out.
   files::Positions Find(const ScanTask& task, const Fields& columns = {},
                         const std::function<void(const Batch&, Mask&)>& choose = nullptr);
   files::Positions PositionDeletesOf(const ScanTask& task);
 
-  // New files with the live rows of tasks from one partition, in that partition and in the table's
-  // sort order. Rows keep their lineage. With one task, its rows at `skipped` are left out.
+  // Writes the live rows of tasks from one partition to new files of that partition, in the table's
+  // sort order. Rows keep their lineage. `skipped` lists rows to leave out, and needs a single
+  // task.
   DataFiles Rewrite(std::vector<ScanTask> tasks, const files::Positions* skipped = nullptr);
 
  private:
@@ -31,7 +32,7 @@ class FileRewriter {
   Budget memory_;
 };
 
-// The current columns and, from format version 3 on, the two of row lineage.
+// Returns the current columns and, from format version 3 on, the two row lineage columns.
 Fields ColumnsWithLineage(const TableMetadata& table);
 
 }  // namespace calve::table

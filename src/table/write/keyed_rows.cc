@@ -31,7 +31,7 @@ void RequireWhole(const ArrowType& source, const Field& column, const std::strin
 }
 
 Fields GivenColumns(const arrow::Schema& source, Fields table) {
-  columns::MakeConformer(source, table);  // It refuses what an append would.
+  columns::MakeConformer(source, table);  // This call only refuses what an append would.
   std::set<int> ids;
   const columns::FieldMatcher matcher(table);
   for (const auto& field : source.fields()) {
@@ -56,7 +56,7 @@ SortOrder OrderOf(const Strings& keys, const Fields& table, const Fields& given,
   return order;
 }
 
-// With exactly the types that a scan gives, so that values can be compared.
+// Converts the rows to exactly the Arrow types that a scan gives, so that values can be compared.
 BatchStream AsScanned(const RowStream& rows, const Fields& columns) {
   const BatchStream chopped = columns::SplitBatches([&rows] { return rows.next(); }, 4 * kMiB);
   return [next = columns::Conformed({rows.schema, chopped}, columns),

@@ -6,20 +6,20 @@
 
 namespace calve::table {
 
-// The rows of an upsert, in a table's types and sorted by their keys. It refuses a key that is null
-// or repeated.
+// The new rows of an upsert, converted to the table's types and sorted by key. The constructor
+// fails if a key is null or repeated.
 class KeyedRows {
  public:
   KeyedRows(const RowStream& rows, const Fields& table, const Strings& keys, bool case_sensitive);
 
-  // Those of the table's columns that the rows have.
+  // The table's columns that the rows have.
   const Fields& columns() const { return columns_; }
   const SortOrder& order() const { return order_; }
   columns::SortedRows& rows() { return rows_; }
 
-  // True of every row with one of the keys. It prunes files and pages.
+  // A filter that every row with one of the keys matches, for pruning files and pages.
   const Expr& filter() const { return filter_; }
-  // Makes the request leave out nearly all rows with other keys.
+  // Adds a Bloom filter of the keys to the request, which then skips nearly all other rows.
   void Narrow(files::ReadRequest& request) const;
 
  private:

@@ -16,7 +16,7 @@ void LiveFiles::Update(const Table& table, std::string_view branch, const Expr& 
   ManifestFiles manifests = head != nullptr && filter.op != expr::Op::kFalse
                                 ? ReadManifestList(table, *head)
                                 : ManifestFiles{};
-  // Not by the schema's id, which a rival may have given to other columns than an earlier step did.
+  // Columns are compared, not schema ids: another writer may have taken a staged schema's id.
   const bool starts_anew = columns_ != metadata.CurrentSchema().fields;
   const ManifestPlanner planner(table, filter);
   std::set<std::string> kept;
@@ -40,7 +40,7 @@ void LiveFiles::Update(const Table& table, std::string_view branch, const Expr& 
     });
   });
 
-  // A file that a rival has only moved to another manifest has not changed.
+  // A file that another writer has only moved to another manifest does not count as changed.
   ByManifest left;
   left.swap(contents_);
   for (const std::string& identity : kept) contents_.insert(left.extract(identity));
@@ -82,7 +82,7 @@ void LiveFiles::Update(const Table& table, std::string_view branch, const Expr& 
   }
 }
 
-// Also gives the files that have stayed their new deletes.
+// Rebuilds the delete index, and updates the deletes of the data files that were already known.
 void LiveFiles::IndexDeletes(const TableMetadata& table) {
   deletes_ = {};
   for (const auto& [identity, contents] : contents_) {

@@ -6,9 +6,9 @@
 
 namespace calve::table {
 
-// The files at the head of a branch that may hold matching rows, without their statistics. It
-// follows the table from one attempt to commit to the next, and reads only the manifests that are
-// new. So the work after a conflict depends on what the rival changed, not on the table's size.
+// The files at the head of a branch that may hold matching rows, without their statistics. Each
+// attempt to commit updates it, which reads only the manifests that are new. So the work after a
+// conflict depends on what the other writer changed, not on the table's size.
 class LiveFiles {
  public:
   LiveFiles() = default;
@@ -16,20 +16,20 @@ class LiveFiles {
   LiveFiles(LiveFiles&&) = default;
   LiveFiles& operator=(LiveFiles&&) = default;
 
-  // `filter` may differ from the last only if the table's columns do.
+  // Moves to the branch's head. `filter` may differ from the last only if the table's columns do.
   void Update(const Table& table, std::string_view branch, const Expr& filter);
 
-  // The paths of the data files that have come or gone, or whose rows have changed, since the last
-  // call of MarkSeen. An attempt that fails on its way does not call that.
+  // The paths of the data files that were added or removed, or whose rows have changed, since the
+  // last MarkSeen. Call that only once they are dealt with, so that a failed attempt loses none.
   const Strings& changed() const { return changed_; }
   void MarkSeen();
 
-  // nullptr if it is not among them. It lasts until the next Update.
+  // Returns the task for a data file, or nullptr. The pointer is valid until the next Update.
   const ScanTask* Find(std::string_view path) const;
-  // These take as long as the table is large.
+  // These two copy every entry, so their cost grows with the table.
   std::vector<ScanTask> AllData() const;
   DataFiles AllDeletes() const;
-  // All of the head's, whatever the filter.
+  // All manifests of the branch's head, including those that the filter prunes.
   const ManifestFiles& manifests() const { return manifests_; }
 
  private:

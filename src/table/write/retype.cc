@@ -22,8 +22,8 @@ constexpr int64_t kMostRewrittenBytes = 256 * kMiB;
 // Small files are rewritten together, up to this size.
 constexpr int64_t kGroupBytes = 32 * kMiB;
 
-// What gets a new id for this field's sake: itself, or the outermost list or map around it. Engines
-// do not expect the id of an element to change alone.
+// Returns the field that gets a new id when field `id` is retyped: itself, or the outermost list or
+// map around it. Engines do not expect the id of an element to change alone.
 const Field& UnitOf(const Fields& fields, int id) {
   const Field& holder = *std::ranges::find_if(fields, [&](const Field& field) {
     return field.id == id || FindField(field.type.fields, id) != nullptr;
@@ -60,7 +60,7 @@ void ForEachFile(const Table& table, const std::string& branch, const std::set<i
   }
 }
 
-// Of all branches. Nothing if they are larger than that.
+// Returns the files of all branches with values in the field, or nothing if over `most_bytes`.
 std::optional<std::vector<ScanTask>> FilesWithValues(const Table& table, int id,
                                                      int64_t most_bytes) {
   std::map<std::string, ScanTask> found;
@@ -77,13 +77,13 @@ std::optional<std::vector<ScanTask>> FilesWithValues(const Table& table, int id,
   return tasks;
 }
 
-// Only this field, within what is left of its parents.
+// Reads only this field, nested in its parents.
 RowStream ReadField(const Table& table, int id, std::vector<ScanTask> tasks) {
   const Fields& columns = table.metadata->CurrentSchema().fields;
   return ReadTasks(table, columns, Project(columns, {id}), StreamOf(std::move(tasks)));
 }
 
-// For a column that has had only nulls, and so may become a struct or a list.
+// Infers a type with all its nested fields, for a column that has had only nulls until now.
 Type TypeOfAll(const columns::Shape& values, bool nanos) {
   Type type = columns::TypeOf(values, nanos);
   if (type.id == kList) type.fields[0].type = TypeOfAll(values.items.at(0), nanos);
@@ -144,7 +144,7 @@ void Renumber(Fields& fields, const std::set<int>& ids, int& last_id) {
   }
 }
 
-// The commit that gives the fields their types, and their units new ids.
+// The metadata side of a retyping: new types and field ids. The constructor fails if it cannot be.
 struct Retyping {
   Retyping(const TableMetadata& table, const Types& types) {
     const Schema& current = table.CurrentSchema();
@@ -181,7 +181,7 @@ struct Retyping {
   Commit definition;
 };
 
-// A field that was inferred, or has just been, is so under its new id too.
+// Records a retyped field as inferred under its new id, if it was under its old id or is new.
 void CarryOver(const Fields& proposed, const Fields& created, InferredColumns& inferred) {
   for (size_t i = 0; i < proposed.size(); ++i) {
     const int old_id = proposed[i].id;
@@ -225,7 +225,7 @@ std::optional<Type> Retyper::WiderType(const Table& table, const Field& field,
               [&](const Field&, const columns::Shape& own) { all = own; });
   if (was_only_null) return all.kinds == 0 ? std::optional(TypeOfAll(values, nanos)) : std::nullopt;
 
-  // Stray values of other kinds widen nothing. A decimal stays exact, and a timestamp a timestamp.
+  // Values of unrelated kinds widen nothing. A decimal stays exact, and a timestamp a timestamp.
   all.MergeValues(
       {.kinds = values.kinds & columns::RelatedKinds(field.type), .digits = values.digits});
   if (field.type.id == kDecimal) {
@@ -289,7 +289,8 @@ Table Retyper::Apply(const Table& table, const Commit& definition, const std::se
     const bool is_first = branch == kMainBranch;
     Change change = ChangeBy(is_first ? definition : EmptyCommit(*staged.metadata), staged);
     RewriteBranch(table, branch, old_ids, change);
-    // Main gets a snapshot in any case, by which a rollback knows to undo the retyping.
+    // Main gets a snapshot even if no file changes, since a rollback needs its summary to undo
+    // this.
     if (is_first) {
       change.compacts = table.metadata->CurrentSnapshot() != nullptr;
       change.summary = RedefinitionOf(*table.metadata, *change.staged.metadata);
@@ -418,7 +419,7 @@ ChangePlanner Redefining(Catalog& catalog, TableName name,
 Fields ColumnsWithOpenTypes(const Table& table) {
   Fields columns = table.metadata->CurrentSchema().fields;
   const InferredColumns inferred(table.metadata->properties);
-  // Another engine may have put values there.
+  // The files are checked too, since another engine may have written values to such a column.
   OpenTypes(columns, [&](int id) {
     const Fields& own = table.metadata->CurrentSchema().fields;
     return inferred.only_null.contains(id) &&

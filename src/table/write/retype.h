@@ -8,23 +8,23 @@
 #include "table/commit/transaction.h"
 #include "table/define/inferred_columns.h"
 
-// Gives a column a type that Iceberg cannot promote its own to, such as double in place of long.
-// The column gets a new id, and on every branch the files that have values in it are rewritten.
-// Those are snapshots of their own, with the operation "replace", ahead of the write's in the same
-// commit. So a reader of appended rows sees each row once.
+// Retyping gives a column a type that Iceberg cannot promote it to, such as double in place of
+// long. The column gets a new field id, and on every branch the files with values in it are
+// rewritten. The rewrites are "replace" snapshots of their own, ahead of the write's snapshot in
+// the same commit, so an incremental scan sees each row once.
 namespace calve::table {
 
-// Keeps its work from one attempt to commit to the next.
+// Stages retypings, and reuses its work in later attempts. Each method returns the staged table.
 class Retyper {
  public:
-  // Widens the inferred columns that do not hold these values, as far as that is allowed unasked.
-  // Returns the table as that leaves it. `inferred` is left for the caller to record.
+  // Widens the inferred columns that cannot hold `values`, unless that is impossible or rewrites
+  // more than "calve.retype.max-bytes". It updates `inferred`, which the caller must record.
   Table Widen(const Table& table, const columns::Shape& values, InferredColumns& inferred,
               Staging& staging);
-  // Fails if a value would change.
+  // Retypes one column at a user's request. Fails if any stored value would change.
   Table Retype(const Table& table, const std::string& column, const Type& type, Staging& staging);
-  // For a branch that has been put on a snapshot from the other side of a retyping. Other engines
-  // would read null from its files.
+  // Rewrites the files of a branch that was moved across a retyping, and so has the column under
+  // another field id. Other engines would read null from those files.
   Table Follow(const Table& table, const std::string& branch, Staging& staging);
 
  private:
@@ -42,7 +42,7 @@ class Retyper {
                      Change& change);
   DataFiles Rewrite(const Table& table, std::vector<ScanTask> tasks);
 
-  // For each field id, the files that have been read, and the values in them.
+  // For each field id, the files that have been read, and a summary of the values in them.
   std::map<int, std::pair<std::set<std::string>, columns::Shape>> stored_;
   std::shared_ptr<const TableMetadata> rewritten_for_;
   std::vector<Rewritten> rewritten_;
@@ -51,11 +51,12 @@ class Retyper {
 // A step that retypes the column with this dotted name.
 ChangePlanner PlanRetype(Catalog& catalog, TableName name, std::string column, Type type);
 
-// A step that changes anything but the rows. A branch that it moves follows any retyping.
+// A step that commits the metadata updates that `define` returns. If they move a branch across a
+// retyping, the step also rewrites that branch's files.
 ChangePlanner Redefining(Catalog& catalog, TableName name,
                          std::function<Commit(const TableMetadata&)> define);
 
-// The table's columns, with `unknown` for the type of each that has had only nulls so far.
+// Returns the table's columns, with the type `unknown` for each that has had only nulls so far.
 Fields ColumnsWithOpenTypes(const Table& table);
 
 }  // namespace calve::table

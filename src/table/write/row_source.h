@@ -12,28 +12,28 @@ namespace calve::table {
 // The rows of a write. They are not asked for if the write turns out to be a replay.
 class RowSource {
  public:
-  // Reads back the files of an earlier attempt. Empty before there are any.
+  // Reads back the rows that an earlier attempt wrote. It is null if there are none yet.
   using Written = std::function<RowStream()>;
 
   virtual ~RowSource() = default;
 
-  // The columns of a table made for these rows. An inferred one with only nulls is `unknown`.
+  // Returns the columns for a new table. An inferred column with only nulls has the type `unknown`.
   virtual Fields NewColumns(int format_version) = 0;
   // The columns that an existing table should have: its own, and perhaps new ones without ids.
   virtual Fields ColumnsFor(const TableMetadata& table) { return table.CurrentSchema().fields; }
-  // Whether it chose the type of this new field from the values.
+  // Whether the source inferred the type of this new field from its values.
   virtual bool Infers(const FieldPath&) { return false; }
-  // The values that the rows have for the table's inferred columns. It may leave out those that
-  // fit.
+  // Summarizes the rows' values for the table's inferred columns, so that those can be widened
+  // before the rows are written. It may leave out values that fit already.
   virtual columns::Shape Survey(const TableMetadata&, const InferredColumns&, const Written&) {
     return {};
   }
-  // The rows, for a table with these columns. If a rival changes the table so that the files no
-  // longer fit, this is called again.
+  // Returns the rows, for a table with these columns. It is called again if another writer changes
+  // the table so that the written files no longer fit.
   virtual RowStream Read(const Fields& columns, const Written& written) = 0;
 };
 
-// Rows that can be read only once. For a survey they wait in a temporary file.
+// A stream that can be read only once. If its values must be summarized, it is spilled to disk.
 class StreamSource : public RowSource {
  public:
   // With `evolves`, fields that the table lacks become columns.

@@ -34,8 +34,8 @@ bool SameValue(const Column& a, int64_t i, const Column& b, int64_t j, const Typ
   });
 }
 
-// The columns of the table's side: those of the new rows, those that updated rows keep, and where
-// each row is.
+// Returns the columns to read from the table: those of the new rows, then those whose values an
+// updated row keeps, and last the file and position of each row.
 Fields ScannedColumns(const KeyedRows& source, const TableMetadata& table) {
   Fields columns = source.columns();
   std::set<int> left_out = {kLastUpdatedColumnId};
@@ -48,7 +48,7 @@ Fields ScannedColumns(const KeyedRows& source, const TableMetadata& table) {
   return columns;
 }
 
-// The rows of these tasks that may have one of the keys.
+// Reads the rows of these tasks that may have one of the new keys.
 RowStream Candidates(const KeyedRows& source, const Table& table, std::vector<ScanTask> tasks) {
   for (ScanTask& task : tasks)
     task.narrow = [&](const DataFile&, files::ReadRequest& request) { source.Narrow(request); };
@@ -56,7 +56,7 @@ RowStream Candidates(const KeyedRows& source, const Table& table, std::vector<Sc
                    ScannedColumns(source, *table.metadata), StreamOf(std::move(tasks)), 32 * kMiB);
 }
 
-// Walks the new rows and the table's candidates side by side, and gives the rows to write.
+// Joins the new rows with the table's candidates in key order, and gives the rows to write.
 class Merge {
  public:
   Merge(KeyedRows& source, const Table& table, std::vector<ScanTask> tasks,
@@ -76,7 +76,7 @@ class Merge {
     if (!batch) return std::nullopt;
     const columns::RowKeys keys = source_.rows().KeysOf(*batch);
     std::vector<int32_t> written;
-    // Into the kept values, which start with those of an inserted row.
+    // For each written row, its index in `kept_`. Index 0 holds the defaults, for inserted rows.
     std::vector<int32_t> origins;
     for (size_t c = 0; c < kept_.size(); ++c)
       kept_[c] = {columns::DefaultOf(columns_[batch->columns.size() + c], &Field::write_default)};
@@ -118,7 +118,8 @@ class Merge {
     }
   }
 
-  // Takes all old rows with the key out, unless there is only one and it says the same.
+  // Replaces all old rows with the key, and returns true, unless updates are off or the only such
+  // row equals the new one.
   bool Replace(const Batch& batch, int32_t row, std::string_view key) {
     bool same = true;
     for (size_t c = 0; same && c < batch.columns.size(); ++c)
@@ -145,7 +146,7 @@ class Merge {
     if (goes) replaced[*file].add(columns::Numbers<uint64_t>(*old.columns.back())[row]);
   }
 
-  // Copies what the replaced rows hand on, so that their batch can go.
+  // Copies the values that updated rows keep from the old ones, so that the old batch can be freed.
   void KeepValues() {
     for (size_t c = 0; c < kept_.size() && !keeping_rows_.empty(); ++c)
       kept_[c].push_back(
@@ -217,10 +218,12 @@ void Upsert::Plan(const TableMetadata& layout, std::string_view branch,
   live.Update(table, branch, source_->filter());
   std::vector<ScanTask> tasks = TasksOf(live.changed());
   const auto had_keys = [&](const std::string& path) { return work_->matched.contains(path); };
+  // The last merge holds unless the layout has changed, or a changed file had or may have a key.
   if (!work_ || !files::FilesFit(work_->layout, layout) ||
       std::ranges::any_of(live.changed(), had_keys) ||
       (!tasks.empty() && Candidates(*source_, table, tasks).next())) {
-    // The other files are known to have none of the keys.
+    // Besides the changed files, only those that matched in the last merge can have any of the
+    // keys.
     if (work_) {
       std::set<std::string, std::less<>> unchanged = work_->matched;
       for (const std::string& path : live.changed()) unchanged.erase(path);

@@ -9,22 +9,22 @@ namespace calve::table {
 class KeyedRows;
 
 struct UpsertOptions {
-  // If empty, the table's identifier columns.
+  // The names of the key columns. If empty, the table's identifier fields are the key.
   Strings keys;
   bool updates = true;
   bool inserts = true;
 };
 
-// Puts rows in the place of those with their keys. Both sides are sorted by key and merged, so
-// neither has to fit in memory.
+// Replaces the rows that have the new rows' keys, and inserts the other new rows. Both sides are
+// sorted by key and merged, so neither has to fit in memory.
 class Upsert {
  public:
-  // `open` gives the rows, and is called once.
+  // `open` returns the new rows. It is not called again once they have been read.
   Upsert(UpsertOptions options, bool case_sensitive, std::function<RowStream()> open);
   ~Upsert();
 
-  // Adds its files to a change that has only its definition so far. `layout` is the staged table
-  // with the order that new files get.
+  // Adds the upsert's files to a change that has only its definition so far. `layout` is the staged
+  // table, with the sort order that new files get as its default.
   void Plan(const TableMetadata& layout, std::string_view branch,
             const files::DataWriterOptions& files, Change& change);
 
@@ -37,7 +37,7 @@ class Upsert {
   bool case_sensitive_;
   std::function<RowStream()> open_;
   std::unique_ptr<KeyedRows> source_;
-  Fields columns_;  // The table's, when the source was made.
+  Fields columns_;  // The table's columns when `source_` was made.
   RowDelta delta_;
   std::unique_ptr<Work> work_;
 };

@@ -21,7 +21,8 @@ const Wanted* FindUpdate(const Commit& commit) {
   return nullptr;
 }
 
-// The staged table without its history, and with the order that the files may have of their own.
+// Returns the metadata to write files for: the staged table without its history. If the change adds
+// a sort order, the files get that order even if it does not become the table's default.
 TableMetadata LayoutFor(const Change& change) {
   TableMetadata layout = *change.staged.metadata;
   layout.snapshots.clear();
@@ -45,7 +46,7 @@ void WarnOfCaseTwins(const Fields& columns, Runtime& runtime) {
   });
 }
 
-// Fails, before any file is written, if they do not fit the table.
+// Fails, before any file is written, if the options do not fit the table.
 void CheckOptions(const WriteOptions& options, const Table& table) {
   const TableMetadata& metadata = *table.metadata;
   if (options.mode == WriteMode::kOverwritePartitions && metadata.DefaultSpec().IsUnpartitioned())
@@ -55,7 +56,7 @@ void CheckOptions(const WriteOptions& options, const Table& table) {
   HeadOf(metadata, options.commit.snapshot.branch);
 }
 
-// Where a write wanted the table, if the catalog put it elsewhere. That write can then be repeated.
+// Records the location that a write asked for if the catalog chose another, so a repeat is valid.
 constexpr const char* kAskedLocation = "calve.asked-location";
 
 bool IsAt(const TableMetadata& table, const std::string& location) {
@@ -63,14 +64,14 @@ bool IsAt(const TableMetadata& table, const std::string& location) {
          GetText(table.properties, kAskedLocation) == location;
 }
 
-// Rows are matched to a new table's columns by their place and name, so the catalog must keep both.
+// Rows are matched to a new table's columns by position and name, so the catalog must keep both.
 bool AreNamedAlike(const Fields& a, const Fields& b) {
   return std::ranges::equal(a, b, [](const Field& x, const Field& y) {
     return Lower(x.name) == Lower(y.name) && AreNamedAlike(x.type.fields, y.type.fields);
   });
 }
 
-// The data files of a write, which serve all its attempts for as long as they fit the table.
+// The data files of a write. Later attempts reuse them for as long as they fit the table.
 class WrittenFiles {
  public:
   WrittenFiles(DataFiles files, Table written_for) : written_for_(std::move(written_for)) {
@@ -88,7 +89,7 @@ class WrittenFiles {
     return ReadTasks(written_for_, columns, columns, StreamOf(std::move(tasks)));
   }
 
-  // Also removes the rows that they replace.
+  // Adds the files to the change, and removes the rows that the write's mode replaces.
   void AddTo(Change& change, const WriteOptions& options) {
     for (const DataFile& file : delta_.rows_to_add()) change.counts.given += file.rows;
     const std::string& branch = options.commit.snapshot.branch;
@@ -107,6 +108,7 @@ class WrittenFiles {
   RowDelta delta_;
 };
 
+// The step that PlanWrite returns. Its members keep work from one attempt to the next.
 class Write {
  public:
   Write(Catalog& catalog, TableName name, std::shared_ptr<RowSource> source, WriteOptions options)
@@ -158,9 +160,10 @@ class Write {
                    proposed, InferredColumns({}), 0);
   }
 
-  // If the table cannot be staged, it is made unfinished, and the transaction starts again on it.
+  // Asks the catalog where the new table goes. If the catalog cannot stage it, this creates an
+  // unfinished table and throws kTableExists, on which the transaction plans again with that table.
   catalog::NewTableLocation SiteFor(TableMetadata draft) {
-    // Staging it again would undo the rival's staging that undid ours, and so on without end.
+    // Stage only once: two writers that each undo the other's staging would never finish.
     if (!was_staged_) {
       try {
         catalog::NewTableLocation site = catalog_.LocateNewTable(name_, draft);
@@ -174,7 +177,8 @@ class Write {
     Fail(kTableExists, "the catalog has the name '{}', but shows no such table", name_.ToString());
   }
 
-  // Whoever has loaded an unfinished table has seen its columns, and means to keep them.
+  // Whether this write is still creating `base`. A caller that has loaded an unfinished table has
+  // seen its columns and expects them to stay, so for that caller the table exists.
   bool IsOurs(const Table& base, const Staging& staging) const {
     return options_.has_rows ? IsUnfinished(*base.metadata) && staging.may_create : has_created_;
   }
@@ -188,7 +192,7 @@ class Write {
                    proposed, InferredColumns({}), 0);
   }
 
-  // The write's own, for a new table whose place the catalog has settled.
+  // Returns the write's definition for a new table whose location the catalog has chosen.
   Definition DefinitionFor(const TableMetadata& table) const {
     Definition definition = options_.definition;
     if (IsAt(table, definition.location)) return definition;
@@ -198,8 +202,7 @@ class Write {
     return definition;
   }
 
-  // The change that the commit makes, with a record of the fields past `last_old_id` that the
-  // source has inferred.
+  // Returns the commit as a change that also records which fields above `last_old_id` are inferred.
   Change Defined(Commit commit, const Table& base, const Fields& proposed, InferredColumns inferred,
                  int last_old_id) const {
     Change change = ChangeBy(commit, base);

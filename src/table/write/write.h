@@ -10,13 +10,24 @@
 #include "table/write/row_source.h"
 #include "table/write/upsert.h"
 
+// Changing a table's rows. Each Plan function returns a step for a Transaction (commit/), and
+// WriteTable commits one such step. A write takes its rows from a RowSource (row_source.h), creates
+// or adapts the table's definition, writes data files, and removes the rows that its WriteMode
+// replaces. After a conflict it reuses its files, unless the table's definition has changed.
+//
+// RowDelta (row_delta.h) collects the files to add and the rows to remove. It finds files with
+// LiveFiles, and reads and rewrites them with FileRewriter. upsert.h replaces rows by key, and
+// retype.h changes a column's type by rewriting its files.
+//
+// To add a source of rows, derive from RowSource. To add a way of changing rows, write a step that
+// fills a RowDelta and applies it to a Change; PlanDelete is the shortest example.
 namespace calve::table {
 
-// What a write does to a table that exists. All of them create one that does not.
+// What a write does to an existing table. Every mode creates the table if it is missing.
 enum class WriteMode {
   kCreate,
   kAppend,
-  kOverwrite,  // Its columns and layout too.
+  kOverwrite,  // Replaces the schema and layout as well as all rows.
   kOverwriteWhere,
   kOverwritePartitions,
   kUpsert,
@@ -29,21 +40,20 @@ struct WriteOptions {
   bool case_sensitive = false;
   UpsertOptions upsert;
   Definition definition;
-  // Whether the definition is held against an existing table too, or only shapes a new one.
+  // If false, `definition` shapes only a new table, and is ignored if the table exists.
   bool definition_binds = true;
-  // False if it only creates the table.
+  // False if the write only creates an empty table.
   bool has_rows = true;
   CommitOptions commit;
   files::DataWriterOptions files;
-  // Is shown the table as it is before each attempt, and may refuse it.
+  // If set, it is called with the existing table in each attempt, and may throw to refuse it.
   std::function<void(const Table& base)> check;
 };
 
-// These three are steps of a transaction.
 ChangePlanner PlanWrite(Catalog& catalog, TableName name, std::shared_ptr<RowSource> source,
                         WriteOptions options);
-// An append, or an overwrite of rows or partitions, whose files are written elsewhere: once, and
-// not at all in a replay. If a rival's change makes them no longer fit, it fails with kConflict.
+// Plans an append, or an overwrite of rows or partitions, whose files `write_files` supplies. That
+// is called once, or never in a replay. If the files no longer fit, the step fails with kConflict.
 ChangePlanner PlanWriteOfFiles(Catalog& catalog, TableName name,
                                std::function<DataFiles(const Table&)> write_files,
                                WriteOptions options);
@@ -53,7 +63,6 @@ ChangePlanner PlanDelete(Catalog& catalog, TableName name, Filter filter, bool c
 CommitResult WriteTable(Catalog& catalog, const TableName& name, RowSource& source,
                         const WriteOptions& options);
 
-// An empty table.
 Table CreateTable(Catalog& catalog, const TableName& name, const Fields& columns,
                   const Definition& definition);
 
