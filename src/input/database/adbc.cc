@@ -17,6 +17,10 @@
 namespace calve::input {
 namespace {
 
+// PostgreSQL's driver flattens an array of several dimensions. SQL cannot raise an error, so the
+// query casts a text to boolean on meeting one: this mark, the column's name in hex, and a colon.
+constexpr std::string_view kArrayMark = "calve:array:";
+
 // Owns an ADBC struct, and releases it.
 template <class T, AdbcStatusCode (*kRelease)(T*, AdbcError*)>
 struct Handle : T {
@@ -88,8 +92,8 @@ class Connection {
     const std::string state(error.sqlstate, strnlen(error.sqlstate, sizeof error.sqlstate));
     if (error.release != nullptr) error.release(&error);
     if (status == ADBC_STATUS_OK) return;
-    secrets_.FailRedacted("ADBC", status == ADBC_STATUS_TIMEOUT ? "HYT00" : state,
-                          message.empty() ? AdbcStatusCodeMessage(status) : message);
+    Throw(status == ADBC_STATUS_TIMEOUT ? "HYT00" : state,
+          message.empty() ? AdbcStatusCodeMessage(status) : message);
   }
 
   // Unwraps a result. Its error comes from the driver, so secrets are removed from it.
@@ -98,11 +102,19 @@ class Connection {
     try {
       return Unwrap(std::move(result));
     } catch (const Error& error) {
-      secrets_.FailRedacted("ADBC", "", error.what());
+      Throw("", error.what());
     }
   }
 
  private:
+  [[noreturn]] void Throw(std::string_view state, std::string_view message) const {
+    if (const size_t at = message.find(kArrayMark); at != std::string_view::npos) {
+      if (const auto column = FromHex(Split(message.substr(at + kArrayMark.size()), ':')[0]))
+        RefuseValue(*column, "an array of several dimensions", "a list");
+    }
+    secrets_.FailRedacted("ADBC", state, message);
+  }
+
   template <class Function, class Target>
   void SetOptions(const std::string& level, Function set, Target* target) {
     for (const auto& [name, value] : options_[level])
@@ -193,7 +205,7 @@ DriverRows Run(const std::shared_ptr<Connection>& connection, const std::string&
 }
 
 // PostgreSQL's driver gives money as cents, a large oid as a negative number, and rare types as raw
-// bytes. It also flattens an array of several dimensions, which the cast to boolean here refuses.
+// bytes. For arrays, see kArrayMark.
 std::string PostgresExpressionFor(const arrow::Field& field) {
   const bool is_array = field.type()->id() == arrow::Type::LIST;
   const arrow::Field& item = is_array ? *field.type()->field(0) : field;
@@ -207,10 +219,10 @@ std::string PostgresExpressionFor(const arrow::Field& field) {
   const std::string value =
       type != nullptr ? Format("CAST({{0}} AS {}{})", type, is_array ? "[]" : "") : "{0}";
   if (!is_array) return type != nullptr ? value : "{}";
-  return "CASE WHEN CASE WHEN array_ndims({0}) > 1 THEN CAST('cast an array of several dimensions "
-         "to VARCHAR: ' "
-         "|| array_dims({0}) AS boolean) ELSE true END THEN " +
-         value + " END";
+  // The server joins the mark's two halves, so a message that quotes the query does not have it.
+  return "CASE WHEN CASE WHEN array_ndims({0}) > 1 THEN CAST('calve:' || 'array:" +
+         ToHex(field.name()) + ":' || array_dims({0}) AS boolean) ELSE true END THEN " + value +
+         " END";
 }
 
 DriverRows RunOnPostgres(const std::shared_ptr<Connection>& connection, const std::string& query) {

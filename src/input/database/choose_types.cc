@@ -1,14 +1,12 @@
-#include "input/database/choose_types.h"
-
 #include <bit>
 
 #include "base/arrow_status.h"
 #include "base/threads/interrupt.h"
 #include "columns/arrow_types.h"
 #include "columns/column.h"
-#include "columns/column_builder.h"
 #include "columns/spill.h"
 #include "columns/typing/typing.h"
+#include "input/database/driver.h"
 #include "input/database/untyped_value.h"
 
 namespace calve::input {
@@ -17,60 +15,52 @@ namespace {
 constexpr int64_t kReadAheadBytes = 8 * kMiB;
 
 // Moves down a column's choices as values turn up that do not fit.
-class TypeSurvey {
- public:
-  // `last_resort` is for the message about a value that fits none of the choices.
-  TypeSurvey(std::string name, std::vector<Type> choices, std::string last_resort)
-      : name_(std::move(name)),
-        choices_(std::move(choices)),
-        last_resort_(std::move(last_resort)) {}
+struct TypeSurvey {
+  std::string name;
+  std::vector<Type> choices;
+  std::string last_resort;  // Names the type in the message about a value that fits no choice.
+  size_t chosen = 0;
+  unsigned tags = 0;
+  std::string first_misfit;
+  columns::Digits digits;
 
   // Returns whether the choice changed, in which case earlier batches must be added again.
   bool Add(const arrow::ArrayData& column) {
-    const size_t before = chosen_;
+    const size_t before = chosen;
     const columns::ByteStrings values(column);
     for (int64_t row = 0; row < column.length; ++row) {
       if (!columns::IsValid(column, row)) continue;
       const UntypedValue value(values[row]);
-      tags_ |= 1U << value.tag();
+      tags |= 1U << value.tag();
       if (Fits(value)) continue;
-      if (chosen_ == 0) first_misfit_ = value.Describe();
-      if (++chosen_ == choices_.size()) RefuseValue(name_, value.Describe(), last_resort_);
+      if (chosen == 0) first_misfit = value.Describe();
+      if (++chosen == choices.size()) RefuseValue(name, value.Describe(), last_resort);
       row = -1;
     }
-    return chosen_ != before;
+    return chosen != before;
   }
 
   Type Choose(Runtime& runtime) const {
-    const Type& type = choices_[chosen_];
-    if (type == kFittingDecimal) return digits_.ToDecimal();
-    if (chosen_ == 0 || (type.id != TypeId::kString && type.id != TypeId::kBinary)) return type;
-    if (choices_[0].id != TypeId::kUnknown) {
-      runtime.Warn(Format("column '{}' holds {} against its declared type, so it becomes {}", name_,
-                          first_misfit_, ToString(type)));
-    } else if (std::popcount(tags_) > 1) {
-      runtime.Warn(Format("column '{}' holds values of several kinds, so it becomes {}", name_,
+    const Type& type = choices[chosen];
+    if (type == kFittingDecimal) return digits.ToDecimal();
+    if (chosen == 0 || (type.id != TypeId::kString && type.id != TypeId::kBinary)) return type;
+    if (choices[0].id != TypeId::kUnknown) {
+      runtime.Warn(Format("column '{}' holds {} against its declared type, so it becomes {}", name,
+                          first_misfit, ToString(type)));
+    } else if (std::popcount(tags) > 1) {
+      runtime.Warn(Format("column '{}' holds values of several kinds, so it becomes {}", name,
                           ToString(type)));
     }
     return type;
   }
 
- private:
   bool Fits(const UntypedValue& value) {
-    const Type& type = choices_[chosen_];
+    const Type& type = choices[chosen];
     if (type.id != TypeId::kDecimal || type.precision > 0) return !IsNull(value.As(type));
     if (!value.IsNumber()) return false;
-    digits_.Add(value.Text());
-    return digits_.FitDecimal();
+    digits.Add(value.Text());
+    return digits.FitDecimal();
   }
-
-  std::string name_;
-  std::vector<Type> choices_;
-  std::string last_resort_;
-  size_t chosen_ = 0;
-  unsigned tags_ = 0;
-  std::string first_misfit_;
-  columns::Digits digits_;
 };
 
 // Passes all rows to the surveys until no choice changes. Returns a stream of the same rows.
@@ -128,10 +118,9 @@ RowStream ChooseTypes(DriverRows source, const SourceRequest& request, Runtime& 
     const std::string& name = typed_fields[index].name = schema->field(index)->name();
     const Field* known = MatchField(request.table_columns, name);
     if (known == nullptr || !known->type.IsScalar()) {
-      surveys.try_emplace(index, name, choices, "a decimal of 38 digits");
+      surveys[index] = {name, choices, "a decimal of 38 digits"};
     } else if (request.inferred_ids.contains(known->id) && !WiderChoices(known->type).empty()) {
-      surveys.try_emplace(index, name, WiderChoices(known->type),
-                          "the table's " + ToString(known->type));
+      surveys[index] = {name, WiderChoices(known->type), "the table's " + ToString(known->type)};
     } else {
       typed_fields[index].type = known->type;
     }

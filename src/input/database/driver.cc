@@ -36,16 +36,14 @@ void DecodeBytes(std::string_view value, const Field&, columns::ColumnBuilder& o
 }
 
 SourceColumn TypedColumn(Type type, ValueDecoder decode, std::string expression) {
-  return {.field = {.type = std::move(type)},
-          .decode = std::move(decode),
-          .expression = std::move(expression)};
+  return {{.type = std::move(type)}, std::move(decode), std::move(expression)};
 }
 
 SourceColumn NumeralColumn(ValueDecoder decode, std::string expression) {
-  SourceColumn column =
-      TypedColumn(Primitive(TypeId::kBinary), std::move(decode), std::move(expression));
-  column.choices = {kFittingDecimal};
-  return column;
+  return {{.type = Primitive(TypeId::kBinary)},
+          std::move(decode),
+          std::move(expression),
+          {kFittingDecimal}};
 }
 
 bool StartsWithAny(std::string_view statement, std::initializer_list<std::string_view> keywords) {
@@ -71,30 +69,24 @@ std::string Recast(const std::string& query, const SourceColumns& columns) {
   return Format("SELECT {} FROM ({}) AS q ({})", Join(selected, ", "), query, Join(names, ", "));
 }
 
-BatchBuilder::BatchBuilder(SourceColumns columns) : columns_(std::move(columns)) {
-  for (const SourceColumn& column : columns_) builders_.emplace_back(column.field);
-}
-
-std::optional<Batch> BatchBuilder::Finish() {
-  if (std::exchange(bytes_, 0) == 0) return std::nullopt;
-  Batch batch{.rows = builders_[0].size()};
-  for (columns::ColumnBuilder& builder : builders_) batch.columns.push_back(builder.Finish());
-  return batch;
-}
-
 DriverRows ReadRows(const SourceColumns& columns, std::function<bool(BatchBuilder&)> add_rows) {
   constexpr int64_t kBatchBytes = 2 * kMiB;
   DriverRows result;
   Fields fields;
+  BatchBuilder out{columns};
   for (int i = 0; i < std::ssize(columns); ++i) {
     fields.push_back(columns[i].field);
+    out.builders.emplace_back(columns[i].field);
     if (!columns[i].choices.empty()) result.choices[i] = columns[i].choices;
   }
   result.rows.schema = columns::ToArrowSchema(fields);
-  result.rows.next = [add_rows = std::move(add_rows), builder = BatchBuilder(columns),
-                      has_more = !columns.empty()]() mutable {
-    while (has_more && builder.bytes() < kBatchBytes) has_more = add_rows(builder);
-    return builder.Finish();
+  result.rows.next = [add_rows = std::move(add_rows), out = std::move(out),
+                      has_more = !columns.empty()]() mutable -> std::optional<Batch> {
+    while (has_more && out.bytes < kBatchBytes) has_more = add_rows(out);
+    if (std::exchange(out.bytes, 0) == 0) return std::nullopt;
+    Batch batch{.rows = out.builders[0].size()};
+    for (columns::ColumnBuilder& builder : out.builders) batch.columns.push_back(builder.Finish());
+    return batch;
   };
   return result;
 }

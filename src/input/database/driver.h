@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <initializer_list>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,11 +10,25 @@
 
 #include "columns/column_builder.h"
 #include "db/blocking.h"
-#include "input/database/choose_types.h"
 #include "input/database/source.h"
 
 // The drivers for each kind of database, and what they share.
 namespace calve::input {
+
+// As one of a column's choices, this stands for a decimal with as many places as its values have.
+inline const Type kFittingDecimal{.id = TypeId::kDecimal};
+
+// A driver's rows, in which some columns may be untyped: all of SQLite's, and numerics without a
+// scale. An untyped column is a binary column of UntypedValues.
+struct DriverRows {
+  RowStream rows;
+  // For each untyped column, by position, the types that it may get, best first.
+  std::map<int, std::vector<Type>> choices;
+};
+
+// Gives each untyped column the declared type of the table's column of that name, or else the first
+// choice that holds every value unchanged. To find that, all rows are read into a temporary file.
+RowStream ChooseTypes(DriverRows source, const SourceRequest& request, Runtime& runtime);
 
 // Like a Source, but it may leave columns untyped. It must call CheckInterrupt while it waits.
 using Driver = std::function<DriverRows(const SourceRequest&)>;
@@ -59,27 +74,18 @@ bool NeedsRecast(const SourceColumns& columns);
 std::string Recast(const std::string& query, const SourceColumns& columns);
 
 // Gathers values into a batch.
-class BatchBuilder {
- public:
-  explicit BatchBuilder(SourceColumns columns);
+struct BatchBuilder {
+  SourceColumns sources;
+  std::vector<columns::ColumnBuilder> builders;
+  int64_t bytes = 0;  // The approximate size of the values so far.
 
-  size_t width() const { return columns_.size(); }
-  // The approximate size of the values added since the last Finish.
-  int64_t bytes() const { return bytes_; }
+  size_t width() const { return sources.size(); }
 
   void Add(size_t column, std::optional<std::string_view> value) {
-    bytes_ += 4 + (value ? std::ssize(*value) : 0);
-    if (!value) return builders_[column].AddNull();
-    columns_[column].decode(*value, columns_[column].field, builders_[column]);
+    bytes += 4 + (value ? std::ssize(*value) : 0);
+    if (!value) return builders[column].AddNull();
+    sources[column].decode(*value, sources[column].field, builders[column]);
   }
-
-  // Returns nothing if no row was added.
-  std::optional<Batch> Finish();
-
- private:
-  SourceColumns columns_;
-  std::vector<columns::ColumnBuilder> builders_;
-  int64_t bytes_ = 0;
 };
 
 // Makes batches from calls of `add_rows`, which adds a few whole rows or returns false at the end.

@@ -2,7 +2,7 @@
 #include <clocale>
 #include <cmath>
 
-#include "input/database/odbc_cursor.h"
+#include "input/database/odbc_types.h"
 #include "input/database/sqlite_values.h"
 
 namespace calve::input {
@@ -94,14 +94,14 @@ ResultColumns Execute(const Handle& statement, Dialect dialect, std::string quer
   if (CanRecast(dialect) && IsSelect(query)) {
     statement.Call(SQLPrepareW, Widen(query).data(), SQL_NTS);
     columns = DescribeColumns(statement, dialect);
-    const SourceColumns sources = SourcesOf(columns);
+    const SourceColumns sources(columns.begin(), columns.end());
     // psqlodbc uses a cursor only for what starts with SELECT.
     const bool hides_select = dialect == Dialect::kPostgres && !StartsWithAny(query, {"select"});
     if (NeedsRecast(sources) || (hides_select && !columns.empty())) query = Recast(query, sources);
   }
   if (dialect == Dialect::kSqlite && IsSelect(query)) {
     statement.Call(SQLPrepareW, Widen(query).data(), SQL_NTS);
-    columns = DescribeTaggedSqliteColumns(statement);
+    columns = DescribeColumns(statement, dialect, /*is_tagged=*/true);
     if (!columns.empty()) query = WithTaggedValues(query, columns.size());
   }
   statement.Call(SQLExecDirectW, Widen(query).data(), SQL_NTS);
@@ -111,11 +111,12 @@ ResultColumns Execute(const Handle& statement, Dialect dialect, std::string quer
   return columns;
 }
 
-DriverRows Run(const Connection& connection, const std::string& query) {
+DriverRows Run(const Connection& connection, const SourceRequest& request) {
   const auto statement = std::make_shared<Handle>(SQL_HANDLE_STMT, connection.handle);
   const auto cancel = [statement] { return SQLCancel(statement->get()) == SQL_SUCCESS; };
-  const ResultColumns columns =
-      db::Interruptibly([=] { return Execute(*statement, connection.dialect, query); }, cancel);
+  const ResultColumns columns = db::Interruptibly(
+      [=, query = request.statement] { return Execute(*statement, connection.dialect, query); },
+      cancel);
   DriverRows result = FetchRows(connection, statement, columns);
   result.rows.next = InterruptibleStream(std::move(result.rows.next), cancel);
   return result;
@@ -128,9 +129,7 @@ Driver ConnectOdbc(const std::string& connection_string, db::Seconds timeout) {
   const InterruptScope deadline = db::AnswerWithin(timeout, "the ODBC driver's server");
   const auto connection =
       db::Interruptibly([=] { return odbc::Connect(connection_string, timeout); });
-  const Driver driver = [connection](const SourceRequest& request) {
-    return odbc::Run(connection, request.statement);
-  };
+  const Driver driver = std::bind_front(odbc::Run, connection);
   // The SQLite and PostgreSQL drivers accept SQL_ATTR_ACCESS_MODE, but ignore it.
   const bool is_sqlite = connection.dialect == odbc::Dialect::kSqlite;
   if (is_sqlite || connection.dialect == odbc::Dialect::kPostgres)

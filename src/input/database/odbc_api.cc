@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/arrow_status.h"
+#include "base/fail.h"
 
 namespace calve::input::odbc {
 
@@ -33,16 +33,19 @@ Handle::Diagnostic Handle::LastDiagnostic() const {
   std::string state;
   std::string message;
   WideText code(SQL_SQLSTATE_SIZE + 1);
-  WideText text(4096);
   // Skips warnings if an error follows. The manager reports a driver it cannot load as a warning.
   for (SQLSMALLINT i = 1; state.empty() || state.starts_with("01") || state == "00000"; ++i) {
+    WideText text(4096);
     SQLINTEGER native = 0;
     SQLSMALLINT length = 0;
     if (!SQL_SUCCEEDED(SQLGetDiagRecW(kind_, handle_, i, code.data(), &native, text.data(),
                                       static_cast<SQLSMALLINT>(text.size()), &length)))
       break;
     state = Narrow(code);
-    message = Narrow(text);
+    // A text that fills the buffer loses its last word, which could be the start of a password.
+    const bool is_cut = text[text.size() - 2] != 0;
+    if (is_cut) std::fill(text.rbegin(), std::find(text.rbegin(), text.rend(), ' '), 0);
+    message = Narrow(text) + (is_cut ? "…" : "");
   }
   return {state, message};
 }
@@ -60,8 +63,9 @@ void Handle::Throw() const {
 }
 
 WideText Widen(std::string_view utf8) {
-  const std::u16string text = Unwrap(arrow::util::UTF8StringToUTF16(utf8));
-  return {text.c_str(), text.c_str() + text.size() + 1};
+  const auto text = arrow::util::UTF8StringToUTF16(utf8);
+  if (!text.ok()) Fail(kInvalid, "the statement or the ODBC connection string is not UTF-8");
+  return {text->c_str(), text->c_str() + text->size() + 1};
 }
 
 bool Narrow(std::string_view utf16_bytes, std::string& utf8) {

@@ -1,6 +1,6 @@
-#include "input/database/odbc_cursor.h"
-
 #include <algorithm>
+
+#include "input/database/odbc_types.h"
 
 namespace calve::input::odbc {
 namespace {
@@ -81,14 +81,13 @@ class Cursor {
     // SQLFetch reports success even if a row of the block failed.
     if (std::ranges::count(std::span(statuses_).first(fetched_rows_), SQL_ROW_ERROR) > 0)
       statement_->Throw();
-    const int64_t bytes_before = out.bytes();
+    const int64_t bytes_before = out.bytes;
     for (size_t row = 0; row < fetched_rows_; ++row) {
       for (size_t c = 0; c < columns_.size(); ++c) out.Add(c, BoundValue(c, row));
     }
     if (!cuts_long_values_) return;
-    // The driver holds a whole block, long values and all, so blocks grow only while rows are
-    // short.
-    const int64_t fitting = block_rows_ * kBlockBytes / (out.bytes() - bytes_before + 1);
+    // The driver holds a whole block, long values too, so blocks grow only while rows are short.
+    const int64_t fitting = block_rows_ * kBlockBytes / (out.bytes - bytes_before + 1);
     SetBlockRows(std::clamp<int64_t>(fitting, 1, std::min(block_rows_ * 2, std::ssize(statuses_))));
   }
 
@@ -102,7 +101,7 @@ class Cursor {
       Fail(kQuery,
            "column '{}' holds a value longer than the ODBC driver announced; cast it to a longer "
            "type",
-           columns_[column].source.field.name);
+           columns_[column].field.name);
     }
     statement_->Call(SQLSetPos, row + 1, SQL_POSITION, SQL_LOCK_NO_CHANGE);
     return WholeValue(column);
@@ -120,7 +119,7 @@ class Cursor {
       SQLLEN left = 0;
       if (!statement_->Call(SQLGetData, NumberOf(column), kind.c_type, &whole_[size],
                             room + kind.EndBytes(), &left))
-        Fail(kQuery, "the ODBC driver ended a value of column '{}' early", kind.source.field.name);
+        Fail(kQuery, "the ODBC driver ended a value of column '{}' early", kind.field.name);
       if (left == SQL_NULL_DATA) return std::nullopt;
       if (kind.IsFixed()) left = kind.bytes;
       if (left >= 0 && left <= room) return std::string_view(whole_).substr(0, size + left);
@@ -158,7 +157,7 @@ class Cursor {
 DriverRows FetchRows(const Connection& connection, std::shared_ptr<const Handle> statement,
                      const ResultColumns& columns) {
   const auto cursor = std::make_shared<Cursor>(connection, std::move(statement), columns);
-  return ReadRows(SourcesOf(columns), [cursor](BatchBuilder& out) { return cursor->AddRows(out); });
+  return ReadRows({columns.begin(), columns.end()}, std::bind_front(&Cursor::AddRows, cursor));
 }
 
 }  // namespace calve::input::odbc

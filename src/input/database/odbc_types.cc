@@ -119,7 +119,7 @@ ResultColumn ForType(const Description& given, Dialect dialect) {
 // SQLite keeps a value of any size and kind in any column. Its driver would silently truncate one
 // to the declared C type, or make it null.
 ResultColumn ForSqlite(ResultColumn column) {
-  const Type& type = column.source.field.type;
+  const Type& type = column.field.type;
   if (column.IsFixed()) column = ViaText(type.IsInteger() ? Primitive(kLong) : type);
   column.bytes = 0;
   return column;
@@ -135,16 +135,16 @@ ResultColumn Plan(const Description& given, Dialect dialect) {
   }
   ResultColumn column = ForType(given, dialect);
   if (dialect == Dialect::kSqlite) column = ForSqlite(column);
-  const Type& type = column.source.field.type;
+  const Type& type = column.field.type;
   if (CanRecast(dialect) && type.HasZone()) {
-    column.source.expression = "CAST({} AT TIME ZONE 'UTC' AS VARCHAR(50)) || ' UTC'";
+    column.expression = "CAST({} AT TIME ZONE 'UTC' AS VARCHAR(50)) || ' UTC'";
   } else if (dialect == Dialect::kPostgres && (type.id == kDate || type.IsTimestamp())) {
-    column.source.expression = "CAST({} AS VARCHAR(60))";
+    column.expression = "CAST({} AS VARCHAR(60))";
   } else if (dialect == Dialect::kPostgres && given.type_name == "money") {
     column = UnscaledNumber(0);
-    column.source.expression = "CAST({} AS NUMERIC)";
+    column.expression = "CAST({} AS NUMERIC)";
   }
-  column.source.field.name = given.name;
+  column.field.name = given.name;
   return column;
 }
 
@@ -174,34 +174,19 @@ Description Describe(const Handle& statement, SQLSMALLINT number) {
   return given;
 }
 
-std::vector<Description> DescribeAll(const Handle& statement) {
-  SQLSMALLINT count = 0;
-  statement.Call(SQLNumResultCols, &count);
-  std::vector<Description> all;
-  for (SQLSMALLINT number = 1; number <= count; ++number)
-    all.push_back(Describe(statement, number));
-  return all;
-}
-
 }  // namespace
 
-ResultColumns DescribeColumns(const Handle& statement, Dialect dialect) {
+ResultColumns DescribeColumns(const Handle& statement, Dialect dialect, bool is_tagged) {
+  SQLSMALLINT count = 0;
+  statement.Call(SQLNumResultCols, &count);
   ResultColumns columns;
-  for (const Description& given : DescribeAll(statement)) columns.push_back(Plan(given, dialect));
+  for (SQLSMALLINT number = 1; number <= count; ++number) {
+    const Description given = Describe(statement, number);
+    columns.push_back(
+        is_tagged ? ResultColumn{TaggedSqliteColumn(given.name, given.type_name), SQL_C_CHAR}
+                  : Plan(given, dialect));
+  }
   return columns;
-}
-
-ResultColumns DescribeTaggedSqliteColumns(const Handle& statement) {
-  ResultColumns columns;
-  for (const Description& given : DescribeAll(statement))
-    columns.push_back({TaggedSqliteColumn(given.name, given.type_name), SQL_C_CHAR, 0});
-  return columns;
-}
-
-SourceColumns SourcesOf(const ResultColumns& columns) {
-  SourceColumns sources;
-  for (const ResultColumn& column : columns) sources.push_back(column.source);
-  return sources;
 }
 
 }  // namespace calve::input::odbc

@@ -96,8 +96,7 @@ class SqliteFile {
 }  // namespace
 
 Driver ConnectSqlite(const std::string& path) {
-  const auto file = std::make_shared<SqliteFile>(path);
-  return [file](const SourceRequest& request) { return file->Run(request); };
+  return std::bind_front(&SqliteFile::Run, std::make_shared<SqliteFile>(path));
 }
 
 }  // namespace calve::input

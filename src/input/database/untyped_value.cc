@@ -19,7 +19,13 @@ Value UntypedValue::As(const Type& type) const {
   if (type.id == kBinary) return Text();
   if (tag_ == kBlob) return type.length > 0 && std::ssize(bytes_) == type.length ? Text() : Value{};
   if (type.id == kString) return IsNumber() || simdjson::validate_utf8(bytes_) ? Text() : Value{};
-  return IsNumber() ? NumberAs(type) : columns::Fit(Text(), Primitive(kString), type);
+  if (tag_ == kText) return columns::Fit(Text(), Primitive(kString), type);
+  if (tag_ == kNumeral) return type.IsNumber() ? columns::FitNumber(bytes_, type) : Value{};
+  if (tag_ == kReal) return columns::Fit(Load<double>(bytes_.data()), Primitive(kDouble), type);
+  const auto number = Load<int64_t>(bytes_.data());
+  if (type.id == kBoolean && (number == 0 || number == 1)) return number == 1;
+  return type.IsInteger() ? FromInteger(number, type)
+                          : columns::Fit(number, Primitive(kLong), type);
 }
 
 std::string UntypedValue::Text() const {
@@ -33,15 +39,6 @@ std::string UntypedValue::Describe() const {
   const std::string text = Text();
   const std::string_view start = FirstCodePoints(text, 60);
   return Format("{0}{1}{2}{0}", IsNumber() ? "" : "'", start, start == text ? "" : "…");
-}
-
-Value UntypedValue::NumberAs(const Type& type) const {
-  if (tag_ == kNumeral) return type.IsNumber() ? columns::FitNumber(bytes_, type) : Value{};
-  if (tag_ == kReal) return columns::Fit(Load<double>(bytes_.data()), Primitive(kDouble), type);
-  const auto number = Load<int64_t>(bytes_.data());
-  if (type.id == kBoolean && (number == 0 || number == 1)) return number == 1;
-  return type.IsInteger() ? FromInteger(number, type)
-                          : columns::Fit(number, Primitive(kLong), type);
 }
 
 void RefuseValue(std::string_view column, std::string_view value, std::string_view type) {

@@ -26,8 +26,6 @@ class UntypedValue {
   std::string Describe() const;
 
  private:
-  Value NumberAs(const Type& type) const;
-
   Tag tag_ = kNumeral;
   std::string_view bytes_;
 };

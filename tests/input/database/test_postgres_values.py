@@ -186,6 +186,12 @@ def test_what_needs_a_cast(calve, database, value):
     refuses_export(calve, f"SELECT {value} AS odd", saying=["'odd'", "VARCHAR"])
 
 
+@pytest.mark.parametrize("way", ["libpq", "adbc"])
+def test_an_array_of_several_dimensions_is_refused_by_name(calve, database):
+    words = "column 'odd' holds an array of several dimensions"
+    refuses_export(calve, "SELECT ARRAY[[1], [2]] AS odd", saying=[words, "VARCHAR"])
+
+
 def test_no_rows(calve, database):
     assert calve.export("SELECT 1 AS id, 'x'::text AS name WHERE false") == 0
     assert types_of(calve) == {"id": "int", "name": "string"}
