@@ -10,34 +10,20 @@
 namespace calve::input {
 namespace {
 
-const std::map<std::string, std::string> kAliases = {{"bool", "boolean"},
-                                                     {"tinyint", "int"},
-                                                     {"smallint", "int"},
-                                                     {"integer", "int"},
-                                                     {"bigint", "long"},
-                                                     {"int32", "int"},
-                                                     {"int64", "long"},
-                                                     {"real", "float"},
-                                                     {"float32", "float"},
-                                                     {"float64", "double"},
-                                                     {"text", "string"},
-                                                     {"varchar", "string"},
-                                                     {"json", "string"},
-                                                     {"blob", "binary"},
-                                                     {"datetime", "timestamp"},
-                                                     {"array", "list"},
-                                                     {"numeric", "decimal"},
-                                                     {"char", "string"},
-                                                     {"int4", "int"},
-                                                     {"float4", "float"},
-                                                     {"float8", "double"},
-                                                     {"utinyint", "int"},
-                                                     {"usmallint", "int"},
-                                                     {"uinteger", "long"},
-                                                     {"ubigint", "decimal(20,0)"},
-                                                     {"hugeint", "decimal(38,0)"},
-                                                     {"timestamp_s", "timestamp"},
-                                                     {"timestamp_ms", "timestamp"}};
+// Each type, and its other names in SQL.
+const std::map<std::string, Strings> kAliases = {
+    {"boolean", {"bool"}},
+    {"int", {"tinyint", "smallint", "integer", "int32", "int4", "utinyint", "usmallint"}},
+    {"long", {"bigint", "int64", "uinteger"}},
+    {"float", {"real", "float32", "float4"}},
+    {"double", {"float64", "float8"}},
+    {"decimal", {"numeric"}},
+    {"decimal(20,0)", {"ubigint"}},
+    {"decimal(38,0)", {"hugeint"}},
+    {"timestamp", {"datetime", "timestamp_s", "timestamp_ms"}},
+    {"string", {"text", "varchar", "json", "char"}},
+    {"binary", {"blob"}},
+    {"list", {"array"}}};
 const Strings kTypeNames = {"boolean", "int",   "long",      "float",       "double", "decimal",
                             "date",    "time",  "timestamp", "timestamptz", "string", "uuid",
                             "binary",  "fixed", "struct",    "list",        "map"};
@@ -97,7 +83,9 @@ Type ParseType(TokenReader& in, int depth) {
     Fail(kInvalid, "a type is nested more than {} levels deep", kMostNesting);
   if (in.Peek().kind != Token::kWord) in.Expected("a type");
   std::string name = Lower(in.Next().text);
-  if (kAliases.contains(name)) name = kAliases.at(name);
+  for (const auto& [own_name, aliases] : kAliases) {
+    if (std::ranges::count(aliases, name) > 0) name = own_name;
+  }
   const bool is_nested = name == "struct" || name == "list" || name == "map";
   Type type = is_nested ? ParseNested(in, name, depth) : ParseSqlPrimitive(in, name);
   for (; depth + 1 < kMostNesting && in.Accept("["); ++depth) {

@@ -83,6 +83,16 @@ FileTable OpenFiles(const storage::SourceFiles& files, const FileOptions& option
 
 std::shared_ptr<arrow::Field> ToArrowField(const FileColumn& column);
 
+// Makes a job of each chunk that `next` gives. The job calls work(chunk, emit).
+template <class Item, class Next, class Work>
+Pipeline<Item>::Jobs JobPerChunk(Next next, Work work) {
+  return [next = std::move(next), work]() -> Pipeline<Item>::Job {
+    auto chunk = next();
+    if (!chunk) return nullptr;
+    return [work, chunk = std::move(*chunk)](const auto& emit) mutable { work(chunk, emit); };
+  };
+}
+
 // Runs the jobs of each file in turn, on all cores.
 template <class Item>
 std::shared_ptr<Pipeline<Item>> OverFiles(

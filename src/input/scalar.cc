@@ -54,18 +54,11 @@ Converted Convert(const Scalar& scalar, const Type& type) {
 }
 
 columns::Kinds KindOf(const Scalar& scalar) {
-  switch (scalar.kind) {
-    case Scalar::kNull:
-      return 0;
-    case Scalar::kBoolean:
-      return columns::kBooleans;
-    case Scalar::kString: {
-      const auto moment = ParseMoment(scalar.text);
-      return moment ? columns::KindOf(*moment) : columns::kTexts;
-    }
-    default:
-      return columns::KindOfNumber(scalar.text);
-  }
+  if (scalar.kind == Scalar::kNumber) return columns::KindOfNumber(scalar.text);
+  if (scalar.kind == Scalar::kNull) return 0;
+  if (scalar.kind == Scalar::kBoolean) return columns::kBooleans;
+  const auto moment = ParseMoment(scalar.text);
+  return moment ? columns::KindOf(*moment) : columns::kTexts;
 }
 
 }  // namespace calve::input

@@ -2,9 +2,7 @@
 
 #include <simdjson.h>
 
-#include <algorithm>
-
-#include "base/arrow_status.h"
+#include "base/fail.h"
 #include "input/json/json_input.h"
 
 namespace calve::input {
@@ -132,11 +130,10 @@ void CheckUtf8(std::string_view text, const std::string& file, int64_t line) {
   if (simdjson::validate_utf8(text)) return;
   for (size_t at = 0; simdjson::validate_utf8(text.substr(at, NextLine(text, at) - at)); ++line)
     at = NextLine(text, at);
-  Fail(
-      kInvalid,
-      "{}, line {}: the text is not UTF-8; give read_csv its encoding, such as encoding = 'cp1252' "
-      "or 'utf-16'",
-      file, line);
+  Fail(kInvalid,
+       "{}, line {}: the text is not UTF-8; give read_csv its encoding, such as encoding = "
+       "'cp1252' or 'utf-16'",
+       file, line);
 }
 
 storage::ByteStream ReadCsvText(const storage::SourceFile& file, const CsvOptions& options) {
@@ -187,6 +184,12 @@ arrow::csv::ParseOptions ParseOptionsOf(char delimiter, const CsvOptions& option
           .newlines_in_values = true};
 }
 
+void CheckParsed(const arrow::Status& status, const std::string& file, int64_t line) {
+  if (status.ok()) return;
+  if (status.IsOutOfMemory()) Fail(kNoSpace, "out of memory");
+  Fail(kInvalid, "{}, line {} or soon after: the text cannot be split into fields", file, line);
+}
+
 int64_t CountLineEnds(std::string_view text) {
   int64_t count = 0;
   // Counts that fit in a byte let the compiler compare many bytes at once.
@@ -214,14 +217,23 @@ std::function<std::optional<CsvChunk>()> ChunksOf(const storage::SourceFile& fil
 
 CsvBlock::CsvBlock(CsvChunk& chunk, const std::string& file, const CsvLayout& layout,
                    const CsvOptions& options)
-    : chunk_(chunk), layout_(layout), options_(options) {
+    : chunk_(chunk), file_(file), layout_(layout), options_(options) {
   CheckUtf8(chunk.text, file, chunk.first_line);
-  Parse(chunk, file);
-  FindEmptyRows();
+  Parse();
+  Mask is_empty(parser_->num_rows(), 1);
+  int64_t count = std::ssize(is_empty);
+  for (int column = 0; column < layout_.width && count > 0; ++column) {
+    ForEachField(column, [&](size_t index, std::string_view text, bool is_quoted) {
+      if (!is_quoted && (text.empty() || (IsSpace(text[0]) && Trim(text).empty()))) return;
+      count -= std::exchange(is_empty[index], 0);
+    });
+  }
+  rows_ = std::ssize(is_empty) - count;
+  if (count > 0) is_empty_ = std::move(is_empty);
 }
 
-void CsvBlock::Parse(CsvChunk& chunk, const std::string& file) {
-  std::string& text = chunk.text;
+void CsvBlock::Parse() {
+  std::string& text = chunk_.text;
   const std::string filler = Format(" \t\r\n{}", layout_.delimiter);
   std::string padded;
   size_t copied = 0;
@@ -239,47 +251,33 @@ void CsvBlock::Parse(CsvChunk& chunk, const std::string& file) {
       return Skip;
     }
     if (options_.ignores_errors) return Skip;
-    const int64_t line = chunk.first_line + CountLineEnds(std::string_view(text).substr(0, begin));
+    const int64_t line = chunk_.first_line + CountLineEnds(std::string_view(text).substr(0, begin));
     fault = Format(
         "{}, line {}: there {} where the lines above have {}; mend the line, or give read_csv "
-        "skip_lines = [{}] to leave it out{}",
-        file, line,
+        "skip_lines = [{}] to leave it out",
+        file_, line,
         row.actual_columns == 1 ? "is 1 field" : Format("are {} fields", row.actual_columns),
-        row.expected_columns, line,
-        row.actual_columns < row.expected_columns ? ", or null_padding = true to fill it with nulls"
-        : row.expected_columns == 1 && line == layout_.lines_before_rows + 1
-            ? Format(
-                  ", or skip = {} if it is the header, or delim = '|' if the file has one column",
-                  line - 1)
-        : line <= layout_.lines_before_rows + 10
-            ? Format(", or skip = {} if it is the header", line - 1)
-            : "");
+        row.expected_columns, line);
+    if (row.actual_columns < row.expected_columns) {
+      fault += ", or null_padding = true to fill it with nulls";
+    } else if (line <= layout_.lines_before_rows + 10) {
+      fault += Format(", or skip = {} if it is the header", line - 1);
+      if (row.expected_columns == 1 && line == layout_.lines_before_rows + 1)
+        fault += ", or delim = '|' if the file has one column";
+    }
     return Error;
   };
   parser_ = std::make_unique<arrow::csv::BlockParser>(options, layout_.width, -1, INT32_MAX);
   uint32_t parsed = 0;
   const arrow::Status status = parser_->ParseFinal(text, &parsed);
   if (!fault.empty()) throw Error(kInvalid, fault);
-  Check(status);
+  CheckParsed(status, file_, chunk_.first_line);
   if (parsed != text.size())
-    Fail(kInvalid, "{}, line {}: the row is not complete", file,
-         chunk.first_line + CountLineEnds(text.substr(0, parsed)));
+    Fail(kInvalid, "{}, line {}: the row is not complete", file_,
+         chunk_.first_line + CountLineEnds(text.substr(0, parsed)));
   if (copied == 0) return;
   text.replace(0, copied, padded);
-  Parse(chunk, file);
-}
-
-void CsvBlock::FindEmptyRows() {
-  Mask is_empty(parser_->num_rows(), 1);
-  int64_t count = std::ssize(is_empty);
-  for (int column = 0; column < layout_.width && count > 0; ++column) {
-    ForEachField(column, [&](size_t index, std::string_view text, bool is_quoted) {
-      if (!is_quoted && (text.empty() || (IsSpace(text[0]) && Trim(text).empty()))) return;
-      count -= std::exchange(is_empty[index], 0);
-    });
-  }
-  rows_ = std::ssize(is_empty) - count;
-  if (count > 0) is_empty_ = std::move(is_empty);
+  Parse();
 }
 
 int64_t CsvBlock::LineOf(int64_t row) const {
@@ -290,7 +288,7 @@ int64_t CsvBlock::LineOf(int64_t row) const {
   options.invalid_row_handler = [](const auto&) { return arrow::csv::InvalidRowResult::Skip; };
   arrow::csv::BlockParser parser(options, layout_.width, -1, static_cast<int32_t>(row + 1));
   uint32_t parsed = 0;
-  Check(parser.ParseFinal(chunk_.text, &parsed));
+  CheckParsed(parser.ParseFinal(chunk_.text, &parsed), file_, chunk_.first_line);
   const std::string_view through(chunk_.text.data(), parsed);
   return chunk_.first_line + CountLineEnds(through.substr(0, through.find_last_not_of("\r\n")));
 }
@@ -303,10 +301,6 @@ bool CsvBlock::Unpad(std::string_view& text) const {
     return false;
   text = text.substr(1, text.size() - 2);
   return true;
-}
-
-bool CsvBlock::IsNullText(std::string_view text, bool is_quoted) const {
-  return (text.empty() && !is_quoted) || std::ranges::count(options_.null_texts, text) > 0;
 }
 
 }  // namespace calve::input

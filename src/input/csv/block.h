@@ -2,6 +2,7 @@
 
 #include <arrow/csv/parser.h>
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 
@@ -25,6 +26,10 @@ struct CsvLayout {
   bool may_skip_a_table = false;
 };
 
+// Finds the delimiter and the header from the file's first lines. Lines above the header are passed
+// over only if they plainly are a title or notes. An empty file has a width of 0.
+CsvLayout FindLayout(const storage::SourceFile& file, const CsvOptions& options);
+
 struct CsvChunk {
   std::string text;
   int64_t first_line = 1;
@@ -39,6 +44,8 @@ void CheckUtf8(std::string_view text, const std::string& file, int64_t line);
 // Returns the delimiter that the text then has, or 0 if the options name none.
 char NormalizeCsvText(std::string& text, const CsvOptions& options);
 arrow::csv::ParseOptions ParseOptionsOf(char delimiter, const CsvOptions& options);
+// Fails if Arrow's parser did. `line` is the number of the first line that it was given.
+void CheckParsed(const arrow::Status& status, const std::string& file, int64_t line);
 // LF, CR LF and CR each count as one line end.
 int64_t CountLineEnds(std::string_view text);
 // The position after the next line end, or the size of the text.
@@ -71,7 +78,8 @@ class CsvBlock {
     ForEachField(column, [&](size_t index, std::string_view text, bool is_quoted) {
       if (!is_empty_.empty() && is_empty_[index] != 0) return;
       if (layout_.has_space_after_delimiter && !is_quoted) is_quoted = Unpad(text);
-      visit(row++, text, IsNullText(text, is_quoted));
+      visit(row++, text,
+            (text.empty() && !is_quoted) || std::ranges::count(options_.null_texts, text) > 0);
     });
   }
 
@@ -86,13 +94,12 @@ class CsvBlock {
         });
   }
 
-  void Parse(CsvChunk& chunk, const std::string& file);
-  void FindEmptyRows();
+  void Parse();
   // Removes the space after the delimiter, and any quotes. Returns whether there were quotes.
   bool Unpad(std::string_view& text) const;
-  bool IsNullText(std::string_view text, bool is_quoted) const;
 
-  const CsvChunk& chunk_;
+  CsvChunk& chunk_;
+  const std::string& file_;
   const CsvLayout& layout_;
   const CsvOptions& options_;
   std::unique_ptr<arrow::csv::BlockParser> parser_;

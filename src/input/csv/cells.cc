@@ -353,26 +353,20 @@ bool CellSurvey::AddMoment(std::string_view text, int64_t row) {
   return true;
 }
 
-void CellSurvey::ForEachExample(const std::function<void(std::optional<Example>&)>& visit) {
-  for (StyleExamples* examples : {&marks, &days}) {
-    for (std::optional<Example>& proof : examples->proofs) visit(proof);
-    visit(examples->ambiguous);
-  }
-  for (std::optional<Example>* example : {&short_year, &possible_code, &first_text})
-    visit(*example);
+std::array<std::optional<Example>*, 9> CellSurvey::Examples() {
+  return {&marks.proofs[0], &marks.proofs[1], &marks.ambiguous, &days.proofs[0], &days.proofs[1],
+          &days.ambiguous,  &short_year,      &possible_code,   &first_text};
 }
 
 void CellSurvey::Merge(CellSurvey later) {
   values.MergeValues(later.values);
   possible_code_values.MergeValues(later.possible_code_values);
   for (const Way way : {kPoint, kComma}) numbers[way].MergeValues(later.numbers[way]);
-  std::vector<std::optional<Example>> examples;
-  later.ForEachExample(
-      [&](std::optional<Example>& example) { examples.push_back(std::move(example)); });
-  ForEachExample([next = examples.begin()](std::optional<Example>& example) mutable {
-    if (!example) example = std::move(*next);
-    ++next;
-  });
+  const auto own = Examples();
+  const auto others = later.Examples();
+  for (size_t i = 0; i < own.size(); ++i) {
+    if (!*own[i]) *own[i] = std::move(*others[i]);
+  }
   texts += later.texts;
   non_texts += later.non_texts;
   not_finite += later.not_finite;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <functional>
 #include <optional>
 
 #include "base/time/spelled_time.h"
@@ -58,7 +57,7 @@ struct CellSurvey {
   // `given` has the marks and formats that the user has stated, with 0 for no decimal mark.
   void Add(std::string_view text, int64_t row, const CellStyle& given);
   void Merge(CellSurvey later);
-  void ForEachExample(const std::function<void(std::optional<Example>&)>& visit);
+  std::array<std::optional<Example>*, 9> Examples();
   // Whether the column is plainly text, so that further cells need not be surveyed.
   bool IsText() const { return texts > 100 || has_codes; }
 

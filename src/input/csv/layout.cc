@@ -1,9 +1,8 @@
-#include "input/csv/layout.h"
-
 #include <algorithm>
 #include <map>
 
-#include "base/arrow_status.h"
+#include "base/fail.h"
+#include "input/csv/block.h"
 #include "input/csv/cells.h"
 #include "input/json/json_input.h"
 
@@ -37,7 +36,7 @@ struct Record {
 using Records = std::span<const Record>;
 
 std::vector<Record> ReadRecords(std::string_view text, int64_t line, char delimiter,
-                                const CsvOptions& options) {
+                                const std::string& file, const CsvOptions& options) {
   std::vector<Record> records;
   bool follows_gap = false;
   while (!text.empty() && records.size() < kMostRecords) {
@@ -50,9 +49,9 @@ std::vector<Record> ReadRecords(std::string_view text, int64_t line, char delimi
       const bool may_go_on = first_line.find(options.quote) != std::string_view::npos;
       arrow::csv::BlockParser parser(ParseOptionsOf(delimiter, options), -1, -1, 1);
       uint32_t parsed = 0;
-      Check(parser.ParseFinal(may_go_on ? text : first_line, &parsed));
+      CheckParsed(parser.ParseFinal(may_go_on ? text : first_line, &parsed), file, line + 1);
       end = std::max<size_t>(parsed, end);
-      Check(parser.VisitLastRow([&](const uint8_t* data, uint32_t size, bool is_quoted) {
+      std::ignore = parser.VisitLastRow([&](const uint8_t* data, uint32_t size, bool is_quoted) {
         std::string_view cell(reinterpret_cast<const char*>(data), size);
         const bool is_spaced = !is_quoted && !record.cells.empty() && cell.starts_with(' ');
         cell = Trim(cell);
@@ -63,7 +62,7 @@ std::vector<Record> ReadRecords(std::string_view text, int64_t line, char delimi
         record.cells.emplace_back(cell);
         record.are_data.push_back(LooksLikeData(cell));
         return arrow::Status::OK();
-      }));
+      });
     }
     line +=
         CountLineEnds(text.substr(0, end - 1)) + int{text.substr(0, end).ends_with("\r\n") ? 0 : 1};
@@ -217,7 +216,7 @@ Candidate ChooseCandidate(std::string_view head, int64_t line, std::string delim
   std::vector<Candidate> candidates;
   for (const char delimiter : delimiters) {
     if (delimiter != delimiters.back() && head.find(delimiter) == std::string_view::npos) continue;
-    Candidate candidate{delimiter, ReadRecords(head, line, delimiter, options)};
+    Candidate candidate{delimiter, ReadRecords(head, line, delimiter, file, options)};
     if (candidate.records.empty()) return candidate;
     if (!options.skip && options.header != false) candidate.first = FindTable(candidate.records);
     candidates.push_back(std::move(candidate));

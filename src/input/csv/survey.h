@@ -6,12 +6,9 @@
 
 namespace calve::input {
 
-// A CSV file, and what the survey of all its cells has found.
-struct CsvFile {
-  storage::SourceFile file;
-  CsvLayout layout;
+// What the survey has found in the rows of a block, or of a whole file.
+struct RowsSurvey {
   std::vector<CellSurvey> fields;
-  std::vector<CellStyle> styles;  // Of each field.
   int64_t rows = 0;
   // Whether a row starts with the header's first name. Only set for a file of several columns.
   bool has_first_name_again = false;
@@ -22,6 +19,12 @@ struct CsvFile {
   };
   Row first_row;
   Row last_row;
+};
+
+struct CsvFile : RowsSurvey {
+  storage::SourceFile file;
+  CsvLayout layout;
+  std::vector<CellStyle> styles;  // Of each field.
 
   std::string FileAndLine(int64_t line) const { return Format("{}, line {}", file.name, line); }
 };

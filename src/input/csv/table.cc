@@ -4,7 +4,6 @@
 
 #include "columns/arrow_types.h"
 #include "columns/column.h"
-#include "input/csv/layout.h"
 #include "input/csv/survey.h"
 #include "input/file_table.h"
 
@@ -52,9 +51,8 @@ class CsvFiles {
                .timestamp_format = options_.timestamp_format},
         files_(files.size()) {
     if (options.only_declared) options_.names = calve::NamesOf(options.declared);
-    ConcurrentFor(files.size(), storage::ThreadsFor(files[0].name), [&](size_t f) {
-      files_[f] = {.file = files[f], .layout = FindLayout(files[f], options_)};
-    });
+    ConcurrentFor(files.size(), storage::ThreadsFor(files[0].name),
+                  [&](size_t f) { files_[f] = {{}, files[f], FindLayout(files[f], options_)}; });
     MatchNames(options);
     Survey();
     for (const CsvFile& file : files_) {
@@ -63,7 +61,12 @@ class CsvFiles {
       runtime.Warn(Format("{}: the lines above this header are left out as notes",
                           file.FileAndLine(file.layout.lines_before_rows)));
     }
-    DropUnnamedEmpties();
+    const auto is_empty = [](const CellSurvey* survey) {
+      return survey->texts + survey->non_texts == 0 && !survey->has_codes;
+    };
+    std::erase_if(columns_, [&](const Column& column) {
+      return column.is_unnamed && std::ranges::all_of(SurveysOf(column), is_empty);
+    });
     for (Column& column : columns_) ChooseType(column, options, runtime);
     TryDestinations(options);
   }
@@ -102,15 +105,10 @@ class CsvFiles {
   Pipeline<Item>::Jobs ForEachBlock(size_t f, const Work& work) const {
     const CsvFile& file = files_[f];
     if (file.layout.width == 0) return [] { return nullptr; };
-    return [this, &file, work,
-            next = ChunksOf(file.file, file.layout, options_)]() -> Pipeline<Item>::Job {
-      std::optional<CsvChunk> chunk = next();
-      if (!chunk) return nullptr;
-      return [this, &file, work,
-              chunk = std::make_shared<CsvChunk>(std::move(*chunk))](const auto& emit) {
-        work(CsvBlock(*chunk, file.file.name, file.layout, options_), emit);
-      };
+    const auto parse = [this, &file, work](CsvChunk& chunk, const auto& emit) {
+      work(CsvBlock(chunk, file.file.name, file.layout, options_), emit);
     };
+    return JobPerChunk<Item>(ChunksOf(file.file, file.layout, options_), parse);
   }
 
   void MatchNames(FileOptions& options) {
@@ -165,14 +163,7 @@ class CsvFiles {
     }
   }
 
-  struct BlockSurvey {
-    size_t file;
-    std::vector<CellSurvey> fields;
-    int64_t rows;
-    CsvFile::Row first_row;
-    CsvFile::Row last_row;
-    bool has_first_name_again;
-  };
+  using BlockSurvey = std::pair<size_t, RowsSurvey>;  // The file's position comes first.
 
   void Survey() {
     const auto surveys = OverFiles<BlockSurvey>(files_.size(), [this](size_t f) {
@@ -182,32 +173,29 @@ class CsvFiles {
         if (column.fields[f] != kAbsent && column.is_text && !column.is_unnamed)
           (*is_text)[column.fields[f]] = true;
       }
-      return ForEachBlock<BlockSurvey>(f,
-                                       [this, f, is_text](const CsvBlock& block, const auto& emit) {
-                                         if (block.rows() > 0)
-                                           emit(SurveyBlock(block, f, *is_text), kMiB);
-                                       });
+      return ForEachBlock<BlockSurvey>(f, [=, this](const CsvBlock& block, const auto& emit) {
+        if (block.rows() > 0) emit({f, SurveyBlock(block, files_[f], *is_text)}, kMiB);
+      });
     });
     for (CsvFile& file : files_) {
       file.fields.resize(file.layout.width);
       file.styles.resize(file.layout.width, given_);
     }
-    while (std::optional<BlockSurvey> found = surveys->Next()) {
-      CsvFile& file = files_[found->file];
-      if (file.rows == 0) file.first_row = std::move(found->first_row);
-      file.last_row = std::move(found->last_row);
-      file.rows += found->rows;
-      file.has_first_name_again = file.has_first_name_again || found->has_first_name_again;
+    while (std::optional<BlockSurvey> next = surveys->Next()) {
+      CsvFile& file = files_[next->first];
+      RowsSurvey& found = next->second;
+      if (file.rows == 0) file.first_row = std::move(found.first_row);
+      file.last_row = std::move(found.last_row);
+      file.rows += found.rows;
+      file.has_first_name_again = file.has_first_name_again || found.has_first_name_again;
       for (size_t i = 0; i < file.fields.size(); ++i)
-        file.fields[i].Merge(std::move(found->fields[i]));
+        file.fields[i].Merge(std::move(found.fields[i]));
     }
   }
 
-  BlockSurvey SurveyBlock(const CsvBlock& block, size_t f,
-                          std::vector<std::atomic<bool>>& is_text) const {
-    const CsvFile& file = files_[f];
-    BlockSurvey found{
-        .file = f, .fields = std::vector<CellSurvey>(file.layout.width), .rows = block.rows()};
+  RowsSurvey SurveyBlock(const CsvBlock& block, const CsvFile& file,
+                         std::vector<std::atomic<bool>>& is_text) const {
+    RowsSurvey found{.fields = std::vector<CellSurvey>(file.layout.width), .rows = block.rows()};
     found.first_row = {Strings(file.layout.width), block.LineOf(0)};
     found.last_row = {Strings(file.layout.width), block.LineOf(block.rows() - 1)};
     for (int field = 0; field < file.layout.width; ++field) {
@@ -231,9 +219,9 @@ class CsvFiles {
         is_known_text = survey.IsText();
       });
       if (is_known_text) is_text[field] = true;
-      survey.ForEachExample([&](std::optional<Example>& example) {
-        if (example) example->line = block.LineOf(example->line);
-      });
+      for (std::optional<Example>* example : survey.Examples()) {
+        if (*example) (*example)->line = block.LineOf((*example)->line);
+      }
     }
     return found;
   }
@@ -247,15 +235,6 @@ class CsvFiles {
         surveys.push_back(&files_[f].fields[column.fields[f]]);
     }
     return surveys;
-  }
-
-  void DropUnnamedEmpties() {
-    std::erase_if(columns_, [&](const Column& column) {
-      return column.is_unnamed &&
-             std::ranges::all_of(SurveysOf(column), [](const CellSurvey* survey) {
-               return survey->texts + survey->non_texts == 0 && !survey->has_codes;
-             });
-    });
   }
 
   void ChooseType(Column& column, const FileOptions& options, Runtime& runtime) {

@@ -10,7 +10,8 @@ namespace {
 
 constexpr int64_t kFirstWaitMs = 200;
 constexpr int64_t kLongestWaitMs = 2000;
-// An append that rewrites files gets this much longer, or it might run out of time at every retry.
+// Widening a column may rewrite the table's files. Such an append gets this much extra time, as it
+// might otherwise time out on every retry.
 constexpr int64_t kRetypeMs = int64_t{10} * 60 * 1000;
 
 std::optional<Terms> PartitionTerms(const AppendOptions& options) {
@@ -28,7 +29,7 @@ std::optional<Terms> PartitionTerms(const AppendOptions& options) {
   return Terms{{.column = options.partition_column, .transform = transform}};
 }
 
-// A process that appends again and again is told of each thing once.
+// Warns once per table and `subject`, so that a process with many appends does not repeat itself.
 void WarnOnce(const Table& table, const std::string& subject, const std::string& message) {
   constexpr size_t kMostRemembered = 100'000;
   static std::mutex mutex;
@@ -40,8 +41,8 @@ void WarnOnce(const Table& table, const std::string& subject, const std::string&
   if (is_new) table.runtime->Warn(Format("{}: {}", table.name.ToString(), message));
 }
 
-// These settings shape only a new table. An older one may have been altered on purpose, so the rows
-// are not refused.
+// Warns if an existing table differs from the declared columns or partitioning. The rows are not
+// refused, since the table may have been altered on purpose.
 void WarnOfContradictions(const Table& table, const AppendOptions& options) {
   const Fields& columns = table.metadata->CurrentSchema().fields;
   const auto warn = [&](const std::string& message) { WarnOnce(table, message, message); };
@@ -95,7 +96,7 @@ table::CommitResult Attempt(Catalog& catalog, const TableName& name, JsonSource&
     } catch (const WrongGuess& guess) {
       guess.outgrows_table ? source.SurveyAllRows() : source.InferFromAllRows();
     } catch (const Error& error) {
-      // The partition column, say, may first have a value in a later row.
+      // The guess may be at fault, as when the partition column first has a value in a later row.
       if (error.kind() != kInvalid || !source.IsGuessing()) throw;
       source.InferFromAllRows();
     }
@@ -124,7 +125,7 @@ AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput
                             .commit = {.snapshot = {.write_key = options.write_key,
                                                     .summary = options.provenance.of_snapshot,
                                                     .progress = options.progress}}};
-  // A retry must be able to find an attempt that landed without an answer.
+  // The write key lets a retry recognise an attempt that committed but whose reply was lost.
   if (options.write_key.empty() && options.retries > 0)
     write.commit.snapshot.write_key = runtime.NewUuid();
   AppendResult result{.table = name.ToString()};
@@ -161,7 +162,8 @@ AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput
   for (const ConversionReport::Notice& notice : source.report().notices) {
     if (notice.kind == ConversionReport::kIgnoredField)
       result.ignored_fields.push_back(notice.field);
-    WarnOnce(table, Format("{} {}", int{notice.kind}, notice.field), notice.message + fate);
+    WarnOnce(table, Format("{} {}", int{notice.kind}, notice.field),
+             Format("{}: {}{}{}", notice.file_and_line, notice.finding, notice.outcome, fate));
   }
   if (!result.commit->created) WarnOfContradictions(table, options);
   return result;

@@ -17,9 +17,9 @@ struct AppendOptions {
   std::string partition_column;
   std::string partition_by;  // hour, day, month, year or identity. If empty, day.
   Provenance provenance;
-  // Of one attempt.
+  // The time limit of each attempt.
   std::optional<int64_t> timeout_ms;
-  // Further attempts after a failure that is worth retrying.
+  // How many more attempts are made after a retryable failure.
   int retries = 0;
 };
 
@@ -37,22 +37,23 @@ struct AppendResult {
 AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput& input,
                         const AppendOptions& options);
 
-// Fails as kInvalid if an append would for these rows' own fault. `table` is nullptr if it is new.
+// Converts the rows without writing them, and fails as kInvalid if an append would refuse them.
+// `table` is nullptr if the append would create it.
 void CheckRows(const TableMetadata* table, const JsonInput& input, const AppendOptions& options);
 
-// The object that callers are promised, as JSON text.
+// Returns the result as a JSON object. Its member names are part of calve's public interface.
 std::string ResultJson(const AppendResult& result);
 
-// What is said of one call, whatever its outcome.
+// The "_metadata" of a reply, which is present whether the call succeeded or failed.
 struct CallMetadata {
   std::string function_id;
   int64_t started_ms = 0;
   int64_t duration_ms = 0;
 };
 
-// {"result": …, "_metadata": …} and {"error": …, "_metadata": …}.
+// These return {"result": …, "_metadata": …}, or for an Error {"error": …, "_metadata": …}.
 std::string ReplyJson(const AppendResult& result, const CallMetadata& call);
-// For rows that went to one table or more: each ResultJson is under "results" if there are several.
+// Takes a ResultJson for each table. "result" is the first; if there are more, "results" has all.
 std::string ReplyJson(const Strings& results, const CallMetadata& call);
 std::string ReplyJson(const Error& error, const CallMetadata& call);
 

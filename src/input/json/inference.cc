@@ -11,6 +11,8 @@ namespace calve::input {
 namespace {
 
 using enum TypeId;
+using columns::Kinds;
+using columns::Shape;
 
 // Further members are skipped: unless the object is a map, it already has too many for any table.
 constexpr size_t kMostMembers = kMostFields + kMostInferredFields + 1;
@@ -36,10 +38,10 @@ class ShapeReader {
     });
   }
 
-  columns::Shape Finish() const {
-    columns::Shape shape = values_;
+  Shape Finish() const {
+    Shape shape = values_;
     for (const Member& member : members_) {
-      columns::Shape& finished = shape.members.emplace_back(member.reader->Finish());
+      Shape& finished = shape.members.emplace_back(member.reader->Finish());
       finished.name = member.name;
       finished.has_case_variant = member.spellings->has_case_variant;
     }
@@ -72,7 +74,7 @@ class ShapeReader {
       for (auto item : value.get_array()) items_->Read(item.value(), depth + 1);
     } else {
       const Scalar scalar = ReadScalar(value);
-      const columns::Kinds kind = KindOf(scalar);
+      const Kinds kind = KindOf(scalar);
       values_.kinds |= kind;
       if ((kind & columns::kNumbers & ~columns::kNans) != 0) values_.digits.Add(scalar.text);
     }
@@ -86,7 +88,7 @@ class ShapeReader {
     return positions_[name] = members_.size() - 1;
   }
 
-  columns::Shape values_;
+  Shape values_;
   int64_t objects_ = 0;
   std::vector<Member> members_;
   std::unordered_map<std::string, size_t> positions_;
@@ -95,14 +97,14 @@ class ShapeReader {
 };
 
 // Returns the members, merging those whose names differ only in case under the first spelling.
-std::vector<columns::Shape> FoldedMembers(const columns::Shape& shape) {
+std::vector<Shape> FoldedMembers(const Shape& shape) {
   std::set<std::string> twinned;
-  for (const columns::Shape& member : shape.members) {
+  for (const Shape& member : shape.members) {
     if (member.has_case_variant) twinned.insert(Fold(member.name));
   }
-  std::vector<columns::Shape> folded;
+  std::vector<Shape> folded;
   std::unordered_map<std::string, size_t> positions;
-  for (const columns::Shape& member : shape.members) {
+  for (const Shape& member : shape.members) {
     const std::string fold = Fold(member.name);
     const auto [known, is_new] = positions.try_emplace(fold, folded.size());
     if (is_new || twinned.contains(fold)) {
@@ -115,28 +117,30 @@ std::vector<columns::Shape> FoldedMembers(const columns::Shape& shape) {
   return folded;
 }
 
-class Inference {
- public:
-  Inference(bool nanos, Tolerances& tolerances) : nanos_(nanos), tolerances_(tolerances) {}
+struct Inference {
+  const bool nanos;
+  Tolerances& tolerances;
+  table::FieldPath path;
+  size_t added = 0;
 
-  void AddFields(Fields& fields, const columns::Shape& shape, const Fields& declared) {
+  void AddFields(Fields& fields, const Shape& shape, const Fields& declared) {
     const Fields existing = fields;
     const columns::FieldMatcher matcher(existing);
-    for (const columns::Shape& member : FoldedMembers(shape)) {
-      const std::string name = path_.empty() ? EscapeReserved(member.name) : member.name;
+    for (const Shape& member : FoldedMembers(shape)) {
+      const std::string name = path.empty() ? EscapeReserved(member.name) : member.name;
       const Field* match = matcher.Match(member.name);
       // Of two spellings in one row, only the exact one is the existing column.
       if (match != nullptr && member.has_case_variant && match->name != name &&
           match->name != member.name &&
-          std::ranges::count(shape.members, match->name, &columns::Shape::name) > 0)
+          std::ranges::count(shape.members, match->name, &Shape::name) > 0)
         match = nullptr;
       if (match == nullptr && (name.empty() || std::ranges::count(fields, name, &Field::name) > 0))
         continue;
-      path_.push_back(match != nullptr ? match->name : name);
+      path.push_back(match != nullptr ? match->name : name);
       if (match != nullptr) {
         Extend(fields[match - existing.data()].type, member);
       } else {
-        if (++added_ > kMostInferredFields) {
+        if (++added > kMostInferredFields) {
           Fail(kInvalid,
                "the rows have more than {} different fields; if an object's keys are data, "
                "declare it as a map in the columns",
@@ -145,61 +149,53 @@ class Inference {
         const Field* given = MatchField(declared, member.name);
         fields.push_back({.name = name, .type = given != nullptr ? given->type : Infer(member)});
       }
-      path_.pop_back();
+      path.pop_back();
     }
   }
 
- private:
-  void Extend(Type& type, const columns::Shape& shape) {
+  void Extend(Type& type, const Shape& shape) {
     if (type.id == kStruct) AddFields(type.fields, shape, {});
     if (type.id != kList && type.id != kMap) return;
-    path_.push_back(type.fields.back().name);
-    columns::Shape held;
-    for (const columns::Shape& some : type.id == kList ? shape.items : shape.members)
-      held.Merge(some);
+    path.push_back(type.fields.back().name);
+    Shape held;
+    for (const Shape& some : type.id == kList ? shape.items : shape.members) held.Merge(some);
     Extend(type.fields.back().type, held);
-    path_.pop_back();
+    path.pop_back();
   }
 
-  Type Infer(const columns::Shape& shape) {
-    Type type = columns::TypeOf(shape, nanos_);
-    columns::Kinds tolerated = 0;
-    for (columns::Kinds kind = 1; kind < columns::kAllKinds; kind <<= 1)
-      tolerated |=
-          columns::TypeOf({.kinds = shape.kinds | kind, .digits = shape.digits}, nanos_) == type
-              ? kind
-              : 0;
+  Type Infer(const Shape& shape) {
+    Type type = columns::TypeOf(shape, nanos);
+    Kinds tolerated = 0;
+    for (Kinds kind = 1; kind < columns::kAllKinds; kind <<= 1) {
+      const Shape with_kind{.kinds = shape.kinds | kind, .digits = shape.digits};
+      if (columns::TypeOf(with_kind, nanos) == type) tolerated |= kind;
+    }
     // A decimal's type depends on the digits of all values, so no guess from the first rows holds.
     if (type.id == kDecimal) tolerated = 0;
     if (type.id == kStruct) AddFields(type.fields, shape, {});
     if (type.id == kList) {
-      path_.emplace_back("element");
+      path.emplace_back("element");
       type.fields[0].type = Infer(shape.items.at(0));
-      path_.pop_back();
+      path.pop_back();
     }
     // Parquet has no struct without fields.
     const bool empty = type.id == kStruct && type.fields.empty();
-    tolerances_[path_] = empty ? 0 : tolerated;
+    tolerances[path] = empty ? 0 : tolerated;
     return empty ? Primitive(kString) : type;
   }
-
-  const bool nanos_;
-  Tolerances& tolerances_;
-  table::FieldPath path_;
-  size_t added_ = 0;
 };
 
 }  // namespace
 
-columns::Shape ShapeOf(JsonChunk& chunk) {
+Shape ShapeOf(JsonChunk& chunk) {
   ShapeReader reader;
   RowParser().ForEachRow(chunk, [&](JsonObject row) { reader.ReadObject(row, 0); });
   return reader.Finish();
 }
 
-Fields AddInferredFields(Fields columns, const columns::Shape& shape, const Fields& declared,
-                         bool nanos, Tolerances& tolerances) {
-  Inference(nanos, tolerances).AddFields(columns, shape, declared);
+Fields AddInferredFields(Fields columns, const Shape& shape, const Fields& declared, bool nanos,
+                         Tolerances& tolerances) {
+  Inference{nanos, tolerances}.AddFields(columns, shape, declared);
   return columns;
 }
 

@@ -32,62 +32,54 @@ void CheckStart(std::string_view text, const std::string& name) {
 }
 
 // Follows how deeply JSON is nested, without parsing it.
-class NestingScanner {
- public:
-  explicit NestingScanner(std::string_view json) : json_(json) {}
+struct NestingScanner {
+  static constexpr size_t kBlock = 16;
 
-  size_t position() const { return position_; }
-  int64_t depth() const { return depth_; }
-  bool in_string() const { return in_string_; }
+  std::string_view json;
+  size_t position = 0;
+  int64_t depth = 0;
+  bool in_string = false;
 
-  // Passes one character, or both of an escape.
+  // Advances by one character, or by two if the first is a backslash.
   void Step() {
-    const char c = json_[position_++];
-    if (c == '\\') ++position_;
-    if (c == '"') in_string_ = !in_string_;
-    if (!in_string_) depth_ += int{c == '{' || c == '['} - int{c == '}' || c == ']'};
+    const char c = json[position++];
+    if (c == '\\') ++position;
+    if (c == '"') in_string = !in_string;
+    if (!in_string) depth += int{c == '{' || c == '['} - int{c == '}' || c == ']'};
   }
 
   void AdvanceTo(size_t end) {
-    while (position_ < end) {
-      if (position_ + kBlock > end || !StepOverBlock()) Step();
+    while (position < end) {
+      if (position + kBlock > end || !StepOverBlock()) Step();
     }
   }
 
- private:
-  static constexpr size_t kBlock = 16;
-
-  // Does nothing if the block has an escape.
+  // Advances by kBlock characters at once. Returns false, without moving, if one is a backslash.
   bool StepOverBlock() {
 #ifdef __SSE2__
-    const __m128i block = _mm_loadu_si128(reinterpret_cast<const __m128i*>(&json_[position_]));
+    const __m128i block = _mm_loadu_si128(reinterpret_cast<const __m128i*>(&json[position]));
     const auto where = [](__m128i bytes, char c) -> uint32_t {
       return _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(c)));
     };
     if (where(block, '\\') != 0) return false;
-    // Each bit becomes the parity of the quotes up to it.
-    uint32_t quoted = where(block, '"') ^ uint32_t { in_string_ };
+    // Each bit becomes the parity of the quotes up to it, and so is set within a string.
+    uint32_t quoted = where(block, '"') ^ uint32_t { in_string };
     for (const int shift : {1, 2, 4, 8}) quoted ^= quoted << shift;
     // Square brackets differ from curly ones in this one bit.
     const __m128i curly = _mm_or_si128(block, _mm_set1_epi8(0x20));
     const uint32_t opening = where(curly, '{') & ~quoted;
     const uint32_t closing = where(curly, '}') & ~quoted;
-    if ((opening | closing) != 0) depth_ += std::popcount(opening) - std::popcount(closing);
-    in_string_ = ((quoted >> (kBlock - 1)) & 1) != 0;
-    position_ += kBlock;
+    if ((opening | closing) != 0) depth += std::popcount(opening) - std::popcount(closing);
+    in_string = ((quoted >> (kBlock - 1)) & 1) != 0;
+    position += kBlock;
     return true;
 #else
     return false;
 #endif
   }
-
-  std::string_view json_;
-  size_t position_ = 0;
-  int64_t depth_ = 0;
-  bool in_string_ = false;
 };
 
-// Cuts one file after the first row that ends past the size of a chunk.
+// Cuts one file into chunks. Each ends with the first row that reaches past kChunkBytes.
 class Splitter {
  public:
   Splitter(const storage::SourceFile& file, bool unpacks)
@@ -104,11 +96,14 @@ class Splitter {
       std::fill_n(text.begin(), text.size() - WithoutByteOrderMark(text).size(), ' ');
       CheckStart(text, name_);
     }
-    // A long array is handed out as several shorter ones: its comma ends one and starts the next.
+    // A long array is cut at a comma, which becomes "]" in one chunk and "[" in the next.
     if (in_array_) text[0] = '[';
     size_t end = FindEnd(text);
     while (end == std::string::npos && has_more_) {
-      if (std::ssize(text) > kMostRowBytes + int64_t{kChunkBytes}) FailOnLongRow(chunk);
+      if (std::ssize(text) > kMostRowBytes + int64_t{kChunkBytes}) {
+        Fail(kInvalid, "{}, line {} or soon after: a row is not closed, or is longer than {} MiB",
+             name_, line_, kMostRowBytes / kMiB);
+      }
       Read(text, text.size() * 2);
       end = FindEnd(text);
     }
@@ -135,7 +130,8 @@ class Splitter {
     return end != std::string::npos ? end : FindByNesting(text);
   }
 
-  // No string holds a line break, and nothing nested has "{" straight after "}".
+  // The fast way to find a row's end: a line break between "}" and "{". That is never within a
+  // row, since strings hold no line breaks and nested objects have commas between them.
   static size_t FindLineEnd(std::string_view text) {
     for (size_t at = text.find('\n', kChunkBytes); at != std::string::npos;
          at = text.find('\n', at)) {
@@ -149,22 +145,17 @@ class Splitter {
   }
 
   static size_t FindByNesting(std::string_view text) {
-    NestingScanner scanner(text);
-    for (scanner.AdvanceTo(kChunkBytes); scanner.position() < text.size(); scanner.Step()) {
-      const size_t at = scanner.position();
-      if (scanner.in_string() || scanner.depth() > 1) continue;
-      if (scanner.depth() <= 0) return at;
+    NestingScanner scanner{text};
+    for (scanner.AdvanceTo(kChunkBytes); scanner.position < text.size(); scanner.Step()) {
+      const size_t at = scanner.position;
+      if (scanner.in_string || scanner.depth > 1) continue;
+      if (scanner.depth <= 0) return at;
       const size_t next =
           text[at] == ',' ? text.find_first_not_of(kSpace, at + 1) : std::string::npos;
-      // In an object, a key would follow the comma.
+      // A comma before "{" separates the rows of an array. Within a row, a key would follow it.
       if (next != std::string::npos && text[next] == '{') return at;
     }
     return std::string::npos;
-  }
-
-  [[noreturn]] static void FailOnLongRow(const JsonChunk& chunk) {
-    Fail(kInvalid, "{} or soon after: a row is not closed, or is longer than {} MiB",
-         chunk.FileAndLine(chunk.text.data()), kMostRowBytes / kMiB);
   }
 
   std::string name_;
@@ -180,11 +171,11 @@ class Splitter {
 }  // namespace
 
 std::string_view FirstValue(std::string_view json) {
-  NestingScanner scanner(json);
+  NestingScanner scanner{json};
   do {
     scanner.Step();
-  } while (scanner.depth() > 0 && scanner.position() < json.size());
-  return json.substr(0, scanner.depth() == 0 && scanner.position() > 1 ? scanner.position() : 0);
+  } while (scanner.depth > 0 && scanner.position < json.size());
+  return json.substr(0, scanner.depth == 0 && scanner.position > 1 ? scanner.position : 0);
 }
 
 std::string JsonChunk::FileAndLine(const char* position) const {

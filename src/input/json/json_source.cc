@@ -1,8 +1,7 @@
 #include "input/json/json_source.h"
 
-#include "base/threads/pipeline.h"
-#include "base/threads/threads.h"
 #include "columns/arrow_types.h"
+#include "input/file_table.h"
 #include "table/define/definition.h"
 
 namespace calve::input {
@@ -15,14 +14,8 @@ constexpr int kMostAutoEvolvedFields = 1000;
 // Works on each chunk, on all cores, and gives the results in order.
 template <class Item, class Work>
 std::shared_ptr<Pipeline<Item>> MapChunks(const JsonInput& input, const Work& work) {
-  const auto jobs = [chunks = input.Chunks(), work]() -> typename Pipeline<Item>::Job {
-    std::optional<JsonChunk> chunk = chunks();
-    if (!chunk) return nullptr;
-    return [chunk = std::make_shared<JsonChunk>(std::move(*chunk)), work](const auto& emit) {
-      work(*chunk, emit);
-    };
-  };
-  return std::make_shared<Pipeline<Item>>(jobs, input.IsSmall() ? 1 : Cores(), kReadAheadBytes);
+  return std::make_shared<Pipeline<Item>>(JobPerChunk<Item>(input.Chunks(), work),
+                                          input.IsSmall() ? 1 : Cores(), kReadAheadBytes);
 }
 
 }  // namespace

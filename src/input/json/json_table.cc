@@ -43,7 +43,7 @@ void TryDestinations(const JsonInput& input, const FileOptions& options, FileCol
     if (loss == notices.end()) {
       own = tried[i].type;
     } else if (own.id == TypeId::kString) {
-      columns[i].misfit = loss->message.substr(0, loss->message.rfind(", and is written"));
+      columns[i].misfit = loss->file_and_line + ": " + loss->finding;
     }
   }
 }
@@ -69,23 +69,18 @@ FormatTable OpenJson(const storage::SourceFiles& files, const FileOptions& optio
 
   const ChunkConverter convert = MakeConverter(FieldsOf(columns), {.strict = true});
   const auto read = [=, ignores = options.only_declared](size_t file, const Selection& wanted) {
-    return [=, chunks = JsonInput::FromFiles({files[file]}).Chunks()]() -> Pipeline<Batch>::Job {
-      std::optional<JsonChunk> next = chunks();
-      if (!next) return nullptr;
-      return [=, chunk = std::make_shared<JsonChunk>(std::move(*next))](const auto& emit) {
-        convert(*chunk, [&](const Batch& all, const ConversionReport& report) {
-          if (!ignores && !report.notices.empty()) {
-            const ConversionReport::Notice& loss = report.notices[0];
-            Fail(kInvalid, "{}: the field '{}' has no name, or comes twice in one object",
-                 loss.message.substr(0, loss.message.find(": the field")),
-                 columns::Excerpt(loss.field));
-          }
-          Batch batch{.rows = all.rows};
-          for (const size_t position : wanted) batch.columns.push_back(all.columns[position]);
-          emit(batch, batch.Bytes());
-        });
-      };
+    const auto work = [=](JsonChunk& chunk, const Pipeline<Batch>::Emit& emit) {
+      convert(chunk, [&](const Batch& all, const ConversionReport& report) {
+        if (!ignores && !report.notices.empty()) {
+          Fail(kInvalid, "{}: the field '{}' has no name, or comes twice in one object",
+               report.notices[0].file_and_line, columns::Excerpt(report.notices[0].field));
+        }
+        Batch batch{.rows = all.rows};
+        for (const size_t position : wanted) batch.columns.push_back(all.columns[position]);
+        emit(batch, batch.Bytes());
+      });
     };
+    return JobPerChunk<Batch>(JsonInput::FromFiles({files[file]}).Chunks(), work);
   };
   return {.columns = std::move(columns), .read = read};
 }

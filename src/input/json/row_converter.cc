@@ -195,7 +195,8 @@ class RowConverter {
         Fail(kInvalid, "column '{}' is required, but the row has null in it", target.name);
       return builder.AddNull();
     }
-    if (scalar.kind == Scalar::kString && AddIsoTime(scalar.text, target)) return;
+    const bool is_string = scalar.kind == Scalar::kString;
+    if (is_string && AddIsoTime(scalar.text, target)) return;
     if (target.tolerated != columns::kAllKinds && (KindOf(scalar) & ~target.tolerated) != 0)
       throw WrongGuess(target.is_only_null);
     if (type.id == kString) return builder.AddBytes(scalar.text);
@@ -203,9 +204,7 @@ class RowConverter {
     if ((IsNull(converted.value) || converted.rounded) && (KindOf(scalar) & target.widening) != 0)
       throw WrongGuess(true);
     if (IsNull(converted.value))
-      return AddFailure(
-          scalar.kind == Scalar::kString ? QuoteJson(scalar.text) : std::string(scalar.text),
-          target);
+      return AddFailure(is_string ? QuoteJson(scalar.text) : scalar.text, target);
     builder.Add(converted.value);
     if (!converted.rounded) return;
     if (rules_.strict)
@@ -232,7 +231,7 @@ class RowConverter {
     return true;
   }
 
-  void AddFailure(const std::string& shown, Target& target) {
+  void AddFailure(std::string_view shown, Target& target) {
     const auto finding = [&] {
       return Format("{} does not parse as {} for column '{}'", columns::Excerpt(shown),
                     ToString(target.field.type), target.name);
@@ -241,19 +240,17 @@ class RowConverter {
     if (rules_.strict) throw Error(kInvalid, finding());
     target.builder.AddNull();
     ++report_.parse_failures;
-    Note(ConversionReport::kParseFailure, target.name,
-         [&] { return finding() + ", and is written as null"; });
+    Note(ConversionReport::kParseFailure, target.name, finding, ", and is written as null");
   }
 
   void AddMap(JsonObject object, Target& target, int depth) {
     std::set<std::string> seen;
     ForEachMember(object, [&](std::string_view key, JsonValue value) {
-      const Value typed =
-          input::Convert({.kind = Scalar::kString, .text = key}, target.children[0].field.type)
-              .value;
+      Target& keys = target.children[0];
+      const Value typed = input::Convert({Scalar::kString, key}, keys.field.type).value;
       if (IsNull(typed) || !seen.insert(format::KeyOf({typed})).second)
         return Ignore(target, key, value, depth);
-      target.children[0].builder.Add(typed);
+      keys.builder.Add(typed);
       Add(value, target.children[1], depth + 1);
     });
     target.builder.EndNested();
@@ -331,10 +328,12 @@ class RowConverter {
   }
 
   template <class Describe>
-  void Note(ConversionReport::Kind kind, const std::string& field, const Describe& describe) {
-    if (rules_.keeps_lossy_rows && reasons_.size() < kMostReasons) reasons_.push_back(describe());
+  void Note(ConversionReport::Kind kind, const std::string& field, const Describe& describe,
+            const char* outcome = "") {
+    if (rules_.keeps_lossy_rows && reasons_.size() < kMostReasons)
+      reasons_.push_back(describe() + outcome);
     if (noted_.size() >= kMostNotices || !noted_.emplace(kind, field).second) return;
-    report_.notices.push_back({kind, field, parser_.RowFileAndLine() + ": " + describe()});
+    report_.notices.push_back({kind, field, parser_.RowFileAndLine(), describe(), outcome});
   }
 
   const ConversionRules& rules_;

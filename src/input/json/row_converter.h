@@ -18,7 +18,9 @@ struct ConversionReport {
   struct Notice {
     Kind kind;
     std::string field;
-    std::string message;
+    std::string file_and_line;
+    std::string finding;
+    std::string_view outcome;  // Continues `finding` with what became of the value. May be empty.
   };
 
   int64_t parse_failures = 0;

@@ -24,25 +24,21 @@ Scalar ReadNumber(JsonValue value, std::string_view token) {
   return {.kind = Scalar::kNumber, .text = token};
 }
 
-// Fails at the first line with a bad string. simdjson finds those first, and gives no position.
-void CheckLines(const JsonChunk& chunk) {
+[[noreturn]] void FailAt(const JsonChunk& chunk, const char* position, std::string_view reason) {
+  // A bad string is the true cause, if there is one: simdjson finds those first, with no position.
   fast::parser parser;
   for (std::string_view rest = chunk.text; !rest.empty();) {
     const std::string_view line = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
     const simdjson::error_code error =
         parser.iterate(line, line.size() + simdjson::SIMDJSON_PADDING).error();
-    const char* reason = error == simdjson::UTF8_ERROR        ? "it is not UTF-8"
-                         : error == simdjson::UNCLOSED_STRING ? "a string is not closed"
-                         : error == simdjson::UNESCAPED_CHARS ? "a string holds a control character"
-                                                              : nullptr;
-    if (reason != nullptr)
-      Fail(kInvalid, "{}: not valid JSON: {}", chunk.FileAndLine(line.data()), reason);
+    const char* fault = error == simdjson::UTF8_ERROR        ? "it is not UTF-8"
+                        : error == simdjson::UNCLOSED_STRING ? "a string is not closed"
+                        : error == simdjson::UNESCAPED_CHARS ? "a string holds a control character"
+                                                             : nullptr;
+    if (fault != nullptr)
+      Fail(kInvalid, "{}: not valid JSON: {}", chunk.FileAndLine(line.data()), fault);
     rest.remove_prefix(line.size());
   }
-}
-
-[[noreturn]] void FailAt(const JsonChunk& chunk, const char* position, std::string_view reason) {
-  CheckLines(chunk);
   Fail(kInvalid, "{}: not valid JSON: {}", chunk.FileAndLine(position), reason);
 }
 

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 
-#include "base/arrow_status.h"
 #include "base/threads/interrupt.h"
 #include "columns/arrow_types.h"
 #include "columns/column.h"
@@ -59,9 +58,10 @@ Value FromDuration(arrow::TimeUnit::type unit, const Value& value, const Type&) 
 
 Value FromWideDecimal(int scale, const Value& value, const Type& type) {
   const auto& bytes = std::get<std::string>(value);
-  const auto number = Unwrap(arrow::Decimal256::FromBigEndian(
-      reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int32_t>(bytes.size())));
-  return FromText(number.ToString(scale), type);
+  const auto number = arrow::Decimal256::FromBigEndian(
+      reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int32_t>(bytes.size()));
+  if (!number.ok()) Fail(kInvalid, "a Parquet decimal has {} bytes, not 1 to 32", bytes.size());
+  return FromText(number->ToString(scale), type);
 }
 
 bool IsUtf8(const arrow::ArrayData& column) {
@@ -111,7 +111,6 @@ Field ParquetFile::Describe(const parquet::StoredField& stored, bool binary_as_s
   if (binary_as_string && field.type.id == kBinary) field.type.id = kString;
   const std::string& name = field.type.name;
   const Type text = Primitive(kString);
-  const parquet::StoredColumn& column = source_->footer().column(stored.column);
   if (name == "int96")
     encoded_[field.id] = {
         Fixed(12), {Primitive(kTimestamp), Primitive(kTimestampNs), text}, FromInt96};
@@ -120,7 +119,7 @@ Field ParquetFile::Describe(const parquet::StoredField& stored, bool binary_as_s
   if (name == "float16") encoded_[field.id] = {Fixed(2), {Primitive(kFloat)}, FromFloat16};
   if (name == "interval") encoded_[field.id] = {Fixed(12), {text}, FromInterval};
   if (name == "decimal256") {
-    const int scale = column.scale.value();
+    const int scale = source_->footer().column(stored.column).scale.value();
     encoded_[field.id] = {Primitive(kBinary),
                           {Decimal(kMostDecimalDigits, std::min(scale, kMostDecimalDigits)), text},
                           std::bind_front(FromWideDecimal, scale)};
@@ -158,8 +157,8 @@ void ParquetFile::ChooseTypes(Fields& fields) {
         for (int group = 0; &choice != &choices.back() && group < row_groups(); ++group)
           Read(group, Project(columns_, {field.id}), [](const Batch&) {});
         break;
-      } catch (const columns::ConversionError&) {  // NOLINT(bugprone-empty-catch): the next choice
-                                                   // is tried.
+      } catch (const columns::ConversionError&) {
+        continue;
       }
     }
   }
