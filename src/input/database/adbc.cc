@@ -112,7 +112,8 @@ class Connection {
       if (const auto column = FromHex(Split(message.substr(at + kArrayMark.size()), ':')[0]))
         RefuseValue(*column, "an array of several dimensions", "a list");
     }
-    secrets_.FailRedacted("ADBC", state, message);
+    // PostgreSQL's driver appends the query as calve has rewritten it, which would only confuse.
+    secrets_.FailRedacted("ADBC", state, message.substr(0, message.find("Query was:")));
   }
 
   template <class Function, class Target>
@@ -219,7 +220,7 @@ std::string PostgresExpressionFor(const arrow::Field& field) {
   const std::string value =
       type != nullptr ? Format("CAST({{0}} AS {}{})", type, is_array ? "[]" : "") : "{0}";
   if (!is_array) return type != nullptr ? value : "{}";
-  // The server joins the mark's two halves, so a message that quotes the query does not have it.
+  // The server joins the two halves of the mark, so a message that quotes the query lacks it.
   return "CASE WHEN CASE WHEN array_ndims({0}) > 1 THEN CAST('calve:' || 'array:" +
          ToHex(field.name()) + ":' || array_dims({0}) AS boolean) ELSE true END THEN " + value +
          " END";
