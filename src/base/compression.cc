@@ -69,11 +69,6 @@ void CheckInflated(size_t size) {
   if (size > kMostInflatedBytes) Fail(kUnsupported, "it unpacks to more than 1 GiB");
 }
 
-void Grow(std::string& out, size_t compressed_size) {
-  CheckInflated(out.size() + 1);
-  out.resize(std::min(kMostInflatedBytes, std::max((compressed_size * 8) + 64, out.size() * 2)));
-}
-
 std::string DecompressStream(Codec codec, std::string_view bytes) {
   std::string out;
   DecompressInPieces(codec, bytes, [&](std::string_view piece) {
@@ -149,7 +144,8 @@ std::string Inflate(std::string_view bytes) {
   size_t size = 0;
   auto result = LIBDEFLATE_INSUFFICIENT_SPACE;
   while (result == LIBDEFLATE_INSUFFICIENT_SPACE) {
-    Grow(out, bytes.size());
+    CheckInflated(out.size() + 1);
+    out.resize(std::min(kMostInflatedBytes, std::max((bytes.size() * 8) + 64, out.size() * 2)));
     result = libdeflate_deflate_decompress(state.get(), bytes.data(), bytes.size(), out.data(),
                                            out.size(), &size);
   }

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <system_error>
+#include <utility>
 
 #include "base/json.h"
 
@@ -11,26 +12,11 @@ namespace calve::inline base {
 namespace {
 
 ErrorKind KindOfErrno(int code) {
-  switch (code) {
-    case ENOENT:
-      return kNoSuchFile;
-    case EACCES:
-    case EPERM:
-    case EROFS:
-      return kDenied;
-    case ENOSPC:
-    case EDQUOT:
-    case EFBIG:
-      return kNoSpace;
-    case EISDIR:
-    case ENOTDIR:
-    case EEXIST:
-    case ELOOP:
-    case ENAMETOOLONG:
-      return kInvalid;
-    default:
-      return kUnavailable;
-  }
+  const auto is = [&](auto... codes) { return ((code == codes) || ...); };
+  if (is(ENOENT)) return kNoSuchFile;
+  if (is(EACCES, EPERM, EROFS)) return kDenied;
+  if (is(ENOSPC, EDQUOT, EFBIG)) return kNoSpace;
+  return is(EISDIR, ENOTDIR, EEXIST, ELOOP, ENAMETOOLONG) ? kInvalid : kUnavailable;
 }
 
 }  // namespace

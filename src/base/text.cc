@@ -88,13 +88,10 @@ std::string_view WithoutByteOrderMark(std::string_view text) {
 }
 
 Strings Split(std::string_view text, char separator) {
-  Strings parts(1);
-  for (const char c : text) {
-    if (c == separator) {
-      parts.emplace_back();
-    } else {
-      parts.back() += c;
-    }
+  Strings parts;
+  for (size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
+    end = text.find(separator);
+    parts.emplace_back(text.substr(0, end));
   }
   return parts;
 }
@@ -130,11 +127,8 @@ std::string QuoteJson(std::string_view text) {
 std::string PercentEncode(std::string_view text) {
   std::string encoded;
   for (const char c : text) {
-    if (IsLetter(c) || IsDigit(c) || c == '-' || c == '_' || c == '.' || c == '~') {
-      encoded += c;
-    } else {
-      encoded += Format("%{:02X}", static_cast<uint8_t>(c));
-    }
+    const bool is_plain = IsLetter(c) || IsDigit(c) || c == '-' || c == '_' || c == '.' || c == '~';
+    encoded += is_plain ? std::string(1, c) : Format("%{:02X}", static_cast<uint8_t>(c));
   }
   return encoded;
 }

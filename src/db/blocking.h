@@ -37,18 +37,13 @@ InterruptScope AnswerWithin(Seconds limit, std::string who);
 // Starts `call` on a thread that nobody joins, so it must own all that it uses.
 template <class Call>
 auto Detach(Call call) {
-  std::promise<decltype(call())> promise;
-  auto result = promise.get_future();
-  std::thread([call = std::make_unique<Call>(std::move(call)),
-               promise = std::move(promise)]() mutable {
-    try {
-      // The call is destroyed first, so whoever gets the answer knows that its captures are freed.
-      auto answer = (*std::exchange(call, nullptr))();
-      promise.set_value(std::move(answer));
-    } catch (...) {
-      promise.set_exception(std::current_exception());
-    }
-  }).detach();
+  // The call is destroyed first, so whoever gets the answer knows that its captures are freed.
+  std::packaged_task<decltype(call())()> task(
+      [call = std::make_unique<Call>(std::move(call))]() mutable {
+        return (*std::exchange(call, nullptr))();
+      });
+  auto result = task.get_future();
+  std::thread(std::move(task)).detach();
   return result;
 }
 

@@ -146,13 +146,12 @@ Expr BindPredicate(const Filter& filter, const Field& column) {
   if (filter.literals.at(0).kind == Literal::kNan && !column.type.IsFloating())
     Fail(kInvalid, "cannot compare column '{}', which is {}, with NaN", column.name,
          ToString(column.type));
-  if (op != Op::kStartsWith && op != Op::kNotStartsWith)
-    return BindOrdering(op, column, LocateLiteral(filter.literals.at(0), column));
-  if (column.type.id != kString && column.type.id != kBinary) {
+  const bool is_prefix = op == Op::kStartsWith || op == Op::kNotStartsWith;
+  if (is_prefix && column.type.id != kString && column.type.id != kBinary)
     Fail(kInvalid, "LIKE needs text, but column '{}' is {}", column.name, ToString(column.type));
-  }
-  return Predicate(op, column.id, column.type,
-                   {LocateLiteral(filter.literals.at(0), column).value});
+  const Position position = LocateLiteral(filter.literals.at(0), column);
+  return is_prefix ? Predicate(op, column.id, column.type, {position.value})
+                   : BindOrdering(op, column, position);
 }
 
 }  // namespace

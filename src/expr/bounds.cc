@@ -41,26 +41,17 @@ Outcomes OfRange(const Expr& predicate, const Value& lower, const Value& upper) 
   const auto may_be = [&](const Value& bound, bool truth) {
     return IsNull(bound) || predicate.Matches(bound) == truth;
   };
-  switch (predicate.op) {
-    case Op::kIsNull:
-      return {.may_fail = true};
-    case Op::kNotNull:
-      return {.may_hold = true};
-    case Op::kLess:
-    case Op::kLessEqual:
-      return {.may_hold = may_be(lower, true), .may_fail = may_be(upper, false)};
-    case Op::kGreater:
-    case Op::kGreaterEqual:
-      return {.may_hold = may_be(upper, true), .may_fail = may_be(lower, false)};
-    case Op::kIn:
-      return OfMembership(predicate.values, lower, upper);
-    case Op::kNotIn:
-      return OfMembership(predicate.values, lower, upper).Opposite();
-    default: {
-      const Outcomes outcomes = OfPrefix(std::get<std::string>(predicate.values[0]), lower, upper);
-      return predicate.op == Op::kStartsWith ? outcomes : outcomes.Opposite();
-    }
-  }
+  const Op op = predicate.op;
+  if (op == Op::kIsNull) return {.may_fail = true};
+  if (op == Op::kNotNull) return {.may_hold = true};
+  if (op == Op::kLess || op == Op::kLessEqual)
+    return {.may_hold = may_be(lower, true), .may_fail = may_be(upper, false)};
+  if (op == Op::kGreater || op == Op::kGreaterEqual)
+    return {.may_hold = may_be(upper, true), .may_fail = may_be(lower, false)};
+  if (op == Op::kIn) return OfMembership(predicate.values, lower, upper);
+  if (op == Op::kNotIn) return OfMembership(predicate.values, lower, upper).Opposite();
+  const Outcomes outcomes = OfPrefix(std::get<std::string>(predicate.values[0]), lower, upper);
+  return op == Op::kStartsWith ? outcomes : outcomes.Opposite();
 }
 
 // Old writers let NaN into bounds, or ordered bytes as signed.

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 
 #include "base/json.h"
 #include "expr/expression.h"

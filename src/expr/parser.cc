@@ -1,4 +1,3 @@
-#include <array>
 #include <optional>
 #include <utility>
 
@@ -80,18 +79,11 @@ class FilterParser {
     }
     if (in_.Accept("is")) return Is(column);
     const bool negated = in_.Accept("not");
-    std::optional<Filter> filter;
-    if (in_.Accept("in")) {
-      filter = In(column);
-    } else if (in_.Accept("between")) {
-      filter = Between(column);
-    } else if (in_.Accept("like")) {
-      filter = Like(column);
-    } else if (negated) {
-      in_.Expected("IN, BETWEEN or LIKE");
-    }
-    if (!filter) return Equals(column, {Literal::kBoolean, "true"});
-    return negated ? Negate(*filter) : *filter;
+    if (in_.Accept("in")) return negated ? Negate(In(column)) : In(column);
+    if (in_.Accept("between")) return negated ? Negate(Between(column)) : Between(column);
+    if (in_.Accept("like")) return negated ? Negate(Like(column)) : Like(column);
+    if (negated) in_.Expected("IN, BETWEEN or LIKE");
+    return Equals(column, {Literal::kBoolean, "true"});
   }
 
   Filter Is(const std::string& column) {

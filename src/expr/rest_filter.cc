@@ -60,10 +60,6 @@ Json PredicateJson(const Expr& predicate, const Fields& columns) {
   return tests.empty() ? test : Joined(op == Op::kIn ? Op::kOr : Op::kAnd, tests);
 }
 
-Value LiteralFrom(const Json& json, const Type& type) {
-  return ValueFromJson(json.is_object() ? json.at("value") : json, type);
-}
-
 Expr Parse(const Json& json, const Fields& columns, bool negates) {
   if (json.is_boolean()) return Constant(json != negates);
   const std::string type = json.at("type");
@@ -90,9 +86,12 @@ Expr Parse(const Json& json, const Fields& columns, bool negates) {
     Fail(kUnsupported, "the filter '{}' needs text, but '{}' is {}", type, name,
          ToString(column.type));
   Values values;
+  const auto add = [&](const Json& value) {
+    values.push_back(ValueFromJson(value.is_object() ? value.at("value") : value, column.type));
+  };
   if (type.ends_with("-nan")) values.push_back(FromText("NaN", column.type));
-  if (const Json* value = Find(json, "value")) values.push_back(LiteralFrom(*value, column.type));
-  for (const Json& value : Items(json, "values")) values.push_back(LiteralFrom(value, column.type));
+  if (const Json* value = Find(json, "value")) add(*value);
+  for (const Json& value : Items(json, "values")) add(value);
   const bool takes_one = op >= Op::kLess && op != Op::kIn && op != Op::kNotIn;
   if ((takes_one && values.size() != 1) || std::ranges::any_of(values, IsNull))
     Fail(kInvalid, "the filter '{}' on '{}' has no fitting value", type, name);

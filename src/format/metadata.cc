@@ -14,6 +14,8 @@ const T& ById(const std::vector<T>& all, int id, std::string_view what) {
   return *found;
 }
 
+auto OrderOf(const Snapshot& s) { return std::pair(s.sequence_number, s.timestamp_ms); }
+
 class SnapshotGraph {
  public:
   explicit SnapshotGraph(const std::vector<SnapshotPtr>& snapshots) {
@@ -37,8 +39,7 @@ class SnapshotGraph {
     if (line.empty()) return false;
     if (std::ranges::count(line, &snapshot) > 0) return true;
     const Snapshot& oldest = *line.back();
-    const auto age = [](const Snapshot& s) { return std::pair(s.sequence_number, s.timestamp_ms); };
-    return age(snapshot) < age(oldest) &&
+    return OrderOf(snapshot) < OrderOf(oldest) &&
            (!oldest.parent_id || Ancestry(snapshot.id).back()->parent_id != oldest.parent_id);
   }
 
@@ -82,9 +83,7 @@ std::vector<const Snapshot*> TableMetadata::Ancestry(const Snapshot* snapshot) c
 
 std::vector<SnapshotPtr> TableMetadata::SnapshotsInOrder() const {
   std::vector<SnapshotPtr> sorted = snapshots;
-  std::ranges::stable_sort(sorted, {}, [](const SnapshotPtr& snapshot) {
-    return std::pair(snapshot->sequence_number, snapshot->timestamp_ms);
-  });
+  std::ranges::stable_sort(sorted, {}, [](const SnapshotPtr& s) { return OrderOf(*s); });
   return sorted;
 }
 

@@ -162,9 +162,8 @@ Json ToJsonList(const std::vector<T>& items) {
 
 // Whether `text` can go into a JSON string without escapes.
 bool IsPlainAscii(std::string_view text) {
-  return std::ranges::count_if(text, [](unsigned char c) {
-           return c < ' ' || c > '~' || c == '"' || c == '\\';
-         }) == 0;
+  const auto is_special = [](uint8_t c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; };
+  return std::ranges::count_if(text, is_special) == 0;
 }
 
 Json SmallMembers(const TableMetadata& metadata) {

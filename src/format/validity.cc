@@ -161,9 +161,9 @@ void CheckEntry(const std::string& list, const Json& entry) {
   }
 }
 
-void CheckUuid(std::string uuid) {
-  std::erase(uuid, '-');
-  if (FromHex(uuid).value_or("").size() != 16) Fail(kInvalid, "the table's UUID is not one");
+void CheckUuid(const std::string& uuid) {
+  if (IsNull(FromText(uuid, Primitive(TypeId::kUuid))))
+    Fail(kInvalid, "the table's UUID is not one");
 }
 
 }  // namespace

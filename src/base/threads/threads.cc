@@ -143,20 +143,15 @@ void ConcurrentFor(size_t count, int threads, const std::function<void(size_t)>&
 }
 
 Background::Background(std::function<void()> work) {
-  std::promise<void> promise;
-  outcome_ = promise.get_future();
-  thread_ = std::jthread(
-      [work = std::move(work), promise = std::move(promise)](const std::stop_token& stop) mutable {
-        const InterruptScope scope([&] {
-          if (stop.stop_requested()) Fail(kInterrupted, "the work was abandoned");
-        });
-        try {
-          std::exchange(work, nullptr)();
-          promise.set_value();
-        } catch (...) {
-          promise.set_exception(std::current_exception());
-        }
-      });
+  std::packaged_task<void()> task(
+      [work = std::move(work)]() mutable { std::exchange(work, nullptr)(); });
+  outcome_ = task.get_future();
+  thread_ = std::jthread([task = std::move(task)](const std::stop_token& stop) mutable {
+    const InterruptScope scope([&] {
+      if (stop.stop_requested()) Fail(kInterrupted, "the work was abandoned");
+    });
+    task();
+  });
 }
 
 void Background::Wait() const {

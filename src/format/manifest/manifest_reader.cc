@@ -14,21 +14,12 @@ using avro::Node;
 
 // Goes by the type in the file, which may be one that the column was promoted from.
 Value ReadPartitionValue(Decoder& in, const Node& node, const Type& type) {
-  switch (node.kind) {
-    case Node::kBoolean:
-      return in.Integer(node) != 0;
-    case Node::kInt:
-      return type.IsTimestamp() ? FromBytes(BytesOf(static_cast<int32_t>(in.Integer(node))), type)
-                                : in.Integer(node);
-    case Node::kLong:
-      return in.Integer(node);
-    case Node::kFloat:
-      return double{in.Fixed<float>()};
-    case Node::kDouble:
-      return in.Fixed<double>();
-    default:
-      break;
-  }
+  if (node.kind == Node::kBoolean) return in.Integer(node) != 0;
+  if (node.kind == Node::kInt && type.IsTimestamp())
+    return FromBytes(BytesOf(static_cast<int32_t>(in.Integer(node))), type);
+  if (node.kind == Node::kInt || node.kind == Node::kLong) return in.Integer(node);
+  if (node.kind == Node::kFloat) return double{in.Fixed<float>()};
+  if (node.kind == Node::kDouble) return in.Fixed<double>();
   const std::string_view bytes = in.Bytes(node);
   if (type.id == TypeId::kDecimal) return LoadBigEndian(bytes);
   return type.id == TypeId::kUuid && bytes.size() == 36 ? FromText(bytes, type)

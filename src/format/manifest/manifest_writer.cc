@@ -27,36 +27,26 @@ Json AvroRecord(const std::string& name, const Json::array_t& fields) {
 
 Json AvroType(const Field& field) {
   const Type& type = field.type;
-  Json fixed = {{"type", "fixed"}, {"name", Format("fixed_{}", field.id)}, {"size", type.length}};
+  if (!type.IsScalar())
+    Fail(kUnsupported, "cannot write the partition field '{}' of {}", field.name, ToString(type));
   if (type.IsTimestamp()) {
     return {{"type", "long"},
             {"logicalType", type.HasNanos() ? "timestamp-nanos" : "timestamp-micros"},
             {"adjust-to-utc", type.HasZone()}};
   }
-  switch (type.id) {
-    case kDate:
-      return {{"type", "int"}, {"logicalType", "date"}};
-    case kTime:
-      return {{"type", "long"}, {"logicalType", "time-micros"}};
-    case kBinary:
-      return "bytes";
-    case kFixed:
-      return fixed;
-    case kUuid:
-      fixed["logicalType"] = "uuid";
-      return fixed;
-    case kDecimal:
-      fixed.update({{"size", DecimalBytes(type.precision)},
-                    {"logicalType", "decimal"},
-                    {"precision", type.precision},
-                    {"scale", type.scale}});
-      return fixed;
-    default:
-      if (!type.IsScalar())
-        Fail(kUnsupported, "cannot write the partition field '{}' of {}", field.name,
-             ToString(type));
-      return ToString(type);
+  if (type.id == kDate) return {{"type", "int"}, {"logicalType", "date"}};
+  if (type.id == kTime) return {{"type", "long"}, {"logicalType", "time-micros"}};
+  if (type.id == kBinary) return "bytes";
+  if (type.id != kFixed && type.id != kUuid && type.id != kDecimal) return ToString(type);
+  Json fixed = {{"type", "fixed"}, {"name", Format("fixed_{}", field.id)}, {"size", type.length}};
+  if (type.id == kUuid) fixed["logicalType"] = "uuid";
+  if (type.id == kDecimal) {
+    fixed.update({{"size", DecimalBytes(type.precision)},
+                  {"logicalType", "decimal"},
+                  {"precision", type.precision},
+                  {"scale", type.scale}});
   }
+  return fixed;
 }
 
 // Gives the Avro type of each member that the records have.
@@ -172,11 +162,8 @@ struct RecordWriter {
   }
 
   void Put(const FieldSpec& spec, bool truth) const {
-    if (spec.type == std::string_view("boolean")) {
-      out.Boolean(truth);
-    } else {
-      out.Integer(truth ? 1 : 0);
-    }
+    if (spec.type == std::string_view("boolean")) return out.Boolean(truth);
+    out.Integer(truth ? 1 : 0);
   }
 
   template <class T>

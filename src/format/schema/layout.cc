@@ -22,16 +22,9 @@ const Field& BindSource(const Term& term, const Fields& columns) {
 }
 
 std::string DefaultName(const std::string& column, const Transform& transform) {
-  switch (transform.kind) {
-    case Transform::kIdentity:
-      return column;
-    case Transform::kBucket:
-      return column + "_bucket";
-    case Transform::kTruncate:
-      return column + "_trunc";
-    default:
-      return column + "_" + ToString(transform);
-  }
+  if (transform.kind == Transform::kIdentity) return column;
+  if (transform.kind == Transform::kBucket) return column + "_bucket";
+  return column + "_" + (transform.kind == Transform::kTruncate ? "trunc" : ToString(transform));
 }
 
 std::string TermText(const Transform& transform, const std::string& column) {

@@ -14,23 +14,11 @@ namespace {
 
 using enum TypeId;
 
-constexpr std::array<std::pair<TypeId, std::string_view>, 15> kNames = {{
-    {kBoolean, "boolean"},
-    {kInt, "int"},
-    {kLong, "long"},
-    {kFloat, "float"},
-    {kDouble, "double"},
-    {kDate, "date"},
-    {kTime, "time"},
-    {kTimestamp, "timestamp"},
-    {kTimestampTz, "timestamptz"},
-    {kTimestampNs, "timestamp_ns"},
-    {kTimestampTzNs, "timestamptz_ns"},
-    {kString, "string"},
-    {kUuid, "uuid"},
-    {kBinary, "binary"},
-    {kUnknown, "unknown"},
-}};
+// In the order of TypeId. The two types with parameters have no name of their own.
+constexpr std::array<const char*, static_cast<size_t>(kUnknown) + 1> kNames = {
+    "boolean", "int",  "long",      "float",       "double",       nullptr,
+    "date",    "time", "timestamp", "timestamptz", "timestamp_ns", "timestamptz_ns",
+    "string",  "uuid", nullptr,     "binary",      "unknown"};
 
 // The numbers in "NAME(1, 2)", where `open` is "NAME(".
 std::vector<int> Parameters(std::string_view text, std::string_view open, char close) {
@@ -49,11 +37,6 @@ void Walk(const Fields& fields, const std::string& prefix,
     visit(field, path);
     if (field.type.IsNested()) Walk(field.type.fields, path + ".", visit);
   }
-}
-
-const Field* FindByName(const Fields& fields, std::string_view name) {
-  const auto found = std::ranges::find(fields, name, &Field::name);
-  return found == fields.end() ? nullptr : &*found;
 }
 
 // Adds the fields that a dotted name can mean. Names may hold dots themselves.
@@ -100,8 +83,8 @@ Type MapOf(Type key, Type value, bool required) {
 
 Type ParsePrimitive(std::string_view name) {
   const std::string lower = Lower(name);
-  for (const auto& [id, known] : kNames) {
-    if (lower == known) return Primitive(id);
+  for (size_t id = 0; id < kNames.size(); ++id) {
+    if (kNames[id] != nullptr && lower == kNames[id]) return Primitive(static_cast<TypeId>(id));
   }
   const std::vector<int> digits = Parameters(lower, "decimal(", ')');
   const auto is_allowed = [](int count) { return count >= 0 && count <= kMostDecimalDigits; };
@@ -113,27 +96,16 @@ Type ParsePrimitive(std::string_view name) {
 }
 
 std::string ToString(const Type& type) {
+  if (type.id == kDecimal) return Format("decimal({}, {})", type.precision, type.scale);
+  if (type.id == kFixed) return Format("fixed[{}]", type.length);
+  if (type.id == kForeign) return type.name;
+  if (!type.IsNested()) return kNames[static_cast<size_t>(type.id)];
   Strings parts;
   for (const Field& field : type.fields) {
     parts.push_back((type.id == kStruct ? field.name + ": " : "") + ToString(field.type));
   }
-  switch (type.id) {
-    case kDecimal:
-      return Format("decimal({}, {})", type.precision, type.scale);
-    case kFixed:
-      return Format("fixed[{}]", type.length);
-    case kForeign:
-      return type.name;
-    case kStruct:
-      return Format("struct<{}>", Join(parts, ", "));
-    case kList:
-      return Format("list<{}>", Join(parts, ", "));
-    case kMap:
-      return Format("map<{}>", Join(parts, ", "));
-    default:
-      return std::string(
-          std::ranges::find(kNames, type.id, [](auto n) { return n.first; })->second);
-  }
+  const char* kind = type.id == kStruct ? "struct" : type.id == kList ? "list" : "map";
+  return Format("{}<{}>", kind, Join(parts, ", "));
 }
 
 bool Promotes(const Type& from, const Type& to) {
@@ -203,7 +175,8 @@ std::string EscapeReserved(const std::string& name) {
 }
 
 const Field* MatchField(const Fields& fields, std::string_view name) {
-  if (const Field* exact = FindByName(fields, name)) return exact;
+  const auto exact = std::ranges::find(fields, name, &Field::name);
+  if (exact != fields.end()) return &*exact;
   const std::string escaped = EscapeReserved(std::string(name));
   const std::string folded = EscapeReserved(Lower(name));
   std::vector<const Field*> alike;

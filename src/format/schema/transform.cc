@@ -2,7 +2,6 @@
 
 #include <array>
 #include <bit>
-#include <limits>
 
 #include "base/time/calendar.h"
 
@@ -29,9 +28,7 @@ int32_t Murmur3(std::string_view bytes) {
   return static_cast<int32_t>(hash ^ (hash >> 16));
 }
 
-int64_t Bucket(std::string_view bytes, int count) {
-  return (Murmur3(bytes) & std::numeric_limits<int32_t>::max()) % count;
-}
+int64_t Bucket(std::string_view bytes, int count) { return (Murmur3(bytes) & INT32_MAX) % count; }
 
 // Fails below the type's range. Java wraps around there, into a partition that filters miss.
 Int128 Truncate(Int128 value, int width, const Type& type) {
@@ -53,22 +50,14 @@ int64_t Periods(int64_t ticks, const Type& type) {
 }  // namespace
 
 bool Transform::Accepts(const Type& source) const {
+  using enum TypeId;
   if (!source.IsScalar()) return kind == kVoid;
-  switch (kind) {
-    case kBucket:
-      return source.id != TypeId::kBoolean && !source.IsFloating();
-    case kTruncate:
-      return source.IsInteger() || source.id == TypeId::kDecimal || source.id == TypeId::kString ||
-             source.id == TypeId::kBinary;
-    case kYear:
-    case kMonth:
-    case kDay:
-      return source.IsTimestamp() || source.id == TypeId::kDate;
-    case kHour:
-      return source.IsTimestamp();
-    default:
-      return kind != kUnknown;
-  }
+  if (kind == kBucket) return source.id != kBoolean && !source.IsFloating();
+  if (kind == kTruncate)
+    return source.IsInteger() || source.id == kDecimal || source.id == kString ||
+           source.id == kBinary;
+  if (IsTemporal()) return source.IsTimestamp() || (source.id == kDate && kind != kHour);
+  return kind != Transform::kUnknown;
 }
 
 Type Transform::ResultType(const Type& source) const {

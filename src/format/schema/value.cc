@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "base/overloaded.h"
 #include "base/time/calendar.h"
@@ -11,11 +10,6 @@ namespace calve::inline format {
 namespace {
 
 using enum TypeId;
-
-template <class T>
-bool Fits(Int128 number) {
-  return number >= std::numeric_limits<T>::min() && number <= std::numeric_limits<T>::max();
-}
 
 std::string FormatDecimal(Int128 unscaled, int scale) {
   const auto bits = static_cast<unsigned __int128>(unscaled);
@@ -48,11 +42,6 @@ std::string IntegerText(int64_t number, const Type& type) {
   if (type.id == kTime) return FormatTimeOfDay(number, kMicrosPerSecond);
   if (!type.IsTimestamp()) return std::to_string(number);
   return FormatTimestamp(number, type.TicksPerSecond()) + (type.HasZone() ? "+00:00" : "");
-}
-
-std::string BytesText(const std::string& bytes, const Type& type) {
-  if (type.id == kString) return bytes;
-  return type.id == kUuid && bytes.size() == 16 ? FormatUuid(bytes) : ToHex(bytes);
 }
 
 Value FromMoment(const std::optional<Moment>& moment, const Type& type) {
@@ -126,7 +115,10 @@ Value FromBytes(std::string_view bytes, const Type& type) {
 }
 
 std::string ToText(const Value& value, const Type& type) {
-  if (const auto* bytes = std::get_if<std::string>(&value)) return BytesText(*bytes, type);
+  if (const auto* bytes = std::get_if<std::string>(&value)) {
+    if (type.id == kString) return *bytes;
+    return type.id == kUuid && bytes->size() == 16 ? FormatUuid(*bytes) : ToHex(*bytes);
+  }
   if (const auto* unscaled = std::get_if<Int128>(&value))
     return FormatDecimal(*unscaled, type.scale);
   if (const auto* truth = std::get_if<bool>(&value)) return *truth ? "true" : "false";
@@ -138,32 +130,19 @@ std::string ToText(const Value& value, const Type& type) {
 }
 
 Value FromText(std::string_view text, const Type& type) {
-  switch (type.id) {
-    case kBoolean: {
-      const std::string lower = Lower(text);
-      return lower == "true" || lower == "false" ? lower == "true" : Value{};
-    }
-    case kInt:
-    case kLong:
-    case kDecimal: {
-      const auto number = ParseScaled(text, type.scale);
-      return number && number->exact ? FromInteger(number->floor, type) : Value{};
-    }
-    case kFloat:
-      return ParseFloating<float>(text);
-    case kDouble:
-      return ParseFloating<double>(text);
-    case kTime:
-      return FromMoment(ParseTimeOfDay(text), type);
-    case kString:
-      return std::string(text);
-    case kUuid:
-    case kFixed:
-    case kBinary:
-      return FromHexOfLength(std::string(text), type);
-    default:
-      return type.IsTemporal() ? FromMoment(ParseMoment(text), type) : Value{};
+  if (type.id == kString) return std::string(text);
+  if (type.id == kFloat) return ParseFloating<float>(text);
+  if (type.id == kDouble) return ParseFloating<double>(text);
+  if (type.IsNumber()) {
+    const auto number = ParseScaled(text, type.scale);
+    return number && number->exact ? FromInteger(number->floor, type) : Value{};
   }
+  if (type.IsTemporal())
+    return FromMoment(type.id == kTime ? ParseTimeOfDay(text) : ParseMoment(text), type);
+  if (type.IsTextOrBytes()) return FromHexOfLength(std::string(text), type);
+  if (type.id != kBoolean) return {};
+  const std::string lower = Lower(text);
+  return lower == "true" || lower == "false" ? lower == "true" : Value{};
 }
 
 std::optional<Scaled> ParseScaled(std::string_view text, int scale) {
@@ -195,17 +174,10 @@ std::optional<Scaled> ParseScaled(std::string_view text, int scale) {
 }
 
 bool InRange(Int128 number, const Type& type) {
-  switch (type.id) {
-    case kInt:
-    case kDate:
-      return Fits<int32_t>(number);
-    case kTime:
-      return number >= 0 && number < Int128{kSecondsPerDay} * kMicrosPerSecond;
-    case kDecimal:
-      return number < PowerOfTen(type.precision) && number > -PowerOfTen(type.precision);
-    default:
-      return Fits<int64_t>(number);
-  }
+  if (type.id == kInt || type.id == kDate) return number >= INT32_MIN && number <= INT32_MAX;
+  if (type.id == kTime) return number >= 0 && number < Int128{kSecondsPerDay} * kMicrosPerSecond;
+  if (type.id != kDecimal) return number >= INT64_MIN && number <= INT64_MAX;
+  return number < PowerOfTen(type.precision) && number > -PowerOfTen(type.precision);
 }
 
 Value FromInteger(Int128 number, const Type& type) {
