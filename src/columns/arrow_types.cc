@@ -17,14 +17,10 @@ namespace {
 using enum TypeId;
 using Arrow = arrow::Type;
 
-struct Counterpart {
-  format::TypeId iceberg;
-  ArrowType arrow;  // It matches every Arrow type with the same id.
-};
-
 // Maps the types without parameters. Scans produce the first Arrow type listed for an Iceberg type.
-const std::vector<Counterpart>& Counterparts() {
-  static const std::vector<Counterpart> kCounterparts = {
+// An Arrow type here matches every other with the same id.
+const auto& Counterparts() {
+  static const std::vector<std::pair<format::TypeId, ArrowType>> kCounterparts = {
       {kBoolean, arrow::boolean()},
       {kInt, arrow::int32()},
       {kInt, arrow::int16()},
@@ -51,19 +47,17 @@ const std::vector<Counterpart>& Counterparts() {
   return kCounterparts;
 }
 
-std::shared_ptr<arrow::Field> ToArrowField(const Field& field) {
-  if (field.type.id == kForeign) {
-    Fail(kUnsupported, "column '{}' has the type {}, which is not supported; select the others",
-         field.name, field.type.name);
-  }
-  const auto metadata = arrow::key_value_metadata({"PARQUET:field_id"}, {std::to_string(field.id)});
-  if (!field.doc.empty()) metadata->Append("doc", field.doc);
-  return arrow::field(field.name, ToArrow(field.type), !field.required, metadata);
-}
-
 arrow::FieldVector ToArrowFields(const Fields& fields) {
   arrow::FieldVector converted;
-  for (const Field& field : fields) converted.push_back(ToArrowField(field));
+  for (const Field& field : fields) {
+    if (field.type.id == kForeign) {
+      Fail(kUnsupported, "column '{}' has the type {}, which is not supported; select the others",
+           field.name, field.type.name);
+    }
+    const auto keys = arrow::key_value_metadata({"PARQUET:field_id"}, {std::to_string(field.id)});
+    if (!field.doc.empty()) keys->Append("doc", field.doc);
+    converted.push_back(arrow::field(field.name, ToArrow(field.type), !field.required, keys));
+  }
   return converted;
 }
 
@@ -85,13 +79,6 @@ std::optional<Type> ForDecimal(const arrow::DecimalType& type) {
   const int precision = std::max(type.precision() - type.scale() + scale, scale);
   if (scale > kMostDecimalDigits) return std::nullopt;
   return Decimal(std::min(precision, kMostDecimalDigits), scale);
-}
-
-Type ForTimestamp(const arrow::TimestampType& type, bool nanos) {
-  const bool zoned = !type.timezone().empty();
-  if (nanos && type.unit() == arrow::TimeUnit::NANO)
-    return Primitive(zoned ? kTimestampTzNs : kTimestampNs);
-  return Primitive(zoned ? kTimestampTz : kTimestamp);
 }
 
 // What an extension stores, such as the ordinal of a period or the address of an object, is not
@@ -116,29 +103,26 @@ void RefuseExtensions(const arrow::Field& field, const std::string& path) {
 }
 
 Fields FromArrowFields(const arrow::FieldVector& fields, bool nanos, const std::string& prefix,
-                       int depth);
-
-Type FromArrow(const arrow::DataType& type, bool nanos, const std::string& path, int depth) {
-  if (const auto primitive = PrimitiveFor(type, nanos)) return *primitive;
-  const auto kind = NestedKindOf(type);
-  arrow::FieldVector children = ChildrenOf(type);
-  if (children.empty()) {
-    Fail(kInvalid,
-         "column '{}' is {}, which Iceberg does not have; cast it, for example to VARCHAR", path,
-         Describe(type));
-  }
-  if (depth + 1 >= kMostNesting)
-    Fail(kInvalid, "column '{}' is nested more than {} levels deep", Split(path, '.')[0],
-         kMostNesting);
-  if (kind == kList) children = {children[0]->WithName("element")};
-  if (kind == kMap)
-    children = {children[0]->WithName("key")->WithNullable(false), children[1]->WithName("value")};
-  return {.id = kind.value_or(kStruct),
-          .fields = FromArrowFields(children, nanos, path + ".", depth + 1)};
-}
-
-Fields FromArrowFields(const arrow::FieldVector& fields, bool nanos, const std::string& prefix,
                        int depth) {
+  const auto convert = [&](const arrow::DataType& type, const std::string& path) -> Type {
+    if (const auto primitive = PrimitiveFor(type, nanos)) return *primitive;
+    const auto kind = NestedKindOf(type);
+    arrow::FieldVector parts = ChildrenOf(type);
+    if (parts.empty()) {
+      Fail(kInvalid,
+           "column '{}' is {}, which Iceberg does not have; convert it, for example to text "
+           "(in SQL, cast it to VARCHAR)",
+           path, Describe(type));
+    }
+    if (depth + 1 >= kMostNesting)
+      Fail(kInvalid, "column '{}' is nested more than {} levels deep", Split(path, '.')[0],
+           kMostNesting);
+    if (kind == kList) parts = {parts[0]->WithName("element")};
+    if (kind == kMap)
+      parts = {parts[0]->WithName("key")->WithNullable(false), parts[1]->WithName("value")};
+    return {.id = kind.value_or(kStruct),
+            .fields = FromArrowFields(parts, nanos, path + ".", depth + 1)};
+  };
   Fields converted;
   std::set<std::string> names;
   for (const auto& field : fields) {
@@ -146,11 +130,10 @@ Fields FromArrowFields(const arrow::FieldVector& fields, bool nanos, const std::
     const std::string name = depth == 0 ? EscapeReserved(field->name()) : field->name();
     if (name.empty())
       Fail(kInvalid, "a field{} has no name; give it one",
-           depth == 0 ? "" : " of '" + prefix + "'");
-    if (!names.insert(name).second)
-      Fail(kInvalid, "two columns are called '{}'; rename one with AS", path);
+           depth == 0 ? "" : " of '" + prefix.substr(0, prefix.size() - 1) + "'");
+    if (!names.insert(name).second) Fail(kInvalid, "two columns are called '{}'; rename one", path);
     converted.push_back({.name = name,
-                         .type = FromArrow(*PlainType(field->type()), nanos, path, depth),
+                         .type = convert(*PlainType(field->type()), path),
                          .required = !field->nullable(),
                          .doc = MetadataOf(*field, "doc")});
   }
@@ -165,9 +148,10 @@ ArrowType ToArrow(const Type& type) {
   if (type.length > kMostFixedBytes)
     Fail(kUnsupported, "{} is longer than 1 MiB, which is not supported; use binary",
          ToString(type));
-  for (const Counterpart& each : Counterparts()) {
-    if (each.iceberg == type.id) return each.arrow;
+  for (const auto& [id, counterpart] : Counterparts()) {
+    if (id == type.id) return counterpart;
   }
+  const arrow::FieldVector children = ToArrowFields(type.fields);
   switch (type.id) {
     case kDecimal:
       return arrow::decimal128(type.precision, type.scale);
@@ -180,12 +164,11 @@ ArrowType ToArrow(const Type& type) {
     case kForeign:
       Fail(kUnsupported, "the type {} is not supported", type.name);
     case kStruct:
-      return arrow::struct_(ToArrowFields(type.fields));
+      return arrow::struct_(children);
     case kList:
-      return arrow::list(ToArrowField(type.fields[0]));
+      return arrow::list(children[0]);
     case kMap:
-      return std::make_shared<arrow::MapType>(ToArrowField(type.fields[0]),
-                                              ToArrowField(type.fields[1]));
+      return std::make_shared<arrow::MapType>(children[0], children[1]);
     default:
       return arrow::timestamp(type.HasNanos() ? arrow::TimeUnit::NANO : arrow::TimeUnit::MICRO,
                               type.HasZone() ? "UTC" : "");
@@ -195,13 +178,18 @@ ArrowType ToArrow(const Type& type) {
 ArrowSchemaPtr ToArrowSchema(const Fields& fields) { return arrow::schema(ToArrowFields(fields)); }
 
 std::optional<Type> PrimitiveFor(const arrow::DataType& type, bool nanos) {
-  for (const Counterpart& each : Counterparts()) {
-    if (each.arrow->id() == type.id()) return Primitive(each.iceberg);
+  for (const auto& [id, counterpart] : Counterparts()) {
+    if (counterpart->id() == type.id()) return Primitive(id);
   }
   if (arrow::is_decimal(type.id())) return ForDecimal(static_cast<const arrow::DecimalType&>(type));
   if (type.id() == Arrow::UINT64) return Decimal(20, 0);
-  if (type.id() == Arrow::TIMESTAMP)
-    return ForTimestamp(static_cast<const arrow::TimestampType&>(type), nanos);
+  if (type.id() == Arrow::TIMESTAMP) {
+    const auto& timestamp = static_cast<const arrow::TimestampType&>(type);
+    const bool zoned = !timestamp.timezone().empty();
+    if (nanos && timestamp.unit() == arrow::TimeUnit::NANO)
+      return Primitive(zoned ? kTimestampTzNs : kTimestampNs);
+    return Primitive(zoned ? kTimestampTz : kTimestamp);
+  }
   if (type.id() == Arrow::FIXED_SIZE_BINARY) return Type{.id = kFixed, .length = type.byte_width()};
   return ForExtension(type);
 }

@@ -5,8 +5,6 @@
 #include <arrow/extension_type.h>
 #include <arrow/util/bitmap_ops.h>
 
-#include <algorithm>
-
 #include "base/arithmetic.h"
 #include "base/arrow_status.h"
 #include "base/json.h"
@@ -20,25 +18,22 @@ BufferPtr OneRange(size_t length) {
   return arrow::Buffer::FromVector<int32_t>({0, static_cast<int32_t>(length)});
 }
 
-Column FromJson(const Json& json, const Type& type, std::string Field::* which);
-
-Column ItemsFromJson(const Json& items, const Type& type, std::string Field::* which) {
-  std::vector<Column> rows = {ColumnOfNulls(ToArrow(type), 0)};
-  for (const Json& item : items) rows.push_back(FromJson(item, type, which));
-  return Concatenate(rows);
-}
-
 Column FromJson(const Json& json, const Type& type, std::string Field::* which) {
   const ArrowType arrow_type = ToArrow(type);
   if (json.is_null()) return ColumnOfNulls(arrow_type, 1);
   if (!type.IsNested()) return ColumnOf(ValueFromJson(json, type), type);
+  const auto column_of = [which](const Json& items, const Field& field) {
+    std::vector<Column> rows = {ColumnOfNulls(ToArrow(field.type), 0)};
+    for (const Json& item : items) rows.push_back(FromJson(item, field.type, which));
+    return Concatenate(rows);
+  };
   if (type.id == TypeId::kList) {
     return arrow::ArrayData::Make(arrow_type, 1, {nullptr, OneRange(json.size())},
-                                  {ItemsFromJson(json, type.fields[0].type, which)});
+                                  {column_of(json, type.fields[0])});
   }
   if (type.id == TypeId::kMap) {
-    const Column keys = ItemsFromJson(Items(json, "keys"), type.fields[0].type, which);
-    const Column values = ItemsFromJson(Items(json, "values"), type.fields[1].type, which);
+    const Column keys = column_of(Items(json, "keys"), type.fields[0]);
+    const Column values = column_of(Items(json, "values"), type.fields[1]);
     if (keys->length != values->length)
       Fail(kCorrupt, "a map's default has more keys than values, or fewer");
     const Column entries = arrow::ArrayData::Make(arrow_type->field(0)->type(), keys->length,
@@ -73,13 +68,6 @@ Value ValueAt(const arrow::ArrayData& column, int64_t row) {
   return VisitValues(column, [&](auto values) {
     return ToValue(values[row], arrow::is_decimal(column.type->id()));
   });
-}
-
-void TermColumns::Add(int id, const Fields& schema) {
-  positions_.push_back(PositionsOf(schema, id));
-  if (positions_.back().empty())
-    Fail(kInvalid, "the table is partitioned or sorted by column {}, which it no longer has", id);
-  types_.push_back(FindField(schema, id)->type);
 }
 
 Batch TermColumns::Of(const Batch& batch) const {

@@ -108,15 +108,19 @@ class TermColumns {
  public:
   template <class Terms>
   TermColumns(const Terms& terms, const Fields& schema) {
-    for (const auto& term : terms) Add(term.source_id, schema);
+    for (const auto& term : terms) {
+      const int id = term.source_id;
+      if (positions_.emplace_back(PositionsOf(schema, id)).empty())
+        Fail(kInvalid, "the table is partitioned or sorted by column {}, which it no longer has",
+             id);
+      types_.push_back(FindField(schema, id)->type);
+    }
   }
 
   const std::vector<Type>& types() const { return types_; }
   Batch Of(const Batch& batch) const;
 
  private:
-  void Add(int id, const Fields& schema);
-
   std::vector<std::vector<int>> positions_;
   std::vector<Type> types_;
 };

@@ -1,7 +1,5 @@
 #include "columns/column_builder.h"
 
-#include <algorithm>
-
 #include "columns/arrow_types.h"
 #include "columns/column.h"
 
@@ -78,15 +76,13 @@ Column ColumnBuilder::Finish() {
     column->child_data = {arrow::ArrayData::Make(arrow_type_->field(0)->type(), offsets_.back(),
                                                  {nullptr}, column->child_data, 0)};
   }
-  if (default_) column = WithDefaults(column);
+  if (default_) {
+    std::vector<int32_t> rows(size());
+    for (int32_t i = 0; i < size(); ++i) rows[i] = states_[i] == kDefault ? 0 : i + 1;
+    column = Take(Concatenate({default_, column}), rows);
+  }
   Resize(0);
   return column;
-}
-
-Column ColumnBuilder::WithDefaults(const Column& column) const {
-  std::vector<int32_t> rows(size());
-  for (int32_t i = 0; i < size(); ++i) rows[i] = states_[i] == kDefault ? 0 : i + 1;
-  return Take(Concatenate({default_, column}), rows);
 }
 
 }  // namespace calve::columns

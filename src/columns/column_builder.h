@@ -67,7 +67,6 @@ class ColumnBuilder {
   }
 
   void Grow(int64_t size, State state);
-  Column WithDefaults(const Column& column) const;
 
   Type type_;
   ArrowType arrow_type_;

@@ -16,7 +16,7 @@ using Pieces = std::vector<Column>;
 template <class View, class Move>
 void ForEachRow(const Pieces& pieces, const int32_t* places, const Move& move) {
   for (const Column& piece : pieces) {
-    const View values(*piece);
+    const View values{*piece};
     for (int64_t row = 0, rows = piece->length; row < rows; ++row) move(values[row], *places++);
   }
 }
@@ -24,7 +24,6 @@ void ForEachRow(const Pieces& pieces, const int32_t* places, const Move& move) {
 struct Validity {
   const arrow::ArrayData& column;
 
-  explicit Validity(const arrow::ArrayData& column) : column(column) {}
   bool operator[](int64_t row) const { return IsValid(column, row); }
 };
 

@@ -18,24 +18,19 @@ std::optional<Type> TypeFor(const ArrowType& type) {
 
 TypedRows WithTypes(RowStream rows) {
   Fields columns;
-  std::vector<Conformer> conformers;
   for (const auto& field : rows.schema->fields()) {
-    const arrow::Schema alone({field});
-    columns.push_back(FromArrowSchema(alone, kNewestFormatVersion)[0]);
+    columns.push_back(FromArrowSchema(arrow::Schema({field}), kNewestFormatVersion)[0]);
     columns.back().name = field->name();
-    conformers.push_back(MakeConformer(alone, {columns.back()}));
   }
   int last_id = 0;
   AssignIds(columns, last_id);
-  const ArrowSchemaPtr schema = ToArrowSchema(columns);
-  return {.columns = columns, .next = [next = std::move(rows.next), conformers, schema] {
+  std::vector<Conformer> conformers;
+  for (int i = 0; i < std::ssize(columns); ++i)
+    conformers.push_back(MakeExactConformer(arrow::Schema({rows.schema->field(i)}), {columns[i]}));
+  return {.columns = columns, .next = [next = std::move(rows.next), conformers] {
             std::optional<Batch> batch = next();
-            for (int i = 0; batch && i < schema->num_fields(); ++i) {
-              Column& column = batch->columns[i];
-              column =
-                  ToExactType(conformers[i]({.rows = batch->rows, .columns = {column}}).columns[0],
-                              schema->field(i)->type());
-            }
+            for (size_t i = 0; batch && i < conformers.size(); ++i)
+              batch->columns[i] = conformers[i]({batch->rows, {batch->columns[i]}}).columns[0];
             return batch;
           }};
 }

@@ -32,10 +32,8 @@ parquet::FileLayout LayoutFor(const Fields& fields, const Properties& properties
   };
   layout.compression.codec =
       ParseCodec(GetText(properties, "write.parquet.compression-codec", "zstd"));
-  if (const int64_t level = GetInteger(properties, "write.parquet.compression-level", INT64_MIN);
-      level != INT64_MIN) {
-    layout.compression.level = static_cast<int>(level);
-  }
+  const int64_t level = GetInteger(properties, "write.parquet.compression-level", INT64_MIN);
+  if (level != INT64_MIN) layout.compression.level = static_cast<int>(level);
   // The default row limit lets readers split a file, but an explicit size takes precedence.
   if (properties.contains("write.parquet.row-group-size-bytes")) layout.row_group_rows = INT32_MAX;
   read("write.parquet.row-group-size-bytes", layout.row_group_bytes);
@@ -150,9 +148,8 @@ class DataWriter {
     if (sorts_) {
       const columns::RowKeys keys = sorter_.KeysOf(buffered);
       ParallelFor(grouping.groups.size(), [&](size_t g) {
-        columns::SortRows(
-            std::span(grouping.order).subspan(grouping.groups[g].first, grouping.groups[g].rows),
-            keys);
+        const columns::Grouping::Group& group = grouping.groups[g];
+        columns::SortRows(std::span(grouping.order).subspan(group.first, group.rows), keys);
       });
     }
     const Batch grouped = columns::Gather(buffered, grouping.order);

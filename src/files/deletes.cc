@@ -73,18 +73,14 @@ class EqualityDeletes {
     ReadRequest request;
     request.delete_columns.insert(ids_.begin(), ids_.end());
     request.drop_deleted = [&](int64_t, const columns::ColumnLookup& lookup, const Mask& mask) {
-      Add(ColumnsOf(lookup, std::ssize(mask)), number);
+      for (const uint32_t key : keys_.Insert(ColumnsOf(lookup, std::ssize(mask)))) {
+        if (key == first_entries_.size()) first_entries_.push_back(kNone);
+        entries_.push_back(
+            {.file = number, .next = std::exchange(first_entries_[key], entries_.size())});
+      }
     };
     FileReader(context, file, 0).ReadAll(request, [](const Batch&) {});
     return number;
-  }
-
-  void Add(const Batch& columns, uint32_t file) {
-    for (const uint32_t key : keys_.Insert(columns)) {
-      if (key == first_entries_.size()) first_entries_.push_back(kNone);
-      entries_.push_back(
-          {.file = file, .next = std::exchange(first_entries_[key], entries_.size())});
-    }
   }
 
   bool Deletes(uint32_t key, const Selection& selected) const {

@@ -49,6 +49,17 @@ void Narrow(Type& stored, const Type& whole, const Type& selected) {
   }
 }
 
+// Returns the top-level column that contains this field, pruned to it, even if it was dropped.
+Field ColumnFor(int field_id, const ReadContext& context) {
+  Fields column = Project(context.schema, {field_id});
+  if (column.empty()) column = Project(MetadataColumns(), {field_id});
+  if (const Schema* older = column.empty() ? context.table->SchemaWith(field_id) : nullptr)
+    column = Project(older->fields, {field_id});
+  if (PositionsOf(column, field_id).empty())
+    Fail(kCorrupt, "deletes go by column {}, which the table never had", field_id);
+  return column[0];
+}
+
 }  // namespace
 
 ReadContext::ReadContext(std::shared_ptr<const TableMetadata> table, Fields schema,
@@ -61,16 +72,6 @@ ReadContext::ReadContext(std::shared_ptr<const TableMetadata> table, Fields sche
   if (!text.empty()) mapping = ParseNameMapping(text);
 }
 
-Field ReadContext::ColumnFor(int field_id) const {
-  Fields column = Project(schema, {field_id});
-  if (column.empty()) column = Project(MetadataColumns(), {field_id});
-  if (const Schema* older = column.empty() ? table->SchemaWith(field_id) : nullptr)
-    column = Project(older->fields, {field_id});
-  if (PositionsOf(column, field_id).empty())
-    Fail(kCorrupt, "deletes go by column {}, which the table never had", field_id);
-  return column[0];
-}
-
 // Reads the columns of the filter and deletes first, and the others only around the rows that stay.
 class FileReader::RowGroupReader {
  public:
@@ -80,19 +81,16 @@ class FileReader::RowGroupReader {
         request_(request),
         filter_(filter),
         first_position_(file.parquet_->footer().FirstRow(row_group)) {
-    for (const Field& field : request.columns)
-      columns_.emplace_back(*file.parquet_, row_group, field, file.AsStored(field));
+    for (const Field& field : request.columns) columns_.emplace_back(file, row_group, field);
     std::set<int> ids = expr::FieldIdsOf(filter);
     ids.insert(request.delete_columns.begin(), request.delete_columns.end());
     for (const int id : ids) {
-      const Field field = file.context_.ColumnFor(id);
+      const Field field = ColumnFor(id, file.context_);
       auto column = std::ranges::find(columns_, field, &ColumnState::field);
       ColumnState& state =
-          column != columns_.end()
-              ? *column
-              : columns_.emplace_back(*file.parquet_, row_group, field, file.AsStored(field));
+          column != columns_.end() ? *column : columns_.emplace_back(file, row_group, field);
       state.filters_rows = true;
-      paths_[id] = {.state = &state, .positions = PositionsOf({field}, id)};
+      paths_[id] = {&state, PositionsOf({field}, id)};
     }
   }
 
@@ -114,23 +112,18 @@ class FileReader::RowGroupReader {
 
  private:
   struct ColumnState {
-    ColumnState(const parquet::StoredFile& parquet_file, int row_group, const Field& field,
-                const Field& stored)
-        : field(field), reader(parquet_file, row_group, stored) {
+    ColumnState(const FileReader& file, int row_group, const Field& field)
+        : field(field), stored(file.AsStored(field)), reader(*file.parquet_, row_group, stored) {
       if (stored != field)
         convert = columns::MakeExactConformer(*columns::ToArrowSchema({stored}), {field}, true);
     }
 
     Field field;
+    Field stored;
     parquet::FieldReader reader;
     columns::Conformer convert;  // Set if the file has the column under another type and id.
     bool filters_rows = false;
     Column rows;
-  };
-
-  struct FieldPath {
-    ColumnState* state;
-    std::vector<int> positions;
   };
 
   Column ReadColumn(ColumnState& state, int64_t first_row, int64_t rows) const {
@@ -139,7 +132,10 @@ class FileReader::RowGroupReader {
       if (state.convert) return state.convert({.rows = rows, .columns = {column}}).columns[0];
     } catch (const Error& error) {
       if (error.kind() != kInvalid) throw;
-      Fail(kUnsupported, "it was written while a column had another type: {}", error.what());
+      // The remedy at the end is for those who write.
+      const std::string_view reason = error.what();
+      Fail(kUnsupported, "it was written while a column had another type: {}",
+           reason.substr(0, reason.rfind("; ")));
     }
     const int64_t position = first_position_ + first_row;
     if (state.field.id == kPositionColumnId) return FillNulls(column, position, 1);
@@ -157,8 +153,8 @@ class FileReader::RowGroupReader {
       if (state.filters_rows) state.rows = ReadColumn(state, first_row, rows);
     }
     const columns::ColumnLookup lookup = [&](int id) {
-      const FieldPath& path = paths_.at(id);
-      return columns::Descend(path.state->rows, std::span(path.positions).subspan(1));
+      const auto& [state, positions] = paths_.at(id);
+      return columns::Descend(state->rows, std::span(positions).subspan(1));
     };
     Mask mask(rows, 1);
     columns::ApplyFilter(filter_, lookup, mask);
@@ -192,7 +188,7 @@ class FileReader::RowGroupReader {
   const Expr& filter_;
   int64_t first_position_;
   std::deque<ColumnState> columns_;  // The requested columns, then any others that filter rows.
-  std::map<int, FieldPath> paths_;
+  std::map<int, std::pair<ColumnState*, std::vector<int>>> paths_;  // By field id.
 };
 
 FileReader::FileReader(const ReadContext& context, DataFile file, int64_t sequence_number)
@@ -202,18 +198,15 @@ FileReader::FileReader(const ReadContext& context, DataFile file, int64_t sequen
          file_.format);
   }
   if (file_.key_metadata) Fail(kUnsupported, "{}: encryption is not supported", file_.path);
-  parquet_ = WithParseContext(file_.path, [&] {
+  WithParseContext(file_.path, [&] {
     const NameMapping* mapping = context.mapping ? &*context.mapping : nullptr;
-    auto parquet_file =
-        std::make_unique<parquet::StoredFile>(context.storage->Open(file_.path, file_.bytes),
-                                              mapping, ConstantsOf(file_, *context.table));
+    parquet_ = std::make_unique<parquet::StoredFile>(context.storage->Open(file_.path, file_.bytes),
+                                                     mapping, ConstantsOf(file_, *context.table));
     // Some writers record a wrong row count or size, but if both are wrong this is another file.
-    const int64_t rows = parquet_file->footer().FirstRow(parquet_file->footer().row_groups());
+    const int64_t rows = parquet_->footer().FirstRow(row_groups());
     if (file_.content == Content::kData && rows != file_.rows &&
-        parquet_file->file().Size() != file_.bytes) {
+        parquet_->file().Size() != file_.bytes)
       Fail(kCorrupt, "it has {} rows, but the table recorded {}", rows, file_.rows);
-    }
-    return parquet_file;
   });
 }
 

@@ -33,9 +33,6 @@ struct ReadContext {
   ReadContext(std::shared_ptr<const TableMetadata> table, Fields schema,
               std::shared_ptr<Storage> storage);
 
-  // Returns the top-level column that contains this field, pruned to it, even if it was dropped.
-  Field ColumnFor(int field_id) const;
-
   std::shared_ptr<const TableMetadata> table;
   Fields schema;
   std::shared_ptr<Storage> storage;

@@ -14,11 +14,9 @@ namespace {
 
 constexpr std::string_view kPuffinMagic = "PFA1";
 
-const Fields& DeleteFileColumns() {
-  static const Fields kColumns = {
-      {kDeletedPathColumnId, "file_path", Primitive(TypeId::kString), true},
-      {kDeletedPositionColumnId, "pos", Primitive(TypeId::kLong), true}};
-  return kColumns;
+Fields DeleteFileColumns() {
+  return {{kDeletedPathColumnId, "file_path", Primitive(TypeId::kString), true},
+          {kDeletedPositionColumnId, "pos", Primitive(TypeId::kLong), true}};
 }
 
 // Deserializing checks only lengths, but later operations rely on the bitmap's order and counts.
@@ -78,7 +76,7 @@ DataFile WriteDeletionVector(const DataFile& target, const Positions& positions,
 DataFile WritePositionDeletes(const DataFile& target, const Positions& positions,
                               const TableMetadata& table, Storage& storage, Runtime& runtime) {
   constexpr size_t kBatchRows = 16'384;
-  const Fields& columns = DeleteFileColumns();
+  const Fields columns = DeleteFileColumns();
   const Column paths = columns::Repeat(columns::ColumnOf(target.path, columns[0].type),
                                        std::min<int64_t>(kBatchRows, positions.cardinality()));
   auto position = positions.begin();
@@ -88,11 +86,9 @@ DataFile WritePositionDeletes(const DataFile& target, const Positions& positions
       some.push_back(*position);
     const int64_t rows = std::ssize(some);
     if (rows == 0) return std::nullopt;
-    return Batch{
-        rows,
-        {paths->Slice(0, rows),
-         arrow::ArrayData::Make(arrow::int64(), rows,
-                                {nullptr, arrow::Buffer::FromVector(std::move(some))}, 0)}};
+    const auto values = arrow::Buffer::FromVector(std::move(some));
+    const Column numbers = arrow::ArrayData::Make(arrow::int64(), rows, {nullptr, values}, 0);
+    return Batch{rows, {paths->Slice(0, rows), numbers}};
   };
   // Older engines find the data file by the bounds of file_path, so these must not be truncated.
   const DataWriterOptions options{

@@ -60,6 +60,18 @@ def test_one_refusal_lists_all_columns_at_fault(calve):
     assert "'fine'" not in refuses_load(calve, query, *words, ifDirExists="append")
 
 
+def test_a_refusal_suggests_the_nearest_column(calve):
+    calve.export("SELECT 1 AS amount")
+    words = "no column 'amont' (did you mean 'amount'?); calve alter --add"
+    refuses_load(calve, "SELECT 1 AS amont", words, ifDirExists="append")
+
+
+def test_bytes_that_are_no_uuid(calve):
+    calve.export("SELECT uuid() AS v")
+    words = "'v' holds a value that does not fit the type uuid;"
+    refuses_load(calve, "SELECT 'ab'::BLOB AS v", words, ifDirExists="append")
+
+
 def test_evolve_adds_columns_at_any_depth(calve):
     calve.export("SELECT 1 AS id, [{'a': 1}] AS l")
     query = "SELECT 2 AS ID, [{'b': 'x'}] AS l, 0.5 AS pos"

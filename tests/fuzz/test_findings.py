@@ -160,7 +160,7 @@ def test_a_delta_page_of_more_lengths_than_values(theirs):
     file, header = path.read_bytes(), b"\x80\x01\x04"
     at = file.index(header + b"\x03\x02") + len(header)
     path.write_bytes(file[:at] + b"\xff\xff\xff\xff\x07\x02" + file[at + 6 :])
-    refused(theirs.publish().scan().to_arrow, "cap exceeded")
+    refused(theirs.publish().scan().to_arrow, "DELTA_LENGTH_BYTE_ARRAY needs too much memory")
 
 
 def rewrite_column(theirs, values, **options):

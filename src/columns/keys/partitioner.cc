@@ -79,8 +79,7 @@ Grouping GroupByPartition(const Batches& batches, const PartitionSpec& spec, con
 
   const auto tuple_of = [&](const Batch& source, int64_t row) {
     Values tuple;
-    size_t f = 0;
-    for (const PartitionField& field : spec.fields) {
+    for (size_t f = 0; const PartitionField& field : spec.fields) {
       tuple.emplace_back();
       if (field.transform.kind == Transform::kVoid) continue;
       tuple.back() = field.transform.Apply(ValueAt(*source.columns[f], row), columns.types()[f]);

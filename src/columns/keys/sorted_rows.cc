@@ -24,7 +24,9 @@ void AppendOrdered(std::string& key, T number) {
   key += BytesOf(T{SwapBytes(number) ^ 0x80});
 }
 
-void Append(std::string& key, const Value& value) {
+void AppendField(std::string& key, const SortField& field, const Value& value) {
+  key += static_cast<char>(IsNull(value) != field.nulls_first);
+  const size_t first = key.size();
   std::visit(Overloaded{[](std::monostate) {}, [&](bool v) { key += static_cast<char>(v); },
                         [&](double v) {
                           const auto bits =
@@ -40,12 +42,6 @@ void Append(std::string& key, const Value& value) {
                         },
                         [&](auto v) { AppendOrdered(key, v); }},
              value);
-}
-
-void AppendField(std::string& key, const SortField& field, const Value& value) {
-  key += static_cast<char>(IsNull(value) != field.nulls_first);
-  const size_t first = key.size();
-  Append(key, value);
   for (size_t i = first; field.descending && i < key.size(); ++i)
     key[i] = static_cast<char>(~key[i]);
 }

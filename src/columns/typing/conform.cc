@@ -16,28 +16,20 @@ namespace {
 using enum TypeId;
 using Arrow = arrow::Type;
 
-// Collects the reasons why rows do not fit a table, so that one error can list them all.
-class Faults {
- public:
-  void Add(const ConversionError& error) {
-    findings_.emplace_back(error.what());
-    if (std::ranges::count(remedies_, error.remedy) == 0) remedies_.emplace_back(error.remedy);
+// The reasons why rows do not fit a table, so that one error can list them all.
+using Faults = std::vector<ConversionError>;
+
+// Fails if there are any faults. The error lists them, and then each remedy once.
+void Refuse(const Faults& faults) {
+  if (faults.empty()) return;
+  Strings parts;
+  for (const ConversionError& fault : faults) parts.emplace_back(fault.what());
+  for (const ConversionError& fault : faults) {
+    if (*fault.remedy != 0 && std::ranges::count(parts, fault.remedy) == 0)
+      parts.emplace_back(fault.remedy);
   }
-
-  bool empty() const { return findings_.empty(); }
-
-  void Refuse() const {
-    if (empty()) return;
-    Strings parts = findings_;
-    std::ranges::copy_if(remedies_, std::back_inserter(parts),
-                         [](const std::string& remedy) { return !remedy.empty(); });
-    throw Error(kInvalid, Join(parts, "; "));
-  }
-
- private:
-  Strings findings_;
-  Strings remedies_;
-};
+  throw Error(kInvalid, Join(parts, "; "));
+}
 
 // Makes one of the table's columns from a batch of the source.
 struct Step {
@@ -116,25 +108,19 @@ std::pair<BufferPtr, Column> Flatten(const Column& column) {
 }
 
 std::pair<BufferPtr, Column> FlattenAny(const Column& column) {
-  switch (column->type->id()) {
-    case Arrow::MAP:
-      return Flatten<arrow::MapArray>(column);
-    case Arrow::LARGE_LIST:
-      return Flatten<arrow::LargeListArray>(column);
-    case Arrow::FIXED_SIZE_LIST:
-      return Flatten<arrow::FixedSizeListArray>(column);
-    case Arrow::LIST_VIEW:
-      return Flatten<arrow::ListViewArray>(column);
-    case Arrow::LARGE_LIST_VIEW:
-      return Flatten<arrow::LargeListViewArray>(column);
-    default:
-      return Flatten<arrow::ListArray>(column);
-  }
+  const Arrow::type id = column->type->id();
+  if (id == Arrow::MAP) return Flatten<arrow::MapArray>(column);
+  if (id == Arrow::LARGE_LIST) return Flatten<arrow::LargeListArray>(column);
+  if (id == Arrow::FIXED_SIZE_LIST) return Flatten<arrow::FixedSizeListArray>(column);
+  if (id == Arrow::LIST_VIEW) return Flatten<arrow::ListViewArray>(column);
+  if (id == Arrow::LARGE_LIST_VIEW) return Flatten<arrow::LargeListViewArray>(column);
+  return Flatten<arrow::ListArray>(column);
 }
 
-class Planner {
- public:
-  explicit Planner(bool coerces) : coerces_(coerces) {}
+struct Planner {
+  const bool coerces = false;
+  Faults faults;
+  int fallible_conversions = 0;
 
   // Plans the columns of a batch or struct. Mismatches that the schemas alone show go to `faults`.
   std::vector<Step> PlanFields(const arrow::FieldVector& source, const Fields& table,
@@ -145,12 +131,14 @@ class Planner {
       const std::string& name = source[s]->name();
       const Field* field = matcher.Match(name);
       if (field == nullptr) {
-        faults.Add({Format("the table has no column '{}{}'{}", prefix, name,
-                           Suggestion(name, NamesOf(table))),
-                    "an export adds columns with evolve=true, and so does calve alter --add"});
+        const std::string near = Suggestion(name, NamesOf(table));
+        faults.emplace_back(Format("the table has no column '{}{}'{}", prefix, name,
+                                   near.empty() ? "" : " (" + near.substr(2) + ")"),
+                            "calve alter --add adds columns (in an export, so does evolve=true)");
       } else if (Step& step = steps[field - table.data()]; step.make) {
-        faults.Add({Format("two columns of the new rows are called '{}{}'", prefix, field->name),
-                    "rename one with AS"});
+        faults.emplace_back(
+            Format("two columns of the new rows are called '{}{}'", prefix, field->name),
+            "rename one");
       } else {
         step = PlanField(*source[s], s, *field, prefix);
       }
@@ -158,9 +146,9 @@ class Planner {
     for (size_t t = 0; t < table.size(); ++t) {
       if (steps[t].make) continue;
       if (table[t].required && table[t].write_default.empty()) {
-        faults.Add({Format("the table requires column '{}{}', which the new rows lack", prefix,
-                           table[t].name),
-                    ""});
+        const std::string path = prefix + table[t].name;
+        faults.emplace_back(Format("the table requires column '{}', which the new rows lack", path),
+                            "");
       }
       steps[t].make = [value = DefaultOf(table[t], &Field::write_default)](const Batch& batch) {
         return Repeat(value, batch.rows);
@@ -169,27 +157,23 @@ class Planner {
     return steps;
   }
 
-  Faults faults;
-
- private:
   Step PlanField(const arrow::Field& source, size_t position, const Field& field,
                  const std::string& prefix) {
     const std::string path = prefix + field.name;
-    const int fallible_before = fallible_conversions_;
+    const int fallible_before = fallible_conversions;
     const ColumnConverter convert = Plan(source.type(), field.type, path);
     const std::string known_error = MetadataOf(source, kConversionErrorKey);
-    if (!known_error.empty()) faults.Add({known_error, kRemedyRetype});
+    if (!known_error.empty()) faults.emplace_back(known_error, kRemedyRetype);
     // A required nested field may be null where its struct is, so the Parquet writer checks those.
     const bool needs_values = field.required && prefix.empty();
-    return {.make =
-                [=](const Batch& batch) {
-                  Column column = convert(batch.columns[position]);
-                  if (!needs_values || column->GetNullCount() == 0) return column;
-                  throw ConversionError(
-                      Format("column '{}' is required, but a row has null in it", path), "");
-                },
-            .may_fail = known_error.empty() && (fallible_conversions_ > fallible_before ||
-                                                (needs_values && source.nullable()))};
+    const auto make = [=](const Batch& batch) {
+      Column column = convert(batch.columns[position]);
+      if (!needs_values || column->GetNullCount() == 0) return column;
+      throw ConversionError(Format("column '{}' is required, but a row has null in it", path), "");
+    };
+    const bool may_fail =
+        fallible_conversions > fallible_before || (needs_values && source.nullable());
+    return {.make = make, .may_fail = may_fail && known_error.empty()};
   }
 
   ColumnConverter Plan(const ArrowType& source, const Type& target, const std::string& path) {
@@ -206,8 +190,8 @@ class Planner {
     }
     if (NestedKindOf(*source) == target.id) return PlanNested(ChildrenOf(*source), target, path);
     const std::optional<Type> natural = PrimitiveFor(*source, true);
-    if (!natural || !AlwaysFits(*natural, target)) ++fallible_conversions_;
-    return PlanConversion(source, target, path, coerces_);
+    if (!natural || !AlwaysFits(*natural, target)) ++fallible_conversions;
+    return PlanConversion(source, target, path, coerces);
   }
 
   ColumnConverter PlanNested(const arrow::FieldVector& source, const Type& target,
@@ -239,9 +223,6 @@ class Planner {
       return arrow::ArrayData::Make(type, column->length, {ValidityOf(*column), offsets}, {items});
     };
   }
-
-  const bool coerces_;
-  int fallible_conversions_ = 0;
 };
 
 // A step that fails is added to `faults` and loses `may_fail`, so that it is reported only once.
@@ -251,7 +232,7 @@ Batch RunSteps(std::vector<Step>& steps, const Batch& batch, Faults& faults) {
     try {
       conformed.columns.push_back(step.make(batch));
     } catch (const ConversionError& error) {
-      faults.Add(error);
+      faults.push_back(error);
       step.may_fail = false;
     }
   }
@@ -273,20 +254,20 @@ const Field* FieldMatcher::Match(std::string_view name) const {
 
 Conformer MakeConformer(const arrow::Schema& source, const Fields& table, bool coerces) {
   RefuseExtensions(source);
-  Planner planner(coerces);
+  Planner planner{.coerces = coerces};
   std::vector<Step> steps = planner.PlanFields(source.fields(), table, "");
-  planner.faults.Refuse();
+  Refuse(planner.faults);
   return [steps = std::move(steps)](const Batch& batch) mutable {
     Faults faults;
     Batch conformed = RunSteps(steps, batch, faults);
-    faults.Refuse();
+    Refuse(faults);
     return conformed;
   };
 }
 
 BatchStream Conformed(RowStream rows, const Fields& table) {
   RefuseExtensions(*rows.schema);
-  Planner planner(false);
+  Planner planner;
   std::vector<Step> steps = planner.PlanFields(rows.schema->fields(), table, "");
   return [next = std::move(rows.next), steps = std::move(steps),
           faults = planner.faults]() mutable -> std::optional<Batch> {
@@ -299,7 +280,7 @@ BatchStream Conformed(RowStream rows, const Fields& table) {
       Batch conformed = RunSteps(steps, *batch, faults);
       if (faults.empty()) return conformed;
     }
-    faults.Refuse();
+    Refuse(faults);
     return std::nullopt;
   };
 }

@@ -13,8 +13,9 @@ namespace {
 using enum TypeId;
 using Arrow = arrow::Type;
 
-constexpr const char* kRemedyText = "a cast to VARCHAR keeps such values, in a column of text";
-constexpr const char* kRemedyNanos = "a table of formatVersion=3 can keep nanoseconds";
+constexpr const char* kRemedyText = "a column of text keeps such values (in SQL, cast to VARCHAR)";
+constexpr const char* kRemedyNanos =
+    "a table of format version 3 can keep nanoseconds (in an export, formatVersion=3)";
 
 int WholeDigits(const Type& type) {
   if (type.id == kDecimal) return type.precision - type.scale;
@@ -49,7 +50,7 @@ class Rescaler {
         type_ = arrow::decimal64(target.precision, target.scale);
     } else {
       const int64_t from = NanosPerTick(source);
-      const int64_t to = NanosPerTick(*type_);
+      const int64_t to = target.NanosPerTick();
       (from >= to ? multiplier_ : divisor_) = std::max(from, to) / std::min(from, to);
       // The very last value is what DuckDB and PostgreSQL mean by infinity.
       highest_ = (target.id == kDate ? INT32_MAX : INT64_MAX) - 1;
@@ -60,14 +61,9 @@ class Rescaler {
   }
 
   Column operator()(const Column& column) const {
-    switch (StorageType(*column->type).byte_width()) {
-      case 4:
-        return Convert<int32_t>(column);
-      case 8:
-        return Convert<int64_t>(column);
-      default:
-        return Convert<Int128>(column);
-    }
+    const int width = StorageType(*column->type).byte_width();
+    if (width == 4) return Convert<int32_t>(column);
+    return width == 8 ? Convert<int64_t>(column) : Convert<Int128>(column);
   }
 
  private:
@@ -123,22 +119,19 @@ class Rescaler {
   Int128 infinity_ = 0;
 };
 
-ColumnConverter CastTo(const ArrowType& type, const std::string& path) {
-  return [type, path](const Column& column) {
+// Returns a converter of whole columns, or nullptr if these types must be converted value by value.
+ColumnConverter PlanBulk(const arrow::DataType& source, const Type& natural, const Type& target,
+                         const std::string& path) {
+  const auto cast = [target, path](const Column& column, const ArrowType& type) {
     try {
       return Cast(column, type);
     } catch (const Error& error) {
       if (error.kind() != kInvalid) throw;
       throw ConversionError(
-          Format("column '{}' holds a value that does not fit ({})", path, error.what()),
-          kRemedyText);
+          Format("column '{}' holds a value that does not fit the type {}", path, ToString(target)),
+          target.id == kString ? "" : kRemedyText);
     }
   };
-}
-
-// Returns a converter of whole columns, or nullptr if these types must be converted value by value.
-ColumnConverter PlanBulk(const arrow::DataType& source, const Type& natural, const Type& target,
-                         const std::string& path) {
   const bool is_scaled =
       (target.id == kDecimal && (natural.IsInteger() || natural.id == kDecimal)) ||
       (target.IsTemporal() && natural.IsTemporal() &&
@@ -147,24 +140,23 @@ ColumnConverter PlanBulk(const arrow::DataType& source, const Type& natural, con
     return Rescaler(source, target, path);
   if (is_scaled) {
     const ArrowType wide = arrow::decimal128(kMostDecimalDigits, natural.scale);
-    return [cast = CastTo(wide, path), rescale = Rescaler(*wide, target, path)](
-               const Column& column) { return rescale(cast(column)); };
+    const Rescaler rescale(*wide, target, path);
+    return [=](const Column& column) { return rescale(cast(column, wide)); };
   }
   if (!AlwaysFits(natural, target) && !(natural.id == kBinary && target.length > 0)) return nullptr;
   const ArrowType type = ToArrow(target);
-  ColumnConverter relabel = [type](const Column& column) { return Relabel(column, type); };
-  if (natural.length > 0 ? target.length > 0 : source.id() == type->id()) return relabel;
+  if (natural.length > 0 ? target.length > 0 : source.id() == type->id())
+    return [type](const Column& column) { return Relabel(column, type); };
   if (target.length > 0) {  // Arrow casts to fixed-size binary only from plain binary.
-    return [plain = CastTo(arrow::binary(), path), relabel,
-            fixed = CastTo(arrow::fixed_size_binary(target.length), path)](const Column& column) {
-      return relabel(fixed(plain(column)));
+    return [=, fixed = arrow::fixed_size_binary(target.length)](const Column& column) {
+      return Relabel(cast(cast(column, arrow::binary()), fixed), type);
     };
   }
   if (source.id() == Arrow::EXTENSION) {
     const ArrowType storage = natural.id == kUuid ? arrow::fixed_size_binary(16) : arrow::int8();
     return [type, storage](const Column& column) { return Cast(Relabel(column, storage), type); };
   }
-  return CastTo(type, path);
+  return [=](const Column& column) { return cast(column, type); };
 }
 
 Column ConvertEach(const arrow::ArrayData& column, const Type& from, const Type& to,
@@ -193,21 +185,15 @@ Column ConvertEach(const arrow::ArrayData& column, const Type& from, const Type&
 
 bool AlwaysFits(const Type& from, const Type& to) {
   if (Promotes(from, to)) return true;
-  switch (to.id) {
-    case kDouble:
-      return from.id == kInt;
-    case kDecimal:
-      return (from.IsInteger() || from.id == kDecimal) && from.scale <= to.scale &&
-             WholeDigits(from) <= WholeDigits(to);
-    case kUuid:
-    case kFixed:
-      return from.length == to.length;
-    case kBinary:
-      return from.length > 0;
-    default:
-      return to.IsTimestamp() && (from.IsTimestamp() || from.id == kDate) &&
-             from.HasZone() == to.HasZone() && (to.HasNanos() || !from.HasNanos());
+  if (to.id == kDouble) return from.id == kInt;
+  if (to.id == kBinary) return from.length > 0;
+  if (to.id == kUuid || to.id == kFixed) return from.length == to.length;
+  if (to.id == kDecimal) {
+    return (from.IsInteger() || from.id == kDecimal) && from.scale <= to.scale &&
+           WholeDigits(from) <= WholeDigits(to);
   }
+  return to.IsTimestamp() && (from.IsTimestamp() || from.id == kDate) &&
+         from.HasZone() == to.HasZone() && (to.HasNanos() || !from.HasNanos());
 }
 
 ColumnConverter PlanConversion(const ArrowType& source, const Type& target, const std::string& path,

@@ -171,9 +171,8 @@ void Shape::AddColumn(const Column& column, const Type& type) {
     const int64_t number = std::get<int64_t>(value);
     extremes = {std::min(extremes[0], number), std::max(extremes[1], number)};
   }
-  for (const int64_t extreme : extremes) {
-    if (type.IsInteger()) AddValue(*this, extreme, type);
-  }
+  if (!type.IsInteger()) return;
+  for (const int64_t extreme : extremes) AddValue(*this, extreme, type);
 }
 
 void Shape::MergeValues(const Shape& other) {

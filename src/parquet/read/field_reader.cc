@@ -88,14 +88,6 @@ Mask Presence(const Decoded& leaf, LevelInfo levels) {
   return present;
 }
 
-// Starts a column with its length and validity, but without values or children.
-Column Slots(const Decoded& leaf, const Mask& present, const ArrowType& type) {
-  if (leaf.definitions.empty()) return arrow::ArrayData::Make(type, leaf.entries, {nullptr}, 0);
-  const int64_t nulls = std::ranges::count(present, 0);
-  return arrow::ArrayData::Make(type, std::ssize(present),
-                                {nulls > 0 ? columns::PackBits(present) : nullptr}, nulls);
-}
-
 template <size_t kWidth>
 void SpreadInto(const char* dense, const Mask& present, size_t width, char* out) {
   const size_t size = kWidth > 0 ? kWidth : width;
@@ -214,13 +206,12 @@ FieldReader::FieldReader(const StoredFile& stored_file, int row_group, const Fie
                          const StoredField* stored, LevelInfo around)
     : type_(columns::ToArrow(field.type)), levels_(around) {
   if (stored == nullptr || field.type.id == TypeId::kUnknown) {
-    const auto given = stored_file.constants().find(field.id);
-    const bool has_value = given != stored_file.constants().end() || !field.initial_default.empty();
-    if (field.required && !has_value && field.id != kPositionColumnId)
+    const bool is_given = stored_file.constants().contains(field.id);
+    if (field.required && !is_given && field.initial_default.empty() &&
+        field.id != kPositionColumnId)
       Fail(kCorrupt, "it lacks the required column '{}'", field.name);
-    constant_ = given != stored_file.constants().end()
-                    ? columns::ColumnOf(given->second, field.type)
-                    : columns::DefaultOf(field, &Field::initial_default);
+    constant_ = is_given ? columns::ColumnOf(stored_file.constants().at(field.id), field.type)
+                         : columns::DefaultOf(field, &Field::initial_default);
     return;
   }
   kind_ = stored->nesting;
@@ -278,8 +269,11 @@ Column FieldReader::Assemble(int64_t slots) {
   if (constant_) return columns::Repeat(constant_, slots);
   const Decoded& leaf = *AnyLeaf();
   const Mask present = Presence(leaf, levels_);
-  Column column = Slots(leaf, present, type_);
-  if (column->length != slots) Fail(kCorrupt, "the parts of a nested column disagree");
+  if ((leaf.definitions.empty() ? leaf.entries : std::ssize(present)) != slots)
+    Fail(kCorrupt, "the parts of a nested column disagree");
+  const int64_t nulls = std::ranges::count(present, 0);
+  Column column = arrow::ArrayData::Make(type_, slots,
+                                         {nulls > 0 ? columns::PackBits(present) : nullptr}, nulls);
   int64_t items = slots;
   if (!kind_) {
     AddValues(decoded_, present, decoder_->width(), *column);

@@ -4,6 +4,7 @@
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/encoding.h>
+#include <parquet/exception.h>
 #include <parquet/metadata.h>
 #include <parquet/page_index.h>
 #include <parquet/schema.h>
@@ -20,8 +21,9 @@
 namespace calve::parquet {
 namespace {
 
-using ::parquet::schema::GroupNode;
-using ::parquet::schema::Node;
+namespace pq = ::parquet;
+using pq::schema::GroupNode;
+using pq::schema::Node;
 
 constexpr int64_t kTrailerBytes = 8;
 
@@ -109,8 +111,8 @@ class SchemaReader {
     const int inner_fields = inner != nullptr && inner->is_group()
                                  ? static_cast<const GroupNode*>(inner)->field_count()
                                  : 0;
-    const bool is_map = node.logical_type()->is_map() ||
-                        node.converted_type() == ::parquet::ConvertedType::MAP_KEY_VALUE;
+    const bool is_map =
+        node.logical_type()->is_map() || node.converted_type() == pq::ConvertedType::MAP_KEY_VALUE;
     if (is_map && inner_fields == 2) {
       field.nesting = TypeId::kMap;
       field.children = Children(*inner, definition + 1);
@@ -134,35 +136,32 @@ class SchemaReader {
   int next_column_ = 0;
 };
 
-int64_t NanosPerTick(const ::parquet::LogicalType& type) {
-  using Unit = ::parquet::LogicalType::TimeUnit;
+int64_t NanosPerTick(const pq::LogicalType& type) {
+  using Unit = pq::LogicalType::TimeUnit;
   if (type.is_date()) return kNanosPerSecond * kSecondsPerDay;
   if (!type.is_time() && !type.is_timestamp()) return 0;
-  const Unit::unit unit =
-      type.is_time() ? static_cast<const ::parquet::TimeLogicalType&>(type).time_unit()
-                     : static_cast<const ::parquet::TimestampLogicalType&>(type).time_unit();
+  const auto unit = type.is_time() ? static_cast<const pq::TimeLogicalType&>(type).time_unit()
+                                   : static_cast<const pq::TimestampLogicalType&>(type).time_unit();
   if (unit == Unit::NANOS) return 1;
   return unit == Unit::MICROS ? 1000 : 1'000'000;
 }
 
-StoredColumn Describe(const ::parquet::ColumnDescriptor& column) {
-  const ::parquet::LogicalType& type = *column.logical_type();
-  return {
-      .physical = static_cast<Physical>(column.physical_type()),
-      .length = column.type_length(),
-      .is_unsigned =
-          type.is_int() && !static_cast<const ::parquet::IntLogicalType&>(type).is_signed(),
-      .scale = type.is_decimal()
-                   ? std::optional(static_cast<const ::parquet::DecimalLogicalType&>(type).scale())
-                   : std::nullopt,
-      .nanos_per_tick = NanosPerTick(type),
-      .max_definition = static_cast<Level>(column.max_definition_level()),
-      .max_repetition = static_cast<Level>(column.max_repetition_level())};
+StoredColumn Describe(const pq::ColumnDescriptor& column) {
+  const pq::LogicalType& type = *column.logical_type();
+  return {.physical = static_cast<Physical>(column.physical_type()),
+          .length = column.type_length(),
+          .is_unsigned = type.is_int() && !static_cast<const pq::IntLogicalType&>(type).is_signed(),
+          .scale = type.is_decimal()
+                       ? std::optional(static_cast<const pq::DecimalLogicalType&>(type).scale())
+                       : std::nullopt,
+          .nanos_per_tick = NanosPerTick(type),
+          .max_definition = static_cast<Level>(column.max_definition_level()),
+          .max_repetition = static_cast<Level>(column.max_repetition_level())};
 }
 
-Codec ToCodec(::parquet::Compression::type codec) {
-  using enum ::parquet::Compression::type;
-  static const std::map<::parquet::Compression::type, Codec> kCodecs = {
+Codec ToCodec(pq::Compression::type codec) {
+  using enum pq::Compression::type;
+  static const std::map<pq::Compression::type, Codec> kCodecs = {
       {UNCOMPRESSED, Codec::kNone},   {SNAPPY, Codec::kSnappy}, {GZIP, Codec::kGzip},
       {BROTLI, Codec::kBrotli},       {ZSTD, Codec::kZstd},     {LZ4, Codec::kLz4},
       {LZ4_HADOOP, Codec::kLz4Hadoop}};
@@ -170,37 +169,46 @@ Codec ToCodec(::parquet::Compression::type codec) {
   return kCodecs.at(codec);
 }
 
+std::string NameOf(Encoding encoding) {
+  const int number = static_cast<int>(encoding);
+  return number < pq::Encoding::UNDEFINED ? pq::EncodingToString(pq::Encoding::type(number))
+                                          : Format("number {}", number);
+}
+
 template <class DataType>
-Transcoder Transcode(const ::parquet::ColumnDescriptor* column, Encoding encoding,
-                     std::string_view bytes, int most_values) {
+Transcoder Transcode(const pq::ColumnDescriptor* column, Encoding encoding, std::string_view bytes,
+                     int most_values) try {
   using T = DataType::c_type;
   struct State {
     // Arrow makes room for as many lengths as the delta encodings say that they have. Without the
     // proxy, the cap would count all that the process holds.
     arrow::ProxyMemoryPool own{arrow::default_memory_pool()};
     arrow::CappedMemoryPool capped{&own, 512 * kMiB};
-    std::unique_ptr<::parquet::TypedDecoder<DataType>> decoder;
+    std::unique_ptr<pq::TypedDecoder<DataType>> decoder;
     std::vector<T> values;
   };
   const auto state = std::make_shared<State>();
-  state->decoder = ::parquet::MakeTypedDecoder<DataType>(
-      static_cast<::parquet::Encoding::type>(encoding), column, &state->capped);
+  state->decoder = pq::MakeTypedDecoder<DataType>(static_cast<pq::Encoding::type>(encoding), column,
+                                                  &state->capped);
   state->decoder->SetData(most_values, reinterpret_cast<const uint8_t*>(bytes.data()),
                           static_cast<int>(bytes.size()));
   return [=](int count, std::string& plain) {
     std::vector<T>& values = state->values;
     values.resize(count);
     values.resize(state->decoder->Decode(values.data(), count));
-    if constexpr (std::is_same_v<T, ::parquet::ByteArray>) {
+    if constexpr (std::is_same_v<T, pq::ByteArray>) {
       for (const T& value : values)
         plain.append(BytesOf(value.len)).append(std::string_view(value));
-    } else if constexpr (std::is_same_v<T, ::parquet::FixedLenByteArray>) {
+    } else if constexpr (std::is_same_v<T, pq::FixedLenByteArray>) {
       for (const T& value : values)
         plain.append(reinterpret_cast<const char*>(value.ptr), column->type_length());
     } else {
       plain.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
     }
   };
+} catch (const pq::ParquetStatusException& error) {
+  if (!error.status().IsOutOfMemory()) throw;
+  Fail(kCorrupt, "a page in the encoding {} needs too much memory", NameOf(encoding));
 }
 
 }  // namespace
@@ -209,9 +217,9 @@ Footer::Footer(storage::InputFile& file) {
   const std::string bytes = ReadFooterBytes(file);
   CheckDepth(bytes);
   auto length = static_cast<uint32_t>(bytes.size());
-  metadata_ = ::parquet::FileMetaData::Make(bytes.data(), &length);
+  metadata_ = pq::FileMetaData::Make(bytes.data(), &length);
   if (metadata_->is_encryption_algorithm_set()) Fail(kUnsupported, "encryption is not supported");
-  const ::parquet::SchemaDescriptor& schema = *metadata_->schema();
+  const pq::SchemaDescriptor& schema = *metadata_->schema();
   fields_ = SchemaReader().Children(*schema.group_node(), 0);
   for (int i = 0; i < schema.num_columns(); ++i) columns_.push_back(Describe(*schema.Column(i)));
   for (int i = 0; i < metadata_->num_row_groups(); ++i) {
@@ -228,18 +236,16 @@ Footer::Footer(storage::InputFile& file) {
 std::shared_ptr<arrow::Schema> Footer::OriginalSchema() const {
   std::shared_ptr<arrow::Schema> schema;
   const auto& key_values = metadata_->key_value_metadata();
-  const bool is_read =
-      key_values && key_values->Contains("ARROW:schema") &&
-      ::parquet::arrow::FromParquetSchema(metadata_->schema(), ::parquet::ArrowReaderProperties(),
-                                          key_values, &schema)
-          .ok();
-  return is_read ? schema : nullptr;
+  if (!key_values || !key_values->Contains("ARROW:schema")) return nullptr;
+  const arrow::Status status = pq::arrow::FromParquetSchema(
+      metadata_->schema(), pq::ArrowReaderProperties(), key_values, &schema);
+  return status.ok() ? schema : nullptr;
 }
 
 Type Footer::TypeOf(int index) const {
   using enum TypeId;
   const StoredColumn& column = columns_[index];
-  const ::parquet::LogicalType& type = *metadata_->schema()->Column(index)->logical_type();
+  const pq::LogicalType& type = *metadata_->schema()->Column(index)->logical_type();
   const auto foreign = [](const char* name) { return Type{.id = kForeign, .name = name}; };
   const bool has_nanos = column.nanos_per_tick == 1;
   if (column.physical == Physical::kInt96) return foreign("int96");
@@ -253,16 +259,16 @@ Type Footer::TypeOf(int index) const {
   if (type.is_date()) return Primitive(kDate);
   if (type.is_time()) return has_nanos ? foreign("time_ns") : Primitive(kTime);
   if (type.is_timestamp()) {
-    if (static_cast<const ::parquet::TimestampLogicalType&>(type).is_adjusted_to_utc())
+    if (static_cast<const pq::TimestampLogicalType&>(type).is_adjusted_to_utc())
       return Primitive(has_nanos ? kTimestampTzNs : kTimestampTz);
     return Primitive(has_nanos ? kTimestampNs : kTimestamp);
   }
   if (type.is_decimal()) {
-    const int digits = static_cast<const ::parquet::DecimalLogicalType&>(type).precision();
+    const int digits = static_cast<const pq::DecimalLogicalType&>(type).precision();
     return digits <= kMostDecimalDigits ? Decimal(digits, *column.scale) : foreign("decimal256");
   }
   if (column.is_unsigned) {
-    const int bits = static_cast<const ::parquet::IntLogicalType&>(type).bit_width();
+    const int bits = static_cast<const pq::IntLogicalType&>(type).bit_width();
     return bits == 64 ? Decimal(20, 0) : Primitive(bits == 32 ? kLong : kInt);
   }
   if (column.physical == Physical::kFixed) return {.id = kFixed, .length = column.length};
@@ -304,13 +310,13 @@ std::vector<StoredBounds> Footer::PageBounds(storage::InputFile& file, int row_g
   if (!bounds_at || !rows_at || !chunk->is_stats_set()) return {};
   const std::string bounds_bytes = file.ReadRange(bounds_at->offset, bounds_at->length);
   const std::string rows_bytes = file.ReadRange(rows_at->offset, rows_at->length);
-  const ::parquet::ReaderProperties& properties = ::parquet::default_reader_properties();
-  const auto bounds = ::parquet::ColumnIndex::Make(
-      *metadata_->schema()->Column(column), bounds_bytes.data(), bounds_at->length, properties);
-  const auto rows = ::parquet::OffsetIndex::Make(rows_bytes.data(), rows_at->length, properties);
+  const pq::ReaderProperties& properties = pq::default_reader_properties();
+  const auto bounds = pq::ColumnIndex::Make(*metadata_->schema()->Column(column),
+                                            bounds_bytes.data(), bounds_at->length, properties);
+  const auto rows = pq::OffsetIndex::Make(rows_bytes.data(), rows_at->length, properties);
 
   std::vector<StoredBounds> pages;
-  for (const ::parquet::PageLocation& location : rows->page_locations()) {
+  for (const pq::PageLocation& location : rows->page_locations()) {
     const size_t i = pages.size();
     const bool in_order =
         i == 0 ? location.first_row_index == 0 : location.first_row_index >= pages.back().first_row;
@@ -333,23 +339,17 @@ std::vector<StoredBounds> Footer::PageBounds(storage::InputFile& file, int row_g
 
 Transcoder Footer::ToPlain(int column, Encoding encoding, std::string_view bytes,
                            int most_values) const {
-  const ::parquet::ColumnDescriptor* type = metadata_->schema()->Column(column);
-  switch (columns_[column].physical) {
-    case Physical::kInt32:
-      return Transcode<::parquet::Int32Type>(type, encoding, bytes, most_values);
-    case Physical::kInt64:
-      return Transcode<::parquet::Int64Type>(type, encoding, bytes, most_values);
-    case Physical::kFloat:
-      return Transcode<::parquet::FloatType>(type, encoding, bytes, most_values);
-    case Physical::kDouble:
-      return Transcode<::parquet::DoubleType>(type, encoding, bytes, most_values);
-    case Physical::kByteArray:
-      return Transcode<::parquet::ByteArrayType>(type, encoding, bytes, most_values);
-    case Physical::kFixed:
-      return Transcode<::parquet::FLBAType>(type, encoding, bytes, most_values);
-    default:
-      Fail(kUnsupported, "Parquet encoding {} is not supported", static_cast<int>(encoding));
-  }
+  static const std::map<Physical, decltype(&Transcode<pq::Int32Type>)> kTranscoders = {
+      {Physical::kInt32, Transcode<pq::Int32Type>},
+      {Physical::kInt64, Transcode<pq::Int64Type>},
+      {Physical::kFloat, Transcode<pq::FloatType>},
+      {Physical::kDouble, Transcode<pq::DoubleType>},
+      {Physical::kByteArray, Transcode<pq::ByteArrayType>},
+      {Physical::kFixed, Transcode<pq::FLBAType>}};
+  const auto found = kTranscoders.find(columns_[column].physical);
+  if (found == kTranscoders.end())
+    Fail(kUnsupported, "INT96 timestamps in the encoding {} are not supported", NameOf(encoding));
+  return found->second(metadata_->schema()->Column(column), encoding, bytes, most_values);
 }
 
 }  // namespace calve::parquet

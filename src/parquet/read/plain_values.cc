@@ -40,6 +40,11 @@ Reader Converting(Convert convert = {}) {
   };
 }
 
+template <class In, class Out>
+Reader Widening(const StoredColumn& stored) {
+  return stored.is_unsigned ? Converting<std::make_unsigned_t<In>, Out>() : Converting<In, Out>();
+}
+
 template <class T>
 Reader ForInteger(const StoredColumn& stored) {
   if (!stored.is_unsigned) return Copying(sizeof(T));
@@ -58,7 +63,7 @@ int64_t ToTicks(Int128 nanos, int64_t nanos_per_tick) {
 }
 
 Reader ForTime(const StoredColumn& stored, const Type& type) {
-  const int64_t to = kNanosPerSecond / type.TicksPerSecond();
+  const int64_t to = type.NanosPerTick();
   const int64_t from = stored.nanos_per_tick != 0 ? stored.nanos_per_tick : to;
   const auto rescale = [=](int64_t ticks) { return ToTicks(Int128{ticks} * from, to); };
   if (stored.physical == Physical::kInt64)
@@ -72,10 +77,8 @@ Reader ForTime(const StoredColumn& stored, const Type& type) {
 
 Reader ForDecimal(const StoredColumn& stored, const Type& type) {
   if (stored.scale.value_or(0) != type.scale) return nullptr;
-  if (stored.physical == Physical::kInt32)
-    return stored.is_unsigned ? Converting<uint32_t, Int128>() : Converting<int32_t, Int128>();
-  if (stored.physical == Physical::kInt64)
-    return stored.is_unsigned ? Converting<uint64_t, Int128>() : Converting<int64_t, Int128>();
+  if (stored.physical == Physical::kInt32) return Widening<int32_t, Int128>(stored);
+  if (stored.physical == Physical::kInt64) return Widening<int64_t, Int128>(stored);
   if (stored.physical < Physical::kByteArray) return nullptr;
   return [length = stored.physical == Physical::kFixed ? stored.length : 0](
              ByteReader& in, int64_t count, char* out) {
@@ -111,16 +114,13 @@ std::pair<Reader, int> Choose(const StoredColumn& stored, const Type& type) {
     case kDate:
       return {stored.physical == Physical::kInt32 ? ForInteger<int32_t>(stored) : nullptr, 4};
     case kLong:
-      if (stored.physical == Physical::kInt64) return {ForInteger<int64_t>(stored), 8};
-      if (stored.physical != Physical::kInt32) return {};
-      return {stored.is_unsigned ? Converting<uint32_t, int64_t>() : Converting<int32_t, int64_t>(),
-              8};
+      if (stored.physical == Physical::kInt32) return {Widening<int32_t, int64_t>(stored), 8};
+      return {stored.physical == Physical::kInt64 ? ForInteger<int64_t>(stored) : nullptr, 8};
     case kFloat:
       return {exactly(Physical::kFloat, 4), 4};
     case kDouble:
-      return {stored.physical == Physical::kFloat ? Converting<float, double>()
-                                                  : exactly(Physical::kDouble, 8),
-              8};
+      if (stored.physical == Physical::kFloat) return {Converting<float, double>(), 8};
+      return {exactly(Physical::kDouble, 8), 8};
     case kDecimal:
       return {ForDecimal(stored, type), 16};
     case kUuid:

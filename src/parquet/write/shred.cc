@@ -7,20 +7,22 @@
 namespace calve::parquet {
 namespace {
 
+using enum TypeId;
+
 // Replaces a row number where the path ended above this level, at a null or an empty list.
 constexpr int64_t kEnded = -1;
 
 void AddLeaves(const Fields& fields, const Leaf& parent, std::vector<Leaf>& leaves) {
   for (int position = 0; position < std::ssize(fields); ++position) {
     const Field& field = fields[position];
-    if (field.type.id == TypeId::kUnknown) continue;
+    if (field.type.id == kUnknown) continue;
     Leaf leaf = parent;
     leaf.name += (leaf.steps.empty() ? "" : ".") + field.name;
     leaf.path.push_back(field.name);
     leaf.steps.push_back({.type = field.type.id, .required = field.required, .position = position});
     if (!field.required) ++leaf.max_definition;
-    if (field.type.id == TypeId::kList || field.type.id == TypeId::kMap) {
-      leaf.path.emplace_back(field.type.id == TypeId::kList ? "list" : "key_value");
+    if (field.type.id == kList || field.type.id == kMap) {
+      leaf.path.emplace_back(field.type.id == kList ? "list" : "key_value");
       ++leaf.max_definition;
       ++leaf.max_repetition;
     }
@@ -47,11 +49,6 @@ void EndAtNulls(const Leaf& leaf, bool required, Shredded& out) {
   }
 }
 
-void EnterStruct(int position, Shredded& out) {
-  for (int64_t& row : out.rows) row += row == kEnded ? 0 : out.values->offset;
-  out.values = out.values->child_data[position].get();
-}
-
 void EnterList(Level repetition, Shredded& out) {
   const auto* offsets = out.values->GetValues<int32_t>(1);
   Shredded items{.values = out.values->child_data[0].get()};
@@ -76,28 +73,15 @@ std::vector<Leaf> LeavesOf(const Fields& fields) {
 }
 
 Physical PhysicalOf(const Type& type) {
-  switch (type.id) {
-    case TypeId::kBoolean:
-      return Physical::kBoolean;
-    case TypeId::kInt:
-    case TypeId::kDate:
-      return Physical::kInt32;
-    case TypeId::kFloat:
-      return Physical::kFloat;
-    case TypeId::kDouble:
-      return Physical::kDouble;
-    case TypeId::kString:
-    case TypeId::kBinary:
-      return Physical::kByteArray;
-    case TypeId::kUuid:
-    case TypeId::kFixed:
-      return Physical::kFixed;
-    case TypeId::kDecimal:
-      if (type.precision > 18) return Physical::kFixed;
-      return type.precision > 9 ? Physical::kInt64 : Physical::kInt32;
-    default:
-      return Physical::kInt64;
-  }
+  if (type.id == kBoolean) return Physical::kBoolean;
+  if (type.id == kFloat) return Physical::kFloat;
+  if (type.id == kDouble) return Physical::kDouble;
+  if (type.id == kString || type.id == kBinary) return Physical::kByteArray;
+  if (type.id == kUuid || type.id == kFixed) return Physical::kFixed;
+  if (type.id == kInt || type.id == kDate) return Physical::kInt32;
+  if (type.id != kDecimal) return Physical::kInt64;
+  if (type.precision > 18) return Physical::kFixed;
+  return type.precision > 9 ? Physical::kInt64 : Physical::kInt32;
 }
 
 Shredded Shred(const Leaf& leaf, const arrow::ArrayData& column, int64_t offset, int64_t length) {
@@ -112,9 +96,10 @@ Shredded Shred(const Leaf& leaf, const arrow::ArrayData& column, int64_t offset,
   for (size_t s = 0; s < leaf.steps.size(); ++s) {
     const Leaf::Step& step = leaf.steps[s];
     EndAtNulls(leaf, step.required, out);
-    if (step.type == TypeId::kList || step.type == TypeId::kMap) EnterList(++repetition, out);
-    if (step.type == TypeId::kStruct || step.type == TypeId::kMap)
-      EnterStruct(leaf.steps[s + 1].position, out);
+    if (step.type == kList || step.type == kMap) EnterList(++repetition, out);
+    if (step.type != kStruct && step.type != kMap) continue;
+    for (int64_t& row : out.rows) row += row == kEnded ? 0 : out.values->offset;
+    out.values = out.values->child_data[leaf.steps[s + 1].position].get();
   }
   out.count = std::ssize(out.rows);
   std::erase(out.rows, kEnded);
