@@ -31,13 +31,13 @@ class Setting {
 
   explicit operator bool() const { return !node_.IsNull(); }
   bool IsMap() const { return node_.IsMap(); }
-  std::string Place() const { return Format("{}, line {}", file_, line_); }
+  std::string FileAndLine() const { return Format("{}, line {}", file_, line_); }
 
   [[noreturn]] void Refuse(std::string_view complaint) const {
-    Fail(kInvalid, "{}: {} {}", Place(), name_, complaint);
+    Fail(kInvalid, "{}: {} {}", FileAndLine(), name_, complaint);
   }
 
-  // With ${VARIABLE} replaced.
+  // Returns the text, with each ${VARIABLE} replaced from the environment.
   std::string Text(std::string_view fallback = "") const {
     if (!*this) return std::string(fallback);
     if (!node_.IsScalar()) Refuse("must be one plain value");
@@ -66,14 +66,14 @@ class Setting {
     return path;
   }
 
-  // Gives what `parse` makes of the text, and blames this line for its errors.
+  // Applies `parse` to the text, and adds the file and line to its errors.
   template <class Parse>
   auto Parsed(const Parse& parse) const {
     const std::string text = Text();
     try {
       return parse(text);
     } catch (const Error& error) {
-      Fail(kInvalid, "{}: {}", Place(), error.what());
+      Fail(kInvalid, "{}: {}", FileAndLine(), error.what());
     }
   }
 
@@ -101,7 +101,7 @@ class Setting {
     return *count;
   }
 
-  // "4096", "64MiB" or "1 GB".
+  // Reads a size such as "4096", "64MiB" or "1 GB".
   int64_t Bytes(int64_t fallback, int64_t most) const {
     static const std::map<std::string, double> kUnits = {
         {"", 1},      {"b", 1},        {"kb", 1e3},     {"mb", 1e6},     {"gb", 1e9},
@@ -120,7 +120,7 @@ class Setting {
     return std::llround(bytes);
   }
 
-  // Seconds, or an age such as "5m".
+  // Reads a number of seconds, or a duration such as "5m".
   int64_t Milliseconds(int64_t fallback) const {
     if (!*this) return fallback;
     const std::string text = Text();
@@ -131,7 +131,7 @@ class Setting {
     }
   }
 
-  // Of a list. Anything else is its own only item.
+  // Returns the items of a list. Any other value counts as a list of one.
   std::vector<Setting> Items() const {
     if (!node_.IsSequence()) return *this ? std::vector{*this} : std::vector<Setting>();
     std::vector<Setting> items;
@@ -172,7 +172,7 @@ class Setting {
     return properties;
   }
 
-  // Refuses any other member. Names ignore case, and take "-" for "_".
+  // Refuses members that are not in `names`. Case is ignored, and "-" counts as "_".
   void Allow(const Strings& names) const {
     std::set<std::string> seen;
     for (const auto& [name, member] : Members()) {
@@ -180,7 +180,7 @@ class Setting {
       // Without a space after the colon, a value is a part of its name.
       const std::string shown = Split(name, ':')[0];
       if (std::ranges::count(names, Normalized(name)) == 0) {
-        Fail(kInvalid, "{}: there is no setting '{}' here{}", member.Place(), shown,
+        Fail(kInvalid, "{}: there is no setting '{}' here{}", member.FileAndLine(), shown,
              shown == name ? Suggestion(name, names) : "; put a space after its colon");
       }
     }
@@ -200,8 +200,8 @@ class Setting {
   int line_;
 };
 
-// What a route can take from the defaults.
-const Strings kShared = {
+// The settings that a route can inherit from the defaults.
+const Strings kInheritable = {
     "catalog",      "properties",   "max_tables",       "columns",       "partition_column",
     "partition_by", "evolve",       "strict",           "rejects",       "write_key",
     "function_id",  "topic_column", "time_column",      "buffer",        "max_spool_bytes",
@@ -248,7 +248,7 @@ void CheckMqttText(const Setting& setting, const std::string& text) {
   if (text.size() > UINT16_MAX) setting.Refuse("is longer than MQTT's 65535 bytes");
 }
 
-// MQTT forbids U+0000 in all but a password, and lets a broker hang up on the others.
+// MQTT forbids U+0000 outside passwords, and lets a broker disconnect on other control characters.
 void CheckMqttName(const Setting& setting, const std::string& name) {
   CheckMqttText(setting, name);
   if (std::ranges::any_of(name, [](unsigned char c) { return c < ' '; }))
@@ -319,11 +319,11 @@ Fields ReadColumns(const Setting& columns) {
   return fields;
 }
 
-// Lays these settings over what the route has so far.
-void ReadShared(const Setting& in, RouteConfig& route) {
+// Overrides the route's inheritable settings with those that `in` has.
+void ReadInheritable(const Setting& in, RouteConfig& route) {
   if (in["catalog"]) {
     const std::string before = std::exchange(route.catalog.catalog, in["catalog"].Required());
-    // One catalog's secrets are not for another.
+    // Properties may hold secrets, so they are not inherited from a different catalog.
     if (!before.empty() && before != route.catalog.catalog) route.catalog.properties.clear();
   }
   route.catalog.properties = Overlay(route.catalog.properties, in["properties"].Flattened());
@@ -375,9 +375,9 @@ void ReadShared(const Setting& in, RouteConfig& route) {
 
 RouteConfig ReadRoute(const Setting& in, RouteConfig route) {
   Strings names = {"name", "description", "table", "mqtt"};
-  std::ranges::copy(kShared, std::back_inserter(names));
+  std::ranges::copy(kInheritable, std::back_inserter(names));
   in.Allow(names);
-  route.place = in.Place();
+  route.file_and_line = in.FileAndLine();
   route.name = in["name"].Required();
   const auto is_plain = [](char c) {
     return IsLetter(c) || IsDigit(c) || c == '_' || c == '-' || c == '.';
@@ -386,14 +386,14 @@ RouteConfig ReadRoute(const Setting& in, RouteConfig route) {
     in["name"].Refuse("may have up to 100 letters, digits, _, - and ., and no . in front");
   in["table"].Required();
   in["table"].Parsed([&](const std::string& text) { ParseTable(text, route); });
-  ReadShared(in, route);
+  ReadInheritable(in, route);
   if (route.function_id.empty()) route.function_id = route.name;
   if (in["partition_by"] && route.append.partition_column.empty())
     in["partition_by"].Refuse("needs a partition_column");
   if (route.append.partition_column.empty()) route.append.partition_by.clear();
   if (in["mqtt"]) route.mqtt = ReadMqtt(in["mqtt"]);
   route.allows_plaintext_password = in["mqtt"]["plaintext"].Flag(false);
-  // The route itself repeats what fails, as its settings say.
+  // The route retries deliveries itself, so the HTTP client needs few retries of its own.
   route.catalog.properties.emplace("max-retries", route.retry_on_fail ? "2" : "0");
   return route;
 }
@@ -417,7 +417,7 @@ IngestConfig IngestConfig::Load(const std::string& path, const catalog::CatalogC
   const Strings address = Split(config.listen.address, ':');
   if (address.size() < 2 || !ParseNumber<uint16_t>(address.back()))
     root["listen"].Refuse("must be HOST:PORT");
-  // An empty one must not quietly open the service to all.
+  // An empty token is refused, because it would silently open the service to everyone.
   for (const auto& [name, member] : root.Members()) {
     if (Normalized(name) == "token") config.token = member.Required();
   }
@@ -425,9 +425,9 @@ IngestConfig IngestConfig::Load(const std::string& path, const catalog::CatalogC
   if (config.is_open && !config.token.empty()) root["open"].Refuse("cannot be true with a token");
 
   RouteConfig defaults{.catalog = given};
-  ReadShared(root, defaults);
-  root["defaults"].Allow(kShared);
-  ReadShared(root["defaults"], defaults);
+  ReadInheritable(root, defaults);
+  root["defaults"].Allow(kInheritable);
+  ReadInheritable(root["defaults"], defaults);
   for (const Setting& in : root["routes"].Items()) {
     RouteConfig route = ReadRoute(in, defaults);
     for (const RouteConfig& other : config.routes) {
@@ -443,7 +443,7 @@ IngestConfig IngestConfig::Load(const std::string& path, const catalog::CatalogC
   return config;
 }
 
-void IngestConfig::CheckClosed() const {
+void IngestConfig::CheckExposure() const {
   if (token.empty() && !is_open && !net::IsLoopback(listen.address)) {
     Fail(kInvalid,
          "on {}, anyone who reaches the service could post rows; set a token, or else open: true",
@@ -462,7 +462,7 @@ void IngestConfig::CheckClosed() const {
     Fail(kInvalid,
          "{}: the broker's password would cross the network unencrypted; use mqtts://, or set "
          "plaintext: true under mqtt",
-         route.place);
+         route.file_and_line);
   }
 }
 

@@ -31,7 +31,7 @@ struct BufferLimits {
 
 struct RouteConfig {
   std::string name;
-  std::string place;  // In the file, for messages.
+  std::string file_and_line;  // Where the route is configured, for error messages.
   catalog::CatalogChoice catalog;
   std::function<std::shared_ptr<Catalog>(const catalog::CatalogChoice&)> open_catalog =
       &catalog::CatalogChoice::Open;
@@ -51,7 +51,7 @@ struct RouteConfig {
   bool stops_on_error = false;
 
   bool compacts = true;
-  // Without `expiry`, whether it expires its own history.
+  // Whether the route expires its own snapshots when `expiry` is not set. See history.h.
   bool expires_own = true;
   std::optional<maintain::Retention> expiry;
   std::optional<net::MqttOptions> mqtt;
@@ -59,17 +59,18 @@ struct RouteConfig {
 };
 
 struct IngestConfig {
-  // Fails at the first mistake, naming its line. The process then works in the file's directory, so
-  // that relative paths start there.
+  // Reads a YAML file, and fails at the first mistake, naming its line. Changes the working
+  // directory to that of the file, so that relative paths start there.
   static IngestConfig Load(const std::string& path, const catalog::CatalogChoice& given);
 
-  // Fails if running the service would lay it or a secret open, without the operator's word.
-  void CheckClosed() const;
+  // Fails if the service or a secret would be exposed, unless the configuration allows that.
+  void CheckExposure() const;
+  const auto& runtime() const { return routes.at(0).catalog.environment.runtime; }
 
   std::string spool;
   net::ListenOptions listen;
   std::string token;
-  // The operator's word that anyone who reaches the address may post.
+  // Set when the operator allows anyone who reaches the address to post.
   bool is_open = false;
   std::vector<RouteConfig> routes;
 };

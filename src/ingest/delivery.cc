@@ -1,7 +1,6 @@
 #include "ingest/delivery.h"
 
 #include <algorithm>
-#include <span>
 
 #include "db/blocking.h"
 #include "ingest/history.h"
@@ -9,12 +8,12 @@
 namespace calve::ingest {
 namespace {
 
-using Chosen = std::vector<const Piece*>;
+using FragmentRefs = std::vector<const Piece*>;
 using Span = std::span<const Piece* const>;
-// Pieces that a table refuses for their own rows, each with its reason.
-using Culprits = std::map<const Piece*, std::string>;
+// Fragments that a table refuses because of their own rows, each with the reason.
+using BadFragments = std::map<const Piece*, std::string>;
 
-bool MayPass(const Error& error) { return error.retryable() || error.kind() == kInterrupted; }
+bool IsTransient(const Error& error) { return error.retryable() || error.kind() == kInterrupted; }
 
 InterruptScope Deadline(const RouteConfig& route) {
   return db::AnswerWithin(std::chrono::milliseconds(route.append.timeout_ms.value()),
@@ -31,15 +30,14 @@ std::string WriteKeyOf(const RouteConfig& route, BatchId key) {
                 key.epoch, key.number);
 }
 
-// Appends the rows, unless the table holds those of that key.
+// Appends the rows, unless the table's Progress shows that it already has the batch `key`.
 input::AppendResult AppendOnce(Destination& destination, const TableName& name, Span pieces,
                                BatchId key) {
   input::AppendOptions options = destination.route.append;
   options.write_key = WriteKeyOf(destination.route, key);
   options.provenance = ProvenanceOf(destination.route.name);
   options.progress = {destination.progress_property, key.epoch, key.number};
-  for (const LetterId& letter : destination.letters.All())
-    options.progress->pinned.insert(letter.number);
+  for (const LetterId& id : destination.letters.All()) options.progress->pinned.insert(id.number);
   return input::AppendRows(*destination.catalog(), name, InputOf(pieces, destination.route),
                            options);
 }
@@ -56,48 +54,48 @@ std::optional<std::string> FaultOf(Span pieces, const TableMetadata* table,
   }
 }
 
-void Bisect(Span pieces, const TableMetadata* table, const RouteConfig& route, Culprits& culprits) {
+void Bisect(Span pieces, const TableMetadata* table, const RouteConfig& route, BadFragments& bad) {
   const std::optional<std::string> fault = FaultOf(pieces, table, route);
   if (!fault) return;
-  const size_t known = culprits.size();
+  const size_t known = bad.size();
   if (pieces.size() > 1) {
-    Bisect(pieces.first(pieces.size() / 2), table, route, culprits);
-    Bisect(pieces.subspan(pieces.size() / 2), table, route, culprits);
+    Bisect(pieces.first(pieces.size() / 2), table, route, bad);
+    Bisect(pieces.subspan(pieces.size() / 2), table, route, bad);
   }
-  if (culprits.size() > known) return;
-  // Of messages that fail only together, such as over their columns' names, the later one goes.
-  const auto culprit = std::partition_point(
+  if (bad.size() > known) return;
+  // If messages fail only together, as when their column names clash, the later one is blamed.
+  const auto blamed = std::partition_point(
       pieces.begin(), pieces.end() - 1,
       [&](const Piece* const& last) { return !FaultOf({pieces.data(), &last + 1}, table, route); });
-  culprits[*culprit] = *fault;
+  bad[*blamed] = *fault;
 }
 
-Culprits FindCulprits(Destination& destination, const TableName& name, Span pieces) {
+BadFragments FindBadFragments(Destination& destination, const TableName& name, Span pieces) {
   std::optional<Table> table;
   try {
     table = FindTable(destination, name);
   } catch (const Error& error) {
-    if (MayPass(error)) throw;
+    if (IsTransient(error)) throw;
     return {};
   }
-  Culprits culprits;
-  Bisect(pieces, table ? table->metadata.get() : nullptr, destination.route, culprits);
-  return culprits;
+  BadFragments bad;
+  Bisect(pieces, table ? table->metadata.get() : nullptr, destination.route, bad);
+  return bad;
 }
 
 class Delivery {
  public:
-  Delivery(Destination& destination, Parcel parcel)
-      : to_(destination), parcel_(std::move(parcel)) {}
+  Delivery(Destination& destination, Parcel messages)
+      : to_(destination), messages_(std::move(messages)) {}
 
   Outcome Run() {
     Resume();
     if (IsReplay()) RouteAgain();
     SetAsideFaulty();
     while (true) {
-      std::map<std::string, Chosen> tables;
-      for (const Piece& piece : parcel_.pieces) {
-        if (!settled_.contains(piece.place)) tables[piece.table].push_back(&piece);
+      std::map<std::string, FragmentRefs> tables;
+      for (const Piece& piece : messages_.pieces) {
+        if (!handled_.contains(piece.position)) tables[piece.table].push_back(&piece);
       }
       if (tables.empty()) return std::move(outcome_);
       for (const auto& [table, pieces] : tables) Write(table, pieces);
@@ -105,34 +103,35 @@ class Delivery {
   }
 
  private:
-  bool IsReplay() const { return parcel_.id.part != 0; }
-  // A key that nothing has been committed with.
-  BatchId NewKey() const { return {parcel_.id.number, to_.runtime.Random()}; }
+  bool IsReplay() const { return messages_.id.part != 0; }
+  // Returns a key that no commit has used.
+  BatchId NewKey() const { return {messages_.id.number, to_.runtime.Random()}; }
 
-  // What an earlier delivery set aside stays so, as the rest may have landed without it.
+  // Fragments that an earlier attempt set aside stay there, as the rest may have been committed.
   void Resume() {
     for (const LetterId& id : to_.letters.All()) {
-      if (id.number != parcel_.id.number || id.parent != parcel_.id.part) continue;
-      const Parcel letter = to_.letters.Read(id);
-      for (const Piece& piece : letter.pieces) NoteSetAside(piece.origin, piece.tag, letter.reason);
+      if (id.number != messages_.id.number || id.parent != messages_.id.part) continue;
+      const Parcel earlier = to_.letters.Read(id);
+      for (const Piece& piece : earlier.pieces)
+        NoteSetAside(piece.origin, piece.tag, earlier.reason);
     }
-    // Nor may a power cut bring back the parent of a letter that has been replayed.
-    if (!settled_.empty() || IsReplay()) to_.letters.Sync();
+    // A replay syncs too, so that a power cut cannot bring back the dead letter's deleted parent.
+    if (!handled_.empty() || IsReplay()) to_.letters.Sync();
   }
 
-  // The configuration may have changed since, and may again before a later replay. So the messages
-  // that now find their tables are stored like that, before any of them is written.
+  // Routes the messages that had no table, under the current configuration. The result is stored as
+  // a dead letter before it is written, because a later replay might route them differently.
   void RouteAgain() {
     Pieces routed;
-    for (Piece& piece : parcel_.pieces) {
+    for (Piece& piece : messages_.pieces) {
       const bool lacks_table = piece.table.empty() && !to_.route.table.IsFixed();
-      if (settled_.contains(piece.place) || piece.is_damaged ||
+      if (handled_.contains(piece.position) || piece.is_damaged ||
           (piece.fault.empty() && !lacks_table))
         continue;
       try {
         piece.fault.clear();
         std::ranges::move(to_.router.Split(piece), std::back_inserter(routed));
-        settled_.insert(piece.place);
+        handled_.insert(piece.position);
       } catch (const Error& error) {
         if (error.retryable()) throw;
         piece.fault = error.what();
@@ -140,75 +139,80 @@ class Delivery {
     }
     if (!routed.empty())
       outcome_.routed =
-          to_.letters.Add(parcel_.id, NewKey(), std::move(routed), "a replay was cut short");
+          to_.letters.Add(messages_.id, NewKey(), std::move(routed), "a replay was cut short");
   }
 
-  // These would be refused at once if they came by HTTP, so they never stop a route.
+  // Sets damaged and unroutable messages aside. HTTP refuses such input, so it never stops a route.
   void SetAsideFaulty() {
     for (const bool damaged : {true, false}) {
-      Chosen faulty;
-      for (const Piece& piece : parcel_.pieces) {
-        if (!piece.fault.empty() && piece.is_damaged == damaged && !settled_.contains(piece.place))
+      FragmentRefs faulty;
+      for (const Piece& piece : messages_.pieces) {
+        if (!piece.fault.empty() && piece.is_damaged == damaged &&
+            !handled_.contains(piece.position))
           faulty.push_back(&piece);
       }
       if (faulty.empty()) continue;
-      if (IsReplay() && faulty.size() == parcel_.pieces.size())
+      if (IsReplay() && faulty.size() == messages_.pieces.size())
         throw Error(damaged ? kCorrupt : kInvalid, faulty[0]->fault);
       SetAside(faulty, NewKey(), faulty[0]->fault);
     }
   }
 
-  void Write(const std::string& table, const Chosen& pieces) {
+  void Write(const std::string& table, const FragmentRefs& pieces) {
     std::optional<TableName> name;
     try {
       name = to_.router.TableOf(table);
-      const input::AppendResult result = AppendOnce(to_, *name, pieces, parcel_.key);
+      const input::AppendResult result = AppendOnce(to_, *name, pieces, messages_.key);
       outcome_.results[table] = input::ResultJson(result);
       outcome_.rows_rejected += result.rejected_rows;
       for (const Piece* piece : pieces) {
-        settled_.insert(piece->place);
+        handled_.insert(piece->position);
         outcome_.rows_written += piece->rows;
       }
     } catch (const Error& error) {
-      if (MayPass(error) || (to_.route.stops_on_error && !IsReplay())) throw;
+      if (IsTransient(error) || (to_.route.stops_on_error && !IsReplay())) throw;
       const bool may_be_rows = name && error.kind() == kInvalid;
       if (error.kind() != kInvalid) outcome_.table_failure = error.what();
-      SetAsideRefused(pieces, may_be_rows ? FindCulprits(to_, *name, pieces) : Culprits(), error);
+      SetAsideRefused(pieces, may_be_rows ? FindBadFragments(to_, *name, pieces) : BadFragments(),
+                      error);
     }
   }
 
-  // Only the culprits go, unless all are or none is. The rest is written in the next round.
-  void SetAsideRefused(const Chosen& pieces, const Culprits& culprits, const Error& error) {
-    Chosen guilty;
-    for (const auto& [piece, reason] : culprits) {
-      guilty.push_back(piece);
+  // Sets the bad fragments aside, and leaves the rest for the next round. If all or none of them
+  // are bad, all are set aside.
+  void SetAsideRefused(const FragmentRefs& pieces, const BadFragments& bad, const Error& error) {
+    FragmentRefs refused;
+    for (const auto& [piece, reason] : bad) {
+      refused.push_back(piece);
       if (!piece->tag.empty()) outcome_.refusals[piece->tag] = reason;
     }
-    const std::string reason = culprits.empty() ? error.what() : culprits.begin()->second;
-    if (!guilty.empty() && guilty.size() < pieces.size()) return SetAside(guilty, NewKey(), reason);
-    if (IsReplay() && pieces.size() == parcel_.pieces.size()) throw Error(error.kind(), reason);
-    // An earlier attempt may have landed without an answer, so they keep their key.
-    SetAside(pieces, parcel_.key, reason);
+    const std::string reason = bad.empty() ? error.what() : bad.begin()->second;
+    if (!refused.empty() && refused.size() < pieces.size())
+      return SetAside(refused, NewKey(), reason);
+    if (IsReplay() && pieces.size() == messages_.pieces.size()) throw Error(error.kind(), reason);
+    // The fragments keep their key, as an earlier attempt may have committed without an answer.
+    SetAside(pieces, messages_.key, reason);
   }
 
-  void SetAside(const Chosen& pieces, BatchId key, const std::string& reason) {
+  void SetAside(const FragmentRefs& pieces, BatchId key, const std::string& reason) {
     Pieces copies;
     for (const Piece* piece : pieces) copies.push_back(*piece);
-    to_.letters.Add(parcel_.id, key, std::move(copies), reason);
-    for (const Piece* piece : pieces) NoteSetAside(piece->place, piece->tag, reason);
-    to_.runtime.Warn(Format("route '{}' sets {} messages of batch {} aside as a dead letter: {}",
-                            to_.route.name, pieces.size(), parcel_.id.number, reason));
+    to_.letters.Add(messages_.id, key, std::move(copies), reason);
+    for (const Piece* piece : pieces) NoteSetAside(piece->position, piece->tag, reason);
+    to_.runtime.Warn(Format("route '{}' sets {} message{} of batch {} aside as a dead letter: {}",
+                            to_.route.name, pieces.size(), pieces.size() == 1 ? "" : "s",
+                            messages_.id.number, reason));
   }
 
-  void NoteSetAside(int64_t place, const std::string& tag, const std::string& reason) {
-    settled_.insert(place);
+  void NoteSetAside(int64_t position, const std::string& tag, const std::string& reason) {
+    handled_.insert(position);
     if (!tag.empty()) outcome_.refusals.emplace(tag, reason);
     ++outcome_.messages_set_aside;
   }
 
   Destination& to_;
-  Parcel parcel_;
-  std::set<int64_t> settled_;  // The places of the pieces that are in a table or a letter.
+  Parcel messages_;
+  std::set<int64_t> handled_;  // The positions of the fragments in a table or a dead letter.
   Outcome outcome_;
 };
 
@@ -231,14 +235,14 @@ std::shared_ptr<Catalog> Destination::catalog() {
   return catalog_ = std::move(opened);
 }
 
-Outcome Deliver(Destination& destination, Parcel parcel) {
-  return Delivery(destination, std::move(parcel)).Run();
+Outcome Deliver(Destination& destination, Parcel messages) {
+  return Delivery(destination, std::move(messages)).Run();
 }
 
-Outcome Recall(Destination& destination, BatchId batch, const Pieces& message) {
+Outcome ReconstructOutcome(Destination& destination, BatchId batch, const Pieces& message) {
   const std::string& tag = message[0].tag;
-  if (const auto fate = destination.letters.FateOf(batch.number, tag))
-    return {.refusals = {{tag, *fate}}};
+  if (const auto reason = destination.letters.FateOf(batch.number, tag))
+    return {.refusals = {{tag, *reason}}};
   Outcome outcome;
   for (const Piece& piece : message) {
     const TableName name = destination.router.TableOf(piece.table);

@@ -11,7 +11,7 @@ class Destination {
  public:
   Destination(const RouteConfig& route, const SpoolDirectory& spool);
 
-  // Opened when first needed, as it may be out of reach.
+  // Opens the catalog on first use, because it may be unreachable when the service starts.
   std::shared_ptr<Catalog> catalog();
 
   const RouteConfig& route;
@@ -25,27 +25,27 @@ class Destination {
   std::shared_ptr<Catalog> catalog_;
 };
 
-// What became of a parcel.
+// The result of a delivery.
 struct Outcome {
-  // Each ResultJson, by the pieces' table.
+  // The input::ResultJson of each append, by Fragment::table.
   Properties results;
   // Why messages were set aside, by their tags.
   Properties refusals;
   int64_t rows_written = 0;
-  int64_t rows_rejected = 0;  // Of those.
+  int64_t rows_rejected = 0;  // Counted in `rows_written` too.
   int64_t messages_set_aside = 0;
-  // Why a table would have taken no rows at all, such as that it is damaged.
+  // Set if a table failed whatever the rows, for instance because it is damaged.
   std::string table_failure;
-  // Of a replay: a new letter, of the messages that had no table before, to be replayed next.
+  // Set if a replay found tables for messages that had none: a new dead letter to replay next.
   std::optional<LetterId> routed;
 };
 
-// Takes each message to its table or, if it cannot go there, to the dead letters. A failure that no
-// retry mends is thrown only if the route stops on errors, or if it leaves a letter no better off.
-// After any failure, another call goes on where this one stopped.
-Outcome Deliver(Destination& destination, Parcel parcel);
+// Writes each message to its table or, if it cannot go there, to a dead letter. A permanent failure
+// is thrown only if the route stops on errors, or if a replay would set all its messages aside
+// again. After any failure, another call continues where this one stopped.
+Outcome Deliver(Destination& destination, Parcel messages);
 
-// What became of one message of a batch that is gone, as far as its tables and the letters tell.
-Outcome Recall(Destination& destination, BatchId batch, const Pieces& message);
+// Works out the outcome for one message of a finished batch, from its tables and the dead letters.
+Outcome ReconstructOutcome(Destination& destination, BatchId batch, const Pieces& message);
 
 }  // namespace calve::ingest

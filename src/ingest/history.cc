@@ -35,7 +35,7 @@ input::Provenance ProvenanceOf(const std::string& route) {
 
 std::set<int64_t> OwnSnapshotsDue(const Table& table, const std::string& route) {
   const TableMetadata& metadata = *table.metadata;
-  if (!metadata.properties.contains(kCreatorProperty) || !maintain::OwnsFiles(table)) return {};
+  if (!metadata.properties.contains(kCreatorProperty)) return {};
   const int64_t now_ms = table.runtime->NowMs();
   std::set<int64_t> old =
       maintain::Expired(table, {.older_than_ms = WindowOf(metadata, now_ms)}, now_ms).snapshots;
@@ -47,8 +47,8 @@ std::set<int64_t> OwnSnapshotsDue(const Table& table, const std::string& route) 
     else
       old.erase(snapshot->id);
   }
-  // A scan may have begun on a snapshot until the moment of the next. And another writer's commit
-  // can be rolled back only while the one before it is there.
+  // Keep the parent of each snapshot that stays. A scan may have started on the parent just before
+  // the child's commit, and another writer's commit can be rolled back only to its parent.
   std::set<int64_t> due = old;
   for (const SnapshotPtr& snapshot : metadata.snapshots) {
     if (!old.contains(snapshot->id) && snapshot->parent_id) due.erase(*snapshot->parent_id);

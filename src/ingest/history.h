@@ -2,12 +2,14 @@
 
 #include "input/json/append.h"
 
-// The history that a route expires unasked: its own, in tables that a route has created.
+// By default a route expires only its own snapshots, and only in tables that a route has created.
 namespace calve::ingest {
 
+// Returns the properties that mark the tables and snapshots that a route creates.
 input::Provenance ProvenanceOf(const std::string& route);
 
-// The snapshots to expire now. None until there are enough to be worth reading all manifests for.
+// Returns the snapshots to expire, or none if they are too few to justify reading all manifests.
+// The table must own its files.
 std::set<int64_t> OwnSnapshotsDue(const Table& table, const std::string& route);
 
 }  // namespace calve::ingest

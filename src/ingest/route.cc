@@ -1,14 +1,12 @@
 #include "ingest/route.h"
 
-#include "base/threads/interrupt.h"
-
 namespace calve::ingest {
 namespace {
 
 constexpr int64_t kFirstWaitMs = 200;
 constexpr int64_t kLongestWaitMs = 5000;
 // A route that does not retry tries again with its next batch, or else after this long.
-constexpr int64_t kRestMs = 30'000;
+constexpr int64_t kNoRetryWaitMs = 30'000;
 constexpr int64_t kFlushMs = 20'000;
 constexpr int64_t kWarningIntervalMs = 60'000;
 
@@ -62,7 +60,7 @@ void Route::Work() {
 
 Route::Ticket Route::Add(std::span<const Pieces>& messages) {
   const int64_t failures = reported_failures_;
-  // Some messages may be taken although the rest fails.
+  // Wake the worker after a failure too, since some of the messages may have been stored.
   const std::shared_ptr<void> wake(nullptr, [&](void*) { worker_.Wake(); });
   try {
     return {.receipt = spool_.Add(messages), .failures_before = failures};
@@ -85,15 +83,13 @@ bool Route::Run() {
     try {
       CheckInterrupt();
       const std::optional<BatchId> batch = spool_.Next(kInterruptInterval.count());
-      if (batch) upkeep_.GiveTurn();
+      if (batch) upkeep_.WaitWhileHeld();
       start_ms = runtime_.SteadyMs();
       if (batch) DeliverBatch(*batch);
       backoff.reset();
       continue;
-    } catch (const Error& error) {
-      failure = error;
     } catch (const std::exception& error) {
-      failure.emplace(kUnavailable, error.what());
+      failure = AsError(error);
     }
     if (!backoff) backoff.emplace(runtime_, kFirstWaitMs, kLongestWaitMs);
     if (failure->kind() == kInterrupted ||
@@ -104,11 +100,11 @@ bool Route::Run() {
 }
 
 void Route::DeliverBatch(BatchId batch) {
-  // An attempt that failed only at the very end may have deleted the file.
+  // Reuse the outcome of an attempt that failed in Finish, which may have deleted the file.
   std::shared_ptr<const Outcome> outcome = outcomes_.Find(FileNameOf(batch)).value_or(nullptr);
   if (!outcome) {
-    Parcel parcel{{batch.number}, batch, ReadRecords(spool_.PathOf(batch)).pieces};
-    outcome = std::make_shared<Outcome>(Deliver(destination_, std::move(parcel)));
+    Parcel messages{{batch.number}, batch, ReadRecords(spool_.PathOf(batch)).pieces};
+    outcome = std::make_shared<Outcome>(Deliver(destination_, std::move(messages)));
     outcomes_.Put(FileNameOf(batch), outcome);
   }
   spool_.Finish();
@@ -147,7 +143,7 @@ bool Route::AwaitRetry(const Error& error, int64_t attempt_ms, Backoff& backoff)
     changed_.notify_all();
   }
   if (!error.retryable() || give_up_ms_ != INT64_MAX) return false;
-  const int64_t until_ms = runtime_.SteadyMs() + (retries ? backoff.NextMs() : kRestMs);
+  const int64_t until_ms = runtime_.SteadyMs() + (retries ? backoff.NextMs() : kNoRetryWaitMs);
   while (runtime_.SteadyMs() < until_ms && give_up_ms_ == INT64_MAX) {
     if (retries)
       runtime_.SleepMs(kInterruptInterval.count());
@@ -161,7 +157,7 @@ Strings Route::AwaitCommit(const Ticket& ticket, const Pieces& message) {
   const BatchId batch = ticket.receipt.batch;
   {
     std::unique_lock lock(mutex_);
-    // A repeat brings no batch that would make the route try again.
+    // A duplicate adds nothing that would prompt another attempt, so an earlier failure counts.
     const auto has_failed = [&] {
       return failure_ && is_reported_ &&
              (ticket.receipt.is_repeat || reported_failures_ != ticket.failures_before);
@@ -171,14 +167,14 @@ Strings Route::AwaitCommit(const Ticket& ticket, const Pieces& message) {
       const Error cause = failure_.value_or(Error(kUnavailable, "the service is stopping"));
       const std::string text =
           Format("the rows are safe in the spool, but not committed yet: {}", cause.what());
-      // The fault that stopped the route need not be this message's.
+      // The answer is 503, not 422, because another message may have stopped the route.
       if (!cause.retryable()) throw net::Refusal(503, "", "{}", text);
       throw Error(cause.kind(), text);
     }
   }
   const auto known = ticket.receipt.is_repeat ? std::nullopt : outcomes_.Find(FileNameOf(batch));
   const std::shared_ptr<const Outcome> outcome =
-      known ? *known : std::make_shared<Outcome>(Recall(destination_, batch, message));
+      known ? *known : std::make_shared<Outcome>(ReconstructOutcome(destination_, batch, message));
   if (const auto refusal = outcome->refusals.find(message[0].tag);
       refusal != outcome->refusals.end())
     Fail(kInvalid, "the rows went to the dead letters: {}", refusal->second);
@@ -196,7 +192,7 @@ Route::Status Route::status() const {
   if (failure_ && is_reported_)
     return {failure_->retryable() ? "failing" : "stopped", false, error, backlog};
   if (!backlog.refusal.empty())
-    return {"full", false, failure_ ? Format("{}, as {}", backlog.refusal, error) : backlog.refusal,
+    return {"full", false, backlog.refusal + (failure_ ? "; delivery fails: " + error : ""),
             backlog};
   if (!table_failure_.empty()) return {"refused", false, table_failure_, backlog};
   if (!broker_failure_.empty()) return {"disconnected", false, broker_failure_, backlog};

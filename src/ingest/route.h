@@ -13,7 +13,7 @@ namespace calve::ingest {
 // A running route: it takes messages into its spool, and delivers the batches in order.
 class Route {
  public:
-  // What it takes to wait for a message's commit.
+  // What AwaitCommit needs to know of a message that was added.
   struct Ticket {
     Spool::Receipt receipt;
     int64_t failures_before = 0;
@@ -28,33 +28,33 @@ class Route {
   };
 
   Route(const RouteConfig& config, const SpoolDirectory& spool, net::Prometheus& metrics);
-  // Nothing is delivered before.
+  // Starts delivering the batches that an earlier run left in the spool.
   void Start();
 
   const RouteConfig& config() const { return destination_.route; }
   Destination& destination() { return destination_; }
 
-  // As Spool::Add.
+  // Calls Spool::Add, and wakes the thread that delivers.
   Ticket Add(std::span<const Pieces>& messages);
-  // The ResultJson of each piece. A failure leaves the message in the spool or the dead letters.
+  // Returns each fragment's ResultJson. After a failure the message is spooled or in a dead letter.
   Strings AwaitCommit(const Ticket& ticket, const Pieces& message);
   Status status() const;
-  // Why its broker is out of reach. Empty once it no longer is.
+  // Records why the broker is unreachable. An empty text clears the failure.
   void NoteBrokerFailure(std::string failure);
-  // Since the service started.
+  // The count starts at 0 with each run of the service.
   int64_t rejected_rows() const { return rejected_rows_; }
 
-  // From now on it waits for no batch to fill, and gives up at the first failure, or after a while.
+  // Begins shutdown: batches close at once, and delivery gives up at a failure or after kFlushMs.
   void Flush();
-  // Returns once it has delivered all, or given up.
+  // Flushes, and waits until all batches are delivered or delivery has given up.
   void Drain();
 
  private:
   void Work();
-  // Delivers until the spool is empty. False if it has given up.
+  // Delivers until the spool is empty. Returns false if it gives up.
   bool Run();
   void DeliverBatch(BatchId batch);
-  // Reports the failure, and says whether to try again, once it is time to.
+  // Reports the failure, and waits until the next attempt is due. Returns false to give up.
   bool AwaitRetry(const Error& error, int64_t attempt_ms, Backoff& backoff);
   void Count(const net::Metric& counter, int64_t more);
 
@@ -70,13 +70,13 @@ class Route {
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
-  std::optional<Error> failure_;  // Of the last attempt.
-  bool is_reported_ = false;      // Whether callers and health are told of it.
+  std::optional<Error> failure_;  // Set if the last attempt failed.
+  bool is_reported_ = false;      // Whether waiting callers and /health report `failure_`.
   std::atomic<int64_t> reported_failures_ = 0;
   int64_t warned_ms_ = 0;
   std::optional<int64_t> refusal_warned_ms_;
   std::string broker_failure_;
-  std::string table_failure_;  // Of the last batch.
+  std::string table_failure_;  // The last batch's Outcome::table_failure.
   bool has_ended_ = false;
 
   OnDemand worker_{[this] { Work(); }};

@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kMostNameBytes = 128;
 
-// What every catalog takes for one name, and no store for a path.
+// Turns text into a name that every catalog accepts, and that no store reads as a path.
 std::string AsName(std::string_view text) {
   std::string name;
   for (const char c : Lower(text.substr(0, kMostNameBytes + 1))) {
@@ -79,7 +79,7 @@ Pieces Router::SplitByFields(Piece message) const {
 
 Pieces Router::Split(Piece message) {
   if (!simdjson::validate_utf8(message.topic)) Fail(kInvalid, "the topic is not UTF-8");
-  // Within a batch, a mark would not be at the start.
+  // Strip byte order marks, which would be invalid in the middle of a batch.
   std::string_view json = message.json;
   while (json.size() != WithoutByteOrderMark(json).size()) json = WithoutByteOrderMark(json);
   message.json.erase(0, message.json.size() - json.size());
@@ -97,32 +97,32 @@ Pieces Router::Split(Piece message) {
       Fail(kInvalid, "the topic in each row would add more than {} MiB",
            input::kMostRowBytes / kMiB);
   }
-  if (!route_.table.IsFixed()) Admit(pieces);
+  if (!route_.table.IsFixed()) RegisterTables(pieces);
   return pieces;
 }
 
-void Router::Admit(const Pieces& pieces) {
+void Router::RegisterTables(const Pieces& pieces) {
   const std::scoped_lock lock(mutex_);
-  const auto stranger = std::ranges::find_if(
+  const auto unknown = std::ranges::find_if(
       pieces, [&](const Piece& piece) { return !tables_.contains(piece.table); });
-  if (stranger == pieces.end()) return;
+  if (unknown == pieces.end()) return;
   std::set<std::string> tables = tables_;
   for (const Piece& piece : pieces) tables.insert(piece.table);
   if (std::cmp_less(route_.max_tables, tables.size()))
-    Fail(kInvalid, "the table '{}' would be more than the route's max_tables of {}",
-         stranger->table, route_.max_tables);
+    Fail(kInvalid, "the table '{}' would exceed the route's max_tables of {}", unknown->table,
+         route_.max_tables);
   WriteWhole(path_, Join({tables.begin(), tables.end()}, "\n") + "\n");
   tables_ = std::move(tables);
 }
 
-TableName Router::TableOf(const std::string& piece_table) const {
-  if (piece_table.empty() && !route_.table.IsFixed())
+TableName Router::TableOf(const std::string& fragment_table) const {
+  if (fragment_table.empty() && !route_.table.IsFixed())
     Fail(kInvalid, "the rows came before the route's table became a template");
-  return {route_.space, piece_table.empty() ? route_.table.parts[0].text : piece_table};
+  return {route_.space, fragment_table.empty() ? route_.table.parts[0].text : fragment_table};
 }
 
 input::JsonInput InputOf(std::span<const Piece* const> pieces, const RouteConfig& route) {
-  // Parts are parsed apart, which pays only for large ones.
+  // Each part of the input is parsed separately, so small fragments are joined into larger parts.
   constexpr int64_t kPartBytes = 64 * kKiB;
   input::JsonInput input;
   std::string text;

@@ -13,15 +13,15 @@ class Router {
  public:
   Router(const RouteConfig& route, const std::string& directory);
 
-  // `message` has its payload as `json`. Gives nothing if that has no rows, and fails as kInvalid
-  // if it is not JSON, names no table, or names one too many.
+  // Splits a message, whose `json` is the payload, into a fragment for each table; none if it has
+  // no rows. Fails as kInvalid if it is not JSON, names no table, or exceeds max_tables.
   Pieces Split(Piece message);
-  TableName TableOf(const std::string& piece_table) const;
+  TableName TableOf(const std::string& fragment_table) const;
 
  private:
   std::string NameFor(const std::string& topic, const Strings& values) const;
   Pieces SplitByFields(Piece message) const;
-  void Admit(const Pieces& pieces);
+  void RegisterTables(const Pieces& pieces);
 
   const RouteConfig& route_;
   Strings fields_;
@@ -30,7 +30,7 @@ class Router {
   std::set<std::string> tables_;
 };
 
-// The rows of these pieces, with the columns that the route adds. They must outlive it.
+// Returns the fragments' rows, with the columns that the route adds. The fragments must outlive it.
 input::JsonInput InputOf(std::span<const Piece* const> pieces, const RouteConfig& route);
 
 }  // namespace calve::ingest

@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kMostBodyBytes = 64 * kMiB;
 constexpr int64_t kMostBytesInFlight = 256 * kMiB;
-// Each holds a thread, also after its client has given up.
+// Limits the posts that wait for a commit. Each holds a thread, even after its client has left.
 constexpr int kMostWaiters = 2000;
 
 constexpr net::Metric kRequests{"calve_ingest_requests_total", net::Metric::kCounter,
@@ -38,7 +38,7 @@ net::ServerReply Failure(int status, const Error& error, const input::CallMetada
   return reply;
 }
 
-// A catalog that is out of reach is an outage, but one that is misspelt is a mistake.
+// Fails if the catalog is misconfigured. An unreachable catalog does not prevent the start.
 void CheckCatalog(const RouteConfig& route) {
   try {
     const InterruptScope deadline = db::AnswerWithin(std::chrono::seconds(1), "the catalog");
@@ -46,7 +46,8 @@ void CheckCatalog(const RouteConfig& route) {
   } catch (const Error& error) {
     if (error.kind() == kInterrupted) throw;
     if (error.kind() <= kUnsupported)
-      Fail(kInvalid, "{}: the catalog of route '{}': {}", route.place, route.name, error.what());
+      Fail(kInvalid, "{}: the catalog of route '{}': {}", route.file_and_line, route.name,
+           error.what());
   }
 }
 
@@ -54,7 +55,7 @@ class Service {
  public:
   explicit Service(const IngestConfig& config)
       : config_(config),
-        runtime_(*config.routes.at(0).catalog.environment.runtime),
+        runtime_(*config.runtime()),
         spool_(SpoolDirectory::Own(config.spool, runtime_)) {
     for (const RouteConfig& route : config.routes)
       routes_.try_emplace(route.name, route, spool_, metrics_);
@@ -88,8 +89,8 @@ class Service {
     for (auto& [name, route] : routes_) {
       route.Drain();
       if (const Spool::Backlog left = route.status().backlog; left.batches > 0)
-        runtime_.Warn(Format("{} rows of route '{}' stay in the spool until the next start",
-                             left.rows, name));
+        runtime_.Warn(Format("the spool keeps {} row{} of route '{}' until the next start",
+                             left.rows, left.rows == 1 ? "" : "s", name));
     }
   }
 
@@ -98,8 +99,8 @@ class Service {
     const Strings path = Split(request.path, '/');
     const bool is_rows = path.size() == 5 && request.path == Format("/v1/routes/{}/rows", path[3]);
     const bool is_get = request.method == "GET" || request.method == "HEAD";
-    // Comparing digests takes no longer for a token that is nearly right.
-    const bool is_known =
+    // Digests are compared, so that the time taken does not reveal how much of a token is right.
+    const bool is_authorized =
         config_.token.empty() ||
         net::Sha256(net::CredentialOf(request, "bearer")) == net::Sha256(config_.token);
     try {
@@ -108,8 +109,8 @@ class Service {
                             "without a token, this service answers no web page, and only to the "
                             "host localhost unless it has open: true"});
       }
-      if (is_get && request.path == "/health") return Health(is_known);
-      if (!is_known)
+      if (is_get && request.path == "/health") return Health(is_authorized);
+      if (!is_authorized)
         return Refuse(401,
                       {kDenied, "this service needs its token, as Authorization: Bearer TOKEN"});
       if (is_get && request.path == "/metrics") return Metrics();
@@ -124,7 +125,7 @@ class Service {
                       {{"route", route->first}, {"status", std::to_string(reply.status)}}, 1);
       return reply;
     } catch (const std::exception& error) {
-      return Refuse(503, {kUnavailable, error.what()});
+      return Refuse(503, {kUnavailable, AsError(error).what()});
     }
   }
 
@@ -139,7 +140,7 @@ class Service {
       return input::CallMetadata{route.config().function_id, now_ms,
                                  runtime_.SteadyMs() - start_ms};
     };
-    int status = 400;  // Of a failure that no retry mends.
+    int status = 400;  // The status of a permanent failure at this stage.
     try {
       const bool waits = request.query.contains("wait");
       if (waits && request.query.at("wait") != "commit")
@@ -194,13 +195,11 @@ class Service {
   }
 
   double LagSeconds(const Spool::Backlog& backlog) const {
-    return backlog.batches == 0
-               ? 0
-               : static_cast<double>(std::max<int64_t>(runtime_.NowMs() - backlog.since_ms, 0)) /
-                     1000;
+    if (backlog.batches == 0) return 0;
+    return static_cast<double>(std::max<int64_t>(runtime_.NowMs() - backlog.since_ms, 0)) / 1000;
   }
 
-  net::ServerReply Health(bool tells_all) {
+  net::ServerReply Health(bool with_routes) {
     bool is_healthy = true;
     Json routes = Json::object();
     for (auto& [name, route] : routes_) {
@@ -216,7 +215,7 @@ class Service {
         entry["mqtt"] = subscribers_.at(name).is_subscribed() ? "connected" : "connecting";
     }
     Json health = {{"status", is_healthy ? "ok" : "failing"}};
-    if (tells_all) health["routes"] = routes;
+    if (with_routes) health["routes"] = routes;
     return {.status = is_healthy ? 200 : 503,
             .body = health.dump(-1, ' ', false, Json::error_handler_t::replace)};
   }
@@ -251,7 +250,7 @@ class Service {
 
 void Serve(const IngestConfig& config, const std::function<void(const std::string&)>& log) {
   constexpr int kThreads = 16;
-  config.CheckClosed();
+  config.CheckExposure();
   ConcurrentFor(config.routes.size(), kThreads, [&](size_t i) { CheckCatalog(config.routes[i]); });
   Service service(config);
   net::ServeHttp(

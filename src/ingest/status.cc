@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/json.h"
-#include "columns/typed_rows.h"
 #include "ingest/spool/dead_letters.h"
 #include "ingest/spool/spool_directory.h"
 #include "net/http.h"
@@ -24,21 +23,20 @@ Json AskService(const IngestConfig& config, const std::string& address) {
   network.is_own_service = true;
   net::HttpRequest request{.url = url.Origin() + "/health"};
   if (!config.token.empty()) request.headers["authorization"] = "Bearer " + config.token;
-  const net::HttpClient client("the ingest service", network,
-                               config.routes.at(0).catalog.environment.runtime);
+  const net::HttpClient client("the ingest service", network, config.runtime());
   const net::HttpResponse response =
       client.Send({.prepare = [&] { return request; },
                    .retry_policy = [](const net::HttpResponse&) { return net::Retry::kNever; }});
-  const Json health = Json::parse(response.body, nullptr, false);
+  const Json health = ParseObjectOrEmpty(response.body);
   if (!health.contains("routes"))
     Fail(kDenied, "the service at {} does not show its routes; was it started with another token?",
          address);
   return health.at("routes");
 }
 
-// In the words of /health.
+// Describes the routes as /health does, for a service that is not running.
 Json ReadSpool(const IngestConfig& config, const std::optional<SpoolDirectory>& spool) {
-  Runtime& runtime = *config.routes.at(0).catalog.environment.runtime;
+  Runtime& runtime = *config.runtime();
   Strings names = spool ? spool->Routes() : Strings();
   for (const RouteConfig& route : config.routes) names.push_back(route.name);
   Json routes = Json::object();
@@ -64,15 +62,15 @@ Json ReadSpool(const IngestConfig& config, const std::optional<SpoolDirectory>& 
 
 void ReportStatus(const IngestConfig& config,
                   const std::function<void(const columns::TypedRows&)>& report) {
-  const std::optional<SpoolDirectory> spool = SpoolDirectory::Visit(config.spool);
+  const std::optional<SpoolDirectory> spool = SpoolDirectory::OpenUnlocked(config.spool);
   const std::optional<std::string> owner = spool ? spool->FindOwner() : std::nullopt;
   if (owner && owner->empty()) Fail(kUnavailable, "the service is still starting");
   const Json routes = owner ? AskService(config, *owner) : ReadSpool(config, spool);
   std::vector<Values> rows;
-  Strings ailing;
+  Strings unhealthy;
   for (const auto& [name, route] : routes.items()) {
     const std::string state = route.at("state");
-    if (state != "ok" && state != "retrying") ailing.push_back(name);
+    if (state != "ok" && state != "retrying") unhealthy.push_back(name);
     rows.push_back(
         {name, state, route.at("lagSeconds").get<double>(), route.at("spooledRows").get<int64_t>(),
          route.contains("rejectedRows") ? route.at("rejectedRows").get<int64_t>() : Value(),
@@ -88,7 +86,7 @@ void ReportStatus(const IngestConfig& config,
                                              {"error", kString}}),
                          std::move(rows)));
   if (!owner) Fail(kInvalid, "the service is not running");
-  if (!ailing.empty()) Fail(kInvalid, "these routes need help: {}", Join(ailing, ", "));
+  if (!unhealthy.empty()) Fail(kInvalid, "these routes need help: {}", Join(unhealthy, ", "));
 }
 
 }  // namespace calve::ingest

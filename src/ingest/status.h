@@ -5,8 +5,8 @@
 
 namespace calve::ingest {
 
-// A row for each route, from the running service or else from its spool. After the report, it fails
-// unless the service runs and is healthy.
+// Reports a row for each route, from the running service or else from its spool. It then fails
+// unless the service is running and healthy.
 void ReportStatus(const IngestConfig& config,
                   const std::function<void(const columns::TypedRows&)>& report);
 

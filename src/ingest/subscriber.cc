@@ -1,13 +1,12 @@
 #include "ingest/subscriber.h"
 
 #include "base/compression.h"
-#include "base/threads/interrupt.h"
 #include "storage/location.h"
 
 namespace calve::ingest {
 namespace {
 
-constexpr int64_t kNapMs = 500;
+constexpr int64_t kSleepStepMs = 500;
 
 // Every broker takes an id of up to 23 letters and digits.
 net::MqttOptions OptionsOf(const RouteConfig& route, const std::string& spool_id,
@@ -33,7 +32,7 @@ void Subscriber::Run() {
     if (is_stopping_) Fail(kInterrupted, "the service is stopping");
   });
   std::optional<Backoff> backoff;
-  std::string complaint;
+  std::string last_failure;
   while (true) {
     std::optional<net::MqttClient> client;
     try {
@@ -44,15 +43,15 @@ void Subscriber::Run() {
       CheckInterrupt();
       if (is_subscribed_.exchange(false) || !backoff) {
         backoff.emplace(runtime_, 200, 3000);
-        complaint.clear();
+        last_failure.clear();
       }
-      route_.NoteBrokerFailure(error.what());
-      if (std::exchange(complaint, error.what()) != error.what())
-        runtime_.Warn(
-            Format("route '{}' will connect again, as {}", route_.config().name, complaint));
+      const std::string failure = AsError(error).what();
+      route_.NoteBrokerFailure(failure);
+      if (std::exchange(last_failure, failure) != failure)
+        runtime_.Warn(Format("route '{}' will connect again: {}", route_.config().name, failure));
     }
-    for (int64_t left_ms = backoff->NextMs(); left_ms >= 0; left_ms -= kNapMs) {
-      runtime_.SleepMs(std::min(left_ms, kNapMs));
+    for (int64_t left_ms = backoff->NextMs(); left_ms >= 0; left_ms -= kSleepStepMs) {
+      runtime_.SleepMs(std::min(left_ms, kSleepStepMs));
       CheckInterrupt();
     }
   }
@@ -65,7 +64,7 @@ void Subscriber::Listen(net::MqttClient& client) {
     std::vector<uint16_t> ids;
     for (net::MqttMessage& message : client.Receive()) {
       ids.push_back(message.id);
-      messages.push_back(PiecesOf(std::move(message), client));
+      messages.push_back(FragmentsOf(std::move(message), client));
     }
     if (!messages.empty()) Store(messages, ids, client);
     if (!client.is_subscribed() || is_subscribed_) continue;
@@ -77,7 +76,7 @@ void Subscriber::Listen(net::MqttClient& client) {
 }
 
 // A publisher cannot be told what is wrong, so its message is kept with the reason.
-Pieces Subscriber::PiecesOf(net::MqttMessage message, net::MqttClient& client) {
+Pieces Subscriber::FragmentsOf(net::MqttMessage message, net::MqttClient& client) {
   Piece piece{.arrived_ms = runtime_.NowMs(),
               .topic = std::move(message.topic),
               .json = std::move(message.payload)};
@@ -98,7 +97,7 @@ void Subscriber::Pause(net::MqttClient& client) {
   client.KeepAlive();
 }
 
-// While the spool refuses them, nothing more is read, and the broker keeps the rest.
+// Spools and acknowledges messages. While the spool refuses them, the broker keeps later ones.
 void Subscriber::Store(std::span<const Pieces> messages, const std::vector<uint16_t>& ids,
                        net::MqttClient& client) {
   while (!messages.empty()) {

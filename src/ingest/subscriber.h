@@ -4,19 +4,18 @@
 
 namespace calve::ingest {
 
-// Feeds a route from its broker until it is destroyed, connecting again as often as it takes.
+// Feeds a route from its MQTT broker until it is destroyed, reconnecting as often as needed.
 class Subscriber {
  public:
   Subscriber(Route& route, const SpoolDirectory& spool);
 
-  // Takes no more messages.
   void Stop() { is_stopping_ = true; }
   bool is_subscribed() const { return is_subscribed_; }
 
  private:
   void Run();
   void Listen(net::MqttClient& client);
-  Pieces PiecesOf(net::MqttMessage message, net::MqttClient& client);
+  Pieces FragmentsOf(net::MqttMessage message, net::MqttClient& client);
   void Pause(net::MqttClient& client);
   void Store(std::span<const Pieces> messages, const std::vector<uint16_t>& ids,
              net::MqttClient& client);

@@ -10,41 +10,40 @@ class Upkeep {
  public:
   explicit Upkeep(Destination& destination) : destination_(destination) {}
 
-  // With `is_behind`, more batches wait, and so come first for a while.
-  void NoteCommit(const std::string& piece_table, bool is_behind);
-  // Called before each delivery. If the upkeep has lost a race, it waits a while for that to
-  // commit.
-  void GiveTurn();
-  // Until nothing is due.
+  // `is_behind` says that more batches wait, in which case upkeep runs less often.
+  void NoteCommit(const std::string& fragment_table, bool is_behind);
+  // Called before each delivery. After a conflict, upkeep briefly holds deliveries back to commit.
+  void WaitWhileHeld();
+  // Waits until no upkeep is due.
   void Wait() { worker_.Wait(); }
-  // Empty unless it keeps failing for some table.
+  // Returns an error message if upkeep keeps failing for some table, and otherwise "".
   std::string failure() const;
 
  private:
-  struct Wear {
+  struct TableState {
     int64_t commits = 0;
     bool has_changed = false;
     bool is_behind = false;
     std::optional<int64_t> maintained_ms;
 
-    // In a row.
-    int failures = 0;
+    int failures = 0;  // Since the last success.
     int64_t failing_since_ms = 0;
     int64_t retry_ms = 0;
     std::string lasting_failure;
   };
 
-  bool IsDue(const Wear& wear) const;
+  bool IsDue(const TableState& state) const;
   void Run();
-  void Attempt(const std::string& piece_table, Wear& wear, std::unique_lock<std::mutex>& lock);
+  void Attempt(const std::string& fragment_table, TableState& state,
+               std::unique_lock<std::mutex>& lock);
   void Maintain(Catalog& catalog, Table table, int fewest_files);
-  void WantTurn(bool wants);
+  void HoldDeliveries(bool holds);
 
   Destination& destination_;
   mutable std::mutex mutex_;
-  std::condition_variable turn_ended_;
-  bool wants_turn_ = false;
-  std::map<std::string, Wear> tables_;
+  std::condition_variable hold_ended_;
+  bool holds_deliveries_ = false;
+  std::map<std::string, TableState> tables_;
   OnDemand worker_{[this] { Run(); }};
 };
 

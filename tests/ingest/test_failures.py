@@ -59,7 +59,7 @@ def test_a_stop_in_an_outage_leaves_the_rows_spooled(ingest, lake):
     lake.proxy.is_down = True
     ingest.start().post({"id": 1})
     ingest.stop()
-    assert "1 rows of route 'r' stay in the spool" in ingest.log()
+    assert "the spool keeps 1 row of route 'r'" in ingest.log()
     lake.proxy.heal()
     ingest.restart().drain()
     assert lake.peer_ids() == [1]

@@ -6,7 +6,6 @@
 #include <set>
 
 #include "base/bytes.h"
-#include "base/fail.h"
 #include "base/threads/interrupt.h"
 #include "ingest/spool/spool_directory.h"
 #include "storage/location.h"
@@ -34,7 +33,7 @@ std::vector<LetterId> DeadLetters::All() const {
 }
 
 std::vector<LetterId> DeadLetters::List() const {
-  // The letters come first: the batch of one that is listed is then either seen too, or gone.
+  // Dead letters are listed before batches, so a parent batch that is not seen is really gone.
   std::vector<LetterId> ids = All();
   std::set<std::pair<uint64_t, uint64_t>> parents;
   for (const BatchId& batch : BatchesIn(route_directory_)) parents.emplace(batch.number, 0);
@@ -46,33 +45,33 @@ std::vector<LetterId> DeadLetters::List() const {
 int64_t DeadLetters::Bytes() const {
   const std::scoped_lock lock(mutex_);
   if (measured_ms_ && runtime_.SteadyMs() - *measured_ms_ < 1000) return bytes_;
-  // It is only an estimate, so the last one does when the disk fails.
+  // The size is only an estimate, so the previous value serves if the disk fails.
   TryToCleanUp([&] {
-    const std::vector<storage::DirectoryEntry> letters = EntriesIn(directory_, ".letter");
+    const std::vector<storage::DirectoryEntry> files = EntriesIn(directory_, ".letter");
     bytes_ = 0;
-    for (const storage::DirectoryEntry& letter : letters) bytes_ += letter.bytes;
+    for (const storage::DirectoryEntry& file : files) bytes_ += file.bytes;
   });
   measured_ms_ = runtime_.SteadyMs();
   return bytes_;
 }
 
-// Its first record has the key as its tag, and the reason as its fault.
+// The first record is a header, with the write key as its tag and the reason as its fault.
 Parcel DeadLetters::Read(const LetterId& id) const {
-  Parcel letter{.id = id, .pieces = ReadRecords(PathOf(id)).pieces};
-  if (letter.pieces.empty() || letter.pieces[0].tag.size() != sizeof(BatchId)) {
-    letter.reason = Format("{} is damaged, and has lost its write key", PathOf(id));
-    for (Piece& piece : letter.pieces) {
+  Parcel dead_letter{.id = id, .pieces = ReadRecords(PathOf(id)).pieces};
+  if (dead_letter.pieces.empty() || dead_letter.pieces[0].tag.size() != sizeof(BatchId)) {
+    dead_letter.reason = Format("{} is damaged, and has lost its write key", PathOf(id));
+    for (Piece& piece : dead_letter.pieces) {
       piece.is_damaged = true;
-      piece.fault = letter.reason;
+      piece.fault = dead_letter.reason;
     }
-    return letter;
+    return dead_letter;
   }
-  const Piece& cover = letter.pieces[0];
-  letter.key = Load<BatchId>(cover.tag.data());
-  letter.set_aside_ms = cover.arrived_ms;
-  letter.reason = cover.fault;
-  letter.pieces.erase(letter.pieces.begin());
-  return letter;
+  const Piece& header = dead_letter.pieces[0];
+  dead_letter.key = Load<BatchId>(header.tag.data());
+  dead_letter.set_aside_ms = header.arrived_ms;
+  dead_letter.reason = header.fault;
+  dead_letter.pieces.erase(dead_letter.pieces.begin());
+  return dead_letter;
 }
 
 std::string DeadLetters::TombstoneOf(uint64_t batch) const {
@@ -82,8 +81,8 @@ std::string DeadLetters::TombstoneOf(uint64_t batch) const {
 std::optional<std::string> DeadLetters::FateOf(uint64_t batch, const std::string& tag) const {
   for (const LetterId& id : All()) {
     if (id.number != batch) continue;
-    const Parcel letter = Read(id);
-    if (std::ranges::count(letter.pieces, tag, &Piece::tag) > 0) return letter.reason;
+    const Parcel dead_letter = Read(id);
+    if (std::ranges::count(dead_letter.pieces, tag, &Piece::tag) > 0) return dead_letter.reason;
   }
   if (ContentsOf(TombstoneOf(batch)).find(tag) != std::string::npos)
     return "an operator has dropped them";
@@ -109,7 +108,7 @@ LetterId DeadLetters::Add(const LetterId& parent, BatchId key, Pieces pieces,
       {{.tag = std::string(BytesOf(key)), .arrived_ms = runtime_.NowMs(), .fault = reason}}, name,
       bytes);
   for (Piece& piece : pieces) {
-    piece.origin = piece.place;
+    piece.origin = piece.position;
     AppendRecord({std::move(piece)}, name, bytes);
   }
   MakeDirectory(directory_);
@@ -132,11 +131,11 @@ void DeadLetters::Sync() const {
 
 void DeadLetters::Remove(const LetterId& id) { RemoveFile(PathOf(id)); }
 
-// Whoever repeats one of its keys must not hear that the rows have landed.
+// A tombstone keeps the Idempotency-Keys, so that a repeat is not told that its rows were written.
 void DeadLetters::Drop(const LetterId& id) {
   std::string tags;
   for (const Piece& piece : Read(id).pieces) tags += piece.is_key ? piece.tag : "";
-  // A drop has to work on a full disk.
+  // The tombstone is optional, because a drop has to work on a full disk.
   TryToCleanUp([&] {
     if (tags.empty()) return;
     const File tombstone(TombstoneOf(id.number), O_WRONLY | O_CREAT | O_APPEND, File::kPrivate);

@@ -4,55 +4,54 @@
 
 #include "base/file.h"
 #include "base/runtime.h"
-#include "calve/error.h"
 #include "ingest/spool/records.h"
 
 namespace calve::ingest {
 
 struct LetterId {
-  uint64_t number = 0;  // Of the batch that it came from.
-  uint64_t part = 0;    // From 1. The batch itself is 0.
+  uint64_t number = 0;  // The batch that the messages came from.
+  uint64_t part = 0;    // Counts the batch's dead letters from 1. The batch itself is 0.
   uint64_t parent = 0;  // The part that it was set aside from.
 
   auto operator<=>(const LetterId&) const = default;
 };
 
-// Messages that are written together, under one key: a batch, or what was set aside of one.
+// Messages that are delivered together, under one write key: a batch or a dead letter.
 struct Parcel {
   LetterId id;
   BatchId key;
   Pieces pieces;
-  // Of a letter.
+  // Only a dead letter has these.
   int64_t set_aside_ms = 0;
   std::string reason;
 };
 
-// What a route could not write. A letter is stored before the rest of its parent is committed, but
-// counts only once the parent is gone, so no crash or replay can let a message land with both.
+// The messages that a route could not write. A dead letter's parent is the batch or dead letter
+// that it was set aside from. It is stored before the rest of its parent is committed, but can be
+// replayed only once the parent is gone, so that no message is committed through both.
 class DeadLetters {
  public:
   DeadLetters(std::string route_directory, Runtime& runtime);
 
-  // Those that count, or all of them, oldest first.
+  // List leaves out dead letters whose parent still exists; All does not. The oldest come first.
   std::vector<LetterId> List() const;
   std::vector<LetterId> All() const;
-  // A moment out of date, as other processes delete letters.
+  // Returns the total size. It may be a second out of date, as other processes delete files.
   int64_t Bytes() const;
 
   Parcel Read(const LetterId& id) const;
-  // Why this message of that batch is in no table, if it is or was in a letter.
+  // Returns why a message was set aside, if it is in a dead letter or was dropped with one.
   std::optional<std::string> FateOf(uint64_t batch, const std::string& tag) const;
 
-  // Sets some room on the disk aside, if it can. On a full one, a batch could else neither lose its
-  // bad messages nor go.
+  // Tries to reserve disk space. Without it, a batch with bad messages would stick on a full disk.
   void Reserve() const;
   LetterId Add(const LetterId& parent, BatchId key, Pieces pieces, const std::string& reason);
-  // Before anything is built on a letter that another attempt or process may have left unsynced.
+  // Call this before relying on a dead letter that another attempt or process may not have synced.
   void Sync() const;
-  // For one that has been replayed, and for one that never will be.
+  // Remove deletes a dead letter that was replayed, and Drop one that never will be.
   void Remove(const LetterId& id);
   void Drop(const LetterId& id);
-  // Waits for other processes that replay or drop letters, and keeps them out while it lives.
+  // Locks out other processes that replay or drop dead letters, until the File is closed.
   File Lock() const;
 
  private:

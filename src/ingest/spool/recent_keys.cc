@@ -18,7 +18,7 @@ std::string_view TagOf(const Slot& slot) { return {slot.tag.data(), slot.tag.siz
 }  // namespace
 
 RecentKeys::RecentKeys(const std::string& path) : file_(path, O_RDWR | O_CREAT, File::kPrivate) {
-  // Keys that are found count as saved, though their writer may have died before its sync.
+  // The keys in the file count as saved, so sync it in case its writer died before doing so.
   file_.Sync();
   const std::string bytes = file_.ReadRest();
   reserved_ = std::min(std::ssize(bytes) / kSlotBytes, kWindow);
@@ -26,7 +26,7 @@ RecentKeys::RecentKeys(const std::string& path) : file_(path, O_RDWR | O_CREAT, 
     const Slot& slot = slots_.emplace_back(Load<Slot>(&bytes[i * kSlotBytes]));
     if (slot.batch.number == 0) continue;
     by_tag_[TagOf(slot)] = &slot;
-    // The newest batch's keys may go round the end.
+    // The newest batch's keys may wrap around the end of the ring.
     if (slot.batch.number > newest_batch_ || (slot.batch.number == newest_batch_ && i == next_)) {
       newest_batch_ = slot.batch.number;
       next_ = i + 1;

@@ -9,8 +9,8 @@
 
 namespace calve::ingest {
 
-// The last Idempotency-Keys of a route. Until its batch is delivered a key is safe in there, so
-// this file, a ring of slots, needs to be saved only then.
+// A route's latest Idempotency-Keys, in a file that is a ring of slots. A key is also in its
+// batch's file, so the ring needs to be saved only before that file is deleted.
 class RecentKeys {
  public:
   static constexpr int64_t kWindow = 500'000;
@@ -27,7 +27,7 @@ class RecentKeys {
   const Slot* Find(std::string_view tag) const;
   uint64_t newest_batch() const { return newest_batch_; }
 
-  // Takes the room on disk for so many more, so that a full disk cannot keep a batch from going.
+  // Allocates disk space for `count` more keys, so that Save cannot fail on a full disk.
   void Reserve(int64_t count);
   void Add(const Piece& keyed, BatchId batch);
   void Save();

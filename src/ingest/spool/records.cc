@@ -5,14 +5,13 @@
 #include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "base/compression.h"
-#include "base/fail.h"
 #include "base/file.h"
 #include "storage/location.h"
 
 namespace calve::ingest {
 namespace {
 
-// No JSON holds its first byte, so the search for the next record is quick.
+// JSON never contains the first byte, so the search for the next record is quick.
 constexpr std::string_view kMagic =
     "\xFF"
     "CLV";
@@ -50,7 +49,7 @@ bool LooksTorn(std::string_view tail, uint32_t salt) {
                       tail.find_first_not_of('\0') == std::string_view::npos;
 }
 
-// Calls these with a piece's members, in the order of the format.
+// Calls `number` or `text` with each stored member of a fragment, in the order of the file format.
 template <class P, class Number, class Text>
 void VisitMembers(P& piece, const Number& number, const Text& text) {
   number(piece.is_key);
@@ -63,10 +62,10 @@ void VisitMembers(P& piece, const Number& number, const Text& text) {
     text(*member);
 }
 
-void ReadPieces(std::string_view body, int64_t place, Pieces& pieces) {
+void ReadFragments(std::string_view body, int64_t position, Pieces& pieces) {
   for (ByteReader in(body); !in.rest().empty();) {
     VisitMembers(
-        pieces.emplace_back(Piece{.place = place++}),
+        pieces.emplace_back(Piece{.position = position++}),
         [&]<class T>(T& number) { number = static_cast<T>(in.Varint()); },
         [&](std::string& text) { text = in.Take(in.Varint()); });
     CheckCounts({pieces.back().rows, pieces.back().arrived_ms});
@@ -106,9 +105,9 @@ Records ReadRecords(const std::string& path) {
   const uint32_t salt = Crc32(storage::BaseName(path));
   Records records;
   for (size_t at = 0; at < bytes.size();) {
-    const auto place = static_cast<int64_t>(at);
+    const auto position = static_cast<int64_t>(at);
     if (const auto body = BodyOf(bytes.substr(at), salt)) {
-      WithParseContext(path, [&] { ReadPieces(*body, place, records.pieces); });
+      WithParseContext(path, [&] { ReadFragments(*body, position, records.pieces); });
       at += sizeof(Header) + body->size();
       continue;
     }
@@ -116,13 +115,13 @@ Records ReadRecords(const std::string& path) {
     do {
       end = std::min(bytes.find(kMagic, end + 1), bytes.size());
     } while (end < bytes.size() && !HeaderOf(bytes.substr(end), salt));
-    if (end == bytes.size() && LooksTorn(bytes.substr(at), salt)) records.torn_from = place;
+    if (end == bytes.size() && LooksTorn(bytes.substr(at), salt)) records.torn_from = position;
     records.pieces.push_back(
         {.fault = Format("{} is damaged: {} bytes from offset {} are no whole record", path,
                          end - at, at),
          .is_damaged = true,
          .json = std::string(bytes.substr(at, end - at)),
-         .place = place});
+         .position = position});
     at = end;
   }
   return records;

@@ -9,8 +9,8 @@
 // What the spool's files hold: one checksummed record for each message.
 namespace calve::ingest {
 
-// Numbers order a route's batches. Each start draws a new epoch, so even a copy of a spool never
-// gives an id out again.
+// The number orders a route's batches. The epoch is random for each start of the service, so that
+// even a restored copy of a spool never reuses an id.
 struct BatchId {
   uint64_t number = 0;
   uint64_t epoch = 0;
@@ -20,7 +20,7 @@ struct BatchId {
 
 // The rows of one message that go to one table.
 struct Piece {
-  // Tells its message from others, if anyone will ask.
+  // Identifies the message, if it has an Idempotency-Key or its sender waits for the commit.
   std::string tag;
   // Whether the tag stands for an Idempotency-Key, and the checksum of the body that came with it.
   bool is_key = false;
@@ -28,15 +28,15 @@ struct Piece {
 
   int64_t arrived_ms = 0;
   std::string topic;
-  std::string table;  // Empty for the route's only one.
-  // Why it cannot be written, if so.
+  std::string table;  // Empty if the route has one fixed table.
+  // Why the fragment cannot be written, or empty if no reason is known.
   std::string fault;
   bool is_damaged = false;
   int64_t rows = 0;
   std::string json;
 
-  // Tell it from all other pieces of its file, and of the file that it was set aside from.
-  int64_t place = 0;
+  // `position` is unique within the file. In a dead letter, `origin` is the position in the parent.
+  int64_t position = 0;
   int64_t origin = 0;
 };
 using Pieces = std::vector<Piece>;
@@ -47,9 +47,9 @@ int64_t RowsIn(const Pieces& pieces);
 void AppendRecord(const Pieces& message, std::string_view file_name, std::string& out);
 
 struct Records {
-  // Each stretch of bytes that is no record is a damaged piece.
+  // Each run of bytes that is not a valid record becomes a damaged fragment.
   Pieces pieces;
-  // Where the last piece begins, if it looks like a write that was cut short.
+  // The offset of the last fragment, if it looks like an unfinished write.
   std::optional<int64_t> torn_from;
 };
 Records ReadRecords(const std::string& path);

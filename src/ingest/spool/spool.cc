@@ -21,7 +21,14 @@ std::string MadeDirectory(std::string path) {
 
 }  // namespace
 
-// The right to the files, which are worked on without the mutex.
+Error AsError(const std::exception& error) {
+  if (const auto* own = dynamic_cast<const Error*>(&error)) return *own;
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr)
+    return {kUnavailable, "out of memory"};
+  return {kUnavailable, Format("an unexpected failure ({})", error.what())};
+}
+
+// Exclusive access to the spool's files, so that the mutex can be released during I/O.
 class Spool::Turn {
  public:
   Turn(Spool& spool, Lock& lock) : spool_(spool), lock_(lock) {
@@ -41,17 +48,17 @@ class Spool::Turn {
   Lock& lock_;
 };
 
-Spool::Spool(std::string directory, const RouteConfig& route, const DeadLetters& letters,
+Spool::Spool(std::string directory, const RouteConfig& route, const DeadLetters& dead_letters,
              Runtime& runtime, std::function<void(int64_t)> count_rows)
     : directory_(MadeDirectory(std::move(directory))),
       route_(route),
-      letters_(letters),
+      dead_letters_(dead_letters),
       runtime_(runtime),
       count_rows_(std::move(count_rows)),
       keys_(storage::Child(directory_, "keys")),
       next_id_{.number = keys_.newest_batch() + 1, .epoch = runtime.Random()} {
-  for (const LetterId& letter : letters_.All())
-    next_id_.number = std::max(next_id_.number, letter.number + 1);
+  for (const LetterId& id : dead_letters_.All())
+    next_id_.number = std::max(next_id_.number, id.number + 1);
   Recover();
 }
 
@@ -60,7 +67,7 @@ void Spool::Recover() {
   for (const BatchId& id : found) {
     Records records = ReadRecords(PathOf(id));
     const File file(PathOf(id), O_WRONLY);
-    // No batch is begun before the one before it is synced.
+    // Only the newest batch can be torn, since each is synced before the next one starts.
     if (records.torn_from && id == found.back()) {
       runtime_.Warn(
           Format("{} ends in {} bytes of a write that was never finished, which are cut off",
@@ -91,7 +98,7 @@ std::string Spool::PathOf(BatchId batch) const {
   return storage::Child(directory_, FileNameOf(batch));
 }
 
-bool Spool::IsFull() const { return bytes_ + letters_.Bytes() >= route_.max_spool_bytes; }
+bool Spool::IsFull() const { return bytes_ + dead_letters_.Bytes() >= route_.max_spool_bytes; }
 
 Spool::Receipt Spool::Add(std::span<const Pieces>& messages) {
   Request request{.messages = messages};
@@ -150,10 +157,8 @@ void Spool::Write(std::span<Request* const> requests) {
     }
     sync();
   } catch (const std::exception& error) {
-    const auto* own = dynamic_cast<const Error*>(&error);
     for (Request* request : requests) {
-      if (!request->messages.empty())
-        request->failure.emplace(own != nullptr ? own->kind() : kUnavailable, error.what());
+      if (!request->messages.empty()) request->failure = AsError(error);
     }
   }
 }
@@ -162,7 +167,7 @@ void Spool::Append(std::string_view records, int64_t rows) {
   Lock lock(mutex_);
   CutRefusedTail(lock);
   if (IsFull()) {
-    // Its rows could else wait for more to come, which cannot.
+    // Close the open batch, which would otherwise wait for rows that cannot be accepted.
     if (std::exchange(is_open_, false)) ++closings_;
     batches_changed_.notify_all();
     Fail(kNoSpace, "the spool of route '{}' is full: it has reached its max_spool_bytes",
@@ -177,7 +182,7 @@ void Spool::Append(std::string_view records, int64_t rows) {
     file_->Sync();
     if (is_new) SyncDirectory(directory_);
   } catch (const Error& error) {
-    // What was refused must not land. Nor is this file trusted with more.
+    // Remove the refused records so that they are never committed, and write no more to this file.
     if (is_new) TryToCleanUp([&] { RemoveFile(PathOf(next_id_)); });
     lock.lock();
     has_refused_tail_ = !is_new;
@@ -206,8 +211,8 @@ void Spool::Append(std::string_view records, int64_t rows) {
   if (is_new || !is_open_) batches_changed_.notify_all();
 }
 
-// Until this works, the batch is neither delivered nor followed by another, which might hold a
-// repeat of what was refused.
+// Truncates the records of a failed write. Until that succeeds, the batch is not delivered and no
+// other batch is started, since the sender may repeat the refused messages.
 void Spool::CutRefusedTail(Lock& lock) {
   if (!has_refused_tail_) return;
   const int64_t end = batches_.back().bytes;
@@ -218,25 +223,25 @@ void Spool::CutRefusedTail(Lock& lock) {
   has_refused_tail_ = false;
 }
 
-bool Spool::CloseIfOfAge(Lock& lock) {
-  const auto is_of_age = [&] {
+bool Spool::CloseIfDue(Lock& lock) {
+  const auto is_due = [&] {
     return is_open_ && (is_flushing_ || runtime_.SteadyMs() - opened_ms_ >= route_.buffer.age_ms);
   };
-  if (!is_of_age()) return false;
+  if (!is_due()) return false;
   const Turn turn(*this, lock);
-  if (is_of_age()) is_open_ = false;
+  if (is_due()) is_open_ = false;
   return true;
 }
 
-std::optional<BatchId> Spool::Next(int64_t patience_ms) {
+std::optional<BatchId> Spool::Next(int64_t timeout_ms) {
   Lock lock(mutex_);
   const auto has_closed = [&] { return std::ssize(batches_) > (is_open_ ? 1 : 0); };
   if (!has_closed() && !(is_open_ && is_flushing_)) {
     const int64_t left_ms =
-        is_open_ ? route_.buffer.age_ms - (runtime_.SteadyMs() - opened_ms_) : patience_ms;
-    batches_changed_.wait_for(lock, milliseconds(std::min(left_ms, patience_ms)));
+        is_open_ ? route_.buffer.age_ms - (runtime_.SteadyMs() - opened_ms_) : timeout_ms;
+    batches_changed_.wait_for(lock, milliseconds(std::min(left_ms, timeout_ms)));
   }
-  if (!has_closed()) CloseIfOfAge(lock);
+  if (!has_closed()) CloseIfDue(lock);
   if (has_refused_tail_ && batches_.size() == 1) {
     const Turn turn(*this, lock);
     CutRefusedTail(lock);
@@ -244,10 +249,10 @@ std::optional<BatchId> Spool::Next(int64_t patience_ms) {
   return has_closed() ? std::optional(batches_.front().id) : std::nullopt;
 }
 
-bool Spool::AwaitAnother(int64_t patience_ms) {
+bool Spool::AwaitAnother(int64_t timeout_ms) {
   Lock lock(mutex_);
-  batches_changed_.wait_for(lock, milliseconds(patience_ms), [&] { return closings_ > 0; });
-  return std::exchange(closings_, 0) > 0 || CloseIfOfAge(lock);
+  batches_changed_.wait_for(lock, milliseconds(timeout_ms), [&] { return closings_ > 0; });
+  return std::exchange(closings_, 0) > 0 || CloseIfDue(lock);
 }
 
 void Spool::Flush() {
@@ -281,7 +286,7 @@ bool Spool::Holds(BatchId batch) const {
 
 Spool::Backlog Spool::backlog() const {
   const Lock lock(mutex_);
-  // Only a write can show that the disk has room again, and none comes to a service that looks ill.
+  // The failure expires, as only a write can clear it and clients may avoid an unhealthy service.
   const std::string failure = runtime_.SteadyMs() - failed_ms_ < 10'000 ? write_failure_ : "";
   return {.batches = std::ssize(batches_),
           .rows = rows_,

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <condition_variable>
-#include <mutex>
-#include <optional>
 #include <span>
 
 #include "ingest/config.h"
@@ -11,13 +9,16 @@
 
 namespace calve::ingest {
 
-// One route's messages on their way to its tables: a file for each batch, of which only the newest
-// can be open. Any thread may add; one delivers.
+// Returns an Error as it is, and any other exception as a retryable Error.
+Error AsError(const std::exception& error);
+
+// A route's durable queue. Each batch is a file, and only the newest can be open for more messages.
+// Any thread may add messages; only one thread takes batches.
 class Spool {
  public:
   struct Receipt {
     BatchId batch;
-    // Whether its Idempotency-Key came before, and if so, whether with another body.
+    // Whether the message's Idempotency-Key came before, and if so, whether with another body.
     bool is_repeat = false;
     bool differs = false;
   };
@@ -26,25 +27,25 @@ class Spool {
     int64_t batches = 0;
     int64_t rows = 0;
     int64_t bytes = 0;
-    int64_t since_ms = 0;  // When its oldest message came.
-    // Why the last messages were turned away, unless they would no longer be.
+    int64_t since_ms = 0;  // When the oldest message arrived.
+    // Why the spool refuses messages, or empty if it accepts them.
     std::string refusal;
   };
 
-  // Cuts a torn tail, and closes the batches that there are. `count_rows` is told of each sync.
-  Spool(std::string directory, const RouteConfig& route, const DeadLetters& letters,
+  // Recovers existing batches as closed ones. `count_rows` gets the row count of each sync.
+  Spool(std::string directory, const RouteConfig& route, const DeadLetters& dead_letters,
         Runtime& runtime, std::function<void(int64_t)> count_rows = nullptr);
 
   // Returns once all of the messages are synced, with the last one's receipt. A failure leaves in
   // `messages` those that were not taken. Callers that come during one sync share the next.
   Receipt Add(std::span<const Pieces>& messages);
 
-  // Waits a while for a closed batch, and gives the oldest. Only now does age close one, so that an
-  // outage leaves full batches.
-  std::optional<BatchId> Next(int64_t patience_ms);
-  // Waits until one more batch has closed or come of age, and says whether one did.
-  bool AwaitAnother(int64_t patience_ms);
-  // From now on, every batch is of age.
+  // Waits for a closed batch, and returns the oldest. While earlier batches wait to be committed,
+  // `max_seconds` does not apply, so a backlog makes fewer and larger batches.
+  std::optional<BatchId> Next(int64_t timeout_ms);
+  // Waits until one more batch closes, by size or by age. Returns false on a timeout.
+  bool AwaitAnother(int64_t timeout_ms);
+  // From now on, batches close without waiting for `max_seconds`.
   void Flush();
   std::string PathOf(BatchId batch) const;
   // Deletes the oldest batch.
@@ -73,15 +74,15 @@ class Spool {
   void Append(std::string_view records, int64_t rows);
   void CutRefusedTail(std::unique_lock<std::mutex>& lock);
   bool IsFull() const;
-  bool CloseIfOfAge(std::unique_lock<std::mutex>& lock);
+  bool CloseIfDue(std::unique_lock<std::mutex>& lock);
 
   const std::string directory_;
   const RouteConfig& route_;
-  const DeadLetters& letters_;
+  const DeadLetters& dead_letters_;
   Runtime& runtime_;
   const std::function<void(int64_t)> count_rows_;
 
-  // These belong to the thread whose turn it is.
+  // Only the thread that holds the Turn may use these members.
   RecentKeys keys_;
   std::optional<File> file_;
   BatchId next_id_;

@@ -33,12 +33,12 @@ SpoolDirectory::SpoolDirectory(const std::string& path, std::optional<File> lock
 }
 
 SpoolDirectory SpoolDirectory::Own(const std::string& path, Runtime& runtime) {
-  // One that is there may hold other things too.
+  // An existing directory may hold other things, so it is synced but not made private.
   if (!Exists(path)) MakeDirectory(storage::Absolute(path));
   Disk()->MakeDirectory(storage::Absolute(path));
   MakeDirectory(storage::Child(storage::Absolute(path), "routes"));
   File lock(storage::Child(path, "lock"), O_RDWR | O_CREAT, File::kPrivate);
-  // An owner that was just killed takes a moment to let go.
+  // An owner that was just killed takes a moment to release the lock.
   for (int tries = 0; !lock.TryLock(); ++tries) {
     if (tries == 20)
       Fail(kInvalid, "the spool {} is in use by another calve ingest", storage::Absolute(path));
@@ -50,7 +50,7 @@ SpoolDirectory SpoolDirectory::Own(const std::string& path, Runtime& runtime) {
   return {path, std::move(lock)};
 }
 
-std::optional<SpoolDirectory> SpoolDirectory::Visit(const std::string& path) {
+std::optional<SpoolDirectory> SpoolDirectory::OpenUnlocked(const std::string& path) {
   if (Exists(path) && access(path.c_str(), X_OK) != 0) FailWithErrno("enter", path);
   if (!Exists(storage::Child(path, "format"))) return std::nullopt;
   return SpoolDirectory(path, std::nullopt);
@@ -121,7 +121,7 @@ std::vector<storage::DirectoryEntry> EntriesIn(const std::string& directory,
   return entries;
 }
 
-// One that is there already may have been made by a process that died before its sync.
+// Syncs an existing directory too, because its creator may have died before doing so.
 void MakeDirectory(const std::string& path) {
   Disk()->MakeDirectory(path);
   KeepPrivate(path);

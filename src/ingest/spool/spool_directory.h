@@ -11,14 +11,14 @@ namespace calve::ingest {
 // The directory that holds each route's spool, with its format version and its one owner.
 class SpoolDirectory {
  public:
-  // Creates it if need be, and keeps any other service out.
+  // Creates the directory if needed, and locks out any other service.
   static SpoolDirectory Own(const std::string& path, Runtime& runtime);
-  // For the dead letters, which the owner leaves alone. Nothing if there is no spool yet.
-  static std::optional<SpoolDirectory> Visit(const std::string& path);
+  // Opens the spool for an operator's command. Returns nothing if there is no spool yet.
+  static std::optional<SpoolDirectory> OpenUnlocked(const std::string& path);
 
-  // Tells it from other spools that feed the same tables.
+  // Distinguishes this spool from others that feed the same tables.
   const std::string& id() const { return id_; }
-  // Where the service that owns it listens, as its lock file says. Nothing if none runs.
+  // The lock file holds the URL of the owning service. FindOwner returns nothing if none runs.
   void NoteOwner(const std::string& url) const;
   std::optional<std::string> FindOwner() const;
   Strings Routes() const;
@@ -33,20 +33,20 @@ class SpoolDirectory {
 };
 
 std::string FileNameOf(BatchId batch);
-// Oldest first.
+// Lists a route's batches, oldest first.
 std::vector<BatchId> BatchesIn(const std::string& route_directory);
-// The first three numbers of a name such as "7-2-1.letter", with 0 for what is none.
+// Returns the numbers in a name such as "7-2-1.letter", with 0 for any that is missing.
 std::array<uint64_t, 3> NumbersIn(const std::string& name);
 
 bool Exists(const std::string& path);
-// Empty if the file is missing.
+// These two treat a missing file as empty.
 std::string ContentsOf(const std::string& path);
 Strings LinesOf(const std::string& path);
-// Ordered by name. None if the directory is missing.
+// Lists the entries with this ending, sorted by name. A missing directory has none.
 std::vector<storage::DirectoryEntry> EntriesIn(const std::string& directory,
                                                std::string_view ending);
 
-// What these change is durable when they return, and only for this user.
+// These functions sync their changes, and what they create is private to this user.
 void MakeDirectory(const std::string& path);
 void SyncDirectory(const std::string& path);
 void WriteWhole(const std::string& path, std::string_view bytes);
