@@ -11,10 +11,9 @@ namespace {
 constexpr int kMostAttempts = 20;
 constexpr size_t kMostTables = 1000;
 
-bool Redefines(const Update& update) {
-  return std::holds_alternative<SetCurrentSchema>(update) ||
-         std::holds_alternative<SetDefaultSpec>(update) ||
-         std::holds_alternative<SetDefaultSortOrder>(update);
+template <class... Kinds>
+bool IsOneOf(const Update& update) {
+  return (std::holds_alternative<Kinds>(update) || ...);
 }
 
 // Whether the table has a snapshot that only this very commit can have added.
@@ -38,10 +37,7 @@ void Check(const Call& call, catalog::TableCommit& change) {
     if (std::ranges::count(commit.requirements, Requirement(AssertCreate{})) == 0)
       call.RefuseMissing(change.name);
     call.RequireUnusedName(change.name);
-    const auto is_uuid = [](const Update& each) {
-      return std::holds_alternative<AssignUuid>(each);
-    };
-    if (std::ranges::none_of(commit.updates, is_uuid))
+    if (std::ranges::none_of(commit.updates, IsOneOf<AssignUuid>))
       commit.updates.insert(commit.updates.begin(), AssignUuid{call.runtime().NewUuid()});
   } else {
     call.catalog().CheckWritable(*change.base);
@@ -53,7 +49,8 @@ void Check(const Call& call, catalog::TableCommit& change) {
     commit.updates.emplace_back(
         SetLocation{next.location = call.context.claims.ChooseLocation(change.name)});
   for (const Update& update : commit.updates) CheckUpdate(update, next);
-  if (base == nullptr || std::ranges::any_of(commit.updates, Redefines)) CheckDefinition(next);
+  const auto redefines = IsOneOf<SetCurrentSchema, SetDefaultSpec, SetDefaultSortOrder>;
+  if (base == nullptr || std::ranges::any_of(commit.updates, redefines)) CheckDefinition(next);
   call.ClaimLocations(change.name, base, next);
   // A catalog that cannot rename may allow only one location for the table. LocateNewTable checks
   // that.

@@ -26,8 +26,7 @@ std::string KeyOf(const TableName& name) {
 }  // namespace
 
 std::string WarehousePrefix(const std::string& location) {
-  if (std::optional<std::string> prefix = storage::CanonicalPrefix(location))
-    return std::move(*prefix);
+  if (const auto prefix = storage::CanonicalPrefix(location)) return *prefix;
   Fail(kInvalid, "{} is no plain location for a warehouse", location);
 }
 

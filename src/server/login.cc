@@ -33,8 +33,7 @@ net::ServerReply Login::Answer(const net::ServerRequest& request, std::string& w
   const std::optional<Principal> principal = by_token
                                                  ? principals_.FindByToken(form["subject_token"])
                                                  : principals_.Find(form["client_id"]);
-  const bool proven =
-      principal && (by_token || Principals::HasSecret(*principal, form["client_secret"]));
+  const bool proven = principal && (by_token || principal->HasSecret(form["client_secret"]));
   // Ids that do not exist share one allowance, so that they cannot crowd out those that do.
   const std::string key = request.client_address + " " + (principal ? principal->name : "");
   if (const int64_t wait = Throttle(key, !proven); wait > 0) {
@@ -45,12 +44,8 @@ net::ServerReply Login::Answer(const net::ServerRequest& request, std::string& w
   }
   if (!proven) return Denial(401, "invalid_client", "the client id or the secret is wrong");
   who = principal->name;
-  return Grant(*principal);
-}
-
-// Whatever scope was asked for, the token has the principal's role.
-net::ServerReply Login::Grant(const Principal& principal) {
-  const Json body = {{"access_token", principals_.IssueToken(principal, token_seconds_ * 1000)},
+  // Whatever scope was asked for, the token has the principal's role.
+  const Json body = {{"access_token", principals_.IssueToken(*principal, token_seconds_ * 1000)},
                      {"token_type", "bearer"},
                      {"expires_in", token_seconds_},
                      {"issued_token_type", "urn:ietf:params:oauth:token-type:access_token"}};

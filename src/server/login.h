@@ -18,7 +18,6 @@ class Login {
   net::ServerReply Answer(const net::ServerRequest& request, std::string& who);
 
  private:
-  net::ServerReply Grant(const Principal& principal);
   // Records a login attempt. Returns the seconds that the client must wait, or 0 if it may proceed.
   int64_t Throttle(const std::string& key, bool failed);
 

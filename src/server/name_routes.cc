@@ -11,11 +11,10 @@ namespace {
 // page, so that changes between requests make it skip or repeat nothing.
 net::ServerReply Page(const Properties& query, const char* member,
                       const std::map<std::string, Json>& items) {
-  constexpr int kUsualPageSize = 1000;
+  constexpr std::string_view kUsualPageSize = "1000";
   const bool is_paged = query.contains("pageToken") || query.contains("pageSize");
   const auto after = FromHex(GetText(query, "pageToken"));
-  const auto size =
-      ParseNumber<int64_t>(GetText(query, "pageSize", std::to_string(kUsualPageSize)));
+  const auto size = ParseNumber<int64_t>(GetText(query, "pageSize", kUsualPageSize));
   if (!after || size.value_or(0) < 1) Fail(kInvalid, "the pageToken or the pageSize is not valid");
   Json reply = {{member, Json::array()}, {"next-page-token", nullptr}};
   for (auto item = items.upper_bound(*after); item != items.end(); ++item) {

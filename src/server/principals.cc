@@ -36,6 +36,8 @@ Role ParseRole(std::string_view name) {
   return static_cast<Role>(found - kRoleNames.begin());
 }
 
+bool Principal::HasSecret(std::string_view secret) const { return secret_hash == HashOf(secret); }
+
 bool Principal::CanAccess(const Namespace& space) const {
   return namespaces.empty() || std::ranges::any_of(namespaces, [&](const Namespace& own) {
            return catalog::IsWithin(space, own);
@@ -104,10 +106,6 @@ std::optional<Principal> Principals::FindByToken(std::string_view token) {
       Select("JOIN calve_tokens t ON t.principal = name AND t.secret_hash = p.secret_hash WHERE "
              "token_hash = $1 AND expires_ms > CAST($2 AS BIGINT)",
              {HashOf(token), std::to_string(runtime_->NowMs())}));
-}
-
-bool Principals::HasSecret(const Principal& principal, std::string_view secret) {
-  return principal.secret_hash == HashOf(secret);
 }
 
 std::string Principals::IssueToken(const Principal& principal, int64_t lifetime_ms) {

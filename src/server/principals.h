@@ -1,9 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <string>
-
 #include "catalog/catalog.h"
 #include "catalog/pointer/database.h"
 
@@ -23,6 +19,7 @@ struct Principal {
   std::vector<Namespace> namespaces;
   std::string secret_hash;
 
+  bool HasSecret(std::string_view secret) const;
   bool CanAccess(const Namespace& space) const;
   // Also true for the ancestors of the principal's namespaces, so that it can navigate to them.
   bool CanSee(const Namespace& space) const;
@@ -43,7 +40,6 @@ class Principals {
 
   std::optional<Principal> Find(const std::string& name);
   std::optional<Principal> FindByToken(std::string_view token);
-  static bool HasSecret(const Principal& principal, std::string_view secret);
   // The token is valid for `lifetime_ms`, or until the secret in `principal` is rotated or removed.
   std::string IssueToken(const Principal& principal, int64_t lifetime_ms);
 

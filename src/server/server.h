@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "catalog/open.h"
 #include "net/http_server.h"
 #include "server/principals.h"

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <string>
-
 #include "catalog/pointer/database.h"
 
 namespace calve::server {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "base/threads/cache.h"
 #include "net/auth/aws.h"
 

@@ -81,9 +81,8 @@ net::ServerReply CreateView(Call& call) {
       {{"action", "add-schema"}, {"schema", call.body.at("schema")}},
       {{"action", "add-view-version"}, {"view-version", version}},
       {{"action", "set-current-view-version"}, {"view-version-id", kLastAdded}}};
-  const std::optional<View> view = Publish(call, {}, updates);
-  if (!view) RefuseTaken(call);
-  return ViewReply(*view);
+  if (const auto view = Publish(call, {}, updates)) return ViewReply(*view);
+  RefuseTaken(call);
 }
 
 net::ServerReply RegisterView(Call& call) {

@@ -52,6 +52,15 @@ def test_bodies_that_are_no_request(api, body):
     assert api.send("POST", "/v1/oauth/tokens", data=body[:999]).status_code == 400
 
 
+def test_a_malformed_request_is_described_in_plain_words(api):
+    for body, why in [
+        (b"{}", "it lacks the member 'namespace'"),
+        (b'{"namespace": 1}', "a value has the wrong type or form"),
+    ]:
+        error = api.send("POST", "namespaces", data=body).json()["error"]
+        assert error["message"] == f"the request is malformed: {why}"
+
+
 @pytest.mark.parametrize(
     "path",
     [
