@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "catalog/recent_writes.h"
 #include "db/blocking.h"
 #include "ingest/history.h"
 
