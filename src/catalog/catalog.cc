@@ -84,8 +84,6 @@ Table Catalog::LoadLastIntact(const TableName& name) {
        name.ToString());
 }
 
-void Catalog::FallBackTo(const Table& intact) { LoadLastIntact(intact.name); }
-
 std::optional<std::string> Catalog::FindPointer(const TableName& name) {
   const std::optional<Table> table = FindTable(name);
   return table ? std::optional(table->metadata_location) : std::nullopt;

@@ -181,7 +181,7 @@ class Catalog {
   // Loads the newest readable version of a table whose current metadata file is damaged or missing.
   virtual Table LoadLastIntact(const TableName& name);
   // Makes the version that LoadLastIntact returned the current one.
-  virtual void FallBackTo(const Table& intact);
+  virtual void FallBackTo(const Table& intact) { LoadLastIntact(intact.name); }
   // Fails if the catalog itself does not exist yet, for example because its path was mistyped.
   virtual void CheckExists() {}
 

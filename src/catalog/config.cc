@@ -67,23 +67,22 @@ void ReadVariable(std::string_view variable, Config& config) {
     key.replace(at, 2, ".");
   std::ranges::replace(key, '_', '-');
   const Strings parts = Split(key, '.');
-  if (key == "pyiceberg-default-catalog") config.default_catalog = variable.substr(equals + 1);
-  if (parts.size() > 2 && parts[0] == "pyiceberg-catalog") {
-    config.catalogs[parts[1]][Join({parts.begin() + 2, parts.end()}, ".")] =
-        variable.substr(equals + 1);
-  }
+  const std::string_view value = variable.substr(equals + 1);
+  if (key == "pyiceberg-default-catalog") config.default_catalog = value;
+  if (parts.size() > 2 && parts[0] == "pyiceberg-catalog")
+    config.catalogs[parts[1]][Join({parts.begin() + 2, parts.end()}, ".")] = value;
 }
 
 }  // namespace
 
 Config Config::Load() {
   Config config;
-  for (const char* directory : {static_cast<const char*>(std::getenv("PYICEBERG_HOME")),
-                                static_cast<const char*>(std::getenv("HOME")), "."}) {
-    if (directory == nullptr ||
-        access(storage::Child(directory, ".pyiceberg.yaml").c_str(), F_OK) != 0)
-      continue;
-    ReadFile(storage::Child(directory, ".pyiceberg.yaml"), config);
+  const char* const directories[] = {std::getenv("PYICEBERG_HOME"), std::getenv("HOME"), "."};
+  for (const char* directory : directories) {
+    if (directory == nullptr) continue;
+    const std::string path = storage::Child(directory, ".pyiceberg.yaml");
+    if (access(path.c_str(), F_OK) != 0) continue;
+    ReadFile(path, config);
     break;
   }
   for (char* const* variable = environ; *variable != nullptr; ++variable)
@@ -99,10 +98,6 @@ const Properties* Config::Find(const std::string& name) const {
     if (const auto found = catalogs.find(key); found != catalogs.end()) return &found->second;
   }
   return nullptr;
-}
-
-std::string Config::DefaultName() const {
-  return default_catalog.empty() ? "default" : default_catalog;
 }
 
 }  // namespace calve::catalog

@@ -16,7 +16,7 @@ struct Config {
   static Config Load();
   // Returns nullptr if no catalog of that name is configured.
   const Properties* Find(const std::string& name) const;
-  std::string DefaultName() const;
+  std::string DefaultName() const { return default_catalog.empty() ? "default" : default_catalog; }
 };
 
 }  // namespace calve::catalog

@@ -42,12 +42,8 @@ class Database {
 std::string PathOfSqlite(const std::string& uri);
 // The first statement opens the file, or creates it.
 std::unique_ptr<Database> OpenSqlite(const std::string& uri);
-// Connects when first used. Heeds the properties "connect-timeout" and "request-timeout".
-std::unique_ptr<Database> OpenPostgres(const std::string& uri, const Properties& properties);
-
-inline std::unique_ptr<Database> OpenDatabase(const std::string& uri,
-                                              const Properties& properties) {
-  return uri.starts_with("sqlite") ? OpenSqlite(uri) : OpenPostgres(uri, properties);
-}
+// SQLite or PostgreSQL, by the URI's scheme. The latter connects when first used, and heeds the
+// properties "connect-timeout" and "request-timeout".
+std::unique_ptr<Database> OpenDatabase(const std::string& uri, const Properties& properties);
 
 }  // namespace calve::catalog

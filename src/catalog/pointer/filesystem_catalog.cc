@@ -8,6 +8,8 @@
 namespace calve::catalog {
 namespace {
 
+using storage::Child;
+
 constexpr std::string_view kHint = "version-hint.text";
 
 int64_t NumberOf(const Table& table) {
@@ -15,22 +17,21 @@ int64_t NumberOf(const Table& table) {
 }
 
 MetadataFiles ListVersions(Storage& storage, const std::string& table, std::string_view prefix) {
-  const std::string directory = storage::Child(table, "metadata");
+  const std::string directory = Child(table, "metadata");
   return MetadataFilesAmong(storage.List(directory, prefix), directory);
 }
 
 // Returns the number in version-hint.text, or 0 if the file is unreadable or holds no number.
 int64_t ReadHint(Storage& storage, const std::string& table) {
   std::string text;
-  IgnorePermanentErrors(
-      [&] { text = storage.Read(storage::Child(storage::Child(table, "metadata"), kHint)); });
+  IgnorePermanentErrors([&] { text = storage.Read(Child(Child(table, "metadata"), kHint)); });
   return ParseNumber<int64_t>(Trim(text)).value_or(0);
 }
 
 // The hint is written after its version, and deleted first when a table is dropped. So a hint that
 // is ahead of the listing, both before and after it, shows that the newest version is lost.
 std::optional<std::string> NewestVersion(Storage& storage, const std::string& table) {
-  const std::string directory = storage::Child(table, "metadata");
+  const std::string directory = Child(table, "metadata");
   for (int64_t earlier_hint = 0;;) {
     const std::vector<storage::DirectoryEntry> entries = storage.List(directory, "v");
     const MetadataFiles versions = MetadataFilesAmong(entries, directory);
@@ -44,7 +45,7 @@ std::optional<std::string> NewestVersion(Storage& storage, const std::string& ta
     if (std::exchange(earlier_hint, hint) != hint) continue;
     // Some writers keep a hint beside files that have other names.
     if (versions.empty() && !ListVersions(storage, table, "").empty()) return std::nullopt;
-    const std::string lost = storage::Child(directory, Format("v{}.metadata.json", hint));
+    const std::string lost = Child(directory, Format("v{}.metadata.json", hint));
     throw MissingMetadata(
         {kNoSuchFile, Format("{} is missing, although {} names it; {}", lost, kHint, kRepairHint)},
         lost);
@@ -76,9 +77,8 @@ void WriteHint(Storage& storage, const Table& table) {
   int64_t number = NumberOf(table);
   try {
     for (int64_t written = 0; written != number;) {
-      storage.Replace(storage::Child(directory, kHint), std::to_string(written = number));
-      while (Exists(storage, storage::Child(directory, Format("v{}{}", number + 1, suffix))))
-        ++number;
+      storage.Replace(Child(directory, kHint), std::to_string(written = number));
+      while (Exists(storage, Child(directory, Format("v{}{}", number + 1, suffix)))) ++number;
     }
   } catch (const Error& error) {
     table.runtime->Warn(
@@ -105,9 +105,7 @@ bool MayDescendFrom(const TableMetadata& now, const Table* base, const TableMeta
 // version-hint.text is for other engines. It can be stale, so calve uses it only to detect a loss.
 class FilesystemCatalog : public PointerCatalog {
  public:
-  FilesystemCatalog(Properties properties, Environment environment)
-      : PointerCatalog(std::move(properties), std::move(environment)),
-        root_(storage::Absolute(GetText(properties_, "warehouse"))) {}
+  using PointerCatalog::PointerCatalog;
 
   bool Supports(Capability) override { return false; }
 
@@ -170,8 +168,7 @@ class FilesystemCatalog : public PointerCatalog {
            name.ToString(), directory, location);
     }
     RefuseInsideTable(name.space);
-    const auto versions = ListVersions(*storage_, directory, "");
-    if (!versions.empty() && !FindPointer(name)) {
+    if (!ListVersions(*storage_, directory, "").empty() && !FindPointer(name)) {
       Fail(kInvalid, "{} holds a table of another catalog; write to it through that catalog",
            directory);
     }
@@ -193,7 +190,7 @@ class FilesystemCatalog : public PointerCatalog {
   void DropTable(const TableName& name) override {
     const std::string directory = DirectoryOf(name);
     if (!IsTable(directory)) LoadTable(name);
-    storage_->Delete(storage::Child(storage::Child(directory, "metadata"), kHint));
+    storage_->Delete(Child(Child(directory, "metadata"), kHint));
     for (const auto& [version, location] : ListVersions(*storage_, directory, "v"))
       storage_->Delete(location);
     TryToCleanUp([&] { DeleteIfNoFiles(directory); });
@@ -220,13 +217,11 @@ class FilesystemCatalog : public PointerCatalog {
   void FallBackTo(const Table& intact) override {
     const std::string directory = DirectoryOf(intact.name);
     const MetadataFiles versions = ListVersions(*storage_, directory, "v");
-    const int64_t number =
-        std::max(ReadHint(*storage_, directory), versions.empty() ? 0 : versions.rbegin()->first) +
-        1;
+    const int64_t newest = versions.empty() ? 0 : versions.rbegin()->first;
+    const int64_t number = std::max(ReadHint(*storage_, directory), newest) + 1;
     const std::string name = storage::BaseName(intact.metadata_location);
     const auto location_of = [&](int64_t version) {
-      return storage::Child(directory,
-                            Format("metadata/v{}{}", version, name.substr(name.find('.'))));
+      return Child(directory, Format("metadata/v{}{}", version, name.substr(name.find('.'))));
     };
     const std::string bytes = storage_->Read(intact.metadata_location);
     if (LoadLastIntact(intact.name).metadata_location != intact.metadata_location)
@@ -258,7 +253,7 @@ class FilesystemCatalog : public PointerCatalog {
     if (base != nullptr && !IsUnchanged(*storage_, *base)) return false;
     const int64_t number = base != nullptr ? NumberOf(*base) + 1 : 1;
     next.metadata_location =
-        storage::Child(DirectoryOf(next.name), Format("metadata/v{}{}", number, suffix));
+        Child(DirectoryOf(next.name), Format("metadata/v{}{}", number, suffix));
     if (!storage_->PutIfAbsent(next.metadata_location, draft.bytes)) return false;
     try {
       if (!Confirm(base, next)) return false;
@@ -291,7 +286,7 @@ class FilesystemCatalog : public PointerCatalog {
         Fail(kInvalid, "'{}' cannot be a name in a filesystem catalog, where names are directories",
              part);
       }
-      directory = storage::Child(directory, part);
+      directory = Child(directory, part);
     }
     return directory;
   }
@@ -304,7 +299,7 @@ class FilesystemCatalog : public PointerCatalog {
 
   bool IsTable(const std::string& directory) const {
     const std::vector<storage::DirectoryEntry> entries =
-        storage_->List(storage::Child(directory, "metadata"), "v");
+        storage_->List(Child(directory, "metadata"), "v");
     if (!MetadataFilesAmong(entries, directory).empty()) return true;
     // A table that has lost all of its metadata files still has its hint.
     return std::ranges::count(entries, kHint, &storage::DirectoryEntry::name) > 0 &&
@@ -313,12 +308,11 @@ class FilesystemCatalog : public PointerCatalog {
 
   // Also true of what a dropped table or a killed first write has left.
   bool HoldsTableFiles(const std::string& directory) const {
+    const auto is_file_or_partition = [](const storage::DirectoryEntry& entry) {
+      return !entry.is_directory || entry.name.find('=') != std::string::npos;
+    };
     return std::ranges::any_of(std::array{"metadata", "data"}, [&](const char* part) {
-      return std::ranges::any_of(storage_->List(storage::Child(directory, part), ""),
-                                 [](const storage::DirectoryEntry& entry) {
-                                   return !entry.is_directory ||
-                                          entry.name.find('=') != std::string::npos;
-                                 });
+      return std::ranges::any_of(storage_->List(Child(directory, part), ""), is_file_or_partition);
     });
   }
 
@@ -326,9 +320,9 @@ class FilesystemCatalog : public PointerCatalog {
   bool DeleteIfNoFiles(const std::string& directory) const {
     const bool has_no_files =
         std::ranges::all_of(storage_->List(directory, ""), [&](const auto& entry) {
-          return entry.is_directory && DeleteIfNoFiles(storage::Child(directory, entry.name));
+          return entry.is_directory && DeleteIfNoFiles(Child(directory, entry.name));
         });
-    if (has_no_files) storage_->Delete(storage::Child(directory, ""));
+    if (has_no_files) storage_->Delete(Child(directory, ""));
     return has_no_files;
   }
 
@@ -344,7 +338,7 @@ class FilesystemCatalog : public PointerCatalog {
     Strings names;
     for (const storage::DirectoryEntry& entry : storage_->List(DirectoryOf(space), "")) {
       if (!entry.is_directory || entry.name.starts_with('.')) continue;
-      const std::string directory = storage::Child(DirectoryOf(space), entry.name);
+      const std::string directory = Child(DirectoryOf(space), entry.name);
       if (tables ? IsTable(directory) : !HoldsTableFiles(directory)) names.push_back(entry.name);
     }
     std::ranges::sort(names);
@@ -365,7 +359,7 @@ class FilesystemCatalog : public PointerCatalog {
     return base == nullptr;
   }
 
-  std::string root_;
+  const std::string root_ = storage::Absolute(GetText(properties_, "warehouse"));
 };
 
 }  // namespace

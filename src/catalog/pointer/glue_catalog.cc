@@ -78,14 +78,12 @@ class GlueClient {
     const std::string body = SerializeJson(request);
     const std::string region = identity_.Region();
     const auto prepare = [&] {
-      net::HttpRequest prepared{
-          .method = "POST",
-          .url = net::WithoutFinalSlash(endpoint_.empty() ? net::AwsEndpoint("glue", region)
-                                                          : endpoint_) +
-                 "/",
-          .headers = {{"content-type", "application/x-amz-json-1.1"},
-                      {"x-amz-target", "AWSGlue." + action}},
-          .body = body};
+      const std::string url = endpoint_.empty() ? net::AwsEndpoint("glue", region) : endpoint_;
+      net::HttpRequest prepared{.method = "POST",
+                                .url = net::WithoutFinalSlash(url) + "/",
+                                .headers = {{"content-type", "application/x-amz-json-1.1"},
+                                            {"x-amz-target", "AWSGlue." + action}},
+                                .body = body};
       net::SignForAws(prepared, identity_.Keys(), region, "glue", http_.runtime().NowMs());
       return prepared;
     };
@@ -188,9 +186,7 @@ std::string PointerOf(const Json& entry) { return PointerIn(ParametersOf(entry))
 
 class GlueCatalog : public MetastoreCatalog {
  public:
-  GlueCatalog(Properties properties, Environment environment)
-      : MetastoreCatalog(std::move(properties), std::move(environment)),
-        client_(properties_, this->environment().runtime) {}
+  using MetastoreCatalog::MetastoreCatalog;
 
   std::optional<Properties> FindNamespace(const Namespace& space) override {
     const Json database = space.size() == 1 ? FindDatabase(space[0]) : Json();
@@ -278,9 +274,8 @@ class GlueCatalog : public MetastoreCatalog {
       request["VersionId"] = entry.at("VersionId");
       request["SkipArchive"] = GetFlag(properties_, "glue.skip-archive", true);
     }
-    const GlueClient::Reply reply = base != nullptr
-                                        ? client_.Call("UpdateTable", request, {kChanged, kMissing})
-                                        : client_.Call("CreateTable", request, {kChanged, kExists});
+    const auto reply = base != nullptr ? client_.Call("UpdateTable", request, {kChanged, kMissing})
+                                       : client_.Call("CreateTable", request, {kChanged, kExists});
     if (!reply.error.empty() && reply.repeated)
       Fail(kUnavailable, "Glue refused a repeated request ({}), perhaps for its first copy",
            reply.error);
@@ -347,9 +342,8 @@ class GlueCatalog : public MetastoreCatalog {
   }
 
   Json FindEntry(const TableName& name) {
-    return name.space.size() == 1
-               ? Items(client_.Call("GetTable", KeyOf(name), {kMissing}).body, "Table")
-               : Json();
+    if (name.space.size() != 1) return {};
+    return Items(client_.Call("GetTable", KeyOf(name), {kMissing}).body, "Table");
   }
 
   Json LoadEntry(const TableName& name) {
@@ -363,7 +357,7 @@ class GlueCatalog : public MetastoreCatalog {
     return client_.ListAll("GetTables", {{"DatabaseName", space[0]}}, "TableList");
   }
 
-  GlueClient client_;
+  GlueClient client_{properties_, environment().runtime};
 };
 
 }  // namespace

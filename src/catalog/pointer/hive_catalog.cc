@@ -13,6 +13,8 @@ using thrift::Map;
 using thrift::Number;
 using thrift::Struct;
 using thrift::Text;
+using thrift::Type::kBool;
+using thrift::Type::kI32;
 
 // The numbers of the fields in the metastore's structs.
 namespace database {
@@ -41,8 +43,7 @@ thrift::Value WithProperties(thrift::Value made, Properties properties) {
 // says that it knows them.
 thrift::Value RequestFor(const std::string& database, thrift::Value tables) {
   constexpr int kInsertOnlyTables = 2;
-  const thrift::Value known =
-      List(thrift::Type::kI32, {Number(thrift::Type::kI32, kInsertOnlyTables)});
+  const thrift::Value known = List(kI32, {Number(kI32, kInsertOnlyTables)});
   return Struct({{1, Text(database)}, {2, std::move(tables)}, {3, Struct({{1, known}})}});
 }
 
@@ -53,7 +54,7 @@ thrift::Value NewEntry(const TableName& name, const std::string& owner, int64_t 
       {{entry::kName, Text(name.name)},
        {entry::kDatabase, Text(name.space[0])},
        {entry::kOwner, Text(owner)},
-       {entry::kCreated, Number(thrift::Type::kI32, now_ms / 1000)},
+       {entry::kCreated, Number(kI32, now_ms / 1000)},
        {entry::kStorage,
         Struct({{descriptor::kInputFormat, Text("org.apache.hadoop.mapred.FileInputFormat")},
                 {descriptor::kOutputFormat, Text("org.apache.hadoop.mapred.FileOutputFormat")},
@@ -154,7 +155,7 @@ class HiveCatalog : public MetastoreCatalog {
 
   void DropNamespace(const Namespace& space) override {
     LoadNamespace(space);
-    const thrift::Value no = Number(thrift::Type::kBool, 0);
+    const thrift::Value no = Number(kBool, 0);
     if (Connect().Call("drop_database", {{1, Text(space[0])}, {2, no}, {3, no}}, {2})[2].exists())
       FailAsNotEmpty(space);
   }
@@ -181,9 +182,8 @@ class HiveCatalog : public MetastoreCatalog {
 
   void DropTable(const TableName& name) override {
     if (!FindPointer(name)) LoadTable(name);
-    Connect().Call(
-        "drop_table",
-        {{1, Text(name.space[0])}, {2, Text(name.name)}, {3, Number(thrift::Type::kBool, 0)}});
+    Connect().Call("drop_table",
+                   {{1, Text(name.space[0])}, {2, Text(name.name)}, {3, Number(kBool, 0)}});
   }
 
   // A rename rewrites the whole entry, so it needs the same guard as a commit.
@@ -276,12 +276,11 @@ class HiveCatalog : public MetastoreCatalog {
                                 {"expected_parameter_key", "metadata_location"},
                                 {"expected_parameter_value", base.metadata_location}};
     const std::string method = "alter_table_with_environment_context";
-    const thrift::Value thrown = client.Call(method,
-                                             {{1, Text(base.name.space[0])},
-                                              {2, Text(base.name.name)},
-                                              {3, table},
-                                              {4, Struct({{1, Map(context)}})}},
-                                             {2})[2];
+    const auto& [space, name] = base.name;
+    const thrift::Value thrown = client.Call(
+        method,
+        {{1, Text(space[0])}, {2, Text(name)}, {3, table}, {4, Struct({{1, Map(context)}})}},
+        {2})[2];
     if (!thrown.exists()) return true;
     if (thrown[1].text.find("The table has been modified") == std::string::npos)
       HiveClient::FailOnThrown(method, thrown);

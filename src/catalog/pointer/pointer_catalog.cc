@@ -88,12 +88,6 @@ std::string_view MetadataSuffix(const Properties& properties) {
   return EqualsIgnoringCase(codec, "gzip") ? ".gz.metadata.json" : ".metadata.json";
 }
 
-PointerCatalog::PointerCatalog(Properties properties, Environment environment)
-    : Catalog(std::move(properties), std::move(environment)),
-      storage_(this->environment().storage({properties_})),
-      cache_bytes_(GetInteger(properties_, "metadata-cache-bytes", 0)),
-      recent_(std::max<int64_t>(cache_bytes_, 1)) {}
-
 // The cost is capped at the cache's size, so that the most recent table always fits.
 void PointerCatalog::Remember(const Table& table) {
   constexpr int64_t kMemoryPerByte = 4;
@@ -276,8 +270,8 @@ Table PointerCatalog::OpenLastIntact(const TableName& name, const MetadataFiles&
 
 Table PointerCatalog::LoadLastIntact(const TableName& name) {
   const std::string damaged = PointerToRepair(*this, name);
-  MetadataFiles files =
-      MetadataFilesAmong(storage_->List(storage::Parent(damaged), ""), storage::Parent(damaged));
+  const std::string directory = storage::Parent(damaged);
+  MetadataFiles files = MetadataFilesAmong(storage_->List(directory, ""), directory);
   files.erase(files.lower_bound(VersionOfFile(storage::BaseName(damaged)).value_or(0)),
               files.end());
   return OpenLastIntact(name, files);

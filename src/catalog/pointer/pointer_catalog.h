@@ -17,7 +17,7 @@ using MetadataFiles = std::multimap<int64_t, std::string>;
 // property "metadata-cache-bytes", recently used tables are cached, which saves the reads too.
 class PointerCatalog : public Catalog {
  public:
-  PointerCatalog(Properties properties, Environment environment);
+  using Catalog::Catalog;
 
   std::optional<Table> FindTable(const TableName& name) override;
   std::optional<std::string> FindPointer(const TableName& name) override = 0;
@@ -57,7 +57,7 @@ class PointerCatalog : public Catalog {
   // Opens the newest of `files` that is not damaged.
   Table OpenLastIntact(const TableName& name, const MetadataFiles& files);
 
-  const std::shared_ptr<Storage> storage_;
+  const std::shared_ptr<Storage> storage_ = environment().storage({properties_});
 
  private:
   Table Open(const TableName& name, const std::string& location);
@@ -66,8 +66,8 @@ class PointerCatalog : public Catalog {
   void Finish(const Draft& draft);
   void Remember(const Table& table);
 
-  const int64_t cache_bytes_;
-  LruCache<Table> recent_;
+  const int64_t cache_bytes_ = GetInteger(properties_, "metadata-cache-bytes", 0);
+  LruCache<Table> recent_{std::max<int64_t>(cache_bytes_, 1)};
 };
 
 // Returns the N of "vN.metadata.json" or "N-uuid.metadata.json", compressed or not.

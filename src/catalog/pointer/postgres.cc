@@ -11,6 +11,8 @@
 namespace calve::catalog {
 namespace {
 
+using db::Postgres;
+
 // Whether a statement was rolled back by a serialization failure, a deadlock or a duplicate name,
 // as even CREATE TABLE IF NOT EXISTS can be. When it runs again, it sees the winner's work.
 bool LostARace(const db::PostgresError& error) {
@@ -39,10 +41,8 @@ class PostgresDatabase : public Database {
   Result Run(const std::string& statement, const Strings& parameters) override {
     const Budget::Reservation turn = connections_.Take(1);
     Result result;
-    const auto work = [&](db::Postgres& on) {
-      result = Convert(on.Run(statement, parameters).get());
-    };
-    std::unique_ptr<db::Postgres> kept = TakeIdle();
+    const auto work = [&](Postgres& on) { result = Convert(on.Run(statement, parameters).get()); };
+    std::unique_ptr<Postgres> kept = TakeIdle();
     const bool may_repeat = kept && statement.starts_with("SELECT");
     try {
       RunOn(std::move(kept), work);
@@ -56,7 +56,7 @@ class PostgresDatabase : public Database {
   bool RunAllOrNone(const std::vector<Statement>& statements) override {
     const Budget::Reservation turn = connections_.Take(1);
     bool all = false;
-    RunOn(TakeIdle(), [&](db::Postgres& on) {
+    RunOn(TakeIdle(), [&](Postgres& on) {
       on.Run("BEGIN");
       try {
         all = std::ranges::all_of(statements, [&](const Statement& each) {
@@ -79,15 +79,15 @@ class PostgresDatabase : public Database {
 
  private:
   // Opens a new connection if `connection` is nullptr.
-  void RunOn(std::unique_ptr<db::Postgres> connection,
-             const std::function<void(db::Postgres&)>& work) {
+  void RunOn(std::unique_ptr<Postgres> connection, const std::function<void(Postgres&)>& work) {
     constexpr int kMostAttempts = 10;
-    if (!connection) connection = std::make_unique<db::Postgres>(uri_, connect_timeout_);
+    if (!connection) connection = std::make_unique<Postgres>(uri_, connect_timeout_);
     const InterruptScope deadline = db::AnswerWithin(request_timeout_, connection->name());
     for (int attempt = 1;; ++attempt) {
       try {
         work(*connection);
-        Keep(std::move(connection));
+        const std::scoped_lock lock(mutex_);
+        idle_.push_back(std::move(connection));
         return;
       } catch (const db::PostgresError& error) {
         if (!LostARace(error) || attempt == kMostAttempts) throw;
@@ -95,23 +95,18 @@ class PostgresDatabase : public Database {
     }
   }
 
-  std::unique_ptr<db::Postgres> TakeIdle() {
+  std::unique_ptr<Postgres> TakeIdle() {
     const std::scoped_lock lock(mutex_);
     // After a fork, the connections are the parent's to use and to close.
     if (std::exchange(process_, getpid()) != getpid()) {
       for (auto& connection : std::exchange(idle_, {})) std::ignore = connection.release();
     }
     while (!idle_.empty()) {
-      std::unique_ptr<db::Postgres> connection = std::move(idle_.back());
+      std::unique_ptr<Postgres> connection = std::move(idle_.back());
       idle_.pop_back();
       if (connection->IsAlive()) return connection;
     }
     return nullptr;
-  }
-
-  void Keep(std::unique_ptr<db::Postgres> connection) {
-    const std::scoped_lock lock(mutex_);
-    idle_.push_back(std::move(connection));
   }
 
   const std::string uri_;
@@ -121,12 +116,13 @@ class PostgresDatabase : public Database {
   Budget connections_{16};
   std::mutex mutex_;
   pid_t process_ = getpid();
-  std::vector<std::unique_ptr<db::Postgres>> idle_;
+  std::vector<std::unique_ptr<Postgres>> idle_;
 };
 
 }  // namespace
 
-std::unique_ptr<Database> OpenPostgres(const std::string& uri, const Properties& properties) {
+std::unique_ptr<Database> OpenDatabase(const std::string& uri, const Properties& properties) {
+  if (uri.starts_with("sqlite")) return OpenSqlite(uri);
   if (!db::IsPostgresUri(uri))
     Fail(kUnsupported, "a database's URI must start with sqlite:/// or postgresql://");
   return std::make_unique<PostgresDatabase>(uri, properties);

@@ -20,9 +20,6 @@ class Sqlite : public Database {
       Fail(kInvalid, "the SQLite database {}: its directory does not exist", path_);
   }
 
-  Sqlite(const Sqlite&) = delete;
-  Sqlite& operator=(const Sqlite&) = delete;
-
   ~Sqlite() override {
     if (!is_set_up_) return;
     sqlite3_busy_handler(connection_.get(), nullptr, nullptr);

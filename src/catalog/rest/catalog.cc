@@ -5,7 +5,6 @@
 #include "catalog/recent_writes.h"
 #include "catalog/rest/commit.h"
 #include "catalog/rest/creation_lock.h"
-#include "catalog/rest/restrictions.h"
 #include "catalog/rest/scan_planner.h"
 #include "format/metadata_json.h"
 #include "format/schema/schema_json.h"
@@ -24,6 +23,28 @@ bool MayBeUnsupported(const net::HttpResponse& response) {
 
 std::string ReplyOf(const net::HttpResponse& response) {
   return Format("the reply of the catalog at {}", response.host);
+}
+
+int64_t UsualMetadataLimit(const Properties& config) {
+  constexpr int64_t kMB = 1'000'000;
+  if (config.contains("catalog_credential_mode")) return kMB;  // BigLake
+  // S3 Tables has documented both 5 and 50.
+  if (config.contains("tableBucketId")) return 5 * kMB;
+  return GetText(config, "rest.signing-name") == "glue" ? 20 * kMB : 0;
+}
+
+// The REST protocol cannot express most restrictions, so they are inferred from what each service
+// puts into its replies. Probing for them would do the harm that they are meant to prevent.
+// Sets all but the planner. `config` is the catalog's configuration, overridden by the table's.
+Restrictions RestrictionsOf(const Properties& config, const TableMetadata& table) {
+  const bool is_nessie = IsNessie(config) || table.properties.contains("nessie.catalog.content-id");
+  // Nessie and OneLake both make the snapshot of any branch the current one.
+  const bool is_onelake = storage::AuthorityOf(table.location).ends_with(".fabric.microsoft.com");
+  return {
+      .hides_history = is_nessie,
+      .has_only_main = is_nessie || is_onelake,
+      .keeps_files = !GetFlag(config, "s3.delete-enabled", true),
+      .max_metadata_bytes = GetInteger(config, "max-metadata-bytes", UsualMetadataLimit(config))};
 }
 
 // A table's `version` holds the token that the server gave for it, if any.
@@ -199,16 +220,15 @@ class RestCatalog : public Catalog {
 
   Table RegisterTable(const TableName& name, const std::string& metadata_location) override {
     client_->Require("POST", "namespaces/{namespace}/register", "register tables");
-    const Json body = {{"name", name.name},
-                       {"metadata-location", storage::Absolute(metadata_location)}};
+    const std::string file = storage::Absolute(metadata_location);
+    const Json body = {{"name", name.name}, {"metadata-location", file}};
     const RestClient::Call call{"POST", client_->UrlOf(name.space) + "/register", body};
     // Polaris may register the table, and only then refuse to vend. So a load tells the outcome.
     if (FindTable(name)) FailAsExisting(name);
     const net::HttpResponse response = client_->Attempt(call);
     std::optional<Table> table = FindTable(name);
-    if (table &&
-        (response.ok() || table->metadata_location == storage::Absolute(metadata_location)))
-      return WithEarlierKeys(std::move(*table), storage::Absolute(metadata_location));
+    if (table && (response.ok() || table->metadata_location == file))
+      return WithEarlierKeys(std::move(*table), file);
     if (table) FailAsExisting(name);
     client_->FailWith(call, response);
   }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "catalog/rest/restrictions.h"
 #include "net/auth/oauth.h"
 
 namespace calve::catalog {
@@ -91,7 +90,7 @@ const RestClient::Config& RestClient::config() {
     made.properties = Overlay(made.properties, fixed_);
     // BigLake reports this mode if it vends no credentials, and may then refuse requests for them.
     if (GetText(made.properties, "catalog_credential_mode") == "CREDENTIAL_MODE_END_USER")
-      learned_.usual = Access::kNone;
+      learned.usual = Access::kNone;
     if (!Items(reply, "endpoints").empty())
       made.endpoints = reply.at("endpoints").get<std::set<std::string>>();
     // At "main@HASH" Nessie reads an old commit but writes to the head, so writes are disabled.
@@ -115,13 +114,10 @@ void RestClient::Require(std::string_view method, std::string_view path, std::st
 }
 
 // Servers give the prefix encoded already.
-std::string RestClient::UrlUnder(std::string_view prefix, std::string_view path) {
+std::string RestClient::UrlOf(std::string_view path, std::optional<std::string> prefix) {
+  if (!prefix) prefix = GetText(properties(), "prefix");
   return Format("{}/v1/{}{}{}", net::WithoutFinalSlash(GetText(properties(), "uri")),
-                net::WithoutFinalSlash(prefix), prefix.empty() || prefix == "/" ? "" : "/", path);
-}
-
-std::string RestClient::UrlOf(std::string_view path) {
-  return UrlUnder(GetText(properties(), "prefix"), path);
+                net::WithoutFinalSlash(*prefix), prefix->empty() || prefix == "/" ? "" : "/", path);
 }
 
 std::string RestClient::Encode(const Namespace& space) {
@@ -139,24 +135,15 @@ std::string RestClient::UrlOf(const Namespace& space) {
 }
 
 std::string RestClient::UrlOf(const TableName& name, std::optional<std::string> prefix) {
-  return UrlUnder(prefix ? *prefix : GetText(properties(), "prefix"),
-                  Format("namespaces/{}/tables/{}", Encode(name.space), Encode({name.name})));
-}
-
-void RestClient::Authorize(net::HttpRequest& request, const std::string& token) {
-  if (!token.empty())
-    request.headers[signs_ ? "original-authorization" : "authorization"] = "Bearer " + token;
-  if (!signs_) return;
-  const std::string region = GetText(given_, "rest.signing-region");
-  net::SignForAws(request, aws_.Keys(), region.empty() ? aws_.Region() : region,
-                  GetText(given_, "rest.signing-name", "execute-api"), runtime().NowMs());
+  return UrlOf(Format("namespaces/{}/tables/{}", Encode(name.space), Encode({name.name})),
+               std::move(prefix));
 }
 
 net::HttpResponse RestClient::Exchange(const Call& call, bool with_key) {
   const std::string body = call.body ? SerializeJson(*call.body) : "";
   net::HttpRequest plain{call.method, call.url, Overlay(headers_, call.headers), body};
   plain.headers.emplace("accept-encoding", "gzip");
-  if (const Access access = call.access.value_or(learned_.usual); access != Access::kNone) {
+  if (const Access access = call.access.value_or(learned.usual); access != Access::kNone) {
     plain.headers.emplace("x-iceberg-access-delegation",
                           access == Access::kSigning ? "remote-signing" : "vended-credentials");
   }
@@ -169,7 +156,12 @@ net::HttpResponse RestClient::Exchange(const Call& call, bool with_key) {
   const auto prepare = [&] {
     net::HttpRequest request = plain;
     token = table_token.empty() ? login_.Token() : table_token;
-    Authorize(request, token);
+    if (!token.empty())
+      request.headers[signs_ ? "original-authorization" : "authorization"] = "Bearer " + token;
+    if (!signs_) return request;
+    const std::string region = GetText(given_, "rest.signing-region");
+    net::SignForAws(request, aws_.Keys(), region.empty() ? aws_.Region() : region,
+                    GetText(given_, "rest.signing-name", "execute-api"), runtime().NowMs());
     return request;
   };
   const auto judge = [&](const net::HttpResponse& response) {

@@ -13,6 +13,11 @@
 
 namespace calve::catalog {
 
+// Whether this is the configuration of Nessie itself, and not of a server in front of it.
+inline bool IsNessie(const Properties& config) {
+  return GetFlag(config, "nessie.is-nessie-catalog", false);
+}
+
 // The connection to a REST catalog: its configuration, its login, and its errors.
 class RestClient {
  public:
@@ -26,7 +31,7 @@ class RestClient {
     Properties headers;
     // A token that the server gave for this table. It replaces the client's own.
     std::string token;
-    std::optional<Access> access;  // Overrides LearnedAccess::usual.
+    std::optional<Access> access;  // Overrides learned.usual.
     bool is_repeatable = false;    // Sending it twice is harmless, even if it is not a GET.
   };
 
@@ -42,17 +47,16 @@ class RestClient {
   void Require(std::string_view method, std::string_view path, std::string_view to_do);
 
   // What the server's replies so far have shown about the access delegation that it offers.
-  struct LearnedAccess {
+  struct {
     std::atomic<Access> usual = Access::kCredentials;
     std::atomic<bool> has_granted = false;
     // The server has returned a table on S3 with neither credentials nor remote signing.
     std::atomic<bool> has_neither = false;
-  };
-  LearnedAccess& learned() { return learned_; }
+  } learned;
 
-  std::string UrlOf(std::string_view path);
-  std::string UrlOf(const Namespace& space);
   // `prefix`, if given, replaces the configured one.
+  std::string UrlOf(std::string_view path, std::optional<std::string> prefix = std::nullopt);
+  std::string UrlOf(const Namespace& space);
   std::string UrlOf(const TableName& name, std::optional<std::string> prefix = std::nullopt);
   std::string Encode(const Namespace& space);
 
@@ -78,8 +82,6 @@ class RestClient {
   const Config& config();
   std::string ReasonIn(const net::HttpResponse& response) const;
   net::HttpResponse Exchange(const Call& call, bool with_key);
-  std::string UrlUnder(std::string_view prefix, std::string_view path);
-  void Authorize(net::HttpRequest& request, const std::string& token);
 
   const Properties given_;
   const Properties fixed_;
@@ -89,7 +91,6 @@ class RestClient {
   net::HttpClient http_;
   net::AwsIdentity aws_;
   RestLogin login_;
-  LearnedAccess learned_;
   Lazy<Config> config_;
 };
 

@@ -4,7 +4,6 @@
 
 #include "catalog/backends.h"
 #include "catalog/recent_writes.h"
-#include "catalog/rest/restrictions.h"
 #include "format/commit_json.h"
 
 namespace calve::catalog {

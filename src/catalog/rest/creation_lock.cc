@@ -11,12 +11,6 @@ constexpr int64_t kLongestWaitMs = 2000;
 // A marker older than this belongs to a writer that was killed.
 constexpr int64_t kAbandonedMs = 20'000;
 
-// Only the address tells open-source Unity Catalog from Databricks', which ends in "iceberg-rest".
-bool NeedsLock(RestClient& client) {
-  return net::WithoutFinalSlash(GetText(client.properties(), "uri"))
-      .ends_with("/unity-catalog/iceberg");
-}
-
 }  // namespace
 
 bool CreationLock::IsMarker(const Namespace& space) {
@@ -24,7 +18,9 @@ bool CreationLock::IsMarker(const Namespace& space) {
 }
 
 CreationLock::CreationLock(RestClient& client, const Lister& list) : client_(client) {
-  if (!NeedsLock(client)) return;
+  // Only the address tells open-source Unity Catalog from Databricks', at ".../iceberg-rest".
+  const std::string uri = net::WithoutFinalSlash(GetText(client.properties(), "uri"));
+  if (!uri.ends_with("/unity-catalog/iceberg")) return;
   try {
     for (Backoff backoff(client.runtime(), kFirstWaitMs, kLongestWaitMs);; backoff.Wait()) {
       marker_ = {

@@ -30,7 +30,18 @@ RestLogin::RestLogin(const Properties& properties, std::string uri, Properties h
       token_(http.runtime()) {}
 
 std::string RestLogin::Token() {
-  return token_.Get([&] { return Fetch(); });
+  return token_.Get([&] {
+    Strings scopes = Split(Setting("scopes"), ',');
+    std::erase(scopes, "");
+    if (type_ == "oauth2") return ByOauth2();
+    if (type_ == "google")
+      return net::FetchGoogleToken(http_, {.file = Setting("credentials_path"), .scopes = scopes});
+    if (type_ == "entra") {
+      return net::FetchAzureToken(
+          {.managed_identity_id = Setting("managed_identity_client_id"), .scopes = scopes});
+    }
+    return ByCredential();
+  });
 }
 
 bool RestLogin::CanRenew() const {
@@ -50,19 +61,6 @@ std::string RestLogin::Setting(std::string name) const {
   const std::string value = GetText(properties_, Format("auth.{}.{}", type_, name));
   std::ranges::replace(name, '_', '-');
   return GetText(properties_, Format("auth.{}.{}", type_, name), value);
-}
-
-net::Expiring<std::string> RestLogin::Fetch() {
-  Strings scopes = Split(Setting("scopes"), ',');
-  std::erase(scopes, "");
-  if (type_ == "oauth2") return ByOauth2();
-  if (type_ == "google")
-    return net::FetchGoogleToken(http_, {.file = Setting("credentials_path"), .scopes = scopes});
-  if (type_ == "entra") {
-    return net::FetchAzureToken(
-        {.managed_identity_id = Setting("managed_identity_client_id"), .scopes = scopes});
-  }
-  return ByCredential();
 }
 
 net::Expiring<std::string> RestLogin::ByCredential() {

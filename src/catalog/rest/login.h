@@ -29,7 +29,6 @@ class RestLogin {
   bool CanRenew() const;
   // Returns the property "auth.TYPE.NAME". Environment variables spell NAME with dashes.
   std::string Setting(std::string name) const;
-  net::Expiring<std::string> Fetch();
   net::Expiring<std::string> ByCredential();
   net::Expiring<std::string> ByOauth2() const;
 

@@ -72,14 +72,13 @@ bool ChoosesAccess(const Properties& properties) {
 }  // namespace
 
 // Asks for one kind of access at a time, because servers do not agree on how to read a list.
-net::HttpResponse AskWithAccess(RestClient& client, const RestClient::Call& call) {
+net::HttpResponse AskWithAccess(RestClient& client, RestClient::Call call) {
   const auto ask = [&](Access access) {
-    RestClient::Call asking = call;
-    asking.access = access;
-    return client.Attempt(asking);
+    call.access = access;
+    return client.Attempt(call);
   };
   if (ChoosesAccess(client.properties())) return client.Attempt(call);
-  RestClient::LearnedAccess& learned = client.learned();
+  auto& learned = client.learned;
   const Access usual = learned.usual;
   net::HttpResponse response = ask(usual);
   if (usual == Access::kNone) return response;

@@ -9,7 +9,7 @@ namespace calve::catalog {
 
 // Sends a call that returns a table, and negotiates access to its files: vended credentials, else
 // remote signing, else none. Returns the response, whatever its status.
-net::HttpResponse AskWithAccess(RestClient& client, const RestClient::Call& call);
+net::HttpResponse AskWithAccess(RestClient& client, RestClient::Call call);
 
 // The access to one table's files that the catalog has given.
 class TableAccess : public storage::Delegation {
