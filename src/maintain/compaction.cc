@@ -7,11 +7,14 @@
 #include "table/define/definition.h"
 #include "table/read/manifests.h"
 #include "table/write/file_rewriter.h"
+#include "table/write/live_files.h"
 
 namespace calve::maintain {
 namespace {
 
-using Group = std::vector<table::ScanTask>;
+using table::IdentityOf;
+using table::ScanTask;
+using Group = std::vector<ScanTask>;
 
 constexpr int kMostSmallManifests = 4;
 // If concurrent writers invalidate this many rounds, the rest waits for the next compaction.
@@ -19,7 +22,7 @@ constexpr int kMostRounds = 5;
 
 int64_t BytesOf(const Group& group) {
   int64_t bytes = 0;
-  for (const table::ScanTask& task : group) bytes += task.file.bytes;
+  for (const ScanTask& task : group) bytes += task.file.bytes;
   return bytes;
 }
 
@@ -28,13 +31,12 @@ bool HasManySmallManifests(const Table& table, const ManifestFiles& manifests, i
          std::max(kMostSmallManifests, fewest_files);
 }
 
-bool HasDeletes(const table::ScanTask& task) { return !task.deletes.empty(); }
+bool HasDeletes(const ScanTask& task) { return !task.deletes.empty(); }
 
 // Leaves out files that dwarf the rest, or small appends would cause their rewrite again and again.
 void SkipLargeFiles(Group& group) {
-  std::ranges::sort(group, {}, [](const table::ScanTask& task) {
-    return HasDeletes(task) ? 0 : task.file.bytes;
-  });
+  std::ranges::sort(group, {},
+                    [](const ScanTask& task) { return HasDeletes(task) ? 0 : task.file.bytes; });
   for (int64_t rest = BytesOf(group); !group.empty() && !HasDeletes(group.back());
        group.pop_back()) {
     const int64_t largest = group.back().file.bytes;
@@ -45,32 +47,28 @@ void SkipLargeFiles(Group& group) {
 
 void SkipHigherTiers(Group& group) {
   constexpr int kGrowth = 4;
-  std::ranges::sort(
-      group, {}, [](const table::ScanTask& task) { return HasDeletes(task) ? 0 : task.file.rows; });
+  std::ranges::sort(group, {},
+                    [](const ScanTask& task) { return HasDeletes(task) ? 0 : task.file.rows; });
   int64_t rows = 0;
-  for (const table::ScanTask& task : group) rows += task.file.rows;
+  for (const ScanTask& task : group) rows += task.file.rows;
   for (; !group.empty() && !HasDeletes(group.back()) && rows < kGrowth * group.back().file.rows;
        group.pop_back())
     rows -= group.back().file.rows;
 }
 
-bool HasOnlyKnownTypes(const Fields& fields) {
-  bool known = true;
-  ForEachField(fields, [&](const Field& field, const std::string&) {
-    known = known && field.type.id != TypeId::kForeign;
-  });
-  return known;
-}
-
-std::vector<Group> GroupsOf(const std::vector<table::ScanTask>& tasks, const TableMetadata& table,
+std::vector<Group> GroupsOf(const std::vector<ScanTask>& tasks, const TableMetadata& table,
                             const CompactionOptions& options) {
-  if (!HasOnlyKnownTypes(table.CurrentSchema().fields)) return {};
+  bool has_foreign_type = false;
+  ForEachField(table.CurrentSchema().fields, [&](const Field& field, const std::string&) {
+    if (field.type.id == TypeId::kForeign) has_foreign_type = true;
+  });
+  if (has_foreign_type) return {};
   const int64_t target = GetInteger(table.properties, "write.target-file-size-bytes", 512 * kMiB);
   const auto is_parquet = [](const DataFile& file) {
     return EqualsIgnoringCase(file.format, "parquet") || file.IsDeletionVector();
   };
   std::map<std::pair<int, std::string>, Group> partitions;
-  for (const table::ScanTask& task : tasks) {
+  for (const ScanTask& task : tasks) {
     if (!is_parquet(task.file) ||
         !std::ranges::all_of(task.deletes, [&](const auto& file) { return is_parquet(*file); }))
       continue;
@@ -82,11 +80,11 @@ std::vector<Group> GroupsOf(const std::vector<table::ScanTask>& tasks, const Tab
   std::vector<Group> groups;
   for (auto& [partition, files] : partitions) {
     (options.in_tiers ? SkipHigherTiers : SkipLargeFiles)(files);
-    std::ranges::sort(files, {}, [](const table::ScanTask& task) {
+    std::ranges::sort(files, {}, [](const ScanTask& task) {
       return std::tie(task.sequence_number, task.file.path);
     });
     int64_t bytes = kGroupBytes;
-    for (table::ScanTask& task : files) {
+    for (ScanTask& task : files) {
       if (bytes >= kGroupBytes) {
         groups.emplace_back();
         bytes = 0;
@@ -103,9 +101,9 @@ std::vector<Group> GroupsOf(const std::vector<table::ScanTask>& tasks, const Tab
   return groups;
 }
 
-std::set<std::string> DeletesOf(const table::ScanTask& task) {
+std::set<std::string> DeletesOf(const ScanTask& task) {
   std::set<std::string> identities;
-  for (const auto& file : task.deletes) identities.insert(table::IdentityOf(*file));
+  for (const auto& file : task.deletes) identities.insert(IdentityOf(*file));
   return identities;
 }
 
@@ -114,11 +112,11 @@ std::set<std::string> DeletesOf(const table::ScanTask& task) {
 std::set<std::string> DanglingDeletes(const CurrentFiles& files, const std::vector<Group>& groups) {
   std::unordered_map<std::string_view, std::set<std::string>> applied;
   for (const Group& group : groups) {
-    for (const table::ScanTask& task : group) applied[task.file.path] = DeletesOf(task);
+    for (const ScanTask& task : group) applied[task.file.path] = DeletesOf(task);
   }
   std::set<std::string> dangling;
-  for (const DataFile& file : files.deletes) dangling.insert(table::IdentityOf(file));
-  for (const table::ScanTask& task : files.data) {
+  for (const DataFile& file : files.deletes) dangling.insert(IdentityOf(file));
+  for (const ScanTask& task : files.data) {
     for (const std::string& deletes : DeletesOf(task)) {
       if (!applied[task.file.path].contains(deletes)) dangling.erase(deletes);
     }
@@ -128,11 +126,10 @@ std::set<std::string> DanglingDeletes(const CurrentFiles& files, const std::vect
 
 // Whether a rewrite planned on `then` is still valid for `now`. Its output keeps the starting
 // sequence number, so equality deletes that were added since apply to the output too.
-bool IsUnchanged(const table::ScanTask& then, const table::ScanTask& now) {
+bool IsUnchanged(const ScanTask& then, const ScanTask& now) {
   std::set<std::string> earlier = DeletesOf(then);
   const bool only_equality = std::ranges::all_of(now.deletes, [&](const auto& file) {
-    return earlier.erase(table::IdentityOf(*file)) > 0 ||
-           file->content == Content::kEqualityDeletes;
+    return earlier.erase(IdentityOf(*file)) > 0 || file->content == Content::kEqualityDeletes;
   });
   return only_equality && earlier.empty() && then.file.first_row_id == now.file.first_row_id;
 }
@@ -145,7 +142,7 @@ class Compaction {
     live_.Update(table, kMainBranch, expr::Constant(true));
     if (DropOutdated(table)) has_lost_work_ = true;
     if (has_lost_work_ || rounds_ == 0 || NeedsRemovedDeletes()) {
-      const CurrentFiles files(live_);
+      const CurrentFiles files{live_.manifests(), live_.AllData(), live_.AllDeletes()};
       // A retry leaves newly added files alone, or a steady writer could keep it from committing.
       if ((has_lost_work_ || rounds_ == 0) && rounds_ < kMostRounds) {
         RewriteRest(table, files);
@@ -180,8 +177,7 @@ class Compaction {
     std::map<std::string, int64_t> sequence_numbers;
     for (const Rewrite& rewrite : done_) {
       if (!files.deletes.empty()) groups.push_back(rewrite.inputs);
-      for (const table::ScanTask& task : rewrite.inputs)
-        removed.insert(table::IdentityOf(task.file));
+      for (const ScanTask& task : rewrite.inputs) removed.insert(IdentityOf(task.file));
       for (const DataFile& file : rewrite.outputs) {
         added.push_back(file);
         sequence_numbers[file.path] = rewrite.start->CurrentSnapshot()->sequence_number;
@@ -198,10 +194,10 @@ class Compaction {
   // files that this compaction would remove.
   bool NeedsRemovedDeletes() const {
     return std::ranges::any_of(live_.changed(), [&](const std::string& path) {
-      const table::ScanTask* task = live_.Find(path);
+      const ScanTask* task = live_.Find(path);
       return task != nullptr && !gathered_.removed->contains(path) &&
              std::ranges::any_of(task->deletes, [&](const auto& file) {
-               return gathered_.removed->contains(table::IdentityOf(*file));
+               return gathered_.removed->contains(IdentityOf(*file));
              });
     });
   }
@@ -211,8 +207,8 @@ class Compaction {
     std::set<std::optional<int64_t>> ancestors;
     for (const Snapshot* snapshot : table.metadata->Ancestry(table.metadata->CurrentSnapshot()))
       ancestors.insert({snapshot->id, snapshot->parent_id});
-    const auto is_unchanged = [&](const table::ScanTask& then) {
-      const table::ScanTask* now = live_.Find(then.file.path);
+    const auto is_unchanged = [&](const ScanTask& then) {
+      const ScanTask* now = live_.Find(then.file.path);
       return now != nullptr && IsUnchanged(then, *now);
     };
     const bool inputs_changed = std::ranges::any_of(live_.changed(), [&](const std::string& path) {
@@ -233,11 +229,10 @@ class Compaction {
   void RewriteRest(const Table& table, const CurrentFiles& files) {
     std::set<std::string_view> taken;
     for (const Rewrite& rewrite : done_) {
-      for (const table::ScanTask& task : rewrite.inputs) taken.insert(task.file.path);
+      for (const ScanTask& task : rewrite.inputs) taken.insert(task.file.path);
     }
-    std::vector<table::ScanTask> rest = files.data;
-    std::erase_if(rest,
-                  [&](const table::ScanTask& task) { return taken.contains(task.file.path); });
+    std::vector<ScanTask> rest = files.data;
+    std::erase_if(rest, [&](const ScanTask& task) { return taken.contains(task.file.path); });
     const std::vector<Group> groups = GroupsOf(rest, *table.metadata, options_);
     std::vector<Rewrite> rewrites(groups.size());
     table::FileRewriter rewriter(table);
@@ -255,18 +250,13 @@ class Compaction {
   std::vector<Rewrite> done_;
 };
 
-table::LiveFiles LiveFilesOf(const Table& table) {
-  table::LiveFiles files;
-  files.Update(table, kMainBranch, expr::Constant(true));
-  return files;
-}
-
 }  // namespace
 
-CurrentFiles::CurrentFiles(const table::LiveFiles& files)
-    : manifests(files.manifests()), data(files.AllData()), deletes(files.AllDeletes()) {}
-
-CurrentFiles::CurrentFiles(const Table& table) : CurrentFiles(LiveFilesOf(table)) {}
+CurrentFiles CurrentFilesOf(const Table& table) {
+  table::LiveFiles live;
+  live.Update(table, kMainBranch, expr::Constant(true));
+  return {live.manifests(), live.AllData(), live.AllDeletes()};
+}
 
 CompactionPlan::CompactionPlan(const Table& table, const CurrentFiles& files)
     : groups(GroupsOf(files.data, *table.metadata, {})),

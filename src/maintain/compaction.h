@@ -1,19 +1,17 @@
 #pragma once
 
 #include "table/commit/transaction.h"
-#include "table/write/live_files.h"
+#include "table/read/plan.h"
 
 namespace calve::maintain {
 
 // The files of a table's current snapshot.
 struct CurrentFiles {
-  explicit CurrentFiles(const Table& table);
-  explicit CurrentFiles(const table::LiveFiles& files);
-
   ManifestFiles manifests;
   std::vector<table::ScanTask> data;
   DataFiles deletes;
 };
+CurrentFiles CurrentFilesOf(const Table& table);
 
 struct CompactionOptions {
   // The fewest small files in a partition that are worth a rewrite.

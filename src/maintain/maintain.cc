@@ -34,28 +34,23 @@ auto RetryOnNewest(Catalog& catalog, Table& table, const Step& step) {
 }
 
 struct Amount {
+  std::string what;
   int64_t files = 0;
   int64_t bytes = 0;
 };
 
 template <class Files, class Bytes>
-Amount AmountOf(const Files& files, const Bytes& bytes_of) {
-  Amount amount{.files = std::ssize(files)};
+Amount AmountOf(const char* what, const Files& files, const Bytes& bytes_of) {
+  Amount amount{what, std::ssize(files)};
   for (const auto& file : files) amount.bytes += std::invoke(bytes_of, file);
   return amount;
 }
 
-struct Amounts {
-  Amount data;
-  Amount deletes;
-  Amount manifests;
-};
-
-Amounts AmountsOf(const Table& table) {
-  const CurrentFiles files(table);
-  return {.data = AmountOf(files.data, [](const table::ScanTask& task) { return task.file.bytes; }),
-          .deletes = AmountOf(files.deletes, table::StoredBytesOf),
-          .manifests = AmountOf(files.manifests, &ManifestFile::bytes)};
+std::vector<Amount> AmountsOf(const Table& table) {
+  const CurrentFiles files = CurrentFilesOf(table);
+  return {AmountOf("data files", files.data, [](const auto& task) { return task.file.bytes; }),
+          AmountOf("delete files", files.deletes, table::StoredBytesOf),
+          AmountOf("manifests", files.manifests, &ManifestFile::bytes)};
 }
 
 // Keeps the snapshot that a compaction replaced for its running readers, unless an age is set.
@@ -70,7 +65,7 @@ columns::TypedRows Run(Catalog& catalog, Table table, const MaintainOptions& opt
   const auto amounts = [&] {
     return RetryOnNewest(catalog, table, [&] { return AmountsOf(table); });
   };
-  const Amounts before = amounts();
+  const std::vector<Amount> before = amounts();
   const int64_t snapshots_before = std::ssize(table.metadata->snapshots);
   StoredFiles expired;
   // Near the catalog's limit on metadata size, expiry must first make room for the compaction.
@@ -101,18 +96,16 @@ columns::TypedRows Run(Catalog& catalog, Table table, const MaintainOptions& opt
     }
   }
 
-  const Amounts after = amounts();
+  const std::vector<Amount> after = amounts();
   std::vector<Values> rows;
-  const auto add = [&](const std::string& what, Amount from, Amount to) {
-    rows.push_back({what, from.files, to.files, from.bytes, to.bytes});
+  const auto add = [&](const Amount& from, const Amount& to) {
+    rows.push_back({from.what, from.files, to.files, from.bytes, to.bytes});
   };
-  add("data files", before.data, after.data);
-  add("delete files", before.deletes, after.deletes);
-  add("manifests", before.manifests, after.manifests);
+  for (size_t i = 0; i < before.size(); ++i) add(before[i], after[i]);
   rows.push_back(
       {std::string("snapshots"), snapshots_before, std::ssize(table.metadata->snapshots), {}, {}});
-  add("expired files", AmountOf(expired, &StoredFiles::value_type::second), {});
-  add("orphan files", AmountOf(orphans, &StoredFiles::value_type::second), {});
+  add(AmountOf("expired files", expired, &StoredFiles::value_type::second), {});
+  add(AmountOf("orphan files", orphans, &StoredFiles::value_type::second), {});
   return columns::RowsOf(columns::ColumnsOf({{"what", kString},
                                              {"before", kLong},
                                              {"after", kLong},
@@ -138,7 +131,7 @@ columns::TypedRows DryRun(Catalog& catalog, const Table& table, const MaintainOp
   const auto add = [&](const std::string& action, const std::string& what, Value bytes = {}) {
     rows.push_back({action, what, std::move(bytes)});
   };
-  const CurrentFiles files(table);
+  const CurrentFiles files = CurrentFilesOf(table);
   const CompactionPlan plan(table, files);
   std::set<std::string> rewritten = plan.dangling_deletes;
   for (const auto& group : plan.groups) {
@@ -174,9 +167,8 @@ columns::TypedRows DryRun(Catalog& catalog, const Table& table, const MaintainOp
         add("delete orphan", location, bytes);
     }
   }
-  return columns::RowsOf(
-      columns::ColumnsOf({{"action", kString}, {"what", kString}, {"bytes", kLong}}),
-      std::move(rows));
+  Fields fields = columns::ColumnsOf({{"action", kString}, {"what", kString}, {"bytes", kLong}});
+  return columns::RowsOf(std::move(fields), std::move(rows));
 }
 
 }  // namespace
@@ -233,15 +225,13 @@ void MaintainAll(Catalog& catalog, const Namespace& root, const MaintainOptions&
         attempt(TableName{space, table}.ToString(), [&] { maintain({space, table}); });
     });
   }
-  report({columns, [&, next = size_t{0}]() mutable {
-            return next < batches.size() ? std::optional(batches[next++]) : std::nullopt;
-          }});
+  report({columns, columns::StreamOf(std::move(batches))});
   if (!failed.empty()) Fail(kInvalid, "not maintained: {}", Join(failed, ", "));
 }
 
 std::string MaintenanceAdvice(const Table& table) {
   constexpr int kFewestToMention = 5;
-  const CurrentFiles files(table);
+  const CurrentFiles files = CurrentFilesOf(table);
   const CompactionPlan plan(table, files);
   size_t small = 0;
   for (const auto& group : plan.groups) small += group.size();

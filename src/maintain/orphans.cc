@@ -12,8 +12,7 @@ namespace {
 
 // Engines keep markers and checksums under hidden names. calve's temporary files end in .tmp, and
 // partition directories contain "=", so neither counts as hidden.
-bool IsHidden(const storage::DirectoryEntry& entry) {
-  const std::string& name = entry.name;
+bool IsHidden(const std::string& name) {
   return (name.starts_with('.') || name.starts_with('_')) && !name.ends_with(".tmp") &&
          name.find('=') == std::string::npos;
 }
@@ -33,7 +32,7 @@ Listing ListAll(const Table& table, int64_t age_ms) {
       const std::vector<storage::DirectoryEntry> entries = table.storage->List(directories[i], "");
       const std::scoped_lock lock(mutex);
       for (const storage::DirectoryEntry& entry : entries) {
-        if (entry.is_link || IsHidden(entry) || entry.name == "version-hint.text") continue;
+        if (entry.is_link || IsHidden(entry.name) || entry.name == "version-hint.text") continue;
         const std::string location = storage::Child(directories[i], entry.name);
         if (entry.is_directory) {
           level.push_back(location);

@@ -5,6 +5,7 @@
 
 #include "base/time/calendar.h"
 #include "format/metadata_json.h"
+#include "maintain/compaction.h"
 #include "maintain/sharing.h"
 #include "table/commit/transaction.h"
 #include "table/define/definition.h"
@@ -13,7 +14,6 @@
 #include "table/read/manifests.h"
 #include "table/read/scan.h"
 #include "table/write/file_rewriter.h"
-#include "table/write/live_files.h"
 
 namespace calve::maintain {
 namespace {
@@ -28,11 +28,6 @@ std::string DamageIn(const std::function<void()>& read) {
     const std::string text = error.what();
     return text.substr(0, text.rfind(Format("; {}", kRepairHint)));
   }
-}
-
-std::string ForgottenKeyOf(const Snapshot& snapshot) {
-  return snapshot.write_key.empty() ? ""
-                                    : Format(", and forget its write key {}", snapshot.write_key);
 }
 
 class Repairer {
@@ -74,17 +69,16 @@ class Repairer {
            damaged_.at(head->id));
     }
     if (intact_ != nullptr) {
-      table::LiveFiles files;
-      files.Update(table::TableAfter(table::SetCurrent(*table_.metadata, intact_->id), table_),
-                   kMainBranch, expr::Constant(true));
-      FindDamagedFiles(files.AllData());
+      const Commit rollback = table::SetCurrent(*table_.metadata, intact_->id);
+      FindDamagedFiles(CurrentFilesOf(table::TableAfter(rollback, table_)).data);
     }
     MoveRefs();
     for (const Snapshot* snapshot : std::views::reverse(lost_)) Salvage(*snapshot);
     for (const auto& [id, damage] : damaged_) {
-      if (std::ranges::count(lost_, id, &Snapshot::id) == 0)
-        AddFinding(damage, Format("expire snapshot {}{}", id,
-                                  ForgottenKeyOf(*table_.metadata->FindSnapshot(id))));
+      if (std::ranges::count(lost_, id, &Snapshot::id) > 0) continue;
+      const std::string& key = table_.metadata->FindSnapshot(id)->write_key;
+      AddFinding(damage, Format("expire snapshot {}{}{}", id,
+                                key.empty() ? "" : ", and forget its write key ", key));
     }
   }
 
@@ -268,13 +262,13 @@ class Repairer {
     }
     if (operation == "replace")
       return AddFinding(damage, Format("undo the compaction {}, which loses no row", snapshot.id));
+    const std::string deleted =
+        GetText(summary, "deleted-records", GetText(summary, "added-position-deletes", "none"));
     AddFinding(
         damage,
-        Format(
-            "undo the {} {}, which added {} rows and deleted {}{}", operation, snapshot.id,
-            GetText(summary, "added-records", "no"),
-            GetText(summary, "deleted-records", GetText(summary, "added-position-deletes", "none")),
-            snapshot.write_key.empty() ? "" : Format(" (write key {})", snapshot.write_key)));
+        Format("undo the {} {}, which added {} rows and deleted {}{}", operation, snapshot.id,
+               GetText(summary, "added-records", "no"), deleted,
+               snapshot.write_key.empty() ? "" : Format(" (write key {})", snapshot.write_key)));
   }
 
   Catalog& catalog_;
@@ -302,9 +296,8 @@ void Repair(Catalog& catalog, const TableName& name, bool applies,
   Repairer repairer(catalog, name);
   repairer.Examine();
   if (applies) repairer.Apply();
-  report(columns::RowsOf(
-      columns::ColumnsOf({{"damage", TypeId::kString}, {"remedy", TypeId::kString}}),
-      repairer.findings));
+  Fields fields = columns::ColumnsOf({{"damage", TypeId::kString}, {"remedy", TypeId::kString}});
+  report(columns::RowsOf(std::move(fields), repairer.findings));
   if (!applies && !repairer.findings.empty())
     Fail(kCorrupt,
          "nothing is changed yet; restore these files if you can, or else repeat with --apply");
