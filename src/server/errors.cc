@@ -3,7 +3,6 @@
 #include <array>
 
 #include "base/json.h"
-#include "base/text.h"
 
 namespace calve::server {
 namespace {
@@ -41,14 +40,6 @@ net::Refusal RefusalOf(const Error& error) {
 
 }  // namespace
 
-std::string WhyMalformed(const std::exception& error) {
-  // The JSON library names a missing member only in its text, which ends in "key 'NAME' not found".
-  const Strings parts = Split(error.what(), '\'');
-  if (parts.size() == 3 && parts[0].ends_with("] key "))
-    return Format("the request is malformed: it lacks the member '{}'", parts[1]);
-  return "the request is malformed: a value has the wrong type or form";
-}
-
 net::Refusal CurrentRefusal() {
   try {
     throw;
@@ -57,7 +48,7 @@ net::Refusal CurrentRefusal() {
   } catch (const Error& error) {
     return RefusalOf(error);
   } catch (const Json::exception& error) {
-    return {400, "BadRequestException", "{}", WhyMalformed(error)};
+    return {400, "BadRequestException", "the request is malformed: {}", ParseFault(error)};
   } catch (const std::exception&) {
     return {500, "InternalServerError", "the server failed unexpectedly; its log has the cause"};
   }

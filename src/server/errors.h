@@ -10,8 +10,6 @@ namespace calve::server {
 // Translates the current exception into the protocol's error. Call it only in a catch block.
 net::Refusal CurrentRefusal();
 net::ServerReply ErrorReply(const net::Refusal& refusal);
-// Says what is wrong with a request whose parsing threw a library's exception.
-std::string WhyMalformed(const std::exception& error);
 
 // Runs `parse` on input from the client, and reports malformed input as kInvalid (status 400).
 template <class Parse>
@@ -23,7 +21,7 @@ auto FromClient(const Parse& parse) {
       throw;
     throw Error(kInvalid, error.what());
   } catch (const std::exception& error) {
-    throw Error(kInvalid, WhyMalformed(error));
+    Fail(kInvalid, "the request is malformed: {}", ParseFault(error));
   }
 }
 

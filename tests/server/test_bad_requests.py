@@ -55,9 +55,9 @@ def test_bodies_that_are_no_request(api, body):
 def test_a_malformed_request_is_described_in_plain_words(api):
     for body, why in [
         (b"{}", "it lacks the member 'namespace'"),
-        (b'{"namespace": 1}', "a value has the wrong type or form"),
+        (b'{"namespace": 1}', "a value in its JSON has the wrong type or size"),
     ]:
-        error = api.send("POST", "namespaces", data=body).json()["error"]
+        error = api.call("POST", "namespaces", status=400, data=body)
         assert error["message"] == f"the request is malformed: {why}"
 
 
