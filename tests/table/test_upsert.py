@@ -153,6 +153,7 @@ def test_every_primitive_type_can_be_the_key(calve, catalog):
         ([(1, "a", 0), (7, "a", 0), (7, "b", 0)], ["id"], r"\(id = 7\) is in several"),
         ([(7, "a", 0), (7, "a", 0)], ["id", "kind"], r"\(id = 7, kind = a\) is in several"),
         ([(1, "a", 0), (7, None, 0)], ["id", "kind"], r"\(id = 7, kind = null\) has a null"),
+        ([(7, "a" * 101, 0)] * 2, ["kind"], r"\(kind = a{100}…\) is in several"),
         ([(1, "a", 0)], ["idd"], "'idd'"),
         ([(1, "a", 0)], None, "join_cols"),
     ],

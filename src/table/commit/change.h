@@ -5,7 +5,8 @@
 #include <set>
 #include <string>
 
-#include "table/read/plan.h"
+#include "catalog/catalog.h"
+#include "format/manifest/manifest.h"
 
 namespace calve::table {
 
@@ -45,8 +46,5 @@ struct Change {
 Change ChangeBy(Commit definition, const Table& base);
 // Applies the commit in memory only.
 Table TableAfter(const Commit& commit, Table table);
-
-// Equal for tasks that give the same rows, with the same lineage.
-std::string IdentityOf(const ScanTask& task);
 
 }  // namespace calve::table

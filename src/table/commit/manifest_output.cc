@@ -27,10 +27,7 @@ void FileCounts::Add(const FileCounts& other) {
 
 ManifestOutput::ManifestOutput(const Table& table, int64_t snapshot_id,
                                std::function<std::string()> new_location)
-    : table_(table),
-      snapshot_id_(snapshot_id),
-      new_location_(std::move(new_location)),
-      target_bytes_(TargetManifestBytes(*table.metadata)) {}
+    : table_(table), snapshot_id_(snapshot_id), new_location_(std::move(new_location)) {}
 
 void ManifestOutput::Add(const ManifestEntry& entry) {
   const ManifestKind kind(entry.file.spec_id, entry.file.content != Content::kData);

@@ -46,7 +46,7 @@ class ManifestOutput {
   const Table& table_;
   const int64_t snapshot_id_;
   const std::function<std::string()> new_location_;
-  const int64_t target_bytes_;
+  const int64_t target_bytes_ = TargetManifestBytes(*table_.metadata);
   std::map<ManifestKind, ManifestWriter> writers_;
   ManifestFiles manifests_;
   std::vector<std::unique_ptr<storage::OutputFile>> closing_;

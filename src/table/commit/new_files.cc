@@ -1,11 +1,11 @@
 #include "table/commit/new_files.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "storage/forwarding_storage.h"
 
 namespace calve::table {
-
 namespace {
 
 bool IsAmong(const FileSets& sets, const std::string& file) {
@@ -14,9 +14,9 @@ bool IsAmong(const FileSets& sets, const std::string& file) {
 
 }  // namespace
 
-class NewFiles::Watcher : public storage::ForwardingStorage {
+class NewFiles::TrackingStorage : public storage::ForwardingStorage {
  public:
-  explicit Watcher(std::shared_ptr<Storage> storage) : storage(std::move(storage)) {}
+  explicit TrackingStorage(std::shared_ptr<Storage> storage) : storage(std::move(storage)) {}
 
   std::unique_ptr<storage::OutputFile> Create(const std::string& location) override {
     std::unique_ptr<storage::OutputFile> file = storage->Create(location);
@@ -39,29 +39,29 @@ class NewFiles::Watcher : public storage::ForwardingStorage {
 };
 
 NewFiles::~NewFiles() {
-  for (const std::shared_ptr<Watcher>& watcher : watchers_) {
-    for (Strings* files : {&watcher->unsynced, &watcher->synced}) {
+  for (const std::shared_ptr<TrackingStorage>& tracked : storages_) {
+    for (Strings* files : {&tracked->unsynced, &tracked->synced}) {
       std::erase_if(*files, [&](const std::string& file) { return IsAmong(kept_, file); });
-      watcher->storage->TryDelete(*files);
+      tracked->storage->TryDelete(*files);
     }
   }
 }
 
-std::shared_ptr<Storage> NewFiles::Watch(std::shared_ptr<Storage> storage) {
-  if (watchers_.empty() || watchers_.back()->storage != storage)
-    watchers_.push_back(std::make_shared<Watcher>(std::move(storage)));
-  return watchers_.back();
+std::shared_ptr<Storage> NewFiles::Track(std::shared_ptr<Storage> storage) {
+  if (storages_.empty() || storages_.back()->storage != storage)
+    storages_.push_back(std::make_shared<TrackingStorage>(std::move(storage)));
+  return storages_.back();
 }
 
-void NewFiles::Keep(FileSets locations) {
+void NewFiles::KeepOnly(FileSets locations) {
   kept_.clear();
-  for (const std::shared_ptr<Watcher>& watcher : watchers_) {
+  for (const std::shared_ptr<TrackingStorage>& tracked : storages_) {
     const auto due = std::ranges::partition(
-        watcher->unsynced, [&](const std::string& file) { return !IsAmong(locations, file); });
+        tracked->unsynced, [&](const std::string& file) { return !IsAmong(locations, file); });
     if (due.empty()) continue;
-    watcher->storage->SyncNames({due.begin(), due.end()});
-    std::ranges::move(due, std::back_inserter(watcher->synced));
-    watcher->unsynced.erase(due.begin(), due.end());
+    tracked->storage->SyncNames({due.begin(), due.end()});
+    std::ranges::move(due, std::back_inserter(tracked->synced));
+    tracked->unsynced.erase(due.begin(), due.end());
   }
   kept_ = std::move(locations);
 }

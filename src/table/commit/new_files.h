@@ -1,9 +1,6 @@
 #pragma once
 
-#include <map>
 #include <memory>
-#include <mutex>
-#include <set>
 
 #include "table/commit/change.h"
 
@@ -21,15 +18,15 @@ class NewFiles {
   ~NewFiles();
 
   // Returns a wrapper of the storage that records each file created through it.
-  std::shared_ptr<Storage> Watch(std::shared_ptr<Storage> storage);
+  std::shared_ptr<Storage> Track(std::shared_ptr<Storage> storage);
 
   // Makes the directory entries of these files durable, and from now on keeps only these files.
-  void Keep(FileSets locations);
+  void KeepOnly(FileSets locations);
 
  private:
-  class Watcher;
+  class TrackingStorage;
 
-  std::vector<std::shared_ptr<Watcher>> watchers_;
+  std::vector<std::shared_ptr<TrackingStorage>> storages_;
   FileSets kept_;
 };
 

@@ -8,7 +8,6 @@
 #include "format/metadata_json.h"
 #include "storage/location.h"
 #include "table/define/refs.h"
-#include "table/read/manifests.h"
 
 namespace calve::table {
 namespace {
@@ -59,16 +58,6 @@ Properties Summarize(const Change& change, const FileCounts& added, const FileCo
   return Overlay(change.summary, std::move(summary));
 }
 
-ManifestFiles WriteAdded(const Change& change, ManifestOutput& output) {
-  for (const DataFile& file : *change.added) {
-    ManifestEntry entry{.file = file};
-    if (change.sequence_numbers && change.sequence_numbers->contains(file.path))
-      entry.sequence_number = change.sequence_numbers->at(file.path);
-    output.Add(entry);
-  }
-  return output.Flush();
-}
-
 }  // namespace
 
 SnapshotBuilder::SnapshotBuilder(Runtime& runtime, SnapshotOptions options)
@@ -78,10 +67,6 @@ SnapshotBuilder::SnapshotBuilder(Runtime& runtime, SnapshotOptions options)
       uuid_(runtime.NewUuid()) {
   if (options_.write_key.empty()) options_.write_key = GetText(options_.summary, kWriteKeyProperty);
   if (options_.branch.empty()) Fail(kInvalid, "a branch needs a name");
-}
-
-void SnapshotBuilder::ListFiles(FileSets& files) const {
-  files.insert(files.end(), {added_.paths, of_attempt_});
 }
 
 bool SnapshotBuilder::IsNeededFor(const Change& change) const {
@@ -107,8 +92,14 @@ Commit SnapshotBuilder::Build(const Change& change) {
   return commit;
 }
 
-void SnapshotBuilder::TakeAdded(const Change& change, ManifestOutput& output) {
-  added_ = {.files = change.added, .manifests = WriteAdded(change, output)};
+void SnapshotBuilder::WriteAdded(const Change& change, ManifestOutput& output) {
+  for (const DataFile& file : *change.added) {
+    ManifestEntry entry{.file = file};
+    if (change.sequence_numbers && change.sequence_numbers->contains(file.path))
+      entry.sequence_number = change.sequence_numbers->at(file.path);
+    output.Add(entry);
+  }
+  added_ = {.files = change.added, .manifests = output.Flush()};
   FileSet paths;
   for (const DataFile& file : *change.added) {
     added_.counts.Add(file);
@@ -129,9 +120,9 @@ SnapshotPtr SnapshotBuilder::WriteSnapshot(const Change& change) {
   // If the last call failed midway, its manifests may not be durable, so they are not reused.
   if (std::exchange(is_writing_, true)) {
     added_ = {};
-    carrier_ = {};
+    rewriter_ = {};
   }
-  if (change.added != added_.files) TakeAdded(change, output);
+  if (change.added != added_.files) WriteAdded(change, output);
 
   Snapshot snapshot{.id = snapshot_id_,
                     .sequence_number = table.format_version >= 2
@@ -141,24 +132,24 @@ SnapshotPtr SnapshotBuilder::WriteSnapshot(const Change& change) {
                     .schema_id = table.current_schema_id,
                     .write_key = options_.write_key};
   const Snapshot* parent = HeadOf(table, options_.branch);
-  ManifestCarrier::Carried carried;
+  ManifestRewriter::Result inherited;
   if (parent != nullptr) {
     snapshot.parent_id = parent->id;
-    carried = carrier_.Carry(change, *parent, snapshot_id_, output, partitions_);
+    inherited = rewriter_.FilterAndMerge(change, *parent, snapshot_id_, output, partitions_);
   }
-  FileSet of_attempt = {snapshot.manifest_list};
-  for (const ManifestFile& manifest : carried.rewritten) of_attempt.insert(manifest.path);
-  of_attempt_ = std::make_shared<FileSet>(std::move(of_attempt));
+  FileSet attempt_files = {snapshot.manifest_list};
+  for (const ManifestFile& manifest : inherited.rewritten) attempt_files.insert(manifest.path);
+  attempt_files_ = std::make_shared<FileSet>(std::move(attempt_files));
 
   ManifestFiles manifests = added_.manifests;
-  std::ranges::move(carried.rewritten, std::back_inserter(manifests));
+  std::ranges::move(inherited.rewritten, std::back_inserter(manifests));
   for (ManifestFile& manifest : manifests) manifest.sequence_number = snapshot.sequence_number;
-  Properties summary = Summarize(change, added_.counts, carried.removed, parent);
+  Properties summary = Summarize(change, added_.counts, inherited.removed, parent);
   summary["changed-partition-count"] = std::to_string(partitions_.size());
   // With these two counts, a reader can detect a truncated manifest list.
   summary["manifests-created"] = std::to_string(manifests.size());
-  summary["manifests-kept"] = std::to_string(carried.kept.size());
-  std::ranges::move(carried.kept, std::back_inserter(manifests));
+  summary["manifests-kept"] = std::to_string(inherited.kept.size());
+  std::ranges::move(inherited.kept, std::back_inserter(manifests));
   if (table.format_version >= 3) AssignRowIds(manifests, table, snapshot);
   output.Write(snapshot.manifest_list, SerializeManifestList(manifests, snapshot, table));
   output.Close();

@@ -1,21 +1,16 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
 
-#include "catalog/recent_writes.h"
-#include "table/commit/manifest_carrier.h"
+#include "table/commit/manifest_rewriter.h"
 #include "table/commit/new_files.h"
 #include "table/commit/progress.h"
 
 namespace calve::table {
 
 struct SnapshotOptions {
-  bool WrittenIn(const TableMetadata& table) const {
-    return catalog::FindWrite(table, write_key) || (progress && progress->IsIn(table.properties));
-  }
-
+  // An idempotency key: a write whose key the table already has is skipped.
   std::string write_key;
   // More entries for the snapshot's summary.
   Properties summary;
@@ -37,7 +32,7 @@ class SnapshotBuilder {
   // Returns the commit that adds the snapshot to the staged table, and moves the branch to it.
   Commit Build(const Change& change);
   // Appends the sets of new files that the last built snapshot refers to.
-  void ListFiles(FileSets& files) const;
+  void ListFiles(FileSets& sets) const { sets.insert(sets.end(), {added_.paths, attempt_files_}); }
 
  private:
   struct Added {
@@ -47,7 +42,7 @@ class SnapshotBuilder {
     std::shared_ptr<const FileSet> paths;  // The paths of `files` and of `manifests`.
   };
 
-  void TakeAdded(const Change& change, ManifestOutput& output);
+  void WriteAdded(const Change& change, ManifestOutput& output);
   SnapshotPtr WriteSnapshot(const Change& change);
 
   Runtime& runtime_;
@@ -58,11 +53,11 @@ class SnapshotBuilder {
 
   bool is_writing_ = false;
   Added added_;
-  ManifestCarrier carrier_;
+  ManifestRewriter rewriter_;
   // The partitions that any attempt has changed, by KeyOf.
   std::set<std::string> partitions_;
   // The files that depend on the parent: the manifest list and the rewritten manifests.
-  std::shared_ptr<const FileSet> of_attempt_;
+  std::shared_ptr<const FileSet> attempt_files_;
 };
 
 }  // namespace calve::table

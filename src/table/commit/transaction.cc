@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/threads/interrupt.h"
+#include "catalog/recent_writes.h"
 #include "table/define/definition.h"
 
 namespace calve::table {
@@ -13,9 +14,9 @@ constexpr int64_t kLongestWaitMs = 500;
 constexpr int64_t kRetryMs = int64_t{30} * 60 * 1000;
 constexpr int64_t kFirstReportMs = 10'000;
 constexpr int64_t kReportIntervalMs = 60'000;
-// If conflicts go on this often and this long while the table stays the same, they are a refusal.
-constexpr int kMostLoneConflicts = 10;
-constexpr int64_t kLoneConflictsMs = 3000;
+// This many unexplained conflicts, over at least this long, mean that the catalog is refusing.
+constexpr int kMostUnexplainedConflicts = 10;
+constexpr int64_t kUnexplainedConflictsMs = 3000;
 
 // Drops the properties in which Nessie names its newest commit, which may be to any table.
 Properties OwnProperties(Properties properties) {
@@ -32,6 +33,11 @@ bool LookAlike(const TableMetadata& a, const TableMetadata& b) {
                       table.refs, table.snapshots.size());
   };
   return looks(a) == looks(b);
+}
+
+bool HasWrite(const TableMetadata& table, const SnapshotOptions& write) {
+  return catalog::FindWrite(table, write.write_key) ||
+         (write.progress && write.progress->IsIn(table.properties));
 }
 
 }  // namespace
@@ -53,7 +59,7 @@ void Transaction::Rebase(std::optional<Table> base) {
   }
   if (base) table_uuid_ = base->metadata->uuid;
   staged_ = base_ = std::move(base);
-  if (staged_) staged_->storage = files_.Watch(staged_->storage);
+  if (staged_) staged_->storage = files_.Track(staged_->storage);
   planned_ = 0;
   commit_ = {};
   if (!base_) commit_.requirements.emplace_back(AssertCreate{});
@@ -91,7 +97,7 @@ void Transaction::Plan(Step& step) {
   step.snapshots.clear();
   step.staged_builders.clear();
   // The key is looked up in the base, not in `staged_`, because several steps may share one key.
-  step.is_replay = base_ && step.builder.options().WrittenIn(*base_->metadata);
+  step.is_replay = base_ && HasWrite(*base_->metadata, step.builder.options());
   if (step.is_replay) {
     step.change = {};
     return;
@@ -104,20 +110,20 @@ void Transaction::Plan(Step& step) {
     step.snapshots.push_back(&builder);
     return TableAfter(parts.back(), change.staged);
   };
-  Staging staging{files_,
-                  [&](const Change& change, const std::string& branch) {
-                    const SnapshotOptions options{.branch = branch};
-                    return build(step.staged_builders.emplace_back(runtime_, options), change);
-                  },
-                  may_create_};
-  step.change = step.plan(staged_ ? &*staged_ : nullptr, staging);
+  StepContext context{files_,
+                      [&](const Change& change, const std::string& branch) {
+                        const SnapshotOptions options{.branch = branch};
+                        return build(step.staged_builders.emplace_back(runtime_, options), change);
+                      },
+                      may_create_};
+  step.change = step.plan(staged_ ? &*staged_ : nullptr, context);
   staged_ = build(step.builder, step.change);
-  for (const calve::Commit& part : parts) Include(part);
+  for (const calve::Commit& part : parts) AddToCommit(part);
 }
 
 // A step's requirements describe the staged table, but the catalog checks them against the base. So
 // each is restated with the base's value.
-void Transaction::Include(const calve::Commit& part) {
+void Transaction::AddToCommit(const calve::Commit& part) {
   std::ranges::copy(part.updates, std::back_inserter(commit_.updates));
   if (!base_) return;
   const TableMetadata& table = *base_->metadata;
@@ -134,18 +140,18 @@ void Transaction::Include(const calve::Commit& part) {
 CommitResult Transaction::Commit(const std::function<void()>& on_conflict) {
   Backoff backoff(runtime_, kFirstWaitMs, kLongestWaitMs);
   const int64_t start_ms = runtime_.SteadyMs();
-  int lone_conflicts = 0;
+  int unexplained = 0;
   int64_t report_ms = kFirstReportMs;
   for (int attempts = 1;; ++attempts) {
     PlanAll();
-    if (std::optional<CommitResult> result = WithoutCommit()) return std::move(*result);
+    if (std::optional<CommitResult> result = ResultIfNoCommit()) return std::move(*result);
     if (!base_) catalog_.EnsureNamespace(name_.space);
     // Any commit finishes an unfinished table, so that no later write treats it as missing.
     if (base_ && base_->metadata->properties.contains(kUnfinishedProperty))
       commit_.updates.emplace_back(RemoveProperties{{kUnfinishedProperty}});
     CheckInterrupt();
     // From here on the commit may land, so its files stay until it is known not to have.
-    files_.Keep(FilesInUse());
+    files_.KeepOnly(FilesInUse());
     std::optional<Error> failure;
     try {
       return Result(catalog_.CommitTable(name_, base_ ? &*base_ : nullptr, commit_));
@@ -155,17 +161,18 @@ CommitResult Transaction::Commit(const std::function<void()>& on_conflict) {
     if (failure->kind() == kConflict && on_conflict) on_conflict();
     if (failure->kind() == kConflict) backoff.Wait();
     std::optional<Table> now = Reload(*failure);
-    if (now && HasLanded(*now, failure->kind())) return Settled(*now);
+    if (now && HasLanded(*now, failure->kind())) return DurableResult(*now);
     if (failure->kind() == kCommitUnknown) FailUnknown(*failure);
-    files_.Keep({});
+    files_.KeepOnly({});
     const int64_t allowed_ms =
         GetInteger(staged_.value().metadata->properties, "commit.retry.total-timeout-ms", kRetryMs);
     const int64_t spent_ms = runtime_.SteadyMs() - start_ms;
     // Servers have many ways to turn away the second creator of a table.
-    const bool is_overtaken = failure->kind() == kConflict || (!base_ && now);
-    if (!is_overtaken || spent_ms > allowed_ms) throw Error(*failure);
-    lone_conflicts = std::max(0, lone_conflicts + (IsBase(now) ? 1 : -1));
-    if (lone_conflicts >= kMostLoneConflicts && spent_ms > kLoneConflictsMs &&
+    const bool lost_race = failure->kind() == kConflict || (!base_ && now);
+    if (!lost_race || spent_ms > allowed_ms) throw Error(*failure);
+    // A conflict is unexplained if the table has not changed, so that no other writer caused it.
+    unexplained = std::max(0, unexplained + (IsBase(now) ? 1 : -1));
+    if (unexplained >= kMostUnexplainedConflicts && spent_ms > kUnexplainedConflictsMs &&
         catalog_.Supports(catalog::Capability::kConsistentReads))
       Fail(kDenied, "{}, although no other writer has changed the table", failure->what());
     if (spent_ms >= report_ms) {
@@ -179,7 +186,7 @@ CommitResult Transaction::Commit(const std::function<void()>& on_conflict) {
 }
 
 // A replay needs no commit: if every step with a write key has landed, so has the transaction.
-std::optional<CommitResult> Transaction::WithoutCommit() {
+std::optional<CommitResult> Transaction::ResultIfNoCommit() {
   const auto is_new_write = [](const Step& step) {
     return !step.is_replay && !step.builder.options().write_key.empty();
   };
@@ -236,7 +243,7 @@ bool Transaction::HasLanded(const Table& table, ErrorKind failure) const {
   return base_ ? failure == kCommitUnknown && LookAlike(now, wanted) : now.uuid == wanted.uuid;
 }
 
-CommitResult Transaction::Settled(const Table& table) const {
+CommitResult Transaction::DurableResult(const Table& table) const {
   try {
     catalog_.MakeDurable(table);
   } catch (const Error& error) {
@@ -287,21 +294,21 @@ CommitResult CommitChange(Catalog& catalog, const Table& table,
   return transaction.Commit(on_conflict);
 }
 
-void CheckTakesCommits(Catalog& catalog, const Table& table) {
-  if (table.metadata->properties.contains("encryption.key-id"))
-    Fail(kUnsupported, "table '{}' is encrypted, which is not supported", table.name.ToString());
-  catalog.CheckWritable(table);
+const Table& RequireWritable(Catalog& catalog, const TableName& name, const Table* base) {
+  if (base == nullptr) {
+    catalog.LoadTable(name);  // This fails with the catalog's message for a missing table.
+    Fail(kConflict, "table '{}' was created meanwhile", name.ToString());
+  }
+  if (base->metadata->properties.contains("encryption.key-id"))
+    Fail(kUnsupported, "table '{}' is encrypted, which is not supported", base->name.ToString());
+  catalog.CheckWritable(*base);
+  return *base;
 }
 
 ChangePlanner OnExisting(Catalog& catalog, TableName name,
                          std::function<Change(const Table&)> plan) {
-  return [&catalog, name = std::move(name), plan = std::move(plan)](const Table* base, Staging&) {
-    if (base == nullptr) {
-      catalog.LoadTable(name);  // For its message.
-      Fail(kConflict, "table '{}' was created meanwhile", name.ToString());
-    }
-    CheckTakesCommits(catalog, *base);
-    return plan(*base);
+  return [&catalog, name = std::move(name), plan = std::move(plan)](const Table* base, auto&) {
+    return plan(RequireWritable(catalog, name, base));
   };
 }
 

@@ -44,7 +44,7 @@ struct CommitOptions {
 };
 
 // What a step can use while it is planned.
-struct Staging {
+struct StepContext {
   NewFiles& files;
   // Stages an extra change to a branch, ahead of the step's own, and returns the staged table.
   std::function<Table(const Change&, const std::string& branch)> stage;
@@ -55,7 +55,7 @@ struct Staging {
 // Plans one step on `base`, the table as earlier steps leave it, or nullptr if there is none. It is
 // called again after each conflict. Files that it writes to the storage of `base`, or to one that
 // `context.files` tracks, are deleted unless they get committed.
-using ChangePlanner = std::function<Change(const Table* base, Staging& staging)>;
+using ChangePlanner = std::function<Change(const Table* base, StepContext& context)>;
 
 // Every change to a table goes through a Transaction.
 class Transaction {
@@ -83,14 +83,14 @@ class Transaction {
   void Rebase(std::optional<Table> base);
   void PlanAll();
   void Plan(Step& step);
-  void Include(const calve::Commit& part);
-  std::optional<CommitResult> WithoutCommit();
+  void AddToCommit(const calve::Commit& part);
+  std::optional<CommitResult> ResultIfNoCommit();
   FileSets FilesInUse() const;
 
   std::optional<Table> Reload(const Error& failure);
   bool IsBase(const std::optional<Table>& table) const;
   bool HasLanded(const Table& table, ErrorKind failure) const;
-  CommitResult Settled(const Table& table) const;
+  CommitResult DurableResult(const Table& table) const;
   CommitResult Result(const Table& table) const;
   [[noreturn]] void FailUnknown(const Error& cause) const;
 
@@ -116,8 +116,9 @@ CommitResult CommitChange(Catalog& catalog, const Table& table,
                           std::function<Change(const Table&)> plan,
                           const std::function<void()>& on_conflict = nullptr);
 
-void CheckTakesCommits(Catalog& catalog, const Table& table);
-// Wraps `plan` as a step that fails unless the table exists and takes commits.
+// Returns a step's `base`, or fails if the table does not exist or takes no commits.
+const Table& RequireWritable(Catalog& catalog, const TableName& name, const Table* base);
+// Wraps `plan` as a step that first calls RequireWritable.
 ChangePlanner OnExisting(Catalog& catalog, TableName name,
                          std::function<Change(const Table&)> plan);
 

@@ -172,17 +172,17 @@ int Add(T item, const std::vector<T>& all, const Equal& equal, Commit& commit) {
 }
 
 void SetSchema(const Schema& schema, const TableMetadata& table, Commit& commit) {
-  const auto is_it = [&](const Schema& other) {
+  const auto is_same = [&](const Schema& other) {
     return other.fields == schema.fields &&
            other.identifier_field_ids == schema.identifier_field_ids;
   };
-  if (is_it(table.CurrentSchema())) return;
+  if (is_same(table.CurrentSchema())) return;
   CheckAgainstPartitionNames(schema.fields, table);
   RequireSame(&TableMetadata::last_column_id, table, commit);
   // Another writer must not start to partition or sort by a column that this commit drops.
   RequireSame(&TableMetadata::default_spec_id, table, commit);
   RequireSame(&TableMetadata::default_sort_order_id, table, commit);
-  const int id = Add<AddSchema>(schema, table.schemas, is_it, commit);
+  const int id = Add<AddSchema>(schema, table.schemas, is_same, commit);
   commit.updates.emplace_back(SetCurrentSchema{id});
   MoveColumnProperties(schema.fields, table, commit);
   UpdateMapping(schema.fields, table, commit);
@@ -191,24 +191,24 @@ void SetSchema(const Schema& schema, const TableMetadata& table, Commit& commit)
 void SetPartitioning(const Terms& terms, const Fields& columns, bool upgrades,
                      const TableMetadata& table, Commit& commit) {
   const PartitionSpec spec = SpecFor(terms, columns, table);
-  const auto is_it = [&](const PartitionSpec& other) { return other.fields == spec.fields; };
+  const auto is_same = [&](const PartitionSpec& other) { return other.fields == spec.fields; };
   const bool is_named = std::ranges::any_of(terms, [](const Term& t) { return !t.name.empty(); });
-  if (is_named ? is_it(table.DefaultSpec()) : spec.IsEquivalentTo(table.DefaultSpec())) return;
+  if (is_named ? is_same(table.DefaultSpec()) : spec.IsEquivalentTo(table.DefaultSpec())) return;
   if (table.format_version == 1 && !upgrades)
     Fail(kUnsupported,
-         "changing the partitioning needs format version 2; upgrade the table, or add "
-         "formatVersion=2");
+         "changing the partitioning needs format version 2; set the table's property "
+         "format-version to 2, or add formatVersion=2 to an export");
   RequireSame(&TableMetadata::last_partition_id, table, commit);
   RequireSame(&TableMetadata::default_spec_id, table, commit);
-  const int id = Add<AddSpec>(spec, table.specs, is_it, commit);
+  const int id = Add<AddSpec>(spec, table.specs, is_same, commit);
   commit.updates.emplace_back(SetDefaultSpec{id});
 }
 
 void SetOrder(const SortOrder& order, bool as_default, const TableMetadata& table, Commit& commit) {
-  const auto is_it = [&](const SortOrder& other) { return other.fields == order.fields; };
-  if (is_it(table.DefaultOrder())) return;
+  const auto is_same = [&](const SortOrder& other) { return other.fields == order.fields; };
+  if (is_same(table.DefaultOrder())) return;
   RequireSame(&TableMetadata::default_sort_order_id, table, commit);
-  const int id = Add<AddSortOrder>(order, table.sort_orders, is_it, commit);
+  const int id = Add<AddSortOrder>(order, table.sort_orders, is_same, commit);
   if (as_default) commit.updates.emplace_back(SetDefaultSortOrder{id});
 }
 
@@ -296,7 +296,7 @@ bool IsUnfinished(const TableMetadata& table) {
          table.last_sequence_number == 0 && table.schemas.size() == 1;
 }
 
-Commit Finish(const TableMetadata& table, Fields columns, const Definition& definition) {
+Commit FinishTable(const TableMetadata& table, Fields columns, const Definition& definition) {
   Commit commit = AlterDefinition(
       table, {.format_version = VersionIn(definition),
               .schema = NewSchema(SchemaFor(std::move(columns), table).fields, definition),
@@ -330,7 +330,7 @@ Terms TermsOf(const SortOrder& order, const Fields& columns) {
   return terms;
 }
 
-Commit Redefine(const TableMetadata& table, Fields columns, const Definition& definition) {
+Commit ReplaceDefinition(const TableMetadata& table, Fields columns, const Definition& definition) {
   Alteration wanted{.format_version = definition.format_version,
                     .schema = SchemaFor(std::move(columns), table),
                     .partition_by = definition.partition_by.value_or(Terms{}),
@@ -346,7 +346,7 @@ Commit Redefine(const TableMetadata& table, Fields columns, const Definition& de
   return commit;
 }
 
-Commit Extend(const TableMetadata& table, Fields columns, const Definition& definition) {
+Commit ExtendDefinition(const TableMetadata& table, Fields columns, const Definition& definition) {
   Alteration wanted{.format_version = definition.format_version,
                     .schema = SchemaFor(std::move(columns), table),
                     .order_is_default = table.DefaultOrder().fields.empty()};

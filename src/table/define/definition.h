@@ -40,14 +40,14 @@ Commit DefineAsStaged(const TableMetadata& staged, const Definition& definition)
 constexpr const char* kUnfinishedProperty = "calve.unfinished";
 bool IsUnfinished(const TableMetadata& table);
 // Gives an unfinished table the definition that DefineNewTable would, but keeps its location.
-Commit Finish(const TableMetadata& table, Fields columns, const Definition& definition);
+Commit FinishTable(const TableMetadata& table, Fields columns, const Definition& definition);
 
 // Redefines a table whose rows are all replaced. Columns keep their ids where their names and types
 // allow. Unless `definition` states a layout, the old one stays for the columns that remain.
-Commit Redefine(const TableMetadata& table, Fields columns, const Definition& definition);
+Commit ReplaceDefinition(const TableMetadata& table, Fields columns, const Definition& definition);
 // Prepares a table for an append. `columns` are the table's, and perhaps new ones. Any partitioning
 // in `definition` must match the table's; its order becomes the default if the table has none.
-Commit Extend(const TableMetadata& table, Fields columns, const Definition& definition);
+Commit ExtendDefinition(const TableMetadata& table, Fields columns, const Definition& definition);
 
 // Converts a spec or sort order back to terms, leaving out fields whose source is not in `columns`.
 Terms TermsOf(const PartitionSpec& spec, const Fields& columns);

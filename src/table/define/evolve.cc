@@ -19,23 +19,19 @@ Type* ParentOf(Type& type, int id) {
 }
 
 // Parses a default value as type `from`, and returns it in the spec's JSON form for type `to`.
-std::string Respelled(const std::string& json, const Type& from, const Type& to) {
+std::string ConvertDefault(const std::string& json, const Type& from, const Type& to) {
   return json.empty() ? json : SerializeJson(ToJson(ValueFromJson(ParseJson(json), from), to));
 }
 
 class SchemaEditor {
  public:
   SchemaEditor(const TableMetadata& table, const EvolveOptions& options)
-      : table_(table),
-        options_(options),
-        root_(StructOf(table.CurrentSchema().fields)),
-        identifiers_(table.CurrentSchema().identifier_field_ids),
-        last_id_(table.last_column_id) {}
+      : table_(table), options_(options) {}
 
   void Apply(const ColumnEdit& edit) {
     using enum ColumnEdit::Kind;
     if (edit.kind == kAdd) return Add(StructAt(edit.column), edit.field);
-    if (edit.kind == kUnite) return Unite(root_, edit.field.type);
+    if (edit.kind == kUnite) return UnionByName(root_, edit.field.type);
     if (edit.kind == kIdentifyBy) {
       identifiers_.clear();
       for (const Field& named : edit.field.type.fields) identifiers_.push_back(Find(named.name).id);
@@ -50,15 +46,24 @@ class SchemaEditor {
       Fail(kInvalid, "'{}' is a part of a list or map that cannot change like that", edit.column);
     switch (edit.kind) {
       case kDrop:
-        return Drop(parent, column.id);
+        if (parent.fields.size() == 1)
+          Fail(kInvalid, "'{}' is the last of its columns, and cannot go", column.name);
+        parent.fields.erase(std::ranges::find(parent.fields, column.id, &Field::id));
+        return;
       case kRename:
         column.name = NameIn(parent, edit.text);
         return;
       case kWiden:
         return Widen(column, edit.field.type);
       case kMakeOptional:
+        column.required = false;
+        return;
       case kMakeRequired:
-        return SetRequired(column, edit.kind == kMakeRequired);
+        if (!column.required && !options_.allows_incompatible)
+          Fail(kInvalid, "column '{}' cannot become required, as old rows may have nulls",
+               column.name);
+        column.required = true;
+        return;
       case kDocument:
         column.doc = edit.text;
         return;
@@ -113,7 +118,7 @@ class SchemaEditor {
     if (table_.format_version < 3)
       Fail(kInvalid, "column '{}' has a default, which needs format version 3", column.name);
     if (column.type.IsNested()) Fail(kUnsupported, "only a primitive column can have a default");
-    return Respelled(json, column.type, column.type);
+    return ConvertDefault(json, column.type, column.type);
   }
 
   void Add(Type& parent, Field column) {
@@ -132,7 +137,7 @@ class SchemaEditor {
     parent.fields.push_back(std::move(added[0]));
   }
 
-  void Unite(Type& own, const Type& other) {
+  void UnionByName(Type& own, const Type& other) {
     for (const Field& field : other.fields) {
       const auto found = std::ranges::find_if(own.fields, [&](const Field& column) {
         const auto is = [&](const std::string& name) {
@@ -150,17 +155,11 @@ class SchemaEditor {
       found->required = found->required && field.required;
       if (!field.doc.empty()) found->doc = field.doc;
       if (found->type.IsNested() && found->type.id == field.type.id) {
-        Unite(found->type, field.type);
+        UnionByName(found->type, field.type);
       } else if (!Promotes(field.type, found->type)) {
         Widen(*found, field.type);
       }
     }
-  }
-
-  void Drop(Type& parent, int id) const {
-    if (parent.fields.size() == 1)
-      Fail(kInvalid, "'{}' is the last of its columns, and cannot go", parent.fields[0].name);
-    std::erase_if(parent.fields, [&](const Field& field) { return field.id == id; });
   }
 
   static void Widen(Field& column, const Type& type) {
@@ -172,15 +171,9 @@ class SchemaEditor {
            column.name, ToString(column.type), ToString(type));
     }
     // A float's default is parsed as a float, so that the double gets exactly the same value.
-    column.initial_default = Respelled(column.initial_default, column.type, type);
-    column.write_default = Respelled(column.write_default, column.type, type);
+    column.initial_default = ConvertDefault(column.initial_default, column.type, type);
+    column.write_default = ConvertDefault(column.write_default, column.type, type);
     column.type = type;
-  }
-
-  void SetRequired(Field& column, bool required) const {
-    if (required && !column.required && !options_.allows_incompatible)
-      Fail(kInvalid, "column '{}' cannot become required, as old rows may have nulls", column.name);
-    column.required = required;
   }
 
   void Move(Type& parent, int id, const ColumnEdit& edit) {
@@ -198,9 +191,9 @@ class SchemaEditor {
 
   const TableMetadata& table_;
   const EvolveOptions& options_;
-  Type root_;
-  std::vector<int> identifiers_;
-  int last_id_;
+  Type root_ = StructOf(table_.CurrentSchema().fields);
+  std::vector<int> identifiers_ = table_.CurrentSchema().identifier_field_ids;
+  int last_id_ = table_.last_column_id;
 };
 
 }  // namespace

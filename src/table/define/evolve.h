@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,19 +11,19 @@ namespace calve::table {
 // One edit to the column that `column` names. Each kind says which other members it reads.
 struct ColumnEdit {
   enum Kind {
-    kAdd,  // Adds `field` to the struct in `column`, or to the table if that is empty.
+    kAdd,    // Adds `field` to the struct in `column`, or to the table if that is empty.
     kUnite,  // Adds, widens and makes optional, to hold the struct `field` too.
     kDrop,
     kRename,  // The new name is `text`.
-    kWiden,  // The new type is that of `field`.
+    kWiden,   // The new type is that of `field`.
     kMakeOptional,
     kMakeRequired,
-    kDocument,  // The new doc string is `text`.
+    kDocument,    // The new doc string is `text`.
     kSetDefault,  // The new write default is the JSON in `text`; if empty, there is none.
     kMoveFirst,
     kMoveBefore,  // `text` names the other column, here and in kMoveAfter.
     kMoveAfter,
-    kIdentifyBy,  // The members of the struct `field` name them.
+    kIdentifyBy,  // The identifier fields are those that the struct `field` names.
   };
 
   Kind kind;

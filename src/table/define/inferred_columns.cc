@@ -38,9 +38,8 @@ InferredColumns::InferredColumns(const Properties& properties)
     : all(ParseRanges(GetText(properties, kAllProperty))),
       only_null(ParseRanges(GetText(properties, kOnlyNullProperty))) {}
 
-void InferredColumns::Note(const Field& proposed, const Field& created,
-                           const std::function<bool(const FieldPath&)>& is_inferred,
-                           int last_old_id, FieldPath path) {
+void InferredColumns::AddNewFields(const Field& proposed, const Field& created,
+                                   const IsInferred& is_inferred, int last_old_id, FieldPath path) {
   path.push_back(created.name);
   if (created.id > last_old_id && !declared.contains(created.id)) {
     all.erase(created.id);
@@ -49,23 +48,19 @@ void InferredColumns::Note(const Field& proposed, const Field& created,
     if (proposed.type.id != created.type.id) only_null.insert(created.id);
   }
   for (size_t i = 0; i < proposed.type.fields.size(); ++i)
-    Note(proposed.type.fields[i], created.type.fields[i], is_inferred, last_old_id, path);
+    AddNewFields(proposed.type.fields[i], created.type.fields[i], is_inferred, last_old_id, path);
 }
 
 void InferredColumns::Record(const Properties& table, Commit& commit) const {
   for (const auto& [key, ids] : {std::pair(kAllProperty, &all), {kOnlyNullProperty, &only_null}}) {
     const std::string text = FormatRanges(*ids);
     if (text == GetText(table, key)) continue;
-    if (text.empty()) {
-      commit.updates.emplace_back(RemoveProperties{{key}});
-    } else {
-      commit.updates.emplace_back(SetProperties{{{key, text}}});
-    }
+    commit.updates.push_back(text.empty() ? Update(RemoveProperties{{key}})
+                                          : Update(SetProperties{{{key, text}}}));
   }
 }
 
-Fields WithTextForNulls(Fields columns, const std::function<bool(const FieldPath&)>& is_inferred,
-                        FieldPath path) {
+Fields WithTextForNulls(Fields columns, const IsInferred& is_inferred, FieldPath path) {
   for (Field& field : columns) {
     path.push_back(field.name);
     if (field.id == 0 && field.type.id == TypeId::kUnknown && is_inferred(path))

@@ -7,7 +7,7 @@
 namespace calve::table {
 namespace {
 
-Commit Changing(const TableMetadata& table, const std::string& ref, Update update) {
+Commit RefCommit(const TableMetadata& table, const std::string& ref, Update update) {
   Commit commit = EmptyCommit(table);
   commit.requirements.emplace_back(AssertRef{ref, table.SnapshotIdAt(ref)});
   commit.updates.push_back(std::move(update));
@@ -48,7 +48,7 @@ Commit SetRef(const TableMetadata& table, const std::string& name, const Snapsho
   if (old != table.refs.end() && old->second.is_branch != ref.is_branch)
     Fail(kInvalid, "'{}' is the name of a {}", name, KindOf(old->second.is_branch));
   if (old != table.refs.end() && old->second == ref) return {};
-  return Changing(table, name, SetSnapshotRef{name, ref});
+  return RefCommit(table, name, SetSnapshotRef{name, ref});
 }
 
 Commit RemoveRef(const TableMetadata& table, const std::string& name,
@@ -58,7 +58,7 @@ Commit RemoveRef(const TableMetadata& table, const std::string& name,
   if (old == table.refs.end() || old->second.is_branch != is_branch.value_or(old->second.is_branch))
     Fail(kInvalid, "the table has no {} '{}'", is_branch ? KindOf(*is_branch) : "tag or branch",
          name);
-  return Changing(table, name, RemoveSnapshotRef{name});
+  return RefCommit(table, name, RemoveSnapshotRef{name});
 }
 
 }  // namespace calve::table

@@ -21,9 +21,9 @@ std::string DefinitionOf(const TableMetadata& table) {
 }
 
 // Returns the snapshots in the ancestry of `own` that are not in that of `other`, newest first.
-Snapshots OnlyIn(const TableMetadata& table, const Snapshot* own, const Snapshot* other) {
-  const Snapshots line = table.Ancestry(other);
-  const std::set<const Snapshot*> shared(line.begin(), line.end());
+Snapshots AncestorsOnlyIn(const TableMetadata& table, const Snapshot* own, const Snapshot* other) {
+  const Snapshots ancestry = table.Ancestry(other);
+  const std::set<const Snapshot*> shared(ancestry.begin(), ancestry.end());
   Snapshots only = table.Ancestry(own);
   std::erase_if(only, [&](const Snapshot* snapshot) { return shared.contains(snapshot); });
   return only;
@@ -58,8 +58,8 @@ std::set<int> IdsOnlyIn(const Schema& schema, const Schema& other) {
 }
 
 // All branches share the current schema. Finds one that would lose columns if that became `schema`.
-std::optional<std::string> BranchInTheWay(const TableMetadata& table, const Schema& schema,
-                                          const Snapshot& target) {
+std::optional<std::string> BranchLosingColumns(const TableMetadata& table, const Schema& schema,
+                                               const Snapshot& target) {
   const std::set<int> lost = IdsOnlyIn(table.CurrentSchema(), schema);
   for (const auto& [name, ref] : table.refs) {
     if (!ref.is_branch || name == kMainBranch || ref.snapshot_id == target.id) continue;
@@ -78,9 +78,9 @@ bool IsRewrite(const Snapshot* snapshot) {
 
 // Returns the commit that restores the definition that `target` needs. It is empty unless an
 // overwrite or a retyping lies between `target` and the current snapshot.
-Commit Restore(const TableMetadata& table, const Snapshot& target) {
-  const Snapshots undone = OnlyIn(table, table.CurrentSnapshot(), &target);
-  const Snapshots redone = OnlyIn(table, &target, table.CurrentSnapshot());
+Commit RestoreDefinition(const TableMetadata& table, const Snapshot& target) {
+  const Snapshots undone = AncestorsOnlyIn(table, table.CurrentSnapshot(), &target);
+  const Snapshots redone = AncestorsOnlyIn(table, &target, table.CurrentSnapshot());
   std::string recorded;
   // An overwrite may be unrecorded: its snapshot may have expired, or another engine wrote it.
   bool may_be_replaced = !undone.empty() && undone.size() == table.Ancestry(undone[0]).size();
@@ -103,13 +103,13 @@ Commit Restore(const TableMetadata& table, const Snapshot& target) {
   Strings ids = Split(recorded, ',');
   ids.resize(3);
   const Schema* own = FindById(table.schemas, target.schema_id);
-  // When snapshots are redone, the target's own schema may have columns that the recorded lacks.
+  // Columns may have been added since the last redone overwrite, so the target's own schema wins.
   const Schema* schema = redone.empty() ? FindById(table.schemas, ParseNumber<int>(ids[0])) : own;
   if (schema == nullptr) schema = own;
   if (schema == nullptr ||
       (recorded.empty() && !(may_be_replaced && !IdsOnlyIn(*own, table.CurrentSchema()).empty())))
     return {};
-  if (const auto branch = BranchInTheWay(table, *schema, target)) {
+  if (const auto branch = BranchLosingColumns(table, *schema, target)) {
     if (is_only_retyped) return {};  // The wider type holds the old values too.
     Fail(kInvalid,
          "the branch '{}' has columns that main would lose, and branches share them; drop it, "
@@ -128,7 +128,7 @@ Commit Restore(const TableMetadata& table, const Snapshot& target) {
 
 }  // namespace
 
-Properties RedefinitionOf(const TableMetadata& before, const TableMetadata& after) {
+Properties SummarizeDefinitionChange(const TableMetadata& before, const TableMetadata& after) {
   if (DefinitionOf(before) == DefinitionOf(after)) return {};
   return {{kBefore, DefinitionOf(before)}, {kAfter, DefinitionOf(after)}};
 }
@@ -136,7 +136,7 @@ Properties RedefinitionOf(const TableMetadata& before, const TableMetadata& afte
 Commit SetCurrent(const TableMetadata& table, int64_t snapshot_id) {
   const std::string main(kMainBranch);
   const Commit move = SetRef(table, main, MovedRef(table, main, snapshot_id));
-  Commit commit = Restore(table, *SnapshotById(table, snapshot_id));
+  Commit commit = RestoreDefinition(table, *SnapshotById(table, snapshot_id));
   std::ranges::copy(move.requirements, std::back_inserter(commit.requirements));
   std::ranges::copy(move.updates, std::back_inserter(commit.updates));
   return commit;
@@ -158,7 +158,7 @@ int64_t AncestorAt(const TableMetadata& table, int64_t timestamp_ms) {
 
 void CheckFastForward(const TableMetadata& table, int64_t snapshot_id, std::string_view remedy) {
   const Snapshot* target = SnapshotById(table, snapshot_id);
-  Snapshots lost = OnlyIn(table, table.CurrentSnapshot(), target);
+  Snapshots lost = AncestorsOnlyIn(table, table.CurrentSnapshot(), target);
   const bool is_cut_off = !lost.empty() && lost.size() == table.Ancestry(lost[0]).size();
   if (is_cut_off && (lost.back()->parent_id || table.Ancestry(target).back()->parent_id)) {
     Fail(kInvalid,

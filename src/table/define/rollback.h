@@ -7,7 +7,7 @@ namespace calve::table {
 
 // Returns summary entries with the schema, spec and sort order ids before and after a snapshot, or
 // none if they are the same. SetCurrent reads them to undo or redo the change of definition.
-Properties RedefinitionOf(const TableMetadata& before, const TableMetadata& after);
+Properties SummarizeDefinitionChange(const TableMetadata& before, const TableMetadata& after);
 
 // Makes any unexpired snapshot the current one. If an overwrite or a retyping lies between the old
 // and the new current snapshot, the schema, partition spec and sort order are restored too.

@@ -81,27 +81,31 @@ void ManifestPlanner::ReadData(const ManifestFile& manifest, bool only_added,
   });
 }
 
-std::vector<ManifestEntry> ManifestPlanner::ReadDeletes(const ManifestFile& manifest) const {
+DeleteIndex::Entries ManifestPlanner::ReadDeletes(const ManifestFile& manifest) const {
   const PartitionSpec& spec = table_.metadata->SpecById(manifest.spec_id);
-  std::vector<ManifestEntry> entries;
+  DeleteIndex::Entries entries;
   ReadManifest(table_, manifest, {}, [&](ManifestEntry&& entry) {
     if (entry.file.content == Content::kData)
       Fail(kCorrupt, "it lists a data file among delete files");
-    if (PartitionMayMatch(entry.file, spec)) entries.push_back(std::move(entry));
+    if (!PartitionMayMatch(entry.file, spec)) return;
+    entries.push_back(
+        {entry.sequence_number.value_or(0), std::make_shared<DataFile>(std::move(entry.file))});
   });
   return entries;
 }
 
-void DeleteIndex::Add(Entry entry, const TableMetadata& table) {
-  const DataFile& file = *entry.file;
-  Entries* scope = &global_;
-  if (const auto target = TargetOf(file)) {
-    scope = &by_data_file_[std::string(storage::PathPart(*target))];
-  } else if (file.content == Content::kPositionDeletes ||
-             !table.SpecById(file.spec_id).IsUnpartitioned()) {
-    scope = &by_partition_[PartitionKey(file)];
+void DeleteIndex::Add(const Entries& entries, const TableMetadata& table) {
+  for (const Entry& entry : entries) {
+    const DataFile& file = *entry.file;
+    if (const auto path = ReferencedDataFile(file)) {
+      by_data_file_[std::string(storage::PathPart(*path))].push_back(entry);
+    } else if (file.content == Content::kPositionDeletes ||
+               !table.SpecById(file.spec_id).IsUnpartitioned()) {
+      by_partition_[PartitionKey(file)].push_back(entry);
+    } else {
+      global_.push_back(entry);
+    }
   }
-  scope->push_back(std::move(entry));
 }
 
 files::DeleteFiles DeleteIndex::For(const ScanTask& data) const {

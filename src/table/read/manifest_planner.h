@@ -9,6 +9,24 @@
 // The two halves of planning: choosing the entries of a manifest, and finding their deletes.
 namespace calve::table {
 
+// Finds the delete files that apply to a data file, by the spec's rules of scope.
+class DeleteIndex {
+ public:
+  struct Entry {
+    int64_t sequence_number;
+    std::shared_ptr<const DataFile> file;
+  };
+  using Entries = std::vector<Entry>;
+
+  void Add(const Entries& entries, const TableMetadata& table);
+  files::DeleteFiles For(const ScanTask& data) const;
+
+ private:
+  Entries global_;
+  std::unordered_map<std::string, Entries> by_partition_;
+  std::unordered_map<std::string, Entries> by_data_file_;
+};
+
 // Prunes manifests and their entries with a filter. Threads may share one.
 class ManifestPlanner {
  public:
@@ -20,7 +38,7 @@ class ManifestPlanner {
   void ReadData(const ManifestFile& manifest, bool only_added,
                 const std::function<void(ScanTask&&)>& take) const;
   // Returns the delete files whose partitions may have matching rows.
-  std::vector<ManifestEntry> ReadDeletes(const ManifestFile& manifest) const;
+  DeleteIndex::Entries ReadDeletes(const ManifestFile& manifest) const;
 
  private:
   bool PartitionMayMatch(const DataFile& file, const PartitionSpec& spec) const;
@@ -28,28 +46,6 @@ class ManifestPlanner {
   Table table_;
   Expr filter_;
   std::map<int, Expr> partition_filters_;  // By the id of their spec.
-};
-
-// Finds the delete files that apply to a data file, by the spec's rules of scope.
-class DeleteIndex {
- public:
-  struct Entry {
-    explicit Entry(ManifestEntry entry)
-        : sequence_number(entry.sequence_number.value_or(0)),
-          file(std::make_shared<DataFile>(std::move(entry.file))) {}
-
-    int64_t sequence_number;
-    std::shared_ptr<const DataFile> file;
-  };
-  using Entries = std::vector<Entry>;
-
-  void Add(Entry entry, const TableMetadata& table);
-  files::DeleteFiles For(const ScanTask& data) const;
-
- private:
-  Entries global_;
-  std::unordered_map<std::string, Entries> by_partition_;
-  std::unordered_map<std::string, Entries> by_data_file_;
 };
 
 }  // namespace calve::table

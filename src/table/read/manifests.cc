@@ -56,9 +56,8 @@ std::optional<int64_t> CountFilesOfParent(const Table& table, const Snapshot& sn
 // totals of files, in which one writer's mistake passes to all later snapshots. So a shortfall
 // against a total is certain only if the parent's list confirms it, or if the list is empty.
 void CheckAgainstSummary(const Table& table, const Snapshot& snapshot,
-                         const ManifestFiles& manifests, Doubt doubt) {
-  const Properties summary =
-      WithParseContext(table.metadata_location, [&] { return snapshot.Summary(); });
+                         const ManifestFiles& manifests, Doubt if_truncated) {
+  const Properties summary = snapshot.Summary();
   const auto count = [&](std::string_view key) {
     return ParseNumber<int32_t>(GetText(summary, key)).value_or(0) + int64_t{0};
   };
@@ -86,19 +85,19 @@ void CheckAgainstSummary(const Table& table, const Snapshot& snapshot,
         listed >= std::max<int64_t>({kept, added, 1}))
       continue;
     const std::string text = finding(listed, Format("{} files", kind), recorded);
-    if (before || manifests.empty() || doubt == Doubt::kFails) throw Error(kCorrupt, text);
+    if (before || manifests.empty() || if_truncated == Doubt::kFails) throw Error(kCorrupt, text);
     table.runtime->Warn(Format("either a summary is wrong, or {}", text));
   }
 }
 
 }  // namespace
 
-ManifestFiles ReadManifestList(const Table& table, const Snapshot& snapshot, Doubt doubt) {
+ManifestFiles ReadManifestList(const Table& table, const Snapshot& snapshot, Doubt if_truncated) {
   return WithRepairHint([&] {
     ManifestFiles manifests;
     if (!snapshot.manifest_list.empty()) {
       manifests = ParseListOf(table, snapshot);
-      CheckAgainstSummary(table, snapshot, manifests, doubt);
+      CheckAgainstSummary(table, snapshot, manifests, if_truncated);
       return manifests;
     }
     for (const std::string& path : snapshot.manifests) {
@@ -130,7 +129,7 @@ std::string IdentityOf(const ManifestFile& manifest) {
 
 int64_t StoredBytesOf(const DataFile& file) { return file.content_size.value_or(file.bytes); }
 
-std::optional<std::string> TargetOf(const DataFile& deletes) {
+std::optional<std::string> ReferencedDataFile(const DataFile& deletes) {
   if (deletes.content != Content::kPositionDeletes) return std::nullopt;
   if (deletes.referenced_data_file) return deletes.referenced_data_file;
   const ColumnStats* paths = deletes.StatsOf(kDeletedPathColumnId);

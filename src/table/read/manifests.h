@@ -13,7 +13,7 @@ namespace calve::table {
 enum class Doubt { kWarns, kFails };
 
 ManifestFiles ReadManifestList(const Table& table, const Snapshot& snapshot,
-                               Doubt doubt = Doubt::kWarns);
+                               Doubt if_truncated = Doubt::kWarns);
 
 // Calls `take` with each live entry that the filter keeps.
 void ReadManifest(const Table& table, const ManifestFile& manifest, const EntryFilter& filter,
@@ -28,6 +28,6 @@ int64_t StoredBytesOf(const DataFile& file);
 std::string IdentityOf(const ManifestFile& manifest);
 
 // Returns the data file that a position delete file applies to, if it is known to be only one.
-std::optional<std::string> TargetOf(const DataFile& deletes);
+std::optional<std::string> ReferencedDataFile(const DataFile& deletes);
 
 }  // namespace calve::table

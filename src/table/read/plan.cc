@@ -11,9 +11,9 @@
 namespace calve::table {
 namespace {
 
-constexpr int64_t kPlannedBytes = 16 * kMiB;
+constexpr int64_t kPlanAheadBytes = 16 * kMiB;
 
-// The data manifests of one scan, with the delete files that it needs.
+// Reads the delete manifests at once, and then gives a Pipeline one job for each data manifest.
 class Planner {
  public:
   Planner(const Table& table, ManifestFiles manifests, Expr filter, bool only_added)
@@ -23,49 +23,49 @@ class Planner {
       if (planner_.MayHaveMatches(manifest))
         (manifest.holds_deletes ? delete_manifests : manifests_).push_back(std::move(manifest));
     }
-    std::vector<std::vector<ManifestEntry>> entries(delete_manifests.size());
+    std::vector<DeleteIndex::Entries> entries(delete_manifests.size());
     ConcurrentFor(entries.size(), storage::ThreadsFor(table.metadata_location),
                   [&](size_t i) { entries[i] = planner_.ReadDeletes(delete_manifests[i]); });
-    for (std::vector<ManifestEntry>& some : entries) {
-      for (ManifestEntry& entry : some)
-        deletes_.Add(DeleteIndex::Entry(std::move(entry)), *table.metadata);
-    }
+    for (const DeleteIndex::Entries& some : entries) deletes_.Add(some, *table.metadata);
   }
 
-  const ManifestFiles& manifests() const { return manifests_; }
-
-  void Plan(const ManifestFile& manifest, const Pipeline<ScanTask>::Emit& emit) const {
-    planner_.ReadData(manifest, only_added_, [&](ScanTask&& task) {
-      task.deletes = deletes_.For(task);
-      const size_t bytes = sizeof task + (task.file.stats.size() * sizeof(ColumnStats)) +
-                           (task.deletes.size() * sizeof(task.deletes[0]));
-      emit(std::move(task), static_cast<int64_t>(bytes));
-    });
+  Pipeline<ScanTask>::Job NextJob() {
+    if (next_ == manifests_.size()) return nullptr;
+    return [this, index = next_++](const Pipeline<ScanTask>::Emit& emit) {
+      planner_.ReadData(manifests_[index], only_added_, [&](ScanTask&& task) {
+        task.deletes = deletes_.For(task);
+        const size_t bytes = sizeof task + (task.file.stats.size() * sizeof(ColumnStats)) +
+                             (task.deletes.size() * sizeof(task.deletes[0]));
+        emit(std::move(task), static_cast<int64_t>(bytes));
+      });
+    };
   }
 
  private:
   ManifestPlanner planner_;
   bool only_added_;
   ManifestFiles manifests_;
+  size_t next_ = 0;
   DeleteIndex deletes_;
 };
 
-TaskStream Run(const Table& table, ManifestFiles manifests, const Expr& filter, bool only_added) {
-  const auto planner =
-      std::make_shared<const Planner>(table, std::move(manifests), filter, only_added);
-  const auto jobs = [planner, next = size_t{0}]() mutable -> Pipeline<ScanTask>::Job {
-    if (next == planner->manifests().size()) return nullptr;
-    return [planner, index = next++](const auto& emit) {
-      planner->Plan(planner->manifests()[index], emit);
-    };
-  };
-  return [pipeline = std::make_shared<Pipeline<ScanTask>>(
-              jobs, storage::ThreadsFor(table.metadata_location), kPlannedBytes)] {
-    return pipeline->Next();
-  };
+TaskStream Plan(const Table& table, ManifestFiles manifests, const Expr& filter, bool only_added) {
+  const auto planner = std::make_shared<Planner>(table, std::move(manifests), filter, only_added);
+  const int threads = storage::ThreadsFor(table.metadata_location);
+  const auto pipeline = std::make_shared<Pipeline<ScanTask>>(
+      [planner] { return planner->NextJob(); }, threads, kPlanAheadBytes);
+  return [pipeline] { return pipeline->Next(); };
 }
 
 }  // namespace
+
+std::string IdentityOf(const ScanTask& task) {
+  Strings deletes;
+  for (const auto& file : task.deletes) deletes.push_back(IdentityOf(*file));
+  std::ranges::sort(deletes);
+  return Format("{} {} {} {}", task.file.path, task.file.first_row_id.value_or(-1),
+                task.sequence_number, Join(deletes, " "));
+}
 
 TaskStream StreamOf(std::vector<ScanTask> tasks) {
   return [tasks = std::move(tasks), next = size_t{0}]() mutable {
@@ -74,7 +74,7 @@ TaskStream StreamOf(std::vector<ScanTask> tasks) {
 }
 
 TaskStream PlanFiles(const Table& table, const Snapshot& snapshot, const Expr& filter) {
-  return Run(table, ReadManifestList(table, snapshot), filter, false);
+  return Plan(table, ReadManifestList(table, snapshot), filter, false);
 }
 
 TaskStream PlanScan(const Table& table, const Snapshot& snapshot, const Expr& filter) {
@@ -103,7 +103,7 @@ TaskStream PlanAppends(const Table& table, const std::vector<const Snapshot*>& s
   });
   ManifestFiles manifests;
   for (ManifestFiles& some : added) std::ranges::move(some, std::back_inserter(manifests));
-  return Run(table, std::move(manifests), filter, true);
+  return Plan(table, std::move(manifests), filter, true);
 }
 
 }  // namespace calve::table

@@ -20,6 +20,9 @@ struct ScanTask {
   std::function<void(const DataFile&, files::ReadRequest&)> narrow;
 };
 
+// Two tasks have the same identity if they give the same rows, with the same lineage.
+std::string IdentityOf(const ScanTask& task);
+
 // Gives the next task, or nothing after the last.
 using TaskStream = std::function<std::optional<ScanTask>()>;
 TaskStream StreamOf(std::vector<ScanTask> tasks);

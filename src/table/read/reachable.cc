@@ -1,6 +1,5 @@
 #include "table/read/reachable.h"
 
-#include <algorithm>
 #include <mutex>
 
 #include "base/json.h"

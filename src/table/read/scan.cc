@@ -22,20 +22,20 @@ constexpr int kMostStreamingThreads = 12;
 // Returns the snapshots of an incremental scan that ends at `last`, oldest first.
 std::vector<const Snapshot*> SnapshotsSince(const TableMetadata& table, const Snapshot* last,
                                             const ScanOptions& options) {
-  std::vector<const Snapshot*> line = table.Ancestry(last);
+  std::vector<const Snapshot*> ancestry = table.Ancestry(last);
   if (const std::optional<int64_t> since = options.since_snapshot_id) {
-    const auto first = std::ranges::find(line, *since, &Snapshot::id);
+    const auto first = std::ranges::find(ancestry, *since, &Snapshot::id);
     // The `since` snapshot may have expired, as long as no later one has.
     const bool is_parent =
-        !line.empty() && line.back()->parent_id == since && !options.includes_since;
-    if (first == line.end() && !is_parent) {
+        !ancestry.empty() && ancestry.back()->parent_id == since && !options.includes_since;
+    if (first == ancestry.end() && !is_parent) {
       Fail(kInvalid, "snapshot {} is not a kept ancestor of the one that is read; {}", *since,
            WhyMissing(table));
     }
-    line.erase(first + (options.includes_since ? 1 : 0), line.end());
+    ancestry.erase(first + (options.includes_since ? 1 : 0), ancestry.end());
   }
-  std::ranges::reverse(line);
-  return line;
+  std::ranges::reverse(ancestry);
+  return ancestry;
 }
 
 // A table's own column hides a metadata column of its name.
@@ -57,15 +57,16 @@ Fields Select(const Fields& visible, size_t own_columns, const ScanOptions& opti
   }
   Fields columns = Project(visible, {ids.begin(), ids.end()});
   if (!options.in_given_order) return columns;
-  std::map<int, size_t> places;
-  for (size_t i = 0; i < ids.size(); ++i) places.emplace(ids[i], i);
+  std::map<int, size_t> positions;
+  for (size_t i = 0; i < ids.size(); ++i) positions.emplace(ids[i], i);
   for (const Field& column : columns) {
-    size_t& first = places.emplace(column.id, ids.size()).first->second;
+    size_t& first = positions.emplace(column.id, ids.size()).first->second;
     ForEachField(column.type.fields, [&](const Field& inner, const std::string&) {
-      if (places.contains(inner.id)) first = std::min(first, places.at(inner.id));
+      if (positions.contains(inner.id)) first = std::min(first, positions.at(inner.id));
     });
   }
-  std::ranges::stable_sort(columns, {}, [&](const Field& column) { return places.at(column.id); });
+  std::ranges::stable_sort(columns, {},
+                           [&](const Field& column) { return positions.at(column.id); });
   return columns;
 }
 
@@ -156,11 +157,8 @@ BatchStream Limited(BatchStream rows, int64_t limit) {
 }  // namespace
 
 const Snapshot* ChooseSnapshot(const TableMetadata& table, const ScanOptions& options) {
-  if (int{options.snapshot_id.has_value()} + int{options.as_of_ms.has_value()} +
-          int{options.ref.has_value()} >
-      1) {
+  if (options.snapshot_id ? options.as_of_ms || options.ref : options.as_of_ms && options.ref)
     Fail(kInvalid, "choose a snapshot by only one of its id, a time and a ref");
-  }
   if (options.snapshot_id) return SnapshotById(table, *options.snapshot_id);
   if (options.as_of_ms) {
     for (const SnapshotLogEntry& entry : std::views::reverse(table.snapshot_log)) {
@@ -185,10 +183,10 @@ Scan::Scan(Table table, const ScanOptions& options)
   snapshot_ = ChooseSnapshot(metadata, options);
   const auto ref = metadata.refs.find(options.ref.value_or(""));
   if (options.only_appended) appends_ = SnapshotsSince(metadata, snapshot_, options);
-  const bool travels = !appends_ && (options.snapshot_id || options.as_of_ms ||
-                                     (ref != metadata.refs.end() && !ref->second.is_branch));
+  const bool is_time_travel = !appends_ && (options.snapshot_id || options.as_of_ms ||
+                                            (ref != metadata.refs.end() && !ref->second.is_branch));
   schema_ = &metadata.SchemaById(
-      (travels ? snapshot_->schema_id : std::nullopt).value_or(metadata.current_schema_id));
+      (is_time_travel ? snapshot_->schema_id : std::nullopt).value_or(metadata.current_schema_id));
 
   const Fields visible = WithMetadataColumns(schema_->fields);
   columns_ = Select(visible, schema_->fields.size(), options);
@@ -207,7 +205,7 @@ Scan::Scan(Table table, const ScanOptions& options)
 }
 
 TaskStream Scan::Plan() const {
-  if (snapshot_ == nullptr || filter_.op == expr::Op::kFalse) return [] { return std::nullopt; };
+  if (snapshot_ == nullptr || filter_.op == expr::Op::kFalse) return StreamOf({});
   return appends_ ? PlanAppends(table_, *appends_, filter_) : PlanScan(table_, *snapshot_, filter_);
 }
 
@@ -223,7 +221,7 @@ RowStream Scan::Read(int64_t read_ahead_bytes) const {
 int64_t Scan::Count() const {
   // A file with no residual and no deletes is counted from its manifest entry, without being read.
   const auto listed = std::make_shared<std::atomic<int64_t>>(0);
-  const auto unsettled = [tasks = Plan(), listed]() -> std::optional<ScanTask> {
+  const auto to_read = [tasks = Plan(), listed]() -> std::optional<ScanTask> {
     while (std::optional<ScanTask> task = tasks()) {
       if (task->residual.op != expr::Op::kTrue || !task->deletes.empty() || task->file.rows < 0)
         return task;
@@ -231,7 +229,7 @@ int64_t Scan::Count() const {
     }
     return std::nullopt;
   };
-  const RowStream rows = ReadTasks(table_, schema_->fields, {}, unsettled);
+  const RowStream rows = ReadTasks(table_, schema_->fields, {}, to_read);
   const int64_t limit = limit_.value_or(INT64_MAX);
   int64_t read = 0;
   for (std::optional<Batch> batch; read < limit && (batch = rows.next());) read += batch->rows;

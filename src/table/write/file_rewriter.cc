@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/threads/threads.h"
 #include "columns/column.h"
 #include "files/data_writer.h"
 #include "files/positions.h"
@@ -35,10 +34,8 @@ FileRewriter::FileRewriter(const Table& table)
 
 void FileRewriter::ForEach(size_t count, const std::function<void(size_t)>& work) const {
   constexpr int kMostThreads = 8;
-  ConcurrentFor(
-      count,
-      storage::IsLocal(table_.metadata->location) ? std::min(Cores(), kMostThreads) : kMostThreads,
-      work);
+  const bool is_local = storage::IsLocal(table_.metadata->location);
+  ConcurrentFor(count, is_local ? std::min(Cores(), kMostThreads) : kMostThreads, work);
 }
 
 files::Positions FileRewriter::Find(const ScanTask& task, const Fields& columns,
@@ -56,10 +53,6 @@ files::Positions FileRewriter::Find(const ScanTask& task, const Fields& columns,
         found.addMany(chosen->length, chosen->GetValues<uint64_t>(1));
       });
   return found;
-}
-
-files::Positions FileRewriter::PositionDeletesOf(const ScanTask& task) {
-  return deletes_.PositionsOf(task.file, task.deletes);
 }
 
 DataFiles FileRewriter::Rewrite(std::vector<ScanTask> tasks, const files::Positions* skipped) {

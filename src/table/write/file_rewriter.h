@@ -18,11 +18,10 @@ class FileRewriter {
   // gets each batch of `columns`, and clears the mask for rows to leave out.
   files::Positions Find(const ScanTask& task, const Fields& columns = {},
                         const std::function<void(const Batch&, Mask&)>& choose = nullptr);
-  files::Positions PositionDeletesOf(const ScanTask& task);
+  files::DeleteLoader& deletes() { return deletes_; }
 
   // Writes the live rows of tasks from one partition to new files of that partition, in the table's
-  // sort order. Rows keep their lineage. `skipped` lists rows to leave out, and needs a single
-  // task.
+  // sort order. Rows keep their lineage. With a single task, its rows at `skipped` are left out.
   DataFiles Rewrite(std::vector<ScanTask> tasks, const files::Positions* skipped = nullptr);
 
  private:

@@ -69,7 +69,7 @@ BatchStream AsScanned(const RowStream& rows, const Fields& columns) {
 }
 
 // The values of one key column: all of them while they are few, else the lowest and the highest.
-class Spread {
+class KeyValues {
  public:
   void Add(Value value) {
     values_.insert(std::move(value));
@@ -102,31 +102,27 @@ KeyedRows::KeyedRows(const RowStream& rows, const Fields& table, const Strings& 
       order_(OrderOf(keys, table, columns_, case_sensitive)),
       keys_(order_.fields, columns_),
       rows_(AsScanned(rows, columns_), order_, columns_),
-      sieve_(rows_.size()) {
-  Survey();
-}
-
-void KeyedRows::Survey() {
-  std::vector<Spread> spreads(order_.fields.size());
+      bloom_filter_(rows_.size()) {
+  std::vector<KeyValues> key_values(order_.fields.size());
   std::string last;
   for (const BatchStream next = rows_.Read(); const std::optional<Batch> batch = next();) {
     const Batch keys = keys_.Of(*batch);
     const columns::RowKeys bytes = rows_.KeysOf(*batch);
-    sieve_.Add(columns::HashesOf(keys));
+    bloom_filter_.Add(columns::HashesOf(keys));
     for (int64_t row = 0; row < keys.rows; ++row) {
-      for (size_t k = 0; k < spreads.size(); ++k) {
+      for (size_t k = 0; k < key_values.size(); ++k) {
         Value value = columns::ValueAt(*keys.columns[k], row);
         if (IsNull(value)) Refuse(keys, row, "has a null");
-        spreads[k].Add(std::move(value));
+        key_values[k].Add(std::move(value));
       }
       if (bytes[row] == last) Refuse(keys, row, "is in several of the new rows");
       last = bytes[row];
     }
   }
   std::vector<Expr> parts = {expr::Constant(rows_.size() > 0)};
-  for (size_t k = 0; k < spreads.size(); ++k) {
+  for (size_t k = 0; k < key_values.size(); ++k) {
     if (!keys_.types()[k].IsFloating())
-      parts.push_back(spreads[k].ToFilter(order_.fields[k].source_id, keys_.types()[k]));
+      parts.push_back(key_values[k].ToFilter(order_.fields[k].source_id, keys_.types()[k]));
   }
   filter_ = expr::Combine(expr::Op::kAnd, std::move(parts));
 }
@@ -136,8 +132,9 @@ void KeyedRows::Refuse(const Batch& keys, int64_t row, const char* fault) const 
   for (size_t k = 0; k < order_.fields.size(); ++k) {
     const Value value = columns::ValueAt(*keys.columns[k], row);
     const std::string text = IsNull(value) ? "null" : ToText(value, keys_.types()[k]);
-    parts.push_back(Format("{} = {}", PathOf(columns_, order_.fields[k].source_id),
-                           FirstCodePoints(text, 100)));
+    const std::string_view start = FirstCodePoints(text, 100);
+    parts.push_back(Format("{} = {}{}", PathOf(columns_, order_.fields[k].source_id), start,
+                           start.size() < text.size() ? "…" : ""));
   }
   Fail(kInvalid, "the key ({}) {}; an upsert needs keys that are neither null nor duplicate",
        Join(parts, ", "), fault);
@@ -149,7 +146,7 @@ void KeyedRows::Narrow(files::ReadRequest& request) const {
                              int64_t position, const columns::ColumnLookup& lookup, Mask& mask) {
     Batch keys{.rows = std::ssize(mask)};
     for (const SortField& key : order_.fields) keys.columns.push_back(lookup(key.source_id));
-    sieve_.Apply(columns::HashesOf(keys), mask);
+    bloom_filter_.Apply(columns::HashesOf(keys), mask);
     if (earlier) earlier(position, lookup, mask);
   };
 }

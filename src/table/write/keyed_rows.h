@@ -23,14 +23,13 @@ class KeyedRows {
   void Narrow(files::ReadRequest& request) const;
 
  private:
-  void Survey();
   [[noreturn]] void Refuse(const Batch& keys, int64_t row, const char* fault) const;
 
   Fields columns_;
   SortOrder order_;
   columns::TermColumns keys_;
   columns::SortedRows rows_;
-  columns::BloomFilter sieve_;
+  columns::BloomFilter bloom_filter_;
   Expr filter_;
 };
 

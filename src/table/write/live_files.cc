@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/threads/threads.h"
-#include "table/commit/change.h"
 #include "table/define/refs.h"
 #include "table/read/manifests.h"
 
@@ -30,8 +29,7 @@ void LiveFiles::Update(const Table& table, std::string_view branch, const Expr& 
   std::vector<Contents> fresh(unread.size());
   ConcurrentFor(unread.size(), storage::ThreadsFor(table.metadata_location), [&](size_t i) {
     if (unread[i]->holds_deletes) {
-      for (ManifestEntry& entry : planner.ReadDeletes(*unread[i]))
-        fresh[i].deletes.emplace_back(std::move(entry));
+      fresh[i].deletes = planner.ReadDeletes(*unread[i]);
       return;
     }
     planner.ReadData(*unread[i], false, [&](ScanTask&& task) {
@@ -72,12 +70,12 @@ void LiveFiles::Update(const Table& table, std::string_view branch, const Expr& 
       }
       const auto old = before.find(task.file.path);
       if (starts_anew || old == before.end() || IdentityOf(*old->second) != IdentityOf(task))
-        NoteChange(task.file.path);
+        MarkChanged(task.file.path);
     }
   }
   for (const auto& [identity, contents] : left) {
     for (const ScanTask& task : contents.data) {
-      if (!by_path_.contains(task.file.path)) NoteChange(task.file.path);
+      if (!by_path_.contains(task.file.path)) MarkChanged(task.file.path);
     }
   }
 }
@@ -85,19 +83,17 @@ void LiveFiles::Update(const Table& table, std::string_view branch, const Expr& 
 // Rebuilds the delete index, and updates the deletes of the data files that were already known.
 void LiveFiles::IndexDeletes(const TableMetadata& table) {
   deletes_ = {};
-  for (const auto& [identity, contents] : contents_) {
-    for (const DeleteIndex::Entry& entry : contents.deletes) deletes_.Add(entry, table);
-  }
+  for (const auto& [identity, contents] : contents_) deletes_.Add(contents.deletes, table);
   for (const auto& [path, task] : by_path_) {
     files::DeleteFiles deletes = deletes_.For(*task);
     if (deletes == task->deletes) continue;
     const std::string before = IdentityOf(*task);
     task->deletes = std::move(deletes);
-    if (IdentityOf(*task) != before) NoteChange(task->file.path);
+    if (IdentityOf(*task) != before) MarkChanged(task->file.path);
   }
 }
 
-void LiveFiles::NoteChange(const std::string& path) {
+void LiveFiles::MarkChanged(const std::string& path) {
   if (is_changed_.insert(path).second) changed_.push_back(path);
 }
 

@@ -39,7 +39,7 @@ class LiveFiles {
   };
   using ByManifest = std::map<std::string, Contents>;
 
-  void NoteChange(const std::string& path);
+  void MarkChanged(const std::string& path);
   void IndexDeletes(const TableMetadata& table);
 
   Fields columns_;

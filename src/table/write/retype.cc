@@ -15,6 +15,7 @@
 namespace calve::table {
 namespace {
 
+using columns::Shape;
 using enum TypeId;
 using Types = std::map<int, Type>;  // By field id.
 
@@ -24,11 +25,12 @@ constexpr int64_t kGroupBytes = 32 * kMiB;
 
 // Returns the field that gets a new id when field `id` is retyped: itself, or the outermost list or
 // map around it. Engines do not expect the id of an element to change alone.
-const Field& UnitOf(const Fields& fields, int id) {
+const Field& FieldToRenumber(const Fields& fields, int id) {
   const Field& holder = *std::ranges::find_if(fields, [&](const Field& field) {
     return field.id == id || FindField(field.type.fields, id) != nullptr;
   });
-  return holder.id != id && holder.type.id == kStruct ? UnitOf(holder.type.fields, id) : holder;
+  return holder.id != id && holder.type.id == kStruct ? FieldToRenumber(holder.type.fields, id)
+                                                      : holder;
 }
 
 // Main comes first.
@@ -84,11 +86,11 @@ RowStream ReadField(const Table& table, int id, std::vector<ScanTask> tasks) {
 }
 
 // Infers a type with all its nested fields, for a column that has had only nulls until now.
-Type TypeOfAll(const columns::Shape& values, bool nanos) {
+Type TypeOfAll(const Shape& values, bool nanos) {
   Type type = columns::TypeOf(values, nanos);
   if (type.id == kList) type.fields[0].type = TypeOfAll(values.items.at(0), nanos);
   if (type.id != kStruct) return type;
-  for (const columns::Shape& member : values.members) {
+  for (const Shape& member : values.members) {
     if (!member.name.empty() && MatchField(type.fields, member.name) == nullptr)
       type.fields.push_back({.name = member.name, .type = TypeOfAll(member, nanos)});
   }
@@ -96,16 +98,16 @@ Type TypeOfAll(const columns::Shape& values, bool nanos) {
 }
 
 // Calls `visit` for each primitive field, with the values that the rows have for it.
-void MatchValues(const Fields& fields, const columns::Shape& object,
-                 const std::function<void(const Field&, const columns::Shape&)>& visit) {
+void MatchValues(const Fields& fields, const Shape& object,
+                 const std::function<void(const Field&, const Shape&)>& visit) {
   const columns::FieldMatcher matcher(fields);
-  std::map<const Field*, columns::Shape> matched;
-  for (const columns::Shape& member : object.members) {
+  std::map<const Field*, Shape> matched;
+  for (const Shape& member : object.members) {
     if (const Field* field = matcher.Match(member.name)) matched[field].Merge(member);
   }
   for (const auto& [column, held] : matched) {
     const Field* field = column;
-    const columns::Shape* values = &held;
+    const Shape* values = &held;
     for (; field->type.id == kList && !values->items.empty(); values = values->items.data())
       field = field->type.fields.data();
     if (field->type.id == kStruct) MatchValues(field->type.fields, *values, visit);
@@ -144,11 +146,11 @@ void Renumber(Fields& fields, const std::set<int>& ids, int& last_id) {
   }
 }
 
-// The metadata side of a retyping: new types and field ids. The constructor fails if it cannot be.
+// The commit that gives fields new types and ids. The constructor fails if the table forbids that.
 struct Retyping {
   Retyping(const TableMetadata& table, const Types& types) {
     const Schema& current = table.CurrentSchema();
-    for (const auto& [id, type] : types) old_ids.insert(UnitOf(current.fields, id).id);
+    for (const auto& [id, type] : types) old_ids.insert(FieldToRenumber(current.fields, id).id);
     proposed = current.fields;
     SetTypes(proposed, types);
     Fields columns = WithTextForNulls(proposed, [](const FieldPath&) { return true; });
@@ -182,34 +184,35 @@ struct Retyping {
 };
 
 // Records a retyped field as inferred under its new id, if it was under its old id or is new.
-void CarryOver(const Fields& proposed, const Fields& created, InferredColumns& inferred) {
+void CopyInferredToNewIds(const Fields& proposed, const Fields& created,
+                          InferredColumns& inferred) {
   for (size_t i = 0; i < proposed.size(); ++i) {
     const int old_id = proposed[i].id;
     if (old_id == 0 || inferred.all.contains(old_id)) inferred.all.insert(created[i].id);
     if (inferred.only_null.contains(old_id) || proposed[i].type.id != created[i].type.id)
       inferred.only_null.insert(created[i].id);
-    CarryOver(proposed[i].type.fields, created[i].type.fields, inferred);
+    CopyInferredToNewIds(proposed[i].type.fields, created[i].type.fields, inferred);
   }
 }
 
-void OpenTypes(Fields& fields, const std::function<bool(int id)>& is_open) {
+void MarkUnknown(Fields& fields, const std::function<bool(int id)>& has_only_nulls) {
   for (Field& field : fields) {
-    if (field.type.id == kString && is_open(field.id)) field.type = Primitive(kUnknown);
-    OpenTypes(field.type.fields, is_open);
+    if (field.type.id == kString && has_only_nulls(field.id)) field.type = Primitive(kUnknown);
+    MarkUnknown(field.type.fields, has_only_nulls);
   }
 }
 
 }  // namespace
 
-std::optional<Type> Retyper::WiderType(const Table& table, const Field& field,
-                                       const columns::Shape& values, bool was_only_null) {
+std::optional<Type> Retyper::WiderType(const Table& table, const Field& field, const Shape& values,
+                                       bool was_only_null) {
   const Fields& columns = table.metadata->CurrentSchema().fields;
   const bool nanos = table.metadata->format_version >= 3;
   if (was_only_null ? TypeOfAll(values, nanos).id == kString
                     : columns::HoldsRelatedValues(field.type, values, nanos))
     return std::nullopt;
   auto tasks = FilesWithValues(
-      table, UnitOf(columns, field.id).id,
+      table, FieldToRenumber(columns, field.id).id,
       GetInteger(table.metadata->properties, "calve.retype.max-bytes", kMostRewrittenBytes));
   if (!tasks) return std::nullopt;
 
@@ -219,10 +222,9 @@ std::optional<Type> Retyper::WiderType(const Table& table, const Field& field,
   for (const RowStream rows = ReadField(table, field.id, *tasks); const auto batch = rows.next();)
     stored.AddColumn(batch->columns[0], column.type);
   for (const ScanTask& task : *tasks) seen.insert(IdentityOf(task));
-  columns::Shape all;
+  Shape all;
   stored.name = column.name;
-  MatchValues({column}, {.members = {stored}},
-              [&](const Field&, const columns::Shape& own) { all = own; });
+  MatchValues({column}, {.members = {stored}}, [&](const Field&, const Shape& own) { all = own; });
   if (was_only_null) return all.kinds == 0 ? std::optional(TypeOfAll(values, nanos)) : std::nullopt;
 
   // Values of unrelated kinds widen nothing. A decimal stays exact, and a timestamp a timestamp.
@@ -238,69 +240,69 @@ std::optional<Type> Retyper::WiderType(const Table& table, const Field& field,
                                                                 : std::nullopt;
 }
 
-Table Retyper::Widen(const Table& table, const columns::Shape& values, InferredColumns& inferred,
-                     Staging& staging) {
+Table Retyper::Widen(const Table& table, const Shape& values, InferredColumns& inferred,
+                     StepContext& context) {
   const TableMetadata& metadata = *table.metadata;
   Types types;
-  MatchValues(metadata.CurrentSchema().fields, values,
-              [&](const Field& field, const columns::Shape& some) {
-                if (some.kinds == 0 || !inferred.all.contains(field.id)) return;
-                const bool was_only_null = inferred.only_null.erase(field.id) > 0;
-                try {
-                  const std::optional<Type> type = WiderType(table, field, some, was_only_null);
-                  if (!type) return;
-                  const Retyping is_possible(metadata, {{field.id, *type}});
-                  types[field.id] = *type;
-                } catch (const Error& error) {
-                  // The column stays as it is, and the write deals with the values that do not fit.
-                  if (error.kind() != kInvalid && error.kind() != kUnsupported) throw;
-                }
-              });
+  const auto widen = [&](const Field& field, const Shape& some) {
+    if (some.kinds == 0 || !inferred.all.contains(field.id)) return;
+    const bool was_only_null = inferred.only_null.erase(field.id) > 0;
+    try {
+      const std::optional<Type> type = WiderType(table, field, some, was_only_null);
+      if (!type) return;
+      const Retyping is_possible(metadata, {{field.id, *type}});
+      types[field.id] = *type;
+    } catch (const Error& error) {
+      // The column stays as it is, and the write deals with the values that do not fit.
+      if (error.kind() != kInvalid && error.kind() != kUnsupported) throw;
+    }
+  };
+  MatchValues(metadata.CurrentSchema().fields, values, widen);
   if (types.empty()) return table;
   const Retyping retyping(metadata, types);
-  Table widened = Apply(table, retyping.definition, retyping.old_ids, staging);
-  CarryOver(retyping.proposed, widened.metadata->CurrentSchema().fields, inferred);
+  Table widened = Apply(table, retyping.definition, retyping.old_ids, context);
+  CopyInferredToNewIds(retyping.proposed, widened.metadata->CurrentSchema().fields, inferred);
   return widened;
 }
 
 Table Retyper::Retype(const Table& table, const std::string& column, const Type& type,
-                      Staging& staging) {
+                      StepContext& context) {
   const Fields& columns = table.metadata->CurrentSchema().fields;
   const Field& field = ResolveColumn(columns, column, false);
   const Retyping retyping(*table.metadata, {{field.id, type}});
-  const int unit = *retyping.old_ids.begin();
-  const RowStream rows = ReadField(table, unit, FilesWithValues(table, unit, INT64_MAX).value());
+  const int id = *retyping.old_ids.begin();
+  const RowStream rows = ReadField(table, id, FilesWithValues(table, id, INT64_MAX).value());
   try {
     const columns::Conformer check =
-        columns::MakeConformer(*rows.schema, Project(retyping.proposed, {unit}), true);
+        columns::MakeConformer(*rows.schema, Project(retyping.proposed, {id}), true);
     while (const std::optional<Batch> batch = rows.next()) check(*batch);
   } catch (const Error& error) {
     if (error.kind() != kInvalid) throw;
     Fail(kInvalid, "'{}' is not retyped, as a value would change: {}", column,
          Split(error.what(), ';')[0]);
   }
-  return Apply(table, retyping.definition, retyping.old_ids, staging);
+  return Apply(table, retyping.definition, retyping.old_ids, context);
 }
 
 Table Retyper::Apply(const Table& table, const Commit& definition, const std::set<int>& old_ids,
-                     Staging& staging) {
+                     StepContext& context) {
   Table staged = table;
   for (const std::string& branch : BranchesOf(*table.metadata)) {
     const bool is_first = branch == kMainBranch;
     Change change = ChangeBy(is_first ? definition : EmptyCommit(*staged.metadata), staged);
     RewriteBranch(table, branch, old_ids, change);
-    // Main gets a snapshot even if no file changes, since a rollback needs its summary to undo
-    // this.
+    // Main gets a snapshot even if no file changes, since a rollback needs that summary.
     if (is_first) {
       change.compacts = table.metadata->CurrentSnapshot() != nullptr;
-      change.summary = RedefinitionOf(*table.metadata, *change.staged.metadata);
+      change.summary = SummarizeDefinitionChange(*table.metadata, *change.staged.metadata);
     }
-    staged = staging.stage(change, branch);
+    staged = context.stage(change, branch);
   }
   return staged;
 }
 
-Table Retyper::Follow(const Table& table, const std::string& branch, Staging& staging) {
+Table Retyper::RewriteMovedBranch(const Table& table, const std::string& branch,
+                                  StepContext& context) {
   const TableMetadata& metadata = *table.metadata;
   const auto own =
       std::ranges::find(metadata.schemas, metadata.SnapshotAt(branch)->schema_id, &Schema::id);
@@ -314,7 +316,7 @@ Table Retyper::Follow(const Table& table, const std::string& branch, Staging& st
   if (ids.empty()) return table;
   Change change = ChangeBy(EmptyCommit(metadata), table);
   RewriteBranch(table, branch, ids, change);
-  return staging.stage(change, branch);
+  return context.stage(change, branch);
 }
 
 void Retyper::RewriteBranch(const Table& table, const std::string& branch, const std::set<int>& ids,
@@ -375,44 +377,40 @@ DataFiles Retyper::Rewrite(const Table& table, std::vector<ScanTask> tasks) {
 
 ChangePlanner PlanRetype(Catalog& catalog, TableName name, std::string column, Type type) {
   return [&catalog, name = std::move(name), column = std::move(column), type = std::move(type),
-          retyper = std::make_shared<Retyper>()](const Table* base, Staging& staging) {
-    const auto plan = [&](const Table& before) {
-      const Fields& columns = before.metadata->CurrentSchema().fields;
-      const Field& field = ResolveColumn(columns, column, false);
-      const bool promotes = Promotes(field.type, type);
-      const Table table = promotes ? before : retyper->Retype(before, column, type, staging);
-      const TableMetadata& metadata = *table.metadata;
-      Schema schema = metadata.CurrentSchema();
-      schema.source.clear();
-      if (promotes) SetTypes(schema.fields, {{field.id, type}});
-      Commit commit = AlterDefinition(metadata, {.schema = std::move(schema)});
-      // From now on the type is a declared one.
-      InferredColumns inferred(metadata.properties);
-      inferred.only_null.erase(field.id);
-      if (promotes) inferred.all.erase(field.id);
-      inferred.Record(metadata.properties, commit);
-      return ChangeBy(std::move(commit), table);
-    };
-    return OnExisting(catalog, name, plan)(base, staging);
+          retyper = std::make_shared<Retyper>()](const Table* base, StepContext& context) {
+    const Table& before = RequireWritable(catalog, name, base);
+    const Fields& columns = before.metadata->CurrentSchema().fields;
+    const Field& field = ResolveColumn(columns, column, false);
+    const bool promotes = Promotes(field.type, type);
+    const Table table = promotes ? before : retyper->Retype(before, column, type, context);
+    const TableMetadata& metadata = *table.metadata;
+    Schema schema = metadata.CurrentSchema();
+    schema.source.clear();
+    if (promotes) SetTypes(schema.fields, {{field.id, type}});
+    Commit commit = AlterDefinition(metadata, {.schema = std::move(schema)});
+    // From now on the type is a declared one.
+    InferredColumns inferred(metadata.properties);
+    inferred.only_null.erase(field.id);
+    if (promotes) inferred.all.erase(field.id);
+    inferred.Record(metadata.properties, commit);
+    return ChangeBy(std::move(commit), table);
   };
 }
 
 ChangePlanner Redefining(Catalog& catalog, TableName name,
                          std::function<Commit(const TableMetadata&)> define) {
   return [&catalog, name = std::move(name), define = std::move(define),
-          retyper = std::make_shared<Retyper>()](const Table* base, Staging& staging) {
-    const auto plan = [&](const Table& before) {
-      Change change = ChangeBy(define(*before.metadata), before);
-      for (const Update& update : change.definition.updates) {
-        const auto* moved = std::get_if<SetSnapshotRef>(&update);
-        if (moved == nullptr || !moved->ref.is_branch) continue;
-        const Table table =
-            retyper->Follow(staging.stage(change, moved->name), moved->name, staging);
-        return ChangeBy(EmptyCommit(*table.metadata), table);
-      }
-      return change;
-    };
-    return OnExisting(catalog, name, plan)(base, staging);
+          retyper = std::make_shared<Retyper>()](const Table* base, StepContext& context) {
+    const Table& before = RequireWritable(catalog, name, base);
+    Change change = ChangeBy(define(*before.metadata), before);
+    for (const Update& update : change.definition.updates) {
+      const auto* moved = std::get_if<SetSnapshotRef>(&update);
+      if (moved == nullptr || !moved->ref.is_branch) continue;
+      const Table table =
+          retyper->RewriteMovedBranch(context.stage(change, moved->name), moved->name, context);
+      return ChangeBy(EmptyCommit(*table.metadata), table);
+    }
+    return change;
   };
 }
 
@@ -420,10 +418,10 @@ Fields ColumnsWithOpenTypes(const Table& table) {
   Fields columns = table.metadata->CurrentSchema().fields;
   const InferredColumns inferred(table.metadata->properties);
   // The files are checked too, since another engine may have written values to such a column.
-  OpenTypes(columns, [&](int id) {
+  MarkUnknown(columns, [&](int id) {
     const Fields& own = table.metadata->CurrentSchema().fields;
     return inferred.only_null.contains(id) &&
-           (UnitOf(own, id).id != id || FilesWithValues(table, id, 0).has_value());
+           (FieldToRenumber(own, id).id != id || FilesWithValues(table, id, 0).has_value());
   });
   return columns;
 }

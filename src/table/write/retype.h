@@ -7,6 +7,7 @@
 #include "columns/typing/typing.h"
 #include "table/commit/transaction.h"
 #include "table/define/inferred_columns.h"
+#include "table/read/plan.h"
 
 // Retyping gives a column a type that Iceberg cannot promote it to, such as double in place of
 // long. The column gets a new field id, and on every branch the files with values in it are
@@ -20,12 +21,13 @@ class Retyper {
   // Widens the inferred columns that cannot hold `values`, unless that is impossible or rewrites
   // more than "calve.retype.max-bytes". It updates `inferred`, which the caller must record.
   Table Widen(const Table& table, const columns::Shape& values, InferredColumns& inferred,
-              Staging& staging);
+              StepContext& context);
   // Retypes one column at a user's request. Fails if any stored value would change.
-  Table Retype(const Table& table, const std::string& column, const Type& type, Staging& staging);
+  Table Retype(const Table& table, const std::string& column, const Type& type,
+               StepContext& context);
   // Rewrites the files of a branch that was moved across a retyping, and so has the column under
   // another field id. Other engines would read null from those files.
-  Table Follow(const Table& table, const std::string& branch, Staging& staging);
+  Table RewriteMovedBranch(const Table& table, const std::string& branch, StepContext& context);
 
  private:
   struct Rewritten {
@@ -36,7 +38,7 @@ class Retyper {
   std::optional<Type> WiderType(const Table& table, const Field& field,
                                 const columns::Shape& values, bool was_only_null);
   Table Apply(const Table& table, const Commit& definition, const std::set<int>& old_ids,
-              Staging& staging);
+              StepContext& context);
   // Adds to the change the rewriting of the branch's files that have values in these fields.
   void RewriteBranch(const Table& table, const std::string& branch, const std::set<int>& ids,
                      Change& change);

@@ -30,10 +30,10 @@ RowDelta::Removal RowDelta::RemoveFrom(const ScanTask& task, const Finder& find,
         static_cast<int64_t>(found ? found->cardinality() : files.Find(task).cardinality());
   // Each new delete file holds all that earlier ones for its data file did.
   for (const auto& deletes : task.deletes) {
-    if (TargetOf(*deletes)) removal.removed.push_back(IdentityOf(*deletes));
+    if (ReferencedDataFile(*deletes)) removal.removed.push_back(IdentityOf(*deletes));
   }
   if (found) {
-    const files::Positions gone = *found | files.PositionDeletesOf(task);
+    const files::Positions gone = *found | files.deletes().PositionsOf(task.file, task.deletes);
     const bool some_stay = std::cmp_less(gone.cardinality(), task.file.rows) ||
                            std::cmp_greater_equal(gone.maximum(), task.file.rows);
     if (some_stay && merges_on_read) {

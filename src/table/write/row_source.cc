@@ -35,7 +35,7 @@ void AddMissing(Fields& own, const Fields& given) {
 }
 
 // Whether values of this type may need an inferred field within the column to be wider.
-bool MayOutgrow(const ArrowType& source, const Field& column, const InferredColumns& inferred) {
+bool MayWiden(const ArrowType& source, const Field& column, const InferredColumns& inferred) {
   const ArrowType& plain = columns::PlainType(source);
   if (plain->id() == arrow::Type::NA) return false;
   if (inferred.only_null.contains(column.id)) return true;
@@ -49,17 +49,17 @@ bool MayOutgrow(const ArrowType& source, const Field& column, const InferredColu
     const Fields& fields = column.type.fields;
     const Field* match =
         column.type.id == kList ? fields.data() : MatchField(fields, child->name());
-    return match != nullptr && MayOutgrow(child->type(), *match, inferred);
+    return match != nullptr && MayWiden(child->type(), *match, inferred);
   });
 }
 
-std::vector<int> ColumnsToSurvey(const arrow::Schema& source, const TableMetadata& table,
-                                 const InferredColumns& inferred) {
+std::vector<int> ColumnsThatMayWiden(const arrow::Schema& source, const TableMetadata& table,
+                                     const InferredColumns& inferred) {
   const columns::FieldMatcher matcher(table.CurrentSchema().fields);
   std::vector<int> positions;
   for (int i = 0; i < source.num_fields(); ++i) {
     const Field* column = matcher.Match(source.field(i)->name());
-    if (column != nullptr && MayOutgrow(source.field(i)->type(), *column, inferred))
+    if (column != nullptr && MayWiden(source.field(i)->type(), *column, inferred))
       positions.push_back(i);
   }
   return positions;
@@ -78,8 +78,6 @@ const arrow::Schema& StreamSource::schema() {
   return *stream_.schema;
 }
 
-bool StreamSource::Infers(const FieldPath& path) { return inferred_names_.contains(path[0]); }
-
 Fields StreamSource::NewColumns(int format_version) {
   Fields columns = columns::FromArrowSchema(schema(), format_version);
   for (int i = 0; i < std::ssize(columns); ++i) {
@@ -96,12 +94,12 @@ Fields StreamSource::ColumnsFor(const TableMetadata& table) {
 
 columns::Shape StreamSource::Survey(const TableMetadata& table, const InferredColumns& inferred,
                                     const Written& written) {
-  if (ColumnsToSurvey(schema(), table, inferred).empty() ||
+  if (ColumnsThatMayWiden(schema(), table, inferred).empty() ||
       (!stream_.next && !spilled_ && !written))
     return {};
   const bool is_first_reading = stream_.next != nullptr;
   const RowStream rows = Read({}, written);
-  const std::vector<int> positions = ColumnsToSurvey(*rows.schema, table, inferred);
+  const std::vector<int> positions = ColumnsThatMayWiden(*rows.schema, table, inferred);
   const Fields columns = columns::FromArrowSchema(*rows.schema, kNewestFormatVersion);
   const columns::Conformer conform = columns::MakeExactConformer(*rows.schema, columns);
   columns::Shape shape;

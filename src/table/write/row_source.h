@@ -42,7 +42,7 @@ class StreamSource : public RowSource {
 
   Fields NewColumns(int format_version) override;
   Fields ColumnsFor(const TableMetadata& table) override;
-  bool Infers(const FieldPath& path) override;
+  bool Infers(const FieldPath& path) override { return inferred_names_.contains(path[0]); }
   columns::Shape Survey(const TableMetadata& table, const InferredColumns& inferred,
                         const Written& written) override;
   RowStream Read(const Fields& columns, const Written& written) override;

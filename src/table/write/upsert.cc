@@ -8,14 +8,10 @@
 
 #include "columns/arrow_types.h"
 #include "columns/column.h"
-#include "files/positions.h"
 #include "table/read/scan.h"
-#include "table/write/keyed_rows.h"
 
 namespace calve::table {
 namespace {
-
-using PositionsByFile = std::map<std::string, files::Positions, std::less<>>;
 
 bool SameValue(const Column& a, int64_t i, const Column& b, int64_t j, const Type& type) {
   if (type.id == TypeId::kUnknown) return true;
@@ -57,10 +53,10 @@ RowStream Candidates(const KeyedRows& source, const Table& table, std::vector<Sc
 }
 
 // Joins the new rows with the table's candidates in key order, and gives the rows to write.
-class Merge {
+class MergeJoin {
  public:
-  Merge(KeyedRows& source, const Table& table, std::vector<ScanTask> tasks,
-        const UpsertOptions& options)
+  MergeJoin(KeyedRows& source, const Table& table, std::vector<ScanTask> tasks,
+            const UpsertOptions& options)
       : source_(source),
         options_(options),
         columns_(ScannedColumns(source, *table.metadata)),
@@ -75,7 +71,7 @@ class Merge {
     std::optional<Batch> batch = next_new_();
     if (!batch) return std::nullopt;
     const columns::RowKeys keys = source_.rows().KeysOf(*batch);
-    std::vector<int32_t> written;
+    std::vector<int32_t> rows_to_write;
     // For each written row, its index in `kept_`. Index 0 holds the defaults, for inserted rows.
     std::vector<int32_t> origins;
     for (size_t c = 0; c < kept_.size(); ++c)
@@ -84,23 +80,21 @@ class Merge {
     for (int32_t row = 0; row < batch->rows; ++row) {
       const bool is_new = !SkipTo(keys[row]);
       if (is_new ? !options_.inserts : !Replace(*batch, row, keys[row])) continue;
-      ++(is_new ? counts.inserted : counts.updated);
-      written.push_back(row);
+      ++(is_new ? result.counts.inserted : result.counts.updated);
+      rows_to_write.push_back(row);
       origins.push_back(is_new ? 0 : ++updates);
     }
     KeepValues();
-    Batch out{.rows = std::ssize(written)};
+    Batch out{.rows = std::ssize(rows_to_write)};
     for (const Column& column : batch->columns)
-      out.columns.push_back(out.rows == batch->rows ? column : columns::Take(column, written));
+      out.columns.push_back(out.rows == batch->rows ? column
+                                                    : columns::Take(column, rows_to_write));
     for (const std::vector<Column>& pieces : kept_)
       out.columns.push_back(columns::Take(columns::Concatenate(pieces), origins));
     return out;
   }
 
-  RowCounts counts;
-  PositionsByFile replaced;
-  // The files that had any of the keys, whether or not their rows were replaced.
-  std::set<std::string, std::less<>> matched;
+  JoinResult result;
 
  private:
   // Moves on to the first old row that is not below the key, and says whether it has that key.
@@ -127,31 +121,32 @@ class Merge {
     const Batch first = old_;
     const int32_t first_row = row_;
     bool replaces = options_.updates && !same;
-    Note(first, first_row, replaces);
+    RecordMatch(first, first_row, replaces);
     for (++row_; SkipTo(key); ++row_) {
-      Note(old_, row_, options_.updates);
-      if (options_.updates && !std::exchange(replaces, true)) Note(first, first_row, true);
+      RecordMatch(old_, row_, options_.updates);
+      if (options_.updates && !std::exchange(replaces, true)) RecordMatch(first, first_row, true);
     }
     if (!replaces) return false;
-    if (first.columns[0] != keeping_.columns[0]) KeepValues();
-    keeping_ = first;
-    keeping_rows_.push_back(first_row);
+    if (first.columns[0] != updated_batch_.columns[0]) KeepValues();
+    updated_batch_ = first;
+    updated_rows_.push_back(first_row);
     return true;
   }
 
-  void Note(const Batch& old, int32_t row, bool goes) {
+  void RecordMatch(const Batch& old, int32_t row, bool is_replaced) {
     const std::string_view path = columns::ByteStrings(*old.columns.end()[-2])[row];
-    auto file = matched.find(path);
-    if (file == matched.end()) file = matched.emplace(path).first;
-    if (goes) replaced[*file].add(columns::Numbers<uint64_t>(*old.columns.back())[row]);
+    auto file = result.matched.find(path);
+    if (file == result.matched.end()) file = result.matched.emplace(path).first;
+    if (is_replaced)
+      result.replaced[*file].add(columns::Numbers<uint64_t>(*old.columns.back())[row]);
   }
 
   // Copies the values that updated rows keep from the old ones, so that the old batch can be freed.
   void KeepValues() {
-    for (size_t c = 0; c < kept_.size() && !keeping_rows_.empty(); ++c)
+    for (size_t c = 0; c < kept_.size() && !updated_rows_.empty(); ++c)
       kept_[c].push_back(
-          columns::Take(keeping_.columns[source_.columns().size() + c], keeping_rows_));
-    keeping_rows_.clear();
+          columns::Take(updated_batch_.columns[source_.columns().size() + c], updated_rows_));
+    updated_rows_.clear();
   }
 
   KeyedRows& source_;
@@ -166,9 +161,17 @@ class Merge {
   int32_t row_ = 0;
 
   std::vector<std::vector<Column>> kept_;
-  Batch keeping_{.columns = {nullptr}};
-  std::vector<int32_t> keeping_rows_;
+  Batch updated_batch_{.columns = {nullptr}};
+  std::vector<int32_t> updated_rows_;
 };
+
+std::vector<ScanTask> TasksOf(const LiveFiles& live, const Strings& paths) {
+  std::vector<ScanTask> tasks;
+  for (const std::string& path : paths) {
+    if (const ScanTask* task = live.Find(path)) tasks.push_back(*task);
+  }
+  return tasks;
+}
 
 Strings KeysFor(const UpsertOptions& options, const Schema& schema) {
   Strings keys = options.keys;
@@ -183,24 +186,11 @@ Strings KeysFor(const UpsertOptions& options, const Schema& schema) {
 
 }  // namespace
 
-// One merge, which holds for as long as the files with its keys stay as they were.
-struct Upsert::Work {
-  TableMetadata layout;
-  RowCounts counts;
-  PositionsByFile replaced;
-  // The paths of the files that had any of the keys.
-  std::set<std::string, std::less<>> matched;
-  // Those of `replaced` that the delta has not seen.
-  Strings unseen;
-};
-
 Upsert::Upsert(UpsertOptions options, bool case_sensitive, std::function<RowStream()> open)
     : options_(std::move(options)), case_sensitive_(case_sensitive), open_(std::move(open)) {
   if (!options_.updates && !options_.inserts)
     Fail(kInvalid, "an upsert must update matched rows, insert the others, or do both");
 }
-
-Upsert::~Upsert() = default;
 
 void Upsert::Plan(const TableMetadata& layout, std::string_view branch,
                   const files::DataWriterOptions& files, Change& change) {
@@ -211,56 +201,47 @@ void Upsert::Plan(const TableMetadata& layout, std::string_view branch,
     const Strings keys = KeysFor(options_, schema);
     const RowStream rows =
         source_ ? RowStream{columns::ToArrowSchema(source_->columns()), source_->rows().Read()}
-                : std::exchange(open_, nullptr)();
+                : open_();
     source_ = std::make_unique<KeyedRows>(rows, schema.fields, keys, case_sensitive_);
     columns_ = schema.fields;
   }
   live.Update(table, branch, source_->filter());
-  std::vector<ScanTask> tasks = TasksOf(live.changed());
-  const auto had_keys = [&](const std::string& path) { return work_->matched.contains(path); };
-  // The last merge holds unless the layout has changed, or a changed file had or may have a key.
-  if (!work_ || !files::FilesFit(work_->layout, layout) ||
+  std::vector<ScanTask> tasks = TasksOf(live, live.changed());
+  const auto had_keys = [&](const std::string& path) { return join_->matched.contains(path); };
+  // The last join holds unless the layout has changed, or a changed file had or may have a key.
+  if (!join_ || !files::FilesFit(layout_, layout) ||
       std::ranges::any_of(live.changed(), had_keys) ||
       (!tasks.empty() && Candidates(*source_, table, tasks).next())) {
-    // Besides the changed files, only those that matched in the last merge can have any of the
-    // keys.
-    if (work_) {
-      std::set<std::string, std::less<>> unchanged = work_->matched;
+    // Of the unchanged files, only those that matched in the last join can have any of the keys.
+    if (join_) {
+      std::set<std::string, std::less<>> unchanged = join_->matched;
       for (const std::string& path : live.changed()) unchanged.erase(path);
-      std::ranges::move(TasksOf({unchanged.begin(), unchanged.end()}), std::back_inserter(tasks));
+      std::ranges::move(TasksOf(live, {unchanged.begin(), unchanged.end()}),
+                        std::back_inserter(tasks));
     }
-    Merge merge(*source_, table, tasks, options_);
+    MergeJoin join(*source_, table, tasks, options_);
     files::DataWriterOptions options = files;
     options.memory_bytes /= 2;
     options.columns = ColumnsWithLineage(layout);
-    const RowStream rows{columns::ToArrowSchema(merge.OutputColumns()),
-                         [&] { return merge.Next(); }};
+    const RowStream rows{columns::ToArrowSchema(join.OutputColumns()), [&] { return join.Next(); }};
     delta_.Reset(files::WriteDataFiles(rows, layout, *table.storage, *table.runtime, options));
-    work_ = std::make_unique<Work>(layout, merge.counts, std::move(merge.replaced),
-                                   std::move(merge.matched));
+    join_ = std::move(join.result);
+    layout_ = layout;
+    pending_.clear();
     for (const ScanTask& task : tasks) {
-      if (work_->replaced.contains(task.file.path)) work_->unseen.push_back(task.file.path);
+      if (join_->replaced.contains(task.file.path)) pending_.push_back(task.file.path);
     }
   }
   live.MarkSeen();
-  change.counts = work_->counts;
+  change.counts = join_->counts;
   change.counts.given = source_->rows().size();
   const auto find = [&](const ScanTask& task, FileRewriter&) {
-    return std::optional(work_->replaced.at(task.file.path));
+    return std::optional(join_->replaced.at(task.file.path));
   };
   const bool has_merge_mode = layout.properties.contains("write.merge.mode");
-  delta_.Remove(table, work_->unseen, find,
-                has_merge_mode ? "write.merge.mode" : "write.update.mode");
-  work_->unseen.clear();
+  delta_.Remove(table, pending_, find, has_merge_mode ? "write.merge.mode" : "write.update.mode");
+  pending_.clear();
   delta_.ApplyTo(change);
-}
-
-std::vector<ScanTask> Upsert::TasksOf(const Strings& paths) {
-  std::vector<ScanTask> tasks;
-  for (const std::string& path : paths) {
-    if (const ScanTask* task = delta_.live().Find(path)) tasks.push_back(*task);
-  }
-  return tasks;
 }
 
 }  // namespace calve::table

@@ -34,15 +34,15 @@ TableMetadata LayoutFor(const Change& change) {
   return layout;
 }
 
-void WarnOfCaseTwins(const Fields& columns, Runtime& runtime) {
+void WarnOfCaseCollisions(const Fields& columns, Runtime& runtime) {
   std::map<std::string, std::string> paths;
   ForEachField(columns, [&](const Field&, const std::string& path) {
-    const auto [twin, is_new] = paths.emplace(Lower(path), path);
+    const auto [other, is_new] = paths.emplace(Lower(path), path);
     if (is_new) return;
     runtime.Warn(
         Format("the columns '{}' and '{}' differ only in case, so Trino, and Spark by default, "
                "cannot tell them apart",
-               twin->second, path));
+               other->second, path));
   });
 }
 
@@ -115,28 +115,29 @@ class Write {
       : catalog_(catalog),
         name_(std::move(name)),
         source_(std::move(source)),
-        options_(std::move(options)),
-        runtime_(catalog.environment().runtime),
-        uuid_(runtime_->NewUuid()),
-        upsert_(options_.upsert, options_.case_sensitive,
-                [this] { return source_->Read({}, nullptr); }) {}
+        options_(std::move(options)) {}
 
-  Change Plan(const Table* base, Staging& staging) {
-    Change change = base == nullptr          ? Create(staging.files)
-                    : IsOurs(*base, staging) ? TakeOver(*base)
-                                             : Alter(*base, staging);
+  Change Plan(const Table* base, StepContext& context) {
+    Change change = base == nullptr                   ? Create(context.files)
+                    : IsStillCreating(*base, context) ? FinishCreating(*base)
+                                                      : AdaptExisting(*base, context);
     catalog::RequireRef(change.staged, options_.commit.snapshot.branch);
     const auto* added = FindUpdate<AddSchema>(change.definition);
     if (added != nullptr && !std::exchange(has_warned_, true))
-      WarnOfCaseTwins(added->schema.fields, *runtime_);
+      WarnOfCaseCollisions(added->schema.fields, *runtime_);
     TableMetadata layout = LayoutFor(change);
     if (options_.mode == WriteMode::kUpsert) {
       upsert_.Plan(layout, options_.commit.snapshot.branch, options_.files, change);
       return change;
     }
     CheckOptions(options_, change.staged);
-    if (!written_ || !written_->Fit(layout))
-      written_ = WriteFiles(change.staged.storage, std::move(layout));
+    if (!written_ || !written_->Fit(layout)) {
+      const std::shared_ptr<Storage>& storage = change.staged.storage;
+      const RowStream rows = source_->Read(layout.CurrentSchema().fields, ReadBack());
+      DataFiles files = files::WriteDataFiles(rows, layout, *storage, *runtime_, options_.files);
+      const auto metadata = std::make_shared<const TableMetadata>(std::move(layout));
+      written_ = WrittenFiles(std::move(files), {.metadata = metadata, .storage = storage});
+    }
     written_->AddTo(change, options_);
     return change;
   }
@@ -145,30 +146,31 @@ class Write {
   Change Create(NewFiles& files) {
     const Fields proposed = source_->NewColumns(options_.definition.format_version.value_or(2));
     const Fields columns = WithTextForNulls(proposed, infers_);
-    const catalog::NewTableLocation site =
-        SiteFor(Apply(nullptr, DefineNewTable(columns, options_.definition, uuid_), 0));
-    if (site.staged && !AreNamedAlike(site.staged->CurrentSchema().fields, columns))
+    const catalog::NewTableLocation target =
+        LocateOrCreate(Apply(nullptr, DefineNewTable(columns, options_.definition, uuid_), 0));
+    if (target.staged && !AreNamedAlike(target.staged->CurrentSchema().fields, columns))
       Fail(kUnsupported, "the catalog would give '{}' other columns", name_.ToString());
     Definition definition = options_.definition;
-    definition.location = site.location;
-    return Defined(site.staged ? DefineAsStaged(*site.staged, DefinitionFor(*site.staged))
-                               : DefineNewTable(columns, definition, uuid_),
-                   {.name = name_,
-                    .storage = files.Watch(site.storage),
-                    .runtime = runtime_,
-                    .restrictions = site.restrictions},
-                   proposed, InferredColumns({}), 0);
+    definition.location = target.location;
+    return WithInferredRecorded(target.staged
+                                    ? DefineAsStaged(*target.staged, DefinitionFor(*target.staged))
+                                    : DefineNewTable(columns, definition, uuid_),
+                                {.name = name_,
+                                 .storage = files.Track(target.storage),
+                                 .runtime = runtime_,
+                                 .restrictions = target.restrictions},
+                                proposed, InferredColumns({}), 0);
   }
 
   // Asks the catalog where the new table goes. If the catalog cannot stage it, this creates an
   // unfinished table and throws kTableExists, on which the transaction plans again with that table.
-  catalog::NewTableLocation SiteFor(TableMetadata draft) {
+  catalog::NewTableLocation LocateOrCreate(TableMetadata draft) {
     // Stage only once: two writers that each undo the other's staging would never finish.
     if (!was_staged_) {
       try {
-        catalog::NewTableLocation site = catalog_.LocateNewTable(name_, draft);
-        was_staged_ = site.staged != nullptr;
-        return site;
+        catalog::NewTableLocation target = catalog_.LocateNewTable(name_, draft);
+        was_staged_ = target.staged != nullptr;
+        return target;
       } catch (const catalog::NoStaging&) {  // NOLINT(bugprone-empty-catch)
       }
     }
@@ -179,17 +181,18 @@ class Write {
 
   // Whether this write is still creating `base`. A caller that has loaded an unfinished table has
   // seen its columns and expects them to stay, so for that caller the table exists.
-  bool IsOurs(const Table& base, const Staging& staging) const {
-    return options_.has_rows ? IsUnfinished(*base.metadata) && staging.may_create : has_created_;
+  bool IsStillCreating(const Table& base, const StepContext& context) const {
+    return options_.has_rows ? IsUnfinished(*base.metadata) && context.may_create : has_created_;
   }
 
-  Change TakeOver(const Table& base) {
+  Change FinishCreating(const Table& base) {
     if (!options_.has_rows) return ChangeBy({}, base);
-    CheckTakesCommits(catalog_, base);
+    RequireWritable(catalog_, name_, &base);
     const Definition definition = DefinitionFor(*base.metadata);
     const Fields proposed = source_->NewColumns(definition.format_version.value_or(2));
-    return Defined(Finish(*base.metadata, WithTextForNulls(proposed, infers_), definition), base,
-                   proposed, InferredColumns({}), 0);
+    return WithInferredRecorded(
+        FinishTable(*base.metadata, WithTextForNulls(proposed, infers_), definition), base,
+        proposed, InferredColumns({}), 0);
   }
 
   // Returns the write's definition for a new table whose location the catalog has chosen.
@@ -203,12 +206,12 @@ class Write {
   }
 
   // Returns the commit as a change that also records which fields above `last_old_id` are inferred.
-  Change Defined(Commit commit, const Table& base, const Fields& proposed, InferredColumns inferred,
-                 int last_old_id) const {
+  Change WithInferredRecorded(Commit commit, const Table& base, const Fields& proposed,
+                              InferredColumns inferred, int last_old_id) const {
     Change change = ChangeBy(commit, base);
     const TableMetadata& staged = *change.staged.metadata;
     for (size_t i = 0; i < proposed.size() && staged.last_column_id > last_old_id; ++i)
-      inferred.Note(proposed[i], staged.CurrentSchema().fields[i], infers_, last_old_id);
+      inferred.AddNewFields(proposed[i], staged.CurrentSchema().fields[i], infers_, last_old_id);
     inferred.Record(staged.properties, commit);
     if (commit.updates.size() == change.definition.updates.size()) return change;
     return ChangeBy(std::move(commit), base);
@@ -219,8 +222,8 @@ class Write {
     return [this] { return written_->ReadBack(); };
   }
 
-  Change Alter(const Table& base, Staging& staging) {
-    CheckTakesCommits(catalog_, base);
+  Change AdaptExisting(const Table& base, StepContext& context) {
+    RequireWritable(catalog_, name_, &base);
     const TableMetadata& table = *base.metadata;
     const Definition definition = options_.definition_binds ? options_.definition : Definition{};
     if (options_.mode == WriteMode::kCreate)
@@ -235,11 +238,12 @@ class Write {
       const columns::Shape values =
           inferred.all.empty() ? columns::Shape{} : source_->Survey(table, inferred, ReadBack());
       const Table widened =
-          values.members.empty() ? base : retyper_.Widen(base, values, inferred, staging);
+          values.members.empty() ? base : retyper_.Widen(base, values, inferred, context);
       const TableMetadata& now = *widened.metadata;
       const Fields proposed = source_->ColumnsFor(now);
-      return Defined(Extend(now, WithTextForNulls(proposed, infers_), definition), widened,
-                     proposed, std::move(inferred), now.last_column_id);
+      return WithInferredRecorded(
+          ExtendDefinition(now, WithTextForNulls(proposed, infers_), definition), widened, proposed,
+          std::move(inferred), now.last_column_id);
     }
     // Branches share the table's schema.
     if (options_.commit.snapshot.branch != kMainBranch)
@@ -252,34 +256,28 @@ class Write {
     ForEachField(table.CurrentSchema().fields, [&](const Field& field, const std::string&) {
       if (!inferred.all.contains(field.id)) inferred.declared.insert(field.id);
     });
-    Change change = Defined(Redefine(table, WithTextForNulls(proposed, infers_), definition), base,
-                            proposed, std::move(inferred), 0);
-    change.summary = RedefinitionOf(table, *change.staged.metadata);
+    Change change = WithInferredRecorded(
+        ReplaceDefinition(table, WithTextForNulls(proposed, infers_), definition), base, proposed,
+        std::move(inferred), 0);
+    change.summary = SummarizeDefinitionChange(table, *change.staged.metadata);
     change.replaces_all = true;
     return change;
-  }
-
-  WrittenFiles WriteFiles(const std::shared_ptr<Storage>& storage, TableMetadata layout) {
-    const RowStream rows = source_->Read(layout.CurrentSchema().fields, ReadBack());
-    DataFiles files = files::WriteDataFiles(rows, layout, *storage, *runtime_, options_.files);
-    const auto metadata = std::make_shared<const TableMetadata>(std::move(layout));
-    return {std::move(files), Table{.metadata = metadata, .storage = storage}};
   }
 
   Catalog& catalog_;
   const TableName name_;
   const std::shared_ptr<RowSource> source_;
   const WriteOptions options_;
-  std::shared_ptr<Runtime> runtime_;
-  std::string uuid_;
+  const std::shared_ptr<Runtime> runtime_ = catalog_.environment().runtime;
+  const std::string uuid_ = runtime_->NewUuid();
   bool has_warned_ = false;
   bool was_staged_ = false;
   bool has_created_ = false;
-  const std::function<bool(const FieldPath&)> infers_ =
-      std::bind_front(&RowSource::Infers, source_);
+  const IsInferred infers_ = std::bind_front(&RowSource::Infers, source_);
   std::optional<WrittenFiles> written_;
   Retyper retyper_;
-  Upsert upsert_;
+  Upsert upsert_{options_.upsert, options_.case_sensitive,
+                 [this] { return source_->Read({}, nullptr); }};
 };
 
 class NoRows : public RowSource {
@@ -331,14 +329,14 @@ ChangePlanner PlanWriteOfFiles(Catalog& catalog, TableName name,
 
 ChangePlanner PlanDelete(Catalog& catalog, TableName name, Filter filter, bool case_sensitive,
                          std::string branch) {
-  return OnExisting(catalog, std::move(name),
-                    [delta = std::make_shared<RowDelta>(), filter = std::move(filter),
-                     case_sensitive, branch = std::move(branch)](const Table& table) {
-                      Change change = ChangeBy(EmptyCommit(*table.metadata), table);
-                      delta->RemoveWhere(table, branch, filter, case_sensitive);
-                      delta->ApplyTo(change);
-                      return change;
-                    });
+  auto plan = [delta = std::make_shared<RowDelta>(), filter = std::move(filter), case_sensitive,
+               branch = std::move(branch)](const Table& table) {
+    Change change = ChangeBy(EmptyCommit(*table.metadata), table);
+    delta->RemoveWhere(table, branch, filter, case_sensitive);
+    delta->ApplyTo(change);
+    return change;
+  };
+  return OnExisting(catalog, std::move(name), std::move(plan));
 }
 
 CommitResult WriteTable(Catalog& catalog, const TableName& name, RowSource& source,

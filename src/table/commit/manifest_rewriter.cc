@@ -1,4 +1,4 @@
-#include "table/commit/manifest_carrier.h"
+#include "table/commit/manifest_rewriter.h"
 
 #include <algorithm>
 
@@ -77,9 +77,11 @@ int64_t CountSmallManifests(const ManifestFiles& manifests, const TableMetadata&
   return most;
 }
 
-ManifestCarrier::Carried ManifestCarrier::Carry(const Change& change, const Snapshot& parent,
-                                                int64_t snapshot_id, ManifestOutput& output,
-                                                std::set<std::string>& partitions) {
+ManifestRewriter::Result ManifestRewriter::FilterAndMerge(const Change& change,
+                                                          const Snapshot& parent,
+                                                          int64_t snapshot_id,
+                                                          ManifestOutput& output,
+                                                          std::set<std::string>& partitions) {
   ManifestFiles manifests = ReadManifestList(change.staged, parent, Doubt::kFails);
   std::erase_if(manifests, [](const ManifestFile& m) { return !m.MayHaveLiveFiles(); });
   const bool removes_others = removed_ && removed_ != change.removed && !change.removed->empty();
@@ -92,19 +94,19 @@ ManifestCarrier::Carried ManifestCarrier::Carry(const Change& change, const Snap
     RewriteRest(change, manifests, snapshot_id, output, partitions);
   }
 
-  Carried carried;
+  Result result;
   std::set<std::string_view> replaced;
   for (const Rewrite& rewrite : rewrites_) {
     replaced.insert(rewrite.inputs.begin(), rewrite.inputs.end());
-    std::ranges::copy(rewrite.outputs, std::back_inserter(carried.rewritten));
-    carried.removed.Add(rewrite.counts);
+    std::ranges::copy(rewrite.outputs, std::back_inserter(result.rewritten));
+    result.removed.Add(rewrite.counts);
   }
   std::erase_if(manifests, [&](const ManifestFile& m) { return replaced.contains(IdentityOf(m)); });
-  carried.kept = std::move(manifests);
-  return carried;
+  result.kept = std::move(manifests);
+  return result;
 }
 
-void ManifestCarrier::DropOutdated(const Change& change, const ManifestFiles& manifests) {
+void ManifestRewriter::DropOutdated(const Change& change, const ManifestFiles& manifests) {
   const TableMetadata& table = *change.staged.metadata;
   if (!table_ || table_->format_version != table.format_version ||
       table_->CurrentSchema().fields != table.CurrentSchema().fields ||
@@ -113,41 +115,43 @@ void ManifestCarrier::DropOutdated(const Change& change, const ManifestFiles& ma
   std::set<std::string> live;
   for (const ManifestFile& manifest : manifests) live.insert(IdentityOf(manifest));
   const auto is_live = [&](const std::string& manifest) { return live.contains(manifest); };
-  const auto still_goes = [&](const std::string& file) { return change.removed->contains(file); };
+  const auto is_still_removed = [&](const std::string& file) {
+    return change.removed->contains(file);
+  };
   std::erase_if(rewrites_, [&](const Rewrite& rewrite) {
     return !std::ranges::all_of(rewrite.inputs, is_live) ||
-           (removed_ != change.removed && !std::ranges::all_of(rewrite.removed, still_goes));
+           (removed_ != change.removed && !std::ranges::all_of(rewrite.removed, is_still_removed));
   });
   table_ = change.staged.metadata;
   removed_ = change.removed;
   replaces_all_ = change.replaces_all;
 }
 
-void ManifestCarrier::RewriteRest(const Change& change, const ManifestFiles& manifests,
-                                  int64_t snapshot_id, ManifestOutput& output,
-                                  std::set<std::string>& partitions) {
+void ManifestRewriter::RewriteRest(const Change& change, const ManifestFiles& manifests,
+                                   int64_t snapshot_id, ManifestOutput& output,
+                                   std::set<std::string>& partitions) {
   const Table& table = change.staged;
   // A retry must be quick to win, so it does not merge again while earlier rewrites still hold.
   const std::set<size_t> merged =
       rewrites_.empty() ? DueForMerging(manifests, change) : std::set<size_t>();
-  std::set<std::string> settled = untouched_;
+  std::set<std::string> done = untouched_;
   for (const Rewrite& rewrite : rewrites_)
-    settled.insert(rewrite.inputs.begin(), rewrite.inputs.end());
-  std::vector<size_t> open;
+    done.insert(rewrite.inputs.begin(), rewrite.inputs.end());
+  std::vector<size_t> pending;
   for (size_t i = 0; i < manifests.size(); ++i) {
-    if (merged.contains(i) || !settled.contains(IdentityOf(manifests[i]))) open.push_back(i);
+    if (merged.contains(i) || !done.contains(IdentityOf(manifests[i]))) pending.push_back(i);
   }
   std::vector<uint8_t> is_due(manifests.size());
   const int threads = change.removed->empty() ? 1 : storage::ThreadsFor(table.metadata->location);
-  ConcurrentFor(open.size(), threads, [&](size_t at) {
-    const size_t i = open[at];
+  ConcurrentFor(pending.size(), threads, [&](size_t at) {
+    const size_t i = pending[at];
     if (merged.contains(i) || LacksCounts(manifests[i]) || HoldsRemoved(manifests[i], change))
       is_due[i] = 1;
   });
 
-  // Each large manifest is its own group, so another writer's merge invalidates only the small.
+  // Each large manifest is rewritten alone, so that its rewrite survives another writer's merge.
   std::vector<std::vector<const ManifestFile*>> groups(1);
-  for (const size_t i : open) {
+  for (const size_t i : pending) {
     if (is_due[i] == 0)
       untouched_.insert(IdentityOf(manifests[i]));
     else
@@ -166,15 +170,15 @@ void ManifestCarrier::RewriteRest(const Change& change, const ManifestFiles& man
           HasLostAColumn(table.metadata->SpecById(manifest->spec_id), *table.metadata);
       ReadManifest(table, *manifest, {}, [&](ManifestEntry&& entry) {
         const bool is_named = change.removed->contains(IdentityOf(entry.file));
-        const bool goes = change.replaces_all || is_named;
-        entry.status = goes ? EntryStatus::kDeleted : EntryStatus::kExisting;
+        const bool is_removed = change.replaces_all || is_named;
+        entry.status = is_removed ? EntryStatus::kDeleted : EntryStatus::kExisting;
         if (is_named) rewrite.removed.push_back(IdentityOf(entry.file));
-        if (goes) {
+        if (is_removed) {
           entry.snapshot_id = snapshot_id;
           rewrite.counts.Add(entry.file);
           partitions.insert(KeyOf(entry.file.partition));
         }
-        if (!goes || !omits_removed) output.Add(entry);
+        if (!is_removed || !omits_removed) output.Add(entry);
       });
     }
     rewrite.outputs = output.Flush();
@@ -182,7 +186,7 @@ void ManifestCarrier::RewriteRest(const Change& change, const ManifestFiles& man
   }
 }
 
-bool ManifestCarrier::HasRemovedAll() const {
+bool ManifestRewriter::HasRemovedAll() const {
   std::set<std::string_view> found;
   for (const Rewrite& rewrite : rewrites_)
     found.insert(rewrite.removed.begin(), rewrite.removed.end());
