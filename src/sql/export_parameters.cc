@@ -11,6 +11,8 @@
 namespace calve::sql {
 namespace {
 
+using enum table::WriteMode;
+
 const Strings kTargetParameters = {"icebergCatalog", "directory", "table", "glueDB",
                                    "glueTable",      "hmsUri",    "hmsDB", "hmsTable",
                                    "restUri",        "restAuth"};
@@ -19,12 +21,12 @@ const Strings kOtherParameters = {
     "formatVersion", "writeKey",         "filename",       "filePrefix", "fileMode",
     "dirMode",       "int96AsTimestamp", "overwriteWhere", "branch",     "evolve"};
 
-std::string Choice(const std::string& name, const std::string& value, const Strings& choices) {
+std::string ParseChoice(const std::string& name, const std::string& value, const Strings& choices) {
   if (std::ranges::count(choices, Lower(value)) > 0) return Lower(value);
   Fail(kInvalid, "{} cannot be '{}'; it is one of {}", name, value, Join(choices, ", "));
 }
 
-std::string Bytes(const std::string& name, const std::string& megabytes) {
+std::string ParseMegabytes(const std::string& name, const std::string& megabytes) {
   const double size = ParseNumber<double>(megabytes).value_or(0);
   if (!std::isgreater(size, 0) || size > 1e9)
     Fail(kInvalid, "{} must be a positive number, not '{}'", name, megabytes);
@@ -34,28 +36,28 @@ std::string Bytes(const std::string& name, const std::string& megabytes) {
 void SetParameter(const std::string& name, const std::string& value, table::WriteOptions& options) {
   Properties& properties = options.files.properties;
   if (name == "icebergCatalog") {
-    Choice(name, value, {"filesystem", "glue", "hms", "rest"});
+    ParseChoice(name, value, {"filesystem", "glue", "hms", "rest"});
   } else if (name == "ifDirExists") {
-    using enum table::WriteMode;
     const Strings names = {"fail", "overwrite", "append", "upsert", "overwrite_partitions"};
     constexpr std::array kModes = {kCreate, kOverwrite, kAppend, kUpsert, kOverwritePartitions};
-    options.mode = kModes.at(std::ranges::find(names, Choice(name, value, names)) - names.begin());
+    options.mode =
+        kModes.at(std::ranges::find(names, ParseChoice(name, value, names)) - names.begin());
   } else if (name == "overwriteWhere") {
     options.filter = expr::ParseFilter(value);
   } else if (name == "evolve") {
-    Choice(name, value, {"true", "false"});
+    ParseChoice(name, value, {"true", "false"});
   } else if (name == "branch") {
     options.commit.snapshot.branch = value;
   } else if (name == "compression") {
     properties["write.parquet.compression-codec"] =
-        Choice(name, value, {"zstd", "snappy", "gzip", "brotli", "uncompressed"});
+        ParseChoice(name, value, {"zstd", "snappy", "gzip", "brotli", "uncompressed"});
     properties["write.parquet.compression-level"] = "";  // The table's level is for its own codec.
   } else if (name == "fileSizeMB") {
-    properties["write.target-file-size-bytes"] = Bytes(name, value);
+    properties["write.target-file-size-bytes"] = ParseMegabytes(name, value);
   } else if (name == "rowGroupSizeMB") {
-    properties["write.parquet.row-group-size-bytes"] = Bytes(name, value);
+    properties["write.parquet.row-group-size-bytes"] = ParseMegabytes(name, value);
   } else if (name == "formatVersion") {
-    options.definition.format_version = ParseNumber<int>(Choice(name, value, {"2", "3"}));
+    options.definition.format_version = ParseNumber<int>(ParseChoice(name, value, {"2", "3"}));
   } else if (name == "writeKey") {
     if (value.empty()) Fail(kInvalid, "writeKey cannot be empty");
     options.commit.snapshot.write_key = value;
@@ -64,7 +66,7 @@ void SetParameter(const std::string& name, const std::string& value, table::Writ
       Fail(kInvalid, "filePrefix may have up to 100 letters, digits and any of - _ . ~");
     options.files.name_prefix = value;
   } else if (name == "int96AsTimestamp") {
-    if (Choice(name, value, {"true", "false"}) == "true")
+    if (ParseChoice(name, value, {"true", "false"}) == "true")
       Fail(kUnsupported, "int96AsTimestamp cannot be true: Iceberg stores timestamps as INT64");
   } else if (name == "filename") {
     Fail(kUnsupported,
@@ -79,8 +81,9 @@ void SetParameter(const std::string& name, const std::string& value, table::Writ
   }
 }
 
-void Expect(const Properties& parameters, const std::string& mode, const Strings& required,
-            const Strings& optional) {
+// Fails if a required parameter is missing, or if one belongs to another kind of target.
+void CheckTarget(const Properties& parameters, const std::string& mode, const Strings& required,
+                 const Strings& optional) {
   for (const std::string& name : required) {
     if (GetText(parameters, name).empty()) Fail(kInvalid, "{} needs the parameter {}", mode, name);
   }
@@ -109,7 +112,7 @@ Properties AuthProperties(const std::string& text) {
     properties[kNames.at(Lower(key))] =
         is_list ? Join(value.get<Strings>(), " ") : value.get<std::string>();
   }
-  // Nothing of it is repeated, as any part may be the secret.
+  // The message quotes none of the text, as any part of it may be a secret.
   if (properties.contains("id") != properties.contains("credential") ||
       (!properties.contains("id") && !properties.contains("token"))) {
     Fail(kInvalid,
@@ -121,9 +124,10 @@ Properties AuthProperties(const std::string& text) {
   return properties;
 }
 
-// The settings of the REST catalog that the query reads are not for another server, nor is its
-// login for an export that has its own.
-Properties InheritedBy(const net::Url& url, bool has_login, const catalog::CatalogChoice& choice) {
+// Returns the chosen catalog's properties that a restUri target may use. One server's settings must
+// not be sent to another, and an export with its own login does not inherit one.
+Properties InheritedProperties(const net::Url& url, bool has_login,
+                               const catalog::CatalogChoice& choice) {
   const std::string own = GetText(choice.properties, "uri", choice.catalog);
   const bool is_elsewhere =
       storage::SchemeOf(own).starts_with("http") && net::Url::Parse(own).Origin() != url.Origin();
@@ -152,7 +156,7 @@ catalog::TableAddress RestTarget(const std::string& text, const std::string& aut
          "https://HOST/v1/namespaces/sales/tables/orders");
   }
   Properties properties =
-      Overlay(InheritedBy(url, !auth.empty(), choice), net::DecodeQuery(url.query));
+      Overlay(InheritedProperties(url, !auth.empty(), choice), net::DecodeQuery(url.query));
   if (!auth.empty()) properties = Overlay(properties, AuthProperties(auth));
   properties["uri"] = url.Origin() + Join({parts.begin(), version}, "/");
   // A table must not end up under another prefix, such as another branch, than its URL names.
@@ -172,24 +176,23 @@ Strings ExportParameterNames() {
 }
 
 table::WriteOptions WriteOptionsOf(const Properties& parameters) {
-  table::WriteOptions options{.mode = table::WriteMode::kCreate};
+  table::WriteOptions options{.mode = kCreate};
   for (const auto& [name, value] : parameters) SetParameter(name, value, options);
-  if (parameters.contains("keyColumns") && options.mode != table::WriteMode::kUpsert)
+  if (parameters.contains("keyColumns") && options.mode != kUpsert)
     Fail(kInvalid, "keyColumns only goes with ifDirExists='upsert'");
   if (parameters.contains("overwriteWhere") &&
-      std::exchange(options.mode, table::WriteMode::kOverwriteWhere) !=
-          table::WriteMode::kOverwrite)
+      std::exchange(options.mode, kOverwriteWhere) != kOverwrite)
     Fail(kInvalid, "overwriteWhere only goes with ifDirExists='overwrite'");
   return options;
 }
 
 catalog::TableAddress TargetOf(const Properties& parameters, const catalog::CatalogChoice& choice,
-                               const std::function<std::shared_ptr<Catalog>()>& chosen) {
+                               const std::function<std::shared_ptr<Catalog>()>& open_catalog) {
   const std::string kind = Lower(GetText(parameters, "icebergCatalog"));
   const std::string mode = Format("icebergCatalog='{}'", kind);
   if (parameters.contains("table")) {
-    Expect(parameters, "table", {"table"}, {});
-    return {.catalog = chosen(), .name = TableName::Parse(GetText(parameters, "table"))};
+    CheckTarget(parameters, "table", {"table"}, {});
+    return {.catalog = open_catalog(), .name = TableName::Parse(GetText(parameters, "table"))};
   }
   if (kind.empty())
     Fail(kInvalid,
@@ -197,21 +200,21 @@ catalog::TableAddress TargetOf(const Properties& parameters, const catalog::Cata
          "and a directory");
   const auto get = [&](const char* name) { return GetText(parameters, name); };
   if (kind == "glue") {
-    Expect(parameters, mode, {"glueDB", "glueTable"}, {});
+    CheckTarget(parameters, mode, {"glueDB", "glueTable"}, {});
     return {.catalog = catalog::MakeGlueCatalog(choice.properties, choice.environment),
             .name = {{get("glueDB")}, get("glueTable")}};
   }
   if (kind == "hms") {
-    Expect(parameters, mode, {"hmsUri", "hmsDB", "hmsTable"}, {});
+    CheckTarget(parameters, mode, {"hmsUri", "hmsDB", "hmsTable"}, {});
     return {.catalog = catalog::MakeHiveCatalog(
                 Overlay(choice.properties, {{"uri", get("hmsUri")}}), choice.environment),
             .name = {{get("hmsDB")}, get("hmsTable")}};
   }
   if (kind == "rest") {
-    Expect(parameters, mode, {"restUri"}, {"restAuth"});
+    CheckTarget(parameters, mode, {"restUri"}, {"restAuth"});
     return RestTarget(get("restUri"), get("restAuth"), choice);
   }
-  Expect(parameters, mode, {"directory"}, {});
+  CheckTarget(parameters, mode, {"directory"}, {});
   return choice.AddressOfDirectory(get("directory"));
 }
 

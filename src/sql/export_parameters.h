@@ -6,16 +6,16 @@
 #include "catalog/open.h"
 #include "table/write/write.h"
 
-// What the parameters of EXPORT TO PARQUET mean. They come under their documented names.
+// Interprets the parameters of EXPORT TO PARQUET, which are keyed by their documented spelling.
 namespace calve::sql {
 
 Strings ExportParameterNames();
 
-// How to write. Fails for a value that cannot be meant.
+// Fails if a value is invalid, or if two parameters do not go together.
 table::WriteOptions WriteOptionsOf(const Properties& parameters);
 
-// Where to write. `chosen` opens the catalog of --catalog.
+// Returns the table to write. `open_catalog` opens the catalog that the user chose with --catalog.
 catalog::TableAddress TargetOf(const Properties& parameters, const catalog::CatalogChoice& choice,
-                               const std::function<std::shared_ptr<Catalog>()>& chosen);
+                               const std::function<std::shared_ptr<Catalog>()>& open_catalog);
 
 }  // namespace calve::sql

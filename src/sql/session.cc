@@ -3,7 +3,6 @@
 #include <arrow/type.h>
 
 #include "input/database/source.h"
-#include "sql/duckdb/export_settings.h"
 #include "sql/duckdb/with_iceberg.h"
 #include "sql/export_parameters.h"
 #include "sql/statement.h"
@@ -12,13 +11,15 @@
 namespace calve::sql {
 namespace {
 
-// The statements of one script. They share a catalog and a connection, each opened when needed.
+using columns::TypedRows;
+
+// Runs one script. Its statements share a catalog and a connection, each opened on first use.
 class Session {
  public:
   Session(std::string_view script, const SqlOptions& options)
       : script_(script), options_(options), catalog_(options.open_catalog) {}
 
-  void Run(const std::function<void(const columns::TypedRows&)>& take) {
+  void Run(const std::function<void(const TypedRows&)>& take) {
     bool after_export = false;
     for (const Statement& statement : ParseScript(script_)) {
       const auto* exported = std::get_if<Export>(&statement);
@@ -26,8 +27,7 @@ class Session {
       if (std::exchange(after_export, exported != nullptr) && duckdb_)
         duckdb_->Refresh(std::exchange(written_uuid_, {}));
       try {
-        const columns::TypedRows rows =
-            exported != nullptr ? RunExport(*exported) : RunQuery(query);
+        const TypedRows rows = exported != nullptr ? RunExport(*exported) : RunQuery(query);
         if (!rows.columns.empty()) take(rows);
       } catch (const QueryError& error) {
         if (!error.position) throw;
@@ -53,14 +53,14 @@ class Session {
     if (!source_) duckdb_.emplace(options_.source, choice, [this] { return catalog(); });
   }
 
-  columns::TypedRows RunQuery(const Query& query) {
+  TypedRows RunQuery(const Query& query) {
     Connect();
     if (source_) return columns::WithTypes(source_({.statement = query.text}));
     duckdb_->database().Run("RESET arrow_output_version");
     return columns::WithTypes(duckdb_->RunForDisplay(query.text));
   }
 
-  columns::TypedRows RunExport(const Export& statement) {
+  TypedRows RunExport(const Export& statement) {
     if (duckdb_) duckdb_->RememberReads();
     const catalog::TableAddress target =
         TargetOf(statement.parameters, options_.catalog, [this] { return catalog(); });
@@ -95,7 +95,7 @@ class Session {
       request.table_columns = table::ColumnsWithOpenTypes(base);
       request.inferred_ids = table::InferredColumns(base.metadata->properties).all;
     };
-    Properties usual;  // The settings of DuckDB that were changed for this export.
+    Properties previous;  // The earlier values of the DuckDB settings that this export changed.
     const auto attempt = [&](bool may_tune) {
       const auto open = [&] {
         Connect();
@@ -104,7 +104,7 @@ class Session {
         // Keeps decimals as the 32- or 64-bit integers that they are on both sides.
         database.Run("SET arrow_output_version = '1.5'");
         if (may_tune && !options_.source.empty() && FindFileCalls(query.text).empty())
-          usual = database.Set(SettingsForExport(database, query.text));
+          previous = database.Set(SettingsForExport(database, query.text));
         return WithProgress(duckdb_->RunForExport(query.text, request.table_columns));
       };
       table::StreamSource rows(open, evolves);
@@ -114,10 +114,10 @@ class Session {
     try {
       rows = attempt(true);
     } catch (const QueryError& error) {
-      // Very large values need more than the little memory that streaming is given.
-      if (error.category != "Out of Memory" || usual.empty()) throw;
+      // Very large values can exceed the lowered memory limit, so the export is tried without it.
+      if (error.category != "Out of Memory" || previous.empty()) throw;
     }
-    if (duckdb_) duckdb_->database().Set(usual);
+    if (duckdb_) duckdb_->database().Set(previous);
     return rows ? *rows : attempt(false);
   }
 
@@ -134,6 +134,7 @@ class Session {
     return rows;
   }
 
+  // Whether the script has read this table at a snapshot other than the current one of `base`.
   bool WasReadStale(const Table& base) const {
     const Table* read = duckdb_ ? duckdb_->FindRead(base.metadata->uuid) : nullptr;
     const auto current = [](const Table& table) {
@@ -146,7 +147,8 @@ class Session {
   std::string_view script_;
   const SqlOptions& options_;
   std::shared_ptr<Catalog> catalog_;
-  std::string written_uuid_;  // Of the last export's table, unless it had been read stale.
+  // The UUID of the last export's table. It is empty if the script had read an older snapshot.
+  std::string written_uuid_;
   input::Source source_;
   std::optional<DuckDbWithIceberg> duckdb_;
 };
@@ -154,7 +156,7 @@ class Session {
 }  // namespace
 
 void RunSql(std::string_view script, const SqlOptions& options,
-            const std::function<void(const columns::TypedRows&)>& take) {
+            const std::function<void(const TypedRows&)>& take) {
   Session(WithoutByteOrderMark(script), options).Run(take);
 }
 

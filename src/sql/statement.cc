@@ -71,7 +71,7 @@ class ScriptParser {
     if (given.contains(*name)) Fail(kInvalid, "the parameter {} is given twice", *name);
     in_.Accept("=");
     const Token::Kind kind = in_.Peek().kind;
-    // As a key, current_date would be the same word every day.
+    // A bare word such as current_date is not evaluated, so as a write key it would never change.
     if (kind == Token::kSymbol || kind == Token::kEnd ||
         (kind == Token::kWord && *name == "writeKey"))
       in_.Expected(Format("a value for {}, in single quotes", *name));

@@ -9,24 +9,24 @@
 
 namespace calve::sql {
 
-// SQL for the source.
+// Any statement that the source runs as it is.
 struct Query {
   std::string text;
-  size_t offset = 0;  // In the script.
+  size_t offset = 0;  // Where the text starts in the script, in bytes.
 };
 
 struct Export {
-  Properties parameters;        // Under their documented names.
-  table::WriteOptions options;  // What they and OVER ask for.
+  Properties parameters;        // Keyed by their documented spelling.
+  table::WriteOptions options;  // From the parameters and the OVER clause.
   Query query;
 };
 
 using Statement = std::variant<Query, Export>;
 
-// What follows PARTITION BY or ORDER BY, or nothing.
+// Parses the terms of PARTITION BY or, with `ordering`, of ORDER BY. The text may be empty.
 Terms ParseTerms(std::string_view text, bool ordering);
 
-// The statements between semicolons. All are parsed before any is run.
+// Parses all of the statements between semicolons, so that a bad export fails before any runs.
 std::vector<Statement> ParseScript(std::string_view script);
 
 }  // namespace calve::sql

@@ -208,6 +208,32 @@ def test_a_change_to_a_table_is_refused_with_the_way_to_make_it(lake, statement)
     lake.refuses("sql", statement, saying=["EXPORT TO PARQUET", "commands delete, alter and drop"])
 
 
+COPY_IN = "CREATE TABLE t (a INT, b INT); COPY t FROM"
+
+
+@pytest.mark.parametrize(
+    ("statement", "ending"),
+    [
+        ("SELECT st_point(1, 2)", "spatial extension; calve does not come with that extension"),
+        ("LOAD excel", "calve does not come with that extension"),
+        (f"{COPY_IN} 'a.csv' (ENCODING 'cp1252')", "encodings are: utf-16; latin-1; utf-8"),
+        (f"{COPY_IN} 'a.csv' (AUTO_DETECT false, HEADER)", "Columns: 2 Found: 1"),
+        (f"{COPY_IN} 'a.json'", 'to numerical: "x"'),
+        ("SELECT sum('a', 1)", "sum(BIGNUM) -> BIGNUM"),
+        ("SELECT 1 + 'a'::TEXT", " …"),
+        ("SELECT 'x\n\ny'::INT", "'x y' to INT32"),
+        ("SELECT {'a': 1}.b", 'in struct; Candidate Entries: "a"'),
+        ("SET memory_limit = '10MB'; SELECT list(range) FROM range(9999999)", " used)"),
+    ],
+)
+def test_duckdb_explains_a_mistake_in_full_and_without_its_own_advice(calve, statement, ending):
+    (calve.directory / "a.csv").write_text("a,b\n1\n")
+    (calve.directory / "a.json").write_text('{"a": "x"}')
+    message = calve.refuses("sql", statement)
+    assert message.split(" (line ")[0].rstrip().endswith(ending)
+    assert "install" not in message.rpartition(str(calve.directory))[2].lower()
+
+
 def test_duckdb_changes_its_own_tables_of_the_same_name(lake):
     script = """DROP TABLE IF EXISTS db.none; CREATE TABLE c AS FROM db.u LIMIT 2; CREATE SCHEMA db;
                 CREATE TABLE db.u AS FROM c; INSERT INTO db.u FROM c;

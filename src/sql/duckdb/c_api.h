@@ -10,7 +10,7 @@
 namespace calve::sql::duck {
 
 using Index = uint64_t;
-// DuckDB's handles are all pointers to something opaque.
+// Every DuckDB handle is an opaque pointer.
 using Handle = void*;
 using Callback = void (*)(Handle);
 

@@ -2,6 +2,9 @@
 
 #include <arrow/array/data.h>
 
+#include <array>
+#include <cctype>
+#include <cstring>
 #include <filesystem>
 #include <thread>
 
@@ -24,14 +27,39 @@ using duck::OwnedResult;
 
 constexpr int64_t kReadAheadBytes = 32 * kMiB;
 
-// DuckDB goes on for paragraphs; the first has the cause.
-std::string FirstParagraph(const std::string& message) {
-  Strings lines;
-  for (const std::string& line : Split(message, '\n')) {
-    if (Trim(line).empty() || lines.size() == 6) break;
-    lines.emplace_back(Trim(line));
+// DuckDB follows the cause of an error with advice on its extensions, its shell and its own file
+// readers, little of which applies in calve. These are the ways in which such advice begins.
+// clang-format off
+constexpr std::array kAdviceStarts = {
+    "\nPlease try installing", "\nPossible fixes", "\nPossible Solution", "Possible solutions:",
+    "\nThe search space", "\nLaunch the", "\nStack Trace", "\n  file = ", "\n\nColumn ",
+    "\n\nLINE ", "\nTry ", " Try setting", " Try increasing", ". However, you", ". See also"};
+// clang-format on
+
+// Returns DuckDB's explanation of an error as one line, without its advice.
+std::string Explanation(std::string_view message) {
+  constexpr size_t kMostLines = 12;
+  const bool lacks_extension = message.find("\nPlease try installing") != std::string::npos ||
+                               message.find("\nInstall it first") != std::string::npos;
+  for (const char* start : kAdviceStarts) message = message.substr(0, message.find(start));
+  Strings lines = Split(message, '\n');
+  std::erase_if(lines, [](const std::string& line) { return Trim(line).empty(); });
+  if (lines.size() > kMostLines) {
+    lines.resize(kMostLines);
+    lines.emplace_back("…");
   }
-  return Join(lines, " ");
+  std::string text;
+  for (const std::string& line : lines) {
+    std::string_view part = Trim(line);
+    if (part == "^" || (!text.empty() && part.find("INSTALL ") != std::string::npos)) continue;
+    // Other lines continue a sentence, or a value that the message quotes.
+    const bool is_new_item = line[0] == '\t' || line[0] == '*' || std::isupper(line[0] & 0xFF) != 0;
+    if (part.starts_with("* ")) part = Trim(part.substr(1));
+    if (!text.empty()) text += is_new_item && !std::strchr(".!?:,", text.back()) ? "; " : " ";
+    text += part;
+  }
+  if (lacks_extension && text.ends_with('.')) text.pop_back();
+  return lacks_extension ? text + "; calve does not come with that extension" : text;
 }
 
 void CheckDatabaseFile(const std::string& path) {
@@ -40,8 +68,7 @@ void CheckDatabaseFile(const std::string& path) {
   if (head.substr(8, 4) == "DUCK") return;
   Fail(kInvalid,
        "{} is not a DuckDB database or a SQLite one; to read a CSV, Parquet or JSON file, name it "
-       "in the query, as "
-       "in FROM {}",
+       "in the query, as in FROM {}",
        path, Quote(path, '\''));
 }
 
@@ -52,12 +79,17 @@ QueryError QueryError::From(const char* message) {
   const size_t brace = text.find('{');
   const Json json = Json::parse(text.substr(std::min(brace, text.size())), nullptr, false);
   const Properties parts = json.is_object() ? ToProperties(json) : Properties{};
-  const std::string cause = GetText(parts, "exception_message", text);
+  const std::string category = GetText(parts, "exception_type");
+  // An error that is not JSON starts with its category, as in "Invalid Input Error: ".
+  const size_t label = text.substr(0, 32).find(" Error: ");
+  std::string cause = GetText(parts, "exception_message",
+                              label == std::string::npos ? text : text.substr(label + 8));
+  if (category == "Out of Memory") cause.insert(0, "DuckDB is out of memory: ");
   ErrorKind kind = kQuery;
   if (cause.find("No space left") != std::string::npos) kind = kNoSpace;
   if (cause.find("Could not set lock") != std::string::npos) kind = kUnavailable;
-  QueryError error(kind, FirstParagraph(cause));
-  error.category = GetText(parts, "exception_type");
+  QueryError error(kind, Explanation(cause));
+  error.category = category;
   error.position = ParseNumber<size_t>(GetText(parts, "position"));
   return error;
 }
@@ -115,7 +147,7 @@ class DuckDb::OpenStream {
 
  private:
   // DuckDB 1.5 can report the failure of one of its threads as an interrupt, and forget the cause.
-  // With a single thread it cannot.
+  // Running the query again on a single thread throws the real error.
   [[noreturn]] void FindLostFailure(const std::string& query) {
     database_.Run("SET threads = 1");
     for (ArrowResult again(database_, query); !database_.abandoned_ && again.Next();) continue;
@@ -149,7 +181,7 @@ DuckDb::DuckDb(const std::string& file, Runtime& runtime) {
     Throw(message);
   Run("SET errors_as_json = true; SET enable_progress_bar = true; SET enable_progress_bar_print = "
       "false; SET progress_bar_time = 0");
-  // Some versions declare a byte for each nested boolean, and then write a bit.
+  // Some versions of DuckDB declare nested booleans as bytes, but export them as bits.
   const Batch probe = ArrowResult(*this, "SELECT [true, true]").Next().value();
   packs_nested_booleans_ = *probe.columns[0]->child_data[0]->GetValues<uint8_t>(1) != 1;
   if (file.empty()) return;

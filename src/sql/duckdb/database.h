@@ -16,7 +16,7 @@ namespace calve::sql {
 
 class QueryError : public Error {
  public:
-  // From DuckDB's message, which is JSON.
+  // Parses DuckDB's error, which is usually JSON, and shortens its message to one line.
   static QueryError From(const char* message);
 
   bool IsAboutNames() const {
@@ -24,7 +24,7 @@ class QueryError : public Error {
   }
 
   std::string category;            // Such as "Parser" or "Catalog".
-  std::optional<size_t> position;  // In the statement.
+  std::optional<size_t> position;  // Where in the statement the mistake is.
 
  private:
   using Error::Error;
@@ -33,7 +33,7 @@ class QueryError : public Error {
 // An embedded database. It must outlive its streams, and only one may be open at a time.
 class DuckDb {
  public:
-  // In memory, with the database file, if one is named, attached for reading.
+  // Opens a database in memory, and attaches `file` read-only unless it is empty.
   DuckDb(const std::string& file, Runtime& runtime);
 
   duck::Handle connection() const { return connection_.get(); }
@@ -41,15 +41,16 @@ class DuckDb {
 
   // Runs a short statement, and returns the text of its first row's last value.
   std::string Run(const std::string& statement);
-  // Returns the values that the settings had.
+  // Changes the settings, and returns their previous values.
   Properties Set(const Properties& settings);
-  // Runs a statement beside the caller. One that is no query gives no columns.
+  // Runs a statement on another thread. If it is not a query, the stream has no columns.
   RowStream Stream(const std::string& statement);
   // How much of the open stream is done, from 0 to 1, if that is known.
   std::optional<double> Progress() const;
 
-  // For table functions: whether to stop, and how to fail with an error of our own.
+  // A table function must stop once the consumer has abandoned the stream.
   bool IsAbandoned() const { return abandoned_; }
+  // Keeps a table function's exception for Throw, since DuckDB passes on only its text.
   void RecordFailure(std::exception_ptr failure);
   // Throws the failure that was recorded, or else DuckDB's message.
   [[noreturn]] void Throw(const char* message);
@@ -64,5 +65,8 @@ class DuckDb {
   std::mutex mutex_;
   std::exception_ptr failure_;
 };
+
+// Returns the settings that save memory and time while this query feeds an export.
+Properties SettingsForExport(DuckDb& database, const std::string& query);
 
 }  // namespace calve::sql

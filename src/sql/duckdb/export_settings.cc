@@ -1,5 +1,3 @@
-#include "sql/duckdb/export_settings.h"
-
 #include <algorithm>
 #include <set>
 
@@ -7,6 +5,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/threads/threads.h"
+#include "sql/duckdb/database.h"
 
 namespace calve::sql {
 namespace {
@@ -35,9 +34,9 @@ bool OnlyStreams(const Json& operators) {
 Properties SettingsForExport(DuckDb& database, const std::string& query) {
   const Json plan = PlanOf(database, query);
   if (plan.empty() || !OnlyStreams(plan)) return {};
-  // It would keep every block that it reads of a database file, up to most of the machine's memory.
+  // By default DuckDB caches every block that it reads, up to most of the machine's memory.
   Properties settings = {{"memory_limit", Format("{}MiB", 48 + (16 * Cores()))}};
-  // Reading a table out is a third of the work, and more threads than that only add overhead.
+  // A plain table scan is a third of an export's work, so more threads only add overhead.
   const Json& root = plan.at(0);
   if (Trim(root.value("name", "")) == "SEQ_SCAN" &&
       !Items(root, "extra_info").contains("Filters")) {

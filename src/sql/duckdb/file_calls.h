@@ -11,14 +11,14 @@ namespace calve::sql {
 // Where a statement reads files: FROM 'orders.csv', or a call of read_csv, read_json, read_parquet
 // or one of their other names.
 struct FileCall {
-  size_t begin;  // In the statement.
+  size_t begin;  // Byte offsets in the statement.
   size_t end;
   input::FileFormat format;
-  // The name that DuckDB would give it, unless the statement gives it one.
+  // The table alias that DuckDB would give the call. It is empty if the statement gives one.
   std::string alias;
-  // As SQL. The first has no name, and gives the files.
+  // Each argument's name and SQL text. The first has no name, and gives the files.
   std::vector<std::pair<std::string, std::string>> arguments;
-  bool is_query = false;  // It stands for all its rows, as after DESCRIBE.
+  bool is_query = false;  // Whether the call stands for a whole query, as after DESCRIBE.
 };
 
 std::vector<FileCall> FindFileCalls(const std::string& statement);
@@ -28,7 +28,7 @@ struct FileRequest {
   input::FileOptions options;
 };
 
-// Has DuckDB work out the arguments. Fails for an option that calve does not have.
+// Evaluates the call's arguments in DuckDB. Fails for an option that calve does not have.
 FileRequest RequestOf(const FileCall& call, DuckDb& database);
 
 }  // namespace calve::sql

@@ -1,6 +1,4 @@
-#include <algorithm>
 #include <map>
-#include <set>
 
 #include "base/json.h"
 #include "base/tokens.h"
@@ -11,12 +9,16 @@
 namespace calve::sql {
 namespace {
 
+using input::CsvOptions;
+using input::FileOptions;
 using Ordered = nlohmann::ordered_json;
-using Setter = std::function<void(const Ordered& value, input::FileOptions&)>;
+using Setter = std::function<void(const Ordered& value, FileOptions&)>;
 using Setters = std::map<std::string, Setter>;
 
-Ordered Evaluate(const std::string& expression, DuckDb& database) {
+Ordered Evaluate(const std::string& expression, bool names_files, DuckDb& database) {
   const std::vector<Token> tokens = Tokenize(expression);
+  if (names_files && tokens.size() == 2 && tokens[0].kind == Token::kWord)
+    Fail(kInvalid, "the files to read must be a constant, and {} is none", expression);
   // As in DuckDB, a bare word is text.
   if (tokens.size() == 2 && (tokens[0].kind == Token::kString || tokens[0].IsName()))
     return tokens[0].text;
@@ -57,8 +59,8 @@ std::string TimeFormat(const Ordered& value) {
   return format;
 }
 
-// By name, or as a list by position.
-void Declare(const Ordered& types, input::FileOptions& options) {
+// Declares column types, from a struct by name or from a list by position.
+void Declare(const Ordered& types, FileOptions& options) {
   if (!types.is_structured()) Fail(kInvalid, "it must be written as in {{'id': 'BIGINT'}}");
   for (const auto& [name, type] : types.items()) {
     options.declared.push_back(
@@ -67,12 +69,13 @@ void Declare(const Ordered& types, input::FileOptions& options) {
   }
 }
 
-void Ignore(const Ordered&, input::FileOptions&) {}
+void Ignore(const Ordered&, FileOptions&) {}
 
-// calve reads every row and matches columns by name, so the options for that say nothing.
-const Setters kShared = {
+// The options of every format. calve reads every row to infer types, matches columns by name and
+// detects compression, so it ignores the options that control those.
+const Setters kAnyFormat = {
     {"filename",
-     [](const Ordered& value, input::FileOptions& options) {
+     [](const Ordered& value, FileOptions& options) {
        const bool is_flag = !value.is_string() || EqualsIgnoringCase(Text(value), "true") ||
                             EqualsIgnoringCase(Text(value), "false");
        options.filename_column = !is_flag ? Text(value) : Flag(value) ? "filename" : "";
@@ -83,16 +86,20 @@ const Setters kShared = {
     {"union_by_name", Ignore},
     {"compression", Ignore}};
 
-void DeclareAll(const Ordered& types, input::FileOptions& options) {
+void DeclareAll(const Ordered& types, FileOptions& options) {
   Declare(types, options);
   options.only_declared = true;
 }
 
+Setter SetCsv(auto member, auto parse) {
+  return [=](const Ordered& value, FileOptions& options) { options.csv.*member = parse(value); };
+}
+
 const Setters kCsv = {
-    {"all_varchar", [](auto& value, auto& options) { options.csv.is_all_text = Flag(value); }},
+    {"all_varchar", SetCsv(&CsvOptions::is_all_text, Flag)},
     {"columns", DeclareAll},
-    {"comment", [](auto& value, auto& options) { options.csv.comment = Character(value); }},
-    {"dateformat", [](auto& value, auto& options) { options.csv.date_format = TimeFormat(value); }},
+    {"comment", SetCsv(&CsvOptions::comment, Character)},
+    {"dateformat", SetCsv(&CsvOptions::date_format, TimeFormat)},
     {"decimal_separator",
      [](auto& value, auto& options) {
        options.csv.decimal_mark = Character(value);
@@ -102,34 +109,32 @@ const Setters kCsv = {
      [](auto& value, auto& options) {
        options.csv.delimiter = Text(value) == "\\t" ? "\t" : Text(value);
      }},
-    {"encoding", [](auto& value, auto& options) { options.csv.encoding = Text(value); }},
-    {"escape", [](auto& value, auto& options) { options.csv.escape = Character(value); }},
-    {"header", [](auto& value, auto& options) { options.csv.header = Flag(value); }},
-    {"ignore_errors", [](auto& value, auto& options) { options.csv.ignores_errors = Flag(value); }},
-    {"names", [](auto& value, auto& options) { options.csv.names = Texts(value); }},
-    {"normalize_names",
-     [](auto& value, auto& options) { options.csv.normalizes_names = Flag(value); }},
-    {"null_padding", [](auto& value, auto& options) { options.csv.pads_with_nulls = Flag(value); }},
-    {"nullstr", [](auto& value, auto& options) { options.csv.null_texts = Texts(value); }},
-    {"quote", [](auto& value, auto& options) { options.csv.quote = Character(value); }},
+    {"encoding", SetCsv(&CsvOptions::encoding, Text)},
+    {"escape", SetCsv(&CsvOptions::escape, Character)},
+    {"header", SetCsv(&CsvOptions::header, Flag)},
+    {"ignore_errors", SetCsv(&CsvOptions::ignores_errors, Flag)},
+    {"names", SetCsv(&CsvOptions::names, Texts)},
+    {"normalize_names", SetCsv(&CsvOptions::normalizes_names, Flag)},
+    {"null_padding", SetCsv(&CsvOptions::pads_with_nulls, Flag)},
+    {"nullstr", SetCsv(&CsvOptions::null_texts, Texts)},
+    {"quote", SetCsv(&CsvOptions::quote, Character)},
     {"skip",
-     [](const Ordered& value, input::FileOptions& options) {
+     [](const Ordered& value, FileOptions& options) {
        options.csv.skip = ParseNumber<uint32_t>(Text(value));
        if (!options.csv.skip) Fail(kInvalid, "it must be a number of lines");
      }},
     {"skip_lines",
-     [](const Ordered& value, input::FileOptions& options) {
+     [](const Ordered& value, FileOptions& options) {
        options.csv.skip_lines =
            Json::parse(value.is_array() ? value.dump() : "[" + Text(value) + "]")
                .get<std::vector<int64_t>>();
      }},
     {"thousands",
-     [](const Ordered& value, input::FileOptions& options) {
+     [](const Ordered& value, FileOptions& options) {
        if (options.csv.decimal_mark == 0)
          options.csv.decimal_mark = Text(value) == "." ? ',' : Text(value) == "," ? '.' : 0;
      }},
-    {"timestampformat",
-     [](auto& value, auto& options) { options.csv.timestamp_format = TimeFormat(value); }},
+    {"timestampformat", SetCsv(&CsvOptions::timestamp_format, TimeFormat)},
     {"types", Declare},
     {"auto_detect", Ignore},
     {"buffer_size", Ignore},
@@ -148,16 +153,16 @@ const Setters kParquet = {{"binary_as_string", [](auto& value, auto& options) {
                              options.binary_as_string = Flag(value);
                            }}};
 
-const Properties kOtherNames = {{"column_names", "names"},
-                                {"column_types", "types"},
-                                {"date_format", "dateformat"},
-                                {"delimiter", "delim"},
-                                {"dtypes", "types"},
-                                {"null", "nullstr"},
-                                {"sep", "delim"},
-                                {"maximum_line_size", "max_line_size"},
-                                {"separator", "delim"},
-                                {"timestamp_format", "timestampformat"}};
+const Properties kAliases = {{"column_names", "names"},
+                             {"column_types", "types"},
+                             {"date_format", "dateformat"},
+                             {"delimiter", "delim"},
+                             {"dtypes", "types"},
+                             {"null", "nullstr"},
+                             {"sep", "delim"},
+                             {"maximum_line_size", "max_line_size"},
+                             {"separator", "delim"},
+                             {"timestamp_format", "timestampformat"}};
 
 }  // namespace
 
@@ -165,11 +170,11 @@ FileRequest RequestOf(const FileCall& call, DuckDb& database) {
   Setters setters = call.format == input::FileFormat::kCsv    ? kCsv
                     : call.format == input::FileFormat::kJson ? kJson
                                                               : kParquet;
-  setters.insert(kShared.begin(), kShared.end());
+  setters.insert(kAnyFormat.begin(), kAnyFormat.end());
   FileRequest request{.options = {.format = call.format}};
-  setters[""] = [&](const Ordered& value, input::FileOptions&) { request.patterns = Texts(value); };
+  setters[""] = [&](const Ordered& value, FileOptions&) { request.patterns = Texts(value); };
   for (const auto& [name, expression] : call.arguments) {
-    const auto setter = setters.find(GetText(kOtherNames, name, name));
+    const auto setter = setters.find(GetText(kAliases, name, name));
     if (setter == setters.end()) {
       Strings known;
       for (const auto& [other, set] : setters) known.push_back(other);
@@ -180,10 +185,7 @@ FileRequest RequestOf(const FileCall& call, DuckDb& database) {
     }
     if (name.empty() && !request.patterns.empty())
       Fail(kInvalid, "put several files in a list, as in ['a.csv', 'b.csv']");
-    if (name.empty() && Tokenize(expression).size() == 2 &&
-        Tokenize(expression)[0].kind == Token::kWord)
-      Fail(kInvalid, "the files to read must be a constant, and {} is none", expression);
-    const Ordered value = Evaluate(expression, database);
+    const Ordered value = Evaluate(expression, name.empty(), database);
     try {
       setter->second(value, request.options);
     } catch (const Error& error) {
@@ -194,7 +196,7 @@ FileRequest RequestOf(const FileCall& call, DuckDb& database) {
     }
   }
   if (request.patterns.empty()) Fail(kInvalid, "the call names no file to read");
-  input::CsvOptions& csv = request.options.csv;
+  CsvOptions& csv = request.options.csv;
   if (csv.escape == csv.quote) csv.escape = 0;
   if (csv.delimiter.find_first_of(std::string{'\r', '\n', csv.quote}) != std::string::npos)
     Fail(kInvalid, "a delimiter cannot hold a quote or a line end");

@@ -7,24 +7,25 @@
 namespace calve::sql {
 namespace {
 
+using enum expr::Op;
 using enum TypeId;
 
-const std::map<std::string, std::pair<expr::Op, expr::Op>> kComparisons =
-    {  // And with the sides exchanged.
-        {"COMPARE_EQUAL", {expr::Op::kIn, expr::Op::kIn}},
-        {"COMPARE_NOTEQUAL", {expr::Op::kNotIn, expr::Op::kNotIn}},
-        {"COMPARE_LESSTHAN", {expr::Op::kLess, expr::Op::kGreater}},
-        {"COMPARE_GREATERTHAN", {expr::Op::kGreater, expr::Op::kLess}},
-        {"COMPARE_LESSTHANOREQUALTO", {expr::Op::kLessEqual, expr::Op::kGreaterEqual}},
-        {"COMPARE_GREATERTHANOREQUALTO", {expr::Op::kGreaterEqual, expr::Op::kLessEqual}}};
+// Each comparison's operator, and the operator that holds when its sides are exchanged.
+const std::map<std::string, std::pair<expr::Op, expr::Op>> kComparisons = {
+    {"COMPARE_EQUAL", {kIn, kIn}},
+    {"COMPARE_NOTEQUAL", {kNotIn, kNotIn}},
+    {"COMPARE_LESSTHAN", {kLess, kGreater}},
+    {"COMPARE_GREATERTHAN", {kGreater, kLess}},
+    {"COMPARE_LESSTHANOREQUALTO", {kLessEqual, kGreaterEqual}},
+    {"COMPARE_GREATERTHANOREQUALTO", {kGreaterEqual, kLessEqual}}};
 
 Int128 WholeNumber(const Json& value) {
   if (!value.is_object()) return value.get<int64_t>();
   return (Int128{value.at("upper").get<int64_t>()} << 64) + value.at("lower").get<uint64_t>();
 }
 
-// DuckDB casts both sides of a comparison to one type, so a constant that meets a bare column has
-// that column's type. Null for anything else.
+// Returns the value of a constant, or null for any other expression. DuckDB casts both sides of a
+// comparison to one type, so a constant that is compared with a bare column has the column's type.
 Value ConstantOf(const Json& expression, const Type& type) {
   const Json* value =
       expression.at("type") == "VALUE_CONSTANT" ? Find(expression.at("value"), "value") : nullptr;
@@ -42,7 +43,7 @@ class Translator {
  public:
   Translator(const Json& scan, const Fields& columns) : scan_(scan), columns_(columns) {}
 
-  Expr All(expr::Op op, const Json& expressions) const {
+  Expr TranslateAll(expr::Op op, const Json& expressions) const {
     std::vector<Expr> parts;
     for (const Json& expression : expressions) parts.push_back(Translate(expression));
     return expr::CombineLists(op, std::move(parts));
@@ -53,39 +54,38 @@ class Translator {
     const std::string kind = expression.at("type");
     const Json& children = Items(expression, "children");
     if (kind == "CONJUNCTION_AND" || kind == "CONJUNCTION_OR")
-      return All(kind.ends_with("AND") ? expr::Op::kAnd : expr::Op::kOr, children);
+      return TranslateAll(kind.ends_with("AND") ? kAnd : kOr, children);
     if (const auto found = kComparisons.find(kind); found != kComparisons.end()) {
-      const bool mirrored = ColumnOf(expression.at("left")) == nullptr;
-      return mirrored ? Test(found->second.second,
-                             Json::array({expression.at("right"), expression.at("left")}))
-                      : Test(found->second.first,
-                             Json::array({expression.at("left"), expression.at("right")}));
+      const auto [op, mirrored] = found->second;
+      const Json& left = expression.at("left");
+      const Json& right = expression.at("right");
+      return ColumnOf(left) != nullptr ? ToPredicate(op, Json::array({left, right}))
+                                       : ToPredicate(mirrored, Json::array({right, left}));
     }
     if (kind == "COMPARE_BETWEEN") {
       const auto side = [&](const std::string& name, expr::Op inclusive, expr::Op exclusive) {
-        return Test(expression.value(name + "_inclusive", false) ? inclusive : exclusive,
-                    Json::array({expression.at("input"), expression.at(name)}));
+        return ToPredicate(expression.value(name + "_inclusive", false) ? inclusive : exclusive,
+                           Json::array({expression.at("input"), expression.at(name)}));
       };
-      return expr::Combine(expr::Op::kAnd,
-                           {side("lower", expr::Op::kGreaterEqual, expr::Op::kGreater),
-                            side("upper", expr::Op::kLessEqual, expr::Op::kLess)});
+      return expr::Combine(
+          kAnd, {side("lower", kGreaterEqual, kGreater), side("upper", kLessEqual, kLess)});
     }
-    if (kind == "COMPARE_IN") return Test(expr::Op::kIn, children);
-    if (kind == "COMPARE_NOT_IN") return Test(expr::Op::kNotIn, children);
-    if (kind == "OPERATOR_IS_NULL") return Test(expr::Op::kIsNull, children);
-    if (kind == "OPERATOR_IS_NOT_NULL") return Test(expr::Op::kNotNull, children);
+    if (kind == "COMPARE_IN") return ToPredicate(kIn, children);
+    if (kind == "COMPARE_NOT_IN") return ToPredicate(kNotIn, children);
+    if (kind == "OPERATOR_IS_NULL") return ToPredicate(kIsNull, children);
+    if (kind == "OPERATOR_IS_NOT_NULL") return ToPredicate(kNotNull, children);
     const std::string function = kind == "BOUND_FUNCTION" ? expression.value("name", "") : "";
     if (function == "prefix" || function == "starts_with")
-      return Test(expr::Op::kStartsWith, children);
+      return ToPredicate(kStartsWith, children);
     const bool negated = kind == "OPERATOR_NOT";
     const Field* flag = ColumnOf(negated ? children.at(0) : expression);
     return flag != nullptr && flag->type.id == kBoolean
-               ? expr::Predicate(expr::Op::kIn, flag->id, flag->type, {!negated})
+               ? expr::Predicate(kIn, flag->id, flag->type, {!negated})
                : expr::Constant(true);
   }
 
   // The operands are a column and then constants.
-  Expr Test(expr::Op op, const Json& operands) const {
+  Expr ToPredicate(expr::Op op, const Json& operands) const {
     const Field* column = ColumnOf(operands.at(0));
     if (column == nullptr || column->type.id > kBinary) return expr::Constant(true);
     Values values;
@@ -130,7 +130,7 @@ void FindScans(const Json& node, const Json* parent, const std::string& function
   if (node.at("type") == "LOGICAL_GET" && node.value("name", "") == function) {
     const bool filtered = parent != nullptr && parent->at("type") == "LOGICAL_FILTER";
     filters.push_back(
-        filtered ? Translator(node, columns).All(expr::Op::kAnd, Items(*parent, "expressions"))
+        filtered ? Translator(node, columns).TranslateAll(kAnd, Items(*parent, "expressions"))
                  : expr::Constant(true));
   }
   for (const Json& child : Items(node, "children"))
@@ -147,7 +147,7 @@ Expr FilterInPlan(const Json& plan, const std::string& function, const Fields& c
   } catch (const Json::exception&) {
     return expr::Constant(true);  // A plan of another shape only costs speed.
   }
-  return filters.empty() ? expr::Constant(true) : expr::Combine(expr::Op::kOr, std::move(filters));
+  return filters.empty() ? expr::Constant(true) : expr::Combine(kOr, std::move(filters));
 }
 
 }  // namespace calve::sql

@@ -3,13 +3,22 @@
 #include <arrow/type.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "columns/arrow_types.h"
 #include "columns/column.h"
 #include "columns/typing/conform.h"
+#include "sql/duckdb/from_clause.h"
 
 namespace calve::sql {
 namespace {
+
+using enum TypeId;
+
+bool IsPipe(const std::string& path) {
+  std::error_code missing;
+  return std::filesystem::is_fifo(path, missing);
+}
 
 Fields FieldsOf(const input::FileTable& table) {
   Fields fields;
@@ -17,7 +26,8 @@ Fields FieldsOf(const input::FileTable& table) {
   return fields;
 }
 
-// Nothing if an item is no column, such as current_date or a misspelt name.
+// Reads the listed columns without DuckDB. Returns nothing if an item is not a column, such as
+// current_date or a misspelt name.
 std::optional<RowStream> Select(const input::FileTable& table, const SelectList& list) {
   const Fields fields = FieldsOf(table);
   const columns::FieldMatcher matcher(fields);
@@ -37,17 +47,11 @@ std::optional<RowStream> Select(const input::FileTable& table, const SelectList&
   return RowStream{arrow::schema(named), std::move(rows.next)};
 }
 
-Type WithoutNanoZones(Type type) {
-  if (type.id == TypeId::kTimestampTzNs) type.id = TypeId::kTimestampNs;
-  for (Field& field : type.fields) field.type = WithoutNanoZones(std::move(field.type));
-  return type;
-}
-
-// Gives the files' columns in a result what DuckDB could not carry: their notes, and their types.
-RowStream Restore(RowStream rows, const input::FileColumns& columns, const SelectList& list) {
-  std::map<std::string, const input::FileColumn*> untouched;
-  std::map<std::string, const input::FileColumn*>
-      selected;  // The query may filter or join by these.
+// Restores what the files' columns lost in DuckDB: their field metadata, and their exact types.
+RowStream RestoreColumns(RowStream rows, const input::FileColumns& columns,
+                         const SelectList& list) {
+  // The query only passes on the `untouched` columns, and may filter or join by the `selected`.
+  std::map<std::string, const input::FileColumn*> untouched, selected;
   for (const input::FileColumn& column : columns) {
     const std::string& name = column.field.name;
     if (list.has_one_source()) untouched.emplace(Lower(list.ResultNameOf(name)), &column);
@@ -62,12 +66,13 @@ RowStream Restore(RowStream rows, const input::FileColumns& columns, const Selec
     input::FileColumn column = *(is_untouched ? untouched : selected).at(Lower(name));
     const Type& type = column.field.type;
     if (!is_untouched) column.misfit.clear();
-    // DuckDB has these as a wall clock in UTC.
-    const bool lost_zone = type.id == TypeId::kTimestampTzNs &&
+    // DuckDB holds a timestamptz_ns as a timestamp without a zone, in UTC.
+    const bool lost_zone = type.id == kTimestampTzNs &&
                            fields[i]->type()->Equals(arrow::timestamp(arrow::TimeUnit::NANO));
-    if (is_untouched ? type != TypeInDuckDb(type) : lost_zone)
-      conformers[i] = columns::MakeExactConformer(arrow::Schema({fields[i]}),
-                                                  {{.name = name, .type = WithoutNanoZones(type)}});
+    if (is_untouched ? type != TypeInDuckDb(type) : lost_zone) {
+      const Field zoneless{.name = name, .type = ReplaceType(type, kTimestampTzNs, kTimestampNs)};
+      conformers[i] = columns::MakeExactConformer(arrow::Schema({fields[i]}), {zoneless});
+    }
     const auto own = input::ToArrowField(column)->WithName(name);
     fields[i] = conformers.contains(i) ? own : own->WithType(fields[i]->type());
   }
@@ -86,25 +91,49 @@ RowStream Restore(RowStream rows, const input::FileColumns& columns, const Selec
 
 }  // namespace
 
+std::string QueryFiles::ReplacePipes(std::string statement) {
+  const std::vector<Token> tokens = Tokenize(statement);
+  const std::vector<SyntaxRole> roles = RolesOf(tokens);
+  for (size_t i = tokens.size(); i-- > 0;) {
+    const Token& token = tokens[i];
+    if (roles[i] == SyntaxRole::kOther ||
+        (token.kind != Token::kString && token.kind != Token::kQuotedName) || !IsPipe(token.text))
+      continue;
+    // The copy's name has no extension from which to tell its format.
+    if (roles[i] == SyntaxRole::kTable && !tokens[0].Is("copy"))
+      Fail(kInvalid, "{0} is a pipe, so name its format, as in FROM read_csv({0})",
+           Quote(token.text, '\''));
+    statement.replace(token.begin, token.end - token.begin, Quote(PathFor(token.text), '\''));
+  }
+  return statement;
+}
+
+std::string QueryFiles::PathFor(const std::string& path) {
+  if (!IsPipe(path)) return path;
+  if (!pipe_copies_.contains(path))
+    pipe_copies_.emplace(path, File::ForReading(path).CopyRestToTemporary());
+  return pipe_copies_.at(path).ProcPath();
+}
+
 const input::FileTable& QueryFiles::Open(Entry& entry) {
   if (entry.table) return *entry.table;
   storage::SourceFiles files;
   for (const std::string& pattern : entry.request.patterns) {
-    const std::string path = pipes_.PathFor(pattern);
+    const std::string path = PathFor(pattern);
     std::ranges::move(storage::FindFiles(path, storage_(path)), std::back_inserter(files));
     if (path != pattern) files.back().name = pattern;
   }
   return entry.table.emplace(input::OpenFiles(files, entry.request.options, runtime_));
 }
 
-std::string QueryFiles::PutInto(
+std::string QueryFiles::ReplaceCalls(
     std::string statement, const std::vector<FileCall>& calls,
     const std::function<const Field*(const std::string&)>& destination) {
   for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
     Entry& entry = entries_.emplace_back(RequestOf(*call, database_));
     entry.request.options.destination = destination;
     entry.request.options.prefers_micros = true;
-    // A refusal is clearer from here than from within DuckDB.
+    // Opening the files now gives a clearer error than failing inside DuckDB would.
     Open(entry);
     const auto read = [this, &entry](const input::Selection& wanted) {
       return Open(entry).read(wanted).next;
@@ -117,11 +146,11 @@ std::string QueryFiles::PutInto(
                       Format("{}{}(){}", call->is_query ? "FROM " : "", name,
                              call->alias.empty() ? "" : " AS " + Quote(call->alias, '"')));
   }
-  return pipes_.PutInto(std::move(statement));
+  return ReplacePipes(std::move(statement));
 }
 
 std::string QueryFiles::PutInto(const std::string& statement) {
-  return PutInto(statement, FindFileCalls(statement), nullptr);
+  return ReplaceCalls(statement, FindFileCalls(statement), nullptr);
 }
 
 RowStream QueryFiles::Export(const std::string& query, const Fields& destination,
@@ -137,13 +166,13 @@ RowStream QueryFiles::Export(const std::string& query, const Fields& destination
     entry.request.options.destination = destination_of;
     if (std::optional<RowStream> rows = Select(Open(entry), list)) return std::move(*rows);
   }
-  RowStream rows = run(PutInto(query, calls, destination_of));
+  RowStream rows = run(ReplaceCalls(query, calls, destination_of));
   input::FileColumns columns;
   for (auto entry = entries_.rbegin(); entry != std::next(entries_.rbegin(), std::ssize(calls));
        ++entry)
     std::ranges::copy(Open(*entry).columns, std::back_inserter(columns));
   for (const Field& field : zoned()) columns.push_back({.field = field});
-  return columns.empty() ? rows : Restore(std::move(rows), columns, list);
+  return columns.empty() ? rows : RestoreColumns(std::move(rows), columns, list);
 }
 
 void QueryFiles::Forget() {

@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "sql/duckdb/pipe_copies.h"
+#include "base/file.h"
 #include "sql/duckdb/select_list.h"
 #include "sql/duckdb/table_function.h"
 
@@ -15,20 +15,21 @@ namespace calve::sql {
 // from a sample, so each call of one is replaced by a table function over calve's.
 class QueryFiles {
  public:
-  // `storage` gives the one for a location.
+  // `storage` returns the Storage that reads a location.
   QueryFiles(DuckDb& database, std::function<std::shared_ptr<Storage>(const std::string&)> storage,
              Runtime& runtime)
       : database_(database), storage_(std::move(storage)), runtime_(runtime) {}
 
-  // The statement as DuckDB is to run it. What it reads lasts as long as this object.
+  // Returns the statement with table functions in place of its files. The functions last as long as
+  // this object.
   std::string PutInto(const std::string& statement);
-  // Runs an export's query through `run`, or without it if the query only selects columns.
-  // `destination` are the columns of the table that the rows are added to, if any. `zoned` gives
-  // the timestamptz_ns columns of the tables that the query has read.
+  // Runs an export's query with `run`, or without DuckDB if the query only selects columns of
+  // files. `destination` holds the target table's columns, if the export adds to one. `zoned`
+  // returns the timestamptz_ns columns of the tables that the query has read.
   RowStream Export(const std::string& query, const Fields& destination,
                    const std::function<RowStream(const std::string&)>& run,
                    const std::function<Fields()>& zoned);
-  // Has views look at their files again, which a statement may have written.
+  // Makes views open their files again, since a statement may have rewritten them.
   void Forget();
 
  private:
@@ -39,13 +40,18 @@ class QueryFiles {
   };
 
   const input::FileTable& Open(Entry& entry);
-  std::string PutInto(std::string statement, const std::vector<FileCall>& calls,
-                      const std::function<const Field*(const std::string&)>& destination);
+  std::string ReplaceCalls(std::string statement, const std::vector<FileCall>& calls,
+                           const std::function<const Field*(const std::string&)>& destination);
+  // Returns the statement with copies in place of the pipes that DuckDB itself will read.
+  std::string ReplacePipes(std::string statement);
+  // Returns the path of a pipe's copy, or `path` itself if it is not a pipe.
+  std::string PathFor(const std::string& path);
 
   DuckDb& database_;
   std::function<std::shared_ptr<Storage>(const std::string&)> storage_;
   Runtime& runtime_;
-  PipeCopies pipes_;
+  // A file is read once for its types and again for its rows, so a pipe is copied first.
+  std::map<std::string, File> pipe_copies_;
   std::deque<Entry> entries_;
 };
 

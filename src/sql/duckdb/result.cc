@@ -13,13 +13,13 @@
 namespace calve::sql::duck {
 namespace {
 
-// duckdb_string_t: short text follows its length, and longer text lies elsewhere.
+// The layout of duckdb_string_t. Short text follows its length inline; longer text has a pointer.
 struct Text {
   static constexpr size_t kMostInline = 12;
 
   uint32_t length;
-  char start[4];
-  const char* elsewhere;
+  char prefix[4];
+  const char* pointer;
 };
 
 // DuckDB's own export to Arrow costs as much as reading the rows did. Numbers, times and text,
@@ -59,7 +59,7 @@ void CopyTexts(const Text* texts, const uint8_t* validity, int64_t rows,
     if (length <= Text::kMostInline) {
       std::memcpy(out + offsets[i], BytesOf(texts[i]).data() + sizeof(uint32_t), Text::kMostInline);
     } else {
-      columns::CopyText({texts[i].elsewhere, length}, out + offsets[i]);
+      columns::CopyText({texts[i].pointer, length}, out + offsets[i]);
     }
   }
 }
@@ -111,7 +111,7 @@ std::shared_ptr<arrow::Field> WithPackedBooleans(const std::shared_ptr<arrow::Fi
 
 ArrowResult::ArrowResult(DuckDb& database, const std::string& statement) : database_(database) {
   Owned<&Api::destroy_extracted> parts;
-  // DuckDB makes several of some statements, such as PIVOT.
+  // DuckDB expands some statements, such as PIVOT, into several.
   const Index count =
       api().extract_statements(database.connection(), statement.c_str(), parts.out());
   if (count == 0) database.Throw(api().extract_statements_error(parts.get()));
@@ -132,7 +132,7 @@ ArrowResult::ArrowResult(DuckDb& database, const std::string& statement) : datab
 std::optional<Batch> ArrowResult::Next() {
   if (schema_->num_fields() == 0) return std::nullopt;
   const Chunk chunk(api().fetch_chunk(result_.value));
-  // A failure midway looks like the end, but for this.
+  // fetch_chunk returns null both at the end and after a failure.
   if (const char* error = api().result_error(&result_.value)) database_.Throw(error);
   if (chunk.get() == nullptr) return std::nullopt;
   if (is_flat_) return CopyFlatChunk(chunk.get(), *schema_);
@@ -141,7 +141,7 @@ std::optional<Batch> ArrowResult::Next() {
   return columns::FromRecordBatch(*Unwrap(arrow::ImportRecordBatch(&array, schema_)));
 }
 
-// Column by column, so that a failure can name one.
+// Converts each column separately, so that an error can name the column.
 ArrowSchemaPtr ArrowResult::ReadSchema() {
   const bool is_query = api().result_return_type(result_.value) == kQueryResult;
   arrow::FieldVector fields;
@@ -152,7 +152,7 @@ ArrowSchemaPtr ArrowResult::ReadSchema() {
       ArrowSchema one{};
       CheckConversion(api().to_arrow_schema(options_.get(), type.out(), &name, 1, &one));
       const auto field = Unwrap(arrow::ImportSchema(&one))->field(0);
-      // DuckDB's export of these does not match its own schema.
+      // The geometries that DuckDB exports do not match the schema that it declares for them.
       if (field->ToString(true).find("geoarrow") != std::string::npos) Fail(kInvalid, "geometry");
       fields.push_back(database_.packs_nested_booleans() ? WithPackedBooleans(field) : field);
     } catch (const Error& error) {

@@ -7,12 +7,12 @@
 
 namespace calve::sql::duck {
 
-// Runs one statement on this thread, and gives its rows as Arrow's.
+// Runs one statement on this thread, and returns its rows as Arrow batches.
 class ArrowResult {
  public:
   ArrowResult(DuckDb& database, const std::string& statement);
 
-  // Without fields if the statement is no query.
+  // The schema has no fields if the statement is not a query.
   const ArrowSchemaPtr& schema() const { return schema_; }
   std::optional<Batch> Next();
 

@@ -75,7 +75,7 @@ SelectList::SelectList(const std::string& query, const std::vector<FileCall>& ca
     const bool is_union =
         token.Is("union") && !next.Is("by") && !(next.Is("all") && tokens[i + 2].Is("by"));
     if (token.Is("union")) has_one_source_ = false;
-    // These use columns without naming them.
+    // These constructs use columns without naming them.
     looks_at_all_ = looks_at_all_ ||
                     IsAny(token, {"columns", "distinct", "#", "natural", "pivot", "unpivot",
                                   "summarize", "intersect", "except"}) ||

@@ -19,22 +19,19 @@ namespace {
 using duck::api;
 using duck::Api;
 using duck::Handle;
+using enum TypeId;
 
-Type WithTextForUnknown(Type type) {
-  if (type.id == TypeId::kUnknown) type.id = TypeId::kString;
-  for (Field& field : type.fields) field.type = WithTextForUnknown(std::move(field.type));
-  return type;
-}
-
-// Hands one column to DuckDB. A chunk owns only its first column's memory, so each has its own.
+// Converts one column for DuckDB. A DuckDB chunk keeps only its first column's memory alive, so
+// each column gets a chunk of its own.
 class ColumnImporter {
  public:
   ColumnImporter(Handle connection, const Type& type)
       : connection_(connection), type_(columns::ToArrow(TypeInDuckDb(type))) {
-    // Nulls without a type need the buffers of text.
+    // A column of type unknown has no buffers, so it is converted to null strings.
     if (ToString(type).find("unknown") != std::string::npos)
-      fill_ = columns::MakeExactConformer(*columns::ToArrowSchema({{.name = "c", .type = type}}),
-                                          {{.name = "c", .type = WithTextForUnknown(type)}});
+      fill_ = columns::MakeExactConformer(
+          *columns::ToArrowSchema({{.name = "c", .type = type}}),
+          {{.name = "c", .type = ReplaceType(type, kUnknown, kString)}});
     ArrowSchema schema{};
     Check(arrow::ExportSchema(arrow::Schema({arrow::field("column", type_)}), &schema));
     Handle error = api().schema_from_arrow(connection, &schema, converted_.out());
@@ -75,7 +72,7 @@ class ColumnImporter {
 
 struct OpenScan {
   std::vector<ColumnImporter> importers;
-  std::vector<duck::Index> outputs;  // The vector that each fills.
+  std::vector<duck::Index> outputs;  // For each importer, the output vector that it fills.
   std::mutex mutex;
   BatchStream rows;
   Batch batch;
@@ -93,7 +90,7 @@ struct OpenScan {
 };
 
 // Declares the columns, and the number of rows.
-void Declare(const TableFunction& self, Handle info) {
+void BindColumns(const TableFunction& self, Handle info) {
   std::set<std::string> taken;
   for (const Field& field : self.columns()) {
     // To DuckDB, names that differ only in case are the same.
@@ -107,7 +104,7 @@ void Declare(const TableFunction& self, Handle info) {
 }
 
 // Starts a scan of the columns that the query uses.
-void Start(TableFunction& self, Handle info) {
+void InitScan(TableFunction& self, Handle info) {
   const Fields columns = self.columns();
   auto scan = std::make_unique<OpenScan>();
   std::vector<size_t> positions;
@@ -126,7 +123,7 @@ void Start(TableFunction& self, Handle info) {
 }
 
 // Fills `output` with the scan's next rows.
-void Produce(const TableFunction&, Handle info, Handle output) {
+void ScanChunk(const TableFunction&, Handle info, Handle output) {
   OpenScan& scan = *static_cast<OpenScan*>(api().function_get_init_data(info));
   const Batch batch = scan.NextVector();
   for (size_t i = 0; i < batch.columns.size(); ++i) {
@@ -137,7 +134,7 @@ void Produce(const TableFunction&, Handle info, Handle output) {
   api().data_chunk_set_size(output, batch.rows);
 }
 
-// Makes a callback of one of the above. No exception may cross DuckDB's C code.
+// Wraps one of the three functions above as a C callback, from which no exception may escape.
 template <auto kBody, auto kGetSelf, auto kSetError, class... Output>
 void Guarded(Handle info, Output... output) {
   TableFunction& self = *static_cast<TableFunction*>((api().*kGetSelf)(info));
@@ -154,29 +151,32 @@ void Guarded(Handle info, Output... output) {
 
 }  // namespace
 
-Type TypeInDuckDb(Type type) {
-  if (type.id == TypeId::kTimestampTzNs) type.id = TypeId::kTimestampNs;
-  // A foreign one is refused only if a query reads it.
-  if (type.id == TypeId::kForeign || type.id == TypeId::kUnknown) type.id = TypeId::kString;
-  for (Field& field : type.fields) field.type = TypeInDuckDb(std::move(field.type));
+Type ReplaceType(Type type, TypeId from, TypeId to) {
+  if (type.id == from) type.id = to;
+  for (Field& field : type.fields) field.type = ReplaceType(std::move(field.type), from, to);
   return type;
+}
+
+Type TypeInDuckDb(Type type) {
+  type = ReplaceType(std::move(type), kTimestampTzNs, kTimestampNs);
+  // A column of a type that calve cannot read is refused only if a query reads it.
+  return ReplaceType(ReplaceType(std::move(type), kForeign, kString), kUnknown, kString);
 }
 
 void TableFunction::Register(const std::string& name) {
   const duck::Owned<&Api::destroy_table_function> function(api().create_table_function());
   api().table_function_set_name(function.get(), name.c_str());
   api().table_function_set_extra_info(function.get(), this, nullptr);
-  api().table_function_set_bind(function.get(),
-                                Guarded<Declare, &Api::bind_get_extra_info, &Api::bind_set_error>);
+  api().table_function_set_bind(
+      function.get(), Guarded<BindColumns, &Api::bind_get_extra_info, &Api::bind_set_error>);
   api().table_function_set_init(function.get(),
-                                Guarded<Start, &Api::init_get_extra_info, &Api::init_set_error>);
+                                Guarded<InitScan, &Api::init_get_extra_info, &Api::init_set_error>);
   api().table_function_set_function(
       function.get(),
-      Guarded<Produce, &Api::function_get_extra_info, &Api::function_set_error, Handle>);
+      Guarded<ScanChunk, &Api::function_get_extra_info, &Api::function_set_error, Handle>);
   api().table_function_supports_projection_pushdown(function.get(), true);
-  if (api().register_table_function(database.connection(), function.get()) != duck::kSuccess) {
+  if (api().register_table_function(database.connection(), function.get()) != duck::kSuccess)
     Fail(kQuery, "DuckDB cannot take in a table or file here; is a transaction open?");
-  }
 }
 
 }  // namespace calve::sql

@@ -8,20 +8,22 @@
 
 namespace calve::sql {
 
-// Rows of calve's as DuckDB sees them. It must outlive the queries that read it.
+// A DuckDB table function that reads rows from calve. It must outlive the queries that call it.
 struct TableFunction {
   DuckDb& database;
   std::function<Fields()> columns;
-  // The columns at these positions, which may be none.
+  // Reads the columns at these positions. The list is empty if a query only counts rows.
   std::function<BatchStream(const std::vector<size_t>&)> read;
-  // Roughly, if that is known.
+  // Estimates the number of rows, if it is known.
   std::function<std::optional<uint64_t>()> rows;
   bool keeps_order = false;
 
-  // Lets queries say FROM name(). They read only the columns that they use.
+  // Makes `FROM name()` available. A query reads only the columns that it uses.
   void Register(const std::string& name);
 };
 
+// Returns `type` with `to` in place of each `from`, at any depth.
+Type ReplaceType(Type type, TypeId from, TypeId to);
 // The nearest type that DuckDB holds without loss.
 Type TypeInDuckDb(Type type);
 

@@ -18,18 +18,18 @@ class DuckDbWithIceberg {
   DuckDbWithIceberg(const std::string& database_file, catalog::CatalogChoice choice,
                     std::function<std::shared_ptr<Catalog>()> catalog);
 
-  // This object must outlive the stream. What Iceberg has no type for, such as an interval, comes
-  // as DuckDB's text.
+  // This object must outlive the stream. Values that have no Iceberg type, such as intervals, are
+  // cast to text.
   RowStream RunForDisplay(const std::string& statement);
-  // For an export. `destination` are the columns of the table that the rows are added to.
+  // `destination` holds the target table's columns, if the export adds to an existing table.
   RowStream RunForExport(const std::string& query, const Fields& destination);
   DuckDb& database() { return database_; }
 
-  // The first version of the table with this UUID that queries have read since the last Refresh,
-  // or nullptr.
+  // Returns the earliest version of the table with this UUID that the script has read, or nullptr.
+  // Refresh forgets the reads that RememberReads has not kept.
   const Table* FindRead(const std::string& uuid) const;
-  // Makes the reads so far outlast each Refresh but that for their table, as DuckDB may hold their
-  // rows.
+  // Keeps the reads so far until an export writes their table, since DuckDB may still hold their
+  // rows in a table of its own.
   void RememberReads();
   // Lets views and macros see what has been committed since they were made.
   void Refresh(const std::string& written_uuid);
@@ -40,9 +40,9 @@ class DuckDbWithIceberg {
     std::function<Table()> load;
     Table table;
     std::atomic<bool> was_read = false;
-    // Rows that fail it may be left out. DuckDB applies the query's own filter again.
+    // The scan may skip rows that fail this filter. DuckDB applies the query's own filter again.
     Expr filter;
-    bool is_in_query = false;  // The last one.
+    bool is_in_query = false;  // Whether the latest query reads the table.
     std::optional<TableFunction> function;
 
     BatchStream Read(const std::vector<size_t>& positions);
@@ -59,7 +59,8 @@ class DuckDbWithIceberg {
   Resolved Resolve(const std::string& as_written, const std::string& text);
   RowStream Run(const Resolved& resolved);
   std::shared_ptr<Storage> StorageFor(const std::string& location);
-  // Of the last query's tables, unless another has a wall clock of that name.
+  // Returns the timestamptz_ns columns of the latest query's tables, except those whose name a
+  // timestamp_ns column has too.
   Fields ZonedNanoColumns() const;
   void RefuseChange(const std::string& statement);
   std::string AddView(Table table, std::function<Table()> load, const std::string& name,
@@ -71,7 +72,7 @@ class DuckDbWithIceberg {
   std::function<std::shared_ptr<Catalog>()> catalog_;
   std::deque<BoundTable> tables_;
   std::map<std::string, Table> earlier_reads_;  // By UUID.
-  std::optional<QueryFiles> files_;             // Made after the database, and gone after it.
+  std::optional<QueryFiles> files_;             // Built after `database_`, and must outlive it.
   bool has_copied_ = false;
   DuckDb database_;
 };
