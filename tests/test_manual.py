@@ -107,7 +107,8 @@ class Reader:
             )
             return
         done = bash(code)
-        assert (done.returncode, done.stderr) == (0, ""), code
+        errors = re.sub(r"calve: the current snapshot is now \d+\n", "", done.stderr)
+        assert (done.returncode, errors) == (0, ""), code
         self.output = done.stdout
         for assignments in re.findall(r"^export (.*)", code, re.M):
             self.export(**dict(each.split("=", 1) for each in assignments.split()))

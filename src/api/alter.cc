@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/tokens.h"
-#include "catalog/open.h"
 #include "input/column_list.h"
 #include "maintain/cleanup.h"
 #include "maintain/sharing.h"
@@ -34,7 +33,7 @@ std::string TakeDefault(std::string_view& type) {
     if (i + (is_signed ? 4 : 3) != tokens.size())
       Fail(kInvalid, "a default is one value, in quotes unless it is a number, and comes last");
     if (literal.kind == Token::kWord) return Lower(literal.text);
-    // A number goes as text too, as JSON's would be rounded.
+    // A number is passed as a string too, since a JSON number would be rounded.
     return QuoteJson(is_signed ? literal.text + tokens[i + 2].text : literal.text);
   }
   return "";
@@ -56,19 +55,19 @@ void ParseColumns(table::ColumnEdit::Kind kind, const std::string& text,
   }
 }
 
-int64_t SnapshotChosen(const TableMetadata& table, const ScanSettings& chosen) {
+int64_t ChosenSnapshotId(const TableMetadata& table, const ScanSettings& chosen) {
   const Snapshot* snapshot = table::ChooseSnapshot(
       table, {.snapshot_id = chosen.snapshot, .as_of_ms = chosen.as_of_ms, .ref = chosen.ref});
   if (snapshot == nullptr) Fail(kInvalid, "the table has no snapshot yet");
   return snapshot->id;
 }
 
-// Whether they name one of main's own snapshots, and not as the head of a branch.
+// Whether `chosen` names the current snapshot or one of its ancestors, other than by a branch.
 bool IsRollback(const TableMetadata& table, const ScanSettings& chosen) {
   const auto ref = table.refs.find(chosen.ref.value_or(""));
   return (ref == table.refs.end() || !ref->second.is_branch) &&
-         std::ranges::count(table.Ancestry(table.CurrentSnapshot()), SnapshotChosen(table, chosen),
-                            &Snapshot::id) > 0;
+         std::ranges::count(table.Ancestry(table.CurrentSnapshot()),
+                            ChosenSnapshotId(table, chosen), &Snapshot::id) > 0;
 }
 
 }  // namespace
@@ -86,7 +85,8 @@ void AlterTable(const catalog::TableAddress& table, const Alterations& wanted,
 
   using enum table::ColumnEdit::Kind;
   std::vector<table::ColumnEdit> edits;
-  // A column may come for the new layout's sake, or go once the layout has no use for it.
+  // A new partition spec or sort order may use an added column, or release a dropped one. So
+  // columns are added before those change, and dropped afterwards.
   std::vector<table::ColumnEdit> last_edits;
   std::vector<table::ColumnEdit>& drops =
       wanted.partition_by || wanted.order_by ? last_edits : edits;
@@ -107,7 +107,7 @@ void AlterTable(const catalog::TableAddress& table, const Alterations& wanted,
   for (const std::string& name : wanted.drop_refs) add(table::RemoveRef, name, std::nullopt);
   const auto set_ref = [&](const TableMetadata& base, const std::string& name, bool is_branch) {
     SnapshotRef ref = base.refs.contains(name) ? base.refs.at(name) : SnapshotRef{};
-    ref.snapshot_id = SnapshotChosen(base, chosen);
+    ref.snapshot_id = ChosenSnapshotId(base, chosen);
     ref.is_branch = is_branch;
     if (name != kMainBranch || !is_branch) return table::SetRef(base, name, ref);
     if (!wanted.force && !IsRollback(base, chosen))
@@ -143,11 +143,14 @@ void RenameTable(Catalog& catalog, const TableName& from, Strings to) {
   catalog.RenameTable(from, target);
 }
 
-void ReturnTo(const catalog::TableAddress& table, const ScanSettings& chosen) {
+int64_t RollBackTo(const catalog::TableAddress& table, const ScanSettings& chosen) {
+  int64_t id = 0;
   const auto move = [&](const TableMetadata& base) {
-    return table::SetCurrent(base, SnapshotChosen(base, chosen));
+    id = ChosenSnapshotId(base, chosen);
+    return table::SetCurrent(base, id);
   };
   CommitAll(table, {table::Redefining(*table.catalog, table.name, move)});
+  return id;
 }
 
 }  // namespace calve::api

@@ -12,7 +12,8 @@ namespace calve::api {
 
 // Changes to a table, in the words of `calve alter`.
 struct Alterations {
-  // Each is "address.zip string [default 'none']", or several columns of the table itself.
+  // Each is one column, as in "address.zip string [default 'none']", or a list of top-level
+  // columns.
   Strings add, widen, retype;
   Strings drop, make_optional;
   Properties rename;
@@ -24,16 +25,16 @@ struct Alterations {
   bool force = false;
 };
 
-// Makes them all in one commit. Tags and branches go on the snapshot that `chosen` names.
+// Makes all changes in one commit. Tags and branches point at the snapshot that `chosen` names.
 void AlterTable(const catalog::TableAddress& table, const Alterations& wanted,
                 const ScanSettings& chosen);
-// Makes that snapshot the current one.
-void ReturnTo(const catalog::TableAddress& table, const ScanSettings& chosen);
+// Makes the snapshot that `chosen` names the current one, and returns its id.
+int64_t RollBackTo(const catalog::TableAddress& table, const ScanSettings& chosen);
 
-// As RegisterTable, but creates the namespace if it is missing.
+// Calls maintain::RegisterTable, and creates the namespace if it is missing.
 void RegisterFile(Catalog& catalog, const TableName& name, const std::string& metadata_location,
                   bool owns_files);
-// `to` is the parts of a name. With only one, the table stays in its namespace.
+// `to` holds the parts of the new name. If it has only one, the table stays in its namespace.
 void RenameTable(Catalog& catalog, const TableName& from, Strings to);
 
 }  // namespace calve::api

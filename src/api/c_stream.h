@@ -12,7 +12,7 @@ namespace calve::api {
 // Releases the stream with its last owner, unless a consumer has moved it out.
 using CStream = std::shared_ptr<ArrowArrayStream>;
 
-// Moves `stream` out of its owner's hands.
+// Takes ownership of `stream`, and leaves the original marked as released.
 CStream AdoptCStream(ArrowArrayStream& stream);
 RowStream FromCStream(const CStream& stream);
 // Once `rows` has thrown, the stream keeps failing with that message.

@@ -5,10 +5,18 @@
 #include "sql/session.h"
 #include "table/read/scan.h"
 
-// The jobs as every front asks for them.
+// What the fronts (the command line, Python and the C++ Client) share, so that they hold no logic
+// of their own. *Settings* are a request in the user's terms, with filters and column lists as text
+// (see calve/client.h). *Options* are the parsed form that the lower folders take.
+//
+// requests.h turns settings into options, and runs appends, deletes, descriptions and scripts.
+// alter.h changes a table's definition, refs and name. c_stream.h converts rows to and from Arrow's
+// C stream interface. client.cc implements the public Client.
+//
+// To add a request, write a function here that returns TypedRows, and call it from each front.
 namespace calve::api {
 
-// A write key or a deadline that cannot be meant is a kUsage.
+// Fails with kUsage if the write key is empty or the timeout is out of range.
 input::AppendOptions OptionsOf(const AppendSettings& settings);
 table::ScanOptions OptionsOf(const ScanSettings& settings);
 
@@ -16,12 +24,12 @@ table::ScanOptions OptionsOf(const ScanSettings& settings);
 input::AppendResult AppendText(Catalog& catalog, const TableName& name, std::string_view json,
                                const AppendSettings& settings);
 
-// Answers with the number of rows that went.
+// Deletes the rows that match `filter`, and returns their number as a result of one row.
 columns::TypedRows DeleteRows(const catalog::TableAddress& table, const std::string& filter,
                               const std::string& branch,
                               const std::optional<std::string>& write_key);
 
-// With the maintenance that the table needs, as far as that can be found out.
+// Describes the table, with the maintenance that it needs. If that check fails, it only warns.
 columns::TypedRows DescribeWithAdvice(const Table& table);
 
 // Runs a script, and keeps the rows of the last statement that has any.

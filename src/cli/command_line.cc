@@ -7,7 +7,7 @@
 namespace calve::cli {
 namespace {
 
-// Ends a command whose command line has had its answer already.
+// Thrown to end a command once its help, version or completions have been printed.
 struct Answered : std::exception {};
 
 Strings CommandsOf(const CLI::App& group) {
@@ -41,7 +41,7 @@ void RunCommand(const Strings& words) {
 CommandLine::CommandLine(const Command& program, Strings words)
     : words_(std::move(words)), program_(program.description, program.name) {
   if (words_.size() > 1 && words_[0] == kCompleteCommand) {
-    begun_ = words_.back();
+    partial_word_ = words_.back();
     words_ = Strings(words_.begin() + 1, words_.end() - 1);
     std::erase(words_, "=");  // Bash makes three words of --format=csv.
   }
@@ -63,7 +63,7 @@ void CommandLine::Declare(CLI::App& app, const Command& command, const std::stri
   }
 }
 
-CommandLine::Position CommandLine::Follow() {
+CommandLine::Position CommandLine::FindPosition() {
   Position position{.command = &program_};
   for (const std::string& word : words_) {
     if (std::exchange(position.lacks_value, nullptr) != nullptr) continue;
@@ -76,7 +76,7 @@ CommandLine::Position CommandLine::Follow() {
 }
 
 void CommandLine::Run() {
-  command_ = Follow().command;
+  command_ = FindPosition().command;
   try {
     if (const auto run = commands_.at(command_)->run)
       run(*this);
@@ -88,8 +88,8 @@ void CommandLine::Run() {
 }
 
 void CommandLine::Parse() {
-  if (begun_) {
-    File::ForWriting("-").Write(Complete(*command_, Follow().lacks_value, *begun_));
+  if (partial_word_) {
+    File::ForWriting("-").Write(Complete(*command_, FindPosition().lacks_value, *partial_word_));
     throw Answered{};
   }
   try {
@@ -106,7 +106,7 @@ void CommandLine::Parse() {
     Fail(kUsage, "name a command: {}; see --help", Join(CommandsOf(program_), ", "));
 }
 
-// Only the word's name is repeated, as its value may be a secret.
+// The message shows only the part before any '=', as the value may be a secret.
 void CommandLine::FailOnExtra(const std::string& word) const {
   const std::string name = Split(word, '=')[0];
   if (command_ == &program_)

@@ -12,7 +12,7 @@
 
 namespace calve::cli {
 
-// What a command sees of its command line. It binds its options to variables, and calls Parse.
+// The arguments of one run. A command binds its options to variables, and then calls Parse.
 class CommandLine {
  public:
   CommandLine(const Command& program, Strings words);
@@ -20,12 +20,12 @@ class CommandLine {
   // Runs the command that the words name.
   void Run();
 
-  // The variable's type says how an option is read. A name without a dash is a positional one.
+  // The variable's type decides how an option is read. A name without a dash is positional.
   template <class T>
   CLI::Option* Add(const std::string& name, T& value, const std::string& help) {
     return command_->add_option(name, value, help);
   }
-  // CLI11 would take an empty value, as of an unset shell variable, for no option at all.
+  // CLI11 on its own would treat an empty value, as from an unset shell variable, as absent.
   template <class T>
   CLI::Option* Add(const std::string& name, std::optional<T>& value, const std::string& help) {
     return command_->add_option_function<T>(
@@ -34,39 +34,39 @@ class CommandLine {
   CLI::Option* Add(const std::string& name, std::string& text, const std::string& help);
   CLI::Option* Add(const std::string& name, bool& flag, const std::string& help);
   CLI::Option* Add(const std::string& name, Strings& repeated, const std::string& help);
-  // `form` is how a pair looks, such as KEY=VALUE.
+  // Adds a repeatable option of pairs. `form` shows one in the help, such as KEY=VALUE.
   void AddPairs(const std::string& name, const std::string& form, Properties& pairs,
                 const std::string& help);
-  // For a value that `take` parses itself.
+  // Adds an option whose value `take` parses.
   CLI::Option* AddParsed(const std::string& name,
                          const std::function<void(const std::string&)>& take,
                          const std::string& help);
 
-  // --catalog and --set, which may also stand before any command.
+  // Adds --catalog and --set, which may also come before any command.
   void AddCatalog();
   const catalog::CatalogChoice& catalog() const { return catalog_; }
   OutputOptions& AddFormat(const Strings& formats = {"table", "csv", "jsonl"});
 
-  // Sets the variables. It ends the command instead if the user wants help or a completion.
+  // Sets the variables. If the user wants help or a completion, prints that and ends the command.
   void Parse();
 
  private:
-  // Where the words lead: to a command, and perhaps to an option that still lacks its value.
+  // The command that the words name, and the last option if it still lacks its value.
   struct Position {
     CLI::App* command = nullptr;
     const CLI::Option* lacks_value = nullptr;
   };
 
   void Declare(CLI::App& app, const Command& command, const std::string& path);
-  Position Follow();
+  Position FindPosition();
   [[noreturn]] void FailOnExtra(const std::string& word) const;
 
   Strings words_;
-  // The word after them, if a shell wants it completed.
-  std::optional<std::string> begun_;
+  // The unfinished word after `words_`, if a shell has asked to complete it.
+  std::optional<std::string> partial_word_;
   CLI::App program_;
   std::map<const CLI::App*, const Command*> commands_;
-  // The one that options are added to.
+  // The command to which Add adds options.
   CLI::App* command_ = &program_;
   catalog::CatalogChoice catalog_{.environment = storage::SystemEnvironment()};
   OutputOptions output_;

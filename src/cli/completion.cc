@@ -31,7 +31,7 @@ end
 complete -c calve -n __calve -f -a '(string join \n -- $__calve_found)'
 )sh";
 
-// CLI11 shows them only in the name of the type, as in "TEXT:{csv,jsonl}".
+// CLI11 exposes an option's choices only in the name of its type, as in "TEXT:{csv,jsonl}".
 Strings ChoicesOf(const CLI::Option& option) {
   const std::string type = option.get_type_name();
   const size_t open = type.find('{');
@@ -46,15 +46,15 @@ std::string_view CompletionScript(std::string_view shell) {
 }
 
 std::string Complete(const CLI::App& command, const CLI::Option* lacks_value,
-                     const std::string& begun) {
+                     const std::string& prefix) {
   std::string lines;
   const auto offer = [&](const std::string& word, const std::string& description) {
-    if (word.starts_with(begun)) lines += Format("{}\t{}\n", word, description);
+    if (word.starts_with(prefix)) lines += Format("{}\t{}\n", word, description);
   };
   for (const CLI::Option* option : command.get_options()) {
     if (lacks_value != nullptr ? option == lacks_value : !option->nonpositional()) {
       for (const std::string& choice : ChoicesOf(*option)) offer(choice, "");
-    } else if (lacks_value == nullptr && begun.starts_with('-')) {
+    } else if (lacks_value == nullptr && prefix.starts_with('-')) {
       offer(option->get_name(), option->get_description());
     }
   }

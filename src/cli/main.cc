@@ -68,7 +68,7 @@ int main(int count, char** words) {
   calve::cli::KeepFreedMemory();
   const int status = calve::cli::Run(calve::Strings(words + 1, words + count));
   if (status == 0) return 0;
-  // A call that was left behind in a driver still needs what exit() would destroy.
+  // An abandoned thread may still be inside a database driver, and need what exit() would destroy.
   std::fflush(stdout);
   std::_Exit(status);
 }

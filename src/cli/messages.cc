@@ -25,8 +25,8 @@ void ProgressLine::Update(int64_t rows, std::optional<double> done) {
   drawn_ = now;
   shown_ = true;
   const double seconds = std::chrono::duration<double>(now - start_).count();
-  const std::string share = done ? Format(", {:.0f}%", *done * 100) : "";
-  std::fputs(Format("{}{} rows in {:.1f} s{}", kEraseLine, rows, seconds, share).c_str(), stderr);
+  const std::string percent = done ? Format(", {:.0f}%", *done * 100) : "";
+  std::fputs(Format("{}{} rows in {:.1f} s{}", kEraseLine, rows, seconds, percent).c_str(), stderr);
 }
 
 void ProgressLine::Clear() {

@@ -20,7 +20,7 @@ class ProgressLine {
   ~ProgressLine() { Clear(); }
 
   void Update(int64_t rows, std::optional<double> done);
-  // Also starts the clock anew.
+  // Erases the line, and restarts the clock.
   void Clear();
 
  private:

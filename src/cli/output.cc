@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <map>
 
 #include "base/arrow_status.h"
 #include "base/file.h"
+#include "base/properties.h"
 #include "cli/text_formats.h"
 #include "columns/arrow_types.h"
 #include "parquet/write/file_writer.h"
@@ -17,41 +17,44 @@
 namespace calve::cli {
 namespace {
 
-class Destination : public storage::OutputFile {
+// Where a result goes. A regular file is written under a temporary name, and renamed by Close.
+class ResultFile : public storage::OutputFile {
  public:
-  explicit Destination(const std::string& path)
-      : path_(Followed(path)),
-        draft_(IsReplaceable(path_) ? Format("{}.{}.tmp", path_, getpid()) : ""),
-        file_(draft_.empty() ? File::ForWriting(path) : File(draft_, O_WRONLY | O_CREAT | O_EXCL)) {
+  explicit ResultFile(const std::string& path)
+      : path_(ResolveLinks(path)),
+        temporary_(IsReplaceable(path_) ? Format("{}.{}.tmp", path_, getpid()) : ""),
+        file_(temporary_.empty() ? File::ForWriting(path)
+                                 : File(temporary_, O_WRONLY | O_CREAT | O_EXCL)) {
     std::error_code ignored;
-    if (const auto old = std::filesystem::status(path_, ignored); !draft_.empty() && exists(old))
-      std::filesystem::permissions(draft_, old.permissions(), ignored);
+    if (const auto old = std::filesystem::status(path_, ignored);
+        !temporary_.empty() && exists(old))
+      std::filesystem::permissions(temporary_, old.permissions(), ignored);
   }
-  Destination(const Destination&) = delete;
-  Destination& operator=(const Destination&) = delete;
+  ResultFile(const ResultFile&) = delete;
+  ResultFile& operator=(const ResultFile&) = delete;
 
-  ~Destination() override {
-    if (!draft_.empty()) unlink(draft_.c_str());
+  ~ResultFile() override {
+    if (!temporary_.empty()) unlink(temporary_.c_str());
   }
 
   void Write(std::string_view bytes) override { file_.Write(bytes); }
 
   void Close() override {
-    if (draft_.empty()) return;
+    if (temporary_.empty()) return;
     file_.Sync();
-    if (rename(draft_.c_str(), path_.c_str()) != 0) FailWithErrno("write", path_);
+    if (rename(temporary_.c_str(), path_.c_str()) != 0) FailWithErrno("write", path_);
   }
 
  private:
-  // Where a link leads, unless it is one such as /dev/stdout, which stands for an open file.
-  static std::string Followed(const std::string& path) {
+  // Paths such as /dev/stdout stand for an open file, so they are not resolved.
+  static std::string ResolveLinks(const std::string& path) {
     if (path == "-" || path.starts_with("/dev/") || path.starts_with("/proc/")) return path;
     std::error_code missing;
     const std::string target = std::filesystem::canonical(path, missing);
     return missing ? path : target;
   }
 
-  // Not a pipe, a device or a link.
+  // Whether the path is free or a regular file, as opposed to a pipe, a device or a link.
   static bool IsReplaceable(const std::string& path) {
     std::error_code missing;
     const auto status = std::filesystem::symlink_status(path, missing);
@@ -59,7 +62,7 @@ class Destination : public storage::OutputFile {
   }
 
   std::string path_;
-  std::string draft_;
+  std::string temporary_;
   File file_;
 };
 
@@ -107,12 +110,13 @@ void WriteParquet(const columns::TypedRows& rows, std::unique_ptr<storage::Outpu
 std::string FormatOf(const OutputOptions& options) {
   if (!options.format.empty()) return options.format;
   if (options.file.empty() || options.file == "-") return "table";
-  static const std::map<std::string, std::string> kEndings = {
+  static const Properties kExtensions = {
       {".csv", "csv"},     {".jsonl", "jsonl"},  {".ndjson", "jsonl"},
       {".json", "jsonl"},  {".txt", "table"},    {".parquet", "parquet"},
       {".arrow", "arrow"}, {".arrows", "arrow"}, {".feather", "arrow"}};
-  const auto found = kEndings.find(Lower(std::filesystem::path(options.file).extension().native()));
-  if (found == kEndings.end())
+  const auto found =
+      kExtensions.find(Lower(std::filesystem::path(options.file).extension().native()));
+  if (found == kExtensions.end())
     Fail(kUsage, "the ending of {} names no format; add --format", options.file);
   return found->second;
 }
@@ -122,10 +126,9 @@ std::string FormatOf(const OutputOptions& options) {
 void Print(const columns::TypedRows& rows, const OutputOptions& options) {
   const std::string format = FormatOf(options);
   const std::string path = options.file.empty() ? "-" : options.file;
-  if (path == "-" && (format == "parquet" || format == "arrow") && isatty(STDOUT_FILENO) != 0) {
+  if (path == "-" && (format == "parquet" || format == "arrow") && isatty(STDOUT_FILENO) != 0)
     Fail(kUsage, "{} is not for a terminal; add -o FILE, or use a pipe", format);
-  }
-  auto file = std::make_unique<Destination>(path);
+  auto file = std::make_unique<ResultFile>(path);
   if (format == "parquet") return WriteParquet(rows, std::move(file));
   if (format == "arrow") WriteArrow(rows, path == "-" || path.ends_with(".arrows"), *file);
   if (format == "table") (options.has_sections ? WriteSections : WriteAligned)(rows, *file);

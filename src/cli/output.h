@@ -7,11 +7,11 @@
 namespace calve::cli {
 
 struct OutputOptions {
-  // table, csv, jsonl, parquet or arrow. If empty, the file's ending decides, else it is table.
+  // table, csv, jsonl, parquet or arrow. If empty, the file's extension decides; stdout gets table.
   std::string format;
-  // If empty, standard output. A file appears only once it is whole.
+  // The file to write, which appears only once it is complete. If empty, rows go to stdout.
   std::string file;
-  // Whether the rows are those of inspect::DescribeTable, which people read under headings.
+  // Whether the rows come from inspect::DescribeTable, which the table format shows in sections.
   bool has_sections = false;
 };
 

@@ -1,6 +1,5 @@
 #include "cli/command_line.h"
 #include "cli/messages.h"
-#include "columns/typed_rows.h"
 #include "ingest/dead_letter_commands.h"
 #include "ingest/service.h"
 #include "ingest/status.h"
@@ -15,7 +14,7 @@ void AddConfig(CommandLine& line, std::string& file) {
   line.Add("CONFIG", file, "The service's YAML file")->required();
 }
 
-// The file is the only source, so that a replay finds the catalog that the service wrote to.
+// Only the file may choose the catalog, so that a replay finds the one that the service wrote to.
 ingest::IngestConfig LoadConfig(const std::string& file, const catalog::CatalogChoice& given) {
   if (!given.catalog.empty() || !given.properties.empty())
     Fail(kUsage, "give the catalog and its properties in {}, not with --catalog or --set", file);
@@ -35,17 +34,17 @@ void ShowStatus(CommandLine& line) {
   const OutputOptions& output = line.AddFormat();
   line.Parse();
   ingest::ReportStatus(LoadConfig(file, line.catalog()),
-                       [&](const columns::TypedRows& rows) { Print(rows, output); });
+                       [&](const auto& rows) { Print(rows, output); });
 }
 
 // The arguments of every dead-letter command.
-struct Letters {
+struct LetterArguments {
   ingest::IngestConfig config;
   std::string id;
   OutputOptions output;
 };
 
-Letters ParseLetters(CommandLine& line) {
+LetterArguments ParseLetterArguments(CommandLine& line) {
   std::string file;
   std::string id;
   AddConfig(line, file);
@@ -56,30 +55,30 @@ Letters ParseLetters(CommandLine& line) {
 }
 
 void ListDeadLetters(CommandLine& line) {
-  const auto [config, id, output] = ParseLetters(line);
+  const auto [config, id, output] = ParseLetterArguments(line);
   Print(ingest::ListLetters(config, id), output);
 }
 
 void ShowDeadLetters(CommandLine& line) {
-  auto [config, id, output] = ParseLetters(line);
+  auto [config, id, output] = ParseLetterArguments(line);
   if (output.format.empty()) output.format = "jsonl";
   Print(ingest::ShowLetters(config, id), output);
 }
 
 void ReplayDeadLetters(CommandLine& line) {
-  const auto [config, id, output] = ParseLetters(line);
-  ingest::ReplayLetters(config, id, [&](const columns::TypedRows& rows) { Print(rows, output); });
+  const auto [config, id, output] = ParseLetterArguments(line);
+  ingest::ReplayLetters(config, id, [&](const auto& rows) { Print(rows, output); });
 }
 
 void DropDeadLetters(CommandLine& line) {
   bool all = false;
   line.Add("--all", all, "Delete all of them");
-  const Letters letters = ParseLetters(line);
+  const LetterArguments letters = ParseLetterArguments(line);
   if (letters.id.empty() != all) Fail(kUsage, "give either the ID of a dead letter, or --all");
   ingest::DropLetters(letters.config, letters.id);
 }
 
-// Adds --state to the command's options, parses them all, and returns its URI.
+// Adds --state to the command's options, parses them all, and returns the state's URI.
 std::string ParseState(CommandLine& line) {
   std::string state;
   line.Add("--state", state,
@@ -183,14 +182,14 @@ void ListPrincipals(CommandLine& line) {
 }  // namespace
 
 std::vector<Command> ServiceCommands() {
-  const std::vector<Command> on_letters = {
+  const std::vector<Command> dead_letter_commands = {
       {"list", ListDeadLetters, "List the dead letters", "plant.yaml"},
       {"show", ShowDeadLetters, "Show their messages", "plant.yaml readings-42.1"},
       {"replay", ReplayDeadLetters, "Write them to their tables, each row once",
        "plant.yaml readings-42.1"},
       {"drop", DropDeadLetters, "Delete one for good", "plant.yaml readings-42.1"},
   };
-  const std::vector<Command> on_principals = {
+  const std::vector<Command> principal_commands = {
       {"add", AddPrincipal, "Add a principal, and show its secret once",
        "ana --role reader --namespace sales"},
       {"rotate", RotatePrincipal, "End its secret and tokens, and show a new secret", "ana"},
@@ -203,11 +202,11 @@ std::vector<Command> ServiceCommands() {
       {"status", ShowStatus, "Show each route's state, lag, rejects and dead letters",
        "plant.yaml"},
       {"dead-letter", nullptr, "Handle what the ingest service set aside", "list plant.yaml",
-       on_letters},
+       dead_letter_commands},
       {"serve", ServeCatalog, "Serve a catalog by Iceberg's REST protocol",
        "--warehouse ./lake --name analytics"},
       {"principal", nullptr, "Say who may use the catalog server", "add loader --role writer",
-       on_principals},
+       principal_commands},
   };
 }
 

@@ -15,7 +15,7 @@
 namespace calve::cli {
 namespace {
 
-// Adds TABLE to the command's options, parses them all, and opens it.
+// Adds TABLE to the command's options, parses them all, and opens the table.
 Table ParseForReading(CommandLine& line) {
   std::string table;
   bool moved = false;
@@ -31,7 +31,7 @@ void AddTableToWrite(CommandLine& line, std::string& table) {
   line.AddCatalog();
 }
 
-// As ParseForReading, for a table that is to change.
+// Adds TABLE to the command's options, parses them all, and returns the table's address.
 catalog::TableAddress ParseForWriting(CommandLine& line) {
   std::string table;
   AddTableToWrite(line, table);
@@ -137,7 +137,7 @@ input::AppendResult ParseAndAppend(CommandLine& line, std::string& function_id) 
   return input::AppendRows(*catalog, name, input::JsonInput::FromFiles(std::move(found)), options);
 }
 
-// Every outcome gets a reply, a wrong command line too.
+// Prints a JSON reply for every outcome, even for a wrong command line.
 void Append(CommandLine& line) {
   Runtime& runtime = *line.catalog().environment.runtime;
   input::CallMetadata call{.function_id = "append", .started_ms = runtime.NowMs()};
@@ -222,7 +222,8 @@ void RollBackTable(CommandLine& line) {
   if (!chosen.snapshot && !chosen.as_of_ms && !chosen.ref)
     Fail(kUsage,
          "say where to with --snapshot, --as-of or --ref; calve history lists the snapshots");
-  api::ReturnTo(line.catalog().AddressOf(table), chosen);
+  const int64_t id = api::RollBackTo(line.catalog().AddressOf(table), chosen);
+  Log(Format("calve: the current snapshot is now {}", id));
 }
 
 void Drop(CommandLine& line) {
@@ -314,7 +315,7 @@ void MaintainTable(CommandLine& line) {
   line.Parse();
   if (what.empty() && !all) Fail(kUsage, "name a table or a namespace, or give --all");
 
-  const auto print = [&](const columns::TypedRows& rows) { Print(rows, output); };
+  const auto print = [&](const auto& rows) { Print(rows, output); };
   if (all) return maintain::MaintainAll(*line.catalog().Open(), {}, options, print);
   if (!line.catalog().IsLocation(what)) {
     const std::shared_ptr<Catalog> catalog = line.catalog().Open();
@@ -335,8 +336,7 @@ void RepairTable(CommandLine& line) {
   line.Add("--apply", applies, "Go on without what is damaged, as the report says");
   const OutputOptions& output = line.AddFormat();
   const auto [catalog, name] = ParseForWriting(line);
-  maintain::Repair(*catalog, name, applies,
-                   [&](const columns::TypedRows& rows) { Print(rows, output); });
+  maintain::Repair(*catalog, name, applies, [&](const auto& rows) { Print(rows, output); });
 }
 
 }  // namespace

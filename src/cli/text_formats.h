@@ -5,11 +5,11 @@
 
 namespace calve::cli {
 
-// For people: columns as wide as their first rows need, with control characters escaped.
+// Writes a table for people. Columns are as wide as their first rows need.
 void WriteAligned(const columns::TypedRows& rows, storage::OutputFile& out);
-// For people: rows of a section, a name and a value, with a heading for each section.
+// Writes rows of a section, a name and a value for people, with a heading for each section.
 void WriteSections(const columns::TypedRows& rows, storage::OutputFile& out);
-// RFC 4180, with nothing for null and "" for the empty string.
+// Writes RFC 4180, with an empty field for null and "" for the empty string.
 void WriteCsv(const columns::TypedRows& rows, storage::OutputFile& out);
 void WriteJsonLines(const columns::TypedRows& rows, storage::OutputFile& out);
 

@@ -144,7 +144,7 @@ def test_a_type_gives_way_and_rejects_are_kept_and_an_overwrite_is_rolled_back(c
         )
         assert seen().to_pydict() == {"v": ["x"]}
         return
-    calve.run("rollback", lake.table, "--snapshot", result["snapshotId"])
+    calve.roll_back(lake.table, "--snapshot", result["snapshotId"])
     assert seen().sort_by("id").to_pydict() == expected
     assert lake.peer_table().spec().is_unpartitioned()
 

@@ -310,7 +310,7 @@ def test_a_key_that_a_rollback_has_freed_stays_free(calve, hosted):
     hosted.catalog(**{"max-metadata-bytes": 10**7}).load_table("db.t").maintain(older_than="0s")
     kept = hosted.peer.load_table("db.t").current_snapshot().snapshot_id
     undone = append(calve, [{"id": 2}], "--write-key", "k")["snapshotId"]
-    calve.run("rollback", "db.t", "--snapshot", kept)
+    calve.roll_back("db.t", "--snapshot", kept)
     hosted.peer.load_table("db.t").maintenance.expire_snapshots().by_id(int(undone)).commit()
     for number, key in [(0, 0), (2, "k")]:
         append(calve, [{"id": number}], "--write-key", key)

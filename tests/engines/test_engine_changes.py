@@ -156,7 +156,7 @@ def test_the_engine_reads_across_a_retype_and_a_rollback(calve, engine, version)
 
     calve.export("SELECT 5::BIGINT AS id, 'x' AS v", ifDirExists="overwrite")
     assert values(kind="string") == ["x"]
-    calve.run("rollback", "db.t", "--snapshot", result["snapshotId"])
+    calve.roll_back("db.t", "--snapshot", result["snapshotId"])
     assert values() == [21, 22, 21.5, None]
     if engine.name != "duckdb":
         engine.run("INSERT INTO {db}.t VALUES (6, 0.25, false)")

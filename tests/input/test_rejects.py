@@ -40,11 +40,11 @@ def test_once_for_each_write_key(calve):
     for _ in range(2):
         append(calve, ROWS, "--write-key", "it's")
     # As if the first attempt had died between the two commits.
-    calve.run("rollback", "db.t", "--snapshot", first)
+    calve.roll_back("db.t", "--snapshot", first)
     append(calve, ROWS, "--write-key", "it's")
     assert payloads(calve) == [ROWS[0], ROWS[2]]
     # And the table had changed before the next, which so rejects one more row.
-    calve.run("rollback", "db.t", "--snapshot", first)
+    calve.roll_back("db.t", "--snapshot", first)
     calve.run("alter", "db.t", "--drop", "v")
     append(calve, ROWS, "--write-key", "it's")
     assert (calve.ids(), payloads(calve)) == ([0, 1, 2, 3], ROWS)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import subprocess
 import sys
@@ -57,6 +58,14 @@ class Calve:
         result = self.attempt(*arguments, **options)
         assert (result.returncode, result.stderr) == (0, ""), result.stderr
         return result.stdout
+
+    def roll_back(self, *arguments):
+        """The snapshot that `calve rollback` says is now current."""
+        result = self.attempt("rollback", *arguments)
+        said = re.fullmatch(r"calve: the current snapshot is now (-?\d+)\n", result.stderr)
+        assert result.returncode == 0, result.stderr
+        assert said, result.stderr
+        return int(said[1])
 
     def refuses(self, *arguments, saying=(), status=1, **options):
         """The one-line message of a command that must fail with all the given words."""

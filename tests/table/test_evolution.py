@@ -208,7 +208,7 @@ def test_a_time_means_the_same_snapshot_to_a_scan_and_a_rollback(calve, create):
     time.sleep(0.01)
     alter(calve, "--branch", "main", "--ref", "audit")
     assert (calve.ids(), calve.ids("--as-of", unpublished)) == ([0, 1], [0])
-    calve.run("rollback", "db.t", "--as-of", unpublished)
+    calve.roll_back("db.t", "--as-of", unpublished)
     assert calve.ids() == [0]
 
 
@@ -306,7 +306,7 @@ def test_a_branch_takes_every_kind_of_write_and_leaves_main(calve, create, style
 def test_rollback(calve, create):
     table = create([0], [1], [2])
     first, second, third = table.snapshots()
-    calve.run("rollback", "db.t", "--snapshot", second.snapshot_id)
+    calve.roll_back("db.t", "--snapshot", second.snapshot_id)
     assert_rows(table, usual([0, 1]))
     with pytest.raises(InvalidError, match="not an ancestor"):
         table.manage_snapshots().rollback_to_snapshot(third.snapshot_id).commit()
@@ -314,7 +314,7 @@ def test_rollback(calve, create):
     assert head(table) == first.snapshot_id
     table.manage_snapshots().set_current_snapshot(third.snapshot_id).commit()
     moment = datetime.fromtimestamp(second.timestamp_ms / 1000 + 0.0005, UTC)
-    calve.run("rollback", "db.t", "--as-of", moment.isoformat())
+    assert calve.roll_back("db.t", "--as-of", moment.isoformat()) == second.snapshot_id
     table.append(frame(usual([3])))
     assert_rows(table, usual([0, 1, 3]))
     calve.refuses("rollback", "db.t", status=2, saying=["--snapshot"])

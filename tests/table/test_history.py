@@ -34,11 +34,13 @@ def test_a_rollback_over_an_overwrite_brings_the_definition_back(calve, front):
     last, after = head(calve), definition(calve)
     if front == "python":
         open_table(calve).manage_snapshots().rollback_to_snapshot(first).commit()
+    elif front == "alter":
+        calve.run("alter", "db.t", "--snapshot", first, "--branch", "main")
     else:
-        calve.run(front, "db.t", "--snapshot", first, *["--branch", "main"] * (front == "alter"))
+        calve.roll_back("db.t", "--snapshot", first)
     assert (definition(calve), calve.rows("scan", "db.t")) == (before, rows)
     assert calve.pyiceberg().scan().to_arrow()["v"].to_pylist() == [7]
-    calve.run("rollback", "db.t", "--snapshot", last)
+    calve.roll_back("db.t", "--snapshot", last)
     assert (definition(calve), calve.ids()) == (after, [2, 3])
 
 
@@ -51,7 +53,7 @@ def test_so_does_one_over_an_overwrite_that_left_no_record(calve, is_expired):
     if is_expired:
         append(calve, [{"id": 3}])
         calve.run("maintain", "db.t", "--older-than", "0s")
-    calve.run("rollback", "db.t", "--ref", "first")
+    calve.roll_back("db.t", "--ref", "first")
     assert calve.rows("scan", "db.t") == [{"id": 1, "v": 7, "day": "2026-03-14"}]
 
 
@@ -60,7 +62,7 @@ def test_any_other_rollback_leaves_the_columns(calve):
     first = head(calve)
     calve.run("alter", "db.t", "--drop", "day", "--rename", "v=w")
     append(calve, [{"id": 2}])
-    calve.run("rollback", "db.t", "--snapshot", first)
+    calve.roll_back("db.t", "--snapshot", first)
     assert calve.rows("scan", "db.t") == [{"id": 1, "w": 7}]
 
 
@@ -125,7 +127,7 @@ def test_a_branch_that_retyped_a_column_is_published(calve, rolls_back):
     calve.run("alter", "db.t", "--branch", "b")
     calve.export("SELECT 2 AS id, 2.5::DOUBLE AS v", ifDirExists="append", branch="b")
     if rolls_back:
-        calve.run("rollback", "db.t", "--snapshot", first)
+        calve.roll_back("db.t", "--snapshot", first)
     assert (values_by_pyiceberg(calve), values_by_pyiceberg(calve, "b")) == ([1], [1, 2.5])
     calve.run("alter", "db.t", "--branch", "main", "--ref", "b")
     assert values_by_pyiceberg(calve) == [1, 2.5]
@@ -140,9 +142,9 @@ def test_a_branch_from_before_a_retyping_follows_it(calve):
     calve.run("alter", "db.t", "--branch", "b", "--ref", "narrow")
     assert values_by_pyiceberg(calve, "b") == [1]
     calve.run("alter", "db.t", "--drop-ref", "b")
-    calve.run("rollback", "db.t", "--ref", "narrow")
+    calve.roll_back("db.t", "--ref", "narrow")
     calve.refuses("alter", "db.t", "--branch", "b", "--ref", "wide", saying=["2.5"])
-    calve.run("rollback", "db.t", "--ref", "wide")
+    calve.roll_back("db.t", "--ref", "wide")
     assert values_by_pyiceberg(calve) == [1, 2.5]
 
 
@@ -170,5 +172,5 @@ def test_a_declared_type_stays_so_across_an_overwrite_and_its_rollback(calve):
     calve.export("SELECT 1::BIGINT AS id")
     first = head(calve)
     load_csv(calve, "id\n2\n", ifDirExists="overwrite")
-    calve.run("rollback", "db.t", "--snapshot", first)
+    calve.roll_back("db.t", "--snapshot", first)
     assert append(calve, [{"id": 2.5}])["parseFailures"] == 1

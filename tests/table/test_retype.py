@@ -75,7 +75,7 @@ def test_history_stays_right_across_two_retypings(calve):
     assert since == [2, Decimal("2.5"), 2**53 + 1]
     assert calve.ids("--since", first, "--filter", "w < 2.2") == [1]
     assert values_in(calve.scan("--ref", "longs")) == [1, 2]
-    calve.run("rollback", "db.t", "--ref", "longs")
+    calve.roll_back("db.t", "--ref", "longs")
     assert column_of(calve, "w")[0] == "long"
     assert sorted(calve.pyiceberg().scan().to_arrow()["w"].to_pylist()) == [1, 2]
     append(calve, [{"id": 2, "w": 0.5}])
