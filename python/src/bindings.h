@@ -11,18 +11,31 @@
 #include <nanobind/stl/vector.h>
 
 #include "base/json.h"
+#include "columns/arrow_types.h"
+#include "columns/typed_rows.h"
 #include "format/schema/schema_json.h"
 #include "streams.h"
 
-// The parts of calve._core. Its signatures are in _core.pyi; schemas, filters and metadata cross as
-// JSON.
+// The extension module calve._core, on which python/calve builds the public API. Its signatures are
+// in _core.pyi. Schemas, filters and metadata cross as JSON, and rows as Arrow C streams.
+//
+// module.cc binds catalogs, tables, scans and distributed work; changes.cc binds transactions and
+// maintenance. calls.h releases the GIL, and handles signals, warnings and errors. streams.h passes
+// rows in both directions.
+//
+// To add a function, define it in the fitting Bind function, wrap it in Releasing if it may block,
+// and add its signature to _core.pyi.
 namespace calve::python {
 
 using Text = const std::string&;
 
 inline Fields FieldsOf(Text schema_json) { return SchemaFromJson(ParseJson(schema_json)).fields; }
 
-// Transactions and maintenance.
+inline Stream ToStream(columns::TypedRows rows) {
+  return Stream({.schema = columns::ToArrowSchema(rows.columns), .next = std::move(rows.next)});
+}
+
+// Binds transactions and maintenance.
 void BindChanges(nb::module_& module);
 
 }  // namespace calve::python

@@ -21,7 +21,7 @@ nb::object Decode(std::string_view text) {
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
 }
 
-// Keeps warnings until a thread that holds the GIL comes by.
+// Queues warnings until a thread that holds the GIL can log them.
 class LoggingRuntime : public SystemRuntime {
  public:
   void Warn(std::string_view message) override {
@@ -50,7 +50,8 @@ const std::shared_ptr<LoggingRuntime>& TheRuntime() {
   return kRuntime;
 }
 
-// What a signal handler has raised, if any has. Only for the main thread.
+// Runs Python's signal handlers, and returns any exception that one raised. Only the main thread
+// may call this.
 std::exception_ptr PollSignals() {
   static Clock::time_point due;
   if (Clock::now() < due) return nullptr;
@@ -97,7 +98,7 @@ void RunReleased(const std::function<void()>& work) {
   try {
     std::optional<nb::gil_scoped_release> released;
     if (holds_gil) released.emplace();
-    // The core knows only its own errors, so the handler's exception waits outside.
+    // The core handles only its own errors, so the handler's exception is rethrown afterwards.
     const InterruptScope scope([&] {
       if (gets_signals && !raised) raised = PollSignals();
       if (raised) throw Error(kInterrupted, "interrupted");

@@ -8,16 +8,16 @@
 
 #include "storage/storage.h"
 
-// How Python calls the core. The core's own threads never wait for the GIL on our account, so
-// whoever holds it may wait for them.
+// How Python calls the core. These bindings never make the core's own threads wait for the GIL, so
+// a thread that holds it may wait for them.
 namespace calve::python {
 
 namespace nb = nanobind;
 
-// Call it once, when the module is imported.
+// Must be called once, when the module is imported.
 void SetUpCalls();
 
-// Its warnings go to the logger "calve".
+// Returns the environment for all calls from Python. Its warnings go to the logger "calve".
 const Environment& PythonEnvironment();
 
 // Runs `work` without the GIL, whether or not the caller holds it. On the main thread, signal
@@ -36,7 +36,7 @@ auto Released(const Work& work) {
   }
 }
 
-// A function for nanobind that does all its work under Released.
+// Wraps a function or method for nanobind, so that all of it runs without the GIL.
 template <class Result, class... Args>
 auto Releasing(Result (*function)(Args...)) {
   return [function](Args... args) { return Released([&] { return function(args...); }); };

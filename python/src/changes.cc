@@ -1,5 +1,4 @@
 #include "bindings.h"
-#include "columns/arrow_types.h"
 #include "distribute/distribute.h"
 #include "maintain/maintain.h"
 #include "table/define/evolve.h"
@@ -12,9 +11,11 @@
 namespace calve::python {
 namespace {
 
+using table::ColumnEdit;
 using Number = std::optional<int64_t>;
 
-// The producer of a step's rows may wait for threads that need the GIL, so steps end without it.
+// A transaction that Python holds. Its steps are destroyed without the GIL, since the producer of a
+// step's rows may wait for threads that need it.
 class OpenTransaction {
  public:
   OpenTransaction(std::shared_ptr<Catalog> catalog, const Table& table)
@@ -51,18 +52,18 @@ class OpenTransaction {
     });
   }
 
-  void WriteShared(const std::function<std::vector<nb::bytes>(Text)>& write_files,
-                   const Properties& storage_properties, const table::WriteOptions& options) {
-    const auto distribute = [write_files](Text job) {
+  void WriteDistributed(const std::function<std::vector<nb::bytes>(Text)>& write_files,
+                        const Properties& storage_properties, const table::WriteOptions& options) {
+    const auto run_workers = [write_files](Text job) {
       const nb::gil_scoped_acquire gil;
       Strings manifests;
       for (const nb::bytes& each : write_files(job))
         manifests.emplace_back(each.c_str(), each.size());
       return manifests;
     };
-    steps().Add(
-        distribute::PlanSharedWrite(*catalog_, name_, storage_properties, distribute, options),
-        options.commit.snapshot);
+    steps().Add(distribute::PlanDistributedWrite(*catalog_, name_, storage_properties, run_workers,
+                                                 options),
+                options.commit.snapshot);
   }
 
   void Delete(Text filter, bool case_sensitive, const Properties& summary, Text branch) {
@@ -87,7 +88,7 @@ class OpenTransaction {
   table::RowCounts counts_;
 };
 
-// A method of transactions that adds `change` as a step, with the arguments of the call.
+// Makes a Transaction method that adds a step, which calls `change` with the method's arguments.
 template <class... Args>
 auto Defining(Commit (*change)(const TableMetadata&, Args...)) {
   return [change](OpenTransaction& transaction, const std::decay_t<Args>&... args) {
@@ -96,7 +97,7 @@ auto Defining(Commit (*change)(const TableMetadata&, Args...)) {
   };
 }
 
-Commit EditColumns(const TableMetadata& table, const std::vector<table::ColumnEdit>& edits,
+Commit EditColumns(const TableMetadata& table, const std::vector<ColumnEdit>& edits,
                    bool case_sensitive, bool allows_incompatible) {
   return table::EvolveSchema(table, edits, {case_sensitive, allows_incompatible});
 }
@@ -132,8 +133,7 @@ Stream MaintainTable(Catalog& catalog, const TableName& name, Number keep_snapsh
   if (older_than) options.retention.older_than_ms = maintain::ParseAge(*older_than, "older_than");
   if (orphans_older_than)
     options.orphan_age_ms = maintain::ParseAge(*orphans_older_than, "orphans_older_than");
-  const columns::TypedRows report = maintain::Maintain(catalog, name, options);
-  return Stream({.schema = columns::ToArrowSchema(report.columns), .next = report.next});
+  return ToStream(maintain::Maintain(catalog, name, options));
 }
 
 Table Expire(Catalog& catalog, const Table& table, const std::set<int64_t>& snapshots) {
@@ -164,26 +164,26 @@ void BindArguments(nb::module_& module) {
             self.commit.snapshot.summary = summary;
           });
 
-  nb::enum_<table::ColumnEdit::Kind>(module, "Edit")
-      .value("ADD", table::ColumnEdit::kAdd)
-      .value("UNITE", table::ColumnEdit::kUnite)
-      .value("DROP", table::ColumnEdit::kDrop)
-      .value("RENAME", table::ColumnEdit::kRename)
-      .value("WIDEN", table::ColumnEdit::kWiden)
-      .value("MAKE_OPTIONAL", table::ColumnEdit::kMakeOptional)
-      .value("MAKE_REQUIRED", table::ColumnEdit::kMakeRequired)
-      .value("DOCUMENT", table::ColumnEdit::kDocument)
-      .value("SET_DEFAULT", table::ColumnEdit::kSetDefault)
-      .value("MOVE_FIRST", table::ColumnEdit::kMoveFirst)
-      .value("MOVE_BEFORE", table::ColumnEdit::kMoveBefore)
-      .value("MOVE_AFTER", table::ColumnEdit::kMoveAfter)
-      .value("IDENTIFY_BY", table::ColumnEdit::kIdentifyBy);
-  nb::class_<table::ColumnEdit>(module, "ColumnEdit")
-      .def("__init__", [](table::ColumnEdit* self, table::ColumnEdit::Kind kind, Text column,
-                          Text text, Text schema) {
-        new (self) table::ColumnEdit{kind, column, text,
-                                     schema.empty() ? Field{} : FieldsOf(schema).at(0)};
-      });
+  nb::enum_<ColumnEdit::Kind>(module, "Edit")
+      .value("ADD", ColumnEdit::kAdd)
+      .value("UNITE", ColumnEdit::kUnite)
+      .value("DROP", ColumnEdit::kDrop)
+      .value("RENAME", ColumnEdit::kRename)
+      .value("WIDEN", ColumnEdit::kWiden)
+      .value("MAKE_OPTIONAL", ColumnEdit::kMakeOptional)
+      .value("MAKE_REQUIRED", ColumnEdit::kMakeRequired)
+      .value("DOCUMENT", ColumnEdit::kDocument)
+      .value("SET_DEFAULT", ColumnEdit::kSetDefault)
+      .value("MOVE_FIRST", ColumnEdit::kMoveFirst)
+      .value("MOVE_BEFORE", ColumnEdit::kMoveBefore)
+      .value("MOVE_AFTER", ColumnEdit::kMoveAfter)
+      .value("IDENTIFY_BY", ColumnEdit::kIdentifyBy);
+  nb::class_<ColumnEdit>(module, "ColumnEdit")
+      .def("__init__",
+           [](ColumnEdit* self, ColumnEdit::Kind kind, Text column, Text text, Text schema) {
+             new (self)
+                 ColumnEdit{kind, column, text, schema.empty() ? Field{} : FieldsOf(schema).at(0)};
+           });
 
   nb::class_<Term>(module, "Term")
       .def("__init__", [](Term* self, Text column, Text transform, bool descending,
@@ -204,7 +204,7 @@ void BindChanges(nb::module_& module) {
       .def("staged", &OpenTransaction::Staged)
       .def("commit", Releasing(&OpenTransaction::Commit))
       .def("write", &OpenTransaction::Write)
-      .def("write_shared", Releasing(&OpenTransaction::WriteShared))
+      .def("write_shared", Releasing(&OpenTransaction::WriteDistributed))
       .def("delete", Releasing(&OpenTransaction::Delete))
       .def("edit_columns", Defining(EditColumns))
       .def("edit_spec", Defining(EditSpec))

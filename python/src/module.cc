@@ -1,7 +1,6 @@
 #include "api/requests.h"
 #include "bindings.h"
 #include "catalog/config.h"
-#include "columns/arrow_types.h"
 #include "distribute/distribute.h"
 #include "distribute/task_json.h"
 #include "format/metadata_json.h"
@@ -39,7 +38,8 @@ std::string AppendJson(Catalog& catalog, const TableName& name, const nb::bytes&
       [&] { return input::ResultJson(api::AppendText(catalog, name, text, settings)); });
 }
 
-// With `appended`, only those rows: since which snapshot, and whether with its own.
+// If `appended` is set, the scan reads only appended rows. It holds the snapshot to start from, and
+// whether that snapshot's own rows are included.
 table::Scan MakeScan(const Table& table, Text filter, const Strings& columns, bool case_sensitive,
                      std::optional<int64_t> snapshot_id, std::optional<int64_t> limit,
                      const std::optional<std::pair<std::optional<int64_t>, bool>>& appended) {
@@ -56,12 +56,10 @@ table::Scan MakeScan(const Table& table, Text filter, const Strings& columns, bo
 
 Stream Inspect(const Table& table, Text name, std::optional<int64_t> snapshot_id, Text filter,
                bool case_sensitive) {
-  const auto [fields, next] =
-      inspect::MetadataTable(table, name,
-                             {.filter = expr::FilterFromJson(ParseJson(filter)),
-                              .case_sensitive = case_sensitive,
-                              .snapshot_id = snapshot_id});
-  return Stream({.schema = columns::ToArrowSchema(fields), .next = next});
+  return ToStream(inspect::MetadataTable(table, name,
+                                         {.filter = expr::FilterFromJson(ParseJson(filter)),
+                                          .case_sensitive = case_sensitive,
+                                          .snapshot_id = snapshot_id}));
 }
 
 std::vector<Task> PlanTasks(const table::Scan& scan) {
@@ -132,8 +130,7 @@ void BindTable(nb::module_& module) {
 
 void BindSchemas(nb::module_& module) {
   module.def("no_rows", [](Text schema) {
-    return Stream(
-        {.schema = columns::ToArrowSchema(FieldsOf(schema)), .next = columns::StreamOf(Batches{})});
+    return ToStream({FieldsOf(schema), columns::StreamOf(Batches{})});
   });
   module.def("project", [](Text schema, const std::set<int>& ids) {
     return SchemaText({.fields = Project(FieldsOf(schema), ids)});
@@ -169,7 +166,7 @@ void BindScan(nb::module_& module) {
       .def("count", Releasing(+[](const table::Scan& scan) { return scan.Count(); }))
       .def("plan", Releasing(PlanTasks))
       .def("shared_plan",
-           Releasing(+[](const table::Scan& scan) { return distribute::SharedPlan(scan); }))
+           Releasing(+[](const table::Scan& scan) { return distribute::ScanPlan(scan); }))
       .def("stream", Releasing(+[](const table::Scan& scan) { return Stream(scan.Read()); }))
       .def("read_all",
            Releasing(+[](const table::Scan& scan) { return Stream(scan.Read(INT64_MAX)); }));
@@ -178,22 +175,22 @@ void BindScan(nb::module_& module) {
   module.def("sql", Releasing(Sql), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }
 
-void BindSharedWork(nb::module_& module) {
-  nb::class_<distribute::SharedPlan>(module, "SharedPlan")
-      .def_prop_ro("stored_bytes", &distribute::SharedPlan::stored_bytes)
-      .def("split", [](const distribute::SharedPlan& plan, size_t count) {
-        nb::list shares;
-        for (distribute::Share& share : Released([&] { return plan.Split(count); }))
-          shares.append(nb::make_tuple(share.stored_bytes, std::exchange(share.tasks, {})));
-        return shares;
+void BindDistributedWork(nb::module_& module) {
+  nb::class_<distribute::ScanPlan>(module, "SharedPlan")
+      .def_prop_ro("stored_bytes", &distribute::ScanPlan::stored_bytes)
+      .def("split", [](const distribute::ScanPlan& plan, size_t count) {
+        nb::list groups;
+        for (distribute::TaskGroup& group : Released([&] { return plan.Split(count); }))
+          groups.append(nb::make_tuple(group.stored_bytes, std::exchange(group.tasks, {})));
+        return groups;
       });
   module.def("read_share", Releasing(+[](Text scan, Text tasks) {
-               return Stream(distribute::ReadShare(scan, tasks, PythonEnvironment()));
+               return Stream(distribute::ReadTaskGroup(scan, tasks, PythonEnvironment()));
              }));
   module.def("write_share", [](Text job, const nb::capsule& rows) {
     std::function<RowStream()> open = ImportStream(rows);
     const std::string manifest = Released([&] {
-      return distribute::WriteShare(job, std::exchange(open, nullptr)(), PythonEnvironment());
+      return distribute::WriteOnWorker(job, std::exchange(open, nullptr)(), PythonEnvironment());
     });
     return nb::bytes(manifest.data(), manifest.size());
   });
@@ -212,6 +209,6 @@ NB_MODULE(_core, module) {
   BindTable(module);
   BindSchemas(module);
   BindScan(module);
-  BindSharedWork(module);
+  BindDistributedWork(module);
   BindChanges(module);
 }

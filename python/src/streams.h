@@ -23,7 +23,7 @@ class Stream {
   std::shared_ptr<std::exception_ptr> failure_ = std::make_shared<std::exception_ptr>();
 };
 
-// Takes the stream out of its capsule. The function is called once, and not with the GIL.
+// Takes the stream out of its capsule. Call the returned function once, without the GIL.
 std::function<RowStream()> ImportStream(const nb::capsule& capsule);
 ArrowSchemaPtr ImportSchema(const nb::capsule& capsule);
 

@@ -38,7 +38,7 @@ Table TableFromJson(const Json& json, const Environment& environment) {
 }
 
 // Statistics are most of a file's entry, and a reader looks only at those of filtered columns.
-Json BriefJson(DataFile file, const std::set<int>& filtered, const TableMetadata& table) {
+Json TrimmedFileJson(DataFile file, const std::set<int>& filtered, const TableMetadata& table) {
   std::erase_if(file.stats, [&](const ColumnStats& stats) { return !filtered.contains(stats.id); });
   Json json = FileToJson(file, table);
   std::erase_if(json.get_ref<Json::object_t&>(),
@@ -47,19 +47,19 @@ Json BriefJson(DataFile file, const std::set<int>& filtered, const TableMetadata
 }
 
 std::vector<table::ScanTask> ParseTasks(std::string_view text) {
-  const Json share = ParseJson(text);
+  const Json group = ParseJson(text);
   std::unordered_map<std::string, std::shared_ptr<const DataFile>> deletes;
   std::vector<table::ScanTask> tasks;
-  for (const Json& json : share.at("tasks")) {
+  for (const Json& json : group.at("tasks")) {
     const Json& common = json.at(1);
     table::ScanTask task{
         .file = FileFromJson(json.at(0)),
         .sequence_number = json.at(0).at("sequence-number"),
-        .residual = expr::ExprFromJson(share.at("common").at(SerializeJson(common.at(0))))};
+        .residual = expr::ExprFromJson(group.at("common").at(SerializeJson(common.at(0))))};
     for (size_t i = 1; i < common.size(); ++i) {
       const std::string key = SerializeJson(common[i]);
       std::shared_ptr<const DataFile>& file = deletes[key];
-      if (!file) file = std::make_shared<const DataFile>(FileFromJson(share.at("common").at(key)));
+      if (!file) file = std::make_shared<const DataFile>(FileFromJson(group.at("common").at(key)));
       task.deletes.push_back(file);
     }
     tasks.push_back(std::move(task));
@@ -68,7 +68,7 @@ std::vector<table::ScanTask> ParseTasks(std::string_view text) {
 }
 
 // A worker on another machine may have written to a disk of its own under the same path.
-void CheckInReach(const DataFile& file, Storage& storage) {
+void CheckVisibleToDriver(const DataFile& file, Storage& storage) {
   if (!storage::IsLocal(file.path)) return;
   try {
     storage.Open(file.path, 0)->Size();
@@ -79,14 +79,13 @@ void CheckInReach(const DataFile& file, Storage& storage) {
   }
 }
 
-// The files in the manifests that the workers answered with.
-DataFiles FilesIn(Strings manifests, const Table& table) {
+DataFiles FilesInManifests(Strings manifests, const Table& table) {
   DataFiles files;
   for (std::string& manifest : manifests) {
     CheckInterrupt();
     ParseManifest(std::exchange(manifest, {}), {.spec_id = table.metadata->DefaultSpec().id},
                   *table.metadata, {}, [&](ManifestEntry&& entry) {
-                    CheckInReach(entry.file, *table.storage);
+                    CheckVisibleToDriver(entry.file, *table.storage);
                     entry.file.stats.shrink_to_fit();
                     files.push_back(std::move(entry.file));
                   });
@@ -105,7 +104,7 @@ std::string SerializeScan(const table::Scan& scan, const Properties& storage_pro
   return SerializeJson(json);
 }
 
-SharedPlan::SharedPlan(const table::Scan& scan) {
+ScanPlan::ScanPlan(const table::Scan& scan) {
   const TableMetadata& table = *scan.table().metadata;
   std::unordered_map<std::string, uint32_t> residuals;
   std::unordered_map<std::shared_ptr<const DataFile>, uint32_t> deletes;
@@ -116,10 +115,10 @@ SharedPlan::SharedPlan(const table::Scan& scan) {
     Task kept{.stored_bytes = std::max<int64_t>(task->file.bytes, 0), .common = {residual->second}};
     for (const auto& file : task->deletes) {
       const auto [known, is_first] = deletes.try_emplace(file, common_.size());
-      if (is_first) common_.push_back(SerializeJson(BriefJson(*file, {}, table)));
+      if (is_first) common_.push_back(SerializeJson(TrimmedFileJson(*file, {}, table)));
       kept.common.push_back(known->second);
     }
-    Json json = BriefJson(std::move(task->file), expr::FieldIdsOf(task->residual), table);
+    Json json = TrimmedFileJson(std::move(task->file), expr::FieldIdsOf(task->residual), table);
     json["sequence-number"] = task->sequence_number;
     kept.json = SerializeJson(json);
     kept.json.shrink_to_fit();
@@ -128,34 +127,36 @@ SharedPlan::SharedPlan(const table::Scan& scan) {
   }
 }
 
-std::vector<Share> SharedPlan::Split(size_t count) const {
-  std::vector<Share> shares(std::max<size_t>(1, std::min(count, tasks_.size())));
+std::vector<TaskGroup> ScanPlan::Split(size_t count) const {
+  std::vector<TaskGroup> groups(std::max<size_t>(1, std::min(count, tasks_.size())));
   size_t next = 0;
-  size_t later = shares.size();
+  size_t groups_left = groups.size();
   int64_t bytes_left = stored_bytes_;
-  for (Share& share : shares) {
-    const int64_t fair = bytes_left / static_cast<int64_t>(later--);
+  for (TaskGroup& group : groups) {
+    const int64_t target_bytes = bytes_left / static_cast<int64_t>(groups_left--);
     std::set<uint32_t> used;
     Strings tasks;
-    for (; next + later < tasks_.size(); ++next) {
+    for (; next + groups_left < tasks_.size(); ++next) {
       const Task& task = tasks_[next];
-      if (later > 0 && !tasks.empty() && share.stored_bytes + (task.stored_bytes / 2) >= fair)
+      if (groups_left > 0 && !tasks.empty() &&
+          group.stored_bytes + (task.stored_bytes / 2) >= target_bytes)
         break;
       tasks.push_back(Format("[{},{}]", task.json, SerializeJson(Json(task.common))));
       used.insert(task.common.begin(), task.common.end());
-      share.stored_bytes += task.stored_bytes;
+      group.stored_bytes += task.stored_bytes;
     }
     Strings common;
     for (const uint32_t position : used)
       common.push_back(Format(R"("{}":{})", position, common_[position]));
-    share.tasks =
+    group.tasks =
         Format(R"({{"common":{{{}}},"tasks":[{}]}})", Join(common, ","), Join(tasks, ","));
-    bytes_left -= share.stored_bytes;
+    bytes_left -= group.stored_bytes;
   }
-  return shares;
+  return groups;
 }
 
-RowStream ReadShare(std::string_view scan, std::string_view tasks, const Environment& environment) {
+RowStream ReadTaskGroup(std::string_view scan, std::string_view tasks,
+                        const Environment& environment) {
   const Json json = ParseJson(scan);
   Table table = TableFromJson(json, environment);
   if (json.at("moved").get<bool>()) table = catalog::AsMoved(std::move(table));
@@ -164,18 +165,18 @@ RowStream ReadShare(std::string_view scan, std::string_view tasks, const Environ
                           table::StreamOf(ParseTasks(tasks)));
 }
 
-table::ChangePlanner PlanSharedWrite(Catalog& catalog, TableName name,
-                                     Properties storage_properties, Distribute distribute,
-                                     table::WriteOptions options) {
+table::ChangePlanner PlanDistributedWrite(Catalog& catalog, TableName name,
+                                          Properties storage_properties, RunWorkers run_workers,
+                                          table::WriteOptions options) {
   const auto write_files = [properties = std::move(storage_properties),
-                            distribute = std::move(distribute)](const Table& table) {
-    return FilesIn(distribute(SerializeJson(TableToJson(table, properties))), table);
+                            run_workers = std::move(run_workers)](const Table& table) {
+    return FilesInManifests(run_workers(SerializeJson(TableToJson(table, properties))), table);
   };
   return table::PlanWriteOfFiles(catalog, std::move(name), write_files, std::move(options));
 }
 
-std::string WriteShare(std::string_view job, const RowStream& rows,
-                       const Environment& environment) {
+std::string WriteOnWorker(std::string_view job, const RowStream& rows,
+                          const Environment& environment) {
   const Table table = TableFromJson(ParseJson(job), environment);
   ManifestWriter manifest(*table.metadata, {.spec_id = table.metadata->DefaultSpec().id});
   Strings paths;

@@ -5,7 +5,7 @@
 #include "base/json_fwd.h"
 #include "table/read/plan.h"
 
-// What manifests say, as JSON, for Python and for other processes.
+// Data files and scan tasks as JSON, for Python and for workers.
 namespace calve::distribute {
 
 Json FileToJson(const DataFile& file, const TableMetadata& table);
@@ -13,4 +13,5 @@ Json FileToJson(const DataFile& file, const TableMetadata& table);
 DataFile FileFromJson(const Json& json);
 
 std::string SerializeTask(const table::ScanTask& task, const TableMetadata& table);
+
 }  // namespace calve::distribute
