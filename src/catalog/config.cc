@@ -13,21 +13,24 @@
 namespace calve::catalog {
 namespace {
 
+// A mistake in the file that calve describes itself, unlike yaml-cpp's other exceptions.
+using Mistake = YAML::ParserException;
+
 void Flatten(const YAML::Node& node, const std::string& key, Properties& properties, int& keys) {
   // YAML's aliases can form a circle, or double the keys at every level.
   constexpr size_t kMostKeyBytes = 1000;
   constexpr int kMostKeys = 100'000;
-  if (key.size() > kMostKeyBytes)
-    throw YAML::Exception(node.Mark(), "the settings are nested too deeply");
+  if (key.size() > kMostKeyBytes) throw Mistake(node.Mark(), "the settings are nested too deeply");
   if (++keys > kMostKeys)
-    throw YAML::Exception(node.Mark(), Format("there are more than {} settings", kMostKeys));
+    throw Mistake(node.Mark(), Format("there are more than {} settings", kMostKeys));
   if (node.IsScalar()) properties[key] = node.Scalar();
   if (node.IsSequence() && key.ends_with(".scopes"))
     properties[key] = Join(node.as<Strings>(), ",");
   if (!node.IsMap()) return;
   for (const auto& member : node) {
     const auto name = member.first.as<std::string>();
-    if (name == "<<") throw YAML::Exception(member.first.Mark(), "<< is not supported");
+    if (name == "<<")
+      throw Mistake(member.first.Mark(), "<< is not supported; write the settings out");
     // The names of headers are sent as they are written.
     Flatten(member.second,
             (key.empty() ? "" : key + ".") + (name.starts_with("header.") ? name : Lower(name)),
@@ -49,8 +52,9 @@ void ReadFile(const std::string& path, Config& config) {
       }
     }
   } catch (const YAML::Exception& error) {
+    const bool is_own = dynamic_cast<const Mistake*>(&error) != nullptr;
     Fail(kInvalid, "{}, line {}: {}", path, error.mark.line + 1,
-         error.msg == "bad conversion" ? "expected names with their settings" : error.msg);
+         is_own ? error.msg : "expected names with their settings");
   }
 }
 
@@ -63,23 +67,22 @@ void ReadVariable(std::string_view variable, Config& config) {
     key.replace(at, 2, ".");
   std::ranges::replace(key, '_', '-');
   const Strings parts = Split(key, '.');
-  if (key == "pyiceberg-default-catalog") config.default_catalog = variable.substr(equals + 1);
-  if (parts.size() > 2 && parts[0] == "pyiceberg-catalog") {
-    config.catalogs[parts[1]][Join({parts.begin() + 2, parts.end()}, ".")] =
-        variable.substr(equals + 1);
-  }
+  const std::string_view value = variable.substr(equals + 1);
+  if (key == "pyiceberg-default-catalog") config.default_catalog = value;
+  if (parts.size() > 2 && parts[0] == "pyiceberg-catalog")
+    config.catalogs[parts[1]][Join({parts.begin() + 2, parts.end()}, ".")] = value;
 }
 
 }  // namespace
 
 Config Config::Load() {
   Config config;
-  for (const char* directory : {static_cast<const char*>(std::getenv("PYICEBERG_HOME")),
-                                static_cast<const char*>(std::getenv("HOME")), "."}) {
-    if (directory == nullptr ||
-        access(storage::Child(directory, ".pyiceberg.yaml").c_str(), F_OK) != 0)
-      continue;
-    ReadFile(storage::Child(directory, ".pyiceberg.yaml"), config);
+  const char* const directories[] = {std::getenv("PYICEBERG_HOME"), std::getenv("HOME"), "."};
+  for (const char* directory : directories) {
+    if (directory == nullptr) continue;
+    const std::string path = storage::Child(directory, ".pyiceberg.yaml");
+    if (access(path.c_str(), F_OK) != 0) continue;
+    ReadFile(path, config);
     break;
   }
   for (char* const* variable = environ; *variable != nullptr; ++variable)
@@ -95,10 +98,6 @@ const Properties* Config::Find(const std::string& name) const {
     if (const auto found = catalogs.find(key); found != catalogs.end()) return &found->second;
   }
   return nullptr;
-}
-
-std::string Config::DefaultName() const {
-  return default_catalog.empty() ? "default" : default_catalog;
 }
 
 }  // namespace calve::catalog

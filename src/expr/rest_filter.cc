@@ -60,10 +60,6 @@ Json PredicateJson(const Expr& predicate, const Fields& columns) {
   return tests.empty() ? test : Joined(op == Op::kIn ? Op::kOr : Op::kAnd, tests);
 }
 
-Value LiteralFrom(const Json& json, const Type& type) {
-  return ValueFromJson(json.is_object() ? json.at("value") : json, type);
-}
-
 Expr Parse(const Json& json, const Fields& columns, bool negates) {
   if (json.is_boolean()) return Constant(json != negates);
   const std::string type = json.at("type");
@@ -82,13 +78,20 @@ Expr Parse(const Json& json, const Fields& columns, bool negates) {
   }
   const Json& term = json.at("term");
   if (!term.is_string() && term.at("type") != "reference")
-    Fail(kUnsupported, "a filter is on the term {}, which is no column", SerializeJson(term));
+    Fail(kUnsupported, "a filter is on a transform or other term that is not a column");
   const std::string name = term.is_string() ? term : term.at("term");
   const Field& column = ResolveColumn(columns, name, true);
+  const bool is_prefix = op == Op::kStartsWith || op == Op::kNotStartsWith;
+  if (is_prefix && column.type.id != kString && column.type.id != kBinary)
+    Fail(kUnsupported, "the filter '{}' needs text, but '{}' is {}", type, name,
+         ToString(column.type));
   Values values;
+  const auto add = [&](const Json& value) {
+    values.push_back(ValueFromJson(value.is_object() ? value.at("value") : value, column.type));
+  };
   if (type.ends_with("-nan")) values.push_back(FromText("NaN", column.type));
-  if (const Json* value = Find(json, "value")) values.push_back(LiteralFrom(*value, column.type));
-  for (const Json& value : Items(json, "values")) values.push_back(LiteralFrom(value, column.type));
+  if (const Json* value = Find(json, "value")) add(*value);
+  for (const Json& value : Items(json, "values")) add(value);
   const bool takes_one = op >= Op::kLess && op != Op::kIn && op != Op::kNotIn;
   if ((takes_one && values.size() != 1) || std::ranges::any_of(values, IsNull))
     Fail(kInvalid, "the filter '{}' on '{}' has no fitting value", type, name);

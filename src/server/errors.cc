@@ -48,9 +48,9 @@ net::Refusal CurrentRefusal() {
   } catch (const Error& error) {
     return RefusalOf(error);
   } catch (const Json::exception& error) {
-    return {400, "BadRequestException", "the request is malformed: {}", error.what()};
-  } catch (const std::exception& error) {
-    return {500, "InternalServerError", "{}", error.what()};
+    return {400, "BadRequestException", "the request is malformed: {}", ParseFault(error)};
+  } catch (const std::exception&) {
+    return {500, "InternalServerError", "the server failed unexpectedly; its log has the cause"};
   }
 }
 

@@ -21,7 +21,7 @@ auto FromClient(const Parse& parse) {
       throw;
     throw Error(kInvalid, error.what());
   } catch (const std::exception& error) {
-    Fail(kInvalid, "the request is malformed: {}", error.what());
+    Fail(kInvalid, "the request is malformed: {}", ParseFault(error));
   }
 }
 

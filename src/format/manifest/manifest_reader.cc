@@ -14,21 +14,12 @@ using avro::Node;
 
 // Goes by the type in the file, which may be one that the column was promoted from.
 Value ReadPartitionValue(Decoder& in, const Node& node, const Type& type) {
-  switch (node.kind) {
-    case Node::kBoolean:
-      return in.Integer(node) != 0;
-    case Node::kInt:
-      return type.IsTimestamp() ? FromBytes(BytesOf(static_cast<int32_t>(in.Integer(node))), type)
-                                : in.Integer(node);
-    case Node::kLong:
-      return in.Integer(node);
-    case Node::kFloat:
-      return double{in.Fixed<float>()};
-    case Node::kDouble:
-      return in.Fixed<double>();
-    default:
-      break;
-  }
+  if (node.kind == Node::kBoolean) return in.Integer(node) != 0;
+  if (node.kind == Node::kInt && type.IsTimestamp())
+    return FromBytes(BytesOf(static_cast<int32_t>(in.Integer(node))), type);
+  if (node.kind == Node::kInt || node.kind == Node::kLong) return in.Integer(node);
+  if (node.kind == Node::kFloat) return double{in.Fixed<float>()};
+  if (node.kind == Node::kDouble) return in.Fixed<double>();
   const std::string_view bytes = in.Bytes(node);
   if (type.id == TypeId::kDecimal) return LoadBigEndian(bytes);
   return type.id == TypeId::kUuid && bytes.size() == 36 ? FromText(bytes, type)
@@ -110,7 +101,8 @@ struct RecordReader {
   // spec's, fields match by position. DuckDB adds the fields of the table's other specs, as nulls.
   void Read(const Node& record, Values& tuple) const {
     const auto refuse = [&] {
-      Fail(kCorrupt, "its partition tuples do not fit partition spec's {} fields", tuple.size());
+      Fail(kCorrupt, "its partition tuples do not fit the partition spec's {} fields",
+           tuple.size());
     };
     const bool by_id = std::ranges::all_of(partition_type, [&](const Field& field) {
       return std::ranges::count(record.children, field.id, &Node::field_id) == 1;
@@ -128,7 +120,7 @@ struct RecordReader {
       const Field& field = partition_type[at];
       tuple[at] = ReadPartitionValue(in, type, field.type);
       if (!IsOfType(tuple[at], field.type))
-        Fail(kCorrupt, "a value of the partition field '{}' is no {}", field.name,
+        Fail(kCorrupt, "a value of the partition field '{}' is not of type {}", field.name,
              ToString(field.type));
     }
   }

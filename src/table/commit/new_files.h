@@ -1,18 +1,15 @@
 #pragma once
 
-#include <map>
 #include <memory>
-#include <mutex>
-#include <set>
 
 #include "table/commit/change.h"
 
 namespace calve::table {
 
-// Large sets, which attempts share.
+// The sets can be large, so attempts share them instead of copying them.
 using FileSets = std::vector<std::shared_ptr<const FileSet>>;
 
-// The files that a transaction has created. It deletes them at its end, but for those to keep.
+// Tracks the files that a transaction creates. Its destructor deletes all that are not kept.
 class NewFiles {
  public:
   NewFiles() = default;
@@ -20,16 +17,16 @@ class NewFiles {
   NewFiles& operator=(const NewFiles&) = delete;
   ~NewFiles();
 
-  // The same storage, with all that is created in it noted here.
-  std::shared_ptr<Storage> Watch(std::shared_ptr<Storage> storage);
+  // Returns a wrapper of the storage that records each file created through it.
+  std::shared_ptr<Storage> Track(std::shared_ptr<Storage> storage);
 
-  // Makes the names of these durable, and keeps them alone from now on.
-  void Keep(FileSets locations);
+  // Makes the directory entries of these files durable, and from now on keeps only these files.
+  void KeepOnly(FileSets locations);
 
  private:
-  class Watcher;
+  class TrackingStorage;
 
-  std::vector<std::shared_ptr<Watcher>> watchers_;
+  std::vector<std::shared_ptr<TrackingStorage>> storages_;
   FileSets kept_;
 };
 

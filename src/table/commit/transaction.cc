@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/threads/interrupt.h"
+#include "catalog/recent_writes.h"
 #include "table/define/definition.h"
 
 namespace calve::table {
@@ -13,17 +14,17 @@ constexpr int64_t kLongestWaitMs = 500;
 constexpr int64_t kRetryMs = int64_t{30} * 60 * 1000;
 constexpr int64_t kFirstReportMs = 10'000;
 constexpr int64_t kReportIntervalMs = 60'000;
-// So many conflicts without a rival, and for so long, are a refusal.
-constexpr int kMostLoneConflicts = 10;
-constexpr int64_t kLoneConflictsMs = 3000;
+// This many unexplained conflicts, over at least this long, mean that the catalog is refusing.
+constexpr int kMostUnexplainedConflicts = 10;
+constexpr int64_t kUnexplainedConflictsMs = 3000;
 
-// Nessie adds properties that name its newest commit, to any table.
+// Drops the properties in which Nessie names its newest commit, which may be to any table.
 Properties OwnProperties(Properties properties) {
   std::erase_if(properties, [](const auto& each) { return each.first.starts_with("nessie."); });
   return properties;
 }
 
-// Whether both are the same in all that a commit without a snapshot can change.
+// Whether two versions agree in everything that a commit without a snapshot can change.
 bool LookAlike(const TableMetadata& a, const TableMetadata& b) {
   const auto looks = [](const TableMetadata& table) {
     return std::tuple(table.uuid, table.format_version, table.location,
@@ -32,6 +33,11 @@ bool LookAlike(const TableMetadata& a, const TableMetadata& b) {
                       table.refs, table.snapshots.size());
   };
   return looks(a) == looks(b);
+}
+
+bool HasWrite(const TableMetadata& table, const SnapshotOptions& write) {
+  return catalog::FindWrite(table, write.write_key) ||
+         (write.progress && write.progress->IsIn(table.properties));
 }
 
 }  // namespace
@@ -45,7 +51,7 @@ Transaction::Transaction(Catalog& catalog, TableName name, std::optional<std::st
   Rebase(catalog_.FindTable(name_));
 }
 
-// Remembers the first table that it sees, and refuses any other.
+// Starts an attempt on a new base. Once it has seen a table, it refuses one with another UUID.
 void Transaction::Rebase(std::optional<Table> base) {
   if (table_uuid_ && (!base || base->metadata->uuid != table_uuid_)) {
     Fail(kNoSuchTable, "table '{}' was dropped{} after it was loaded", name_.ToString(),
@@ -53,7 +59,7 @@ void Transaction::Rebase(std::optional<Table> base) {
   }
   if (base) table_uuid_ = base->metadata->uuid;
   staged_ = base_ = std::move(base);
-  if (staged_) staged_->storage = files_.Watch(staged_->storage);
+  if (staged_) staged_->storage = files_.Track(staged_->storage);
   planned_ = 0;
   commit_ = {};
   if (!base_) commit_.requirements.emplace_back(AssertCreate{});
@@ -76,8 +82,8 @@ void Transaction::PlanAll() {
       Plan(steps_[planned_]);
       ++planned_;
     } catch (const Error& error) {
-      // A catalog that stages new tables may tell of a rival, and maintenance may have deleted the
-      // files of a snapshot that is no longer the newest.
+      // Planning can fail because the base is out of date: another writer has created the table, or
+      // maintenance has deleted the files of an old snapshot. If so, start again on the new base.
       const ErrorKind kind = error.kind();
       if (base_ ? kind != kNoSuchFile : kind != kTableExists && kind != kConflict) throw;
       std::optional<Table> now = catalog_.FindTable(name_);
@@ -90,8 +96,8 @@ void Transaction::PlanAll() {
 void Transaction::Plan(Step& step) {
   step.snapshots.clear();
   step.staged_builders.clear();
-  // Not in `staged_`, as several steps may share a key.
-  step.is_replay = base_ && step.builder.options().WrittenIn(*base_->metadata);
+  // The key is looked up in the base, not in `staged_`, because several steps may share one key.
+  step.is_replay = base_ && HasWrite(*base_->metadata, step.builder.options());
   if (step.is_replay) {
     step.change = {};
     return;
@@ -104,19 +110,20 @@ void Transaction::Plan(Step& step) {
     step.snapshots.push_back(&builder);
     return TableAfter(parts.back(), change.staged);
   };
-  Staging staging{files_,
-                  [&](const Change& change, const std::string& branch) {
-                    const SnapshotOptions options{.branch = branch};
-                    return build(step.staged_builders.emplace_back(runtime_, options), change);
-                  },
-                  may_create_};
-  step.change = step.plan(staged_ ? &*staged_ : nullptr, staging);
+  StepContext context{files_,
+                      [&](const Change& change, const std::string& branch) {
+                        const SnapshotOptions options{.branch = branch};
+                        return build(step.staged_builders.emplace_back(runtime_, options), change);
+                      },
+                      may_create_};
+  step.change = step.plan(staged_ ? &*staged_ : nullptr, context);
   staged_ = build(step.builder, step.change);
-  for (const calve::Commit& part : parts) Include(part);
+  for (const calve::Commit& part : parts) AddToCommit(part);
 }
 
-// What a step saw came from the base and from earlier steps, so it is the base that must stay.
-void Transaction::Include(const calve::Commit& part) {
+// A step's requirements describe the staged table, but the catalog checks them against the base. So
+// each is restated with the base's value.
+void Transaction::AddToCommit(const calve::Commit& part) {
   std::ranges::copy(part.updates, std::back_inserter(commit_.updates));
   if (!base_) return;
   const TableMetadata& table = *base_->metadata;
@@ -133,18 +140,18 @@ void Transaction::Include(const calve::Commit& part) {
 CommitResult Transaction::Commit(const std::function<void()>& on_conflict) {
   Backoff backoff(runtime_, kFirstWaitMs, kLongestWaitMs);
   const int64_t start_ms = runtime_.SteadyMs();
-  int lone_conflicts = 0;
+  int unexplained = 0;
   int64_t report_ms = kFirstReportMs;
   for (int attempts = 1;; ++attempts) {
     PlanAll();
-    if (std::optional<CommitResult> result = WithoutCommit()) return std::move(*result);
+    if (std::optional<CommitResult> result = ResultIfNoCommit()) return std::move(*result);
     if (!base_) catalog_.EnsureNamespace(name_.space);
-    // Any commit makes the table its writer's.
+    // Any commit finishes an unfinished table, so that no later write treats it as missing.
     if (base_ && base_->metadata->properties.contains(kUnfinishedProperty))
       commit_.updates.emplace_back(RemoveProperties{{kUnfinishedProperty}});
     CheckInterrupt();
     // From here on the commit may land, so its files stay until it is known not to have.
-    files_.Keep(FilesInUse());
+    files_.KeepOnly(FilesInUse());
     std::optional<Error> failure;
     try {
       return Result(catalog_.CommitTable(name_, base_ ? &*base_ : nullptr, commit_));
@@ -154,17 +161,18 @@ CommitResult Transaction::Commit(const std::function<void()>& on_conflict) {
     if (failure->kind() == kConflict && on_conflict) on_conflict();
     if (failure->kind() == kConflict) backoff.Wait();
     std::optional<Table> now = Reload(*failure);
-    if (now && HasLanded(*now, failure->kind())) return Settled(*now);
+    if (now && HasLanded(*now, failure->kind())) return DurableResult(*now);
     if (failure->kind() == kCommitUnknown) FailUnknown(*failure);
-    files_.Keep({});
+    files_.KeepOnly({});
     const int64_t allowed_ms =
         GetInteger(staged_.value().metadata->properties, "commit.retry.total-timeout-ms", kRetryMs);
     const int64_t spent_ms = runtime_.SteadyMs() - start_ms;
     // Servers have many ways to turn away the second creator of a table.
-    const bool is_overtaken = failure->kind() == kConflict || (!base_ && now);
-    if (!is_overtaken || spent_ms > allowed_ms) throw Error(*failure);
-    lone_conflicts = std::max(0, lone_conflicts + (IsBase(now) ? 1 : -1));
-    if (lone_conflicts >= kMostLoneConflicts && spent_ms > kLoneConflictsMs &&
+    const bool lost_race = failure->kind() == kConflict || (!base_ && now);
+    if (!lost_race || spent_ms > allowed_ms) throw Error(*failure);
+    // A conflict is unexplained if the table has not changed, so that no other writer caused it.
+    unexplained = std::max(0, unexplained + (IsBase(now) ? 1 : -1));
+    if (unexplained >= kMostUnexplainedConflicts && spent_ms > kUnexplainedConflictsMs &&
         catalog_.Supports(catalog::Capability::kConsistentReads))
       Fail(kDenied, "{}, although no other writer has changed the table", failure->what());
     if (spent_ms >= report_ms) {
@@ -177,8 +185,8 @@ CommitResult Transaction::Commit(const std::function<void()>& on_conflict) {
   }
 }
 
-// If every step with a write key has landed before, so has the whole transaction.
-std::optional<CommitResult> Transaction::WithoutCommit() {
+// A replay needs no commit: if every step with a write key has landed, so has the transaction.
+std::optional<CommitResult> Transaction::ResultIfNoCommit() {
   const auto is_new_write = [](const Step& step) {
     return !step.is_replay && !step.builder.options().write_key.empty();
   };
@@ -221,6 +229,8 @@ bool Transaction::IsBase(const std::optional<Table>& table) const {
          table->metadata->last_updated_ms == base_->metadata->last_updated_ms;
 }
 
+// Whether a commit that reported a failure has landed after all. Its snapshot ids tell; without a
+// snapshot, the UUID of a new table does, or else whether the table looks like the staged one.
 bool Transaction::HasLanded(const Table& table, ErrorKind failure) const {
   const TableMetadata& now = *table.metadata;
   if (std::ranges::any_of(steps_, [](const Step& step) { return !step.snapshots.empty(); })) {
@@ -233,7 +243,7 @@ bool Transaction::HasLanded(const Table& table, ErrorKind failure) const {
   return base_ ? failure == kCommitUnknown && LookAlike(now, wanted) : now.uuid == wanted.uuid;
 }
 
-CommitResult Transaction::Settled(const Table& table) const {
+CommitResult Transaction::DurableResult(const Table& table) const {
   try {
     catalog_.MakeDurable(table);
   } catch (const Error& error) {
@@ -248,7 +258,7 @@ CommitResult Transaction::Result(const Table& table) const {
       .created = !base_ || (IsUnfinished(*base_->metadata) && !IsUnfinished(*table.metadata))};
   if (steps_.empty()) return result;
   const Step& last = steps_.back();
-  // The catalog may show only a rival's newer one.
+  // The snapshot comes from `staged_`, since the catalog may show only another writer's newer one.
   if (const Snapshot* own = staged_.value().metadata->FindSnapshot(last.builder.snapshot_id()))
     result.snapshot = *own;
   result.counts = last.change.counts;
@@ -284,21 +294,21 @@ CommitResult CommitChange(Catalog& catalog, const Table& table,
   return transaction.Commit(on_conflict);
 }
 
-void CheckTakesCommits(Catalog& catalog, const Table& table) {
-  if (table.metadata->properties.contains("encryption.key-id"))
-    Fail(kUnsupported, "table '{}' is encrypted, which is not supported", table.name.ToString());
-  catalog.CheckWritable(table);
+const Table& RequireWritable(Catalog& catalog, const TableName& name, const Table* base) {
+  if (base == nullptr) {
+    catalog.LoadTable(name);  // This fails with the catalog's message for a missing table.
+    Fail(kConflict, "table '{}' was created meanwhile", name.ToString());
+  }
+  if (base->metadata->properties.contains("encryption.key-id"))
+    Fail(kUnsupported, "table '{}' is encrypted, which is not supported", base->name.ToString());
+  catalog.CheckWritable(*base);
+  return *base;
 }
 
 ChangePlanner OnExisting(Catalog& catalog, TableName name,
                          std::function<Change(const Table&)> plan) {
-  return [&catalog, name = std::move(name), plan = std::move(plan)](const Table* base, Staging&) {
-    if (base == nullptr) {
-      catalog.LoadTable(name);  // For its message.
-      Fail(kConflict, "table '{}' was created meanwhile", name.ToString());
-    }
-    CheckTakesCommits(catalog, *base);
-    return plan(*base);
+  return [&catalog, name = std::move(name), plan = std::move(plan)](const Table* base, auto&) {
+    return plan(RequireWritable(catalog, name, base));
   };
 }
 

@@ -24,11 +24,11 @@ expr::BoundsLookup BoundsIn(const DataFile& file, const PartitionSpec& spec) {
       if (field.source_id == predicate.field_id && field.transform.kind == Transform::kIdentity)
         return expr::BoundsOf(file.partition[i]);
     }
-    // A stored lineage column holds null for "inherited".
+    // Statistics say nothing of a row lineage column, since a stored null stands for "inherited".
     if (predicate.field_id >= kLastUpdatedColumnId) return expr::Bounds{};
     const ColumnStats* stats = file.StatsOf(predicate.field_id);
     expr::Bounds bounds = expr::BoundsOf(stats, predicate.type);
-    // Java leaves the rows whose struct is null out of some of its fields' counts.
+    // For a field of a struct, Java may not count the rows in which the struct itself is null.
     if (stats != nullptr && stats->values != file.rows) bounds.may_have_nulls = true;
     return bounds;
   };
@@ -81,27 +81,31 @@ void ManifestPlanner::ReadData(const ManifestFile& manifest, bool only_added,
   });
 }
 
-std::vector<ManifestEntry> ManifestPlanner::ReadDeletes(const ManifestFile& manifest) const {
+DeleteIndex::Entries ManifestPlanner::ReadDeletes(const ManifestFile& manifest) const {
   const PartitionSpec& spec = table_.metadata->SpecById(manifest.spec_id);
-  std::vector<ManifestEntry> entries;
+  DeleteIndex::Entries entries;
   ReadManifest(table_, manifest, {}, [&](ManifestEntry&& entry) {
     if (entry.file.content == Content::kData)
       Fail(kCorrupt, "it lists a data file among delete files");
-    if (PartitionMayMatch(entry.file, spec)) entries.push_back(std::move(entry));
+    if (!PartitionMayMatch(entry.file, spec)) return;
+    entries.push_back(
+        {entry.sequence_number.value_or(0), std::make_shared<DataFile>(std::move(entry.file))});
   });
   return entries;
 }
 
-void DeleteIndex::Add(Entry entry, const TableMetadata& table) {
-  const DataFile& file = *entry.file;
-  Entries* scope = &global_;
-  if (const auto target = TargetOf(file)) {
-    scope = &by_data_file_[std::string(storage::PathPart(*target))];
-  } else if (file.content == Content::kPositionDeletes ||
-             !table.SpecById(file.spec_id).IsUnpartitioned()) {
-    scope = &by_partition_[PartitionKey(file)];
+void DeleteIndex::Add(const Entries& entries, const TableMetadata& table) {
+  for (const Entry& entry : entries) {
+    const DataFile& file = *entry.file;
+    if (const auto path = ReferencedDataFile(file)) {
+      by_data_file_[std::string(storage::PathPart(*path))].push_back(entry);
+    } else if (file.content == Content::kPositionDeletes ||
+               !table.SpecById(file.spec_id).IsUnpartitioned()) {
+      by_partition_[PartitionKey(file)].push_back(entry);
+    } else {
+      global_.push_back(entry);
+    }
   }
-  scope->push_back(std::move(entry));
 }
 
 files::DeleteFiles DeleteIndex::For(const ScanTask& data) const {

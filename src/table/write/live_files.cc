@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/threads/threads.h"
-#include "table/commit/change.h"
 #include "table/define/refs.h"
 #include "table/read/manifests.h"
 
@@ -16,7 +15,7 @@ void LiveFiles::Update(const Table& table, std::string_view branch, const Expr& 
   ManifestFiles manifests = head != nullptr && filter.op != expr::Op::kFalse
                                 ? ReadManifestList(table, *head)
                                 : ManifestFiles{};
-  // Not by the schema's id, which a rival may have given to other columns than an earlier step did.
+  // Columns are compared, not schema ids: another writer may have taken a staged schema's id.
   const bool starts_anew = columns_ != metadata.CurrentSchema().fields;
   const ManifestPlanner planner(table, filter);
   std::set<std::string> kept;
@@ -30,8 +29,7 @@ void LiveFiles::Update(const Table& table, std::string_view branch, const Expr& 
   std::vector<Contents> fresh(unread.size());
   ConcurrentFor(unread.size(), storage::ThreadsFor(table.metadata_location), [&](size_t i) {
     if (unread[i]->holds_deletes) {
-      for (ManifestEntry& entry : planner.ReadDeletes(*unread[i]))
-        fresh[i].deletes.emplace_back(std::move(entry));
+      fresh[i].deletes = planner.ReadDeletes(*unread[i]);
       return;
     }
     planner.ReadData(*unread[i], false, [&](ScanTask&& task) {
@@ -40,7 +38,7 @@ void LiveFiles::Update(const Table& table, std::string_view branch, const Expr& 
     });
   });
 
-  // A file that a rival has only moved to another manifest has not changed.
+  // A file that another writer has only moved to another manifest does not count as changed.
   ByManifest left;
   left.swap(contents_);
   for (const std::string& identity : kept) contents_.insert(left.extract(identity));
@@ -72,32 +70,30 @@ void LiveFiles::Update(const Table& table, std::string_view branch, const Expr& 
       }
       const auto old = before.find(task.file.path);
       if (starts_anew || old == before.end() || IdentityOf(*old->second) != IdentityOf(task))
-        NoteChange(task.file.path);
+        MarkChanged(task.file.path);
     }
   }
   for (const auto& [identity, contents] : left) {
     for (const ScanTask& task : contents.data) {
-      if (!by_path_.contains(task.file.path)) NoteChange(task.file.path);
+      if (!by_path_.contains(task.file.path)) MarkChanged(task.file.path);
     }
   }
 }
 
-// Also gives the files that have stayed their new deletes.
+// Rebuilds the delete index, and updates the deletes of the data files that were already known.
 void LiveFiles::IndexDeletes(const TableMetadata& table) {
   deletes_ = {};
-  for (const auto& [identity, contents] : contents_) {
-    for (const DeleteIndex::Entry& entry : contents.deletes) deletes_.Add(entry, table);
-  }
+  for (const auto& [identity, contents] : contents_) deletes_.Add(contents.deletes, table);
   for (const auto& [path, task] : by_path_) {
     files::DeleteFiles deletes = deletes_.For(*task);
     if (deletes == task->deletes) continue;
     const std::string before = IdentityOf(*task);
     task->deletes = std::move(deletes);
-    if (IdentityOf(*task) != before) NoteChange(task->file.path);
+    if (IdentityOf(*task) != before) MarkChanged(task->file.path);
   }
 }
 
-void LiveFiles::NoteChange(const std::string& path) {
+void LiveFiles::MarkChanged(const std::string& path) {
   if (is_changed_.insert(path).second) changed_.push_back(path);
 }
 
