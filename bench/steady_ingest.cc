@@ -24,15 +24,15 @@ class JumpingClock : public SystemRuntime {
   std::atomic<int64_t> ahead_ms = 0;
 };
 
-ingest::Pieces Readings(int64_t now_ms, std::mt19937_64& random) {
-  ingest::Piece piece{.arrived_ms = now_ms, .rows = kRowsPerBatch};
+ingest::Fragments Readings(int64_t now_ms, std::mt19937_64& random) {
+  ingest::Fragment fragment{.arrived_ms = now_ms, .rows = kRowsPerBatch};
   for (int row = 0; row < kRowsPerBatch; ++row) {
-    piece.json += Format(R"({{"id": "{:016x}", "at": {}, "sensor": "p-{}", "value": {}}})"
-                         "\n",
-                         random(), now_ms + row, random() % 1000,
-                         std::generate_canonical<double, 64>(random));
+    fragment.json += Format(R"({{"id": "{:016x}", "at": {}, "sensor": "p-{}", "value": {}}})"
+                            "\n",
+                            random(), now_ms + row, random() % 1000,
+                            std::generate_canonical<double, 64>(random));
   }
-  return {piece};
+  return {fragment};
 }
 
 int64_t BytesBelow(const std::string& directory) {
@@ -77,9 +77,9 @@ void Run(const std::string& directory, int64_t commits) {
     for (int64_t i = 1; i <= stretch; ++i) {
       clock->ahead_ms += config.routes[0].buffer.age_ms;
       ++number;
-      ingest::Parcel parcel{{number}, {number, 1}, Readings(clock->NowMs(), random)};
+      ingest::MessageSet messages{{number}, {number, 1}, Readings(clock->NowMs(), random)};
       const auto start = Clock::now();
-      ingest::Deliver(destination, std::move(parcel));
+      ingest::Deliver(destination, std::move(messages));
       const auto committed = Clock::now();
       upkeep.NoteCommit("", false);
       upkeep.Wait();

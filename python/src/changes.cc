@@ -73,7 +73,7 @@ class OpenTransaction {
   }
 
   void Define(std::function<calve::Commit(const TableMetadata&)> define) {
-    steps().Add(table::Redefining(*catalog_, name_, std::move(define)));
+    steps().Add(table::PlanMetadataChange(*catalog_, name_, std::move(define)));
   }
 
  private:
@@ -166,7 +166,7 @@ void BindArguments(nb::module_& module) {
 
   nb::enum_<ColumnEdit::Kind>(module, "Edit")
       .value("ADD", ColumnEdit::kAdd)
-      .value("UNITE", ColumnEdit::kUnite)
+      .value("UNITE", ColumnEdit::kUnionByName)
       .value("DROP", ColumnEdit::kDrop)
       .value("RENAME", ColumnEdit::kRename)
       .value("WIDEN", ColumnEdit::kWiden)
@@ -177,7 +177,7 @@ void BindArguments(nb::module_& module) {
       .value("MOVE_FIRST", ColumnEdit::kMoveFirst)
       .value("MOVE_BEFORE", ColumnEdit::kMoveBefore)
       .value("MOVE_AFTER", ColumnEdit::kMoveAfter)
-      .value("IDENTIFY_BY", ColumnEdit::kIdentifyBy);
+      .value("IDENTIFY_BY", ColumnEdit::kSetIdentifierFields);
   nb::class_<ColumnEdit>(module, "ColumnEdit")
       .def("__init__",
            [](ColumnEdit* self, ColumnEdit::Kind kind, Text column, Text text, Text schema) {
@@ -208,7 +208,7 @@ void BindChanges(nb::module_& module) {
       .def("delete", Releasing(&OpenTransaction::Delete))
       .def("edit_columns", Defining(EditColumns))
       .def("edit_spec", Defining(EditSpec))
-      .def("set_order", Defining(table::Reorder))
+      .def("set_order", Defining(table::ReplaceSortOrder))
       .def("edit_properties", Defining(table::ChangeProperties))
       .def("put_ref", Defining(PutRef))
       .def("drop_ref", Defining(table::RemoveRef))

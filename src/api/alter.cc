@@ -76,9 +76,9 @@ void AlterTable(const catalog::TableAddress& table, const Alterations& wanted,
                 const ScanSettings& chosen) {
   std::vector<table::ChangePlanner> steps;
   const auto add = [&](auto change, const auto&... values) {
-    steps.push_back(table::Redefining(*table.catalog, table.name, [=](const TableMetadata& base) {
-      return change(base, values...);
-    }));
+    steps.push_back(table::PlanMetadataChange(
+        *table.catalog, table.name,
+        [=](const TableMetadata& base) { return change(base, values...); }));
   };
   if (!wanted.properties.empty() || !wanted.unset.empty())
     add(table::ChangeProperties, wanted.properties, wanted.unset);
@@ -100,8 +100,9 @@ void AlterTable(const catalog::TableAddress& table, const Alterations& wanted,
   for (const std::string& columns : wanted.retype) ParseColumns(kWiden, columns, retypings);
   for (const table::ColumnEdit& edit : retypings)
     steps.push_back(table::PlanRetype(*table.catalog, table.name, edit.column, edit.field.type));
-  if (wanted.partition_by) add(table::Repartition, sql::ParseTerms(*wanted.partition_by, false));
-  if (wanted.order_by) add(table::Reorder, sql::ParseTerms(*wanted.order_by, true));
+  if (wanted.partition_by)
+    add(table::ReplacePartitionSpec, sql::ParseTerms(*wanted.partition_by, false));
+  if (wanted.order_by) add(table::ReplaceSortOrder, sql::ParseTerms(*wanted.order_by, true));
   if (!last_edits.empty()) add(table::EvolveSchema, last_edits, table::EvolveOptions{});
 
   for (const std::string& name : wanted.drop_refs) add(table::RemoveRef, name, std::nullopt);
@@ -149,7 +150,7 @@ int64_t RollBackTo(const catalog::TableAddress& table, const ScanSettings& chose
     id = ChosenSnapshotId(base, chosen);
     return table::SetCurrent(base, id);
   };
-  CommitAll(table, {table::Redefining(*table.catalog, table.name, move)});
+  CommitAll(table, {table::PlanMetadataChange(*table.catalog, table.name, move)});
   return id;
 }
 

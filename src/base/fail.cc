@@ -63,10 +63,15 @@ std::string ParseFault(const std::exception& error) {
   }
   if (dynamic_cast<const simdjson::simdjson_error*>(&error) != nullptr)
     return "it is not JSON of the expected form";
-  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return "reading it ran out of memory";
-  if (const auto* system = dynamic_cast<const std::system_error*>(&error))
-    return "reading it failed: " + system->code().message();
   return "its contents do not follow their format";
+}
+
+std::string UnexpectedFault(const std::exception& error) {
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return "out of memory";
+  if (dynamic_cast<const Json::exception*>(&error) != nullptr)
+    return "a reply or file is not as its specification says: " + ParseFault(error);
+  // This is a bug, of which the library's text is the only trace.
+  return Format("an unexpected failure ({})", error.what());
 }
 
 void FailWithErrno(std::string_view action, std::string_view path) {

@@ -3,6 +3,8 @@
 #include <format>
 #include <string>
 #include <string_view>
+#include <system_error>
+#include <utility>
 
 #include "calve/error.h"
 
@@ -41,8 +43,12 @@ template <class... Args>
 // Says in calve's words what a library's exception means for the document that was being parsed.
 std::string ParseFault(const std::exception& error);
 
+// The same for an exception that no caller expected, which is mostly from a server's odd reply.
+std::string UnexpectedFault(const std::exception& error);
+
 // Runs `parse`, and names `location` in any error about its contents. Invalid contents, and the
-// exceptions of libraries, become kCorrupt.
+// exceptions of libraries, become kCorrupt. A lack of memory or threads does not, or a repair
+// might give up a sound file.
 template <class Parse>
 auto WithParseContext(std::string_view location, const Parse& parse) {
   try {
@@ -51,6 +57,10 @@ auto WithParseContext(std::string_view location, const Parse& parse) {
     if (error.kind() == kUnsupported) Fail(kUnsupported, "{}: {}", location, error.what());
     if (error.kind() != kCorrupt && error.kind() != kInvalid) throw;
     Fail(kCorrupt, "{} is damaged: {}", location, error.what());
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::system_error& error) {
+    Fail(kUnavailable, "cannot read {}: {}", location, error.code().message());
   } catch (const std::exception& error) {
     Fail(kCorrupt, "{} is damaged: {}", location, ParseFault(error));
   }

@@ -53,10 +53,10 @@ int Run(const Strings& words) {
     if (error.kind() == kInterrupted) return Report(error.what(), 128 + caught_signal);
     if (error.kind() == kUsage) return Report(error.what(), kWrongUsage);
     return Report(error.what(), error.retryable() ? kWorthRetrying : kFailed);
-  } catch (const std::bad_alloc&) {
-    return Report("out of memory", kWorthRetrying);
+  } catch (const std::bad_alloc& error) {
+    return Report(UnexpectedFault(error), kWorthRetrying);
   } catch (const std::exception& error) {
-    return Report(error.what(), kFailed);
+    return Report(UnexpectedFault(error), kFailed);
   }
 }
 

@@ -56,18 +56,18 @@ LetterArguments ParseLetterArguments(CommandLine& line) {
 
 void ListDeadLetters(CommandLine& line) {
   const auto [config, id, output] = ParseLetterArguments(line);
-  Print(ingest::ListLetters(config, id), output);
+  Print(ingest::ListDeadLetters(config, id), output);
 }
 
 void ShowDeadLetters(CommandLine& line) {
   auto [config, id, output] = ParseLetterArguments(line);
   if (output.format.empty()) output.format = "jsonl";
-  Print(ingest::ShowLetters(config, id), output);
+  Print(ingest::ShowDeadLetters(config, id), output);
 }
 
 void ReplayDeadLetters(CommandLine& line) {
   const auto [config, id, output] = ParseLetterArguments(line);
-  ingest::ReplayLetters(config, id, [&](const auto& rows) { Print(rows, output); });
+  ingest::ReplayDeadLetters(config, id, [&](const auto& rows) { Print(rows, output); });
 }
 
 void DropDeadLetters(CommandLine& line) {
@@ -75,7 +75,7 @@ void DropDeadLetters(CommandLine& line) {
   line.Add("--all", all, "Delete all of them");
   const LetterArguments letters = ParseLetterArguments(line);
   if (letters.id.empty() != all) Fail(kUsage, "give either the ID of a dead letter, or --all");
-  ingest::DropLetters(letters.config, letters.id);
+  ingest::DropDeadLetters(letters.config, letters.id);
 }
 
 // Adds --state to the command's options, parses them all, and returns the state's URI.

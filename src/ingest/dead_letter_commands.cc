@@ -17,10 +17,10 @@ struct DeadLetter {
   const std::string& route;
   const SpoolDirectory& spool;
   DeadLetters& store;
-  LetterId id;
+  DeadLetterId id;
 };
 
-std::string NameOf(const std::string& route, const LetterId& id) {
+std::string NameOf(const std::string& route, const DeadLetterId& id) {
   return Format("{}-{}.{}", route, id.number, id.part);
 }
 
@@ -31,7 +31,7 @@ void ForEachDeadLetter(const IngestConfig& config, const std::string& id,
   for (const std::string& route : spool ? spool->Routes() : Strings()) {
     DeadLetters store(spool->DirectoryOf(route), *config.runtime());
     const File lock = store.Lock();
-    for (const LetterId& dead : store.List()) {
+    for (const DeadLetterId& dead : store.List()) {
       const std::string name = NameOf(route, dead);
       if (!id.empty() && name != id) continue;
       is_found = true;
@@ -51,12 +51,13 @@ Value AsText(const std::string& bytes) {
 
 }  // namespace
 
-TypedRows ListLetters(const IngestConfig& config, const std::string& id) {
+TypedRows ListDeadLetters(const IngestConfig& config, const std::string& id) {
   std::vector<Values> rows;
   ForEachDeadLetter(config, id, [&](const DeadLetter& dead) {
-    const Parcel contents = dead.store.Read(dead.id);
+    const MessageSet contents = dead.store.Read(dead.id);
     rows.push_back({dead.name, dead.route, contents.set_aside_ms * 1000,
-                    std::ssize(contents.pieces), RowsIn(contents.pieces), AsText(contents.reason)});
+                    std::ssize(contents.fragments), RowsIn(contents.fragments),
+                    AsText(contents.reason)});
   });
   return RowsOf(ColumnsOf({{"id", kString},
                            {"route", kString},
@@ -67,15 +68,15 @@ TypedRows ListLetters(const IngestConfig& config, const std::string& id) {
                 std::move(rows));
 }
 
-TypedRows ShowLetters(const IngestConfig& config, const std::string& id) {
+TypedRows ShowDeadLetters(const IngestConfig& config, const std::string& id) {
   std::vector<Values> rows;
   ForEachDeadLetter(config, id, [&](const DeadLetter& dead) {
-    const Parcel contents = dead.store.Read(dead.id);
-    for (const Piece& piece : contents.pieces) {
-      rows.push_back({dead.name, piece.arrived_ms == 0 ? Value() : piece.arrived_ms * 1000,
-                      AsText(piece.topic),
-                      AsText(piece.fault.empty() ? contents.reason : piece.fault),
-                      AsText(piece.json)});
+    const MessageSet contents = dead.store.Read(dead.id);
+    for (const Fragment& fragment : contents.fragments) {
+      rows.push_back({dead.name, fragment.arrived_ms == 0 ? Value() : fragment.arrived_ms * 1000,
+                      AsText(fragment.topic),
+                      AsText(fragment.fault.empty() ? contents.reason : fragment.fault),
+                      AsText(fragment.json)});
     }
   });
   return RowsOf(ColumnsOf({{"id", kString},
@@ -86,8 +87,8 @@ TypedRows ShowLetters(const IngestConfig& config, const std::string& id) {
                 std::move(rows));
 }
 
-void ReplayLetters(const IngestConfig& config, const std::string& id,
-                   const std::function<void(const TypedRows&)>& report) {
+void ReplayDeadLetters(const IngestConfig& config, const std::string& id,
+                       const std::function<void(const TypedRows&)>& report) {
   std::vector<Values> rows;
   std::optional<Error> failure;
   ForEachDeadLetter(config, id, [&](const DeadLetter& dead) {
@@ -124,7 +125,7 @@ void ReplayLetters(const IngestConfig& config, const std::string& id,
   if (failure) throw Error(*failure);
 }
 
-void DropLetters(const IngestConfig& config, const std::string& id) {
+void DropDeadLetters(const IngestConfig& config, const std::string& id) {
   ForEachDeadLetter(config, id, [](const DeadLetter& dead) { dead.store.Drop(dead.id); });
 }
 

@@ -9,10 +9,10 @@
 namespace calve::ingest {
 namespace {
 
-using FragmentRefs = std::vector<const Piece*>;
-using Span = std::span<const Piece* const>;
+using FragmentRefs = std::vector<const Fragment*>;
+using Span = std::span<const Fragment* const>;
 // Fragments that a table refuses because of their own rows, each with the reason.
-using BadFragments = std::map<const Piece*, std::string>;
+using BadFragments = std::map<const Fragment*, std::string>;
 
 bool IsTransient(const Error& error) { return error.retryable() || error.kind() == kInterrupted; }
 
@@ -32,22 +32,23 @@ std::string WriteKeyOf(const RouteConfig& route, BatchId key) {
 }
 
 // Appends the rows, unless the table's Progress shows that it already has the batch `key`.
-input::AppendResult AppendOnce(Destination& destination, const TableName& name, Span pieces,
+input::AppendResult AppendOnce(Destination& destination, const TableName& name, Span fragments,
                                BatchId key) {
   input::AppendOptions options = destination.route.append;
   options.write_key = WriteKeyOf(destination.route, key);
   options.provenance = ProvenanceOf(destination.route.name);
   options.progress = {destination.progress_property, key.epoch, key.number};
-  for (const LetterId& id : destination.letters.All()) options.progress->pinned.insert(id.number);
-  return input::AppendRows(*destination.catalog(), name, InputOf(pieces, destination.route),
+  for (const DeadLetterId& id : destination.dead_letters.All())
+    options.progress->pinned.insert(id.number);
+  return input::AppendRows(*destination.catalog(), name, InputOf(fragments, destination.route),
                            options);
 }
 
-std::optional<std::string> FaultOf(Span pieces, const TableMetadata* table,
+std::optional<std::string> FaultOf(Span fragments, const TableMetadata* table,
                                    const RouteConfig& route) {
   CheckInterrupt();
   try {
-    input::CheckRows(table, InputOf(pieces, route), route.append);
+    input::CheckRows(table, InputOf(fragments, route), route.append);
     return std::nullopt;
   } catch (const Error& error) {
     if (error.kind() != kInvalid) throw;
@@ -55,23 +56,25 @@ std::optional<std::string> FaultOf(Span pieces, const TableMetadata* table,
   }
 }
 
-void Bisect(Span pieces, const TableMetadata* table, const RouteConfig& route, BadFragments& bad) {
-  const std::optional<std::string> fault = FaultOf(pieces, table, route);
+void Bisect(Span fragments, const TableMetadata* table, const RouteConfig& route,
+            BadFragments& bad) {
+  const std::optional<std::string> fault = FaultOf(fragments, table, route);
   if (!fault) return;
   const size_t known = bad.size();
-  if (pieces.size() > 1) {
-    Bisect(pieces.first(pieces.size() / 2), table, route, bad);
-    Bisect(pieces.subspan(pieces.size() / 2), table, route, bad);
+  if (fragments.size() > 1) {
+    Bisect(fragments.first(fragments.size() / 2), table, route, bad);
+    Bisect(fragments.subspan(fragments.size() / 2), table, route, bad);
   }
   if (bad.size() > known) return;
   // If messages fail only together, as when their column names clash, the later one is blamed.
   const auto blamed = std::partition_point(
-      pieces.begin(), pieces.end() - 1,
-      [&](const Piece* const& last) { return !FaultOf({pieces.data(), &last + 1}, table, route); });
+      fragments.begin(), fragments.end() - 1, [&](const Fragment* const& last) {
+        return !FaultOf({fragments.data(), &last + 1}, table, route);
+      });
   bad[*blamed] = *fault;
 }
 
-BadFragments FindBadFragments(Destination& destination, const TableName& name, Span pieces) {
+BadFragments FindBadFragments(Destination& destination, const TableName& name, Span fragments) {
   std::optional<Table> table;
   try {
     table = FindTable(destination, name);
@@ -80,13 +83,13 @@ BadFragments FindBadFragments(Destination& destination, const TableName& name, S
     return {};
   }
   BadFragments bad;
-  Bisect(pieces, table ? table->metadata.get() : nullptr, destination.route, bad);
+  Bisect(fragments, table ? table->metadata.get() : nullptr, destination.route, bad);
   return bad;
 }
 
 class Delivery {
  public:
-  Delivery(Destination& destination, Parcel messages)
+  Delivery(Destination& destination, MessageSet messages)
       : to_(destination), messages_(std::move(messages)) {}
 
   Outcome Run() {
@@ -95,11 +98,11 @@ class Delivery {
     SetAsideFaulty();
     while (true) {
       std::map<std::string, FragmentRefs> tables;
-      for (const Piece& piece : messages_.pieces) {
-        if (!handled_.contains(piece.position)) tables[piece.table].push_back(&piece);
+      for (const Fragment& fragment : messages_.fragments) {
+        if (!handled_.contains(fragment.position)) tables[fragment.table].push_back(&fragment);
       }
       if (tables.empty()) return std::move(outcome_);
-      for (const auto& [table, pieces] : tables) Write(table, pieces);
+      for (const auto& [table, fragments] : tables) Write(table, fragments);
     }
   }
 
@@ -110,98 +113,100 @@ class Delivery {
 
   // Fragments that an earlier attempt set aside stay there, as the rest may have been committed.
   void Resume() {
-    for (const LetterId& id : to_.letters.All()) {
+    for (const DeadLetterId& id : to_.dead_letters.All()) {
       if (id.number != messages_.id.number || id.parent != messages_.id.part) continue;
-      const Parcel earlier = to_.letters.Read(id);
-      for (const Piece& piece : earlier.pieces)
-        NoteSetAside(piece.origin, piece.tag, earlier.reason);
+      const MessageSet earlier = to_.dead_letters.Read(id);
+      for (const Fragment& fragment : earlier.fragments)
+        NoteSetAside(fragment.origin, fragment.tag, earlier.reason);
     }
     // A replay syncs too, so that a power cut cannot bring back the dead letter's deleted parent.
-    if (!handled_.empty() || IsReplay()) to_.letters.Sync();
+    if (!handled_.empty() || IsReplay()) to_.dead_letters.Sync();
   }
 
   // Routes the messages that had no table, under the current configuration. The result is stored as
   // a dead letter before it is written, because a later replay might route them differently.
   void RouteAgain() {
-    Pieces routed;
-    for (Piece& piece : messages_.pieces) {
-      const bool lacks_table = piece.table.empty() && !to_.route.table.IsFixed();
-      if (handled_.contains(piece.position) || piece.is_damaged ||
-          (piece.fault.empty() && !lacks_table))
+    Fragments routed;
+    for (Fragment& fragment : messages_.fragments) {
+      const bool lacks_table = fragment.table.empty() && !to_.route.table.IsFixed();
+      if (handled_.contains(fragment.position) || fragment.is_damaged ||
+          (fragment.fault.empty() && !lacks_table))
         continue;
       try {
-        piece.fault.clear();
-        std::ranges::move(to_.router.Split(piece), std::back_inserter(routed));
-        handled_.insert(piece.position);
+        fragment.fault.clear();
+        std::ranges::move(to_.router.Split(fragment), std::back_inserter(routed));
+        handled_.insert(fragment.position);
       } catch (const Error& error) {
         if (error.retryable()) throw;
-        piece.fault = error.what();
+        fragment.fault = error.what();
       }
     }
     if (!routed.empty())
       outcome_.routed =
-          to_.letters.Add(messages_.id, NewKey(), std::move(routed), "a replay was cut short");
+          to_.dead_letters.Add(messages_.id, NewKey(), std::move(routed), "a replay was cut short");
   }
 
   // Sets damaged and unroutable messages aside. HTTP refuses such input, so it never stops a route.
   void SetAsideFaulty() {
     for (const bool damaged : {true, false}) {
       FragmentRefs faulty;
-      for (const Piece& piece : messages_.pieces) {
-        if (!piece.fault.empty() && piece.is_damaged == damaged &&
-            !handled_.contains(piece.position))
-          faulty.push_back(&piece);
+      for (const Fragment& fragment : messages_.fragments) {
+        if (!fragment.fault.empty() && fragment.is_damaged == damaged &&
+            !handled_.contains(fragment.position))
+          faulty.push_back(&fragment);
       }
       if (faulty.empty()) continue;
-      if (IsReplay() && faulty.size() == messages_.pieces.size())
+      if (IsReplay() && faulty.size() == messages_.fragments.size())
         throw Error(damaged ? kCorrupt : kInvalid, faulty[0]->fault);
       SetAside(faulty, NewKey(), faulty[0]->fault);
     }
   }
 
-  void Write(const std::string& table, const FragmentRefs& pieces) {
+  void Write(const std::string& table, const FragmentRefs& fragments) {
     std::optional<TableName> name;
     try {
       name = to_.router.TableOf(table);
-      const input::AppendResult result = AppendOnce(to_, *name, pieces, messages_.key);
+      const input::AppendResult result = AppendOnce(to_, *name, fragments, messages_.key);
       outcome_.results[table] = input::ResultJson(result);
       outcome_.rows_rejected += result.rejected_rows;
-      for (const Piece* piece : pieces) {
-        handled_.insert(piece->position);
-        outcome_.rows_written += piece->rows;
+      for (const Fragment* fragment : fragments) {
+        handled_.insert(fragment->position);
+        outcome_.rows_written += fragment->rows;
       }
     } catch (const Error& error) {
       if (IsTransient(error) || (to_.route.stops_on_error && !IsReplay())) throw;
       const bool may_be_rows = name && error.kind() == kInvalid;
       if (error.kind() != kInvalid) outcome_.table_failure = error.what();
-      SetAsideRefused(pieces, may_be_rows ? FindBadFragments(to_, *name, pieces) : BadFragments(),
-                      error);
+      SetAsideRefused(
+          fragments, may_be_rows ? FindBadFragments(to_, *name, fragments) : BadFragments(), error);
     }
   }
 
   // Sets the bad fragments aside, and leaves the rest for the next round. If all or none of them
   // are bad, all are set aside.
-  void SetAsideRefused(const FragmentRefs& pieces, const BadFragments& bad, const Error& error) {
+  void SetAsideRefused(const FragmentRefs& fragments, const BadFragments& bad, const Error& error) {
     FragmentRefs refused;
-    for (const auto& [piece, reason] : bad) {
-      refused.push_back(piece);
-      if (!piece->tag.empty()) outcome_.refusals[piece->tag] = reason;
+    for (const auto& [fragment, reason] : bad) {
+      refused.push_back(fragment);
+      if (!fragment->tag.empty()) outcome_.refusals[fragment->tag] = reason;
     }
     const std::string reason = bad.empty() ? error.what() : bad.begin()->second;
-    if (!refused.empty() && refused.size() < pieces.size())
+    if (!refused.empty() && refused.size() < fragments.size())
       return SetAside(refused, NewKey(), reason);
-    if (IsReplay() && pieces.size() == messages_.pieces.size()) throw Error(error.kind(), reason);
+    if (IsReplay() && fragments.size() == messages_.fragments.size())
+      throw Error(error.kind(), reason);
     // The fragments keep their key, as an earlier attempt may have committed without an answer.
-    SetAside(pieces, messages_.key, reason);
+    SetAside(fragments, messages_.key, reason);
   }
 
-  void SetAside(const FragmentRefs& pieces, BatchId key, const std::string& reason) {
-    Pieces copies;
-    for (const Piece* piece : pieces) copies.push_back(*piece);
-    to_.letters.Add(messages_.id, key, std::move(copies), reason);
-    for (const Piece* piece : pieces) NoteSetAside(piece->position, piece->tag, reason);
+  void SetAside(const FragmentRefs& fragments, BatchId key, const std::string& reason) {
+    Fragments copies;
+    for (const Fragment* fragment : fragments) copies.push_back(*fragment);
+    to_.dead_letters.Add(messages_.id, key, std::move(copies), reason);
+    for (const Fragment* fragment : fragments)
+      NoteSetAside(fragment->position, fragment->tag, reason);
     to_.runtime.Warn(Format("route '{}' sets {} message{} of batch {} aside as a dead letter: {}",
-                            to_.route.name, pieces.size(), pieces.size() == 1 ? "" : "s",
+                            to_.route.name, fragments.size(), fragments.size() == 1 ? "" : "s",
                             messages_.id.number, reason));
   }
 
@@ -212,7 +217,7 @@ class Delivery {
   }
 
   Destination& to_;
-  Parcel messages_;
+  MessageSet messages_;
   std::set<int64_t> handled_;  // The positions of the fragments in a table or a dead letter.
   Outcome outcome_;
 };
@@ -224,7 +229,7 @@ Destination::Destination(const RouteConfig& route, const SpoolDirectory& spool)
       runtime(*route.catalog.environment.runtime),
       progress_property(Format("calve.ingest.{}.{}", spool.id(), route.name)),
       router(route, spool.DirectoryOf(route.name)),
-      letters(spool.DirectoryOf(route.name), runtime) {}
+      dead_letters(spool.DirectoryOf(route.name), runtime) {}
 
 std::shared_ptr<Catalog> Destination::catalog() {
   std::unique_lock lock(mutex_);
@@ -236,17 +241,17 @@ std::shared_ptr<Catalog> Destination::catalog() {
   return catalog_ = std::move(opened);
 }
 
-Outcome Deliver(Destination& destination, Parcel messages) {
+Outcome Deliver(Destination& destination, MessageSet messages) {
   return Delivery(destination, std::move(messages)).Run();
 }
 
-Outcome ReconstructOutcome(Destination& destination, BatchId batch, const Pieces& message) {
+Outcome ReconstructOutcome(Destination& destination, BatchId batch, const Fragments& message) {
   const std::string& tag = message[0].tag;
-  if (const auto reason = destination.letters.FateOf(batch.number, tag))
+  if (const auto reason = destination.dead_letters.FindReason(batch.number, tag))
     return {.refusals = {{tag, *reason}}};
   Outcome outcome;
-  for (const Piece& piece : message) {
-    const TableName name = destination.router.TableOf(piece.table);
+  for (const Fragment& fragment : message) {
+    const TableName name = destination.router.TableOf(fragment.table);
     const std::optional<Table> table = FindTable(destination, name);
     if (!table)
       Fail(kNoSuchTable, "the rows were written, but table '{}' is gone", name.ToString());
@@ -254,7 +259,8 @@ Outcome ReconstructOutcome(Destination& destination, BatchId batch, const Pieces
         .table = *table,
         .snapshot = catalog::FindWrite(*table->metadata, WriteKeyOf(destination.route, batch)),
         .already_committed = true};
-    outcome.results[piece.table] = input::ResultJson({.table = name.ToString(), .commit = commit});
+    outcome.results[fragment.table] =
+        input::ResultJson({.table = name.ToString(), .commit = commit});
   }
   return outcome;
 }

@@ -18,7 +18,7 @@ class Destination {
   Runtime& runtime;
   const std::string progress_property;
   Router router;
-  DeadLetters letters;
+  DeadLetters dead_letters;
 
  private:
   std::mutex mutex_;
@@ -37,15 +37,15 @@ struct Outcome {
   // Set if a table failed whatever the rows, for instance because it is damaged.
   std::string table_failure;
   // Set if a replay found tables for messages that had none: a new dead letter to replay next.
-  std::optional<LetterId> routed;
+  std::optional<DeadLetterId> routed;
 };
 
 // Writes each message to its table or, if it cannot go there, to a dead letter. A permanent failure
 // is thrown only if the route stops on errors, or if a replay would set all its messages aside
 // again. After any failure, another call continues where this one stopped.
-Outcome Deliver(Destination& destination, Parcel messages);
+Outcome Deliver(Destination& destination, MessageSet messages);
 
 // Works out the outcome for one message of a finished batch, from its tables and the dead letters.
-Outcome ReconstructOutcome(Destination& destination, BatchId batch, const Pieces& message);
+Outcome ReconstructOutcome(Destination& destination, BatchId batch, const Fragments& message);
 
 }  // namespace calve::ingest

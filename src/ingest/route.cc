@@ -28,7 +28,7 @@ Route::Route(const RouteConfig& config, const SpoolDirectory& spool, net::Promet
     : destination_(config, spool),
       runtime_(destination_.runtime),
       metrics_(metrics),
-      spool_(spool.DirectoryOf(config.name), config, destination_.letters, runtime_,
+      spool_(spool.DirectoryOf(config.name), config, destination_.dead_letters, runtime_,
              [this](int64_t rows) { Count(kRowsReceived, rows); }),
       upkeep_(destination_) {
   for (const net::Metric& counter :
@@ -41,7 +41,7 @@ void Route::Count(const net::Metric& counter, int64_t more) {
 }
 
 void Route::Start() {
-  destination_.letters.Reserve();
+  destination_.dead_letters.Reserve();
   if (spool_.backlog().batches > 0) worker_.Wake();
 }
 
@@ -58,7 +58,7 @@ void Route::Work() {
   changed_.notify_all();
 }
 
-Route::Ticket Route::Add(std::span<const Pieces>& messages) {
+Route::Ticket Route::Add(std::span<const Fragments>& messages) {
   const int64_t failures = reported_failures_;
   // Wake the worker after a failure too, since some of the messages may have been stored.
   const std::shared_ptr<void> wake(nullptr, [&](void*) { worker_.Wake(); });
@@ -103,12 +103,12 @@ void Route::DeliverBatch(BatchId batch) {
   // Reuse the outcome of an attempt that failed in Finish, which may have deleted the file.
   std::shared_ptr<const Outcome> outcome = outcomes_.Find(FileNameOf(batch)).value_or(nullptr);
   if (!outcome) {
-    Parcel messages{{batch.number}, batch, ReadRecords(spool_.PathOf(batch)).pieces};
+    MessageSet messages{{batch.number}, batch, ReadRecords(spool_.PathOf(batch)).fragments};
     outcome = std::make_shared<Outcome>(Deliver(destination_, std::move(messages)));
     outcomes_.Put(FileNameOf(batch), outcome);
   }
   spool_.Finish();
-  destination_.letters.Reserve();
+  destination_.dead_letters.Reserve();
   Count(kRowsCommitted, outcome->rows_written);
   Count(kRowsRejected, outcome->rows_rejected);
   rejected_rows_ += outcome->rows_rejected;
@@ -153,7 +153,7 @@ bool Route::AwaitRetry(const Error& error, int64_t attempt_ms, Backoff& backoff)
   return true;
 }
 
-Strings Route::AwaitCommit(const Ticket& ticket, const Pieces& message) {
+Strings Route::AwaitCommit(const Ticket& ticket, const Fragments& message) {
   const BatchId batch = ticket.receipt.batch;
   {
     std::unique_lock lock(mutex_);
@@ -179,8 +179,8 @@ Strings Route::AwaitCommit(const Ticket& ticket, const Pieces& message) {
       refusal != outcome->refusals.end())
     Fail(kInvalid, "the rows went to the dead letters: {}", refusal->second);
   Strings results;
-  for (const Piece& piece : message)
-    results.push_back(GetText(outcome->results, piece.table, "null"));
+  for (const Fragment& fragment : message)
+    results.push_back(GetText(outcome->results, fragment.table, "null"));
   return results;
 }
 

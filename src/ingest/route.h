@@ -35,9 +35,9 @@ class Route {
   Destination& destination() { return destination_; }
 
   // Calls Spool::Add, and wakes the thread that delivers.
-  Ticket Add(std::span<const Pieces>& messages);
+  Ticket Add(std::span<const Fragments>& messages);
   // Returns each fragment's ResultJson. After a failure the message is spooled or in a dead letter.
-  Strings AwaitCommit(const Ticket& ticket, const Pieces& message);
+  Strings AwaitCommit(const Ticket& ticket, const Fragments& message);
   Status status() const;
   // Records why the broker is unreachable. An empty text clears the failure.
   void NoteBrokerFailure(std::string failure);

@@ -60,54 +60,56 @@ std::string Router::NameFor(const std::string& topic, const Strings& values) con
   return name;
 }
 
-Pieces Router::SplitByFields(Piece message) const {
-  Pieces pieces;
+Fragments Router::SplitByFields(Fragment message) const {
+  Fragments fragments;
   std::map<std::string, size_t> positions;
   const std::string json = std::exchange(message.json, {});
   input::ForEachRowText(json, fields_, [&](std::string_view row, const Strings& values) {
-    const auto [known, is_new] = positions.emplace(NameFor(message.topic, values), pieces.size());
+    const auto [known, is_new] =
+        positions.emplace(NameFor(message.topic, values), fragments.size());
     if (std::cmp_less(route_.max_tables, positions.size()))
       Fail(kInvalid, "the rows name more tables than the route's max_tables of {}",
            route_.max_tables);
-    if (is_new) pieces.emplace_back(message).table = known->first;
-    Piece& piece = pieces[known->second];
-    piece.json.append(row).push_back('\n');
-    ++piece.rows;
+    if (is_new) fragments.emplace_back(message).table = known->first;
+    Fragment& fragment = fragments[known->second];
+    fragment.json.append(row).push_back('\n');
+    ++fragment.rows;
   });
-  return pieces;
+  return fragments;
 }
 
-Pieces Router::Split(Piece message) {
+Fragments Router::Split(Fragment message) {
   if (!simdjson::validate_utf8(message.topic)) Fail(kInvalid, "the topic is not UTF-8");
   // Strip byte order marks, which would be invalid in the middle of a batch.
   std::string_view json = message.json;
   while (json.size() != WithoutByteOrderMark(json).size()) json = WithoutByteOrderMark(json);
   message.json.erase(0, message.json.size() - json.size());
-  Pieces pieces;
+  Fragments fragments;
   if (fields_.empty()) {
     message.rows = input::CountRows(message.json);
-    if (message.rows == 0) return pieces;
+    if (message.rows == 0) return fragments;
     if (!route_.table.IsFixed()) message.table = NameFor(message.topic, {});
-    pieces.push_back(std::move(message));
+    fragments.push_back(std::move(message));
   } else {
-    pieces = SplitByFields(std::move(message));
+    fragments = SplitByFields(std::move(message));
   }
-  for (const Piece& piece : pieces) {
-    if (!route_.topic_column.empty() && piece.rows * std::ssize(piece.topic) > input::kMostRowBytes)
+  for (const Fragment& fragment : fragments) {
+    if (!route_.topic_column.empty() &&
+        fragment.rows * std::ssize(fragment.topic) > input::kMostRowBytes)
       Fail(kInvalid, "the topic in each row would add more than {} MiB",
            input::kMostRowBytes / kMiB);
   }
-  if (!route_.table.IsFixed()) RegisterTables(pieces);
-  return pieces;
+  if (!route_.table.IsFixed()) RegisterTables(fragments);
+  return fragments;
 }
 
-void Router::RegisterTables(const Pieces& pieces) {
+void Router::RegisterTables(const Fragments& fragments) {
   const std::scoped_lock lock(mutex_);
   const auto unknown = std::ranges::find_if(
-      pieces, [&](const Piece& piece) { return !tables_.contains(piece.table); });
-  if (unknown == pieces.end()) return;
+      fragments, [&](const Fragment& fragment) { return !tables_.contains(fragment.table); });
+  if (unknown == fragments.end()) return;
   std::set<std::string> tables = tables_;
-  for (const Piece& piece : pieces) tables.insert(piece.table);
+  for (const Fragment& fragment : fragments) tables.insert(fragment.table);
   if (std::cmp_less(route_.max_tables, tables.size()))
     Fail(kInvalid, "the table '{}' would exceed the route's max_tables of {}", unknown->table,
          route_.max_tables);
@@ -121,29 +123,29 @@ TableName Router::TableOf(const std::string& fragment_table) const {
   return {route_.space, fragment_table.empty() ? route_.table.parts[0].text : fragment_table};
 }
 
-input::JsonInput InputOf(std::span<const Piece* const> pieces, const RouteConfig& route) {
+input::JsonInput InputOf(std::span<const Fragment* const> fragments, const RouteConfig& route) {
   // Each part of the input is parsed separately, so small fragments are joined into larger parts.
   constexpr int64_t kPartBytes = 64 * kKiB;
   input::JsonInput input;
   std::string text;
-  for (const Piece* piece : pieces) {
+  for (const Fragment* fragment : fragments) {
     if (std::ssize(text) >= kPartBytes) input.AddText(std::exchange(text, {}));
     std::string added;
     if (!route.topic_column.empty())
       added = Format(",{}:{}", QuoteJson(route.topic_column),
-                     piece->topic.empty() ? "null" : QuoteJson(piece->topic));
+                     fragment->topic.empty() ? "null" : QuoteJson(fragment->topic));
     if (!route.time_column.empty())
       added += Format(R"(,{}:"{}Z")", QuoteJson(route.time_column),
-                      FormatTimestamp(piece->arrived_ms, 1000));
+                      FormatTimestamp(fragment->arrived_ms, 1000));
     if (!added.empty()) {
-      input::ForEachRowText(piece->json, {}, [&](std::string_view row, const Strings&) {
+      input::ForEachRowText(fragment->json, {}, [&](std::string_view row, const Strings&) {
         text.append(row, 0, row.size() - 1).append(added, row == "{}" ? 1 : 0).append("}\n");
       });
-    } else if (std::ssize(piece->json) < kPartBytes) {
-      text.append(piece->json).push_back('\n');
+    } else if (std::ssize(fragment->json) < kPartBytes) {
+      text.append(fragment->json).push_back('\n');
     } else {
       input.AddText(std::exchange(text, {}));
-      input.AddView(piece->json);
+      input.AddView(fragment->json);
     }
   }
   input.AddText(std::move(text));

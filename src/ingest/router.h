@@ -15,13 +15,13 @@ class Router {
 
   // Splits a message, whose `json` is the payload, into a fragment for each table; none if it has
   // no rows. Fails as kInvalid if it is not JSON, names no table, or exceeds max_tables.
-  Pieces Split(Piece message);
+  Fragments Split(Fragment message);
   TableName TableOf(const std::string& fragment_table) const;
 
  private:
   std::string NameFor(const std::string& topic, const Strings& values) const;
-  Pieces SplitByFields(Piece message) const;
-  void RegisterTables(const Pieces& pieces);
+  Fragments SplitByFields(Fragment message) const;
+  void RegisterTables(const Fragments& fragments);
 
   const RouteConfig& route_;
   Strings fields_;
@@ -31,6 +31,6 @@ class Router {
 };
 
 // Returns the fragments' rows, with the columns that the route adds. The fragments must outlive it.
-input::JsonInput InputOf(std::span<const Piece* const> pieces, const RouteConfig& route);
+input::JsonInput InputOf(std::span<const Fragment* const> fragments, const RouteConfig& route);
 
 }  // namespace calve::ingest

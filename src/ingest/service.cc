@@ -146,7 +146,7 @@ class Service {
       if (waits && request.query.at("wait") != "commit")
         Fail(kUsage, "the only thing to wait for is ?wait=commit");
       std::array messages = {route.destination().router.Split(MessageOf(request, waits))};
-      Pieces& message = messages[0];
+      Fragments& message = messages[0];
       Json accepted = {{"accepted", true}, {"rows", RowsIn(message)}};
       if (message.empty()) {
         const input::AppendResult nothing{.table = Format("{}.{}", Join(route.config().space, "."),
@@ -157,7 +157,7 @@ class Service {
 
       status = 503;
       const auto arrival = std::chrono::steady_clock::now();
-      std::span<const Pieces> unstored = messages;
+      std::span<const Fragments> unstored = messages;
       const Route::Ticket ticket = route.Add(unstored);
       metrics_.Record(kAcknowledgement, {{"route", route.config().name}},
                       db::Seconds(std::chrono::steady_clock::now() - arrival).count());
@@ -167,7 +167,7 @@ class Service {
         Fail(kInvalid, "this Idempotency-Key came before with other rows; these were not taken");
       if (ticket.receipt.is_repeat) accepted["duplicate"] = true;
       if (!waits || waiters_ >= kMostWaiters) return {202, SerializeJson(accepted)};
-      for (Piece& piece : message) std::string().swap(piece.json);
+      for (Fragment& fragment : message) std::string().swap(fragment.json);
       request.release_body();
       ++waiters_;
       const std::shared_ptr<void> leave(nullptr, [&](void*) { --waiters_; });
@@ -179,9 +179,9 @@ class Service {
     }
   }
 
-  Piece MessageOf(const net::ServerRequest& request, bool waits) const {
-    Piece message{.is_key = request.headers.contains("idempotency-key"),
-                  .json = request.read_body(kMostBodyBytes)};
+  Fragment MessageOf(const net::ServerRequest& request, bool waits) const {
+    Fragment message{.is_key = request.headers.contains("idempotency-key"),
+                     .json = request.read_body(kMostBodyBytes)};
     message.arrived_ms = runtime_.NowMs();
     if (message.is_key) {
       const std::string& key = request.headers.at("idempotency-key");
@@ -205,11 +205,12 @@ class Service {
     for (auto& [name, route] : routes_) {
       const Route::Status status = route.status();
       is_healthy = is_healthy && status.is_healthy;
-      Json& entry = routes[name] = {{"state", status.state},
-                                    {"spooledRows", status.backlog.rows},
-                                    {"lagSeconds", LagSeconds(status.backlog)},
-                                    {"rejectedRows", route.rejected_rows()},
-                                    {"deadLetters", route.destination().letters.List().size()}};
+      Json& entry =
+          routes[name] = {{"state", status.state},
+                          {"spooledRows", status.backlog.rows},
+                          {"lagSeconds", LagSeconds(status.backlog)},
+                          {"rejectedRows", route.rejected_rows()},
+                          {"deadLetters", route.destination().dead_letters.List().size()}};
       if (!status.error.empty()) entry["error"] = status.error;
       if (subscribers_.contains(name))
         entry["mqtt"] = subscribers_.at(name).is_subscribed() ? "connected" : "connecting";
@@ -228,8 +229,8 @@ class Service {
       const Route::Status status = route.status();
       set(kLag, LagSeconds(status.backlog));
       set(kSpoolRows, status.backlog.rows);
-      set(kSpoolBytes, status.backlog.bytes + route.destination().letters.Bytes());
-      set(kDeadLetters, route.destination().letters.List().size());
+      set(kSpoolBytes, status.backlog.bytes + route.destination().dead_letters.Bytes());
+      set(kDeadLetters, route.destination().dead_letters.List().size());
       set(kHealthy, status.is_healthy);
       if (subscribers_.contains(name)) set(kSubscribed, subscribers_.at(name).is_subscribed());
     }

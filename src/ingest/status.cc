@@ -45,9 +45,10 @@ Json ReadSpool(const IngestConfig& config, const std::optional<SpoolDirectory>& 
     int64_t lag_ms = 0;
     const std::string directory = spool ? spool->DirectoryOf(name) : "";
     for (const BatchId& batch : spool ? BatchesIn(directory) : std::vector<BatchId>()) {
-      for (const Piece& piece : ReadRecords(storage::Child(directory, FileNameOf(batch))).pieces) {
-        rows += piece.rows;
-        if (!piece.is_damaged) lag_ms = std::max(lag_ms, runtime.NowMs() - piece.arrived_ms);
+      for (const Fragment& fragment :
+           ReadRecords(storage::Child(directory, FileNameOf(batch))).fragments) {
+        rows += fragment.rows;
+        if (!fragment.is_damaged) lag_ms = std::max(lag_ms, runtime.NowMs() - fragment.arrived_ms);
       }
     }
     routes[name] = {{"state", "not running"},

@@ -60,7 +60,7 @@ void Subscriber::Run() {
 void Subscriber::Listen(net::MqttClient& client) {
   while (true) {
     CheckInterrupt();
-    std::vector<Pieces> messages;
+    std::vector<Fragments> messages;
     std::vector<uint16_t> ids;
     for (net::MqttMessage& message : client.Receive()) {
       ids.push_back(message.id);
@@ -76,17 +76,17 @@ void Subscriber::Listen(net::MqttClient& client) {
 }
 
 // A publisher cannot be told what is wrong, so its message is kept with the reason.
-Pieces Subscriber::FragmentsOf(net::MqttMessage message, net::MqttClient& client) {
-  Piece piece{.arrived_ms = runtime_.NowMs(),
-              .topic = std::move(message.topic),
-              .json = std::move(message.payload)};
+Fragments Subscriber::FragmentsOf(net::MqttMessage message, net::MqttClient& client) {
+  Fragment fragment{.arrived_ms = runtime_.NowMs(),
+                    .topic = std::move(message.topic),
+                    .json = std::move(message.payload)};
   while (true) {
     try {
-      return route_.destination().router.Split(piece);
+      return route_.destination().router.Split(fragment);
     } catch (const Error& error) {
-      if (!error.retryable()) piece.fault = error.what();
+      if (!error.retryable()) fragment.fault = error.what();
     }
-    if (!piece.fault.empty()) return {std::move(piece)};
+    if (!fragment.fault.empty()) return {std::move(fragment)};
     Pause(client);
   }
 }
@@ -98,7 +98,7 @@ void Subscriber::Pause(net::MqttClient& client) {
 }
 
 // Spools and acknowledges messages. While the spool refuses them, the broker keeps later ones.
-void Subscriber::Store(std::span<const Pieces> messages, const std::vector<uint16_t>& ids,
+void Subscriber::Store(std::span<const Fragments> messages, const std::vector<uint16_t>& ids,
                        net::MqttClient& client) {
   while (!messages.empty()) {
     const auto first = ids.end() - std::ssize(messages);

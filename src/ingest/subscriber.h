@@ -15,9 +15,9 @@ class Subscriber {
  private:
   void Run();
   void Listen(net::MqttClient& client);
-  Pieces FragmentsOf(net::MqttMessage message, net::MqttClient& client);
+  Fragments FragmentsOf(net::MqttMessage message, net::MqttClient& client);
   void Pause(net::MqttClient& client);
-  void Store(std::span<const Pieces> messages, const std::vector<uint16_t>& ids,
+  void Store(std::span<const Fragments> messages, const std::vector<uint16_t>& ids,
              net::MqttClient& client);
 
   Route& route_;

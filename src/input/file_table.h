@@ -58,6 +58,12 @@ struct FileColumn {
   std::string misfit;
 };
 using FileColumns = std::vector<FileColumn>;
+
+inline Fields FieldsOf(const FileColumns& columns) {
+  Fields fields;
+  for (const FileColumn& column : columns) fields.push_back(column.field);
+  return fields;
+}
 using Selection = std::vector<size_t>;  // Positions of columns.
 
 struct FormatTable {

@@ -133,8 +133,8 @@ class Repairer {
         return ref.second.is_branch && ref.second.snapshot_id == snapshot->id;
       };
       if (std::ranges::none_of(metadata->refs, is_at_it)) continue;
-      const std::string mismatch =
-          DamageIn([&] { table::ReadManifestList(table_, *snapshot, table::Doubt::kFails); });
+      const std::string mismatch = DamageIn(
+          [&] { table::ReadManifestList(table_, *snapshot, table::IfMaybeTruncated::kFail); });
       if (mismatch.empty() || !DamageOf(*snapshot).empty()) continue;
       for (const auto& [name, ref] : std::views::filter(metadata->refs, is_at_it)) {
         suspect_branches_.push_back(name);

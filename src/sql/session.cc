@@ -92,7 +92,7 @@ class Session {
             base.name.ToString());
       }
       if (options.mode == table::WriteMode::kOverwrite) return;
-      request.table_columns = table::ColumnsWithOpenTypes(base);
+      request.table_columns = table::ColumnsWithUnknownForNulls(base);
       request.inferred_ids = table::InferredColumns(base.metadata->properties).all;
     };
     Properties previous;  // The earlier values of the DuckDB settings that this export changed.

@@ -76,9 +76,7 @@ bool Run(const Target& target, const std::string& file, const std::string& bytes
   try {
     target.run(file, bytes);
     accepted = true;
-  } catch (const Error& error) {
-    if (std::string_view(error.what()).find("ran out of memory") != std::string::npos)
-      fault = error.what();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a refusal is no fault.
   } catch (const std::exception& error) {
     fault = error.what();
   }

@@ -23,11 +23,11 @@ constexpr ingest::BatchId kBatch{.number = 1, .epoch = 7};
 constexpr size_t kHeaderBytes = 16;
 
 Inputs SpoolSeeds() {
-  const ingest::Piece keyed{"twelve bytes", true, 9,   1'800'000'000'000, "a/b", "t", "",
-                            false,          1,    "{}"};
-  const ingest::Piece plain{.fault = "no JSON", .rows = 2, .json = "7:1-2,8:3-3"};
+  const ingest::Fragment keyed{"twelve bytes", true, 9,   1'800'000'000'000, "a/b", "t", "",
+                               false,          1,    "{}"};
+  const ingest::Fragment plain{.fault = "no JSON", .rows = 2, .json = "7:1-2,8:3-3"};
   Strings bodies;
-  for (const ingest::Pieces& message : {ingest::Pieces{keyed}, {plain, keyed}, {plain}}) {
+  for (const ingest::Fragments& message : {ingest::Fragments{keyed}, {plain, keyed}, {plain}}) {
     std::string record;
     ingest::AppendRecord(message, "", record);
     bodies.push_back(record.substr(kHeaderBytes));
@@ -64,20 +64,20 @@ void RunSpool(const std::string&, const std::string& bytes) {
     return kRoute.path + "/" + name;
   };
   const ingest::Records records = ingest::ReadRecords(put(ingest::FileNameOf(kBatch)));
-  for (const ingest::Piece& piece : records.pieces)
-    table::Progress{"p", kBatch.epoch, kBatch.number, {1}}.AddedTo({{"p", piece.json}});
+  for (const ingest::Fragment& fragment : records.fragments)
+    table::Progress{"p", kBatch.epoch, kBatch.number, {1}}.AddedTo({{"p", fragment.json}});
   if (Pick(bytes, 16) == 0) {
     put("keys");
     put("dead/1-1-0.letter");
     const auto runtime = MakeQuietRuntime();
     const ingest::DeadLetters letters(kRoute.path, *runtime);
-    letters.FateOf(1, "twelve bytes");
+    letters.FindReason(1, "twelve bytes");
     const ingest::RouteConfig route;
     Require(ingest::Spool(kRoute.path, route, letters, *runtime).Next(0) == kBatch,
             "the batch is lost");
   }
-  for (const ingest::Piece& piece : records.pieces) {
-    if (piece.is_damaged) Fail(kCorrupt, "{}", piece.fault);
+  for (const ingest::Fragment& fragment : records.fragments) {
+    if (fragment.is_damaged) Fail(kCorrupt, "{}", fragment.fault);
   }
 }
 

@@ -12,7 +12,7 @@
 #include "format/manifest/manifest_reader.h"
 #include "format/metadata_json.h"
 #include "input/json/append.h"
-#include "inspect/reports.h"
+#include "inspect/inspect.h"
 #include "lake.h"
 #include "maintain/maintain.h"
 #include "target.h"
@@ -41,7 +41,7 @@ void Use(Catalog& catalog, const Table& table, size_t way) {
   switch (way / 3 % 10) {
     case 0:
       Consume(inspect::DescribeTable(table, maintain::MaintenanceAdvice(table)));
-      Consume(inspect::ListSnapshots(table));
+      Consume(inspect::ListHistory(table));
       break;
     case 1:
       Consume(inspect::ListFiles(table::Scan(table, {})));

@@ -12,9 +12,10 @@ namespace {
 using namespace ingest;
 
 constexpr ingest::BatchId kBatch{.number = 1, .epoch = 7};
-constexpr ingest::LetterId kLetter{.number = 1, .part = 1};
-constexpr ingest::LetterId kItsChild{.number = 1, .part = 2, .parent = 1};
-const ingest::Piece kKeyed{.tag = "twelve bytes", .is_key = true, .rows = 1, .json = R"({"id":1})"};
+constexpr ingest::DeadLetterId kLetter{.number = 1, .part = 1};
+constexpr ingest::DeadLetterId kItsChild{.number = 1, .part = 2, .parent = 1};
+const ingest::Fragment kKeyed{
+    .tag = "twelve bytes", .is_key = true, .rows = 1, .json = R"({"id":1})"};
 
 // One process on the spool: the service if it uses route(), and else an operator.
 class Life {
@@ -26,14 +27,14 @@ class Life {
   ingest::Route& route() {
     return route_ ? *route_ : route_.emplace(destination_.route, spool_, metrics_);
   }
-  ingest::DeadLetters& letters() { return destination_.letters; }
+  ingest::DeadLetters& letters() { return destination_.dead_letters; }
   std::string BatchPath() const {
     return storage::Child(spool_.DirectoryOf("r"), ingest::FileNameOf(kBatch));
   }
 
-  ingest::Spool::Receipt Post(const ingest::Piece& piece) {
-    const std::array messages = {ingest::Pieces{piece}};
-    std::span<const ingest::Pieces> unstored = messages;
+  ingest::Spool::Receipt Post(const ingest::Fragment& fragment) {
+    const std::array messages = {ingest::Fragments{fragment}};
+    std::span<const ingest::Fragments> unstored = messages;
     return route().Add(unstored).receipt;
   }
 
@@ -42,11 +43,11 @@ class Life {
     route().Drain();
   }
 
-  void SetAside(const ingest::LetterId& parent) {
+  void SetAside(const ingest::DeadLetterId& parent) {
     letters().Add(parent, kBatch, {kKeyed}, "a reason");
   }
   // A replay, up to where it would remove the letter.
-  void Write(const ingest::LetterId& letter) {
+  void Write(const ingest::DeadLetterId& letter) {
     ingest::Deliver(destination_, letters().Read(letter));
   }
 
@@ -118,7 +119,9 @@ const std::vector<Restart> kRestarts = {
      .first = [](Life& life) { life.SetAside({kBatch.number}); },
      .killed = [](Life& life) { life.letters().Drop(kLetter); },
      .holds =
-         [](Life& life) { return life.letters().FateOf(kBatch.number, kKeyed.tag).has_value(); }},
+         [](Life& life) {
+           return life.letters().FindReason(kBatch.number, kKeyed.tag).has_value();
+         }},
 };
 
 // Returns whether the process came as far as that sync.

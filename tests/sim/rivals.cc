@@ -3,7 +3,7 @@
 #include "catalogs.h"
 #include "columns/arrow_types.h"
 #include "input/json/append.h"
-#include "inspect/reports.h"
+#include "inspect/inspect.h"
 #include "maintain/maintain.h"
 #include "story.h"
 #include "table/read/scan.h"

@@ -229,7 +229,7 @@ class Story {
         .arrived_ms = world_.NowMs(),
         .json = JsonOf(post.rows, post.is_bad),
     })};
-    std::span<const ingest::Pieces> unstored = messages;
+    std::span<const ingest::Fragments> unstored = messages;
     try {
       const ingest::Route::Ticket ticket = route.Add(unstored);
       promises_.Promise(post.rows, Promises::kPresent);
@@ -249,8 +249,8 @@ class Story {
     ingest::IngestConfig mended = service_;
     mended.routes[0].append.json.strict = false;
     try {
-      ingest::ReplayLetters(mended, "",
-                            [&](const columns::TypedRows&) { world_.Count("letter replays"); });
+      ingest::ReplayDeadLetters(mended, "",
+                                [&](const columns::TypedRows&) { world_.Count("letter replays"); });
     } catch (const Error& error) {
       // What a power cut leaves of a post that was never answered.
       if (std::string_view(error.what()).find("no whole record") == std::string_view::npos) throw;

@@ -17,28 +17,29 @@ DeadLetters::DeadLetters(std::string route_directory, Runtime& runtime)
       directory_(storage::Child(route_directory_, "dead")),
       runtime_(runtime) {}
 
-std::string DeadLetters::PathOf(const LetterId& id) const {
+std::string DeadLetters::PathOf(const DeadLetterId& id) const {
   return storage::Child(directory_, Format("{}-{}-{}.letter", id.number, id.part, id.parent));
 }
 
-std::vector<LetterId> DeadLetters::All() const {
-  std::vector<LetterId> ids;
+std::vector<DeadLetterId> DeadLetters::All() const {
+  std::vector<DeadLetterId> ids;
   for (const storage::DirectoryEntry& file : EntriesIn(directory_, ".letter")) {
     const auto [number, part, parent] = NumbersIn(file.name);
-    const LetterId id{number, part, parent};
+    const DeadLetterId id{number, part, parent};
     if (storage::BaseName(PathOf(id)) == file.name) ids.push_back(id);
   }
   std::ranges::sort(ids);
   return ids;
 }
 
-std::vector<LetterId> DeadLetters::List() const {
+std::vector<DeadLetterId> DeadLetters::List() const {
   // Dead letters are listed before batches, so a parent batch that is not seen is really gone.
-  std::vector<LetterId> ids = All();
+  std::vector<DeadLetterId> ids = All();
   std::set<std::pair<uint64_t, uint64_t>> parents;
   for (const BatchId& batch : BatchesIn(route_directory_)) parents.emplace(batch.number, 0);
-  for (const LetterId& id : ids) parents.emplace(id.number, id.part);
-  std::erase_if(ids, [&](const LetterId& id) { return parents.contains({id.number, id.parent}); });
+  for (const DeadLetterId& id : ids) parents.emplace(id.number, id.part);
+  std::erase_if(ids,
+                [&](const DeadLetterId& id) { return parents.contains({id.number, id.parent}); });
   return ids;
 }
 
@@ -56,21 +57,21 @@ int64_t DeadLetters::Bytes() const {
 }
 
 // The first record is a header, with the write key as its tag and the reason as its fault.
-Parcel DeadLetters::Read(const LetterId& id) const {
-  Parcel dead_letter{.id = id, .pieces = ReadRecords(PathOf(id)).pieces};
-  if (dead_letter.pieces.empty() || dead_letter.pieces[0].tag.size() != sizeof(BatchId)) {
+MessageSet DeadLetters::Read(const DeadLetterId& id) const {
+  MessageSet dead_letter{.id = id, .fragments = ReadRecords(PathOf(id)).fragments};
+  if (dead_letter.fragments.empty() || dead_letter.fragments[0].tag.size() != sizeof(BatchId)) {
     dead_letter.reason = Format("{} is damaged, and has lost its write key", PathOf(id));
-    for (Piece& piece : dead_letter.pieces) {
-      piece.is_damaged = true;
-      piece.fault = dead_letter.reason;
+    for (Fragment& fragment : dead_letter.fragments) {
+      fragment.is_damaged = true;
+      fragment.fault = dead_letter.reason;
     }
     return dead_letter;
   }
-  const Piece& header = dead_letter.pieces[0];
+  const Fragment& header = dead_letter.fragments[0];
   dead_letter.key = Load<BatchId>(header.tag.data());
   dead_letter.set_aside_ms = header.arrived_ms;
   dead_letter.reason = header.fault;
-  dead_letter.pieces.erase(dead_letter.pieces.begin());
+  dead_letter.fragments.erase(dead_letter.fragments.begin());
   return dead_letter;
 }
 
@@ -78,11 +79,12 @@ std::string DeadLetters::TombstoneOf(uint64_t batch) const {
   return storage::Child(directory_, Format("{}.dropped", batch));
 }
 
-std::optional<std::string> DeadLetters::FateOf(uint64_t batch, const std::string& tag) const {
-  for (const LetterId& id : All()) {
+std::optional<std::string> DeadLetters::FindReason(uint64_t batch, const std::string& tag) const {
+  for (const DeadLetterId& id : All()) {
     if (id.number != batch) continue;
-    const Parcel dead_letter = Read(id);
-    if (std::ranges::count(dead_letter.pieces, tag, &Piece::tag) > 0) return dead_letter.reason;
+    const MessageSet dead_letter = Read(id);
+    if (std::ranges::count(dead_letter.fragments, tag, &Fragment::tag) > 0)
+      return dead_letter.reason;
   }
   if (ContentsOf(TombstoneOf(batch)).find(tag) != std::string::npos)
     return "an operator has dropped them";
@@ -96,10 +98,10 @@ void DeadLetters::Reserve() const {
   });
 }
 
-LetterId DeadLetters::Add(const LetterId& parent, BatchId key, Pieces pieces,
-                          const std::string& reason) {
-  LetterId id{.number = parent.number, .part = 1, .parent = parent.part};
-  for (const LetterId& other : All()) {
+DeadLetterId DeadLetters::Add(const DeadLetterId& parent, BatchId key, Fragments fragments,
+                              const std::string& reason) {
+  DeadLetterId id{.number = parent.number, .part = 1, .parent = parent.part};
+  for (const DeadLetterId& other : All()) {
     if (other.number == id.number) id.part = std::max(id.part, other.part + 1);
   }
   const std::string name = storage::BaseName(PathOf(id));
@@ -107,9 +109,9 @@ LetterId DeadLetters::Add(const LetterId& parent, BatchId key, Pieces pieces,
   AppendRecord(
       {{.tag = std::string(BytesOf(key)), .arrived_ms = runtime_.NowMs(), .fault = reason}}, name,
       bytes);
-  for (Piece& piece : pieces) {
-    piece.origin = piece.position;
-    AppendRecord({std::move(piece)}, name, bytes);
+  for (Fragment& fragment : fragments) {
+    fragment.origin = fragment.position;
+    AppendRecord({std::move(fragment)}, name, bytes);
   }
   MakeDirectory(directory_);
   try {
@@ -129,12 +131,12 @@ void DeadLetters::Sync() const {
   SyncDirectory(directory_);
 }
 
-void DeadLetters::Remove(const LetterId& id) { RemoveFile(PathOf(id)); }
+void DeadLetters::Remove(const DeadLetterId& id) { RemoveFile(PathOf(id)); }
 
 // A tombstone keeps the Idempotency-Keys, so that a repeat is not told that its rows were written.
-void DeadLetters::Drop(const LetterId& id) {
+void DeadLetters::Drop(const DeadLetterId& id) {
   std::string tags;
-  for (const Piece& piece : Read(id).pieces) tags += piece.is_key ? piece.tag : "";
+  for (const Fragment& fragment : Read(id).fragments) tags += fragment.is_key ? fragment.tag : "";
   // The tombstone is optional, because a drop has to work on a full disk.
   TryToCleanUp([&] {
     if (tags.empty()) return;

@@ -8,19 +8,19 @@
 
 namespace calve::ingest {
 
-struct LetterId {
+struct DeadLetterId {
   uint64_t number = 0;  // The batch that the messages came from.
   uint64_t part = 0;    // Counts the batch's dead letters from 1. The batch itself is 0.
   uint64_t parent = 0;  // The part that it was set aside from.
 
-  auto operator<=>(const LetterId&) const = default;
+  auto operator<=>(const DeadLetterId&) const = default;
 };
 
 // Messages that are delivered together, under one write key: a batch or a dead letter.
-struct Parcel {
-  LetterId id;
+struct MessageSet {
+  DeadLetterId id;
   BatchId key;
-  Pieces pieces;
+  Fragments fragments;
   // Only a dead letter has these.
   int64_t set_aside_ms = 0;
   std::string reason;
@@ -34,28 +34,29 @@ class DeadLetters {
   DeadLetters(std::string route_directory, Runtime& runtime);
 
   // List leaves out dead letters whose parent still exists; All does not. The oldest come first.
-  std::vector<LetterId> List() const;
-  std::vector<LetterId> All() const;
+  std::vector<DeadLetterId> List() const;
+  std::vector<DeadLetterId> All() const;
   // Returns the total size. It may be a second out of date, as other processes delete files.
   int64_t Bytes() const;
 
-  Parcel Read(const LetterId& id) const;
+  MessageSet Read(const DeadLetterId& id) const;
   // Returns why a message was set aside, if it is in a dead letter or was dropped with one.
-  std::optional<std::string> FateOf(uint64_t batch, const std::string& tag) const;
+  std::optional<std::string> FindReason(uint64_t batch, const std::string& tag) const;
 
   // Tries to reserve disk space. Without it, a batch with bad messages would stick on a full disk.
   void Reserve() const;
-  LetterId Add(const LetterId& parent, BatchId key, Pieces pieces, const std::string& reason);
+  DeadLetterId Add(const DeadLetterId& parent, BatchId key, Fragments fragments,
+                   const std::string& reason);
   // Call this before relying on a dead letter that another attempt or process may not have synced.
   void Sync() const;
   // Remove deletes a dead letter that was replayed, and Drop one that never will be.
-  void Remove(const LetterId& id);
-  void Drop(const LetterId& id);
+  void Remove(const DeadLetterId& id);
+  void Drop(const DeadLetterId& id);
   // Locks out other processes that replay or drop dead letters, until the File is closed.
   File Lock() const;
 
  private:
-  std::string PathOf(const LetterId& id) const;
+  std::string PathOf(const DeadLetterId& id) const;
   std::string TombstoneOf(uint64_t batch) const;
 
   const std::string route_directory_;

@@ -48,7 +48,7 @@ void RecentKeys::Reserve(int64_t count) {
   reserved_ = wanted;
 }
 
-void RecentKeys::Add(const Piece& keyed, BatchId batch) {
+void RecentKeys::Add(const Fragment& keyed, BatchId batch) {
   if (by_tag_.contains(keyed.tag)) return;
   if (next_ == std::ssize(slots_)) slots_.emplace_back();
   Slot& slot = slots_[next_];

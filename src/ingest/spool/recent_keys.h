@@ -29,7 +29,7 @@ class RecentKeys {
 
   // Allocates disk space for `count` more keys, so that Save cannot fail on a full disk.
   void Reserve(int64_t count);
-  void Add(const Piece& keyed, BatchId batch);
+  void Add(const Fragment& keyed, BatchId batch);
   void Save();
 
  private:

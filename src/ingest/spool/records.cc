@@ -51,41 +51,42 @@ bool LooksTorn(std::string_view tail, uint32_t salt) {
 
 // Calls `number` or `text` with each stored member of a fragment, in the order of the file format.
 template <class P, class Number, class Text>
-void VisitMembers(P& piece, const Number& number, const Text& text) {
-  number(piece.is_key);
-  number(piece.checksum);
-  number(piece.arrived_ms);
-  number(piece.is_damaged);
-  number(piece.rows);
-  number(piece.origin);
-  for (auto* member : {&piece.tag, &piece.topic, &piece.table, &piece.fault, &piece.json})
+void VisitMembers(P& fragment, const Number& number, const Text& text) {
+  number(fragment.is_key);
+  number(fragment.checksum);
+  number(fragment.arrived_ms);
+  number(fragment.is_damaged);
+  number(fragment.rows);
+  number(fragment.origin);
+  for (auto* member :
+       {&fragment.tag, &fragment.topic, &fragment.table, &fragment.fault, &fragment.json})
     text(*member);
 }
 
-void ReadFragments(std::string_view body, int64_t position, Pieces& pieces) {
+void ReadFragments(std::string_view body, int64_t position, Fragments& fragments) {
   for (ByteReader in(body); !in.rest().empty();) {
     VisitMembers(
-        pieces.emplace_back(Piece{.position = position++}),
+        fragments.emplace_back(Fragment{.position = position++}),
         [&]<class T>(T& number) { number = static_cast<T>(in.Varint()); },
         [&](std::string& text) { text = in.Take(in.Varint()); });
-    CheckCounts({pieces.back().rows, pieces.back().arrived_ms});
+    CheckCounts({fragments.back().rows, fragments.back().arrived_ms});
   }
 }
 
 }  // namespace
 
-int64_t RowsIn(const Pieces& pieces) {
+int64_t RowsIn(const Fragments& fragments) {
   int64_t rows = 0;
-  for (const Piece& piece : pieces) rows += piece.rows;
+  for (const Fragment& fragment : fragments) rows += fragment.rows;
   return rows;
 }
 
-void AppendRecord(const Pieces& message, std::string_view file_name, std::string& out) {
+void AppendRecord(const Fragments& message, std::string_view file_name, std::string& out) {
   const size_t start = out.size();
   out.resize(start + sizeof(Header));
-  for (const Piece& piece : message) {
+  for (const Fragment& fragment : message) {
     VisitMembers(
-        piece, [&](auto number) { AppendVarint(out, static_cast<uint64_t>(number)); },
+        fragment, [&](auto number) { AppendVarint(out, static_cast<uint64_t>(number)); },
         [&](const std::string& text) {
           AppendVarint(out, text.size());
           out += text;
@@ -107,7 +108,7 @@ Records ReadRecords(const std::string& path) {
   for (size_t at = 0; at < bytes.size();) {
     const auto position = static_cast<int64_t>(at);
     if (const auto body = BodyOf(bytes.substr(at), salt)) {
-      WithParseContext(path, [&] { ReadFragments(*body, position, records.pieces); });
+      WithParseContext(path, [&] { ReadFragments(*body, position, records.fragments); });
       at += sizeof(Header) + body->size();
       continue;
     }
@@ -116,7 +117,7 @@ Records ReadRecords(const std::string& path) {
       end = std::min(bytes.find(kMagic, end + 1), bytes.size());
     } while (end < bytes.size() && !HeaderOf(bytes.substr(end), salt));
     if (end == bytes.size() && LooksTorn(bytes.substr(at), salt)) records.torn_from = position;
-    records.pieces.push_back(
+    records.fragments.push_back(
         {.fault = Format("{} is damaged: {} bytes from offset {} are no whole record", path,
                          end - at, at),
          .is_damaged = true,

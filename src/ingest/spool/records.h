@@ -19,7 +19,7 @@ struct BatchId {
 };
 
 // The rows of one message that go to one table.
-struct Piece {
+struct Fragment {
   // Identifies the message, if it has an Idempotency-Key or its sender waits for the commit.
   std::string tag;
   // Whether the tag stands for an Idempotency-Key, and the checksum of the body that came with it.
@@ -39,16 +39,16 @@ struct Piece {
   int64_t position = 0;
   int64_t origin = 0;
 };
-using Pieces = std::vector<Piece>;
+using Fragments = std::vector<Fragment>;
 
-int64_t RowsIn(const Pieces& pieces);
+int64_t RowsIn(const Fragments& fragments);
 
 // `file_name` salts the checksum, so that no payload can pass for a record.
-void AppendRecord(const Pieces& message, std::string_view file_name, std::string& out);
+void AppendRecord(const Fragments& message, std::string_view file_name, std::string& out);
 
 struct Records {
   // Each run of bytes that is not a valid record becomes a damaged fragment.
-  Pieces pieces;
+  Fragments fragments;
   // The offset of the last fragment, if it looks like an unfinished write.
   std::optional<int64_t> torn_from;
 };

@@ -23,9 +23,7 @@ std::string MadeDirectory(std::string path) {
 
 Error AsError(const std::exception& error) {
   if (const auto* own = dynamic_cast<const Error*>(&error)) return *own;
-  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr)
-    return {kUnavailable, "out of memory"};
-  return {kUnavailable, Format("an unexpected failure ({})", error.what())};
+  return {kUnavailable, UnexpectedFault(error)};
 }
 
 // Exclusive access to the spool's files, so that the mutex can be released during I/O.
@@ -57,7 +55,7 @@ Spool::Spool(std::string directory, const RouteConfig& route, const DeadLetters&
       count_rows_(std::move(count_rows)),
       keys_(storage::Child(directory_, "keys")),
       next_id_{.number = keys_.newest_batch() + 1, .epoch = runtime.Random()} {
-  for (const LetterId& id : dead_letters_.All())
+  for (const DeadLetterId& id : dead_letters_.All())
     next_id_.number = std::max(next_id_.number, id.number + 1);
   Recover();
 }
@@ -73,19 +71,19 @@ void Spool::Recover() {
           Format("{} ends in {} bytes of a write that was never finished, which are cut off",
                  PathOf(id), file.Size() - *records.torn_from));
       file.Truncate(*records.torn_from);
-      records.pieces.pop_back();
+      records.fragments.pop_back();
     }
     if (id == found.back()) file.Sync();
     if (!batches_.empty() && id.epoch == batches_.back().id.epoch &&
         id.number != batches_.back().id.number + 1)
       runtime_.Warn(Format("the spool has lost the batch before {}", PathOf(id)));
     Batch& batch = batches_.emplace_back(Batch{.id = id,
-                                               .rows = RowsIn(records.pieces),
+                                               .rows = RowsIn(records.fragments),
                                                .bytes = file.Size(),
                                                .since_ms = runtime_.NowMs()});
-    for (const Piece& piece : records.pieces) {
-      if (!piece.is_damaged) batch.since_ms = std::min(batch.since_ms, piece.arrived_ms);
-      if (piece.is_key) keys_.Add(piece, id);
+    for (const Fragment& fragment : records.fragments) {
+      if (!fragment.is_damaged) batch.since_ms = std::min(batch.since_ms, fragment.arrived_ms);
+      if (fragment.is_key) keys_.Add(fragment, id);
     }
     rows_ += batch.rows;
     bytes_ += batch.bytes;
@@ -100,7 +98,7 @@ std::string Spool::PathOf(BatchId batch) const {
 
 bool Spool::IsFull() const { return bytes_ + dead_letters_.Bytes() >= route_.max_spool_bytes; }
 
-Spool::Receipt Spool::Add(std::span<const Pieces>& messages) {
+Spool::Receipt Spool::Add(std::span<const Fragments>& messages) {
   Request request{.messages = messages};
   Lock lock(mutex_);
   waiting_.push_back(&request);
@@ -122,13 +120,13 @@ void Spool::Write(std::span<Request* const> requests) {
   std::vector<Request*> unsynced;  // Once for each message.
   std::string records;
   int64_t rows = 0;
-  std::map<std::string_view, const Piece*> keyed;
+  std::map<std::string_view, const Fragment*> keyed;
   Batch batch;
   const auto sync = [&] {
     keys_.Reserve(std::ssize(keyed));
     if (!records.empty()) Append(records, std::exchange(rows, 0));
     records.clear();
-    for (const auto& [tag, piece] : std::exchange(keyed, {})) keys_.Add(*piece, batch.id);
+    for (const auto& [tag, fragment] : std::exchange(keyed, {})) keys_.Add(*fragment, batch.id);
     for (Request* request : std::exchange(unsynced, {}))
       request->messages = request->messages.subspan(1);
     const Lock lock(mutex_);
@@ -138,8 +136,8 @@ void Spool::Write(std::span<Request* const> requests) {
     records.reserve(kMiB);
     sync();
     for (Request* request : requests) {
-      for (const Pieces& message : std::span(request->messages)) {
-        const Piece* key = !message.empty() && message[0].is_key ? message.data() : nullptr;
+      for (const Fragments& message : std::span(request->messages)) {
+        const Fragment* key = !message.empty() && message[0].is_key ? message.data() : nullptr;
         if ((key != nullptr && keyed.contains(key->tag)) ||
             batch.rows + rows >= route_.buffer.rows ||
             batch.bytes + std::ssize(records) >= route_.buffer.bytes)

@@ -38,7 +38,7 @@ class Spool {
 
   // Returns once all of the messages are synced, with the last one's receipt. A failure leaves in
   // `messages` those that were not taken. Callers that come during one sync share the next.
-  Receipt Add(std::span<const Pieces>& messages);
+  Receipt Add(std::span<const Fragments>& messages);
 
   // Waits for a closed batch, and returns the oldest. While earlier batches wait to be committed,
   // `max_seconds` does not apply, so a backlog makes fewer and larger batches.
@@ -62,7 +62,7 @@ class Spool {
     int64_t since_ms = 0;
   };
   struct Request {
-    std::span<const Pieces>& messages;
+    std::span<const Fragments>& messages;
     Receipt receipt;
     std::optional<Error> failure;
     bool is_done = false;

@@ -91,8 +91,8 @@ Fields JsonSource::ColumnsFor(const TableMetadata& table) {
   return own;
 }
 
-columns::Shape JsonSource::Survey(const TableMetadata& table,
-                                  const table::InferredColumns& inferred, const Written&) {
+columns::Shape JsonSource::SummarizeValues(const TableMetadata& table,
+                                           const table::InferredColumns& inferred, const Written&) {
   if (is_surveyed_) return shape_.value();
   rules_.inferred = inferred.all;
   rules_.only_null = inferred.only_null;

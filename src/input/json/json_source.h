@@ -36,15 +36,16 @@ class JsonSource : public table::RowSource {
   // Whether the columns so far rest on only some of the rows.
   bool IsGuessing() const { return rules_.guessed.has_value(); }
   void InferFromAllRows();
-  // Infers from all rows, and makes Survey report their values, so that columns can be widened.
+  // Infers from all rows, and makes SummarizeValues report their values, so that columns can be
+  // widened.
   void SurveyAllRows();
   bool is_surveyed() const { return is_surveyed_; }
 
   Fields NewColumns(int format_version) override;
   Fields ColumnsFor(const TableMetadata& table) override;
   bool Infers(const table::FieldPath& path) override { return tolerances_.contains(path); }
-  columns::Shape Survey(const TableMetadata& table, const table::InferredColumns& inferred,
-                        const Written& written) override;
+  columns::Shape SummarizeValues(const TableMetadata& table, const table::InferredColumns& inferred,
+                                 const Written& written) override;
   RowStream Read(const Fields& columns, const Written& written) override;
 
   // These describe the last Read.

@@ -16,12 +16,6 @@ Type Unconstrained(Type type) {
   return type;
 }
 
-Fields FieldsOf(const FileColumns& columns) {
-  Fields fields;
-  for (const FileColumn& column : columns) fields.push_back(column.field);
-  return fields;
-}
-
 // Gives each column its destination's type, if all its values fit that.
 void TryDestinations(const JsonInput& input, const FileOptions& options, FileColumns& columns) {
   Fields tried = FieldsOf(columns);

@@ -20,16 +20,10 @@ bool IsPipe(const std::string& path) {
   return std::filesystem::is_fifo(path, missing);
 }
 
-Fields FieldsOf(const input::FileTable& table) {
-  Fields fields;
-  for (const input::FileColumn& column : table.columns) fields.push_back(column.field);
-  return fields;
-}
-
 // Reads the listed columns without DuckDB. Returns nothing if an item is not a column, such as
 // current_date or a misspelt name.
 std::optional<RowStream> Select(const input::FileTable& table, const SelectList& list) {
-  const Fields fields = FieldsOf(table);
+  const Fields fields = FieldsOf(table.columns);
   const columns::FieldMatcher matcher(fields);
   input::Selection wanted;
   Strings names;
@@ -139,7 +133,8 @@ std::string QueryFiles::ReplaceCalls(
       return Open(entry).read(wanted).next;
     };
     const std::string name = Format("calve_files_{}", entries_.size());
-    entry.function.emplace(database_, [this, &entry] { return FieldsOf(Open(entry)); }, read);
+    entry.function.emplace(
+        database_, [this, &entry] { return FieldsOf(Open(entry).columns); }, read);
     entry.function->keeps_order = true;
     entry.function->Register(name);
     statement.replace(call->begin, call->end - call->begin,
@@ -149,7 +144,7 @@ std::string QueryFiles::ReplaceCalls(
   return ReplacePipes(std::move(statement));
 }
 
-std::string QueryFiles::PutInto(const std::string& statement) {
+std::string QueryFiles::ReplaceFiles(const std::string& statement) {
   return ReplaceCalls(statement, FindFileCalls(statement), nullptr);
 }
 
@@ -175,7 +170,7 @@ RowStream QueryFiles::Export(const std::string& query, const Fields& destination
   return columns.empty() ? rows : RestoreColumns(std::move(rows), columns, list);
 }
 
-void QueryFiles::Forget() {
+void QueryFiles::CloseFiles() {
   for (Entry& entry : entries_) entry.table.reset();
 }
 

@@ -22,7 +22,7 @@ class QueryFiles {
 
   // Returns the statement with table functions in place of its files. The functions last as long as
   // this object.
-  std::string PutInto(const std::string& statement);
+  std::string ReplaceFiles(const std::string& statement);
   // Runs an export's query with `run`, or without DuckDB if the query only selects columns of
   // files. `destination` holds the target table's columns, if the export adds to one. `zoned`
   // returns the timestamptz_ns columns of the tables that the query has read.
@@ -30,7 +30,7 @@ class QueryFiles {
                    const std::function<RowStream(const std::string&)>& run,
                    const std::function<Fields()>& zoned);
   // Makes views open their files again, since a statement may have rewritten them.
-  void Forget();
+  void CloseFiles();
 
  private:
   struct Entry {

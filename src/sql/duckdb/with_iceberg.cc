@@ -78,7 +78,7 @@ std::shared_ptr<Storage> DuckDbWithIceberg::StorageFor(const std::string& locati
 }
 
 RowStream DuckDbWithIceberg::RunForExport(const std::string& query, const Fields& destination) {
-  if (std::exchange(has_copied_, false)) files_->Forget();
+  if (std::exchange(has_copied_, false)) files_->CloseFiles();
   return files_->Export(
       query, destination, [&](const std::string& text) { return Run(Resolve(query, text)); },
       std::bind_front(&DuckDbWithIceberg::ZonedNanoColumns, this));
@@ -113,8 +113,8 @@ RowStream DuckDbWithIceberg::Run(const Resolved& resolved) {
 }
 
 RowStream DuckDbWithIceberg::RunForDisplay(const std::string& statement) {
-  if (std::exchange(has_copied_, input::StartsWithAny(statement, {"copy"}))) files_->Forget();
-  Resolved resolved = Resolve(statement, files_->PutInto(statement));
+  if (std::exchange(has_copied_, input::StartsWithAny(statement, {"copy"}))) files_->CloseFiles();
+  Resolved resolved = Resolve(statement, files_->ReplaceFiles(statement));
   RowStream rows = Run(resolved);
   Strings columns;
   bool recast = false;

@@ -82,7 +82,7 @@ ManifestRewriter::Result ManifestRewriter::FilterAndMerge(const Change& change,
                                                           int64_t snapshot_id,
                                                           ManifestOutput& output,
                                                           std::set<std::string>& partitions) {
-  ManifestFiles manifests = ReadManifestList(change.staged, parent, Doubt::kFails);
+  ManifestFiles manifests = ReadManifestList(change.staged, parent, IfMaybeTruncated::kFail);
   std::erase_if(manifests, [](const ManifestFile& m) { return !m.MayHaveLiveFiles(); });
   const bool removes_others = removed_ && removed_ != change.removed && !change.removed->empty();
   DropOutdated(change, manifests);

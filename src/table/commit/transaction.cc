@@ -275,7 +275,7 @@ void Transaction::FailUnknown(const Error& cause) const {
   Fail(kCommitUnknown, "the commit to '{}' may or may not have landed ({}); {}", name_.ToString(),
        cause.what(),
        steps_.back().builder.options().write_key.empty()
-           ? "look at the table before you repeat it, or use a write key"
+           ? "look at the table before you repeat it, or give a write of rows a write key"
            : "repeat it with the same write key");
 }
 

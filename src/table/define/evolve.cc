@@ -31,8 +31,8 @@ class SchemaEditor {
   void Apply(const ColumnEdit& edit) {
     using enum ColumnEdit::Kind;
     if (edit.kind == kAdd) return Add(StructAt(edit.column), edit.field);
-    if (edit.kind == kUnite) return UnionByName(root_, edit.field.type);
-    if (edit.kind == kIdentifyBy) {
+    if (edit.kind == kUnionByName) return UnionByName(root_, edit.field.type);
+    if (edit.kind == kSetIdentifierFields) {
       identifiers_.clear();
       for (const Field& named : edit.field.type.fields) identifiers_.push_back(Find(named.name).id);
       return;
@@ -222,14 +222,14 @@ Commit EvolveSpec(const TableMetadata& table, const PartitionEdits& edits) {
   });
   for (Term& term : terms) term.name = GetText(edits.renames, term.name, term.name);
   std::ranges::copy(edits.additions, std::back_inserter(terms));
-  return Repartition(table, terms);
+  return ReplacePartitionSpec(table, terms);
 }
 
-Commit Repartition(const TableMetadata& table, const Terms& terms) {
+Commit ReplacePartitionSpec(const TableMetadata& table, const Terms& terms) {
   return AlterDefinition(table, {.partition_by = terms});
 }
 
-Commit Reorder(const TableMetadata& table, const Terms& terms) {
+Commit ReplaceSortOrder(const TableMetadata& table, const Terms& terms) {
   return AlterDefinition(table, {.order_by = terms});
 }
 

@@ -11,8 +11,8 @@ namespace calve::table {
 // One edit to the column that `column` names. Each kind says which other members it reads.
 struct ColumnEdit {
   enum Kind {
-    kAdd,    // Adds `field` to the struct in `column`, or to the table if that is empty.
-    kUnite,  // Adds, widens and makes optional, to hold the struct `field` too.
+    kAdd,          // Adds `field` to the struct in `column`, or to the table if that is empty.
+    kUnionByName,  // Adds, widens and makes optional, to hold the struct `field` too.
     kDrop,
     kRename,  // The new name is `text`.
     kWiden,   // The new type is that of `field`.
@@ -23,7 +23,7 @@ struct ColumnEdit {
     kMoveFirst,
     kMoveBefore,  // `text` names the other column, here and in kMoveAfter.
     kMoveAfter,
-    kIdentifyBy,  // The identifier fields are those that the struct `field` names.
+    kSetIdentifierFields,  // The identifier fields are those that the struct `field` names.
   };
 
   Kind kind;
@@ -50,8 +50,8 @@ struct PartitionEdits {
 
 Commit EvolveSpec(const TableMetadata& table, const PartitionEdits& edits);
 // These two replace the default partition spec or sort order. Existing files stay as they are.
-Commit Repartition(const TableMetadata& table, const Terms& terms);
-Commit Reorder(const TableMetadata& table, const Terms& terms);
+Commit ReplacePartitionSpec(const TableMetadata& table, const Terms& terms);
+Commit ReplaceSortOrder(const TableMetadata& table, const Terms& terms);
 
 // Sets and removes table properties. Setting "format-version" upgrades the table instead.
 Commit ChangeProperties(const TableMetadata& table, Properties updates, const Strings& removals);

@@ -56,7 +56,7 @@ std::optional<int64_t> CountFilesOfParent(const Table& table, const Snapshot& sn
 // totals of files, in which one writer's mistake passes to all later snapshots. So a shortfall
 // against a total is certain only if the parent's list confirms it, or if the list is empty.
 void CheckAgainstSummary(const Table& table, const Snapshot& snapshot,
-                         const ManifestFiles& manifests, Doubt if_truncated) {
+                         const ManifestFiles& manifests, IfMaybeTruncated if_truncated) {
   const Properties summary = snapshot.Summary();
   const auto count = [&](std::string_view key) {
     return ParseNumber<int32_t>(GetText(summary, key)).value_or(0) + int64_t{0};
@@ -85,14 +85,16 @@ void CheckAgainstSummary(const Table& table, const Snapshot& snapshot,
         listed >= std::max<int64_t>({kept, added, 1}))
       continue;
     const std::string text = finding(listed, Format("{} files", kind), recorded);
-    if (before || manifests.empty() || if_truncated == Doubt::kFails) throw Error(kCorrupt, text);
+    if (before || manifests.empty() || if_truncated == IfMaybeTruncated::kFail)
+      throw Error(kCorrupt, text);
     table.runtime->Warn(Format("either a summary is wrong, or {}", text));
   }
 }
 
 }  // namespace
 
-ManifestFiles ReadManifestList(const Table& table, const Snapshot& snapshot, Doubt if_truncated) {
+ManifestFiles ReadManifestList(const Table& table, const Snapshot& snapshot,
+                               IfMaybeTruncated if_truncated) {
   return WithRepairHint([&] {
     ManifestFiles manifests;
     if (!snapshot.manifest_list.empty()) {

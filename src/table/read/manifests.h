@@ -10,10 +10,10 @@ namespace calve::table {
 
 // What to do if a manifest list has fewer files than its snapshot's summary, and either could be
 // wrong. Readers only warn. Whatever builds on the list, or deletes files that it lacks, must fail.
-enum class Doubt { kWarns, kFails };
+enum class IfMaybeTruncated { kWarn, kFail };
 
 ManifestFiles ReadManifestList(const Table& table, const Snapshot& snapshot,
-                               Doubt if_truncated = Doubt::kWarns);
+                               IfMaybeTruncated if_truncated = IfMaybeTruncated::kWarn);
 
 // Calls `take` with each live entry that the filter keeps.
 void ReadManifest(const Table& table, const ManifestFile& manifest, const EntryFilter& filter,

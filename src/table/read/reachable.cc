@@ -30,7 +30,7 @@ Strings StatisticsFilesOf(const TableMetadata& table) {
 void CheckHeads(const Table& table) {
   for (const auto& [name, ref] : table.metadata->refs) {
     const Snapshot* head = table.metadata->FindSnapshot(ref.snapshot_id);
-    if (head != nullptr && ref.is_branch) ReadManifestList(table, *head, Doubt::kFails);
+    if (head != nullptr && ref.is_branch) ReadManifestList(table, *head, IfMaybeTruncated::kFail);
   }
 }
 

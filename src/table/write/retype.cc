@@ -278,8 +278,10 @@ Table Retyper::Retype(const Table& table, const std::string& column, const Type&
     while (const std::optional<Batch> batch = rows.next()) check(*batch);
   } catch (const Error& error) {
     if (error.kind() != kInvalid) throw;
+    // The advice at the end is for a write.
+    const std::string_view finding = error.what();
     Fail(kInvalid, "'{}' is not retyped, as a value would change: {}", column,
-         Split(error.what(), ';')[0]);
+         finding.substr(0, finding.rfind("; ")));
   }
   return Apply(table, retyping.definition, retyping.old_ids, context);
 }
@@ -397,8 +399,8 @@ ChangePlanner PlanRetype(Catalog& catalog, TableName name, std::string column, T
   };
 }
 
-ChangePlanner Redefining(Catalog& catalog, TableName name,
-                         std::function<Commit(const TableMetadata&)> define) {
+ChangePlanner PlanMetadataChange(Catalog& catalog, TableName name,
+                                 std::function<Commit(const TableMetadata&)> define) {
   return [&catalog, name = std::move(name), define = std::move(define),
           retyper = std::make_shared<Retyper>()](const Table* base, StepContext& context) {
     const Table& before = RequireWritable(catalog, name, base);
@@ -414,7 +416,7 @@ ChangePlanner Redefining(Catalog& catalog, TableName name,
   };
 }
 
-Fields ColumnsWithOpenTypes(const Table& table) {
+Fields ColumnsWithUnknownForNulls(const Table& table) {
   Fields columns = table.metadata->CurrentSchema().fields;
   const InferredColumns inferred(table.metadata->properties);
   // The files are checked too, since another engine may have written values to such a column.

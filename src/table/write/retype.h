@@ -55,10 +55,10 @@ ChangePlanner PlanRetype(Catalog& catalog, TableName name, std::string column, T
 
 // A step that commits the metadata updates that `define` returns. If they move a branch across a
 // retyping, the step also rewrites that branch's files.
-ChangePlanner Redefining(Catalog& catalog, TableName name,
-                         std::function<Commit(const TableMetadata&)> define);
+ChangePlanner PlanMetadataChange(Catalog& catalog, TableName name,
+                                 std::function<Commit(const TableMetadata&)> define);
 
 // Returns the table's columns, with the type `unknown` for each that has had only nulls so far.
-Fields ColumnsWithOpenTypes(const Table& table);
+Fields ColumnsWithUnknownForNulls(const Table& table);
 
 }  // namespace calve::table

@@ -92,8 +92,9 @@ Fields StreamSource::ColumnsFor(const TableMetadata& table) {
   return columns;
 }
 
-columns::Shape StreamSource::Survey(const TableMetadata& table, const InferredColumns& inferred,
-                                    const Written& written) {
+columns::Shape StreamSource::SummarizeValues(const TableMetadata& table,
+                                             const InferredColumns& inferred,
+                                             const Written& written) {
   if (ColumnsThatMayWiden(schema(), table, inferred).empty() ||
       (!stream_.next && !spilled_ && !written))
     return {};

@@ -25,7 +25,8 @@ class RowSource {
   virtual bool Infers(const FieldPath&) { return false; }
   // Summarizes the rows' values for the table's inferred columns, so that those can be widened
   // before the rows are written. It may leave out values that fit already.
-  virtual columns::Shape Survey(const TableMetadata&, const InferredColumns&, const Written&) {
+  virtual columns::Shape SummarizeValues(const TableMetadata&, const InferredColumns&,
+                                         const Written&) {
     return {};
   }
   // Returns the rows, for a table with these columns. It is called again if another writer changes
@@ -43,8 +44,8 @@ class StreamSource : public RowSource {
   Fields NewColumns(int format_version) override;
   Fields ColumnsFor(const TableMetadata& table) override;
   bool Infers(const FieldPath& path) override { return inferred_names_.contains(path[0]); }
-  columns::Shape Survey(const TableMetadata& table, const InferredColumns& inferred,
-                        const Written& written) override;
+  columns::Shape SummarizeValues(const TableMetadata& table, const InferredColumns& inferred,
+                                 const Written& written) override;
   RowStream Read(const Fields& columns, const Written& written) override;
 
  private:

@@ -235,8 +235,9 @@ class Write {
     if (options_.check) options_.check(base);
     InferredColumns inferred(table.properties);
     if (options_.mode != WriteMode::kOverwrite) {
-      const columns::Shape values =
-          inferred.all.empty() ? columns::Shape{} : source_->Survey(table, inferred, ReadBack());
+      const columns::Shape values = inferred.all.empty()
+                                        ? columns::Shape{}
+                                        : source_->SummarizeValues(table, inferred, ReadBack());
       const Table widened =
           values.members.empty() ? base : retyper_.Widen(base, values, inferred, context);
       const TableMetadata& now = *widened.metadata;
