@@ -266,11 +266,14 @@ std::vector<PartitionTotals> TotalsOf(const Entries& entries, const TableMetadat
   std::map<std::optional<int64_t>, const Snapshot*> snapshots;
   for (const SnapshotPtr& snapshot : table.snapshots) snapshots[snapshot->id] = snapshot.get();
   std::vector<PartitionTotals> partitions;
-  std::map<std::pair<int, std::string>, size_t> positions;
+  std::map<std::string, size_t> positions;
   for (const ManifestEntry& entry : entries) {
     const DataFile& file = entry.file;
-    const auto [position, is_new] =
-        positions.try_emplace({file.spec_id, KeyOf(file.partition)}, partitions.size());
+    // Specs that differ only in their names have the same partitions.
+    Values key = file.partition;
+    for (const auto& field : table.SpecById(file.spec_id).fields)
+      key.emplace_back(int64_t{field.id});
+    const auto [position, is_new] = positions.try_emplace(KeyOf(key), partitions.size());
     if (is_new) partitions.push_back({&file});
     PartitionTotals& totals = partitions[position->second];
     totals.records.at(static_cast<int>(file.content)) += file.rows;

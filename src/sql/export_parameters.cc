@@ -146,7 +146,8 @@ Properties InheritedProperties(const net::Url& url, bool has_login,
 // The URL is BASE/v1[/PREFIX]/namespaces/NAMESPACE/tables/TABLE.
 catalog::TableAddress RestTarget(const std::string& text, const std::string& auth,
                                  const catalog::CatalogChoice& choice) {
-  const net::Url url = net::Url::Parse(text);
+  // No server is sent a fragment, so a "#" is part of a name or a secret.
+  const net::Url url = net::Url::Parse(Join(Split(text, '#'), "%23"));
   const Strings parts = Split(net::WithoutFinalSlash(url.path), '/');
   const auto route = parts.end() - std::min<ptrdiff_t>(4, std::ssize(parts));
   const auto version = std::find(parts.begin(), route, "v1");

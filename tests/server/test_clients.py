@@ -97,6 +97,8 @@ def test_an_export_logs_in_with_a_bearer_token(calve, served):
     assert calve.rows("sql", statement) == [{"Rows Exported": 1}]
     calve.options = options
     assert calve.ids() == [7]
+    calve.run("sql", statement.replace("/tables/t'", "/tables/t#2'"))
+    assert (calve.ids(), calve.ids(table="db.t#2")) == ([7], [7])
     served.principal("remove", "calve")
     calve.refuses("sql", export_statement("SELECT 1 AS id", table="db.u"), saying=["secret"])
 

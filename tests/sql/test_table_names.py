@@ -24,6 +24,10 @@ def lake(tmp_path_factory):
         "WITH t AS (FROM db.t) SELECT (SELECT sum(id) FROM t) AS n",
         "SELECT sum(t.id) AS n FROM 'warehouse/db/t' WHERE length('warehouse/db/t') = 14",
         "CREATE SCHEMA db; CREATE TABLE db.u AS FROM db.t; SELECT sum(id) AS n FROM db.u",
+        "COPY db.t (id) TO './u.txt'; CREATE TABLE u (id int); COPY u (id) FROM './u.txt'; "
+        "SELECT sum(id) AS n FROM u",
+        "CREATE TABLE u (id int, day date); INSERT INTO u TABLE db.t; SELECT sum(id) AS n FROM u",
+        'SELECT "2026-03-01" AS n FROM (PIVOT "warehouse/db/t" ON day USING sum(id))',
         "CREATE TABLE u AS TABLE db.t; SELECT sum(id) AS n FROM u",
         "CREATE TABLE u AS SELECT id, extract(day FROM x.day) FROM db.t x; SELECT sum(id) n FROM u",
         "CREATE TABLE u (id int); INSERT INTO u SELECT id FROM db.t; SELECT sum(id) AS n FROM u",

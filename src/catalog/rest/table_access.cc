@@ -169,7 +169,7 @@ net::HttpResponse TableAccess::AskSigner(const Grant& grant, const net::HttpRequ
       client_->Serves("POST", "namespaces/{namespace}/tables/{table}/sign") == true;
   std::string url =
       setting("signer.endpoint", has_route ? client_->UrlOf(name_) + "/sign" : "v1/aws/s3/sign");
-  if (net::Url::Parse(url).scheme.empty())
+  if (url.find("://") == std::string::npos)
     url = storage::Child(setting("signer.uri", GetText(settings, "uri")),
                          url.substr(url.starts_with('/') ? 1 : 0));
 

@@ -1,5 +1,6 @@
 #include "input/database/odbc_api.h"
 
+#include <arrow/result.h>
 #include <arrow/util/utf8.h>
 
 #include <algorithm>

@@ -80,7 +80,7 @@ Fields JsonSource::ColumnsFor(const TableMetadata& table) {
     if (columns == own) return columns;
     int count = 0;
     ForEachField(columns, [&](const Field&, const std::string&) { ++count; });
-    table::Extend(
+    table::ExtendDefinition(
         table, table::WithTextForNulls(columns, [](const table::FieldPath&) { return true; }), {});
     if (count <= kMostAutoEvolvedFields) return columns;
   } catch (const Error& error) {

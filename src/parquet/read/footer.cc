@@ -175,9 +175,19 @@ std::string NameOf(Encoding encoding) {
                                           : Format("number {}", number);
 }
 
+// A lack of memory must not count as damage, or a repair might give up a sound file.
+void Decoding(Encoding encoding, const std::function<void()>& decode) {
+  try {
+    decode();
+  } catch (const pq::ParquetStatusException& error) {
+    if (!error.status().IsOutOfMemory()) throw;
+    Fail(kUnsupported, "a page in the encoding {} needs too much memory", NameOf(encoding));
+  }
+}
+
 template <class DataType>
 Transcoder Transcode(const pq::ColumnDescriptor* column, Encoding encoding, std::string_view bytes,
-                     int most_values) try {
+                     int most_values) {
   using T = DataType::c_type;
   struct State {
     // Arrow makes room for as many lengths as the delta encodings say that they have. Without the
@@ -190,12 +200,14 @@ Transcoder Transcode(const pq::ColumnDescriptor* column, Encoding encoding, std:
   const auto state = std::make_shared<State>();
   state->decoder = pq::MakeTypedDecoder<DataType>(static_cast<pq::Encoding::type>(encoding), column,
                                                   &state->capped);
-  state->decoder->SetData(most_values, reinterpret_cast<const uint8_t*>(bytes.data()),
-                          static_cast<int>(bytes.size()));
+  Decoding(encoding, [&] {
+    state->decoder->SetData(most_values, reinterpret_cast<const uint8_t*>(bytes.data()),
+                            static_cast<int>(bytes.size()));
+  });
   return [=](int count, std::string& plain) {
     std::vector<T>& values = state->values;
     values.resize(count);
-    values.resize(state->decoder->Decode(values.data(), count));
+    Decoding(encoding, [&] { values.resize(state->decoder->Decode(values.data(), count)); });
     if constexpr (std::is_same_v<T, pq::ByteArray>) {
       for (const T& value : values)
         plain.append(BytesOf(value.len)).append(std::string_view(value));
@@ -206,9 +218,6 @@ Transcoder Transcode(const pq::ColumnDescriptor* column, Encoding encoding, std:
       plain.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
     }
   };
-} catch (const pq::ParquetStatusException& error) {
-  if (!error.status().IsOutOfMemory()) throw;
-  Fail(kCorrupt, "a page in the encoding {} needs too much memory", NameOf(encoding));
 }
 
 }  // namespace

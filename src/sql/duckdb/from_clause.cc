@@ -41,11 +41,15 @@ std::vector<SyntaxRole> RolesOf(const std::vector<Token>& tokens) {
                                 !IsAny(tokens[i], {"select", "from", "with", "values"})) ||
                                (before.Is(":") && i > 1 && roles[i - 2] == SyntaxRole::kTable);
     const bool is_dotted = i + 1 < tokens.size() && tokens[i].IsName() && tokens[i + 1].Is(".");
+    const bool is_defined = before.Is("table") && i > 1 &&
+                            IsAny(tokens[i - 2], {"alter", "create", "drop", "on", "replace",
+                                                  "temp", "temporary", "truncate"});
     const bool is_shown =
-        (IsAny(before, {"describe", "summarize", "pivot", "unpivot", "using"}) &&
-         (tokens[i].kind == Token::kString || is_dotted)) ||
-        (before.Is("table") && (tokens[i].kind == Token::kString ||
-                                (is_dotted && (i == 1 || IsAny(tokens[i - 2], {"as", "("}))))) ||
+        (IsAny(before, {"describe", "summarize", "pivot", "unpivot", "table", "using"}) &&
+         !is_defined &&
+         (tokens[i].kind == Token::kString || is_dotted ||
+          (tokens[i].kind == Token::kQuotedName &&
+           tokens[i].text.find('/') != std::string::npos))) ||
         (i == 1 && before.Is("copy") && tokens[i].kind != Token::kEnd && !tokens[i].Is("("));
     if (is_from || follows_table || is_shown || before.Is("join") ||
         (before.Is(",") && open.back() == Clause::kFrom))

@@ -30,7 +30,9 @@ std::vector<Reference> ReferencesIn(const std::string& statement) {
       references.push_back({.begin = token.begin, .is_table = roles[i] == SyntaxRole::kTable});
     references.back().parts.push_back(token.text);
     references.back().ends.push_back(token.end);
-    if (tokens[i + 1].Is("(")) references.back().is_table = false;  // It is a function.
+    // A bracket makes it a function, except in COPY t (columns).
+    if (tokens[i + 1].Is("(") && references.back().begin != tokens[1].begin)
+      references.back().is_table = false;
   }
   return references;
 }

@@ -70,8 +70,8 @@ class GcsStore : public BucketStore {
             {item.at("name"), item.value("size", ""), item.value("updated", "")});
       for (const Json& key : Items(reply, "prefixes")) page.objects.push_back({.key = key});
       return page;
-    } catch (const Json::exception&) {
-      FailAsWrongService(listing, response);
+    } catch (const Json::exception& error) {
+      Fail(kUnavailable, "a listing from {} cannot be used: {}", response.host, ParseFault(error));
     }
   }
 

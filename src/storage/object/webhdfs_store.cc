@@ -48,7 +48,8 @@ class WebHdfsStore : public ObjectStore {
     } catch (const Error& error) {
       if (error.kind() != kNoSuchFile) throw;
     } catch (const Json::exception&) {
-      Fail(kDenied, "cannot list {}: the reply is not WebHDFS's; check its address", directory);
+      Fail(kUnavailable, "cannot list {}: the reply is not WebHDFS's; check its address",
+           directory);
     }
     return entries;
   }

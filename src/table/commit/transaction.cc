@@ -216,8 +216,8 @@ FileSets Transaction::FilesInUse() const {
 std::optional<Table> Transaction::Reload(const Error& failure) {
   try {
     return catalog_.FindTable(name_);
-  } catch (const Error& error) {
-    if (failure.kind() == kConflict) FailUnknown(error);
+  } catch (const std::exception& error) {
+    if (failure.kind() == kConflict) FailUnknown({kUnavailable, UnexpectedFault(error)});
     if (failure.kind() == kCommitUnknown) FailUnknown(failure);
     throw Error(failure);
   }
