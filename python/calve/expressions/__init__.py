@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -44,9 +44,22 @@ class Reference:
     name: str
 
 
+# The first class that declares each of the core's operators, so "in" gives In and not EqualTo.
+_CLASSES_BY_OP: dict[str, Callable[..., BooleanExpression]] = {}
+
+
 @dataclass(frozen=True)
 class BooleanExpression:
     _op: ClassVar[str]
+    _opposite: ClassVar[Any] = None
+
+    def __init_subclass__(cls, op: str = "", negates: Any = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if op:
+            cls._op = op
+            _CLASSES_BY_OP.setdefault(op, cls)
+        if negates:
+            cls._opposite, negates._opposite = negates, cls
 
     def __and__(self, other: BooleanExpression) -> BooleanExpression:
         return And(self, other)
@@ -55,24 +68,20 @@ class BooleanExpression:
         return Or(self, other)
 
     def __invert__(self) -> BooleanExpression:
-        return Not(self)
+        if self._opposite is None:
+            return Not(self)
+        opposite: BooleanExpression = object.__new__(self._opposite)
+        vars(opposite).update(vars(self))
+        return opposite
 
     def _to_json(self) -> Any:
         return {"op": self._op}
 
 
-class AlwaysTrue(BooleanExpression):
-    _op = "true"
-
-    def __invert__(self) -> BooleanExpression:
-        return AlwaysFalse()
+class AlwaysTrue(BooleanExpression, op="true"): ...
 
 
-class AlwaysFalse(BooleanExpression):
-    _op = "false"
-
-    def __invert__(self) -> BooleanExpression:
-        return AlwaysTrue()
+class AlwaysFalse(BooleanExpression, op="false", negates=AlwaysTrue): ...
 
 
 @dataclass(frozen=True)
@@ -144,16 +153,14 @@ class _Junction(BooleanExpression):
         return {"op": self._op, "children": children}
 
 
-class And(_Junction):
-    _op = "and"
+class And(_Junction, op="and"):
     _neutral = AlwaysTrue()
 
     def __invert__(self) -> BooleanExpression:
         return Or(~self.left, ~self.right)
 
 
-class Or(_Junction):
-    _op = "or"
+class Or(_Junction, op="or"):
     _neutral = AlwaysFalse()
 
     def __invert__(self) -> BooleanExpression:
@@ -193,11 +200,6 @@ class UnboundPredicate(BooleanExpression):
 
     def _values(self) -> Iterable[Literal]:
         return ()
-
-    def __invert__(self) -> BooleanExpression:
-        opposite = object.__new__(_OPPOSITES[type(self)])
-        vars(opposite).update(vars(self))
-        return opposite
 
     def _to_json(self) -> Any:
         values = [value._json for value in self._values()]
@@ -256,69 +258,43 @@ class SetPredicate(UnboundPredicate):
         return f"{type(self).__name__}({self.term}, {{{members}}})"
 
 
-class IsNull(UnboundPredicate):
-    _op = "is-null"
+class IsNull(UnboundPredicate, op="is-null"): ...
 
 
-class NotNull(UnboundPredicate):
-    _op = "not-null"
+class NotNull(UnboundPredicate, op="not-null", negates=IsNull): ...
 
 
-class IsNaN(_NaNPredicate):
-    _op = "in"
+class In(SetPredicate, op="in"): ...
 
 
-class NotNaN(_NaNPredicate):
-    _op = "not-in"
+class NotIn(SetPredicate, op="not-in", negates=In): ...
 
 
-class In(SetPredicate):
-    _op = "in"
+class EqualTo(LiteralPredicate, op="in"): ...
 
 
-class NotIn(SetPredicate):
-    _op = "not-in"
+class NotEqualTo(LiteralPredicate, op="not-in", negates=EqualTo): ...
 
 
-class EqualTo(LiteralPredicate):
-    _op = "in"
+class IsNaN(_NaNPredicate, op="in"): ...
 
 
-class NotEqualTo(LiteralPredicate):
-    _op = "not-in"
+class NotNaN(_NaNPredicate, op="not-in", negates=IsNaN): ...
 
 
-class LessThan(LiteralPredicate):
-    _op = "lt"
+class LessThan(LiteralPredicate, op="lt"): ...
 
 
-class GreaterThanOrEqual(LiteralPredicate):
-    _op = "gt-eq"
+class GreaterThanOrEqual(LiteralPredicate, op="gt-eq", negates=LessThan): ...
 
 
-class GreaterThan(LiteralPredicate):
-    _op = "gt"
+class GreaterThan(LiteralPredicate, op="gt"): ...
 
 
-class LessThanOrEqual(LiteralPredicate):
-    _op = "lt-eq"
+class LessThanOrEqual(LiteralPredicate, op="lt-eq", negates=GreaterThan): ...
 
 
-class StartsWith(LiteralPredicate):
-    _op = "starts-with"
+class StartsWith(LiteralPredicate, op="starts-with"): ...
 
 
-class NotStartsWith(LiteralPredicate):
-    _op = "not-starts-with"
-
-
-_OPPOSITES: dict[type[UnboundPredicate], type[UnboundPredicate]] = {
-    IsNull: NotNull,
-    IsNaN: NotNaN,
-    In: NotIn,
-    EqualTo: NotEqualTo,
-    LessThan: GreaterThanOrEqual,
-    GreaterThan: LessThanOrEqual,
-    StartsWith: NotStartsWith,
-}
-_OPPOSITES |= {opposite: predicate for predicate, opposite in _OPPOSITES.items()}
+class NotStartsWith(LiteralPredicate, op="not-starts-with", negates=StartsWith): ...

@@ -4,31 +4,20 @@ import json
 from functools import cached_property
 from typing import Any
 
-from calve import _core, expressions
+from calve import _core
 from calve._values import from_bytes
-from calve.expressions import BooleanExpression
+from calve.expressions import _CLASSES_BY_OP, BooleanExpression
 from calve.manifest import DataFile
 from calve.schema import Schema
 
-_CONSTANTS = {"true": expressions.AlwaysTrue(), "false": expressions.AlwaysFalse()}
-_PREDICATES: dict[str, Any] = {
-    kind._op: kind
-    for kind in expressions._OPPOSITES
-    if kind._op not in ("in", "not-in") or issubclass(kind, expressions.SetPredicate)
-}
-
 
 def _unbind(bound: dict[str, Any], schema: Schema) -> BooleanExpression:
-    op = bound["op"]
-    if op in _CONSTANTS:
-        return _CONSTANTS[op]
-    if op in ("and", "or"):
-        join = expressions.And if op == "and" else expressions.Or
-        return join(*(_unbind(child, schema) for child in bound["children"]))
+    op, kind = bound["op"], _CLASSES_BY_OP[bound["op"]]
+    if op in ("true", "false", "and", "or"):
+        return kind(*(_unbind(child, schema) for child in bound.get("children", ())))
     values = [from_bytes(bound["type"], bytes.fromhex(each)) for each in bound.get("values", ())]
     arguments = [values] if op in ("in", "not-in") else values
-    predicate: BooleanExpression = _PREDICATES[op](schema._name_of(bound["id"]), *arguments)
-    return predicate
+    return kind(schema._name_of(bound["id"]), *arguments)
 
 
 class FileScanTask:
