@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import pyarrow as pa
 
-from calve import _core
-from calve._arrow import read_all
-from calve.expressions import BooleanExpression, _expression, _filter_json
+from calve import _arrow, _core
+from calve.expressions import BooleanExpression, _filter_json
 
 __all__ = ["InspectTable"]
 
@@ -63,8 +62,8 @@ class InspectTable:
         row_filter: str | BooleanExpression = "true",
         case_sensitive: bool = True,
     ) -> pa.Table:
-        filter_json = _filter_json(_expression(row_filter))
-        rows = read_all(self._newest().inspect(name, snapshot_id, filter_json, case_sensitive))
+        stream = self._newest().inspect(name, snapshot_id, _filter_json(row_filter), case_sensitive)
+        rows = _arrow.read_all(stream)
         fields = [pa.field(f.name, _TYPES.get(f.name, f.type), f.nullable) for f in rows.schema]
         # Arrow casts each column whose type is not the schema's.
         return pa.Table.from_arrays(rows.columns, schema=pa.schema(fields))
