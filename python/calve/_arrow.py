@@ -44,22 +44,13 @@ def batch_reader(stream: _core.Stream) -> pa.RecordBatchReader:
     import pyarrow as pa
 
     reader = pa.RecordBatchReader.from_stream(stream)
-    return pa.RecordBatchReader.from_batches(reader.schema, _Batches(stream, reader))
 
+    def read_next() -> pa.RecordBatch:
+        with _reraising_core_error(stream):
+            return reader.read_next_batch()
 
-class _Batches:
-    """Keeps raising after a failure. A generator would stop, as if all rows had been read."""
-
-    def __init__(self, stream: _core.Stream, reader: pa.RecordBatchReader) -> None:
-        self._stream = stream
-        self._reader = reader
-
-    def __iter__(self) -> _Batches:
-        return self
-
-    def __next__(self) -> pa.RecordBatch:
-        with _reraising_core_error(self._stream):
-            return self._reader.read_next_batch()
+    # This keeps raising after a failure. A generator would stop, as if all rows had been read.
+    return pa.RecordBatchReader.from_batches(reader.schema, iter(read_next, None))
 
 
 def register(connection: duckdb.DuckDBPyConnection, name: str, rows: pa.Table) -> None:

@@ -1,7 +1,7 @@
 """How partition and sort fields derive from columns."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from calve.types import DateType, IcebergType, IntegerType, StringType
 
@@ -75,17 +75,8 @@ class UnknownTransform(Transform):
         return self.transform
 
 
-_TRANSFORMS_BY_NAME = {
-    str(kind()): kind()
-    for kind in (
-        IdentityTransform,
-        YearTransform,
-        MonthTransform,
-        DayTransform,
-        HourTransform,
-        VoidTransform,
-    )
-}
+# The transforms that take no argument.
+_TRANSFORMS_BY_NAME = {str(k()): k() for k in Transform.__subclasses__() if not fields(k)}
 
 
 def parse_transform(transform: str | Transform) -> Transform:

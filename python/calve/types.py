@@ -293,17 +293,13 @@ class MapType(IcebergType):
         return f"map<{self.key_type}, {self.value_type}>"
 
 
-def _primitive_from_json(name: str) -> PrimitiveType:
-    if match := re.fullmatch(r"decimal\(\s*(\d+)\s*,\s*(\d+)\s*\)", name):
-        return DecimalType(int(match[1]), int(match[2]))
-    if match := re.fullmatch(r"fixed\[\s*(\d+)\s*\]", name):
-        return FixedType(int(match[1]))
-    return _TYPES_BY_NAME[name]() if name in _TYPES_BY_NAME else _UnsupportedType(name)
-
-
 def _type_from_json(json: Any) -> IcebergType:
     if isinstance(json, str):
-        return _primitive_from_json(json)
+        if match := re.fullmatch(r"decimal\(\s*(\d+)\s*,\s*(\d+)\s*\)", json):
+            return DecimalType(int(match[1]), int(match[2]))
+        if match := re.fullmatch(r"fixed\[\s*(\d+)\s*\]", json):
+            return FixedType(int(match[1]))
+        return _TYPES_BY_NAME[json]() if json in _TYPES_BY_NAME else _UnsupportedType(json)
     if json["type"] == "list":
         element = _type_from_json(json["element"])
         return ListType(json["element-id"], element, json.get("element-required", False))

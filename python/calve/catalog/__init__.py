@@ -165,12 +165,11 @@ class Catalog:
         sort_order: SortOrder = UNSORTED_SORT_ORDER,
         properties: Properties = EMPTY_DICT,
     ) -> Table:
-        try:
+        with suppress(TableAlreadyExistsError):
             return self.create_table(
                 identifier, schema, location, partition_spec, sort_order, properties
             )
-        except TableAlreadyExistsError:
-            return self.load_table(identifier)
+        return self.load_table(identifier)
 
     def append_rows(
         self,
@@ -236,3 +235,10 @@ class Catalog:
 
     def __repr__(self) -> str:
         return f"{self.name} ({type(self)})"
+
+
+class _CatalogOfType(Catalog):
+    _type: str
+
+    def __init__(self, name: str, **properties: Any) -> None:
+        super().__init__(name, **(properties | {"type": self._type}))

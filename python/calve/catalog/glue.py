@@ -1,12 +1,9 @@
 """The Glue catalog under PyIceberg's name."""
 
-from typing import Any
-
-from calve.catalog import Catalog
+from calve.catalog import _CatalogOfType
 
 __all__ = ["GlueCatalog"]
 
 
-class GlueCatalog(Catalog):
-    def __init__(self, name: str, **properties: Any) -> None:
-        super().__init__(name, **(properties | {"type": "glue"}))
+class GlueCatalog(_CatalogOfType):
+    _type = "glue"

@@ -1,12 +1,9 @@
 """The REST catalog under PyIceberg's name."""
 
-from typing import Any
-
-from calve.catalog import Catalog
+from calve.catalog import _CatalogOfType
 
 __all__ = ["RestCatalog"]
 
 
-class RestCatalog(Catalog):
-    def __init__(self, name: str, **properties: Any) -> None:
-        super().__init__(name, **(properties | {"type": "rest"}))
+class RestCatalog(_CatalogOfType):
+    _type = "rest"

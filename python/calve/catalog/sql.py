@@ -1,12 +1,9 @@
 """The SQL catalog under PyIceberg's name."""
 
-from typing import Any
-
-from calve.catalog import Catalog
+from calve.catalog import _CatalogOfType
 
 __all__ = ["SqlCatalog"]
 
 
-class SqlCatalog(Catalog):
-    def __init__(self, name: str, **properties: Any) -> None:
-        super().__init__(name, **(properties | {"type": "sql"}))
+class SqlCatalog(_CatalogOfType):
+    _type = "sql"

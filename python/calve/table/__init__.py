@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from calve import _arrow, _core
 from calve.exceptions import CommitStateUnknownException, InvalidError, UnsupportedError
@@ -48,25 +48,16 @@ __all__ = [
 _WRITE_KEY = "maestrohub.write-key"
 
 
-class _Catalog(Protocol):
-    _catalog: _core.Catalog
-
-    def load_table(self, identifier: Identifier) -> Table: ...
-
-
 class Table(_Changeable):
     """A table as it was when it was loaded, refreshed or last written through this handle."""
 
-    def __init__(self, version: _Version, catalog: _Catalog | None) -> None:
+    def __init__(self, version: _Version, catalog: Any) -> None:
         self._version = version
         self._catalog = catalog
 
     @property
     def catalog(self) -> Any:
         """The table's `Catalog`. Naming that type here would make an import cycle."""
-        return self._require_catalog()
-
-    def _require_catalog(self) -> _Catalog:
         if self._catalog is None:
             raise UnsupportedError("a table opened by its location has no catalog and is read-only")
         return self._catalog
@@ -151,7 +142,7 @@ class Table(_Changeable):
         return self.metadata.refs
 
     def refresh(self) -> Table:
-        fresh = self._require_catalog().load_table(self.name())._version
+        fresh = self.catalog.load_table(self.name())._version
         if self._version.table.uuid not in ("", fresh.table.uuid):
             raise InvalidError(f"'{'.'.join(self.name())}' is now another table; load it again")
         self._version = fresh
@@ -225,7 +216,7 @@ class Table(_Changeable):
 
     def _expire_snapshots(self, snapshot_ids: set[int]) -> None:
         version = self.refresh()._version
-        after = _core.expire(self._require_catalog()._catalog, version.table, snapshot_ids)
+        after = _core.expire(self.catalog._catalog, version.table, snapshot_ids)
         self._version = replace(version, table=after)
 
     def maintain(
@@ -236,7 +227,7 @@ class Table(_Changeable):
         dry_run: bool = False,
     ) -> pa.Table:
         """Compacts, expires and removes orphans, and reports as `calve maintain` does."""
-        name, catalog = self.refresh()._version.table.name, self._require_catalog()._catalog
+        name, catalog = self.refresh()._version.table.name, self.catalog._catalog
         ages = _age_text(older_than), _age_text(orphans_older_than)
         report = _core.maintain(catalog, name, keep_snapshots, *ages, dry_run)
         self.refresh()
@@ -264,7 +255,7 @@ class Transaction(_Changeable):
 
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._steps = _core.Transaction(table._require_catalog()._catalog, table._version.table)
+        self._steps = _core.Transaction(table.catalog._catalog, table._version.table)
 
     @contextmanager
     def _core_transaction(self) -> Iterator[_core.Transaction]:
