@@ -16,22 +16,20 @@ namespace calve::storage {
 namespace {
 
 // Serves each location by the store that its scheme names.
-class AnyStorage : public ForwardingStorage {
- public:
+std::shared_ptr<Storage> MakeAnyStorage(const StorageSettings& settings,
+                                        const std::shared_ptr<Runtime>& runtime) {
+  const std::shared_ptr<Storage> local = MakeLocalStorage(runtime);
   // Making the stores contacts none of them, but reports a bad setting before any file is blamed.
-  AnyStorage(const StorageSettings& settings, const std::shared_ptr<Runtime>& runtime)
-      : local_(MakeLocalStorage(runtime)),
-        remote_{{"s3", MakeS3Store(settings, runtime)},
-                {"gs", MakeGcsStore(settings, runtime)},
-                {"abfs", MakeAzureStore(settings, runtime)},
-                {"webhdfs", MakeWebHdfsStore(settings, runtime)}} {}
-
- private:
-  std::pair<Storage&, std::string> Route(const std::string& location, bool) override {
-    if (IsLocal(location)) return {*local_, location};
+  const std::map<std::string_view, std::shared_ptr<Storage>> remote = {
+      {"s3", MakeS3Store(settings, runtime)},
+      {"gs", MakeGcsStore(settings, runtime)},
+      {"abfs", MakeAzureStore(settings, runtime)},
+      {"webhdfs", MakeWebHdfsStore(settings, runtime)}};
+  return std::make_shared<ForwardingStorage>([local, remote](const std::string& location, bool) {
+    if (IsLocal(location)) return ForwardingStorage::Target(*local, location);
     const std::string scheme = SchemeOf(location);
-    const auto found = remote_.find(StoreOf(location));
-    if (found == remote_.end())
+    const auto found = remote.find(StoreOf(location));
+    if (found == remote.end())
       Fail(kUnsupported, "there is no store for {}://; use s3, gs, abfs or webhdfs", scheme);
     // Error messages quote locations, so they would leak the secret.
     const std::string_view authority = AuthorityOf(location);
@@ -39,12 +37,9 @@ class AnyStorage : public ForwardingStorage {
       Fail(kDenied, "a {}:// location cannot hold a secret; give that as a property", scheme);
     if (authority.empty() && scheme != "hdfs")
       Fail(kNoSuchFile, "{} names no bucket or host", location);
-    return {*found->second, location};
-  }
-
-  std::shared_ptr<Storage> local_;
-  std::map<std::string_view, std::shared_ptr<Storage>> remote_;
-};
+    return ForwardingStorage::Target(*found->second, location);
+  });
+}
 
 }  // namespace
 
@@ -91,7 +86,7 @@ int ThreadsFor(std::string_view location) {
 Environment SystemEnvironment(std::shared_ptr<Runtime> runtime) {
   return {.runtime = runtime,
           .storage = [runtime = std::move(runtime)](const StorageSettings& settings) {
-            return std::make_shared<AnyStorage>(settings, runtime);
+            return MakeAnyStorage(settings, runtime);
           }};
 }
 

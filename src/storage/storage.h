@@ -23,7 +23,7 @@
 //
 // To add a store, derive from BucketStore if it has buckets and conditional writes, else from
 // ObjectStore. Declare its Make function in object/object_store.h, map its schemes in StoreOf
-// (location.cc), and list it in AnyStorage (storage.cc).
+// (location.cc), and list it in MakeAnyStorage (storage.cc).
 namespace calve::storage {
 
 struct ByteRange {

@@ -19,17 +19,14 @@ auto Ask(World& world, Request request) {
 
 class FarStorage : public storage::ForwardingStorage {
  public:
-  explicit FarStorage(World& world) : world_(world), local_(EnvironmentOf(world).storage({})) {}
+  explicit FarStorage(World& world) : FarStorage(world, EnvironmentOf(world).storage({})) {}
+  FarStorage(World& world, const std::shared_ptr<Storage>& local)
+      : ForwardingStorage(local), world_(world), local_(local) {}
 
   bool PutIfAbsent(const std::string& location, std::string_view bytes) override {
     return Ask(world_, [local = local_, location, copy = std::string(bytes)] {
       return local->PutIfAbsent(location, copy);
     });
-  }
-
- protected:
-  std::pair<Storage&, std::string> Route(const std::string& location, bool) override {
-    return {*local_, location};
   }
 
  private:

@@ -16,7 +16,8 @@ bool IsAmong(const FileSets& sets, const std::string& file) {
 
 class NewFiles::TrackingStorage : public storage::ForwardingStorage {
  public:
-  explicit TrackingStorage(std::shared_ptr<Storage> storage) : storage(std::move(storage)) {}
+  explicit TrackingStorage(std::shared_ptr<Storage> inner)
+      : ForwardingStorage(inner), storage(std::move(inner)) {}
 
   std::unique_ptr<storage::OutputFile> Create(const std::string& location) override {
     std::unique_ptr<storage::OutputFile> file = storage->Create(location);
@@ -28,11 +29,6 @@ class NewFiles::TrackingStorage : public storage::ForwardingStorage {
   const std::shared_ptr<Storage> storage;
   Strings unsynced;
   Strings synced;
-
- protected:
-  std::pair<Storage&, std::string> Route(const std::string& location, bool) override {
-    return {*storage, location};
-  }
 
  private:
   std::mutex mutex_;
