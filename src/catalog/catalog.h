@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "calve/error.h"
+#include "expr/expression.h"
 #include "format/commit.h"
+#include "format/manifest/manifest.h"
 #include "storage/storage.h"
 
 // Catalogs turn names into tables, and make commits atomic. A `Catalog` loads a `Table`, which is
@@ -40,7 +42,20 @@ Namespace ParseNamespace(std::string_view text);
 // Whether `space` is `outer` or is nested in it.
 bool IsWithin(const Namespace& space, const Namespace& outer);
 
-class ScanPlanner;
+// A data file that a catalog has chosen for a scan.
+struct PlannedFile {
+  DataFile file;
+  std::vector<std::shared_ptr<const DataFile>> deletes;
+  // The catalog's filter for the file's rows, which may exclude more rows than the scan's filter.
+  Expr residual;
+};
+
+// Gives the next file, or nothing after the last.
+using PlannedFiles = std::function<std::optional<PlannedFile>()>;
+// Plans scans for a catalog that shows files, and perhaps no manifests. The planned files may also
+// contain rows that do not match the filter. Threads may share one.
+using ScanPlanner = std::function<PlannedFiles(std::shared_ptr<const TableMetadata>,
+                                               const Snapshot&, const Expr& filter)>;
 
 // What a catalog does not let its clients do with a table.
 struct Restrictions {
@@ -54,7 +69,7 @@ struct Restrictions {
   // The largest metadata file that the catalog accepts, or 0 if there is no limit.
   int64_t max_metadata_bytes = 0;
   // If set, every scan must be planned by this planner.
-  std::shared_ptr<ScanPlanner> planner;
+  ScanPlanner planner;
 };
 
 // One version of a table, and the means to reach its files.

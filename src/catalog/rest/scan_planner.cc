@@ -175,30 +175,20 @@ class ServerPlan {
   std::set<std::string> known_parts_;
 };
 
-class RestScanPlanner : public ScanPlanner {
- public:
-  explicit RestScanPlanner(PlanEndpoints endpoints) : endpoints_(std::move(endpoints)) {}
-
-  Files Plan(std::shared_ptr<const TableMetadata> table, const Snapshot& snapshot,
-             const Expr& filter) override {
-    endpoints_.client->Require("POST", "namespaces/{namespace}/tables/{table}/plan",
-                               "plan the scans that it insists on planning");
-    const auto plan = std::make_shared<ServerPlan>(endpoints_, std::move(table), snapshot);
-    plan->Submit(filter);
-    return [plan] { return plan->Next(); };
-  }
-
- private:
-  const PlanEndpoints endpoints_;
-};
-
 }  // namespace
 
-std::shared_ptr<ScanPlanner> MakeScanPlanner(std::shared_ptr<RestClient> client, TableName name,
-                                             std::string token,
-                                             std::shared_ptr<TableAccess> access) {
-  return std::make_shared<RestScanPlanner>(
-      PlanEndpoints{std::move(client), std::move(name), std::move(token), std::move(access)});
+ScanPlanner MakeScanPlanner(std::shared_ptr<RestClient> client, TableName name, std::string token,
+                            std::shared_ptr<TableAccess> access) {
+  const PlanEndpoints endpoints{std::move(client), std::move(name), std::move(token),
+                                std::move(access)};
+  return [endpoints](std::shared_ptr<const TableMetadata> table, const Snapshot& snapshot,
+                     const Expr& filter) {
+    endpoints.client->Require("POST", "namespaces/{namespace}/tables/{table}/plan",
+                              "plan the scans that it insists on planning");
+    const auto plan = std::make_shared<ServerPlan>(endpoints, std::move(table), snapshot);
+    plan->Submit(filter);
+    return [plan] { return plan->Next(); };
+  };
 }
 
 }  // namespace calve::catalog

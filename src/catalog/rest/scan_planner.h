@@ -1,13 +1,11 @@
 #pragma once
 
 #include "catalog/rest/table_access.h"
-#include "catalog/scan_planner.h"
 
 namespace calve::catalog {
 
 // Returns a planner that asks the server. `token` is the server's token for the table, if any.
-std::shared_ptr<ScanPlanner> MakeScanPlanner(std::shared_ptr<RestClient> client, TableName name,
-                                             std::string token,
-                                             std::shared_ptr<TableAccess> access);
+ScanPlanner MakeScanPlanner(std::shared_ptr<RestClient> client, TableName name, std::string token,
+                            std::shared_ptr<TableAccess> access);
 
 }  // namespace calve::catalog

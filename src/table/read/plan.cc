@@ -4,7 +4,6 @@
 
 #include "base/threads/pipeline.h"
 #include "base/threads/threads.h"
-#include "catalog/scan_planner.h"
 #include "table/read/manifest_planner.h"
 #include "table/read/manifests.h"
 
@@ -79,7 +78,7 @@ TaskStream PlanFiles(const Table& table, const Snapshot& snapshot, const Expr& f
 
 TaskStream PlanScan(const Table& table, const Snapshot& snapshot, const Expr& filter) {
   if (!table.restrictions.planner) return PlanFiles(table, snapshot, filter);
-  return [next = table.restrictions.planner->Plan(table.metadata, snapshot, filter),
+  return [next = table.restrictions.planner(table.metadata, snapshot, filter),
           filter]() -> std::optional<ScanTask> {
     std::optional<catalog::PlannedFile> planned = next();
     if (!planned) return std::nullopt;
