@@ -14,7 +14,7 @@
 // have exactly a table's columns, in its order and with its types, as the writer requires.
 //
 // arrow_types.h maps between Iceberg and Arrow types; column.h and column_builder.h read and build
-// values; row_filter.h evaluates filters; gather.h reorders rows; spill.h sets them aside on disk.
+// values; row_filter.h evaluates filters; spill.h sets them aside on disk.
 // typing/ infers types for values (TypeOf) and conforms rows without changing a value (Conformed).
 // keys/ hashes, sorts and partitions rows by key.
 //
@@ -56,6 +56,10 @@ Column Cast(const Column& column, const ArrowType& type);
 
 // Returns the field at these positions in nested structs. It is null wherever a parent is null.
 Column Descend(Column column, std::span<const int> positions);
+
+// Reorders the rows of all batches into one batch. `order` must be a permutation of the row
+// numbers, which run on from one batch to the next.
+Batch Gather(const Batches& batches, std::span<const int32_t> order);
 
 // Splits the batches that are larger than `bytes`.
 BatchStream SplitBatches(BatchStream stream, int64_t bytes);

@@ -1,4 +1,4 @@
-#include "columns/gather.h"
+#include "columns/batch.h"
 
 #include <numeric>
 

@@ -1,5 +1,8 @@
 #include "db/blocking.h"
 
+#include <sqlite3.h>
+
+#include <algorithm>
 #include <cmath>
 
 #include "base/text.h"
@@ -30,6 +33,17 @@ InterruptScope AnswerWithin(Seconds limit, std::string who) {
     if (std::chrono::steady_clock::now() - start > limit)
       Fail(kTimeout, "{} did not answer within {} s", who, limit.count());
   });
+}
+
+int WaitForSqliteLock(void*, int attempts) {
+  constexpr int kLongestSleepMs = 20;
+  try {
+    CheckInterrupt();
+  } catch (...) {
+    return 0;
+  }
+  sqlite3_sleep(std::min(attempts + 1, kLongestSleepMs));
+  return attempts < 60'000 / kLongestSleepMs ? 1 : 0;
 }
 
 }  // namespace calve::db

@@ -18,8 +18,7 @@
 // Database libraries block, and know nothing of calve's interrupts. A detached call runs on a
 // thread that nobody joins, so that an interrupt can abandon it. Interruptibly makes such a call
 // and waits for it, and AnswerWithin sets a deadline. postgres.h has a PostgreSQL connection,
-// sqlite.h has SQLite's lock waiting and result codes, and driver_message.h classifies the errors
-// of drivers.
+// and driver_message.h classifies the errors of drivers.
 //
 // For one more database, wrap its blocking calls in Interruptibly and map its errors to an
 // ErrorKind. Reading its rows belongs in input/, and keeping a catalog in it belongs in catalog/.
@@ -33,6 +32,9 @@ Seconds RequestTimeout(const Properties& properties);
 
 // While the scope lives, CheckInterrupt fails once `limit` has passed. The message names `who`.
 InterruptScope AnswerWithin(Seconds limit, std::string who);
+
+// A busy handler that gives up after a minute. SQLite's own would ignore Ctrl-C and deadlines.
+int WaitForSqliteLock(void* unused, int attempts);
 
 // Starts `call` on a thread that nobody joins, so it must own all that it uses.
 template <class Call>

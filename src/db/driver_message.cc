@@ -1,5 +1,7 @@
 #include "db/driver_message.h"
 
+#include <sqlite3.h>
+
 #include <algorithm>
 
 #include "base/fail.h"
@@ -35,6 +37,12 @@ ErrorKind KindOfFailure(std::string_view state, std::string_view message) {
             "connection has been", "connection lost", "the database system is", "too many",
             "connection slots", "is the server running"});
   return is_transient ? kUnavailable : kQuery;
+}
+
+ErrorKind KindOfSqliteCode(int code, ErrorKind otherwise) {
+  if (code == SQLITE_BUSY || code == SQLITE_LOCKED || code == SQLITE_IOERR) return kUnavailable;
+  if (code == SQLITE_FULL) return kNoSpace;
+  return code == SQLITE_READONLY || code == SQLITE_PERM ? kDenied : otherwise;
 }
 
 }  // namespace calve::db

@@ -19,7 +19,7 @@
 //
 // ParseFilter makes a Filter, Bind makes an Expr of it, and ProjectOnto gives the Expr's inclusive
 // projection onto a partition spec. bounds.h evaluates an Expr against statistics, and
-// rest_filter.h translates it for REST catalogs.
+// ToRestFilter translates it for REST catalogs.
 //
 // A new operator goes into Op and kOpNames, beside its opposite. Each file of this folder must then
 // handle it, and so must the code that applies filters to Arrow rows.
@@ -127,6 +127,12 @@ std::set<int> FieldIdsOf(const Expr& expr);
 // Serializes the residuals of scan tasks that travel to another process.
 Json ToJson(const Expr& expr);
 Expr ExprFromJson(const Json& json);
+
+// Returns a REST server's filter that is true of at least the same rows. It leaves out predicates
+// on missing columns, and on types that Java compares differently, such as floats and UUIDs.
+Json ToRestFilter(const Expr& filter, const Fields& columns);
+// Binds a REST server's filter to `columns`. As in SQL, no comparison is true of a null.
+Expr FromRestFilter(const Json& json, const Fields& columns);
 
 }  // namespace calve::expr
 

@@ -1,4 +1,4 @@
-#include "expr/rest_filter.h"
+#include "expr/expression.h"
 
 #include <algorithm>
 #include <map>

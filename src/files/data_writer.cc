@@ -7,12 +7,11 @@
 #include <unordered_map>
 
 #include "base/threads/threads.h"
-#include "columns/gather.h"
 #include "columns/keys/partitioner.h"
 #include "columns/keys/sorted_rows.h"
 #include "columns/typing/conform.h"
 #include "files/metrics.h"
-#include "storage/directories.h"
+#include "storage/location.h"
 
 // Rows are buffered, and each full buffer is grouped by partition. A partition with a large share
 // of the buffer streams to an open file, up to kMostOpenFiles. The rows of the other partitions,

@@ -2,7 +2,7 @@
 #include "catalog/pointer/pointer_catalog.h"
 #include "format/view.h"
 #include "server/routes.h"
-#include "storage/directories.h"
+#include "storage/location.h"
 #include "table/read/reachable.h"
 
 namespace calve::server {

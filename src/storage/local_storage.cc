@@ -1,5 +1,3 @@
-#include "storage/local_storage.h"
-
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -14,7 +12,8 @@
 
 #include "base/bytes.h"
 #include "base/file.h"
-#include "storage/directories.h"
+#include "storage/location.h"
+#include "storage/storage.h"
 
 namespace calve::storage {
 namespace {

@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <map>
 
-#include "base/fail.h"
 #include "base/text.h"
 
 namespace calve::storage {

@@ -8,7 +8,6 @@
 #include "base/threads/interrupt.h"
 #include "base/threads/threads.h"
 #include "storage/forwarding_storage.h"
-#include "storage/local_storage.h"
 #include "storage/location.h"
 #include "storage/object/object_store.h"
 

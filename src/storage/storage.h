@@ -12,12 +12,13 @@
 #include "base/properties.h"
 #include "base/runtime.h"
 #include "base/text.h"
+#include "net/http.h"
 
 // Reads and writes files by location, like Iceberg's FileIO. A location is a local path or a URI
 // (see location.h), and a store is the service behind a URI scheme.
 //
 // Storage is the interface. Callers get one from an Environment, which tests replace to inject
-// faults. The Storage of SystemEnvironment routes each call by its scheme, to local_storage.h or to
+// faults. The Storage of SystemEnvironment routes each call by its scheme, to local disks or to
 // one of the stores in object/: S3, GCS, Azure and WebHDFS. A Delegation supplies the credentials
 // that a REST catalog vends. source_files.h finds and reads users' input files.
 //
@@ -101,7 +102,19 @@ class Storage {
 // How many threads it takes to keep the store of this location, and the cores, busy.
 int ThreadsFor(std::string_view location);
 
-class Delegation;
+// A REST catalog's access delegation (vended credentials or remote signing) for one table's files.
+// It is thread-safe.
+class Delegation {
+ public:
+  virtual ~Delegation() = default;
+
+  // Returns the storage properties and unexpired credentials for `location`.
+  virtual Properties For(std::string_view location) = 0;
+  // Reports that the store refused these credentials, so that For fetches new ones.
+  virtual void Discard(std::string_view location, const Properties& refused) = 0;
+  // Has the catalog sign a request to S3.
+  virtual void Sign(net::HttpRequest& request, std::string_view region) = 0;
+};
 
 struct StorageSettings {
   Properties properties;
@@ -115,6 +128,9 @@ struct Environment {
   // Makes a Storage that uses the given endpoints and credentials.
   std::function<std::shared_ptr<Storage>(const StorageSettings&)> storage;
 };
+
+// Local disks and NFS.
+std::shared_ptr<Storage> MakeLocalStorage(std::shared_ptr<Runtime> runtime);
 
 Environment SystemEnvironment(std::shared_ptr<Runtime> runtime = std::make_shared<SystemRuntime>());
 

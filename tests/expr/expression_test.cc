@@ -7,7 +7,6 @@
 
 #include "base/json.h"
 #include "expr/bounds.h"
-#include "expr/rest_filter.h"
 #include "support/core.h"
 
 namespace calve::expr {

@@ -3,7 +3,7 @@
 #include "catalog/backends.h"
 #include "catalog/pointer/pointer_catalog.h"
 #include "storage/forwarding_storage.h"
-#include "storage/local_storage.h"
+#include "storage/storage.h"
 
 namespace calve::sim {
 namespace {

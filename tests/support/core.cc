@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "columns/column.h"
-#include "storage/local_storage.h"
+#include "storage/storage.h"
 #include "table/read/scan.h"
 
 namespace calve::test {

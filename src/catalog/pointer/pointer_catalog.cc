@@ -8,7 +8,7 @@
 #include "base/compression.h"
 #include "catalog/backends.h"
 #include "format/metadata_json.h"
-#include "storage/directories.h"
+#include "storage/location.h"
 
 namespace calve::catalog {
 namespace {

@@ -7,7 +7,8 @@
 #include "base/fail.h"
 #include "base/threads/interrupt.h"
 #include "catalog/pointer/database.h"
-#include "db/sqlite.h"
+#include "db/blocking.h"
+#include "db/driver_message.h"
 #include "storage/location.h"
 
 namespace calve::catalog {

@@ -4,7 +4,6 @@
 #include <deque>
 
 #include "base/threads/interrupt.h"
-#include "expr/rest_filter.h"
 #include "format/schema/schema_json.h"
 
 namespace calve::catalog {

@@ -3,7 +3,6 @@
 #include <mutex>
 
 #include "catalog/rest/client.h"
-#include "storage/delegation.h"
 
 namespace calve::catalog {
 

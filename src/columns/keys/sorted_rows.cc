@@ -9,7 +9,6 @@
 
 #include "base/overloaded.h"
 #include "base/threads/interrupt.h"
-#include "columns/gather.h"
 
 namespace calve::columns {
 namespace {

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "storage/local_storage.h"
 #include "storage/location.h"
+#include "storage/storage.h"
 
 namespace calve::ingest {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "db/sqlite.h"
+#include "db/driver_message.h"
 #include "input/database/sqlite_values.h"
 #include "input/database/untyped_value.h"
 

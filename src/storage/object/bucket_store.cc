@@ -8,7 +8,7 @@
 
 #include "base/threads/interrupt.h"
 #include "base/time/calendar.h"
-#include "storage/directories.h"
+#include "storage/location.h"
 
 namespace calve::storage {
 namespace {

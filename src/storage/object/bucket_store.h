@@ -2,7 +2,6 @@
 
 #include <initializer_list>
 
-#include "storage/delegation.h"
 #include "storage/object/object_store.h"
 
 namespace calve::storage {

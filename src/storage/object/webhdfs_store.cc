@@ -1,6 +1,6 @@
 #include "base/json.h"
 #include "base/threads/interrupt.h"
-#include "storage/directories.h"
+#include "storage/location.h"
 #include "storage/object/object_store.h"
 
 // HDFS through WebHDFS or HttpFS. The name node redirects whatever moves data to a data node.
