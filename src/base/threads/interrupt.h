@@ -33,4 +33,21 @@ void CheckInterrupt();
 // the caller's interrupts do not reach `work`; it has a deadline of three seconds instead.
 std::optional<ErrorKind> TryToCleanUp(const std::function<void()>& work) noexcept;
 
+// Calls TryToCleanUp when it is destroyed. As a member, it does so even if its owner's constructor
+// throws.
+class Cleanup {
+ public:
+  explicit Cleanup(std::function<void()> work) : work_(std::move(work)) {}
+  Cleanup(const Cleanup&) = delete;
+  Cleanup& operator=(const Cleanup&) = delete;
+  ~Cleanup() { TryToCleanUp(work_); }
+
+  void Cancel() {
+    work_ = [] {};
+  }
+
+ private:
+  std::function<void()> work_;
+};
+
 }  // namespace calve::inline base

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/threads/interrupt.h"
-
 namespace calve::catalog {
 
 using thrift::Number;
@@ -70,22 +68,17 @@ HiveLock::HiveLock(const Properties& properties, Runtime& runtime, const TableNa
   constexpr int kWaiting = 2;
   const int64_t timeout_seconds = GetInteger(properties, "lock-timeout", 180);
   const int64_t deadline = runtime.SteadyMs() + (timeout_seconds * 1000);
-  try {
-    thrift::Value state = Request(name, "calve-" + runtime.NewUuid());
-    // Polling also keeps the waiting lock from timing out.
-    for (Backoff backoff(runtime, 20, 500);
-         state[2].number == kWaiting && runtime.SteadyMs() < deadline;) {
-      backoff.Wait();
-      CheckInterrupt();
-      state = client_.Call("check_lock", {{1, id_}})[0];
-    }
-    if (state[2].number != kAcquired)
-      Fail(kTimeout, "another writer held the lock on '{}' for more than {} s (lock-timeout)",
-           name.ToString(), timeout_seconds);
-  } catch (...) {
-    Release();
-    throw;
+  thrift::Value state = Request(name, "calve-" + runtime.NewUuid());
+  // Polling also keeps the waiting lock from timing out.
+  for (Backoff backoff(runtime, 20, 500);
+       state[2].number == kWaiting && runtime.SteadyMs() < deadline;) {
+    backoff.Wait();
+    CheckInterrupt();
+    state = client_.Call("check_lock", {{1, id_}})[0];
   }
+  if (state[2].number != kAcquired)
+    Fail(kTimeout, "another writer held the lock on '{}' for more than {} s (lock-timeout)",
+         name.ToString(), timeout_seconds);
 }
 
 // Requests the lock and returns its state. If the reply is lost, the lock is looked up by `agent`,
@@ -126,10 +119,5 @@ thrift::Value HiveLock::Request(const TableName& name, const std::string& agent)
 }
 
 bool HiveLock::Heartbeat() { return client_.Call("heartbeat", {{1, id_}}, {1}).fields.empty(); }
-
-// Uses a new connection, because the old one may have been left in the middle of a call.
-void HiveLock::Release() noexcept {
-  if (id_.exists()) TryToCleanUp([&] { HiveClient(properties_).Call("unlock", {{1, id_}}); });
-}
 
 }  // namespace calve::catalog

@@ -3,6 +3,7 @@
 #include <initializer_list>
 #include <optional>
 
+#include "base/threads/interrupt.h"
 #include "catalog/catalog.h"
 #include "net/thrift.h"
 
@@ -33,20 +34,20 @@ class HiveLock {
  public:
   // Waits until the lock is acquired, for at most "lock-timeout" seconds.
   HiveLock(const Properties& properties, Runtime& runtime, const TableName& name);
-  HiveLock(const HiveLock&) = delete;
-  HiveLock& operator=(const HiveLock&) = delete;
-  ~HiveLock() { Release(); }
 
   // Returns whether the lock is still held, and if so extends it by some minutes.
   bool Heartbeat();
 
  private:
   thrift::Value Request(const TableName& name, const std::string& agent);
-  void Release() noexcept;
 
   const Properties& properties_;
   HiveClient client_;
   thrift::Value id_;
+  // Uses a new connection, because the old one may have been left in the middle of a call.
+  Cleanup unlock_{[this] {
+    if (id_.exists()) HiveClient(properties_).Call("unlock", {{1, id_}});
+  }};
 };
 
 }  // namespace calve::catalog

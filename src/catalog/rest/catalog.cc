@@ -61,7 +61,7 @@ class RestCatalog : public Catalog {
       spaces.push_back(space.get<Namespace>());
     // A server whose namespaces have one level may ignore the parent.
     std::erase_if(spaces, [&](const Namespace& space) {
-      return space.size() <= parent.size() || CreationLock::IsMarker(space);
+      return space.size() <= parent.size() || IsCreationMarker(space);
     });
     return spaces;
   }
@@ -76,7 +76,7 @@ class RestCatalog : public Catalog {
   void CreateNamespace(const Namespace& space, const Properties& properties) override {
     client_->Require("POST", "namespaces", "create namespaces");
     const Json body = {{"namespace", space}, {"properties", properties}};
-    const CreationLock lock(*client_, Lister());
+    const auto lock = TakeTurnToCreate();
     if (!client_->Send({"POST", client_->UrlOf("namespaces"), body}, {409}).ok())
       FailAsExisting(space);
   }
@@ -147,7 +147,7 @@ class RestCatalog : public Catalog {
   bool CreateEmpty(const TableName& name, const TableMetadata& draft) override {
     RestClient::Call call = CallToCreate(name, draft, false);
     const auto send = [&] {
-      const CreationLock lock(*client_, Lister());
+      const auto lock = TakeTurnToCreate();
       return client_->Attempt(call);
     };
     net::HttpResponse response = InNamespace(name, send);
@@ -168,8 +168,7 @@ class RestCatalog : public Catalog {
     const Restrictions restrictions =
         base != nullptr ? base->restrictions
                         : RestrictionsOf(client_->properties(), Apply(nullptr, commit, 0));
-    std::optional<CreationLock> lock;
-    if (base == nullptr) lock.emplace(*client_, Lister());
+    const auto lock = base == nullptr ? TakeTurnToCreate() : nullptr;
     net::HttpResponse response = SendCommit(*client_, name, base, restrictions, commit);
     try {
       Table table = Read(std::move(response), name).first;
@@ -248,8 +247,9 @@ class RestCatalog : public Catalog {
     return commit.updates.empty() ? table : CommitTable(table.name, &table, commit);
   }
 
-  CreationLock::Lister Lister() {
-    return [this] { return ListAll(client_->UrlOf("namespaces"), "namespaces", {}); };
+  std::unique_ptr<Cleanup> TakeTurnToCreate() {
+    return LockCreation(*client_,
+                        [this] { return ListAll(client_->UrlOf("namespaces"), "namespaces", {}); });
   }
 
   // The call is repeatable even without staging: a second copy only gets a harmless 409.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/threads/interrupt.h"
 #include "catalog/rest/client.h"
 
 namespace calve::catalog {
@@ -7,25 +8,11 @@ namespace calve::catalog {
 // The open-source Unity Catalog lets two clients create one table or namespace at the same moment,
 // and can then neither load nor drop it. So calve's writers take turns there: each creates a
 // namespace with a name of its own, and goes ahead only if it then sees no other such namespace.
-// With any other server this does nothing.
-class CreationLock {
- public:
-  // Returns the top-level namespaces, including markers.
-  using Lister = std::function<std::vector<Namespace>()>;
+// With any other server this does nothing. The turn lasts as long as the result. `list` returns
+// the top-level namespaces, including the markers.
+std::unique_ptr<Cleanup> LockCreation(RestClient& client,
+                                      const std::function<std::vector<Namespace>()>& list);
 
-  static bool IsMarker(const Namespace& space);
-
-  CreationLock(RestClient& client, const Lister& list);
-  CreationLock(const CreationLock&) = delete;
-  CreationLock& operator=(const CreationLock&) = delete;
-  ~CreationLock() { Release(); }
-
- private:
-  bool IsAlone(const std::vector<Namespace>& spaces);
-  void Release() noexcept;
-
-  RestClient& client_;
-  Namespace marker_;
-};
+bool IsCreationMarker(const Namespace& space);
 
 }  // namespace calve::catalog
