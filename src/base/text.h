@@ -16,6 +16,10 @@ constexpr bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && 
 constexpr bool IsSpace(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 constexpr bool IsUtf8Continuation(char c) { return (c & 0xC0) == 0x80; }
 
+constexpr bool Contains(std::string_view text, const auto& part) {
+  return text.find(part) != std::string_view::npos;
+}
+
 // Lower case for all of Unicode. Bytes that are not UTF-8 stay as they are.
 std::string Lower(std::string_view text);
 bool EqualsIgnoringCase(std::string_view a, std::string_view b);

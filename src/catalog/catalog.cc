@@ -39,7 +39,7 @@ std::string TableName::ToString() const {
   Strings parts = space;
   parts.push_back(name);
   for (std::string& part : parts) {
-    if (part.find('.') != std::string::npos && !space.empty()) part = Quote(part, '"');
+    if (Contains(part, '.') && !space.empty()) part = Quote(part, '"');
   }
   return Join(parts, ".");
 }

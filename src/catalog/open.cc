@@ -29,8 +29,7 @@ bool IsJsonFile(std::string_view location) {
 
 // If "host:8181" were taken for a directory, rows meant for a server would go to the local disk.
 void RefuseMisspeltUri(const std::string& catalog) {
-  if (!storage::SchemeOf(catalog).empty() || Split(catalog, '/')[0].find(':') == std::string::npos)
-    return;
+  if (!storage::SchemeOf(catalog).empty() || !Contains(Split(catalog, '/')[0], ':')) return;
   Fail(kInvalid,
        "the catalog's address must start with http://, https://, thrift://, glue://, "
        "postgresql://, sqlite:/// or a store's scheme; if it is a directory, start it with ./");
@@ -115,7 +114,7 @@ Table AsMoved(Table table) {
 }
 
 std::shared_ptr<Catalog> CatalogChoice::Open() const {
-  const bool may_be_name = catalog.find('/') == std::string::npos;
+  const bool may_be_name = !Contains(catalog, '/');
   const Config config = may_be_name ? Config::Load() : Config{};
   const std::string name = catalog.empty() ? config.DefaultName() : catalog;
   if (const Properties* configured = config.Find(name)) {
@@ -144,8 +143,7 @@ TableAddress CatalogChoice::AddressOfDirectory(const std::string& directory) con
 }
 
 bool CatalogChoice::IsLocation(const std::string& table) const {
-  return catalog.empty() &&
-         (table.find('/') != std::string::npos || IsJsonFile(table) || table == ".");
+  return catalog.empty() && (Contains(table, '/') || IsJsonFile(table) || table == ".");
 }
 
 TableAddress CatalogChoice::AddressOf(const std::string& table) const {

@@ -22,8 +22,7 @@ ErrorKind KindOfFailure(std::string_view state, std::string_view message) {
     return std::ranges::any_of(starts, [&](auto start) { return state.starts_with(start); });
   };
   const auto says = [lower = Lower(message)](std::initializer_list<std::string_view> phrases) {
-    return std::ranges::any_of(phrases,
-                               [&](auto words) { return lower.find(words) != std::string::npos; });
+    return std::ranges::any_of(phrases, [&](auto words) { return Contains(lower, words); });
   };
   if (is({"28", "42501", "25006"})) return kDenied;
   if (is({"HYT"})) return kTimeout;

@@ -237,7 +237,7 @@ void SetHandlers(Server& server, const HttpService& service) {
     const Addend answering(server.answers, 1);
     ServerReply reply = service.answer(ours);
     if (reply.body.size() >= kLeastCompressed &&
-        request.get_header_value(kAcceptEncoding).find("zstd") != std::string::npos) {
+        Contains(request.get_header_value(kAcceptEncoding), "zstd")) {
       reply.body = Compress({.codec = Codec::kZstd, .level = 1}, reply.body);
       reply.headers["Content-Encoding"] = "zstd";
     }

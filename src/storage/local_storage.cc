@@ -19,8 +19,7 @@ namespace calve::storage {
 namespace {
 
 std::string PathOf(const std::string& location) {
-  if (location.find('\0') != std::string::npos)
-    Fail(kInvalid, "a path cannot hold a NUL character");
+  if (Contains(location, '\0')) Fail(kInvalid, "a path cannot hold a NUL character");
   // "file://warehouse/x" is how people, and PyIceberg, spell a relative path.
   if (location.starts_with("file://") && !location.starts_with("file://localhost/"))
     return location.substr(7);

@@ -117,7 +117,7 @@ std::string Absolute(std::string_view location) {
 std::optional<std::string> CanonicalPrefix(std::string_view location) {
   const std::string_view path = WithoutTrailingSlashes(PathPart(location));
   const std::string_view authority = AuthorityOf(location);
-  if (location.find('\0') != std::string_view::npos) return std::nullopt;
+  if (Contains(location, '\0')) return std::nullopt;
   if (IsLocal(location)) {
     if (!path.starts_with('/') || !(authority.empty() || authority == "localhost"))
       return std::nullopt;
@@ -138,7 +138,7 @@ std::optional<std::string> CanonicalPrefix(std::string_view location) {
   const std::string slashed =
       StoreOf(location) == "abfs" ? NormalizeAzurePath(Child(path, "")) : Child(path, "");
   for (const char* odd : {"//", "/./", "/../"}) {
-    if (slashed.find(odd) != std::string::npos) return std::nullopt;
+    if (Contains(slashed, odd)) return std::nullopt;
   }
   if ((authority.empty() && SchemeOf(location) != "hdfs") || StoreOf(location).empty())
     return std::nullopt;

@@ -282,7 +282,7 @@ class FilesystemCatalog : public PointerCatalog {
   std::string DirectoryOf(const Namespace& parts) const {
     std::string directory = root_;
     for (const std::string& part : parts) {
-      if (part.empty() || part == "." || part == ".." || part.find('/') != std::string::npos) {
+      if (part.empty() || part == "." || part == ".." || Contains(part, '/')) {
         Fail(kInvalid, "'{}' cannot be a name in a filesystem catalog, where names are directories",
              part);
       }
@@ -309,7 +309,7 @@ class FilesystemCatalog : public PointerCatalog {
   // Also true of what a dropped table or a killed first write has left.
   bool HoldsTableFiles(const std::string& directory) const {
     const auto is_file_or_partition = [](const storage::DirectoryEntry& entry) {
-      return !entry.is_directory || entry.name.find('=') != std::string::npos;
+      return !entry.is_directory || Contains(entry.name, '=');
     };
     return std::ranges::any_of(std::array{"metadata", "data"}, [&](const char* part) {
       return std::ranges::any_of(storage_->List(Child(directory, part), ""), is_file_or_partition);

@@ -282,7 +282,7 @@ class HiveCatalog : public MetastoreCatalog {
         {{1, Text(space[0])}, {2, Text(name)}, {3, table}, {4, Struct({{1, Map(context)}})}},
         {2})[2];
     if (!thrown.exists()) return true;
-    if (thrown[1].text.find("The table has been modified") == std::string::npos)
+    if (!Contains(thrown[1].text, "The table has been modified"))
       HiveClient::FailOnThrown(method, thrown);
     return TookEffect(client, base.name, table);
   }

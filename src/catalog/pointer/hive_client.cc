@@ -48,7 +48,7 @@ thrift::Value HiveClient::Call(const std::string& method,
 // definite refusal from a failure whose outcome is unknown.
 void HiveClient::FailOnThrown(const std::string& method, const thrift::Value& thrown) {
   const std::string& message = thrown[1].text;
-  const auto says = [&](const char* words) { return message.find(words) != std::string::npos; };
+  const auto says = [&](const char* words) { return Contains(message, words); };
   if (says("types incompatible")) {
     Fail(kDenied,
          "the Hive Metastore refused the new columns, as it compares them by position; set its "

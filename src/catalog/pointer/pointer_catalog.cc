@@ -228,7 +228,7 @@ void PointerCatalog::DeleteOldMetadata(const Table& table,
                                        const std::vector<MetadataLogEntry>& dropped) {
   Strings locations;
   for (const MetadataLogEntry& entry : dropped) {
-    if (entry.location.find(".metadata.json") != std::string::npos &&
+    if (Contains(entry.location, ".metadata.json") &&
         storage::SameLocation(storage::Parent(entry.location), MetadataDirectory(*table.metadata)))
       locations.push_back(entry.location);
   }

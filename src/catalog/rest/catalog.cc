@@ -122,7 +122,7 @@ class RestCatalog : public Catalog {
     net::HttpResponse response = AskWithAccess(*client_, call);
     if (response.ok()) return TableIn(std::move(response), name, std::nullopt);
     if (response.status != 404) client_->FailWith(call, response);
-    if (response.body.find("Failed to open input stream") != std::string::npos)
+    if (Contains(response.body, "Failed to open input stream"))
       Fail(kNoSuchFile, "the catalog has lost the metadata file of '{}'", name.ToString());
     return std::nullopt;
   }
@@ -153,7 +153,7 @@ class RestCatalog : public Catalog {
     net::HttpResponse response = InNamespace(name, send);
     // Glue does not choose a location itself.
     if (response.status == 400 && draft.location.empty() &&
-        Lower(response.body).find("location") != std::string::npos) {
+        Contains(Lower(response.body), "location")) {
       (*call.body)["location"] = LocationInNamespace(name, response);
       response = send();
     }
@@ -186,7 +186,7 @@ class RestCatalog : public Catalog {
     const net::HttpResponse response = Drop(name, false);
     if (response.ok()) return;
     // OneLake gives no reason.
-    if ((response.status == 400 && Lower(response.body).find("purge") != std::string::npos) ||
+    if ((response.status == 400 && Contains(Lower(response.body), "purge")) ||
         (response.status == 405 && client_->Serves("DELETE", kTable) == true)) {
       Fail(kUnsupported, "the catalog does not drop '{}' and leave its files ({}); purge it",
            name.ToString(), client_->Describe(response));
@@ -314,8 +314,7 @@ class RestCatalog : public Catalog {
       const net::HttpResponse response = client_->Send(call, {400, 404});
       if (!response.ok() && !within.empty()) LoadNamespace(within);
       // S3 Tables and Glue have one level of namespaces, and answer 400 when asked for children.
-      if (response.status == 400 && url.find("?parent=") != std::string::npos && seen.size() == 1)
-        return all;
+      if (response.status == 400 && Contains(url, "?parent=") && seen.size() == 1) return all;
       if (!response.ok()) client_->FailWith(call, response);
       const Json page =
           WithParseContext(ReplyOf(response), [&] { return ParseJson(response.body); });

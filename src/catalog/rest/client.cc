@@ -69,9 +69,8 @@ const RestClient::Config& RestClient::config() {
     const net::HttpResponse response = Exchange(call, false);
     const Json reply = ParseObjectOrEmpty(response.body);
     // If the server refuses for want of a warehouse, a prefix given by the user is enough.
-    const bool is_refused =
-        response.status == 400 || response.status == 404 ||
-        (response.status == 500 && response.body.find("Warehouse '") != std::string::npos);
+    const bool is_refused = response.status == 400 || response.status == 404 ||
+                            (response.status == 500 && Contains(response.body, "Warehouse '"));
     if (is_refused && given_.contains("prefix") && !given_.contains("warehouse"))
       return Config{.properties = given_};
     if ((response.status == 404 && ErrorType(response).empty()) || (is_refused && reply.empty()) ||
@@ -95,8 +94,7 @@ const RestClient::Config& RestClient::config() {
       made.endpoints = reply.at("endpoints").get<std::set<std::string>>();
     // At "main@HASH" Nessie reads an old commit but writes to the head, so writes are disabled.
     if (IsNessie(made.properties) &&
-        Split(net::FormDecode(GetText(made.properties, "prefix")), '|')[0].find('@') !=
-            std::string::npos)
+        Contains(Split(net::FormDecode(GetText(made.properties, "prefix")), '|')[0], '@'))
       made.endpoints.emplace();
     return made;
   });
@@ -184,7 +182,7 @@ net::HttpResponse RestClient::Exchange(const Call& call, bool with_key) {
   // AWS reports a missing endpoint with this exception, under the status 200 or 404.
   constexpr size_t kShortBytes = 200;
   if (response.body.size() < kShortBytes && !response.body.starts_with(R"({"error")") &&
-      response.body.find("UnknownOperationException") != std::string::npos)
+      Contains(response.body, "UnknownOperationException"))
     response.status = 501;
   // A server may repeat the token in its error.
   for (size_t at = 0; !response.ok() && token.size() > 3 &&

@@ -64,7 +64,7 @@ std::string PinnedUrl(RestClient& client, const Table& base) {
 bool IsRefusal(const net::HttpResponse& response) {
   if (response.status == 500) {
     return RestClient::ErrorType(response) == "UnsupportedOperationException" ||
-           response.body.find("HTTP 400 Bad Request") != std::string::npos;
+           Contains(response.body, "HTTP 400 Bad Request");
   }
   return response.status == 501 || (response.status < 500 && response.status != 408);
 }
@@ -73,8 +73,7 @@ bool IsConflict(const net::HttpResponse& response) {
   // Older servers call a stale sequence number a bad request. Lakekeeper keeps one staged table per
   // name, and gives the two NotAllowed errors to a writer whose staged table was replaced.
   const std::string type = RestClient::ErrorType(response);
-  return response.status == 409 ||
-         response.body.find("older than last sequence number") != std::string::npos ||
+  return response.status == 409 || Contains(response.body, "older than last sequence number") ||
          type == "AssignUuidNotAllowed" || type == "SetLocationNotAllowed";
 }
 

@@ -27,7 +27,7 @@ std::string Normalized(std::string_view location) {
 void TrackEarliestExpiry(const Properties& properties, std::optional<int64_t>& earliest) {
   for (const auto& [key, value] : properties) {
     const auto time = ParseNumber<int64_t>(value);
-    if (time && (key.find("token-expires-at") != std::string::npos || key == "expiration-time"))
+    if (time && (Contains(key, "token-expires-at") || key == "expiration-time"))
       earliest = std::min(*time, earliest.value_or(INT64_MAX));
   }
 }
@@ -169,7 +169,7 @@ net::HttpResponse TableAccess::AskSigner(const Grant& grant, const net::HttpRequ
       client_->Serves("POST", "namespaces/{namespace}/tables/{table}/sign") == true;
   std::string url =
       setting("signer.endpoint", has_route ? client_->UrlOf(name_) + "/sign" : "v1/aws/s3/sign");
-  if (url.find("://") == std::string::npos)
+  if (!Contains(url, "://"))
     url = storage::Child(setting("signer.uri", GetText(settings, "uri")),
                          url.substr(url.starts_with('/') ? 1 : 0));
 
@@ -189,7 +189,7 @@ net::HttpResponse TableAccess::AskSigner(const Grant& grant, const net::HttpRequ
 void TableAccess::Sign(net::HttpRequest& request, std::string_view region) {
   const GrantPtr grant = Current();
   net::HttpResponse response = AskSigner(*grant, request, region);
-  if (!response.ok() && request.url.find("list-type=") != std::string::npos)
+  if (!response.ok() && Contains(request.url, "list-type="))
     Fail(kUnsupported, "the catalog at {} signs no listing of files", response.host);
   if (!response.ok() && !staging_) {
     // The address of Nessie's signer expires.

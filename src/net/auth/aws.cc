@@ -206,7 +206,7 @@ std::string AwsEndpoint(std::string_view service, std::string_view region) {
   static const Properties kDomains = {
       {"cn-", "amazonaws.com.cn"}, {"eusc-", "amazonaws.eu"},     {"eu-isoe-", "cloud.adc-e.uk"},
       {"us-iso-", "c2s.ic.gov"},   {"us-isob-", "sc2s.sgov.gov"}, {"us-isof-", "csp.hci.ic.gov"}};
-  if (PercentEncode(region) != region || region.find('.') != std::string_view::npos)
+  if (PercentEncode(region) != region || Contains(region, '.'))
     Fail(kDenied, "'{}' is not the name of a region", region);
   std::string_view domain = "amazonaws.com";
   for (const auto& [start, own] : kDomains) {

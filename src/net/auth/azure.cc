@@ -44,7 +44,7 @@ std::string EndpointOf(const std::string& account, const std::string& host,
   if (authority.empty()) {
     const auto* domain =
         std::ranges::find_if(kAzureDomains, [&](const char* each) { return host.ends_with(each); });
-    if (domain == kAzureDomains.end() && host.find('.') != std::string::npos)
+    if (domain == kAzureDomains.end() && Contains(host, '.'))
       Fail(kDenied, "{} is not one of Azure's hosts; set adls.blob-storage-authority", host);
     authority = Format(".blob{}", domain == kAzureDomains.end() ? kAzureDomains[0] : *domain);
   }

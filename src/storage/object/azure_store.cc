@@ -78,7 +78,7 @@ class AzureStore : public BucketStore {
 
   net::HttpRequest Prepare(const Call& call, const Properties& settings,
                            const Properties&) override {
-    if (call.method == "PUT" && Child(call.location, "").find("./") != std::string::npos)
+    if (call.method == "PUT" && Contains(Child(call.location, ""), "./"))
       Fail(kDenied, "cannot write {}: Azure drops the dot at the end of a name", call.location);
     const net::AzureAccount account = net::AzureAccount::Of(AuthorityOf(call.location), settings);
     std::string url = Child(account.endpoint, PercentEncode(account.container));

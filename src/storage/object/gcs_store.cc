@@ -41,7 +41,7 @@ class GcsStore : public BucketStore {
     std::string boundary;
     do {
       boundary = http_.runtime().NewUuid();
-    } while (bytes.find(boundary) != std::string_view::npos);
+    } while (Contains(bytes, boundary));
     const Json object = {{"name", KeyOf(location)}, {"crc32c", TextOf(Crc32c(bytes, 0))}};
     const auto body = std::make_shared<std::string>(
         Format("--{0}\r\ncontent-type: application/json\r\n\r\n{1}\r\n"
@@ -160,14 +160,13 @@ class GcsStore : public BucketStore {
     Fault fault;
     if (errors.is_array() && !errors.empty())
       fault.code = GetText(ToProperties(errors[0]), "reason");
-    if (response.status == 404 &&
-        (call.is_listing || call.query.contains("uploadType") ||
-         response.body.find("bucket does not exist") != std::string::npos))
+    if (response.status == 404 && (call.is_listing || call.query.contains("uploadType") ||
+                                   Contains(response.body, "bucket does not exist")))
       fault.cause = Fault::kMissingBucket;
     else if (call.method == "PUT" && (response.status == 404 || response.status == 410))
       fault.cause = Fault::kEndedUpload;
     else if (response.status == 409 || Lower(fault.code).ends_with("ratelimitexceeded") ||
-             response.body.find("calculated CRC32C") != std::string::npos)
+             Contains(response.body, "calculated CRC32C"))
       fault.cause = Fault::kTransient;
     if (response.status == 401) fault.remedy = "the token is wrong or has expired";
     return fault;

@@ -15,7 +15,7 @@ constexpr const char* kChecksumHeader = "x-amz-checksum-crc32";
 
 std::string EndpointOf(const Properties& settings) {
   const std::string endpoint = GetText(settings, "s3.endpoint", net::AwsEndpointVariable("S3"));
-  const bool is_bare = !endpoint.empty() && endpoint.find("://") == std::string::npos;
+  const bool is_bare = !endpoint.empty() && !Contains(endpoint, "://");
   return net::WithoutFinalSlash(is_bare ? "https://" + endpoint : endpoint);
 }
 
