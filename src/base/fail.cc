@@ -3,8 +3,6 @@
 #include <simdjson.h>
 
 #include <cerrno>
-#include <system_error>
-#include <utility>
 
 #include "base/json.h"
 

@@ -36,9 +36,9 @@ Expiring<std::string> MachineToken(const HttpClient& http, const Strings& scopes
 }
 
 // Gets an access token by the flow that a credentials file describes.
-class Credentials {
- public:
-  Credentials(const HttpClient& http, std::string path) : http_(http), path_(std::move(path)) {}
+struct Credentials {
+  const HttpClient& http;
+  const std::string path;
 
   Expiring<std::string> Token(const Json& account, const Strings& scopes) const {
     const std::string type = GetText(ToProperties(account), "type");
@@ -53,7 +53,6 @@ class Credentials {
                                              : JwtBearer(ToProperties(account), scopes);
   }
 
- private:
   static std::string TokenUrl(const Properties& account) {
     return GetText(account, "token_uri",
                    GetText(account, "token_url", "https://oauth2.googleapis.com/token"));
@@ -67,7 +66,7 @@ class Credentials {
 
   Expiring<std::string> Request(const Properties& account, const Properties& form,
                                 const Properties& headers = {}) const {
-    return RequestToken(http_, TokenUrl(account), form, "update the credentials in " + path_,
+    return RequestToken(http, TokenUrl(account), form, "update the credentials in " + path,
                         headers);
   }
 
@@ -81,7 +80,7 @@ class Credentials {
   }
 
   Expiring<std::string> JwtBearer(const Properties& account, const Strings& scopes) const {
-    const int64_t now_seconds = http_.runtime().NowMs() / 1000;
+    const int64_t now_seconds = http.runtime().NowMs() / 1000;
     const Json header = {
         {"alg", "RS256"}, {"typ", "JWT"}, {"kid", GetText(account, "private_key_id")}};
     const Json claims = {{"iss", GetText(account, "client_email")},
@@ -93,7 +92,7 @@ class Credentials {
         ToBase64Url(SerializeJson(header)) + "." + ToBase64Url(SerializeJson(claims));
     const auto signature = SignRsaSha256(GetText(account, "private_key"), text);
     if (!signature)
-      Fail(kDenied, "{} holds neither a service account's key nor a user's credentials", path_);
+      Fail(kDenied, "{} holds neither a service account's key nor a user's credentials", path);
     return Request(account, {{"grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"},
                              {"assertion", text + "." + ToBase64Url(*signature)}});
   }
@@ -124,14 +123,14 @@ class Credentials {
       HttpRequest request{.url = GetText(source, "url")};
       for (const auto& [name, value] : ToProperties(Items(json, "headers")))
         request.headers[Lower(name)] = value;
-      HttpResponse response = http_.Send(request);
+      HttpResponse response = http.Send(request);
       if (!response.ok()) {
         Fail(response.IsTransient() ? kUnavailable : kDenied, "{} gave no token for {} ({})",
-             response.host, path_, response.status);
+             response.host, path, response.status);
       }
       text = std::move(response.body);
     } else {
-      Fail(kDenied, "the credential_source in {} must be a file, a url or AWS", path_);
+      Fail(kDenied, "the credential_source in {} must be a file, a url or AWS", path);
     }
     const Properties format = ToProperties(Items(json, "format"));
     if (GetText(format, "type") != "json") return text;
@@ -141,13 +140,13 @@ class Credentials {
 
   // Returns a signed GetCallerIdentity request, which Google sends to AWS to verify the caller.
   std::string AwsSubjectToken(const Properties& source, const std::string& audience) const {
-    AwsIdentity identity({}, "", http_.shared_runtime());
+    AwsIdentity identity({}, "", http.shared_runtime());
     const std::string region = identity.Region();
     HttpRequest request{.method = "POST", .url = GetText(source, "regional_cred_verification_url")};
     constexpr std::string_view kRegion = "{region}";
     if (const size_t at = request.url.find(kRegion); at != std::string::npos)
       request.url.replace(at, kRegion.size(), region);
-    SignForAws(request, identity.Keys(), region, "sts", http_.runtime().NowMs());
+    SignForAws(request, identity.Keys(), region, "sts", http.runtime().NowMs());
     request.headers["x-goog-cloud-target-resource"] = audience;
     Json proof = {{"url", request.url}, {"method", request.method}};
     for (const auto& [name, value] : request.headers) {
@@ -167,19 +166,16 @@ class Credentials {
     const std::string url = GetText(ToProperties(account), "service_account_impersonation_url");
     const Properties headers = {{"authorization", "Bearer " + own.value},
                                 {"content-type", "application/json"}};
-    const HttpResponse response = http_.Send(HttpRequest{"POST", url, headers, body});
+    const HttpResponse response = http.Send(HttpRequest{"POST", url, headers, body});
     const Json reply = ParseObjectOrEmpty(response.body);
     const auto expiry = ParseMoment(GetText(ToProperties(reply), "expireTime"));
     if (response.ok() && expiry)
       return {GetText(ToProperties(reply), "accessToken"), expiry->seconds * 1000};
     Fail(response.IsTransient() ? kUnavailable : kDenied,
          "Google at {} did not let us act as the service account in {} ({} {})", response.host,
-         path_, response.status,
+         path, response.status,
          SanitizeForMessage(GetText(ToProperties(Items(reply, "error")), "message"), {own.value}));
   }
-
-  const HttpClient& http_;
-  const std::string path_;
 };
 
 }  // namespace
@@ -191,9 +187,8 @@ Expiring<std::string> FetchGoogleToken(const HttpClient& http, const GoogleLogin
       login.file.empty() ? GetVariable("GOOGLE_APPLICATION_CREDENTIALS") : login.file;
   if (path.empty() && access(gcloud.c_str(), F_OK) == 0) path = gcloud;
   if (path.empty()) return MachineToken(http, login.scopes);
-  return Credentials(http, path)
-      .Token(ParseObjectOrEmpty(ReadSecretFile(path)),
-             login.scopes.empty() ? Strings{kAllOfCloud} : login.scopes);
+  return Credentials{http, path}.Token(ParseObjectOrEmpty(ReadSecretFile(path)),
+                                       login.scopes.empty() ? Strings{kAllOfCloud} : login.scopes);
 }
 
 }  // namespace calve::net

@@ -1,6 +1,5 @@
 #include "parquet/write/packed_numbers.h"
 
-#include <algorithm>
 #include <bit>
 
 #include "base/bytes.h"
