@@ -89,7 +89,7 @@ Properties DecodeQuery(std::string_view query) {
 
 std::string WithQuery(const std::string& url, const Properties& parameters) {
   if (parameters.empty()) return url;
-  return url + (!Contains(url, '?') ? "?" : "&") + EncodeQuery(parameters);
+  return url + (Contains(url, '?') ? "&" : "?") + EncodeQuery(parameters);
 }
 
 std::string WithoutFinalSlash(std::string_view url) {

@@ -71,14 +71,6 @@ class ServerPlan {
         is_current_(table_->SnapshotIdAt(kMainBranch) == snapshot.id),
         snapshot_columns_(
             table_->SchemaById(snapshot.schema_id.value_or(table_->current_schema_id)).fields) {}
-  ServerPlan(const ServerPlan&) = delete;
-  ServerPlan& operator=(const ServerPlan&) = delete;
-
-  // The server holds a plan until all of it is fetched.
-  ~ServerPlan() {
-    if (id_.empty() || (is_complete_ && parts_.empty())) return;
-    TryToCleanUp([&] { endpoints_.Send("DELETE", "plan/" + PercentEncode(id_), std::nullopt); });
-  }
 
   void Submit(const Expr& filter) {
     Json request = {{"snapshot-id", snapshot_id_}, {"use-snapshot-schema", !is_current_}};
@@ -172,6 +164,11 @@ class ServerPlan {
   std::deque<PlannedFile> files_;
   std::deque<std::string> parts_;
   std::set<std::string> known_parts_;
+  // The server holds a plan until all of it is fetched.
+  Cleanup release_{[this] {
+    if (id_.empty() || (is_complete_ && parts_.empty())) return;
+    endpoints_.Send("DELETE", "plan/" + PercentEncode(id_), std::nullopt);
+  }};
 };
 
 }  // namespace
