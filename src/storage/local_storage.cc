@@ -1,5 +1,3 @@
-#include "storage/local_storage.h"
-
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -14,14 +12,14 @@
 
 #include "base/bytes.h"
 #include "base/file.h"
-#include "storage/directories.h"
+#include "storage/location.h"
+#include "storage/storage.h"
 
 namespace calve::storage {
 namespace {
 
 std::string PathOf(const std::string& location) {
-  if (location.find('\0') != std::string::npos)
-    Fail(kInvalid, "a path cannot hold a NUL character");
+  if (Contains(location, '\0')) Fail(kInvalid, "a path cannot hold a NUL character");
   // "file://warehouse/x" is how people, and PyIceberg, spell a relative path.
   if (location.starts_with("file://") && !location.starts_with("file://localhost/"))
     return location.substr(7);

@@ -8,7 +8,7 @@
 #include "base/compression.h"
 #include "catalog/backends.h"
 #include "format/metadata_json.h"
-#include "storage/directories.h"
+#include "storage/location.h"
 
 namespace calve::catalog {
 namespace {
@@ -228,7 +228,7 @@ void PointerCatalog::DeleteOldMetadata(const Table& table,
                                        const std::vector<MetadataLogEntry>& dropped) {
   Strings locations;
   for (const MetadataLogEntry& entry : dropped) {
-    if (entry.location.find(".metadata.json") != std::string::npos &&
+    if (Contains(entry.location, ".metadata.json") &&
         storage::SameLocation(storage::Parent(entry.location), MetadataDirectory(*table.metadata)))
       locations.push_back(entry.location);
   }

@@ -61,7 +61,7 @@ class RestCatalog : public Catalog {
       spaces.push_back(space.get<Namespace>());
     // A server whose namespaces have one level may ignore the parent.
     std::erase_if(spaces, [&](const Namespace& space) {
-      return space.size() <= parent.size() || CreationLock::IsMarker(space);
+      return space.size() <= parent.size() || IsCreationMarker(space);
     });
     return spaces;
   }
@@ -76,7 +76,7 @@ class RestCatalog : public Catalog {
   void CreateNamespace(const Namespace& space, const Properties& properties) override {
     client_->Require("POST", "namespaces", "create namespaces");
     const Json body = {{"namespace", space}, {"properties", properties}};
-    const CreationLock lock(*client_, Lister());
+    const auto lock = TakeTurnToCreate();
     if (!client_->Send({"POST", client_->UrlOf("namespaces"), body}, {409}).ok())
       FailAsExisting(space);
   }
@@ -122,7 +122,7 @@ class RestCatalog : public Catalog {
     net::HttpResponse response = AskWithAccess(*client_, call);
     if (response.ok()) return TableIn(std::move(response), name, std::nullopt);
     if (response.status != 404) client_->FailWith(call, response);
-    if (response.body.find("Failed to open input stream") != std::string::npos)
+    if (Contains(response.body, "Failed to open input stream"))
       Fail(kNoSuchFile, "the catalog has lost the metadata file of '{}'", name.ToString());
     return std::nullopt;
   }
@@ -147,13 +147,13 @@ class RestCatalog : public Catalog {
   bool CreateEmpty(const TableName& name, const TableMetadata& draft) override {
     RestClient::Call call = CallToCreate(name, draft, false);
     const auto send = [&] {
-      const CreationLock lock(*client_, Lister());
+      const auto lock = TakeTurnToCreate();
       return client_->Attempt(call);
     };
     net::HttpResponse response = InNamespace(name, send);
     // Glue does not choose a location itself.
     if (response.status == 400 && draft.location.empty() &&
-        Lower(response.body).find("location") != std::string::npos) {
+        Contains(Lower(response.body), "location")) {
       (*call.body)["location"] = LocationInNamespace(name, response);
       response = send();
     }
@@ -168,8 +168,7 @@ class RestCatalog : public Catalog {
     const Restrictions restrictions =
         base != nullptr ? base->restrictions
                         : RestrictionsOf(client_->properties(), Apply(nullptr, commit, 0));
-    std::optional<CreationLock> lock;
-    if (base == nullptr) lock.emplace(*client_, Lister());
+    const auto lock = base == nullptr ? TakeTurnToCreate() : nullptr;
     net::HttpResponse response = SendCommit(*client_, name, base, restrictions, commit);
     try {
       Table table = Read(std::move(response), name).first;
@@ -187,7 +186,7 @@ class RestCatalog : public Catalog {
     const net::HttpResponse response = Drop(name, false);
     if (response.ok()) return;
     // OneLake gives no reason.
-    if ((response.status == 400 && Lower(response.body).find("purge") != std::string::npos) ||
+    if ((response.status == 400 && Contains(Lower(response.body), "purge")) ||
         (response.status == 405 && client_->Serves("DELETE", kTable) == true)) {
       Fail(kUnsupported, "the catalog does not drop '{}' and leave its files ({}); purge it",
            name.ToString(), client_->Describe(response));
@@ -248,8 +247,9 @@ class RestCatalog : public Catalog {
     return commit.updates.empty() ? table : CommitTable(table.name, &table, commit);
   }
 
-  CreationLock::Lister Lister() {
-    return [this] { return ListAll(client_->UrlOf("namespaces"), "namespaces", {}); };
+  std::unique_ptr<Cleanup> TakeTurnToCreate() {
+    return LockCreation(*client_,
+                        [this] { return ListAll(client_->UrlOf("namespaces"), "namespaces", {}); });
   }
 
   // The call is repeatable even without staging: a second copy only gets a harmless 409.
@@ -314,8 +314,7 @@ class RestCatalog : public Catalog {
       const net::HttpResponse response = client_->Send(call, {400, 404});
       if (!response.ok() && !within.empty()) LoadNamespace(within);
       // S3 Tables and Glue have one level of namespaces, and answer 400 when asked for children.
-      if (response.status == 400 && url.find("?parent=") != std::string::npos && seen.size() == 1)
-        return all;
+      if (response.status == 400 && Contains(url, "?parent=") && seen.size() == 1) return all;
       if (!response.ok()) client_->FailWith(call, response);
       const Json page =
           WithParseContext(ReplyOf(response), [&] { return ParseJson(response.body); });

@@ -4,7 +4,6 @@
 #include <deque>
 
 #include "base/threads/interrupt.h"
-#include "expr/rest_filter.h"
 #include "format/schema/schema_json.h"
 
 namespace calve::catalog {
@@ -72,14 +71,6 @@ class ServerPlan {
         is_current_(table_->SnapshotIdAt(kMainBranch) == snapshot.id),
         snapshot_columns_(
             table_->SchemaById(snapshot.schema_id.value_or(table_->current_schema_id)).fields) {}
-  ServerPlan(const ServerPlan&) = delete;
-  ServerPlan& operator=(const ServerPlan&) = delete;
-
-  // The server holds a plan until all of it is fetched.
-  ~ServerPlan() {
-    if (id_.empty() || (is_complete_ && parts_.empty())) return;
-    TryToCleanUp([&] { endpoints_.Send("DELETE", "plan/" + PercentEncode(id_), std::nullopt); });
-  }
 
   void Submit(const Expr& filter) {
     Json request = {{"snapshot-id", snapshot_id_}, {"use-snapshot-schema", !is_current_}};
@@ -173,32 +164,27 @@ class ServerPlan {
   std::deque<PlannedFile> files_;
   std::deque<std::string> parts_;
   std::set<std::string> known_parts_;
-};
-
-class RestScanPlanner : public ScanPlanner {
- public:
-  explicit RestScanPlanner(PlanEndpoints endpoints) : endpoints_(std::move(endpoints)) {}
-
-  Files Plan(std::shared_ptr<const TableMetadata> table, const Snapshot& snapshot,
-             const Expr& filter) override {
-    endpoints_.client->Require("POST", "namespaces/{namespace}/tables/{table}/plan",
-                               "plan the scans that it insists on planning");
-    const auto plan = std::make_shared<ServerPlan>(endpoints_, std::move(table), snapshot);
-    plan->Submit(filter);
-    return [plan] { return plan->Next(); };
-  }
-
- private:
-  const PlanEndpoints endpoints_;
+  // The server holds a plan until all of it is fetched.
+  Cleanup release_{[this] {
+    if (id_.empty() || (is_complete_ && parts_.empty())) return;
+    endpoints_.Send("DELETE", "plan/" + PercentEncode(id_), std::nullopt);
+  }};
 };
 
 }  // namespace
 
-std::shared_ptr<ScanPlanner> MakeScanPlanner(std::shared_ptr<RestClient> client, TableName name,
-                                             std::string token,
-                                             std::shared_ptr<TableAccess> access) {
-  return std::make_shared<RestScanPlanner>(
-      PlanEndpoints{std::move(client), std::move(name), std::move(token), std::move(access)});
+ScanPlanner MakeScanPlanner(std::shared_ptr<RestClient> client, TableName name, std::string token,
+                            std::shared_ptr<TableAccess> access) {
+  const PlanEndpoints endpoints{std::move(client), std::move(name), std::move(token),
+                                std::move(access)};
+  return [endpoints](std::shared_ptr<const TableMetadata> table, const Snapshot& snapshot,
+                     const Expr& filter) {
+    endpoints.client->Require("POST", "namespaces/{namespace}/tables/{table}/plan",
+                              "plan the scans that it insists on planning");
+    const auto plan = std::make_shared<ServerPlan>(endpoints, std::move(table), snapshot);
+    plan->Submit(filter);
+    return [plan] { return plan->Next(); };
+  };
 }
 
 }  // namespace calve::catalog
