@@ -31,7 +31,7 @@ using Text = const std::string&;
 
 inline Fields FieldsOf(Text schema_json) { return SchemaFromJson(ParseJson(schema_json)).fields; }
 
-inline Stream ToStream(columns::TypedRows rows) {
+inline Stream ToStream(TypedRows rows) {
   return Stream({.schema = columns::ToArrowSchema(rows.columns), .next = std::move(rows.next)});
 }
 

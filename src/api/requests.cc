@@ -56,20 +56,20 @@ input::AppendResult AppendText(Catalog& catalog, const TableName& name, std::str
   return input::AppendRows(catalog, name, input, OptionsOf(settings));
 }
 
-columns::TypedRows DeleteRows(const catalog::TableAddress& table, const std::string& filter,
-                              const std::string& branch,
-                              const std::optional<std::string>& write_key) {
+TypedRows DeleteRows(const catalog::TableAddress& table, const std::string& filter,
+                     const std::string& branch, const std::optional<std::string>& write_key) {
   const auto& [catalog, name] = table;
   const table::CommitOptions options{
       .snapshot = {.write_key = CheckedWriteKey(write_key), .branch = branch}};
   const table::CommitResult result = table::CommitChange(
       *catalog, name, table::PlanDelete(*catalog, name, expr::ParseFilter(filter), false, branch),
       options);
-  return columns::RowsOf(columns::ColumnsOf({{"Rows Deleted", TypeId::kLong}}),
-                         {{result.counts.deleted}});
+  RowsBuilder rows{{"Rows Deleted", TypeId::kLong}};
+  rows.Add({result.counts.deleted});
+  return rows.Finish();
 }
 
-columns::TypedRows DescribeWithAdvice(const Table& table) {
+TypedRows DescribeWithAdvice(const Table& table) {
   std::string advice;
   try {
     advice = maintain::MaintenanceAdvice(table);
@@ -83,7 +83,7 @@ columns::TypedRows DescribeWithAdvice(const Table& table) {
 RowStream LastRowsOf(std::string_view script, const sql::SqlOptions& options) {
   Fields columns;
   Batches batches;
-  sql::RunSql(script, options, [&](const columns::TypedRows& rows) {
+  sql::RunSql(script, options, [&](const TypedRows& rows) {
     columns = rows.columns;
     batches.clear();
     while (std::optional<Batch> batch = rows.next()) batches.push_back(std::move(*batch));

@@ -25,12 +25,11 @@ input::AppendResult AppendText(Catalog& catalog, const TableName& name, std::str
                                const AppendSettings& settings);
 
 // Deletes the rows that match `filter`, and returns their number as a result of one row.
-columns::TypedRows DeleteRows(const catalog::TableAddress& table, const std::string& filter,
-                              const std::string& branch,
-                              const std::optional<std::string>& write_key);
+TypedRows DeleteRows(const catalog::TableAddress& table, const std::string& filter,
+                     const std::string& branch, const std::optional<std::string>& write_key);
 
 // Describes the table, with the maintenance that it needs. If that check fails, it only warns.
-columns::TypedRows DescribeWithAdvice(const Table& table);
+TypedRows DescribeWithAdvice(const Table& table);
 
 // Runs a script, and keeps the rows of the last statement that has any.
 RowStream LastRowsOf(std::string_view script, const sql::SqlOptions& options);

@@ -87,7 +87,7 @@ class ArrowSink : public arrow::io::OutputStream {
 };
 
 // A pipe gets Arrow's stream format, and a file the one that allows random access.
-void WriteArrow(const columns::TypedRows& rows, bool as_stream, storage::OutputFile& file) {
+void WriteArrow(const TypedRows& rows, bool as_stream, storage::OutputFile& file) {
   ArrowSink sink(file);
   const ArrowSchemaPtr schema = columns::ToArrowSchema(rows.columns);
   const auto writer = Unwrap(as_stream ? arrow::ipc::MakeStreamWriter(&sink, schema)
@@ -97,7 +97,7 @@ void WriteArrow(const columns::TypedRows& rows, bool as_stream, storage::OutputF
   Check(writer->Close());
 }
 
-void WriteParquet(const columns::TypedRows& rows, std::unique_ptr<storage::OutputFile> file) {
+void WriteParquet(const TypedRows& rows, std::unique_ptr<storage::OutputFile> file) {
   const parquet::FileLayout layout(rows.columns);
   parquet::FileWriter writer(layout, std::move(file));
   while (std::optional<Batch> batch = rows.next()) {
@@ -123,7 +123,7 @@ std::string FormatOf(const OutputOptions& options) {
 
 }  // namespace
 
-void Print(const columns::TypedRows& rows, const OutputOptions& options) {
+void Print(const TypedRows& rows, const OutputOptions& options) {
   const std::string format = FormatOf(options);
   const std::string path = options.file.empty() ? "-" : options.file;
   if (path == "-" && (format == "parquet" || format == "arrow") && isatty(STDOUT_FILENO) != 0)

@@ -15,6 +15,6 @@ struct OutputOptions {
   bool has_sections = false;
 };
 
-void Print(const columns::TypedRows& rows, const OutputOptions& options);
+void Print(const TypedRows& rows, const OutputOptions& options);
 
 }  // namespace calve::cli

@@ -130,9 +130,10 @@ void AddName(CommandLine& line, std::string& name) {
   line.Add("NAME", name, "Also its client id")->required();
 }
 
-columns::TypedRows Credential(const std::string& name, const std::string& secret) {
-  return columns::RowsOf(columns::ColumnsOf({{"client_id", kString}, {"client_secret", kString}}),
-                         {{name, secret}});
+TypedRows Credential(const std::string& name, const std::string& secret) {
+  RowsBuilder rows{{"client_id", kString}, {"client_secret", kString}};
+  rows.Add({name, secret});
+  return rows.Finish();
 }
 
 void AddPrincipal(CommandLine& line) {
@@ -167,16 +168,14 @@ void RemovePrincipal(CommandLine& line) {
 
 void ListPrincipals(CommandLine& line) {
   const OutputOptions& output = line.AddFormat();
-  std::vector<Values> rows;
+  RowsBuilder rows{{"name", kString}, {"role", kString}, {"namespaces", kString}};
   for (const server::Principal& principal : ParsePrincipals(line).List()) {
     Strings spaces;
     for (const Namespace& space : principal.namespaces) spaces.push_back(Join(space, "."));
-    rows.push_back({principal.name, server::NameOf(principal.role),
-                    spaces.empty() ? Value() : Value(Join(spaces, ", "))});
+    rows.Add({principal.name, server::NameOf(principal.role),
+              spaces.empty() ? Value() : Value(Join(spaces, ", "))});
   }
-  const Fields columns =
-      columns::ColumnsOf({{"name", kString}, {"role", kString}, {"namespaces", kString}});
-  Print(columns::RowsOf(columns, std::move(rows)), output);
+  Print(rows.Finish(), output);
 }
 
 }  // namespace

@@ -91,7 +91,7 @@ void Sql(CommandLine& line) {
   ProgressLine progress;
   options.catalog = line.catalog();
   options.progress = [&](int64_t rows, std::optional<double> done) { progress.Update(rows, done); };
-  sql::RunSql(*script, options, [&](const columns::TypedRows& rows) {
+  sql::RunSql(*script, options, [&](const TypedRows& rows) {
     progress.Clear();
     Print(rows, output);
   });

@@ -127,7 +127,7 @@ std::string Printable(std::string_view text) {
   return FromCodePoints(shown);
 }
 
-void WriteAligned(const columns::TypedRows& rows, storage::OutputFile& out) {
+void WriteAligned(const TypedRows& rows, storage::OutputFile& out) {
   Aligner aligner(rows.columns);
   Strings names = NamesOf(rows.columns);
   std::ranges::transform(names, names.begin(), Printable);
@@ -147,7 +147,7 @@ void WriteAligned(const columns::TypedRows& rows, storage::OutputFile& out) {
   while (batch && (batch = rows.next())) WriteLines(*batch, line, out);
 }
 
-void WriteSections(const columns::TypedRows& rows, storage::OutputFile& out) {
+void WriteSections(const TypedRows& rows, storage::OutputFile& out) {
   const Properties headings = {{"column", "Columns"}, {"snapshot", "Current snapshot"},
                                {"table", "Table"},    {"branch", "Branches"},
                                {"tag", "Tags"},       {"property", "Properties"}};
@@ -171,7 +171,7 @@ void WriteSections(const columns::TypedRows& rows, storage::OutputFile& out) {
   out.Write(text);
 }
 
-void WriteCsv(const columns::TypedRows& rows, storage::OutputFile& out) {
+void WriteCsv(const TypedRows& rows, storage::OutputFile& out) {
   Strings names = NamesOf(rows.columns);
   std::ranges::transform(names, names.begin(), CsvField);
   const LineMaker line = [&](const Batch& batch, int64_t row) {
@@ -188,7 +188,7 @@ void WriteCsv(const columns::TypedRows& rows, storage::OutputFile& out) {
   for (; batch; batch = rows.next()) WriteLines(*batch, line, out);
 }
 
-void WriteJsonLines(const columns::TypedRows& rows, storage::OutputFile& out) {
+void WriteJsonLines(const TypedRows& rows, storage::OutputFile& out) {
   Strings keys;
   std::set<std::string> names;
   for (const Field& field : rows.columns) {

@@ -6,12 +6,12 @@
 namespace calve::cli {
 
 // Writes a table for people. Columns are as wide as their first rows need.
-void WriteAligned(const columns::TypedRows& rows, storage::OutputFile& out);
+void WriteAligned(const TypedRows& rows, storage::OutputFile& out);
 // Writes rows of a section, a name and a value for people, with a heading for each section.
-void WriteSections(const columns::TypedRows& rows, storage::OutputFile& out);
+void WriteSections(const TypedRows& rows, storage::OutputFile& out);
 // Writes RFC 4180, with an empty field for null and "" for the empty string.
-void WriteCsv(const columns::TypedRows& rows, storage::OutputFile& out);
-void WriteJsonLines(const columns::TypedRows& rows, storage::OutputFile& out);
+void WriteCsv(const TypedRows& rows, storage::OutputFile& out);
+void WriteJsonLines(const TypedRows& rows, storage::OutputFile& out);
 
 // The text with each control character escaped, so that it cannot steer a terminal.
 std::string Printable(std::string_view text);

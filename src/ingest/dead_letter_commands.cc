@@ -10,7 +10,6 @@ namespace calve::ingest {
 namespace {
 
 using enum TypeId;
-using columns::ColumnsOf, columns::RowsOf, columns::TypedRows;
 
 struct DeadLetter {
   std::string name;
@@ -52,44 +51,36 @@ Value AsText(const std::string& bytes) {
 }  // namespace
 
 TypedRows ListDeadLetters(const IngestConfig& config, const std::string& id) {
-  std::vector<Values> rows;
+  RowsBuilder rows{{"id", kString},     {"route", kString}, {"set_aside_at", kTimestampTz},
+                   {"messages", kLong}, {"rows", kLong},    {"reason", kString}};
   ForEachDeadLetter(config, id, [&](const DeadLetter& dead) {
     const MessageSet contents = dead.store.Read(dead.id);
-    rows.push_back({dead.name, dead.route, contents.set_aside_ms * 1000,
-                    std::ssize(contents.fragments), RowsIn(contents.fragments),
-                    AsText(contents.reason)});
+    rows.Add({dead.name, dead.route, contents.set_aside_ms * 1000, std::ssize(contents.fragments),
+              RowsIn(contents.fragments), AsText(contents.reason)});
   });
-  return RowsOf(ColumnsOf({{"id", kString},
-                           {"route", kString},
-                           {"set_aside_at", kTimestampTz},
-                           {"messages", kLong},
-                           {"rows", kLong},
-                           {"reason", kString}}),
-                std::move(rows));
+  return rows.Finish();
 }
 
 TypedRows ShowDeadLetters(const IngestConfig& config, const std::string& id) {
-  std::vector<Values> rows;
+  RowsBuilder rows{{"id", kString},
+                   {"arrived_at", kTimestampTz},
+                   {"topic", kString},
+                   {"reason", kString},
+                   {"payload", kString}};
   ForEachDeadLetter(config, id, [&](const DeadLetter& dead) {
     const MessageSet contents = dead.store.Read(dead.id);
     for (const Fragment& fragment : contents.fragments) {
-      rows.push_back({dead.name, fragment.arrived_ms == 0 ? Value() : fragment.arrived_ms * 1000,
-                      AsText(fragment.topic),
-                      AsText(fragment.fault.empty() ? contents.reason : fragment.fault),
-                      AsText(fragment.json)});
+      rows.Add({dead.name, fragment.arrived_ms == 0 ? Value() : fragment.arrived_ms * 1000,
+                AsText(fragment.topic),
+                AsText(fragment.fault.empty() ? contents.reason : fragment.fault),
+                AsText(fragment.json)});
     }
   });
-  return RowsOf(ColumnsOf({{"id", kString},
-                           {"arrived_at", kTimestampTz},
-                           {"topic", kString},
-                           {"reason", kString},
-                           {"payload", kString}}),
-                std::move(rows));
+  return rows.Finish();
 }
 
-void ReplayDeadLetters(const IngestConfig& config, const std::string& id,
-                       const std::function<void(const TypedRows&)>& report) {
-  std::vector<Values> rows;
+void ReplayDeadLetters(const IngestConfig& config, const std::string& id, const TakeRows& report) {
+  RowsBuilder rows{{"id", kString}, {"rows_committed", kLong}, {"messages_set_aside", kLong}};
   std::optional<Error> failure;
   ForEachDeadLetter(config, id, [&](const DeadLetter& dead) {
     std::string name = dead.name;
@@ -108,7 +99,7 @@ void ReplayDeadLetters(const IngestConfig& config, const std::string& id,
         set_aside += outcome.messages_set_aside;
         next = outcome.routed;
       }
-      rows.push_back({dead.name, written, set_aside});
+      rows.Add({dead.name, written, set_aside});
       if (set_aside > 0)
         failure.emplace(kInvalid,
                         Format("some messages of {} are in a new dead letter", dead.name));
@@ -118,10 +109,7 @@ void ReplayDeadLetters(const IngestConfig& config, const std::string& id,
       failure.emplace(error.kind(), Format("the dead letter {} stays: {}", name, error.what()));
     }
   });
-  if (!rows.empty() || !failure)
-    report(RowsOf(
-        ColumnsOf({{"id", kString}, {"rows_committed", kLong}, {"messages_set_aside", kLong}}),
-        std::move(rows)));
+  if (!rows.empty() || !failure) report(rows.Finish());
   if (failure) throw Error(*failure);
 }
 

@@ -6,13 +6,12 @@
 // An operator's commands, which also work while the service runs. An empty id selects all.
 namespace calve::ingest {
 
-columns::TypedRows ListDeadLetters(const IngestConfig& config, const std::string& id);
+TypedRows ListDeadLetters(const IngestConfig& config, const std::string& id);
 // Returns a row for each message, with its payload.
-columns::TypedRows ShowDeadLetters(const IngestConfig& config, const std::string& id);
+TypedRows ShowDeadLetters(const IngestConfig& config, const std::string& id);
 // Delivers dead letters under the current configuration. One that fails stays, and the others are
 // still tried. `report` is called before any failure is thrown.
-void ReplayDeadLetters(const IngestConfig& config, const std::string& id,
-                       const std::function<void(const columns::TypedRows&)>& report);
+void ReplayDeadLetters(const IngestConfig& config, const std::string& id, const TakeRows& report);
 void DropDeadLetters(const IngestConfig& config, const std::string& id);
 
 }  // namespace calve::ingest

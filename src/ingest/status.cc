@@ -61,31 +61,23 @@ Json ReadSpool(const IngestConfig& config, const std::optional<SpoolDirectory>& 
 
 }  // namespace
 
-void ReportStatus(const IngestConfig& config,
-                  const std::function<void(const columns::TypedRows&)>& report) {
+void ReportStatus(const IngestConfig& config, const TakeRows& report) {
   const std::optional<SpoolDirectory> spool = SpoolDirectory::OpenUnlocked(config.spool);
   const std::optional<std::string> owner = spool ? spool->FindOwner() : std::nullopt;
   if (owner && owner->empty()) Fail(kUnavailable, "the service is still starting");
   const Json routes = owner ? AskService(config, *owner) : ReadSpool(config, spool);
-  std::vector<Values> rows;
+  RowsBuilder rows{{"route", kString},      {"state", kString},       {"lag_seconds", kDouble},
+                   {"spooled_rows", kLong}, {"rejected_rows", kLong}, {"dead_letters", kLong},
+                   {"error", kString}};
   Strings unhealthy;
   for (const auto& [name, route] : routes.items()) {
     const std::string state = route.at("state");
     if (state != "ok" && state != "retrying") unhealthy.push_back(name);
-    rows.push_back(
-        {name, state, route.at("lagSeconds").get<double>(), route.at("spooledRows").get<int64_t>(),
-         route.contains("rejectedRows") ? route.at("rejectedRows").get<int64_t>() : Value(),
-         route.at("deadLetters").get<int64_t>(),
-         route.contains("error") ? route.at("error").get<std::string>() : Value()});
+    rows.Add({name, state, Value(route.at("lagSeconds").get<double>()),
+              route.at("spooledRows").get<int64_t>(), Optional<int64_t>(route, "rejectedRows"),
+              route.at("deadLetters").get<int64_t>(), Optional<std::string>(route, "error")});
   }
-  report(columns::RowsOf(columns::ColumnsOf({{"route", kString},
-                                             {"state", kString},
-                                             {"lag_seconds", kDouble},
-                                             {"spooled_rows", kLong},
-                                             {"rejected_rows", kLong},
-                                             {"dead_letters", kLong},
-                                             {"error", kString}}),
-                         std::move(rows)));
+  report(rows.Finish());
   if (!owner) Fail(kInvalid, "the service is not running");
   if (!unhealthy.empty()) Fail(kInvalid, "these routes need help: {}", Join(unhealthy, ", "));
 }

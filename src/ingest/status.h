@@ -7,7 +7,6 @@ namespace calve::ingest {
 
 // Reports a row for each route, from the running service or else from its spool. It then fails
 // unless the service is running and healthy.
-void ReportStatus(const IngestConfig& config,
-                  const std::function<void(const columns::TypedRows&)>& report);
+void ReportStatus(const IngestConfig& config, const TakeRows& report);
 
 }  // namespace calve::ingest

@@ -14,16 +14,21 @@ namespace calve::inspect {
 // "snapshots", "history", "refs" and "metadata_log_entries" describe the whole table. "manifests",
 // "files", "data_files", "delete_files" and "partitions" describe the snapshot that the options
 // choose, and "partitions" obeys their filter too.
-columns::TypedRows MetadataTable(const Table& table, std::string_view name,
-                                 const table::ScanOptions& options);
+TypedRows MetadataTable(const Table& table, std::string_view name,
+                        const table::ScanOptions& options);
+
+// A timestamptz for a time in the metadata.
+inline Value TimeOf(int64_t timestamp_ms) {
+  return FromInteger(Int128{timestamp_ms} * 1000, Primitive(TypeId::kTimestampTz));
+}
 
 // Every table within a namespace at any depth, and every namespace there that has no table.
-columns::TypedRows ListCatalog(Catalog& catalog, const Namespace& root);
+TypedRows ListCatalog(Catalog& catalog, const Namespace& root);
 // Rows of a section, a name and a value. `advice` says what maintenance the table needs, if any.
-columns::TypedRows DescribeTable(const Table& table, const std::string& advice);
+TypedRows DescribeTable(const Table& table, const std::string& advice);
 // The snapshots, and the rollbacks between them, oldest first.
-columns::TypedRows ListHistory(const Table& table);
+TypedRows ListHistory(const Table& table);
 // The data files that a scan would read, and the delete files that apply to them.
-columns::TypedRows ListFiles(const table::Scan& scan);
+TypedRows ListFiles(const table::Scan& scan);
 
 }  // namespace calve::inspect

@@ -3,15 +3,15 @@
 
 #include "catalog/recent_writes.h"
 #include "inspect/inspect.h"
-#include "inspect/rows.h"
 #include "table/read/manifests.h"
 
 namespace calve::inspect {
 namespace {
 
 using enum TypeId;
-using columns::ColumnsOf;
-using columns::TypedRows;
+using columns::Cell;
+
+Cell TextOrNull(const std::string& text) { return text.empty() ? Cell() : Cell(text); }
 
 std::optional<int64_t> CountIn(const Properties& summary, std::string_view key) {
   return ParseNumber<int64_t>(GetText(summary, key));
@@ -78,7 +78,7 @@ std::vector<SnapshotLogEntry> RollbacksOf(const TableMetadata& table) {
 }  // namespace
 
 TypedRows ListCatalog(Catalog& catalog, const Namespace& root) {
-  RowsBuilder rows(ColumnsOf({{"namespace", kString}, {"table", kString}}));
+  RowsBuilder rows{{"namespace", kString}, {"table", kString}};
   for (const Namespace& space : catalog.NamespacesFrom(root)) {
     const Strings tables = catalog.ListTables(space);
     if (tables.empty()) rows.Add({Join(space, "."), Cell()});
@@ -90,7 +90,7 @@ TypedRows ListCatalog(Catalog& catalog, const Namespace& root) {
 TypedRows DescribeTable(const Table& table, const std::string& advice) {
   const TableMetadata& metadata = *table.metadata;
   const Fields& columns = metadata.CurrentSchema().fields;
-  RowsBuilder rows(ColumnsOf({{"section", kString}, {"name", kString}, {"value", kString}}));
+  RowsBuilder rows{{"section", kString}, {"name", kString}, {"value", kString}};
   const auto add = [&](const std::string& section, const std::string& name,
                        const std::string& value) {
     if (!value.empty()) rows.Add({section, name, value});
@@ -134,26 +134,17 @@ TypedRows DescribeTable(const Table& table, const std::string& advice) {
 // Snapshot ids are text, as they are too large for the numbers of JSON readers and spreadsheets.
 TypedRows ListHistory(const Table& table) {
   const TableMetadata& metadata = *table.metadata;
-  const Fields columns = ColumnsOf({{"snapshot_id", kString},
-                                    {"parent_id", kString},
-                                    {"sequence_number", kLong},
-                                    {"committed_at", kTimestampTz},
-                                    {"operation", kString},
-                                    {"added_records", kLong},
-                                    {"deleted_records", kLong},
-                                    {"total_records", kLong},
-                                    {"refs", kString},
-                                    {"write_key", kString},
-                                    {"writer", kString}});
-  RowsBuilder rows(columns);
+  RowsBuilder rows{
+      {"snapshot_id", kString},       {"parent_id", kString},   {"sequence_number", kLong},
+      {"committed_at", kTimestampTz}, {"operation", kString},   {"added_records", kLong},
+      {"deleted_records", kLong},     {"total_records", kLong}, {"refs", kString},
+      {"write_key", kString},         {"writer", kString}};
   const std::vector<SnapshotLogEntry> rollbacks = RollbacksOf(metadata);
   auto rollback = rollbacks.begin();
   const auto add_rollbacks_before = [&](int64_t timestamp_ms) {
     for (; rollback != rollbacks.end() && rollback->timestamp_ms < timestamp_ms; ++rollback) {
-      Cells row = {std::to_string(rollback->snapshot_id), Cell(), Cell(),
-                   TimeOf(rollback->timestamp_ms), std::string("rollback")};
-      row.resize(columns.size());
-      rows.Add(std::move(row));
+      rows.Add({std::to_string(rollback->snapshot_id), Cell(), Cell(),
+                TimeOf(rollback->timestamp_ms), std::string("rollback")});
     }
   };
   for (const SnapshotPtr& snapshot : metadata.SnapshotsInOrder()) {
@@ -176,12 +167,8 @@ TypedRows ListHistory(const Table& table) {
 
 TypedRows ListFiles(const table::Scan& scan) {
   constexpr std::array<const char*, 3> kContents = {"data", "position deletes", "equality deletes"};
-  RowsBuilder rows(ColumnsOf({{"content", kString},
-                              {"file_format", kString},
-                              {"partition", kString},
-                              {"record_count", kLong},
-                              {"file_size_in_bytes", kLong},
-                              {"file_path", kString}}));
+  RowsBuilder rows{{"content", kString},    {"file_format", kString},      {"partition", kString},
+                   {"record_count", kLong}, {"file_size_in_bytes", kLong}, {"file_path", kString}};
   const auto add = [&](const DataFile& file) {
     const std::string content =
         file.IsDeletionVector() ? "deletion vector" : kContents[static_cast<int>(file.content)];

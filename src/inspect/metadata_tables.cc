@@ -2,13 +2,12 @@
 #include <set>
 
 #include "inspect/inspect.h"
-#include "inspect/rows.h"
 #include "table/read/manifests.h"
 
 namespace calve::inspect {
 namespace {
 
-using columns::TypedRows;
+using columns::Cell, columns::Cells;
 using Entries = std::vector<ManifestEntry>;
 
 const Type kBool = Primitive(TypeId::kBoolean);
@@ -92,7 +91,6 @@ TypedRows MetadataLogEntries(const TableMetadata& table, const std::string& newe
     Cells row = {TimeOf(timestamp_ms), location};
     if (const Snapshot* latest = id ? table.FindSnapshot(*id) : nullptr)
       row.insert(row.end(), {latest->id, latest->schema_id, latest->sequence_number});
-    row.resize(5);
     rows.Add(std::move(row));
   }
   return rows.Finish();
@@ -314,7 +312,6 @@ TypedRows Partitions(const table::Scan& scan) {
     Cells row = {PartitionOf(*file, partition, table), file->spec_id, records[0], files[0], bytes};
     row.insert(row.end(), {records[1], files[1], records[2], files[2]});
     if (last != nullptr) row.insert(row.end(), {TimeOf(last->timestamp_ms), last->id});
-    row.resize(fields.size());
     rows.Add({row.begin() + skipped, row.end()});
   }
   return rows.Finish();

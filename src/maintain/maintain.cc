@@ -61,7 +61,7 @@ Retention PinningReplaced(Retention retention, const TableMetadata& table,
   return retention;
 }
 
-columns::TypedRows Run(Catalog& catalog, Table table, const MaintainOptions& options) {
+TypedRows Run(Catalog& catalog, Table table, const MaintainOptions& options) {
   const auto amounts = [&] {
     return RetryOnNewest(catalog, table, [&] { return AmountsOf(table); });
   };
@@ -97,21 +97,19 @@ columns::TypedRows Run(Catalog& catalog, Table table, const MaintainOptions& opt
   }
 
   const std::vector<Amount> after = amounts();
-  std::vector<Values> rows;
+  RowsBuilder rows{{"what", kString},
+                   {"before", kLong},
+                   {"after", kLong},
+                   {"bytes_before", kLong},
+                   {"bytes_after", kLong}};
   const auto add = [&](const Amount& from, const Amount& to) {
-    rows.push_back({from.what, from.files, to.files, from.bytes, to.bytes});
+    rows.Add({from.what, from.files, to.files, from.bytes, to.bytes});
   };
   for (size_t i = 0; i < before.size(); ++i) add(before[i], after[i]);
-  rows.push_back(
-      {std::string("snapshots"), snapshots_before, std::ssize(table.metadata->snapshots), {}, {}});
+  rows.Add({std::string("snapshots"), snapshots_before, std::ssize(table.metadata->snapshots)});
   add(AmountOf("expired files", expired, &StoredFiles::value_type::second), {});
   add(AmountOf("orphan files", orphans, &StoredFiles::value_type::second), {});
-  return columns::RowsOf(columns::ColumnsOf({{"what", kString},
-                                             {"before", kLong},
-                                             {"after", kLong},
-                                             {"bytes_before", kLong},
-                                             {"bytes_after", kLong}}),
-                         std::move(rows));
+  return rows.Finish();
 }
 
 // Returns the table with an empty snapshot standing in for the one that a compaction would add.
@@ -126,10 +124,10 @@ Table AsIfCompacted(const Table& table) {
   return compacted;
 }
 
-columns::TypedRows DryRun(Catalog& catalog, const Table& table, const MaintainOptions& options) {
-  std::vector<Values> rows;
+TypedRows DryRun(Catalog& catalog, const Table& table, const MaintainOptions& options) {
+  RowsBuilder rows{{"action", kString}, {"what", kString}, {"bytes", kLong}};
   const auto add = [&](const std::string& action, const std::string& what, Value bytes = {}) {
-    rows.push_back({action, what, std::move(bytes)});
+    rows.Add({action, what, std::move(bytes)});
   };
   const CurrentFiles files = CurrentFilesOf(table);
   const CompactionPlan plan(table, files);
@@ -167,14 +165,12 @@ columns::TypedRows DryRun(Catalog& catalog, const Table& table, const MaintainOp
         add("delete orphan", location, bytes);
     }
   }
-  Fields fields = columns::ColumnsOf({{"action", kString}, {"what", kString}, {"bytes", kLong}});
-  return columns::RowsOf(std::move(fields), std::move(rows));
+  return rows.Finish();
 }
 
 }  // namespace
 
-columns::TypedRows Maintain(Catalog& catalog, const TableName& name,
-                            const MaintainOptions& options) {
+TypedRows Maintain(Catalog& catalog, const TableName& name, const MaintainOptions& options) {
   if (options.retention.keep_snapshots.value_or(1) < 1)
     Fail(kInvalid, "at least one snapshot must be kept");
   Table table = catalog.LoadTable(name);
@@ -193,8 +189,8 @@ columns::TypedRows Maintain(Catalog& catalog, const TableName& name,
 }
 
 void MaintainAll(Catalog& catalog, const Namespace& root, const MaintainOptions& options,
-                 const std::function<void(const columns::TypedRows&)>& report) {
-  Fields columns = columns::ColumnsOf({{"table", kString}});
+                 const TakeRows& report) {
+  Fields columns = {{.id = 1, .name = "table", .type = Primitive(kString)}};
   std::vector<Batch> batches;
   Strings failed;
   const auto attempt = [&](const std::string& what, const std::function<void()>& work) {
@@ -207,7 +203,7 @@ void MaintainAll(Catalog& catalog, const Namespace& root, const MaintainOptions&
     }
   };
   const auto maintain = [&](const TableName& name) {
-    const columns::TypedRows rows = Maintain(catalog, name, options);
+    const TypedRows rows = Maintain(catalog, name, options);
     if (columns.size() == 1) std::ranges::copy(rows.columns, std::back_inserter(columns));
     while (std::optional<Batch> batch = rows.next()) {
       batch->columns.insert(

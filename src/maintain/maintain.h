@@ -23,13 +23,12 @@ struct MaintainOptions {
 
 // Compacts, expires snapshots and removes orphan files. Returns the counts of files and bytes
 // before and after, or in a dry run one row for each thing that would be rewritten or removed.
-columns::TypedRows Maintain(Catalog& catalog, const TableName& name,
-                            const MaintainOptions& options);
+TypedRows Maintain(Catalog& catalog, const TableName& name, const MaintainOptions& options);
 
 // Maintains each table under `root`, or in the whole catalog if `root` is empty. A table that fails
 // is skipped with a warning, and the call fails only after `report` has run.
 void MaintainAll(Catalog& catalog, const Namespace& root, const MaintainOptions& options,
-                 const std::function<void(const columns::TypedRows&)>& report);
+                 const TakeRows& report);
 
 // Returns why the table needs maintenance, or "" if it does not.
 std::string MaintenanceAdvice(const Table& table);

@@ -46,9 +46,9 @@ class Repairer {
            damage);
     }
     falls_back_ = true;
-    AddFinding(damage,
-               Format("return to {}, and lose the commits after {}Z", table_.metadata_location,
-                      FormatTimestamp(table_.metadata->last_updated_ms, 1000)));
+    findings.Add(
+        {damage, Format("return to {}, and lose the commits after {}Z", table_.metadata_location,
+                        FormatTimestamp(table_.metadata->last_updated_ms, 1000))});
   }
 
   void Examine() {
@@ -77,8 +77,8 @@ class Repairer {
     for (const auto& [id, damage] : damaged_) {
       if (std::ranges::count(lost_, id, &Snapshot::id) > 0) continue;
       const std::string& key = table_.metadata->FindSnapshot(id)->write_key;
-      AddFinding(damage, Format("expire snapshot {}{}{}", id,
-                                key.empty() ? "" : ", and forget its write key ", key));
+      findings.Add({damage, Format("expire snapshot {}{}{}", id,
+                                   key.empty() ? "" : ", and forget its write key ", key)});
     }
   }
 
@@ -117,13 +117,9 @@ class Repairer {
     if (!commit.updates.empty()) catalog_.CommitTable(table_.name, &table_, commit);
   }
 
-  std::vector<Values> findings;
+  RowsBuilder findings{{"damage", TypeId::kString}, {"remedy", TypeId::kString}};
 
  private:
-  void AddFinding(const std::string& damage, const std::string& remedy) {
-    findings.push_back({damage, remedy});
-  }
-
   // If a branch head's manifest list is readable but disagrees with the snapshot's totals, the
   // totals may be what is wrong. The remedy accepts the list, and ignores the totals.
   void CheckManifestListTotals() {
@@ -138,10 +134,10 @@ class Repairer {
       if (mismatch.empty() || !DamageOf(*snapshot).empty()) continue;
       for (const auto& [name, ref] : std::views::filter(metadata->refs, is_at_it)) {
         suspect_branches_.push_back(name);
-        AddFinding(mismatch,
-                   Format("take the list of '{}' as it is, which loses any files that it lacks, "
-                          "and none if its summary is wrong",
-                          name));
+        findings.Add({mismatch,
+                      Format("take the list of '{}' as it is, which loses any files that it lacks, "
+                             "and none if its summary is wrong",
+                             name)});
       }
       Properties summary = snapshot->Summary();
       std::erase_if(summary, [](const auto& entry) { return entry.first.starts_with("total-"); });
@@ -189,8 +185,9 @@ class Repairer {
             !seen.insert(file->path).second)
           continue;
         if (table_.storage->Open(file->path, 0)->Size() < file->bytes)
-          AddFinding(file->path + " is cut short",
-                     "run calve maintain, which applies its deletes and loses nothing");
+          findings.Add(
+              {file->path + " is cut short",
+               std::string("run calve maintain, which applies its deletes and loses nothing")});
       }
     }
   }
@@ -200,13 +197,15 @@ class Repairer {
     const files::DeleteFiles deletes = std::exchange(task.deletes, {});
     if (const std::string damage = DamageOf(task); !damage.empty()) {
       damaged_files_.insert(table::IdentityOf(task.file));
-      return AddFinding(damage, Format("take the file out, and lose its {} rows", task.file.rows));
+      return findings.Add(
+          {damage, Format("take the file out, and lose its {} rows", task.file.rows)});
     }
     for (const auto& file : deletes) {
       task.deletes = {file};
       const std::string damage = DamageOf(task);
       if (!damage.empty() && damaged_files_.insert(table::IdentityOf(*file)).second)
-        AddFinding(damage, Format("take the file out, which undoes its {} deletes", file->rows));
+        findings.Add(
+            {damage, Format("take the file out, which undoes its {} deletes", file->rows)});
     }
   }
 
@@ -232,10 +231,11 @@ class Repairer {
       const std::string& damage = damaged_.at(ref.snapshot_id);
       if (intact == nullptr) {
         moves_.updates.emplace_back(RemoveSnapshotRef{name});
-        AddFinding(damage, Format("remove the ref '{}'", name));
+        findings.Add({damage, Format("remove the ref '{}'", name)});
       } else {
         moves_.updates.emplace_back(SetSnapshotRef{name, table::MovedRef(table, name, intact->id)});
-        AddFinding(damage, Format("move the branch '{}' back to snapshot {}", name, intact->id));
+        findings.Add(
+            {damage, Format("move the branch '{}' back to snapshot {}", name, intact->id)});
       }
     }
   }
@@ -257,18 +257,19 @@ class Repairer {
     if (operation == "append" && !is_redefined_ && DamageIn(gather).empty()) {
       for (DataFile& file : files) file.first_row_id.reset();
       appends_.emplace_back(snapshot.write_key, std::move(files));
-      return AddFinding(
-          damage, Format("append the rows of snapshot {} again, which loses none", snapshot.id));
+      return findings.Add(
+          {damage, Format("append the rows of snapshot {} again, which loses none", snapshot.id)});
     }
     if (operation == "replace")
-      return AddFinding(damage, Format("undo the compaction {}, which loses no row", snapshot.id));
+      return findings.Add(
+          {damage, Format("undo the compaction {}, which loses no row", snapshot.id)});
     const std::string deleted =
         GetText(summary, "deleted-records", GetText(summary, "added-position-deletes", "none"));
-    AddFinding(
-        damage,
-        Format("undo the {} {}, which added {} rows and deleted {}{}", operation, snapshot.id,
-               GetText(summary, "added-records", "no"), deleted,
-               snapshot.write_key.empty() ? "" : Format(" (write key {})", snapshot.write_key)));
+    findings.Add(
+        {damage,
+         Format("undo the {} {}, which added {} rows and deleted {}{}", operation, snapshot.id,
+                GetText(summary, "added-records", "no"), deleted,
+                snapshot.write_key.empty() ? "" : Format(" (write key {})", snapshot.write_key))});
   }
 
   Catalog& catalog_;
@@ -291,14 +292,13 @@ class Repairer {
 
 }  // namespace
 
-void Repair(Catalog& catalog, const TableName& name, bool applies,
-            const std::function<void(const columns::TypedRows&)>& report) {
+void Repair(Catalog& catalog, const TableName& name, bool applies, const TakeRows& report) {
   Repairer repairer(catalog, name);
   repairer.Examine();
   if (applies) repairer.Apply();
-  Fields fields = columns::ColumnsOf({{"damage", TypeId::kString}, {"remedy", TypeId::kString}});
-  report(columns::RowsOf(std::move(fields), repairer.findings));
-  if (!applies && !repairer.findings.empty())
+  const bool is_damaged = !repairer.findings.empty();
+  report(repairer.findings.Finish());
+  if (is_damaged && !applies)
     Fail(kCorrupt,
          "nothing is changed yet; restore these files if you can, or else repeat with --apply");
 }

@@ -11,15 +11,13 @@
 namespace calve::sql {
 namespace {
 
-using columns::TypedRows;
-
 // Runs one script. Its statements share a catalog and a connection, each opened on first use.
 class Session {
  public:
   Session(std::string_view script, const SqlOptions& options)
       : script_(script), options_(options), catalog_(options.open_catalog) {}
 
-  void Run(const std::function<void(const TypedRows&)>& take) {
+  void Run(const TakeRows& take) {
     bool after_export = false;
     for (const Statement& statement : ParseScript(script_)) {
       const auto* exported = std::get_if<Export>(&statement);
@@ -66,11 +64,11 @@ class Session {
         TargetOf(statement.parameters, options_.catalog, [this] { return catalog(); });
     table::WriteOptions options = statement.options;
     options.definition.location = GetText(statement.parameters, "directory");
+    const bool evolves = Lower(GetText(statement.parameters, "evolve")) == "true";
     try {
-      const int64_t rows = Write(target, statement.query, options,
-                                 Lower(GetText(statement.parameters, "evolve")) == "true");
-      return columns::RowsOf({{.id = 1, .name = "Rows Exported", .type = Primitive(TypeId::kLong)}},
-                             {{rows}});
+      RowsBuilder rows{{"Rows Exported", TypeId::kLong}};
+      rows.Add({Write(target, statement.query, options, evolves)});
+      return rows.Finish();
     } catch (const Error& error) {
       if (error.kind() != kTableExists) throw;
       Fail(kTableExists, "{}; add ifDirExists='append' or ifDirExists='overwrite'", error.what());
@@ -155,8 +153,7 @@ class Session {
 
 }  // namespace
 
-void RunSql(std::string_view script, const SqlOptions& options,
-            const std::function<void(const TypedRows&)>& take) {
+void RunSql(std::string_view script, const SqlOptions& options, const TakeRows& take) {
   Session(WithoutByteOrderMark(script), options).Run(take);
 }
 

@@ -34,7 +34,6 @@ struct SqlOptions {
 
 // Runs a script's statements in order, and stops at the first that fails. `take` is called with
 // each statement's result, if it has one, and must read the rows before it returns.
-void RunSql(std::string_view script, const SqlOptions& options,
-            const std::function<void(const columns::TypedRows&)>& take);
+void RunSql(std::string_view script, const SqlOptions& options, const TakeRows& take);
 
 }  // namespace calve::sql

@@ -28,7 +28,9 @@ TEST(Writer, SortsEachPartitionIntoOneFileWithinATinyBudget) {
     std::ranges::stable_sort(some, std::greater(), [](const Values& row) { return row[1]; });
 
   table::StreamSource source([&] {
-    return RowStream{columns::ToArrowSchema(columns), columns::RowsOf(columns, rows).next};
+    RowsBuilder builder(columns);
+    for (const Values& row : rows) builder.Add(columns::Cells(row.begin(), row.end()));
+    return RowStream{columns::ToArrowSchema(columns), builder.Finish().next};
   });
   const table::Definition definition{.partition_by = Terms{{.column = "part"}},
                                      .order_by = {{.column = "key", .descending = true}}};

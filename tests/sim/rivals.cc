@@ -80,9 +80,9 @@ class Rivals {
   }
 
   void Upsert() {
-    const columns::TypedRows rows =
-        columns::RowsOf(columns::ColumnsOf({{"id", TypeId::kLong}, {"n", TypeId::kLong}}),
-                        {{first_id_, int64_t{1}}});
+    RowsBuilder builder{{"id", TypeId::kLong}, {"n", TypeId::kLong}};
+    builder.Add({first_id_, 1});
+    const TypedRows rows = builder.Finish();
     table::StreamSource source(
         [&] { return RowStream{columns::ToArrowSchema(rows.columns), rows.next}; });
     table::WriteTable(*open_(), name_, source,
