@@ -2,7 +2,6 @@
 
 #include "base/fail.h"
 #include "base/file.h"
-#include "cli/completion.h"
 
 namespace calve::cli {
 namespace {
@@ -15,15 +14,6 @@ Strings CommandsOf(const CLI::App& group) {
   for (const CLI::App* command : group.get_subcommands(nullptr))
     names.push_back(command->get_name());
   return names;
-}
-
-void PrintCompletion(CommandLine& line) {
-  std::string shell;
-  line.Add("SHELL", shell, "The shell")
-      ->check(CLI::IsMember(Strings{"bash", "zsh", "fish"}))
-      ->required();
-  line.Parse();
-  File::ForWriting("-").Write(CompletionScript(shell));
 }
 
 }  // namespace
@@ -40,7 +30,7 @@ void RunCommand(const Strings& words) {
 
 CommandLine::CommandLine(const Command& program, Strings words)
     : words_(std::move(words)), program_(program.description, program.name) {
-  if (words_.size() > 1 && words_[0] == kCompleteCommand) {
+  if (words_.size() > 1 && words_[0] == "__complete") {
     partial_word_ = words_.back();
     words_ = Strings(words_.begin() + 1, words_.end() - 1);
     std::erase(words_, "=");  // Bash makes three words of --format=csv.

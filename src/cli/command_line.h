@@ -45,7 +45,10 @@ class CommandLine {
   // Adds --catalog and --set, which may also come before any command.
   void AddCatalog();
   const catalog::CatalogChoice& catalog() const { return catalog_; }
+  // Adds --format, which Print obeys.
   OutputOptions& AddFormat(const Strings& formats = {"table", "csv", "jsonl"});
+  void Print(const TypedRows& rows) const { cli::Print(rows, output_); }
+  TakeRows Printer() const { return std::bind_front(&CommandLine::Print, this); }
 
   // Sets the variables. If the user wants help or a completion, prints that and ends the command.
   void Parse();
@@ -74,5 +77,13 @@ class CommandLine {
 
 CLI::Validator OneOf(const Strings& choices);
 CLI::Validator Between(int64_t least, int64_t most);
+
+// The `completion` command. Its scripts list no commands or options, but call `calve __complete`.
+void PrintCompletion(CommandLine& line);
+// Returns the completions of `prefix`, as a value of `lacks_value` if that is set, or else as a
+// word after `command`. Each line is a word, a tab and a description. With no lines, the shell
+// offers files.
+std::string Complete(const CLI::App& command, const CLI::Option* lacks_value,
+                     const std::string& prefix);
 
 }  // namespace calve::cli

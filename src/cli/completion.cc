@@ -1,9 +1,6 @@
-#include "cli/completion.h"
-
-#include <CLI/CLI.hpp>
-
 #include "base/fail.h"
-#include "base/text.h"
+#include "base/file.h"
+#include "cli/command_line.h"
 
 namespace calve::cli {
 namespace {
@@ -41,8 +38,13 @@ Strings ChoicesOf(const CLI::Option& option) {
 
 }  // namespace
 
-std::string_view CompletionScript(std::string_view shell) {
-  return shell == "bash" ? kBash : shell == "zsh" ? kZsh : kFish;
+void PrintCompletion(CommandLine& line) {
+  std::string shell;
+  line.Add("SHELL", shell, "The shell")
+      ->check(CLI::IsMember(Strings{"bash", "zsh", "fish"}))
+      ->required();
+  line.Parse();
+  File::ForWriting("-").Write(shell == "bash" ? kBash : shell == "zsh" ? kZsh : kFish);
 }
 
 std::string Complete(const CLI::App& command, const CLI::Option* lacks_value,

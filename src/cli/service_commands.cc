@@ -10,72 +10,54 @@ namespace {
 
 using enum TypeId;
 
-void AddConfig(CommandLine& line, std::string& file) {
-  line.Add("CONFIG", file, "The service's YAML file")->required();
-}
-
-// Only the file may choose the catalog, so that a replay finds the one that the service wrote to.
-ingest::IngestConfig LoadConfig(const std::string& file, const catalog::CatalogChoice& given) {
-  if (!given.catalog.empty() || !given.properties.empty())
-    Fail(kUsage, "give the catalog and its properties in {}, not with --catalog or --set", file);
-  return ingest::IngestConfig::Load(file, given);
-}
-
-void Ingest(CommandLine& line) {
+// Adds CONFIG and, if asked for, a dead letter's ID to the command's options, parses them all, and
+// loads the file. Only it may choose the catalog, so that a replay finds the service's own.
+ingest::IngestConfig ParseConfig(CommandLine& line, std::string* id = nullptr) {
   std::string file;
-  AddConfig(line, file);
+  line.Add("CONFIG", file, "The service's YAML file")->required();
+  if (id != nullptr) line.Add("ID", *id, "Only this one");
   line.Parse();
-  ingest::Serve(LoadConfig(file, line.catalog()), Log);
+  if (!line.catalog().catalog.empty() || !line.catalog().properties.empty())
+    Fail(kUsage, "give the catalog and its properties in {}, not with --catalog or --set", file);
+  return ingest::IngestConfig::Load(file, line.catalog());
 }
+
+void Ingest(CommandLine& line) { ingest::Serve(ParseConfig(line), Log); }
 
 void ShowStatus(CommandLine& line) {
-  std::string file;
-  AddConfig(line, file);
-  const OutputOptions& output = line.AddFormat();
-  line.Parse();
-  ingest::ReportStatus(LoadConfig(file, line.catalog()),
-                       [&](const auto& rows) { Print(rows, output); });
-}
-
-// The arguments of every dead-letter command.
-struct LetterArguments {
-  ingest::IngestConfig config;
-  std::string id;
-  OutputOptions output;
-};
-
-LetterArguments ParseLetterArguments(CommandLine& line) {
-  std::string file;
-  std::string id;
-  AddConfig(line, file);
-  line.Add("ID", id, "Only this one");
-  const OutputOptions& output = line.AddFormat();
-  line.Parse();
-  return {LoadConfig(file, line.catalog()), id, output};
+  line.AddFormat();
+  ingest::ReportStatus(ParseConfig(line), line.Printer());
 }
 
 void ListDeadLetters(CommandLine& line) {
-  const auto [config, id, output] = ParseLetterArguments(line);
-  Print(ingest::ListDeadLetters(config, id), output);
+  std::string id;
+  line.AddFormat();
+  const ingest::IngestConfig config = ParseConfig(line, &id);
+  line.Print(ingest::ListDeadLetters(config, id));
 }
 
 void ShowDeadLetters(CommandLine& line) {
-  auto [config, id, output] = ParseLetterArguments(line);
-  if (output.format.empty()) output.format = "jsonl";
-  Print(ingest::ShowDeadLetters(config, id), output);
+  std::string id;
+  line.AddFormat().format = "jsonl";
+  const ingest::IngestConfig config = ParseConfig(line, &id);
+  line.Print(ingest::ShowDeadLetters(config, id));
 }
 
 void ReplayDeadLetters(CommandLine& line) {
-  const auto [config, id, output] = ParseLetterArguments(line);
-  ingest::ReplayDeadLetters(config, id, [&](const auto& rows) { Print(rows, output); });
+  std::string id;
+  line.AddFormat();
+  const ingest::IngestConfig config = ParseConfig(line, &id);
+  ingest::ReplayDeadLetters(config, id, line.Printer());
 }
 
 void DropDeadLetters(CommandLine& line) {
+  std::string id;
   bool all = false;
   line.Add("--all", all, "Delete all of them");
-  const LetterArguments letters = ParseLetterArguments(line);
-  if (letters.id.empty() != all) Fail(kUsage, "give either the ID of a dead letter, or --all");
-  ingest::DropDeadLetters(letters.config, letters.id);
+  line.AddFormat();
+  const ingest::IngestConfig config = ParseConfig(line, &id);
+  if (id.empty() != all) Fail(kUsage, "give either the ID of a dead letter, or --all");
+  ingest::DropDeadLetters(config, id);
 }
 
 // Adds --state to the command's options, parses them all, and returns the state's URI.
@@ -121,6 +103,7 @@ void ServeCatalog(CommandLine& line) {
 }
 
 server::Principals ParsePrincipals(CommandLine& line, bool may_create = false) {
+  line.AddFormat();
   const std::string state = ParseState(line);
   return {server::OpenState(state, line.catalog().properties, may_create),
           line.catalog().environment.runtime};
@@ -143,31 +126,27 @@ void AddPrincipal(CommandLine& line) {
   AddName(line, name);
   AddRole(line, "--role", role, "What it may do")->required();
   line.Add("--namespace", spaces, "Only within this one; repeatable");
-  const OutputOptions& output = line.AddFormat();
   server::Principals principals = ParsePrincipals(line, true);
   server::Principal principal{.name = name, .role = *role};
   for (const std::string& space : spaces)
     principal.namespaces.push_back(catalog::ParseNamespace(space));
-  Print(Credential(name, principals.Add(principal)), output);
+  line.Print(Credential(name, principals.Add(principal)));
 }
 
 void RotatePrincipal(CommandLine& line) {
   std::string name;
   AddName(line, name);
-  const OutputOptions& output = line.AddFormat();
-  server::Principals principals = ParsePrincipals(line);
-  Print(Credential(name, principals.Rotate(name)), output);
+  const std::string secret = ParsePrincipals(line).Rotate(name);
+  line.Print(Credential(name, secret));
 }
 
 void RemovePrincipal(CommandLine& line) {
   std::string name;
   AddName(line, name);
-  line.AddFormat();
   ParsePrincipals(line).Remove(name);
 }
 
 void ListPrincipals(CommandLine& line) {
-  const OutputOptions& output = line.AddFormat();
   RowsBuilder rows{{"name", kString}, {"role", kString}, {"namespaces", kString}};
   for (const server::Principal& principal : ParsePrincipals(line).List()) {
     Strings spaces;
@@ -175,7 +154,7 @@ void ListPrincipals(CommandLine& line) {
     rows.Add({principal.name, server::NameOf(principal.role),
               spaces.empty() ? Value() : Value(Join(spaces, ", "))});
   }
-  Print(rows.Finish(), output);
+  line.Print(rows.Finish());
 }
 
 }  // namespace

@@ -82,7 +82,7 @@ void Sql(CommandLine& line) {
   line.Add("--source", options.source,
            "Where queries run: a DuckDB or SQLite file, postgresql://…, "
            "odbc:CONNECTION-STRING or adbc:DRIVER?OPTIONS [embedded DuckDB]");
-  const OutputOptions& output = line.AddFormat();
+  line.AddFormat();
   line.AddCatalog();
   line.Parse();
 
@@ -93,7 +93,7 @@ void Sql(CommandLine& line) {
   options.progress = [&](int64_t rows, std::optional<double> done) { progress.Update(rows, done); };
   sql::RunSql(*script, options, [&](const TypedRows& rows) {
     progress.Clear();
-    Print(rows, output);
+    line.Print(rows);
   });
 }
 
@@ -167,38 +167,37 @@ void ScanTable(CommandLine& line) {
   line.Add("-o", output.file, "Write to a file, in the format of its ending");
   const Table table = ParseForReading(line);
   const table::Scan scan(table, api::OptionsOf(settings));
-  Print({.columns = scan.columns(), .next = scan.Read().next}, output);
+  line.Print({.columns = scan.columns(), .next = scan.Read().next});
 }
 
 void List(CommandLine& line) {
   std::string within;
   line.Add("NAMESPACE", within, "Only within this one");
-  const OutputOptions& output = line.AddFormat();
+  line.AddFormat();
   line.AddCatalog();
   line.Parse();
   const Namespace root = within.empty() ? Namespace{} : catalog::ParseNamespace(within);
   const std::shared_ptr<Catalog> catalog = line.catalog().Open();
   catalog->CheckExists();
-  Print(inspect::ListCatalog(*catalog, root), output);
+  line.Print(inspect::ListCatalog(*catalog, root));
 }
 
 void Files(CommandLine& line) {
   ScanSettings settings;
   AddRowChoice(line, settings);
-  const OutputOptions& output = line.AddFormat();
+  line.AddFormat();
   const Table table = ParseForReading(line);
-  Print(inspect::ListFiles(table::Scan(table, api::OptionsOf(settings))), output);
+  line.Print(inspect::ListFiles(table::Scan(table, api::OptionsOf(settings))));
 }
 
 void Describe(CommandLine& line) {
-  OutputOptions& output = line.AddFormat();
-  output.has_sections = true;
-  Print(api::DescribeWithAdvice(ParseForReading(line)), output);
+  line.AddFormat().has_sections = true;
+  line.Print(api::DescribeWithAdvice(ParseForReading(line)));
 }
 
 void History(CommandLine& line) {
-  const OutputOptions& output = line.AddFormat();
-  Print(inspect::ListHistory(ParseForReading(line)), output);
+  line.AddFormat();
+  line.Print(inspect::ListHistory(ParseForReading(line)));
 }
 
 void Delete(CommandLine& line) {
@@ -208,9 +207,9 @@ void Delete(CommandLine& line) {
   line.Add("--filter", filter, "Delete the rows of which this is true")->required();
   line.Add("--branch", branch, "Delete from this branch [main]");
   line.Add("--write-key", write_key, "A delete with a key that the table holds does nothing");
-  const OutputOptions& output = line.AddFormat();
+  line.AddFormat();
   const catalog::TableAddress table = ParseForWriting(line);
-  Print(api::DeleteRows(table, filter, branch, write_key), output);
+  line.Print(api::DeleteRows(table, filter, branch, write_key));
 }
 
 void RollBackTable(CommandLine& line) {
@@ -304,7 +303,7 @@ void MaintainTable(CommandLine& line) {
   AddAge(line, "--orphans-older-than", options.orphan_age_ms,
          "Delete files that nothing refers to at this age [3d]");
   line.Add("--dry-run", options.dry_run, "Only say what would go");
-  const OutputOptions& output = line.AddFormat();
+  line.AddFormat();
   std::string what;
   bool all = false;
   auto* named =
@@ -315,28 +314,27 @@ void MaintainTable(CommandLine& line) {
   line.Parse();
   if (what.empty() && !all) Fail(kUsage, "name a table or a namespace, or give --all");
 
-  const auto print = [&](const auto& rows) { Print(rows, output); };
-  if (all) return maintain::MaintainAll(*line.catalog().Open(), {}, options, print);
+  if (all) return maintain::MaintainAll(*line.catalog().Open(), {}, options, line.Printer());
   if (!line.catalog().IsLocation(what)) {
     const std::shared_ptr<Catalog> catalog = line.catalog().Open();
     const Namespace parts = catalog::ParseNamespace(what);
     if (parts.size() == 1 ||
         (!catalog->FindPointer(TableName::Parse(what)) && IsNamespace(*catalog, parts))) {
       catalog->LoadNamespace(parts);
-      return maintain::MaintainAll(*catalog, parts, options, print);
+      return maintain::MaintainAll(*catalog, parts, options, line.Printer());
     }
-    return print(maintain::Maintain(*catalog, TableName::Parse(what), options));
+    return line.Print(maintain::Maintain(*catalog, TableName::Parse(what), options));
   }
   const auto [catalog, name] = line.catalog().AddressOf(what);
-  print(maintain::Maintain(*catalog, name, options));
+  line.Print(maintain::Maintain(*catalog, name, options));
 }
 
 void RepairTable(CommandLine& line) {
   bool applies = false;
   line.Add("--apply", applies, "Go on without what is damaged, as the report says");
-  const OutputOptions& output = line.AddFormat();
+  line.AddFormat();
   const auto [catalog, name] = ParseForWriting(line);
-  maintain::Repair(*catalog, name, applies, [&](const auto& rows) { Print(rows, output); });
+  maintain::Repair(*catalog, name, applies, line.Printer());
 }
 
 }  // namespace
