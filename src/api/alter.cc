@@ -16,12 +16,6 @@
 namespace calve::api {
 namespace {
 
-void CommitAll(const catalog::TableAddress& table, const std::vector<table::ChangePlanner>& steps) {
-  table::Transaction transaction(*table.catalog, table.name, std::nullopt);
-  for (const table::ChangePlanner& step : steps) transaction.Add(step);
-  transaction.Commit();
-}
-
 // Takes "default VALUE" off the end of a column's type, and returns that value as JSON.
 std::string TakeDefault(std::string_view& type) {
   const std::vector<Token> tokens = Tokenize(type);
@@ -118,7 +112,9 @@ void AlterTable(const catalog::TableAddress& table, const Alterations& wanted,
   for (const std::string& name : wanted.tags) add(set_ref, name, false);
   for (const std::string& name : wanted.branches) add(set_ref, name, true);
   if (steps.empty()) Fail(kUsage, "name something to alter; see --help");
-  CommitAll(table, steps);
+  table::Transaction transaction(*table.catalog, table.name, std::nullopt);
+  for (const table::ChangePlanner& step : steps) transaction.Add(step);
+  transaction.Commit();
 }
 
 void RegisterFile(Catalog& catalog, const TableName& name, const std::string& metadata_location,
@@ -150,7 +146,8 @@ int64_t RollBackTo(const catalog::TableAddress& table, const ScanSettings& chose
     id = ChosenSnapshotId(base, chosen);
     return table::SetCurrent(base, id);
   };
-  CommitAll(table, {table::PlanMetadataChange(*table.catalog, table.name, move)});
+  const auto& [catalog, name] = table;
+  table::CommitChange(*catalog, name, table::PlanMetadataChange(*catalog, name, move), {});
   return id;
 }
 

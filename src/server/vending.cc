@@ -85,17 +85,16 @@ Properties CredentialVendor::Vend(const std::string& directory, bool writable) {
   if (!held) vended_.Put(key, held = std::make_shared<net::Renewing<Properties>>(http_.runtime()));
   return held->Get([&] {
     const int64_t now_ms = http_.runtime().NowMs();
-    net::Expiring<Properties> fresh = store == "s3"   ? ForS3(authority, path, writable)
-                                      : store == "gs" ? ForGcs(authority, path, writable)
-                                                      : ForAzure(authority, path, writable);
+    Vended fresh = store == "s3"   ? ForS3(authority, path, writable)
+                   : store == "gs" ? ForGcs(authority, path, writable)
+                                   : ForAzure(authority, path, writable);
     // Cache for half the lifetime, so that clients get credentials with at least half left.
     fresh.expires_ms = now_ms + ((fresh.expires_ms.value_or(now_ms) - now_ms) / 2);
     return fresh;
   });
 }
 
-net::Expiring<Properties> CredentialVendor::ForS3(const std::string& bucket,
-                                                  const std::string& path, bool writable) {
+Vended CredentialVendor::ForS3(const std::string& bucket, const std::string& path, bool writable) {
   if ((bucket + path).find_first_of("*?$") != std::string::npos)
     Fail(kDenied, "credentials cannot be limited to a location with *, ? or $ in it");
   const std::string endpoint = GetText(settings_, "s3.endpoint", net::AwsEndpointVariable("S3"));
@@ -121,8 +120,7 @@ net::Expiring<Properties> CredentialVendor::ForS3(const std::string& bucket,
   return {Overlay(Addresses(), vended), expires_ms};
 }
 
-net::Expiring<Properties> CredentialVendor::ForGcs(const std::string& bucket,
-                                                   const std::string& path, bool writable) {
+Vended CredentialVendor::ForGcs(const std::string& bucket, const std::string& path, bool writable) {
   // A downscoped token expires with its source token, so a new source token is fetched each time.
   net::Expiring<std::string> own{.value = GetText(settings_, "gcs.oauth2.token")};
   if (own.value.empty()) own = net::FetchGoogleToken(http_);
@@ -142,8 +140,8 @@ net::Expiring<Properties> CredentialVendor::ForGcs(const std::string& bucket,
           expires_ms};
 }
 
-net::Expiring<Properties> CredentialVendor::ForAzure(const std::string& authority,
-                                                     const std::string& path, bool writable) {
+Vended CredentialVendor::ForAzure(const std::string& authority, const std::string& path,
+                                  bool writable) {
   const net::AzureAccount account = net::AzureAccount::Of(authority, settings_);
   const int64_t expires_ms = http_.runtime().NowMs() + (kVendedSeconds * 1000);
   const std::string sas = net::SignAzureDirectory(

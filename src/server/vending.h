@@ -6,6 +6,7 @@
 namespace calve::server {
 
 constexpr int64_t kVendedSeconds = 3600;
+using Vended = net::Expiring<Properties>;
 
 // Vends temporary credentials that are limited to one directory of a store. It is thread-safe.
 class CredentialVendor {
@@ -19,12 +20,9 @@ class CredentialVendor {
   Properties Vend(const std::string& directory, bool writable);
 
  private:
-  net::Expiring<Properties> ForS3(const std::string& bucket, const std::string& path,
-                                  bool writable);
-  net::Expiring<Properties> ForGcs(const std::string& bucket, const std::string& path,
-                                   bool writable);
-  net::Expiring<Properties> ForAzure(const std::string& authority, const std::string& path,
-                                     bool writable);
+  Vended ForS3(const std::string& bucket, const std::string& path, bool writable);
+  Vended ForGcs(const std::string& bucket, const std::string& path, bool writable);
+  Vended ForAzure(const std::string& authority, const std::string& path, bool writable);
 
   const Properties settings_;
   net::HttpClient http_;
