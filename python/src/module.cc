@@ -2,7 +2,6 @@
 #include "bindings.h"
 #include "catalog/config.h"
 #include "distribute/distribute.h"
-#include "distribute/task_json.h"
 #include "format/metadata_json.h"
 #include "inspect/inspect.h"
 #include "maintain/sharing.h"

@@ -1,11 +1,10 @@
-#include "streams.h"
-
 #include <arrow/c/abi.h>
 #include <arrow/c/bridge.h>
 #include <arrow/c/helpers.h>
 
 #include "api/c_stream.h"
 #include "base/arrow_status.h"
+#include "bindings.h"
 
 namespace calve::python {
 namespace {

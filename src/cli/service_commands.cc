@@ -1,8 +1,7 @@
 #include "cli/command_line.h"
 #include "cli/messages.h"
-#include "ingest/dead_letter_commands.h"
+#include "ingest/commands.h"
 #include "ingest/service.h"
-#include "ingest/status.h"
 #include "server/server.h"
 
 namespace calve::cli {

@@ -9,7 +9,6 @@
 #include "cli/messages.h"
 #include "inspect/inspect.h"
 #include "maintain/maintain.h"
-#include "maintain/repair.h"
 #include "maintain/sharing.h"
 
 namespace calve::cli {

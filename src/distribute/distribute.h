@@ -17,8 +17,11 @@
 // PlanDistributedWrite to a transaction. Each worker calls WriteOnWorker and returns a manifest,
 // and the driver commits all of their files as one snapshot.
 //
-// task_json.h holds the JSON form of files and tasks. A new member of DataFile must be added there.
+// A new member of DataFile must be added to FileToJson and FileFromJson in distribute.cc.
 namespace calve::distribute {
+
+// Serializes one whole task, for Python.
+std::string SerializeTask(const table::ScanTask& task, const TableMetadata& table);
 
 // Serializes what all task groups of a scan have in common. If `moved` is set, workers look for the
 // table's files relative to its metadata file.

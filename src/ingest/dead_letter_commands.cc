@@ -1,9 +1,8 @@
-#include "ingest/dead_letter_commands.h"
-
 #include <simdjson.h>
 
 #include <algorithm>
 
+#include "ingest/commands.h"
 #include "ingest/delivery.h"
 
 namespace calve::ingest {

@@ -4,7 +4,7 @@
 
 #include "catalog/recent_writes.h"
 #include "db/blocking.h"
-#include "ingest/history.h"
+#include "ingest/upkeep.h"
 
 namespace calve::ingest {
 namespace {

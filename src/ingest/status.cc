@@ -1,8 +1,7 @@
-#include "ingest/status.h"
-
 #include <algorithm>
 
 #include "base/json.h"
+#include "ingest/commands.h"
 #include "ingest/spool/dead_letters.h"
 #include "ingest/spool/spool_directory.h"
 #include "net/http.h"

@@ -5,7 +5,11 @@
 
 namespace calve::ingest {
 
-// Compacts the tables that a route writes to, and expires their snapshots, beside its commits.
+// Returns the properties that mark the tables and snapshots that a route creates.
+input::Provenance ProvenanceOf(const std::string& route);
+
+// Compacts the tables that a route writes to, and expires their snapshots, beside its commits. By
+// default it expires only the route's own snapshots, and only in tables that a route has created.
 class Upkeep {
  public:
   explicit Upkeep(Destination& destination) : destination_(destination) {}

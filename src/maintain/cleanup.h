@@ -52,6 +52,9 @@ class FileCleanup {
   std::map<std::string, bool> is_foreign_;
 };
 
+// Returns the files in a table's location that are at least `age_ms` old and that no table reaches.
+StoredFiles FindOrphans(Catalog& catalog, const Table& table, int64_t age_ms);
+
 // Drops the table, and deletes the files that it reaches within its own directories.
 void PurgeTable(Catalog& catalog, const Table& table);
 

@@ -5,7 +5,6 @@
 #include "base/time/calendar.h"
 #include "columns/column.h"
 #include "maintain/compaction.h"
-#include "maintain/orphans.h"
 #include "table/read/manifests.h"
 
 namespace calve::maintain {

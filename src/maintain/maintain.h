@@ -5,8 +5,8 @@
 
 // Table maintenance. `Maintain` runs three steps: compaction rewrites small files and those with
 // deletes (compaction.h), expiry removes old snapshots and the files that only they reach
-// (expiry.h), and orphan removal deletes files that no metadata reaches (orphans.h). `Repair` makes
-// a table with missing or corrupt files usable again (repair.h).
+// (expiry.h), and orphan removal deletes files that no metadata reaches (orphans.cc). `Repair`
+// makes a table with missing or corrupt files usable again (repair.cc).
 //
 // A table is "registered twice" if two names, perhaps in different catalogs, share its files
 // (sharing.h). calve deletes no file of such a table. cleanup.h decides what may be deleted.
@@ -29,6 +29,10 @@ TypedRows Maintain(Catalog& catalog, const TableName& name, const MaintainOption
 // is skipped with a warning, and the call fails only after `report` has run.
 void MaintainAll(Catalog& catalog, const Namespace& root, const MaintainOptions& options,
                  const TakeRows& report);
+
+// Reads all of a table's metadata and current files, and reports each damaged file with a remedy.
+// With `applies` it commits the remedies; without, any damage is an error. It deletes no file.
+void Repair(Catalog& catalog, const TableName& name, bool applies, const TakeRows& report);
 
 // Returns why the table needs maintenance, or "" if it does not.
 std::string MaintenanceAdvice(const Table& table);

@@ -1,9 +1,8 @@
-#include "maintain/orphans.h"
-
 #include <algorithm>
 #include <mutex>
 
 #include "base/threads/threads.h"
+#include "maintain/cleanup.h"
 #include "storage/location.h"
 #include "table/read/reachable.h"
 

@@ -1,11 +1,10 @@
-#include "maintain/repair.h"
-
 #include <algorithm>
 #include <ranges>
 
 #include "base/time/calendar.h"
 #include "format/metadata_json.h"
 #include "maintain/compaction.h"
+#include "maintain/maintain.h"
 #include "maintain/sharing.h"
 #include "table/commit/transaction.h"
 #include "table/define/definition.h"

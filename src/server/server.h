@@ -3,11 +3,10 @@
 #include "catalog/open.h"
 #include "net/http_server.h"
 #include "server/principals.h"
-#include "server/state.h"
 
 // An Iceberg REST catalog server in front of any Catalog. Serve is the entry point.
 //
-// The state (state.h) is the server's own SQLite or PostgreSQL database, which servers may share.
+// The state (state.cc) is the server's own SQLite or PostgreSQL database, which servers may share.
 // It holds principals (the clients, with their roles), tokens, idempotency keys and location
 // claims, which record the directories of each table. vending.h gives clients temporary credentials
 // for those directories. server.cc authenticates a request, finds its Route, checks the role, and
@@ -16,6 +15,12 @@
 // To add a route, declare its Handler in routes.h, define it, and add a row to kRoutes in
 // routes.cc. That row decides who may call the route and whether /v1/config lists it.
 namespace calve::server {
+
+constexpr std::string_view kDefaultState = "sqlite:///calve-state.db";
+
+// Opens the server's database, and creates any missing tables. `uri` may be a file's path.
+std::shared_ptr<catalog::Database> OpenState(const std::string& uri, const Properties& properties,
+                                             bool may_create = true);
 
 struct ServeOptions {
   // The catalog to serve, unless `warehouse` is set. Its properties configure storage either way.

@@ -1,5 +1,3 @@
-#include "server/state.h"
-
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -10,6 +8,7 @@
 #include "base/fail.h"
 #include "base/file.h"
 #include "base/threads/interrupt.h"
+#include "server/server.h"
 
 namespace calve::server {
 namespace {

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "catalogs.h"
-#include "ingest/dead_letter_commands.h"
+#include "ingest/commands.h"
 #include "ingest/route.h"
 #include "input/column_list.h"
 #include "input/rejects.h"

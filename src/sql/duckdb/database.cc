@@ -2,10 +2,12 @@
 
 #include <arrow/array/data.h>
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <cstring>
 #include <filesystem>
+#include <set>
 #include <thread>
 
 #include "base/bytes.h"
@@ -70,6 +72,25 @@ void CheckDatabaseFile(const std::string& path) {
        "{} is not a DuckDB database or a SQLite one; to read a CSV, Parquet or JSON file, name it "
        "in the query, as in FROM {}",
        path, Quote(path, '\''));
+}
+
+Json PlanOf(DuckDb& database, const std::string& query) {
+  try {
+    return ParseJson(database.Run("EXPLAIN (FORMAT JSON) " + query));
+  } catch (const Error&) {
+    return {};  // Running the query will say what is wrong with it.
+  }
+}
+
+// Whether a plan passes rows on as it reads them, and so needs next to no memory.
+bool OnlyStreams(const Json& operators) {
+  static const std::set<std::string, std::less<>> kStreaming = {
+      "SEQ_SCAN",      "PROJECTION", "FILTER",          "UNION", "STREAMING_LIMIT",
+      "CROSS_PRODUCT", "RANGE",      "GENERATE_SERIES", "UNNEST"};
+  return std::ranges::all_of(operators, [](const Json& step) {
+    return kStreaming.contains(Trim(step.value("name", ""))) &&
+           OnlyStreams(Items(step, "children"));
+  });
 }
 
 }  // namespace
@@ -229,6 +250,20 @@ void DuckDb::Throw(const char* message) {
   const std::scoped_lock lock(mutex_);
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
   throw QueryError::From(message);
+}
+
+Properties SettingsForExport(DuckDb& database, const std::string& query) {
+  const Json plan = PlanOf(database, query);
+  if (plan.empty() || !OnlyStreams(plan)) return {};
+  // By default DuckDB caches every block that it reads, up to most of the machine's memory.
+  Properties settings = {{"memory_limit", Format("{}MiB", 48 + (16 * Cores()))}};
+  // A plain table scan is a third of an export's work, so more threads only add overhead.
+  const Json& root = plan.at(0);
+  if (Trim(root.value("name", "")) == "SEQ_SCAN" &&
+      !Items(root, "extra_info").contains("Filters")) {
+    settings["threads"] = std::to_string((Cores() + 2) / 3);
+  }
+  return settings;
 }
 
 }  // namespace calve::sql
