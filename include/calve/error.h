@@ -28,7 +28,7 @@ enum class ErrorKind {
   kCommitUnknown,  // The commit may or may not have landed.
 };
 
-// The one exception that calve throws. what() is a sentence for the user.
+// How calve reports every failure but a lack of memory. what() is a sentence for the user.
 class Error : public std::runtime_error {
  public:
   Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}

@@ -11,7 +11,7 @@ namespace calve::api {
 namespace {
 
 std::string CheckedWriteKey(const std::optional<std::string>& key) {
-  // An unset variable must not quietly turn off the protection against replays.
+  // An unset variable must not quietly turn off the protection against double writes.
   if (key == "") Fail(kUsage, "a write key cannot be empty");
   return key.value_or("");
 }

@@ -13,7 +13,8 @@
 // alter.h changes a table's definition, refs and name. c_stream.h converts rows to and from Arrow's
 // C stream interface. client.cc implements the public Client.
 //
-// To add a request, write a function here that returns TypedRows, and call it from each front.
+// To add a request, write a function here that returns TypedRows, and call it from the fronts.
+// Python's writes do not pass through here, as they add steps to an open transaction.
 namespace calve::api {
 
 // Fails with kUsage if the write key is empty or the timeout is out of range.

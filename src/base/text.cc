@@ -176,6 +176,7 @@ std::string LineAndColumn(std::string_view text, size_t offset) {
   const size_t column = ToCodePoints(before.substr(before.rfind('\n') + 1)).size() + 1;
   if (rest.empty()) return Format("line {}, column {}, at the end", line, column);
   // Text in quotes or braces may be a secret, so the excerpt stops before it.
+  if (rest[0] == '\'') return Format("line {}, column {}", line, column);
   const std::string_view near =
       Trim(rest.substr(0, std::max<size_t>(1, rest.find_first_of("\n'{"))));
   return Format("line {}, column {}, near '{}'", line, column, FirstCodePoints(near, 24));

@@ -15,7 +15,8 @@ constexpr std::string_view kRecentWritesProperty = "calve.recent-writes";
 // Whether the table shows only its newest snapshot although the earlier ones did not expire.
 bool HidesHistory(const TableMetadata& table);
 
-// Finds the snapshot with this write key. Of a hidden one, only the id and sequence number are set.
+// Finds the snapshot with this write key. If only the property still lists that snapshot, the
+// result has just its id and sequence number.
 std::optional<Snapshot> FindWrite(const TableMetadata& table, std::string_view write_key);
 bool HasCommitted(const TableMetadata& table, int64_t snapshot_id);
 

@@ -119,7 +119,8 @@ class Delivery {
       for (const Fragment& fragment : earlier.fragments)
         NoteSetAside(fragment.origin, fragment.tag, earlier.reason);
     }
-    // A replay syncs too, so that a power cut cannot bring back the dead letter's deleted parent.
+    // The file that a dead letter was split from has been deleted. Its replay makes that durable
+    // first, or a power cut could bring the file back with the same messages.
     if (!handled_.empty() || IsReplay()) to_.dead_letters.Sync();
   }
 
@@ -146,7 +147,8 @@ class Delivery {
           to_.dead_letters.Add(messages_.id, NewKey(), std::move(routed), "a replay was cut short");
   }
 
-  // Sets damaged and unroutable messages aside. HTTP refuses such input, so it never stops a route.
+  // Sets damaged and unroutable messages aside, even in a route that stops on errors: had they come
+  // by HTTP, only they would have been refused.
   void SetAsideFaulty() {
     for (const bool damaged : {true, false}) {
       FragmentRefs faulty;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/json.h"
 #include "inspect/inspect.h"
 #include "table/read/manifests.h"
 
@@ -42,8 +43,12 @@ TypedRows Snapshots(const TableMetadata& table) {
   for (const SnapshotPtr& snapshot : table.snapshots) {
     const Properties summary = snapshot->Summary();
     Cells others;
-    for (const auto& [key, value] : summary) {
-      if (key != "operation") others.insert(others.end(), {key, value});
+    // In the order in which they were written, as PyIceberg shows them.
+    auto source = nlohmann::ordered_json::parse(snapshot->source);
+    for (const auto& entry : source["summary"].items()) {
+      const std::string& key = entry.key();
+      if (key != "operation" && summary.contains(key))
+        others.insert(others.end(), {key, summary.at(key)});
     }
     // Like PyIceberg, take a summary without an operation for the one that promises least.
     rows.Add({TimeOf(snapshot->timestamp_ms), snapshot->id, snapshot->parent_id,

@@ -192,8 +192,9 @@ std::string ReadBody(const httplib::Request& request, const httplib::ContentRead
     }
     return true;
   };
-  bool is_whole = !request.is_multipart_form_data() &&
-                  reader([&](const char* bytes, size_t size) { return take({bytes, size}); });
+  if (request.is_multipart_form_data())
+    throw Refusal(400, "BadRequestException", "send the JSON as the body, not as a multipart form");
+  bool is_whole = reader([&](const char* bytes, size_t size) { return take({bytes, size}); });
   if (is_whole && fits && codec != Codec::kNone) {
     received = 0;
     try {
@@ -205,8 +206,7 @@ std::string ReadBody(const httplib::Request& request, const httplib::ContentRead
   check_size(received);
   if (!fits) fail_as_busy();
   if (!is_whole)
-    throw Refusal(400, "BadRequestException",
-                  "the body is cut short, multipart or wrongly compressed");
+    throw Refusal(400, "BadRequestException", "the body is cut short or wrongly compressed");
   return body;
 }
 

@@ -46,6 +46,11 @@ SourceFile Stored(const std::string& location, int64_t size,
   return {location, size, [=] { return storage->Open(location, size); }};
 }
 
+std::string WithLowerEnding(const std::string& name) {
+  const size_t dot = std::min(name.rfind('.'), name.size());
+  return name.substr(0, dot) + Lower(name.substr(dot));
+}
+
 // `directory` is empty, or ends in a slash. `parts` are the rest of the pattern.
 void Match(const std::string& directory, std::span<const std::string> parts,
            const std::shared_ptr<Storage>& storage, SourceFiles& found) {
@@ -59,9 +64,13 @@ void Match(const std::string& directory, std::span<const std::string> parts,
   for (const DirectoryEntry& entry :
        storage->List(directory.empty() ? "." : directory, part.substr(0, wildcard))) {
     // As in a shell, a wildcard leaves out hidden files.
-    if (entry.name != part &&
-        fnmatch(part.c_str(), entry.name.c_str(), FNM_PERIOD | FNM_NOESCAPE) != 0)
-      continue;
+    const auto matches = [&](const std::string& pattern, const std::string& name) {
+      return fnmatch(pattern.c_str(), name.c_str(), FNM_PERIOD | FNM_NOESCAPE) == 0;
+    };
+    // A load of *.csv must not silently miss B.CSV.
+    const bool ends_alike = wildcard != std::string::npos && !entry.is_directory &&
+                            matches(WithLowerEnding(part), WithLowerEnding(entry.name));
+    if (entry.name != part && !matches(part, entry.name) && !ends_alike) continue;
     const std::string location = directory + entry.name;
     if (!entry.is_directory && parts.size() == 1)
       found.push_back(Stored(location, entry.bytes, storage));

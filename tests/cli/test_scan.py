@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -39,6 +40,11 @@ def test_text_formats_say_the_same(calve, orders, command):
 
     assert rows
     assert read_csv(calve.run(*command.split(), "--format", "csv")) == texts("")
+    if command.startswith("describe"):
+        lines = calve.run(*command.split()).decode().splitlines()
+        pairs = [re.split("  +", line.strip()) for line in lines if line.startswith(" ")]
+        assert pairs == [[row["name"], row["value"]] for row in rows]
+        return
     header, _, *lines = calve.run(*command.split()).decode().splitlines()
     names, *cells = [[cell.strip() for cell in line.split("|")] for line in (header, *lines)]
     assert [dict(zip(names, line, strict=True)) for line in cells] == texts("NULL")

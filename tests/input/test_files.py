@@ -264,3 +264,9 @@ def test_durations_keep_their_unit_and_periods_are_refused(calve):
     pd.DataFrame({"id": [1], "v": [pd.Period("2026-01")]}).to_parquet(calve.directory / "p.parquet")
     refuses_load(calve, "FROM 'p.parquet'", "'v'", "period", table="db.u")
     assert calve.rows("sql", "SELECT id FROM 'p.parquet'") == [{"id": 1}]
+
+
+def test_a_pattern_takes_its_ending_in_any_case(calve):
+    for name, value in {"a.csv": 1, "b.CSV": 2, "C.csv": 4, "d.txt": 8}.items():
+        (calve.directory / name).write_text(f"id\n{value}\n")
+    assert calve.rows("sql", "SELECT sum(id)::INT AS n FROM '[a-d]*.csv'") == [{"n": 3}]

@@ -35,7 +35,7 @@ def lake(tmp_path_factory):
         "SELECT min(range) + 2 AS n FROM u",
         "CREATE MACRO m() AS TABLE FROM db.t; SELECT sum(id) AS n FROM m()",
         "SET VARIABLE v = (SELECT sum(id) FROM db.t); SELECT getvariable('v') AS n",
-        "SELECT \"2026-03-01\" AS n FROM (PIVOT db.t ON day USING sum(id))",
+        'SELECT "2026-03-01" AS n FROM (PIVOT db.t ON day USING sum(id))',
         "COPY db.t TO './t.csv'; CREATE TABLE u (id int, day date); COPY u FROM './t.csv'; "
         "SELECT sum(id) AS n FROM u",
     ],
@@ -59,3 +59,8 @@ def test_a_table_of_duckdb_hides_one_of_the_catalog(lake):
 )
 def test_a_statement_without_such_a_table_opens_no_catalog(calve, statement):
     assert calve.rows("sql", statement, "--catalog", "no-such-catalog")[-1]["x"] >= 1
+
+
+@pytest.mark.parametrize("table", ["t", "'folder'", "'folder/notes.txt'"])
+def test_an_unknown_table_gets_the_ways_to_name_one(lake, table):
+    lake.refuses("sql", f"FROM {table}", saying=["'folder/*.csv'"])

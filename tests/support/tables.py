@@ -2,6 +2,7 @@
 
 import pytest
 from calve.catalog import load_catalog
+
 from support.changes import COLUMNS, STYLES, frame, usual
 
 

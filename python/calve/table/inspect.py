@@ -16,6 +16,7 @@ _TYPES = {
     ),
     **dict.fromkeys(("type", "file_format"), pa.dictionary(pa.int32(), pa.string())),
     "content": pa.int8(),
+    "summary": pa.map_(pa.string(), pa.string()),
 }
 
 

@@ -28,8 +28,8 @@ int64_t ReadHint(Storage& storage, const std::string& table) {
   return ParseNumber<int64_t>(Trim(text)).value_or(0);
 }
 
-// The hint is written after its version, and deleted first when a table is dropped. So a hint that
-// is ahead of the listing, both before and after it, shows that the newest version is lost.
+// The hint is written after its version, and deleted first when a table is dropped. So if the
+// hint names a version that a later listing lacks, and still names it then, that version is lost.
 std::optional<std::string> NewestVersion(Storage& storage, const std::string& table) {
   const std::string directory = Child(table, "metadata");
   for (int64_t earlier_hint = 0;;) {

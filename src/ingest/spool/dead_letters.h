@@ -18,8 +18,8 @@ struct DeadLetterId {
 
 // Messages that are delivered together, under one write key: a batch or a dead letter.
 struct MessageSet {
-  DeadLetterId id;
-  BatchId key;
+  DeadLetterId id;  // For a batch, only its number is set.
+  BatchId key;      // What the write key and the Progress of its commits are made from.
   Fragments fragments;
   // Only a dead letter has these.
   int64_t set_aside_ms = 0;

@@ -7,7 +7,6 @@
 
 #include "base/fail.h"
 #include "storage/location.h"
-#include "storage/storage.h"
 
 namespace calve::ingest {
 namespace {

@@ -80,8 +80,9 @@ table::Definition DefinitionOf(const AppendOptions& options) {
   return definition;
 }
 
-table::CommitResult Attempt(Catalog& catalog, const TableName& name, JsonSource& source,
-                            const table::WriteOptions& options, std::optional<int64_t> timeout_ms) {
+table::CommitResult WriteWithTimeout(Catalog& catalog, const TableName& name, JsonSource& source,
+                                     const table::WriteOptions& options,
+                                     std::optional<int64_t> timeout_ms) {
   Runtime& runtime = *catalog.environment().runtime;
   const InterruptScope deadline([&, start = runtime.SteadyMs()] {
     const int64_t extra_ms = source.is_surveyed() ? kRetypeMs : 0;
@@ -143,7 +144,7 @@ AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput
   bool may_have_landed = false;
   for (int retries_left = options.retries; !result.commit; --retries_left) {
     try {
-      result.commit.emplace(Attempt(catalog, name, source, write, options.timeout_ms));
+      result.commit.emplace(WriteWithTimeout(catalog, name, source, write, options.timeout_ms));
     } catch (const Error& error) {
       if (!error.retryable() || retries_left <= 0) throw;
       may_have_landed = may_have_landed || error.kind() == kCommitUnknown;

@@ -23,7 +23,10 @@ void CheckStart(std::string_view text, const std::string& name) {
   const std::string_view start = Trim(text);
   if (start.empty() || start[0] == '{' || start[0] == '[') return;
   if (!simdjson::validate_utf8(start.substr(0, start.find('\n'))))
-    Fail(kInvalid, "{} is not UTF-8 text, as JSON must be; save it as UTF-8", name);
+    Fail(kInvalid,
+         "{}: JSON must be UTF-8 text, and this is in another encoding, or compressed without "
+         "saying so",
+         name);
   const auto line = 1 + std::count(text.begin(), start.begin(), '\n');
   Fail(kInvalid,
        "{}, line {}: expected a JSON object or array; for CSV or Parquet use calve sql, as in "

@@ -175,13 +175,15 @@ std::string NameOf(Encoding encoding) {
                                           : Format("number {}", number);
 }
 
-// A lack of memory must not count as damage, or a repair might give up a sound file.
+// Only a page that exceeds our own cap is damaged. If a real lack of memory counted too, a repair
+// might give up a sound file.
 void Decoding(Encoding encoding, const std::function<void()>& decode) {
   try {
     decode();
   } catch (const pq::ParquetStatusException& error) {
     if (!error.status().IsOutOfMemory()) throw;
-    Fail(kUnsupported, "a page in the encoding {} needs too much memory", NameOf(encoding));
+    if (!Contains(error.status().message(), "cap exceeded")) throw std::bad_alloc();
+    Fail(kCorrupt, "a page in the encoding {} needs too much memory", NameOf(encoding));
   }
 }
 

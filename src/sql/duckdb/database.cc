@@ -7,6 +7,7 @@
 #include <cctype>
 #include <cstring>
 #include <filesystem>
+#include <regex>
 #include <set>
 #include <thread>
 
@@ -106,6 +107,13 @@ QueryError QueryError::From(const char* message) {
   std::string cause = GetText(parts, "exception_message",
                               label == std::string::npos ? text : text.substr(label + 8));
   if (category == "Out of Memory") cause.insert(0, "DuckDB is out of memory: ");
+  // DuckDB suggests its own system tables if it has no others.
+  static const std::regex kSystemTable(
+      R"re(\nDid you mean "(pg_|sqlite_|duckdb_|information_schema\.|pragma_).*)re");
+  if (GetText(parts, "type") == "Table")
+    cause = std::regex_replace(
+        cause, kSystemTable,
+        " An Iceberg table is named namespace.table, and files as in 'folder/*.csv'");
   ErrorKind kind = kQuery;
   if (cause.find("No space left") != std::string::npos) kind = kNoSpace;
   if (cause.find("Could not set lock") != std::string::npos) kind = kUnavailable;

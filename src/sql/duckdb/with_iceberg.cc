@@ -17,6 +17,10 @@
 namespace calve::sql {
 namespace {
 
+constexpr const char* kHowToNameFiles =
+    "files need an ending such as .csv, as in 'folder/*.csv', or else read_csv, read_json or "
+    "read_parquet";
+
 // SQL ignores case, and catalogs do not.
 std::optional<Table> FindIgnoringCase(Catalog& catalog, TableName name) {
   if (std::optional<Table> table = catalog.FindTable(name)) return table;
@@ -156,8 +160,13 @@ DuckDbWithIceberg::Resolved DuckDbWithIceberg::Resolve(const std::string& as_wri
     std::function<Table()> load = [this, location = parts[0]] {
       return catalog::OpenTable(location, false, choice_.properties, choice_.environment);
     };
-    std::optional<Table> table =
-        parts.size() == 1 ? load() : FindIgnoringCase(*catalog_(), NameOf(parts));
+    std::optional<Table> table;
+    try {
+      table = parts.size() == 1 ? load() : FindIgnoringCase(*catalog_(), NameOf(parts));
+    } catch (const Error& error) {
+      if (parts.size() > 1 || error.kind() != kNoSuchTable) throw;
+      Fail(kNoSuchTable, "{}; {}", error.what(), kHowToNameFiles);
+    }
     if (!table && !missing) missing = NameOf(parts);
     if (!table) return "";
     if (parts.size() > 1) load = [this, name = table->name] { return catalog_()->LoadTable(name); };

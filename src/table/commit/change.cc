@@ -2,9 +2,9 @@
 
 namespace calve::table {
 
-Change ChangeBy(Commit definition, const Table& base) {
-  Table staged = TableAfter(definition, base);
-  return {.definition = std::move(definition), .staged = std::move(staged)};
+Change ChangeBy(Commit metadata_update, const Table& base) {
+  Table staged = TableAfter(metadata_update, base);
+  return {.metadata_update = std::move(metadata_update), .staged = std::move(staged)};
 }
 
 Table TableAfter(const Commit& commit, Table table) {

@@ -23,8 +23,8 @@ struct RowCounts {
 // What one step of a transaction does to a table.
 struct Change {
   // The metadata updates, which create the table or change anything but its rows. It may be empty.
-  Commit definition;
-  // The table with `definition` applied.
+  Commit metadata_update;
+  // The table with `metadata_update` applied.
   Table staged;
   // The data and delete files to add, which are already written. If a later attempt passes the same
   // pointer here or in `removed`, the manifests that were written for it are reused.
@@ -43,7 +43,7 @@ struct Change {
 };
 
 // Returns a change with only these metadata updates. For a new table, `base.metadata` is nullptr.
-Change ChangeBy(Commit definition, const Table& base);
+Change ChangeBy(Commit metadata_update, const Table& base);
 // Applies the commit in memory only.
 Table TableAfter(const Commit& commit, Table table);
 

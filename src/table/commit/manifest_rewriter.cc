@@ -131,7 +131,8 @@ void ManifestRewriter::RewriteRest(const Change& change, const ManifestFiles& ma
                                    int64_t snapshot_id, ManifestOutput& output,
                                    std::set<std::string>& partitions) {
   const Table& table = change.staged;
-  // A retry must be quick to win, so it does not merge again while earlier rewrites still hold.
+  // Merging is slow, and a slow retry would lose to the next rival. So an attempt that can reuse
+  // earlier rewrites merges no further manifests.
   const std::set<size_t> merged =
       rewrites_.empty() ? DueForMerging(manifests, change) : std::set<size_t>();
   std::set<std::string> done = untouched_;

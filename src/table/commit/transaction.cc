@@ -97,14 +97,14 @@ void Transaction::Plan(Step& step) {
   step.snapshots.clear();
   step.staged_builders.clear();
   // The key is looked up in the base, not in `staged_`, because several steps may share one key.
-  step.is_replay = base_ && HasWrite(*base_->metadata, step.builder.options());
-  if (step.is_replay) {
+  step.is_committed = base_ && HasWrite(*base_->metadata, step.builder.options());
+  if (step.is_committed) {
     step.change = {};
     return;
   }
   std::vector<calve::Commit> parts;
   const auto build = [&](SnapshotBuilder& builder, const Change& change) {
-    parts.push_back(change.definition);
+    parts.push_back(change.metadata_update);
     if (!builder.IsNeededFor(change)) return change.staged;
     parts.push_back(builder.Build(change));
     step.snapshots.push_back(&builder);
@@ -185,17 +185,17 @@ CommitResult Transaction::Commit(const std::function<void()>& on_conflict) {
   }
 }
 
-// A replay needs no commit: if every step with a write key has landed, so has the transaction.
+// If every step with a write key has been committed before, so has the whole transaction.
 std::optional<CommitResult> Transaction::ResultIfNoCommit() {
   const auto is_new_write = [](const Step& step) {
-    return !step.is_replay && !step.builder.options().write_key.empty();
+    return !step.is_committed && !step.builder.options().write_key.empty();
   };
-  const auto replay = std::ranges::find_if(steps_, &Step::is_replay);
-  if (base_ && replay != steps_.end() && std::ranges::none_of(steps_, is_new_write)) {
+  const auto earlier = std::ranges::find_if(steps_, &Step::is_committed);
+  if (base_ && earlier != steps_.end() && std::ranges::none_of(steps_, is_new_write)) {
     catalog_.MakeDurable(*base_);
     return CommitResult{
         .table = *base_,
-        .snapshot = catalog::FindWrite(*base_->metadata, replay->builder.options().write_key),
+        .snapshot = catalog::FindWrite(*base_->metadata, earlier->builder.options().write_key),
         .already_committed = true};
   }
   if (!commit_.updates.empty()) return std::nullopt;

@@ -17,7 +17,7 @@
 // An attempt plans every step, writes its snapshot (snapshot_builder.h), and sends one Commit. If
 // another writer commits first, the next attempt plans the steps again on the new base, so the
 // outcome is that of running after that writer. A step whose write key or Progress (progress.h) the
-// base already has is a replay, and is skipped. NewFiles deletes files that were not committed.
+// base already has is skipped. NewFiles deletes files that were not committed.
 //
 // To add an operation, write a ChangePlanner and pass it to CommitChange or Transaction::Add. Let
 // it keep its costly work between calls, as RowDelta (write/) does, so that a conflict is cheap.
@@ -77,7 +77,7 @@ class Transaction {
     // The builders that made a snapshot in this attempt: any of `staged_builders`, then `builder`.
     std::vector<const SnapshotBuilder*> snapshots;
     std::list<SnapshotBuilder> staged_builders;
-    bool is_replay = false;
+    bool is_committed = false;  // By an earlier call, whose write key or Progress the base has.
   };
 
   void Rebase(std::optional<Table> base);

@@ -405,7 +405,7 @@ ChangePlanner PlanMetadataChange(Catalog& catalog, TableName name,
           retyper = std::make_shared<Retyper>()](const Table* base, StepContext& context) {
     const Table& before = RequireWritable(catalog, name, base);
     Change change = ChangeBy(define(*before.metadata), before);
-    for (const Update& update : change.definition.updates) {
+    for (const Update& update : change.metadata_update.updates) {
       const auto* moved = std::get_if<SetSnapshotRef>(&update);
       if (moved == nullptr || !moved->ref.is_branch) continue;
       const Table table =

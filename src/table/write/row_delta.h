@@ -27,9 +27,9 @@ class RowDelta {
   // Removes the rows of each partition that it adds a file to.
   void RemovePartitions(const Table& table, std::string_view branch);
 
-  // For any other choice of rows: update `live()`, and then name the files to look at, for the
-  // first time or again. `find` must give the same answer for a file that has not changed.
-  // `mode_property` is the table property that chooses copy-on-write or merge-on-read.
+  // To remove rows by any other rule, update `live()` and call Remove. It asks `find` about the
+  // data files at `paths`, and keeps its earlier answers for all other files. `mode_property` is
+  // the table property that chooses copy-on-write or merge-on-read.
   LiveFiles& live() { return live_; }
   void Remove(const Table& table, Strings paths, const Finder& find,
               std::string_view mode_property);

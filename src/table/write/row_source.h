@@ -9,7 +9,7 @@
 
 namespace calve::table {
 
-// The rows of a write. They are not asked for if the write turns out to be a replay.
+// The rows of a write. They are not asked for if the write is already committed.
 class RowSource {
  public:
   // Reads back the rows that an earlier attempt wrote. It is null if there are none yet.

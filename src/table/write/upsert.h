@@ -30,7 +30,7 @@ class Upsert {
   // `open` returns the new rows. It is not called again once they have been read.
   Upsert(UpsertOptions options, bool case_sensitive, std::function<RowStream()> open);
 
-  // Adds the upsert's files to a change that has only its definition so far. `layout` is the staged
+  // Adds the upsert's files to a change that has no files so far. `layout` is the staged
   // table, with the sort order that new files get as its default.
   void Plan(const TableMetadata& layout, std::string_view branch,
             const files::DataWriterOptions& files, Change& change);

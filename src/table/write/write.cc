@@ -27,7 +27,7 @@ TableMetadata LayoutFor(const Change& change) {
   TableMetadata layout = *change.staged.metadata;
   layout.snapshots.clear();
   layout.refs.clear();
-  if (const auto* added = FindUpdate<AddSortOrder>(change.definition)) {
+  if (const auto* added = FindUpdate<AddSortOrder>(change.metadata_update)) {
     layout.default_sort_order_id =
         std::ranges::find(layout.sort_orders, added->order.fields, &SortOrder::fields)->id;
   }
@@ -122,7 +122,7 @@ class Write {
                     : IsStillCreating(*base, context) ? FinishCreating(*base)
                                                       : AdaptExisting(*base, context);
     catalog::RequireRef(change.staged, options_.commit.snapshot.branch);
-    const auto* added = FindUpdate<AddSchema>(change.definition);
+    const auto* added = FindUpdate<AddSchema>(change.metadata_update);
     if (added != nullptr && !std::exchange(has_warned_, true))
       WarnOfCaseCollisions(added->schema.fields, *runtime_);
     TableMetadata layout = LayoutFor(change);
@@ -165,7 +165,8 @@ class Write {
   // Asks the catalog where the new table goes. If the catalog cannot stage it, this creates an
   // unfinished table and throws kTableExists, on which the transaction plans again with that table.
   catalog::NewTableLocation LocateOrCreate(TableMetadata draft) {
-    // Stage only once: two writers that each undo the other's staging would never finish.
+    // Some REST catalogs keep one staged creation for each name. Two writers that asked again after
+    // each conflict would replace each other's for ever.
     if (!was_staged_) {
       try {
         catalog::NewTableLocation target = catalog_.LocateNewTable(name_, draft);
@@ -213,7 +214,7 @@ class Write {
     for (size_t i = 0; i < proposed.size() && staged.last_column_id > last_old_id; ++i)
       inferred.AddNewFields(proposed[i], staged.CurrentSchema().fields[i], infers_, last_old_id);
     inferred.Record(staged.properties, commit);
-    if (commit.updates.size() == change.definition.updates.size()) return change;
+    if (commit.updates.size() == change.metadata_update.updates.size()) return change;
     return ChangeBy(std::move(commit), base);
   }
 
@@ -253,7 +254,8 @@ class Write {
            "overwriteWhere='true'");
     const Fields proposed =
         source_->NewColumns(definition.format_version.value_or(table.format_version));
-    // A declared column that keeps its id stays declared, as a rollback may bring its rows back.
+    // A column whose type the user declared must not become one that calve may retype, since a
+    // rollback may bring its old rows back.
     ForEachField(table.CurrentSchema().fields, [&](const Field& field, const std::string&) {
       if (!inferred.all.contains(field.id)) inferred.declared.insert(field.id);
     });

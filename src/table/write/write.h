@@ -53,7 +53,7 @@ struct WriteOptions {
 ChangePlanner PlanWrite(Catalog& catalog, TableName name, std::shared_ptr<RowSource> source,
                         WriteOptions options);
 // Plans an append, or an overwrite of rows or partitions, whose files `write_files` supplies. That
-// is called once, or never in a replay. If the files no longer fit, the step fails with kConflict.
+// is called at most once. If the files no longer fit the table, the step fails with kConflict.
 ChangePlanner PlanWriteOfFiles(Catalog& catalog, TableName name,
                                std::function<DataFiles(const Table&)> write_files,
                                WriteOptions options);
