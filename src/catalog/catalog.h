@@ -223,8 +223,5 @@ void IgnorePermanentErrors(const std::function<void()>& look);
 
 // Every later folder uses these, so they need no prefix.
 namespace calve {
-using catalog::Catalog;
-using catalog::Namespace;
-using catalog::Table;
-using catalog::TableName;
+using catalog::Catalog, catalog::Namespace, catalog::Table, catalog::TableName;
 }  // namespace calve

@@ -74,12 +74,6 @@ std::shared_ptr<arrow::RecordBatch> ToRecordBatch(const Batch& batch, const Arro
 
 // Every later folder uses these, so they need no prefix.
 namespace calve {
-using columns::ArrowSchemaPtr;
-using columns::ArrowType;
-using columns::Batch;
-using columns::Batches;
-using columns::BatchStream;
-using columns::Column;
-using columns::Mask;
-using columns::RowStream;
+using columns::ArrowSchemaPtr, columns::ArrowType, columns::Batch, columns::Batches,
+    columns::BatchStream, columns::Column, columns::Mask, columns::RowStream;
 }  // namespace calve

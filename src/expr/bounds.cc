@@ -1,7 +1,6 @@
 #include "expr/bounds.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 namespace calve::expr {

@@ -138,6 +138,5 @@ Expr FromRestFilter(const Json& json, const Fields& columns);
 
 // Every later folder uses these, so they need no prefix.
 namespace calve {
-using expr::Expr;
-using expr::Filter;
+using expr::Expr, expr::Filter;
 }  // namespace calve

@@ -138,6 +138,5 @@ Environment SystemEnvironment(std::shared_ptr<Runtime> runtime = std::make_share
 
 // Every later folder uses these, so they need no prefix.
 namespace calve {
-using storage::Environment;
-using storage::Storage;
+using storage::Environment, storage::Storage;
 }  // namespace calve

@@ -7,7 +7,6 @@
 #include <cctype>
 #include <cstring>
 #include <filesystem>
-#include <regex>
 #include <set>
 #include <thread>
 
@@ -108,12 +107,11 @@ QueryError QueryError::From(const char* message) {
                               label == std::string::npos ? text : text.substr(label + 8));
   if (category == "Out of Memory") cause.insert(0, "DuckDB is out of memory: ");
   // DuckDB suggests its own system tables if it has no others.
-  static const std::regex kSystemTable(
-      R"re(\nDid you mean "(pg_|sqlite_|duckdb_|information_schema\.|pragma_).*)re");
-  if (GetText(parts, "type") == "Table")
-    cause = std::regex_replace(
-        cause, kSystemTable,
-        " An Iceberg table is named namespace.table, and files as in 'folder/*.csv'");
+  for (const char* system : {"pg_", "sqlite_", "duckdb_", "pragma_", "information_schema."}) {
+    const size_t at = cause.find(Format("\nDid you mean \"{}", system));
+    if (at != std::string::npos && cause.starts_with("Table "))
+      cause = cause.substr(0, at) + " Name a table as namespace.table, and files as 'folder/*.csv'";
+  }
   ErrorKind kind = kQuery;
   if (cause.find("No space left") != std::string::npos) kind = kNoSpace;
   if (cause.find("Could not set lock") != std::string::npos) kind = kUnavailable;

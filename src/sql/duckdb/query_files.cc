@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "columns/arrow_types.h"
 #include "columns/column.h"
 #include "columns/typing/conform.h"
 #include "sql/duckdb/from_clause.h"

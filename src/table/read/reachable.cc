@@ -4,7 +4,6 @@
 
 #include "base/json.h"
 #include "base/threads/threads.h"
-#include "storage/location.h"
 #include "table/read/manifests.h"
 
 namespace calve::table {
