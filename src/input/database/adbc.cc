@@ -9,9 +9,8 @@
 #include "base/time/calendar.h"
 #include "columns/arrow_types.h"
 #include "columns/column.h"
+#include "input/database/driver.h"
 #include "input/database/secrets.h"
-#include "input/database/sqlite_values.h"
-#include "input/database/untyped_value.h"
 #include "storage/location.h"
 
 namespace calve::input {
@@ -68,8 +67,7 @@ class Connection {
   }
 
   bool IsFor(const char* database) {
-    return Lower(storage::BaseName(options_["database"]["driver"])).find(database) !=
-           std::string::npos;
+    return Contains(Lower(storage::BaseName(options_["database"]["driver"])), database);
   }
 
   // Not every driver supports this, so a failure is ignored.
@@ -243,7 +241,7 @@ DriverRows RunOnSqlite(const std::shared_ptr<Connection>& connection, const std:
       Run(connection, Format("SELECT * FROM ({}\n) LIMIT 0", query)).rows.schema;
   SourceColumns columns;
   for (const auto& field : names->fields())
-    columns.push_back(TaggedSqliteColumn(field->name(), ""));
+    columns.push_back(SqliteColumn(field->name(), "", /*is_tagged=*/true));
   const BatchStream next = Run(connection, WithTaggedValues(query, columns.size())).rows.next;
   return ReadRows(columns, [next](BatchBuilder& out) {
     const std::optional<Batch> batch = next();
@@ -260,10 +258,7 @@ DriverRows RunOnSqlite(const std::shared_ptr<Connection>& connection, const std:
 Driver ConnectAdbc(const std::string& driver_and_options, db::Seconds timeout) {
   const InterruptScope deadline = db::AnswerWithin(timeout, "the ADBC driver's server");
   const auto connection = std::make_shared<Connection>(driver_and_options);
-  db::Interruptibly([connection] {
-    connection->Open();
-    return true;
-  });
+  db::Interruptibly([connection] { connection->Open(); });
   const bool is_sqlite = connection->IsFor("sqlite");
   const auto select = is_sqlite ? RunOnSqlite : connection->IsFor("postgres") ? RunOnPostgres : Run;
   const Driver driver = [connection, select](const SourceRequest& request) {

@@ -7,7 +7,6 @@
 #include "columns/spill.h"
 #include "columns/typing/typing.h"
 #include "input/database/driver.h"
-#include "input/database/untyped_value.h"
 
 namespace calve::input {
 namespace {

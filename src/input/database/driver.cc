@@ -40,10 +40,8 @@ SourceColumn TypedColumn(Type type, ValueDecoder decode, std::string expression)
 }
 
 SourceColumn NumeralColumn(ValueDecoder decode, std::string expression) {
-  return {{.type = Primitive(TypeId::kBinary)},
-          std::move(decode),
-          std::move(expression),
-          {kFittingDecimal}};
+  const Field untyped{.type = Primitive(TypeId::kBinary)};
+  return {untyped, std::move(decode), std::move(expression), {kFittingDecimal}};
 }
 
 bool StartsWithAny(std::string_view statement, std::initializer_list<std::string_view> keywords) {

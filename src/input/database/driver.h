@@ -15,6 +15,29 @@
 // The drivers for each kind of database, and what they share.
 namespace calve::input {
 
+// A view of a value whose column has no type yet. It is stored as a Tag byte and then the value,
+// except that a kNumeral is decimal text with no tag.
+class UntypedValue {
+ public:
+  enum Tag : char { kInteger, kReal, kText, kBlob, kNumeral };
+
+  explicit UntypedValue(std::string_view stored);
+
+  Tag tag() const { return tag_; }
+  bool IsNumber() const { return tag_ != kText && tag_ != kBlob; }
+
+  // Returns the same value in a primitive type, or null if anything would be lost.
+  Value As(const Type& type) const;
+  // A real is printed with the fewest digits that identify it, which are usually the ones typed in.
+  std::string Text() const;
+  // Returns a short form of the value for messages.
+  std::string Describe() const;
+
+ private:
+  Tag tag_ = kNumeral;
+  std::string_view bytes_;
+};
+
 // As one of a column's choices, this stands for a decimal with as many places as its values have.
 inline const Type kFittingDecimal{.id = TypeId::kDecimal};
 
@@ -50,6 +73,10 @@ using ValueDecoder =
     std::function<void(std::string_view value, const Field&, columns::ColumnBuilder&)>;
 void DecodeBytes(std::string_view value, const Field&, columns::ColumnBuilder& out);
 
+// Fails because a value does not fit a type, and suggests a cast that keeps the value.
+[[noreturn]] void RefuseValue(std::string_view column, std::string_view value,
+                              std::string_view type);
+
 // A column of a query's result, and how to fetch and decode its values.
 struct SourceColumn {
   Field field;
@@ -72,6 +99,13 @@ bool IsSelect(std::string_view statement);
 bool NeedsRecast(const SourceColumns& columns);
 // The query with each column replaced by its expression.
 std::string Recast(const std::string& query, const SourceColumns& columns);
+
+// SQLite keeps any value in any column, but its ODBC and ADBC drivers force each into the column's
+// type, and round reals. So this wraps the query in one that returns each value as text, tagged
+// with its storage class. The columns then get their types as those of a SQLite file do.
+std::string WithTaggedValues(const std::string& query, size_t columns);
+// An untyped column of SQLite. `declared` is its type in lower case, or empty.
+SourceColumn SqliteColumn(const std::string& name, const std::string& declared, bool is_tagged);
 
 // Gathers values into a batch.
 struct BatchBuilder {

@@ -2,8 +2,7 @@
 #include <clocale>
 #include <cmath>
 
-#include "input/database/odbc_types.h"
-#include "input/database/sqlite_values.h"
+#include "input/database/odbc_api.h"
 
 namespace calve::input {
 namespace odbc {
@@ -37,7 +36,7 @@ std::string ExpandConnectionString(std::string_view rest, Secrets& secrets) {
         ExpandVariables(has_braces ? given.substr(1, given.size() - 2) : given);
     secrets.Add(name, value);
     resolved += Format("{}=", name);
-    if (given.find("${") == std::string_view::npos) {
+    if (!Contains(given, "${")) {
       resolved += given;
     } else if (has_braces || value.find_first_of(";{}%+ ") != std::string::npos) {
       resolved += "{" + Quote(value, '}').substr(1);
@@ -76,7 +75,7 @@ Connection Connect(const std::string& connection_string, db::Seconds timeout) {
   connection.can_refetch = (abilities & SQL_GD_BLOCK) != 0 && (abilities & SQL_GD_BOUND) != 0;
   const std::string product = Info(*handle, SQL_DBMS_NAME);
   if (product == "sqlite") connection.dialect = Dialect::kSqlite;
-  if (product.find("vertica") != std::string::npos) connection.dialect = Dialect::kVertica;
+  if (Contains(product, "vertica")) connection.dialect = Dialect::kVertica;
   if (Info(*handle, SQL_DRIVER_NAME).starts_with("psqlodbc")) {
     connection.dialect = Dialect::kPostgres;
     // Unless psqlodbc is told to use a cursor, it reads the whole result into memory.
@@ -91,18 +90,15 @@ Connection Connect(const std::string& connection_string, db::Seconds timeout) {
 ResultColumns Execute(const Handle& statement, Dialect dialect, std::string query) {
   SQLSetStmtAttrW(statement.get(), SQL_ATTR_NOSCAN, Number(SQL_NOSCAN_ON), 0);
   ResultColumns columns;
-  if (CanRecast(dialect) && IsSelect(query)) {
+  const bool is_tagged = dialect == Dialect::kSqlite;
+  if ((is_tagged || CanRecast(dialect)) && IsSelect(query)) {
     statement.Call(SQLPrepareW, Widen(query).data(), SQL_NTS);
-    columns = DescribeColumns(statement, dialect);
+    columns = DescribeColumns(statement, dialect, is_tagged);
+    if (is_tagged && !columns.empty()) query = WithTaggedValues(query, columns.size());
     const SourceColumns sources(columns.begin(), columns.end());
     // psqlodbc uses a cursor only for what starts with SELECT.
     const bool hides_select = dialect == Dialect::kPostgres && !StartsWithAny(query, {"select"});
     if (NeedsRecast(sources) || (hides_select && !columns.empty())) query = Recast(query, sources);
-  }
-  if (dialect == Dialect::kSqlite && IsSelect(query)) {
-    statement.Call(SQLPrepareW, Widen(query).data(), SQL_NTS);
-    columns = DescribeColumns(statement, dialect, /*is_tagged=*/true);
-    if (!columns.empty()) query = WithTaggedValues(query, columns.size());
   }
   statement.Call(SQLExecDirectW, Widen(query).data(), SQL_NTS);
   if (columns.empty()) columns = DescribeColumns(statement, dialect);

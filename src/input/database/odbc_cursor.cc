@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "input/database/odbc_types.h"
+#include "input/database/odbc_api.h"
 
 namespace calve::input::odbc {
 namespace {

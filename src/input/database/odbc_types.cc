@@ -1,10 +1,7 @@
-#include "input/database/odbc_types.h"
-
 #include <algorithm>
 
 #include "base/time/calendar.h"
-#include "input/database/sqlite_values.h"
-#include "input/database/untyped_value.h"
+#include "input/database/odbc_api.h"
 
 namespace calve::input::odbc {
 namespace {
@@ -25,8 +22,8 @@ struct Description {
 
   // ODBC has no types with a zone, so only the name tells.
   bool HasZone() const {
-    return type_name.ends_with("tz") || (type_name.find("zone") != std::string::npos &&
-                                         type_name.find("without") == std::string::npos);
+    return type_name.ends_with("tz") ||
+           (Contains(type_name, "zone") && !Contains(type_name, "without"));
   }
 };
 
@@ -75,11 +72,9 @@ ResultColumn ForDecimal(const Description& given, Dialect dialect) {
 }
 
 ResultColumn ForType(const Description& given, Dialect dialect) {
-  if (given.type_name == "bool" || given.type_name == "boolean")
+  if (given.type == SQL_BIT || given.type_name == "bool" || given.type_name == "boolean")
     return Plain(kBoolean, SQL_C_BIT, 1);
   switch (given.type) {
-    case SQL_BIT:
-      return Plain(kBoolean, SQL_C_BIT, 1);
     case SQL_TINYINT:
     case SQL_SMALLINT:
       return Plain(kInt, SQL_C_SLONG, 4);
@@ -183,7 +178,7 @@ ResultColumns DescribeColumns(const Handle& statement, Dialect dialect, bool is_
   for (SQLSMALLINT number = 1; number <= count; ++number) {
     const Description given = Describe(statement, number);
     columns.push_back(
-        is_tagged ? ResultColumn{TaggedSqliteColumn(given.name, given.type_name), SQL_C_CHAR}
+        is_tagged ? ResultColumn{SqliteColumn(given.name, given.type_name, is_tagged), SQL_C_CHAR}
                   : Plan(given, dialect));
   }
   return columns;

@@ -4,13 +4,13 @@
 
 #include "base/time/calendar.h"
 #include "input/database/driver.h"
-#include "input/database/untyped_value.h"
 
 // The PostgreSQL driver, which reads results in the server's binary format.
 namespace calve::input {
 namespace {
 
 using enum TypeId;
+using columns::ColumnBuilder;
 
 constexpr int64_t kDaysTo2000 = 10'957;
 
@@ -40,16 +40,16 @@ const Type& ValueType(const Field& column) {
 }
 
 template <class Sent, class Kept = Sent>
-void DecodeNumber(std::string_view bytes, const Field&, columns::ColumnBuilder& out) {
+void DecodeNumber(std::string_view bytes, const Field&, ColumnBuilder& out) {
   out.AddNumber(Kept{ReadExactly<Sent>(bytes)});
 }
 
-void DecodeUuid(std::string_view bytes, const Field&, columns::ColumnBuilder& out) {
+void DecodeUuid(std::string_view bytes, const Field&, ColumnBuilder& out) {
   out.AddNumber(SwapBytes(ReadExactly<Int128>(bytes)));
 }
 
 template <class T, int64_t kTicksPerDay>
-void DecodeSince2000(std::string_view bytes, const Field& column, columns::ColumnBuilder& out) {
+void DecodeSince2000(std::string_view bytes, const Field& column, ColumnBuilder& out) {
   T ticks = ReadExactly<T>(bytes);
   if (ticks == std::numeric_limits<T>::min() || ticks == std::numeric_limits<T>::max())
     Refuse(column, "infinity");
@@ -94,11 +94,11 @@ struct Numeric {
   std::string_view digits;
 };
 
-void DecodeNumeral(std::string_view bytes, const Field&, columns::ColumnBuilder& out) {
+void DecodeNumeral(std::string_view bytes, const Field&, ColumnBuilder& out) {
   out.AddBytes(Numeric(bytes).Text());
 }
 
-void DecodeDecimal(std::string_view bytes, const Field& column, columns::ColumnBuilder& out) {
+void DecodeDecimal(std::string_view bytes, const Field& column, ColumnBuilder& out) {
   const Numeric number(bytes);
   const Type& type = ValueType(column);
   const int groups = number.weight + 1 + ((type.scale + 3) / 4);
@@ -117,7 +117,7 @@ void DecodeDecimal(std::string_view bytes, const Field& column, columns::ColumnB
 
 ValueDecoder ArrayDecoder(ValueDecoder element) {
   return [element = std::move(element)](std::string_view bytes, const Field& column,
-                                        columns::ColumnBuilder& out) {
+                                        ColumnBuilder& out) {
     ByteReader in(bytes);
     const auto dimensions = Read<int32_t>(in);
     in.Take(8);  // Flags and the element's type.
@@ -244,8 +244,7 @@ DriverRows Copy(db::Postgres& server, const std::string& query, const SourceColu
 DriverRows AsText(const std::shared_ptr<PGresult>& result) {
   SourceColumns columns;
   for (int i = 0; i < PQnfields(result.get()); ++i)
-    columns.push_back(
-        {.field = {.name = PQfname(result.get(), i), .type = Primitive(TypeId::kString)}});
+    columns.push_back({.field = {.name = PQfname(result.get(), i), .type = Primitive(kString)}});
   return ReadRows(columns, [result, row = -1](BatchBuilder& out) mutable {
     if (++row == PQntuples(result.get())) return false;
     for (int i = 0; i < PQnfields(result.get()); ++i) {

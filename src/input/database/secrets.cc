@@ -14,7 +14,7 @@ constexpr size_t kNowhere = std::string::npos;
 bool IsSecret(std::string_view option) {
   static const Strings kWords = {"pwd", "pass", "secret", "token", "key", "credential", "authoriz"};
   return std::ranges::any_of(
-      kWords, [lower = Lower(option)](const auto& word) { return lower.find(word) != kNowhere; });
+      kWords, [lower = Lower(option)](const auto& word) { return Contains(lower, word); });
 }
 
 Strings Pieces(std::string text, std::string_view separators) {

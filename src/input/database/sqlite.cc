@@ -3,13 +3,10 @@
 #include <filesystem>
 
 #include "db/driver_message.h"
-#include "input/database/sqlite_values.h"
-#include "input/database/untyped_value.h"
+#include "input/database/driver.h"
 
 namespace calve::input {
 namespace {
-
-using enum TypeId;
 
 int IsInterrupted(void*) {
   try {
@@ -65,10 +62,10 @@ class SqliteFile {
     bool has_row = runs && Step(prepared);
     SourceColumns columns;
     for (int i = 0; i < sqlite3_column_count(prepared); ++i) {
-      const char* declared = sqlite3_column_decltype(prepared, i);
+      const char* type = sqlite3_column_decltype(prepared, i);
+      const std::string declared = Lower(type != nullptr ? type : "");
       columns.push_back(
-          {.field = {.name = sqlite3_column_name(prepared, i), .type = Primitive(kBinary)},
-           .choices = SqliteChoicesFor(Lower(declared != nullptr ? declared : ""))});
+          SqliteColumn(sqlite3_column_name(prepared, i), declared, /*is_tagged=*/false));
     }
     return ReadRows(columns,
                     [this, statement, has_row, stored = std::string()](BatchBuilder& out) mutable {

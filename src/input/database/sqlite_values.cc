@@ -1,6 +1,4 @@
-#include "input/database/sqlite_values.h"
-
-#include "input/database/untyped_value.h"
+#include "input/database/driver.h"
 
 namespace calve::input {
 namespace {
@@ -9,7 +7,7 @@ using enum TypeId;
 
 // The types that a column's declared type suggests. SQLite does not enforce that declaration.
 std::vector<Type> FirstChoices(const std::string& declared) {
-  const auto has = [&](std::string_view part) { return declared.find(part) != std::string::npos; };
+  const auto has = [&](std::string_view part) { return Contains(declared, part); };
   if (has("int")) return {Primitive(kLong)};
   if (has("char") || has("clob") || has("text")) return {Primitive(kString), Primitive(kBinary)};
   if (has("blob")) return {Primitive(kBinary)};
@@ -55,13 +53,6 @@ void DecodeTagged(std::string_view tagged, const Field& field, columns::ColumnBu
 
 }  // namespace
 
-std::vector<Type> SqliteChoicesFor(const std::string& declared) {
-  std::vector<Type> choices = FirstChoices(declared);
-  choices.insert(choices.end(), {Primitive(kLong), Primitive(kDouble), kFittingDecimal,
-                                 Primitive(kString), Primitive(kBinary)});
-  return choices;
-}
-
 std::string WithTaggedValues(const std::string& query, size_t columns) {
   Strings names;
   Strings selected;
@@ -71,10 +62,13 @@ std::string WithTaggedValues(const std::string& query, size_t columns) {
                 query, Join(selected, ", "));
 }
 
-SourceColumn TaggedSqliteColumn(const std::string& name, const std::string& declared) {
+SourceColumn SqliteColumn(const std::string& name, const std::string& declared, bool is_tagged) {
+  std::vector<Type> choices = FirstChoices(declared);
+  choices.insert(choices.end(), {Primitive(kLong), Primitive(kDouble), kFittingDecimal,
+                                 Primitive(kString), Primitive(kBinary)});
   return {.field = {.name = name, .type = Primitive(kBinary)},
-          .decode = DecodeTagged,
-          .choices = SqliteChoicesFor(declared)};
+          .decode = is_tagged ? DecodeTagged : DecodeBytes,
+          .choices = std::move(choices)};
 }
 
 }  // namespace calve::input

@@ -1,9 +1,8 @@
-#include "input/database/untyped_value.h"
-
 #include <simdjson.h>
 
 #include "base/fail.h"
 #include "columns/typing/typing.h"
+#include "input/database/driver.h"
 
 namespace calve::input {
 
