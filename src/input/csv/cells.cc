@@ -54,7 +54,7 @@ char TakeWhole(std::string_view& text, char decimal_mark, std::string& digits) {
   };
   const size_t first = take_run();
   if (text.empty() || first == 0 || first > 3 || digits[0] == '0' || text[0] == decimal_mark ||
-      std::string_view(",.' ").find(text[0]) == std::string_view::npos)
+      !Contains(",.' ", text[0]))
     return 0;
   const char mark = text[0];
   // In India all groups but the last have two digits.
@@ -127,9 +127,7 @@ bool HasShortYear(std::string_view text) {
       colon == std::string_view::npos ? text : text.substr(0, text.rfind(' ', colon));
   if (date.size() < 6 || date.size() > 9 || !IsDigit(date[0])) return false;
   const size_t year = date.size() - 2;
-  if (std::string_view("/-. ").find(date[year - 1]) == std::string_view::npos ||
-      (date[year - 1] == '.' && date.size() < 8))
-    return false;
+  if (!Contains("/-. ", date[year - 1]) || (date[year - 1] == '.' && date.size() < 8)) return false;
   const std::string longer = std::string(date).insert(year, "20");
   return std::ranges::any_of(std::array{DayOrder::kDayFirst, DayOrder::kMonthFirst},
                              [&](DayOrder order) {
@@ -319,8 +317,8 @@ bool CellSurvey::AddNumber(std::string_view text, int64_t row, const CellStyle& 
     numbers[way].AddNumber(ways[way]->plain);
     KeepFirst(ways[1 - way] ? marks.ambiguous : marks.proofs[way], text, row);
   }
-  has_ambiguous_comma = has_ambiguous_comma ||
-                        (ways[kPoint] && ways[kComma] && text.find(',') != std::string_view::npos);
+  has_ambiguous_comma =
+      has_ambiguous_comma || (ways[kPoint] && ways[kComma] && Contains(text, ','));
   return true;
 }
 

@@ -46,7 +46,7 @@ std::vector<Record> ReadRecords(std::string_view text, int64_t line, char delimi
     const bool is_listed =
         options.skip_lines && std::ranges::count(*options.skip_lines, line + 1) > 0;
     if (!is_listed && !Trim(first_line).empty()) {
-      const bool may_go_on = first_line.find(options.quote) != std::string_view::npos;
+      const bool may_go_on = Contains(first_line, options.quote);
       arrow::csv::BlockParser parser(ParseOptionsOf(delimiter, options), -1, -1, 1);
       uint32_t parsed = 0;
       CheckParsed(parser.ParseFinal(may_go_on ? text : first_line, &parsed), file, line + 1);
@@ -211,11 +211,10 @@ struct Candidate {
 Candidate ChooseCandidate(std::string_view head, int64_t line, std::string delimiters,
                           const std::string& file, const CsvOptions& options) {
   // The last serves for a file of one column. The first wins a tie, as text often has commas.
-  if (delimiters.empty())
-    delimiters = Lower(file).find(".tsv") != std::string::npos ? "|;,\t" : "\t;|,";
+  if (delimiters.empty()) delimiters = Contains(Lower(file), ".tsv") ? "|;,\t" : "\t;|,";
   std::vector<Candidate> candidates;
   for (const char delimiter : delimiters) {
-    if (delimiter != delimiters.back() && head.find(delimiter) == std::string_view::npos) continue;
+    if (delimiter != delimiters.back() && !Contains(head, delimiter)) continue;
     Candidate candidate{delimiter, ReadRecords(head, line, delimiter, file, options)};
     if (candidate.records.empty()) return candidate;
     if (!options.skip && options.header != false) candidate.first = FindTable(candidate.records);

@@ -154,7 +154,7 @@ class CsvFiles {
     }
     for (const Field& declared : options.declared) {
       const auto is_its_directory = [&](const CsvFile& file) {
-        return file.file.name.find(declared.name + "=") != std::string::npos;
+        return Contains(file.file.name, declared.name + "=");
       };
       if (!positions.contains(Lower(declared.name)) &&
           std::ranges::none_of(files_, is_its_directory))
