@@ -13,8 +13,7 @@ std::string ReadTableFile(const Table& table, const std::string& location) {
         !table.metadata_location.empty() &&
         !storage::SameLocation(storage::Parent(storage::Parent(table.metadata_location)),
                                table.metadata->location);
-    if (!elsewhere || std::string_view(error.what()).find(location) == std::string_view::npos)
-      throw;
+    if (!elsewhere || !Contains(error.what(), location)) throw;
     Fail(error.kind(),
          "{}; if the table was copied here from {}, read it with --moved (moved=True in Python)",
          error.what(), table.metadata->location);

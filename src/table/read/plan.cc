@@ -13,47 +13,35 @@ namespace {
 constexpr int64_t kPlanAheadBytes = 16 * kMiB;
 
 // Reads the delete manifests at once, and then gives a Pipeline one job for each data manifest.
-class Planner {
- public:
-  Planner(const Table& table, ManifestFiles manifests, Expr filter, bool only_added)
-      : planner_(table, std::move(filter)), only_added_(only_added) {
-    ManifestFiles delete_manifests;
-    for (ManifestFile& manifest : manifests) {
-      if (planner_.MayHaveMatches(manifest))
-        (manifest.holds_deletes ? delete_manifests : manifests_).push_back(std::move(manifest));
-    }
-    std::vector<DeleteIndex::Entries> entries(delete_manifests.size());
-    ConcurrentFor(entries.size(), storage::ThreadsFor(table.metadata_location),
-                  [&](size_t i) { entries[i] = planner_.ReadDeletes(delete_manifests[i]); });
-    for (const DeleteIndex::Entries& some : entries) deletes_.Add(some, *table.metadata);
+TaskStream Plan(const Table& table, ManifestFiles all, const Expr& filter, bool only_added) {
+  const auto planner = std::make_shared<const ManifestPlanner>(table, filter);
+  const int threads = storage::ThreadsFor(table.metadata_location);
+  ManifestFiles data;
+  ManifestFiles delete_manifests;
+  for (ManifestFile& manifest : all) {
+    if (planner->MayHaveMatches(manifest))
+      (manifest.holds_deletes ? delete_manifests : data).push_back(std::move(manifest));
   }
+  std::vector<DeleteIndex::Entries> entries(delete_manifests.size());
+  ConcurrentFor(entries.size(), threads,
+                [&](size_t i) { entries[i] = planner->ReadDeletes(delete_manifests[i]); });
+  const auto deletes = std::make_shared<DeleteIndex>();
+  for (const DeleteIndex::Entries& some : entries) deletes->Add(some, *table.metadata);
 
-  Pipeline<ScanTask>::Job NextJob() {
-    if (next_ == manifests_.size()) return nullptr;
-    return [this, index = next_++](const Pipeline<ScanTask>::Emit& emit) {
-      planner_.ReadData(manifests_[index], only_added_, [&](ScanTask&& task) {
-        task.deletes = deletes_.For(task);
+  auto jobs = [=, data = std::move(data), next = size_t{0}]() mutable -> Pipeline<ScanTask>::Job {
+    if (next == data.size()) return nullptr;
+    return [=, manifest = std::move(data[next++])](const Pipeline<ScanTask>::Emit& emit) {
+      planner->ReadData(manifest, only_added, [&](ScanTask&& task) {
+        task.deletes = deletes->For(task);
         const size_t bytes = sizeof task + (task.file.stats.size() * sizeof(ColumnStats)) +
                              (task.deletes.size() * sizeof(task.deletes[0]));
         emit(std::move(task), static_cast<int64_t>(bytes));
       });
     };
-  }
-
- private:
-  ManifestPlanner planner_;
-  bool only_added_;
-  ManifestFiles manifests_;
-  size_t next_ = 0;
-  DeleteIndex deletes_;
-};
-
-TaskStream Plan(const Table& table, ManifestFiles manifests, const Expr& filter, bool only_added) {
-  const auto planner = std::make_shared<Planner>(table, std::move(manifests), filter, only_added);
-  const int threads = storage::ThreadsFor(table.metadata_location);
-  const auto pipeline = std::make_shared<Pipeline<ScanTask>>(
-      [planner] { return planner->NextJob(); }, threads, kPlanAheadBytes);
-  return [pipeline] { return pipeline->Next(); };
+  };
+  const auto tasks =
+      std::make_shared<Pipeline<ScanTask>>(std::move(jobs), threads, kPlanAheadBytes);
+  return [tasks] { return tasks->Next(); };
 }
 
 }  // namespace
