@@ -3,7 +3,6 @@
 #include "maintain/maintain.h"
 #include "table/define/evolve.h"
 #include "table/define/refs.h"
-#include "table/define/rollback.h"
 #include "table/read/scan.h"
 #include "table/write/retype.h"
 #include "table/write/write.h"
@@ -48,7 +47,7 @@ class OpenTransaction {
     Released([&] {
       auto source = std::make_shared<table::StreamSource>(std::exchange(open, nullptr));
       table::ChangePlanner plan = table::PlanWrite(*catalog_, name_, std::move(source), options);
-      counts_ = steps().Add(std::move(plan), options.commit.snapshot).counts;
+      counts_ = steps().Add(std::move(plan), options.snapshot).counts;
     });
   }
 
@@ -63,7 +62,7 @@ class OpenTransaction {
     };
     steps().Add(distribute::PlanDistributedWrite(*catalog_, name_, storage_properties, run_workers,
                                                  options),
-                options.commit.snapshot);
+                options.snapshot);
   }
 
   void Delete(Text filter, bool case_sensitive, const Properties& summary, Text branch) {
@@ -100,11 +99,6 @@ auto Defining(Commit (*change)(const TableMetadata&, Args...)) {
 Commit EditColumns(const TableMetadata& table, const std::vector<ColumnEdit>& edits,
                    bool case_sensitive, bool allows_incompatible) {
   return table::EvolveSchema(table, edits, {case_sensitive, allows_incompatible});
-}
-
-Commit EditSpec(const TableMetadata& table, const Strings& removals, const Properties& renames,
-                const Terms& additions) {
-  return table::EvolveSpec(table, {removals, renames, additions});
 }
 
 Commit PutRef(const TableMetadata& table, Text name, int64_t snapshot_id, bool is_branch,
@@ -151,17 +145,16 @@ void BindArguments(nb::module_& module) {
            [](table::WriteOptions* self, table::WriteMode mode, Text filter, bool case_sensitive,
               const Properties& summary, Text branch, const Strings& keys, bool updates,
               bool inserts) {
-             new (self) table::WriteOptions{
-                 .mode = mode,
-                 .filter = expr::FilterFromJson(ParseJson(filter)),
-                 .case_sensitive = case_sensitive,
-                 .upsert = {keys, updates, inserts},
-                 .commit = {.snapshot = {.summary = summary, .branch = branch}}};
+             new (self) table::WriteOptions{.mode = mode,
+                                            .filter = expr::FilterFromJson(ParseJson(filter)),
+                                            .case_sensitive = case_sensitive,
+                                            .upsert = {keys, updates, inserts},
+                                            .snapshot = {.summary = summary, .branch = branch}};
            })
       .def_prop_rw(
-          "summary", [](const table::WriteOptions& self) { return self.commit.snapshot.summary; },
+          "summary", [](const table::WriteOptions& self) { return self.snapshot.summary; },
           [](table::WriteOptions& self, const Properties& summary) {
-            self.commit.snapshot.summary = summary;
+            self.snapshot.summary = summary;
           });
 
   nb::enum_<ColumnEdit::Kind>(module, "Edit")
@@ -207,7 +200,7 @@ void BindChanges(nb::module_& module) {
       .def("write_shared", Releasing(&OpenTransaction::WriteDistributed))
       .def("delete", Releasing(&OpenTransaction::Delete))
       .def("edit_columns", Defining(EditColumns))
-      .def("edit_spec", Defining(EditSpec))
+      .def("edit_spec", Defining(table::EvolveSpec))
       .def("set_order", Defining(table::ReplaceSortOrder))
       .def("edit_properties", Defining(table::ChangeProperties))
       .def("put_ref", Defining(PutRef))

@@ -9,7 +9,6 @@
 #include "sql/statement.h"
 #include "table/define/evolve.h"
 #include "table/define/refs.h"
-#include "table/define/rollback.h"
 #include "table/read/scan.h"
 #include "table/write/retype.h"
 

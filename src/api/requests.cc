@@ -59,8 +59,7 @@ input::AppendResult AppendText(Catalog& catalog, const TableName& name, std::str
 TypedRows DeleteRows(const catalog::TableAddress& table, const std::string& filter,
                      const std::string& branch, const std::optional<std::string>& write_key) {
   const auto& [catalog, name] = table;
-  const table::CommitOptions options{
-      .snapshot = {.write_key = CheckedWriteKey(write_key), .branch = branch}};
+  const table::SnapshotOptions options{.write_key = CheckedWriteKey(write_key), .branch = branch};
   const table::CommitResult result = table::CommitChange(
       *catalog, name, table::PlanDelete(*catalog, name, expr::ParseFilter(filter), false, branch),
       options);

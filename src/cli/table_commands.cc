@@ -151,7 +151,7 @@ void Append(CommandLine& line) {
     reply(error);
     throw;
   }
-  reply(result);
+  reply(Strings{input::ResultJson(result)});
 }
 
 void ScanTable(CommandLine& line) {

@@ -151,7 +151,7 @@ class Service {
       if (message.empty()) {
         const input::AppendResult nothing{.table = Format("{}.{}", Join(route.config().space, "."),
                                                           route.config().table.parts[0].text)};
-        return waits ? net::ServerReply{.body = input::ReplyJson(nothing, call())}
+        return waits ? net::ServerReply{.body = input::ReplyJson({ResultJson(nothing)}, call())}
                      : net::ServerReply{202, SerializeJson(accepted)};
       }
 

@@ -49,7 +49,7 @@ table::CommitResult Write(Catalog& catalog, const TableName& name, BatchStream r
       catalog, name, source,
       {.definition = {.properties = Overlay(provenance.of_new_table,
                                             {{kVersionProperty, std::to_string(kVersion)}})},
-       .commit = {.snapshot = {.write_key = snapshot_key, .summary = provenance.of_snapshot}},
+       .snapshot = {.write_key = snapshot_key, .summary = provenance.of_snapshot},
        .check = check});
 }
 

@@ -9,7 +9,6 @@
 #include "table/commit/transaction.h"
 #include "table/define/definition.h"
 #include "table/define/refs.h"
-#include "table/define/rollback.h"
 #include "table/read/manifests.h"
 #include "table/read/scan.h"
 #include "table/write/file_rewriter.h"

@@ -47,7 +47,7 @@ void SetParameter(const std::string& name, const std::string& value, table::Writ
   } else if (name == "evolve") {
     ParseChoice(name, value, {"true", "false"});
   } else if (name == "branch") {
-    options.commit.snapshot.branch = value;
+    options.snapshot.branch = value;
   } else if (name == "compression") {
     properties["write.parquet.compression-codec"] =
         ParseChoice(name, value, {"zstd", "snappy", "gzip", "brotli", "uncompressed"});
@@ -60,7 +60,7 @@ void SetParameter(const std::string& name, const std::string& value, table::Writ
     options.definition.format_version = ParseNumber<int>(ParseChoice(name, value, {"2", "3"}));
   } else if (name == "writeKey") {
     if (value.empty()) Fail(kInvalid, "writeKey cannot be empty");
-    options.commit.snapshot.write_key = value;
+    options.snapshot.write_key = value;
   } else if (name == "filePrefix") {
     if (PercentEncode(value) != value || value.size() > 100)
       Fail(kInvalid, "filePrefix may have up to 100 letters, digits and any of - _ . ~");

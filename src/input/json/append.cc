@@ -123,15 +123,15 @@ AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput
   Runtime& runtime = *catalog.environment().runtime;
   table::WriteOptions write{.definition = DefinitionOf(options),
                             .definition_binds = false,
-                            .commit = {.snapshot = {.write_key = options.write_key,
-                                                    .summary = options.provenance.of_snapshot,
-                                                    .progress = options.progress}}};
+                            .snapshot = {.write_key = options.write_key,
+                                         .summary = options.provenance.of_snapshot,
+                                         .progress = options.progress}};
   // The write key lets a retry recognise an attempt that committed but whose reply was lost.
   if (options.write_key.empty() && options.retries > 0)
-    write.commit.snapshot.write_key = runtime.NewUuid();
+    write.snapshot.write_key = runtime.NewUuid();
   AppendResult result{.table = name.ToString()};
   const std::string& destination = options.json.rejects;
-  std::string rejects_key = write.commit.snapshot.write_key;
+  std::string rejects_key = write.snapshot.write_key;
   JsonSource source(input, options.json, [&](Rejects& rejects) {
     if (destination == kNoRejects) return;
     if (!destination.empty()) return rejects.KeepInFile(destination);

@@ -52,8 +52,7 @@ struct CallMetadata {
 };
 
 // These return {"result": …, "_metadata": …}, or for an Error {"error": …, "_metadata": …}.
-std::string ReplyJson(const AppendResult& result, const CallMetadata& call);
-// Takes a ResultJson for each table. "result" is the first; if there are more, "results" has all.
+// `results` has each table's ResultJson. "result" is the first; with more, "results" has all.
 std::string ReplyJson(const Strings& results, const CallMetadata& call);
 std::string ReplyJson(const Error& error, const CallMetadata& call);
 

@@ -56,10 +56,6 @@ Ordered Reply(const char* key, const Ordered& outcome, const CallMetadata& call)
 
 std::string ResultJson(const AppendResult& result) { return Text(ToJson(result)); }
 
-std::string ReplyJson(const AppendResult& result, const CallMetadata& call) {
-  return Text(Reply("result", ToJson(result), call));
-}
-
 std::string ReplyJson(const Strings& results, const CallMetadata& call) {
   Ordered all;
   for (const std::string& result : results) all.push_back(Ordered::parse(result));

@@ -42,9 +42,18 @@ struct Change {
   std::shared_ptr<const std::map<std::string, int64_t>> sequence_numbers;
 };
 
-// Returns a change with only these metadata updates. For a new table, `base.metadata` is nullptr.
-Change ChangeBy(Commit metadata_update, const Table& base);
 // Applies the commit in memory only.
-Table TableAfter(const Commit& commit, Table table);
+inline Table TableAfter(const Commit& commit, Table table) {
+  if (commit.updates.empty()) return table;
+  table.metadata = std::make_shared<TableMetadata>(Apply(table.metadata.get(), commit, 0));
+  table.json = nullptr;
+  return table;
+}
+
+// Returns a change with only these metadata updates. For a new table, `base.metadata` is nullptr.
+inline Change ChangeBy(Commit metadata_update, const Table& base) {
+  Table staged = TableAfter(metadata_update, base);
+  return {.metadata_update = std::move(metadata_update), .staged = std::move(staged)};
+}
 
 }  // namespace calve::table

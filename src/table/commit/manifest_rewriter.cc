@@ -77,11 +77,9 @@ int64_t CountSmallManifests(const ManifestFiles& manifests, const TableMetadata&
   return most;
 }
 
-ManifestRewriter::Result ManifestRewriter::FilterAndMerge(const Change& change,
-                                                          const Snapshot& parent,
-                                                          int64_t snapshot_id,
-                                                          ManifestOutput& output,
-                                                          std::set<std::string>& partitions) {
+InheritedManifests ManifestRewriter::FilterAndMerge(const Change& change, const Snapshot& parent,
+                                                    int64_t snapshot_id, ManifestOutput& output,
+                                                    std::set<std::string>& partitions) {
   ManifestFiles manifests = ReadManifestList(change.staged, parent, IfMaybeTruncated::kFail);
   std::erase_if(manifests, [](const ManifestFile& m) { return !m.MayHaveLiveFiles(); });
   const bool removes_others = removed_ && removed_ != change.removed && !change.removed->empty();
@@ -94,7 +92,7 @@ ManifestRewriter::Result ManifestRewriter::FilterAndMerge(const Change& change,
     RewriteRest(change, manifests, snapshot_id, output, partitions);
   }
 
-  Result result;
+  InheritedManifests result;
   std::set<std::string_view> replaced;
   for (const Rewrite& rewrite : rewrites_) {
     replaced.insert(rewrite.inputs.begin(), rewrite.inputs.end());

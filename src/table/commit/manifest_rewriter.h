@@ -4,20 +4,21 @@
 
 namespace calve::table {
 
+struct InheritedManifests {
+  ManifestFiles rewritten;
+  ManifestFiles kept;
+  FileCounts removed;
+};
+
 // Turns a parent snapshot's manifests into those of a new one: each is kept, rewritten without the
 // removed files, or merged with other small ones. Later attempts reuse what it has read and
 // written, since their parents have mostly the same manifests.
 class ManifestRewriter {
  public:
-  struct Result {
-    ManifestFiles rewritten;
-    ManifestFiles kept;
-    FileCounts removed;
-  };
-
   // Also adds to `partitions` those of the removed files, except where an earlier call has done so.
-  Result FilterAndMerge(const Change& change, const Snapshot& parent, int64_t snapshot_id,
-                        ManifestOutput& output, std::set<std::string>& partitions);
+  InheritedManifests FilterAndMerge(const Change& change, const Snapshot& parent,
+                                    int64_t snapshot_id, ManifestOutput& output,
+                                    std::set<std::string>& partitions);
 
  private:
   // A group of the parent's manifests, and the new manifests that replace them.

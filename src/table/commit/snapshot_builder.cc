@@ -132,7 +132,7 @@ SnapshotPtr SnapshotBuilder::WriteSnapshot(const Change& change) {
                     .schema_id = table.current_schema_id,
                     .write_key = options_.write_key};
   const Snapshot* parent = HeadOf(table, options_.branch);
-  ManifestRewriter::Result inherited;
+  InheritedManifests inherited;
   if (parent != nullptr) {
     snapshot.parent_id = parent->id;
     inherited = rewriter_.FilterAndMerge(change, *parent, snapshot_id_, output, partitions_);

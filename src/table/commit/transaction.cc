@@ -280,9 +280,9 @@ void Transaction::FailUnknown(const Error& cause) const {
 }
 
 CommitResult CommitChange(Catalog& catalog, const TableName& name, ChangePlanner plan,
-                          const CommitOptions& options) {
-  Transaction transaction(catalog, name, options.table_uuid);
-  transaction.Add(std::move(plan), options.snapshot);
+                          const SnapshotOptions& options) {
+  Transaction transaction(catalog, name, std::nullopt);
+  transaction.Add(std::move(plan), options);
   return transaction.Commit();
 }
 

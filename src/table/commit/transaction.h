@@ -37,12 +37,6 @@ struct CommitResult {
   RowCounts counts;
 };
 
-struct CommitOptions {
-  SnapshotOptions snapshot;
-  // If set, the table must exist and have this UUID, which a recreated table of its name lacks.
-  std::optional<std::string> table_uuid;
-};
-
 // What a step can use while it is planned.
 struct StepContext {
   NewFiles& files;
@@ -60,6 +54,7 @@ using ChangePlanner = std::function<Change(const Table* base, StepContext& conte
 // Every change to a table goes through a Transaction.
 class Transaction {
  public:
+  // With `table_uuid`, the table must exist and have it, which a recreated table of its name lacks.
   Transaction(Catalog& catalog, TableName name, std::optional<std::string> table_uuid);
 
   // Adds a step and plans it at once. If planning fails, the step is not added.
@@ -110,7 +105,7 @@ class Transaction {
 
 // Commits a transaction of one step.
 CommitResult CommitChange(Catalog& catalog, const TableName& name, ChangePlanner plan,
-                          const CommitOptions& options);
+                          const SnapshotOptions& options);
 // Commits one step to a table that was loaded earlier. `plan` is given its newest version.
 CommitResult CommitChange(Catalog& catalog, const Table& table,
                           std::function<Change(const Table&)> plan,

@@ -10,8 +10,8 @@
 // TableMetadata and returns a Commit, for a Transaction (commit/) to send. None does I/O.
 //
 // This header has the definition that a write creates, replaces or extends. evolve.h has users'
-// edits to it, refs.h branches and tags, rollback.h the moves of main, and inferred_columns.h the
-// record of which types calve chose. read/, commit/ and write/ build on this folder, in that order.
+// edits to it, refs.h branches, tags and rollbacks, and inferred_columns.h the record of which
+// types calve chose. read/, commit/ and write/ build on this folder, in that order.
 //
 // To add a kind of change, write a function that returns its Commit. Start from AlterDefinition or
 // EmptyCommit, so that the commit has the requirements that protect it from other writers.

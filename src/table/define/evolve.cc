@@ -205,23 +205,23 @@ Commit EvolveSchema(const TableMetadata& table, const std::vector<ColumnEdit>& e
   return editor.Finish();
 }
 
-Commit EvolveSpec(const TableMetadata& table, const PartitionEdits& edits) {
+Commit EvolveSpec(const TableMetadata& table, const Strings& removals, const Properties& renames,
+                  const Terms& additions) {
   const auto& fields = table.DefaultSpec().fields;
   Strings names;
   for (const PartitionField& field : fields) names.push_back(field.name);
-  Strings named = edits.removals;
-  for (const auto& [name, new_name] : edits.renames) named.push_back(name);
+  Strings named = removals;
+  for (const auto& [name, new_name] : renames) named.push_back(name);
   for (const std::string& name : named) {
     if (std::ranges::count(names, name) == 0)
       Fail(kInvalid, "there is no partition field '{}'{}", name, Suggestion(name, names));
   }
   Terms terms = TermsOf(table.DefaultSpec(), table.CurrentSchema().fields);
   std::erase_if(terms, [&](const Term& term) {
-    return std::ranges::count(edits.removals, term.name) > 0 ||
-           term.transform.kind == Transform::kVoid;
+    return std::ranges::count(removals, term.name) > 0 || term.transform.kind == Transform::kVoid;
   });
-  for (Term& term : terms) term.name = GetText(edits.renames, term.name, term.name);
-  std::ranges::copy(edits.additions, std::back_inserter(terms));
+  for (Term& term : terms) term.name = GetText(renames, term.name, term.name);
+  std::ranges::copy(additions, std::back_inserter(terms));
   return ReplacePartitionSpec(table, terms);
 }
 

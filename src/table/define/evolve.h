@@ -42,13 +42,8 @@ struct EvolveOptions {
 Commit EvolveSchema(const TableMetadata& table, const std::vector<ColumnEdit>& edits,
                     const EvolveOptions& options);
 
-struct PartitionEdits {
-  Strings removals;
-  Properties renames;
-  Terms additions;
-};
-
-Commit EvolveSpec(const TableMetadata& table, const PartitionEdits& edits);
+Commit EvolveSpec(const TableMetadata& table, const Strings& removals, const Properties& renames,
+                  const Terms& additions);
 // These two replace the default partition spec or sort order. Existing files stay as they are.
 Commit ReplacePartitionSpec(const TableMetadata& table, const Terms& terms);
 Commit ReplaceSortOrder(const TableMetadata& table, const Terms& terms);

@@ -7,7 +7,7 @@
 #include "files/data_writer.h"
 #include "format/schema/schema_json.h"
 #include "table/define/definition.h"
-#include "table/define/rollback.h"
+#include "table/define/refs.h"
 #include "table/read/manifests.h"
 #include "table/read/scan.h"
 #include "table/write/file_rewriter.h"

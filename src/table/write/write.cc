@@ -5,7 +5,6 @@
 #include "columns/arrow_types.h"
 #include "storage/location.h"
 #include "table/define/refs.h"
-#include "table/define/rollback.h"
 #include "table/read/scan.h"
 #include "table/write/retype.h"
 #include "table/write/row_delta.h"
@@ -53,7 +52,7 @@ void CheckOptions(const WriteOptions& options, const Table& table) {
     Fail(kInvalid, "table '{}' has no partitions to overwrite", table.name.ToString());
   if (options.mode == WriteMode::kOverwriteWhere)
     expr::Bind(options.filter, metadata.CurrentSchema().fields, options.case_sensitive);
-  HeadOf(metadata, options.commit.snapshot.branch);
+  HeadOf(metadata, options.snapshot.branch);
 }
 
 // Records the location that a write asked for if the catalog chose another, so a repeat is valid.
@@ -92,7 +91,7 @@ class WrittenFiles {
   // Adds the files to the change, and removes the rows that the write's mode replaces.
   void AddTo(Change& change, const WriteOptions& options) {
     for (const DataFile& file : delta_.rows_to_add()) change.counts.given += file.rows;
-    const std::string& branch = options.commit.snapshot.branch;
+    const std::string& branch = options.snapshot.branch;
     if (options.mode == WriteMode::kOverwritePartitions)
       delta_.RemovePartitions(change.staged, branch);
     if (options.mode == WriteMode::kOverwriteWhere) {
@@ -121,13 +120,13 @@ class Write {
     Change change = base == nullptr                   ? Create(context.files)
                     : IsStillCreating(*base, context) ? FinishCreating(*base)
                                                       : AdaptExisting(*base, context);
-    catalog::RequireRef(change.staged, options_.commit.snapshot.branch);
+    catalog::RequireRef(change.staged, options_.snapshot.branch);
     const auto* added = FindUpdate<AddSchema>(change.metadata_update);
     if (added != nullptr && !std::exchange(has_warned_, true))
       WarnOfCaseCollisions(added->schema.fields, *runtime_);
     TableMetadata layout = LayoutFor(change);
     if (options_.mode == WriteMode::kUpsert) {
-      upsert_.Plan(layout, options_.commit.snapshot.branch, options_.files, change);
+      upsert_.Plan(layout, options_.snapshot.branch, options_.files, change);
       return change;
     }
     CheckOptions(options_, change.staged);
@@ -248,7 +247,7 @@ class Write {
           std::move(inferred), now.last_column_id);
     }
     // Branches share the table's schema.
-    if (options_.commit.snapshot.branch != kMainBranch)
+    if (options_.snapshot.branch != kMainBranch)
       Fail(kInvalid,
            "an overwrite may change the table's columns, so it takes no branch; add "
            "overwriteWhere='true'");
@@ -345,7 +344,7 @@ ChangePlanner PlanDelete(Catalog& catalog, TableName name, Filter filter, bool c
 CommitResult WriteTable(Catalog& catalog, const TableName& name, RowSource& source,
                         const WriteOptions& options) {
   const std::shared_ptr<RowSource> borrowed(&source, [](RowSource*) {});
-  return CommitChange(catalog, name, PlanWrite(catalog, name, borrowed, options), options.commit);
+  return CommitChange(catalog, name, PlanWrite(catalog, name, borrowed, options), options.snapshot);
 }
 
 Table CreateTable(Catalog& catalog, const TableName& name, const Fields& columns,

@@ -44,7 +44,7 @@ struct WriteOptions {
   bool definition_binds = true;
   // False if the write only creates an empty table.
   bool has_rows = true;
-  CommitOptions commit;
+  SnapshotOptions snapshot;
   files::DataWriterOptions files;
   // If set, it is called with the existing table in each attempt, and may throw to refuse it.
   std::function<void(const Table& base)> check;
