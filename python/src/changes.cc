@@ -101,6 +101,10 @@ Commit EditColumns(const TableMetadata& table, const std::vector<ColumnEdit>& ed
   return table::EvolveSchema(table, edits, {case_sensitive, allows_incompatible});
 }
 
+Commit SetOrder(const TableMetadata& table, const Terms& terms) {
+  return table::AlterDefinition(table, {.order_by = terms});
+}
+
 Commit PutRef(const TableMetadata& table, Text name, int64_t snapshot_id, bool is_branch,
               std::optional<int> min_snapshots, Number max_snapshot_age_ms, Number max_ref_age_ms) {
   return table::SetRef(
@@ -201,7 +205,7 @@ void BindChanges(nb::module_& module) {
       .def("delete", Releasing(&OpenTransaction::Delete))
       .def("edit_columns", Defining(EditColumns))
       .def("edit_spec", Defining(table::EvolveSpec))
-      .def("set_order", Defining(table::ReplaceSortOrder))
+      .def("set_order", Defining(SetOrder))
       .def("edit_properties", Defining(table::ChangeProperties))
       .def("put_ref", Defining(PutRef))
       .def("drop_ref", Defining(table::RemoveRef))

@@ -7,6 +7,7 @@
 #include "maintain/cleanup.h"
 #include "maintain/sharing.h"
 #include "sql/statement.h"
+#include "table/define/definition.h"
 #include "table/define/evolve.h"
 #include "table/define/refs.h"
 #include "table/read/scan.h"
@@ -93,9 +94,9 @@ void AlterTable(const catalog::TableAddress& table, const Alterations& wanted,
   for (const std::string& columns : wanted.retype) ParseColumns(kWiden, columns, retypings);
   for (const table::ColumnEdit& edit : retypings)
     steps.push_back(table::PlanRetype(*table.catalog, table.name, edit.column, edit.field.type));
-  if (wanted.partition_by)
-    add(table::ReplacePartitionSpec, sql::ParseTerms(*wanted.partition_by, false));
-  if (wanted.order_by) add(table::ReplaceSortOrder, sql::ParseTerms(*wanted.order_by, true));
+  const auto alter = [&](const table::Alteration& part) { add(table::AlterDefinition, part); };
+  if (wanted.partition_by) alter({.partition_by = sql::ParseTerms(*wanted.partition_by, false)});
+  if (wanted.order_by) alter({.order_by = sql::ParseTerms(*wanted.order_by, true)});
   if (!last_edits.empty()) add(table::EvolveSchema, last_edits, table::EvolveOptions{});
 
   for (const std::string& name : wanted.drop_refs) add(table::RemoveRef, name, std::nullopt);

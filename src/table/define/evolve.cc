@@ -222,15 +222,7 @@ Commit EvolveSpec(const TableMetadata& table, const Strings& removals, const Pro
   });
   for (Term& term : terms) term.name = GetText(renames, term.name, term.name);
   std::ranges::copy(additions, std::back_inserter(terms));
-  return ReplacePartitionSpec(table, terms);
-}
-
-Commit ReplacePartitionSpec(const TableMetadata& table, const Terms& terms) {
   return AlterDefinition(table, {.partition_by = terms});
-}
-
-Commit ReplaceSortOrder(const TableMetadata& table, const Terms& terms) {
-  return AlterDefinition(table, {.order_by = terms});
 }
 
 Commit ChangeProperties(const TableMetadata& table, Properties updates, const Strings& removals) {

@@ -44,9 +44,6 @@ Commit EvolveSchema(const TableMetadata& table, const std::vector<ColumnEdit>& e
 
 Commit EvolveSpec(const TableMetadata& table, const Strings& removals, const Properties& renames,
                   const Terms& additions);
-// These two replace the default partition spec or sort order. Existing files stay as they are.
-Commit ReplacePartitionSpec(const TableMetadata& table, const Terms& terms);
-Commit ReplaceSortOrder(const TableMetadata& table, const Terms& terms);
 
 // Sets and removes table properties. Setting "format-version" upgrades the table instead.
 Commit ChangeProperties(const TableMetadata& table, Properties updates, const Strings& removals);
