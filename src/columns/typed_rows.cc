@@ -1,5 +1,8 @@
 #include "columns/typed_rows.h"
 
+#include <arrow/array/data.h>
+#include <arrow/type.h>
+
 #include "columns/arrow_types.h"
 #include "columns/typing/conform.h"
 #include "format/metadata.h"

@@ -1,6 +1,7 @@
 #include "expr/bounds.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace calve::expr {

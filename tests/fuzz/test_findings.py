@@ -160,7 +160,9 @@ def test_a_delta_page_of_more_lengths_than_values(theirs):
     file, header = path.read_bytes(), b"\x80\x01\x04"
     at = file.index(header + b"\x03\x02") + len(header)
     path.write_bytes(file[:at] + b"\xff\xff\xff\xff\x07\x02" + file[at + 6 :])
-    refused(theirs.publish().scan().to_arrow, "DELTA_LENGTH_BYTE_ARRAY needs too much memory")
+    # A sound page can need as much, so this must not be the kind that `calve repair` gives up on.
+    words = "DELTA_LENGTH_BYTE_ARRAY needs too much memory"
+    refused(theirs.publish().scan().to_arrow, words, kind="unsupported")
 
 
 def rewrite_column(theirs, values, **options):

@@ -175,15 +175,13 @@ std::string NameOf(Encoding encoding) {
                                           : Format("number {}", number);
 }
 
-// Only a page that exceeds our own cap is damaged. If a real lack of memory counted too, a repair
-// might give up a sound file.
+// A valid page can exceed the cap too. If that counted as damage, a repair would give up its file.
 void Decoding(Encoding encoding, const std::function<void()>& decode) {
   try {
     decode();
   } catch (const pq::ParquetStatusException& error) {
     if (!error.status().IsOutOfMemory()) throw;
-    if (!Contains(error.status().message(), "cap exceeded")) throw std::bad_alloc();
-    Fail(kCorrupt, "a page in the encoding {} needs too much memory", NameOf(encoding));
+    Fail(kUnsupported, "a page in the encoding {} needs too much memory", NameOf(encoding));
   }
 }
 
