@@ -16,7 +16,7 @@ using TakeRows = std::function<void(const TypedRows&)>;
 
 // The Iceberg type that holds every value of an Arrow type, if there is one.
 std::optional<Type> TypeFor(const ArrowType& type);
-// Unlike a table's, these columns keep their names, even reserved or repeated ones.
+// Converts a query's result to Iceberg types. Reserved and repeated column names are kept.
 TypedRows WithTypes(RowStream rows);
 
 // A value of any type. The parts of a struct are its fields, those of a list its elements, and

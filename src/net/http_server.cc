@@ -154,8 +154,8 @@ Codec CodecOf(const httplib::Request& request) {
   throw Refusal(415, "BadRequestException", "the Content-Encoding must be gzip or zstd");
 }
 
-// A body takes room for its announced size at once. One that comes in chunks, or compressed, takes
-// more as it grows.
+// `room` is this body's part of the bytes in flight. It reserves the announced size at once, and
+// more as a chunked or compressed body grows.
 std::string ReadBody(const httplib::Request& request, const httplib::ContentReader& reader,
                      size_t most_bytes, Addend& room, int64_t most_in_flight) {
   const auto check_size = [&](size_t size) {
@@ -299,7 +299,7 @@ std::string CredentialOf(const ServerRequest& request, std::string_view scheme) 
 }
 
 bool ListenOptions::ExposesSecrets() const {
-  // One without a host is refused for that.
+  // An address without a host is left for Bind to refuse.
   return address.find(':', 1) != std::string::npos && !IsLoopback(address) &&
          tls_certificate.empty() && !allows_plaintext;
 }
@@ -308,9 +308,9 @@ bool IsFromWebPage(const ServerRequest& request, bool has_other_names) {
   const Properties& headers = request.headers;
   if (headers.contains("origin") || GetText(headers, "sec-fetch-site", "none") != "none")
     return true;
-  // A page can point its own name at any address, and its reads then carry neither header.
+  // With DNS rebinding, a page's own name leads here, and its GETs carry neither of those headers.
   const std::string host = GetText(headers, "host", "localhost");
-  // No page can leave the first of these out, or add the second, which Node's fetch sends.
+  // Browsers always send Accept-Language. Node's fetch does too, but it adds Sec-Fetch-Mode.
   const bool is_browser =
       headers.contains("accept-language") && !headers.contains("sec-fetch-mode");
   return !IsLoopback(host) && !IsIpAddress(host) && (is_browser || !has_other_names);

@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import zipfile
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -318,3 +319,9 @@ def test_a_file_larger_than_memory(calve):
         file.writelines(["id,v,text\n", *[rows] * 80])
     assert calve.peak_bytes("sql", export_statement("FROM 'in.csv.gz'")) < 512 * 2**20
     assert calve.rows("sql", "SELECT count(*) AS n FROM db.t") == [{"n": 1_600_000}]
+
+
+def test_a_workbook_is_not_taken_for_another_encoding(calve):
+    with zipfile.ZipFile(calve.directory / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as workbook:
+        workbook.writestr(zipfile.ZipInfo("xl/workbook.xml"), b"\xff" * 100)
+    calve.refuses("sql", "FROM read_csv('a.xlsx')", saying=["Excel", "save it as CSV"])

@@ -200,6 +200,7 @@ def test_unknown_names_get_the_nearest(lake, query, words):
         "DELETE FROM db.u",
         "UPDATE db.u SET id = 1",
         "TRUNCATE db.u",
+        "COPY db.u FROM 'u.csv'",
         "ALTER TABLE db.u ADD COLUMN x INT",
         "CREATE OR REPLACE TABLE db.new AS FROM db.u",
     ],

@@ -128,6 +128,7 @@ class Chunker {
 
 void CheckUtf8(std::string_view text, const std::string& file, int64_t line) {
   if (simdjson::validate_utf8(text)) return;
+  if (text.starts_with("PK\3\4")) Fail(kInvalid, "{} is a ZIP or Excel file; save it as CSV", file);
   for (size_t at = 0; simdjson::validate_utf8(text.substr(at, NextLine(text, at) - at)); ++line)
     at = NextLine(text, at);
   Fail(kInvalid,

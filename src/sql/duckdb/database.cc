@@ -41,8 +41,9 @@ constexpr std::array kAdviceStarts = {
 // Returns DuckDB's explanation of an error as one line, without its advice.
 std::string Explanation(std::string_view message) {
   constexpr size_t kMostLines = 12;
-  const bool lacks_extension = message.find("\nPlease try installing") != std::string::npos ||
-                               message.find("\nInstall it first") != std::string::npos;
+  const bool lacks_extension = Contains(message, "but it exists in the ") ||
+                               Contains(message, "\nPlease try installing") ||
+                               Contains(message, "\nInstall it first");
   for (const char* start : kAdviceStarts) message = message.substr(0, message.find(start));
   Strings lines = Split(message, '\n');
   std::erase_if(lines, [](const std::string& line) { return Trim(line).empty(); });

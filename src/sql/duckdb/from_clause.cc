@@ -5,7 +5,7 @@
 namespace calve::sql {
 namespace {
 
-// What is being read, within one pair of brackets.
+// The kind of clause that the tokens within one pair of brackets have reached.
 enum class Clause { kOther, kFrom, kArguments, kExtract };
 
 }  // namespace

@@ -119,10 +119,13 @@ std::string ResolveTables(std::string statement, DuckDb& database,
 std::optional<TableName> ChangedTable(const std::string& statement) {
   static const std::set<std::string> kBeforeName = {"exists", "from", "if",      "ignore", "into",
                                                     "not",    "or",   "replace", "table"};
-  if (!input::StartsWithAny(statement, {"alter", "create", "delete", "drop", "insert", "merge",
-                                        "truncate", "update"}))
+  const std::vector<Reference> references = ReferencesIn(statement);
+  const bool copies_in = input::StartsWithAny(statement, {"copy"}) && references.size() > 1 &&
+                         references[0].is_table && Lower(references[1].parts[0]) == "from";
+  if (!copies_in && !input::StartsWithAny(statement, {"alter", "create", "delete", "drop", "insert",
+                                                      "merge", "truncate", "update"}))
     return std::nullopt;
-  for (const Reference& reference : ReferencesIn(statement)) {
+  for (const Reference& reference : references) {
     if (reference.parts.size() > 1) return NameOf(reference.parts);
     if (!kBeforeName.contains(Lower(reference.parts[0]))) break;
   }

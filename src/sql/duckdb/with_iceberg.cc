@@ -74,7 +74,7 @@ DuckDbWithIceberg::DuckDbWithIceberg(const std::string& database_file,
                  *choice_.environment.runtime);
 }
 
-// The catalog may have the store's address and keys, but need not be there for a local file.
+// The catalog's properties may have the store's address and keys. A local file needs no catalog.
 std::shared_ptr<Storage> DuckDbWithIceberg::StorageFor(const std::string& location) {
   if (storage::IsLocal(location)) return choice_.environment.storage({});
   return choice_.environment.storage(
@@ -134,7 +134,7 @@ RowStream DuckDbWithIceberg::RunForDisplay(const std::string& statement) {
   return Run(resolved);
 }
 
-// DuckDB would blame a view that the user never made, or let DROP TABLE IF EXISTS do nothing.
+// Left to DuckDB, such a change would fail with a message about a view that the user never made.
 void DuckDbWithIceberg::RefuseChange(const std::string& statement) {
   const std::optional<TableName> name = ChangedTable(statement);
   if (!name) return;
