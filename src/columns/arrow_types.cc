@@ -81,8 +81,7 @@ std::optional<Type> ForDecimal(const arrow::DecimalType& type) {
   return Decimal(std::min(precision, kMostDecimalDigits), scale);
 }
 
-// What an extension stores, such as the ordinal of a period or the address of an object, is not
-// its value.
+// An extension may store something other than its value, such as the ordinal of a period.
 void RefuseExtensions(const arrow::Field& field, const std::string& path) {
   const arrow::DataType* type = field.type().get();
   if (type->id() == Arrow::DICTIONARY)

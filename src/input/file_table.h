@@ -91,7 +91,7 @@ std::shared_ptr<arrow::Field> ToArrowField(const FileColumn& column);
 
 // Makes a job of each chunk that `next` gives. The job calls work(chunk, emit).
 template <class Item, class Next, class Work>
-Pipeline<Item>::Jobs JobPerChunk(Next next, Work work) {
+Pipeline<Item>::Jobs JobPerChunk(Next next, const Work& work) {
   return [next = std::move(next), work]() -> Pipeline<Item>::Job {
     auto chunk = next();
     if (!chunk) return nullptr;

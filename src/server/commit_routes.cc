@@ -52,8 +52,7 @@ void Check(const Call& call, catalog::TableCommit& change) {
   const auto redefines = IsOneOf<SetCurrentSchema, SetDefaultSpec, SetDefaultSortOrder>;
   if (base == nullptr || std::ranges::any_of(commit.updates, redefines)) CheckDefinition(next);
   call.ClaimLocations(change.name, base, next);
-  // A catalog that cannot rename may allow only one location for the table. LocateNewTable checks
-  // that.
+  // LocateNewTable checks the location, as a catalog that cannot rename may allow only one.
   const bool moves = base == nullptr || next.location != base->location;
   if (moves && !call.catalog().Supports(catalog::Capability::kRenameAndRegister))
     call.catalog().LocateNewTable(change.name, next);

@@ -78,8 +78,7 @@ std::string Child(std::string_view directory, std::string_view name) {
 }
 
 std::string PathSegment(std::string_view name) {
-  // Other engines take "?" and "#" as the end of a URI's path, and access policies "*" and "$" as
-  // patterns.
+  // To other engines "?" and "#" end a path, and to access policies "*" and "$" are patterns.
   const bool safe = std::ranges::none_of(name, [](unsigned char c) {
     return c < ' ' || c == '/' || c == '\\' || c == '?' || c == '#' || c == '*' || c == '$';
   });

@@ -57,7 +57,8 @@ def test_of_racing_exports_that_must_create_one_wins(calve, lake):
 
     results = at_once(work)
     assert sorted(result.returncode for result in results) == [0, 1, 1, 1], results
-    assert all("exists" in result.stderr for result in results if result.returncode)
+    errors = [result.stderr for result in results if result.returncode]
+    assert [error for error in errors if "exists" not in error] == []
     assert lake.peer_ids() == [writer for writer in WRITERS if results[writer].returncode == 0]
 
 

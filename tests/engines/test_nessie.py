@@ -207,3 +207,19 @@ def test_our_server_in_front_passes_nessies_ids_on(calve, nessie_with_keys, serv
     for key in ("k", "other", "k"):
         append(calve, rows, "--write-key", key, table=lake.table)
     assert lake.peer_table().scan().to_arrow().to_pylist() == rows * 2
+
+
+def test_a_rival_may_create_the_table_before_signing_is_asked_for(calve, nessie_signing):
+    lake = nessie_signing.use(calve)
+
+    def asks_to_sign(request):
+        access = request.headers.get("X-Iceberg-Access-Delegation")
+        return request.path.endswith("/tables") and access == "remote-signing"
+
+    def create_first(request, forward):
+        calve.export("SELECT 1 AS id", table=lake.table)
+        return forward(request)
+
+    lake.proxy.on(asks_to_sign, create_first, times=1)
+    calve.export("SELECT 2 AS id", table=lake.table, ifDirExists="append")
+    assert lake.peer_ids() == [1, 2]

@@ -95,6 +95,7 @@ net::HttpResponse AskWithAccess(RestClient& client, RestClient::Call call) {
     return response;
   const Access other = usual == Access::kSigning ? Access::kCredentials : Access::kSigning;
   net::HttpResponse second = ask(other);
+  if (second.status == 409) return second;  // A rival has created the table in between.
   if (second.ok() && !LacksAccess(second))
     learned.usual = other;
   else if (usual == Access::kCredentials)
@@ -200,8 +201,7 @@ void TableAccess::Sign(net::HttpRequest& request, std::string_view region) {
     const std::string refusal =
         Format("the catalog at {} refused to sign {} {} ({})", response.host, request.method,
                request.url, client_->Describe(response));
-    // Lakekeeper forgets a staged table once another of its name is staged, and Nessie once another
-    // is created.
+    // A staged table is forgotten once a namesake is staged (Lakekeeper) or created (Nessie).
     if (staging_ &&
         (response.status != 403 || client_->Attempt({.url = client_->UrlOf(name_)}).ok()))
       Fail(kConflict, "{}; another writer may be creating the table, so write again", refusal);

@@ -53,7 +53,7 @@ std::optional<std::map<size_t, TableSpelling>> TablesInParseTree(const std::stri
     if (node.value("type", Json()) != "BASE_TABLE") return false;
     TableSpelling& parts = tables[node.at("query_location")] = {};
     for (const char* key : {"catalog_name", "schema_name"}) {
-      if (node.at(key) != "") parts.push_back(node.at(key));
+      if (const std::string part = node.at(key); !part.empty()) parts.push_back(part);
     }
     parts.push_back(node.at("table_name"));
     return false;
