@@ -37,8 +37,7 @@ constexpr std::tuple kSpellings = {
     Spelling<RemoveSnapshotRef>{"remove-snapshot-ref", "ref-name"},
 };
 
-// Names the two updates of an EditList: "SET-ENTRY" has the member ENTRY, and "remove-ENTRY" has
-// the member KEY.
+// Names an EditList's updates: "SET-ENTRY" has the member ENTRY, "remove-ENTRY" the member KEY.
 struct ListActions {
   std::string_view list;
   const char* set;

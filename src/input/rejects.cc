@@ -28,7 +28,7 @@ size_t HashAt(const Batch& batch, int64_t row) {
 }
 
 table::CommitResult Write(Catalog& catalog, const TableName& name, BatchStream rejects,
-                          const std::string& write_key, const std::string& snapshot_key,
+                          const std::string& write_key, const table::SnapshotOptions& snapshot,
                           const Provenance& provenance) {
   const Column now =
       columns::ColumnOf(catalog.environment().runtime->NowMs() * 1000, kColumns[0].type);
@@ -49,7 +49,7 @@ table::CommitResult Write(Catalog& catalog, const TableName& name, BatchStream r
       catalog, name, source,
       {.definition = {.properties = Overlay(provenance.of_new_table,
                                             {{kVersionProperty, std::to_string(kVersion)}})},
-       .snapshot = {.write_key = snapshot_key, .summary = provenance.of_snapshot},
+       .snapshot = snapshot,
        .check = check});
 }
 
@@ -112,14 +112,18 @@ void Rejects::KeepInFile(const std::string& path) {
 }
 
 void Rejects::KeepInTable(Catalog& catalog, const TableName& table, const std::string& write_key,
-                          const Provenance& provenance) {
+                          const Provenance& provenance,
+                          const std::optional<table::Progress>& progress) {
   const TableName name = RejectsTableOf(table);
   try {
     Counts kept;
     for (int round = 1; AllBut(kept)(); ++round) {
-      const std::string key = round == 1 ? write_key : Format("{} ({})", write_key, round);
+      // The progress outlasts the write key, which may expire before a dead letter is replayed.
+      table::SnapshotOptions snapshot{.write_key = write_key, .summary = provenance.of_snapshot};
+      if (round == 1) snapshot.progress = progress;
+      if (round > 1) snapshot.write_key = Format("{} ({})", write_key, round);
       const auto write = [&] {
-        return Write(catalog, name, AllBut(kept), write_key, key, provenance);
+        return Write(catalog, name, AllBut(kept), write_key, snapshot, provenance);
       };
       table::CommitResult result;
       try {

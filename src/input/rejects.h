@@ -7,6 +7,7 @@
 
 #include "catalog/catalog.h"
 #include "columns/spill.h"
+#include "table/commit/progress.h"
 
 namespace calve::input {
 
@@ -40,7 +41,7 @@ class Rejects {
   void KeepInFile(const std::string& path);
   // Appends the rows to the table that RejectsTableOf names, and creates that if it is missing.
   void KeepInTable(Catalog& catalog, const TableName& table, const std::string& write_key,
-                   const Provenance& provenance);
+                   const Provenance& provenance, const std::optional<table::Progress>& progress);
 
  private:
   // How often each row occurs, by the row's hash.

@@ -59,8 +59,7 @@ Properties PropertiesIn(const Call& call, const Namespace& space, const char* me
   return properties;
 }
 
-// Returns the properties that were kept. The protocol lets a catalog keep none, and Spark always
-// sends some.
+// Returns the properties that were kept: a catalog may keep none, though Spark always sends some.
 Properties Create(Catalog& catalog, const Namespace& space, const Properties& properties) {
   try {
     catalog.CreateNamespace(space, properties);

@@ -147,8 +147,7 @@ bool AreNotes(Records notes, Records table) {
           (table.size() > 1 && std::ranges::all_of(table, matches)));
 }
 
-// The position of the table's first record. That is 0 if in doubt, so that a line of another width
-// is refused later.
+// The position of the table's first record, or 0 if in doubt, so that an odd line is refused.
 size_t FindTable(Records records) {
   std::map<size_t, size_t> counts;
   size_t width = 0;

@@ -136,7 +136,7 @@ AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput
     if (destination == kNoRejects) return;
     if (!destination.empty()) return rejects.KeepInFile(destination);
     if (rejects_key.empty() && rejects.size() > 0) rejects_key = runtime.NewUuid();
-    rejects.KeepInTable(catalog, name, rejects_key, options.provenance);
+    rejects.KeepInTable(catalog, name, rejects_key, options.provenance, options.progress);
   });
   if (!source.HasRows()) return result;
 
