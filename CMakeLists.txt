@@ -9,6 +9,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 # Or the conda package would have to name each library that the AWS SDK uses.
@@ -36,10 +37,15 @@ find_package(simdjson REQUIRED)
 find_package(utf8proc REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(zstd REQUIRED)
+# These two come without a CMake package.
+find_library(DUCKDB duckdb REQUIRED)
+find_library(LIBEDIT edit REQUIRED)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cc)
-list(FILTER core_sources EXCLUDE REGEX "/src/(cli/|api/client.cc)")
+list(FILTER core_sources EXCLUDE REGEX "/src/(cli/|sql/duckdb/|api/client.cc)")
 add_library(calve_core STATIC ${core_sources})
+set_target_properties(calve_core PROPERTIES CXX_VISIBILITY_PRESET default)
+target_compile_options(calve_core PRIVATE -fno-semantic-interposition)
 target_include_directories(calve_core PUBLIC include src)
 target_compile_definitions(calve_core PUBLIC CALVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(calve_core
@@ -49,13 +55,35 @@ target_link_libraries(calve_core
           httplib::httplib libdeflate::libdeflate_shared pugixml::pugixml roaring::roaring simdjson::simdjson
           utf8proc::utf8proc yaml-cpp::yaml-cpp zstd::libzstd_shared ${CMAKE_DL_LIBS})
 
+# The fronts share one copy of the core. The simulator and the fuzzer link it statically, since they
+# replace some of what it calls.
+add_library(calve_shared SHARED src/sql/engine.h)
+target_link_libraries(calve_shared PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,calve_core>")
+target_link_options(calve_shared PRIVATE LINKER:-Bsymbolic-functions)
+set_target_properties(calve_shared PROPERTIES OUTPUT_NAME calve_core LINKER_LANGUAGE CXX
+  BUILD_RPATH "$ORIGIN" INSTALL_RPATH "$ORIGIN")
+add_library(calve_front INTERFACE)
+target_link_libraries(calve_front INTERFACE calve_shared $<COMPILE_ONLY:calve_core>
+  Arrow::arrow_shared Threads::Threads)
+
+# Loading DuckDB takes 25 ms, so the core opens this module only when a statement needs it.
+file(GLOB_RECURSE duckdb_sources CONFIGURE_DEPENDS src/sql/duckdb/*.cc)
+add_library(calve_duckdb MODULE ${duckdb_sources})
+target_link_libraries(calve_duckdb PRIVATE calve_front ${DUCKDB})
+file(STRINGS environment.yml duckdb_line REGEX "libduckdb=")
+string(REGEX MATCH "[0-9.]+" duckdb_version "${duckdb_line}")
+target_compile_definitions(calve_duckdb PRIVATE CALVE_DUCKDB_VERSION="${duckdb_version}")
+target_link_options(calve_duckdb PRIVATE LINKER:--no-undefined)
+set_target_properties(calve_duckdb PROPERTIES INSTALL_RPATH "$ORIGIN")
+install(TARGETS calve_duckdb LIBRARY DESTINATION lib)
+
 if(CALVE_PYTHON)
   add_subdirectory(python)
 endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
 add_executable(calve ${cli_sources})
-target_link_libraries(calve PRIVATE calve_core CLI11::CLI11)
+target_link_libraries(calve PRIVATE calve_front CLI11::CLI11 ${LIBEDIT})
 set_target_properties(calve PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
 install(TARGETS calve)
 
@@ -63,12 +91,12 @@ install(TARGETS calve)
 add_library(calve_library SHARED src/api/client.cc)
 target_sources(calve_library PUBLIC FILE_SET HEADERS BASE_DIRS include
   FILES include/calve/client.h include/calve/error.h)
-target_link_libraries(calve_library PRIVATE calve_core)
+target_link_libraries(calve_library PRIVATE $<BUILD_LOCAL_INTERFACE:calve_front>)
 target_compile_features(calve_library PUBLIC cxx_std_20)
 set_target_properties(calve_library PROPERTIES
   OUTPUT_NAME calve EXPORT_NAME calve INSTALL_RPATH "$ORIGIN"
   SOVERSION "${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}")
-install(TARGETS calve_library EXPORT calve FILE_SET HEADERS)
+install(TARGETS calve_library calve_shared EXPORT calve FILE_SET HEADERS)
 install(EXPORT calve NAMESPACE calve:: FILE calveConfig.cmake DESTINATION lib/cmake/calve)
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(calveConfigVersion.cmake COMPATIBILITY SameMajorVersion)
@@ -80,7 +108,8 @@ if(CALVE_TESTS)
   add_executable(calve_tests ${test_sources} tests/support/core.cc)
   target_include_directories(calve_tests PRIVATE tests)
   target_compile_options(calve_tests PRIVATE -O0)
-  target_link_libraries(calve_tests PRIVATE calve_core calve_library GTest::gtest_main)
+  target_link_libraries(calve_tests PRIVATE calve_front calve_library Parquet::parquet_shared GTest::gtest_main)
+  add_dependencies(calve_tests calve_duckdb)
 
   file(GLOB sim_sources CONFIGURE_DEPENDS tests/sim/*.cc)
   add_executable(calve_sim ${sim_sources})

@@ -5,6 +5,7 @@ ENGINES := $(CURDIR)/build/engines
 TOOLS := $(CURDIR)/build/packaging
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 CPP_FILES = $(shell find bench examples include src python tests -name '*.h' -o -name '*.cc')
+DUCKDB := $(shell sed -n 's/.*libduckdb=\([0-9.]*\).*/\1/p' environment.yml)
 # The version of Python that the wheel is for.
 WHEEL_PYTHON ?= 3.13
 
@@ -31,10 +32,14 @@ build: build/env/.ready
 	@cmake --build build/release
 	@cmake --install build/release > /dev/null
 
-# Enough to compile, without the packages of the tests.
+# Enough to compile, without the packages of the tests. conda-forge's libduckdb has no headers, so
+# they come from DuckDB's source package of the same version.
 build/env/conda-meta/history: environment.yml
 	$(call create,$(ENV),env create --file $<)
 	rm -rf build/release build/asan build/tsan build/wheel*
+	$(PYTHON) -m pip download --quiet --no-deps --no-binary duckdb --dest $(ENV) duckdb==$(DUCKDB)
+	tar -xf $(ENV)/duckdb-$(DUCKDB).tar.gz -C $(ENV)/include --strip-components=5 \
+		duckdb-$(DUCKDB)/external/duckdb/src/include
 	touch $@
 
 build/env/.ready: build/env/conda-meta/history requirements-dev.txt

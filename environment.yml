@@ -16,7 +16,8 @@ dependencies:
   - libarrow=25
   - libparquet=25
   - pyarrow=25
-  - libduckdb=1.5
+  - libduckdb=1.5.1  # Exact, as calve uses its C++ interface. The Makefile fetches the headers.
+  - libedit
   - simdjson
   - nlohmann_json
   - libsqlite

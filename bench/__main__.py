@@ -4,12 +4,14 @@ import argparse
 import sys
 from pathlib import Path
 
+from bench import lasting, queries
 from bench.chart import chart
-from bench.lasting import REPORTS
 from bench.measure import measure
 from bench.report import heading, table_rows
 from bench.workload import OURS, Data
 from bench.workloads import WORKLOADS
+
+REPORTS = queries.REPORTS | lasting.REPORTS
 
 
 def main() -> int:

@@ -56,11 +56,10 @@ def _private_name(library: str) -> str:
     return library.replace(".so", "-calve.so", 1)
 
 
-def bundle(programs: list[Path], loaded_later: list[Path], prefix: Path, folder: Path) -> None:
-    """Fills `folder`, and changes `programs` in place. `loaded_later` keep their names."""
-    libraries = _libraries_of(programs + loaded_later, prefix)
+def bundle(programs: list[Path], prefix: Path, folder: Path) -> None:
+    """Fills `folder`, and changes `programs` in place. Those keep their names."""
+    libraries = _libraries_of(programs, prefix)
     copies = {folder / _private_name(name): path for name, path in libraries.items()}
-    copies |= {folder / path.name: path for path in loaded_later}
     listing = output("nm", "-D", "--defined-only", "-j", libraries["libstdc++.so.6"])
     symbols = {line.split("@")[0] for line in listing.splitlines() if line.startswith("_")}
 

@@ -71,11 +71,12 @@ def main(python: str, scratch: Path) -> None:
 
     libraries = tree / "calve.libs"
     libraries.mkdir(parents=True)
-    (installed / "bin/calve").rename(libraries / "calve")
+    for file in ("bin/calve", "lib/libcalve_core.so", "lib/libcalve_duckdb.so"):
+        shutil.move(installed / file, libraries)
     (installed / f"lib/python{python}/site-packages/calve").rename(tree / "calve")
     shutil.copy(ROOT / "packaging/_calve_command.py", tree)
-    programs = [libraries / "calve", *tree.glob("calve/*.so")]
-    bundle(programs, [ENV / "lib/libduckdb.so"], ENV, libraries)
+    programs = [*libraries.iterdir(), *tree.glob("calve/*.so")]
+    bundle(programs, ENV, libraries)
 
     abi = "cp" + python.replace(".", "")
     glibc = glibc_needed([*programs, *libraries.iterdir()])

@@ -28,6 +28,8 @@ requirements:
     - libarrow
     - libcurl
     - libdeflate
+    - libduckdb
+    - libedit
     - libgcc
     - libiconv
     - libparquet
@@ -43,7 +45,7 @@ requirements:
     - zstd
   run:
     - __glibc >=2.34
-    - libduckdb >=1.5,<2
+    - libduckdb ==1.5.1  # calve uses its C++ interface, which changes with each version.
     - libgcc >=14
     - libstdcxx >=14
     - pyarrow

@@ -3,7 +3,7 @@ find_package(nanobind 2.12 CONFIG REQUIRED HINTS "${Python_SITEARCH}/nanobind/cm
 
 file(GLOB module_sources CONFIGURE_DEPENDS src/*.cc)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOSTRIP ${module_sources})
-target_link_libraries(_core PRIVATE calve_core)
+target_link_libraries(_core PRIVATE calve_front)
 
 # The build tree holds an importable package, whose Python files are links to the source.
 set(package "${CMAKE_CURRENT_BINARY_DIR}/calve")

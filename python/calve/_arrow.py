@@ -80,6 +80,13 @@ def _refuse_lossy_duckdb_types(relation: duckdb.DuckDBPyRelation) -> None:
                 raise ValueError(f"column '{name}' has the type {lossy}; cast that to {cast}")
 
 
+def is_frame(data: Any) -> bool:
+    """Whether `capsule_of` takes it."""
+    polars = sys.modules.get("polars")
+    is_lazy = polars is not None and isinstance(data, polars.LazyFrame)
+    return is_lazy or hasattr(type(data), "__arrow_c_stream__")
+
+
 @contextmanager
 def capsule_of(data: Any, columns: Callable[[], pa.Schema]) -> Iterator[object]:
     """Yields `data` as a C stream, to be written to a table with these columns. If `data` is a

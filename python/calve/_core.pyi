@@ -209,5 +209,12 @@ def check_filter(text: str, /) -> None: ...
 def read_share(scan_json: str, tasks_json: str, /) -> Stream: ...
 def write_share(job_json: str, stream_capsule: object, /) -> bytes: ...
 def sql(
-    script: str, source: str, catalog: str, properties: _Properties, opened: Catalog | None, /
+    script: str,
+    source: str,
+    catalog: str,
+    properties: _Properties,
+    opened: Catalog | None,
+    parameters_capsule: object | None,
+    find_capsule: Callable[[str], object | None],
+    /,
 ) -> Stream: ...

@@ -166,13 +166,16 @@ def _object_array(given: Iterable[Any], hint: pa.DataType, keeps_nan: bool = Fal
     raise ValueError(f"Iceberg has no type for a {kinds[0]}")
 
 
-def _table_of(columns: Sequence[tuple[str, Callable[[], Any]]]) -> pa.Table:
+def _table_of(
+    columns: Sequence[tuple[str, Callable[[], Any]]],
+    fault: str = "column '{}' cannot be written: {}",
+) -> pa.Table:
     arrays, faults = [], []
     for name, convert in columns:
         try:
             arrays.append(convert())
         except (ValueError, TypeError, AttributeError, OverflowError, pa.ArrowException) as error:
-            faults.append(f"column '{name}' cannot be written: {error}")
+            faults.append(fault.format(name, error))
     if faults:
         raise InvalidError("; ".join(faults))
     return pa.Table.from_arrays(arrays, [name for name, _ in columns])
@@ -187,6 +190,13 @@ def _from_series(series: pd.Series[Any], name: str, type_of: TypeOf) -> Any:
     if series.dtype == object and pd.api.types.infer_dtype(series) not in is_simple:
         return _object_array(series.array, type_of(name))
     return pa.array(series, from_pandas=True)
+
+
+def from_values(values: Mapping[str, Any]) -> pa.Table:
+    """Returns one row, of the parameters of a statement."""
+    convert = partial(_object_array, hint=pa.null(), keeps_nan=True)
+    columns = [(name, partial(convert, [value])) for name, value in values.items()]
+    return _table_of(columns, "the parameter ${} cannot be used: {}")
 
 
 def from_pandas(frame: pd.DataFrame, type_of: TypeOf) -> pa.Table:

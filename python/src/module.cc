@@ -68,11 +68,25 @@ std::vector<Task> PlanTasks(const table::Scan& scan) {
   return tasks;
 }
 
+// `find_rows` is called only until this returns, so the caller's reference keeps it alive.
 Stream Sql(Text script, Text source, Text catalog, const Properties& properties,
-           const std::shared_ptr<Catalog>& open_catalog) {
-  return Stream(api::LastRowsOf(script, {.source = source,
-                                         .catalog = {catalog, properties, PythonEnvironment()},
-                                         .open_catalog = open_catalog}));
+           const std::shared_ptr<Catalog>& open_catalog,
+           const std::optional<nb::capsule>& parameters, nb::handle find_rows) {
+  std::function<RowStream()> open = parameters ? ImportStream(*parameters) : nullptr;
+  const auto find = [find_rows](Text name) -> std::optional<RowStream> {
+    std::function<RowStream()> found;
+    if (const nb::gil_scoped_acquire gil;
+        const auto rows = nb::cast<std::optional<nb::capsule>>(find_rows(name)))
+      found = ImportStream(*rows);
+    return found ? std::optional(found()) : std::nullopt;
+  };
+  return Released([&] {
+    return Stream(api::LastRowsOf(
+        script, {.source = source,
+                 .catalog = {catalog, properties, PythonEnvironment()},
+                 .open_catalog = open_catalog,
+                 .arguments = {open ? std::exchange(open, nullptr)() : RowStream(), find}}));
+  });
 }
 
 void BindCatalog(nb::module_& module) {
@@ -171,7 +185,8 @@ void BindScan(nb::module_& module) {
            Releasing(+[](const table::Scan& scan) { return Stream(scan.Read(INT64_MAX)); }));
 
   module.def("check_filter", [](Text filter) { expr::ParseFilter(filter); });
-  module.def("sql", Releasing(Sql), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("sql", Sql, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+             nb::arg().none(), nb::arg());
 }
 
 void BindDistributedWork(nb::module_& module) {

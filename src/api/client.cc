@@ -15,8 +15,12 @@ Client::Client(const std::string& catalog, const std::map<std::string, std::stri
           catalog, {properties.begin(), properties.end()}, storage::SystemEnvironment()})) {}
 
 Rows Client::Sql(std::string_view script, const std::string& source) const {
-  return api::ToCStream(api::LastRowsOf(
-      script, {.source = source, .catalog = state_->choice, .open_catalog = state_->catalog}));
+  const RowStream rows = api::LastRowsOf(
+      script, {.source = source, .catalog = state_->choice, .open_catalog = state_->catalog});
+  // So that a query which fails midway throws here.
+  columns::SavedBatches saved(INT64_MAX);
+  saved.AddAll(rows.next);
+  return api::ToCStream({rows.schema, saved.Read()});
 }
 
 Appended Client::Append(const std::string& table, std::string_view json,

@@ -16,6 +16,16 @@ std::string CheckedWriteKey(const std::optional<std::string>& key) {
   return key.value_or("");
 }
 
+std::string AdviceFor(const Table& table) {
+  try {
+    return maintain::MaintenanceAdvice(table);
+  } catch (const Error& error) {
+    if (error.kind() == kInterrupted) throw;
+    table.runtime->Warn(Format("it is unknown whether the table is healthy: {}", error.what()));
+    return "";
+  }
+}
+
 }  // namespace
 
 input::AppendOptions OptionsOf(const AppendSettings& settings) {
@@ -68,26 +78,30 @@ TypedRows DeleteRows(const catalog::TableAddress& table, const std::string& filt
   return rows.Finish();
 }
 
-TypedRows DescribeWithAdvice(const Table& table) {
-  std::string advice;
-  try {
-    advice = maintain::MaintenanceAdvice(table);
-  } catch (const Error& error) {
-    if (error.kind() == kInterrupted) throw;
-    table.runtime->Warn(Format("it is unknown whether the table is healthy: {}", error.what()));
-  }
-  return inspect::DescribeTable(table, advice);
+TypedRows ListWithDetails(Catalog& catalog, const Namespace& root) {
+  return inspect::ListCatalogInDetail(catalog, root, AdviceFor);
 }
 
-RowStream LastRowsOf(std::string_view script, const sql::SqlOptions& options) {
-  Fields columns;
-  Batches batches;
-  sql::RunSql(script, options, [&](const TypedRows& rows) {
-    columns = rows.columns;
-    batches.clear();
-    while (std::optional<Batch> batch = rows.next()) batches.push_back(std::move(*batch));
+TypedRows DescribeWithAdvice(const Table& table) {
+  return inspect::DescribeTable(table, AdviceFor(table));
+}
+
+RowStream LastRowsOf(std::string_view script, sql::SqlOptions options) {
+  // The rows must go before their session.
+  struct Result {
+    explicit Result(sql::SqlOptions options) : session(std::move(options)) {}
+
+    sql::Session session;
+    TypedRows rows{.next = columns::StreamOf({})};
+  };
+  const auto result = std::make_shared<Result>(std::move(options));
+  TypedRows last = result->session.Run(script, [&](const TypedRows& rows) {
+    columns::SavedBatches saved(INT64_MAX);
+    saved.AddAll(rows.next);
+    result->rows = {rows.columns, saved.Read()};
   });
-  return {.schema = columns::ToArrowSchema(columns), .next = columns::StreamOf(std::move(batches))};
+  if (!last.columns.empty()) result->rows = std::move(last);
+  return {columns::ToArrowSchema(result->rows.columns), [result] { return result->rows.next(); }};
 }
 
 }  // namespace calve::api

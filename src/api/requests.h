@@ -29,10 +29,13 @@ input::AppendResult AppendText(Catalog& catalog, const TableName& name, std::str
 TypedRows DeleteRows(const catalog::TableAddress& table, const std::string& filter,
                      const std::string& branch, const std::optional<std::string>& write_key);
 
+// Lists the tables within `root` with their rows, bytes, last write and the maintenance they need.
+TypedRows ListWithDetails(Catalog& catalog, const Namespace& root);
 // Describes the table, with the maintenance that it needs. If that check fails, it only warns.
 TypedRows DescribeWithAdvice(const Table& table);
 
-// Runs a script, and keeps the rows of the last statement that has any.
-RowStream LastRowsOf(std::string_view script, const sql::SqlOptions& options);
+// Runs a script, and returns the last result. If that is of the last statement, the query runs on
+// as its rows are read.
+RowStream LastRowsOf(std::string_view script, sql::SqlOptions options);
 
 }  // namespace calve::api

@@ -30,6 +30,7 @@ std::shared_ptr<Catalog> MakeRestCatalog(Properties properties, Environment envi
 
 [[noreturn]] void FailAsExisting(const Namespace& space);
 [[noreturn]] void FailAsExisting(const TableName& name);
+[[noreturn]] void FailAsTaken(const TableName& name);
 [[noreturn]] void FailAsNotEmpty(const Namespace& space);
 [[noreturn]] void FailAsConflict(const TableName& name);
 // For a failure after a commit was sent, which may therefore have landed.

@@ -74,7 +74,13 @@ Table Catalog::ReplaceTable(const Table&, const std::string&) {
   Fail(kUnsupported, "this kind of catalog cannot register a table in place of another");
 }
 
-Pointers& Catalog::Views() { Fail(kUnsupported, "this kind of catalog keeps no views"); }
+Pointers& Catalog::ViewPointers() { Fail(kUnsupported, "this kind of catalog keeps no views"); }
+
+void Catalog::CreateView(const TableName&, const View&, bool) {
+  Fail(kUnsupported,
+       "this catalog keeps no views, as REST and SQL catalogs do; a view without a namespace lasts "
+       "for one script");
+}
 
 Table Catalog::LoadLastIntact(const TableName& name) {
   Fail(kUnsupported,
@@ -145,6 +151,10 @@ void FailAsExisting(const Namespace& space) {
 
 void FailAsExisting(const TableName& name) {
   Fail(kTableExists, "table '{}' already exists", name.ToString());
+}
+
+void FailAsTaken(const TableName& name) {
+  Fail(kTableExists, "a table or view '{}' already exists", name.ToString());
 }
 
 void FailAsNotEmpty(const Namespace& space) {

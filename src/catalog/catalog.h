@@ -109,13 +109,23 @@ class Pointers {
   virtual bool Rename(const TableName& from, const TableName& to) = 0;
 };
 
+// The current version of a view, as far as a query needs it.
+struct View {
+  Fields columns;
+  Properties queries;  // The SQL text for each dialect, whose name is in lower case.
+  Namespace default_namespace;
+  Properties properties;
+};
+
 // What only some catalogs can do.
 enum class Capability {
   kRenameAndRegister,
   kUpdateNamespaces,
   kTransactions,
-  kViews,
-  kConsistentReads,  // A load after a conflict shows the commit that won.
+  kViewPointers,
+  kNamesAreDirectories,
+  kDottedNamespaces,  // It stores a namespace as its levels joined by dots.
+  kConsistentReads,   // A load after a conflict shows the commit that won.
 };
 
 // The catalog has the table, but the store lacks its metadata file.
@@ -192,11 +202,17 @@ class Catalog {
   virtual void CommitTables(const std::vector<TableCommit>& commits);
   // Registers another metadata file under the name of `base`, with the errors of CommitTable.
   virtual Table ReplaceTable(const Table& base, const std::string& metadata_location);
-  virtual Pointers& Views();
+  virtual Pointers& ViewPointers();
+  // Fails with kTableExists if a table has the name, or a view does and `replaces` is false.
+  virtual void CreateView(const TableName& name, const View& view, bool replaces);
   // Loads the newest readable version of a table whose current metadata file is damaged or missing.
   virtual Table LoadLastIntact(const TableName& name);
   // Makes the version that LoadLastIntact returned the current one.
   virtual void FallBackTo(const Table& intact) { LoadLastIntact(intact.name); }
+  // A catalog that keeps no views finds none. DropView returns whether there was one.
+  virtual Strings ListViews(const Namespace&) { return {}; }
+  virtual std::optional<View> FindView(const TableName&) { return std::nullopt; }
+  virtual bool DropView(const TableName&) { return false; }
   // Fails if the catalog itself does not exist yet, for example because its path was mistyped.
   virtual void CheckExists() {}
 

@@ -3,6 +3,7 @@
 #include <arrow/io/interfaces.h>
 #include <arrow/ipc/writer.h>
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -107,6 +108,13 @@ void WriteParquet(const TypedRows& rows, std::unique_ptr<storage::OutputFile> fi
   writer.Finish()->Close();
 }
 
+void WriteTable(const TypedRows& rows, const OutputOptions& options, storage::OutputFile& file) {
+  winsize screen{};
+  if (options.fits_screen && ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen) == 0 && screen.ws_col > 0)
+    return WriteFitted(rows, screen.ws_col, screen.ws_row, file);
+  (options.has_sections ? WriteSections : WriteAligned)(rows, file);
+}
+
 std::string FormatOf(const OutputOptions& options) {
   if (!options.format.empty()) return options.format;
   if (options.file.empty() || options.file == "-") return "table";
@@ -131,7 +139,7 @@ void Print(const TypedRows& rows, const OutputOptions& options) {
   auto file = std::make_unique<ResultFile>(path);
   if (format == "parquet") return WriteParquet(rows, std::move(file));
   if (format == "arrow") WriteArrow(rows, path == "-" || path.ends_with(".arrows"), *file);
-  if (format == "table") (options.has_sections ? WriteSections : WriteAligned)(rows, *file);
+  if (format == "table") WriteTable(rows, options, *file);
   if (format == "csv") WriteCsv(rows, *file);
   if (format == "jsonl") WriteJsonLines(rows, *file);
   file->Close();

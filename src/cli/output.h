@@ -13,6 +13,8 @@ struct OutputOptions {
   std::string file;
   // Whether the rows come from inspect::DescribeTable, which the table format shows in sections.
   bool has_sections = false;
+  // Whether the table format shows only as much as one screen holds, if stdout is a terminal.
+  bool fits_screen = false;
 };
 
 void Print(const TypedRows& rows, const OutputOptions& options);

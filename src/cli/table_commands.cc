@@ -7,6 +7,7 @@
 #include "base/time/spelled_time.h"
 #include "cli/command_line.h"
 #include "cli/messages.h"
+#include "cli/prompt.h"
 #include "inspect/inspect.h"
 #include "maintain/maintain.h"
 #include "maintain/sharing.h"
@@ -76,24 +77,28 @@ void Sql(CommandLine& line) {
   std::optional<std::string> file;
   sql::SqlOptions options;
   auto* statement =
-      line.Add("STATEMENT", script, "One or more, between semicolons [standard input]");
+      line.Add("STATEMENT", script,
+               "One or more, between semicolons [standard input, or a prompt on a terminal]");
   line.Add("-f", file, "Read the statements from a file")->excludes(statement);
   line.Add("--source", options.source,
            "Where queries run: a DuckDB or SQLite file, postgresql://…, "
            "odbc:CONNECTION-STRING or adbc:DRIVER?OPTIONS [embedded DuckDB]");
-  line.AddFormat();
+  const OutputOptions& output = line.AddFormat();
   line.AddCatalog();
   line.Parse();
 
-  if (!script && !file && isatty(STDIN_FILENO) != 0) Fail(kUsage, "give a statement, or -f FILE");
-  if (!script) script = ReadTextFile(file.value_or("-"), kMostScriptMiB);
   ProgressLine progress;
   options.catalog = line.catalog();
   options.progress = [&](int64_t rows, std::optional<double> done) { progress.Update(rows, done); };
-  sql::RunSql(*script, options, [&](const TypedRows& rows) {
+  options.is_interactive = !script && !file && isatty(STDIN_FILENO) != 0;
+  sql::Session session(options);
+  if (options.is_interactive) return RunPrompt(session, output, progress);
+  if (!script) script = ReadTextFile(file.value_or("-"), kMostScriptMiB);
+  const auto print = [&](const TypedRows& rows) {
     progress.Clear();
     line.Print(rows);
-  });
+  };
+  if (const TypedRows last = session.Run(*script, print); !last.columns.empty()) print(last);
 }
 
 input::AppendResult ParseAndAppend(CommandLine& line, std::string& function_id) {
@@ -171,14 +176,16 @@ void ScanTable(CommandLine& line) {
 
 void List(CommandLine& line) {
   std::string within;
+  bool is_long = false;
   line.Add("NAMESPACE", within, "Only within this one");
+  line.Add("-l,--long", is_long, "Also show rows, bytes, the last write and what a table needs");
   line.AddFormat();
   line.AddCatalog();
   line.Parse();
   const Namespace root = within.empty() ? Namespace{} : catalog::ParseNamespace(within);
   const std::shared_ptr<Catalog> catalog = line.catalog().Open();
   catalog->CheckExists();
-  line.Print(inspect::ListCatalog(*catalog, root));
+  line.Print((is_long ? api::ListWithDetails : inspect::ListCatalog)(*catalog, root));
 }
 
 void Files(CommandLine& line) {
@@ -340,13 +347,13 @@ void RepairTable(CommandLine& line) {
 
 std::vector<Command> TableCommands() {
   return {
-      {"sql", Sql, "Export a query to an Iceberg table, or query Iceberg tables and files",
+      {"sql", Sql, "Query, change and export to Iceberg tables in SQL",
        R"("EXPORT TO PARQUET (table='shop.orders') AS SELECT * FROM 'orders.csv'")"},
       {"append", Append, "Append JSON rows as one snapshot",
        "plant.readings rows.jsonl --write-key batch-42 --partition-column ts"},
       {"scan", ScanTable, "Read a table's rows",
        R"(shop.orders --filter "total > 100" --select id,total -o large.csv)"},
-      {"ls", List, "List namespaces and tables", "shop"},
+      {"ls", List, "List namespaces and tables", "shop -l"},
       {"files", Files, "List a table's data and delete files", R"(shop.orders --filter "id = 7")"},
       {"describe", Describe, "Show a table's columns, layout and size", "shop.orders"},
       {"history", History, "List a table's snapshots and rollbacks", "shop.orders --format jsonl"},

@@ -83,9 +83,36 @@ class Aligner {
     return cells;
   }
 
-  void MakeRoomFor(const Strings& cells) {
+  void MakeRoomFor(const Strings& cells, size_t most = kMostPadding) {
     for (size_t c = 0; c < cells.size(); ++c)
-      widths_[c] = std::max(widths_[c], std::min(DisplayWidth(cells[c]), kMostPadding));
+      widths_[c] = std::max(widths_[c], std::min(DisplayWidth(cells[c]), most));
+  }
+
+  // Narrows the widest text, and then drops the last columns, until a line fits. Numbers and times
+  // stay whole.
+  void Narrow(size_t line_width) {
+    constexpr size_t kLeastWidth = 16;
+    const std::vector<size_t> wanted = widths_;
+    for (size_t count = wanted.size(); count > 0; --count) {
+      widths_.assign(wanted.begin(), wanted.begin() + static_cast<ptrdiff_t>(count));
+      for (size_t most = line_width; most >= kLeastWidth; --most) {
+        for (size_t c = 0; c < count; ++c) {
+          if (columns_[c].type.id >= TypeId::kString) widths_[c] = std::min(widths_[c], most);
+        }
+        if (Rule().size() <= line_width) return;
+      }
+    }
+  }
+
+  // Returns the cells that Narrow has left room for, each cut to its column's width.
+  Strings Cut(Strings cells) const {
+    cells.resize(widths_.size());
+    for (size_t c = 0; c < cells.size(); ++c) {
+      const std::string whole = cells[c];
+      for (size_t kept = widths_[c]; DisplayWidth(cells[c]) > widths_[c];)
+        cells[c] = Format("{}…", FirstCodePoints(whole, --kept));
+    }
+    return cells;
   }
 
   std::string Line(const Strings& cells) const {
@@ -145,6 +172,33 @@ void WriteAligned(const TypedRows& rows, storage::OutputFile& out) {
   };
   for (const Batch& some : first) WriteLines(some, line, out);
   while (batch && (batch = rows.next())) WriteLines(*batch, line, out);
+}
+
+void WriteFitted(const TypedRows& rows, size_t width, size_t height, storage::OutputFile& out) {
+  // The statement, the rule, the note, the time and the next prompt need a line each.
+  const size_t most_lines = std::max<size_t>(height, 10) - 5;
+  Aligner aligner(rows.columns);
+  std::vector<Strings> lines = {NamesOf(rows.columns)};
+  std::ranges::transform(lines[0], lines[0].begin(), Printable);
+  for (std::optional<Batch> batch; lines.size() <= most_lines && (batch = rows.next());) {
+    for (int64_t row = 0; row < batch->rows && lines.size() <= most_lines; ++row)
+      lines.push_back(aligner.Cells(*batch, row));
+  }
+  Strings shown;
+  if (lines.size() > most_lines) {
+    lines.pop_back();
+    shown.push_back(Format("the first {} rows", lines.size() - 1));
+  }
+  for (const Strings& cells : lines) aligner.MakeRoomFor(cells, width);
+  aligner.Narrow(width);
+  const Strings names = aligner.Cut(lines[0]);
+  if (names.size() < lines[0].size())
+    shown.push_back(Format("{} of {} columns", names.size(), lines[0].size()));
+  std::string text = aligner.Line(names) + "\n" + aligner.Rule() + "\n";
+  for (const Strings& cells : std::span(lines).subspan(1))
+    text += aligner.Line(aligner.Cut(cells)) + "\n";
+  out.Write(shown.empty() ? text
+                          : Format("{}Only {} fit the screen.\n", text, Join(shown, " and ")));
 }
 
 void WriteSections(const TypedRows& rows, storage::OutputFile& out) {

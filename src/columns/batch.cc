@@ -81,8 +81,9 @@ arrow::BufferVector FilterValues(const ByteStrings values, std::span<const uint8
 // scattered. Returns nullptr unless the column holds numbers or variable-length strings.
 Column FilterDense(const arrow::ArrayData& column, std::span<const uint8_t> mask, int64_t kept) {
   if (!column.child_data.empty() || column.type->id() == arrow::Type::NA) return nullptr;
+  const auto filter = [&](auto values) { return FilterValues(values, mask, kept); };
   arrow::BufferVector buffers =
-      VisitValues(column, [&](auto values) { return FilterValues(values, mask, kept); });
+      column.dictionary ? filter(Numbers<int32_t>(column)) : VisitValues(column, filter);
   if (buffers.empty()) return nullptr;
   buffers.insert(buffers.begin(), nullptr);
   if (column.GetNullCount() > 0) {
@@ -90,7 +91,7 @@ Column FilterDense(const arrow::ArrayData& column, std::span<const uint8_t> mask
     CopyKept(mask, [&](size_t row) { return uint8_t{IsValid(column, row)}; }, valid.data());
     buffers[0] = PackBits(std::span(valid).first(kept));
   }
-  return arrow::ArrayData::Make(column.type, kept, std::move(buffers));
+  return arrow::ArrayData::Make(column.type, kept, std::move(buffers), {}, column.dictionary);
 }
 
 }  // namespace

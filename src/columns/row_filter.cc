@@ -61,6 +61,25 @@ void ApplyComparison(const Expr& predicate, View view, Mask& mask) {
   }
 }
 
+// A view of text that has a dictionary.
+struct Entries {
+  ByteStrings dictionary;
+  Numbers<int32_t> indices;
+
+  std::string_view operator[](int64_t i) const { return dictionary[indices[i]]; }
+};
+
+// Compares each entry once, unless there are more entries than rows.
+void ApplyToDictionary(const Expr& predicate, const arrow::ArrayData& column, Mask& mask) {
+  const Entries entries{ByteStrings(*column.dictionary), Numbers<int32_t>(column)};
+  if (column.dictionary->length > column.length) return ApplyComparison(predicate, entries, mask);
+  Mask matches(column.dictionary->length, 1);
+  ApplyComparison(predicate, entries.dictionary, matches);
+  const uint8_t* matched = matches.data();
+  uint8_t* kept = mask.data();
+  for (int64_t i = 0, rows = column.length; i < rows; ++i) kept[i] &= matched[entries.indices[i]];
+}
+
 void ApplyPredicate(const Expr& predicate, const arrow::ArrayData& column, Mask& mask) {
   const bool wants_null = predicate.op == expr::Op::kIsNull;
   if (wants_null || column.GetNullCount() > 0) {
@@ -68,6 +87,7 @@ void ApplyPredicate(const Expr& predicate, const arrow::ArrayData& column, Mask&
       mask[i] &= uint8_t{IsValid(column, i) != wants_null};
   }
   if (predicate.values.empty()) return;
+  if (column.dictionary) return ApplyToDictionary(predicate, column, mask);
   VisitValues(column, [&](auto view) { ApplyComparison(predicate, view, mask); });
 }
 

@@ -79,4 +79,24 @@ BatchStream Spill::Read(Run run) const {
   };
 }
 
+void SavedBatches::Add(Batch batch) {
+  room_bytes_ -= batch.Bytes() + (std::ssize(batch.columns) * kColumnOverheadBytes);
+  if (room_bytes_ < 0) return spill_->Write(batch, spilled_);
+  held_.push_back(std::move(batch));
+}
+
+void SavedBatches::AddAll(const BatchStream& next) {
+  while (std::optional<Batch> batch = next()) {
+    CheckInterrupt();
+    Add(std::move(*batch));
+  }
+}
+
+BatchStream SavedBatches::Read() const {
+  return [spill = spill_, held = StreamOf(held_), spilled = spill_->Read(spilled_)] {
+    std::optional<Batch> batch = held();
+    return batch ? batch : spilled();
+  };
+}
+
 }  // namespace calve::columns

@@ -37,4 +37,21 @@ class Spill {
   int64_t size_ = 0;
 };
 
+// Keeps batches to be read later, any number of times. Those past `memory_bytes` are spilled.
+class SavedBatches {
+ public:
+  explicit SavedBatches(int64_t memory_bytes) : room_bytes_(memory_bytes) {}
+
+  void Add(Batch batch);
+  void AddAll(const BatchStream& next);
+  // The stream may outlive this object.
+  BatchStream Read() const;
+
+ private:
+  int64_t room_bytes_;
+  Batches held_;
+  std::shared_ptr<Spill> spill_ = std::make_shared<Spill>();
+  Spill::Run spilled_;
+};
+
 }  // namespace calve::columns

@@ -16,6 +16,8 @@ namespace {
 
 constexpr int64_t kBatchBytes = 16 * kMiB;
 constexpr int64_t kMostBatchRows = 128 * kKiB;
+// A few columns of so many rows stay in a core's cache until the query has used them.
+constexpr int64_t kMostCompactRows = 8 * kKiB;
 
 std::map<int, Value> ConstantsOf(const DataFile& file, const TableMetadata& table) {
   std::map<int, Value> constants = {{kFileColumnId, file.path}};
@@ -76,44 +78,54 @@ ReadContext::ReadContext(std::shared_ptr<const TableMetadata> table, Fields sche
 class FileReader::RowGroupReader {
  public:
   RowGroupReader(const FileReader& file, int row_group, const ReadRequest& request,
-                 const Expr& filter)
+                 parquet::Candidates candidates)
       : file_(file),
         request_(request),
-        filter_(filter),
+        filter_(std::move(candidates.residual)),
+        ranges_(candidates.ranges.begin(), candidates.ranges.end()),
         first_position_(file.parquet_->footer().FirstRow(row_group)) {
-    for (const Field& field : request.columns) columns_.emplace_back(file, row_group, field);
-    std::set<int> ids = expr::FieldIdsOf(filter);
+    const auto add = [&](const Field& field) -> ColumnState& {
+      const bool is_compact = request.is_compact && !request.delete_columns.contains(field.id);
+      return columns_.emplace_back(file, row_group, field, is_compact);
+    };
+    for (const Field& field : request.columns) add(field);
+    std::set<int> ids = expr::FieldIdsOf(filter_);
     ids.insert(request.delete_columns.begin(), request.delete_columns.end());
     for (const int id : ids) {
       const Field field = ColumnFor(id, file.context_);
       auto column = std::ranges::find(columns_, field, &ColumnState::field);
-      ColumnState& state =
-          column != columns_.end() ? *column : columns_.emplace_back(file, row_group, field);
+      ColumnState& state = column != columns_.end() ? *column : add(field);
       state.filters_rows = true;
       paths_[id] = {&state, PositionsOf({field}, id)};
     }
-  }
-
-  void Read(const std::vector<parquet::RowRange>& ranges, const Emit& emit) {
     std::vector<storage::ByteRange> chunks;
     for (const ColumnState& state : columns_) state.reader.AddRanges(chunks);
-    const std::shared_ptr<void> expected = file_.parquet_->file().Prefetch(chunks);
+    prefetched_ = file_.parquet_->file().Prefetch(chunks);
     int64_t row_bytes = 1;
     for (ColumnState& state : columns_) row_bytes += state.reader.BytesPerRow();
-    const int64_t step = std::clamp<int64_t>(kBatchBytes / row_bytes, 1, kMostBatchRows);
-    for (const parquet::RowRange& range : ranges) {
-      for (int64_t row = range.begin; row < range.end; row += step) {
-        CheckInterrupt();
-        Batch batch = ReadWindow(row, std::min(step, range.end - row));
-        if (batch.rows > 0) emit(std::move(batch));
-      }
+    step_ = std::clamp<int64_t>(kBatchBytes / row_bytes, 1,
+                                request.is_compact ? kMostCompactRows : kMostBatchRows);
+  }
+
+  std::optional<Batch> Next() {
+    while (!ranges_.empty()) {
+      CheckInterrupt();
+      auto& [begin, end] = ranges_.front();
+      const int64_t rows = std::min(step_, end - begin);
+      Batch batch = ReadWindow(begin, rows);
+      begin += rows;
+      if (begin == end) ranges_.pop_front();
+      if (batch.rows > 0) return batch;
     }
+    return std::nullopt;
   }
 
  private:
   struct ColumnState {
-    ColumnState(const FileReader& file, int row_group, const Field& field)
-        : field(field), stored(file.AsStored(field)), reader(*file.parquet_, row_group, stored) {
+    ColumnState(const FileReader& file, int row_group, const Field& field, bool is_compact)
+        : field(field),
+          stored(file.AsStored(field)),
+          reader(*file.parquet_, row_group, stored, is_compact && stored == field) {
       if (stored != field)
         convert = columns::MakeExactConformer(*columns::ToArrowSchema({stored}), {field}, true);
     }
@@ -139,6 +151,8 @@ class FileReader::RowGroupReader {
     }
     const int64_t position = first_position_ + first_row;
     if (state.field.id == kPositionColumnId) return FillNulls(column, position, 1);
+    if (state.field.id == kAddressColumnId)
+      return FillNulls(column, request_.first_address + position, 1);
     if (const auto first_row_id = file_.file_.first_row_id) {
       if (state.field.id == kRowIdColumnId)
         return FillNulls(column, CheckedIncrement(*first_row_id, position + rows) - rows, 1);
@@ -171,7 +185,7 @@ class FileReader::RowGroupReader {
 
     Batch batch{.rows = std::ranges::count(kept, 1),
                 .columns = std::vector<Column>(request_.columns.size())};
-    ParallelForIf(rows >= 4096, batch.columns.size(), [&](size_t i) {
+    ParallelForIf(rows >= 4096 && !request_.is_compact, batch.columns.size(), [&](size_t i) {
       ColumnState& state = columns_[i];
       const Column column = state.filters_rows
                                 ? state.rows->Slice(begin, std::ssize(kept))
@@ -185,8 +199,11 @@ class FileReader::RowGroupReader {
 
   const FileReader& file_;
   const ReadRequest& request_;
-  const Expr& filter_;
+  const Expr filter_;
+  std::deque<parquet::RowRange> ranges_;  // The rows that are still to be read.
   int64_t first_position_;
+  int64_t step_ = 0;
+  std::shared_ptr<void> prefetched_;
   std::deque<ColumnState> columns_;  // The requested columns, then any others that filter rows.
   std::map<int, std::pair<ColumnState*, std::vector<int>>> paths_;  // By field id.
 };
@@ -241,17 +258,34 @@ Field FileReader::AsStored(Field field) const {
   return field;
 }
 
-void FileReader::Read(int row_group, const ReadRequest& request, const Emit& emit) const {
-  WithParseContext(file_.path, [&] {
-    const parquet::Candidates candidates =
-        parquet::Prune(*parquet_, row_group, request.filter, file_);
-    if (!candidates.ranges.empty())
-      RowGroupReader(*this, row_group, request, candidates.residual).Read(candidates.ranges, emit);
+expr::Bounds FileReader::BoundsOf(int row_group, const Field& column) const {
+  return WithParseContext(file_.path,
+                          [&] { return parquet::BoundsOf(*parquet_, row_group, column, file_); });
+}
+
+BatchStream FileReader::Read(int row_group, const ReadRequest& request, int slice,
+                             int slices) const {
+  return WithParseContext(file_.path, [&]() -> BatchStream {
+    parquet::Candidates candidates = parquet::Prune(*parquet_, row_group, request.filter, file_);
+    const int64_t slice_rows = CeilDivide(parquet_->footer().Rows(row_group), slices);
+    for (parquet::RowRange& range : candidates.ranges)
+      range = {std::max(range.begin, slice * slice_rows),
+               std::min(range.end, (slice + 1) * slice_rows)};
+    std::erase_if(candidates.ranges, [](const auto& range) { return range.begin >= range.end; });
+    if (candidates.ranges.empty()) return columns::StreamOf({});
+    return [this, reader = std::make_shared<RowGroupReader>(*this, row_group, request,
+                                                            std::move(candidates))] {
+      return WithParseContext(file_.path, [&] { return reader->Next(); });
+    };
   });
 }
 
 void FileReader::ReadAll(const ReadRequest& request, const Emit& emit) const {
-  for (int row_group = 0; row_group < row_groups(); ++row_group) Read(row_group, request, emit);
+  for (int row_group = 0; row_group < row_groups(); ++row_group) {
+    const BatchStream next = Read(row_group, request);
+    while (std::optional<Batch> batch = next())
+      WithParseContext(file_.path, [&] { emit(std::move(*batch)); });
+  }
 }
 
 }  // namespace calve::files

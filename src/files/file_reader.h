@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "columns/row_filter.h"
+#include "expr/bounds.h"
 #include "files/retyped_columns.h"
 #include "format/manifest/manifest.h"
 #include "format/metadata.h"
@@ -47,6 +48,10 @@ struct ReadRequest {
   std::set<int> delete_columns;
   // Clears the mask for deleted rows. `position` is that of the mask's first row in the file.
   std::function<void(int64_t position, const columns::ColumnLookup&, Mask&)> drop_deleted;
+  // For a query engine: small batches, in which strings may keep their dictionary, and decimals may
+  // have 64 bits.
+  bool is_compact = false;
+  int64_t first_address = 0;  // What the column kAddressColumnId holds for the file's first row.
 };
 
 // Reads one data or delete file. Threads may read different row groups at once.
@@ -61,7 +66,9 @@ class FileReader {
   int row_groups() const;
   // Whether the file has this field, outside any list or map, under any id that the field has had.
   bool Stores(int field_id) const;
-  void Read(int row_group, const ReadRequest& request, const Emit& emit) const;
+  expr::Bounds BoundsOf(int row_group, const Field& column) const;
+  // Reads the row group, or one of its `slices` equal parts. The stream needs the request and this.
+  BatchStream Read(int row_group, const ReadRequest& request, int slice = 0, int slices = 1) const;
   void ReadAll(const ReadRequest& request, const Emit& emit) const;
 
  private:

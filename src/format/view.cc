@@ -146,6 +146,27 @@ Json UpdateView(Json view, const Json& updates, int64_t now_ms) {
   return view;
 }
 
+Json UpdatesForVersion(const Json& request) {
+  Json version = request.at("view-version");
+  version["schema-id"] = kLastAdded;
+  return {{{"action", "add-schema"}, {"schema", request.at("schema")}},
+          {{"action", "add-view-version"}, {"view-version", version}},
+          {{"action", "set-current-view-version"}, {"view-version-id", kLastAdded}}};
+}
+
+Json UpdatesForNewView(const std::string& uuid, const std::string& location, const Json& request) {
+  Json updates = {{{"action", "assign-uuid"}, {"uuid", uuid}},
+                  {{"action", "set-location"}, {"location", location}},
+                  {{"action", "set-properties"}, {"updates", Items(request, "properties")}}};
+  for (const Json& update : UpdatesForVersion(request)) updates.push_back(update);
+  return updates;
+}
+
+std::pair<const Json&, const Json&> CurrentVersionAndSchema(const Json& view) {
+  const Json& version = WithId(view.at("versions"), "version-id", view.at("current-version-id"));
+  return {version, WithId(view.at("schemas"), "schema-id", version.at("schema-id"))};
+}
+
 void CheckView(const Json& view) {
   if (view.at("format-version") != 1) Fail(kInvalid, "views have only format version 1");
   RequireMember<std::string>(view, "view-uuid");

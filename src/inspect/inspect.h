@@ -17,6 +17,8 @@ namespace calve::inspect {
 TypedRows MetadataTable(const Table& table, std::string_view name,
                         const table::ScanOptions& options);
 
+bool IsMetadataTable(std::string_view name);
+
 // A timestamptz for a time in the metadata.
 inline Value TimeOf(int64_t timestamp_ms) {
   return FromInteger(Int128{timestamp_ms} * 1000, Primitive(TypeId::kTimestampTz));
@@ -24,6 +26,9 @@ inline Value TimeOf(int64_t timestamp_ms) {
 
 // Every table within a namespace at any depth, and every namespace there that has no table.
 TypedRows ListCatalog(Catalog& catalog, const Namespace& root);
+// The same tables with their rows, bytes and last write. `advise` says what maintenance one needs.
+TypedRows ListCatalogInDetail(Catalog& catalog, const Namespace& root,
+                              const std::function<std::string(const Table&)>& advise);
 // Rows of a section, a name and a value. `advice` says what maintenance the table needs, if any.
 TypedRows DescribeTable(const Table& table, const std::string& advice);
 // The snapshots, and the rollbacks between them, oldest first.

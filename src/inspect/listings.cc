@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/threads/threads.h"
 #include "catalog/recent_writes.h"
 #include "inspect/inspect.h"
 #include "table/read/manifests.h"
@@ -83,6 +84,45 @@ TypedRows ListCatalog(Catalog& catalog, const Namespace& root) {
     const Strings tables = catalog.ListTables(space);
     if (tables.empty()) rows.Add({Join(space, "."), Cell()});
     for (const std::string& table : tables) rows.Add({Join(space, "."), table});
+  }
+  return rows.Finish();
+}
+
+TypedRows ListCatalogInDetail(Catalog& catalog, const Namespace& root,
+                              const std::function<std::string(const Table&)>& advise) {
+  std::vector<TableName> names;
+  for (const Namespace& space : catalog.NamespacesFrom(root)) {
+    const Strings tables = catalog.ListTables(space);
+    if (tables.empty()) names.push_back({space, ""});
+    for (const std::string& table : tables) names.push_back({space, table});
+  }
+  const auto details = [&](const TableName& name) -> columns::Cells {
+    const Table table = catalog.LoadTable(name);
+    const Snapshot* snapshot = table.metadata->CurrentSnapshot();
+    if (snapshot == nullptr) return {0, 0};
+    const Properties summary = snapshot->Summary();
+    const std::string advice = advise(table);
+    return {ParseNumber<int64_t>(LiveRowsOf(table, summary)),
+            ParseNumber<int64_t>(GetText(summary, "total-files-size")),
+            TimeOf(snapshot->timestamp_ms), advice.empty() ? Cell() : Cell(advice)};
+  };
+  constexpr int kThreads = 8;
+  std::vector<columns::Cells> cells(names.size());
+  ConcurrentFor(names.size(), kThreads, [&](size_t i) {
+    try {
+      if (!names[i].name.empty()) cells[i] = details(names[i]);
+    } catch (const Error& error) {
+      // One damaged or forbidden table must not hide the others.
+      if (error.kind() == kInterrupted) throw;
+      cells[i] = {Cell(), Cell(), Cell(), std::string(error.what())};
+    }
+  });
+  RowsBuilder rows{{"namespace", kString}, {"table", kString},           {"rows", kLong},
+                   {"bytes", kLong},       {"last_write", kTimestampTz}, {"needs", kString}};
+  for (size_t i = 0; i < names.size(); ++i) {
+    const auto& [space, name] = names[i];
+    cells[i].insert(cells[i].begin(), {Join(space, "."), name.empty() ? Cell() : Cell(name)});
+    rows.Add(std::move(cells[i]));
   }
   return rows.Finish();
 }

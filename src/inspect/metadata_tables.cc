@@ -324,6 +324,13 @@ TypedRows Partitions(const table::Scan& scan) {
 
 }  // namespace
 
+bool IsMetadataTable(std::string_view name) {
+  static const Strings kNames = {"snapshots",   "history",    "refs",  "metadata_log_entries",
+                                 "manifests",   "partitions", "files", "data_files",
+                                 "delete_files"};
+  return std::ranges::count(kNames, name) > 0;
+}
+
 TypedRows MetadataTable(const Table& table, std::string_view name,
                         const table::ScanOptions& options) {
   const TableMetadata& metadata = *table.metadata;

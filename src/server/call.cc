@@ -70,8 +70,7 @@ std::vector<std::unique_lock<std::mutex>> Context::Lock(const std::vector<TableN
 }
 
 bool Context::CanName(const Namespace& space) const {
-  // A SQL catalog, the only kind with transactions, would read a dot as a separator of levels.
-  return !catalog->Supports(catalog::Capability::kTransactions) ||
+  return !catalog->Supports(catalog::Capability::kDottedNamespaces) ||
          Join(space, "").find('.') == std::string::npos;
 }
 
@@ -105,7 +104,7 @@ Table Call::RequireTable(const TableName& name) const {
 }
 
 std::string Call::RequireView(const TableName& name) const {
-  std::optional<std::string> file = catalog().Views().Find(name);
+  std::optional<std::string> file = catalog().ViewPointers().Find(name);
   if (!file) RefuseMissing(name);
   return std::move(*file);
 }
@@ -117,7 +116,7 @@ void Call::RefuseMissing(const TableName& name) const {
 }
 
 std::string_view Call::KindWithName(const TableName& name) const {
-  if (catalog().Supports(catalog::Capability::kViews) && catalog().Views().Find(name))
+  if (catalog().Supports(catalog::Capability::kViewPointers) && catalog().ViewPointers().Find(name))
     return "View";
   return FindTable(name) ? "Table" : "";
 }

@@ -147,7 +147,8 @@ bool LocationClaims::Overlaps(const TableName& owner, const std::string& prefix)
 
 bool LocationClaims::Exists(const TableName& name) {
   try {
-    return (catalog_.Supports(catalog::Capability::kViews) && catalog_.Views().Find(name)) ||
+    return (catalog_.Supports(catalog::Capability::kViewPointers) &&
+            catalog_.ViewPointers().Find(name)) ||
            catalog_.FindTable(name);
   } catch (const Error& error) {
     if (error.retryable()) throw;

@@ -148,8 +148,8 @@ net::ServerReply ListNames(Call& call) {
   call.RequireNamespace(space);
   std::map<std::string, Json> items;
   if (call.principal.CanAccess(space)) {
-    for (const std::string& name :
-         call.is_for_view ? call.catalog().Views().List(space) : call.catalog().ListTables(space))
+    for (const std::string& name : call.is_for_view ? call.catalog().ViewPointers().List(space)
+                                                    : call.catalog().ListTables(space))
       items[name] = {{"namespace", space}, {"name", name}};
   }
   return Page(call.request.query, "identifiers", items);
@@ -175,7 +175,7 @@ net::ServerReply Rename(Call& call) {
   call.context.claims.Move(from, to, [&] {
     if (!call.is_for_view) {
       call.catalog().RenameTable(from, to);
-    } else if (!call.catalog().Views().Rename(from, to)) {
+    } else if (!call.catalog().ViewPointers().Rename(from, to)) {
       Fail(kTableExists, "another request changed '{}' or '{}' first", from.ToString(),
            to.ToString());
     }

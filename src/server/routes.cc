@@ -34,14 +34,14 @@ const std::vector<Route> kRoutes = {
     {"DELETE", kNamespace, DropNamespace, kAdmin},
     {"POST", "namespaces/{namespace}/properties", UpdateNamespace, kAdmin, kUpdateNamespaces},
 
-    {"GET", kView, LoadView, kReader, kViews},
-    {"POST", kView, CommitView, kWriter, kViews},
-    {"HEAD", kView, NameExists, kReader, kViews},
-    {"DELETE", kView, DropView, kWriter, kViews},
-    {"GET", "namespaces/{namespace}/views", ListNames, kReader, kViews, true},
-    {"POST", "namespaces/{namespace}/views", CreateView, kWriter, kViews},
-    {"POST", "namespaces/{namespace}/register-view", RegisterView, kWriter, kViews},
-    {"POST", "views/rename", Rename, kWriter, kViews},
+    {"GET", kView, LoadView, kReader, kViewPointers},
+    {"POST", kView, CommitView, kWriter, kViewPointers},
+    {"HEAD", kView, NameExists, kReader, kViewPointers},
+    {"DELETE", kView, DropView, kWriter, kViewPointers},
+    {"GET", "namespaces/{namespace}/views", ListNames, kReader, kViewPointers, true},
+    {"POST", "namespaces/{namespace}/views", CreateView, kWriter, kViewPointers},
+    {"POST", "namespaces/{namespace}/register-view", RegisterView, kWriter, kViewPointers},
+    {"POST", "views/rename", Rename, kWriter, kViewPointers},
 };
 
 // Returns whether `path` matches `pattern`. If so, `values` holds the segments for its {names}.
@@ -69,7 +69,7 @@ const Route& Resolve(std::string_view path, std::string_view prefix, Call& call)
       if (route.method != call.request.method) continue;
       if (!values.empty()) call.name.space = SplitNamespace(values[0]);
       if (values.size() > 1) call.name = NameIn(call.name.space, values[1]);
-      call.is_for_view = route.ability == kViews;
+      call.is_for_view = route.ability == kViewPointers;
       return route;
     }
   }

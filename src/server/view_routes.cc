@@ -1,5 +1,4 @@
-#include "base/compression.h"
-#include "catalog/pointer/pointer_catalog.h"
+#include "catalog/views.h"
 #include "format/view.h"
 #include "server/routes.h"
 #include "storage/location.h"
@@ -8,25 +7,17 @@
 namespace calve::server {
 namespace {
 
-struct View {
-  std::string file;
-  Json metadata;
-};
+using catalog::ViewFile;
 
-View Read(const Call& call, const std::string& file) {
-  return WithParseContext(file, [&] {
-    const std::string bytes = call.context.storage->Read(file);
-    View view{file, ParseJson(bytes.starts_with("\x1F\x8B") ? Gunzip(bytes) : bytes)};
-    CheckView(view.metadata);
-    return view;
-  });
+ViewFile Read(const Call& call, const std::string& file) {
+  return catalog::ReadViewFile(*call.context.storage, file);
 }
 
 Strings DirectoriesOfView(const Json& view) {
   return table::DirectoriesOf(view.at("location"), ToProperties(Items(view, "properties")));
 }
 
-Json Updated(const View& base, const Json& updates, int64_t now_ms) {
+Json Updated(const ViewFile& base, const Json& updates, int64_t now_ms) {
   try {
     return UpdateView(base.metadata, updates, now_ms);
   } catch (const Error& error) {
@@ -36,24 +27,17 @@ Json Updated(const View& base, const Json& updates, int64_t now_ms) {
 }
 
 // Writes and commits the updated view. Returns nullopt if another writer changed the view first.
-std::optional<View> Publish(const Call& call, const View& base, const Json& updates) {
-  View next{.metadata = Updated(base, updates, call.runtime().NowMs())};
+std::optional<ViewFile> Publish(const Call& call, const ViewFile& base, const Json& updates) {
+  ViewFile next{.metadata = Updated(base, updates, call.runtime().NowMs())};
   if (next.metadata == base.metadata) return base;
   if (base.file.empty() || DirectoriesOfView(base.metadata) != DirectoriesOfView(next.metadata))
     call.Claim(call.name, DirectoriesOfView(next.metadata));
-  const std::string directory =
-      storage::DirectoryFor("metadata", next.metadata.at("location").get<std::string>(),
-                            ToProperties(next.metadata.at("properties")));
-  next.file = storage::Child(
-      directory, catalog::NextMetadataStem(base.file, call.runtime()) + ".metadata.json");
-  call.context.storage->Write(next.file, SerializeJson(next.metadata));
-  call.context.storage->SyncNames({next.file});
-  if (call.catalog().Views().Swap(call.name, base.file, next.file)) return next;
-  call.context.storage->TryDelete({next.file});
-  return std::nullopt;
+  const bool is_published =
+      catalog::PublishView(call.catalog(), *call.context.storage, call.name, base.file, next);
+  return is_published ? std::optional(next) : std::nullopt;
 }
 
-net::ServerReply ViewReply(const View& view) {
+net::ServerReply ViewReply(const ViewFile& view) {
   return {.body = SerializeJson({{"metadata-location", view.file},
                                  {"metadata", view.metadata},
                                  {"config", Json::object()}})};
@@ -71,16 +55,9 @@ net::ServerReply CreateView(Call& call) {
   const auto locks = call.context.Lock({call.name});
   call.RequireUnusedName(call.name);
   const std::string location = Optional<std::string>(call.body, "location").value_or("");
-  Json version = call.body.at("view-version");
-  version["schema-id"] = kLastAdded;
-  const Json updates = {
-      {{"action", "assign-uuid"}, {"uuid", call.runtime().NewUuid()}},
-      {{"action", "set-location"},
-       {"location", location.empty() ? call.context.claims.ChooseLocation(call.name) : location}},
-      {{"action", "set-properties"}, {"updates", Items(call.body, "properties")}},
-      {{"action", "add-schema"}, {"schema", call.body.at("schema")}},
-      {{"action", "add-view-version"}, {"view-version", version}},
-      {{"action", "set-current-view-version"}, {"view-version-id", kLastAdded}}};
+  const Json updates = UpdatesForNewView(
+      call.runtime().NewUuid(),
+      location.empty() ? call.context.claims.ChooseLocation(call.name) : location, call.body);
   if (const auto view = Publish(call, {}, updates)) return ViewReply(*view);
   RefuseTaken(call);
 }
@@ -91,10 +68,10 @@ net::ServerReply RegisterView(Call& call) {
   const auto locks = call.context.Lock({call.name});
   call.RequireUnusedName(call.name);
   call.context.claims.RequireFree(call.name, file);
-  const View view = FromClient([&] { return Read(call, file); });
+  const ViewFile view = FromClient([&] { return Read(call, file); });
   call.Claim(call.name, DirectoriesOfView(view.metadata));
   call.Claim(call.name, {storage::Parent(file)});
-  if (!call.catalog().Views().Swap(call.name, "", file)) RefuseTaken(call);
+  if (!call.catalog().ViewPointers().Swap(call.name, "", file)) RefuseTaken(call);
   return ViewReply(view);
 }
 
@@ -103,7 +80,7 @@ net::ServerReply LoadView(Call& call) { return ViewReply(Read(call, call.Require
 net::ServerReply CommitView(Call& call) {
   const auto locks = call.context.Lock({call.name});
   while (true) {
-    const View base = Read(call, call.RequireView(call.name));
+    const ViewFile base = Read(call, call.RequireView(call.name));
     for (const Json& requirement : Items(call.body, "requirements")) {
       if (requirement.at("type") != "assert-view-uuid")
         Fail(kInvalid, "the only requirement for views is assert-view-uuid");
@@ -117,7 +94,7 @@ net::ServerReply CommitView(Call& call) {
 
 net::ServerReply DropView(Call& call) {
   const auto locks = call.context.Lock({call.name});
-  if (!call.catalog().Views().Drop(call.name)) call.RefuseMissing(call.name);
+  if (!call.catalog().ViewPointers().Drop(call.name)) call.RefuseMissing(call.name);
   call.context.claims.Release(call.name);
   return NoContent();
 }

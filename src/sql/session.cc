@@ -2,159 +2,297 @@
 
 #include <arrow/type.h>
 
-#include "input/database/source.h"
-#include "sql/duckdb/with_iceberg.h"
+#include "base/threads/interrupt.h"
+#include "sql/definitions.h"
 #include "sql/export_parameters.h"
-#include "sql/statement.h"
 #include "table/write/retype.h"
 
 namespace calve::sql {
 namespace {
 
-// Runs one script. Its statements share a catalog and a connection, each opened on first use.
-class Session {
- public:
-  Session(std::string_view script, const SqlOptions& options)
-      : script_(script), options_(options), catalog_(options.open_catalog) {}
+constexpr int64_t kHeldBytes = 16 * kMiB;
+constexpr int64_t kFirstReportMs = 10'000;
+constexpr int64_t kReportIntervalMs = 60'000;
 
-  void Run(const TakeRows& take) {
-    bool after_export = false;
-    for (const Statement& statement : ParseScript(script_)) {
-      const auto* exported = std::get_if<Export>(&statement);
-      const Query& query = exported != nullptr ? exported->query : std::get<Query>(statement);
-      if (std::exchange(after_export, exported != nullptr) && duckdb_)
-        duckdb_->Refresh(std::exchange(written_uuid_, {}));
-      try {
-        const TypedRows rows = exported != nullptr ? RunExport(*exported) : RunQuery(query);
-        if (!rows.columns.empty()) take(rows);
-      } catch (const QueryError& error) {
-        if (!error.position) throw;
-        const size_t offset = error.category == "Parser"
-                                  ? FirstCodePoints(query.text, *error.position).size()
-                                  : *error.position;
-        Fail(error.kind(), "{} ({})", error.what(), LineAndColumn(script_, query.offset + offset));
-      }
+// Reads the rows now, for a consumer that gets them later.
+TypedRows Saved(TypedRows rows) {
+  if (rows.columns.empty()) return rows;
+  columns::SavedBatches saved(kHeldBytes);
+  saved.AddAll(rows.next);
+  return {std::move(rows.columns), saved.Read()};
+}
+
+RowStream Renamed(RowStream rows, const Strings& names) {
+  arrow::FieldVector fields = rows.schema->fields();
+  if (names.size() > fields.size())
+    Fail(kInvalid, "there are {} names for the query's {} columns", names.size(), fields.size());
+  for (size_t i = 0; i < names.size(); ++i) fields[i] = fields[i]->WithName(names[i]);
+  return {arrow::schema(fields), std::move(rows.next)};
+}
+
+// Counts the runs that rivals have made stale, and tells when to give up.
+class Reruns {
+ public:
+  explicit Reruns(Runtime& runtime) : runtime_(runtime) {}
+
+  bool Allow(const StaleRead& stale) {
+    const int64_t now_ms = runtime_.SteadyMs();
+    if (count_++ == 0) start_ms_ = now_ms;
+    if (now_ms - start_ms_ >= report_ms_) {
+      report_ms_ += kReportIntervalMs;
+      runtime_.Warn(Format(
+          "other writers have changed the rows that were read {} times; still trying", count_));
     }
+    return now_ms - start_ms_ < stale.retry_timeout_ms;
+  }
+
+  void Reset() {
+    count_ = 0;
+    report_ms_ = kFirstReportMs;
   }
 
  private:
-  std::shared_ptr<Catalog> catalog() {
-    if (!catalog_) catalog_ = options_.catalog.Open();
-    return catalog_;
-  }
-
-  // Opens either `source_` or `duckdb_`.
-  void Connect() {
-    if (source_ || duckdb_) return;
-    const catalog::CatalogChoice& choice = options_.catalog;
-    source_ = input::OpenSource(options_.source, choice.properties, choice.environment.runtime);
-    if (!source_) duckdb_.emplace(options_.source, choice, [this] { return catalog(); });
-  }
-
-  TypedRows RunQuery(const Query& query) {
-    Connect();
-    if (source_) return columns::WithTypes(source_({.statement = query.text}));
-    duckdb_->database().Run("RESET arrow_output_version");
-    return columns::WithTypes(duckdb_->RunForDisplay(query.text));
-  }
-
-  TypedRows RunExport(const Export& statement) {
-    if (duckdb_) duckdb_->RememberReads();
-    const catalog::TableAddress target =
-        TargetOf(statement.parameters, options_.catalog, [this] { return catalog(); });
-    table::WriteOptions options = statement.options;
-    options.definition.location = GetText(statement.parameters, "directory");
-    const bool evolves = Lower(GetText(statement.parameters, "evolve")) == "true";
-    try {
-      RowsBuilder rows{{"Rows Exported", TypeId::kLong}};
-      rows.Add({Write(target, statement.query, options, evolves)});
-      return rows.Finish();
-    } catch (const Error& error) {
-      if (error.kind() != kTableExists) throw;
-      Fail(kTableExists, "{}; add ifDirExists='append' or ifDirExists='overwrite'", error.what());
-    }
-  }
-
-  int64_t Write(const catalog::TableAddress& target, const Query& query,
-                table::WriteOptions options, bool evolves) {
-    input::SourceRequest request{.statement = query.text, .is_export = true};
-    options.check = [&](const Table& base) {
-      const bool is_stale = WasReadStale(base);
-      written_uuid_ = is_stale ? "" : base.metadata->uuid;
-      // Replacing a table by a query over its older self would drop the rows that came in between.
-      if (is_stale && options.mode != table::WriteMode::kAppend) {
-        Fail(
-            kConflict,
-            "table '{}' changed while the query read it, so it was not overwritten; run the export "
-            "again",
-            base.name.ToString());
-      }
-      if (options.mode == table::WriteMode::kOverwrite) return;
-      request.table_columns = table::ColumnsWithUnknownForNulls(base);
-      request.inferred_ids = table::InferredColumns(base.metadata->properties).all;
-    };
-    Properties previous;  // The earlier values of the DuckDB settings that this export changed.
-    const auto attempt = [&](bool may_tune) {
-      const auto open = [&] {
-        Connect();
-        if (source_) return WithProgress(source_(request));
-        DuckDb& database = duckdb_->database();
-        // Keeps decimals as the 32- or 64-bit integers that they are on both sides.
-        database.Run("SET arrow_output_version = '1.5'");
-        if (may_tune && !options_.source.empty() && FindFileCalls(query.text).empty())
-          previous = database.Set(SettingsForExport(database, query.text));
-        return WithProgress(duckdb_->RunForExport(query.text, request.table_columns));
-      };
-      table::StreamSource rows(open, evolves);
-      return table::WriteTable(*target.catalog, target.name, rows, options).counts.given;
-    };
-    std::optional<int64_t> rows;
-    try {
-      rows = attempt(true);
-    } catch (const QueryError& error) {
-      // Very large values can exceed the lowered memory limit, so the export is tried without it.
-      if (error.category != "Out of Memory" || previous.empty()) throw;
-    }
-    if (duckdb_) duckdb_->database().Set(previous);
-    return rows ? *rows : attempt(false);
-  }
-
-  RowStream WithProgress(RowStream rows) {
-    if (rows.schema->num_fields() == 0) Fail(kInvalid, "what follows AS must be a query");
-    if (!options_.progress) return rows;
-    rows.next = [this, next = std::move(rows.next), count = int64_t{0}]() mutable {
-      std::optional<Batch> batch = next();
-      count += batch ? batch->rows : 0;
-      const auto done = duckdb_ ? duckdb_->database().Progress() : std::nullopt;
-      options_.progress(count, batch ? done : 1.0);
-      return batch;
-    };
-    return rows;
-  }
-
-  // Whether the script has read this table at a snapshot other than the current one of `base`.
-  bool WasReadStale(const Table& base) const {
-    const Table* read = duckdb_ ? duckdb_->FindRead(base.metadata->uuid) : nullptr;
-    const auto current = [](const Table& table) {
-      const Snapshot* snapshot = table.metadata->CurrentSnapshot();
-      return snapshot != nullptr ? snapshot->id : -1;
-    };
-    return read != nullptr && current(*read) != current(base);
-  }
-
-  std::string_view script_;
-  const SqlOptions& options_;
-  std::shared_ptr<Catalog> catalog_;
-  // The UUID of the last export's table. It is empty if the script had read an older snapshot.
-  std::string written_uuid_;
-  input::Source source_;
-  std::optional<DuckDbWithIceberg> duckdb_;
+  Runtime& runtime_;
+  int count_ = 0;
+  int64_t start_ms_ = 0;
+  int64_t report_ms_ = kFirstReportMs;
 };
 
 }  // namespace
 
-void RunSql(std::string_view script, const SqlOptions& options, const TakeRows& take) {
-  Session(WithoutByteOrderMark(script), options).Run(take);
+Session::Session(SqlOptions options)
+    : options_(std::move(options)), catalog_(options_.open_catalog) {}
+
+// The steps may hold streams of the engine.
+Session::~Session() { transaction_.Reset(); }
+
+std::shared_ptr<Catalog> Session::catalog() {
+  if (!catalog_) catalog_ = options_.catalog.Open();
+  return catalog_;
+}
+
+// Opens either `source_` or `engine_`.
+void Session::Connect() {
+  if (source_ || engine_) return;
+  const catalog::CatalogChoice& choice = options_.catalog;
+  input::Source source =
+      input::OpenSource(options_.source, choice.properties, choice.environment.runtime);
+  if (source && options_.arguments.parameters.schema)
+    Fail(kUnsupported, "only the embedded DuckDB takes parameters, and no other source");
+  source_ = std::move(source);
+  if (source_) return;
+  engine_ = OpenEngine({.database_file = options_.source,
+                        .choice = choice,
+                        .catalog = [this] { return catalog(); },
+                        .transaction = transaction_,
+                        .arguments = options_.arguments});
+}
+
+// A transaction's results are held back until it ends, so that it can be run again unseen.
+TypedRows Session::Run(std::string_view script, const TakeRows& take) {
+  script = WithoutByteOrderMark(script);
+  std::string numbered;
+  if (const ArrowSchemaPtr& given = options_.arguments.parameters.schema)
+    script = numbered = NumberParameters(script, given->field_names());
+  const std::vector<Statement> statements = ParseScript(script);
+  Reruns reruns(*options_.catalog.environment.runtime);
+  std::optional<size_t> first;  // Of the transaction, unless it began in an earlier script.
+  std::vector<TypedRows> results;
+  for (size_t next = 0; next < statements.size();) {
+    if (!transaction_.is_explicit) {
+      transaction_.Reset();
+      first = next;
+    }
+    const bool is_last = next + 1 == statements.size();
+    try {
+      results.push_back(RunStatement(statements[next++], script));
+      if (transaction_.is_explicit && !(is_last && options_.is_interactive))
+        results.back() = Saved(std::move(results.back()));
+    } catch (const StaleRead& stale) {
+      EndTransaction(false);
+      if (!first || !reruns.Allow(stale)) throw;
+      results.clear();
+      next = *first;
+      continue;
+    } catch (...) {
+      has_failed_ = transaction_.is_explicit;
+      if (!has_failed_) transaction_.Reset();
+      throw;
+    }
+    if (transaction_.is_explicit && !is_last) continue;
+    if (transaction_.is_explicit && transaction_.has_changes() && !options_.is_interactive)
+      Fail(kInvalid,
+           "the script ends inside a transaction, so nothing of it was committed; add COMMIT");
+    reruns.Reset();
+    for (const TypedRows& rows : std::span(results).first(results.size() - (is_last ? 1 : 0))) {
+      if (!rows.columns.empty()) take(rows);
+    }
+    if (is_last) break;
+    results.clear();
+  }
+  return std::move(results.back());
+}
+
+TypedRows Session::RunStatement(const Statement& statement, std::string_view script) {
+  const auto* exported = std::get_if<Export>(&statement);
+  const Query& query = exported != nullptr ? exported->query : std::get<Query>(statement);
+  if (has_failed_ && query.control != Control::kCommit && query.control != Control::kRollback)
+    Fail(kInvalid,
+         "a statement of this transaction has failed, so it takes no more; type ROLLBACK");
+  try {
+    TypedRows rows = exported != nullptr ? RunExport(*exported) : RunQuery(query);
+    if (transaction_.is_explicit || !transaction_.has_changes()) return rows;
+    transaction_.Commit();
+    rows = Saved(std::move(rows));
+    ForgetCopiesOfChanged();
+    return rows;
+  } catch (const QueryError& error) {
+    if (!error.position) throw;
+    const size_t offset = error.category == "Parser"
+                              ? FirstCodePoints(query.text, *error.position).size()
+                              : *error.position;
+    Fail(error.kind(), "{} ({})", error.what(), LineAndColumn(script, query.offset + offset));
+  } catch (const Error& error) {
+    if (error.kind() != kTableExists || exported == nullptr) throw;
+    Fail(kTableExists, "{}; add ifDirExists='append' or ifDirExists='overwrite'", error.what());
+  }
+}
+
+TypedRows Session::RunQuery(const Query& query) {
+  Connect();
+  if (source_) return columns::WithTypes(source_({.statement = query.text}));
+  if (transaction_.is_explicit &&
+      (query.control == Control::kCommit || query.control == Control::kRollback)) {
+    EndTransaction(query.control == Control::kCommit);
+    return {};
+  }
+  const auto write = [&](const catalog::TableAddress& target, const std::string& text,
+                         const Strings& names, const table::WriteOptions& options) {
+    try {
+      return Write(target, text, names, options, false, "Rows Inserted");
+    } catch (QueryError& error) {
+      const size_t begin = query.text.find(text);
+      if (error.position && begin != std::string::npos) *error.position += begin;
+      if (begin == std::string::npos) error.position.reset();
+      throw;
+    }
+  };
+  if (auto rows =
+          RunDefinition(query.text, {*engine_, transaction_, [this] { return catalog(); }, write}))
+    return std::move(*rows);
+  TypedRows rows = engine_->Run(query.text);
+  transaction_.is_explicit = transaction_.is_explicit || query.control == Control::kBegin;
+  // A statement without a result may have kept the rows that it read.
+  if (rows.columns.empty() && !transaction_.has_changes())
+    copied_.merge(transaction_.SnapshotsRead());
+  return rows;
+}
+
+// The tables are committed first, since DuckDB's scratch tables can always follow.
+void Session::EndTransaction(bool commits) {
+  if (!transaction_.is_explicit) return;
+  const bool has_failed = std::exchange(has_failed_, false);
+  try {
+    if (commits && has_failed)
+      Fail(kInvalid, "a statement of this transaction has failed, so it was rolled back");
+    if (commits && transaction_.has_changes()) {
+      engine_->CheckCommit();
+      transaction_.Commit();
+      ForgetCopiesOfChanged();
+    }
+  } catch (...) {
+    transaction_.Reset();
+    TryToCleanUp([&] { engine_->Run("ROLLBACK"); });
+    throw;
+  }
+  transaction_.Reset();
+  // What has landed must not be reported as interrupted.
+  if (const auto failure = TryToCleanUp([&] { engine_->Run(commits ? "COMMIT" : "ROLLBACK"); }))
+    Fail(*failure, "DuckDB could not end the transaction for its own tables");
+}
+
+TypedRows Session::RunExport(const Export& statement) {
+  const catalog::TableAddress target =
+      TargetOf(statement.parameters, options_.catalog, [this] { return catalog(); });
+  table::WriteOptions options = statement.options;
+  options.definition.location = GetText(statement.parameters, "directory");
+  const bool evolves = Lower(GetText(statement.parameters, "evolve")) == "true";
+  return Write(target, statement.query.text, {}, options, evolves, "Rows Exported");
+}
+
+TypedRows Session::Write(const catalog::TableAddress& target, const std::string& query,
+                         const Strings& names, table::WriteOptions options, bool evolves,
+                         const std::string& count_name) {
+  const auto request = std::make_shared<input::SourceRequest>(query, true);
+  options.check = [this, request, mode = options.mode](const Table& base) {
+    if (mode != table::WriteMode::kAppend) RefuseOlderCopy(base);
+    if (mode == table::WriteMode::kOverwrite) return;
+    request->table_columns = table::ColumnsWithUnknownForNulls(base);
+    request->inferred_ids = table::InferredColumns(base.metadata->properties).all;
+  };
+  const auto untune = std::make_shared<std::function<void()>>();
+  const auto add = [&](bool may_tune) -> const table::Change& {
+    const auto open = [=, this] {
+      Connect();
+      if (source_) return WithProgress(source_(*request));
+      if (may_tune) *untune = engine_->TuneForExport(query);
+      return Renamed(WithProgress(engine_->Export(query, request->table_columns)), names);
+    };
+    const Cleanup restore([&] {
+      if (*untune) (*untune)();
+    });
+    const auto rows = std::make_shared<table::StreamSource>(open, evolves);
+    return transaction_.Add(target, table::PlanWrite(*target.catalog, target.name, rows, options),
+                            options.snapshot);
+  };
+  const table::Change* change = nullptr;
+  try {
+    // DuckDB gives up a whole transaction when it runs out of memory.
+    change = &add(!transaction_.is_explicit);
+  } catch (const QueryError& error) {
+    // Very large values can exceed the lowered memory limit, so the export is tried without it.
+    if (error.category != "Out of Memory" || !std::exchange(*untune, nullptr)) throw;
+    change = &add(false);
+  }
+  // The count is read after the commit, in which a rival may turn out to have had the write key.
+  const Fields columns = {{.id = 1, .name = count_name, .type = Primitive(TypeId::kLong)}};
+  return {columns, [columns, change, count = BatchStream()]() mutable {
+            if (count) return count();
+            RowsBuilder rows(columns);
+            rows.Add({change->counts.given});
+            return (count = rows.Finish().next)();
+          }};
+}
+
+RowStream Session::WithProgress(RowStream rows) {
+  if (rows.schema->num_fields() == 0) Fail(kInvalid, "what follows AS must be a query");
+  if (!options_.progress) return rows;
+  rows.next = [this, next = std::move(rows.next), count = int64_t{0}]() mutable {
+    std::optional<Batch> batch = next();
+    count += batch ? batch->rows : 0;
+    const auto done = engine_ ? engine_->Progress() : std::nullopt;
+    options_.progress(count, batch ? done : 1.0);
+    return batch;
+  };
+  return rows;
+}
+
+// Replacing a table by an older copy of itself would drop the rows that came in between.
+void Session::RefuseOlderCopy(const Table& base) {
+  const auto copy = copied_.find(base.metadata->uuid);
+  if (copy == copied_.end() || copy->second == transaction_.BaseSnapshots().at(copy->first)) return;
+  copied_.erase(copy);
+  Fail(kConflict,
+       "table '{}' changed while the query read it, or after an earlier statement did, so it was "
+       "not overwritten; run the script again",
+       base.name.ToString());
+}
+
+// The session's own change to the version that it copied is no reason to refuse a later one.
+void Session::ForgetCopiesOfChanged() {
+  for (const auto& [uuid, snapshot] : transaction_.BaseSnapshots()) {
+    if (copied_.contains(uuid) && copied_.at(uuid) == snapshot) copied_.erase(uuid);
+  }
 }
 
 }  // namespace calve::sql

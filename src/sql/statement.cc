@@ -1,8 +1,8 @@
 #include "sql/statement.h"
 
 #include <algorithm>
+#include <set>
 
-#include "base/tokens.h"
 #include "sql/export_parameters.h"
 
 namespace calve::sql {
@@ -28,19 +28,6 @@ Term ParseTerm(TokenReader& in) {
   return term;
 }
 
-Terms ParseTermList(TokenReader& in, bool ordering) {
-  Terms terms;
-  do {
-    Term& term = terms.emplace_back(ParseTerm(in));
-    if (!ordering) continue;
-    term.descending = !in.Accept("ASC") && in.Accept("DESC");
-    if (!in.Accept("NULLS")) continue;
-    term.nulls_first = in.Accept("FIRST");
-    if (!term.nulls_first) in.Expect("LAST");
-  } while (in.Accept(","));
-  return terms;
-}
-
 void ParseOver(TokenReader& in, table::Definition& definition) {
   in.Expect("(");
   definition.states_layout = true;
@@ -49,8 +36,8 @@ void ParseOver(TokenReader& in, table::Definition& definition) {
     in.Expect("BY");
     return true;
   };
-  if (opens("PARTITION")) definition.partition_by = ParseTermList(in, false);
-  if (opens("ORDER")) definition.order_by = ParseTermList(in, true);
+  if (opens("PARTITION")) definition.partition_by = ParseTerms(in, false);
+  if (opens("ORDER")) definition.order_by = ParseTerms(in, true);
   in.Expect(")");
 }
 
@@ -75,15 +62,25 @@ void ParseParameter(TokenReader& in, std::string_view script, Properties& given)
   given[*name] = in.Next().text;
 }
 
+Control ControlOf(const TokenReader& in) {
+  const Token& verb = in.Peek();
+  if (verb.Is("begin") || verb.Is("start")) return Control::kBegin;
+  const Token& end = in.Peek(in.Peek(1).Is("transaction") || in.Peek(1).Is("work") ? 2 : 1);
+  if (end.kind != Token::kEnd && !end.Is(";")) return Control::kNone;
+  if (verb.Is("commit") || verb.Is("end")) return Control::kCommit;
+  return verb.Is("rollback") || verb.Is("abort") ? Control::kRollback : Control::kNone;
+}
+
 Query ParseQuery(TokenReader& in, std::string_view script) {
   if (in.Peek().kind == Token::kEnd || in.Peek().Is(";")) in.Expected("a query");
+  const Control control = ControlOf(in);
   const size_t begin = in.Peek().begin;
   size_t end = begin;
   while (in.Peek().kind != Token::kEnd && !in.Peek().Is(";")) end = in.Next().end;
   const std::string_view text = script.substr(begin, end - begin);
   if (text.find('\0') != std::string::npos)
     Fail(kInvalid, "a statement cannot hold a NUL character");
-  return {.text = std::string(text), .offset = begin};
+  return {.text = std::string(text), .offset = begin, .control = control};
 }
 
 Export ParseExport(TokenReader& in, std::string_view script) {
@@ -102,11 +99,48 @@ Export ParseExport(TokenReader& in, std::string_view script) {
 
 }  // namespace
 
+Terms ParseTerms(TokenReader& in, bool ordering) {
+  Terms terms;
+  do {
+    Term& term = terms.emplace_back(ParseTerm(in));
+    if (!ordering) continue;
+    term.descending = !in.Accept("ASC") && in.Accept("DESC");
+    if (!in.Accept("NULLS")) continue;
+    term.nulls_first = in.Accept("FIRST");
+    if (!term.nulls_first) in.Expect("LAST");
+  } while (in.Accept(","));
+  return terms;
+}
+
 Terms ParseTerms(std::string_view text, bool ordering) {
   TokenReader in(text);
-  Terms terms = in.Peek().kind == Token::kEnd ? Terms{} : ParseTermList(in, ordering);
+  Terms terms = in.Peek().kind == Token::kEnd ? Terms{} : ParseTerms(in, ordering);
   if (in.Peek().kind != Token::kEnd) in.Expected("',' or the end");
   return terms;
+}
+
+std::string NumberParameters(std::string_view script, const Strings& given) {
+  std::string numbered;
+  std::set<std::string> used;
+  size_t copied = 0;
+  int count = 0;
+  for (TokenReader in(script); in.Peek().kind != Token::kEnd;) {
+    const Token& token = in.Next();
+    if (token.kind != Token::kSymbol) continue;
+    const bool has_number = in.Peek().kind == Token::kNumber && in.Peek().begin == token.end;
+    if (token.text.starts_with('$') || (token.Is("?") && has_number)) {
+      used.insert(has_number ? in.Peek().text : Lower(token.text.substr(1)));
+    } else if (token.Is("?")) {
+      used.insert(std::to_string(++count));
+      numbered += Format("{}${}", script.substr(copied, token.begin - copied), count);
+      copied = token.end;
+    }
+  }
+  for (const std::string& name : given) {
+    if (!used.contains(Lower(name)))
+      Fail(kInvalid, "a value is given for ${}, but no statement has that parameter", name);
+  }
+  return numbered.append(script.substr(copied));
 }
 
 std::vector<Statement> ParseScript(std::string_view script) {

@@ -1,9 +1,11 @@
 """The engines read what calve has changed, and calve maintains what they have."""
 
 from collections import Counter
+from random import Random
 
 import pyarrow as pa
 import pytest
+from calve import sql
 from calve.catalog import load_catalog
 from calve.types import IntegerType, LongType
 from support.appends import append
@@ -20,6 +22,7 @@ from support.changes import (
     usual,
 )
 from support.files import save
+from support.statements import model_table, random_statement, rows_of
 
 pytestmark = pytest.mark.jvm
 
@@ -161,3 +164,34 @@ def test_the_engine_reads_across_a_retype_and_a_rollback(calve, engine, version)
     if engine.name != "duckdb":
         engine.run("INSERT INTO {db}.t VALUES (6, 0.25, false)")
         assert calve.scan().sort_by("id")["v"].to_pylist() == [21, 22, 21.5, None, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("engine", "style"),
+    [
+        *(("spark", style) for style in STYLES),
+        ("trino", "position-deletes"),
+        ("trino", "rewrites-v2"),
+    ],
+    indirect=["engine"],
+)
+def test_the_engine_reads_what_random_statements_leave(catalog, engine, style):
+    random, model = Random(style), model_table()
+    table = catalog.create_table("db.t", COLUMNS, properties=STYLES[style])
+    table.update_spec().add_identity("kind").commit()
+    for _ in range(6):
+        script = "; ".join(random_statement(random) for _ in range(3))
+        model.execute(script)
+        sql(random.choice([script, f"BEGIN; {script}; COMMIT"]), catalog=catalog)
+    assert rows_of(model)
+    assert_both_see(engine, table, rows_of(model))
+
+
+@pytest.mark.parametrize("engine", ["spark", "trino"], indirect=True)
+def test_we_query_the_engines_view(catalog, engine):
+    catalog.create_table("db.t", COLUMNS).append(frame(usual(range(4))))
+    engine.run("CREATE VIEW {db}.v AS SELECT kind, sum(n) AS total FROM {db}.t GROUP BY kind")
+    try:
+        assert tuples(sql("FROM db.v", catalog=catalog)) == Counter([("a", 20), ("b", 40)])
+    finally:
+        sql("DROP VIEW db.v", catalog=catalog)

@@ -108,7 +108,7 @@ def test_the_wheel_trusts_the_systems_authorities(wheel, tmp_path, file):
 def test_the_wheels_libraries_look_for_nothing_in_the_checkout():
     with zipfile.ZipFile(next(PACKAGES.glob("*-cp313-*.whl"))) as archive:
         libraries = [name for name in archive.namelist() if name.startswith("calve.libs/lib")]
-        assert "calve.libs/libduckdb.so" in libraries
+        assert "calve.libs/libduckdb-calve.so" in libraries
         assert [name for name in libraries if bytes(ROOT) in archive.read(name)] == []
 
 

@@ -191,24 +191,6 @@ def test_unknown_names_get_the_nearest(lake, query, words):
     lake.refuses("sql", query, saying=[words])
 
 
-@pytest.mark.parametrize(
-    "statement",
-    [
-        "DROP TABLE IF EXISTS db.u",
-        "drop table DB.U",
-        "INSERT INTO db.u SELECT * FROM db.u",
-        "DELETE FROM db.u",
-        "UPDATE db.u SET id = 1",
-        "TRUNCATE db.u",
-        "COPY db.u FROM 'u.csv'",
-        "ALTER TABLE db.u ADD COLUMN x INT",
-        "CREATE OR REPLACE TABLE db.new AS FROM db.u",
-    ],
-)
-def test_a_change_to_a_table_is_refused_with_the_way_to_make_it(lake, statement):
-    lake.refuses("sql", statement, saying=["EXPORT TO PARQUET", "commands delete, alter and drop"])
-
-
 COPY_IN = "CREATE TABLE t (a INT, b INT); COPY t FROM"
 
 
@@ -236,8 +218,8 @@ def test_duckdb_explains_a_mistake_in_full_and_without_its_own_advice(calve, sta
 
 
 def test_duckdb_changes_its_own_tables_of_the_same_name(lake):
-    script = """DROP TABLE IF EXISTS db.none; CREATE TABLE c AS FROM db.u LIMIT 2; CREATE SCHEMA db;
-                CREATE TABLE db.u AS FROM c; INSERT INTO db.u FROM c;
+    script = """DROP TABLE IF EXISTS db.none; CREATE TABLE c AS FROM db.u LIMIT 2;
+                CREATE SCHEMA memory.db; CREATE TABLE db.u AS FROM c; INSERT INTO db.u FROM c;
                 SELECT count(*) AS n FROM db.u"""
     assert lake.rows("sql", script)[-1] == {"n": 4}
     assert len(lake.ids(table="db.u")) == 20

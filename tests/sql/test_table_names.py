@@ -23,7 +23,7 @@ def lake(tmp_path_factory):
         "SELECT sum(x.id) AS n FROM db.t x JOIN DB.T y USING (id) JOIN a.b.t z USING (id)",
         "WITH t AS (FROM db.t) SELECT (SELECT sum(id) FROM t) AS n",
         "SELECT sum(t.id) AS n FROM 'warehouse/db/t' WHERE length('warehouse/db/t') = 14",
-        "CREATE SCHEMA db; CREATE TABLE db.u AS FROM db.t; SELECT sum(id) AS n FROM db.u",
+        "CREATE SCHEMA memory.db; CREATE TABLE db.u AS FROM db.t; SELECT sum(id) AS n FROM db.u",
         "COPY db.t (id) TO './u.txt'; CREATE TABLE u (id int); COPY u (id) FROM './u.txt'; "
         "SELECT sum(id) AS n FROM u",
         "CREATE TABLE u (id int, day date); INSERT INTO u TABLE db.t; SELECT sum(id) AS n FROM u",
@@ -45,7 +45,7 @@ def test_a_table_is_found_wherever_a_statement_reads_it(lake, script):
 
 
 def test_a_table_of_duckdb_hides_one_of_the_catalog(lake):
-    script = "CREATE SCHEMA db; CREATE TABLE db.t AS SELECT 9 AS id; FROM db.t"
+    script = "CREATE SCHEMA memory.db; CREATE TABLE db.t AS SELECT 9 AS id; FROM db.t"
     assert lake.rows("sql", script)[-1] == {"id": 9}
 
 

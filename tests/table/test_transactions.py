@@ -154,13 +154,13 @@ def test_an_upsert_counts_what_it_did_in_the_end(create):
     assert (result.rows_updated, result.rows_inserted) == (1, 0)
 
 
-def test_an_upsert_of_what_a_query_read_from_the_table_is_not_repeated(calve, create):
+def test_an_upsert_of_what_a_query_read_from_the_table_runs_its_query_again(calve, create):
     table = create([1, 2])
     query = "SELECT id, n + 1 AS n FROM db.t"
     statement = export_statement(query, ifDirExists="upsert", keyColumns="id")
     status, output = overtaken(calve, table, lambda: table.delete("id = 1"), "sql", statement)
-    assert status == 75 and "changed while the query read it" in output
-    assert_rows(table, usual([2]))
+    assert status == 0, output
+    assert_rows(table, [(2, "a", 21)])
 
 
 def with_an_append_between(calve, table, first, then):

@@ -107,7 +107,9 @@ class FilesystemCatalog : public PointerCatalog {
  public:
   using PointerCatalog::PointerCatalog;
 
-  bool Supports(Capability) override { return false; }
+  bool Supports(Capability capability) override {
+    return capability == Capability::kNamesAreDirectories;
+  }
 
   std::vector<Namespace> ListNamespaces(const Namespace& parent) override {
     std::vector<Namespace> spaces;

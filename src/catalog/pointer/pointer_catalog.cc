@@ -180,7 +180,10 @@ void PointerCatalog::Finish(const Draft& draft) {
 
 Table PointerCatalog::CommitTable(const TableName& name, const Table* base, const Commit& commit) {
   Draft draft = Prepare(name, base, commit);
-  if (!Publishing(draft.next, [&] { return Publish(draft); })) FailAsConflict(name);
+  if (!Publishing(draft.next, [&] { return Publish(draft); })) {
+    if (base == nullptr && FindView(name)) FailAsTaken(name);
+    FailAsConflict(name);
+  }
   Finish(draft);
   return std::move(draft.next);
 }

@@ -6,6 +6,8 @@
 #include "base/threads/interrupt.h"
 #include "catalog/backends.h"
 #include "catalog/pointer/pointer_catalog.h"
+#include "catalog/views.h"
+#include "format/view.h"
 #include "storage/location.h"
 
 namespace calve::catalog {
@@ -145,11 +147,39 @@ class SqlCatalog : public PointerCatalog {
         store_(std::move(name), std::move(database)) {}
 
   bool Supports(Capability capability) override {
+    if (capability == Capability::kViewPointers) return store_.HasTypes();
     // A load may go to a replica that lags.
-    return capability == Capability::kViews ? store_.HasTypes()
-                                            : capability != Capability::kConsistentReads;
+    return capability != Capability::kConsistentReads &&
+           capability != Capability::kNamesAreDirectories;
   }
-  Pointers& Views() override { return Supports(Capability::kViews) ? views_ : Catalog::Views(); }
+  Pointers& ViewPointers() override {
+    return Supports(Capability::kViewPointers) ? views_ : Catalog::ViewPointers();
+  }
+
+  Strings ListViews(const Namespace& space) override { return views_.List(space); }
+  bool DropView(const TableName& name) override { return views_.Drop(name); }
+
+  std::optional<View> FindView(const TableName& name) override {
+    const std::optional<std::string> file = views_.Find(name);
+    if (!file) return std::nullopt;
+    return CurrentVersionOf(ReadViewFile(*storage_, *file).metadata);
+  }
+
+  void CreateView(const TableName& name, const View& view, bool replaces) override {
+    Runtime& runtime = *environment().runtime;
+    const Json request = RequestToCreate(name, view, runtime.NowMs());
+    for (bool is_published = false; !is_published;) {
+      const std::string base = ViewPointers().Find(name).value_or("");
+      if (tables_.Find(name) || (!base.empty() && !replaces)) FailAsTaken(name);
+      const Json updates =
+          base.empty()
+              ? UpdatesForNewView(runtime.NewUuid(), LocateNewTable(name, {}).location, request)
+              : UpdatesForVersion(request);
+      const Json old = base.empty() ? Json() : ReadViewFile(*storage_, base).metadata;
+      ViewFile next{.metadata = UpdateView(old, updates, runtime.NowMs())};
+      is_published = PublishView(*this, *storage_, name, base, next);
+    }
+  }
 
   void CheckExists() override {
     if (!store_.Exists())

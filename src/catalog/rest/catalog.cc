@@ -6,8 +6,10 @@
 #include "catalog/rest/commit.h"
 #include "catalog/rest/creation_lock.h"
 #include "catalog/rest/scan_planner.h"
+#include "catalog/views.h"
 #include "format/metadata_json.h"
 #include "format/schema/schema_json.h"
+#include "format/view.h"
 #include "storage/location.h"
 
 namespace calve::catalog {
@@ -15,6 +17,7 @@ namespace {
 
 constexpr const char* kTables = "namespaces/{namespace}/tables";
 constexpr const char* kTable = "namespaces/{namespace}/tables/{table}";
+constexpr const char* kViews = "namespaces/{namespace}/views";
 
 // Whether the status may mean "not supported". Servers do not agree on one status for that.
 bool MayBeUnsupported(const net::HttpResponse& response) {
@@ -85,6 +88,10 @@ class RestCatalog : public Catalog {
     if (capability == Capability::kRenameAndRegister)
       return client_->Serves("POST", "tables/rename") != false;
     if (capability == Capability::kConsistentReads) return true;
+    // Nessie checks a commit only against one hash, and each table was loaded at its own.
+    if (capability == Capability::kTransactions)
+      return client_->Serves("POST", "transactions/commit") != false &&
+             !IsNessie(client_->properties());
     return capability == Capability::kUpdateNamespaces &&
            client_->Serves("POST", "namespaces/{namespace}/properties") != false;
   }
@@ -165,9 +172,7 @@ class RestCatalog : public Catalog {
   void CheckWritable(const Table& table) override { RequireWritable(table.name, "POST", kTable); }
 
   Table CommitTable(const TableName& name, const Table* base, const Commit& commit) override {
-    const Restrictions restrictions =
-        base != nullptr ? base->restrictions
-                        : RestrictionsOf(client_->properties(), Apply(nullptr, commit, 0));
+    const Restrictions restrictions = RestrictionsFor(base, commit);
     const auto lock = base == nullptr ? TakeTurnToCreate() : nullptr;
     net::HttpResponse response = SendCommit(*client_, name, base, restrictions, commit);
     try {
@@ -180,6 +185,52 @@ class RestCatalog : public Catalog {
     } catch (const std::exception& error) {
       FailAsCommitUnknown(error);
     }
+  }
+
+  void CommitTables(const std::vector<TableCommit>& commits) override {
+    if (!Supports(Capability::kTransactions)) Catalog::CommitTables(commits);
+    Json changes;
+    for (const auto& [name, base, commit] : commits) {
+      const Table* table = base ? &*base : nullptr;
+      changes.push_back(BodyOfCommit(name, table, RestrictionsFor(table, commit), commit));
+    }
+    SendTransaction(*client_, changes);
+  }
+
+  Strings ListViews(const Namespace& space) override {
+    Strings names;
+    if (!HasViews()) return names;
+    for (const Json& view : ListAll(client_->UrlOf(space) + "/views", "identifiers", space))
+      names.push_back(view.at("name"));
+    return names;
+  }
+
+  std::optional<View> FindView(const TableName& name) override {
+    if (!HasViews()) return std::nullopt;
+    const net::HttpResponse response = client_->Send({.url = UrlOfView(name)}, {404});
+    if (!response.ok()) return std::nullopt;
+    return WithParseContext(ReplyOf(response), [&] {
+      return CurrentVersionOf(ParseJson(response.body).at("metadata"));
+    });
+  }
+
+  void CreateView(const TableName& name, const View& view, bool replaces) override {
+    if (!HasViews()) Catalog::CreateView(name, view, replaces);
+    const Json request = RequestToCreate(name, view, environment().runtime->NowMs());
+    const Json replacement = {{"identifier", IdentifierOf(name)},
+                              {"requirements", Json::array()},
+                              {"updates", UpdatesForVersion(request)}};
+    const RestClient::Call call =
+        replaces && FindView(name)
+            ? RestClient::Call{"POST", UrlOfView(name), replacement}
+            : RestClient::Call{"POST", client_->UrlOf(name.space) + "/views", request};
+    if (!client_->Send(call, {409}).ok()) FailAsTaken(name);
+  }
+
+  bool DropView(const TableName& name) override {
+    if (!HasViews()) return false;
+    const net::HttpResponse response = client_->Send({"DELETE", UrlOfView(name)}, {404});
+    return response.ok() || response.repeated;
   }
 
   void DropTable(const TableName& name) override {
@@ -233,6 +284,21 @@ class RestCatalog : public Catalog {
   }
 
  private:
+  Restrictions RestrictionsFor(const Table* base, const Commit& commit) {
+    return base != nullptr ? base->restrictions
+                           : RestrictionsOf(client_->properties(), Apply(nullptr, commit, 0));
+  }
+
+  // A server that lists no endpoints has no views, unless a property says so, as in Java.
+  bool HasViews() {
+    return client_->Serves("GET", kViews)
+        .value_or(GetFlag(client_->properties(), "view-endpoints-supported", false));
+  }
+
+  std::string UrlOfView(const TableName& name) {
+    return Format("{}/views/{}", client_->UrlOf(name.space), client_->Encode({name.name}));
+  }
+
   void RequireWritable(const TableName& name, std::string_view method, std::string_view path) {
     if (client_->Serves(method, path) == false)
       Fail(kDenied, "the catalog of '{}' is read-only", name.ToString());

@@ -85,29 +85,9 @@ bool MayBeTooLarge(const Table& base) {
          bytes > base.restrictions.max_metadata_bytes / 2;
 }
 
-}  // namespace
-
-Json IdentifierOf(const TableName& name) {
-  return {{"namespace", name.space}, {"name", name.name}};
-}
-
-net::HttpResponse SendCommit(RestClient& client, const TableName& name, const Table* base,
-                             const Restrictions& restrictions, Commit commit) {
-  CheckRefs(base != nullptr ? *base : Table{.name = name, .restrictions = restrictions}, commit);
-  const TableMetadata* before = base != nullptr ? base->metadata.get() : nullptr;
-  if (restrictions.hides_history || (before != nullptr && HidesHistory(*before))) {
-    RecordAllWrites(before, commit);
-  } else if (before != nullptr && (restrictions.max_metadata_bytes > 0 ||
-                                   before->properties.contains(kRecentWritesProperty))) {
-    RecordRemovedWrites(*before, commit);
-  }
-  MergePropertyUpdates(commit);
-
-  RestClient::Call call{.method = "POST",
-                        .url = base != nullptr ? PinnedUrl(client, *base) : client.UrlOf(name),
-                        .body = ToJson(commit, before != nullptr ? before->last_column_id : 0),
-                        .token = base != nullptr ? base->version : ""};
-  (*call.body)["identifier"] = IdentifierOf(name);
+// `what` names the tables in an error.
+net::HttpResponse Send(RestClient& client, const RestClient::Call& call, const std::string& what,
+                       const Table* base) {
   net::HttpResponse response;
   try {
     response = client.Attempt(call);
@@ -117,13 +97,50 @@ net::HttpResponse SendCommit(RestClient& client, const TableName& name, const Ta
   } catch (const std::exception& error) {
     FailAsCommitUnknown(error);
   }
-  const std::string refusal = Format("the catalog at {} refused the commit to '{}' ({})",
-                                     response.host, name.ToString(), client.Describe(response));
+  const std::string refusal = Format("the catalog at {} refused the commit to {} ({})",
+                                     response.host, what, client.Describe(response));
   if (IsConflict(response)) throw Error(kConflict, refusal);
   if (response.status == 500) throw Error(kUnsupported, refusal);
   if (response.status != 401 && base != nullptr && MayBeTooLarge(*base))
     Fail(kDenied, "{}; if its metadata has grown too large, run calve maintain", refusal);
   client.FailWith(call, response);
+}
+
+}  // namespace
+
+Json IdentifierOf(const TableName& name) {
+  return {{"namespace", name.space}, {"name", name.name}};
+}
+
+Json BodyOfCommit(const TableName& name, const Table* base, const Restrictions& restrictions,
+                  Commit commit) {
+  CheckRefs(base != nullptr ? *base : Table{.name = name, .restrictions = restrictions}, commit);
+  const TableMetadata* before = base != nullptr ? base->metadata.get() : nullptr;
+  if (restrictions.hides_history || (before != nullptr && HidesHistory(*before))) {
+    RecordAllWrites(before, commit);
+  } else if (before != nullptr && (restrictions.max_metadata_bytes > 0 ||
+                                   before->properties.contains(kRecentWritesProperty))) {
+    RecordRemovedWrites(*before, commit);
+  }
+  MergePropertyUpdates(commit);
+  Json body = ToJson(commit, before != nullptr ? before->last_column_id : 0);
+  body["identifier"] = IdentifierOf(name);
+  return body;
+}
+
+void SendTransaction(RestClient& client, const Json& bodies) {
+  const Json body = {{"table-changes", bodies}};
+  Send(client, {"POST", client.UrlOf("transactions/commit"), body}, "several tables", nullptr);
+}
+
+net::HttpResponse SendCommit(RestClient& client, const TableName& name, const Table* base,
+                             const Restrictions& restrictions, Commit commit) {
+  const RestClient::Call call{
+      .method = "POST",
+      .url = base != nullptr ? PinnedUrl(client, *base) : client.UrlOf(name),
+      .body = BodyOfCommit(name, base, restrictions, std::move(commit)),
+      .token = base != nullptr ? base->version : ""};
+  return Send(client, call, Format("'{}'", name.ToString()), base);
 }
 
 }  // namespace calve::catalog

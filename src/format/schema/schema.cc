@@ -81,6 +81,12 @@ Type MapOf(Type key, Type value, bool required) {
                      {.name = "value", .type = std::move(value), .required = required}}};
 }
 
+Type ReplaceType(Type type, TypeId from, TypeId to) {
+  if (type.id == from) type.id = to;
+  for (Field& field : type.fields) field.type = ReplaceType(std::move(field.type), from, to);
+  return type;
+}
+
 Type ParsePrimitive(std::string_view name) {
   const std::string lower = Lower(name);
   for (size_t id = 0; id < kNames.size(); ++id) {

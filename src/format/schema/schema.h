@@ -96,6 +96,9 @@ Type StructOf(Fields fields);
 Type ListOf(Type element, bool required = false);
 Type MapOf(Type key, Type value, bool required = false);
 
+// Returns `type` with `to` in place of each `from`, at any depth.
+Type ReplaceType(Type type, TypeId from, TypeId to);
+
 // A primitive type by the name that the spec gives it; any other name makes a kForeign.
 Type ParsePrimitive(std::string_view name);
 std::string ToString(const Type& type);
@@ -134,6 +137,9 @@ constexpr int kPositionColumnId = 2147483645;
 constexpr int kRowIdColumnId = 2147483540;
 constexpr int kLastUpdatedColumnId = 2147483539;
 const Fields& MetadataColumns();
+// calve's own column, which no file stores: a row's position plus a number that the reader is
+// given.
+constexpr int kAddressColumnId = 2147483448;
 
 // The columns of a position delete file.
 constexpr int kDeletedPathColumnId = 2147483546;

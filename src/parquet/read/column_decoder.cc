@@ -1,5 +1,8 @@
 #include "parquet/read/column_decoder.h"
 
+#include <arrow/array/data.h>
+#include <arrow/type.h>
+
 #include <algorithm>
 #include <bit>
 
@@ -94,15 +97,16 @@ Transcoder BooleanTranscoder(Encoding encoding, ByteReader in) {
 }  // namespace
 
 ColumnDecoder::ColumnDecoder(storage::InputFile& file, const Footer& footer, int row_group,
-                             int column, const Field& field)
+                             int column, const Field& field, bool is_compact)
     : footer_(footer),
       column_(column),
       stored_(footer.column(column)),
       chunk_(footer.ChunkOf(row_group, column)),
       rows_(footer.Rows(row_group)),
-      plain_(stored_, field),
+      plain_(stored_, field, is_compact),
       pages_(file, chunk_),
-      entries_unread_(chunk_.values) {
+      entries_unread_(chunk_.values),
+      keeps_indices_(is_compact && field.type.id == TypeId::kString) {
   if (stored_.max_repetition == 0 ? chunk_.values != rows_ : chunk_.values < rows_) {
     Fail(kCorrupt, "column '{}' has {} values for {} rows", field.name, chunk_.values, rows_);
   }
@@ -123,11 +127,11 @@ int64_t ColumnDecoder::BytesPerRow() {
 Decoded ColumnDecoder::Read(int64_t first_row, int64_t rows) {
   Advance(first_row - next_row_, nullptr);
   Decoded out;
-  if (width() > 0) {
-    Check(out.values.Reserve((rows * width()) + int64_t{kPadding}));
+  if (width() == 0) Check(out.offsets.Append(4, 0));
+  if (width() > 0 || keeps_indices_) {
+    Check(out.values.Reserve((rows * BytesPerEntry()) + int64_t{kPadding}));
   } else {
-    Check(out.offsets.Reserve(((rows + 1) * 4) + int64_t{kPadding}));
-    out.offsets.UnsafeAppend(4, 0);
+    Check(out.offsets.Reserve((rows * 4) + int64_t{kPadding}));
     const int64_t usual_bytes =
         std::max(std::min(chunk_.raw_bytes / rows_, kKiB),
                  static_cast<int64_t>(
@@ -135,6 +139,7 @@ Decoded ColumnDecoder::Read(int64_t first_row, int64_t rows) {
     Check(out.values.Reserve((rows * usual_bytes) + int64_t{kPadding}));
   }
   Advance(rows, &out);
+  if (keeps_indices_ && out.values.length() > 0) out.dictionary = dictionary_column_;
   next_row_ = first_row + rows;
   return out;
 }
@@ -195,6 +200,7 @@ int64_t ColumnDecoder::TakeRepetitions(int64_t& rows, Decoded& out) {
 void ColumnDecoder::TakeValues(int64_t count, Decoded* out) {
   if (page_.unstarted) StartValues(*page_.unstarted, count + page_.entries);
   if (page_.indices) return TakeIndexed(count, out);
+  if (keeps_indices_ && out != nullptr) LeaveDictionary(*out);
   if (page_.to_plain) {
     transcoded_.clear();
     page_.to_plain(static_cast<int>(count), transcoded_);
@@ -205,14 +211,16 @@ void ColumnDecoder::TakeValues(int64_t count, Decoded* out) {
 }
 
 void ColumnDecoder::TakeIndexed(int64_t count, Decoded* out) {
-  const std::span indices(reinterpret_cast<uint32_t*>(indices_.Resize(count * 4).data()), count);
+  const bool is_kept = keeps_indices_ && out != nullptr;
+  char* room = is_kept ? Extend(out->values, count * 4) : indices_.Resize(count * 4).data();
+  const std::span indices(reinterpret_cast<uint32_t*>(room), count);
   page_.indices->Read(indices);
   // A dictionary has fewer than 2^31 entries, so a sign bit shows a bad index without a branch.
   const auto last = static_cast<uint32_t>(dictionary_size_ - 1);
   uint32_t signs = 0;
   for (const uint32_t index : indices) signs |= index | (last - index);
   if (signs >> 31 != 0) Fail(kCorrupt, "a page points beyond its dictionary");
-  if (out == nullptr) return;
+  if (out == nullptr || is_kept) return;
   if (width() == 0) {
     return AppendBytes(count, *out,
                        [entries = dictionary_entries_.data(), index = indices.data()]() mutable {
@@ -232,6 +240,14 @@ void ColumnDecoder::TakePlain(int64_t count, Decoded* out) {
   ByteReader in = page_.values;  // A copy stays in registers.
   AppendBytes(count, *out, [&] { return plain_.Next(in); });
   page_.values = in;
+}
+
+void ColumnDecoder::LeaveDictionary(Decoded& out) {
+  keeps_indices_ = false;
+  const auto indices = Unwrap(out.values.Finish());
+  AppendBytes(indices->size() / 4, out, [this, index = indices->data_as<uint32_t>()]() mutable {
+    return dictionary_entries_[*index++];
+  });
 }
 
 const PageHeader& ColumnDecoder::NextDataPage() {
@@ -257,6 +273,7 @@ const PageHeader& ColumnDecoder::NextDataPage() {
 void ColumnDecoder::LoadDictionary(const PageHeader& header) {
   const std::string_view body = pages_.Body();
   if (header.values > std::ssize(body)) Fail(kCorrupt, "a dictionary is shorter than it says");
+  if (dictionary_column_) Fail(kCorrupt, "a column has two dictionaries");
   dictionary_size_ = header.values;
   if (width() > 0) {
     ByteReader in(body);
@@ -269,6 +286,15 @@ void ColumnDecoder::LoadDictionary(const PageHeader& header) {
     entry = plain_.Next(in);
     longest_entry_ = std::max(longest_entry_, entry.size());
   }
+  if (!keeps_indices_) return;
+  Decoded entries;
+  Check(entries.values.Reserve(std::ssize(body) + int64_t{kPadding}));
+  Check(entries.offsets.Append(4, 0));
+  AppendBytes(header.values, entries,
+              [entry = dictionary_entries_.begin()]() mutable { return *entry++; });
+  dictionary_column_ = arrow::ArrayData::Make(
+      arrow::utf8(), header.values,
+      {nullptr, Unwrap(entries.offsets.Finish(false)), Unwrap(entries.values.Finish(false))}, 0);
 }
 
 void ColumnDecoder::LoadPage(const PageHeader& header) {

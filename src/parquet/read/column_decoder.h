@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "columns/batch.h"
 #include "parquet/read/page_reader.h"
 #include "parquet/read/plain_values.h"
 #include "parquet/rle.h"
@@ -22,14 +23,16 @@ struct Decoded {
   std::vector<Level> repetitions;
   arrow::BufferBuilder values;
   arrow::BufferBuilder offsets;  // Only for text and binary.
+  Column dictionary;             // If set, `values` holds 32-bit indices into it.
 };
 
 // Decodes one column chunk from front to back. Of a page it decodes only what the rows at hand
 // need, so its memory does not depend on how many values a page has or claims.
 class ColumnDecoder {
  public:
+  // `is_compact` keeps decimals narrow, and text in its dictionary.
   ColumnDecoder(storage::InputFile& file, const Footer& footer, int row_group, int column,
-                const Field& field);
+                const Field& field, bool is_compact);
 
   int width() const { return plain_.width(); }
   storage::ByteRange Unread() const { return pages_.Unread(); }
@@ -49,6 +52,8 @@ class ColumnDecoder {
   void TakeValues(int64_t count, Decoded* out);
   void TakeIndexed(int64_t count, Decoded* out);
   void TakePlain(int64_t count, Decoded* out);
+  // Replaces the indices in `out` by their entries, for a chunk that has outgrown its dictionary.
+  void LeaveDictionary(Decoded& out);
 
   const PageHeader& NextDataPage();
   void LoadDictionary(const PageHeader& header);
@@ -86,6 +91,8 @@ class ColumnDecoder {
   std::vector<std::string_view> dictionary_entries_;  // Only for text and binary.
   size_t dictionary_size_ = 0;
   size_t longest_entry_ = 0;
+  bool keeps_indices_;
+  Column dictionary_column_;  // Only with `keeps_indices_`.
 
   OpenPage page_;
   std::vector<Level> repetitions_;

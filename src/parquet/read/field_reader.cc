@@ -146,6 +146,11 @@ void AddListOffsets(const Decoded& any_leaf, LevelInfo levels, arrow::ArrayData&
 // Moves the values from `leaf` to `column`. The levels stay in `leaf`.
 void AddValues(Decoded& leaf, const Mask& present, int width, arrow::ArrayData& column) {
   const bool has_nulls = column.null_count > 0;
+  if (leaf.dictionary) {
+    column.type = arrow::dictionary(arrow::int32(), column.type);
+    column.dictionary = leaf.dictionary;
+    width = 4;
+  }
   columns::BufferPtr values = Finish(leaf.values);
   if (width == 0) {
     const columns::BufferPtr offsets = Finish(leaf.offsets);
@@ -199,11 +204,13 @@ StoredFile::StoredFile(std::shared_ptr<storage::InputFile> file)
 
 const StoredField* StoredFile::Find(int id) const { return FindInStructs(root_, id); }
 
-FieldReader::FieldReader(const StoredFile& stored_file, int row_group, const Field& field)
-    : FieldReader(stored_file, row_group, field, FindChild(stored_file.root(), field.id), {}) {}
+FieldReader::FieldReader(const StoredFile& stored_file, int row_group, const Field& field,
+                         bool is_compact)
+    : FieldReader(stored_file, row_group, field, FindChild(stored_file.root(), field.id), {},
+                  is_compact) {}
 
 FieldReader::FieldReader(const StoredFile& stored_file, int row_group, const Field& field,
-                         const StoredField* stored, LevelInfo around)
+                         const StoredField* stored, LevelInfo around, bool is_compact)
     : type_(columns::ToArrow(field.type)), levels_(around) {
   if (stored == nullptr || field.type.id == TypeId::kUnknown) {
     const bool is_given = stored_file.constants().contains(field.id);
@@ -232,7 +239,9 @@ FieldReader::FieldReader(const StoredFile& stored_file, int row_group, const Fie
                                    .type = TypeFor(stored_file.footer().column(stored->column))}
                            : field;
   decoder_ = std::make_unique<ColumnDecoder>(stored_file.file(), stored_file.footer(), row_group,
-                                             stored->column, leaf);
+                                             stored->column, leaf, is_compact && !kind_);
+  if (field.type.id == TypeId::kDecimal && decoder_->width() == 8)
+    type_ = arrow::decimal64(field.type.precision, field.type.scale);
 }
 
 const Decoded* FieldReader::AnyLeaf() const {

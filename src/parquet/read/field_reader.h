@@ -56,7 +56,9 @@ struct LevelInfo {
 // reordered, and with what the file lacks filled in.
 class FieldReader {
  public:
-  FieldReader(const StoredFile& stored_file, int row_group, const Field& field);
+  // With `is_compact`, a string column may come with a dictionary, and a decimal one in 64 bits.
+  FieldReader(const StoredFile& stored_file, int row_group, const Field& field,
+              bool is_compact = false);
 
   // Adds the parts of the file that it will read.
   void AddRanges(std::vector<storage::ByteRange>& ranges) const;
@@ -66,7 +68,7 @@ class FieldReader {
 
  private:
   FieldReader(const StoredFile& stored_file, int row_group, const Field& field,
-              const StoredField* stored, LevelInfo around);
+              const StoredField* stored, LevelInfo around, bool is_compact = false);
 
   const Decoded* AnyLeaf() const;
   void Decode(int64_t first_row, int64_t rows);

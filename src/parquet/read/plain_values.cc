@@ -89,6 +89,27 @@ Reader ForDecimal(const StoredColumn& stored, const Type& type) {
   };
 }
 
+// Returns nullptr unless 64 bits hold every value that both the type and the file allow.
+Reader ForNarrowDecimal(const StoredColumn& stored, const Type& type) {
+  constexpr int kMostDigits = 18;
+  if (type.id != kDecimal || type.precision > kMostDigits || stored.scale.value_or(0) != type.scale)
+    return nullptr;
+  if (stored.physical == Physical::kInt32) return Widening<int32_t, int64_t>(stored);
+  if (stored.physical == Physical::kInt64 && !stored.is_unsigned) return Copying(8);
+  if (stored.physical != Physical::kFixed || stored.length < 1 || stored.length > 8) return nullptr;
+  return [length = stored.length](ByteReader& in, int64_t count, char* out) {
+    const std::string_view bytes = in.Take(count * length);
+    for (int64_t i = 0; i < count; ++i) {
+      const std::string_view rest(bytes.data() + (i * length), (count - i) * length);
+      const int64_t value =
+          rest.size() >= 8 ? static_cast<int64_t>(__builtin_bswap64(Load<uint64_t>(rest.data()))) >>
+                                 (64 - (8 * length))
+                           : static_cast<int64_t>(LoadBigEndian(rest.substr(0, length)));
+      std::memcpy(out + (i * sizeof value), &value, sizeof value);
+    }
+  };
+}
+
 Reader ForFixed(const StoredColumn& stored, int length) {
   if (stored.physical == Physical::kFixed && stored.length == length) return Copying(length);
   if (stored.physical == Physical::kInt96 && length == sizeof(Int96)) return Copying(length);
@@ -145,11 +166,12 @@ Int128 NanosOfInt96(std::string_view bytes) {
                                                : nanos;
 }
 
-PlainValues::PlainValues(const StoredColumn& stored, const Field& field)
+PlainValues::PlainValues(const StoredColumn& stored, const Field& field, bool is_compact)
     : type_(field.type),
       physical_(stored.physical),
       stored_length_(physical_ == Physical::kFixed ? stored.length : 0) {
-  std::tie(read_, width_) = Choose(stored, type_);
+  const Reader narrow = is_compact ? ForNarrowDecimal(stored, type_) : nullptr;
+  std::tie(read_, width_) = narrow ? std::pair(narrow, 8) : Choose(stored, type_);
   const bool is_variable =
       (type_.id == kString || type_.id == kBinary) && physical_ >= Physical::kByteArray;
   if (!read_ && !is_variable)

@@ -14,8 +14,9 @@ Int128 NanosOfInt96(std::string_view bytes);
 // Reads plain-encoded values, and converts them from the file's type to the column's current type.
 class PlainValues {
  public:
-  // Fails if the stored type cannot be read as the field's type.
-  PlainValues(const StoredColumn& stored, const Field& field);
+  // Fails if the stored type cannot be read as the field's type. With `is_compact`, a decimal that
+  // fits is read as 64 bits.
+  PlainValues(const StoredColumn& stored, const Field& field, bool is_compact = false);
 
   // The bytes of a value in an Arrow buffer: 1 for a boolean, and 0 for text and binary.
   int width() const { return width_; }

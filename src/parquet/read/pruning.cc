@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "expr/bounds.h"
 #include "parquet/read/plain_values.h"
 
 namespace calve::parquet {
@@ -17,27 +16,40 @@ std::optional<int> ColumnOf(const StoredFile& stored_file, int id) {
   return field->column;
 }
 
+// A test for null needs no bounds, so its field gets no type.
+Field FieldOf(const Expr& predicate) {
+  return {.id = predicate.field_id, .type = predicate.values.empty() ? Type{} : predicate.type};
+}
+
+expr::Bounds Decode(const StoredBounds& stored, const StoredColumn& column, const Field& field,
+                    const DataFile& file) {
+  const ColumnStats* stats = file.StatsOf(field.id);
+  expr::Bounds bounds{
+      .may_have_values = !stored.only_nulls,
+      .may_have_nulls = stored.may_have_nulls,
+      .may_have_nans = !stored.only_nulls && (stats == nullptr || stats->nans != 0)};
+  if (!field.type.IsScalar()) return bounds;
+  const PlainValues values(column, field);
+  if (stored.lower) bounds.lower = values.Bound(*stored.lower);
+  if (stored.upper) bounds.upper = values.Bound(*stored.upper);
+  return bounds;
+}
+
 }  // namespace
+
+expr::Bounds BoundsOf(const StoredFile& stored_file, int row_group, const Field& field,
+                      const DataFile& file) {
+  const auto column = ColumnOf(stored_file, field.id);
+  if (!column) return {};
+  const Footer& footer = stored_file.footer();
+  return Decode(footer.ChunkBounds(row_group, *column), footer.column(*column), field, file);
+}
 
 Candidates Prune(const StoredFile& stored_file, int row_group, const Expr& filter,
                  const DataFile& file) {
   const Footer& footer = stored_file.footer();
-  const auto decode = [&](const StoredBounds& stored, int column, const Expr& predicate) {
-    const ColumnStats* stats = file.StatsOf(predicate.field_id);
-    expr::Bounds bounds{
-        .may_have_values = !stored.only_nulls,
-        .may_have_nulls = stored.may_have_nulls,
-        .may_have_nans = !stored.only_nulls && (stats == nullptr || stats->nans != 0)};
-    if (predicate.values.empty()) return bounds;
-    const PlainValues values(footer.column(column), {.type = predicate.type});
-    if (stored.lower) bounds.lower = values.Bound(*stored.lower);
-    if (stored.upper) bounds.upper = values.Bound(*stored.upper);
-    return bounds;
-  };
   Expr residual = expr::Residual(filter, [&](const Expr& predicate) {
-    const auto column = ColumnOf(stored_file, predicate.field_id);
-    if (!column) return expr::Bounds{};
-    return decode(footer.ChunkBounds(row_group, *column), *column, predicate);
+    return BoundsOf(stored_file, row_group, FieldOf(predicate), file);
   });
 
   // Pages of different columns end at different rows, so each stretch between two ends is judged.
@@ -54,7 +66,8 @@ Candidates Prune(const StoredFile& stored_file, int row_group, const Expr& filte
       const std::vector<StoredBounds>& own = pages[predicate.field_id];
       if (own.empty()) return expr::Bounds{};
       const auto page = std::ranges::upper_bound(own, begin, {}, &StoredBounds::first_row) - 1;
-      return decode(*page, ColumnOf(stored_file, predicate.field_id).value_or(0), predicate);
+      const int column = ColumnOf(stored_file, predicate.field_id).value_or(0);
+      return Decode(*page, footer.column(column), FieldOf(predicate), file);
     };
     if (begin < end && expr::MayMatch(residual, bounds_here)) {
       if (ranges.empty() || ranges.back().end != begin) ranges.push_back({.begin = begin});

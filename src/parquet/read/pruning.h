@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "expr/expression.h"
+#include "expr/bounds.h"
 #include "format/manifest/manifest.h"
 #include "parquet/read/field_reader.h"
 
@@ -19,7 +19,9 @@ struct Candidates {
   std::vector<RowRange> ranges;
 };
 
-// `file` tells whether there are NaNs, which Parquet's statistics do not.
+// In both functions, `file` tells whether there are NaNs, which Parquet's statistics do not.
+expr::Bounds BoundsOf(const StoredFile& stored_file, int row_group, const Field& field,
+                      const DataFile& file);
 Candidates Prune(const StoredFile& stored_file, int row_group, const Expr& filter,
                  const DataFile& file);
 

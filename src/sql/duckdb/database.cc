@@ -1,31 +1,25 @@
 #include "sql/duckdb/database.h"
 
-#include <arrow/array/data.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <cstring>
+#include <duckdb/parser/parser.hpp>
 #include <filesystem>
 #include <set>
 #include <thread>
 
+#include <arrow/type.h>
 #include "base/bytes.h"
 #include "base/file.h"
 #include "base/json.h"
-#include "base/text.h"
 #include "base/threads/pipeline.h"
-#include "base/threads/threads.h"
 #include "sql/duckdb/result.h"
 
 namespace calve::sql {
 namespace {
-
-using duck::api;
-using duck::Api;
-using duck::ArrowResult;
-using duck::Owned;
-using duck::OwnedResult;
 
 constexpr int64_t kReadAheadBytes = 32 * kMiB;
 
@@ -75,7 +69,7 @@ void CheckDatabaseFile(const std::string& path) {
        path, Quote(path, '\''));
 }
 
-Json PlanOf(DuckDb& database, const std::string& query) {
+Json PlanOf(Database& database, const std::string& query) {
   try {
     return ParseJson(database.Run("EXPLAIN (FORMAT JSON) " + query));
   } catch (const Error&) {
@@ -96,16 +90,9 @@ bool OnlyStreams(const Json& operators) {
 
 }  // namespace
 
-QueryError QueryError::From(const char* message) {
-  const std::string text = message != nullptr ? message : "the query failed";
-  const size_t brace = text.find('{');
-  const Json json = Json::parse(text.substr(std::min(brace, text.size())), nullptr, false);
-  const Properties parts = json.is_object() ? ToProperties(json) : Properties{};
-  const std::string category = GetText(parts, "exception_type");
-  // An error that is not JSON starts with its category, as in "Invalid Input Error: ".
-  const size_t label = text.substr(0, 32).find(" Error: ");
-  std::string cause = GetText(parts, "exception_message",
-                              label == std::string::npos ? text : text.substr(label + 8));
+QueryError ToQueryError(const duck::ErrorData& error) {
+  const std::string category = duck::Exception::ExceptionTypeToString(error.Type());
+  std::string cause = error.RawMessage();
   if (category == "Out of Memory") cause.insert(0, "DuckDB is out of memory: ");
   // DuckDB suggests its own system tables if it has no others.
   for (const char* system : {"pg_", "sqlite_", "duckdb_", "pragma_", "information_schema."}) {
@@ -116,26 +103,24 @@ QueryError QueryError::From(const char* message) {
   ErrorKind kind = kQuery;
   if (cause.find("No space left") != std::string::npos) kind = kNoSpace;
   if (cause.find("Could not set lock") != std::string::npos) kind = kUnavailable;
-  QueryError error(kind, Explanation(cause));
-  error.category = category;
-  error.position = ParseNumber<size_t>(GetText(parts, "position"));
-  return error;
+  const auto position = error.ExtraInfo().find("position");
+  return {
+      kind, Explanation(cause), category,
+      position != error.ExtraInfo().end() ? ParseNumber<size_t>(position->second) : std::nullopt};
 }
 
-class DuckDb::OpenStream {
+class Database::OpenStream {
  public:
-  OpenStream(DuckDb& database, std::string statement) : database_(database) {
-    database_.abandoned_ = false;
-    const auto run = [this, statement = std::move(statement)](const Pipeline<Batch>::Emit& emit) {
-      auto result = std::make_unique<ArrowResult>(database_, statement);
-      schema_ = result->schema();
-      emit({}, 0);
+  OpenStream(Database& database, const duck::SQLStatement& given, bool is_for_display)
+      : database_(database), statement_(given.Copy()) {
+    const auto run = [this, is_for_display](const Pipeline<Batch>::Emit& emit) {
       try {
-        while (const std::optional<Batch> batch = result->Next()) emit(*batch, batch->Bytes());
+        Read(is_for_display, emit);
       } catch (const QueryError& error) {
         if (!EqualsIgnoringCase(error.category, "interrupt") || database_.abandoned_) throw;
-        result = nullptr;
-        FindLostFailure(statement);
+        FindLostFailure();
+      } catch (const duck::Exception& error) {
+        database_.Throw(error);
       }
     };
     pipeline_ = std::make_unique<Pipeline<Batch>>(run, kReadAheadBytes);
@@ -150,20 +135,20 @@ class DuckDb::OpenStream {
     database_.abandoned_ = true;
     std::jthread interrupter([this](const std::stop_token& stop) {
       for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(1)))
-        api().interrupt(database_.connection());
+        database_.context().Interrupt();
     });
     pipeline_.reset();
     interrupter = {};
     // The query's tasks run on until the next statement waits for them. Closing the connection
     // would too, but DuckDB skips that on a thread that an exception is unwinding.
-    std::thread([this] {
-      OwnedResult ignored;
-      api().query(database_.connection(), "SELECT 1", &ignored.value);
-    }).join();
+    std::thread([this] { database_.connection_->Query("SELECT 1"); }).join();
+    database_.failure_ = nullptr;
+    database_.abandoned_ = false;
   }
 
   ArrowSchemaPtr AwaitSchema() {
     Next();
+    if (schema_->num_fields() == 0) Next();
     return schema_;
   }
 
@@ -174,62 +159,147 @@ class DuckDb::OpenStream {
   }
 
  private:
-  // DuckDB 1.5 can report the failure of one of its threads as an interrupt, and forget the cause.
+  void Read(bool is_for_display, const Pipeline<Batch>::Emit& emit) {
+    const duck::unique_ptr<duck::QueryResult> result = database_.Execute(*statement_);
+    const bool is_query = result->properties.return_type == duck::StatementReturnType::QUERY_RESULT;
+    const ChunkExporter exporter(database_.context(), is_query ? result->types : Types(),
+                                 result->names, is_for_display);
+    schema_ = exporter.schema();
+    emit({}, 0);
+    while (const duck::unique_ptr<duck::DataChunk> chunk = is_query ? result->Fetch() : nullptr) {
+      const Batch batch = exporter.Export(*chunk);
+      emit(batch, batch.Bytes());
+    }
+    // Fetch returns null both at the end and after a failure.
+    if (result->HasError()) database_.Throw(result->GetErrorObject());
+  }
+
+  // DuckDB can report the failure of one of its threads as an interrupt, and forget the cause.
   // Running the query again on a single thread throws the real error.
-  [[noreturn]] void FindLostFailure(const std::string& query) {
-    database_.Run("SET threads = 1");
-    for (ArrowResult again(database_, query); !database_.abandoned_ && again.Next();) continue;
+  [[noreturn]] void FindLostFailure() {
+    if (database_.context().transaction.IsAutoCommit()) {
+      const Properties usual = database_.Set({{"threads", "1"}});
+      const Cleanup restore([&] { database_.Set(usual); });
+      const duck::unique_ptr<duck::QueryResult> again = database_.Execute(*statement_);
+      while (!database_.abandoned_ && again->Fetch()) continue;
+      if (again->HasError()) database_.Throw(again->GetErrorObject());
+    }
     Fail(kQuery, "the query failed midway, and DuckDB has lost the cause");
   }
 
-  DuckDb& database_;
+  Database& database_;
+  duck::unique_ptr<duck::SQLStatement> statement_;
   ArrowSchemaPtr schema_;
   bool ended_ = false;
   std::unique_ptr<Pipeline<Batch>> pipeline_;
 };
 
-DuckDb::DuckDb(const std::string& file, Runtime& runtime) {
-  const Properties settings = {
-      {"autoinstall_known_extensions", "false"},
-      {"autoload_known_extensions", "false"},
-      // The default export changes values, such as large UHUGEINTs and the offset of TIMETZ.
-      {"arrow_lossless_conversion", "true"},
-      {"enable_external_file_cache", "false"},
-      {"temp_directory", Format("{}/calve-{}", File::TemporaryDirectory(), runtime.NewUuid())},
-      {"threads", std::to_string(Cores())}};
-  Owned<&Api::destroy_config> config;
-  api().create_config(config.out());
-  for (const auto& [name, value] : settings)
-    api().set_config(config.get(), name.c_str(), value.c_str());
-  char* message = nullptr;
-  const int status = api().open_ext(nullptr, database_.out(), config.get(), &message);
-  const std::unique_ptr<char, void (*)(void*)> owner(message, api().free);
-  if (status != duck::kSuccess ||
-      api().connect(database_.get(), connection_.out()) != duck::kSuccess)
-    Throw(message);
-  Run("SET errors_as_json = true; SET enable_progress_bar = true; SET enable_progress_bar_print = "
-      "false; SET progress_bar_time = 0");
-  // Some versions of DuckDB declare nested booleans as bytes, but export them as bits.
-  const Batch probe = ArrowResult(*this, "SELECT [true, true]").Next().value();
-  packs_nested_booleans_ = *probe.columns[0]->child_data[0]->GetValues<uint8_t>(1) != 1;
-  if (file.empty()) return;
+struct Database::Instance {
+  Instance(Runtime& runtime, void (*extend)(duck::DatabaseInstance&))
+      : temporary_directory(Format("{}/calve-{}", File::TemporaryDirectory(), runtime.NewUuid())) {
+    // The types of DuckDB's C++ interface change from one version to the next.
+    if (duck::DuckDB::LibraryVersion() != std::string_view("v" CALVE_DUCKDB_VERSION)) {
+      Fail(kUnsupported, "SQL needs version {} of the DuckDB library, not {}", CALVE_DUCKDB_VERSION,
+           duck::DuckDB::LibraryVersion());
+    }
+    const Properties settings = {
+        {"autoinstall_known_extensions", "false"},
+        {"autoload_known_extensions", "false"},
+        // The default export changes values, such as large UHUGEINTs and the offset of TIMETZ.
+        {"arrow_lossless_conversion", "true"},
+        // Or DuckDB would list the whole catalog to suggest a name for any that it does not know.
+        {"catalog_error_max_schemas", "0"},
+        {"enable_external_file_cache", "false"},
+        {"temp_directory", temporary_directory},
+        {"threads", std::to_string(Cores())}};
+    duck::DBConfig config;
+    for (const auto& [name, value] : settings) config.SetOptionByName(name, duck::Value(value));
+    database = std::make_unique<duck::DuckDB>(nullptr, &config);
+    extend(*database->instance);
+  }
 
+  const pid_t process = getpid();
+  const std::string temporary_directory;
+  std::unique_ptr<duck::DuckDB> database;
+};
+
+std::atomic<Database::Instance*> Database::idle_instance = nullptr;
+
+Database::Database(Runtime& runtime, void (*extend)(duck::DatabaseInstance&)) {
+  // After a fork, the database has lost its threads, so it cannot even be closed.
+  Instance* idle = idle_instance.exchange(nullptr);
+  if (idle != nullptr && idle->process == getpid()) instance_.reset(idle);
+  if (!instance_ ||
+      !instance_->temporary_directory.starts_with(File::TemporaryDirectory() + "/calve-"))
+    instance_ = std::make_unique<Instance>(runtime, extend);
+  connection_ = std::make_unique<duck::Connection>(*instance_->database);
+  duck::ClientConfig& config = context().config;
+  config.enable_progress_bar = true;
+  config.print_progress_bar = false;
+  config.wait_time = 0;
+}
+
+void Database::Attach(const std::string& file) {
+  MarkChanged();
   CheckDatabaseFile(file);
   std::string name = std::filesystem::path(file).stem();
-  if (name == "memory" || name == "main" || name == "temp" || name == "system") name += "_db";
+  if (std::ranges::count(Strings{"memory", "main", "temp", "system", kCatalogName}, Lower(name)) >
+      0)
+    name += "_db";
   Run(Format("ATTACH {0} AS {1} (READ_ONLY); USE {1}.main", Quote(file, '\''), Quote(name, '"')));
 }
 
-std::string DuckDb::Run(const std::string& statement) {
-  OwnedResult result;
-  if (api().query(connection(), statement.c_str(), &result.value) != duck::kSuccess)
-    Throw(api().result_error(&result.value));
-  const std::unique_ptr<char, void (*)(void*)> text(
-      api().value_varchar(&result.value, api().column_count(&result.value) - 1, 0), api().free);
-  return text ? text.get() : "";
+Database::~Database() {
+  connection_ = nullptr;
+  // Only closing the database removes its temporary directory.
+  std::error_code ignored;
+  if (!is_reusable_ || std::filesystem::exists(instance_->temporary_directory, ignored)) return;
+  Instance* none = nullptr;
+  if (idle_instance.compare_exchange_strong(none, instance_.get()))
+    std::ignore = instance_.release();
 }
 
-Properties DuckDb::Set(const Properties& settings) {
+duck::vector<duck::unique_ptr<duck::SQLStatement>> Database::Parse(const std::string& text) {
+  failure_ = nullptr;
+  try {
+    duck::Parser parser(context().GetParserOptions());
+    parser.ParseQuery(text);
+    context().HandlePragmaStatements(parser.statements);
+    return std::move(parser.statements);
+  } catch (const duck::Exception& error) {
+    throw ToQueryError(error);
+  }
+}
+
+duck::unique_ptr<duck::QueryResult> Database::Execute(const duck::SQLStatement& statement) {
+  duck::case_insensitive_map_t<duck::BoundParameterData> values;
+  for (const auto& [name, position] : statement.named_param_map) {
+    if (statement.type == duck::StatementType::PREPARE_STATEMENT) break;
+    if (!parameters.contains(name)) Fail(kInvalid, "the parameter ${} has no value", name);
+    values[name] = parameters.at(name);
+  }
+  const auto pending = context().PendingQuery(statement.Copy(), values,
+                                              duck::QueryResultOutputType::ALLOW_STREAMING);
+  if (pending->HasError()) Throw(pending->GetErrorObject());
+  duck::unique_ptr<duck::QueryResult> result = pending->Execute();
+  if (result->HasError()) Throw(result->GetErrorObject());
+  return result;
+}
+
+std::string Database::Run(const std::string& statement) {
+  duck::Value value;
+  for (const auto& part : Parse(statement)) {
+    const duck::unique_ptr<duck::QueryResult> result = Execute(*part);
+    for (bool is_first = true; const auto chunk = result->Fetch(); is_first = false) {
+      if (is_first) value = chunk->GetValue(chunk->ColumnCount() - 1, 0);
+    }
+    if (result->HasError()) Throw(result->GetErrorObject());
+  }
+  return value.IsNull() ? "" : value.ToString();
+}
+
+Properties Database::Set(const Properties& settings) {
+  MarkChanged();
   Properties before;
   for (const auto& [name, value] : settings) {
     before[name] = Run(Format("SELECT current_setting('{}')", name));
@@ -238,28 +308,28 @@ Properties DuckDb::Set(const Properties& settings) {
   return before;
 }
 
-RowStream DuckDb::Stream(const std::string& statement) {
-  const auto stream = std::make_shared<OpenStream>(*this, statement);
+RowStream Database::Stream(const duck::SQLStatement& statement, bool is_for_display) {
+  failure_ = nullptr;
+  const auto stream = std::make_shared<OpenStream>(*this, statement, is_for_display);
   return {.schema = stream->AwaitSchema(), .next = [stream] { return stream->Next(); }};
 }
 
-std::optional<double> DuckDb::Progress() const {
-  const double percentage = api().query_progress(connection()).percentage;
-  return percentage > 0 ? std::optional(percentage / 100) : std::nullopt;
+void Database::InTransaction(const std::function<void()>& work) {
+  try {
+    context().RunFunctionInTransaction(work);
+  } catch (const duck::Exception& error) {
+    Throw(error);
+  }
 }
 
-void DuckDb::RecordFailure(std::exception_ptr failure) {
-  const std::scoped_lock lock(mutex_);
-  if (!failure_) failure_ = std::move(failure);
-}
-
-void DuckDb::Throw(const char* message) {
+void Database::Throw(const duck::ErrorData& error) {
+  MarkChanged();  // Some failures leave the database unusable.
   const std::scoped_lock lock(mutex_);
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
-  throw QueryError::From(message);
+  throw ToQueryError(error);
 }
 
-Properties SettingsForExport(DuckDb& database, const std::string& query) {
+Properties SettingsForExport(Database& database, const std::string& query) {
   const Json plan = PlanOf(database, query);
   if (plan.empty() || !OnlyStreams(plan)) return {};
   // By default DuckDB caches every block that it reads, up to most of the machine's memory.

@@ -5,22 +5,20 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
+#include <duckdb/common/arrow/arrow_converter.hpp>
+#include <duckdb/common/vector_operations/vector_operations.hpp>
+#include <duckdb/function/table/arrow/arrow_duck_schema.hpp>
 
 #include "base/arithmetic.h"
 #include "base/arrow_status.h"
+#include "columns/arrow_types.h"
 #include "columns/column.h"
+#include "columns/typing/conform.h"
 
-namespace calve::sql::duck {
+namespace calve::sql {
 namespace {
 
-// The layout of duckdb_string_t. Short text follows its length inline; longer text has a pointer.
-struct Text {
-  static constexpr size_t kMostInline = 12;
-
-  uint32_t length;
-  char prefix[4];
-  const char* pointer;
-};
+using Text = duck::string_t;
 
 // DuckDB's own export to Arrow costs as much as reading the rows did. Numbers, times and text,
 // which most results consist of, are laid out nearly alike on both sides, and are copied here.
@@ -48,28 +46,30 @@ void CopyTexts(const Text* texts, const uint8_t* validity, int64_t rows,
   auto* offsets = buffers.back()->mutable_data_as<int32_t>();
   int64_t size = offsets[0] = 0;
   for (int64_t i = 0; i < rows; ++i) {
-    size += validity == nullptr || columns::GetBit(validity, i) ? texts[i].length : 0;
+    size += validity == nullptr || columns::GetBit(validity, i) ? texts[i].GetSize() : 0;
     offsets[i + 1] = static_cast<int32_t>(size);
   }
   if (size > INT32_MAX) Fail(kInvalid, "a few rows hold more than 2 GiB in one column");
-  buffers.push_back(columns::Allocate(size + Text::kMostInline));
+  buffers.push_back(columns::Allocate(size + Text::INLINE_BYTES));
   char* out = buffers.back()->mutable_data_as<char>();
   for (int64_t i = 0; i < rows; ++i) {
     const size_t length = offsets[i + 1] - offsets[i];
-    if (length <= Text::kMostInline) {
-      std::memcpy(out + offsets[i], BytesOf(texts[i]).data() + sizeof(uint32_t), Text::kMostInline);
+    if (length <= Text::INLINE_BYTES) {
+      std::memcpy(out + offsets[i], BytesOf(texts[i]).data() + sizeof(uint32_t),
+                  Text::INLINE_BYTES);
     } else {
-      columns::CopyText({texts[i].pointer, length}, out + offsets[i]);
+      columns::CopyText({texts[i].GetPointer(), length}, out + offsets[i]);
     }
   }
 }
 
-Batch CopyFlatChunk(Handle chunk, const arrow::Schema& schema) {
-  Batch batch{.rows = static_cast<int64_t>(api().data_chunk_get_size(chunk))};
+Batch CopyFlatChunk(duck::DataChunk& chunk, const arrow::Schema& schema) {
+  Batch batch{.rows = static_cast<int64_t>(chunk.size())};
   for (const auto& field : schema.fields()) {
-    Handle vector = api().data_chunk_get_vector(chunk, batch.columns.size());
-    const void* values = api().vector_get_data(vector);
-    const auto* validity = static_cast<const uint8_t*>(api().vector_get_validity(vector));
+    duck::Vector& vector = chunk.data[batch.columns.size()];
+    const void* values = vector.GetData();
+    const auto* validity =
+        reinterpret_cast<const uint8_t*>(duck::FlatVector::Validity(vector).GetData());
     arrow::BufferVector buffers = {validity != nullptr ? Copy(validity, CeilDivide(batch.rows, 8))
                                                        : nullptr};
     if (field->type()->id() == arrow::Type::STRING) {
@@ -83,6 +83,7 @@ Batch CopyFlatChunk(Handle chunk, const arrow::Schema& schema) {
   return batch;
 }
 
+// DuckDB declares nested booleans as bytes, but exports them as bits.
 std::shared_ptr<arrow::Field> WithPackedBooleans(const std::shared_ptr<arrow::Field>& field) {
   const arrow::DataType& type = *field->type();
   arrow::FieldVector children;
@@ -107,61 +108,83 @@ std::shared_ptr<arrow::Field> WithPackedBooleans(const std::shared_ptr<arrow::Fi
   }
 }
 
-}  // namespace
-
-ArrowResult::ArrowResult(DuckDb& database, const std::string& statement) : database_(database) {
-  Owned<&Api::destroy_extracted> parts;
-  // DuckDB expands some statements, such as PIVOT, into several.
-  const Index count =
-      api().extract_statements(database.connection(), statement.c_str(), parts.out());
-  if (count == 0) database.Throw(api().extract_statements_error(parts.get()));
-  for (Index i = 0; i < count; ++i) {
-    Owned<&Api::destroy_prepare> prepared;
-    if (api().prepare_extracted_statement(database.connection(), parts.get(), i, prepared.out()) !=
-        kSuccess)
-      database.Throw(api().prepare_error(prepared.get()));
-    api().destroy_result(&result_.value);
-    if (api().execute_prepared_streaming(prepared.get(), &result_.value) != kSuccess)
-      database.Throw(api().result_error(&result_.value));
+// Converts a single column, so that an error can name it.
+std::shared_ptr<arrow::Field> FieldOf(const duck::LogicalType& type, const std::string& name,
+                                      duck::ClientProperties& properties) {
+  std::string cause = "geometry";
+  try {
+    ArrowSchema one{};
+    duck::ArrowConverter::ToArrowSchema(&one, {type}, {name}, properties);
+    const auto field = Unwrap(arrow::ImportSchema(&one))->field(0);
+    // The geometries that DuckDB exports do not match the schema that it declares for them.
+    if (!Contains(field->ToString(true), "geoarrow")) return WithPackedBooleans(field);
+  } catch (const duck::Exception& error) {
+    cause = ToQueryError(error).what();
   }
-  *options_.out() = api().result_get_arrow_options(&result_.value);
-  schema_ = ReadSchema();
-  is_flat_ = std::ranges::all_of(schema_->fields(), IsFlat);
+  Fail(kInvalid,
+       "column '{}' has a type that cannot leave DuckDB ({}); cast it, for example to VARCHAR",
+       name, cause);
 }
 
-std::optional<Batch> ArrowResult::Next() {
-  if (schema_->num_fields() == 0) return std::nullopt;
-  const Chunk chunk(api().fetch_chunk(result_.value));
-  // fetch_chunk returns null both at the end and after a failure.
-  if (const char* error = api().result_error(&result_.value)) database_.Throw(error);
-  if (chunk.get() == nullptr) return std::nullopt;
-  if (is_flat_) return CopyFlatChunk(chunk.get(), *schema_);
+}  // namespace
+
+ChunkExporter::ChunkExporter(duck::ClientContext& context, Types types, const Strings& names,
+                             bool is_for_display)
+    : context_(context), properties_(context.GetClientProperties()), types_(std::move(types)) {
+  // This keeps decimals as the 32- or 64-bit integers that they are on both sides.
+  properties_.arrow_output_version = duck::ArrowFormatVersion::V1_5;
+  arrow::FieldVector fields;
+  for (duck::LogicalType& type : types_) {
+    const std::string& name = names.at(fields.size());
+    auto field = FieldOf(type, name, properties_);
+    if (is_for_display && !columns::TypeFor(field->type())) {
+      type = duck::LogicalType::VARCHAR;
+      field = FieldOf(type, name, properties_);
+    }
+    fields.push_back(std::move(field));
+  }
+  schema_ = arrow::schema(fields);
+  is_flat_ = std::ranges::all_of(fields, IsFlat);
+}
+
+Batch ChunkExporter::Export(duck::DataChunk& given) const {
+  duck::DataChunk chunk;
+  chunk.SetCardinality(given);
+  for (duck::Vector& vector : given.data) {
+    const duck::LogicalType& type = types_[chunk.data.size()];
+    if (vector.GetType() == type) {
+      chunk.data.emplace_back(vector);
+    } else {
+      duck::VectorOperations::Cast(context_, vector, chunk.data.emplace_back(type), given.size());
+    }
+  }
+  chunk.Flatten();
+  if (is_flat_) return CopyFlatChunk(chunk, *schema_);
   ArrowArray array{};
-  CheckConversion(api().data_chunk_to_arrow(options_.get(), chunk.get(), &array));
+  duck::ArrowConverter::ToArrowArray(
+      chunk, &array, properties_,
+      duck::ArrowTypeExtensionData::GetExtensionTypes(context_, types_));
   return columns::FromRecordBatch(*Unwrap(arrow::ImportRecordBatch(&array, schema_)));
 }
 
-// Converts each column separately, so that an error can name the column.
-ArrowSchemaPtr ArrowResult::ReadSchema() {
-  const bool is_query = api().result_return_type(result_.value) == kQueryResult;
-  arrow::FieldVector fields;
-  for (Index i = 0; is_query && i < api().column_count(&result_.value); ++i) {
-    LogicalType type(api().column_logical_type(&result_.value, i));
-    const char* name = api().column_name(&result_.value, i);
-    try {
-      ArrowSchema one{};
-      CheckConversion(api().to_arrow_schema(options_.get(), type.out(), &name, 1, &one));
-      const auto field = Unwrap(arrow::ImportSchema(&one))->field(0);
-      // The geometries that DuckDB exports do not match the schema that it declares for them.
-      if (field->ToString(true).find("geoarrow") != std::string::npos) Fail(kInvalid, "geometry");
-      fields.push_back(database_.packs_nested_booleans() ? WithPackedBooleans(field) : field);
-    } catch (const Error& error) {
-      Fail(kInvalid,
-           "column '{}' has a type that cannot leave DuckDB ({}); cast it, for example to VARCHAR",
-           name, QueryError::From(error.what()).what());
-    }
-  }
-  return arrow::schema(fields);
+Field ToField(duck::ClientContext& context, const std::string& name, const duck::LogicalType& type,
+              int format_version) {
+  return columns::FromArrowSchema(*ChunkExporter(context, {type}, {name}, false).schema(),
+                                  format_version)[0];
 }
 
-}  // namespace calve::sql::duck
+Value ToValue(duck::ClientContext& context, const duck::Value& value, const Field& field) {
+  const ChunkExporter exporter(context, {value.type()}, {field.name}, false);
+  duck::DataChunk chunk;
+  chunk.Initialize(context, {value.type()});
+  chunk.SetCardinality(1);
+  chunk.SetValue(0, 0, value);
+  const Field zoneless{
+      .name = field.name,
+      .type = ReplaceType(field.type, TypeId::kTimestampTzNs, TypeId::kTimestampNs)};
+  const Batch batch =
+      columns::MakeExactConformer(*exporter.schema(), {zoneless})(exporter.Export(chunk));
+  return columns::ValueAt(*batch.columns[0], 0);
+}
+
+}  // namespace calve::sql

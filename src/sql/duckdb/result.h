@@ -1,29 +1,34 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "sql/duckdb/database.h"
 
-namespace calve::sql::duck {
+// From DuckDB's values to calve's. vectors.h goes the other way.
+namespace calve::sql {
 
-// Runs one statement on this thread, and returns its rows as Arrow batches.
-class ArrowResult {
+using Types = duck::vector<duck::LogicalType>;
+
+// Turns a query's chunks into Arrow batches.
+class ChunkExporter {
  public:
-  ArrowResult(DuckDb& database, const std::string& statement);
+  // With `is_for_display`, a column that has no Iceberg type becomes text.
+  ChunkExporter(duck::ClientContext& context, Types types, const Strings& names,
+                bool is_for_display);
 
-  // The schema has no fields if the statement is not a query.
   const ArrowSchemaPtr& schema() const { return schema_; }
-  std::optional<Batch> Next();
+  Batch Export(duck::DataChunk& given) const;
 
  private:
-  ArrowSchemaPtr ReadSchema();
-
-  DuckDb& database_;
-  OwnedResult result_;
-  Owned<&Api::destroy_arrow_options> options_;
+  duck::ClientContext& context_;
+  duck::ClientProperties properties_;
+  Types types_;
   ArrowSchemaPtr schema_;
   bool is_flat_ = false;
 };
 
-}  // namespace calve::sql::duck
+// Returns the column that an export of this type would create, without ids.
+Field ToField(duck::ClientContext& context, const std::string& name, const duck::LogicalType& type,
+              int format_version);
+// Fails unless the value fits the field, which must be primitive.
+Value ToValue(duck::ClientContext& context, const duck::Value& value, const Field& field);
+
+}  // namespace calve::sql

@@ -15,7 +15,7 @@ using FileSet = std::set<std::string>;
 struct RowCounts {
   int64_t given = 0;
   int64_t deleted = 0;
-  // Only an upsert sets these two.
+  // Only upserts and SQL's statements set these two.
   int64_t updated = 0;
   int64_t inserted = 0;
 };

@@ -51,12 +51,22 @@ Transaction::Transaction(Catalog& catalog, TableName name, std::optional<std::st
   Rebase(catalog_.FindTable(name_));
 }
 
+Transaction::Transaction(Catalog& catalog, TableName name, std::optional<Table> base, Check check)
+    : catalog_(catalog),
+      name_(std::move(name)),
+      may_create_(true),
+      runtime_(*catalog.environment().runtime) {
+  Rebase(std::move(base));
+  check_ = std::move(check);
+}
+
 // Starts an attempt on a new base. Once it has seen a table, it refuses one with another UUID.
 void Transaction::Rebase(std::optional<Table> base) {
   if (table_uuid_ && (!base || base->metadata->uuid != table_uuid_)) {
     Fail(kNoSuchTable, "table '{}' was dropped{} after it was loaded", name_.ToString(),
          base ? " and created anew" : "");
   }
+  if (check_) check_(base);
   if (base) table_uuid_ = base->metadata->uuid;
   staged_ = base_ = std::move(base);
   if (staged_) staged_->storage = files_.Track(staged_->storage);
@@ -138,51 +148,87 @@ void Transaction::AddToCommit(const calve::Commit& part) {
 }
 
 CommitResult Transaction::Commit(const std::function<void()>& on_conflict) {
-  Backoff backoff(runtime_, kFirstWaitMs, kLongestWaitMs);
-  const int64_t start_ms = runtime_.SteadyMs();
+  return CommitAll({this}, on_conflict);
+}
+
+CommitResult Transaction::CommitAll(std::vector<Transaction*> all,
+                                    const std::function<void()>& on_conflict) {
+  Runtime& runtime = all.at(0)->runtime_;
+  Backoff backoff(runtime, kFirstWaitMs, kLongestWaitMs);
+  const int64_t start_ms = runtime.SteadyMs();
   int unexplained = 0;
   int64_t report_ms = kFirstReportMs;
   for (int attempts = 1;; ++attempts) {
-    PlanAll();
-    if (std::optional<CommitResult> result = ResultIfNoCommit()) return std::move(*result);
-    if (!base_) catalog_.EnsureNamespace(name_.space);
-    // Any commit finishes an unfinished table, so that no later write treats it as missing.
-    if (base_ && base_->metadata->properties.contains(kUnfinishedProperty))
-      commit_.updates.emplace_back(RemoveProperties{{kUnfinishedProperty}});
+    std::vector<Transaction*> sent;
+    std::optional<CommitResult> unchanged;
+    for (Transaction* each : all) {
+      each->PlanAll();
+      unchanged = each->ResultIfNoCommit();
+      if (!unchanged) sent.push_back(each);
+    }
+    if (sent.empty()) return std::move(unchanged).value();
+    // All land together, so one tells the outcome. A snapshot's id tells it best.
+    const auto with_snapshots = std::ranges::find_if(sent, &Transaction::HasSnapshots);
+    if (with_snapshots != sent.end()) std::iter_swap(sent.begin(), with_snapshots);
+    Transaction& first = *sent[0];
+    for (Transaction* each : sent) each->PrepareToSend();
     CheckInterrupt();
     // From here on the commit may land, so its files stay until it is known not to have.
-    files_.KeepOnly(FilesInUse());
+    for (Transaction* each : sent) each->files_.KeepOnly(each->FilesInUse());
     std::optional<Error> failure;
     try {
-      return Result(catalog_.CommitTable(name_, base_ ? &*base_ : nullptr, commit_));
+      return first.Result(Send(sent));
     } catch (const Error& error) {
       failure = error;
     }
     if (failure->kind() == kConflict && on_conflict) on_conflict();
     if (failure->kind() == kConflict) backoff.Wait();
-    std::optional<Table> now = Reload(*failure);
-    if (now && HasLanded(*now, failure->kind())) return DurableResult(*now);
-    if (failure->kind() == kCommitUnknown) FailUnknown(*failure);
-    files_.KeepOnly({});
-    const int64_t allowed_ms =
-        GetInteger(staged_.value().metadata->properties, "commit.retry.total-timeout-ms", kRetryMs);
-    const int64_t spent_ms = runtime_.SteadyMs() - start_ms;
+    std::optional<Table> now = first.Reload(*failure);
+    if (now && first.HasLanded(*now, failure->kind())) return first.DurableResult(*now);
+    if (failure->kind() == kCommitUnknown) first.FailUnknown(*failure);
+    for (Transaction* each : sent) each->files_.KeepOnly({});
+    const int64_t allowed_ms = RetryTimeoutMs(*first.staged_.value().metadata);
+    const int64_t spent_ms = runtime.SteadyMs() - start_ms;
     // Servers have many ways to turn away the second creator of a table.
-    const bool lost_race = failure->kind() == kConflict || (!base_ && now);
+    const bool lost_race = failure->kind() == kConflict || (!first.base_ && now);
     if (!lost_race || spent_ms > allowed_ms) throw Error(*failure);
-    // A conflict is unexplained if the table has not changed, so that no other writer caused it.
-    unexplained = std::max(0, unexplained + (IsBase(now) ? 1 : -1));
+    bool is_explained = false;  // Whether a table has changed, so that a rival was the cause.
+    for (Transaction* each : all) {
+      std::optional<Table> base = each == &first ? now : each->catalog_.FindTable(each->name_);
+      is_explained = is_explained || !each->IsBase(base);
+      each->Rebase(std::move(base));
+    }
+    unexplained = std::max(0, unexplained + (is_explained ? -1 : 1));
     if (unexplained >= kMostUnexplainedConflicts && spent_ms > kUnexplainedConflictsMs &&
-        catalog_.Supports(catalog::Capability::kConsistentReads))
+        first.catalog_.Supports(catalog::Capability::kConsistentReads))
       Fail(kDenied, "{}, although no other writer has changed the table", failure->what());
     if (spent_ms >= report_ms) {
       report_ms = spent_ms + kReportIntervalMs;
-      runtime_.Warn(
+      runtime.Warn(
           Format("other writers have committed to '{}' first {} times in {} s; still trying",
-                 name_.ToString(), attempts, spent_ms / 1000));
+                 first.name_.ToString(), attempts, spent_ms / 1000));
     }
-    Rebase(std::move(now));
   }
+}
+
+void Transaction::PrepareToSend() {
+  if (!base_) catalog_.EnsureNamespace(name_.space);
+  // Any commit finishes an unfinished table, so that no later write treats it as missing.
+  if (base_ && base_->metadata->properties.contains(kUnfinishedProperty))
+    commit_.updates.emplace_back(RemoveProperties{{kUnfinishedProperty}});
+}
+
+// Returns the first table. A commit of several gives none back, so that one is as it was staged.
+Table Transaction::Send(const std::vector<Transaction*>& all) {
+  const Transaction& first = *all[0];
+  if (all.size() == 1)
+    return first.catalog_.CommitTable(first.name_, first.base_ ? &*first.base_ : nullptr,
+                                      first.commit_);
+  std::vector<catalog::TableCommit> commits;
+  commits.reserve(all.size());
+  for (const Transaction* each : all) commits.push_back({each->name_, each->base_, each->commit_});
+  first.catalog_.CommitTables(commits);
+  return first.staged_.value();
 }
 
 // If every step with a write key has been committed before, so has the whole transaction.
@@ -202,6 +248,10 @@ std::optional<CommitResult> Transaction::ResultIfNoCommit() {
   // There may be nothing to do because of a commit that a power cut could still undo.
   if (base_ && !steps_.empty()) catalog_.MakeDurable(*base_);
   return Result(base_ ? *base_ : catalog_.LoadTable(name_));
+}
+
+bool Transaction::HasSnapshots() const {
+  return std::ranges::any_of(steps_, [](const Step& step) { return !step.snapshots.empty(); });
 }
 
 FileSets Transaction::FilesInUse() const {
@@ -233,7 +283,7 @@ bool Transaction::IsBase(const std::optional<Table>& table) const {
 // snapshot, the UUID of a new table does, or else whether the table looks like the staged one.
 bool Transaction::HasLanded(const Table& table, ErrorKind failure) const {
   const TableMetadata& now = *table.metadata;
-  if (std::ranges::any_of(steps_, [](const Step& step) { return !step.snapshots.empty(); })) {
+  if (HasSnapshots()) {
     return std::ranges::any_of(steps_, [&](const Step& step) {
       return !step.snapshots.empty() &&
              catalog::HasCommitted(now, step.snapshots.back()->snapshot_id());
@@ -277,6 +327,10 @@ void Transaction::FailUnknown(const Error& cause) const {
        steps_.back().builder.options().write_key.empty()
            ? "look at the table before you repeat it, or give a write of rows a write key"
            : "repeat it with the same write key");
+}
+
+int64_t RetryTimeoutMs(const TableMetadata& table) {
+  return GetInteger(table.properties, "commit.retry.total-timeout-ms", kRetryMs);
 }
 
 CommitResult CommitChange(Catalog& catalog, const TableName& name, ChangePlanner plan,

@@ -56,6 +56,10 @@ class Transaction {
  public:
   // With `table_uuid`, the table must exist and have it, which a recreated table of its name lacks.
   Transaction(Catalog& catalog, TableName name, std::optional<std::string> table_uuid);
+  // Starts on a version that the caller has loaded, or on none. `check` is given each later base
+  // before any step is planned on it, and may throw to refuse it.
+  using Check = std::function<void(const std::optional<Table>& base)>;
+  Transaction(Catalog& catalog, TableName name, std::optional<Table> base, Check check);
 
   // Adds a step and plans it at once. If planning fails, the step is not added.
   const Change& Add(ChangePlanner plan, SnapshotOptions options = {});
@@ -63,6 +67,9 @@ class Transaction {
   const std::optional<Table>& staged() const { return staged_; }
   // `on_conflict` is called before each further attempt.
   CommitResult Commit(const std::function<void()>& on_conflict = nullptr);
+  // Commits transactions of one catalog, all or none, and returns the result of one of them.
+  static CommitResult CommitAll(std::vector<Transaction*> all,
+                                const std::function<void()>& on_conflict = nullptr);
 
  private:
   struct Step {
@@ -80,6 +87,9 @@ class Transaction {
   void Plan(Step& step);
   void AddToCommit(const calve::Commit& part);
   std::optional<CommitResult> ResultIfNoCommit();
+  void PrepareToSend();
+  static Table Send(const std::vector<Transaction*>& all);
+  bool HasSnapshots() const;
   FileSets FilesInUse() const;
 
   std::optional<Table> Reload(const Error& failure);
@@ -95,6 +105,7 @@ class Transaction {
   const bool may_create_;
   Runtime& runtime_;
   NewFiles files_;
+  Check check_;
 
   std::deque<Step> steps_;
   size_t planned_ = 0;
@@ -102,6 +113,9 @@ class Transaction {
   std::optional<Table> staged_;
   calve::Commit commit_;
 };
+
+// How long a writer of this table goes on trying after conflicts.
+int64_t RetryTimeoutMs(const TableMetadata& table);
 
 // Commits a transaction of one step.
 CommitResult CommitChange(Catalog& catalog, const TableName& name, ChangePlanner plan,

@@ -1,23 +1,15 @@
 #include "table/read/scan.h"
 
 #include <algorithm>
+#include <atomic>
 #include <ranges>
 
-#include "base/threads/cache.h"
-#include "base/threads/pipeline.h"
-#include "base/threads/threads.h"
 #include "base/time/calendar.h"
 #include "catalog/recent_writes.h"
-#include "columns/arrow_types.h"
-#include "storage/location.h"
 #include "table/define/refs.h"
 
 namespace calve::table {
 namespace {
-
-// Each thread holds a batch and a few pages, so a stream that keeps to its budget cannot use all
-// the cores of a large machine.
-constexpr int kMostStreamingThreads = 12;
 
 // Returns the snapshots of an incremental scan that ends at `last`, oldest first.
 std::vector<const Snapshot*> SnapshotsSince(const TableMetadata& table, const Snapshot* last,
@@ -69,79 +61,6 @@ Fields Select(const Fields& visible, size_t own_columns, const ScanOptions& opti
                            [&](const Field& column) { return positions.at(column.id); });
   return columns;
 }
-
-// Splits tasks into jobs for a Pipeline: one for each row group, if the manifest lists those.
-class TaskReader {
- public:
-  TaskReader(const Table& table, const Fields& schema, Fields columns, TaskStream tasks, int cores)
-      : is_remote_(!storage::IsLocal(table.metadata_location)),
-        fetched_(std::max(cores, 4) * 48 * kMiB),
-        context_(table.metadata, schema, table.storage),
-        deletes_(context_),
-        columns_(std::move(columns)),
-        tasks_(std::move(tasks)) {}
-
-  Pipeline<Batch>::Job NextJob() {
-    if (!current_ || next_part_ == current_->parts) {
-      std::optional<ScanTask> task = tasks_();
-      if (!task) return nullptr;
-      current_ = std::make_shared<OpenTask>();
-      const DataFile& file = task->file;
-      current_->parts = file.split_offsets.empty()
-                            ? std::clamp<int64_t>(file.bytes / (4 * kMiB), 1, 1024)
-                            : std::ssize(file.split_offsets);
-      current_->task = std::move(*task);
-      next_part_ = 0;
-    }
-    // Memory is reserved in job order, so the job that the consumer waits for is never starved.
-    const int64_t stored = std::max<int64_t>(current_->task.file.bytes / current_->parts, 0);
-    const Budget::Reservation memory =
-        is_remote_ ? fetched_.Take(stored + std::min(stored, 4 * kMiB) * 8) : nullptr;
-    return [this, memory, task = current_, part = next_part_++](const auto& emit) {
-      WithRepairHint([&] { ReadPart(*task, part, emit); });
-    };
-  }
-
- private:
-  struct OpenTask {
-    ScanTask task;
-    int64_t parts = 1;
-    Lazy<std::unique_ptr<files::FileReader>> reader;
-    Lazy<files::ReadRequest> request;
-  };
-
-  void ReadPart(OpenTask& open, int64_t part, const Pipeline<Batch>::Emit& emit) {
-    const ScanTask& task = open.task;
-    const files::FileReader& reader = *open.reader.Get([&] {
-      return std::make_unique<files::FileReader>(context_, task.file, task.sequence_number);
-    });
-    const files::ReadRequest& request = open.request.Get([&] {
-      files::ReadRequest made{.columns = columns_, .filter = task.residual};
-      deletes_.AddDeletes(task.file, task.deletes, made);
-      if (task.narrow) task.narrow(task.file, made);
-      return made;
-    });
-    const auto first_group = [&](int64_t of_part) {
-      return static_cast<int>(of_part * reader.row_groups() / open.parts);
-    };
-    for (int group = first_group(part); group < first_group(part + 1); ++group) {
-      reader.Read(group, request, [&](Batch batch) {
-        const int64_t bytes = batch.Bytes() + (std::ssize(columns_) * 512);
-        emit(std::move(batch), bytes);
-      });
-    }
-  }
-
-  // A job on an object store holds its row group as it is stored, and a batch or two.
-  bool is_remote_;
-  Budget fetched_;
-  files::ReadContext context_;
-  files::DeleteLoader deletes_;
-  Fields columns_;
-  TaskStream tasks_;
-  std::shared_ptr<OpenTask> current_;
-  int64_t next_part_ = 0;
-};
 
 BatchStream Limited(BatchStream rows, int64_t limit) {
   return [rows = std::move(rows), limit]() mutable -> std::optional<Batch> {
@@ -234,20 +153,6 @@ int64_t Scan::Count() const {
   int64_t read = 0;
   for (std::optional<Batch> batch; read < limit && (batch = rows.next());) read += batch->rows;
   return std::min(limit, *listed + read);
-}
-
-RowStream ReadTasks(const Table& table, const Fields& schema, const Fields& columns,
-                    TaskStream tasks, int64_t read_ahead_bytes) {
-  const int cores =
-      read_ahead_bytes > kReadAheadBytes ? Cores() : std::min(Cores(), kMostStreamingThreads);
-  const auto reader = std::make_shared<TaskReader>(table, schema, columns, std::move(tasks), cores);
-  const int threads = storage::IsLocal(table.metadata_location)
-                          ? cores
-                          : storage::ThreadsFor(table.metadata_location);
-  const auto pipeline = std::make_shared<Pipeline<Batch>>([reader] { return reader->NextJob(); },
-                                                          threads, read_ahead_bytes);
-  return {.schema = columns::ToArrowSchema(columns),
-          .next = [pipeline] { return pipeline->Next(); }};
 }
 
 }  // namespace calve::table

@@ -4,8 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "base/bytes.h"
-#include "table/read/plan.h"
+#include "table/read/task_reader.h"
 
 // Reading a table. A Scan chooses a snapshot, columns and a filter. Planning walks the snapshot's
 // manifests and gives a ScanTask for each data file that may have matching rows: the file, its
@@ -14,7 +13,8 @@
 //
 // Most callers need only Scan. plan.h plans a snapshot, manifest_planner.h prunes one manifest and
 // matches deletes to data files, manifests.h reads and checks manifests and their lists, and
-// reachable.h lists the files that snapshots refer to, for maintenance.
+// task_reader.h reads tasks. extremes.h finds a column's highest or lowest values, and reachable.h
+// lists the files that snapshots refer to, for maintenance.
 //
 // To add a kind of scan, write a function in plan.h that gives a TaskStream; call it in Scan::Plan.
 namespace calve::table {
@@ -41,9 +41,6 @@ struct ScanOptions {
 // Returns the snapshot that the options choose, or nullptr if the table is empty.
 const Snapshot* ChooseSnapshot(const TableMetadata& table, const ScanOptions& options);
 
-// How far reading runs ahead of a consumer that streams.
-constexpr int64_t kReadAheadBytes = 96 * kMiB;
-
 // A read of one snapshot. The streams that it returns may outlive it.
 class Scan {
  public:
@@ -69,9 +66,5 @@ class Scan {
   std::optional<int64_t> limit_;
   std::optional<std::vector<const Snapshot*>> appends_;
 };
-
-// Reads the tasks on all cores, and gives their rows in order. `columns` are chosen from `schema`.
-RowStream ReadTasks(const Table& table, const Fields& schema, const Fields& columns,
-                    TaskStream tasks, int64_t read_ahead_bytes = kReadAheadBytes);
 
 }  // namespace calve::table

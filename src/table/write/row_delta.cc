@@ -54,6 +54,13 @@ void RowDelta::Reset(DataFiles rows_to_add) {
   added_ = nullptr;
 }
 
+void RowDelta::Add(DataFiles more) {
+  more.insert(more.begin(), rows_to_add_->begin(), rows_to_add_->end());
+  rows_to_add_ = std::make_shared<DataFiles>(std::move(more));
+  partitions_.clear();
+  added_ = nullptr;
+}
+
 void RowDelta::Remove(const Table& table, Strings paths, const Finder& find,
                       std::string_view mode_property) {
   const TableMetadata& metadata = *table.metadata;
@@ -64,13 +71,33 @@ void RowDelta::Remove(const Table& table, Strings paths, const Finder& find,
       if (!listed.contains(path)) paths.push_back(path);
     }
   }
+  std::vector<const ScanTask*> tasks;
+  tasks.reserve(paths.size());
+  for (const std::string& path : paths) tasks.push_back(live_.Find(path));
+  RemoveFromEach(table, paths, tasks, find, style.second);
+  style_ = style;
+}
+
+void RowDelta::Remove(const Table& table, const std::vector<ScanTask>& tasks, const Finder& find,
+                      std::string_view mode_property) {
+  Strings paths;
+  std::vector<const ScanTask*> pointers;
+  for (const ScanTask& task : tasks) {
+    paths.push_back(task.file.path);
+    pointers.push_back(&task);
+  }
+  RemoveFromEach(table, paths, pointers, find, MergesOnRead(*table.metadata, mode_property));
+}
+
+void RowDelta::RemoveFromEach(const Table& table, const Strings& paths,
+                              const std::vector<const ScanTask*>& tasks, const Finder& find,
+                              bool merges_on_read) {
   FileRewriter files(table);
   std::vector<Removal> removals(paths.size());
   files.ForEach(paths.size(), [&](size_t i) {
-    if (const ScanTask* task = live_.Find(paths[i]))
-      removals[i] = RemoveFrom(*task, find, style.second, table, files);
+    if (tasks[i] != nullptr)
+      removals[i] = RemoveFrom(*tasks[i], find, merges_on_read, table, files);
   });
-  style_ = style;
   for (size_t i = 0; i < paths.size(); ++i) {
     const bool loses_rows = !removals[i].added.empty() || !removals[i].removed.empty();
     if (removals_.erase(paths[i]) > 0 || loses_rows) added_ = nullptr;
@@ -112,10 +139,8 @@ void RowDelta::RemoveFromChanged(const Table& table, std::string_view branch, co
   live_.MarkSeen();
 }
 
-void RowDelta::RemoveWhere(const Table& table, std::string_view branch, const Filter& filter,
-                           bool case_sensitive) {
-  const Expr bound = expr::Bind(filter, table.metadata->CurrentSchema().fields, case_sensitive);
-  RemoveFromChanged(table, branch, bound, [](const ScanTask& task, FileRewriter& files) {
+void RowDelta::RemoveWhere(const Table& table, std::string_view branch, const Expr& filter) {
+  RemoveFromChanged(table, branch, filter, [](const ScanTask& task, FileRewriter& files) {
     return task.residual.op == expr::Op::kTrue ? std::nullopt : std::optional(files.Find(task));
   });
 }

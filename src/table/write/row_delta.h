@@ -19,11 +19,12 @@ class RowDelta {
 
   // Starts over with the rows of these new data files to add, and none to remove.
   void Reset(DataFiles rows_to_add);
+  // Adds these files too, and keeps the rows that it was to remove.
+  void Add(DataFiles more);
   const DataFiles& rows_to_add() const { return *rows_to_add_; }
 
   // These two are called in each attempt, with the table as it is then.
-  void RemoveWhere(const Table& table, std::string_view branch, const Filter& filter,
-                   bool case_sensitive);
+  void RemoveWhere(const Table& table, std::string_view branch, const Expr& filter);
   // Removes the rows of each partition that it adds a file to.
   void RemovePartitions(const Table& table, std::string_view branch);
 
@@ -32,6 +33,10 @@ class RowDelta {
   // the table property that chooses copy-on-write or merge-on-read.
   LiveFiles& live() { return live_; }
   void Remove(const Table& table, Strings paths, const Finder& find,
+              std::string_view mode_property);
+
+  // The same for a caller that has planned the tasks itself, and knows that they still hold.
+  void Remove(const Table& table, const std::vector<ScanTask>& tasks, const Finder& find,
               std::string_view mode_property);
 
   // Sets the files that the change adds and removes, and counts the deleted rows.
@@ -48,6 +53,10 @@ class RowDelta {
 
   static Removal RemoveFrom(const ScanTask& task, const Finder& find, bool merges_on_read,
                             const Table& table, FileRewriter& files);
+  // `tasks` has one for each path, or nullptr if the file has left the table.
+  void RemoveFromEach(const Table& table, const Strings& paths,
+                      const std::vector<const ScanTask*>& tasks, const Finder& find,
+                      bool merges_on_read);
   void RemoveFromChanged(const Table& table, std::string_view branch, const Expr& filter,
                          const Finder& find);
   void Gather();

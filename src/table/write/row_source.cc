@@ -67,6 +67,10 @@ std::vector<int> ColumnsThatMayWiden(const arrow::Schema& source, const TableMet
 
 }  // namespace
 
+RowStream NoRows::Read(const Fields& columns, const Written&) {
+  return {.schema = columns::ToArrowSchema(columns), .next = columns::StreamOf(Batches{})};
+}
+
 const arrow::Schema& StreamSource::schema() {
   if (stream_.schema) return *stream_.schema;
   stream_ = open_();

@@ -34,6 +34,18 @@ class RowSource {
   virtual RowStream Read(const Fields& columns, const Written& written) = 0;
 };
 
+// The columns of an empty table.
+class NoRows : public RowSource {
+ public:
+  explicit NoRows(Fields columns) : columns_(std::move(columns)) {}
+
+  Fields NewColumns(int) override { return columns_; }
+  RowStream Read(const Fields& columns, const Written&) override;
+
+ private:
+  Fields columns_;
+};
+
 // A stream that can be read only once. If its values must be summarized, it is spilled to disk.
 class StreamSource : public RowSource {
  public:

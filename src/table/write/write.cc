@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "columns/arrow_types.h"
 #include "storage/location.h"
 #include "table/define/refs.h"
 #include "table/read/scan.h"
@@ -96,8 +95,10 @@ class WrittenFiles {
       delta_.RemovePartitions(change.staged, branch);
     if (options.mode == WriteMode::kOverwriteWhere) {
       change.replaces_all = options.filter.op == expr::Op::kTrue;
+      const Fields& columns = change.staged.metadata->CurrentSchema().fields;
       if (!change.replaces_all)
-        delta_.RemoveWhere(change.staged, branch, options.filter, options.case_sensitive);
+        delta_.RemoveWhere(change.staged, branch,
+                           expr::Bind(options.filter, columns, options.case_sensitive));
     }
     delta_.ApplyTo(change);
   }
@@ -282,19 +283,6 @@ class Write {
                  [this] { return source_->Read({}, nullptr); }};
 };
 
-class NoRows : public RowSource {
- public:
-  explicit NoRows(const Fields& columns) : columns_(columns) {}
-
-  Fields NewColumns(int) override { return columns_; }
-  RowStream Read(const Fields& columns, const Written&) override {
-    return {.schema = columns::ToArrowSchema(columns), .next = columns::StreamOf(Batches{})};
-  }
-
- private:
-  const Fields& columns_;
-};
-
 }  // namespace
 
 ChangePlanner PlanWrite(Catalog& catalog, TableName name, std::shared_ptr<RowSource> source,
@@ -334,7 +322,8 @@ ChangePlanner PlanDelete(Catalog& catalog, TableName name, Filter filter, bool c
   auto plan = [delta = std::make_shared<RowDelta>(), filter = std::move(filter), case_sensitive,
                branch = std::move(branch)](const Table& table) {
     Change change = ChangeBy(EmptyCommit(*table.metadata), table);
-    delta->RemoveWhere(table, branch, filter, case_sensitive);
+    delta->RemoveWhere(table, branch,
+                       expr::Bind(filter, table.metadata->CurrentSchema().fields, case_sensitive));
     delta->ApplyTo(change);
     return change;
   };

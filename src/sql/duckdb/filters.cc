@@ -1,0 +1,157 @@
+#include "sql/duckdb/filters.h"
+
+#include <duckdb/function/scalar/struct_utils.hpp>
+#include <duckdb/planner/expression/list.hpp>
+#include <duckdb/planner/filter/conjunction_filter.hpp>
+
+#include "sql/duckdb/vectors.h"
+
+namespace calve::sql {
+namespace {
+
+using enum expr::Op;
+using enum TypeId;
+using Kind = duck::ExpressionType;
+using Operands = std::vector<const duck::Expression*>;
+
+// Each comparison's operator, and the operator that holds when its sides are exchanged.
+const std::map<Kind, std::pair<expr::Op, expr::Op>> kComparisons = {
+    {Kind::COMPARE_EQUAL, {kIn, kIn}},
+    {Kind::COMPARE_NOTEQUAL, {kNotIn, kNotIn}},
+    {Kind::COMPARE_LESSTHAN, {kLess, kGreater}},
+    {Kind::COMPARE_GREATERTHAN, {kGreater, kLess}},
+    {Kind::COMPARE_LESSTHANOREQUALTO, {kLessEqual, kGreaterEqual}},
+    {Kind::COMPARE_GREATERTHANOREQUALTO, {kGreaterEqual, kLessEqual}}};
+
+const std::map<Kind, expr::Op> kOperators = {{Kind::COMPARE_IN, kIn},
+                                             {Kind::COMPARE_NOT_IN, kNotIn},
+                                             {Kind::OPERATOR_IS_NULL, kIsNull},
+                                             {Kind::OPERATOR_IS_NOT_NULL, kNotNull}};
+
+Operands OperandsOf(const duck::vector<duck::unique_ptr<duck::Expression>>& children) {
+  Operands operands;
+  for (const auto& child : children) operands.push_back(child.get());
+  return operands;
+}
+
+// The integer in which DuckDB holds a number, date, time or UUID.
+Int128 StoredNumber(const duck::Value& value) {
+  switch (value.type().InternalType()) {
+    case duck::PhysicalType::INT16:
+      return value.GetValueUnsafe<int16_t>();
+    case duck::PhysicalType::INT32:
+      return value.GetValueUnsafe<int32_t>();
+    case duck::PhysicalType::INT64:
+      return value.GetValueUnsafe<int64_t>();
+    default:
+      const auto wide = value.GetValueUnsafe<duck::hugeint_t>();
+      return (Int128{wide.upper} << 64) + wide.lower;
+  }
+}
+
+// Returns the value of a constant that has the column's type, or null for any other expression.
+Value ConstantOf(const duck::Expression& expression, const Type& type) {
+  if (expression.type != Kind::VALUE_CONSTANT) return {};
+  const duck::Value& value = expression.Cast<duck::BoundConstantExpression>().value;
+  if (value.IsNull() || value.type() != ToDuckDb(type)) return {};
+  if (type.id == kBoolean) return value.GetValue<bool>();
+  if (type.IsFloating()) return value.GetValue<double>();
+  if (type.id == kUuid) return BigEndianBytes(StoredNumber(value) ^ (Int128{1} << 127), 16);
+  if (type.IsTextOrBytes()) return duck::StringValue::Get(value);
+  return FromInteger(StoredNumber(value), type);
+}
+
+Translation Combine(expr::Op op, const std::vector<Translation>& parts) {
+  std::vector<Expr> filters;
+  for (const Translation& part : parts) filters.push_back(part.filter);
+  return {expr::CombineLists(op, std::move(filters)),
+          std::ranges::all_of(parts, &Translation::is_exact)};
+}
+
+// What it does not understand counts as true.
+struct Translator {
+  const ColumnOfReference& column_of;
+
+  Translation Translate(const duck::Expression& condition) const {
+    const Kind kind = condition.type;
+    if (kind == Kind::CONJUNCTION_AND || kind == Kind::CONJUNCTION_OR) {
+      std::vector<Translation> parts;
+      for (const auto& child : condition.Cast<duck::BoundConjunctionExpression>().children)
+        parts.push_back(Translate(*child));
+      return Combine(kind == Kind::CONJUNCTION_AND ? kAnd : kOr, parts);
+    }
+    if (kComparisons.contains(kind)) {
+      const auto [op, mirrored] = kComparisons.at(kind);
+      const auto& sides = condition.Cast<duck::BoundComparisonExpression>();
+      return ColumnOf(*sides.left) != nullptr
+                 ? ToPredicate(op, {sides.left.get(), sides.right.get()})
+                 : ToPredicate(mirrored, {sides.right.get(), sides.left.get()});
+    }
+    if (kind == Kind::COMPARE_BETWEEN) {
+      const auto& range = condition.Cast<duck::BoundBetweenExpression>();
+      return Combine(kAnd, {ToPredicate(range.lower_inclusive ? kGreaterEqual : kGreater,
+                                        {range.input.get(), range.lower.get()}),
+                            ToPredicate(range.upper_inclusive ? kLessEqual : kLess,
+                                        {range.input.get(), range.upper.get()})});
+    }
+    if (kOperators.contains(kind))
+      return ToPredicate(kOperators.at(kind),
+                         OperandsOf(condition.Cast<duck::BoundOperatorExpression>().children));
+    if (kind == Kind::BOUND_FUNCTION) {
+      const auto& call = condition.Cast<duck::BoundFunctionExpression>();
+      if (call.function.name == "prefix" || call.function.name == "starts_with")
+        return ToPredicate(kStartsWith, OperandsOf(call.children));
+    }
+    const bool is_negated = kind == Kind::OPERATOR_NOT;
+    const Field* flag = ColumnOf(
+        is_negated ? *condition.Cast<duck::BoundOperatorExpression>().children[0] : condition);
+    if (flag == nullptr || flag->type.id != kBoolean) return {};
+    return {expr::Predicate(kIn, flag->id, flag->type, {!is_negated}), true};
+  }
+
+  // The operands are a column and then constants.
+  Translation ToPredicate(expr::Op op, const Operands& operands) const {
+    const Field* column = ColumnOf(*operands.at(0));
+    if (column == nullptr || !column->type.IsScalar()) return {};
+    Values values;
+    for (const duck::Expression* operand : std::span(operands).subspan(1)) {
+      if (IsNull(values.emplace_back(ConstantOf(*operand, column->type)))) return {};
+    }
+    return {expr::Predicate(op, column->id, column->type, std::move(values)), true};
+  }
+
+  const Field* ColumnOf(const duck::Expression& expression) const {
+    if (expression.type == Kind::BOUND_COLUMN_REF)
+      return column_of(expression.Cast<duck::BoundColumnRefExpression>().binding);
+    if (expression.type != Kind::BOUND_FUNCTION) return nullptr;
+    const auto& call = expression.Cast<duck::BoundFunctionExpression>();
+    if (call.function.name != "struct_extract" && call.function.name != "struct_extract_at")
+      return nullptr;
+    const Field* parent = ColumnOf(*call.children[0]);
+    if (parent == nullptr || parent->type.id != kStruct) return nullptr;
+    return &parent->type.fields.at(call.bind_info->Cast<duck::StructExtractBindData>().index);
+  }
+};
+
+}  // namespace
+
+Translation Translate(const duck::Expression& condition, const ColumnOfReference& column_of) {
+  return Translator{column_of}.Translate(condition);
+}
+
+Expr SplitFilter(const duck::TableFilter& filter, const Field& column,
+                 std::vector<const duck::TableFilter*>& rest) {
+  if (filter.filter_type == duck::TableFilterType::CONJUNCTION_AND) {
+    std::vector<Expr> parts;
+    for (const auto& part : filter.Cast<duck::ConjunctionAndFilter>().child_filters)
+      parts.push_back(SplitFilter(*part, column, rest));
+    return expr::Combine(kAnd, std::move(parts));
+  }
+  const duck::BoundColumnRefExpression reference(ToDuckDb(column.type), {0, 0});
+  const Translation translation = Translate(*filter.ToExpression(reference),
+                                            [&](const duck::ColumnBinding&) { return &column; });
+  if (!translation.is_exact) rest.push_back(&filter);
+  return translation.filter;
+}
+
+}  // namespace calve::sql

@@ -1,0 +1,49 @@
+"""SQL changes tables, and keeps views, in every catalog."""
+
+
+def must_have_it_all(request):
+    """Whether the catalog is one of those whose transactions and views calve keeps itself."""
+    return request.node.callspec.id.startswith(("sql", "served"))
+
+
+def test_statements(calve, lake):
+    table = lake.table
+    calve.run(
+        "sql",
+        f"""CREATE SCHEMA {lake.namespace};
+            CREATE TABLE {table} AS SELECT range AS id FROM range(4);
+            BEGIN; INSERT INTO {table} VALUES (4); UPDATE {table} SET id = 10 WHERE id = 4; COMMIT;
+            MERGE INTO {table} USING (VALUES (0), (7)) s(id) USING (id)
+                WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT""",
+    )
+    assert lake.peer_ids() == [1, 2, 3, 7, 10]
+    assert calve.rows("sql", f"SHOW TABLES FROM {lake.namespace}") == [{"name": "t"}]
+    calve.run("sql", f"DROP TABLE {table} PURGE; DROP SCHEMA {lake.namespace}")
+
+
+def test_a_transaction_over_two_tables_is_whole_or_refused(calve, lake, request):
+    first, second = lake.table, f"{lake.namespace}.u"
+    for name in (first, second):
+        calve.export("SELECT 1::BIGINT AS id", table=name)
+    result = calve.attempt(
+        "sql", f"BEGIN; UPDATE {first} SET id = 2; UPDATE {second} SET id = 2; END"
+    )
+    if must_have_it_all(request) or result.returncode == 0:
+        assert lake.peer_ids(first) == lake.peer_ids(second) == [2], result.stderr
+    else:
+        assert "one transaction cannot change both" in result.stderr
+        assert lake.peer_ids(first) == lake.peer_ids(second) == [1]
+
+
+def test_a_view_works_or_is_refused(calve, lake, request):
+    view = f"{lake.namespace}.v"
+    calve.export("SELECT 1::BIGINT AS id", table=lake.table)
+    result = calve.attempt("sql", f"CREATE VIEW {view} AS SELECT id + 1 AS next FROM t")
+    if not must_have_it_all(request) and result.returncode != 0:
+        assert "keeps no views" in result.stderr
+        return
+    assert calve.rows("sql", f"FROM {view}") == [{"next": 2}]
+    calve.run("sql", f"CREATE OR REPLACE VIEW {view} AS SELECT 'x' AS s")
+    assert calve.rows("sql", f"FROM {view}") == [{"s": "x"}]
+    calve.run("sql", f"DROP VIEW {view}")
+    assert calve.rows("sql", f"SHOW TABLES FROM {lake.namespace}") == [{"name": "t"}]
