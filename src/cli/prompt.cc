@@ -12,6 +12,9 @@
 namespace calve::cli {
 namespace {
 
+constexpr const char* kHelp =
+    "End a statement with a semicolon, as in SHOW TABLES; Tab completes names, and Ctrl-D leaves.";
+
 std::atomic<bool> pressed_ctrl_c = false;
 
 // Returns nullopt if the text ends within a string or a comment.
@@ -53,6 +56,7 @@ Strings Completions(Catalog& catalog, const std::string& statement, const std::s
   for (const Namespace& space : catalog.NamespacesFrom({})) {
     const std::string prefix = AsTyped(Join(space, ".")) + ".";
     if (!Contains(text, Lower(prefix)) && !Lower(prefix).starts_with(Lower(word))) continue;
+    for (const std::string& view : catalog.ListViews(space)) names.insert(prefix + AsTyped(view));
     for (const std::string& table : catalog.ListTables(space)) {
       const std::string name = prefix + AsTyped(table);
       names.insert(name);
@@ -63,8 +67,12 @@ Strings Completions(Catalog& catalog, const std::string& statement, const std::s
       }
     }
   }
+  const auto bare = [](std::string name) {
+    std::erase(name, '"');
+    return Lower(name);
+  };
   std::erase_if(names,
-                [&](const std::string& name) { return !Lower(name).starts_with(Lower(word)); });
+                [&](const std::string& name) { return !bare(name).starts_with(bare(word)); });
   return {names.begin(), names.end()};
 }
 
@@ -79,7 +87,7 @@ class Prompt {
   }
 
   void Run() {
-    Log("End a statement with a semicolon. Tab completes names, and Ctrl-D leaves.");
+    Log(kHelp);
     while (const std::optional<std::string> script = ReadScript()) {
       editor_.Remember(*script, !MayHoldSecret(*script));
       Execute(*script);
@@ -101,6 +109,12 @@ class Prompt {
       const std::string script(Trim(typed_));
       for (const char* word : {"exit", "quit", "exit;", "quit;", ".exit", ".quit", "\\q"}) {
         if (EqualsIgnoringCase(script, word)) return std::nullopt;
+      }
+      if (script.starts_with('.') || script.starts_with('\\') ||
+          EqualsIgnoringCase(script, "help")) {
+        Log(kHelp);
+        typed_.clear();
+        continue;
       }
       const auto tokens = TokensOf(script);
       if (tokens && tokens->size() == 1) typed_.clear();
@@ -124,6 +138,8 @@ class Prompt {
     } catch (const Error& error) {
       progress_.Clear();
       Log(Format("calve: {}", error.what()));
+      if (session_.is_in_transaction())
+        Log("calve: the transaction has failed; end it with ROLLBACK");
     }
   }
 

@@ -27,15 +27,34 @@ bool Below(T a, T b) {
   return a < b;
 }
 
+template <class View, class Test>
+void Keep(View view, Test test, bool wanted, Mask& mask) {
+  uint8_t* kept = mask.data();
+  for (int64_t i = 0, rows = std::ssize(mask); i < rows; ++i)
+    kept[i] &= uint8_t{test(view[i]) == wanted};
+}
+
+#ifdef __x86_64__
+// The instructions that every such processor has compare 64-bit integers only one by one.
+template <class View, class Test>
+[[gnu::target("avx2"), gnu::flatten]] void KeepWithAvx2(View view, Test test, bool wanted,
+                                                        Mask& mask) {
+  Keep(view, test, wanted, mask);
+}
+#endif
+
 template <class View>
 void ApplyComparison(const Expr& predicate, View view, Mask& mask) {
   using T = decltype(view[0]);
   // In expr::Op, each odd-numbered operator is the negation of the one before it.
   const bool wanted = static_cast<int>(predicate.op) % 2 == 0;
   const auto keep = [&](auto test) {
-    uint8_t* kept = mask.data();
-    for (int64_t i = 0, rows = std::ssize(mask); i < rows; ++i)
-      kept[i] &= uint8_t{test(view[i]) == wanted};
+#ifdef __x86_64__
+    if constexpr (std::is_same_v<T, int64_t>) {
+      if (__builtin_cpu_supports("avx2")) return KeepWithAvx2(view, test, wanted, mask);
+    }
+#endif
+    Keep(view, test, wanted, mask);
   };
   const T first = FromValue<T>(predicate.values[0]);
   if (predicate.op <= expr::Op::kGreaterEqual) {

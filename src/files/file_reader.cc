@@ -1,6 +1,7 @@
 #include "files/file_reader.h"
 
 #include <algorithm>
+#include <bit>
 #include <deque>
 
 #include "base/arithmetic.h"
@@ -39,6 +40,19 @@ Column FillNulls(const Column& column, int64_t first, int64_t step) {
                                 {nullptr, arrow::Buffer::FromVector(std::move(values))}, 0);
 }
 
+Picks PicksOf(const Mask& mask, int64_t kept) {
+  Picks picks(kept);
+  int32_t* out = picks.data();
+  const columns::BufferPtr bits = columns::PackBits(mask);
+  for (int64_t at = 0; at < bits->size(); at += 8) {
+    uint64_t word = 0;
+    std::memcpy(&word, bits->data() + at, std::min<int64_t>(8, bits->size() - at));
+    for (; word != 0; word &= word - 1)
+      *out++ = static_cast<int32_t>((at * 8) + std::countr_zero(word));
+  }
+  return picks;
+}
+
 // Takes out of `stored` the fields that `selected` leaves out of `whole`.
 void Narrow(Type& stored, const Type& whole, const Type& selected) {
   std::erase_if(stored.fields, [&](const Field& field) {
@@ -74,7 +88,7 @@ ReadContext::ReadContext(std::shared_ptr<const TableMetadata> table, Fields sche
   if (!text.empty()) mapping = ParseNameMapping(text);
 }
 
-// Reads the columns of the filter and deletes first, and the others only around the rows that stay.
+// Reads the columns of the filter and deletes first, and of the others only the rows that stay.
 class FileReader::RowGroupReader {
  public:
   RowGroupReader(const FileReader& file, int row_group, const ReadRequest& request,
@@ -89,6 +103,7 @@ class FileReader::RowGroupReader {
       return columns_.emplace_back(file, row_group, field, is_compact);
     };
     for (const Field& field : request.columns) add(field);
+    for (const auto& [position, make] : request.sieves) columns_[position].sieve = make();
     std::set<int> ids = expr::FieldIdsOf(filter_);
     ids.insert(request.delete_columns.begin(), request.delete_columns.end());
     for (const int id : ids) {
@@ -135,6 +150,7 @@ class FileReader::RowGroupReader {
     parquet::FieldReader reader;
     columns::Conformer convert;  // Set if the file has the column under another type and id.
     bool filters_rows = false;
+    Sieve sieve;
     Column rows;
   };
 
@@ -176,23 +192,44 @@ class FileReader::RowGroupReader {
     return mask;
   }
 
-  Batch ReadWindow(int64_t first_row, int64_t rows) {
-    const Mask mask = SelectRows(first_row, rows);
-    const std::string_view flags(reinterpret_cast<const char*>(mask.data()), mask.size());
-    const auto begin = static_cast<int64_t>(flags.find('\1'));
-    if (begin < 0) return {};
-    const auto kept = std::span(mask).subspan(begin, flags.rfind('\1') + 1 - begin);
+  // Returns the column's picked rows. Without picks, it returns all of the window's.
+  Column ReadPicked(ColumnState& state, int64_t first_row, int64_t rows,
+                    std::span<const int32_t> picks) const {
+    if (state.filters_rows) return picks.empty() ? state.rows : columns::Take(state.rows, picks);
+    if (picks.empty()) return ReadColumn(state, first_row, rows);
+    const int32_t spanned = picks.back() + 1 - picks[0];
+    if (spanned == std::ssize(picks)) return ReadColumn(state, first_row + picks[0], spanned);
+    if (state.reader.can_pick() && !state.convert &&
+        FindField(MetadataColumns(), state.field.id) == nullptr)
+      return state.reader.Pick(first_row, picks);
+    Picks within(picks.begin(), picks.end());
+    for (int32_t& row : within) row -= picks[0];
+    return columns::Take(ReadColumn(state, first_row + picks[0], spanned), within);
+  }
 
-    Batch batch{.rows = std::ranges::count(kept, 1),
-                .columns = std::vector<Column>(request_.columns.size())};
-    ParallelForIf(rows >= 4096 && !request_.is_compact, batch.columns.size(), [&](size_t i) {
-      ColumnState& state = columns_[i];
-      const Column column = state.filters_rows
-                                ? state.rows->Slice(begin, std::ssize(kept))
-                                : ReadColumn(state, first_row + begin, std::ssize(kept));
-      // A slice would keep all of the window's memory alive.
-      const bool whole = batch.rows == (state.filters_rows ? rows : std::ssize(kept));
-      batch.columns[i] = whole ? column : columns::ApplyMask(column, kept);
+  Batch ReadWindow(int64_t first_row, int64_t rows) {
+    Batch batch{.rows = rows, .columns = std::vector<Column>(request_.columns.size())};
+    Picks picks;
+    if (filter_.op != expr::Op::kTrue || request_.drop_deleted) {
+      const Mask mask = SelectRows(first_row, rows);
+      batch.rows = std::ranges::count(mask, 1);
+      if (batch.rows == 0) return {};
+      if (batch.rows < rows) picks = PicksOf(mask, batch.rows);
+    }
+    for (const auto& [position, make] : request_.sieves) {
+      ColumnState& state = columns_[position];
+      Picks passed =
+          state.sieve(batch.columns[position] = ReadPicked(state, first_row, rows, picks));
+      if (passed.empty()) return {};
+      if (std::exchange(batch.rows, std::ssize(passed)) == std::ssize(passed)) continue;
+      for (Column& column : batch.columns)
+        column = column ? columns::Take(column, passed) : nullptr;
+      if (!picks.empty())
+        std::ranges::transform(passed, passed.begin(), [&](int32_t at) { return picks[at]; });
+      picks = std::move(passed);
+    }
+    ParallelForIf(rows >= 4096 && request_.may_use_threads, batch.columns.size(), [&](size_t i) {
+      if (!batch.columns[i]) batch.columns[i] = ReadPicked(columns_[i], first_row, rows, picks);
     });
     return batch;
   }
@@ -261,6 +298,16 @@ Field FileReader::AsStored(Field field) const {
 expr::Bounds FileReader::BoundsOf(int row_group, const Field& column) const {
   return WithParseContext(file_.path,
                           [&] { return parquet::BoundsOf(*parquet_, row_group, column, file_); });
+}
+
+Value FileReader::ExtremeOf(int row_group, const Field& column, bool is_highest) const {
+  return WithParseContext(
+      file_.path, [&] { return parquet::ExtremeOf(*parquet_, row_group, column, is_highest); });
+}
+
+std::optional<int64_t> FileReader::DictionarySize(int row_group, const Field& column) const {
+  return WithParseContext(file_.path,
+                          [&] { return parquet::DictionarySize(*parquet_, row_group, column); });
 }
 
 BatchStream FileReader::Read(int row_group, const ReadRequest& request, int slice,

@@ -41,6 +41,11 @@ struct ReadContext {
   RetypedColumns retyped;
 };
 
+// Rows by their positions, in ascending order.
+using Picks = std::vector<int32_t>;
+// A filter that is no Expr. It returns the rows of a column that pass.
+using Sieve = std::function<Picks(const Column&)>;
+
 struct ReadRequest {
   Fields columns;
   Expr filter;
@@ -48,10 +53,13 @@ struct ReadRequest {
   std::set<int> delete_columns;
   // Clears the mask for deleted rows. `position` is that of the mask's first row in the file.
   std::function<void(int64_t position, const columns::ColumnLookup&, Mask&)> drop_deleted;
+  // By a column's position, what makes a sieve for it. Each thread makes its own.
+  std::map<size_t, std::function<Sieve()>> sieves;
   // For a query engine: small batches, in which strings may keep their dictionary, and decimals may
   // have 64 bits.
   bool is_compact = false;
-  int64_t first_address = 0;  // What the column kAddressColumnId holds for the file's first row.
+  bool may_use_threads = true;  // To decode a batch's columns side by side.
+  int64_t first_address = 0;    // What the column kAddressColumnId holds for the file's first row.
 };
 
 // Reads one data or delete file. Threads may read different row groups at once.
@@ -67,6 +75,10 @@ class FileReader {
   // Whether the file has this field, outside any list or map, under any id that the field has had.
   bool Stores(int field_id) const;
   expr::Bounds BoundsOf(int row_group, const Field& column) const;
+  // Returns the column's highest or lowest stored value, or null unless the footer is sure of it.
+  Value ExtremeOf(int row_group, const Field& column, bool is_highest) const;
+  // Returns nullopt unless a dictionary has all of the column's values in the row group.
+  std::optional<int64_t> DictionarySize(int row_group, const Field& column) const;
   // Reads the row group, or one of its `slices` equal parts. The stream needs the request and this.
   BatchStream Read(int row_group, const ReadRequest& request, int slice = 0, int slices = 1) const;
   void ReadAll(const ReadRequest& request, const Emit& emit) const;

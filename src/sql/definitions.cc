@@ -43,7 +43,7 @@ class Definer {
     if (!in_.Peek().IsName()) return std::nullopt;
     const Strings path = in_.Path();
     if (kind == "schema") {
-      const std::optional<Namespace> space = context_.engine.NamespaceOf(path);
+      const std::optional<Namespace> space = context_.engine.NamespaceOf(path, creates);
       if (!space) return std::nullopt;
       catalog_ = context_.catalog();
       creates ? CreateNamespace(SpellNamespace(*catalog_, *space))
@@ -185,12 +185,13 @@ class Definer {
     if ((!renames && !sets && !in_.Accept("RESET")) || !Resolve(path)) return std::nullopt;
     if (is_optional_ && !context_.transaction.Find({catalog_, name_})) return TypedRows{};
     if (renames) {
-      Namespace space = in_.Path();
-      const std::string name = space.back();
-      space.pop_back();
+      Strings to = in_.Path();
+      if (to.size() == 1) to.insert(to.begin(), path.begin(), path.end() - 1);
+      const std::optional<TableName> name = context_.engine.TableNameOf(to);
+      if (!name) Fail(kInvalid, "'{}' names a table of DuckDB's own", Join(to, "."));
       ExpectEnd();
       RequireNoTransaction("RENAME TO");
-      catalog_->RenameTable(name_, {space.empty() ? name_.space : space, name});
+      catalog_->RenameTable(name_, {SpellNamespace(*catalog_, name->space), name->name});
       return TypedRows{};
     }
     table::Alteration layout;

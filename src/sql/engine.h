@@ -59,7 +59,7 @@ class Engine {
 
   // These two tell what a name in CREATE or DROP stands for. They return nullopt for DuckDB's own.
   virtual std::optional<TableName> TableNameOf(const Strings& path) = 0;
-  virtual std::optional<Namespace> NamespaceOf(const Strings& path) = 0;
+  virtual std::optional<Namespace> NamespaceOf(const Strings& path, bool is_new) = 0;
   // Returns the columns of a list such as "(id BIGINT PRIMARY KEY)", and sets `key`.
   virtual Fields ColumnsOf(const std::string& list, int format_version, Strings& key) = 0;
   // Returns the view that has this query. Fails if the query reads anything but the catalog.

@@ -96,7 +96,7 @@ TypedRows Session::Run(std::string_view script, const TakeRows& take) {
     script = numbered = NumberParameters(script, given->field_names());
   const std::vector<Statement> statements = ParseScript(script);
   Reruns reruns(*options_.catalog.environment.runtime);
-  std::optional<size_t> first;  // Of the transaction, unless it began in an earlier script.
+  std::optional<size_t> first;  // Of the transaction, if it can be run again.
   std::vector<TypedRows> results;
   for (size_t next = 0; next < statements.size();) {
     if (!transaction_.is_explicit) {
@@ -104,6 +104,10 @@ TypedRows Session::Run(std::string_view script, const TakeRows& take) {
       first = next;
     }
     const bool is_last = next + 1 == statements.size();
+    // A rollback leaves settings as they are, so a second run would not start as the first did.
+    if (const auto* query = std::get_if<Query>(&statements[next]);
+        query != nullptr && query->control == Control::kSetting)
+      first.reset();
     try {
       results.push_back(RunStatement(statements[next++], script));
       if (transaction_.is_explicit && !(is_last && options_.is_interactive))
@@ -137,8 +141,7 @@ TypedRows Session::RunStatement(const Statement& statement, std::string_view scr
   const auto* exported = std::get_if<Export>(&statement);
   const Query& query = exported != nullptr ? exported->query : std::get<Query>(statement);
   if (has_failed_ && query.control != Control::kCommit && query.control != Control::kRollback)
-    Fail(kInvalid,
-         "a statement of this transaction has failed, so it takes no more; type ROLLBACK");
+    Fail(kInvalid, "a statement of this transaction has failed, so it takes no more");
   try {
     TypedRows rows = exported != nullptr ? RunExport(*exported) : RunQuery(query);
     if (transaction_.is_explicit || !transaction_.has_changes()) return rows;

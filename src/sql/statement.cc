@@ -65,6 +65,7 @@ void ParseParameter(TokenReader& in, std::string_view script, Properties& given)
 Control ControlOf(const TokenReader& in) {
   const Token& verb = in.Peek();
   if (verb.Is("begin") || verb.Is("start")) return Control::kBegin;
+  if (verb.Is("set") || verb.Is("reset") || verb.Is("use")) return Control::kSetting;
   const Token& end = in.Peek(in.Peek(1).Is("transaction") || in.Peek(1).Is("work") ? 2 : 1);
   if (end.kind != Token::kEnd && !end.Is(";")) return Control::kNone;
   if (verb.Is("commit") || verb.Is("end")) return Control::kCommit;

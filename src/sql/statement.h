@@ -10,7 +10,7 @@
 
 namespace calve::sql {
 
-enum class Control { kNone, kBegin, kCommit, kRollback };
+enum class Control { kNone, kBegin, kCommit, kRollback, kSetting };
 
 // Any statement that the source runs as it is.
 struct Query {

@@ -1,5 +1,10 @@
 """SQL changes tables, and keeps views, in every catalog."""
 
+import pytest
+from calve import sql
+from calve.exceptions import InvalidError
+from support.statements import rival_frame
+
 
 def must_have_it_all(request):
     """Whether the catalog is one of those whose transactions and views calve keeps itself."""
@@ -47,3 +52,14 @@ def test_a_view_works_or_is_refused(calve, lake, request):
     assert calve.rows("sql", f"FROM {view}") == [{"s": "x"}]
     calve.run("sql", f"DROP VIEW {view}")
     assert calve.rows("sql", f"SHOW TABLES FROM {lake.namespace}") == [{"name": "t"}]
+
+
+def test_a_change_of_definition_sees_a_rivals_rows(lake):
+    def run(script, **options):
+        return sql(script, catalog=lake.catalog, **options)
+
+    run(f"CREATE TABLE {lake.table} AS SELECT 1::BIGINT AS id")
+    rival = rival_frame(lambda: run(f"INSERT INTO {lake.table} VALUES (NULL)"))
+    script = f"BEGIN; ALTER TABLE {lake.table} ALTER id SET NOT NULL; FROM rival; COMMIT"
+    with pytest.raises(InvalidError, match="has nulls"):
+        run(script, tables={"rival": rival})

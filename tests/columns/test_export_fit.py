@@ -89,7 +89,9 @@ def test_evolve_adds_columns_at_any_depth(calve):
     [
         ("SELECT pos, t.ROW FROM db.t WHERE Pos > 1", {"pos": 5, "row": 6}),
         ('SELECT "#pos" + pos AS n FROM db.t', {"n": 10}),
-        ("SELECT *, ROW(1)[1] AS pos FROM db.t", {"#pos": 5, "#row": 6, "pos": 1}),
+        ("SELECT * FROM db.t", {"pos": 5, "row": 6}),
+        ('SELECT * EXCLUDE ("#row") FROM db.t', {"pos": 5}),
+        ("SELECT count(*) AS n FROM db.t NATURAL JOIN (SELECT 4 AS pos)", {"n": 0}),
     ],
 )
 def test_a_reserved_name_is_found_in_sql(calve, query, expected):

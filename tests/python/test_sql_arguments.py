@@ -80,3 +80,15 @@ def test_a_result_streams():
     reader = sql(failing, stream=True)
     with pytest.raises(CalveError, match="late"):
         reader.read_all()
+
+
+@pytest.mark.parametrize(
+    "script", ["FROM enable_logging()", "CREATE TABLE t (a INT)", "SET threads = 1", "USE temp"]
+)
+def test_a_call_leaves_nothing_to_the_next(script):
+    state = """SELECT list(value), current_database() FROM duckdb_settings()
+               WHERE name <> 'temp_directory'"""
+    before = sql(state)
+    sql(script)
+    assert sql(state) == before
+    assert sql("FROM duckdb_logs").num_rows == sql("FROM duckdb_tables()").num_rows == 0

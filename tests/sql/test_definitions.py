@@ -1,5 +1,6 @@
 """CREATE, ALTER and DROP, and the lists of what exists."""
 
+import duckdb
 import pytest
 from calve.exceptions import CalveError
 from support.changes import head, local, peer
@@ -116,6 +117,18 @@ def test_drop_keeps_the_files_unless_it_purges(sql, catalog, create):
     assert local(kept.metadata_location).exists()
     assert not local(purged.metadata_location).exists()
     assert catalog.list_namespaces() == []
+
+
+@pytest.mark.parametrize(
+    "before", ["ATTACH ':memory:' AS db", "ATTACH '{}' AS own (READ_ONLY); USE own", ""]
+)
+def test_drop_schema_leaves_a_namespace_that_duckdb_hides(sql, create, tmp_path, before):
+    create(range(2))
+    with duckdb.connect(file := tmp_path / "own.duckdb") as own:
+        own.execute("CREATE SCHEMA db")
+    with pytest.raises(CalveError):
+        sql(f"{before.format(file)}; DROP SCHEMA db CASCADE", source=None if before else file)
+    assert sql("SELECT count(*) FROM db.t") == [(2,)]
 
 
 def test_time_travel_and_metadata_tables(sql, create):

@@ -3,10 +3,9 @@
 from collections import Counter
 from random import Random
 
-import pyarrow as pa
 import pytest
 from support.changes import assert_rows
-from support.statements import model_table, random_query, random_statement, rows_of
+from support.statements import model_table, random_query, random_statement, rival_frame, rows_of
 
 SEEDS = range(3)
 
@@ -38,16 +37,6 @@ def test_transactions(sql, create, style, seed):
         assert Counter(sql(f"{script}; {query}; {end}")) == within, (script, query)
         assert Counter(sql("FROM db.t")) == rows_of(model), script
     assert_rows(table, rows_of(model))
-
-
-def rival_frame(run):
-    """A dataframe that, when a statement first reads it, lets a rival commit."""
-
-    def batches():
-        run()
-        yield pa.record_batch({"done": [True]})
-
-    return pa.RecordBatchReader.from_batches(pa.schema({"done": pa.bool_()}), batches())
 
 
 @pytest.mark.parametrize("seed", SEEDS)

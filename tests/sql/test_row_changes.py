@@ -19,7 +19,7 @@ from support.changes import (
     usual,
 )
 from support.samples import PRIMITIVES
-from support.statements import model_table, rows_of
+from support.statements import model_table, rival_frame, rows_of
 
 SOURCE = "(VALUES (1, 'x', 1), (2, 'x', 2), (9, 'x', 9)) s(id, kind, n)"
 UPSERT = f"""MERGE INTO db.t USING {SOURCE} USING (id)
@@ -195,6 +195,39 @@ def test_an_overtaken_statement_runs_after_its_rival(calve, sql, create, style, 
     assert status == 0, output
     assert sum(map(int, output.splitlines()[1].split(","))) == count
     assert_rows(table, rows_of(model))
+
+
+def test_catching_up_with_an_append_gives_what_one_run_would(calve, sql, create):
+    table = create(range(2))
+    for statement in [
+        "UPDATE db.t SET kind = now()",
+        "UPDATE db.t SET kind = (SELECT random())",
+        """MERGE INTO db.t USING (SELECT 1 id) USING (id) WHEN MATCHED THEN UPDATE SET kind = 'm'
+           WHEN NOT MATCHED THEN ERROR WHEN NOT MATCHED BY SOURCE THEN UPDATE SET kind = 'm'""",
+    ]:
+        status, output = overtaken(
+            calve, table, lambda: table.append(frame(usual([9]))), "sql", statement
+        )
+        assert status == 0, output
+        assert sql("SELECT count(DISTINCT kind) FROM db.t") == [(1,)]
+
+
+def test_a_transaction_with_a_setting_is_not_run_again(sql, create):
+    create(range(2))
+    rival = rival_frame(lambda: sql("UPDATE db.t SET n = 1"))
+    script = "USE db; BEGIN; UPDATE t SET n = n + 1; FROM rival; USE memory; COMMIT"
+    with pytest.raises(CalveError, match="nothing was committed"):
+        sql(script, tables={"rival": rival})
+    assert sql("SELECT max(n) FROM db.t") == [(1,)]
+
+
+def test_a_table_that_a_transaction_leaves_as_it_is_counts_too(sql, create):
+    first, second = create([1]), create([1], name="db.u")
+    move = "BEGIN; DELETE FROM db.{} WHERE id = 7; INSERT INTO db.{} VALUES (7, 'b', 70)"
+    rival = rival_frame(lambda: sql(move.format("u", "t") + "; COMMIT"))
+    sql(move.format("t", "u") + "; FROM rival; COMMIT", tables={"rival": rival})
+    assert_rows(first, usual([1]))
+    assert_rows(second, usual([1, 7]))
 
 
 def test_no_update_is_lost(sql, create, style):

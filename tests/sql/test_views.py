@@ -46,6 +46,12 @@ def test_create_query_replace_and_drop(sql, create):
         sql("FROM other.w")
 
 
+def test_a_view_has_casts_and_columns_with_reserved_names(sql):
+    sql("CREATE TABLE db.t AS SELECT 1 AS pos")
+    sql("CREATE VIEW db.v AS SELECT *, true AS b, 2026::TEXT AS y FROM t WHERE pos = 1")
+    assert sql("FROM db.v") == sql("SELECT pos, b, y FROM db.v") == [(1, True, "2026")]
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -63,6 +69,8 @@ def test_create_query_replace_and_drop(sql, create):
         "SELECT id FROM memory.main.scratch",
         "SELECT peek() AS id",
         "SELECT count(*) AS id FROM duckdb_secrets()",
+        "SELECT 1 AS id FROM (SELECT 'a' AS k) PIVOT (count(*) FOR k IN own_enum)",
+        "SELECT len(enum_range(NULL::own_enum)) AS id",
         "SELECT id FROM db.v",
         "SELECT 1 AS id; DROP TABLE db.t",
     ],
@@ -72,6 +80,7 @@ def test_a_view_reads_only_the_catalog(calve, sql, catalog, plant, text):
     file.write_text("id\n4711\n")
     text = text.format(file=file, directory=local(catalog.load_table("db.t").location()))
     own = f"CREATE TABLE scratch AS FROM '{file}'; CREATE MACRO peek() AS (FROM scratch)"
+    own += "; CREATE TYPE own_enum AS ENUM ('4711')"
     if ";" not in text:
         with pytest.raises(CalveError):
             sql(f"{own}; CREATE OR REPLACE VIEW db.v AS {text}")

@@ -1,6 +1,7 @@
 """Random statements on a table `db.t` of COLUMNS, and a plain DuckDB table as their model."""
 
 import duckdb
+import pyarrow as pa
 
 from support.changes import tuples
 
@@ -93,3 +94,13 @@ def random_query(random):
             f"SELECT t.* FROM db.t JOIN ({random_source(random)}) s USING ({column}) {where}",
         ]
     )
+
+
+def rival_frame(run):
+    """A dataframe that, when a statement first reads it, lets a rival commit."""
+
+    def batches():
+        run()
+        yield pa.record_batch({"done": [True]})
+
+    return pa.RecordBatchReader.from_batches(pa.schema({"done": pa.bool_()}), batches())

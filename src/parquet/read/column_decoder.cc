@@ -35,11 +35,20 @@ void CopyShort(std::string_view value, char* out) {
 
 // A `kWidth` of 0 stands for any `width`.
 template <size_t kWidth>
-void GatherFixed(const char* dictionary, std::span<const uint32_t> indices, size_t width,
-                 char* out) {
+void GatherFixed(const char* values, std::span<const uint32_t> indices, size_t width, char* out) {
   const size_t size = kWidth > 0 ? kWidth : width;
-  for (size_t i = 0; i < indices.size(); ++i)
-    std::memcpy(out + (i * size), dictionary + (indices[i] * size), size);
+  const size_t count = indices.size();
+#pragma GCC unroll 8
+  for (size_t i = 0; i < count; ++i)
+    std::memcpy(out + (i * size), values + (indices[i] * size), size);
+}
+
+void Gather(const char* values, std::span<const uint32_t> indices, int width, Decoded& out) {
+  const auto gather = width == 4    ? GatherFixed<4>
+                      : width == 8  ? GatherFixed<8>
+                      : width == 16 ? GatherFixed<16>
+                                    : GatherFixed<0>;
+  gather(values, indices, width, Extend(out.values, std::ssize(indices) * width));
 }
 
 int64_t CheckedSize(int64_t bytes) {
@@ -98,7 +107,8 @@ Transcoder BooleanTranscoder(Encoding encoding, ByteReader in) {
 
 ColumnDecoder::ColumnDecoder(storage::InputFile& file, const Footer& footer, int row_group,
                              int column, const Field& field, bool is_compact)
-    : footer_(footer),
+    : file_(file),
+      footer_(footer),
       column_(column),
       stored_(footer.column(column)),
       chunk_(footer.ChunkOf(row_group, column)),
@@ -120,12 +130,12 @@ int64_t ColumnDecoder::BytesPerRow() {
   if (width() > 0) return least_bytes;
   if (peeked_ == nullptr && entries_unread_ == chunk_.values && chunk_.values > 0)
     peeked_ = &NextDataPage();
+  LoadDictionary();
   return std::max(chunk_.raw_bytes / std::max<int64_t>(rows_, 1),
                   values_per_row * static_cast<int64_t>(longest_entry_ + 4));
 }
 
-Decoded ColumnDecoder::Read(int64_t first_row, int64_t rows) {
-  Advance(first_row - next_row_, nullptr);
+Decoded ColumnDecoder::MakeRoomFor(int64_t rows) const {
   Decoded out;
   if (width() == 0) Check(out.offsets.Append(4, 0));
   if (width() > 0 || keeps_indices_) {
@@ -138,9 +148,55 @@ Decoded ColumnDecoder::Read(int64_t first_row, int64_t rows) {
                      std::min(longest_entry_, dictionary_.view().size() / (dictionary_size_ + 1))));
     Check(out.values.Reserve((rows * usual_bytes) + int64_t{kPadding}));
   }
+  return out;
+}
+
+Decoded ColumnDecoder::Read(int64_t first_row, int64_t rows) {
+  Advance(first_row - next_row_, nullptr);
+  Decoded out = MakeRoomFor(rows);
   Advance(rows, &out);
   if (keeps_indices_ && out.values.length() > 0) out.dictionary = dictionary_column_;
   next_row_ = first_row + rows;
+  return out;
+}
+
+Decoded ColumnDecoder::Pick(int64_t first_row, std::span<const int32_t> rows) {
+  Decoded out = MakeRoomFor(std::ssize(rows));
+  while (!rows.empty()) {
+    // Each step starts at a picked row, and keeps to its page.
+    const int32_t begin = rows[0];
+    Advance(first_row + begin - next_row_, nullptr);
+    while (page_.entries == 0) {
+      if (const PageHeader& header = NextDataPage(); header.values > 0) LoadPage(header);
+    }
+    Decoded step;
+    int64_t spanned = rows.back() + 1 - begin;
+    const int64_t count = TakeLevels(spanned, step);
+    next_row_ = first_row + begin + step.entries;
+    const auto own =
+        rows.first(std::ranges::lower_bound(rows, begin + step.entries) - rows.begin());
+    rows = rows.subspan(own.size());
+
+    auto* wanted = reinterpret_cast<uint32_t*>(wanted_.Resize(own.size() * 4).data());
+    size_t found = 0;
+    if (step.definitions.empty()) {
+      for (const int32_t row : own) wanted[found++] = row - begin;
+    } else {
+      out.definitions.resize(out.entries, stored_.max_definition);
+      uint32_t value = 0;
+      for (int32_t at = 0; const int32_t row : own) {
+        for (; at < row - begin; ++at)
+          value += step.definitions[at] == stored_.max_definition ? 1 : 0;
+        out.definitions.push_back(step.definitions[at]);
+        wanted[found] = value;
+        found += step.definitions[at] == stored_.max_definition ? 1 : 0;
+      }
+    }
+    out.entries += std::ssize(own);
+    if (!out.definitions.empty()) out.definitions.resize(out.entries, stored_.max_definition);
+    if (count > 0) TakeValues(count, found > 0 ? &out : nullptr, {wanted, found});
+  }
+  if (keeps_indices_ && out.values.length() > 0) out.dictionary = dictionary_column_;
   return out;
 }
 
@@ -197,9 +253,9 @@ int64_t ColumnDecoder::TakeRepetitions(int64_t& rows, Decoded& out) {
   return end;
 }
 
-void ColumnDecoder::TakeValues(int64_t count, Decoded* out) {
+void ColumnDecoder::TakeValues(int64_t count, Decoded* out, Indices wanted) {
   if (page_.unstarted) StartValues(*page_.unstarted, count + page_.entries);
-  if (page_.indices) return TakeIndexed(count, out);
+  if (page_.indices) return TakeIndexed(count, out, wanted);
   if (keeps_indices_ && out != nullptr) LeaveDictionary(*out);
   if (page_.to_plain) {
     transcoded_.clear();
@@ -207,39 +263,56 @@ void ColumnDecoder::TakeValues(int64_t count, Decoded* out) {
     transcoded_.append(kPadding, 0);
     page_.values = ByteReader({transcoded_.data(), transcoded_.size() - kPadding});
   }
-  TakePlain(count, out);
+  TakePlain(count, out, wanted);
 }
 
-void ColumnDecoder::TakeIndexed(int64_t count, Decoded* out) {
+void ColumnDecoder::TakeIndexed(int64_t count, Decoded* out, Indices wanted) {
   const bool is_kept = keeps_indices_ && out != nullptr;
-  char* room = is_kept ? Extend(out->values, count * 4) : indices_.Resize(count * 4).data();
-  const std::span indices(reinterpret_cast<uint32_t*>(room), count);
+  char* room = is_kept && wanted.empty() ? Extend(out->values, count * 4)
+                                         : unpicked_.Resize(count * 4).data();
+  std::span indices(reinterpret_cast<uint32_t*>(room), count);
   page_.indices->Read(indices);
+  if (out == nullptr) return;
+  if (!wanted.empty()) {
+    const uint32_t* all = indices.data();
+    if (is_kept) room = Extend(out->values, std::ssize(wanted) * 4);
+    indices = {reinterpret_cast<uint32_t*>(room), wanted.size()};
+#pragma GCC unroll 8
+    for (size_t i = 0; i < wanted.size(); ++i) indices[i] = all[wanted[i]];
+  }
+  LoadDictionary();
   // A dictionary has fewer than 2^31 entries, so a sign bit shows a bad index without a branch.
   const auto last = static_cast<uint32_t>(dictionary_size_ - 1);
   uint32_t signs = 0;
   for (const uint32_t index : indices) signs |= index | (last - index);
   if (signs >> 31 != 0) Fail(kCorrupt, "a page points beyond its dictionary");
-  if (out == nullptr || is_kept) return;
-  if (width() == 0) {
-    return AppendBytes(count, *out,
-                       [entries = dictionary_entries_.data(), index = indices.data()]() mutable {
-                         return entries[*index++];
-                       });
-  }
-  const auto gather = width() == 4    ? GatherFixed<4>
-                      : width() == 8  ? GatherFixed<8>
-                      : width() == 16 ? GatherFixed<16>
-                                      : GatherFixed<0>;
-  gather(dictionary_.view().data(), indices, width(), Extend(out->values, count * width()));
+  if (is_kept) return;
+  if (width() > 0) return Gather(dictionary_.view().data(), indices, width(), *out);
+  AppendBytes(std::ssize(indices), *out,
+              [entries = dictionary_entries_.data(), index = indices.data()]() mutable {
+                return entries[*index++];
+              });
 }
 
-void ColumnDecoder::TakePlain(int64_t count, Decoded* out) {
+void ColumnDecoder::TakePlain(int64_t count, Decoded* out, Indices wanted) {
   if (out == nullptr) return plain_.Skip(page_.values, count);
-  if (width() > 0) return plain_.Read(page_.values, count, Extend(out->values, count * width()));
+  if (width() > 0 && wanted.empty())
+    return plain_.Read(page_.values, count, Extend(out->values, count * width()));
+  if (width() > 0) {
+    plain_.Read(page_.values, count, unpicked_.Resize(count * width()).data());
+    return Gather(unpicked_.view().data(), wanted, width(), *out);
+  }
   ByteReader in = page_.values;  // A copy stays in registers.
-  AppendBytes(count, *out, [&] { return plain_.Next(in); });
+  if (wanted.empty()) {
+    AppendBytes(count, *out, [&] { return plain_.Next(in); });
+  } else {
+    AppendBytes(std::ssize(wanted), *out, [&, index = wanted.data(), at = uint32_t{0}]() mutable {
+      for (const uint32_t next = *index++; at++ < next;) plain_.Next(in);
+      return plain_.Next(in);
+    });
+  }
   page_.values = in;
+  if (!wanted.empty()) plain_.Skip(page_.values, count - wanted.back() - 1);
 }
 
 void ColumnDecoder::LeaveDictionary(Decoded& out) {
@@ -253,13 +326,14 @@ void ColumnDecoder::LeaveDictionary(Decoded& out) {
 const PageHeader& ColumnDecoder::NextDataPage() {
   if (peeked_ != nullptr) return *std::exchange(peeked_, nullptr);
   while (entries_unread_ > 0) {
+    const int64_t offset = pages_.Unread().offset;
     const PageHeader& header = pages_.Next();
     // Some writers record a wrong chunk size, so it is enforced only before a large allocation.
     if (header.raw_bytes > std::max(chunk_.raw_bytes, 256 * kMiB))
       Fail(kCorrupt, "a page says that it is larger than its column");
     if (header.values > kMostEntries)
       Fail(kUnsupported, "a page has {} values, and the limit is {}", header.values, kMostEntries);
-    if (header.type == PageType::kDictionary) LoadDictionary(header);
+    if (header.type == PageType::kDictionary) unread_dictionary_ = offset;
     if (header.type == PageType::kData || header.type == PageType::kDataV2) {
       entries_unread_ -= header.values;
       if (entries_unread_ >= 0) return header;
@@ -270,8 +344,12 @@ const PageHeader& ColumnDecoder::NextDataPage() {
   Fail(kCorrupt, "the pages of a column do not add up to its rows");
 }
 
-void ColumnDecoder::LoadDictionary(const PageHeader& header) {
-  const std::string_view body = pages_.Body();
+void ColumnDecoder::LoadDictionary() {
+  if (!unread_dictionary_) return;
+  PageReader page(file_, {.offset = *unread_dictionary_, .codec = chunk_.codec});
+  unread_dictionary_.reset();
+  const PageHeader& header = page.Next();
+  const std::string_view body = page.Body();
   if (header.values > std::ssize(body)) Fail(kCorrupt, "a dictionary is shorter than it says");
   if (dictionary_column_) Fail(kCorrupt, "a column has two dictionaries");
   dictionary_size_ = header.values;

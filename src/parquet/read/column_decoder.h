@@ -40,8 +40,13 @@ class ColumnDecoder {
   int64_t BytesPerRow();
   // `first_row` must not be before the end of the last call's rows.
   Decoded Read(int64_t first_row, int64_t rows);
+  // Decodes only these rows, which count from `first_row` and ascend. The column must not repeat.
+  Decoded Pick(int64_t first_row, std::span<const int32_t> rows);
 
  private:
+  using Indices = std::span<const uint32_t>;
+
+  Decoded MakeRoomFor(int64_t rows) const;
   // Advances by `rows` rows. They are decoded into `out`, or skipped if that is nullptr.
   void Advance(int64_t rows, Decoded* out);
   // Decodes the page's next levels, and reduces `rows` by the rows that they begin. Returns how
@@ -49,14 +54,16 @@ class ColumnDecoder {
   int64_t TakeLevels(int64_t& rows, Decoded& out);
   // Does the part of TakeLevels for repetition levels, and returns how many it took.
   int64_t TakeRepetitions(int64_t& rows, Decoded& out);
-  void TakeValues(int64_t count, Decoded* out);
-  void TakeIndexed(int64_t count, Decoded* out);
-  void TakePlain(int64_t count, Decoded* out);
+  // These decode the page's next `count` values, or of those the `wanted` ones if there are any.
+  void TakeValues(int64_t count, Decoded* out, Indices wanted = {});
+  void TakeIndexed(int64_t count, Decoded* out, Indices wanted);
+  void TakePlain(int64_t count, Decoded* out, Indices wanted);
   // Replaces the indices in `out` by their entries, for a chunk that has outgrown its dictionary.
   void LeaveDictionary(Decoded& out);
 
   const PageHeader& NextDataPage();
-  void LoadDictionary(const PageHeader& header);
+  // Does nothing unless a dictionary page has been passed since the last call.
+  void LoadDictionary();
   void LoadPage(const PageHeader& header);
   void StartValues(Encoding encoding, int64_t most_values);
 
@@ -76,6 +83,7 @@ class ColumnDecoder {
     Transcoder to_plain;
   };
 
+  storage::InputFile& file_;
   const Footer& footer_;
   int column_;
   const StoredColumn& stored_;
@@ -87,6 +95,8 @@ class ColumnDecoder {
   int64_t entries_unread_;  // In the pages not yet reached.
   int64_t next_row_ = 0;
 
+  // Rows after a chunk has outgrown its dictionary do without it, so it is loaded on first use.
+  std::optional<int64_t> unread_dictionary_;  // Its offset.
   Scratch dictionary_;
   std::vector<std::string_view> dictionary_entries_;  // Only for text and binary.
   size_t dictionary_size_ = 0;
@@ -96,7 +106,8 @@ class ColumnDecoder {
 
   OpenPage page_;
   std::vector<Level> repetitions_;
-  Scratch indices_;
+  Scratch unpicked_;
+  Scratch wanted_;
   std::string transcoded_;
 };
 

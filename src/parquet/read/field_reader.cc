@@ -269,6 +269,11 @@ Column FieldReader::Read(int64_t first_row, int64_t rows) {
   return Assemble(rows);
 }
 
+Column FieldReader::Pick(int64_t first_row, std::span<const int32_t> rows) {
+  decoded_ = decoder_->Pick(first_row, rows);
+  return Assemble(std::ssize(rows));
+}
+
 void FieldReader::Decode(int64_t first_row, int64_t rows) {
   if (decoder_) decoded_ = decoder_->Read(first_row, rows);
   for (FieldReader& child : children_) child.Decode(first_row, rows);

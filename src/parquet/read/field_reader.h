@@ -65,6 +65,9 @@ class FieldReader {
   int64_t BytesPerRow();
   // `first_row` must not be before the end of the last call's rows.
   Column Read(int64_t first_row, int64_t rows);
+  // Whether Pick can be called, which decodes only some rows. They count from `first_row`.
+  bool can_pick() const { return decoder_ && !kind_; }
+  Column Pick(int64_t first_row, std::span<const int32_t> rows);
 
  private:
   FieldReader(const StoredFile& stored_file, int row_group, const Field& field,

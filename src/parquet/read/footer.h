@@ -56,6 +56,7 @@ struct StoredBounds {
   std::optional<std::string> upper;
   bool may_have_nulls = true;
   bool only_nulls = false;
+  bool are_exact = false;  // Whether the writer says that both bounds are values of the column.
 };
 
 // Appends a page's next `count` values in the plain encoding, or as many as it still has.

@@ -19,11 +19,24 @@ int64_t Size(ThriftReader& in) {
   return size;
 }
 
+// The fields 1 and 2 are older bounds, which some writers chose in the wrong order.
+void ReadStatistics(ThriftReader& in, PageHeader& header) {
+  in.Struct([&](int64_t id, ThriftType type) {
+    if (type != ThriftType::kBinary || (id != 5 && id != 6)) return false;
+    (id == 5 ? header.upper : header.lower) = in.Take(in.Varint());
+    return true;
+  });
+}
+
 // Reads a field of a data, dictionary or version 2 page's header, which number fields differently.
 bool ReadDetail(ThriftReader& in, int64_t kind, int64_t id, ThriftType type, PageHeader& header) {
   constexpr int kData = 5;
   constexpr int kDataV2 = 8;
   if (kind == kDataV2 && id == 7) header.is_compressed = type == ThriftType::kTrue;
+  if (type == ThriftType::kStruct && id == kind) {
+    ReadStatistics(in, header);
+    return true;
+  }
   if (type != ThriftType::kI32) return false;
   const int64_t value = Size(in);
   if (id == 1) header.values = value;

@@ -40,6 +40,9 @@ struct PageHeader {
   int64_t definition_bytes = 0;
   int64_t repetition_bytes = 0;
   bool is_compressed = true;
+  // Writers that make no page index may put a page's bounds here.
+  std::optional<std::string> lower;
+  std::optional<std::string> upper;
 };
 
 // Walks the pages of a column chunk. Of a page that is skipped it reads only the header.

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "parquet/read/plain_values.h"
+#include "storage/location.h"
 
 namespace calve::parquet {
 namespace {
@@ -35,7 +36,49 @@ expr::Bounds Decode(const StoredBounds& stored, const StoredColumn& column, cons
   return bounds;
 }
 
+// Gives `visit` the header of each page of a column that does not repeat, until it returns false.
+// Returns whether it has seen them all.
+bool VisitHeaders(const StoredFile& stored_file, int row_group, int column,
+                  const std::function<bool(const PageHeader&, int64_t first_row)>& visit) {
+  const Footer& footer = stored_file.footer();
+  // Without a size, it does not read ahead.
+  PageReader reader(stored_file.file(), {.offset = footer.ChunkOf(row_group, column).offset});
+  for (int64_t row = 0, others = 0; row < footer.Rows(row_group);) {
+    const PageHeader& header = reader.Next();
+    const bool has_rows =
+        (header.type == PageType::kData || header.type == PageType::kDataV2) && header.values > 0;
+    if ((!has_rows && (header.type != PageType::kDictionary || ++others > 1)) ||
+        !visit(header, row))
+      return false;
+    if (has_rows) row += header.values;
+  }
+  return true;
+}
+
+// Returns nothing unless the first page has bounds in its header.
+std::vector<StoredBounds> BoundsInHeaders(const StoredFile& stored_file, int row_group,
+                                          int column) {
+  std::vector<StoredBounds> pages;
+  const auto add = [&](const PageHeader& header, int64_t row) {
+    if (header.type == PageType::kDictionary) return true;
+    pages.push_back({.first_row = row, .lower = header.lower, .upper = header.upper});
+    return pages[0].lower.has_value();
+  };
+  const bool are_trusted = stored_file.footer().ChunkBounds(row_group, column).lower.has_value();
+  return are_trusted && VisitHeaders(stored_file, row_group, column, add)
+             ? pages
+             : std::vector<StoredBounds>();
+}
+
 }  // namespace
+
+Value ExtremeOf(const StoredFile& stored_file, int row_group, const Field& field, bool is_highest) {
+  // The bounds of floating-point numbers leave out NaN, and may have either sign for zero.
+  const auto column = field.type.IsFloating() ? std::nullopt : ColumnOf(stored_file, field.id);
+  if (!column || !stored_file.footer().ChunkBounds(row_group, *column).are_exact) return {};
+  const expr::Bounds bounds = BoundsOf(stored_file, row_group, field, {});
+  return is_highest ? bounds.upper : bounds.lower;
+}
 
 expr::Bounds BoundsOf(const StoredFile& stored_file, int row_group, const Field& field,
                       const DataFile& file) {
@@ -43,6 +86,19 @@ expr::Bounds BoundsOf(const StoredFile& stored_file, int row_group, const Field&
   if (!column) return {};
   const Footer& footer = stored_file.footer();
   return Decode(footer.ChunkBounds(row_group, *column), footer.column(*column), field, file);
+}
+
+std::optional<int64_t> DictionarySize(const StoredFile& stored_file, int row_group,
+                                      const Field& field) {
+  std::optional<int64_t> size;
+  const auto uses_dictionary = [&](const PageHeader& header, int64_t) {
+    if (header.type == PageType::kDictionary) size = header.values;
+    return header.type == PageType::kDictionary || header.encoding == Encoding::kRleDictionary ||
+           header.encoding == Encoding::kPlainDictionary;
+  };
+  const auto column = ColumnOf(stored_file, field.id);
+  return column && VisitHeaders(stored_file, row_group, *column, uses_dictionary) ? size
+                                                                                  : std::nullopt;
 }
 
 Candidates Prune(const StoredFile& stored_file, int row_group, const Expr& filter,
@@ -56,8 +112,12 @@ Candidates Prune(const StoredFile& stored_file, int row_group, const Expr& filte
   std::map<int, std::vector<StoredBounds>> pages;
   std::set<int64_t> ends = {footer.Rows(row_group)};
   for (const int id : expr::FieldIdsOf(residual)) {
-    if (const auto column = ColumnOf(stored_file, id))
-      pages[id] = footer.PageBounds(stored_file.file(), row_group, *column);
+    const auto column = ColumnOf(stored_file, id);
+    if (!column) continue;
+    pages[id] = footer.PageBounds(stored_file.file(), row_group, *column);
+    // In an object store, each header would take a request.
+    if (pages[id].empty() && storage::IsLocal(file.path))
+      pages[id] = BoundsInHeaders(stored_file, row_group, *column);
     for (const StoredBounds& page : pages[id]) ends.insert(page.first_row);
   }
   std::vector<RowRange> ranges;

@@ -22,6 +22,11 @@ struct Candidates {
 // In both functions, `file` tells whether there are NaNs, which Parquet's statistics do not.
 expr::Bounds BoundsOf(const StoredFile& stored_file, int row_group, const Field& field,
                       const DataFile& file);
+// Returns the row group's highest or lowest value, or null unless the footer is sure of it.
+Value ExtremeOf(const StoredFile& stored_file, int row_group, const Field& field, bool is_highest);
+// Returns nullopt unless all of the column's pages in the row group use its dictionary.
+std::optional<int64_t> DictionarySize(const StoredFile& stored_file, int row_group,
+                                      const Field& field);
 Candidates Prune(const StoredFile& stored_file, int row_group, const Expr& filter,
                  const DataFile& file);
 

@@ -3,7 +3,10 @@
 #include <duckdb/catalog/catalog_entry/schema_catalog_entry.hpp>
 #include <duckdb/catalog/similar_catalog_entry.hpp>
 #include <duckdb/main/attached_database.hpp>
+#include <duckdb/parser/parsed_data/alter_table_info.hpp>
+#include <duckdb/parser/parsed_data/create_index_info.hpp>
 #include <duckdb/parser/parsed_data/create_schema_info.hpp>
+#include <duckdb/planner/logical_operator.hpp>
 #include <duckdb/planner/tableref/bound_at_clause.hpp>
 #include <duckdb/storage/database_size.hpp>
 #include <duckdb/transaction/transaction.hpp>
@@ -181,6 +184,12 @@ class IcebergCatalog : public duck::Catalog {
       duck::unique_ptr<duck::LogicalOperator>) override {
     throw duck::NotImplementedException(
         "an Iceberg table has no indexes; partition or sort it instead");
+  }
+  duck::unique_ptr<duck::LogicalOperator> BindAlterAddIndex(
+      duck::Binder&, duck::TableCatalogEntry&, duck::unique_ptr<duck::LogicalOperator>,
+      duck::unique_ptr<duck::CreateIndexInfo>, duck::unique_ptr<duck::AlterTableInfo>) override {
+    throw duck::NotImplementedException(
+        "an Iceberg table gets its PRIMARY KEY only in CREATE TABLE");
   }
   Operator& PlanCreateTableAs(duck::ClientContext&, Planner&, duck::LogicalCreateTable&,
                               Operator&) override {

@@ -7,6 +7,7 @@
 #include <duckdb/planner/expression_iterator.hpp>
 #include <duckdb/planner/operator/list.hpp>
 #include <duckdb/planner/operator/logical_merge_into.hpp>
+#include <duckdb/transaction/meta_transaction.hpp>
 
 #include "sql/duckdb/scan.h"
 #include "sql/duckdb/table_entry.h"
@@ -113,6 +114,7 @@ class Rewriter {
     input_ = duck::unique_ptr_cast<duck::LogicalOperator, duck::LogicalProjection>(
         std::move(merge.children[0]));
     address_ = merge.row_id_start;
+    is_merge_ = true;
     source_marker_ = merge.source_marker;
     statement.mode_property = "write.merge.mode";
     for (auto& [when, actions] : merge.actions) {
@@ -271,7 +273,7 @@ class Rewriter {
   // Gives one of three values, by which sides of the join the row has.
   Expression BySides(const std::function<Expression(When)>& value) const {
     if (!address_) return value(When::WHEN_NOT_MATCHED_BY_TARGET);
-    if (!is_merge()) return value(When::WHEN_MATCHED);
+    if (!is_merge_) return value(When::WHEN_MATCHED);
     Expression with_source = If(IsNull(ColumnOf(*input_, *address_)),
                                 value(When::WHEN_NOT_MATCHED_BY_TARGET), value(When::WHEN_MATCHED));
     if (!source_marker_.IsValid()) return with_source;
@@ -279,7 +281,6 @@ class Rewriter {
               value(When::WHEN_NOT_MATCHED_BY_SOURCE), std::move(with_source));
   }
 
-  bool is_merge() const { return statement.mode_property == "write.merge.mode"; }
   Expression Choice() const { return BySides(std::bind_front(&Rewriter::FirstThatHolds, this)); }
   Expression IsMatched() const {
     return BySides(
@@ -294,7 +295,7 @@ class Rewriter {
     for (int i = 0; i < std::ssize(clauses_); ++i) {
       Expression own = value(clauses_[i]);
       if (!own) continue;
-      if (!is_merge()) return own;
+      if (!is_merge_) return own;
       result = If(make_uniq<duck::BoundComparisonExpression>(duck::ExpressionType::COMPARE_EQUAL,
                                                              choice_->Copy(), Number(i)),
                   std::move(own), std::move(result));
@@ -312,6 +313,7 @@ class Rewriter {
   duck::TableCatalogEntry& table_;
   const duck::vector<LogicalType> types_;
   const bool returns_;
+  bool is_merge_ = false;
   duck::unique_ptr<duck::LogicalProjection> input_;
   // The input's columns with the target row's address, followed by its id, and with a value that is
   // null if the source has no row.
@@ -398,8 +400,15 @@ void Rewrite(SessionState& state, duck::Binder& binder, duck::BoundStatement& bo
   (*top)->AddChild(std::move(rows));
   if (is_explained) return;
 
+  duck::timestamp_t& now = duck::MetaTransaction::Get(binder.context).start_timestamp;
+  state.statement.started = now = state.statement.started.value_or(now);
   int scans = 0;
+  bool is_repeatable = !state.statement.reads_metadata;
   ForEachOperator(*bound.plan, [&](duck::LogicalOperator& op) {
+    // error() counts as volatile too. A run on only the new files would raise THEN ERROR wrongly.
+    duck::LogicalOperatorVisitor::EnumerateExpressions(
+        op, [&](Expression* root) { is_repeatable = is_repeatable && !(*root)->IsVolatile(); });
+    is_repeatable = is_repeatable && op.type != Kind::LOGICAL_SAMPLE;
     const BoundScan* scan = TableScanOf(op);
     scans += scan != nullptr && scan->relation->scan->table().metadata->uuid == table.metadata->uuid
                  ? 1
@@ -407,7 +416,7 @@ void Rewrite(SessionState& state, duck::Binder& binder, duck::BoundStatement& bo
   });
   RowStatement& statement = state.statement.change.emplace(std::move(rewriter.statement));
   statement.target = state.AddressOf(table.name);
-  statement.goes_row_by_row = scans_target && scans == 1 && !state.statement.reads_metadata;
+  statement.goes_row_by_row = scans_target && scans == 1 && is_repeatable;
   bound.names = std::move(names);
   bound.types = std::move(types);
   duck::StatementProperties& properties = binder.GetStatementProperties();

@@ -160,7 +160,11 @@ class Alterer {
   }
 
   void Drop(const std::string& name, bool is_optional) const {
-    if (!is_optional || Has(name)) Edit({ColumnEdit::kDrop, name});
+    if (is_optional && !Has(name)) return;
+    if (std::ranges::count(table_.metadata->CurrentSchema().identifier_field_ids, Find(name).id) >
+        0)
+      Fail(kInvalid, "column '{}' is part of the primary key, so it cannot be dropped", name);
+    Edit({ColumnEdit::kDrop, name});
   }
 
   void Rename(const Strings& path, const std::string& name) const {
@@ -191,8 +195,8 @@ class Alterer {
     state_.options.transaction.RecordRead(
         table_, column.type.IsScalar() ? expr::Predicate(expr::Op::kIsNull, column.id, column.type)
                                        : expr::Constant(true));
-    const table::Scan nulls(
-        table_, {.filter = {.op = expr::Op::kIsNull, .column = column.name}, .limit = 1});
+    const table::Scan nulls(table_,
+                            {.filter = {.op = expr::Op::kIsNull, .column = name}, .limit = 1});
     if (nulls.Count() > 0)
       Fail(kInvalid, "column '{}' has nulls, so it cannot become NOT NULL", name);
     Edit({ColumnEdit::kMakeRequired, name}, {.allows_incompatible = true});

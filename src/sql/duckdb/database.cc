@@ -6,6 +6,7 @@
 #include <array>
 #include <cctype>
 #include <cstring>
+#include <duckdb/logging/log_manager.hpp>
 #include <duckdb/parser/parser.hpp>
 #include <filesystem>
 #include <set>
@@ -234,7 +235,6 @@ Database::Database(Runtime& runtime, void (*extend)(duck::DatabaseInstance&)) {
     instance_ = std::make_unique<Instance>(runtime, extend);
   connection_ = std::make_unique<duck::Connection>(*instance_->database);
   duck::ClientConfig& config = context().config;
-  config.enable_progress_bar = true;
   config.print_progress_bar = false;
   config.wait_time = 0;
 }
@@ -253,7 +253,10 @@ Database::~Database() {
   connection_ = nullptr;
   // Only closing the database removes its temporary directory.
   std::error_code ignored;
-  if (!is_reusable_ || std::filesystem::exists(instance_->temporary_directory, ignored)) return;
+  // A query can turn logging on, which would show the next session's statements.
+  if (!is_reusable_ || std::filesystem::exists(instance_->temporary_directory, ignored) ||
+      instance_->database->instance->GetLogManager().GetConfig().enabled)
+    return;
   Instance* none = nullptr;
   if (idle_instance.compare_exchange_strong(none, instance_.get()))
     std::ignore = instance_.release();

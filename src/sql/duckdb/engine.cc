@@ -51,20 +51,16 @@ void Extend(duck::DatabaseInstance& database) {
 
 std::set<std::string> NamesIn(const std::vector<Token>& tokens) {
   std::set<std::string> names;
-  for (size_t i = 1; i + 1 < tokens.size(); ++i) {
-    // ROW is a keyword too.
-    const bool is_keyword =
-        tokens[i].Is("row") && (tokens[i + 1].Is("(") || tokens[i - 1].Is("current"));
-    if (tokens[i].IsName() && !is_keyword && !tokens[i - 1].Is("as"))
-      names.insert(Lower(tokens[i].text));
+  for (const Token& token : tokens) {
+    if (token.IsName()) names.insert(Lower(token.text));
   }
   return names;
 }
 
 // DuckDB's parser turns ADD COLUMN with a default such as `true` into ADD, UPDATE and SET DEFAULT.
 // That would rewrite the table, and with IF NOT EXISTS overwrite the column that exists.
-void JoinAddColumn(Statements& parts) {
-  if (parts.size() != 3 || parts[0]->type != StatementType::ALTER_STATEMENT) return;
+void JoinAddColumn(const std::string& text, Statements& parts) {
+  if (parts.size() != 3 || !TokenReader(text).Peek().Is("alter")) return;
   auto& add = parts[0]->Cast<duck::AlterStatement>().info->Cast<duck::AddColumnInfo>();
   if (add.catalog != kCatalogName) return;
   add.new_column.SetDefaultValue(std::move(
@@ -90,14 +86,17 @@ class DuckDbEngine : public Engine {
   }
 
   TypedRows Run(const std::string& statement) override {
+    database_.context().config.enable_progress_bar = false;
     const bool copies = TokenReader(statement).Peek().Is("copy");
     if (std::exchange(has_copied_, copies)) state_->files.CloseFiles();
     RowStream rows = Start(statement, state_->files.ReplaceFiles(statement), true);
     if (!IsChange(rows)) return columns::WithTypes(std::move(rows));
     const auto rerun = [this, change = std::shared_ptr<duck::SQLStatement>(last_->Copy()),
-                        words = state_->statement.words](std::vector<table::ScanTask> files) {
+                        words = state_->statement.words,
+                        started = state_->statement.started](std::vector<table::ScanTask> files) {
       Reset();
       state_->statement.words = words;
+      state_->statement.started = started;
       state_->statement.only_files = std::move(files);
       return ChangeQuery{database_.Stream(*change, true), state_->statement.addresses};
     };
@@ -106,6 +105,7 @@ class DuckDbEngine : public Engine {
   }
 
   RowStream Export(const std::string& query, const Fields& destination) override {
+    database_.context().config.enable_progress_bar = true;
     if (std::exchange(has_copied_, false)) state_->files.CloseFiles();
     const auto run = [&](const std::string& text) {
       RowStream rows = Start(query, text, false);
@@ -133,8 +133,8 @@ class DuckDbEngine : public Engine {
     return Bind([&] { return sql::TableNameOf(database_.context(), path); });
   }
 
-  std::optional<Namespace> NamespaceOf(const Strings& path) override {
-    return Bind([&] { return sql::NamespaceOf(database_.context(), path); });
+  std::optional<Namespace> NamespaceOf(const Strings& path, bool is_new) override {
+    return Bind([&] { return sql::NamespaceOf(database_.context(), path, is_new); });
   }
 
   Fields ColumnsOf(const std::string& list, int format_version, Strings& key) override {
@@ -154,6 +154,8 @@ class DuckDbEngine : public Engine {
   }
 
   void CheckCommit() override {
+    if (database_.context().transaction.IsAutoCommit())
+      Fail(kInvalid, "the transaction has ended, so nothing was committed");
     database_.InTransaction([&] {
       auto& transaction = duck::MetaTransaction::Get(database_.context());
       if (transaction.IsReadOnly())
@@ -198,9 +200,13 @@ class DuckDbEngine : public Engine {
         state_->statement.words = NamesIn(Tokenize(text));
         if (parts[i]->type != StatementType::TRANSACTION_STATEMENT)
           database_.InTransaction([&] { missing = ResolveNames(*state_, *parts[i]); });
-        if (i == 0) JoinAddColumn(parts);
+        if (i == 0) JoinAddColumn(text, parts);
         last_ = std::move(parts[i]);
         rows = Stream(is_for_display);
+        if (IsChange(rows) && parts.size() > 1 &&
+            (i + 1 < parts.size() || TokenReader(text).Peek().Is("import")))
+          Fail(kUnsupported,
+               "this statement cannot fill Iceberg tables; use COPY or INSERT for each");
       }
       return rows.schema ? rows : RowStream{arrow::schema({}), columns::StreamOf({})};
     } catch (QueryError& error) {

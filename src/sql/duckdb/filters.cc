@@ -3,7 +3,10 @@
 #include <duckdb/function/scalar/struct_utils.hpp>
 #include <duckdb/planner/expression/list.hpp>
 #include <duckdb/planner/filter/conjunction_filter.hpp>
+#include <duckdb/planner/table_filter_state.hpp>
+#include <duckdb/storage/table/column_segment.hpp>
 
+#include "columns/column.h"
 #include "sql/duckdb/vectors.h"
 
 namespace calve::sql {
@@ -133,14 +136,59 @@ struct Translator {
   }
 };
 
+class FilterSieve {
+ public:
+  FilterSieve(duck::ClientContext& context, std::shared_ptr<const duck::TableFilter> filter,
+              const Type& type)
+      : filter_(std::move(filter)),
+        state_(duck::TableFilterState::Initialize(context, *filter_)),
+        type_(ToDuckDb(type)) {}
+
+  files::Picks Sift(const Column& column) {
+    files::Picks passed;
+    for (int64_t first = 0; first < column->length; first += STANDARD_VECTOR_SIZE) {
+      const int64_t count = std::min<int64_t>(STANDARD_VECTOR_SIZE, column->length - first);
+      duck::Vector vector(type_);
+      importer_.Import(column, first, count, vector);
+      duck::UnifiedVectorFormat values;
+      vector.ToUnifiedFormat(count, values);
+      duck::SelectionVector kept;
+      duck::idx_t kept_count = count;
+      duck::ColumnSegment::FilterSelection(kept, vector, values, *filter_, *state_, count,
+                                           kept_count);
+      passed.resize(passed.size() + kept_count);
+      const std::span own = std::span(passed).last(kept_count);
+      for (size_t i = 0; i < own.size(); ++i)
+        own[i] = static_cast<int32_t>(first + kept.get_index(i));
+    }
+    // A union of filters gives the rows of one after those of the other.
+    if (!std::ranges::is_sorted(passed)) std::ranges::sort(passed);
+    return passed;
+  }
+
+ private:
+  std::shared_ptr<const duck::TableFilter> filter_;
+  duck::unique_ptr<duck::TableFilterState> state_;
+  duck::LogicalType type_;
+  ColumnImporter importer_;
+};
+
 }  // namespace
+
+std::function<files::Sieve()> SieveMaker(duck::ClientContext& context, const TableFilters& filters,
+                                         const Type& type) {
+  const auto all = std::make_shared<duck::ConjunctionAndFilter>();
+  for (const duck::TableFilter* filter : filters) all->child_filters.push_back(filter->Copy());
+  return [&context, all, type] {
+    return std::bind_front(&FilterSieve::Sift, std::make_shared<FilterSieve>(context, all, type));
+  };
+}
 
 Translation Translate(const duck::Expression& condition, const ColumnOfReference& column_of) {
   return Translator{column_of}.Translate(condition);
 }
 
-Expr SplitFilter(const duck::TableFilter& filter, const Field& column,
-                 std::vector<const duck::TableFilter*>& rest) {
+Expr SplitFilter(const duck::TableFilter& filter, const Field& column, TableFilters& rest) {
   if (filter.filter_type == duck::TableFilterType::CONJUNCTION_AND) {
     std::vector<Expr> parts;
     for (const auto& part : filter.Cast<duck::ConjunctionAndFilter>().child_filters)

@@ -18,8 +18,13 @@ struct Translation {
 using ColumnOfReference = std::function<const Field*(const duck::ColumnBinding&)>;
 
 Translation Translate(const duck::Expression& condition, const ColumnOfReference& column_of);
-// Returns what calve's reader can do of a scan's filter, and adds the other parts to `rest`.
-Expr SplitFilter(const duck::TableFilter& filter, const Field& column,
-                 std::vector<const duck::TableFilter*>& rest);
+
+using TableFilters = std::vector<const duck::TableFilter*>;
+
+// Returns what an Expr can say of a scan's filter, and adds the other parts to `rest`.
+Expr SplitFilter(const duck::TableFilter& filter, const Field& column, TableFilters& rest);
+// Returns what makes sieves that have DuckDB apply these filters, such as a join's Bloom filter.
+std::function<files::Sieve()> SieveMaker(duck::ClientContext& context, const TableFilters& filters,
+                                         const Type& type);
 
 }  // namespace calve::sql

@@ -244,15 +244,14 @@ std::optional<TableName> TableNameOf(duck::ClientContext& context, Strings path)
   return NameOf(path);
 }
 
-std::optional<Namespace> NamespaceOf(duck::ClientContext& context, Strings path) {
+std::optional<Namespace> NamespaceOf(duck::ClientContext& context, Strings path, bool is_new) {
   if (TakeCatalogName(path, 1)) return LevelsOf(path);
-  const auto current = CurrentDatabase(context);
-  const bool is_own_schema = path.size() == 1 && current && !current->IsReadOnly() &&
-                             HasSchema(context, path[0]) &&
-                             !EqualsIgnoringCase(path[0], DEFAULT_SCHEMA);
-  if (UsesAttachedDatabase(context) || is_own_schema ||
-      (path.size() > 1 && FindDatabase(context, path[0])))
-    return std::nullopt;
+  const bool is_schema = path.size() == 1 && HasSchema(context, path[0]) &&
+                         !EqualsIgnoringCase(path[0], DEFAULT_SCHEMA);
+  // DROP must not take the catalog's namespace if, in a query, the name would mean something else.
+  const bool is_duckdbs = (is_schema && (!is_new || !CurrentDatabase(context)->IsReadOnly())) ||
+                          (FindDatabase(context, path[0]) && (!is_new || path.size() > 1));
+  if (is_duckdbs || UsesAttachedDatabase(context)) return std::nullopt;
   return LevelsOf(path);
 }
 

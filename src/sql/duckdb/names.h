@@ -17,7 +17,7 @@ void ResolveInCatalog(SessionState& state, const TreeParts& query,
 
 // These two tell what a name in CREATE or DROP stands for. They return nullopt for DuckDB's own.
 std::optional<TableName> TableNameOf(duck::ClientContext& context, Strings path);
-std::optional<Namespace> NamespaceOf(duck::ClientContext& context, Strings path);
+std::optional<Namespace> NamespaceOf(duck::ClientContext& context, Strings path, bool is_new);
 // The namespace that USE has chosen, if any.
 std::optional<Namespace> CurrentNamespace(duck::ClientContext& context);
 

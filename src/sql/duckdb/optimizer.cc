@@ -4,7 +4,9 @@
 #include <duckdb/planner/expression/bound_columnref_expression.hpp>
 #include <duckdb/planner/expression/bound_constant_expression.hpp>
 #include <duckdb/planner/operator/logical_aggregate.hpp>
+#include <duckdb/planner/operator/logical_dummy_scan.hpp>
 #include <duckdb/planner/operator/logical_empty_result.hpp>
+#include <duckdb/planner/operator/logical_limit.hpp>
 #include <duckdb/planner/operator/logical_projection.hpp>
 #include <duckdb/planner/operator/logical_top_n.hpp>
 
@@ -13,6 +15,7 @@
 #include "sql/duckdb/listing.h"
 #include "sql/duckdb/scan.h"
 #include "sql/duckdb/vectors.h"
+#include "sql/duckdb/workarounds.h"
 #include "table/read/extremes.h"
 
 namespace calve::sql {
@@ -22,7 +25,7 @@ using Kind = duck::LogicalOperatorType;
 using Plan = duck::unique_ptr<duck::LogicalOperator>;
 
 // For more rows, finding the last of them costs about as much as DuckDB's own sort.
-constexpr duck::idx_t kMostTopRows = 10'000;
+constexpr duck::idx_t kFewRows = 10'000;
 
 Plan& BelowProjections(Plan& plan) {
   return plan->type == Kind::LOGICAL_PROJECTION ? BelowProjections(plan->children[0]) : plan;
@@ -53,7 +56,7 @@ const Field* PlainColumnOf(const duck::Expression& expression, duck::LogicalOper
 // Returns the scan's own filter, if calve's reader applies all of it.
 std::optional<Expr> ExactFilterOf(duck::LogicalOperator& scan) {
   std::vector<Expr> parts;
-  std::vector<const duck::TableFilter*> rest;
+  TableFilters rest;
   for (const auto& [id, filter] : scan.Cast<duck::LogicalGet>().table_filters.filters)
     parts.push_back(SplitFilter(*filter, *ColumnAt(*TableScanOf(scan)->relation, id), rest));
   const bool is_exact = std::ranges::all_of(rest, [](const duck::TableFilter* filter) {
@@ -62,27 +65,45 @@ std::optional<Expr> ExactFilterOf(duck::LogicalOperator& scan) {
   return is_exact ? std::optional(expr::Combine(expr::Op::kAnd, parts)) : std::nullopt;
 }
 
-// Puts the answer in the place of the column in min() and max() of a whole table. The scan then
-// needs no column, and counts its rows from the manifests.
-void AnswerExtremes(duck::LogicalOperator& op) {
-  for (const Plan& child : op.children) AnswerExtremes(*child);
-  if (op.type != Kind::LOGICAL_AGGREGATE_AND_GROUP_BY ||
-      !op.Cast<duck::LogicalAggregate>().groups.empty())
+// Returns the value of min(), max() or count(*) over the whole of a scan, unless that takes a scan.
+std::optional<duck::Value> AnswerOf(const duck::BoundAggregateExpression& call,
+                                    duck::LogicalOperator& input, const table::Scan& scan) {
+  if (call.filter) return std::nullopt;
+  if (call.function.name == "count_star") return duck::Value::BIGINT(scan.Count());
+  const Field* column =
+      call.children.size() == 1 ? PlainColumnOf(*call.children[0], input) : nullptr;
+  if (column == nullptr) return std::nullopt;
+  const auto [value, is_exact] = table::FindExtreme(scan.table(), scan.schema().fields, *column,
+                                                    scan.Plan(), 1, call.function.name == "max");
+  if (!is_exact) return std::nullopt;
+  return ToDuckDb(columns::ColumnOf(value, column->type), column->type);
+}
+
+void AnswerFromMetadata(SessionState& state, Plan& plan) {
+  for (Plan& child : plan->children) AnswerFromMetadata(state, child);
+  if (plan->type != Kind::LOGICAL_AGGREGATE_AND_GROUP_BY) return;
+  const auto& aggregate = plan->Cast<duck::LogicalAggregate>();
+  const BoundScan* bound = TableScanOf(*BelowProjections(plan->children[0]));
+  const auto may_be_known = [](const auto& call) {
+    const std::string& name = call->template Cast<duck::BoundAggregateExpression>().function.name;
+    return name == "min" || name == "max" || name == "count_star";
+  };
+  if (bound == nullptr || !aggregate.groups.empty() || aggregate.grouping_sets.size() > 1 ||
+      aggregate.expressions.empty() || !std::ranges::all_of(aggregate.expressions, may_be_known))
     return;
-  for (const auto& expression : op.expressions) {
-    auto& call = expression->Cast<duck::BoundAggregateExpression>();
-    const bool is_max = call.function.name == "max";
-    if ((!is_max && call.function.name != "min") || call.children.size() != 1 || call.filter)
-      continue;
-    const Field* column = PlainColumnOf(*call.children[0], *op.children[0]);
-    if (column == nullptr) continue;
-    const table::Scan& scan = *TableScanOf(*BelowProjections(op.children[0]))->relation->scan;
-    const auto [value, is_exact] =
-        table::FindExtreme(scan.table(), scan.schema().fields, *column, scan.Plan(), 1, is_max);
-    if (is_exact)
-      call.children[0] = duck::make_uniq<duck::BoundConstantExpression>(
-          ToDuckDb(columns::ColumnOf(value, column->type), column->type));
+  const table::Scan& scan = bound->relation->scan.value();
+  duck::vector<duck::unique_ptr<duck::Expression>> answers;
+  for (const auto& call : aggregate.expressions) {
+    const auto answer =
+        AnswerOf(call->Cast<duck::BoundAggregateExpression>(), *plan->children[0], scan);
+    if (!answer) return;
+    answers.push_back(duck::make_uniq<duck::BoundConstantExpression>(*answer));
   }
+  if (bound->relation->is_current)
+    state.options.transaction.RecordRead(scan.table(), expr::Constant(true));
+  auto one_row = duck::make_uniq<duck::LogicalDummyScan>(aggregate.group_index);
+  plan = duck::make_uniq<duck::LogicalProjection>(aggregate.aggregate_index, std::move(answers));
+  plan->AddChild(std::move(one_row));
 }
 
 void NoteLaterFilter(duck::LogicalOperator& filter) {
@@ -96,21 +117,35 @@ void NoteLaterFilter(duck::LogicalOperator& filter) {
 }
 
 void NoteTop(duck::LogicalTopN& top) {
-  const duck::BoundOrderByNode& order = top.orders[0];
-  const Field* column = PlainColumnOf(*order.expression, *top.children[0]);
-  if (column == nullptr || top.limit == 0 || std::max(top.limit, top.offset) > kMostTopRows) return;
   duck::LogicalOperator& scan = *BelowProjections(top.children[0]);
-  if (!ExactFilterOf(scan)) return;
-  TableScanOf(scan)->top = {.column = *column,
-                            .count = static_cast<int64_t>(top.limit + top.offset),
-                            .is_descending = order.type == duck::OrderType::DESCENDING,
-                            .nulls_first = order.null_order == duck::OrderByNullType::NULLS_FIRST};
+  BoundScan* bound = TableScanOf(scan);
+  if (bound == nullptr || top.limit == 0 || std::max(top.limit, top.offset) > kFewRows ||
+      !ExactFilterOf(scan))
+    return;
+  bound->top.count = static_cast<int64_t>(top.limit + top.offset);
+  for (const duck::BoundOrderByNode& order : top.orders) {
+    const Field* column = PlainColumnOf(*order.expression, *top.children[0]);
+    if (column == nullptr) return;
+    bound->top.keys.push_back({*column, order.type == duck::OrderType::DESCENDING,
+                               order.null_order == duck::OrderByNullType::NULLS_FIRST});
+  }
+}
+
+void NoteLimit(duck::LogicalLimit& limit) {
+  duck::LogicalOperator& scan = *BelowProjections(limit.children[0]);
+  if (BoundScan* bound = TableScanOf(scan)) {
+    bound->wants_only_first_rows = scan.Cast<duck::LogicalGet>().table_filters.filters.empty() &&
+                                   limit.offset_val.Type() == duck::LimitNodeType::UNSET &&
+                                   limit.limit_val.Type() == duck::LimitNodeType::CONSTANT_VALUE &&
+                                   limit.limit_val.GetConstantValue() <= kFewRows;
+  }
 }
 
 // `is_streamed` says whether all of the operator's rows go straight to the result.
 void NoteUses(duck::LogicalOperator& op, bool is_streamed) {
   if (op.type == Kind::LOGICAL_FILTER) NoteLaterFilter(op);
   if (op.type == Kind::LOGICAL_TOP_N) NoteTop(op.Cast<duck::LogicalTopN>());
+  if (op.type == Kind::LOGICAL_LIMIT) NoteLimit(op.Cast<duck::LogicalLimit>());
   if (BoundScan* bound = TableScanOf(op)) bound->is_streamed = is_streamed;
   const bool passes_on = op.type == Kind::LOGICAL_PROJECTION || op.type == Kind::LOGICAL_FILTER;
   for (const Plan& child : op.children) NoteUses(*child, is_streamed && passes_on);
@@ -131,11 +166,16 @@ void DeleteByFilter(RowStatement& change, Plan& plan) {
 duck::OptimizerExtension ScanOptimizer() {
   duck::OptimizerExtension extension;
   extension.pre_optimize_function = [](duck::OptimizerExtensionInput& input, Plan& plan) {
-    SessionState::Of(input.context).database.Guard([&] { AnswerExtremes(*plan); });
+    SessionState& state = SessionState::Of(input.context);
+    state.database.Guard([&] {
+      RefuseVariantFiles(state, *plan);
+      AnswerFromMetadata(state, plan);
+    });
   };
   extension.optimize_function = [](duck::OptimizerExtensionInput& input, Plan& plan) {
     StatementState& statement = SessionState::Of(input.context).statement;
     if (statement.change) DeleteByFilter(*statement.change, plan);
+    KeepJoinKeysAboveLimits(*plan);
     NoteUses(*plan, true);
     statement.listing = std::make_shared<Listing>(input.context, *plan);
   };

@@ -4,15 +4,14 @@
 #include <duckdb/common/serializer/serializer.hpp>
 #include <duckdb/execution/execution_context.hpp>
 #include <duckdb/execution/partition_info.hpp>
-#include <duckdb/planner/table_filter_state.hpp>
 #include <duckdb/storage/statistics/node_statistics.hpp>
-#include <duckdb/storage/table/column_segment.hpp>
 
 #include <duckdb/catalog/catalog_entry/table_catalog_entry.hpp>
 #include "base/threads/threads.h"
 #include "sql/duckdb/filters.h"
 #include "sql/duckdb/vectors.h"
 #include "storage/location.h"
+#include "table/read/distinct_counts.h"
 #include "table/read/extremes.h"
 
 namespace calve::sql {
@@ -27,12 +26,7 @@ const Relation& RelationOf(const duck::FunctionData* data) {
   return *data->Cast<BoundScan>().relation;
 }
 
-// A column that the scan reads.
-struct Slot {
-  const Field* field;
-  std::optional<idx_t> output;  // Its place in the chunk, unless only filters need it.
-  std::vector<const duck::TableFilter*> filters;  // Those that the reader does not apply.
-};
+using Sieves = decltype(files::ReadRequest::sieves);
 
 struct OpenScan : duck::GlobalTableFunctionState {
   explicit OpenScan(Database& database) : database(database) {}
@@ -40,7 +34,8 @@ struct OpenScan : duck::GlobalTableFunctionState {
   idx_t MaxThreads() const override { return threads; }
 
   Database& database;
-  std::vector<Slot> slots;
+  // For each column that is read, its place in the chunk, unless only a sieve needs it.
+  std::vector<std::optional<idx_t>> outputs;
   idx_t threads = 1;
   std::mutex mutex;
   table::Parts parts;
@@ -49,12 +44,7 @@ struct OpenScan : duck::GlobalTableFunctionState {
 
 // What one of DuckDB's threads reads of a scan.
 struct ScanThread : duck::LocalTableFunctionState {
-  struct Column {
-    ColumnImporter importer;
-    std::vector<duck::unique_ptr<duck::TableFilterState>> filters;
-  };
-
-  std::vector<Column> columns;  // One for each slot.
+  std::vector<ColumnImporter> importers;  // One for each column that is read.
   BatchStream part;
   idx_t part_number = 0;
   Batch batch;
@@ -68,30 +58,56 @@ table::Parts PartPerBatch(BatchStream rows) {
   };
 }
 
-// Returns a filter that is true of the top rows, and of few others.
-Expr FilterForTop(const table::Scan& scan, const TopRows& top, const Expr& filter) {
-  const Field& column = top.column;
-  const Value last = table::FindExtreme(scan.table(), scan.schema().fields, column,
-                                        table::PlanScan(scan.table(), *scan.snapshot(), filter),
-                                        top.count, top.is_descending)
-                         .value;
+BatchStream Sifted(BatchStream rows, const Sieves& makers) {
+  for (const auto& [position, make] : makers) {
+    rows = [next = std::move(rows), position, sieve = make()] {
+      std::optional<Batch> batch = next();
+      if (!batch) return batch;
+      const files::Picks passed = sieve(batch->columns[position]);
+      if (std::exchange(batch->rows, std::ssize(passed)) == std::ssize(passed)) return batch;
+      for (Column& column : batch->columns) column = columns::Take(column, passed);
+      return batch;
+    };
+  }
+  return rows;
+}
+
+// Returns a filter that is true of the `count` top rows among those of `filter`, and of few others.
+Expr FilterForTop(const table::Scan& scan, std::span<const TopRows::Key> keys, int64_t count,
+                  const Expr& filter) {
+  if (keys.empty()) return expr::Constant(true);
+  const auto& [column, is_descending, nulls_first] = keys[0];
+  const auto [last, is_exact] = table::FindExtreme(
+      scan.table(), scan.schema().fields, column,
+      table::PlanScan(scan.table(), *scan.snapshot(), filter), count, is_descending);
   if (IsNull(last)) return expr::Constant(true);
-  return expr::Combine(kOr, {expr::Predicate(top.is_descending ? kGreaterEqual : kLessEqual,
-                                             column.id, column.type, {last}),
-                             top.nulls_first ? expr::Predicate(kIsNull, column.id, column.type)
-                                             : expr::Constant(false)});
+  const auto compared = [&](expr::Op op) {
+    return expr::Predicate(op, column.id, column.type, {last});
+  };
+  const Expr among_ties = FilterForTop(scan, keys.subspan(is_exact ? 1 : keys.size()), count,
+                                       expr::Combine(kAnd, {filter, compared(kIn)}));
+  return expr::Combine(
+      kOr,
+      {compared(is_descending ? kGreater : kLess), expr::Combine(kAnd, {compared(kIn), among_ties}),
+       nulls_first ? expr::Predicate(kIsNull, column.id, column.type) : expr::Constant(false)});
 }
 
 table::Parts ReadTable(SessionState& state, const BoundScan& bound, const Fields& columns,
-                       Expr filter) {
+                       Expr filter, const Sieves& sieves) {
   const table::Scan& scan = bound.relation->scan.value();
   const Table& table = scan.table();
   if (bound.relation->is_current) state.options.transaction.RecordRead(table, filter);
   if (scan.snapshot() == nullptr || filter.op == kFalse) return PartPerBatch(columns::StreamOf({}));
-  if (bound.top) filter = expr::Combine(kAnd, {filter, FilterForTop(scan, *bound.top, filter)});
+  if (!bound.top.keys.empty())
+    filter =
+        expr::Combine(kAnd, {filter, FilterForTop(scan, bound.top.keys, bound.top.count, filter)});
 
+  // An object store needs more requests in flight than DuckDB has threads. Ours may still be
+  // reading when DuckDB drops a join's filter, so they leave the sieves to it.
+  const bool reads_ahead = bound.is_streamed || !storage::IsLocal(table.metadata_location);
   const bool is_target = FindField(columns, kAddressColumnId) != nullptr;
   const auto addresses = is_target ? state.statement.addresses : nullptr;
+  const bool is_alone = bound.wants_only_first_rows;
   const bool is_catching_up = is_target && state.statement.only_files;
   table::TaskStream tasks = is_catching_up ? table::StreamOf(*state.statement.only_files)
                                            : table::PlanScan(table, *scan.snapshot(), filter);
@@ -99,19 +115,21 @@ table::Parts ReadTable(SessionState& state, const BoundScan& bound, const Fields
     std::optional<table::ScanTask> task = planned();
     if (!task || !has_columns) return task;
     if (is_catching_up) task->residual = filter;
-    task->narrow = [first_address = addresses ? addresses->Add(*task) : 0](
+    task->narrow = [is_alone, sieves = reads_ahead ? Sieves() : sieves,
+                    first_address = addresses ? addresses->Add(*task) : 0](
                        const DataFile&, files::ReadRequest& request) {
       request.is_compact = true;
+      request.sieves = sieves;
+      request.may_use_threads = is_alone;
       request.first_address = first_address;
     };
     return task;
   };
-  // An object store needs more requests in flight than DuckDB has threads.
   const Fields& schema = scan.schema().fields;
-  if (bound.is_streamed || !storage::IsLocal(table.metadata_location))
-    return PartPerBatch(
-        table::ReadTasks(table, schema, columns, tasks, table::kReadAheadBytes / 2).next);
-  return table::SplitTasks(table, schema, columns, tasks, Cores());
+  if (reads_ahead)
+    return PartPerBatch(Sifted(
+        table::ReadTasks(table, schema, columns, tasks, table::kReadAheadBytes / 2).next, sieves));
+  return table::SplitTasks(table, schema, columns, tasks, is_alone ? 1 : Cores());
 }
 
 duck::unique_ptr<duck::GlobalTableFunctionState> Open(duck::ClientContext& context,
@@ -121,44 +139,40 @@ duck::unique_ptr<duck::GlobalTableFunctionState> Open(duck::ClientContext& conte
   const Relation& relation = *bound.relation;
   auto scan = duck::make_uniq<OpenScan>(state.database);
   std::vector<Expr> pushed = {bound.later_filter};
-  for (idx_t i = 0; i < input.column_ids.size(); ++i) {
-    Slot slot{.field = ColumnAt(relation, input.column_ids[i])};
-    if (slot.field == nullptr) continue;
-    const auto output = std::ranges::find(input.projection_ids, i);
-    if (output != input.projection_ids.end()) slot.output = output - input.projection_ids.begin();
-    if (input.projection_ids.empty()) slot.output = i;
-    if (input.filters && input.filters->filters.contains(i)) {
-      const duck::TableFilter& filter = *input.filters->filters.at(i);
-      relation.scan ? pushed.push_back(SplitFilter(filter, *slot.field, slot.filters))
-                    : slot.filters.push_back(&filter);
-    }
-    if (slot.output || !slot.filters.empty()) scan->slots.push_back(std::move(slot));
-  }
-  std::ranges::stable_partition(scan->slots,
-                                [](const Slot& slot) { return !slot.filters.empty(); });
   Fields columns;
   input::Selection positions;
-  for (const Slot& slot : scan->slots) {
-    columns.push_back(*slot.field);
-    positions.push_back(slot.field - relation.columns.data());
+  Sieves sieves;
+  for (idx_t i = 0; i < input.column_ids.size(); ++i) {
+    const Field* field = ColumnAt(relation, input.column_ids[i]);
+    if (field == nullptr) continue;
+    std::optional<idx_t> output;
+    const auto projected = std::ranges::find(input.projection_ids, i);
+    if (projected != input.projection_ids.end()) output = projected - input.projection_ids.begin();
+    if (input.projection_ids.empty()) output = i;
+    TableFilters rest;
+    if (input.filters && input.filters->filters.contains(i)) {
+      const duck::TableFilter& filter = *input.filters->filters.at(i);
+      relation.scan ? pushed.push_back(SplitFilter(filter, *field, rest)) : rest.push_back(&filter);
+    }
+    if (!output && rest.empty()) continue;
+    if (!rest.empty()) sieves[columns.size()] = SieveMaker(context, rest, field->type);
+    columns.push_back(*field);
+    positions.push_back(field - relation.columns.data());
+    scan->outputs.push_back(output);
   }
   scan->parts = state.database.Guard([&] {
-    return relation.scan ? ReadTable(state, bound, columns, expr::Combine(kAnd, pushed))
-                         : PartPerBatch(relation.read(positions));
+    return relation.scan ? ReadTable(state, bound, columns, expr::Combine(kAnd, pushed), sieves)
+                         : PartPerBatch(Sifted(relation.read(positions), sieves));
   });
-  if (relation.scan && !bound.is_streamed) scan->threads = Cores();
+  if (relation.scan && !bound.is_streamed && !bound.wants_only_first_rows) scan->threads = Cores();
   return scan;
 }
 
-duck::unique_ptr<duck::LocalTableFunctionState> Join(duck::ExecutionContext& context,
+duck::unique_ptr<duck::LocalTableFunctionState> Join(duck::ExecutionContext&,
                                                      duck::TableFunctionInitInput&,
                                                      duck::GlobalTableFunctionState* scan) {
   auto thread = duck::make_uniq<ScanThread>();
-  for (const Slot& slot : scan->Cast<OpenScan>().slots) {
-    ScanThread::Column& column = thread->columns.emplace_back();
-    for (const duck::TableFilter* filter : slot.filters)
-      column.filters.push_back(duck::TableFilterState::Initialize(context.client, *filter));
-  }
+  thread->importers.resize(scan->Cast<OpenScan>().outputs.size());
   return thread;
 }
 
@@ -179,37 +193,22 @@ bool NextBatch(OpenScan& scan, ScanThread& thread) {
   }
 }
 
-// Fills the chunk with those of the batch's next rows that pass the filters.
-void FillChunk(const OpenScan& scan, ScanThread& thread, duck::DataChunk& chunk) {
-  const int64_t first = thread.next_row;
-  const int64_t count = std::min<int64_t>(STANDARD_VECTOR_SIZE, thread.batch.rows - first);
-  thread.next_row += count;
-  duck::SelectionVector kept;
-  idx_t kept_count = count;
-  for (size_t i = 0; i < scan.slots.size() && kept_count > 0; ++i) {
-    const Slot& slot = scan.slots[i];
-    std::optional<duck::Vector> own;
-    duck::Vector& vector =
-        slot.output ? chunk.data[*slot.output] : own.emplace(ToDuckDb(slot.field->type));
-    thread.columns[i].importer.Import(thread.batch.columns[i], first, count, vector);
-    for (size_t f = 0; f < slot.filters.size() && kept_count > 0; ++f) {
-      duck::UnifiedVectorFormat values;
-      vector.ToUnifiedFormat(count, values);
-      duck::ColumnSegment::FilterSelection(kept, vector, values, *slot.filters[f],
-                                           *thread.columns[i].filters[f], count, kept_count);
-    }
-  }
-  if (kept_count == 0) return chunk.Reset();
-  chunk.SetCardinality(count);
-  if (std::cmp_less(kept_count, count)) chunk.Slice(kept, kept_count);
-}
-
 void Read(duck::ClientContext&, duck::TableFunctionInput& input, duck::DataChunk& chunk) {
   auto& scan = input.global_state->Cast<OpenScan>();
   auto& thread = input.local_state->Cast<ScanThread>();
   scan.database.Guard([&] {
-    while (chunk.size() == 0 && (thread.next_row < thread.batch.rows || NextBatch(scan, thread)))
-      FillChunk(scan, thread, chunk);
+    while (thread.next_row == thread.batch.rows) {
+      if (!NextBatch(scan, thread)) return;
+    }
+    const int64_t count =
+        std::min<int64_t>(STANDARD_VECTOR_SIZE, thread.batch.rows - thread.next_row);
+    for (size_t i = 0; i < scan.outputs.size(); ++i) {
+      if (const std::optional<idx_t> output = scan.outputs[i])
+        thread.importers[i].Import(thread.batch.columns[i], thread.next_row, count,
+                                   chunk.data[*output]);
+    }
+    thread.next_row += count;
+    chunk.SetCardinality(count);
   });
 }
 
@@ -242,6 +241,29 @@ duck::unique_ptr<duck::NodeStatistics> Cardinality(duck::ClientContext&,
   return rows ? duck::make_uniq<duck::NodeStatistics>(*rows) : nullptr;
 }
 
+// DuckDB gets only what helps it to order joins. It would rely on bounds, and a writer's wrong one
+// would then make it garble values.
+duck::unique_ptr<duck::BaseStatistics> Statistics(duck::ClientContext& context,
+                                                  const duck::FunctionData* data,
+                                                  duck::column_t id) {
+  SessionState& state = SessionState::Of(context);
+  Relation& relation = *data->Cast<BoundScan>().relation;
+  const Field* column = ColumnAt(relation, id);
+  if (column == nullptr || !relation.scan || state.statement.relations.size() < 3) return nullptr;
+  if (!relation.distinct_counts) {
+    Fields named = relation.scan->schema().fields;
+    std::erase_if(named, [&](const Field& field) {
+      return !state.statement.words.contains(Lower(field.name));
+    });
+    relation.distinct_counts =
+        state.database.Guard([&] { return table::EstimateDistinctCounts(*relation.scan, named); });
+  }
+  if (!relation.distinct_counts->contains(column->id)) return nullptr;
+  auto statistics = duck::BaseStatistics::CreateUnknown(ToDuckDb(column->type));
+  statistics.SetDistinctCount(relation.distinct_counts->at(column->id));
+  return statistics.ToUnique();
+}
+
 }  // namespace
 
 duck::TableFunction ScanFunction() {
@@ -250,6 +272,7 @@ duck::TableFunction ScanFunction() {
   function.projection_pushdown = function.filter_pushdown = function.filter_prune = true;
   function.get_virtual_columns = HiddenColumns;
   function.cardinality = Cardinality;
+  function.statistics = Statistics;
   function.get_partition_data = [](duck::ClientContext&,
                                    duck::TableFunctionGetPartitionInput& input) {
     return duck::OperatorPartitionData(input.local_state->Cast<ScanThread>().part_number);

@@ -10,10 +10,14 @@ namespace calve::sql {
 
 // The rows that ORDER BY and LIMIT keep of a scan.
 struct TopRows {
-  Field column;
-  int64_t count;
-  bool is_descending;
-  bool nulls_first;
+  struct Key {
+    Field column;
+    bool is_descending = false;
+    bool nulls_first = false;
+  };
+
+  std::vector<Key> keys;  // The first keys of the order, or none if the plan has no such step.
+  int64_t count = 0;
 };
 
 // One use of a relation in a plan. All but `relation` come from optimizer.cc, and only save work.
@@ -27,7 +31,8 @@ struct BoundScan : duck::TableFunctionData {
 
   std::shared_ptr<Relation> relation;
   Expr later_filter;  // What the plan applies to the rows after the scan.
-  std::optional<TopRows> top;
+  TopRows top;
+  bool wants_only_first_rows = false;
   // Whether one consumer takes all rows in order, so that calve's own threads should read ahead.
   bool is_streamed = false;
 };

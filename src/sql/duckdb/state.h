@@ -17,12 +17,18 @@ struct Relation {
   // Takes its own columns, and renames those that DuckDB could not tell apart.
   explicit Relation(Fields own);
 
+  void Hide(Field column, std::string name) {
+    columns.push_back(std::move(column));
+    names.push_back(std::move(name));
+  }
+
   Fields columns;  // Its own, and then the hidden ones, which only a name selects.
   Strings names;   // Those of `columns` in SQL.
   size_t own_columns;
 
   std::optional<table::Scan> scan;
   bool is_current = false;  // Whether the snapshot is the head of main.
+  std::optional<std::map<int, int64_t>> distinct_counts;  // By field id, once DuckDB has asked.
   // Without `scan`, this reads the columns at the given positions.
   std::function<BatchStream(const input::Selection&)> read;
 
@@ -60,6 +66,7 @@ struct StatementState {
   std::optional<RowStatement> change;
   std::shared_ptr<AddressBook> addresses = std::make_shared<AddressBook>();
   std::optional<std::vector<table::ScanTask>> only_files;
+  std::optional<duck::timestamp_t> started;  // What now() gives, in every run of the change query.
 };
 
 // What DuckDB's calls into calve need of the session. DuckDB keeps it with the connection.

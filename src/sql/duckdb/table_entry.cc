@@ -131,6 +131,20 @@ table::ScanOptions SnapshotAt(duck::ClientContext& context, const TableMetadata&
   return {.ref = text};
 }
 
+// A column that is stored as "#pos", since its name is reserved, must match a file's "pos" in a
+// NATURAL JOIN or BY NAME. So it is called that, unless the statement uses the stored name.
+void UsePlainNames(const SessionState& state, Relation& relation) {
+  for (size_t i = 0; i < relation.own_columns; ++i) {
+    std::string other = relation.names[i].substr(relation.names[i].empty() ? 0 : 1);
+    if (EscapeReserved(other) != relation.names[i] ||
+        std::ranges::any_of(relation.names, std::bind_front(EqualsIgnoringCase, other)))
+      continue;
+    if (!state.statement.words.contains(Lower(relation.names[i])))
+      std::swap(relation.names[i], other);
+    if (relation.scan) relation.Hide(relation.columns[i], other);
+  }
+}
+
 Relation RelationOf(const std::function<TypedRows()>& rows, Fields columns) {
   Relation relation(std::move(columns));
   relation.read = [rows](const input::Selection& wanted) -> BatchStream {
@@ -150,26 +164,10 @@ Relation RelationOf(SessionState& state, const Table& table, AtClause at) {
   Relation relation(scan.schema().fields);
   relation.scan = scan;
   relation.is_current = scan.snapshot() == table.metadata->CurrentSnapshot();
-  const auto hide = [&](Field column, const std::string& name) {
-    relation.columns.push_back(std::move(column));
-    relation.names.push_back(name);
-  };
-  // A column with a reserved name, stored as "#pos", also goes by "pos".
-  for (size_t i = 0; i < relation.own_columns; ++i) {
-    const std::string stored = relation.names[i];
-    const std::string plain = stored.substr(stored.empty() ? 0 : 1);
-    const auto is_plain = [&](const std::string& other) {
-      return EqualsIgnoringCase(other, plain);
-    };
-    if (EscapeReserved(plain) != stored || std::ranges::any_of(relation.names, is_plain)) continue;
-    const bool is_renamed =
-        state.statement.words.contains(plain) && !state.statement.words.contains(stored);
-    if (is_renamed) relation.names[i] = plain;
-    hide(relation.columns[i], is_renamed ? stored : plain);
-  }
-  for (const Field& column : MetadataColumns()) hide(column, column.name);
-  hide({.id = kAddressColumnId, .name = "calve.address", .type = Primitive(TypeId::kLong)},
-       "calve.address");
+  UsePlainNames(state, relation);
+  for (const Field& column : MetadataColumns()) relation.Hide(column, column.name);
+  relation.Hide({.id = kAddressColumnId, .name = "calve.address", .type = Primitive(TypeId::kLong)},
+                "calve.address");
   return relation;
 }
 
@@ -194,7 +192,11 @@ duck::unique_ptr<duck::CatalogEntry> OutsiderEntry(SessionState& state,
                                                    const std::string& name, AtClause at) {
   const std::function<TypedRows()>& rows = state.outsiders.at(name);
   if (rows && at) Fail(kInvalid, "'{}' is no Iceberg table, so it takes no AT", name);
-  if (rows) return EntryFor(state, schema, name, RelationOf(rows, rows().columns));
+  if (rows) {
+    Relation frame = RelationOf(rows, rows().columns);
+    UsePlainNames(state, frame);
+    return EntryFor(state, schema, name, std::move(frame));
+  }
   return EntryFor(
       state, schema, name,
       RelationOf(state, state.options.transaction.Open(name, state.options.choice), at));

@@ -5,6 +5,7 @@
 #include <duckdb/parser/expression/function_expression.hpp>
 #include <duckdb/parser/parsed_data/create_view_info.hpp>
 #include <duckdb/parser/query_node/select_node.hpp>
+#include <duckdb/parser/tableref/pivotref.hpp>
 #include <duckdb/parser/tableref/subqueryref.hpp>
 #include <duckdb/planner/binder.hpp>
 
@@ -32,7 +33,7 @@ void RefuseOutside(duck::CatalogEntry& entry) {
       "current_query", "current_setting",     "getenv",
       "getvariable",   "json_serialize_plan", "write_log"};
   using enum duck::CatalogType;
-  if (entry.type == SCHEMA_ENTRY) return;
+  if (entry.type == SCHEMA_ENTRY || (entry.type == TYPE_ENTRY && entry.internal)) return;
   const duck::Catalog& catalog = entry.ParentCatalog();
   if (catalog.GetName() == kCatalogName && entry.ParentSchema().name != kOutsideSchema) return;
   const bool reads_rows = entry.type == TABLE_FUNCTION_ENTRY || entry.type == TABLE_MACRO_ENTRY ||
@@ -109,6 +110,14 @@ BoundView Bind(SessionState& state, const TableName& name, const catalog::View& 
     Fail(kUnsupported,
          "it is in the dialect '{}', where {} may mean something else than in DuckDB's", dialect,
          part);
+  for (const duck::TableRef* reference : parts.references) {
+    // DuckDB looks such a type up without a report.
+    const auto has_enum = [](const duck::PivotColumn& pivot) { return !pivot.pivot_enum.empty(); };
+    if (reference->type == duck::TableReferenceType::PIVOT &&
+        std::ranges::any_of(reference->Cast<duck::PivotRef>().pivots, has_enum))
+      Fail(kDenied,
+           "it can read only the catalog's tables and views, so a PIVOT must list its values");
+  }
   ResolveInCatalog(state, parts, view.default_namespace);
   const auto binder = duck::Binder::CreateBinder(state.database.context());
   binder->SetCatalogLookupCallback(RefuseOutside);
@@ -138,8 +147,10 @@ Select WithDeclaredColumns(BoundView bound, const catalog::View& view) {
   const Strings wanted = recorded.empty() ? NamesOf(view.columns) : Split(recorded, ',');
   Strings items;
   for (const Field& column : view.columns) {
-    const auto is_wanted = std::bind_front(
-        EqualsIgnoringCase, items.size() < wanted.size() ? wanted[items.size()] : "");
+    const std::string own = items.size() < wanted.size() ? wanted[items.size()] : "";
+    const auto is_wanted = [&](const std::string& name) {
+      return EqualsIgnoringCase(EscapeReserved(name), EscapeReserved(own));
+    };
     size_t position = std::ranges::find_if(bound.names, is_wanted) - bound.names.begin();
     const bool is_foreign = !view.queries.contains(kDialect);
     // Engines make up different names for an expression.

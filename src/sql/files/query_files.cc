@@ -108,7 +108,7 @@ std::string QueryFiles::ReplacePipes(std::string statement) {
 }
 
 std::string QueryFiles::PathFor(const std::string& path) {
-  if (!IsPipe(path)) return path;
+  if (path != "-" && !IsPipe(path)) return path;
   if (!pipe_copies_.contains(path))
     pipe_copies_.emplace(path, File::ForReading(path).CopyRestToTemporary());
   return pipe_copies_.at(path).ProcPath();

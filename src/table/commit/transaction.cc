@@ -167,6 +167,10 @@ CommitResult Transaction::CommitAll(std::vector<Transaction*> all,
       if (!unchanged) sent.push_back(each);
     }
     if (sent.empty()) return std::move(unchanged).value();
+    // A step that found nothing to change in its table must still find nothing.
+    for (Transaction* each : all) {
+      if (each->commit_.updates.empty() && each->base_) sent.push_back(each);
+    }
     // All land together, so one tells the outcome. A snapshot's id tells it best.
     const auto with_snapshots = std::ranges::find_if(sent, &Transaction::HasSnapshots);
     if (with_snapshots != sent.end()) std::iter_swap(sent.begin(), with_snapshots);
@@ -213,6 +217,9 @@ CommitResult Transaction::CommitAll(std::vector<Transaction*> all,
 
 void Transaction::PrepareToSend() {
   if (!base_) catalog_.EnsureNamespace(name_.space);
+  // Without this, a REST catalog would not tell `check_` of a rival's rows.
+  if (check_ && !HasSnapshots())
+    AddToCommit({.requirements = {AssertRef{std::string(kMainBranch)}}});
   // Any commit finishes an unfinished table, so that no later write treats it as missing.
   if (base_ && base_->metadata->properties.contains(kUnfinishedProperty))
     commit_.updates.emplace_back(RemoveProperties{{kUnfinishedProperty}});

@@ -109,6 +109,13 @@ Extreme FindExtreme(const Table& table, const Fields& schema, const Field& colum
       bounds[group] = reader.BoundsOf(group, column);
     for (const int group : ranking.OrderOf(bounds)) {
       if (!ranking.MayImprove(bounds[group])) continue;
+      const bool has_all_rows = task.deletes.empty() && task.residual.op == expr::Op::kTrue;
+      if (const Value known =
+              rank == 1 && has_all_rows ? reader.ExtremeOf(group, column, is_highest) : Value();
+          !IsNull(known)) {
+        ranking.Add(*columns::ColumnOf(known, column.type));
+        continue;
+      }
       if (++groups_read > kMostRowGroups) return {ranking.last(), false};
       files::ReadRequest request{.columns = {column}, .filter = task.residual};
       deletes.AddDeletes(task.file, task.deletes, request);

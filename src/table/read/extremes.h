@@ -10,8 +10,8 @@ struct Extreme {
   bool is_exact = true;
 };
 
-// Finds the `rank`-th highest or lowest value of a top-level column in the tasks' rows. Bounds need
-// not occur in their file, so they only choose the few row groups whose values are read.
+// Finds the `rank`-th highest or lowest value of a top-level column in the tasks' rows. A bound
+// need not occur in its file, so unless a footer says that it does, it only chooses what is read.
 Extreme FindExtreme(const Table& table, const Fields& schema, const Field& column,
                     const TaskStream& tasks, int64_t rank, bool is_highest);
 

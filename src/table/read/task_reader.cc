@@ -15,7 +15,7 @@ namespace {
 // the cores of a large machine.
 constexpr int kMostStreamingThreads = 12;
 // Each slice of a row group decodes its dictionaries again, which pays only for so many rows.
-constexpr int64_t kFewestSliceRows = 64 * kKiB;
+constexpr int64_t kFewestSliceRows = 128 * kKiB;
 
 // Splits tasks into parts: one for each row group, if the manifest lists those.
 class TaskReader : public std::enable_shared_from_this<TaskReader> {
@@ -32,8 +32,7 @@ class TaskReader : public std::enable_shared_from_this<TaskReader> {
         tasks_(std::move(tasks)) {}
 
   BatchStream NextPart() {
-    if ((!current_ || next_part_ == current_->groups * current_->slices) && !OpenNextTask())
-      return nullptr;
+    if ((!current_ || next_part_ == current_->Parts()) && !OpenNextTask()) return nullptr;
     const ScanTask& task = current_->task;
     if (IsCounted(task)) {
       const Batch all{.rows = task.file.rows};
@@ -54,9 +53,14 @@ class TaskReader : public std::enable_shared_from_this<TaskReader> {
   struct OpenTask {
     ScanTask task;
     int64_t groups = 1;  // Runs of row groups.
-    int slices = 1;      // Of each row group.
+    // The last runs of a scan are read in slices, so that no thread is left to finish alone.
+    int64_t sliced_groups = 0;
+    int slices = 1;
     Lazy<std::unique_ptr<files::FileReader>> file;
     Lazy<files::ReadRequest> request;
+
+    int64_t whole_groups() const { return groups - sliced_groups; }
+    int64_t Parts() const { return whole_groups() + (sliced_groups * slices); }
   };
 
   struct Part {
@@ -73,28 +77,31 @@ class TaskReader : public std::enable_shared_from_this<TaskReader> {
         rows = nullptr;
         const files::FileReader& file = reader->FileOf(*open);
         const files::ReadRequest& request = reader->RequestOf(*open);
-        const int64_t run = number / open->slices;
+        const int64_t sliced = std::max<int64_t>(number - open->whole_groups(), 0);
+        const int slices = number < open->whole_groups() ? 1 : open->slices;
+        const int64_t run = number - sliced + (sliced / slices);
         const int64_t group = (run * file.row_groups() / open->groups) + groups_read++;
         if (group >= (run + 1) * file.row_groups() / open->groups) return std::nullopt;
-        rows = file.Read(static_cast<int>(group), request, static_cast<int>(number % open->slices),
-                         open->slices);
+        rows =
+            file.Read(static_cast<int>(group), request, static_cast<int>(sliced % slices), slices);
       }
     }
   };
 
   bool OpenNextTask() {
-    std::optional<ScanTask> task = tasks_();
+    std::optional<ScanTask> task = next_task_ ? std::exchange(next_task_, std::nullopt) : tasks_();
     if (!task) return false;
     current_ = std::make_shared<OpenTask>();
     const DataFile& file = task->file;
     current_->groups = file.split_offsets.empty()
                            ? std::clamp<int64_t>(file.bytes / (4 * kMiB), 1, 1024)
                            : std::ssize(file.split_offsets);
-    if (parts_so_far_ + current_->groups < 2 * balanced_threads_) {
+    if (balanced_threads_ > 1 && !(next_task_ = tasks_())) {
+      tasks_ = StreamOf({});
+      current_->sliced_groups = std::min(current_->groups, balanced_threads_);
       current_->slices = static_cast<int>(std::clamp<int64_t>(
           file.rows / current_->groups / kFewestSliceRows, 1, balanced_threads_));
     }
-    parts_so_far_ += current_->groups * current_->slices;
     current_->task = std::move(*task);
     next_part_ = 0;
     return true;
@@ -131,9 +138,9 @@ class TaskReader : public std::enable_shared_from_this<TaskReader> {
   files::DeleteLoader deletes_;
   Fields columns_;
   TaskStream tasks_;
+  std::optional<ScanTask> next_task_;
   std::shared_ptr<OpenTask> current_;
   int64_t next_part_ = 0;
-  int64_t parts_so_far_ = 0;
 };
 
 }  // namespace

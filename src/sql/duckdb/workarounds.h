@@ -1,0 +1,16 @@
+#pragma once
+
+#include <duckdb/planner/logical_operator.hpp>
+
+#include "sql/duckdb/state.h"
+
+// What keeps plans away from the faults of DuckDB 1.5.1.
+namespace calve::sql {
+
+// DuckDB's own Parquet reader crashes on some valid variants. COPY FROM and query() can reach it.
+void RefuseVariantFiles(SessionState& state, duck::LogicalOperator& plan);
+
+// DuckDB pushes a join's keys down through LIMIT and DISTINCT ON, which then keep other rows.
+void KeepJoinKeysAboveLimits(duck::LogicalOperator& plan);
+
+}  // namespace calve::sql
