@@ -32,6 +32,20 @@ Column Select(const char* function, const Column& column, const Column& selectio
   return Unwrap(arrow::compute::CallFunction(function, {column, selection})).array();
 }
 
+template <class T>
+Column TakeNumbers(const arrow::ArrayData& column, std::span<const int32_t> rows) {
+  const BufferPtr buffer = Allocate(std::ssize(rows) * int64_t{sizeof(T)});
+  const Numbers<T> values(column);
+  T* out = buffer->mutable_data_as<T>();
+  for (const int64_t length = column.length; const int32_t row : rows) {
+    if (row < 0 || row >= length)
+      Fail(kInvalid, "a column refers to a value that it does not have");
+    *out++ = values[row];
+  }
+  return arrow::ArrayData::Make(column.type, std::ssize(rows), {nullptr, buffer}, {},
+                                column.dictionary, 0);
+}
+
 // To avoid a branch, this writes every value and advances only after one that is kept. So `out`
 // needs room for one extra value.
 template <class T, class ValueOf>
@@ -155,6 +169,10 @@ Column Concatenate(const std::vector<Column>& pieces) {
 }
 
 Column Take(const Column& column, std::span<const int32_t> rows) {
+  // For the few thousand numbers of a query's batch, Arrow's kernel takes three times as long.
+  const int width = column->GetNullCount() == 0 ? column->type->byte_width() : 0;
+  if (width == 4) return TakeNumbers<int32_t>(*column, rows);
+  if (width == 8) return TakeNumbers<int64_t>(*column, rows);
   const auto indices = arrow::Buffer::Wrap(rows.data(), rows.size());
   return Select("array_take", column,
                 arrow::ArrayData::Make(arrow::int32(), std::ssize(rows), {nullptr, indices}, 0));

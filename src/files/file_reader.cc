@@ -1,5 +1,7 @@
 #include "files/file_reader.h"
 
+#include <arrow/util/bitmap_ops.h>
+
 #include <algorithm>
 #include <bit>
 #include <deque>
@@ -40,13 +42,12 @@ Column FillNulls(const Column& column, int64_t first, int64_t step) {
                                 {nullptr, arrow::Buffer::FromVector(std::move(values))}, 0);
 }
 
-Picks PicksOf(const Mask& mask, int64_t kept) {
+Picks PicksOf(const arrow::Buffer& bits, int64_t kept) {
   Picks picks(kept);
   int32_t* out = picks.data();
-  const columns::BufferPtr bits = columns::PackBits(mask);
-  for (int64_t at = 0; at < bits->size(); at += 8) {
+  for (int64_t at = 0; at < bits.size(); at += 8) {
     uint64_t word = 0;
-    std::memcpy(&word, bits->data() + at, std::min<int64_t>(8, bits->size() - at));
+    std::memcpy(&word, bits.data() + at, std::min<int64_t>(8, bits.size() - at));
     for (; word != 0; word &= word - 1)
       *out++ = static_cast<int32_t>((at * 8) + std::countr_zero(word));
   }
@@ -211,10 +212,10 @@ class FileReader::RowGroupReader {
     Batch batch{.rows = rows, .columns = std::vector<Column>(request_.columns.size())};
     Picks picks;
     if (filter_.op != expr::Op::kTrue || request_.drop_deleted) {
-      const Mask mask = SelectRows(first_row, rows);
-      batch.rows = std::ranges::count(mask, 1);
+      const columns::BufferPtr bits = columns::PackBits(SelectRows(first_row, rows));
+      batch.rows = arrow::internal::CountSetBits(bits->data(), 0, rows);
       if (batch.rows == 0) return {};
-      if (batch.rows < rows) picks = PicksOf(mask, batch.rows);
+      if (batch.rows < rows) picks = PicksOf(*bits, batch.rows);
     }
     for (const auto& [position, make] : request_.sieves) {
       ColumnState& state = columns_[position];

@@ -83,7 +83,7 @@ def test_a_result_streams():
 
 
 @pytest.mark.parametrize(
-    "script", ["FROM enable_logging()", "CREATE TABLE t (a INT)", "SET threads = 1", "USE temp"]
+    "script", ["FROM enable_logging()", "CREATE TABLE t (a INT)", "SET threads = 1", "USE information_schema"]
 )
 def test_a_call_leaves_nothing_to_the_next(script):
     state = """SELECT list(value), current_database() FROM duckdb_settings()

@@ -27,7 +27,7 @@
 //   names.h          points its tables at the catalog, in the parse tree (parse_tree.h)
 //   catalog.h        gives DuckDB's binder an entry for each (table_entry.h, views.h, listing.h)
 //   change_query.h   turns INSERT, UPDATE, DELETE and MERGE into queries
-//   optimizer.h      tells each scan which rows the plan keeps (filters.h)
+//   optimizer.h      tells each scan which rows the plan keeps (filters.h, workarounds.h)
 //   scan.h           reads the rows into DuckDB's vectors (vectors.h)
 //
 // DuckDB calls most of these, and they find the session through state.h.

@@ -15,7 +15,7 @@ namespace {
 // the cores of a large machine.
 constexpr int kMostStreamingThreads = 12;
 // Each slice of a row group decodes its dictionaries again, which pays only for so many rows.
-constexpr int64_t kFewestSliceRows = 128 * kKiB;
+constexpr int64_t kFewestSliceRows = 64 * kKiB;
 
 // Splits tasks into parts: one for each row group, if the manifest lists those.
 class TaskReader : public std::enable_shared_from_this<TaskReader> {
