@@ -109,6 +109,8 @@ void WriteParquet(const TypedRows& rows, std::unique_ptr<storage::OutputFile> fi
 }
 
 void WriteTable(const TypedRows& rows, const OutputOptions& options, storage::OutputFile& file) {
+  if (NamesOf(rows.columns) == Strings{"explain_key", "explain_value"})
+    return WritePlans(rows, file);
   winsize screen{};
   if (options.fits_screen && ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen) == 0 && screen.ws_col > 0)
     return WriteFitted(rows, screen.ws_col, screen.ws_row, file);

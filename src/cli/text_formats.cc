@@ -225,6 +225,16 @@ void WriteSections(const TypedRows& rows, storage::OutputFile& out) {
   out.Write(text);
 }
 
+void WritePlans(const TypedRows& rows, storage::OutputFile& out) {
+  const LineMaker plan = [&](const Batch& batch, int64_t row) {
+    if (!columns::IsValid(*batch.columns[1], row)) return std::string();
+    Strings lines = Split(Cell(*batch.columns[1], row, rows.columns[1].type), '\n');
+    std::ranges::transform(lines, lines.begin(), Printable);
+    return Join(lines, "\n");
+  };
+  while (const std::optional<Batch> batch = rows.next()) WriteLines(*batch, plan, out);
+}
+
 void WriteCsv(const TypedRows& rows, storage::OutputFile& out) {
   Strings names = NamesOf(rows.columns);
   std::ranges::transform(names, names.begin(), CsvField);

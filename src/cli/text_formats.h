@@ -11,6 +11,8 @@ void WriteAligned(const TypedRows& rows, storage::OutputFile& out);
 void WriteFitted(const TypedRows& rows, size_t width, size_t height, storage::OutputFile& out);
 // Writes rows of a section, a name and a value for people, with a heading for each section.
 void WriteSections(const TypedRows& rows, storage::OutputFile& out);
+// Writes the drawings that EXPLAIN gives in its second column, line by line.
+void WritePlans(const TypedRows& rows, storage::OutputFile& out);
 // Writes RFC 4180, with an empty field for null and "" for the empty string.
 void WriteCsv(const TypedRows& rows, storage::OutputFile& out);
 void WriteJsonLines(const TypedRows& rows, storage::OutputFile& out);

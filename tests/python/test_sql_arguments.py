@@ -83,12 +83,12 @@ def test_a_result_streams():
 
 
 @pytest.mark.parametrize(
-    "script", ["FROM enable_logging()", "CREATE TABLE t (a INT)", "SET threads = 1", "USE information_schema"]
+    "script", ["FROM enable_logging()", "CREATE TABLE t (a INT)", "SET threads = 1", "USE shop"]
 )
-def test_a_call_leaves_nothing_to_the_next(script):
+def test_a_call_leaves_nothing_to_the_next(catalog, script):
     state = """SELECT list(value), current_database() FROM duckdb_settings()
                WHERE name <> 'temp_directory'"""
     before = sql(state)
-    sql(script)
+    sql(script, catalog=catalog)
     assert sql(state) == before
     assert sql("FROM duckdb_logs").num_rows == sql("FROM duckdb_tables()").num_rows == 0

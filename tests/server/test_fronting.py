@@ -15,7 +15,7 @@ ABILITIES = {
     "filesystem": set(),
     "sql": {RENAME, PROPERTIES, TRANSACTIONS, VIEWS},
     "glue": {RENAME, PROPERTIES},
-    "rest": {RENAME, PROPERTIES},
+    "rest": {RENAME, PROPERTIES, TRANSACTIONS},
 }
 
 

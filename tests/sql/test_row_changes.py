@@ -52,6 +52,13 @@ def test_copy_from_a_file_inserts(sql, create, tmp_path):
     assert_rows(table, usual([1]))
 
 
+def test_explain_draws_the_plan_and_changes_nothing(calve, create):
+    table = create(range(2))
+    lines = calve.run("sql", "EXPLAIN UPDATE db.t SET n = 1").decode().splitlines()
+    assert "CALVE_SCAN" in [line.strip("│ ") for line in lines]
+    assert_rows(table, usual(range(2)))
+
+
 def test_returning(sql, create):
     create(range(3))
     assert sql("INSERT INTO db.t VALUES (7, 'z', 1) RETURNING id + n") == [(8,)]

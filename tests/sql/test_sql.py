@@ -124,8 +124,8 @@ def test_only_the_needed_columns_are_read(calve):
     calve.export("SELECT md5(range::VARCHAR) AS text, range AS id FROM range(1000)")
     with open(calve.data_files()[0], "r+b") as file:
         file.write(b"PAR1" + b"\xff" * 100)
-    assert calve.rows("sql", "SELECT max(id) AS top FROM db.t") == [{"top": 999}]
-    calve.refuses("sql", "SELECT max(text) FROM db.t", saying=[".parquet"])
+    assert calve.rows("sql", "SELECT avg(id) AS mean FROM db.t") == [{"mean": 499.5}]
+    calve.refuses("sql", "SELECT max(upper(text)) FROM db.t", saying=[".parquet"])
 
 
 def test_every_type_survives_a_trip_through_sql(calve, duck):
