@@ -106,7 +106,7 @@ class Prompt {
                                                       : "calve> ");
       if (!line) return std::nullopt;
       typed_ = line->empty() ? "" : typed_ + *line;
-      const std::string script(Trim(typed_));
+      std::string script(Trim(typed_));
       for (const char* word : {"exit", "quit", "exit;", "quit;", ".exit", ".quit", "\\q"}) {
         if (EqualsIgnoringCase(script, word)) return std::nullopt;
       }

@@ -13,17 +13,21 @@ def must_have_it_all(request):
 
 def test_statements(calve, lake):
     table = lake.table
+    steps = f"INSERT INTO {table} VALUES (4); UPDATE {table} SET id = 10 WHERE id = 4"
+    if "two snapshots" not in lake.lacks:
+        steps = f"BEGIN; {steps}; COMMIT"
     calve.run(
         "sql",
         f"""CREATE SCHEMA {lake.namespace};
             CREATE TABLE {table} AS SELECT range AS id FROM range(4);
-            BEGIN; INSERT INTO {table} VALUES (4); UPDATE {table} SET id = 10 WHERE id = 4; COMMIT;
+            {steps};
             MERGE INTO {table} USING (VALUES (0), (7)) s(id) USING (id)
                 WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT""",
     )
     assert lake.peer_ids() == [1, 2, 3, 7, 10]
     assert calve.rows("sql", f"SHOW TABLES FROM {lake.namespace}") == [{"name": "t"}]
-    calve.run("sql", f"DROP TABLE {table} PURGE; DROP SCHEMA {lake.namespace}")
+    purge = "PURGE" if "plain drop" in lake.lacks else ""
+    calve.run("sql", f"DROP TABLE {table} {purge}; DROP SCHEMA {lake.namespace}")
 
 
 def test_a_transaction_over_two_tables_is_whole_or_refused(calve, lake, request):

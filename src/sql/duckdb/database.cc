@@ -250,13 +250,14 @@ void Database::Attach(const std::string& file) {
 }
 
 Database::~Database() {
+  // A query can turn logging on, which would show the next session's statements.
+  TryToCleanUp([&] {
+    if (duck::LogManager::Get(context()).GetConfig().enabled) MarkChanged();
+  });
   connection_ = nullptr;
   // Only closing the database removes its temporary directory.
   std::error_code ignored;
-  // A query can turn logging on, which would show the next session's statements.
-  if (!is_reusable_ || std::filesystem::exists(instance_->temporary_directory, ignored) ||
-      instance_->database->instance->GetLogManager().GetConfig().enabled)
-    return;
+  if (!is_reusable_ || std::filesystem::exists(instance_->temporary_directory, ignored)) return;
   Instance* none = nullptr;
   if (idle_instance.compare_exchange_strong(none, instance_.get()))
     std::ignore = instance_.release();

@@ -56,8 +56,10 @@ const Named& SessionState::Find(const TableName& name) {
     found.name.name += "$" + suffix;
     found.metadata_table = suffix;
     found.view.reset();
-  } else if (!found.table && !(found.view = options.catalog()->FindView(name))) {
-    if (const TableName spelled = transaction.Spell(AddressOf(name)); spelled != name)
+  } else if (!found.table) {
+    found.view = options.catalog()->FindView(name);
+    if (const TableName spelled = found.view ? name : transaction.Spell(AddressOf(name));
+        spelled != name)
       found = Find(spelled);
   }
   return statement.named[name.ToString()] = std::move(found);

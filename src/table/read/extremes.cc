@@ -1,6 +1,7 @@
 #include "table/read/extremes.h"
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <numeric>
 
@@ -56,7 +57,11 @@ class Ranking {
   template <class View>
   void AddValues(const arrow::ArrayData& column, View values) {
     using T = decltype(values[0]);
-    const auto is_below = [](T a, T b) { return a < b || (b != b && a == a); };  // NaN is highest.
+    const auto is_below = [](T a, T b) {
+      // NaN is highest.
+      if constexpr (std::is_floating_point_v<T>) return a < b || (std::isnan(b) && !std::isnan(a));
+      return a < b;
+    };
     const auto is_better = [&](T a, T b) { return is_highest_ ? is_below(b, a) : is_below(a, b); };
     std::deque<T> heap;  // The worst is in front.
     // Values such as times mostly rise, so the best come first in this order.

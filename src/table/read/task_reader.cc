@@ -96,7 +96,8 @@ class TaskReader : public std::enable_shared_from_this<TaskReader> {
     current_->groups = file.split_offsets.empty()
                            ? std::clamp<int64_t>(file.bytes / (4 * kMiB), 1, 1024)
                            : std::ssize(file.split_offsets);
-    if (balanced_threads_ > 1 && !(next_task_ = tasks_())) {
+    if (balanced_threads_ > 1) next_task_ = tasks_();
+    if (balanced_threads_ > 1 && !next_task_) {
       tasks_ = StreamOf({});
       current_->sliced_groups = std::min(current_->groups, balanced_threads_);
       current_->slices = static_cast<int>(std::clamp<int64_t>(
