@@ -85,7 +85,7 @@ def sql(
             return opened.enter_context(capsule_of(frames[name], lambda: pa.schema([])))
 
         if isinstance(catalog, Catalog):
-            location, properties, handle = "", catalog.properties, catalog._catalog
+            location, properties, handle = catalog.name, catalog.properties, catalog._catalog
         else:
             location, properties, handle = os.fspath(catalog or ""), {}, None
         database = os.fspath(source or "")

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from calve import sql
 from calve.catalog import load_catalog
+from calve.exceptions import InvalidError
 from calve.types import IntegerType, LongType
 from support.appends import append
 from support.changes import (
@@ -43,7 +44,8 @@ def seen_by(engine, table, rest=""):
 def assert_both_see(engine, table, expected):
     assert seen_by(engine, table) == tuples(table.scan().to_arrow()) == Counter(expected)
     if table.format_version == 3:
-        assert {row[0]: row[1:] for row in tuples(engine.run(LINEAGE))} == lineage(table)
+        ours = table.scan(selected_fields=("id", "_row_id", "_last_updated_sequence_number"))
+        assert tuples(engine.run(LINEAGE)) == tuples(ours.to_arrow())
 
 
 @pytest.mark.parametrize(
@@ -187,11 +189,14 @@ def test_the_engine_reads_what_random_statements_leave(catalog, engine, style):
     assert_both_see(engine, table, rows_of(model))
 
 
-@pytest.mark.parametrize("engine", ["spark", "trino"], indirect=True)
-def test_we_query_the_engines_view(catalog, engine):
+def test_we_query_a_view_of_spark(catalog, spark_engine):
     catalog.create_table("db.t", COLUMNS).append(frame(usual(range(4))))
-    engine.run("CREATE VIEW {db}.v AS SELECT kind, sum(n) AS total FROM {db}.t GROUP BY kind")
+    query = "SELECT kind, sum(n) AS total FROM {db}.t GROUP BY kind"
+    spark_engine.run(f"CREATE VIEW {{db}}.v AS {query}")
+    named_alike = load_catalog(spark_engine.catalog, **catalog.properties)
     try:
-        assert tuples(sql("FROM db.v", catalog=catalog)) == Counter([("a", 20), ("b", 40)])
+        assert tuples(sql("FROM db.v", catalog=named_alike)) == Counter([("a", 20), ("b", 40)])
+        with pytest.raises(InvalidError, match="none of them"):
+            sql("FROM db.v", catalog=catalog)
     finally:
         sql("DROP VIEW db.v", catalog=catalog)

@@ -212,6 +212,11 @@ void ResolveInCatalog(SessionState& state, const TreeParts& query,
                       const Namespace& default_namespace) {
   for (const TableUse& use : query.tables) {
     Strings path = PathOf(use.catalog, use.schema, use.name);
+    // Other engines put their name for the catalog first. Any but ours may stand for another
+    // catalog.
+    if (path.size() > 2 && path[0] == state.options.choice.catalog &&
+        !state.Find(NameOf(path)).exists())
+      path.erase(path.begin());
     if (path.size() == 1 && !default_namespace.empty())
       path.insert(path.begin(), SchemaNameOf(default_namespace));
     if (path.size() < 2 || Contains(use.name, '/') || !Resolve(state, query, use, path))
