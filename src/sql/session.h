@@ -29,7 +29,7 @@ struct SqlOptions {
   // A DuckDB file, or anything that input::OpenSource accepts. If empty, DuckDB runs in memory.
   std::string source;
   catalog::CatalogChoice catalog;
-  // If set, this catalog is used, and `catalog` only supplies properties.
+  // If set, this catalog is used, and `catalog` only supplies its name and properties.
   std::shared_ptr<Catalog> open_catalog;
   // Called during an export with the rows so far and, if known, the fraction that is done.
   std::function<void(int64_t rows, std::optional<double> done)> progress;
