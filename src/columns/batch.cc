@@ -169,7 +169,7 @@ Column Concatenate(const std::vector<Column>& pieces) {
 }
 
 Column Take(const Column& column, std::span<const int32_t> rows) {
-  // For the few thousand numbers of a query's batch, Arrow's kernel takes three times as long.
+  // For the few thousand numbers of a query's batch, Arrow's lookup and bounds pass cost too much.
   const int width = column->GetNullCount() == 0 ? column->type->byte_width() : 0;
   if (width == 4) return TakeNumbers<int32_t>(*column, rows);
   if (width == 8) return TakeNumbers<int64_t>(*column, rows);
