@@ -5,7 +5,7 @@ import signal
 import subprocess
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ AS_NOBODY = [
     "--inh-caps=+dac_override",
     "--ambient-caps=+dac_override",
 ]
+SETTINGS = {"wal_level": "logical", "max_replication_slots": 50, "max_wal_senders": 50}
 
 
 @dataclass(frozen=True)
@@ -65,28 +66,62 @@ class Database:
             return False
 
 
+class Server:
+    """A server that a test can stop, and start again on the same data and port."""
+
+    def __init__(self, directory: Path, **settings: object) -> None:
+        self.database = Database(free_port())
+        self.settings = {**SETTINGS, **settings}
+        self._directory = directory
+        self._privileges = AS_NOBODY if os.geteuid() == 0 else []
+        self._stack = ExitStack()
+
+    def __enter__(self) -> "Server":
+        data, password = self._directory / "data", self._directory / "password"
+        data.mkdir(mode=0o700)
+        password.write_text(self.database.password)
+        if self._privileges:
+            os.chown(data, NOBODY, NOBODY)
+        initdb = [f"{PREFIX}/bin/initdb", f"--pgdata={data}", "--encoding=UTF8", "--no-locale"]
+        login = [f"--username={self.database.user}", f"--pwfile={password}", "--auth=scram-sha-256"]
+        subprocess.run(
+            ["setpriv", *self._privileges, *initdb, *login, "--no-sync"],
+            cwd=self._directory,
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+        self.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stack.close()
+
+    def start(self) -> None:
+        data = self._directory / "data"
+        address = ["-h", HOST, "-p", self.database.port, "-k", ""]
+        settings = [f"--{name}={value}" for name, value in self.settings.items()]
+        self._process = self._stack.enter_context(
+            running(
+                [PREFIX / "bin/postgres", "-D", data, *address, "-F", *settings],
+                self._directory,
+                ready=self.database.is_ready,
+                privileges=self._privileges,
+                stop_signal=signal.SIGQUIT,
+            )
+        )
+
+    def stop(self, crash: bool = False) -> None:
+        """A fast shutdown, which waits for replication clients to confirm, or an immediate one."""
+        self._process.send_signal(signal.SIGQUIT if crash else signal.SIGINT)
+        self._process.wait(timeout=60)
+        self._stack.close()
+
+    def restart(self, crash: bool = False) -> None:
+        self.stop(crash)
+        self.start()
+
+
 @contextmanager
-def start(directory: Path) -> Iterator[Database]:
-    server = Database(free_port())
-    data, password = directory / "data", directory / "password"
-    data.mkdir(mode=0o700)
-    password.write_text(server.password)
-    privileges = AS_NOBODY if os.geteuid() == 0 else []
-    if privileges:
-        os.chown(data, NOBODY, NOBODY)
-    initdb = [f"{PREFIX}/bin/initdb", f"--pgdata={data}", "--encoding=UTF8", "--no-locale"]
-    login = [f"--username={server.user}", f"--pwfile={password}", "--auth=scram-sha-256"]
-    subprocess.run(
-        ["setpriv", *privileges, *initdb, *login, "--no-sync"],
-        cwd=directory,
-        stdout=subprocess.DEVNULL,
-        check=True,
-    )
-    with running(
-        [PREFIX / "bin/postgres", "-D", data, "-h", HOST, "-p", server.port, "-k", "", "-F"],
-        directory,
-        ready=server.is_ready,
-        privileges=privileges,
-        stop_signal=signal.SIGQUIT,
-    ):
-        yield server
+def start(directory: Path, **settings: object) -> Iterator[Database]:
+    with Server(directory, **settings) as server:
+        yield server.database
