@@ -8,7 +8,7 @@
 #include <random>
 
 #include "base/fail.h"
-#include "ingest/upkeep.h"
+#include "ingest/delivery.h"
 
 namespace calve::ingest {
 namespace {
@@ -60,7 +60,7 @@ void Run(const std::string& directory, int64_t commits) {
       ingest::IngestConfig::Load(file, {.environment = storage::SystemEnvironment(clock)});
   const ingest::SpoolDirectory spool = ingest::SpoolDirectory::Own(config.spool, *clock);
   ingest::Destination destination(config.routes[0], spool);
-  ingest::Upkeep upkeep(destination);
+  maintain::Upkeep upkeep(destination.upkeep());
   std::mt19937_64 random(commits);
 
   std::cout << "| Commits | Commit ms | Upkeep ms a commit | Memory MiB | Largest metadata kB | "

@@ -11,6 +11,7 @@ pytest_plugins = [
     "support.installed",
     "support.profiles",
     "support.served",
+    "support.syncing",
     "support.tables",
 ]
 

@@ -18,6 +18,7 @@ LAYERS = [
     {"table/write"},
     {"input", "inspect", "maintain", "distribute"},
     {"sql", "ingest", "server"},
+    {"sync"},
     {"api"},
     {"cli"},
 ]

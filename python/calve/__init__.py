@@ -2,7 +2,7 @@
 
 A `Catalog` loads a `Table`, which points to one version of the table's metadata. A `DataScan`
 reads that version, and a `Transaction` commits the next. Start with `catalog.load_catalog`,
-`open_table` or `sql`.
+`open_table`, `sql` or `sync`.
 
 The C++ extension `_core` does the work; this package converts arguments and results. Rows cross
 as Arrow streams, and schemas, filters and metadata as JSON. To add a method, bind the C++ call in
@@ -11,8 +11,9 @@ pyarrow and dataframe libraries only when a call needs them, so that `import cal
 
 from calve import _core
 from calve._sql import sql
+from calve._sync import sync
 from calve.table import open_table
 
 __version__ = _core.version
 
-__all__ = ["__version__", "open_table", "sql"]
+__all__ = ["__version__", "open_table", "sql", "sync"]

@@ -21,6 +21,15 @@ _Path = str | os.PathLike[str]
 _Parameters = Sequence[Any] | Mapping[str, Any]
 
 
+def choice_of(catalog: Catalog | _Path | None) -> tuple[str, dict[str, str], _core.Catalog | None]:
+    """Returns the catalog's name or location, its properties, and itself if it is open."""
+    if isinstance(catalog, Catalog):
+        return catalog.name, catalog.properties, catalog._catalog
+    if catalog == "":
+        raise InvalidError("the catalog is empty; give None for the default")
+    return os.fspath(catalog or ""), {}, None
+
+
 def _row_of(parameters: _Parameters | None) -> object | None:
     """Returns one row as a C stream, with a column for each parameter."""
     from calve import _frames
@@ -70,8 +79,8 @@ def sql(
     the last query runs on as its rows are read."""
     import pyarrow as pa
 
-    if "" in (source, catalog):
-        raise InvalidError("the source or catalog is empty; give None for the default")
+    if source == "":
+        raise InvalidError("the source is empty; give None for the default")
     if not isinstance(source, str | os.PathLike | None):
         raise TypeError("the second argument is the source; give values as parameters=[...]")
     caller = sys._getframe(1)
@@ -84,11 +93,7 @@ def sql(
                 return None
             return opened.enter_context(capsule_of(frames[name], lambda: pa.schema([])))
 
-        if isinstance(catalog, Catalog):
-            location, properties, handle = catalog.name, catalog.properties, catalog._catalog
-        else:
-            location, properties, handle = os.fspath(catalog or ""), {}, None
         database = os.fspath(source or "")
         row = _row_of(parameters)
-        rows = _core.sql(statement, database, location, properties, handle, row, find)
+        rows = _core.sql(statement, database, *choice_of(catalog), row, find)
     return batch_reader(rows) if stream else read_all(rows)

@@ -1,11 +1,15 @@
 """What calve raises: PyIceberg's exceptions, and built-in ones where PyIceberg raises those."""
 
+from typing import Any
+
 
 class CalveError(Exception):
     """The base class of calve's errors."""
 
     kind = "invalid"
     retryable = False
+    # Set by `calve.sync`: a pyarrow table of what it had done.
+    report: Any = None
 
 
 class InvalidError(CalveError, ValueError):

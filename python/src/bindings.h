@@ -20,8 +20,8 @@
 // in _core.pyi. Schemas, filters and metadata cross as JSON, and rows as Arrow C streams.
 //
 // module.cc binds catalogs, tables, scans and distributed work; changes.cc binds transactions and
-// maintenance. calls.h releases the GIL, and handles signals, warnings and errors. streams.cc
-// passes rows in both directions.
+// maintenance, and sync.cc calve.sync. calls.h releases the GIL, and handles signals, warnings and
+// errors. streams.cc passes rows in both directions.
 //
 // To add a function, define it in the fitting Bind function, wrap it in Releasing if it may block,
 // and add its signature to _core.pyi.
@@ -55,5 +55,6 @@ inline Stream ToStream(TypedRows rows) {
 
 // Binds transactions and maintenance.
 void BindChanges(nb::module_& module);
+void BindSync(nb::module_& module);
 
 }  // namespace calve::python

@@ -225,4 +225,5 @@ NB_MODULE(_core, module) {
   BindScan(module);
   BindDistributedWork(module);
   BindChanges(module);
+  BindSync(module);
 }

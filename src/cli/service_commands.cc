@@ -1,13 +1,64 @@
+#include <mutex>
+
 #include "cli/command_line.h"
 #include "cli/messages.h"
 #include "ingest/commands.h"
 #include "ingest/service.h"
 #include "server/server.h"
+#include "sync/sync.h"
 
 namespace calve::cli {
 namespace {
 
 using enum TypeId;
+
+void Sync(CommandLine& line) {
+  sync::SyncOptions options;
+  std::string target;
+  line.Add("SOURCE", options.source,
+           "postgresql://…, a SQLite or DuckDB file, odbc:CONNECTION-STRING or adbc:DRIVER?OPTIONS")
+      ->required();
+  line.Add("--to", target, "The namespace that gets the tables")->required();
+  line.Add("--schema", options.schema, "The source's schema [its default one]");
+  line.Add("--table", options.tables, "Only the tables that match, as in 'order*'; repeatable");
+  line.Add("--exclude", options.excluded, "Leave out TABLE.COLUMN, as in '*.password'; repeatable");
+  line.AddPairs("--partition-by", "TABLE=TERMS", options.partition_by,
+                "Partition a table, as in 'orders=month(placed_at)'; repeatable");
+  line.Add("--format-version", options.format_version, "2 or 3, which has deletion vectors [2]");
+  line.Add("--cursor", options.cursor,
+           "Read only newer rows, by this column that each change sets");
+  line.Add("--cdc", options.captures, "Read the changes from PostgreSQL's log");
+  auto* follow = line.Add("--follow", options.follows, "Keep running, as a service");
+  line.Add("--interval", options.interval_seconds,
+           "Seconds between commits [2 with --cdc, else 60]")
+      ->needs(follow);
+  line.Add("--listen", options.listen, "HOST:PORT for /health and /metrics [127.0.0.1, any port]")
+      ->needs(follow);
+  line.Add("--dry-run", options.dry_run, "Show the plan, and change nothing");
+  line.Add("--verify", options.verifies, "Compare the two sides row by row, and change nothing");
+  line.Add("--remove-slot", options.removes_slot, "Remove what --cdc has created in the source");
+  line.AddFormat();
+  line.AddCatalog();
+  line.Parse();
+
+  ProgressLine progress;
+  std::mutex terminal;
+  options.target = catalog::ParseNamespace(target);
+  options.catalog = line.catalog();
+  options.progress = [&](int64_t rows, std::optional<double> done) {
+    const std::scoped_lock lock(terminal);
+    progress.Update(rows, done);
+  };
+  options.log = [&](const std::string& text) {
+    const std::scoped_lock lock(terminal);
+    progress.Clear();
+    Log(text);
+  };
+  sync::Sync(options, [&](const TypedRows& rows) {
+    progress.Clear();
+    line.Print(rows);
+  });
+}
 
 // Adds CONFIG and, if asked for, a dead letter's ID to the command's options, parses them all, and
 // loads the file. Only it may choose the catalog, so that a replay finds the service's own.
@@ -174,6 +225,8 @@ std::vector<Command> ServiceCommands() {
       {"list", ListPrincipals, "List the principals", "--format jsonl"},
   };
   return {
+      {"sync", Sync, "Copy a database's tables to a namespace, and keep them current",
+       "postgresql://ana@db.example.com/shop --to shop"},
       {"ingest", Ingest, "Take rows by HTTP and MQTT, spool them, and append them in batches",
        "plant.yaml"},
       {"status", ShowStatus, "Show each route's state, lag, rejects and dead letters",

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "columns/column.h"
+#include "columns/keys/range.h"
 
 namespace calve::columns {
 namespace {
@@ -107,7 +107,15 @@ void ApplyPredicate(const Expr& predicate, const arrow::ArrayData& column, Mask&
   }
   if (predicate.values.empty()) return;
   if (column.dictionary) return ApplyToDictionary(predicate, column, mask);
-  VisitValues(column, [&](auto view) { ApplyComparison(predicate, view, mask); });
+  // Where rows are clustered, little of a long list lies within the range of one batch.
+  constexpr size_t kLongList = 64;
+  Expr near = predicate;
+  if (predicate.values.size() > kLongList && !predicate.type.IsFloating()) {
+    const auto [lowest, highest] = RangeOf(column);
+    if (const auto some = predicate.values.Between(lowest, highest); !some.empty())
+      near.values = some;
+  }
+  VisitValues(column, [&](auto view) { ApplyComparison(near, view, mask); });
 }
 
 }  // namespace

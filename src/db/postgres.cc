@@ -27,17 +27,15 @@ std::string CheckedUri(const std::string& given) {
        "libpq's options; in a password, write @ as %40, / as %2F and % as %25");
 }
 
-Connection Connect(const std::string& uri, Seconds timeout) {
+Connection Connect(const std::string& uri, Seconds timeout, bool replicates) {
   const std::string seconds = Format("{}", std::ceil(timeout.count()));
   // The URI, in "dbname", overrides the settings before it. Keepalives detect a vanished server.
-  const char* names[] = {"connect_timeout",
-                         "keepalives_idle",
-                         "keepalives_interval",
-                         "fallback_application_name",
-                         "dbname",
-                         "client_encoding",
-                         nullptr};
-  const char* values[] = {seconds.c_str(), "30", "10", "calve", uri.c_str(), "UTF8", nullptr};
+  const char* names[] = {
+      "connect_timeout", "keepalives_idle", "keepalives_interval", "fallback_application_name",
+      "dbname",          "client_encoding", "replication",         nullptr};
+  const char* values[] = {
+      seconds.c_str(), "30", "10", "calve", uri.c_str(), "UTF8", replicates ? "database" : nullptr,
+      nullptr};
   return {PQconnectdbParams(names, values, 1), PQfinish};
 }
 
@@ -67,9 +65,9 @@ bool IsPostgresUri(std::string_view uri) {
   return end != std::string_view::npos && (scheme == "postgresql" || scheme == "postgres");
 }
 
-Postgres::Postgres(const std::string& uri, Seconds connect_timeout)
+Postgres::Postgres(const std::string& uri, Seconds connect_timeout, bool replicates)
     : connection_(Interruptibly(
-          [uri = CheckedUri(uri), connect_timeout] { return Connect(uri, connect_timeout); })) {
+          [=, uri = CheckedUri(uri)] { return Connect(uri, connect_timeout, replicates); })) {
   PGconn* connection = connection_.get();
   if (PQstatus(connection) != CONNECTION_OK) {
     Fail(KindOfFailure("", PQerrorMessage(connection)), "PostgreSQL: {}", ReasonOf(connection));
@@ -109,6 +107,11 @@ Postgres::Result Postgres::Run(const std::string& statement, const Strings& para
   return Finish(NextResult());
 }
 
+Postgres::Result Postgres::RunScript(const std::string& statements) {
+  FinishSend(PQsendQuery(connection_.get(), statements.c_str()));
+  return Finish(NextResult());
+}
+
 Postgres::Result Postgres::Describe(const std::string& statement) {
   FinishSend(PQsendPrepare(connection_.get(), "", statement.c_str(), 0, nullptr));
   Finish(NextResult());
@@ -116,23 +119,42 @@ Postgres::Result Postgres::Describe(const std::string& statement) {
   return Finish(NextResult());
 }
 
+// Only the extended protocol refuses a second statement, and replication has only the simple one.
 void Postgres::StartCopy(const std::string& statement) {
-  FinishSend(PQsendQueryParams(connection_.get(), statement.c_str(), 0, nullptr, nullptr, nullptr,
-                               nullptr, 0));
+  PGconn* connection = connection_.get();
+  const bool replicates = statement.starts_with("START_REPLICATION");
+  FinishSend(replicates ? PQsendQuery(connection, statement.c_str())
+                        : PQsendQueryParams(connection, statement.c_str(), 0, nullptr, nullptr,
+                                            nullptr, nullptr, 0));
   Result first = NextResult();
-  if (PQresultStatus(first.get()) != PGRES_COPY_OUT) Finish(std::move(first));
+  if (PQresultStatus(first.get()) != (replicates ? PGRES_COPY_BOTH : PGRES_COPY_OUT))
+    Finish(std::move(first));
 }
 
 std::string_view Postgres::NextCopyRow() {
+  for (;; Receive()) {
+    if (const auto row = ReceivedCopyRow()) return *row;
+  }
+}
+
+std::optional<std::string_view> Postgres::ReceivedCopyRow() {
   char* row = nullptr;
-  int size = 0;
-  while ((size = PQgetCopyData(connection_.get(), &row, 1)) == 0) Await(POLLIN);
+  const int size = PQgetCopyData(connection_.get(), &row, 1);
+  if (size == 0) return std::nullopt;
   row_.reset(row);
-  if (size > 0) return {row, static_cast<size_t>(size)};
+  if (size > 0) return std::string_view(row, size);
   if (size < -1) FailAsLost();
   Finish(NextResult());
-  return {};
+  return std::string_view();
 }
+
+void Postgres::Receive() { Await(POLLIN); }
+
+void Postgres::SendCopyRow(std::string_view row) {
+  FinishSend(int{PQputCopyData(connection_.get(), row.data(), static_cast<int>(row.size())) == 1});
+}
+
+void Postgres::SendCopyEnd() { FinishSend(int{PQputCopyEnd(connection_.get(), nullptr) == 1}); }
 
 void Postgres::FinishSend(int succeeded) {
   if (succeeded == 0) FailAsLost();

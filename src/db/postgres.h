@@ -3,6 +3,7 @@
 #include <libpq-fe.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -29,7 +30,8 @@ class Postgres {
  public:
   using Result = std::unique_ptr<PGresult, void (*)(PGresult*)>;
 
-  Postgres(const std::string& uri, Seconds connect_timeout);
+  // A connection that `replicates` takes the commands of logical replication, and no parameters.
+  Postgres(const std::string& uri, Seconds connect_timeout, bool replicates = false);
   Postgres(const Postgres&) = delete;
   Postgres& operator=(const Postgres&) = delete;
   ~Postgres();
@@ -42,12 +44,21 @@ class Postgres {
 
   // Runs one statement to its end. Parameters and results are text.
   Result Run(const std::string& statement, const Strings& parameters = {});
+  // Runs statements by the simple protocol, and returns the last result.
+  Result RunScript(const std::string& statements);
   // The columns that a statement would give.
   Result Describe(const std::string& statement);
 
-  // Starts a COPY TO STDOUT. Each row is valid until the next; an empty one follows the last.
+  // Starts a COPY TO STDOUT or a replication stream. Each row is valid until the next; an empty one
+  // follows the last.
   void StartCopy(const std::string& statement);
   std::string_view NextCopyRow();
+  // Returns nothing unless a row has been received. Receive waits a moment for more.
+  std::optional<std::string_view> ReceivedCopyRow();
+  void Receive();
+  // These two are for a replication stream, in which the client sends rows too.
+  void SendCopyRow(std::string_view row);
+  void SendCopyEnd();
 
  private:
   void FinishSend(int succeeded);

@@ -51,7 +51,7 @@ struct RouteConfig {
   bool stops_on_error = false;
 
   bool compacts = true;
-  // Whether the route expires its own snapshots when `expiry` is not set. See upkeep.h.
+  // Whether the route expires its own snapshots when `expiry` is not set. See Upkeep.
   bool expires_own = true;
   std::optional<maintain::Retention> expiry;
   std::optional<net::MqttOptions> mqtt;

@@ -4,10 +4,12 @@
 
 #include "catalog/recent_writes.h"
 #include "db/blocking.h"
-#include "ingest/upkeep.h"
 
 namespace calve::ingest {
 namespace {
+
+constexpr const char* kCreatorProperty = "calve.created-by-route";
+constexpr const char* kRouteEntry = "calve.route";
 
 using FragmentRefs = std::vector<const Fragment*>;
 using Span = std::span<const Fragment* const>;
@@ -36,7 +38,10 @@ input::AppendResult AppendOnce(Destination& destination, const TableName& name, 
                                BatchId key) {
   input::AppendOptions options = destination.route.append;
   options.write_key = WriteKeyOf(destination.route, key);
-  options.provenance = ProvenanceOf(destination.route.name);
+  const std::string& route = destination.route.name;
+  options.provenance = {
+      .of_new_table = {{kCreatorProperty, route}, {"write.metadata.previous-versions-max", "10"}},
+      .of_snapshot = {{kRouteEntry, route}}};
   options.progress = {destination.progress_property, key.epoch, key.number};
   for (const DeadLetterId& id : destination.dead_letters.All())
     options.progress->pinned.insert(id.number);
@@ -232,6 +237,18 @@ Destination::Destination(const RouteConfig& route, const SpoolDirectory& spool)
       progress_property(Format("calve.ingest.{}.{}", spool.id(), route.name)),
       router(route, spool.DirectoryOf(route.name)),
       dead_letters(spool.DirectoryOf(route.name), runtime) {}
+
+maintain::UpkeepOptions Destination::upkeep() {
+  return {.runtime = route.catalog.environment.runtime,
+          .catalog = [this] { return catalog(); },
+          .name_of = [this](const std::string& table) { return router.TableOf(table); },
+          .find_companion = input::FindRejectsTable,
+          .creator_property = kCreatorProperty,
+          .snapshot_mark = {kRouteEntry, route.name},
+          .compacts = route.compacts,
+          .expires_own = route.expires_own,
+          .expiry = route.expiry};
+}
 
 std::shared_ptr<Catalog> Destination::catalog() {
   std::unique_lock lock(mutex_);

@@ -3,6 +3,7 @@
 #include "ingest/router.h"
 #include "ingest/spool/dead_letters.h"
 #include "ingest/spool/spool_directory.h"
+#include "maintain/upkeep.h"
 
 namespace calve::ingest {
 
@@ -13,6 +14,8 @@ class Destination {
 
   // Opens the catalog on first use, because it may be unreachable when the service starts.
   std::shared_ptr<Catalog> catalog();
+  // How the tables are kept up. Their ids are those of Fragment::table.
+  maintain::UpkeepOptions upkeep();
 
   const RouteConfig& route;
   Runtime& runtime;

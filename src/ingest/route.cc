@@ -1,4 +1,5 @@
 #include "ingest/route.h"
+#include "base/failure.h"
 
 namespace calve::ingest {
 namespace {
@@ -30,7 +31,7 @@ Route::Route(const RouteConfig& config, const SpoolDirectory& spool, net::Promet
       metrics_(metrics),
       spool_(spool.DirectoryOf(config.name), config, destination_.dead_letters, runtime_,
              [this](int64_t rows) { Count(kRowsReceived, rows); }),
-      upkeep_(destination_) {
+      upkeep_(destination_.upkeep()) {
   for (const net::Metric& counter :
        {kRowsReceived, kRowsCommitted, kRowsRejected, kSetAside, kFailures})
     Count(counter, 0);

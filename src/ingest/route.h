@@ -5,7 +5,6 @@
 #include "base/threads/cache.h"
 #include "ingest/delivery.h"
 #include "ingest/spool/spool.h"
-#include "ingest/upkeep.h"
 #include "net/prometheus.h"
 
 namespace calve::ingest {
@@ -62,7 +61,7 @@ class Route {
   Runtime& runtime_;
   net::Prometheus& metrics_;
   Spool spool_;
-  Upkeep upkeep_;
+  maintain::Upkeep upkeep_;
   LruCache<std::shared_ptr<const Outcome>> outcomes_{100};
 
   std::atomic<int64_t> give_up_ms_ = INT64_MAX;

@@ -1,6 +1,7 @@
 #include "ingest/service.h"
 
 #include "base/compression.h"
+#include "base/failure.h"
 #include "base/json.h"
 #include "db/blocking.h"
 #include "ingest/subscriber.h"

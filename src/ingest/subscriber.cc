@@ -1,6 +1,7 @@
 #include "ingest/subscriber.h"
 
 #include "base/compression.h"
+#include "base/failure.h"
 #include "storage/location.h"
 
 namespace calve::ingest {

@@ -19,6 +19,10 @@ struct CompactionOptions {
   // For tables that are compacted often: a file is rewritten only into one with several times its
   // rows, so the number of times that a row is rewritten is logarithmic in the table's size.
   bool in_tiers = false;
+  // For a table whose writer deletes rows all the time, and keeps its identifier fields unique. A
+  // file is rewritten for its deletes only once they are many. Rows that are deleted during a
+  // rewrite are deleted from its output too, where otherwise the rewrite would be lost.
+  bool is_mirror = false;
   // More entries for the snapshot's summary.
   Properties summary;
   std::function<void()> on_conflict;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/failure.h"
 #include "base/threads/interrupt.h"
 #include "ingest/spool/spool_directory.h"
 #include "storage/location.h"
@@ -20,11 +21,6 @@ std::string MadeDirectory(std::string path) {
 }
 
 }  // namespace
-
-Error AsError(const std::exception& error) {
-  if (const auto* own = dynamic_cast<const Error*>(&error)) return *own;
-  return {kUnavailable, UnexpectedFault(error)};
-}
 
 // Exclusive access to the spool's files, so that the mutex can be released during I/O.
 class Spool::Turn {

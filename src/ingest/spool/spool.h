@@ -9,9 +9,6 @@
 
 namespace calve::ingest {
 
-// Returns an Error as it is, and any other exception as a retryable Error.
-Error AsError(const std::exception& error);
-
 // A route's durable queue. Each batch is a file, and only the newest can be open for more messages.
 // Any thread may add messages; only one thread takes batches.
 class Spool {

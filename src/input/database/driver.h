@@ -73,7 +73,15 @@ using ValueDecoder =
     std::function<void(std::string_view value, const Field&, columns::ColumnBuilder&)>;
 void DecodeBytes(std::string_view value, const Field&, columns::ColumnBuilder& out);
 
-// Fails because a value does not fit a type, and suggests a cast that keeps the value.
+class UnfitValue : public Error {
+ public:
+  UnfitValue(const std::string& message, std::string_view column)
+      : Error(kInvalid, message), column(column) {}
+
+  std::string column;
+};
+
+// Throws an UnfitValue, and suggests a cast that keeps the value.
 [[noreturn]] void RefuseValue(std::string_view column, std::string_view value,
                               std::string_view type);
 

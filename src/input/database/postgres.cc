@@ -1,9 +1,8 @@
-#include "db/postgres.h"
+#include "input/database/postgres.h"
 
 #include <map>
 
 #include "base/time/calendar.h"
-#include "input/database/driver.h"
 
 // The PostgreSQL driver, which reads results in the server's binary format.
 namespace calve::input {
@@ -46,6 +45,12 @@ void DecodeNumber(std::string_view bytes, const Field&, ColumnBuilder& out) {
 
 void DecodeUuid(std::string_view bytes, const Field&, ColumnBuilder& out) {
   out.AddNumber(SwapBytes(ReadExactly<Int128>(bytes)));
+}
+
+void DecodeTime(std::string_view bytes, const Field& column, ColumnBuilder& out) {
+  const auto micros = ReadExactly<int64_t>(bytes);
+  if (micros == kSecondsPerDay * kMicrosPerSecond) Refuse(column, "24:00:00");
+  out.AddNumber(micros);
 }
 
 template <class T, int64_t kTicksPerDay>
@@ -163,30 +168,7 @@ SourceColumn ForArray(SourceColumn element) {
 
 // For a type that calve has no decoder for, `sent_as_text` gets its name.
 SourceColumn Plan(db::Postgres& server, Oid type, int modifier, std::string& sent_as_text) {
-  constexpr Oid kNumeric = 1700;
-  constexpr int64_t kMicrosPerDay = kSecondsPerDay * kMicrosPerSecond;
-  static const std::map<Oid, SourceColumn> kBuiltIn = {
-      {16, Of(kBoolean, DecodeNumber<uint8_t>)},
-      {17, Of(kBinary, DecodeBytes)},
-      {20, Of(kLong, DecodeNumber<int64_t>)},
-      {21, Of(kInt, DecodeNumber<int16_t, int32_t>)},
-      {23, Of(kInt, DecodeNumber<int32_t>)},
-      {25, Text()},
-      {26, Of(kLong, DecodeNumber<uint32_t, int64_t>)},  // oid
-      {700, Of(kFloat, DecodeNumber<uint32_t>)},
-      {701, Of(kDouble, DecodeNumber<uint64_t>)},
-      {790, NumeralColumn(DecodeNumeral, "{}::numeric")},  // money
-      {869, Text("abbrev({})")},                           // inet, to which a cast would add /32
-      {1042, Text()},                                      // char(n)
-      {1043, Text()},                                      // varchar
-      {1082, Of(kDate, DecodeSince2000<int32_t, 1>)},
-      {1083, Of(kTime, DecodeNumber<int64_t>)},
-      {1114, Of(kTimestamp, DecodeSince2000<int64_t, kMicrosPerDay>)},
-      {1184, Of(kTimestampTz, DecodeSince2000<int64_t, kMicrosPerDay>)},
-      {2950, Of(kUuid, DecodeUuid)}};
-  if (type == kNumeric) return ForNumeric(modifier);
-  if (const auto found = kBuiltIn.find(type); found != kBuiltIn.end()) return found->second;
-
+  if (auto known = BuiltInColumn(type, modifier)) return std::move(*known);
   const db::Postgres::Result about = server.Run(
       "SELECT typname, typbasetype, typtypmod, CASE WHEN typinput = 'array_in'::regproc THEN "
       "typelem END FROM pg_catalog.pg_type WHERE oid = $1::oid",
@@ -217,30 +199,6 @@ SourceColumn PlanColumn(db::Postgres& server, const PGresult& shape, int index, 
   return column;
 }
 
-// Runs a query through a binary COPY, which sends each row as a message of its own.
-DriverRows Copy(db::Postgres& server, const std::string& query, const SourceColumns& columns,
-                bool read_only) {
-  if (read_only) server.Run("BEGIN READ ONLY");
-  server.StartCopy(Format("COPY ({}) TO STDOUT (FORMAT binary)", query));
-  return ReadRows(columns, [&server, read_only, is_first = true](BatchBuilder& out) mutable {
-    ByteReader in(server.NextCopyRow());
-    if (in.rest().empty()) {
-      if (read_only) server.Run("COMMIT");
-      return false;
-    }
-    if (std::exchange(is_first, false)) {
-      in.Take(15);  // The signature and flags.
-      in.Take(Read<uint32_t>(in));
-    }
-    const auto count = Read<int16_t>(in);
-    if (count < 0) return true;  // The trailer. The statement may still fail after it.
-    if (std::cmp_not_equal(count, out.width()))
-      Fail(kUnavailable, "the columns changed as the query began");
-    for (size_t i = 0; i < out.width(); ++i) out.Add(i, TakeValue(in));
-    return true;
-  });
-}
-
 DriverRows AsText(const std::shared_ptr<PGresult>& result) {
   SourceColumns columns;
   for (int i = 0; i < PQnfields(result.get()); ++i)
@@ -269,14 +227,65 @@ DriverRows Run(db::Postgres& server, const SourceRequest& request) {
     columns.push_back(PlanColumn(server, *shape, i, request.is_export));
   // The server would commit a DELETE … RETURNING though its rows never reached the table.
   const bool read_only = request.is_export && !server.InTransaction();
-  if (!NeedsRecast(columns)) return Copy(server, statement, columns, read_only);
+  if (!NeedsRecast(columns)) return CopyRows(server, statement, columns, read_only);
   const std::string query =
       writes ? Format("WITH written AS ({}) {}", statement, Recast("TABLE written", columns))
              : Recast(statement, columns);
-  return Copy(server, query, columns, read_only);
+  return CopyRows(server, query, columns, read_only);
 }
 
 }  // namespace
+
+std::optional<SourceColumn> BuiltInColumn(Oid type, int modifier) {
+  constexpr Oid kNumeric = 1700;
+  constexpr int64_t kMicrosPerDay = kSecondsPerDay * kMicrosPerSecond;
+  static const std::map<Oid, SourceColumn> kBuiltIn = {
+      {16, Of(kBoolean, DecodeNumber<uint8_t>)},
+      {17, Of(kBinary, DecodeBytes)},
+      {20, Of(kLong, DecodeNumber<int64_t>)},
+      {21, Of(kInt, DecodeNumber<int16_t, int32_t>)},
+      {23, Of(kInt, DecodeNumber<int32_t>)},
+      {25, Text()},
+      {26, Of(kLong, DecodeNumber<uint32_t, int64_t>)},  // oid
+      {700, Of(kFloat, DecodeNumber<uint32_t>)},
+      {701, Of(kDouble, DecodeNumber<uint64_t>)},
+      {790, NumeralColumn(DecodeNumeral, "{}::numeric")},  // money
+      {869, Text("abbrev({})")},                           // inet, to which a cast would add /32
+      {1042, Text()},                                      // char(n)
+      {1043, Text()},                                      // varchar
+      {1082, Of(kDate, DecodeSince2000<int32_t, 1>)},
+      {1083, Of(kTime, DecodeTime)},
+      {1114, Of(kTimestamp, DecodeSince2000<int64_t, kMicrosPerDay>)},
+      {1184, Of(kTimestampTz, DecodeSince2000<int64_t, kMicrosPerDay>)},
+      {2950, Of(kUuid, DecodeUuid)}};
+  if (type == kNumeric) return ForNumeric(modifier);
+  const auto found = kBuiltIn.find(type);
+  return found != kBuiltIn.end() ? std::optional(found->second) : std::nullopt;
+}
+
+// A COPY sends each row as a message of its own.
+DriverRows CopyRows(db::Postgres& server, const std::string& query, const SourceColumns& columns,
+                    bool read_only) {
+  if (read_only) server.Run("BEGIN READ ONLY");
+  server.StartCopy(Format("COPY ({}) TO STDOUT (FORMAT binary)", query));
+  return ReadRows(columns, [&server, read_only, is_first = true](BatchBuilder& out) mutable {
+    ByteReader in(server.NextCopyRow());
+    if (in.rest().empty()) {
+      if (read_only) server.Run("COMMIT");
+      return false;
+    }
+    if (std::exchange(is_first, false)) {
+      in.Take(15);  // The signature and flags.
+      in.Take(Read<uint32_t>(in));
+    }
+    const auto count = Read<int16_t>(in);
+    if (count < 0) return true;  // The trailer. The statement may still fail after it.
+    if (std::cmp_not_equal(count, out.width()))
+      Fail(kUnavailable, "the columns changed as the query began");
+    for (size_t i = 0; i < out.width(); ++i) out.Add(i, TakeValue(in));
+    return true;
+  });
+}
 
 Driver ConnectPostgres(const std::string& uri, db::Seconds timeout) {
   const auto server = std::make_shared<db::Postgres>(uri, timeout);

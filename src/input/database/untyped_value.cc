@@ -41,10 +41,10 @@ std::string UntypedValue::Describe() const {
 }
 
 void RefuseValue(std::string_view column, std::string_view value, std::string_view type) {
-  Fail(kInvalid,
-       "column '{}' holds {}, which does not fit {}; change that in the query, or cast the column "
-       "to VARCHAR",
-       column, value, type);
+  throw UnfitValue(Format("column '{}' holds {}, which does not fit {}; change that in the query, "
+                          "or cast the column to VARCHAR",
+                          column, value, type),
+                   column);
 }
 
 }  // namespace calve::input

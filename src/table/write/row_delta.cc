@@ -125,11 +125,15 @@ void RowDelta::Gather() {
     removed.insert(removal->removed.begin(), removal->removed.end());
     deleted_rows_ += removal->rows;
   }
+  // A new file that is removed again never enters the table.
+  DataFiles all = *rows_to_add_;
+  const bool lost_some =
+      std::erase_if(all, [&](const DataFile& file) { return removed.erase(IdentityOf(file)); }) > 0;
   removed_ = std::make_shared<FileSet>(std::move(removed));
   added_ = rows_to_add_;
-  if (added.empty()) return;
-  added.insert(added.begin(), rows_to_add_->begin(), rows_to_add_->end());
-  added_ = std::make_shared<DataFiles>(std::move(added));
+  if (added.empty() && !lost_some) return;
+  std::ranges::move(added, std::back_inserter(all));
+  added_ = std::make_shared<DataFiles>(std::move(all));
 }
 
 void RowDelta::RemoveFromChanged(const Table& table, std::string_view branch, const Expr& filter,

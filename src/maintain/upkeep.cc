@@ -1,11 +1,10 @@
-#include "ingest/upkeep.h"
+#include "maintain/upkeep.h"
 
 #include <algorithm>
 
-#include "ingest/spool/spool.h"
-#include "maintain/compaction.h"
+#include "base/failure.h"
 
-namespace calve::ingest {
+namespace calve::maintain {
 namespace {
 
 constexpr int kCommits = 20;
@@ -18,11 +17,8 @@ constexpr std::chrono::seconds kLongestHold{5};
 constexpr int kLastingFailures = 3;
 constexpr int64_t kLastingOutageMs = 60'000;
 
-constexpr const char* kCreatorProperty = "calve.created-by-route";
-constexpr const char* kRouteEntry = "calve.route";
-
 constexpr int64_t kWindowMs = 3'600'000;
-// A route that commits more often than every five seconds gets a shorter window, so that the
+// A writer that commits more often than every five seconds gets a shorter window, so that the
 // metadata file stays under 1 MB. Running scans still need some time.
 constexpr int64_t kMostSnapshots = 800;
 constexpr int64_t kShortestWindowMs = 300'000;
@@ -38,16 +34,17 @@ std::optional<int64_t> WindowOf(const TableMetadata& table, int64_t now_ms) {
 
 // Returns the snapshots to expire, or none if they are too few to justify reading all manifests.
 // The table must own its files.
-std::set<int64_t> OwnSnapshotsDue(const Table& table, const std::string& route) {
+std::set<int64_t> OwnSnapshotsDue(const Table& table, const UpkeepOptions& options) {
+  const auto& [mark, writer] = options.snapshot_mark;
   const TableMetadata& metadata = *table.metadata;
-  if (!metadata.properties.contains(kCreatorProperty)) return {};
+  if (!metadata.properties.contains(options.creator_property)) return {};
   const int64_t now_ms = table.runtime->NowMs();
   std::set<int64_t> old =
-      maintain::Expired(table, {.older_than_ms = WindowOf(metadata, now_ms)}, now_ms).snapshots;
+      Expired(table, {.older_than_ms = WindowOf(metadata, now_ms)}, now_ms).snapshots;
   for (const auto& [name, ref] : metadata.refs) old.erase(ref.snapshot_id);
   size_t own = 0;
   for (const SnapshotPtr& snapshot : metadata.snapshots) {
-    if (GetText(snapshot->Summary(), kRouteEntry) == route)
+    if (GetText(snapshot->Summary(), mark) == writer)
       ++own;
     else
       old.erase(snapshot->id);
@@ -64,15 +61,11 @@ std::set<int64_t> OwnSnapshotsDue(const Table& table, const std::string& route) 
 
 }  // namespace
 
-input::Provenance ProvenanceOf(const std::string& route) {
-  return {
-      .of_new_table = {{kCreatorProperty, route}, {"write.metadata.previous-versions-max", "10"}},
-      .of_snapshot = {{kRouteEntry, route}}};
-}
+void Upkeep::RunNow(const std::string& id) { Maintain(id, kCommits); }
 
-void Upkeep::NoteCommit(const std::string& fragment_table, bool is_behind) {
+void Upkeep::NoteCommit(const std::string& id, bool is_behind) {
   std::unique_lock lock(mutex_);
-  TableState& state = tables_[fragment_table];
+  TableState& state = tables_[id];
   ++state.commits;
   state.has_changed = true;
   state.is_behind = is_behind;
@@ -82,7 +75,7 @@ void Upkeep::NoteCommit(const std::string& fragment_table, bool is_behind) {
 }
 
 bool Upkeep::IsDue(const TableState& state) const {
-  const int64_t now_ms = destination_.runtime.SteadyMs();
+  const int64_t now_ms = options_.runtime->SteadyMs();
   if (state.failures > 0) return now_ms >= state.retry_ms;
   if (state.is_behind) return state.commits >= kCommitsWhenBehind;
   // Earlier runs of the service, or a slow trickle, may have left small files too.
@@ -101,32 +94,21 @@ void Upkeep::Run() {
     }
     if (!is_failing) return;
     lock.unlock();
-    destination_.runtime.SleepMs(2 * kInterruptInterval.count());
+    options_.runtime->SleepMs(2 * kInterruptInterval.count());
     CheckInterrupt();
   }
 }
 
-void Upkeep::Attempt(const std::string& fragment_table, TableState& state,
-                     std::unique_lock<std::mutex>& lock) {
-  Runtime& runtime = destination_.runtime;
+void Upkeep::Attempt(const std::string& id, TableState& state, std::unique_lock<std::mutex>& lock) {
+  Runtime& runtime = *options_.runtime;
   const bool is_full_run = state.commits >= kCommits || state.failures > 0;
   if (is_full_run) state.commits = 0;
   state.has_changed = false;
   state.maintained_ms = runtime.SteadyMs();
   lock.unlock();
-  const TableName name = destination_.router.TableOf(fragment_table);
-  std::optional<Error> failure;
-  try {
-    const std::shared_ptr<Catalog> catalog = destination_.catalog();
-    const int fewest_files = is_full_run ? kFewestFiles : kCommits;
-    if (const auto table = catalog->FindTable(name)) Maintain(*catalog, *table, fewest_files);
-    if (const auto rejects = input::FindRejectsTable(*catalog, name))
-      Maintain(*catalog, *rejects, fewest_files);
-  } catch (const std::exception& error) {
-    failure = AsError(error);
-  }
+  const std::optional<Error> failure =
+      FailureOf([&] { Maintain(id, is_full_run ? kFewestFiles : kCommits); });
   HoldDeliveries(false);
-  CheckInterrupt();
   lock.lock();
   if (!failure) {
     state.failures = 0;
@@ -139,34 +121,43 @@ void Upkeep::Attempt(const std::string& fragment_table, TableState& state,
   state.retry_ms =
       now_ms + std::clamp<int64_t>(now_ms - state.failing_since_ms, 1000, kLongestWaitMs);
   const std::string text =
-      Format("the upkeep of '{}' is put off: {}", name.ToString(), failure->what());
+      Format("the upkeep of '{}' is put off: {}", options_.name_of(id).ToString(), failure->what());
   if (state.failures >= kLastingFailures &&
       (!failure->retryable() || now_ms - state.failing_since_ms >= kLastingOutageMs))
     state.lasting_failure = text;
   runtime.Warn(text);
 }
 
+void Upkeep::Maintain(const std::string& id, int fewest_files) {
+  const std::shared_ptr<Catalog> catalog = options_.catalog();
+  const TableName name = options_.name_of(id);
+  if (const auto table = catalog->FindTable(name)) Maintain(*catalog, *table, fewest_files);
+  if (!options_.find_companion) return;
+  if (const auto other = options_.find_companion(*catalog, name))
+    Maintain(*catalog, *other, fewest_files);
+}
+
 void Upkeep::Maintain(Catalog& catalog, Table table, int fewest_files) {
-  const RouteConfig& route = destination_.route;
-  const maintain::BackgroundExpiry background{.on_conflict = [this] { HoldDeliveries(true); },
-                                              .on_commit = [this] { HoldDeliveries(false); }};
-  if (route.compacts) {
-    table = maintain::Compact(catalog, table,
-                              {.fewest_files = fewest_files,
-                               .in_tiers = true,
-                               .summary = ProvenanceOf(route.name).of_snapshot,
-                               .on_conflict = background.on_conflict})
+  const BackgroundExpiry background{.on_conflict = [this] { HoldDeliveries(true); },
+                                    .on_commit = [this] { HoldDeliveries(false); }};
+  if (options_.compacts) {
+    table = Compact(catalog, table,
+                    {.fewest_files = fewest_files,
+                     .in_tiers = true,
+                     .is_mirror = options_.is_mirror,
+                     .summary = {options_.snapshot_mark},
+                     .on_conflict = background.on_conflict})
                 .table;
     HoldDeliveries(false);
   }
-  if (!maintain::OwnsFiles(table)) return;
-  std::optional<maintain::Retention> retention = route.expiry;
+  if (!OwnsFiles(table)) return;
+  std::optional<Retention> retention = options_.expiry;
   // Expire just the snapshots over the size limit, or the catalog would soon refuse every commit.
-  if (!retention && !maintain::SnapshotsOverSizeLimit(table).empty())
+  if (!retention && !SnapshotsOverSizeLimit(table).empty())
     retention = {.older_than_ms = INT64_MAX};
-  if (!retention && route.expires_own)
-    retention = {.snapshot_ids = OwnSnapshotsDue(table, route.name)};
-  if (retention) maintain::ExpireSnapshots(catalog, table, *retention, background);
+  if (!retention && options_.expires_own)
+    retention = {.snapshot_ids = OwnSnapshotsDue(table, options_)};
+  if (retention) ExpireSnapshots(catalog, table, *retention, background);
 }
 
 void Upkeep::HoldDeliveries(bool holds) {
@@ -189,4 +180,4 @@ std::string Upkeep::failure() const {
   return "";
 }
 
-}  // namespace calve::ingest
+}  // namespace calve::maintain

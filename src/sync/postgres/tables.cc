@@ -1,0 +1,151 @@
+#include "sync/postgres/tables.h"
+
+#include "base/json.h"
+
+namespace calve::sync::postgres {
+namespace {
+
+// The columns of the index `x`, without those that it only includes.
+constexpr const char* kIndexColumns = R"(
+  (SELECT json_agg(k.attname ORDER BY i) FROM generate_series(0, x.indnkeyatts - 1) i
+   JOIN pg_attribute k ON k.attrelid = x.indrelid AND k.attnum = x.indkey[i]))";
+
+// The version of a column's row in the catalog changes with every ALTER COLUMN. A money column gets
+// its decimal places for a modifier.
+constexpr const char* kColumns = R"(
+  (SELECT json_agg(json_build_object(
+     'name', a.attname, 'type', format_type(a.atttypid, a.atttypmod), 'required', a.attnotnull,
+     'comment', col_description(c.oid, a.attnum), 'generated', a.attgenerated <> '',
+     'id', a.atttypid::int8, 'modifier', a.atttypmod, 'base', b.id::int8, 'arrays', b.arrays,
+     'base_modifier', CASE b.id WHEN 790 THEN scale(0::money::numeric) ELSE b.modifier END,
+     'stamp', concat(a.xmin, (SELECT md5(string_agg(e.oid || e.enumlabel, ' ' ORDER BY e.oid))
+                              FROM pg_enum e WHERE e.enumtypid = b.id))) ORDER BY a.attnum)
+   FROM pg_attribute a, LATERAL (
+     WITH RECURSIVE t (id, modifier, arrays, depth) AS (
+       SELECT a.atttypid, a.atttypmod, 0, 0 UNION ALL
+       SELECT CASE y.typtype WHEN 'd' THEN y.typbasetype ELSE y.typelem END,
+              CASE y.typtype WHEN 'd' THEN y.typtypmod ELSE t.modifier END,
+              t.arrays + (y.typtype <> 'd')::int, t.depth + 1
+       FROM t JOIN pg_type y ON y.oid = t.id
+       WHERE y.typtype = 'd' OR (y.typinput = 'array_in'::regproc AND y.typdelim = ','))
+     SELECT * FROM t ORDER BY depth DESC LIMIT 1) b
+   WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped))";
+
+// Takes kIndexColumns and the publication's name.
+constexpr std::string_view kLeaves = R"(
+  (WITH RECURSIVE tree (id, attached) AS (
+     SELECT c.oid, '' UNION ALL
+     SELECT i.inhrelid, i.xmin::text FROM tree JOIN pg_inherits i ON i.inhparent = tree.id
+     WHERE c.relkind = 'p')
+   SELECT json_agg(json_build_object(
+     'id', l.oid::int8, 'sql', l.oid::regclass::text, 'rows', greatest(l.reltuples, 0)::int8,
+     'logged', l.relkind = 'r' AND l.relpersistence = 'p', 'whole', l.relreplident = 'f',
+     'key', (SELECT {} FROM pg_index x
+             WHERE x.indrelid = l.oid AND x.indisvalid AND x.indimmediate AND CASE l.relreplident
+               WHEN 'd' THEN x.indisprimary WHEN 'i' THEN x.indisreplident END),
+     'stamp', concat_ws('/', l.oid, attached,
+       (SELECT concat(r.oid, '/', p.xmin) FROM pg_publication_rel r
+        JOIN pg_publication p ON p.oid = r.prpubid WHERE r.prrelid = l.oid AND p.pubname = {})))
+     ORDER BY l.oid)
+   FROM tree JOIN pg_class l ON l.oid = tree.id WHERE l.relkind <> 'p'))";
+
+// Takes kIndexColumns, kColumns, kLeaves and the schema's name.
+constexpr std::string_view kTables = R"(
+  SELECT json_build_object(
+    'name', c.relname, 'id', c.oid::int8, 'partitioned', c.relkind = 'p',
+    'comment', obj_description(c.oid, 'pg_class'), 'deferrable', NOT x.indimmediate,
+    'key', {}, 'columns', {}, 'leaves', {})::text
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+  LEFT JOIN pg_index x ON x.indrelid = c.oid AND x.indisprimary
+  WHERE n.nspname = {} AND c.relkind IN ('r', 'p') AND NOT c.relispartition ORDER BY c.relname)";
+
+// This holds whatever standard_conforming_strings is.
+std::string Literal(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) escaped.append(c == '\\' ? 2 : 1, c);
+  return "E" + Quote(escaped, '\'');
+}
+
+SourceTable TableOf(const Json& json) {
+  SourceTable table{.name = json.at("name"),
+                    .comment = Optional<std::string>(json, "comment").value_or(""),
+                    .key = Optional<Strings>(json, "key").value_or(Strings()),
+                    .id = json.at("id"),
+                    .is_partitioned = json.at("partitioned"),
+                    .has_deferrable_key = Optional<bool>(json, "deferrable").value_or(false)};
+  for (const Json& column : Items(json, "columns")) {
+    table.columns.push_back({.name = column.at("name"),
+                             .type = column.at("type"),
+                             .required = column.at("required"),
+                             .comment = Optional<std::string>(column, "comment").value_or(""),
+                             .is_generated = column.at("generated"),
+                             .postgres = {column.at("id"), column.at("modifier"), column.at("base"),
+                                          column.at("base_modifier"), column.at("arrays")}});
+    table.stamp += column.at("stamp").get<std::string>() + " ";
+  }
+  for (const Json& leaf : Items(json, "leaves")) {
+    table.leaves.push_back({leaf.at("id"), leaf.at("sql"), leaf.at("logged"), leaf.at("whole"),
+                            Optional<Strings>(leaf, "key").value_or(Strings())});
+    table.stamp += leaf.at("stamp").get<std::string>() + " ";
+    table.estimate.rows += leaf.at("rows").get<int64_t>();
+  }
+  return table;
+}
+
+}  // namespace
+
+SourceSchema::SourceSchema(const Ask& ask, const std::string& wanted) {
+  const Json about = ParseJson(
+      ask("SELECT json_build_object('database', current_database(), 'default', current_schema(), "
+          "'all', (SELECT json_agg(nspname) FROM pg_catalog.pg_namespace))::text")
+          .at(0));
+  name = wanted.empty() ? Optional<std::string>(about, "default").value_or("public") : wanted;
+  const Strings all = about.at("all");
+  if (std::ranges::count(all, name) == 0)
+    Fail(kInvalid, "the source has no schema '{}'{}", name, Suggestion(name, all));
+  origin = Format("{}.{}.", about.at("database").get<std::string>(), name);
+}
+
+std::vector<SourceTable> SourceSchema::Tables(const Ask& ask,
+                                              const std::string& publication) const {
+  std::vector<SourceTable> tables;
+  const std::string leaves = Format(kLeaves, kIndexColumns, Literal(publication));
+  for (const std::string& text :
+       ask(Format(kTables, kIndexColumns, kColumns, leaves, Literal(name)))) {
+    SourceTable& table = tables.emplace_back(TableOf(ParseJson(text)));
+    table.origin = origin + table.name;
+  }
+  return tables;
+}
+
+std::string SourceSchema::Select(const Ask& ask, const SourceTable& table,
+                                 const Selection& selection,
+                                 const input::SourceColumns& fetched) const {
+  const std::string sql = Format("{}.{}", Quote(name, '"'), Quote(table.name, '"'));
+  // A table that others inherit from has its own rows, and each of those tables has a mirror too.
+  const std::string from = (table.is_partitioned ? "" : "ONLY ") + sql;
+  Strings leaves = {"0"};
+  for (const Leaf& leaf : table.leaves) leaves.push_back(std::to_string(leaf.id));
+  // After TRUNCATE or a rewrite, an older snapshot would see an empty table.
+  const auto is_current = [&] {
+    return ask(Format("SELECT (to_regclass({}) = {} AND NOT EXISTS (SELECT FROM pg_class WHERE oid "
+                      "IN ({}) AND relfilenode <> coalesce(pg_relation_filenode(oid), 0)))::text",
+                      Literal(sql), table.id, Join(leaves, ", ")))
+               .at(0) == "true";
+  };
+  // The first test avoids an error for a dropped table. Only the second is under the lock.
+  if (!is_current() || (ask(Format("SELECT '' FROM {} LIMIT 0", from)), !is_current()))
+    throw StaleSnapshot(
+        Format("the source's table '{}' was rewritten or replaced as it was read", table.name));
+  Strings list;
+  for (const input::SourceColumn& column : fetched) {
+    const std::string quoted = Quote(column.field.name, '"');
+    list.push_back(FormatArguments(column.expression, std::make_format_args(quoted)));
+  }
+  std::string query = Format("SELECT {} FROM {}", Join(list, ", "), from);
+  if (!selection.cursor) return query;
+  return Format("{0} WHERE {1} >= {2} OR {1} IS NULL", query, Quote(selection.cursor->name, '"'),
+                Literal(ToText(selection.lowest, selection.cursor->type)));
+}
+
+}  // namespace calve::sync::postgres

@@ -1,0 +1,281 @@
+#include <algorithm>
+#include <filesystem>
+
+#include "base/failure.h"
+#include "base/time/calendar.h"
+#include "columns/column.h"
+#include "sql/engine.h"
+#include "sync/postgres/forms.h"
+#include "sync/postgres/snapshot.h"
+
+// The sources that are read through a single connection, in whatever SQL the database speaks.
+namespace calve::sync {
+namespace {
+
+using Rows = std::vector<Strings>;
+
+// One connection to anything that `calve sql --source` takes.
+class Connection {
+ public:
+  explicit Connection(const SyncOptions& options) {
+    const catalog::CatalogChoice& choice = options.catalog;
+    run_ = input::OpenSource(options.source, choice.properties, choice.environment.runtime);
+    if (run_) return;
+    engine_ = sql::OpenEngine({.database_file = options.source,
+                               .choice = choice,
+                               .catalog = [&choice] { return choice.Open(); },
+                               .transaction = unused_});
+    run_ = [this](const input::SourceRequest& request) {
+      const std::function<void()> undo = engine_->TuneForExport(request.statement);
+      const Cleanup untune([&] { undo ? undo() : void(); });
+      return engine_->Export(request.statement, {});
+    };
+  }
+
+  RowStream Read(const std::string& query, const Fields& types = {}) const {
+    return run_({.statement = query, .table_columns = types});
+  }
+
+  // Returns the rows as text, which is empty for null.
+  Rows Ask(const std::string& statement) const {
+    const TypedRows result = columns::WithTypes(Read(statement));
+    Rows rows;
+    while (const std::optional<Batch> batch = result.next()) {
+      for (int64_t row = 0; row < batch->rows; ++row) {
+        Strings& texts = rows.emplace_back();
+        for (size_t c = 0; c < result.columns.size(); ++c) {
+          const Value value = columns::ValueAt(*batch->columns[c], row);
+          texts.push_back(IsNull(value) ? "" : ToText(value, result.columns[c].type));
+        }
+      }
+    }
+    return rows;
+  }
+
+  bool Takes(const std::string& statement) const {
+    const std::optional<Error> failure = FailureOf([&] { Ask(statement); });
+    if (failure && failure->retryable()) throw Error(*failure);
+    return !failure;
+  }
+
+ private:
+  sql::CatalogTransaction unused_;
+  std::unique_ptr<sql::Engine> engine_;
+  input::Source run_;
+};
+
+struct Dialect {
+  enum Kind { kSqlite, kDuckDb, kStandard } kind;
+  // Tried in turn, until one is taken. It starts a transaction whose reads are of one moment.
+  Strings begin;
+  const char* default_schema;
+  // Takes the schema's name. Gives, in the columns' order: the table and its comment; the column,
+  // its type, YES if it may be null, and its comment; and its place in the primary key, or 0.
+  std::string_view columns;
+};
+
+const Dialect kSqlite{Dialect::kSqlite, {"BEGIN"}, "SELECT 'main'", R"(
+  SELECT t.name, '', c.name, c.type, CASE c."notnull" WHEN 0 THEN 'YES' END, '', c.pk
+  FROM pragma_table_list t, pragma_table_xinfo(t.name) c
+  WHERE t.schema = {} AND t.type = 'table' AND substr(t.name, 1, 7) <> 'sqlite_'
+  ORDER BY t.name, c.cid)"};
+
+// A DuckDB file that is open for reading has no writers.
+const Dialect kDuckDb{Dialect::kDuckDb, {"SELECT 1"}, "SELECT current_schema()", R"(
+  SELECT t.table_name, t.comment, c.column_name, c.data_type, if(c.is_nullable, 'YES', 'NO'),
+         c.comment, list_position(k.constraint_column_names, c.column_name)
+  FROM duckdb_tables() t JOIN duckdb_columns() c USING (database_oid, table_oid)
+  LEFT JOIN duckdb_constraints() k ON k.database_oid = t.database_oid
+    AND k.table_oid = t.table_oid AND k.constraint_type = 'PRIMARY KEY'
+  WHERE t.database_name = current_database() AND t.schema_name = {}
+  ORDER BY t.table_name, c.column_index)"};
+
+const Dialect kStandard{Dialect::kStandard,
+                        {"START TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+                         "START TRANSACTION WITH CONSISTENT SNAPSHOT"},
+                        nullptr,
+                        R"(
+  SELECT c.table_name, '' AS table_comment, c.column_name, c.data_type, c.is_nullable,
+         '' AS column_comment, k.ordinal_position
+  FROM information_schema.tables t JOIN information_schema.columns c
+    ON c.table_schema = t.table_schema AND c.table_name = t.table_name
+  LEFT JOIN information_schema.table_constraints p ON p.table_schema = t.table_schema
+    AND p.table_name = t.table_name AND p.constraint_type = 'PRIMARY KEY'
+  LEFT JOIN information_schema.key_column_usage k ON k.constraint_name = p.constraint_name
+    AND k.table_schema = t.table_schema AND k.table_name = t.table_name
+    AND k.column_name = c.column_name
+  WHERE t.table_type = 'BASE TABLE' AND t.table_schema = {}
+  ORDER BY c.table_name, c.ordinal_position)"};
+
+// A time becomes the day before. Every database takes a date as text, and SQLite, which compares
+// text, then misses no row whatever its spelling and offset.
+std::string LiteralAtOrBelow(const Value& value, const Type& type) {
+  if (type.IsNumber()) return ToText(value, type);
+  const int64_t per_day = type.id == TypeId::kDate ? 1 : kSecondsPerDay * type.TicksPerSecond();
+  return Quote(FormatDate(FloorDivide(std::get<int64_t>(value), per_day) - (per_day > 1 ? 1 : 0)),
+               '\'');
+}
+
+class QuerySource : public Source {
+ public:
+  QuerySource(std::unique_ptr<Connection> connection, const Dialect& dialect,
+              const SyncOptions& options)
+      : connection_(std::move(connection)), dialect_(dialect), schema_(options.schema) {
+    if (schema_.empty() && dialect.default_schema == nullptr)
+      Fail(kUsage, "calve does not know this database's default schema; give --schema");
+    if (schema_.empty()) schema_ = connection_->Ask(dialect.default_schema).at(0).at(0);
+    // MySQL has its own quotes for names, unless it is told otherwise.
+    if (dialect.kind == Dialect::kStandard) connection_->Takes("SET sql_mode = 'ANSI_QUOTES'");
+    if (std::ranges::none_of(dialect.begin,
+                             [&](const auto& sql) { return connection_->Takes(sql); }))
+      options.log("this database gives no snapshot, so each table is read as of its own moment");
+    // A driver's options may hold a secret.
+    const bool is_file =
+        !options.source.starts_with("odbc:") && !options.source.starts_with("adbc:");
+    origin_ = (is_file ? std::filesystem::path(options.source).filename().string() + "." : "") +
+              schema_ + ".";
+  }
+
+  std::string origin() const override { return origin_; }
+
+  std::vector<SourceTable> Tables() override {
+    const std::string schema = Quote(schema_, '\'');
+    std::vector<SourceTable> tables;
+    for (const Strings& row :
+         connection_->Ask(FormatArguments(dialect_.columns, std::make_format_args(schema)))) {
+      if (tables.empty() || tables.back().name != row[0])
+        tables.push_back({.name = row[0], .origin = origin_ + row[0], .comment = row[1]});
+      SourceTable& table = tables.back();
+      table.columns.push_back({row[2], row[3], row[4] != "YES", row[5]});
+      const size_t place = ParseNumber<size_t>(row[6]).value_or(0);
+      table.key.resize(std::max(table.key.size(), place));
+      if (place > 0) table.key[place - 1] = row[2];
+    }
+    for (SourceTable& table : tables) RequireKey(table);
+    return tables;
+  }
+
+  RowStream Read(const SourceTable& table, const Selection& selection) override {
+    Strings list;
+    for (const SourceColumn& column : selection.columns) {
+      const std::string name = Quote(column.name, '"');
+      list.push_back(NeedsText(table, column) ? Format("CAST({0} AS VARCHAR) AS {0}", name) : name);
+    }
+    std::string query = Format("SELECT {} FROM {}", Join(list, ", "), NameOf(table));
+    if (const std::optional<Field>& cursor = selection.cursor) {
+      query += Format(" WHERE {0} >= {1} OR {0} IS NULL", Quote(cursor->name, '"'),
+                      LiteralAtOrBelow(selection.lowest, cursor->type));
+    }
+    return connection_->Read(query, selection.types);
+  }
+
+ private:
+  std::string NameOf(const SourceTable& table) const {
+    return Format("{}.{}", Quote(schema_, '"'), Quote(table.name, '"'));
+  }
+
+  bool HasRow(const SourceTable& table, const std::string& condition) const {
+    return !connection_->Ask(Format("SELECT 1 FROM {} WHERE {} LIMIT 1", NameOf(table), condition))
+                .empty();
+  }
+
+  // SQLite lets a primary key hold null. Such a key identifies no row.
+  void RequireKey(SourceTable& table) const {
+    for (SourceColumn& column : table.columns) {
+      if (column.required || std::ranges::count(table.key, column.name) == 0) continue;
+      column.required = !HasRow(table, Quote(column.name, '"') + " IS NULL");
+      if (!column.required) table.key.clear();
+    }
+  }
+
+  // Whether the column is one of DuckDB's whose values Iceberg has no type for.
+  bool NeedsText(const SourceTable& table, const SourceColumn& column) const {
+    if (dialect_.kind != Dialect::kDuckDb) return false;
+    const std::string& type = column.type;
+    const std::string name = Quote(column.name, '"');
+    if (type == "DATE" || (type.starts_with("TIMESTAMP") && !type.ends_with(']')))
+      return HasRow(table, Format("isinf({})", name));
+    if (type == "TIME") return HasRow(table, name + " = '24:00'");
+    if (type.ends_with("HUGEINT"))
+      return HasRow(table,
+                    Format("TRY_CAST({0} AS DECIMAL(38, 0)) IS NULL AND {0} IS NOT NULL", name));
+    return std::ranges::any_of(
+        std::array{"INTERVAL", "TIME WITH", "TIME_NS", "UNION(", "BIT", "BIGNUM"},
+        [&](const char* word) {
+          return type.starts_with(word) || Contains(type, Format(" {}", word));
+        });
+  }
+
+  std::unique_ptr<Connection> connection_;
+  const Dialect& dialect_;
+  std::string schema_;
+  std::string origin_;
+};
+
+// PostgreSQL through ODBC or ADBC. All values are fetched as text, so that no driver changes one.
+class PostgresByDriver : public Source {
+ public:
+  PostgresByDriver(std::unique_ptr<Connection> connection, const SyncOptions& options)
+      : connection_(std::move(connection)), schema_(ask_, options.schema) {
+    ask_(postgres::kBegin);
+    ask_(postgres::SettingsQuery(true));
+    ask_("SAVEPOINT calve");
+  }
+
+  std::string origin() const override { return schema_.origin; }
+  std::vector<SourceTable> Tables() override { return schema_.Tables(ask_); }
+
+  RowStream Read(const SourceTable& table, const Selection& selection) override {
+    // This frees the last table's lock, and recovers from its failure.
+    ask_("ROLLBACK TO calve");
+    input::SourceColumns fetched;
+    for (const SourceColumn& column : selection.columns)
+      fetched.push_back(postgres::TextColumn(column, selection.forms));
+    const BatchStream next =
+        connection_->Read(schema_.Select(ask_, table, selection, fetched)).next;
+    const auto parse = [next](input::BatchBuilder& out) {
+      const std::optional<Batch> batch = next();
+      for (size_t c = 0; batch && batch->rows > 0 && c < out.width(); ++c) {
+        const arrow::ArrayData& column = *batch->columns[c];
+        const columns::ByteStrings texts(column);
+        for (int64_t row = 0; row < batch->rows; ++row)
+          out.Add(c, columns::IsValid(column, row) ? std::optional(texts[row]) : std::nullopt);
+      }
+      return batch.has_value();
+    };
+    return input::ReadRows(fetched, parse).rows;
+  }
+
+  bool TakeNextForm(const SourceColumn& column, Forms& forms) const override {
+    return postgres::TakeNextForm(column, forms);
+  }
+
+ private:
+  std::unique_ptr<Connection> connection_;
+  const postgres::Ask ask_ = [this](const std::string& statement) {
+    Strings texts;
+    for (Strings& row : connection_->Ask(statement)) texts.push_back(std::move(row.at(0)));
+    return texts;
+  };
+  postgres::SourceSchema schema_;
+};
+
+}  // namespace
+
+const SourceColumn* SourceTable::FindColumn(std::string_view column) const {
+  const auto found = std::ranges::find(columns, column, &SourceColumn::name);
+  return found != columns.end() ? &*found : nullptr;
+}
+
+std::unique_ptr<Source> OpenSource(const SyncOptions& options) {
+  if (db::IsPostgresUri(options.source)) return std::make_unique<postgres::Snapshot>(options);
+  auto connection = std::make_unique<Connection>(options);
+  const Dialect* dialect = connection->Takes("SELECT count(*) FROM duckdb_tables()") ? &kDuckDb
+                           : connection->Takes("SELECT sqlite_version()")            ? &kSqlite
+                                                                                     : &kStandard;
+  if (dialect == &kStandard && connection->Takes("SELECT count(*) FROM pg_catalog.pg_publication"))
+    return std::make_unique<PostgresByDriver>(std::move(connection), options);
+  return std::make_unique<QuerySource>(std::move(connection), *dialect, options);
+}
+
+}  // namespace calve::sync

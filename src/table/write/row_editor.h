@@ -1,0 +1,67 @@
+#pragma once
+
+#include "files/data_writer.h"
+#include "files/positions.h"
+#include "table/commit/change.h"
+#include "table/read/plan.h"
+
+namespace calve::table {
+
+// Finds, removes and adds rows of one version of a table, in any number of rounds, and makes one
+// Change of them. Each round sees the earlier ones. Added rows go to files at once and removed rows
+// are bitmaps, so the edits need not fit in memory.
+//
+// A row's *address* is a number that tells its file and position. Rows are passed with exactly the
+// Arrow types of their columns.
+class RowEditor {
+ public:
+  // The first edits main. The second edits these files alone.
+  RowEditor(const Table& table, files::DataWriterOptions options);
+  RowEditor(Table table, std::vector<ScanTask> tasks);
+
+  const Table& table() const { return table_; }
+  // How many rows the files hold, deleted ones included.
+  int64_t StoredRows() const;
+
+  // Reads the rows that are left, with their addresses as a last column.
+  BatchStream Read(Fields columns, const Expr& filter = {}) const;
+
+  struct Found {
+    // For each key, its row in `values`. Row 0 has only nulls, and stands for none.
+    std::vector<int32_t> rows;
+    Batch values;
+  };
+  // Removes one row for each of the keys, and returns the `wanted` columns of those rows. The key
+  // may be any columns, and need not be unique. If the values would take too much memory, this
+  // removes nothing and returns nullopt; see InChunks.
+  std::optional<Found> RemoveByKey(const Fields& key, const Batch& keys, const Fields& wanted);
+  void Remove(int64_t address);
+  void Remove(size_t task, const files::Positions& positions) { removed_[task] |= positions; }
+  void RemoveAll();
+  // Returns an editor that has just the rows which this one has removed.
+  RowEditor RemovedRows() const;
+
+  // Writes the rows to new files. `columns` are some of the table's, and perhaps its row id.
+  void Add(const Fields& columns, const BatchStream& given);
+
+  // Sets the change's files, and counts the rows that it inserts and deletes.
+  void ApplyTo(Change& change) const;
+
+ private:
+  using Narrow = std::function<void(files::ReadRequest&)>;
+
+  BatchStream Read(Fields columns, const Expr& filter, const Narrow& narrow) const;
+  bool IsGone(size_t task) const;
+
+  Table table_;
+  files::DataWriterOptions options_;
+  std::vector<ScanTask> tasks_;
+  std::vector<files::Positions> removed_;  // For each task.
+  DataFiles added_;                        // They are the last of the tasks.
+};
+
+// Passes the rows to `take` in batches of about 64 MiB. If it returns false for a batch, it gets
+// the two halves instead.
+void InChunks(const BatchStream& rows, const std::function<bool(const Batch&)>& take);
+
+}  // namespace calve::table
