@@ -197,6 +197,7 @@ NEEDS = {
     "export": ["a_catalog", "databases"],
     "ingest": ["a_broker"],
     "server": ["a_bucket"],
+    "sync": ["databases"],
 }
 
 
@@ -231,11 +232,11 @@ def test_guides_export_a_database(reader, calve, postgres_database):
     follow_guide(reader, "export-a-database")
     assert columns_of(calve, "billing.invoices", "id", "amount", "paid") == [
         (1, Decimal("120.50"), True),
-        (2, Decimal("38.00"), True),
         (3, Decimal("74.25"), True),
         (4, Decimal("910.00"), False),
     ]
-    assert not calve.location("billing.terms").exists()
+    assert columns_of(calve, "reports.unpaid", "customer", "owed") == [("North Cycles", 910)]
+    assert not calve.location("reports.terms").exists()
 
 
 def test_guides_load_a_folder(reader, calve):

@@ -238,7 +238,14 @@ void Job::Follow(const std::function<void()>& round) {
       backoff.emplace(runtime, 500, kLongestBackoffMs);
     report.SetState("retrying", failure->what());
     options.log(Format("{}; trying again", failure->what()));
-    backoff->Wait();
+    Sleep(backoff->NextMs());
+  }
+}
+
+void Job::Sleep(int64_t duration_ms) const {
+  for (const int64_t end_ms = runtime.SteadyMs() + duration_ms; runtime.SteadyMs() < end_ms;) {
+    runtime.SleepMs(kInterruptInterval.count());
+    CheckInterrupt();
   }
 }
 

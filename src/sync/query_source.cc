@@ -26,8 +26,8 @@ class Connection {
                                .catalog = [&choice] { return choice.Open(); },
                                .transaction = unused_});
     run_ = [this](const input::SourceRequest& request) {
-      const std::function<void()> undo = engine_->TuneForExport(request.statement);
-      const Cleanup untune([&] { undo ? undo() : void(); });
+      if (untune_) untune_();
+      untune_ = engine_->TuneForExport(request.statement);
       return engine_->Export(request.statement, {});
     };
   }
@@ -61,6 +61,7 @@ class Connection {
  private:
   sql::CatalogTransaction unused_;
   std::unique_ptr<sql::Engine> engine_;
+  std::function<void()> untune_;
   input::Source run_;
 };
 

@@ -69,7 +69,7 @@ void RunOnceOrForever(Job& job) {
     job.RefreshNow();
     job.has_started = true;
     job.report.SetState("ok");
-    job.runtime.SleepMs(job.IntervalMs(kSecondsBetweenRuns));
+    job.Sleep(job.IntervalMs(kSecondsBetweenRuns));
   });
 }
 

@@ -128,7 +128,7 @@ class Service:
             self.log.append(line.decode())
 
     def health(self):
-        return call(self.port, "/health").json()
+        return call(self.port, "/health").json
 
     def metric(self, name):
         return float(

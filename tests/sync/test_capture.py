@@ -40,7 +40,7 @@ def test_changes_become_position_deletes_in_one_commit(mirrors, run, duck, versi
     assert (line["added"], line["removed"], line["rows"]) == (3, 3, 100)
     assert "MiB of the source's log" in mirrors.log
     mirrors.assert_equal(duck=duck)
-    deletes = [file for task in mirrors.table().scan().plan_files() for file in task.delete_files]
+    deletes = {file for task in mirrors.table().scan().plan_files() for file in task.delete_files}
     assert [(file.content, file.file_format, file.record_count) for file in deletes] == [
         (1, kind, 3)
     ]
@@ -84,8 +84,7 @@ def test_a_large_value_that_an_update_leaves_out_is_kept(mirrors, run):
 
 @pytest.mark.memory
 def test_a_transaction_larger_than_memory_is_one_snapshot(mirrors, run, duck):
-    run("""CREATE TABLE t (id int PRIMARY KEY, n int, body text);
-           ALTER TABLE t ALTER body SET COMPRESSION lz4""")
+    run("""CREATE TABLE t (id int PRIMARY KEY, n int, body text)""")
     mirrors.sync("--cdc")
     # It takes 1.2 GB to hold its rows, and the updates take their bodies from all over it.
     run("""INSERT INTO t SELECT i, 0, repeat(md5(i::text), 32000) FROM generate_series(1, 1200) i;

@@ -216,14 +216,14 @@ class Capturer {
     const int64_t retry_ms = job_.runtime.SteadyMs() + kRepeatIntervalMs;
     do {
       job_.report.SetSlotBytes(slot.Load().held_bytes);
-      job_.runtime.SleepMs(kWatchIntervalMs);
+      job_.Sleep(kWatchIntervalMs);
     } while (slot.Tables() == tables &&
              !(job_.report.has_failures() && job_.runtime.SteadyMs() > retry_ms));
   }
 
   void CompareForever() {
     Names last;
-    for (int64_t due_ms = 0; true; job_.runtime.SleepMs(kInterruptInterval.count() * 4)) {
+    for (int64_t due_ms = 0; true; job_.Sleep(kInterruptInterval.count())) {
       std::unique_lock lock(mutex_);
       if (compared_ == last && job_.runtime.SteadyMs() < due_ms) continue;
       last = compared_;

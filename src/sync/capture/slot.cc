@@ -10,7 +10,6 @@
 namespace calve::sync::capture {
 namespace {
 
-constexpr int64_t kPollMs = 50;
 // The server takes a moment to notice that a killed process has gone.
 constexpr int64_t kLockWaitMs = 3000;
 
@@ -40,9 +39,9 @@ std::string NameFor(const Job& job, const std::string& origin) {
 }
 
 // Waits until `holds`, and returns whether it does.
-bool Await(Runtime& runtime, int64_t most_ms, const std::function<bool()>& holds) {
-  for (const int64_t end_ms = runtime.SteadyMs() + most_ms; !holds(); runtime.SleepMs(kPollMs)) {
-    if (runtime.SteadyMs() > end_ms) return false;
+bool Await(const Job& job, int64_t most_ms, const std::function<bool()>& holds) {
+  for (const int64_t end_ms = job.runtime.SteadyMs() + most_ms; !holds(); job.Sleep(1)) {
+    if (job.runtime.SteadyMs() > end_ms) return false;
   }
   return true;
 }
@@ -161,7 +160,7 @@ void Slot::CheckServer() {
 
 void Slot::Lock() const {
   const auto holds = [&](const std::string& test) {
-    return Await(job_.runtime, kLockWaitMs, [&] { return ask_("SELECT " + test).at(0) == "t"; });
+    return Await(job_, kLockWaitMs, [&] { return ask_("SELECT " + test).at(0) == "t"; });
   };
   if (!holds(Format("pg_try_advisory_lock(hashtextextended('{}', 0))", name_)) ||
       !holds(
@@ -180,7 +179,7 @@ uint64_t Slot::EndOfLog() const {
   const std::string delay =
       ask_("SELECT setting FROM pg_settings WHERE name = 'wal_writer_delay'").at(0);
   uint64_t flushed = 0;
-  Await(job_.runtime, 3 * ParseNumber<int64_t>(delay).value_or(0), [&] {
+  Await(job_, 3 * ParseNumber<int64_t>(delay).value_or(0), [&] {
     flushed = ParsePosition(ask_("SELECT pg_current_wal_flush_lsn()").at(0));
     return flushed >= written;
   });
