@@ -4,14 +4,14 @@ import argparse
 import sys
 from pathlib import Path
 
-from bench import lasting, queries
+from bench import following, lasting, queries
 from bench.chart import chart
 from bench.measure import measure
 from bench.report import heading, table_rows
 from bench.workload import OURS, Data
 from bench.workloads import WORKLOADS
 
-REPORTS = queries.REPORTS | lasting.REPORTS
+REPORTS = queries.REPORTS | lasting.REPORTS | following.REPORTS
 
 
 def main() -> int:

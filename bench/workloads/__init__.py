@@ -11,10 +11,11 @@ from bench.workloads import (
     read,
     s3,
     server,
+    sync,
 )
 
 WORKLOADS = {
     workload.name: workload
-    for group in (export, read, plan, append, change, s3, postgres, server, ingest, ray_data)
+    for group in (export, read, plan, append, change, s3, postgres, server, ingest, ray_data, sync)
     for workload in group.WORKLOADS
 }

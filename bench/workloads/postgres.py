@@ -21,13 +21,14 @@ def load(uri: str, parquet: Path) -> None:
     with connect_duckdb() as duck, closing(psycopg2.connect(uri)) as connection:
         columns = duck.execute(f"DESCRIBE FROM '{parquet}'").fetchall()
         cursor = connection.cursor()
-        cursor.execute(f"CREATE TABLE lineitem ({', '.join(' '.join(c[:2]) for c in columns)})")
+        table = parquet.stem
+        cursor.execute(f"CREATE TABLE {table} ({', '.join(' '.join(c[:2]) for c in columns)})")
         for batch in duck.read_parquet(str(parquet)).to_arrow_reader():
             text = io.BytesIO()
             pyarrow.csv.write_csv(batch, text)
             text.seek(0)
             # Without FREEZE, the first reader would pay for marking every row as committed.
-            cursor.copy_expert("COPY lineitem FROM STDIN (FORMAT csv, HEADER, FREEZE)", text)
+            cursor.copy_expert(f"COPY {table} FROM STDIN (FORMAT csv, HEADER, FREEZE)", text)
         connection.commit()
 
 
