@@ -208,15 +208,18 @@ def schema_from_arrow(schema_capsule: object, format_version: int, /) -> str: ..
 def check_filter(text: str, /) -> None: ...
 def read_share(scan_json: str, tasks_json: str, /) -> Stream: ...
 def write_share(job_json: str, stream_capsule: object, /) -> bytes: ...
+
 class SyncOptions:
     source: str
     target: list[str]
     schema: str
     tables: list[str]
     excluded: list[str]
+    included: list[str]
     partition_by: dict[str, str]
     format_version: int | None
     cursor: str
+    adopts: bool
     captures: bool
     follows: bool
     interval_seconds: float | None

@@ -10,7 +10,7 @@ from calve import _core
 from calve._arrow import read_all
 from calve._sql import choice_of
 from calve.catalog import Catalog
-from calve.exceptions import CalveError
+from calve.exceptions import CalveError, InvalidError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -26,11 +26,13 @@ def sync(
     catalog: Catalog | str | os.PathLike[str] | None = None,
     *,
     schema: str = "",
-    tables: str | Iterable[str] = (),
+    tables: str | Iterable[str] = "*",
     exclude: str | Iterable[str] = (),
-    partition_by: Mapping[str, str] | None = None,
+    include: str | Iterable[str] = (),
+    partition_by: Mapping[str, str | Iterable[str]] | None = None,
     format_version: int | None = None,
     cursor: str = "",
+    adopt: bool = False,
     cdc: bool = False,
     follow: bool = False,
     interval: float | None = None,
@@ -49,9 +51,12 @@ def sync(
     options.target = _core.parse_namespace(to) if isinstance(to, str) else list(to)
     options.schema, options.cursor, options.listen = schema, cursor, listen
     options.tables, options.excluded = _list_of(tables), _list_of(exclude)
-    options.partition_by = dict(partition_by or {})
+    options.included = _list_of(include)
+    if not options.tables:
+        raise InvalidError("the list of tables is empty; leave it out to sync all of them")
+    options.partition_by = {k: ", ".join(_list_of(v)) for k, v in (partition_by or {}).items()}
     options.format_version, options.interval_seconds = format_version, interval
-    options.captures, options.follows = cdc, follow
+    options.adopts, options.captures, options.follows = adopt, cdc, follow
     options.dry_run, options.verifies, options.removes_slot = dry_run, verify, remove_slot
     reports = [pa.table({})]
     try:

@@ -22,6 +22,8 @@ void Sync(CommandLine& line) {
   line.Add("--schema", options.schema, "The source's schema [its default one]");
   line.Add("--table", options.tables, "Only the tables that match, as in 'order*'; repeatable");
   line.Add("--exclude", options.excluded, "Leave out TABLE.COLUMN, as in '*.password'; repeatable");
+  line.Add("--include", options.included,
+           "Copy a TABLE.COLUMN that an earlier run excluded; repeatable");
   line.AddPairs("--partition-by", "TABLE=TERMS", options.partition_by,
                 "Partition a table, as in 'orders=month(placed_at)'; repeatable");
   line.Add("--format-version", options.format_version, "2 or 3, which has deletion vectors [2]");
@@ -34,6 +36,7 @@ void Sync(CommandLine& line) {
       ->needs(follow);
   line.Add("--listen", options.listen, "HOST:PORT for /health and /metrics [127.0.0.1, any port]")
       ->needs(follow);
+  line.Add("--adopt", options.adopts, "Take over the mirrors of a source that has moved");
   line.Add("--dry-run", options.dry_run, "Show the plan, and change nothing");
   line.Add("--verify", options.verifies, "Compare the two sides row by row, and change nothing");
   line.Add("--remove-slot", options.removes_slot, "Remove what --cdc has created in the source");

@@ -1,69 +1,21 @@
 #include "sync/job.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "base/failure.h"
+#include "sync/choice.h"
 
 namespace calve::sync {
 namespace {
 
 constexpr int kCatalogThreads = 8;
-constexpr int kMostSnapshots = 3;
 constexpr int64_t kLongestBackoffMs = 15'000;
 
-bool Matches(const std::string& pattern, const std::string& name) {
-  return fnmatch(Lower(pattern).c_str(), Lower(name).c_str(), 0) == 0 || pattern == name;
-}
-
-void Exclude(const Strings& patterns, SourceTable& table) {
-  const auto stays = [&](const SourceColumn& column) {
-    return std::ranges::none_of(patterns, [&](const std::string& pattern) {
-      return Matches(pattern, table.name + "." + column.name);
-    });
-  };
-  const auto rest = std::ranges::stable_partition(table.columns, stays);
-  table.excluded.assign(rest.begin(), rest.end());
-  table.columns.erase(rest.begin(), rest.end());
-  if (!std::ranges::all_of(table.key, [&](const auto& name) { return table.FindColumn(name); }))
-    table.key.clear();
-}
-
-// A mistyped --exclude would copy what must not be copied.
-void CheckNames(const SyncOptions& options, const std::vector<SourceTable>& tables) {
-  Strings names;
-  Strings columns;
-  Strings bare_columns;
-  for (const SourceTable& table : tables) {
-    names.push_back(table.name);
-    for (const SourceColumn& column : table.columns) {
-      columns.push_back(table.name + "." + column.name);
-      bare_columns.push_back(column.name);
-    }
-  }
-  const auto is_among = [](const std::string& pattern, const Strings& all) {
-    return std::ranges::any_of(all, [&](const auto& name) { return Matches(pattern, name); });
-  };
-  for (const std::string& pattern : options.excluded) {
-    if (!is_among(pattern, columns))
-      Fail(kInvalid, "no TABLE.COLUMN of the source matches the excluded '{}'{}", pattern,
-           Suggestion(pattern, columns));
-  }
-  for (const auto& [name, terms] : options.partition_by) {
-    if (std::ranges::count(names, name) == 0)
-      Fail(kInvalid, "the source has no table '{}' to partition{}", name, Suggestion(name, names));
-  }
-  for (const std::string& pattern : options.tables) {
-    if (!is_among(pattern, names))
-      Fail(kInvalid, "no table of the source matches '{}'{}", pattern, Suggestion(pattern, names));
-  }
-  if (!options.cursor.empty() && !is_among(options.cursor, bare_columns))
-    Fail(kInvalid, "no table of the source has the cursor '{}'{}", options.cursor,
-         Suggestion(options.cursor, bare_columns));
-  if (tables.empty())
-    Fail(kInvalid, "the source has no tables in this schema; choose another with --schema");
+std::string WhyReadInFull(const Mirror& mirror, const std::string& cursor) {
+  if (UsableCursor(mirror, cursor)) return "";
+  if (mirror.source().key.empty()) return "read in full, as it has no key";
+  return Format("read in full, as it has no time or exact number named {}", cursor);
 }
 
 }  // namespace
@@ -82,17 +34,10 @@ Job::Job(const SyncOptions& options)
            .is_mirror = true,
            .expires_own = options.follows}) {}
 
-bool Job::IsChosen(const std::string& table) const {
-  return options.tables.empty() || std::ranges::any_of(options.tables, [&](const auto& each) {
-           return Matches(each, table);
-         });
-}
-
-std::vector<SourceTable> Job::Choose(std::vector<SourceTable> tables) const {
-  // A service must not stop because the source has dropped what an option names.
-  if (!has_started) CheckNames(options, tables);
-  std::erase_if(tables, [&](const SourceTable& table) { return !IsChosen(table.name); });
-  for (SourceTable& table : tables) Exclude(options.excluded, table);
+std::vector<SourceTable> Job::Choose(std::vector<SourceTable> tables) {
+  if (!has_checked_names_) CheckNames(options, tables);
+  has_checked_names_ = true;
+  std::erase_if(tables, [&](const SourceTable& table) { return !IsChosen(options, table.name); });
   return tables;
 }
 
@@ -100,10 +45,8 @@ Mirrors Job::Load(std::vector<SourceTable> tables) {
   std::vector<Mirrors> each(tables.size());
   ConcurrentFor(tables.size(), kCatalogThreads, [&](size_t i) {
     const std::string name = tables[i].name;
-    const auto failure = FailureOf([&] {
-      each[i].emplace_back(*catalog, options, std::move(tables[i]),
-                           catalog->FindTable({options.target, name}));
-    });
+    const auto failure =
+        FailureOf([&] { each[i].emplace_back(*catalog, options, std::move(tables[i])); });
     // If the catalog is away, nothing can be said about the table, and none of the others can go
     // on.
     if (failure && failure->retryable()) throw Error(*failure);
@@ -136,7 +79,7 @@ std::vector<Table> Job::OtherMirrors(const std::string& origin,
 
 void Job::NoteDropped(const std::vector<Table>& others) {
   for (const Table& table : others) {
-    if (IsChosen(table.name.name))
+    if (IsChosen(options, table.name.name))
       report.Note(table.name.name, "kept", {"the source no longer has this table"});
   }
 }
@@ -154,7 +97,8 @@ OnRows Job::ProgressOf(const std::vector<Mirror*>& mirrors) {
   };
 }
 
-Names Job::Refresh(Source& source, std::vector<Mirror*> mirrors, const MirrorState& next) {
+Names Job::Refresh(Source& source, std::vector<Mirror*> mirrors,
+                   const std::optional<Place>& place) {
   // The largest start first, so that none is left to finish alone.
   std::ranges::stable_sort(mirrors, std::greater(),
                            [](const Mirror* mirror) { return mirror->source().estimate.rows; });
@@ -162,14 +106,11 @@ Names Job::Refresh(Source& source, std::vector<Mirror*> mirrors, const MirrorSta
   std::vector<char> is_stale(mirrors.size());
   ConcurrentFor(mirrors.size(), source.readers(), [&](size_t i) {
     Mirror& mirror = *mirrors[i];
-    const std::string& name = mirror.source().name;
+    const std::string& name = mirror.name();
     const bool is_new = mirror.table() == nullptr;
-    // A position also vouches for what the slot has confirmed, so it is never given up.
-    MirrorState state = next;
-    state.position = std::max(next.position, mirror.state().position);
     const auto failure = FailureOf([&] {
       try {
-        const auto counts = sync::Refresh(source, mirror, options.cursor, state, on_rows);
+        const auto counts = sync::Refresh(source, mirror, options.cursor, place, on_rows);
         report.NoteCommit(mirror, counts, is_new ? "created" : "updated");
         if (!options.follows || counts.inserted + counts.deleted == 0) return;
         options.log(
@@ -184,46 +125,40 @@ Names Job::Refresh(Source& source, std::vector<Mirror*> mirrors, const MirrorSta
   });
   Names stale;
   for (size_t i = 0; i < mirrors.size(); ++i) {
-    if (is_stale[i] != 0) stale.insert(mirrors[i]->source().name);
+    if (is_stale[i] != 0) stale.insert(mirrors[i]->name());
   }
   return stale;
 }
 
-void Job::RefreshNow(const std::string& slot, Names only) {
-  for (int round = 0; round < kMostSnapshots; ++round) {
-    const bool takes_all = round == 0 && slot.empty();
-    if (!takes_all && only.empty()) return;
+void Job::RefreshNow(std::optional<Names> only) {
+  for (int round = 0; round < kMostSnapshots && only != Names(); ++round) {
     const std::unique_ptr<Source> source = OpenSource(options);
     std::vector<SourceTable> tables = Choose(source->Tables());
-    if (takes_all) {
+    if (only) {
+      std::erase_if(tables, [&](const SourceTable& table) { return !only->contains(table.name); });
+    } else {
       report.KeepOnly(tables);
       NoteDropped(OtherMirrors(source->origin(), tables));
-    } else {
-      std::erase_if(tables, [&](const SourceTable& table) { return !only.contains(table.name); });
     }
     Mirrors mirrors = Load(std::move(tables));
     std::vector<Mirror*> free;
     for (Mirror& mirror : mirrors) {
+      const std::string& slot = mirror.state().slot;
       // A slot that nobody reads any more would fill the source's disk.
-      if (slot.empty() && !mirror.state().slot.empty()) {
-        report.NoteFailure(
-            mirror.source().name,
-            {kInvalid, Format("it follows the replication slot {}; add --cdc, or end "
-                              "that with --remove-slot",
-                              mirror.state().slot)});
-      } else {
+      if (slot.empty() || options.captures) {
         free.push_back(&mirror);
+        continue;
       }
+      report.NoteFailure(
+          mirror.name(),
+          {kInvalid,
+           Format("it follows the replication slot {}; add --cdc, or end that with --remove-slot",
+                  slot)});
     }
-    only = Refresh(*source, std::move(free), {.slot = slot});
+    only = Refresh(*source, std::move(free));
     for (const Mirror& mirror : mirrors) {
-      if (options.cursor.empty() || !slot.empty() || !mirror.IsCurrent()) continue;
-      report.Remark(
-          mirror.source().name,
-          UsableCursor(mirror, options.cursor) ? ""
-          : mirror.source().key.empty()
-              ? "read in full, as it has no key"
-              : Format("read in full, as it has no time or exact number named {}", options.cursor));
+      if (!options.cursor.empty() && !options.captures && mirror.IsCurrent())
+        report.Remark(mirror.name(), WhyReadInFull(mirror, options.cursor));
     }
   }
 }

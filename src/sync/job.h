@@ -9,6 +9,9 @@
 
 namespace calve::sync {
 
+// How often a table is tried with a newer snapshot.
+constexpr int kMostSnapshots = 3;
+
 using Names = std::set<std::string>;
 using Mirrors = std::list<Mirror>;
 
@@ -18,8 +21,9 @@ class Job {
  public:
   explicit Job(const SyncOptions& options);
 
-  // Applies --table and --exclude. Fails if an option names what the source does not have.
-  std::vector<SourceTable> Choose(std::vector<SourceTable> tables) const;
+  // Returns the chosen tables. The first call fails if an option names what the source does not
+  // have. Later ones do not, so that a service goes on when the source drops it.
+  std::vector<SourceTable> Choose(std::vector<SourceTable> tables);
   Mirrors Load(std::vector<SourceTable> tables);
   // Returns the namespace's mirrors of this origin, except those of `tables`, until `is_enough`.
   std::vector<Table> OtherMirrors(
@@ -29,9 +33,10 @@ class Job {
   void NoteDropped(const std::vector<Table>& others);
 
   // Refreshes the mirrors, several at once. Returns those that have met a StaleSnapshot.
-  Names Refresh(Source& source, std::vector<Mirror*> mirrors, const MirrorState& next);
-  // Opens the source, and refreshes the chosen tables. With a `slot`, it takes `only` these.
-  void RefreshNow(const std::string& slot = "", Names only = {});
+  Names Refresh(Source& source, std::vector<Mirror*> mirrors,
+                const std::optional<Place>& place = std::nullopt);
+  // Opens the source, and refreshes the chosen tables. If `only` is set, it takes just those.
+  void RefreshNow(std::optional<Names> only = std::nullopt);
   // Returns what counts the rows that are read of these tables, for the progress line.
   OnRows ProgressOf(const std::vector<Mirror*>& mirrors);
 
@@ -49,8 +54,7 @@ class Job {
   std::atomic<bool> has_started = false;
 
  private:
-  bool IsChosen(const std::string& table) const;
-
+  std::atomic<bool> has_checked_names_ = false;
   std::mutex progress_mutex_;
 };
 

@@ -3,10 +3,11 @@
 
 #include "base/failure.h"
 #include "base/time/calendar.h"
+#include "base/tokens.h"
 #include "columns/column.h"
 #include "sql/engine.h"
 #include "sync/postgres/forms.h"
-#include "sync/postgres/snapshot.h"
+#include "sync/postgres/tables.h"
 
 // The sources that are read through a single connection, in whatever SQL the database speaks.
 namespace calve::sync {
@@ -81,8 +82,10 @@ const Dialect kSqlite{Dialect::kSqlite, {"BEGIN"}, "SELECT 'main'", R"(
   WHERE t.schema = {} AND t.type = 'table' AND substr(t.name, 1, 7) <> 'sqlite_'
   ORDER BY t.name, c.cid)"};
 
-// A DuckDB file that is open for reading has no writers.
-const Dialect kDuckDb{Dialect::kDuckDb, {"SELECT 1"}, "SELECT current_schema()", R"(
+// A DuckDB file that is open for reading has no writers. The zone keeps text the same on any
+// machine.
+const Dialect kDuckDb{
+    Dialect::kDuckDb, {"SET TimeZone = 'UTC'", "SELECT 1"}, "SELECT current_schema()", R"(
   SELECT t.table_name, t.comment, c.column_name, c.data_type, if(c.is_nullable, 'YES', 'NO'),
          c.comment, list_position(k.constraint_column_names, c.column_name)
   FROM duckdb_tables() t JOIN duckdb_columns() c USING (database_oid, table_oid)
@@ -130,11 +133,14 @@ class QuerySource : public Source {
     if (std::ranges::none_of(dialect.begin,
                              [&](const auto& sql) { return connection_->Takes(sql); }))
       options.log("this database gives no snapshot, so each table is read as of its own moment");
-    // A driver's options may hold a secret.
-    const bool is_file =
-        !options.source.starts_with("odbc:") && !options.source.starts_with("adbc:");
-    origin_ = (is_file ? std::filesystem::path(options.source).filename().string() + "." : "") +
-              schema_ + ".";
+    origin_ = schema_ + ".";
+    // A driver's options hold no name that lasts, and perhaps a secret.
+    if (options.source.starts_with("odbc:") || options.source.starts_with("adbc:")) return;
+    constexpr std::string_view kScheme = "sqlite:///";
+    const std::filesystem::path file = std::filesystem::absolute(
+        options.source.substr(options.source.starts_with(kScheme) ? kScheme.size() : 0));
+    origin_ = Format("{}.{}", file.filename().string(), origin_);
+    server_ = {DigestOf(std::filesystem::canonical(file.parent_path()).string())};
   }
 
   std::string origin() const override { return origin_; }
@@ -145,7 +151,8 @@ class QuerySource : public Source {
     for (const Strings& row :
          connection_->Ask(FormatArguments(dialect_.columns, std::make_format_args(schema)))) {
       if (tables.empty() || tables.back().name != row[0])
-        tables.push_back({.name = row[0], .origin = origin_ + row[0], .comment = row[1]});
+        tables.push_back(
+            {.name = row[0], .origin = origin_ + row[0], .server = server_, .comment = row[1]});
       SourceTable& table = tables.back();
       table.columns.push_back({row[2], row[3], row[4] != "YES", row[5]});
       const size_t place = ParseNumber<size_t>(row[6]).value_or(0);
@@ -160,13 +167,17 @@ class QuerySource : public Source {
     Strings list;
     for (const SourceColumn& column : selection.columns) {
       const std::string name = Quote(column.name, '"');
-      list.push_back(NeedsText(table, column) ? Format("CAST({0} AS VARCHAR) AS {0}", name) : name);
+      list.push_back(NeedsText(table, column, selection.format_version)
+                         ? Format("CAST({0} AS VARCHAR) AS {0}", name)
+                         : name);
     }
     std::string query = Format("SELECT {} FROM {}", Join(list, ", "), NameOf(table));
     if (const std::optional<Field>& cursor = selection.cursor) {
       query += Format(" WHERE {0} >= {1} OR {0} IS NULL", Quote(cursor->name, '"'),
                       LiteralAtOrBelow(selection.lowest, cursor->type));
     }
+    // In SQLite, the values decide the types.
+    if (!selection.wants_rows && dialect_.kind != Dialect::kSqlite) query += " WHERE 1 = 0";
     return connection_->Read(query, selection.types);
   }
 
@@ -189,28 +200,32 @@ class QuerySource : public Source {
     }
   }
 
-  // Whether the column is one of DuckDB's whose values Iceberg has no type for.
-  bool NeedsText(const SourceTable& table, const SourceColumn& column) const {
+  // Whether the column is one of DuckDB's that has values which Iceberg has no type for.
+  bool NeedsText(const SourceTable& table, const SourceColumn& column, int format_version) const {
     if (dialect_.kind != Dialect::kDuckDb) return false;
-    const std::string& type = column.type;
-    const std::string name = Quote(column.name, '"');
-    if (type == "DATE" || (type.starts_with("TIMESTAMP") && !type.ends_with(']')))
-      return HasRow(table, Format("isinf({})", name));
-    if (type == "TIME") return HasRow(table, name + " = '24:00'");
-    if (type.ends_with("HUGEINT"))
-      return HasRow(table,
-                    Format("TRY_CAST({0} AS DECIMAL(38, 0)) IS NULL AND {0} IS NOT NULL", name));
-    return std::ranges::any_of(
-        std::array{"INTERVAL", "TIME WITH", "TIME_NS", "UNION(", "BIT", "BIGNUM"},
-        [&](const char* word) {
-          return type.starts_with(word) || Contains(type, Format(" {}", word));
-        });
+    const std::vector<Token> words = Tokenize(column.type);
+    const auto has = [&](std::initializer_list<std::string_view> types) {
+      return std::ranges::find_first_of(words, types, &Token::Is) != words.end();
+    };
+    if (has({"INTERVAL", "TIME_NS", "UNION", "BIT", "BIGNUM"}) ||
+        Contains(column.type, "TIME WITH"))
+      return true;
+    // Patterns for the text of such values, which find them at any depth.
+    Strings unfit;
+    if (has({"DATE", "TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS"}))
+      unfit.emplace_back("infinity");
+    if (has({"TIMESTAMP_NS"}) && format_version < 3) unfit.emplace_back(R"(:\d\d\.\d{7})");
+    if (has({"TIME"})) unfit.emplace_back("24:00:00");
+    if (has({"HUGEINT", "UHUGEINT"})) unfit.emplace_back(R"(\d{39})");
+    return !unfit.empty() && HasRow(table, Format("regexp_matches({}::VARCHAR, '{}')",
+                                                  Quote(column.name, '"'), Join(unfit, "|")));
   }
 
   std::unique_ptr<Connection> connection_;
   const Dialect& dialect_;
   std::string schema_;
   std::string origin_;
+  Strings server_;
 };
 
 // PostgreSQL through ODBC or ADBC. All values are fetched as text, so that no driver changes one.
@@ -263,13 +278,7 @@ class PostgresByDriver : public Source {
 
 }  // namespace
 
-const SourceColumn* SourceTable::FindColumn(std::string_view column) const {
-  const auto found = std::ranges::find(columns, column, &SourceColumn::name);
-  return found != columns.end() ? &*found : nullptr;
-}
-
-std::unique_ptr<Source> OpenSource(const SyncOptions& options) {
-  if (db::IsPostgresUri(options.source)) return std::make_unique<postgres::Snapshot>(options);
+std::unique_ptr<Source> OpenQuerySource(const SyncOptions& options) {
   auto connection = std::make_unique<Connection>(options);
   const Dialect* dialect = connection->Takes("SELECT count(*) FROM duckdb_tables()") ? &kDuckDb
                            : connection->Takes("SELECT sqlite_version()")            ? &kSqlite

@@ -20,28 +20,31 @@ struct CursorFailure : Error {
 
 // Adds the rows that a comparison finds. Each takes over, from the row that it replaces, its row id
 // and its values in the columns that the source has dropped.
-void AddNewRows(Draft& draft, const Strings& source_key, const BatchStream& rows) {
+void AddNewRows(Draft& draft, const BatchStream& rows) {
   const TableMetadata& table = *draft.rows.table().metadata;
-  const Fields inherited = table::InheritedColumns(table, draft.columns);
-  Fields key = draft.Named(source_key);
-  // Without a key, a row is known by the values that it had before.
-  if (key.empty() || !std::ranges::all_of(key, [&](const Field& column) {
-        return FindField(draft.stored_columns, column.id) != nullptr;
-      }))
-    key = draft.stored_columns;
+  const Fields& key = draft.definition.match_by;
+  const Fields inherited = table::InheritedColumns(table, draft.definition.columns);
   if (inherited.empty() || key.empty() || table.CurrentSnapshot() == nullptr)
-    return draft.rows.Add(draft.columns, rows);
+    return draft.rows.Add(draft.definition.columns, rows);
 
   columns::SavedBatches saved(32 * kMiB);
   saved.AddAll(rows);
   table::RowEditor replaced = draft.rows.RemovedRows();
-  Fields all = draft.columns;
+  Fields all = draft.definition.columns;
   all.insert(all.end(), inherited.begin(), inherited.end());
   table::InChunks(saved.Read(), [&](Batch chunk) {
     Batch keys{.rows = chunk.rows};
     for (const Field& column : key)
-      keys.columns.push_back(chunk.columns[PositionsOf(draft.columns, column.id).at(0)]);
-    const auto found = replaced.RemoveByKey(key, keys, inherited);
+      keys.columns.push_back(chunk.columns[PositionsOf(draft.definition.columns, column.id).at(0)]);
+    std::optional<table::RowEditor::Found> found;
+    try {
+      found = replaced.RemoveByKey(key, keys, inherited);
+    } catch (const Error& error) {
+      // The stored keys cannot be read as their new type. A tag keeps those rows.
+      if (error.kind() != kUnsupported || !draft.definition.needs_rewrite) throw;
+      draft.rows.Add(draft.definition.columns, columns::StreamOf({std::move(chunk)}));
+      return true;
+    }
     if (!found) return false;
     for (const Column& values : found->values.columns)
       chunk.columns.push_back(columns::Take(values, found->rows));
@@ -53,15 +56,17 @@ void AddNewRows(Draft& draft, const Strings& source_key, const BatchStream& rows
 table::RowCounts RefreshInFull(Source& source, Mirror& mirror, const MirrorState& next,
                                const OnRows& on_rows) {
   const SourceTable& table = mirror.source();
-  const auto read = [&] { return source.Read(table, {table.columns, next.forms}); };
+  const auto read = [&] {
+    return source.Read(table, {table.columns, next.forms, mirror.FormatVersion()});
+  };
   RowStream first = read();
   const Fields types = columns::FromArrowSchema(*first.schema, mirror.FormatVersion());
   return mirror.Commit(types, next, [&](Draft& draft) {
     RowStream rows = first.next ? std::exchange(first, {}) : read();
-    if (draft.needs_rewrite) draft.rows.RemoveAll();
-    Comparison comparison(draft.rows, draft.columns,
-                          AsColumns(std::move(rows), draft.columns, on_rows));
-    AddNewRows(draft, table.key, comparison.Stream());
+    if (draft.definition.needs_rewrite) draft.rows.RemoveAll();
+    Comparison comparison(draft.rows, draft.definition.columns,
+                          AsColumns(std::move(rows), draft.definition.columns, on_rows));
+    AddNewRows(draft, comparison.Stream());
   });
 }
 
@@ -95,14 +100,16 @@ BatchStream Filtered(BatchStream rows, const Fields& columns, const Expr& filter
 // Those at the highest stored cursor are always among them, as they may have changed since.
 void EditByCursor(Source& source, const Mirror& mirror, const Field& cursor, Draft& draft,
                   const OnRows& on_rows) {
-  if (!mirror.IsIntact()) throw CursorFailure();
+  if (!mirror.IsIntact() || draft.definition.needs_rewrite) throw CursorFailure();
   const SourceTable& table = mirror.source();
   Strings names = table.key;
   std::erase(names, cursor.name);
   names.push_back(cursor.name);
-  Selection selection{.forms = mirror.state().forms, .types = mirror.Types()};
+  Selection selection{.forms = mirror.state().forms,
+                      .format_version = mirror.FormatVersion(),
+                      .types = mirror.Types()};
   for (const std::string& name : names) selection.columns.push_back(*table.FindColumn(name));
-  const Fields narrow = draft.Named(names);
+  const Fields narrow = draft.definition.Named(names);
 
   Value lowest = ExtremeOf(draft.rows.Read({narrow.back()}), 0, true);
   Comparison keys(draft.rows, narrow,
@@ -122,12 +129,15 @@ void EditByCursor(Source& source, const Mirror& mirror, const Field& cursor, Dra
   const Expr recent = expr::Combine(
       expr::Op::kOr, {expr::Predicate(expr::Op::kGreaterEqual, id, cursor.type, {lowest}),
                       expr::Predicate(expr::Op::kIsNull, id, cursor.type)});
-  selection = {table.columns, selection.forms, selection.types, cursor, lowest};
-  Comparison rows(draft.rows, draft.columns,
-                  Filtered(AsColumns(source.Read(table, selection), draft.columns, on_rows),
-                           draft.columns, recent),
-                  recent);
-  AddNewRows(draft, table.key, rows.Stream());
+  selection.columns = table.columns;
+  selection.cursor = cursor;
+  selection.lowest = lowest;
+  Comparison rows(
+      draft.rows, draft.definition.columns,
+      Filtered(AsColumns(source.Read(table, selection), draft.definition.columns, on_rows),
+               draft.definition.columns, recent),
+      recent);
+  AddNewRows(draft, rows.Stream());
   // The source may order the cursor's values otherwise, and so have left rows out.
   if (rows.source_rows() != rows.stored_rows() + new_keys) throw CursorFailure();
 }
@@ -156,9 +166,12 @@ BatchStream AsColumns(RowStream rows, const Fields& columns, const OnRows& on_ro
 }
 
 table::RowCounts Refresh(Source& source, Mirror& mirror, const std::string& cursor,
-                         MirrorState next, const OnRows& on_rows) {
+                         const std::optional<Place>& place, const OnRows& on_rows) {
   const SourceTable& table = mirror.source();
+  MirrorState next = mirror.state();
+  if (place) std::tie(next.slot, next.position) = *place;
   next.shape = ShapeOf(table);
+  next.forms.clear();
   for (const SourceColumn& column : table.columns) {
     const Forms& earlier = mirror.state().forms;
     if (const auto form = earlier.find(FormKey(column)); form != earlier.end())
@@ -176,7 +189,8 @@ table::RowCounts Refresh(Source& source, Mirror& mirror, const std::string& curs
     } catch (const input::UnfitValue& unfit) {
       const SourceColumn* column = table.FindColumn(unfit.column);
       const bool has_next = column != nullptr && source.TakeNextForm(*column, next.forms);
-      if (!std::exchange(by, std::nullopt) && !has_next) throw;
+      if (!has_next && !by) throw;
+      by.reset();
     }
   }
 }

@@ -37,6 +37,9 @@ std::optional<int64_t> RowsOf(const TableMetadata& table) {
 
 Strings NotesOn(const Mirror& mirror) {
   Strings notes;
+  Strings excluded;
+  for (const SourceColumn& column : mirror.source().excluded) excluded.push_back(column.name);
+  if (!excluded.empty()) notes.push_back(Format("without {}", Join(excluded, ", ")));
   if (mirror.table() == nullptr) return notes;
   Strings kept = NamesOf(mirror.table()->metadata->CurrentSchema().fields);
   for (const SourceColumn& column : mirror.source().columns) {
@@ -47,20 +50,28 @@ Strings NotesOn(const Mirror& mirror) {
       notes.push_back(Format("{} has infinity as the year 9999", column.name));
   }
   if (!kept.empty()) notes.push_back(Format("keeps the old values of {}", Join(kept, ", ")));
+  for (const auto& [name, ref] : mirror.table()->metadata->refs) {
+    if (name.starts_with(kRetypeTag))
+      notes.push_back(Format("the tag {} has values that may not have been carried over", name));
+  }
   return notes;
 }
 
 void Report::NoteCommit(const Mirror& mirror, const table::RowCounts& counts,
                         const std::string& how) {
-  const std::string& name = mirror.source().name;
+  const std::string& name = mirror.name();
+  metrics_.Record(kFailures, {{"table", name}}, 0);
   metrics_.Record(kAdded, {{"table", name}}, static_cast<double>(counts.inserted));
   metrics_.Record(kRemoved, {{"table", name}}, static_cast<double>(counts.deleted));
   const std::scoped_lock lock(mutex_);
   Line& line = lines_[name];
   line.added += counts.inserted;
   line.removed += counts.deleted;
+  if (!options_.follows) std::ranges::copy(mirror.notes(), std::back_inserter(line.changes));
   if (line.result != "created")
-    line.result = how == "created" || line.added + line.removed > 0 ? how : "unchanged";
+    line.result = how == "created" || line.added + line.removed > 0 || !line.changes.empty()
+                      ? how
+                      : "unchanged";
   line.rows = RowsOf(*mirror.table()->metadata);
   line.notes = NotesOn(mirror);
   line.failure.reset();
@@ -95,8 +106,9 @@ void Report::KeepOnly(const std::vector<SourceTable>& tables) {
 
 bool Report::empty() const {
   const std::scoped_lock lock(mutex_);
-  return std::ranges::all_of(
-      lines_, [](const auto& line) { return line.second.result.empty() && !line.second.failure; });
+  return std::ranges::all_of(lines_, [](const auto& line) {
+    return line.second.result == kWaiting && !line.second.failure;
+  });
 }
 
 bool Report::has_failures() const {
@@ -111,10 +123,12 @@ TypedRows Report::Rows() const {
                    {"added", kLong},   {"removed", kLong},  {"note", kString}};
   for (const auto& [name, line] : lines_) {
     Strings notes = line.failure ? Strings{line.failure->what()} : line.notes;
+    notes.insert(notes.begin(), line.changes.begin(), line.changes.end());
     if (!line.remark.empty()) notes.push_back(line.remark);
     const std::string result = line.failure ? "failed" : line.result;
-    rows.Add({name, result.empty() ? "not reached" : result, line.rows, line.added, line.removed,
-              notes.empty() ? Value() : Value(Join(notes, "; "))});
+    const auto counted = [&](int64_t count) { return line.rows ? Value(count) : Value(); };
+    rows.Add(
+        {name, result, line.rows, counted(line.added), counted(line.removed), Join(notes, "; ")});
   }
   return rows.Finish();
 }
@@ -139,6 +153,10 @@ void Report::SetState(const std::string& state, const std::string& error) {
   metrics_.Record(kRetries, {}, error.empty() ? 0 : 1);
   const std::scoped_lock lock(mutex_);
   state_ = state;
+  // While it does not read the log, any change from now on may be waiting.
+  if (state == "ok") behind_since_ms_.reset();
+  if (state != "ok" && !behind_since_ms_)
+    behind_since_ms_ = options_.catalog.environment.runtime->NowMs();
   error_ = error;
 }
 

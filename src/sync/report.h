@@ -37,12 +37,15 @@ class Report {
   net::ServerReply Answer(const net::ServerRequest& request, const std::string& upkeep_failure);
 
  private:
+  static constexpr const char* kWaiting = "waiting";
+
   struct Line {
-    std::string result;
+    std::string result = kWaiting;
     std::optional<int64_t> rows;
     int64_t added = 0;
     int64_t removed = 0;
     std::string remark;
+    Strings changes;  // To the columns, in this run.
     Strings notes;
     std::optional<Error> failure;
   };

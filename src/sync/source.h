@@ -28,6 +28,7 @@ struct SourceColumn {
   bool required = false;
   std::string comment;
   bool is_generated = false;
+  std::string id;  // It lasts through a change of name. Only PostgreSQL has one.
   PostgresType postgres;
 
   bool operator==(const SourceColumn&) const = default;
@@ -49,6 +50,9 @@ struct SourceTable {
   std::string name;
   // Names the table with its database and schema, so that no other table can take its mirror.
   std::string origin;
+  // Digests of what tells the server or file from its namesakes, such as its address. It is the
+  // same server as long as any one of them is.
+  Strings server;
   std::string comment;
   std::vector<SourceColumn> columns;
   Strings key;
@@ -59,6 +63,7 @@ struct SourceTable {
   uint32_t id = 0;
   bool is_partitioned = false;
   bool has_deferrable_key = false;
+  Strings ancestors;  // The tables that it inherits from.
   std::vector<Leaf> leaves;
   // Changes with each statement that can change rows and leave no trace of that in the log.
   std::string stamp;
@@ -81,6 +86,8 @@ inline std::string FormKey(const SourceColumn& column) { return column.name + " 
 struct Selection {
   std::vector<SourceColumn> columns;
   Forms forms;
+  int format_version = 2;
+  bool wants_rows = true;  // If not, only the types are needed.
   // Where the values decide a column's type, it gets that of its namesake here.
   Fields types;
   // If set, rows may be left out whose value in this column is below `lowest`, and not null.
@@ -91,7 +98,7 @@ struct Selection {
 // A table has changed in a way that hides its rows as they were, so it needs a newer Source.
 class StaleSnapshot : public Error {
  public:
-  explicit StaleSnapshot(const std::string& message) : Error(kConflict, message) {}
+  explicit StaleSnapshot(const std::string& table);
 };
 
 // One schema of a database, as it was at one moment.
@@ -111,5 +118,10 @@ class Source {
 };
 
 std::unique_ptr<Source> OpenSource(const SyncOptions& options);
+// For any source but a postgresql:// URI.
+std::unique_ptr<Source> OpenQuerySource(const SyncOptions& options);
+
+// Sixteen hexadecimal digits.
+std::string DigestOf(std::string_view text);
 
 }  // namespace calve::sync

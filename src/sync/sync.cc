@@ -1,9 +1,9 @@
 #include "sync/sync.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/failure.h"
+#include "columns/arrow_types.h"
 #include "db/postgres.h"
 #include "sql/statement.h"
 #include "sync/capture/capture.h"
@@ -28,18 +28,17 @@ void CheckOptions(const SyncOptions& options) {
   for (const auto& [table, terms] : options.partition_by) sql::ParseTerms(terms, false);
 }
 
-Strings PlanFor(const Mirror& mirror, const SyncOptions& options) {
+Strings PlanFor(Source& source, const Mirror& mirror, const SyncOptions& options) {
   const SourceTable& table = mirror.source();
-  Strings notes = NotesOn(mirror);
+  Strings notes;
   if (table.estimate.rows > 0) notes.push_back(Format("about {} rows", table.estimate.rows));
   notes.push_back(table.key.empty() ? "no key" : Format("key ({})", Join(table.key, ", ")));
-  const Fields stored = mirror.table() != nullptr ? mirror.Types() : Fields();
-  for (const SourceColumn& column : table.columns) {
-    if (!stored.empty() && std::ranges::count(stored, column.name, &Field::name) == 0)
-      notes.push_back(Format("adds {}", column.name));
-  }
-  for (const SourceColumn& column : table.excluded)
-    notes.push_back(Format("without {}", column.name));
+  const RowStream rows = source.Read(
+      table, {table.columns, mirror.state().forms, mirror.FormatVersion(), /*wants_rows=*/false});
+  while (rows.next()) continue;
+  std::ranges::move(mirror.Rehearse(columns::FromArrowSchema(*rows.schema, mirror.FormatVersion())),
+                    std::back_inserter(notes));
+  std::ranges::move(NotesOn(mirror), std::back_inserter(notes));
   if (const std::string terms = GetText(options.partition_by, table.name); !terms.empty())
     notes.push_back(Format("partitioned by {}", terms));
   return notes;
@@ -52,13 +51,14 @@ void Plan(Job& job) {
   job.NoteDropped(job.OtherMirrors(source->origin(), tables));
   const Names followed = options.captures ? capture::PlanCapture(job) : Names();
   for (const Mirror& mirror : job.Load(tables)) {
-    const std::string& name = mirror.source().name;
-    job.report.Note(name,
-                    mirror.table() == nullptr              ? "would create"
-                    : followed.contains(name)              ? "would apply the log"
-                    : UsableCursor(mirror, options.cursor) ? "would read newer rows"
-                                                           : "would compare",
-                    PlanFor(mirror, options));
+    const std::string& name = mirror.name();
+    const char* result = mirror.table() == nullptr              ? "would create"
+                         : followed.contains(name)              ? "would apply the log"
+                         : UsableCursor(mirror, options.cursor) ? "would read newer rows"
+                                                                : "would compare";
+    const auto failure =
+        FailureOf([&] { job.report.Note(name, result, PlanFor(*source, mirror, options)); });
+    if (failure) job.report.NoteFailure(name, *failure);
   }
 }
 
@@ -100,7 +100,7 @@ void Sync(const SyncOptions& options, const TakeRows& report) {
   const auto failure = FailureOf([&] {
     (own.dry_run ? Plan : own.follows ? Serve : RunOnceOrForever)(job);
   });
-  if (!job.report.empty()) report(job.report.Rows());
+  if (!own.follows && !job.report.empty()) report(job.report.Rows());
   if (failure) throw Error(*failure);
   if (!own.follows) job.report.FailIfAnyFailed();
 }

@@ -14,7 +14,8 @@
 // A Source (source.h) lists tables and reads them as of one moment. To *refresh* a mirror
 // (refresh.h) is to read its source table, compare the two (comparison.h), and commit the
 // difference (mirror.h). *Change capture* (capture/) refreshes a mirror once, and then applies
-// PostgreSQL's log. job.h chooses the tables, and report.h keeps what has happened to each.
+// PostgreSQL's log. definition.h has a mirror's schema, and state.h its properties. choice.h
+// chooses the tables, job.h works through them, and report.h keeps what has happened to each.
 //
 // To support another kind of database, add a Dialect to query_source.cc.
 namespace calve::sync {
@@ -29,9 +30,12 @@ struct SyncOptions {
   std::string schema;       // If empty, the source's default.
   Strings tables;           // Patterns. If there are none, all tables are chosen.
   Strings excluded;         // Patterns for TABLE.COLUMN.
+  Strings included;         // The same, for columns that an earlier run has excluded.
   Properties partition_by;  // By the table's name.
   std::optional<int> format_version;
   std::string cursor;
+  // Whether it takes over mirrors that were made from another source.
+  bool adopts = false;
 
   bool captures = false;
   bool follows = false;

@@ -67,10 +67,9 @@ class RowVerifier {
  public:
   RowVerifier(const Fields& columns, const Strings& key, Differences& found)
       : columns_(columns), found_(found) {
-    for (size_t c = 0; c < columns.size(); ++c) {
-      if (std::ranges::any_of(
-              key, [&](const auto& name) { return EscapeReserved(name) == columns[c].name; }))
-        key_.push_back(c);
+    for (const std::string& name : key) {
+      if (const Field* column = MirroredColumn(columns, name))
+        key_.push_back(column - columns.data());
     }
     if (key_.size() < key.size()) key_.clear();
   }
@@ -140,11 +139,13 @@ int64_t VerifyTable(Source& source, const Mirror& mirror, const OnRows& on_rows,
     return 0;
   }
   const Fields& stored = mirror.table()->metadata->CurrentSchema().fields;
-  Selection selection{.forms = mirror.state().forms, .types = mirror.Types()};
+  Selection selection{.forms = mirror.state().forms,
+                      .format_version = mirror.FormatVersion(),
+                      .types = mirror.Types()};
   Fields columns;
   for (const SourceColumn& column : mirror.source().columns) {
-    const auto own = std::ranges::find(stored, EscapeReserved(column.name), &Field::name);
-    if (own == stored.end()) {
+    const Field* own = MirroredColumn(stored, column.name);
+    if (own == nullptr) {
       found.Add("only in the source", {}, Format("the column {}", column.name));
       continue;
     }
@@ -169,7 +170,7 @@ void Verify(Job& job, const TakeRows& take) {
   std::vector<Differences> found(mirrors.size());
   std::vector<int64_t> counts(mirrors.size());
   ConcurrentFor(mirrors.size(), source->readers(), [&](size_t i) {
-    const std::string& name = mirrors[i]->source().name;
+    const std::string& name = mirrors[i]->name();
     job.report.Note(name, "compared", {});
     const auto failure =
         FailureOf([&] { counts[i] = VerifyTable(*source, *mirrors[i], on_rows, found[i]); });
@@ -182,7 +183,7 @@ void Verify(Job& job, const TakeRows& take) {
       {"table", kString}, {"difference", kString}, {"row", kString}, {"detail", kString}};
   Strings differing;
   for (size_t i = 0; i < mirrors.size(); ++i) {
-    const std::string& name = mirrors[i]->source().name;
+    const std::string& name = mirrors[i]->name();
     found[i].AddTo(rows, name);
     if (found[i].empty())
       rows.Add({name, std::string("none"), {}, Format("{} rows are equal", counts[i])});

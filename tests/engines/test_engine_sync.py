@@ -35,5 +35,7 @@ def test_the_forms_of_values_that_iceberg_lacks(engine, mirrors, run, rest_peer)
     mirrors.sync("--cdc")
     schema = rest_peer.load_table("db.t").schema().as_arrow()
     seen = engine.read("SELECT day, stamp, n FROM {db}.t", schema)
-    assert counted_arrow(seen) == counted_arrow(rest_peer.load_table("db.t").scan().to_arrow().drop_columns("id"))
+    assert counted_arrow(seen) == counted_arrow(
+        rest_peer.load_table("db.t").scan().to_arrow().drop_columns("id")
+    )
     assert sorted(day.year for day in seen["day"].to_pylist()) == [1, 9999]

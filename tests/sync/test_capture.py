@@ -1,14 +1,18 @@
 """Change capture from a real PostgreSQL."""
 
+import re
 import shutil
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from random import Random
+from uuid import uuid4
 
 import psycopg2
 import pytest
 from support.random_changes import LARGE, TABLES, change_randomly, create_tables
 from support.sources import wait_until
+from support.syncing import Mirrors
 
 FILLED = """CREATE TABLE t (id int PRIMARY KEY, v text);
             INSERT INTO t SELECT i, 'v' || i FROM generate_series(1, 100) i"""
@@ -171,7 +175,7 @@ def test_a_lost_slot_leads_to_a_new_copy(captured, run, loss):
     run(f"SELECT {loss.format(captured.slot())}")
     run(CHANGE)
     captured.sync("--cdc")
-    assert "is lost, or has been moved" in captured.log
+    assert "is read again: the replication slot" in captured.log
     captured.assert_equal()
 
 
@@ -184,10 +188,15 @@ def test_a_restored_warehouse_or_another_writer_leaves_no_gap(captured, run):
         shutil.rmtree(calve.warehouse)
         backup.rename(calve.warehouse)
 
+    def delete_and_hide_it():
+        calve.run("delete", "db.t", "--filter", "id = 50")
+        calve.run("maintain", "db.t", "--keep-snapshots", 1, "--older-than", "0s")
+
     for harm in [
         restore,
         lambda: calve.roll_back("db.t", "--snapshot", first),
         lambda: calve.run("sql", "INSERT INTO db.t VALUES (0, 'theirs')"),
+        delete_and_hide_it,
         lambda: calve.run("alter", "db.t", "--drop", "v"),
         lambda: calve.run("drop", "db.t"),
     ]:
@@ -268,3 +277,46 @@ def test_the_slot_and_the_publication_are_removed(captured, run):
         run(CHANGE)
         captured.sync(*way)
         captured.assert_equal()
+
+
+def test_one_restored_mirror_is_read_again_and_a_quiet_one_is_not(captured, run):
+    calve = captured.calve
+    run("CREATE TABLE u (LIKE t INCLUDING ALL); CREATE TABLE quiet (id int PRIMARY KEY)")
+    captured.sync("--cdc")
+    backup = shutil.copytree(calve.location(), calve.directory / "backup")
+    run(f"{CHANGE}; INSERT INTO u TABLE t")
+    catch_up_by_the_log(captured)
+    shutil.rmtree(calve.location())
+    backup.rename(calve.location())
+    captured.sync("--cdc")
+    assert re.findall("table '(.*)' is read again", captured.log) == ["t"]
+    captured.assert_equal("t", "u")
+
+
+def test_a_change_that_the_source_cannot_send_does_not_block_the_log(calve, postgres):
+    database = replace(postgres, name=f"latin_{uuid4().hex}")
+    postgres.execute(f"CREATE DATABASE {database.name} TEMPLATE template0 ENCODING WIN1252")
+    mirrors = Mirrors(calve, database.uri, database)
+    database.execute(FILLED)
+    mirrors.sync("--cdc")
+    database.execute(f"INSERT INTO t VALUES (0, chr(129)); {CHANGE}")
+    mirrors.sync("--cdc")
+    assert "no equivalent in encoding" in mirrors.log
+    database.execute(CHANGE)
+    catch_up_by_the_log(mirrors)
+    mirrors.assert_equal()
+    mirrors.sync("--remove-slot")
+
+
+@pytest.mark.parametrize("change", ["SET TABLE t WHERE (id < 10)", "SET (publish = 'insert')"])
+def test_a_publication_that_leaves_out_changes_is_refused(captured, run, change):
+    run(f"ALTER PUBLICATION {captured.slot()} {change}")
+    captured.sync("--cdc", status=1)
+    assert "leaves out some changes" in captured.log
+
+
+def test_no_slot_is_made_if_no_table_needs_one(mirrors, run):
+    run("CREATE TABLE t AS SELECT 1 AS id")
+    mirrors.sync("--cdc")
+    assert mirrors.log == ""
+    mirrors.assert_equal()

@@ -4,6 +4,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from random import Random
 
 import psycopg2
@@ -90,7 +91,7 @@ def test_the_slot_moves_on_while_its_tables_are_quiet(mirrors, run):
         service.wait_for("ok")
         wait_until(write_elsewhere())
     mirrors.sync("--cdc")
-    assert "lost" not in mirrors.log
+    assert "read again" not in mirrors.log
     assert len(mirrors.table().snapshots()) == 1
 
 
@@ -185,3 +186,41 @@ def test_a_slot_that_the_source_has_given_up_and_a_missing_wal_level(calve, serv
     server.settings |= {"wal_level": "replica"}
     server.restart()
     calve.refuses(*mirrors.command("--cdc"), saying=["ALTER SYSTEM SET wal_level = logical"])
+
+
+def test_a_transaction_with_a_new_partition_is_not_half_visible(mirrors, run):
+    run("""CREATE TABLE t (id int PRIMARY KEY, balance int) PARTITION BY LIST (id);
+           CREATE TABLE t_1 PARTITION OF t FOR VALUES IN (1); INSERT INTO t VALUES (1, 0)""")
+    with mirrors.following("--cdc") as service:
+        service.wait_for("ok")
+        run("CREATE TABLE t_2 PARTITION OF t FOR VALUES IN (2)")
+        run("UPDATE t SET balance = -40; INSERT INTO t VALUES (2, 40)")
+        wait_until(mirrors.is_equal)
+    assert len(mirrors.table().snapshots()) == 2
+
+
+def test_a_table_that_is_truncated_all_the_time_does_not_hold_the_slot(mirrors, run):
+    run(f"{ACCOUNTS.format(10)}; CREATE TABLE staging (id int PRIMARY KEY)")
+    with (
+        mirrors.following("--cdc") as service,
+        meanwhile(lambda: time.sleep(0.1) or run("TRUNCATE staging")),
+    ):
+        wait_until(mirrors.is_equal)
+        run("DELETE FROM t WHERE id = 1")
+        [(end,)] = run("SELECT pg_current_wal_lsn()")
+        wait_until(lambda: mirrors.slot(f"confirmed_flush_lsn >= '{end}'"))
+        mirrors.assert_equal()
+    assert not any("table 't' is read again" in line for line in service.log)
+
+
+def test_another_server_cannot_take_the_mirrors_of_its_namesake(mirrors, run, server):
+    run(ACCOUNTS.format(10))
+    mirrors.sync()
+    server.database.execute(f"CREATE DATABASE {mirrors.database.name}")
+    staging = replace(server.database, name=mirrors.database.name)
+    staging.execute(ACCOUNTS.format(1))
+    other = Mirrors(mirrors.calve, staging.uri, staging)
+    for way in [[], ["--cdc"]]:
+        assert "of another server" in other.sync(*way, status=1)["t"]["note"]
+    mirrors.assert_equal()
+    assert other.counts("--adopt") == (0, 9)

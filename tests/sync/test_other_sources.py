@@ -60,8 +60,13 @@ def test_another_file_cannot_take_a_mirror(calve):
     (calve.directory / "shop.db").rename(calve.directory / "other.db")
     other = Mirrors(calve, "other.db")
     assert "mirrors shop.db.main.t, not other.db.main.t" in other.sync(status=1)["t"]["note"]
-    calve.run("alter", "db.t", "--property", "calve.sync.source=other.db.main.t")
-    assert other.counts() == (0, 0)
+    assert other.counts("--adopt") == other.counts() == (0, 0)
+    (calve.directory / "moved").mkdir()
+    (calve.directory / "other.db").rename(calve.directory / "moved" / "other.db")
+    assert (
+        "another server or directory"
+        in Mirrors(calve, "moved/other.db").sync(status=1)["t"]["note"]
+    )
 
 
 def test_duckdb(calve):
@@ -84,4 +89,21 @@ def test_duckdb(calve):
     assert mirrors.counts() == (2, 2)
     [row] = mirrors.table().scan("id = 1").to_arrow().to_pylist()
     assert list(row.values()) == [1, "1 day", "infinity", 1, {"a": 1, "l": [1]}, [("k", 2)]]
+    run("ALTER TABLE t DROP s.l")
+    assert "the tag before-retype-2" in mirrors.sync()["t"]["note"]
+    assert calve.rows("scan", "db.t", "--ref", "before-retype-2", "--filter", "id = 1")[0]["s"][
+        "l"
+    ] == [1]
     calve.refuses(*mirrors.command("--cdc"), status=2, saying=["postgresql://"])
+
+
+def test_duckdb_values_without_an_iceberg_type_become_the_same_text_anywhere(calve):
+    with duckdb.connect(calve.directory / "shop.duckdb") as connection:
+        connection.execute("""CREATE TABLE t AS SELECT ['infinity'::DATE] AS days,
+            MAP {INTERVAL 1 DAY: 1} AS spans, '2026-03-01 0:00:00.000000001'::TIMESTAMP_NS AS nanos,
+            {BITRATE: 1} AS plain, unnest(['infinity', '2026-03-01 00:00:00Z'])::TIMESTAMPTZ AS zoned""")
+    mirrors = Mirrors(calve, "shop.duckdb")
+    mirrors.sync()
+    assert [kind[:6] for kind in types_of(calve).values()] == ["string"] * 3 + ["struct", "string"]
+    calve.environment["TZ"] = "Asia/Tokyo"
+    assert mirrors.counts() == (0, 0)

@@ -100,6 +100,7 @@ def test_all_tables_are_read_as_of_one_moment(mirrors, run):
     "rewrite",
     [
         "ALTER TABLE t ALTER id TYPE bigint",
+        "ALTER TABLE t ADD new text; UPDATE t SET new = note; ALTER TABLE t DROP note; ALTER TABLE t RENAME new TO note",
         "CREATE TABLE u AS TABLE t; DROP TABLE t; ALTER TABLE u RENAME TO t",
     ],
 )
@@ -243,7 +244,14 @@ def test_a_dry_run_shows_the_plan_and_changes_nothing(mirrors, run):
     mirrors.sync()
     run("ALTER TABLE t ADD more int")
     plan = mirrors.sync("--dry-run", "--cursor", "id")
-    assert (plan["t"]["result"], plan["t"]["note"][-9:]) == ("would compare", "adds more")
+    assert (plan["t"]["result"], plan["t"]["note"].split("; ")[-1]) == (
+        "would compare",
+        "more is added as int",
+    )
+    run("ALTER TABLE t ALTER id TYPE text")
+    assert "all rows are written anew" in mirrors.sync("--dry-run")["t"]["note"]
+    plan = mirrors.sync("--dry-run", "--partition-by", "t=day(id)", status=1)
+    assert plan["t"]["result"] == "failed"
 
 
 def test_verify_names_the_differences(mirrors, run):
@@ -289,4 +297,57 @@ def test_python_gives_the_report_also_with_an_error(mirrors, run):
     mirrors.calve.export("SELECT 7 AS id", table="db.theirs")
     with pytest.raises(TableAlreadyExistsError, match="1 of 2 tables failed") as raised:
         package.sync(mirrors.source, "db", warehouse)
-    assert raised.value.report["result"].to_pylist() == ["updated", "failed"]
+    assert raised.value.report["result"].to_pylist() == ["unchanged", "failed"]
+
+
+@pytest.mark.parametrize("way", [[], ["--cdc"]])
+def test_an_excluded_column_stays_out_until_it_is_included(mirrors, run, way):
+    run(f"{FILLED}; CREATE TABLE heir () INHERITS (t); CREATE TABLE log (id int)")
+    assert list(mirrors.sync(*way, "--exclude", "t.note", "--exclude", "log.*")) == ["heir", "t"]
+    run("ALTER TABLE t RENAME note TO secret; UPDATE t SET secret = 'new'")
+    assert mirrors.sync(*way)["t"]["note"] == "without secret"
+    assert (
+        list(types_of(mirrors.calve)) == list(types_of(mirrors.calve, "db.heir")) == ["id", "name"]
+    )
+    mirrors.sync(*way, "--include", "t.secret")
+    run("UPDATE t SET secret = 'newer' WHERE id = 1")
+    mirrors.sync(*way)
+    mirrors.assert_equal()
+
+
+def test_dropped_values_stay_with_their_rows_when_the_key_is_retyped(mirrors, run):
+    run(f"{FILLED}; UPDATE t SET name = 'same'")
+    mirrors.sync()
+    run(
+        "ALTER TABLE t DROP note; UPDATE t SET name = 'other' WHERE id % 3 = 0; ALTER TABLE t ALTER id TYPE text"
+    )
+    mirrors.sync()
+    notes = Counter((str(i), f"x{i}") for i in range(1, 101))
+    assert mirrors.rows(columns=("id", "note")) == notes
+    # No conversion of ours finds these keys.
+    run("ALTER TABLE t ALTER id TYPE uuid USING md5(id)::uuid")
+    assert "the tag before-retype-2" in mirrors.sync()["t"]["note"]
+    mirrors.assert_equal()
+    kept = mirrors.calve.rows("scan", "db.t", "--ref", "before-retype-2", "--select", "id,note")
+    assert Counter(tuple(row.values()) for row in kept) == notes
+
+
+def test_a_new_column_does_not_take_the_place_of_a_dropped_namesake(mirrors, run, duck):
+    run(f"{FILLED}; DELETE FROM t WHERE id > 1")
+    mirrors.sync()
+    run("ALTER TABLE t DROP note")
+    mirrors.sync()
+    run('ALTER TABLE t ADD note text; ALTER TABLE t RENAME name TO "Name"')
+    mirrors.sync()
+    assert mirrors.calve.rows("scan", "db.t") == [
+        {"id": 1, "name_dropped": "n1", "note_dropped": "x1", "Name": "n1", "note": None}
+    ]
+    mirrors.assert_equal(duck=duck)
+
+
+def test_a_partition_column_that_becomes_text_ends_the_partitioning(mirrors, run):
+    run("CREATE TABLE t AS SELECT '9999-12-31'::date AS day")
+    mirrors.sync("--partition-by", "t=month(day)")
+    run("INSERT INTO t VALUES ('infinity')")
+    assert "day becomes string" in mirrors.sync()["t"]["note"]
+    assert mirrors.rows() == Counter([("9999-12-31",), ("infinity",)])

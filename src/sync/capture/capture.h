@@ -7,19 +7,18 @@
 // mirror is *followed* if it has every transaction before its position, and gets the later ones
 // from the log.
 //
-// A session (capture.cc) locks the slot (slot.h), refreshes each mirror that cannot be followed as
-// it is, and then follows them all (follower.h). It reads the stream (log_stream.h), gathers each
-// table's changes (decoder.h), and commits them between two of the source's transactions. What the
-// log cannot express, such as a new column, ends the session, and the next one refreshes that
-// mirror.
+// A session (capture.cc) locks the slot (slot.h), looks at tables and mirrors (survey.h), refreshes
+// each mirror that cannot be followed as it is, and then follows them all (follower.h). It reads
+// the stream (log_stream.h), gathers each table's changes (decoder.h), and commits them between two
+// of the source's transactions. What the log cannot express, such as a new column, makes a mirror
+// *stale*. That ends the session, and the next one refreshes the mirror.
 //
 // Three rules leave no gap and no double, whenever the process dies:
 // - A mirror's position is in the commit of its rows, and earlier transactions are skipped for it.
-// - A position is confirmed only when all followed mirrors have their changes before it, and at
-// least
-//   one has stored it or a later one. A slot beyond all mirrors has lost changes, and counts as
-//   lost.
-// - A mirror that is to be refreshed first commits that fact, so the slot may move on without it.
+// - A position is confirmed only when each followed mirror has it, or a Checkpoint lists the
+// mirror.
+// - A mirror that cannot show in one of these ways that it reaches the slot's position is
+// refreshed.
 namespace calve::sync::capture {
 
 void Capture(Job& job);

@@ -9,7 +9,7 @@ namespace {
 
 using table::RowAction;
 
-constexpr int64_t kBatchBytes = 2 * kMiB;
+constexpr int64_t kBatchBytes = 4 * kMiB;
 // For all tables together. Beyond it, changes wait on disk.
 constexpr int64_t kHeldBytes = 96 * kMiB;
 
@@ -32,14 +32,14 @@ Fields FieldsOf(const input::SourceColumns& columns) {
 
 }  // namespace
 
-Decoder::Decoder(const std::vector<Followed>& tables) {
-  targets_.reserve(tables.size());
-  for (const Followed& table : tables) {
-    const SourceTable& source = table.mirror->source();
-    Target& target = targets_.emplace_back(Target{table, table.mirror->state().position});
+Decoder::Decoder(const std::vector<Mirror*>& mirrors) {
+  targets_.reserve(mirrors.size());
+  for (Mirror* mirror : mirrors) {
+    const SourceTable& source = mirror->source();
+    Target& target = targets_.emplace_back(Target{mirror, mirror->state().position});
     for (const SourceColumn& column : source.columns)
-      target.parsers.push_back(postgres::TextColumn(column, table.mirror->state().forms));
-    for (const std::string& name : table.key)
+      target.parsers.push_back(postgres::TextColumn(column, mirror->state().forms));
+    for (const std::string& name : mirror->log_key().value())
       target.key.push_back(source.FindColumn(name) - source.columns.data());
     for (const Leaf& leaf : source.leaves) relations_[leaf.id] = {&target};
   }
@@ -81,7 +81,7 @@ void Decoder::Describe(ByteReader& in) {
   const auto found = relations_.find(Read<uint32_t>(in));
   if (found == relations_.end()) return;
   Relation& relation = found->second;
-  const SourceTable& table = relation.target->table.mirror->source();
+  const SourceTable& table = relation.target->mirror->source();
   ReadName(in);
   ReadName(in);
   in.Take(1);
@@ -98,7 +98,7 @@ void Decoder::Describe(ByteReader& in) {
     if (column == nullptr) {
       has_others |= std::ranges::count(table.excluded, name, &SourceColumn::name) == 0;
     } else if (column->postgres.id == type && column->postgres.modifier == modifier &&
-               (is_identity || std::ranges::count(relation.target->table.key, name) == 0)) {
+               (is_identity || std::ranges::count(relation.target->key, position) == 0)) {
       ++fitting;
     }
   }
@@ -135,7 +135,7 @@ void Decoder::TakeChange(char kind, ByteReader& in) {
     return MarkStale(target, Format("a value does not fit its column {}", unfit.column));
   }
   bytes_ += size;
-  if (target.unsaved_bytes += size; target.unsaved_bytes >= kBatchBytes) Save(target);
+  if (unsaved_bytes_ += size; unsaved_bytes_ >= kBatchBytes) SaveAll();
 }
 
 // An update has an old row only if its key has changed or is large, or if whole rows are logged.
@@ -166,27 +166,29 @@ void Decoder::AddChange(Target& target, RowAction action, bool has_old) {
   out.End(action);
 }
 
-void Decoder::Save(Target& target) {
-  if (!target.builder || target.builder->size() == 0) return;
-  if (!target.saved) target.saved.emplace(kHeldBytes / std::ssize(targets_));
-  target.saved->Add(target.builder->Finish());
-  target.unsaved_bytes = 0;
+void Decoder::SaveAll() {
+  for (Target& target : targets_) {
+    if (!target.builder) continue;
+    if (!target.saved) target.saved.emplace(kHeldBytes / std::ssize(targets_));
+    target.saved->Add(target.builder->Finish());
+    target.builder.reset();
+  }
+  unsaved_bytes_ = 0;
 }
 
 void Decoder::MarkStale(Target& target, const std::string& reason) {
-  stale_.emplace(target.table.mirror->source().name, reason);
+  stale_.emplace(target.mirror->name(), reason);
   target.position = UINT64_MAX;
   target.builder.reset();
   target.saved.reset();
 }
 
 std::vector<TableChanges> Decoder::TakeChanges() {
+  SaveAll();
   std::vector<TableChanges> changes;
   for (Target& target : targets_) {
-    Save(target);
     if (target.saved)
-      changes.push_back({target.table, FieldsOf(target.parsers), std::move(*target.saved)});
-    target.builder.reset();
+      changes.push_back({target.mirror, FieldsOf(target.parsers), std::move(*target.saved)});
     target.saved.reset();
   }
   bytes_ = 0;

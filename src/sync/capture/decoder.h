@@ -9,15 +9,9 @@
 
 namespace calve::sync::capture {
 
-// A mirror that gets its changes from the log.
-struct Followed {
-  Mirror* mirror;
-  Strings key;  // The LoggedKeyOf its table.
-};
-
 // One table's changes, as batches of a ChangeLogBuilder.
 struct TableChanges {
-  Followed table;
+  Mirror* mirror;
   Fields types;
   columns::SavedBatches batches;
 };
@@ -25,7 +19,8 @@ struct TableChanges {
 // Turns pgoutput's messages, in version 1 and as text, into each table's changes.
 class Decoder {
  public:
-  explicit Decoder(const std::vector<Followed>& tables);
+  // Each mirror must have a log key.
+  explicit Decoder(const std::vector<Mirror*>& mirrors);
 
   void Take(std::string_view message);
 
@@ -43,12 +38,11 @@ class Decoder {
 
  private:
   struct Target {
-    Followed table;
+    Mirror* mirror;
     uint64_t position;
     input::SourceColumns parsers;
     std::vector<size_t> key;  // Positions in `parsers`.
     std::optional<table::ChangeLogBuilder> builder;
-    int64_t unsaved_bytes = 0;
     std::optional<columns::SavedBatches> saved;
   };
   // The table or partition that a message names.
@@ -70,7 +64,7 @@ class Decoder {
   void Describe(ByteReader& in);
   void TakeChange(char kind, ByteReader& in);
   void AddChange(Target& target, table::RowAction action, bool has_old);
-  void Save(Target& target);
+  void SaveAll();
   void MarkStale(Target& target, const std::string& reason);
 
   std::vector<Target> targets_;
@@ -80,6 +74,7 @@ class Decoder {
   uint64_t position_ = 0;
   int64_t committed_at_ = 0;
   int64_t bytes_ = 0;
+  int64_t unsaved_bytes_ = 0;  // Those of them that are still in builders.
   Properties stale_;
   Tuple old_;
   Tuple new_;

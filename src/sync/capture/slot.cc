@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/failure.h"
 #include "base/json.h"
-#include "net/auth/crypto.h"
 #include "storage/location.h"
 #include "sync/postgres/forms.h"
 
@@ -27,15 +27,14 @@ std::string NameFor(const Job& job, const std::string& origin) {
       Fail(kCorrupt, "'{}' names a slot that calve did not make", mirrors.back().name.ToString());
     return name;
   }
-  Strings parts = job.options.target;
-  parts.push_back(origin);
-  for (const char* key : {"type", "uri", "warehouse", "glue.id"})
-    parts.push_back(GetText(job.catalog->properties(), key));
+  const Properties& catalog = job.catalog->properties();
+  const std::string uri = GetText(catalog, "uri");
+  std::string warehouse = GetText(catalog, "warehouse");
   // A relative path means another catalog in each directory.
-  const std::string warehouse = GetText(job.catalog->properties(), "warehouse");
-  if (!Contains(warehouse, ":") && !GetText(job.catalog->properties(), "uri").starts_with("http"))
-    parts.end()[-2] = storage::Absolute(warehouse);
-  return "calve_" + ToHex(net::Sha256(SerializeJson(parts)).substr(0, 8));
+  if (!Contains(warehouse, ":") && !uri.starts_with("http"))
+    warehouse = storage::Absolute(warehouse);
+  return "calve_" +
+         DigestOf(SerializeJson(Json::array({job.options.target, origin, uri, warehouse})));
 }
 
 // Waits until `holds`, and returns whether it does.
@@ -59,57 +58,18 @@ std::string FormatPosition(uint64_t position) {
   return Format("{:X}/{:X}", position >> 32, position & 0xFFFF'FFFF);
 }
 
-Strings LoggedKeyOf(const SourceTable& table, std::string& reason) {
-  const auto all_leaves = [&](const auto& test) { return std::ranges::all_of(table.leaves, test); };
-  const auto is_logged = [&](const Strings& key) {
-    return !key.empty() && std::ranges::all_of(key, [&](const std::string& name) {
-      return table.FindColumn(name) != nullptr && all_leaves([&](const Leaf& leaf) {
-               return leaf.logs_whole_rows || std::ranges::count(leaf.logged_key, name) > 0;
-             });
-    });
-  };
-  const auto generated = std::ranges::find_if(table.columns, &SourceColumn::is_generated);
-  // From PostgreSQL 18 on, updates fail if a generated column is part of a published identity.
-  const bool identity_is_generated = std::ranges::any_of(table.excluded, [&](const auto& column) {
-    return column.is_generated && !all_leaves([&](const Leaf& leaf) {
-             return !leaf.logs_whole_rows && std::ranges::count(leaf.logged_key, column.name) == 0;
-           });
-  });
-  Strings all;
-  for (const SourceColumn& column : table.columns) all.push_back(column.name);
-  if (!all_leaves(&Leaf::is_logged)) {
-    reason = "it is unlogged, or has a partition that is unlogged or foreign";
-  } else if (generated != table.columns.end()) {
-    reason = Format("the log lacks its generated column {}, which --exclude can leave out",
-                    generated->name);
-  } else if (identity_is_generated) {
-    reason = "its replica identity has a generated column";
-  } else if (!table.has_deferrable_key && is_logged(table.key)) {
-    return table.key;
-  } else if (!table.is_partitioned && is_logged(table.leaves.at(0).logged_key)) {
-    return table.leaves[0].logged_key;
-  } else if (all_leaves(&Leaf::logs_whole_rows)) {
-    return all;
-  } else if (all_leaves([](const Leaf& leaf) { return !leaf.logged_key.empty(); })) {
-    reason = "its replica identity is excluded, or is a key of its partitions alone";
-  } else {
-    reason = "it has no replica identity; give it a primary key, or REPLICA IDENTITY FULL";
-  }
-  return {};
-}
-
 Slot::Slot(Job& job)
     : job_(job),
       server_(postgres::Connect(job.options)),
       ask_(postgres::AskOn(*server_)),
-      schema_(ask_, job.options.schema),
+      schema_(ask_, job.options.schema, server_->name()),
       name_(NameFor(job, schema_.origin)) {
   ask_(postgres::SettingsQuery(false));
 }
 
 Slot::State Slot::Load() const {
   const Strings rows = ask_(Format(
-      "SELECT json_build_array(wal_status = 'lost' OR restart_lsn IS NULL, "
+      "SELECT json_build_array(wal_status <> 'lost' AND restart_lsn IS NOT NULL, "
       "coalesce(confirmed_flush_lsn, '0/0'), coalesce(pg_current_wal_lsn() - restart_lsn, 0), "
       "pg_current_wal_insert_lsn()) "
       "FROM pg_replication_slots WHERE slot_name = '{}'",
@@ -126,6 +86,10 @@ std::vector<SourceTable> Slot::Stamped(std::vector<SourceTable> tables) const {
 }
 
 std::vector<SourceTable> Slot::Tables() const { return Stamped(schema_.Tables(ask_, name_)); }
+
+std::vector<SourceTable> Slot::Tables(const std::vector<uint32_t>& ids) const {
+  return Stamped(schema_.Tables(ask_, name_, ids));
+}
 
 std::vector<SourceTable> Slot::Tables(postgres::Snapshot& snapshot) const {
   return Stamped(snapshot.Tables());
@@ -188,7 +152,7 @@ uint64_t Slot::EndOfLog() const {
 
 // Partitions are listed one by one. Under their parent, a new one without a replica identity would
 // be published too, and the source would then refuse to update it.
-Names Slot::Publish(const std::vector<const SourceTable*>& tables) const {
+Names Slot::Publish(const std::vector<Mirror*>& mirrors) const {
   const auto run = [&](const std::string& statement, const std::string& needs) {
     try {
       ask_(statement);
@@ -197,11 +161,15 @@ Names Slot::Publish(const std::vector<const SourceTable*>& tables) const {
       Fail(kDenied, "{}; {}, or have an administrator run: {}", error.what(), needs, statement);
     }
   };
-  const Strings is_whole = ask_(
-      Format("SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot FROM "
-             "pg_publication WHERE pubname = '{}'",
-             name_));
+  // Servers before 15 have no row filters and column lists.
+  const Strings is_whole = ask_(Format(
+      "SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot AND NOT "
+      "EXISTS (SELECT FROM pg_publication_rel r WHERE prpubid = p.oid AND num_nonnulls("
+      "to_json(r) ->> 'prqual', to_json(r) ->> 'prattrs') > 0) FROM pg_publication p WHERE pubname "
+      "= '{}'",
+      name_));
   if (is_whole.empty()) {
+    if (mirrors.empty()) return {};
     run("CREATE PUBLICATION " + name_, "grant the user CREATE on the database");
     job_.options.log(Format("created the publication {} in the source", name_));
   } else if (is_whole[0] != "t") {
@@ -214,21 +182,27 @@ Names Slot::Publish(const std::vector<const SourceTable*>& tables) const {
       name_));
   Names unwanted(listed.begin(), listed.end());
   std::map<std::string, Strings> missing;
-  for (const SourceTable* table : tables) {
-    for (const Leaf& leaf : table->leaves) {
-      if (unwanted.erase(leaf.sql) == 0) missing[table->name].push_back("ONLY " + leaf.sql);
+  for (const Mirror* mirror : mirrors) {
+    for (const Leaf& leaf : mirror->source().leaves) {
+      if (unwanted.erase(leaf.sql) == 0) missing[mirror->name()].push_back("ONLY " + leaf.sql);
     }
   }
-  for (const std::string& sql : unwanted)
-    run(Format("ALTER PUBLICATION {} DROP TABLE ONLY {}", name_, sql), "make the user its owner");
+  // A refusal for one table must not stop the others.
+  const auto alter = [&](const std::string& clause) {
+    std::optional<Error> failure = FailureOf([&] {
+      run(Format("ALTER PUBLICATION {} {}", name_, clause),
+          "make the user a member of the role that owns it");
+    });
+    if (failure && failure->kind() != kDenied) throw Error(*failure);
+    return failure;
+  };
+  for (const std::string& sql : unwanted) {
+    if (const auto refusal = alter("DROP TABLE ONLY " + sql)) job_.options.log(refusal->what());
+  }
   Names failed;
   for (const auto& [table, leaves] : missing) {
-    try {
-      run(Format("ALTER PUBLICATION {} ADD TABLE {}", name_, Join(leaves, ", ")),
-          "make the user a member of the role that owns it");
-    } catch (const Error& error) {
-      if (error.kind() != kDenied) throw;
-      job_.report.NoteFailure(table, error);
+    if (const auto refusal = alter("ADD TABLE " + Join(leaves, ", "))) {
+      job_.report.NoteFailure(table, *refusal);
       failed.insert(table);
     }
   }
@@ -269,6 +243,12 @@ bool Slot::DropSlot() const {
                       "slot_name = '{}'",
                       name_))
               .empty();
+}
+
+Strings Slot::IdleSlots() const {
+  return ask_(
+      "SELECT slot_name FROM pg_replication_slots WHERE starts_with(slot_name, 'calve_') AND "
+      "database = current_database() AND NOT active");
 }
 
 bool Slot::Drop() const {

@@ -9,15 +9,12 @@ namespace calve::sync::capture {
 uint64_t ParsePosition(std::string_view text);
 std::string FormatPosition(uint64_t position);
 
-// Returns the columns by which the log names the table's rows. If it cannot, this sets `reason`.
-Strings LoggedKeyOf(const SourceTable& table, std::string& reason);
-
 // What calve has in the source for one namespace: a replication slot and a publication.
 class Slot {
  public:
   struct State {
     bool exists = false;
-    bool is_lost = false;
+    bool is_usable = false;  // The source has not given up its log.
     uint64_t confirmed = 0;
     int64_t held_bytes = 0;
     uint64_t end = 0;  // Of the log.
@@ -36,6 +33,8 @@ class Slot {
   State Load() const;
   // Returns the chosen tables. Their stamps cover the publication, and the server's identity.
   std::vector<SourceTable> Tables() const;
+  // The same for only the tables with these ids.
+  std::vector<SourceTable> Tables(const std::vector<uint32_t>& ids) const;
   std::vector<SourceTable> Tables(postgres::Snapshot& snapshot) const;
 
   // Fails with the remedy if the server or the user cannot replicate. Call it before Tables.
@@ -45,12 +44,15 @@ class Slot {
   // Returns a position after all transactions that have been committed so far.
   uint64_t EndOfLog() const;
 
-  // Makes the publication list these tables and no other. Those that it cannot add are reported.
-  Names Publish(const std::vector<const SourceTable*>& tables) const;
+  // Makes the publication list these mirrors' tables and no other. Those that it cannot add are
+  // reported.
+  Names Publish(const std::vector<Mirror*>& mirrors) const;
   // Creates the slot, in place of any earlier one.
   Start Create() const;
   // Takes a snapshot through a slot that ends at once.
   Start TakeSnapshot() const;
+  // The names of calve's slots in this database that nobody reads.
+  Strings IdleSlots() const;
   // Drops the slot and the publication, and returns whether there was either.
   bool Drop() const;
 

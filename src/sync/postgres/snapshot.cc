@@ -35,7 +35,7 @@ Snapshot::Snapshot(const SyncOptions& options, const std::string& exported, std:
     : options_(options),
       publication_(std::move(publication)),
       holder_(Connect(options)),
-      schema_(AskOn(*holder_), options.schema) {
+      schema_(AskOn(*holder_), options.schema, holder_->name()) {
   Begin(*holder_, exported);
   id_ = AskOn(*holder_)("SELECT pg_export_snapshot()").at(0);
 }

@@ -14,17 +14,20 @@ constexpr const char* kBegin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 // A schema, as the connection behind an Ask has it.
 struct SourceSchema {
   // An empty name means the connection's default, so make this before SettingsQuery has run.
-  SourceSchema(const Ask& ask, const std::string& wanted);
+  SourceSchema(const Ask& ask, const std::string& wanted, const std::string& address = "");
 
-  // A table's stamp covers its place in the `publication`, if one is named.
-  std::vector<SourceTable> Tables(const Ask& ask, const std::string& publication = "") const;
+  // A table's stamp covers its place in the `publication`, if one is named. With `ids`, it returns
+  // only those.
+  std::vector<SourceTable> Tables(const Ask& ask, const std::string& publication = "",
+                                  const std::vector<uint32_t>& ids = {}) const;
   // Locks the table against changes to its definition, and returns the query of the selection,
-  // whose columns are `fetched`. Throws StaleSnapshot if the table was rewritten or replaced.
+  // whose columns are `fetched`. Throws StaleSnapshot if the table was altered or replaced.
   std::string Select(const Ask& ask, const SourceTable& table, const Selection& selection,
                      const input::SourceColumns& fetched) const;
 
   std::string name;
   std::string origin;
+  Strings server;
 };
 
 }  // namespace calve::sync::postgres
