@@ -71,9 +71,8 @@ SourceTable WithoutExcluded(SourceTable table, const SyncOptions& options,
       };
       return names(table.name) || std::ranges::any_of(table.ancestors, names);
     };
-    const bool was_excluded = std::ranges::any_of(earlier, [&](const auto& each) {
-      return each.first == column.name || (!column.id.empty() && each.second == column.id);
-    });
+    const bool was_excluded = std::ranges::any_of(
+        earlier, [&](const auto& each) { return column.Is(each.first, each.second); });
     return !is_named(options.excluded) && (!was_excluded || is_named(options.included));
   };
   const auto rest = std::ranges::stable_partition(table.columns, stays);

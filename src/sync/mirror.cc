@@ -100,7 +100,9 @@ table::RowCounts Mirror::Commit(const Fields& types, const MirrorState& next, co
     state.server = source_.server;
     state.dropped = definition.dropped;
     for (const SourceColumn& column : source_.excluded) state.excluded[column.name] = column.id;
-    std::erase_if(state.excluded, [&](const auto& each) { return source_.FindColumn(each.first); });
+    for (const SourceColumn& column : source_.columns)
+      std::erase_if(state.excluded,
+                    [&](const auto& each) { return column.Is(each.first, each.second); });
     notes_ = definition.notes;
     if (!change.added->empty() || !change.removed->empty())
       state.sequence_number = before.last_sequence_number + 1;

@@ -31,6 +31,9 @@ struct SourceColumn {
   std::string id;  // It lasts through a change of name. Only PostgreSQL has one.
   PostgresType postgres;
 
+  bool Is(const std::string& other_name, const std::string& other_id) const {
+    return name == other_name || (!id.empty() && id == other_id);
+  }
   bool operator==(const SourceColumn&) const = default;
 };
 

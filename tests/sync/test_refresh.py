@@ -62,8 +62,8 @@ def test_equal_rows_without_a_key_are_counted(mirrors, run):
     mirrors.assert_equal()
 
 
-def test_a_table_that_is_compared_in_parts(mirrors, run, duck):
-    run("CREATE UNLOGGED TABLE t AS SELECT i AS id FROM generate_series(1, 3100000) i")
+def test_a_table_that_is_read_in_ranges_and_compared_in_parts(mirrors, run, duck):
+    run("CREATE UNLOGGED TABLE t AS SELECT i AS id FROM generate_series(1, 3100000) i; ANALYZE t")
     mirrors.sync()
     run("UPDATE t SET id = -id WHERE id % 100000 = 0; INSERT INTO t VALUES (5), (6)")
     assert mirrors.counts() == (33, 31)
@@ -145,7 +145,7 @@ def test_what_the_source_drops_keeps_its_data(mirrors, run, way, has_key):
     report = mirrors.sync(*way)
     assert (report["gone"]["result"], report["t"]["note"]) == (
         "kept",
-        "keeps the old values of name",
+        "extra is added as int; keeps the old values of name",
     )
     # Only a key or the log can tell that a changed row is the same row.
     if has_key or way:

@@ -124,9 +124,14 @@ struct BatchBuilder {
   size_t width() const { return sources.size(); }
 
   void Add(size_t column, std::optional<std::string_view> value) {
-    bytes += 4 + (value ? std::ssize(*value) : 0);
-    if (!value) return builders[column].AddNull();
-    sources[column].decode(*value, sources[column].field, builders[column]);
+    if (value) return AddValue(column, *value);
+    bytes += 4;
+    builders[column].AddNull();
+  }
+  // The compiler passes an optional through memory, which costs more than decoding a number.
+  void AddValue(size_t column, std::string_view value) {
+    bytes += 4 + std::ssize(value);
+    sources[column].decode(value, sources[column].field, builders[column]);
   }
 };
 

@@ -14,7 +14,7 @@ using columns::ColumnBuilder;
 constexpr int64_t kDaysTo2000 = 10'957;
 
 template <class T>
-T Read(ByteReader& in) {
+[[gnu::always_inline]] inline T Read(ByteReader& in) {
   return SwapBytes(in.Fixed<T>());
 }
 
@@ -39,7 +39,7 @@ const Type& ValueType(const Field& column) {
 }
 
 template <class Sent, class Kept = Sent>
-void DecodeNumber(std::string_view bytes, const Field&, ColumnBuilder& out) {
+[[gnu::flatten]] void DecodeNumber(std::string_view bytes, const Field&, ColumnBuilder& out) {
   out.AddNumber(Kept{ReadExactly<Sent>(bytes)});
 }
 
@@ -79,7 +79,7 @@ struct Numeric {
     return i >= 0 && i < count ? SwapBytes(Load<uint16_t>(&digits[size_t{2} * i])) : 0;
   }
 
-  std::string Text() const {
+  [[gnu::noinline]] std::string Text() const {
     if (sign == 0xC000) return "NaN";
     if (!IsFinite()) return sign == 0xF000 ? "-infinity" : "infinity";
     std::string text = (sign != 0 ? "-" : "") + std::to_string(weight >= 0 ? Digit(0) : 0);
@@ -103,7 +103,8 @@ void DecodeNumeral(std::string_view bytes, const Field&, ColumnBuilder& out) {
   out.AddBytes(Numeric(bytes).Text());
 }
 
-void DecodeDecimal(std::string_view bytes, const Field& column, ColumnBuilder& out) {
+[[gnu::flatten]] void DecodeDecimal(std::string_view bytes, const Field& column,
+                                    ColumnBuilder& out) {
   const Numeric number(bytes);
   const Type& type = ValueType(column);
   const int groups = number.weight + 1 + ((type.scale + 3) / 4);
@@ -282,7 +283,10 @@ DriverRows CopyRows(db::Postgres& server, const std::string& query, const Source
     if (count < 0) return true;  // The trailer. The statement may still fail after it.
     if (std::cmp_not_equal(count, out.width()))
       Fail(kUnavailable, "the columns changed as the query began");
-    for (size_t i = 0; i < out.width(); ++i) out.Add(i, TakeValue(in));
+    for (int i = 0; i < count; ++i) {
+      const auto size = Read<int32_t>(in);
+      size < 0 ? out.Add(i, std::nullopt) : out.AddValue(i, in.Take(size));
+    }
     return true;
   });
 }

@@ -14,7 +14,7 @@ constexpr int64_t kBatchBytes = 4 * kMiB;
 constexpr int64_t kHeldBytes = 96 * kMiB;
 
 template <class T>
-T Read(ByteReader& in) {
+[[gnu::always_inline]] inline T Read(ByteReader& in) {
   return SwapBytes(in.Fixed<T>());
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/threads/pipeline.h"
 #include "input/database/postgres.h"
 #include "sync/postgres/forms.h"
 
@@ -58,24 +59,55 @@ std::shared_ptr<db::Postgres> Snapshot::BeginReading() {
   return server;
 }
 
+// A large table is read in ranges of its pages, side by side and handed over in order, since one
+// server process sends rows more slowly than calve writes them.
+Strings Snapshot::RangesOf(const SourceTable& table, const Selection& selection) {
+  constexpr int64_t kRangePages = 4096;
+  if (table.is_partitioned || selection.cursor || !selection.wants_rows) return {""};
+  const std::scoped_lock lock(mutex_);
+  // Older servers would scan the whole table for each range.
+  const Strings pages =
+      AskOn(*holder_)(Format("SELECT relpages FROM pg_class WHERE oid = {}::oid AND "
+                             "has_table_privilege(oid, 'SELECT') AND "
+                             "current_setting('server_version_num')::int >= 140000 AND "
+                             "current_setting('enable_tidscan')::bool",
+                             table.id));
+  const int64_t count =
+      pages.empty() ? 0 : ParseNumber<int64_t>(pages[0]).value_or(0) / kRangePages;
+  if (count < 2) return {""};
+  Strings ranges;
+  for (int64_t i = 0; i < count; ++i) {
+    ranges.push_back(Format(" WHERE ctid >= '({},0)'", i * kRangePages));
+    // The number of pages is an estimate, so the last range has no end.
+    if (i + 1 < count) ranges.back() += Format(" AND ctid < '({},0)'", (i + 1) * kRangePages);
+  }
+  return ranges;
+}
+
 RowStream Snapshot::Read(const SourceTable& table, const Selection& selection) {
-  constexpr int64_t kReadAheadBytes = 16 * kMiB;
   input::SourceColumns fetched;
   for (const SourceColumn& column : selection.columns)
     fetched.push_back(CopyColumn(column, selection.forms));
-  std::shared_ptr<db::Postgres> server = BeginReading();
-  const std::string query = schema_.Select(AskOn(*server), table, selection, fetched);
-  RowStream rows = input::CopyRows(*server, query, fetched, false).rows;
-  // The end of the transaction frees the table's lock.
-  auto next = [this, server = std::move(server), copy = std::move(rows.next)]() mutable {
-    std::optional<Batch> batch = copy();
-    if (batch || !server) return batch;
-    server->RunScript("COMMIT");
-    const std::scoped_lock lock(mutex_);
-    idle_.push_back(std::exchange(server, nullptr));
-    return batch;
+  // The ranges take their locks in order. A later one that held its lock while it waited for its
+  // turn could otherwise block an ALTER TABLE, behind which an earlier one waits.
+  auto jobs = [=, this, ranges = RangesOf(table, selection),
+               next = size_t{0}]() mutable -> Pipeline<Batch>::Job {
+    if (next == ranges.size()) return nullptr;
+    const std::shared_ptr<db::Postgres> server = BeginReading();
+    const std::string query =
+        schema_.Select(AskOn(*server), table, selection, fetched) + ranges[next++];
+    return [=, this](const Pipeline<Batch>::Emit& emit) {
+      const BatchStream rows = input::CopyRows(*server, query, fetched, false).rows.next;
+      while (const std::optional<Batch> batch = rows()) emit(*batch, batch->Bytes());
+      server->RunScript("COMMIT");
+      const std::scoped_lock lock(mutex_);
+      idle_.push_back(server);
+    };
   };
-  return {rows.schema, columns::ReadAhead(std::move(next), kReadAheadBytes)};
+  const int threads = std::clamp(Cores() / 2, 2, 4);
+  const auto pipeline =
+      std::make_shared<Pipeline<Batch>>(std::move(jobs), threads, threads * 24 * kMiB);
+  return {input::ReadRows(fetched, nullptr).rows.schema, [pipeline] { return pipeline->Next(); }};
 }
 
 bool Snapshot::TakeNextForm(const SourceColumn& column, Forms& forms) const {

@@ -10,7 +10,7 @@ namespace calve::sync::postgres {
 Ask AskOn(db::Postgres& server);
 std::unique_ptr<db::Postgres> Connect(const SyncOptions& options, bool replicates = false);
 
-// A Source that reads through libpq, with one connection for each stream and one snapshot for all.
+// A Source that reads through libpq, with several connections that share one snapshot.
 class Snapshot : public Source {
  public:
   // Adopts the `exported` snapshot, or takes a new one if that is empty.
@@ -25,6 +25,8 @@ class Snapshot : public Source {
 
  private:
   std::shared_ptr<db::Postgres> BeginReading();
+  // Returns the conditions that split the table's query.
+  Strings RangesOf(const SourceTable& table, const Selection& selection);
 
   const SyncOptions& options_;
   const std::string publication_;
