@@ -180,7 +180,7 @@ def a_broker(reader, broker):
 
 @pytest.fixture
 def databases(reader, postgres_database):
-    items = "CREATE TABLE items AS SELECT 1 AS id"
+    items = "CREATE TABLE items AS SELECT 1 AS id, 1 AS updated_at"
     postgres_database.execute(items)
     with closing(sqlite3.connect("shop.db")) as database:
         database.execute(items)

@@ -19,7 +19,7 @@ constexpr Metric kFailures{"calve_sync_failures_total", Metric::kCounter,
 constexpr Metric kRetries{"calve_sync_retries_total", Metric::kCounter,
                           "Times that the source or the catalog was lost."};
 constexpr Metric kLag{"calve_sync_lag_seconds", Metric::kGauge,
-                      "The age of the oldest change that was received, and is not yet committed."};
+                      "How long changes may have waited to be committed."};
 constexpr Metric kSlotBytes{"calve_sync_slot_bytes", Metric::kGauge,
                             "The log that the source keeps for the replication slot."};
 constexpr Metric kHealthy{"calve_sync_healthy", Metric::kGauge, "1 if /health answers 200."};
