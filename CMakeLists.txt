@@ -108,7 +108,8 @@ if(CALVE_TESTS)
   add_executable(calve_tests ${test_sources} tests/support/core.cc)
   target_include_directories(calve_tests PRIVATE tests)
   target_compile_options(calve_tests PRIVATE -O0)
-  target_link_libraries(calve_tests PRIVATE calve_front calve_library Parquet::parquet_shared GTest::gtest_main)
+  target_link_libraries(calve_tests PRIVATE calve_front calve_library Parquet::parquet_shared
+    roaring::roaring GTest::gtest_main)
   add_dependencies(calve_tests calve_duckdb)
 
   file(GLOB sim_sources CONFIGURE_DEPENDS tests/sim/*.cc)

@@ -28,7 +28,8 @@ from bench.mirror import (
 from bench.workload import Data, peak_kib_of
 from tests.services.postgres import Database
 
-ROWS, SECONDS, TRANSACTIONS_A_SECOND, CHANGES = 5_000_000, 60, 50, 200
+# Long enough for the first copy to be compacted while the changes go on.
+ROWS, SECONDS, TRANSACTIONS_A_SECOND, CHANGES = 5_000_000, 240, 50, 200
 PATIENCE_SECONDS = 120
 KEYS = {"bigint": "n", "uuid": "md5(n::text)::uuid"}
 SIZES = [("bigint", 10**7), ("bigint", 10**8), ("uuid", 10**6), ("uuid", 10**7)]

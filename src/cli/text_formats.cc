@@ -124,6 +124,7 @@ class Aligner {
       line += (c > 0 ? " | " : " ") +
               (is_number ? padding + cells[c] : cells[c] + (c + 1 < cells.size() ? padding : ""));
     }
+    if (cells.size() > 1 && cells.back().empty() && line.ends_with("| ")) line.pop_back();
     return line;
   }
 

@@ -41,19 +41,34 @@ std::vector<SourceTable> Job::Choose(std::vector<SourceTable> tables) {
   return tables;
 }
 
-Mirrors Job::Load(std::vector<SourceTable> tables) {
+Mirrors Job::Load(const std::vector<SourceTable>& tables) {
   std::vector<Mirrors> each(tables.size());
   ConcurrentFor(tables.size(), kCatalogThreads, [&](size_t i) {
-    const std::string name = tables[i].name;
-    const auto failure =
-        FailureOf([&] { each[i].emplace_back(*catalog, options, std::move(tables[i])); });
-    // If the catalog is away, nothing can be said about the table, and none of the others can go
-    // on.
+    const auto failure = FailureOf([&] { each[i].emplace_back(*catalog, options, tables[i]); });
+    // If the catalog is away, no table can go on.
     if (failure && failure->retryable()) throw Error(*failure);
-    if (failure) report.NoteFailure(name, *failure);
+    if (failure) report.NoteFailure(tables[i].name, *failure);
   });
   Mirrors mirrors;
   for (Mirrors& one : each) mirrors.splice(mirrors.end(), one);
+  if (std::ranges::all_of(mirrors, [](const Mirror& m) { return m.table() != nullptr; }))
+    return mirrors;
+
+  // A renamed table or a detached partition gets a new mirror, which must leave out what the old
+  // did.
+  const SourceTable& any = tables[0];
+  std::map<uint32_t, Properties> excluded;
+  for (const Table& table :
+       OtherMirrors(any.origin.substr(0, any.origin.size() - any.name.size()), {})) {
+    const MirrorState state = MirrorState::Of(*table.metadata);
+    for (const uint32_t id : state.excluded_in)
+      excluded[id] = Overlay(excluded[id], state.excluded);
+  }
+  for (Mirror& mirror : mirrors) {
+    if (mirror.table() != nullptr || !excluded.contains(mirror.source().id)) continue;
+    mirror.Exclude(*std::ranges::find(tables, mirror.name(), &SourceTable::name),
+                   excluded[mirror.source().id]);
+  }
   return mirrors;
 }
 
@@ -110,7 +125,8 @@ Names Job::Refresh(Source& source, std::vector<Mirror*> mirrors,
     const bool is_new = mirror.table() == nullptr;
     const auto failure = FailureOf([&] {
       try {
-        const auto counts = sync::Refresh(source, mirror, options.cursor, place, on_rows);
+        const auto counts =
+            sync::Refresh(source, mirror, place ? "" : options.cursor, place, on_rows);
         report.NoteCommit(mirror, counts, is_new ? "created" : "updated");
         if (!options.follows || counts.inserted + counts.deleted == 0) return;
         options.log(
@@ -140,7 +156,7 @@ void Job::RefreshNow(std::optional<Names> only) {
       report.KeepOnly(tables);
       NoteDropped(OtherMirrors(source->origin(), tables));
     }
-    Mirrors mirrors = Load(std::move(tables));
+    Mirrors mirrors = Load(tables);
     std::vector<Mirror*> free;
     for (Mirror& mirror : mirrors) {
       const std::string& slot = mirror.state().slot;

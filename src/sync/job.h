@@ -24,7 +24,7 @@ class Job {
   // Returns the chosen tables. The first call fails if an option names what the source does not
   // have. Later ones do not, so that a service goes on when the source drops it.
   std::vector<SourceTable> Choose(std::vector<SourceTable> tables);
-  Mirrors Load(std::vector<SourceTable> tables);
+  Mirrors Load(const std::vector<SourceTable>& tables);
   // Returns the namespace's mirrors of this origin, except those of `tables`, until `is_enough`.
   std::vector<Table> OtherMirrors(
       const std::string& origin, const std::vector<SourceTable>& tables,

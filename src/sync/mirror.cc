@@ -68,6 +68,11 @@ SourceTable Mirror::WithoutExcluded(SourceTable table) const {
   return sync::WithoutExcluded(std::move(table), options_, state_.excluded);
 }
 
+void Mirror::Exclude(SourceTable whole, const Properties& columns) {
+  state_.excluded = columns;
+  source_ = WithoutExcluded(std::move(whole));
+}
+
 Strings Mirror::Rehearse(const Fields& types) const {
   const Blueprint blueprint{options_, source_, types, log_key_};
   if (table() == nullptr) {
@@ -103,6 +108,10 @@ table::RowCounts Mirror::Commit(const Fields& types, const MirrorState& next, co
     for (const SourceColumn& column : source_.columns)
       std::erase_if(state.excluded,
                     [&](const auto& each) { return column.Is(each.first, each.second); });
+    if (!state.excluded.empty() && source_.id != 0) {
+      state.excluded_in.insert(source_.id);
+      for (const Leaf& leaf : source_.leaves) state.excluded_in.insert(leaf.id);
+    }
     notes_ = definition.notes;
     if (!change.added->empty() || !change.removed->empty())
       state.sequence_number = before.last_sequence_number + 1;
@@ -129,8 +138,12 @@ table::RowCounts Mirror::CommitOnIntact(const Fields& types, const MirrorState& 
 
 void Mirror::CommitDefinition() {
   const Blueprint blueprint{options_, source_, Types(), log_key_};
+  // Once two compactions have followed our snapshot, expiry could make them look like a write.
+  const Snapshot* head = table()->metadata->CurrentSnapshot();
+  const bool has_compactions =
+      head != nullptr && head->sequence_number > state_.sequence_number + 1;
   if (!Redefinition(*table(), blueprint, state_.dropped).commit.updates.empty() ||
-      state_.server != source_.server)
+      state_.server != source_.server || has_compactions)
     CommitOnIntact(blueprint.types, state_, [](const Draft&) {});
 }
 

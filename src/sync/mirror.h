@@ -33,6 +33,8 @@ class Mirror {
   Fields Types() const;
   // Returns the table without the columns that this mirror leaves out.
   SourceTable WithoutExcluded(SourceTable table) const;
+  // Makes a new mirror leave out these columns of its `whole` source table too.
+  void Exclude(SourceTable whole, const Properties& columns);
   // What the last commit did to the columns.
   const Strings& notes() const { return notes_; }
   // Returns what a commit with these types would do to them, or fails as that would.

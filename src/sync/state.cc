@@ -27,6 +27,7 @@ MirrorState MirrorState::Of(const TableMetadata& table) {
                       .forms = ToProperties(json.at("forms")),
                       .dropped = json.at("dropped"),
                       .excluded = ToProperties(json.at("excluded")),
+                      .excluded_in = json.at("excluded-in"),
                       .sequence_number = json.at("sequence-number"),
                       .slot = json.at("slot"),
                       .position = json.at("position")};
@@ -43,6 +44,7 @@ void MirrorState::Record(const TableMetadata& table, Commit& commit) const {
                {"forms", forms},
                {"dropped", dropped},
                {"excluded", excluded},
+               {"excluded-in", excluded_in},
                {"sequence-number", sequence_number},
                {"slot", slot},
                {"position", position}};
@@ -70,6 +72,7 @@ MirrorState MirrorState::Unplaced() const {
           .forms = forms,
           .dropped = dropped,
           .excluded = excluded,
+          .excluded_in = excluded_in,
           .sequence_number = sequence_number};
 }
 

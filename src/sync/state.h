@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "sync/source.h"
 #include "table/commit/transaction.h"
@@ -28,6 +29,7 @@ struct MirrorState {
   Strings dropped;  // The mirror's columns that the source table does not have.
   // The ids of the columns that are left out, by name. A forgotten option must not copy a secret.
   Properties excluded;
+  std::set<uint32_t> excluded_in;  // The ids of the tables and partitions that have had them.
   // The sequence number of the snapshot that was equal to the source.
   int64_t sequence_number = 0;
 

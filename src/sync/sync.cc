@@ -49,11 +49,12 @@ void Plan(Job& job) {
   const std::unique_ptr<Source> source = OpenSource(options);
   const std::vector<SourceTable> tables = job.Choose(source->Tables());
   job.NoteDropped(job.OtherMirrors(source->origin(), tables));
-  const Names followed = options.captures ? capture::PlanCapture(job) : Names();
+  const Properties logged = options.captures ? capture::PlanCapture(job) : Properties();
   for (const Mirror& mirror : job.Load(tables)) {
     const std::string& name = mirror.name();
-    const char* result = mirror.table() == nullptr              ? "would create"
-                         : followed.contains(name)              ? "would apply the log"
+    const char* result = mirror.table() == nullptr ? "would create"
+                         : logged.contains(name)
+                             ? (logged.at(name).empty() ? "would apply the log" : "would compare")
                          : UsableCursor(mirror, options.cursor) ? "would read newer rows"
                                                                 : "would compare";
     const auto failure =

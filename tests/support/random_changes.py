@@ -25,7 +25,8 @@ def row_change(random):
     body = random.choice(["NULL", "''", "'é\\'", LARGE.format(n), LARGE.format(n)])
     some = random.choice([f"id = {id_}", f"id % 7 = {n}", f"id BETWEEN {id_} AND {id_ + 9}"])
     insert = f"""INSERT INTO {table} (id, n, body, amount) SELECT i, {n}, {body}, i / 4.0
-                 FROM generate_series({id_}, {id_ + random.randrange(12)}) i ON CONFLICT DO NOTHING"""
+                 FROM generate_series({id_}, {id_ + random.randrange(12)}) i
+                 ON CONFLICT DO NOTHING"""
     free = f"NOT EXISTS (SELECT FROM {table} o WHERE o.id = {table}.id + 61)"
     return random.choice(
         [

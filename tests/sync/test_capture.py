@@ -16,7 +16,8 @@ from support.syncing import Mirrors
 
 FILLED = """CREATE TABLE t (id int PRIMARY KEY, v text);
             INSERT INTO t SELECT i, 'v' || i FROM generate_series(1, 100) i"""
-CHANGE = "UPDATE t SET v = v || '+' WHERE id IN (10, 20); DELETE FROM t WHERE id = (SELECT min(id) FROM t)"
+CHANGE = """UPDATE t SET v = v || '+' WHERE id IN (10, 20);
+            DELETE FROM t WHERE id = (SELECT min(id) FROM t)"""
 
 
 @pytest.fixture
@@ -75,11 +76,13 @@ def test_random_changes(mirrors, duck, seed):
 
 def test_a_large_value_that_an_update_leaves_out_is_kept(mirrors, run):
     run(f"""CREATE TABLE t (id int PRIMARY KEY, n int, a text NOT NULL, b text);
-            INSERT INTO t SELECT i, 0, {LARGE.format("i")}, {LARGE.format("-i")} FROM generate_series(1, 9) i;
+            INSERT INTO t SELECT i, 0, {LARGE.format("i")}, {LARGE.format("-i")}
+            FROM generate_series(1, 9) i;
             CREATE TABLE large_key (k text PRIMARY KEY, n int);
             INSERT INTO large_key VALUES (left({LARGE.format(0)}, 2500), 0)""")
     mirrors.sync("--cdc")
-    run(f"""UPDATE t SET n = 1; UPDATE t SET id = -id WHERE id < 4; UPDATE t SET b = 'short' WHERE id = -1;
+    run(f"""UPDATE t SET n = 1; UPDATE t SET id = -id WHERE id < 4;
+            UPDATE t SET b = 'short' WHERE id = -1;
             UPDATE t SET a = {LARGE.format(0)} WHERE id = 5; UPDATE t SET id = 1 WHERE id = 5;
             UPDATE large_key SET n = 1""")
     catch_up_by_the_log(mirrors)
@@ -105,7 +108,8 @@ def test_tables_that_the_log_cannot_serve_are_compared_and_stay_writable(mirrors
     run("""CREATE TABLE bare (id int, n int);
            CREATE TABLE deferred (id int PRIMARY KEY DEFERRABLE, n int);
            CREATE UNLOGGED TABLE unlogged (id int PRIMARY KEY, n int);
-           CREATE TABLE derived (id int PRIMARY KEY, n int, twice int GENERATED ALWAYS AS (n * 2) STORED);
+           CREATE TABLE derived (id int PRIMARY KEY, n int,
+                                 twice int GENERATED ALWAYS AS (n * 2) STORED);
            CREATE TABLE indexed (id int NOT NULL UNIQUE, n int);
            ALTER TABLE indexed REPLICA IDENTITY USING INDEX indexed_id_key;
            CREATE TABLE heir () INHERITS (indexed);
@@ -142,7 +146,8 @@ def test_tables_that_the_log_cannot_serve_are_compared_and_stay_writable(mirrors
         "ALTER TABLE t DETACH PARTITION t_1",
         "ALTER TABLE t ATTACH PARTITION spare FOR VALUES IN (3)",
         "ALTER TABLE t RENAME TO old; ALTER TABLE spare RENAME TO t",
-        "ALTER PUBLICATION {} DROP TABLE t_1; UPDATE t SET v = 'unseen'; ALTER PUBLICATION {} ADD TABLE t_1",
+        "ALTER PUBLICATION {} DROP TABLE t_1; UPDATE t SET v = 'unseen';"
+        "ALTER PUBLICATION {} ADD TABLE t_1",
         "DROP PUBLICATION {}; UPDATE t SET v = 'unseen'",
     ],
 )
@@ -152,7 +157,8 @@ def test_changes_that_the_log_does_not_show(mirrors, run, change):
            CREATE TABLE t_1 PARTITION OF t FOR VALUES IN (1);
            CREATE TABLE t_2 PARTITION OF t FOR VALUES IN (2);
            CREATE TABLE spare (LIKE t INCLUDING ALL);
-           INSERT INTO t VALUES (1, 'a', 'ok'), (2, 'b', 'ok'); INSERT INTO spare VALUES (3, 'c')""")
+           INSERT INTO t VALUES (1, 'a', 'ok'), (2, 'b', 'ok');
+           INSERT INTO spare VALUES (3, 'c')""")
     mirrors.sync("--cdc")
     run(change.replace("{}", mirrors.slot()))
     mirrors.sync("--cdc")
@@ -212,7 +218,8 @@ def test_maintenance_comments_and_new_tables_need_no_new_copy(captured, run):
     captured.sync("--cdc")
     captured.calve.run("maintain", "db.t", "--keep-snapshots", 1, "--older-than", "0s")
     run(
-        f"{CHANGE}; COMMENT ON COLUMN t.v IS 'New'; CREATE TABLE u (LIKE t INCLUDING ALL); INSERT INTO u TABLE t"
+        f"{CHANGE}; COMMENT ON COLUMN t.v IS 'New';"
+        "CREATE TABLE u (LIKE t INCLUDING ALL); INSERT INTO u TABLE t"
     )
     catch_up_by_the_log(captured)
     captured.assert_equal("t", "u")
@@ -269,7 +276,8 @@ def test_the_slot_and_the_publication_are_removed(captured, run):
     assert f"removed the replication slot and the publication {slot}" in captured.log
     assert (
         run(
-            f"SELECT 1 FROM pg_replication_slots WHERE slot_name = '{slot}' UNION SELECT 1 FROM pg_publication"
+            f"SELECT 1 FROM pg_replication_slots WHERE slot_name = '{slot}' "
+            "UNION SELECT 1 FROM pg_publication"
         )
         == []
     )
@@ -320,3 +328,33 @@ def test_no_slot_is_made_if_no_table_needs_one(mirrors, run):
     mirrors.sync("--cdc")
     assert mirrors.log == ""
     mirrors.assert_equal()
+
+
+def test_a_cursor_does_not_stand_in_for_reading_a_table_again(mirrors, run):
+    run(FILLED)
+    mirrors.sync("--cdc", "--cursor", "id")
+    run("TRUNCATE t; INSERT INTO t SELECT i, 'new' FROM generate_series(1, 100) i")
+    mirrors.sync("--cdc", "--cursor", "id")
+    mirrors.assert_equal()
+
+
+def test_changes_are_not_applied_by_a_key_that_was_not_unique_then(mirrors, run):
+    run(f"{FILLED}; ALTER TABLE t REPLICA IDENTITY FULL")
+    mirrors.sync("--cdc")
+    run("""ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO t VALUES (1, 'twin');
+           DELETE FROM t WHERE v = 'v1'; ALTER TABLE t ADD PRIMARY KEY (id)""")
+    mirrors.sync("--cdc")
+    mirrors.assert_equal()
+
+
+def test_a_table_that_keeps_failing_does_not_hold_the_slot(calve, postgres):
+    database = replace(postgres, name=f"ascii_{uuid4().hex}")
+    postgres.execute(f"CREATE DATABASE {database.name} TEMPLATE template0 ENCODING SQL_ASCII")
+    mirrors = Mirrors(calve, database.uri, database)
+    database.execute(FILLED)
+    mirrors.sync("--cdc")
+    database.execute("INSERT INTO t VALUES (0, chr(255))")
+    [(end,)] = database.execute("SELECT pg_current_wal_lsn()")
+    assert "invalid byte sequence" in mirrors.sync("--cdc", status=1)["t"]["note"]
+    assert mirrors.slot(f"confirmed_flush_lsn >= '{end}'")
+    mirrors.sync("--remove-slot")

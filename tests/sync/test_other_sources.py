@@ -101,7 +101,8 @@ def test_duckdb_values_without_an_iceberg_type_become_the_same_text_anywhere(cal
     with duckdb.connect(calve.directory / "shop.duckdb") as connection:
         connection.execute("""CREATE TABLE t AS SELECT ['infinity'::DATE] AS days,
             MAP {INTERVAL 1 DAY: 1} AS spans, '2026-03-01 0:00:00.000000001'::TIMESTAMP_NS AS nanos,
-            {BITRATE: 1} AS plain, unnest(['infinity', '2026-03-01 00:00:00Z'])::TIMESTAMPTZ AS zoned""")
+            {BITRATE: 1} AS plain,
+            unnest(['infinity', '2026-03-01 00:00:00Z'])::TIMESTAMPTZ AS zoned""")
     mirrors = Mirrors(calve, "shop.duckdb")
     mirrors.sync()
     assert [kind[:6] for kind in types_of(calve).values()] == ["string"] * 3 + ["struct", "string"]

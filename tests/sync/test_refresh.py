@@ -53,7 +53,8 @@ def test_a_later_run_commits_the_difference_once_or_nothing(mirrors, run, duck):
 
 def test_equal_rows_without_a_key_are_counted(mirrors, run):
     run(
-        "CREATE TABLE t (a int, b text); INSERT INTO t SELECT i % 2, NULL FROM generate_series(1, 10) i"
+        "CREATE TABLE t (a int, b text);"
+        "INSERT INTO t SELECT i % 2, NULL FROM generate_series(1, 10) i"
     )
     mirrors.sync()
     run("""DELETE FROM t WHERE ctid IN (SELECT ctid FROM t WHERE a = 0 LIMIT 2);
@@ -100,7 +101,8 @@ def test_all_tables_are_read_as_of_one_moment(mirrors, run):
     "rewrite",
     [
         "ALTER TABLE t ALTER id TYPE bigint",
-        "ALTER TABLE t ADD new text; UPDATE t SET new = note; ALTER TABLE t DROP note; ALTER TABLE t RENAME new TO note",
+        "ALTER TABLE t ADD new text; UPDATE t SET new = note;"
+        "ALTER TABLE t DROP note; ALTER TABLE t RENAME new TO note",
         "CREATE TABLE u AS TABLE t; DROP TABLE t; ALTER TABLE u RENAME TO t",
     ],
 )
@@ -319,7 +321,8 @@ def test_dropped_values_stay_with_their_rows_when_the_key_is_retyped(mirrors, ru
     run(f"{FILLED}; UPDATE t SET name = 'same'")
     mirrors.sync()
     run(
-        "ALTER TABLE t DROP note; UPDATE t SET name = 'other' WHERE id % 3 = 0; ALTER TABLE t ALTER id TYPE text"
+        "ALTER TABLE t DROP note; UPDATE t SET name = 'other' WHERE id % 3 = 0;"
+        "ALTER TABLE t ALTER id TYPE text"
     )
     mirrors.sync()
     notes = Counter((str(i), f"x{i}") for i in range(1, 101))
@@ -351,3 +354,24 @@ def test_a_partition_column_that_becomes_text_ends_the_partitioning(mirrors, run
     run("INSERT INTO t VALUES ('infinity')")
     assert "day becomes string" in mirrors.sync()["t"]["note"]
     assert mirrors.rows() == Counter([("9999-12-31",), ("infinity",)])
+
+
+def test_an_excluded_column_stays_out_of_a_renamed_table_and_a_detached_partition(mirrors, run):
+    run("""CREATE TABLE t (id int, secret text) PARTITION BY LIST (id);
+           CREATE TABLE t_1 PARTITION OF t FOR VALUES IN (1); INSERT INTO t VALUES (1, 's')""")
+    mirrors.sync("--exclude", "t.secret")
+    run("""ALTER TABLE t DETACH PARTITION t_1; ALTER TABLE t RENAME TO old;
+           CREATE TABLE t (LIKE old); CREATE TABLE unrelated (LIKE old)""")
+    notes = {name: line["note"] for name, line in mirrors.sync().items()}
+    assert notes == dict.fromkeys(["old", "t", "t_1"], "without secret") | {"unrelated": ""}
+    assert mirrors.rows("t_1") == Counter([(1,)])
+
+
+def test_a_limit_on_connections_only_slows_it_down(mirrors, run):
+    user = f"limited_{mirrors.database.name}"
+    names = [f"t{i}" for i in range(5)]
+    run(";".join(f"CREATE TABLE {name} AS SELECT generate_series(1, 9999) id" for name in names))
+    run(f"""CREATE ROLE {user} LOGIN PASSWORD '{mirrors.database.password}' CONNECTION LIMIT 2;
+            GRANT SELECT ON ALL TABLES IN SCHEMA public TO {user}""")
+    mirrors.source = mirrors.source.replace("test:", f"{user}:")
+    assert [line["rows"] for line in mirrors.lines()] == [9999] * 5

@@ -98,13 +98,13 @@ class Capturer {
     job_.has_started = true;
     SetCompared(survey.compared);
     if (std::vector<Mirror*> behind = FindBehind(survey); !behind.empty()) {
+      stale_.clear();
       job_.report.SetState("copying");
       if (RefreshAtPosition(job_, slot, survey, std::move(behind)) &&
           ++stale_snapshots_ < kMostSnapshots)
         return true;
     }
     stale_snapshots_ = 0;
-    stale_.clear();
     // If no table needs a slot, there is none.
     if (!survey.slot_state.is_usable) {
       job_.report.SetState("ok");
@@ -185,7 +185,7 @@ void Capture(Job& job) {
   job.options.follows ? capturer.Follow() : capturer.CatchUp();
 }
 
-Names PlanCapture(Job& job) {
+Properties PlanCapture(Job& job) {
   Slot slot(job);
   slot.CheckServer();
   const Survey survey(job, slot);
@@ -193,11 +193,10 @@ Names PlanCapture(Job& job) {
   if (!survey.slot_state.is_usable && !survey.logged.empty())
     job.options.log(Format("would create the publication and the replication slot {} in the source",
                            slot.name()));
-  Names followed;
-  for (const Mirror* mirror : survey.logged) {
-    if (survey.ObstacleFor(*mirror).empty()) followed.insert(mirror->name());
-  }
-  return followed;
+  Properties obstacles;
+  for (const Mirror* mirror : survey.logged)
+    obstacles[mirror->name()] = survey.ObstacleFor(*mirror);
+  return obstacles;
 }
 
 void RemoveSlot(Job& job) {

@@ -22,8 +22,9 @@
 namespace calve::sync::capture {
 
 void Capture(Job& job);
-// Says what Capture would create in the source. Returns the mirrors that it would not refresh.
-Names PlanCapture(Job& job);
+// Says what Capture would create in the source. Returns the tables that it would follow, each
+// with the reason to refresh it first, or "".
+Properties PlanCapture(Job& job);
 void RemoveSlot(Job& job);
 
 }  // namespace calve::sync::capture

@@ -17,8 +17,8 @@ constexpr int64_t kMostWaitingBytes = 512 * kMiB;
 constexpr int kCommitThreads = 4;
 
 // Nothing before the earliest mirror's reach is needed.
-uint64_t StartOf(const Survey& survey) {
-  uint64_t earliest = survey.logged.empty() ? 0 : UINT64_MAX;
+uint64_t StartOf(const Slot& slot, const Survey& survey) {
+  uint64_t earliest = survey.logged.empty() ? slot.EndOfLog() : UINT64_MAX;
   for (const Mirror* mirror : survey.logged) earliest = std::min(earliest, survey.ReachOf(*mirror));
   return std::max(earliest, survey.slot_state.confirmed);
 }
@@ -39,7 +39,7 @@ Follower::Follower(Job& job, const Slot& slot, const Survey& survey)
     : job_(job),
       slot_(slot),
       survey_(survey),
-      position_(StartOf(survey)),
+      position_(StartOf(slot, survey)),
       confirmed_(survey.slot_state.confirmed),
       stream_(job.options, slot.name(), position_),
       decoder_(survey.logged),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/failure.h"
 #include "base/threads/pipeline.h"
 #include "input/database/postgres.h"
 #include "sync/postgres/forms.h"
@@ -48,15 +49,23 @@ std::vector<SourceTable> Snapshot::Tables() {
 // More would burden the source, and gain little: each table is also encoded on all cores.
 int Snapshot::readers() const { return std::clamp(Cores(), 2, 4); }
 
-std::shared_ptr<db::Postgres> Snapshot::BeginReading() {
-  std::shared_ptr<db::Postgres> server;
-  if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
-    server = std::move(idle_.back());
-    idle_.pop_back();
+// If the server takes no more connections, this waits for one of those that are open.
+std::shared_ptr<db::Postgres> Snapshot::TakeConnection() {
+  for (std::optional<Error> refusal; true; std::this_thread::sleep_for(kInterruptInterval)) {
+    CheckInterrupt();
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(idle_, [](const auto& server) { return !server->IsAlive(); });
+    if (!idle_.empty()) {
+      std::shared_ptr<db::Postgres> server = std::move(idle_.back());
+      idle_.pop_back();
+      return server;
+    }
+    std::erase_if(open_, [](const auto& server) { return server.expired(); });
+    std::shared_ptr<db::Postgres> server;
+    if (!refusal) refusal = FailureOf([&] { open_.emplace_back(server = Connect(options_)); });
+    if (server) return server;
+    if (!refusal->retryable() || open_.empty()) throw Error(*refusal);
   }
-  if (!server || !server->IsAlive()) server = Connect(options_);
-  Begin(*server, id_);
-  return server;
 }
 
 // A large table is read in ranges of its pages, side by side and handed over in order, since one
@@ -65,9 +74,9 @@ Strings Snapshot::RangesOf(const SourceTable& table, const Selection& selection)
   constexpr int64_t kRangePages = 4096;
   if (table.is_partitioned || selection.cursor || !selection.wants_rows) return {""};
   const std::scoped_lock lock(mutex_);
-  // Older servers would scan the whole table for each range.
+  // Older servers and other kinds of storage would scan the whole table for each range.
   const Strings pages =
-      AskOn(*holder_)(Format("SELECT relpages FROM pg_class WHERE oid = {}::oid AND "
+      AskOn(*holder_)(Format("SELECT relpages FROM pg_class WHERE oid = {}::oid AND relam = 2 AND "
                              "has_table_privilege(oid, 'SELECT') AND "
                              "current_setting('server_version_num')::int >= 140000 AND "
                              "current_setting('enable_tidscan')::bool",
@@ -93,7 +102,8 @@ RowStream Snapshot::Read(const SourceTable& table, const Selection& selection) {
   auto jobs = [=, this, ranges = RangesOf(table, selection),
                next = size_t{0}]() mutable -> Pipeline<Batch>::Job {
     if (next == ranges.size()) return nullptr;
-    const std::shared_ptr<db::Postgres> server = BeginReading();
+    const std::shared_ptr<db::Postgres> server = TakeConnection();
+    Begin(*server, id_);
     const std::string query =
         schema_.Select(AskOn(*server), table, selection, fetched) + ranges[next++];
     return [=, this](const Pipeline<Batch>::Emit& emit) {

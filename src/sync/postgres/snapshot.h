@@ -24,7 +24,7 @@ class Snapshot : public Source {
   bool TakeNextForm(const SourceColumn& column, Forms& forms) const override;
 
  private:
-  std::shared_ptr<db::Postgres> BeginReading();
+  std::shared_ptr<db::Postgres> TakeConnection();
   // Returns the conditions that split the table's query.
   Strings RangesOf(const SourceTable& table, const Selection& selection);
 
@@ -35,6 +35,7 @@ class Snapshot : public Source {
   SourceSchema schema_;
   std::string id_;
   std::mutex mutex_;
+  std::vector<std::weak_ptr<db::Postgres>> open_;
   std::vector<std::shared_ptr<db::Postgres>> idle_;
 };
 

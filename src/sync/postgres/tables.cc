@@ -31,7 +31,8 @@ constexpr const char* kColumns = R"(
      SELECT * FROM t ORDER BY depth DESC LIMIT 1) b
    WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped))";
 
-// Takes kIndexColumns and the publication's name.
+// Takes kIndexColumns and the publication's name. The stamp has the key's id, since a change in the
+// log must not be applied by a key that was not unique at the time.
 constexpr std::string_view kLeaves = R"(
   (WITH RECURSIVE tree (id, attached) AS (
      SELECT c.oid, '' UNION ALL
@@ -43,7 +44,9 @@ constexpr std::string_view kLeaves = R"(
      'key', (SELECT {} FROM pg_index x
              WHERE x.indrelid = l.oid AND x.indisvalid AND x.indimmediate AND CASE l.relreplident
                WHEN 'd' THEN x.indisprimary WHEN 'i' THEN x.indisreplident END),
-     'stamp', concat_ws('/', l.oid, attached,
+     'stamp', concat_ws('/', l.oid, attached, l.relreplident,
+       (SELECT oid FROM pg_constraint WHERE conrelid = l.oid AND contype = 'p'),
+       (SELECT indexrelid FROM pg_index WHERE indrelid = l.oid AND indisreplident),
        (SELECT concat(r.oid, '/', p.xmin) FROM pg_publication_rel r
         JOIN pg_publication p ON p.oid = r.prpubid WHERE r.prrelid = l.oid AND p.pubname = {})))
      ORDER BY l.oid)
