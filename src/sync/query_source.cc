@@ -3,9 +3,9 @@
 
 #include "base/failure.h"
 #include "base/time/calendar.h"
-#include "base/tokens.h"
 #include "columns/column.h"
 #include "sql/engine.h"
+#include "sync/dialects.h"
 #include "sync/postgres/forms.h"
 #include "sync/postgres/tables.h"
 
@@ -66,51 +66,6 @@ class Connection {
   input::Source run_;
 };
 
-struct Dialect {
-  enum Kind { kSqlite, kDuckDb, kStandard } kind;
-  // Tried in turn, until one is taken. It starts a transaction whose reads are of one moment.
-  Strings begin;
-  const char* default_schema;
-  // Takes the schema's name. Gives, in the columns' order: the table and its comment; the column,
-  // its type, YES if it may be null, and its comment; and its place in the primary key, or 0.
-  std::string_view columns;
-};
-
-const Dialect kSqlite{Dialect::kSqlite, {"BEGIN"}, "SELECT 'main'", R"(
-  SELECT t.name, '', c.name, c.type, CASE c."notnull" WHEN 0 THEN 'YES' END, '', c.pk
-  FROM pragma_table_list t, pragma_table_xinfo(t.name) c
-  WHERE t.schema = {} AND t.type = 'table' AND substr(t.name, 1, 7) <> 'sqlite_'
-  ORDER BY t.name, c.cid)"};
-
-// A DuckDB file that is open for reading has no writers. The zone keeps text the same on any
-// machine.
-const Dialect kDuckDb{
-    Dialect::kDuckDb, {"SET TimeZone = 'UTC'", "SELECT 1"}, "SELECT current_schema()", R"(
-  SELECT t.table_name, t.comment, c.column_name, c.data_type, if(c.is_nullable, 'YES', 'NO'),
-         c.comment, list_position(k.constraint_column_names, c.column_name)
-  FROM duckdb_tables() t JOIN duckdb_columns() c USING (database_oid, table_oid)
-  LEFT JOIN duckdb_constraints() k ON k.database_oid = t.database_oid
-    AND k.table_oid = t.table_oid AND k.constraint_type = 'PRIMARY KEY'
-  WHERE t.database_name = current_database() AND t.schema_name = {}
-  ORDER BY t.table_name, c.column_index)"};
-
-const Dialect kStandard{Dialect::kStandard,
-                        {"START TRANSACTION ISOLATION LEVEL REPEATABLE READ",
-                         "START TRANSACTION WITH CONSISTENT SNAPSHOT"},
-                        nullptr,
-                        R"(
-  SELECT c.table_name, '' AS table_comment, c.column_name, c.data_type, c.is_nullable,
-         '' AS column_comment, k.ordinal_position
-  FROM information_schema.tables t JOIN information_schema.columns c
-    ON c.table_schema = t.table_schema AND c.table_name = t.table_name
-  LEFT JOIN information_schema.table_constraints p ON p.table_schema = t.table_schema
-    AND p.table_name = t.table_name AND p.constraint_type = 'PRIMARY KEY'
-  LEFT JOIN information_schema.key_column_usage k ON k.constraint_name = p.constraint_name
-    AND k.table_schema = t.table_schema AND k.table_name = t.table_name
-    AND k.column_name = c.column_name
-  WHERE t.table_type = 'BASE TABLE' AND t.table_schema = {}
-  ORDER BY c.table_name, c.ordinal_position)"};
-
 // A time becomes the day before. Every database takes a date as text, and SQLite, which compares
 // text, then misses no row whatever its spelling and offset.
 std::string LiteralAtOrBelow(const Value& value, const Type& type) {
@@ -125,13 +80,11 @@ class QuerySource : public Source {
   QuerySource(std::unique_ptr<Connection> connection, const Dialect& dialect,
               const SyncOptions& options)
       : connection_(std::move(connection)), dialect_(dialect), schema_(options.schema) {
-    if (schema_.empty() && dialect.default_schema == nullptr)
-      Fail(kUsage, "calve does not know this database's default schema; give --schema");
-    if (schema_.empty()) schema_ = connection_->Ask(dialect.default_schema).at(0).at(0);
-    // MySQL has its own quotes for names, unless it is told otherwise.
-    if (dialect.kind == Dialect::kStandard) connection_->Takes("SET sql_mode = 'ANSI_QUOTES'");
-    if (std::ranges::none_of(dialect.begin,
-                             [&](const auto& sql) { return connection_->Takes(sql); }))
+    if (schema_.empty() && dialect.default_schema != nullptr)
+      schema_ = connection_->Ask(dialect.default_schema).at(0).at(0);
+    if (schema_.empty()) Fail(kUsage, "the source has no default schema; give --schema");
+    for (const std::string& setting : dialect.settings) connection_->Takes(setting);
+    if (dialect.begin != nullptr && !connection_->Takes(dialect.begin))
       options.log("this database gives no snapshot, so each table is read as of its own moment");
     origin_ = schema_ + ".";
     // A driver's options hold no name that lasts, and perhaps a secret.
@@ -168,7 +121,7 @@ class QuerySource : public Source {
     for (const SourceColumn& column : selection.columns) {
       const std::string name = Quote(column.name, '"');
       list.push_back(NeedsText(table, column, selection.format_version)
-                         ? Format("CAST({0} AS VARCHAR) AS {0}", name)
+                         ? Format("CAST({0} AS {1}) AS {0}", name, dialect_.text_type)
                          : name);
     }
     std::string query = Format("SELECT {} FROM {}", Join(list, ", "), NameOf(table));
@@ -176,8 +129,7 @@ class QuerySource : public Source {
       query += Format(" WHERE {0} >= {1} OR {0} IS NULL", Quote(cursor->name, '"'),
                       LiteralAtOrBelow(selection.lowest, cursor->type));
     }
-    // In SQLite, the values decide the types.
-    if (!selection.wants_rows && dialect_.kind != Dialect::kSqlite) query += " WHERE 1 = 0";
+    if (!selection.wants_rows && !dialect_.values_decide_types) query += " WHERE 1 = 0";
     return connection_->Read(query, selection.types);
   }
 
@@ -200,25 +152,12 @@ class QuerySource : public Source {
     }
   }
 
-  // Whether the column is one of DuckDB's that has values which Iceberg has no type for.
   bool NeedsText(const SourceTable& table, const SourceColumn& column, int format_version) const {
-    if (dialect_.kind != Dialect::kDuckDb) return false;
-    const std::vector<Token> words = Tokenize(column.type);
-    const auto has = [&](std::initializer_list<std::string_view> types) {
-      return std::ranges::find_first_of(words, types, &Token::Is) != words.end();
-    };
-    if (has({"INTERVAL", "TIME_NS", "UNION", "BIT", "BIGNUM"}) ||
-        Contains(column.type, "TIME WITH"))
-      return true;
-    // Patterns for the text of such values, which find them at any depth.
-    Strings unfit;
-    if (has({"DATE", "TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS"}))
-      unfit.emplace_back("infinity");
-    if (has({"TIMESTAMP_NS"}) && format_version < 3) unfit.emplace_back(R"(:\d\d\.\d{7})");
-    if (has({"TIME"})) unfit.emplace_back("24:00:00");
-    if (has({"HUGEINT", "UHUGEINT"})) unfit.emplace_back(R"(\d{39})");
-    return !unfit.empty() && HasRow(table, Format("regexp_matches({}::VARCHAR, '{}')",
-                                                  Quote(column.name, '"'), Join(unfit, "|")));
+    const std::string unfit =
+        dialect_.unfit != nullptr ? dialect_.unfit(column.type, format_version) : "";
+    if (unfit.empty() || unfit == kAlwaysUnfit) return !unfit.empty();
+    const std::string name = Quote(column.name, '"');
+    return HasRow(table, FormatArguments(unfit, std::make_format_args(name)));
   }
 
   std::unique_ptr<Connection> connection_;
@@ -280,12 +219,13 @@ class PostgresByDriver : public Source {
 
 std::unique_ptr<Source> OpenQuerySource(const SyncOptions& options) {
   auto connection = std::make_unique<Connection>(options);
-  const Dialect* dialect = connection->Takes("SELECT count(*) FROM duckdb_tables()") ? &kDuckDb
-                           : connection->Takes("SELECT sqlite_version()")            ? &kSqlite
-                                                                                     : &kStandard;
-  if (dialect == &kStandard && connection->Takes("SELECT count(*) FROM pg_catalog.pg_publication"))
+  const Dialect& dialect = *std::ranges::find_if(Dialects(), [&](const Dialect& each) {
+    return each.probe == nullptr || connection->Takes(each.probe);
+  });
+  if (dialect.probe == nullptr &&
+      connection->Takes("SELECT count(*) FROM pg_catalog.pg_publication"))
     return std::make_unique<PostgresByDriver>(std::move(connection), options);
-  return std::make_unique<QuerySource>(std::move(connection), *dialect, options);
+  return std::make_unique<QuerySource>(std::move(connection), dialect, options);
 }
 
 }  // namespace calve::sync

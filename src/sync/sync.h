@@ -17,7 +17,7 @@
 // PostgreSQL's log. definition.h has a mirror's schema, and state.h its properties. choice.h
 // chooses the tables, job.h works through them, and report.h keeps what has happened to each.
 //
-// To support another kind of database, add a Dialect to query_source.cc.
+// To support another kind of database, add a Dialect to dialects.cc.
 namespace calve::sync {
 
 struct SyncOptions {

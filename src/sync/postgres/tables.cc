@@ -14,7 +14,9 @@ constexpr const char* kIndexColumns = R"(
 // its decimal places for a modifier.
 constexpr const char* kColumns = R"(
   (SELECT json_agg(json_build_object(
-     'name', a.attname, 'number', c.oid || '.' || a.attnum, 'type', format_type(a.atttypid, a.atttypmod), 'required', a.attnotnull,
+     'name', a.attname, 'number', c.oid || '.' || a.attnum, 'type', format_type(a.atttypid, a.atttypmod),
+     'required', a.attnotnull AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid
+       AND contype = 'n' AND NOT convalidated AND conkey[1] = a.attnum),
      'comment', col_description(c.oid, a.attnum), 'generated', a.attgenerated <> '',
      'id', a.atttypid::int8, 'modifier', a.atttypmod, 'base', b.id::int8, 'arrays', b.arrays,
      'base_modifier', CASE b.id WHEN 790 THEN scale(0::money::numeric) ELSE b.modifier END,
