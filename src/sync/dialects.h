@@ -19,9 +19,8 @@ struct Dialect {
   // its type, YES if it may be null, and its comment; and its place in the primary key, or 0.
   std::string_view columns;
   bool values_decide_types = false;
-  // Returns a condition on {0} that is true of the values of this type which Iceberg cannot hold,
-  // or
-  // "", or kAlwaysUnfit. A column with any such value is cast to `text_type`.
+  // Returns a condition on {0} that is true of this type's values that Iceberg cannot hold. It may
+  // be empty, or kAlwaysUnfit. A column with any such value is cast to `text_type`.
   std::string (*unfit)(const std::string& type, int format_version) = nullptr;
   const char* text_type = "VARCHAR";
 };

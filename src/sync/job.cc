@@ -54,8 +54,7 @@ Mirrors Job::Load(const std::vector<SourceTable>& tables) {
   if (std::ranges::all_of(mirrors, [](const Mirror& m) { return m.table() != nullptr; }))
     return mirrors;
 
-  // A renamed table or a detached partition gets a new mirror, which must leave out what the old
-  // did.
+  // A renamed table or a detached partition gets a new mirror, which must leave out the same.
   const SourceTable& any = tables[0];
   std::map<uint32_t, Properties> excluded;
   for (const Table& table :

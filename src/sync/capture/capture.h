@@ -15,10 +15,8 @@
 //
 // Three rules leave no gap and no double, whenever the process dies:
 // - A mirror's position is in the commit of its rows, and earlier transactions are skipped for it.
-// - A position is confirmed only when each followed mirror has it, or a Checkpoint lists the
-// mirror.
-// - A mirror that cannot show in one of these ways that it reaches the slot's position is
-// refreshed.
+// - A position is confirmed only when each followed mirror has it, or is in a Checkpoint.
+// - A mirror that reaches the slot's position in neither of these ways is refreshed.
 namespace calve::sync::capture {
 
 void Capture(Job& job);
