@@ -1,6 +1,6 @@
 """What calve raises: PyIceberg's exceptions, and built-in ones where PyIceberg raises those."""
 
-from typing import Any
+from typing import Any as _Any
 
 
 class CalveError(Exception):
@@ -9,7 +9,7 @@ class CalveError(Exception):
     kind = "invalid"
     retryable = False
     # Set by `calve.sync`: a pyarrow table of what it had done.
-    report: Any = None
+    report: _Any = None
 
 
 class InvalidError(CalveError, ValueError):

@@ -229,7 +229,7 @@ std::vector<Command> ServiceCommands() {
   };
   return {
       {"sync", Sync, "Copy a database's tables to a namespace, and keep them current",
-       "postgresql://ana@db.example.com/shop --to shop"},
+       "shop.db --to mirror --exclude 'users.password'"},
       {"ingest", Ingest, "Take rows by HTTP and MQTT, spool them, and append them in batches",
        "plant.yaml"},
       {"status", ShowStatus, "Show each route's state, lag, rejects and dead letters",

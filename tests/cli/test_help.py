@@ -3,6 +3,8 @@
 import re
 import shlex
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from calve import __version__
@@ -37,6 +39,8 @@ def test_every_command_has_an_example_that_works(calve):
     port = free_port()
     shutil.copy(EXAMPLES / "orders.csv", calve.directory)
     shutil.copy(EXAMPLES / "readings.jsonl", calve.directory / "rows.jsonl")
+    with closing(sqlite3.connect(calve.directory / "shop.db")) as source:
+        source.execute("CREATE TABLE users (id int, password text)")
     config = f"{{spool: spool, listen: '{HOST}:{port}', routes: [{{name: readings, table: a.b}}]}}"
     (calve.directory / "plant.yaml").write_text(config)
     for server, more in {"serve": [f"--listen={HOST}:{port}"], "ingest": []}.items():
