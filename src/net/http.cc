@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/threads/interrupt.h"
+#include "base/threads/sleep.h"
 #include "net/transfer.h"
 
 namespace calve::net {
@@ -21,13 +22,6 @@ int64_t RetriesAfter(Transfer::Failure failure, int64_t max_retries) {
   if (failure == Transfer::kRejected) return 0;
   if (failure == Transfer::kTimedOut) return std::min<int64_t>(max_retries, 1);
   return failure == Transfer::kUnreachable ? std::min<int64_t>(max_retries, 3) : max_retries;
-}
-
-void Sleep(Runtime& runtime, int64_t duration_ms) {
-  for (; duration_ms > 0; duration_ms -= kInterruptInterval.count()) {
-    CheckInterrupt();
-    runtime.SleepMs(std::min(duration_ms, kInterruptInterval.count()));
-  }
 }
 
 // Returns the CA bundle to use, or "" for libcurl's built-in path. That path may be missing on a
@@ -105,7 +99,8 @@ HttpResponse HttpClient::Send(const HttpCall& call) const {
     if (gives_up) throw Error(*transfer.error);
     repeated = repeated || retry == Retry::kIfIdempotent;
     const int64_t seconds = ParseNumber<int>(GetText(response.headers, "retry-after")).value_or(0);
-    Sleep(*runtime_, std::max(backoff.NextMs(), std::min(seconds * 1000, kLongestRetryAfterMs)));
+    SleepInterruptibly(*runtime_,
+                       std::max(backoff.NextMs(), std::min(seconds * 1000, kLongestRetryAfterMs)));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/failure.h"
+#include "base/threads/sleep.h"
 #include "sync/choice.h"
 
 namespace calve::sync {
@@ -51,8 +52,10 @@ Mirrors Job::Load(const std::vector<SourceTable>& tables) {
   });
   Mirrors mirrors;
   for (Mirrors& one : each) mirrors.splice(mirrors.end(), one);
-  if (std::ranges::all_of(mirrors, [](const Mirror& m) { return m.table() != nullptr; }))
-    return mirrors;
+  const auto may_inherit = [](const Mirror& m) {
+    return m.table() == nullptr && m.source().id != 0;
+  };
+  if (std::ranges::none_of(mirrors, may_inherit)) return mirrors;
 
   // A renamed table or a detached partition gets a new mirror, which must leave out the same.
   const SourceTable& any = tables[0];
@@ -64,7 +67,7 @@ Mirrors Job::Load(const std::vector<SourceTable>& tables) {
       excluded[id] = Overlay(excluded[id], state.excluded);
   }
   for (Mirror& mirror : mirrors) {
-    if (mirror.table() != nullptr || !excluded.contains(mirror.source().id)) continue;
+    if (!may_inherit(mirror) || !excluded.contains(mirror.source().id)) continue;
     mirror.Exclude(*std::ranges::find(tables, mirror.name(), &SourceTable::name),
                    excluded[mirror.source().id]);
   }
@@ -188,14 +191,7 @@ void Job::Follow(const std::function<void()>& round) {
       backoff.emplace(runtime, 500, kLongestBackoffMs);
     report.SetState("retrying", failure->what());
     options.log(Format("{}; trying again", failure->what()));
-    Sleep(backoff->NextMs());
-  }
-}
-
-void Job::Sleep(int64_t duration_ms) const {
-  for (const int64_t end_ms = runtime.SteadyMs() + duration_ms; runtime.SteadyMs() < end_ms;) {
-    runtime.SleepMs(kInterruptInterval.count());
-    CheckInterrupt();
+    SleepInterruptibly(runtime, backoff->NextMs());
   }
 }
 

@@ -43,7 +43,6 @@ class Job {
   // Calls `round` until an interrupt. After a failure it tries again, ever later, unless it is the
   // first round and a retry cannot help. `round` sets `has_started` once it is past that.
   void Follow(const std::function<void()>& round);
-  void Sleep(int64_t duration_ms) const;
   int64_t IntervalMs(double default_seconds) const;
 
   const SyncOptions& options;

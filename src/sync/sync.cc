@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/failure.h"
+#include "base/threads/sleep.h"
 #include "columns/arrow_types.h"
 #include "db/postgres.h"
 #include "sql/statement.h"
@@ -70,7 +71,7 @@ void RunOnceOrForever(Job& job) {
     job.RefreshNow();
     job.has_started = true;
     job.report.SetState("ok");
-    job.Sleep(job.IntervalMs(kSecondsBetweenRuns));
+    SleepInterruptibly(job.runtime, job.IntervalMs(kSecondsBetweenRuns));
   });
 }
 

@@ -27,6 +27,15 @@ def captured(mirrors, run):
     return mirrors
 
 
+def captured_in_encoding(calve, postgres, encoding):
+    database = replace(postgres, name=f"db_{uuid4().hex}")
+    postgres.execute(f"CREATE DATABASE {database.name} TEMPLATE template0 ENCODING {encoding}")
+    mirrors = Mirrors(calve, database.uri, database)
+    database.execute(FILLED)
+    mirrors.sync("--cdc")
+    return mirrors, database
+
+
 def catch_up_by_the_log(mirrors):
     report = mirrors.sync("--cdc")
     assert "read again" not in mirrors.log
@@ -302,11 +311,7 @@ def test_one_restored_mirror_is_read_again_and_a_quiet_one_is_not(captured, run)
 
 
 def test_a_change_that_the_source_cannot_send_does_not_block_the_log(calve, postgres):
-    database = replace(postgres, name=f"latin_{uuid4().hex}")
-    postgres.execute(f"CREATE DATABASE {database.name} TEMPLATE template0 ENCODING WIN1252")
-    mirrors = Mirrors(calve, database.uri, database)
-    database.execute(FILLED)
-    mirrors.sync("--cdc")
+    mirrors, database = captured_in_encoding(calve, postgres, "WIN1252")
     database.execute(f"INSERT INTO t VALUES (0, chr(129)); {CHANGE}")
     mirrors.sync("--cdc")
     assert "no equivalent in encoding" in mirrors.log
@@ -348,11 +353,7 @@ def test_changes_are_not_applied_by_a_key_that_was_not_unique_then(mirrors, run)
 
 
 def test_a_table_that_keeps_failing_does_not_hold_the_slot(calve, postgres):
-    database = replace(postgres, name=f"ascii_{uuid4().hex}")
-    postgres.execute(f"CREATE DATABASE {database.name} TEMPLATE template0 ENCODING SQL_ASCII")
-    mirrors = Mirrors(calve, database.uri, database)
-    database.execute(FILLED)
-    mirrors.sync("--cdc")
+    mirrors, database = captured_in_encoding(calve, postgres, "SQL_ASCII")
     database.execute("INSERT INTO t VALUES (0, chr(255))")
     [(end,)] = database.execute("SELECT pg_current_wal_lsn()")
     assert "invalid byte sequence" in mirrors.sync("--cdc", status=1)["t"]["note"]

@@ -13,14 +13,9 @@ using columns::ColumnBuilder;
 
 constexpr int64_t kDaysTo2000 = 10'957;
 
-template <class T>
-[[gnu::always_inline]] inline T Read(ByteReader& in) {
-  return SwapBytes(in.Fixed<T>());
-}
-
 // Reads a value of the binary format: a length, which is negative for null, and that many bytes.
 std::optional<std::string_view> TakeValue(ByteReader& in) {
-  const auto size = Read<int32_t>(in);
+  const auto size = ReadBigEndian<int32_t>(in);
   return size < 0 ? std::nullopt : std::optional(in.Take(size));
 }
 
@@ -67,10 +62,10 @@ void DecodeSince2000(std::string_view bytes, const Field& column, ColumnBuilder&
 struct Numeric {
   explicit Numeric(std::string_view bytes) {
     ByteReader in(bytes);
-    count = Read<uint16_t>(in);
-    weight = Read<int16_t>(in);
-    sign = Read<uint16_t>(in);
-    places = Read<uint16_t>(in);
+    count = ReadBigEndian<uint16_t>(in);
+    weight = ReadBigEndian<int16_t>(in);
+    sign = ReadBigEndian<uint16_t>(in);
+    places = ReadBigEndian<uint16_t>(in);
     digits = in.Take(size_t{2} * count);
   }
 
@@ -125,11 +120,11 @@ ValueDecoder ArrayDecoder(ValueDecoder element) {
   return [element = std::move(element)](std::string_view bytes, const Field& column,
                                         ColumnBuilder& out) {
     ByteReader in(bytes);
-    const auto dimensions = Read<int32_t>(in);
+    const auto dimensions = ReadBigEndian<int32_t>(in);
     in.Take(8);  // Flags and the element's type.
     if (dimensions > 1) RefuseValue(column.name, "an array of several dimensions", "a list");
-    const auto length = dimensions == 1 ? Read<int32_t>(in) : 0;
-    if (dimensions == 1 && Read<int32_t>(in) != 1)
+    const auto length = dimensions == 1 ? ReadBigEndian<int32_t>(in) : 0;
+    if (dimensions == 1 && ReadBigEndian<int32_t>(in) != 1)
       RefuseValue(column.name, "an array whose first index is not 1", "a list");
     for (int i = 0; i < length; ++i) {
       if (const auto value = TakeValue(in)) {
@@ -277,14 +272,14 @@ DriverRows CopyRows(db::Postgres& server, const std::string& query, const Source
     }
     if (std::exchange(is_first, false)) {
       in.Take(15);  // The signature and flags.
-      in.Take(Read<uint32_t>(in));
+      in.Take(ReadBigEndian<uint32_t>(in));
     }
-    const auto count = Read<int16_t>(in);
+    const auto count = ReadBigEndian<int16_t>(in);
     if (count < 0) return true;  // The trailer. The statement may still fail after it.
     if (std::cmp_not_equal(count, out.width()))
       Fail(kUnavailable, "the columns changed as the query began");
     for (int i = 0; i < count; ++i) {
-      const auto size = Read<int32_t>(in);
+      const auto size = ReadBigEndian<int32_t>(in);
       size < 0 ? out.Add(i, std::nullopt) : out.AddValue(i, in.Take(size));
     }
     return true;

@@ -6,6 +6,11 @@
 // The parts of the PostgreSQL driver that serve those who plan their own queries.
 namespace calve::input {
 
+template <class T>
+[[gnu::always_inline]] inline T ReadBigEndian(ByteReader& in) {
+  return SwapBytes(in.Fixed<T>());
+}
+
 // Returns how a built-in type is fetched in the binary format, if calve has a decoder for it.
 std::optional<SourceColumn> BuiltInColumn(Oid type, int modifier);
 

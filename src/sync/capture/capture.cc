@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/failure.h"
+#include "base/threads/sleep.h"
 #include "sync/capture/follower.h"
 
 namespace calve::sync::capture {
@@ -108,7 +109,7 @@ class Capturer {
     // If no table needs a slot, there is none.
     if (!survey.slot_state.is_usable) {
       job_.report.SetState("ok");
-      if (job_.options.follows) job_.Sleep(kLookAgainMs);
+      if (job_.options.follows) SleepInterruptibly(job_.runtime, kLookAgainMs);
       return false;
     }
     Follower follower(job_, slot, survey);
@@ -155,7 +156,7 @@ class Capturer {
 
   void CompareForever() {
     Names last;
-    for (int64_t due_ms = 0; true; job_.Sleep(kInterruptInterval.count())) {
+    for (int64_t due_ms = 0; true; SleepInterruptibly(job_.runtime, kInterruptInterval.count())) {
       const int64_t start_ms = job_.runtime.SteadyMs();
       if (const Names names = compared(); std::exchange(last, names) == names && start_ms < due_ms)
         continue;

@@ -2,21 +2,18 @@
 
 #include <algorithm>
 
+#include "input/database/postgres.h"
 #include "sync/postgres/forms.h"
 
 namespace calve::sync::capture {
 namespace {
 
+using input::ReadBigEndian;
 using table::RowAction;
 
 constexpr int64_t kBatchBytes = 4 * kMiB;
 // For all tables together. Beyond it, changes wait on disk.
 constexpr int64_t kHeldBytes = 96 * kMiB;
-
-template <class T>
-[[gnu::always_inline]] inline T Read(ByteReader& in) {
-  return SwapBytes(in.Fixed<T>());
-}
 
 std::string_view ReadName(ByteReader& in) {
   const std::string_view name = in.Take(in.rest().find('\0'));
@@ -52,18 +49,18 @@ void Decoder::Take(std::string_view message) {
     TakeChange(kind, in);
   } else if (kind == 'B') {
     is_in_transaction_ = true;
-    commit_position_ = Read<uint64_t>(in);
+    commit_position_ = ReadBigEndian<uint64_t>(in);
   } else if (kind == 'C') {
     is_in_transaction_ = false;
     in.Take(1 + sizeof position_);
-    position_ = Read<uint64_t>(in);
-    committed_at_ = Read<int64_t>(in);
+    position_ = ReadBigEndian<uint64_t>(in);
+    committed_at_ = ReadBigEndian<int64_t>(in);
   } else if (kind == 'R') {
     Describe(in);
   } else if (kind == 'T') {
-    auto count = Read<uint32_t>(in);
+    auto count = ReadBigEndian<uint32_t>(in);
     for (in.Take(1); count > 0; --count) {
-      if (const Relation* relation = Find(Read<uint32_t>(in)))
+      if (const Relation* relation = Find(ReadBigEndian<uint32_t>(in)))
         MarkStale(*relation->target, "it was truncated");
     }
   }
@@ -78,21 +75,21 @@ const Decoder::Relation* Decoder::Find(uint32_t id) const {
 
 // A description that does not fit matters only once a change under it applies.
 void Decoder::Describe(ByteReader& in) {
-  const auto found = relations_.find(Read<uint32_t>(in));
+  const auto found = relations_.find(ReadBigEndian<uint32_t>(in));
   if (found == relations_.end()) return;
   Relation& relation = found->second;
   const SourceTable& table = relation.target->mirror->source();
   ReadName(in);
   ReadName(in);
   in.Take(1);
-  relation.columns.resize(Read<uint16_t>(in));
+  relation.columns.resize(ReadBigEndian<uint16_t>(in));
   size_t fitting = 0;
   bool has_others = false;
   for (int& position : relation.columns) {
     const bool is_identity = (in.Fixed<uint8_t>() & 1) != 0;
     const std::string_view name = ReadName(in);
-    const auto type = Read<uint32_t>(in);
-    const auto modifier = Read<int32_t>(in);
+    const auto type = ReadBigEndian<uint32_t>(in);
+    const auto modifier = ReadBigEndian<int32_t>(in);
     const SourceColumn* column = table.FindColumn(name);
     position = column != nullptr ? static_cast<int>(column - table.columns.data()) : -1;
     if (column == nullptr) {
@@ -107,7 +104,7 @@ void Decoder::Describe(ByteReader& in) {
 
 void Decoder::TakeChange(char kind, ByteReader& in) {
   const int64_t size = std::ssize(in.rest());
-  const Relation* relation = Find(Read<uint32_t>(in));
+  const Relation* relation = Find(ReadBigEndian<uint32_t>(in));
   if (relation == nullptr) return;
   Target& target = *relation->target;
   if (!relation->is_as_expected) return MarkStale(target, "its columns or its key have changed");
@@ -117,11 +114,11 @@ void Decoder::TakeChange(char kind, ByteReader& in) {
     has_old = has_old || is_old;
     Tuple& tuple = is_old ? old_ : new_;
     tuple.resize(target.parsers.size());
-    if (Read<uint16_t>(in) != relation->columns.size())
+    if (ReadBigEndian<uint16_t>(in) != relation->columns.size())
       Fail(kQuery, "the source has sent a row that does not fit its own description");
     for (const int position : relation->columns) {
       Cell cell{in.Fixed<char>()};
-      if (cell.kind == 't') cell.text = in.Take(Read<uint32_t>(in));
+      if (cell.kind == 't') cell.text = in.Take(ReadBigEndian<uint32_t>(in));
       if (position >= 0) tuple[position] = cell;
     }
   }

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "input/database/postgres.h"
 #include "sync/capture/slot.h"
 #include "sync/postgres/forms.h"
 
@@ -34,9 +35,9 @@ std::optional<std::string_view> LogStream::Next() {
   if (row->empty()) Fail(kUnavailable, "{} has ended the replication stream", server_->name());
   ByteReader in(*row);
   const bool is_data = in.Fixed<char>() == 'w';
-  const auto position = SwapBytes(in.Fixed<uint64_t>());
+  const auto position = input::ReadBigEndian<uint64_t>(in);
   if (is_data) in.Take(sizeof position);
-  sent_at_ = SwapBytes(in.Fixed<int64_t>());
+  sent_at_ = input::ReadBigEndian<int64_t>(in);
   if (is_data) return in.rest();
   sent_ = position;
   if (in.Fixed<char>() != 0) SendStatus(false);

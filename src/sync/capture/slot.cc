@@ -4,6 +4,7 @@
 
 #include "base/failure.h"
 #include "base/json.h"
+#include "base/threads/sleep.h"
 #include "storage/location.h"
 #include "sync/postgres/forms.h"
 
@@ -39,7 +40,8 @@ std::string NameFor(const Job& job, const std::string& origin) {
 
 // Waits until `holds`, and returns whether it does.
 bool Await(const Job& job, int64_t most_ms, const std::function<bool()>& holds) {
-  for (const int64_t end_ms = job.runtime.SteadyMs() + most_ms; !holds(); job.Sleep(1)) {
+  for (const int64_t end_ms = job.runtime.SteadyMs() + most_ms; !holds();
+       SleepInterruptibly(job.runtime, kInterruptInterval.count())) {
     if (job.runtime.SteadyMs() > end_ms) return false;
   }
   return true;
