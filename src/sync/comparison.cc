@@ -10,11 +10,8 @@ namespace {
 // A part takes about 60 bytes for each row.
 constexpr int64_t kPartRows = 3'000'000;
 
-Batch RowsAt(const Batch& batch, const std::vector<int32_t>& rows) {
-  if (std::ssize(rows) == batch.rows) return batch;
-  Batch taken{.rows = std::ssize(rows)};
-  for (const Column& column : batch.columns) taken.columns.push_back(columns::Take(column, rows));
-  return taken;
+Batch Subset(const Batch& batch, const std::vector<int32_t>& rows) {
+  return std::ssize(rows) == batch.rows ? batch : table::RowsAt(batch.columns, rows);
 }
 
 }  // namespace
@@ -32,7 +29,7 @@ Comparison::Comparison(table::RowEditor& stored, const Fields& columns, BatchStr
     const auto rows = Split(entries);
     entries.columns.push_back(addresses);
     for (size_t p = 0; p < parts_.size(); ++p) {
-      if (!rows[p].empty()) parts_[p].stored.Add(RowsAt(entries, rows[p]));
+      if (!rows[p].empty()) parts_[p].stored.Add(Subset(entries, rows[p]));
     }
     stored_rows_ += batch->rows;
   }
@@ -88,7 +85,7 @@ std::optional<Batch> Comparison::Next() {
     const Batch fingerprints = columns::FingerprintsOf(*batch);
     std::vector<std::vector<int32_t>> rows = Split(fingerprints);
     for (size_t p = part_ + 1; p < parts_.size(); ++p) {
-      if (!rows[p].empty()) spill_.Write(RowsAt(*batch, rows[p]), parts_[p].source);
+      if (!rows[p].empty()) spill_.Write(Subset(*batch, rows[p]), parts_[p].source);
     }
     Mask is_new(batch->rows);
     for (const int32_t row : rows[part_]) is_new[row] = 1;
@@ -98,7 +95,7 @@ std::optional<Batch> Comparison::Next() {
       is_new[row] = 0;
     }
     std::erase_if(rows[part_], [&](int32_t row) { return is_new[row] == 0; });
-    if (!rows[part_].empty()) return RowsAt(*batch, rows[part_]);
+    if (!rows[part_].empty()) return Subset(*batch, rows[part_]);
   }
   return std::nullopt;
 }

@@ -12,12 +12,6 @@ namespace {
 
 using Rows = std::vector<int32_t>;
 
-Batch TakeRows(std::span<const Column> columns, const Rows& rows) {
-  Batch taken{.rows = std::ssize(rows)};
-  for (const Column& column : columns) taken.columns.push_back(columns::Take(column, rows));
-  return taken;
-}
-
 // One batch of changes, reduced to its net effect. A *source* says where a value is: in a change's
 // row if it is 0 or more, and otherwise in the stored row that `lookups_[~source]` has removed.
 class NetChanges {
@@ -66,12 +60,12 @@ class NetChanges {
     const Fields inherited = InheritedColumns(*editor.table().metadata, columns_);
     Fields wanted = inherited;
     for (const auto& [column, rows] : kept) wanted.push_back(columns_[column]);
-    const auto found = editor.RemoveByKey(key_, TakeRows(old_keys_, lookups_), wanted);
+    const auto found = editor.RemoveByKey(key_, RowsAt(old_keys_, lookups_), wanted);
     if (!found) return false;
     if (std::ranges::count(found->rows, 0) > 0)
       Fail(kInvalid, "a change is for a row that the table does not have");
 
-    Batch rows = TakeRows(std::span(batch_.columns).first(columns_.size()), staying_);
+    Batch rows = RowsAt(std::span(batch_.columns).first(columns_.size()), staying_);
     const std::span stored(found->values.columns);
     for (size_t next = inherited.size(); const auto& [column, is_kept] : kept) {
       rows.columns[column] =
@@ -80,7 +74,7 @@ class NetChanges {
     }
     if (!inherited.empty()) {
       const Rows sources = SourcesOf(std::vector<bool>(batch_.rows, true), *found);
-      std::ranges::move(TakeRows(stored.first(inherited.size()), sources).columns,
+      std::ranges::move(RowsAt(stored.first(inherited.size()), sources).columns,
                         std::back_inserter(rows.columns));
     }
     Fields all = columns_;

@@ -188,9 +188,7 @@ std::optional<RowEditor::Found> RowEditor::RemoveByKey(const Fields& key, const 
       addresses.push_back(columns::Numbers<int64_t>(*batch->columns.back())[stored]);
       found.rows[given] = static_cast<int32_t>(addresses.size());
     }
-    Batch& some = values.emplace_back(Batch{.rows = std::ssize(claimed)});
-    for (const Column& column : std::span(first_value, wanted.size()))
-      some.columns.push_back(columns::Take(column, claimed));
+    const Batch& some = values.emplace_back(RowsAt({first_value, wanted.size()}, claimed));
     if (bytes += some.Bytes(); bytes > kMostFoundBytes && keys.rows > 1) return std::nullopt;
   }
   for (const int64_t address : addresses) Remove(address);
@@ -258,6 +256,12 @@ void RowEditor::ApplyTo(Change& change) const {
   if (!edited.empty()) delta.Remove(table_, edited, find, "write.merge.mode");
   delta.ApplyTo(change);
   for (const DataFile& file : added_) change.counts.inserted += file.rows;
+}
+
+Batch RowsAt(std::span<const Column> columns, std::span<const int32_t> rows) {
+  Batch taken{.rows = std::ssize(rows)};
+  for (const Column& column : columns) taken.columns.push_back(columns::Take(column, rows));
+  return taken;
 }
 
 void InChunks(const BatchStream& rows, const std::function<bool(const Batch&)>& take) {

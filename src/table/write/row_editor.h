@@ -60,6 +60,9 @@ class RowEditor {
   DataFiles added_;                        // They are the last of the tasks.
 };
 
+// Returns these rows of each column.
+Batch RowsAt(std::span<const Column> columns, std::span<const int32_t> rows);
+
 // Passes the rows to `take` in batches of about 64 MiB. If it returns false for a batch, it gets
 // the two halves instead.
 void InChunks(const BatchStream& rows, const std::function<bool(const Batch&)>& take);
