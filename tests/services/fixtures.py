@@ -7,6 +7,7 @@ import services.gcs
 import services.glue
 import services.minio
 import services.postgres
+import services.schema_registry
 
 
 @pytest.fixture(scope="session")
@@ -45,4 +46,11 @@ def azurite(tmp_path_factory):
 @pytest.fixture(scope="session")
 def gcs(tmp_path_factory):
     with services.gcs.start(tmp_path_factory.mktemp("gcs")) as server:
+        yield server
+
+
+@pytest.fixture
+def schema_registry():
+    """A mock, empty."""
+    with services.schema_registry.start() as server:
         yield server

@@ -4,6 +4,7 @@ import pytest
 
 import services.jvm.hdfs
 import services.jvm.hive
+import services.jvm.kafka
 import services.jvm.nessie
 import services.jvm.rest
 import services.jvm.spark
@@ -54,6 +55,13 @@ def metastore(hive_server):
 @pytest.fixture(scope="session")
 def hdfs(tmp_path_factory):
     with services.jvm.hdfs.start(tmp_path_factory.mktemp("hdfs")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    """All tests share it, so one that stops it must start it again."""
+    with services.jvm.kafka.Kafka(tmp_path_factory.mktemp("kafka")) as server:
         yield server
 
 

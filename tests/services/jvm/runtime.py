@@ -39,6 +39,6 @@ def running_jvm(
     directory: Path,
     ready: Callable[[], bool],
     environment: Mapping[str, str] | None = None,
-) -> AbstractContextManager[object]:
+) -> AbstractContextManager[subprocess.Popen[bytes]]:
     variables = {**ENVIRONMENT, **(environment or {})}
     return running(command, directory, ready, variables, patience_seconds=PATIENCE_SECONDS)

@@ -6,7 +6,9 @@
   <version>0</version>
   <packaging>pom</packaging>
   <modules>
+    <module>debezium.xml</module>
     <module>hdfs.xml</module>
+    <module>kafka.xml</module>
     <module>nessie.xml</module>
     <module>rest.xml</module>
     <module>spark.xml</module>

@@ -1,0 +1,36 @@
+<!-- Debezium's embedded engine, and its connector for PostgreSQL. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>calve.tests</groupId>
+    <artifactId>jars</artifactId>
+    <version>0</version>
+    <relativePath>pom.xml</relativePath>
+  </parent>
+  <artifactId>debezium</artifactId>
+  <properties>
+    <debezium>3.7.1.Final</debezium>
+  </properties>
+  <dependencies>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-api</artifactId>
+      <version>${debezium}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-embedded</artifactId>
+      <version>${debezium}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-connector-postgres</artifactId>
+      <version>${debezium}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>

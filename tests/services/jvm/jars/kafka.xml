@@ -1,0 +1,23 @@
+<!-- Kafka's broker. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>calve.tests</groupId>
+    <artifactId>jars</artifactId>
+    <version>0</version>
+    <relativePath>pom.xml</relativePath>
+  </parent>
+  <artifactId>kafka</artifactId>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
+      <version>4.4.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>
