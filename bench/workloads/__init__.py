@@ -5,6 +5,7 @@ from bench.workloads import (
     change,
     export,
     ingest,
+    kafka,
     plan,
     postgres,
     ray_data,
@@ -14,8 +15,5 @@ from bench.workloads import (
     sync,
 )
 
-WORKLOADS = {
-    workload.name: workload
-    for group in (export, read, plan, append, change, s3, postgres, server, ingest, ray_data, sync)
-    for workload in group.WORKLOADS
-}
+GROUPS = (export, read, plan, append, change, s3, postgres, server, ingest, kafka, ray_data, sync)
+WORKLOADS = {workload.name: workload for group in GROUPS for workload in group.WORKLOADS}

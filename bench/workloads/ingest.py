@@ -4,19 +4,27 @@ import http.client
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import quantiles
 from typing import Any
 
+from bench.mirror import seconds_and_peak_kib
 from bench.peers import TABLE, sqlite_properties
 from bench.workload import BASELINE, OURS, Data, Input, Run, Workload, peak_kib_of
 from bench.workloads.append import readings
 from tests.services import ingest_service, mosquitto
-from tests.services.process import HOST, accepts_connections, free_port, refusing_port, running
+from tests.services.process import (
+    HOST,
+    PREFIX,
+    accepts_connections,
+    free_port,
+    refusing_port,
+    running,
+)
 
 CLIENTS = 8
 POST_ROWS = 1000
@@ -94,17 +102,47 @@ def from_backlog(run: Run) -> None:
         await_commits(run, service, port, len(posts) * POST_ROWS)
 
 
-def over_mqtt(run: Run) -> None:
-    messages = [("plant/a", line) for line in run.input.read_bytes().splitlines()]
-    port, broker, home = free_port(), free_port(), run.output / "broker"
+@contextmanager
+def mqtt_broker(run: Run) -> Iterator[int]:
+    port, home = free_port(), run.output / "broker"
     home.mkdir()
-    mqtt = {"url": f"mqtt://{HOST}:{broker}", "topic": "plant/#"}
-    with mosquitto.start(home, broker), launch_calve(run, port, mqtt=mqtt) as service:
-        while not ingest_service.metric(port, "mqtt_connected"):
-            time.sleep(0.01)
+    with mosquitto.start(home, port):
+        yield port
+
+
+def fill_session(run: Run, broker: int) -> int:
+    """The messages wait for a subscriber that is away, so the publisher does not set the pace."""
+    messages = [("plant/a", line) for line in run.input.read_bytes().splitlines()]
+    mosquitto.publish(broker, messages)
+    return len(messages)
+
+
+def over_mqtt(run: Run) -> None:
+    port = free_port()
+    with mqtt_broker(run) as broker:
+        mqtt = {"url": f"mqtt://{HOST}:{broker}", "topic": "plant/#"}
+        with launch_calve(run, port, mqtt=mqtt):
+            while not ingest_service.metric(port, "mqtt_connected"):
+                time.sleep(0.01)
+        count = fill_session(run, broker)
         run.start_clock()
-        mosquitto.publish(broker, messages)
-        await_commits(run, service, port, len(messages))
+        with launch_calve(run, port, mqtt=mqtt) as service:
+            await_commits(run, service, port, count)
+
+
+def mqtt_to_nowhere(run: Run) -> int:
+    with mqtt_broker(run) as broker:
+        client = [f"{PREFIX}/bin/mosquitto_sub", "-h", HOST, "-p", str(broker), "-V", "5"]
+        session = ["-c", "-i", "peer", "-q", "1", "-t", "plant/#"]
+        subprocess.run([*client, *session, "-E"], check=True)
+        count = fill_session(run, broker)
+        # As many messages may be on their way to it as to calve.
+        window = ["-D", "connect", "receive-maximum", "65535"]
+        # It prints only the content type, which the messages do not have.
+        silence = ["-N", "-F", "%C"]
+        command = [*client, *session, *window, *silence, "-C", count]
+        run.seconds, run.peak_kib = seconds_and_peak_kib(command)
+    return count  # It keeps nothing to count, and succeeds only at the end.
 
 
 def prepare(batches: int, data: Data) -> Input:
@@ -123,9 +161,18 @@ CASES: list[tuple[str, str, int, dict[str, Callable[[Run], None]]]] = [
     ("http", "5 times, 10 s, 256 MiB", 30, both(False)),
     ("p99", "", 10, both(True)),
     ("backlog", "256 MiB", 30, {OURS: from_backlog}),
-    ("mqtt", "", 3, {OURS: over_mqtt}),
 ]
 WORKLOADS = [
     Workload(f"ingest-{name}", goal, partial(prepare, batches), contenders, "none")
     for name, goal, batches, contenders in CASES
 ]
+WORKLOADS.append(
+    Workload(
+        "ingest-mqtt",
+        "0.9 times as fast",
+        partial(prepare, 3),
+        {OURS: over_mqtt, "mosquitto_sub": mqtt_to_nowhere},
+        "none",
+        baseline="mosquitto_sub",
+    )
+)
