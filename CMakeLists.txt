@@ -31,19 +31,30 @@ find_package(azure-identity-cpp REQUIRED)
 find_package(httplib REQUIRED)
 find_package(libdeflate REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(protobuf REQUIRED CONFIG)
 find_package(pugixml REQUIRED)
 find_package(roaring REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(utf8proc REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(zstd REQUIRED)
-# These two come without a CMake package.
+# These come without a CMake package.
 find_library(DUCKDB duckdb REQUIRED)
 find_library(LIBEDIT edit REQUIRED)
+find_library(RDKAFKA rdkafka REQUIRED)
+
+# Only these files get the compiler options of libprotobuf, and its generated header.
+set(sparkplug_directory ${PROJECT_SOURCE_DIR}/src/ingest/payload/sparkplug)
+file(GLOB sparkplug_sources CONFIGURE_DEPENDS ${sparkplug_directory}/*.cc)
+add_library(calve_sparkplug OBJECT ${sparkplug_sources})
+protobuf_generate(TARGET calve_sparkplug PROTOS ${sparkplug_directory}/sparkplug.proto APPEND_PATH)
+target_include_directories(calve_sparkplug PRIVATE include src)
+target_include_directories(calve_sparkplug SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
+target_link_libraries(calve_sparkplug PRIVATE protobuf::libprotobuf)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cc)
-list(FILTER core_sources EXCLUDE REGEX "/src/(cli/|sql/duckdb/|api/client.cc)")
-add_library(calve_core STATIC ${core_sources})
+list(FILTER core_sources EXCLUDE REGEX "/src/(cli/|sql/duckdb/|ingest/payload/sparkplug/|api/client.cc)")
+add_library(calve_core STATIC ${core_sources} $<TARGET_OBJECTS:calve_sparkplug>)
 set_target_properties(calve_core PROPERTIES CXX_VISIBILITY_PRESET default)
 target_compile_options(calve_core PRIVATE -fno-semantic-interposition)
 target_include_directories(calve_core PUBLIC include src)
@@ -53,7 +64,8 @@ target_link_libraries(calve_core
   PRIVATE AdbcDriverManager::adbc_driver_manager_shared Azure::azure-identity CURL::libcurl
           Iconv::Iconv ODBC::ODBC OpenSSL::SSL PostgreSQL::PostgreSQL SQLite3::SQLite3 aws-cpp-sdk-core
           httplib::httplib libdeflate::libdeflate_shared pugixml::pugixml roaring::roaring simdjson::simdjson
-          utf8proc::utf8proc yaml-cpp::yaml-cpp zstd::libzstd_shared ${CMAKE_DL_LIBS})
+          utf8proc::utf8proc yaml-cpp::yaml-cpp zstd::libzstd_shared ${CMAKE_DL_LIBS}
+          $<LINK_ONLY:protobuf::libprotobuf> ${RDKAFKA})
 
 # The fronts share one copy of the core. The simulator and the fuzzer link it statically, since they
 # replace some of what it calls.
@@ -123,4 +135,6 @@ if(CALVE_TESTS)
 
   add_executable(calve_steady_ingest bench/steady_ingest.cc)
   target_link_libraries(calve_steady_ingest PRIVATE calve_core)
+  add_executable(calve_drop_kafka bench/drop_kafka.cc)
+  target_link_libraries(calve_drop_kafka PRIVATE ${RDKAFKA})
 endif()

@@ -25,6 +25,8 @@ dependencies:
   - libadbc-driver-manager
   - unixodbc
   - libcurl
+  - librdkafka
+  - libprotobuf
   - cpp-httplib
   - openssl
   - pugixml

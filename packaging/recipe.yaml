@@ -24,6 +24,7 @@ requirements:
     - azure-core-cpp
     - azure-identity-cpp
     - croaring
+    - libabseil
     - libadbc-driver-manager
     - libarrow
     - libcurl
@@ -34,6 +35,8 @@ requirements:
     - libiconv
     - libparquet
     - libpq
+    - libprotobuf
+    - librdkafka
     - libsqlite
     - libstdcxx
     - libutf8proc

@@ -230,7 +230,7 @@ std::vector<Command> ServiceCommands() {
   return {
       {"sync", Sync, "Copy a database's tables to a namespace, and keep them current",
        "shop.db --to mirror --exclude 'users.password'"},
-      {"ingest", Ingest, "Take rows by HTTP and MQTT, spool them, and append them in batches",
+      {"ingest", Ingest, "Take messages by HTTP, MQTT and Kafka, and commit their rows in batches",
        "plant.yaml"},
       {"status", ShowStatus, "Show each route's state, lag, rejects and dead letters",
        "plant.yaml"},

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "columns/typed_rows.h"
-#include "ingest/config.h"
+#include "ingest/config/config.h"
 
 // An operator's commands, which also work while the service runs.
 namespace calve::ingest {

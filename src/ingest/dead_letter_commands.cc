@@ -1,9 +1,8 @@
-#include <simdjson.h>
-
 #include <algorithm>
 
 #include "ingest/commands.h"
 #include "ingest/delivery.h"
+#include "ingest/message_columns.h"
 
 namespace calve::ingest {
 namespace {
@@ -41,11 +40,7 @@ void ForEachDeadLetter(const IngestConfig& config, const std::string& id,
          "there is no dead letter '{}'; calve dead-letter list shows those that there are", id);
 }
 
-// MQTT can carry any bytes, but a string column holds only UTF-8, so the rest is shown as hex.
-Value AsText(const std::string& bytes) {
-  if (bytes.empty()) return {};
-  return simdjson::validate_utf8(bytes) ? bytes : "hex:" + ToHex(bytes);
-}
+Value TextOrNull(const std::string& bytes) { return bytes.empty() ? Value() : AsText(bytes); }
 
 }  // namespace
 
@@ -55,24 +50,27 @@ TypedRows ListDeadLetters(const IngestConfig& config, const std::string& id) {
   ForEachDeadLetter(config, id, [&](const DeadLetter& dead) {
     const MessageSet contents = dead.store.Read(dead.id);
     rows.Add({dead.name, dead.route, contents.set_aside_ms * 1000, std::ssize(contents.fragments),
-              RowsIn(contents.fragments), AsText(contents.reason)});
+              RowsIn(contents.fragments), TextOrNull(contents.reason)});
   });
   return rows.Finish();
 }
 
 TypedRows ShowDeadLetters(const IngestConfig& config, const std::string& id) {
-  RowsBuilder rows{{"id", kString},
-                   {"arrived_at", kTimestampTz},
-                   {"topic", kString},
-                   {"reason", kString},
-                   {"payload", kString}};
+  RowsBuilder rows{
+      {"id", kString},      {"arrived_at", kTimestampTz}, {"topic", kString}, {"reason", kString},
+      {"payload", kString}, {"partition", kInt},          {"offset", kLong},  {"key", kString}};
   ForEachDeadLetter(config, id, [&](const DeadLetter& dead) {
     const MessageSet contents = dead.store.Read(dead.id);
     for (const Fragment& fragment : contents.fragments) {
+      const RecordFields& record = fragment.record;
+      const auto of_kafka = [&](int64_t number) {
+        return record.partitions > 0 ? number : Value();
+      };
       rows.Add({dead.name, fragment.arrived_ms == 0 ? Value() : fragment.arrived_ms * 1000,
-                AsText(fragment.topic),
-                AsText(fragment.fault.empty() ? contents.reason : fragment.fault),
-                AsText(fragment.json)});
+                TextOrNull(fragment.topic),
+                TextOrNull(fragment.fault.empty() ? contents.reason : fragment.fault),
+                TextOrNull(fragment.json), of_kafka(record.partition), of_kafka(record.offset),
+                TextOrNull(record.key)});
     }
   });
   return rows.Finish();
@@ -81,24 +79,21 @@ TypedRows ShowDeadLetters(const IngestConfig& config, const std::string& id) {
 void ReplayDeadLetters(const IngestConfig& config, const std::string& id, const TakeRows& report) {
   RowsBuilder rows{{"id", kString}, {"rows_committed", kLong}, {"messages_set_aside", kLong}};
   std::optional<Error> failure;
+  // A route's dead letters share one, since a birth in one may explain the data in the next.
+  std::optional<Destination> destination;
   ForEachDeadLetter(config, id, [&](const DeadLetter& dead) {
     std::string name = dead.name;
     try {
       const auto route = std::ranges::find(config.routes, dead.route, &RouteConfig::name);
       if (route == config.routes.end())
         Fail(kInvalid, "its route '{}' is not configured", dead.route);
-      Destination destination(*route, dead.spool);
-      int64_t written = 0;
-      int64_t set_aside = 0;
-      for (std::optional next = dead.id; next;) {
-        name = NameOf(dead.route, *next);
-        const Outcome outcome = Deliver(destination, dead.store.Read(*next));
-        dead.store.Remove(*next);
-        written += outcome.rows_written;
-        set_aside += outcome.messages_set_aside;
-        next = outcome.routed;
-      }
-      rows.Add({dead.name, written, set_aside});
+      dead.spool.Upgrade();
+      if (!destination || &destination->route != &*route) destination.emplace(*route, dead.spool);
+      const Outcome outcome = Replay(*destination, dead.id, [&](const DeadLetterId& next) {
+        name = NameOf(dead.route, next);
+      });
+      const int64_t set_aside = outcome.messages_set_aside + outcome.messages_waiting;
+      rows.Add({dead.name, outcome.rows_written, set_aside});
       if (set_aside > 0)
         failure.emplace(kInvalid,
                         Format("some messages of {} are in a new dead letter", dead.name));

@@ -3,30 +3,10 @@
 #include <algorithm>
 
 #include "catalog/recent_writes.h"
-#include "db/blocking.h"
+#include "ingest/message_columns.h"
 
 namespace calve::ingest {
 namespace {
-
-constexpr const char* kCreatorProperty = "calve.created-by-route";
-constexpr const char* kRouteEntry = "calve.route";
-
-using FragmentRefs = std::vector<const Fragment*>;
-using Span = std::span<const Fragment* const>;
-// Fragments that a table refuses because of their own rows, each with the reason.
-using BadFragments = std::map<const Fragment*, std::string>;
-
-bool IsTransient(const Error& error) { return error.retryable() || error.kind() == kInterrupted; }
-
-InterruptScope Deadline(const RouteConfig& route) {
-  return db::AnswerWithin(std::chrono::milliseconds(route.append.timeout_ms.value()),
-                          "the catalog");
-}
-
-std::optional<Table> FindTable(Destination& destination, const TableName& name) {
-  const InterruptScope deadline = Deadline(destination.route);
-  return destination.catalog()->FindTable(name);
-}
 
 std::string WriteKeyOf(const RouteConfig& route, BatchId key) {
   return Format("{}-{}-{}", route.append.write_key.empty() ? route.name : route.append.write_key,
@@ -34,62 +14,15 @@ std::string WriteKeyOf(const RouteConfig& route, BatchId key) {
 }
 
 // Appends the rows, unless the table's Progress shows that it already has the batch `key`.
-input::AppendResult AppendOnce(Destination& destination, const TableName& name, Span fragments,
-                               BatchId key) {
-  input::AppendOptions options = destination.route.append;
+input::AppendResult AppendOnce(Destination& destination, const TableName& name,
+                               FragmentSpan fragments, BatchId key) {
+  input::AppendOptions options = destination.OptionsFor(name, fragments);
   options.write_key = WriteKeyOf(destination.route, key);
-  const std::string& route = destination.route.name;
-  options.provenance = {
-      .of_new_table = {{kCreatorProperty, route}, {"write.metadata.previous-versions-max", "10"}},
-      .of_snapshot = {{kRouteEntry, route}}};
   options.progress = {destination.progress_property, key.epoch, key.number};
   for (const DeadLetterId& id : destination.dead_letters.All())
     options.progress->pinned.insert(id.number);
   return input::AppendRows(*destination.catalog(), name, InputOf(fragments, destination.route),
                            options);
-}
-
-std::optional<std::string> FaultOf(Span fragments, const TableMetadata* table,
-                                   const RouteConfig& route) {
-  CheckInterrupt();
-  try {
-    input::CheckRows(table, InputOf(fragments, route), route.append);
-    return std::nullopt;
-  } catch (const Error& error) {
-    if (error.kind() != kInvalid) throw;
-    return error.what();
-  }
-}
-
-void Bisect(Span fragments, const TableMetadata* table, const RouteConfig& route,
-            BadFragments& bad) {
-  const std::optional<std::string> fault = FaultOf(fragments, table, route);
-  if (!fault) return;
-  const size_t known = bad.size();
-  if (fragments.size() > 1) {
-    Bisect(fragments.first(fragments.size() / 2), table, route, bad);
-    Bisect(fragments.subspan(fragments.size() / 2), table, route, bad);
-  }
-  if (bad.size() > known) return;
-  // If messages fail only together, as when their column names clash, the later one is blamed.
-  const auto blamed = std::partition_point(
-      fragments.begin(), fragments.end() - 1, [&](const Fragment* const& last) {
-        return !FaultOf({fragments.data(), &last + 1}, table, route);
-      });
-  bad[*blamed] = *fault;
-}
-
-BadFragments FindBadFragments(Destination& destination, const TableName& name, Span fragments) {
-  std::optional<Table> table;
-  try {
-    table = FindTable(destination, name);
-  } catch (const Error& error) {
-    if (IsTransient(error)) throw;
-    return {};
-  }
-  BadFragments bad;
-  Bisect(fragments, table ? table->metadata.get() : nullptr, destination.route, bad);
-  return bad;
 }
 
 class Delivery {
@@ -122,7 +55,7 @@ class Delivery {
       if (id.number != messages_.id.number || id.parent != messages_.id.part) continue;
       const MessageSet earlier = to_.dead_letters.Read(id);
       for (const Fragment& fragment : earlier.fragments)
-        NoteSetAside(fragment.origin, fragment.tag, earlier.reason);
+        NoteSetAside(fragment.origin, fragment, earlier.reason);
     }
     // The file that a dead letter was split from has been deleted. Its replay makes that durable
     // first, or a power cut could bring the file back with the same messages.
@@ -138,27 +71,38 @@ class Delivery {
       if (handled_.contains(fragment.position) || fragment.is_damaged ||
           (fragment.fault.empty() && !lacks_table))
         continue;
+      // Without a fault the fragment has rows, which must not be taken for a payload.
+      const bool is_decoded = fragment.fault.empty();
       try {
-        fragment.fault.clear();
-        std::ranges::move(to_.router.Split(fragment), std::back_inserter(routed));
+        Fragment message = fragment;
+        message.fault.clear();
+        Fragments split = is_decoded ? to_.router.Route({message}) : to_.router.Split(message);
+        if (split.size() == 1 && !split[0].fault.empty()) {
+          fragment = std::move(split[0]);
+          continue;
+        }
+        std::ranges::move(split, std::back_inserter(routed));
         handled_.insert(fragment.position);
       } catch (const Error& error) {
-        if (error.retryable()) throw;
-        fragment.fault = error.what();
+        if (IsTransient(error)) throw;
+        if (!is_decoded) fragment.fault = error.what();
       }
     }
-    if (!routed.empty())
-      outcome_.routed =
-          to_.dead_letters.Add(messages_.id, NewKey(), std::move(routed), "a replay was cut short");
+    if (routed.empty()) return;
+    const bool has_waited = !messages_.fragments[0].awaited_node.empty();
+    outcome_.routed = to_.dead_letters.Add(
+        messages_.id, NewKey(), std::move(routed),
+        has_waited ? std::string(kCutShortWhileWaiting) : "a replay was cut short");
   }
 
   // Sets damaged and unroutable messages aside, even in a route that stops on errors: had they come
   // by HTTP, only they would have been refused.
   void SetAsideFaulty() {
-    for (const bool damaged : {true, false}) {
+    for (const auto& [damaged, waits] : {std::pair(true, false), {false, false}, {false, true}}) {
       FragmentRefs faulty;
       for (const Fragment& fragment : messages_.fragments) {
         if (!fragment.fault.empty() && fragment.is_damaged == damaged &&
+            (!damaged && !fragment.awaited_node.empty()) == waits &&
             !handled_.contains(fragment.position))
           faulty.push_back(&fragment);
       }
@@ -184,8 +128,8 @@ class Delivery {
       if (IsTransient(error) || (to_.route.stops_on_error && !IsReplay())) throw;
       const bool may_be_rows = name && error.kind() == kInvalid;
       if (error.kind() != kInvalid) outcome_.table_failure = error.what();
-      SetAsideRefused(
-          fragments, may_be_rows ? FindBadFragments(to_, *name, fragments) : BadFragments(), error);
+      SetAsideRefused(fragments,
+                      may_be_rows ? to_.FindBadFragments(*name, fragments) : BadFragments(), error);
     }
   }
 
@@ -210,17 +154,18 @@ class Delivery {
     Fragments copies;
     for (const Fragment* fragment : fragments) copies.push_back(*fragment);
     to_.dead_letters.Add(messages_.id, key, std::move(copies), reason);
-    for (const Fragment* fragment : fragments)
-      NoteSetAside(fragment->position, fragment->tag, reason);
+    for (const Fragment* fragment : fragments) NoteSetAside(fragment->position, *fragment, reason);
+    // The payload has said that a birth is missing, and says so less often.
+    if (!fragments[0]->awaited_node.empty()) return;
     to_.runtime.Warn(Format("route '{}' sets {} message{} of batch {} aside as a dead letter: {}",
                             to_.route.name, fragments.size(), fragments.size() == 1 ? "" : "s",
                             messages_.id.number, reason));
   }
 
-  void NoteSetAside(int64_t position, const std::string& tag, const std::string& reason) {
+  void NoteSetAside(int64_t position, const Fragment& fragment, const std::string& reason) {
     handled_.insert(position);
-    if (!tag.empty()) outcome_.refusals.emplace(tag, reason);
-    ++outcome_.messages_set_aside;
+    if (!fragment.tag.empty()) outcome_.refusals.emplace(fragment.tag, reason);
+    ++(fragment.awaited_node.empty() ? outcome_.messages_set_aside : outcome_.messages_waiting);
   }
 
   Destination& to_;
@@ -231,37 +176,25 @@ class Delivery {
 
 }  // namespace
 
-Destination::Destination(const RouteConfig& route, const SpoolDirectory& spool)
-    : route(route),
-      runtime(*route.catalog.environment.runtime),
-      progress_property(Format("calve.ingest.{}.{}", spool.id(), route.name)),
-      router(route, spool.DirectoryOf(route.name)),
-      dead_letters(spool.DirectoryOf(route.name), runtime) {}
-
-maintain::UpkeepOptions Destination::upkeep() {
-  return {.runtime = route.catalog.environment.runtime,
-          .catalog = [this] { return catalog(); },
-          .name_of = [this](const std::string& table) { return router.TableOf(table); },
-          .find_companion = input::FindRejectsTable,
-          .creator_property = kCreatorProperty,
-          .snapshot_mark = {kRouteEntry, route.name},
-          .compacts = route.compacts,
-          .expires_own = route.expires_own,
-          .expiry = route.expiry};
-}
-
-std::shared_ptr<Catalog> Destination::catalog() {
-  std::unique_lock lock(mutex_);
-  if (catalog_) return catalog_;
-  lock.unlock();
-  const InterruptScope deadline = Deadline(route);
-  std::shared_ptr<Catalog> opened = route.open_catalog(route.catalog);
-  lock.lock();
-  return catalog_ = std::move(opened);
-}
-
 Outcome Deliver(Destination& destination, MessageSet messages) {
   return Delivery(destination, std::move(messages)).Run();
+}
+
+Outcome Replay(Destination& destination, const DeadLetterId& id,
+               const std::function<void(const DeadLetterId&)>& on_next) {
+  Outcome all{.routed = id};
+  while (const std::optional<DeadLetterId> next = all.routed) {
+    if (on_next) on_next(*next);
+    Outcome outcome = Deliver(destination, destination.dead_letters.Read(*next));
+    destination.dead_letters.Remove(*next);
+    all.results.merge(outcome.results);
+    all.rows_written += outcome.rows_written;
+    all.rows_rejected += outcome.rows_rejected;
+    all.messages_set_aside += outcome.messages_set_aside;
+    all.messages_waiting += outcome.messages_waiting;
+    all.routed = outcome.routed;
+  }
+  return all;
 }
 
 Outcome ReconstructOutcome(Destination& destination, BatchId batch, const Fragments& message) {
@@ -271,7 +204,7 @@ Outcome ReconstructOutcome(Destination& destination, BatchId batch, const Fragme
   Outcome outcome;
   for (const Fragment& fragment : message) {
     const TableName name = destination.router.TableOf(fragment.table);
-    const std::optional<Table> table = FindTable(destination, name);
+    const std::optional<Table> table = destination.FindTable(name);
     if (!table)
       Fail(kNoSuchTable, "the rows were written, but table '{}' is gone", name.ToString());
     const table::CommitResult commit{

@@ -4,13 +4,6 @@
 namespace calve::ingest {
 namespace {
 
-constexpr int64_t kFirstWaitMs = 200;
-constexpr int64_t kLongestWaitMs = 5000;
-// A route that does not retry tries again with its next batch, or else after this long.
-constexpr int64_t kNoRetryWaitMs = 30'000;
-constexpr int64_t kFlushMs = 20'000;
-constexpr int64_t kWarningIntervalMs = 60'000;
-
 constexpr net::Metric kRowsReceived{"calve_ingest_rows_received_total", net::Metric::kCounter,
                                     "Rows synced to the spool."};
 constexpr net::Metric kRowsCommitted{"calve_ingest_rows_committed_total", net::Metric::kCounter,
@@ -26,7 +19,7 @@ constexpr net::Metric kFailures{"calve_ingest_failures_total", net::Metric::kCou
 }  // namespace
 
 Route::Route(const RouteConfig& config, const SpoolDirectory& spool, net::Prometheus& metrics)
-    : destination_(config, spool),
+    : destination_(config, spool, true),
       runtime_(destination_.runtime),
       metrics_(metrics),
       spool_(spool.DirectoryOf(config.name), config, destination_.dead_letters, runtime_,
@@ -35,6 +28,7 @@ Route::Route(const RouteConfig& config, const SpoolDirectory& spool, net::Promet
   for (const net::Metric& counter :
        {kRowsReceived, kRowsCommitted, kRowsRejected, kSetAside, kFailures})
     Count(counter, 0);
+  for (const DeadLetterId& id : destination_.pending_letters.All()) spool_.TakeNumber(id.number);
 }
 
 void Route::Count(const net::Metric& counter, int64_t more) {
@@ -43,7 +37,7 @@ void Route::Count(const net::Metric& counter, int64_t more) {
 
 void Route::Start() {
   destination_.dead_letters.Reserve();
-  if (spool_.backlog().batches > 0) worker_.Wake();
+  if (spool_.backlog().batches > 0 || waiting_.HasWork()) worker_.Wake();
 }
 
 void Route::Work() {
@@ -78,21 +72,27 @@ Route::Ticket Route::Add(std::span<const Fragments>& messages) {
 
 bool Route::Run() {
   std::optional<Backoff> backoff;
-  while (spool_.backlog().batches > 0) {
+  while (spool_.backlog().batches > 0 || waiting_.HasWork()) {
     int64_t start_ms = 0;
     std::optional<Error> failure;
     try {
       CheckInterrupt();
-      const std::optional<BatchId> batch = spool_.Next(kInterruptInterval.count());
+      const bool has_letters = waiting_.HasWork();
+      const std::optional<BatchId> batch =
+          spool_.Next(has_letters ? 0 : kInterruptInterval.count());
       if (batch) upkeep_.WaitWhileHeld();
       start_ms = runtime_.SteadyMs();
       if (batch) DeliverBatch(*batch);
+      if (const auto outcome = has_letters ? waiting_.ReplayOne() : std::nullopt) {
+        Count(*outcome, true);
+        NoteSuccess();
+      }
       backoff.reset();
       continue;
     } catch (const std::exception& error) {
       failure = AsError(error);
     }
-    if (!backoff) backoff.emplace(runtime_, kFirstWaitMs, kLongestWaitMs);
+    if (!backoff) backoff.emplace(runtime_, kFirstRetryMs, kLongestRetryMs);
     if (failure->kind() == kInterrupted ||
         !AwaitRetry(*failure, runtime_.SteadyMs() - start_ms, *backoff))
       return false;
@@ -110,27 +110,47 @@ void Route::DeliverBatch(BatchId batch) {
   }
   spool_.Finish();
   destination_.dead_letters.Reserve();
-  Count(kRowsCommitted, outcome->rows_written);
-  Count(kRowsRejected, outcome->rows_rejected);
-  rejected_rows_ += outcome->rows_rejected;
-  Count(kSetAside, outcome->messages_set_aside);
-  if (outcome->messages_set_aside > 0) Count(kFailures, 1);
-  for (const auto& [table, result] : outcome->results)
-    upkeep_.NoteCommit(table, spool_.backlog().batches > 1);
+  Count(*outcome, spool_.backlog().batches > 1);
+  if (outcome->messages_waiting > 0) waiting_.NoteNewLetters();
+  NoteSuccess(outcome->table_failure);
+}
+
+void Route::NoteSuccess(const std::string& table_failure) {
   const std::scoped_lock lock(mutex_);
-  table_failure_ = outcome->table_failure;
+  table_failure_ = table_failure;
   if (std::exchange(failure_, std::nullopt))
     runtime_.Warn(Format("route '{}' delivers again", config().name));
   changed_.notify_all();
 }
 
-bool Route::AwaitRetry(const Error& error, int64_t attempt_ms, Backoff& backoff) {
+void Route::Count(const Outcome& outcome, bool is_behind) {
+  Count(kRowsCommitted, outcome.rows_written);
+  Count(kRowsRejected, outcome.rows_rejected);
+  rejected_rows_ += outcome.rows_rejected;
+  Count(kSetAside, outcome.messages_set_aside);
+  if (outcome.messages_set_aside > 0) Count(kFailures, 1);
+  // A keyed commit reads the deleted rows too, so putting compaction off would not catch up faster.
+  for (const auto& [table, result] : outcome.results)
+    upkeep_.NoteCommit(table, is_behind && !config().IsKeyed());
+}
+
+void Route::DeliverDirectly(const std::function<Outcome()>& deliver, bool is_behind) {
+  upkeep_.WaitWhileHeld();
+  const Outcome outcome = deliver();
+  Count(kRowsReceived, outcome.rows_written);
+  Count(outcome, is_behind);
+}
+
+bool Route::CountFailure(const Error& error, int64_t attempt_ms) {
   // A commit that times out has an unknown outcome.
   const bool timed_out = error.kind() == kTimeout || (error.kind() == kCommitUnknown &&
                                                       attempt_ms >= config().append.timeout_ms);
-  const bool retries =
-      error.retryable() && (timed_out ? config().retry_on_timeout : config().retry_on_fail);
   Count(kFailures, 1);
+  return error.retryable() && (timed_out ? config().retry_on_timeout : config().retry_on_fail);
+}
+
+bool Route::AwaitRetry(const Error& error, int64_t attempt_ms, Backoff& backoff) {
+  const bool retries = CountFailure(error, attempt_ms);
   {
     const std::scoped_lock lock(mutex_);
     if (!failure_ || !error.retryable() || runtime_.SteadyMs() - warned_ms_ > kWarningIntervalMs) {
@@ -196,14 +216,17 @@ Route::Status Route::status() const {
     return {"full", false, backlog.refusal + (failure_ ? "; delivery fails: " + error : ""),
             backlog};
   if (!table_failure_.empty()) return {"refused", false, table_failure_, backlog};
-  if (!broker_failure_.empty()) return {"disconnected", false, broker_failure_, backlog};
+  if (!source_state_.empty() && source_state_ != "retrying")
+    return {source_state_, false, source_failure_, backlog};
   if (!upkeep_failure.empty()) return {"unmaintained", false, upkeep_failure, backlog};
+  if (!source_state_.empty()) return {source_state_, true, source_failure_, backlog};
   return {failure_ ? "retrying" : "ok", true, error, backlog};
 }
 
-void Route::NoteBrokerFailure(std::string failure) {
+void Route::NoteSourceFailure(std::string state, std::string failure) {
   const std::scoped_lock lock(mutex_);
-  broker_failure_ = std::move(failure);
+  source_state_ = std::move(state);
+  source_failure_ = std::move(failure);
 }
 
 void Route::Flush() {

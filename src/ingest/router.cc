@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "base/time/calendar.h"
+#include "base/failure.h"
+#include "ingest/message_columns.h"
 #include "ingest/spool/spool_directory.h"
 #include "input/json/row_parser.h"
 #include "storage/location.h"
@@ -28,8 +29,8 @@ std::string AsName(std::string_view text) {
 
 }  // namespace
 
-Router::Router(const RouteConfig& route, const std::string& directory)
-    : route_(route), path_(storage::Child(directory, "tables")) {
+Router::Router(const RouteConfig& route, const std::string& directory, Payload& payload)
+    : route_(route), payload_(payload), path_(storage::Child(directory, "tables")) {
   for (const NameTemplate::Part& part : route.table.parts) {
     if (part.kind == NameTemplate::kField) fields_.push_back(part.text);
   }
@@ -37,7 +38,7 @@ Router::Router(const RouteConfig& route, const std::string& directory)
   tables_.insert(names.begin(), names.end());
 }
 
-std::string Router::NameFor(const std::string& topic, const Strings& values) const {
+std::string Router::NameFor(const Fragment& message, const Strings& values) const {
   std::string name;
   auto value = values.begin();
   for (const NameTemplate::Part& part : route_.table.parts) {
@@ -48,15 +49,17 @@ std::string Router::NameFor(const std::string& topic, const Strings& values) con
         Fail(kInvalid, "the row has no value in the field '{}', which names its table", part.text);
       name += AsName(*value++);
     } else {
-      const Strings levels = calve::Split(topic, '/');
-      if (part.level >= levels.size() || levels[part.level].empty())
+      const std::string level = TopicLevelOf(message, part.level).value_or("");
+      if (level.empty())
         Fail(kInvalid, "the topic has no level {}, counting from 0, which names the table",
              part.level);
-      name += AsName(levels[part.level]);
+      name += AsName(level);
     }
   }
   if (name.size() > kMostNameBytes)
     Fail(kInvalid, "the table's name would be longer than {} characters", kMostNameBytes);
+  if (route_.kafka && name == OffsetsTable())
+    Fail(kInvalid, "the table '{}' is the one that holds the route's offsets", name);
   return name;
 }
 
@@ -64,9 +67,9 @@ Fragments Router::SplitByFields(Fragment message) const {
   Fragments fragments;
   std::map<std::string, size_t> positions;
   const std::string json = std::exchange(message.json, {});
+  message.rows = 0;
   input::ForEachRowText(json, fields_, [&](std::string_view row, const Strings& values) {
-    const auto [known, is_new] =
-        positions.emplace(NameFor(message.topic, values), fragments.size());
+    const auto [known, is_new] = positions.emplace(NameFor(message, values), fragments.size());
     if (std::cmp_less(route_.max_tables, positions.size()))
       Fail(kInvalid, "the rows name more tables than the route's max_tables of {}",
            route_.max_tables);
@@ -78,38 +81,76 @@ Fragments Router::SplitByFields(Fragment message) const {
   return fragments;
 }
 
-Fragments Router::Split(Fragment message) {
+void Router::RouteWhole(Fragment& rows) {
+  rows.rows = input::CountRows(rows.json);
+  if (rows.rows > 0 && !route_.table.IsFixed()) rows.table = NameFor(rows, {});
+}
+
+bool Router::RouteInPlace(Fragment& message) {
+  if (!fields_.empty() || !payload_.IsVerbatim(message) || !simdjson::validate_utf8(message.topic))
+    return false;
+  // Decode finds the same fault, and leaves the message as it came.
+  const bool is_routed = !FailureOf([&] {
+    RouteWhole(message);
+    CheckMessageColumns(message, route_);
+    if (message.rows > 0) RegisterTables({&message, 1});
+  }) && message.rows > 0;
+  if (!is_routed) {
+    message.rows = 0;
+    message.table.clear();
+  }
+  return is_routed;
+}
+
+Fragments Router::Decode(const Fragment& message) {
   if (!simdjson::validate_utf8(message.topic)) Fail(kInvalid, "the topic is not UTF-8");
-  // Strip byte order marks, which would be invalid in the middle of a batch.
-  std::string_view json = message.json;
-  while (json.size() != WithoutByteOrderMark(json).size()) json = WithoutByteOrderMark(json);
-  message.json.erase(0, message.json.size() - json.size());
+  return Route(payload_.Decode(message));
+}
+
+Fragments Router::Route(Fragments decoded) {
   Fragments fragments;
-  if (fields_.empty()) {
-    message.rows = input::CountRows(message.json);
-    if (message.rows == 0) return fragments;
-    if (!route_.table.IsFixed()) message.table = NameFor(message.topic, {});
-    fragments.push_back(std::move(message));
-  } else {
-    fragments = SplitByFields(std::move(message));
+  for (Fragment& each : decoded) {
+    if (each.fault.empty() && !fields_.empty()) {
+      std::ranges::move(SplitByFields(std::move(each)), std::back_inserter(fragments));
+      continue;
+    }
+    if (each.fault.empty()) RouteWhole(each);
+    if (each.rows > 0 || !each.fault.empty()) fragments.push_back(std::move(each));
   }
-  for (const Fragment& fragment : fragments) {
-    if (!route_.topic_column.empty() &&
-        fragment.rows * std::ssize(fragment.topic) > input::kMostRowBytes)
-      Fail(kInvalid, "the topic in each row would add more than {} MiB",
-           input::kMostRowBytes / kMiB);
-  }
-  if (!route_.table.IsFixed()) RegisterTables(fragments);
+  for (const Fragment& fragment : fragments) CheckMessageColumns(fragment, route_);
+  RegisterTables(fragments);
   return fragments;
 }
 
-void Router::RegisterTables(const Fragments& fragments) {
+Fragments Router::Split(Fragment message) {
+  if (!RouteInPlace(message)) return Decode(message);
+  Fragments fragments;
+  fragments.push_back(std::move(message));
+  return fragments;
+}
+
+Fragments Router::SplitOrKeep(Fragment message) {
+  Fragments fragments;
+  try {
+    if (!RouteInPlace(message)) return Decode(message);
+  } catch (const Error& error) {
+    if (error.retryable() || error.kind() == kInterrupted) throw;
+    message.fault = error.what();
+  }
+  fragments.push_back(std::move(message));
+  return fragments;
+}
+
+void Router::RegisterTables(std::span<const Fragment> fragments) {
+  if (route_.table.IsFixed()) return;
   const std::scoped_lock lock(mutex_);
-  const auto unknown = std::ranges::find_if(
-      fragments, [&](const Fragment& fragment) { return !tables_.contains(fragment.table); });
+  const auto unknown = std::ranges::find_if(fragments, [&](const Fragment& fragment) {
+    return !fragment.table.empty() && !tables_.contains(fragment.table);
+  });
   if (unknown == fragments.end()) return;
   std::set<std::string> tables = tables_;
   for (const Fragment& fragment : fragments) tables.insert(fragment.table);
+  tables.erase("");
   if (std::cmp_less(route_.max_tables, tables.size()))
     Fail(kInvalid, "the table '{}' would exceed the route's max_tables of {}", unknown->table,
          route_.max_tables);
@@ -123,33 +164,6 @@ TableName Router::TableOf(const std::string& fragment_table) const {
   return {route_.space, fragment_table.empty() ? route_.table.parts[0].text : fragment_table};
 }
 
-input::JsonInput InputOf(std::span<const Fragment* const> fragments, const RouteConfig& route) {
-  // Each part of the input is parsed separately, so small fragments are joined into larger parts.
-  constexpr int64_t kPartBytes = 64 * kKiB;
-  input::JsonInput input;
-  std::string text;
-  for (const Fragment* fragment : fragments) {
-    if (std::ssize(text) >= kPartBytes) input.AddText(std::exchange(text, {}));
-    std::string added;
-    if (!route.topic_column.empty())
-      added = Format(",{}:{}", QuoteJson(route.topic_column),
-                     fragment->topic.empty() ? "null" : QuoteJson(fragment->topic));
-    if (!route.time_column.empty())
-      added += Format(R"(,{}:"{}Z")", QuoteJson(route.time_column),
-                      FormatTimestamp(fragment->arrived_ms, 1000));
-    if (!added.empty()) {
-      input::ForEachRowText(fragment->json, {}, [&](std::string_view row, const Strings&) {
-        text.append(row, 0, row.size() - 1).append(added, row == "{}" ? 1 : 0).append("}\n");
-      });
-    } else if (std::ssize(fragment->json) < kPartBytes) {
-      text.append(fragment->json).push_back('\n');
-    } else {
-      input.AddText(std::exchange(text, {}));
-      input.AddView(fragment->json);
-    }
-  }
-  input.AddText(std::move(text));
-  return input;
-}
+std::string Router::OffsetsTable() const { return AsName(route_.name) + "_offsets"; }
 
 }  // namespace calve::ingest

@@ -4,7 +4,7 @@
 #include "base/failure.h"
 #include "base/json.h"
 #include "db/blocking.h"
-#include "ingest/subscriber.h"
+#include "ingest/source/source.h"
 #include "net/auth/crypto.h"
 
 namespace calve::ingest {
@@ -20,7 +20,7 @@ constexpr net::Metric kRequests{"calve_ingest_requests_total", net::Metric::kCou
 constexpr net::Metric kAcknowledgement{"calve_ingest_acknowledgement_seconds",
                                        net::Metric::kHistogram, "From a post's body to its sync."};
 constexpr net::Metric kLag{"calve_ingest_lag_seconds", net::Metric::kGauge,
-                           "The age of the oldest message in the spool."};
+                           "The age of the oldest message that is not committed."};
 constexpr net::Metric kSpoolRows{"calve_ingest_spool_rows", net::Metric::kGauge,
                                  "Rows that wait in the spool."};
 constexpr net::Metric kSpoolBytes{"calve_ingest_spool_bytes", net::Metric::kGauge,
@@ -31,6 +31,10 @@ constexpr net::Metric kHealthy{"calve_ingest_healthy", net::Metric::kGauge,
                                "Whether the route takes rows and needs no help."};
 constexpr net::Metric kSubscribed{"calve_ingest_mqtt_connected", net::Metric::kGauge,
                                   "Whether the route is subscribed."};
+constexpr net::Metric kInGroup{"calve_ingest_kafka_connected", net::Metric::kGauge,
+                               "Whether the route is a member of its group."};
+constexpr net::Metric kKafkaLag{"calve_ingest_kafka_lag_records", net::Metric::kGauge,
+                                "Records of this process's partitions that are not committed."};
 
 net::ServerReply Failure(int status, const Error& error, const input::CallMetadata& call) {
   net::ServerReply reply{.status = status, .body = input::ReplyJson(error, call)};
@@ -72,21 +76,21 @@ class Service {
     TryToCleanUp([&] { spool_.NoteOwner(url); });
     for (auto& [name, route] : routes_) {
       route.Start();
-      if (route.config().mqtt) subscribers_.try_emplace(name, route, spool_);
+      if (auto source = StartSource(route, spool_)) sources_[name] = std::move(source);
     }
     is_started_ = true;
     is_started_.notify_all();
   }
 
   void Flush() {
-    for (auto& [name, subscriber] : subscribers_) subscriber.Stop();
+    for (auto& [name, source] : sources_) source->Stop();
     for (auto& [name, route] : routes_) route.Flush();
     is_started_ = true;
     is_started_.notify_all();
   }
 
   void Drain() {
-    subscribers_.clear();
+    sources_.clear();
     for (auto& [name, route] : routes_) {
       route.Drain();
       if (const Spool::Backlog left = route.status().backlog; left.batches > 0)
@@ -184,20 +188,28 @@ class Service {
     Fragment message{.is_key = request.headers.contains("idempotency-key"),
                      .json = request.read_body(kMostBodyBytes)};
     message.arrived_ms = runtime_.NowMs();
+    message.topic = GetText(request.query, "topic");
     if (message.is_key) {
       const std::string& key = request.headers.at("idempotency-key");
       if (key.empty()) Fail(kUsage, "an Idempotency-Key cannot be empty");
       message.tag = net::Sha256(key).substr(0, RecentKeys::kTagBytes);
-      message.checksum = Crc32(message.json);
+      message.checksum = Crc32(message.json) ^ Crc32(message.topic);
     } else if (waits) {
       message.tag = net::SecureRandomBytes(RecentKeys::kTagBytes);
     }
     return message;
   }
 
-  double LagSeconds(const Spool::Backlog& backlog) const {
-    if (backlog.batches == 0) return 0;
-    return static_cast<double>(std::max<int64_t>(runtime_.NowMs() - backlog.since_ms, 0)) / 1000;
+  std::optional<Source::Lag> SourceLag(const std::string& route) const {
+    return sources_.contains(route) ? sources_.at(route)->lag() : std::nullopt;
+  }
+
+  double LagSeconds(const std::string& route, const Spool::Backlog& backlog) const {
+    const int64_t now_ms = runtime_.NowMs();
+    const int64_t since_ms =
+        std::min({now_ms, backlog.batches > 0 ? backlog.since_ms : now_ms,
+                  SourceLag(route).value_or(Source::Lag()).since_ms.value_or(now_ms)});
+    return static_cast<double>(now_ms - since_ms) / 1000;
   }
 
   net::ServerReply Health(bool with_routes) {
@@ -209,12 +221,13 @@ class Service {
       Json& entry =
           routes[name] = {{"state", status.state},
                           {"spooledRows", status.backlog.rows},
-                          {"lagSeconds", LagSeconds(status.backlog)},
+                          {"lagSeconds", LagSeconds(name, status.backlog)},
                           {"rejectedRows", route.rejected_rows()},
                           {"deadLetters", route.destination().dead_letters.List().size()}};
       if (!status.error.empty()) entry["error"] = status.error;
-      if (subscribers_.contains(name))
-        entry["mqtt"] = subscribers_.at(name).is_subscribed() ? "connected" : "connecting";
+      if (const auto source = sources_.find(name); source != sources_.end())
+        entry[source->second->name()] = source->second->is_connected() ? "connected" : "connecting";
+      if (const auto lag = SourceLag(name)) entry["lagRecords"] = lag->records;
     }
     Json health = {{"status", is_healthy ? "ok" : "failing"}};
     if (with_routes) health["routes"] = routes;
@@ -228,12 +241,14 @@ class Service {
         metrics_.Record(gauge, {{"route", name}}, static_cast<double>(value));
       };
       const Route::Status status = route.status();
-      set(kLag, LagSeconds(status.backlog));
+      set(kLag, LagSeconds(name, status.backlog));
       set(kSpoolRows, status.backlog.rows);
       set(kSpoolBytes, status.backlog.bytes + route.destination().dead_letters.Bytes());
       set(kDeadLetters, route.destination().dead_letters.List().size());
       set(kHealthy, status.is_healthy);
-      if (subscribers_.contains(name)) set(kSubscribed, subscribers_.at(name).is_subscribed());
+      if (sources_.contains(name))
+        set(route.config().kafka ? kInGroup : kSubscribed, sources_.at(name)->is_connected());
+      if (const auto lag = SourceLag(name)) set(kKafkaLag, lag->records);
     }
     return metrics_.Reply();
   }
@@ -243,7 +258,7 @@ class Service {
   SpoolDirectory spool_;
   net::Prometheus metrics_;
   std::map<std::string, Route> routes_;
-  std::map<std::string, Subscriber> subscribers_;
+  std::map<std::string, std::unique_ptr<Source>> sources_;
   std::atomic<bool> is_started_ = false;
   std::atomic<int> waiters_ = 0;
 };

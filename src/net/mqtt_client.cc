@@ -144,11 +144,15 @@ bool MqttClient::Connect() {
   std::string body = LengthPrefixed("MQTT");
   body += static_cast<char>(is_version_5_ ? 5 : 4);
   // The Clean Start flag stays unset, so that the session is resumed.
-  body += static_cast<char>((has_user ? 0x80 : 0) | (has_password ? 0x40 : 0));
+  constexpr int kRetainedWillAtQos1 = 0x2C;
+  body += static_cast<char>((has_user ? 0x80 : 0) | (has_password ? 0x40 : 0) |
+                            (options_.will ? kRetainedWillAtQos1 : 0));
   body += TwoBytes(options_.keep_alive_seconds);
   body += PackProperties(char{kSessionExpiry} + BigEndianBytes(UINT32_MAX, 4) +
                          char{kReceiveMaximum} + TwoBytes(UINT16_MAX));
   body += LengthPrefixed(options_.client_id);
+  if (const auto& will = options_.will)
+    body += PackProperties("") + LengthPrefixed(will->topic) + LengthPrefixed(will->payload);
   if (has_user) body += LengthPrefixed(options_.username);
   if (has_password) body += LengthPrefixed(options_.password);
   Packet answer{};
@@ -258,13 +262,12 @@ MqttMessage MqttClient::ReadMessage(int flags, ByteReader in) const {
   // Such a message could never be acknowledged, so each new connection would deliver it again.
   if (qos == 1 && message.id == 0) Fail(kCorrupt, "{} sent a message without an id", broker_);
   TakeProperties(in);
-  // MQTT 3.1.1 sends retained messages again on each SUBSCRIBE, so those copies lose their payload.
+  // MQTT 3.1.1 sends retained messages again on each SUBSCRIBE, so those copies are marked.
   // Shared subscriptions never get retained messages, so their filters are matched unstripped.
   const auto matches = [&](const std::string& filter) { return Intersect(filter, message.topic); };
-  const bool is_copy = !is_version_5_ && is_resumed_ &&
-                       (flags & (kRetained | kResent)) == kRetained &&
-                       std::ranges::any_of(options_.earlier_topics, matches);
-  if (!is_copy) message.payload = in.rest();
+  message.is_copy = !is_version_5_ && is_resumed_ && (flags & (kRetained | kResent)) == kRetained &&
+                    std::ranges::any_of(options_.earlier_topics, matches);
+  message.payload = in.rest();
   return message;
 }
 
@@ -282,6 +285,11 @@ void MqttClient::Handle(const Packet& packet, std::vector<MqttMessage>& messages
       runtime_.Warn(
           Format("{} refused to drop a removed topic, whose messages still come", broker_));
     }
+  } else if (kind == kPublishAck && published_ > 0) {
+    TakeTwoBytes(in);
+    if (const uint8_t code = in.rest().empty() ? 0 : in.Fixed<uint8_t>(); code >= 0x80)
+      runtime_.Warn(
+          Format("{} refused a message of calve's: {}", broker_, DescribeReasonCode(code)));
   } else if (kind == kDisconnect) {
     Fail(kUnavailable, "{} ended the connection: {}", broker_,
          DescribeReasonCode(in.rest().empty() ? 0 : in.Fixed<uint8_t>()));
@@ -315,6 +323,14 @@ std::vector<MqttMessage> MqttClient::Receive() {
     Fail(kTimeout, "{} has stopped answering", broker_);
   if (messages.empty()) KeepAlive();
   return messages;
+}
+
+void MqttClient::Publish(const MqttMessage& message, bool is_retained) {
+  constexpr int kRetainedAtQos1 = 3;
+  // The ids count down, as those of unanswered subscriptions count up.
+  const std::string id = is_retained ? TwoBytes(UINT16_MAX - (published_++ % 1024)) : "";
+  Send(kPublish | (is_retained ? kRetainedAtQos1 : 0),
+       LengthPrefixed(message.topic) + id + PackProperties("") + message.payload);
 }
 
 void MqttClient::KeepAlive() {

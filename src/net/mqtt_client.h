@@ -5,6 +5,14 @@
 
 namespace calve::net {
 
+struct MqttMessage {
+  std::string topic;
+  std::string payload;
+  uint16_t id = 0;  // The packet identifier, or 0 at QoS 0, which needs no acknowledgement.
+  // Whether it is a retained message that the session has had before.
+  bool is_copy = false;
+};
+
 struct MqttOptions {
   std::string host;  // With the port.
   bool is_secure = false;
@@ -17,12 +25,8 @@ struct MqttOptions {
   Strings earlier_topics;
   int qos = 1;
   int keep_alive_seconds = 30;
-};
-
-struct MqttMessage {
-  std::string topic;
-  std::string payload;
-  uint16_t id = 0;  // The packet identifier, or 0 at QoS 0, which needs no acknowledgement.
+  // What the broker publishes and retains, at QoS 1, if the connection breaks.
+  std::optional<MqttMessage> will;
 };
 
 bool IsTopicFilter(std::string_view filter);
@@ -39,6 +43,8 @@ class MqttClient {
   // Returns the messages that have arrived, after at most a short wait. Also sends due pings.
   std::vector<MqttMessage> Receive();
   void Acknowledge(const std::vector<uint16_t>& ids);
+  // A retained message goes at QoS 1, and any other at QoS 0. Neither is ever sent again.
+  void Publish(const MqttMessage& message, bool is_retained);
   // Sends a ping if one is due. Call it regularly while Receive is not being called.
   void KeepAlive();
   // Disconnects cleanly, so that the broker reads all the acknowledgements that were sent.
@@ -76,6 +82,7 @@ class MqttClient {
   size_t max_packet_bytes_ = SIZE_MAX;
   int64_t keep_alive_ms_;
   int64_t sent_ms_ = 0;
+  int64_t published_ = 0;  // At QoS 1.
   std::optional<int64_t> pinged_ms_;
   std::optional<Error> failure_;
 };

@@ -4,7 +4,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <filesystem>
 #include <thread>
 
 #include "base/compression.h"
@@ -12,6 +11,7 @@
 #include "ingest/spool/spool_directory.h"
 #include "lake.h"
 #include "target.h"
+#include "temporary_directory.h"
 
 namespace calve::fuzz {
 namespace {
@@ -25,7 +25,7 @@ constexpr size_t kHeaderBytes = 16;
 Inputs SpoolSeeds() {
   const ingest::Fragment keyed{"twelve bytes", true, 9,   1'800'000'000'000, "a/b", "t", "",
                                false,          1,    "{}"};
-  const ingest::Fragment plain{.fault = "no JSON", .rows = 2, .json = "7:1-2,8:3-3"};
+  const ingest::Fragment plain{.fault = "no JSON", .rows = 2, .json = "7:1-2,8:3-3", .schema = "s", .record = {.partitions = 2, .key = "k", .packed_headers = "\1h\2v"}};
   Strings bodies;
   for (const ingest::Fragments& message : {ingest::Fragments{keyed}, {plain, keyed}, {plain}}) {
     std::string record;
@@ -39,22 +39,12 @@ std::string PackSpool(const Strings& bodies) {
   std::string bytes;
   for (const std::string& body : bodies) {
     const std::string header = Format(
-        "\xFF{}{}{}", "CLV", BytesOf(static_cast<uint32_t>(body.size())), BytesOf(Crc32(body)));
+        "\xFF{}{}{}", Pick(body, 8) == 0 ? "CLV" : "CL2", BytesOf(static_cast<uint32_t>(body.size())), BytesOf(Crc32(body)));
     bytes +=
         Format("{}{}{}", header, BytesOf(Crc32(header) ^ Crc32(ingest::FileNameOf(kBatch))), body);
   }
   return bytes;
 }
-
-struct TemporaryDirectory {
-  TemporaryDirectory() { std::filesystem::create_directories(path + "/dead"); }
-  ~TemporaryDirectory() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path, ignored);
-  }
-
-  const std::string path = Format("{}/calve-fuzz-{}", File::TemporaryDirectory(), getpid());
-};
 
 // The same bytes as a batch, and now and then as every other file of a route that starts.
 void RunSpool(const std::string&, const std::string& bytes) {

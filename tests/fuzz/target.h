@@ -29,6 +29,7 @@ using Targets = std::vector<Target>;
 Targets TableTargets();
 Targets TextTargets();
 Targets ServiceTargets();
+Targets PayloadTargets();
 
 inline void Require(bool holds, const std::string& complaint) {
   if (!holds) throw std::logic_error(complaint);

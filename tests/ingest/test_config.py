@@ -7,6 +7,7 @@ from support.appends import types
 from support.ingesting import eventually
 
 ROUTE = "routes:\n  - name: r\n    table: db.t\n"
+KAFKA = "brokers: '127.0.0.1:9'"
 
 
 @pytest.mark.parametrize(
@@ -41,6 +42,35 @@ ROUTE = "routes:\n  - name: r\n    table: db.t\n"
         (ROUTE + "    mqtt: {url: 'mqtt://127.0.0.1', topic: $share/g}", 4, "GROUP/FILTER"),
         (ROUTE + "    mqtt: {url: 'mqtt://127.0.0.1', topic: $share/+/a}", 4, "GROUP/FILTER"),
         (ROUTE + r"""    mqtt: {url: 'mqtt://127.0.0.1', topic: "a\n"}""", 4, "line break"),
+        (ROUTE + "    payload: csv", 4, "json, value, sparkplug, avro, debezium"),
+        (ROUTE + "    payload: avro", 2, "schema_registry is needed"),
+        (ROUTE + "    schema_registry: u:hunter2@h", 4, "http://"),
+        (ROUTE + "    path: a[0].b", 4, "names of fields"),
+        (ROUTE + "    path: a\n    payload: value", 4, "needs payload: json"),
+        (ROUTE + "    order_column: v", 4, "needs key_columns"),
+        (ROUTE + "    sparkplug: {rebirth: true}", 4, "needs payload: sparkplug"),
+        (ROUTE + "    message_columns: {a: topic.x}", 4, "topic.LEVEL"),
+        (ROUTE + "    message_columns: {a: offset}", 2, "needs kafka"),
+        (ROUTE + "    payload: value\n    time_column: ts", 2, "two columns named 'ts'"),
+        (ROUTE + "    kafka: {topic: a}", 4, "brokers is missing"),
+        (ROUTE + f"    kafka: {{{KAFKA}, topic: 'a.*'}}", 4, "starts with ^"),
+        (ROUTE + f"    kafka: {{{KAFKA}, topic: a}}\n    payload: sparkplug", 4, "cannot carry"),
+        (
+            ROUTE + f"    kafka: {{{KAFKA}, topic: a, properties: {{sasl.pasword: hunter2}}}}",
+            4,
+            "sasl.pasword",
+        ),
+        (
+            ROUTE + f"    kafka: {{{KAFKA}, topic: a, properties: {{enable.auto.commit: true}}}}",
+            4,
+            "exactly once",
+        ),
+        (
+            ROUTE
+            + f"    kafka: {{{KAFKA}, topic: a, properties: {{auto.offset.reset: latest}}}}",
+            4,
+            "exactly once",
+        ),
         (ROUTE + "token:", 4, "empty"),
         (ROUTE + "catalog: ''", 4, "empty"),
         (ROUTE + "catalog: ./a\nproperties: {uri: 'sqlite:///b.db'}", 2, "another catalog"),

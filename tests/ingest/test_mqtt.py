@@ -13,11 +13,6 @@ from support.certificates import self_signed
 from support.ingesting import NEVER, eventually, numbered
 
 
-def subscribe(ingest, url, mqtt=None, **route):
-    ingest.start(mqtt={"url": url, "topic": "plant/#", **(mqtt or {})}, **route)
-    eventually(lambda: ingest.health()["mqtt"] == "connected")
-
-
 @contextmanager
 def played_broker(ingest, terms=b"", mqtt=None, **route):
     """The service's connection, once accepted on those terms, for what Mosquitto never does."""
@@ -43,7 +38,7 @@ class OldBroker(TcpProxy):
 @pytest.mark.parametrize("qos", [0, 1])
 def test_topics_and_arrival_become_columns(ingest, broker, calve, qos):
     mqtt = {"topic": ["plant/+/heat", "yard/#"], "qos": qos}
-    subscribe(ingest, broker.url, mqtt, topic_column="topic", time_column="at")
+    ingest.subscribe(broker.url, mqtt, topic_column="topic", time_column="at")
     broker.publish(numbered(0), "plant/a/cold", qos=qos)
     broker.publish([numbered(1, 2)], 'plant/"a"/heat', qos=qos)
     by_its_own_client = [PREFIX / "bin" / "mosquitto_pub", "-h", HOST, "-p", str(broker.port)]
@@ -58,7 +53,7 @@ def test_topics_and_arrival_become_columns(ingest, broker, calve, qos):
 def test_the_session_outlives_the_service_and_the_broker(ingest, broker, version):
     with (TcpProxy if version == "5" else OldBroker)(broker.port) as proxy:
         broker.publish(numbered(0), "plant/last", retain=True)
-        subscribe(ingest, f"mqtt://{HOST}:{proxy.port}")
+        ingest.subscribe(f"mqtt://{HOST}:{proxy.port}")
         ingest.drain(received=1)
         ingest.stop()
         broker.publish(numbered(*range(1, 500)))
@@ -74,12 +69,12 @@ def test_the_session_outlives_the_service_and_the_broker(ingest, broker, version
 
 
 def test_a_session_that_the_broker_has_lost_is_reported_and_begun_anew(ingest, broker):
-    subscribe(ingest, broker.url)
+    ingest.subscribe(broker.url)
     ingest.stop()
     broker.stop()
     (broker.directory / "mosquitto.db").unlink()
     broker.start()
-    subscribe(ingest, broker.url)
+    ingest.subscribe(broker.url)
     assert "has not kept the session" in ingest.log()
     broker.publish(numbered(1))
     ingest.drain(received=1)
@@ -141,14 +136,14 @@ def test_a_topic_that_is_not_text_spoils_no_other_message(ingest):
 
 
 def test_a_batch_of_messages_closes_at_its_size(ingest, broker, calve):
-    subscribe(ingest, broker.url, buffer={"max_rows": 100, **NEVER})
+    ingest.subscribe(broker.url, buffer={"max_rows": 100, **NEVER})
     broker.publish(numbered(*range(300)))
     ingest.drain(received=300)
     assert [each["added_records"] for each in calve.rows("history", "db.t")] == [100] * 3
 
 
 def test_a_message_is_acknowledged_only_once_it_is_spooled(ingest, broker):
-    subscribe(ingest, broker.url)
+    ingest.subscribe(broker.url)
     ingest.limit_files(0)
     broker.publish(numbered(1, 2, 3))
     eventually(lambda: ingest.health()["state"] == "full")
@@ -159,8 +154,8 @@ def test_a_message_is_acknowledged_only_once_it_is_spooled(ingest, broker):
 def test_a_full_spool_leaves_messages_with_the_broker(ingest, broker, s3_bucket):
     ingest.top = {"catalog": s3_bucket.root, "properties": s3_bucket.properties}
     s3_bucket.proxy.is_down = True
-    subscribe(
-        ingest, broker.url, {"keep_alive": 1}, max_spool_bytes="8KiB", buffer={"max_rows": 100}
+    ingest.subscribe(
+        broker.url, {"keep_alive": 1}, max_spool_bytes="8KiB", buffer={"max_rows": 100}
     )
     broker.publish(numbered(*range(1000)))
     eventually(lambda: ingest.health()["state"] == "full" and ingest.health()["lagSeconds"] > 2.5)
@@ -174,7 +169,7 @@ def test_a_full_spool_leaves_messages_with_the_broker(ingest, broker, s3_bucket)
 
 def test_bad_payloads_and_topics_are_kept_and_never_stop_the_route(ingest, broker, calve):
     route = {"table": "db.{topic.1}", "on_error": "stop"}
-    subscribe(ingest, broker.url, max_tables=2, **route)
+    ingest.subscribe(broker.url, max_tables=2, **route)
     broker.publish([b"21.5", {"id": 1}, b"\xff\x00", b"", b'{"id": '])
     broker.publish(numbered(2), "plant/..")
     broker.publish(numbered(3), "plant/third")
@@ -185,7 +180,7 @@ def test_bad_payloads_and_topics_are_kept_and_never_stop_the_route(ingest, broke
     payloads = ["21.5", "hex:ff00", '{"id": ', '{"id": 3}', '{"id": 4}']
     assert [each["payload"] for each in ingest.letters("show")] == payloads
 
-    subscribe(ingest, broker.url, max_tables=3, **route)
+    ingest.subscribe(broker.url, max_tables=3, **route)
     assert calve.attempt("dead-letter", "replay", CONFIG).returncode == 1
     assert ingest.ids("db.third") == [3]
     assert len(ingest.letters("show")) == 4
@@ -208,7 +203,7 @@ def test_a_user_name_and_tls(ingest, broker):
         eventually(lambda words=words: words in ingest.log())
         assert ingest.health()["mqtt"] == "connecting"
     in_url = {"url": f"mqtts://ana:pass%20word+!@{HOST}:{secure}"}
-    subscribe(ingest, in_url["url"], mqtt | in_url | {"username": None, "password": None})
+    ingest.subscribe(in_url["url"], mqtt | in_url | {"username": None, "password": None})
     broker.publish([{"id": 1, "text": "x" * 300_000}], login=login)
     ingest.drain(received=1)
     assert ingest.ids() == [1]
@@ -217,7 +212,7 @@ def test_a_user_name_and_tls(ingest, broker):
 
 def test_replays_under_changing_settings_lose_no_row(ingest, broker, calve):
     route = {"table": "db.{row.k}", "columns": "id long, v long", "buffer": {"max_seconds": 0.3}}
-    subscribe(ingest, broker.url, max_tables=1, strict=True, **route)
+    ingest.subscribe(broker.url, max_tables=1, strict=True, **route)
     first = [{"id": 1, "k": "a", "v": "bad"}, {"id": 2, "k": "z", "v": 0}]
     broker.publish([first, [{"id": 3, "k": "a", "v": 0}, {"id": 4, "k": "c", "v": "bad"}]])
     eventually(lambda: len(ingest.letters("show")) == 2)
@@ -234,9 +229,9 @@ def test_a_changed_filter_takes_the_place_of_the_old(ingest, broker, version):
     with (TcpProxy if version == "5" else OldBroker)(broker.port) as proxy:
         url = f"mqtt://{HOST}:{proxy.port}"
         broker.publish(numbered(0), "yard", retain=True)
-        subscribe(ingest, url, {"topic": ["plant/+", "old"]})
+        ingest.subscribe(url, {"topic": ["plant/+", "old"]})
         ingest.stop()
-        subscribe(ingest, url, {"topic": ["plant/#", "yard"]})
+        ingest.subscribe(url, {"topic": ["plant/#", "yard"]})
         for number, topic in enumerate(["old", "plant/a", "plant/a/b"], 1):
             broker.publish(numbered(number), topic)
         eventually(lambda: ingest.metric("rows_received_total") >= 3)

@@ -52,8 +52,8 @@ def test_a_spool_has_one_owner_and_a_version(ingest, calve):
     calve.refuses("ingest", CONFIG, saying=["in use"])
     ingest.kill()
     marker = calve.directory / "spool" / "format"
-    marker.write_text(marker.read_text().replace("calve-spool 1", "calve-spool 2"))
-    calve.refuses("ingest", CONFIG, saying=["version 2", "newer"])
+    marker.write_text(marker.read_text().replace("calve-spool 1", "calve-spool 3"))
+    calve.refuses("ingest", CONFIG, saying=["version 3", "newer"])
 
 
 def test_a_batch_lands_once_even_after_its_snapshot_has_expired(ingest, spooled, calve):

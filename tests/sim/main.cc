@@ -11,7 +11,7 @@ namespace calve::sim {
 namespace {
 
 constexpr const char* kHelp =
-    R"(usage: calve_sim SEED[-LAST] [--history] [--restarts | --rivals] [--plant=FAULT]
+    R"(usage: calve_sim SEED[-LAST] [--history] [--restarts | --rivals | --kafka] [--plant=FAULT]
 FAULT is key-check, unknown-outcome, data-sync, spool-sync or directory-sync.)";
 
 // Returns the number of seeds that broke a promise.
@@ -47,6 +47,8 @@ int Main(const Strings& arguments) {
       options.prints_history = true;
     } else if (argument == "--restarts") {
       play = PlayRestarts;
+    } else if (argument == "--kafka") {
+      play = PlayConsumers;
     } else if (argument == "--rivals") {
       play = PlayRivals;
     } else if (argument.starts_with("--plant=")) {

@@ -36,6 +36,14 @@ def test_a_restart_builds_on_nothing_that_a_kill_left_unsynced():
     }
 
 
+def test_a_consumer_group_lands_each_record_once():
+    tally = re.findall(r"^ +(\d+) (.+)$", simulate("1-200", "--kafka"), re.M)
+    assert {what for count, what in tally if int(count) >= 20} >= {
+        *("kills", "power cuts", "lost replies", "late requests", "expelled members", "rebalances"),
+        *("records", "records of templates", "latest rows", "records in dead letters"),
+    }
+
+
 def test_nobody_starves_beside_a_steady_appender():
     tally = re.findall(r"^ +4 (.+) beside an appender$", simulate("1-4", "--rivals"), re.M)
     assert set(tally) == {"deletes", "upserts", "maintenance runs"}

@@ -1,6 +1,7 @@
 """An ingest service in the `calve` fixture's directory. Its route "r" feeds the table db.t."""
 
 import json
+import re
 import resource
 import time
 from contextlib import ExitStack
@@ -26,6 +27,10 @@ def eventually(condition, seconds=60):
 
 def numbered(*ids):
     return [{"id": each} for each in ids]
+
+
+def encoded(rows):
+    return rows if isinstance(rows, bytes | None) else json.dumps(rows).encode()
 
 
 class Ingest:
@@ -63,9 +68,10 @@ class Ingest:
         """To the service, this is a disk that is full."""
         resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
-    def send(self, rows, key=None, wait=False, route="r", headers=None, **options):
-        body = rows if isinstance(rows, bytes) else json.dumps(rows).encode()
-        path = f"/v1/routes/{route}/rows" + "?wait=commit" * wait
+    def send(self, rows, key=None, wait=False, route="r", headers=None, topic=None, **options):
+        body = encoded(rows)
+        query = "&".join(["wait=commit"] * wait + [f"topic={topic}"] * bool(topic))
+        path = f"/v1/routes/{route}/rows?{query}".rstrip("?")
         headers = (headers or {}) | ({} if key is None else {"Idempotency-Key": key})
         return ingest_service.call(self.port, path, body, headers, **options)
 
@@ -101,6 +107,31 @@ class Ingest:
     def ids(self, table="db.t"):
         return ids_of(self.calve.pyiceberg(table))
 
+    def rows(self, *columns, table="db.t"):
+        """As PyIceberg reads them: dictionaries, or tuples of the given columns."""
+        rows = self.calve.pyiceberg(table).scan().to_arrow().to_pylist()
+        if not columns:
+            return sorted(rows, key=lambda row: row["id"])
+        return sorted((tuple(row[name] for name in columns) for row in rows), key=str)
+
+    def types(self, table="db.t"):
+        fields = self.calve.pyiceberg(table).schema().fields
+        return {
+            field.name: re.sub(r"\d+: | ?optional ", "", str(field.field_type)) for field in fields
+        }
+
+    def refusal(self, rows, **options):
+        answer = self.send(rows, wait=True, **options)
+        assert answer.status in (400, 422), answer.text
+        return answer.json["error"]["message"]
+
+    def committed(self, rows):
+        eventually(lambda: self.metric("rows_committed_total") >= rows)
+
+    def subscribe(self, url, mqtt=None, **route):
+        self.start(mqtt={"url": url, "topic": "plant/#", **(mqtt or {})}, **route)
+        eventually(lambda: self.health()["mqtt"] == "connected")
+
     def log(self):
         return (self.calve.directory / "server.log").read_text(errors="replace")
 
@@ -119,8 +150,7 @@ class Broker:
         self._stack.close()
 
     def publish(self, rows, topic="plant/a", **options):
-        bodies = [row if isinstance(row, bytes) else json.dumps(row).encode() for row in rows]
-        mosquitto.publish(self.port, [(topic, body) for body in bodies], **options)
+        mosquitto.publish(self.port, [(topic, encoded(row)) for row in rows], **options)
 
 
 @pytest.fixture

@@ -17,25 +17,38 @@ constexpr size_t kBlockBytes = 256 * kKiB;
 
 class SchemaParser {
  public:
-  Node Parse(const Json& json) {
-    if (json.is_string()) return Named(json);
+  SchemaParser() {
+    using enum Node::Kind;
+    for (const auto& [name, kind] : std::map<std::string, Node::Kind>{{"null", kNull},
+                                                                      {"boolean", kBoolean},
+                                                                      {"int", kInt},
+                                                                      {"long", kLong},
+                                                                      {"float", kFloat},
+                                                                      {"double", kDouble},
+                                                                      {"bytes", kBytes},
+                                                                      {"string", kBytes}})
+      named_[name] = {.kind = kind, .annotations = std::make_shared<Annotations>(name)};
+  }
+
+  // `space` is the enclosing namespace with its final dot, or empty.
+  Node Parse(const Json& json, const std::string& space = "") {
+    if (json.is_string()) return Named(json, space);
     if (json.is_array()) {
       Node node{.kind = Node::kUnion};
-      for (const Json& branch : json) node.children.push_back(Parse(branch));
+      for (const Json& branch : json) node.children.push_back(Parse(branch, space));
       return node;
     }
     const Json& type = json.at("type");
-    if (type == "array") return ArrayOf(Parse(json.at("items")));
-    if (type == "map") return {.kind = Node::kMap, .children = {Parse(json.at("values"))}};
-    if (type == "enum") return Define(json, {.kind = Node::kInt});
-    if (type == "fixed") return Define(json, {.kind = Node::kFixed, .size = json.at("size")});
-    if (type != "record") return Parse(type);
-    Node node{.kind = Node::kRecord};
-    for (const Json& field : json.at("fields")) {
-      node.children.push_back(Parse(field.at("type")));
-      node.children.back().field_id = field.value("field-id", -1);
-    }
-    return Define(json, std::move(node));
+    if (type == "record" || type == "enum" || type == "fixed") return Define(json, space);
+    Node node = type == "array" ? ArrayOf(Parse(json.at("items"), space))
+                : type == "map"
+                    ? Node{.kind = Node::kMap, .children = {Parse(json.at("values"), space)}}
+                    : Parse(type, space);
+    if (!type.is_string()) return node;
+    Annotations annotations = node.annotations ? *node.annotations : Annotations{.name = type};
+    annotations.attributes = Overlay(annotations.attributes, AttributesOf(json));
+    node.annotations = std::make_shared<Annotations>(std::move(annotations));
+    return node;
   }
 
  private:
@@ -64,22 +77,60 @@ class SchemaParser {
     return array;
   }
 
-  Node Define(const Json& json, Node node) {
-    return named_[Split(json.value("name", ""), '.').back()] = std::move(node);
+  static Properties AttributesOf(const Json& json) {
+    Properties attributes;
+    const auto add = [&](const std::string& key, const Json& value) {
+      if (value.is_primitive())
+        attributes[key] = value.is_string() ? value.get<std::string>() : value.dump();
+    };
+    for (const auto& [key, value] : json.items()) {
+      add(key, value);
+      if (!value.is_object()) continue;
+      for (const auto& [inner, member] : value.items()) add(Format("{}.{}", key, inner), member);
+    }
+    return attributes;
   }
 
-  Node Named(const std::string& name) {
-    const auto found = named_.find(Split(name, '.').back());
-    if (found == named_.end()) Fail(kCorrupt, "its Avro schema has the unknown type '{}'", name);
-    nodes_ += Count(found->second);
-    if (nodes_ > kMostNodes) Fail(kCorrupt, "its Avro schema has more than {} types", kMostNodes);
-    return found->second;
+  Node Define(const Json& json, const std::string& outer) {
+    const auto given = Optional<std::string>(json, "namespace");
+    std::string name = json.value("name", "");
+    if (!Contains(name, '.')) name = (!given ? outer : given->empty() ? "" : *given + ".") + name;
+    const std::string space = name.substr(0, name.rfind('.') + 1);
+    Annotations annotations{.name = name.substr(space.size()), .attributes = AttributesOf(json)};
+    Node node{.kind = Node::kRecord};
+    if (json.at("type") == "enum") {
+      node.kind = Node::kInt;
+      annotations.members = json.value("symbols", Strings());
+    } else if (json.at("type") == "fixed") {
+      node = {.kind = Node::kFixed, .size = json.at("size")};
+    } else {
+      unfinished_.push_back(name);
+      for (const Json& field : json.at("fields")) {
+        node.children.push_back(Parse(field.at("type"), space));
+        node.children.back().field_id = field.value("field-id", -1);
+        annotations.members.push_back(field.value("name", ""));
+      }
+      unfinished_.pop_back();
+    }
+    node.annotations = std::make_shared<Annotations>(std::move(annotations));
+    return named_[name] = std::move(node);
   }
 
-  std::map<std::string, Node> named_ = {{"null", {Node::kNull}},   {"boolean", {Node::kBoolean}},
-                                        {"int", {Node::kInt}},     {"long", {Node::kLong}},
-                                        {"float", {Node::kFloat}}, {"double", {Node::kDouble}},
-                                        {"bytes", {Node::kBytes}}, {"string", {Node::kBytes}}};
+  Node Named(const std::string& name, const std::string& space) {
+    for (const std::string& full : {space + name, name}) {
+      if (std::ranges::count(unfinished_, full) > 0)
+        Fail(kCorrupt, "its Avro schema has the type '{}' within itself, as no column can", name);
+      const auto found = named_.find(full);
+      if (found == named_.end()) continue;
+      nodes_ += Count(found->second);
+      if (nodes_ > kMostNodes) Fail(kCorrupt, "its Avro schema has more than {} types", kMostNodes);
+      return found->second;
+    }
+    Fail(kCorrupt, "its Avro schema has the unknown type '{}'", name);
+  }
+
+  std::map<std::string, Node> named_;
+  Strings unfinished_;  // The records whose fields are being parsed.
   size_t nodes_ = 0;
 };
 
@@ -103,6 +154,12 @@ std::string Unpack(const std::string& codec, std::string_view block) {
 }
 
 }  // namespace
+
+Node ParseSchema(const Json& schema, const std::vector<Json>& referenced) {
+  SchemaParser parser;
+  for (const Json& other : referenced) parser.Parse(other);
+  return parser.Parse(schema);
+}
 
 void Decoder::Mismatch() { Fail(kCorrupt, "a value does not fit its field"); }
 
@@ -157,7 +214,7 @@ Reader::Reader(std::string_view bytes) {
   // Consecutive files mostly share a schema, which takes longer to parse than a few records.
   thread_local std::optional<std::pair<std::string, Node>> last;
   const std::string text = GetText(metadata_, "avro.schema");
-  if (!last || last->first != text) last = {text, SchemaParser().Parse(ParseJson(text))};
+  if (!last || last->first != text) last = {text, ParseSchema(ParseJson(text))};
   schema_ = last->second;
 }
 

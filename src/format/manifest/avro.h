@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,11 +10,20 @@
 #include "base/bytes.h"
 #include "base/json_fwd.h"
 #include "base/properties.h"
+#include "base/text.h"
 
-// Avro container files, as far as manifests need them. Readers go by field id, and skip the rest.
+// Avro schemas, values and container files. Readers of manifests go by field id, and skip the rest.
 namespace calve::inline format::avro {
 
-// A type in a file's schema. Values carry no tags, so only the schema tells where each one ends.
+// What a schema says about a type, beyond how its values are encoded.
+struct Annotations {
+  std::string name;  // Of a record, enum or fixed, without its namespace; else the type's own.
+  Strings members;   // The names of a record's fields, or an enum's symbols.
+  // Such as "logicalType". The members of an object have dotted keys.
+  Properties attributes;
+};
+
+// A type in a schema. Values carry no tags, so only the schema tells where each one ends.
 struct Node {
   enum Kind {
     kNull,
@@ -32,9 +42,13 @@ struct Node {
 
   Kind kind = kNull;
   int field_id = -1;
-  int size = 0;                // Of kFixed.
-  std::vector<Node> children;  // Fields, branches, or the one type of items.
+  int size = 0;                                    // Of kFixed.
+  std::vector<Node> children;                      // Fields, branches, or the one type of items.
+  std::shared_ptr<const Annotations> annotations;  // Unions have none.
 };
+
+// `referenced` are schemas whose named types this one uses, each after those that it uses itself.
+Node ParseSchema(const Json& schema, const std::vector<Json>& referenced = {});
 
 class Decoder : public ByteReader {
  public:
@@ -87,10 +101,10 @@ class Decoder : public ByteReader {
   }
 
   void Skip(const Node& node);
-
- private:
   // Arrays and maps come in blocks of items, and end with an empty one.
   int64_t BlockCount();
+
+ private:
   [[noreturn]] static void Mismatch();
 };
 

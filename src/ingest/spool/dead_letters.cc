@@ -12,9 +12,9 @@
 
 namespace calve::ingest {
 
-DeadLetters::DeadLetters(std::string route_directory, Runtime& runtime)
+DeadLetters::DeadLetters(std::string route_directory, Runtime& runtime, std::string_view folder)
     : route_directory_(std::move(route_directory)),
-      directory_(storage::Child(route_directory_, "dead")),
+      directory_(storage::Child(route_directory_, folder)),
       runtime_(runtime) {}
 
 std::string DeadLetters::PathOf(const DeadLetterId& id) const {
@@ -71,6 +71,7 @@ MessageSet DeadLetters::Read(const DeadLetterId& id) const {
   dead_letter.key = Load<BatchId>(header.tag.data());
   dead_letter.set_aside_ms = header.arrived_ms;
   dead_letter.reason = header.fault;
+  dead_letter.table = header.table;
   dead_letter.fragments.erase(dead_letter.fragments.begin());
   return dead_letter;
 }
@@ -99,16 +100,18 @@ void DeadLetters::Reserve() const {
 }
 
 DeadLetterId DeadLetters::Add(const DeadLetterId& parent, BatchId key, Fragments fragments,
-                              const std::string& reason) {
+                              const std::string& reason, const std::string& table) {
   DeadLetterId id{.number = parent.number, .part = 1, .parent = parent.part};
   for (const DeadLetterId& other : All()) {
     if (other.number == id.number) id.part = std::max(id.part, other.part + 1);
   }
   const std::string name = storage::BaseName(PathOf(id));
   std::string bytes;
-  AppendRecord(
-      {{.tag = std::string(BytesOf(key)), .arrived_ms = runtime_.NowMs(), .fault = reason}}, name,
-      bytes);
+  AppendRecord({{.tag = std::string(BytesOf(key)),
+                 .arrived_ms = runtime_.NowMs(),
+                 .table = table,
+                 .fault = reason}},
+               name, bytes);
   for (Fragment& fragment : fragments) {
     fragment.origin = fragment.position;
     AppendRecord({std::move(fragment)}, name, bytes);
@@ -124,6 +127,13 @@ DeadLetterId DeadLetters::Add(const DeadLetterId& parent, BatchId key, Fragments
   const std::scoped_lock lock(mutex_);
   bytes_ += std::ssize(bytes);
   return id;
+}
+
+void DeadLetters::MoveTo(DeadLetters& other, const DeadLetterId& id) {
+  MakeDirectory(other.directory_);
+  if (rename(PathOf(id).c_str(), other.PathOf(id).c_str()) != 0) FailWithErrno("move", PathOf(id));
+  SyncDirectory(other.directory_);
+  SyncDirectory(directory_);
 }
 
 void DeadLetters::Sync() const {
@@ -152,6 +162,11 @@ File DeadLetters::Lock() const {
   File directory(route_directory_, O_RDONLY);
   directory.Lock();
   return directory;
+}
+
+std::optional<File> DeadLetters::TryLock() const {
+  File directory(route_directory_, O_RDONLY);
+  return directory.TryLock() ? std::optional(std::move(directory)) : std::nullopt;
 }
 
 }  // namespace calve::ingest

@@ -24,6 +24,7 @@ struct MessageSet {
   // Only a dead letter has these.
   int64_t set_aside_ms = 0;
   std::string reason;
+  std::string table;  // For a pending one, the table whose commit is to skip its records.
 };
 
 // The messages that a route could not write. A dead letter's parent is the batch or dead letter
@@ -31,7 +32,7 @@ struct MessageSet {
 // replayed only once the parent is gone, so that no message is committed through both.
 class DeadLetters {
  public:
-  DeadLetters(std::string route_directory, Runtime& runtime);
+  DeadLetters(std::string route_directory, Runtime& runtime, std::string_view folder = "dead");
 
   // List leaves out dead letters whose parent still exists; All does not. The oldest come first.
   std::vector<DeadLetterId> List() const;
@@ -46,7 +47,9 @@ class DeadLetters {
   // Tries to reserve disk space. Without it, a batch with bad messages would stick on a full disk.
   void Reserve() const;
   DeadLetterId Add(const DeadLetterId& parent, BatchId key, Fragments fragments,
-                   const std::string& reason);
+                   const std::string& reason, const std::string& table = "");
+  // Moves a dead letter to another folder of the route, in one step.
+  void MoveTo(DeadLetters& other, const DeadLetterId& id);
   // Call this before relying on a dead letter that another attempt or process may not have synced.
   void Sync() const;
   // Remove deletes a dead letter that was replayed, and Drop one that never will be.
@@ -54,6 +57,7 @@ class DeadLetters {
   void Drop(const DeadLetterId& id);
   // Locks out other processes that replay or drop dead letters, until the File is closed.
   File Lock() const;
+  std::optional<File> TryLock() const;
 
  private:
   std::string PathOf(const DeadLetterId& id) const;

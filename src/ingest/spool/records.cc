@@ -14,10 +14,12 @@ namespace {
 // JSON never contains the first byte, so the search for the next record is quick.
 constexpr std::string_view kMagic =
     "\xFF"
-    "CLV";
+    "CL";
+constexpr char kFormat1 = 'V';
 
 struct Header {
-  uint32_t magic = Load<uint32_t>(kMagic.data());
+  std::array<char, 3> magic = {kMagic[0], kMagic[1], kMagic[2]};
+  char format = '2';
   uint32_t size = 0;
   uint32_t body_checksum = 0;
   uint32_t own_checksum = 0;
@@ -51,7 +53,7 @@ bool LooksTorn(std::string_view tail, uint32_t salt) {
 
 // Calls `number` or `text` with each stored member of a fragment, in the order of the file format.
 template <class P, class Number, class Text>
-void VisitMembers(P& fragment, const Number& number, const Text& text) {
+void VisitMembers(P& fragment, char format, const Number& number, const Text& text) {
   number(fragment.is_key);
   number(fragment.checksum);
   number(fragment.arrived_ms);
@@ -61,12 +63,26 @@ void VisitMembers(P& fragment, const Number& number, const Text& text) {
   for (auto* member :
        {&fragment.tag, &fragment.topic, &fragment.table, &fragment.fault, &fragment.json})
     text(*member);
+  if (format == kFormat1) return;
+  text(fragment.schema);
+  text(fragment.awaited_node);
+  number(fragment.is_tombstone);
+  number(fragment.has_message_columns);
+  auto& record = fragment.record;
+  number(record.partitions);
+  if (record.partitions == 0) return;
+  number(record.partition);
+  number(record.offset);
+  number(record.time_ms);
+  number(record.has_key);
+  text(record.key);
+  text(record.packed_headers);
 }
 
-void ReadFragments(std::string_view body, int64_t position, Fragments& fragments) {
+void ReadFragments(std::string_view body, char format, int64_t position, Fragments& fragments) {
   for (ByteReader in(body); !in.rest().empty();) {
     VisitMembers(
-        fragments.emplace_back(Fragment{.position = position++}),
+        fragments.emplace_back(Fragment{.position = position++}), format,
         [&]<class T>(T& number) { number = static_cast<T>(in.Varint()); },
         [&](std::string& text) { text = in.Take(in.Varint()); });
     CheckCounts({fragments.back().rows, fragments.back().arrived_ms});
@@ -74,6 +90,34 @@ void ReadFragments(std::string_view body, int64_t position, Fragments& fragments
 }
 
 }  // namespace
+
+// Each name and value comes after its size. A value's size counts from 1, and 0 stands for null.
+void RecordFields::SetHeaders(const Headers& all) {
+  packed_headers.clear();
+  for (const auto& [name, value] : all) {
+    AppendVarint(packed_headers, name.size());
+    packed_headers += name;
+    AppendVarint(packed_headers, value ? value->size() + 1 : 0);
+    packed_headers += value.value_or("");
+  }
+}
+
+RecordFields::Headers RecordFields::headers() const {
+  Headers all;
+  for (ByteReader in(packed_headers); !in.rest().empty();) {
+    auto& [name, value] = all.emplace_back(in.Take(in.Varint()), std::nullopt);
+    if (const uint64_t size = in.Varint(); size > 0) value = in.Take(size - 1);
+  }
+  return all;
+}
+
+std::optional<std::string_view> RecordFields::FindHeader(std::string_view name) const {
+  std::optional<std::string_view> last;
+  for (const auto& [own, value] : headers()) {
+    if (own == name) last = value;
+  }
+  return last;
+}
 
 int64_t RowsIn(const Fragments& fragments) {
   int64_t rows = 0;
@@ -86,7 +130,8 @@ void AppendRecord(const Fragments& message, std::string_view file_name, std::str
   out.resize(start + sizeof(Header));
   for (const Fragment& fragment : message) {
     VisitMembers(
-        fragment, [&](auto number) { AppendVarint(out, static_cast<uint64_t>(number)); },
+        fragment, Header().format,
+        [&](auto number) { AppendVarint(out, static_cast<uint64_t>(number)); },
         [&](const std::string& text) {
           AppendVarint(out, text.size());
           out += text;
@@ -108,7 +153,8 @@ Records ReadRecords(const std::string& path) {
   for (size_t at = 0; at < bytes.size();) {
     const auto position = static_cast<int64_t>(at);
     if (const auto body = BodyOf(bytes.substr(at), salt)) {
-      WithParseContext(path, [&] { ReadFragments(*body, position, records.fragments); });
+      const char format = bytes[at + offsetof(Header, format)];
+      WithParseContext(path, [&] { ReadFragments(*body, format, position, records.fragments); });
       at += sizeof(Header) + body->size();
       continue;
     }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 // What the spool's files hold: one checksummed record for each message.
@@ -18,7 +19,25 @@ struct BatchId {
   auto operator<=>(const BatchId&) const = default;
 };
 
-// The rows of one message that go to one table.
+// What a message from Kafka has, beside its topic and payload.
+struct RecordFields {
+  using Headers = std::vector<std::pair<std::string_view, std::optional<std::string_view>>>;
+
+  void SetHeaders(const Headers& all);
+  Headers headers() const;
+  // Returns the value of the last header with this name.
+  std::optional<std::string_view> FindHeader(std::string_view name) const;
+
+  int32_t partitions = 0;  // How many its topic has. It is 0 for a message from elsewhere.
+  int32_t partition = 0;
+  int64_t offset = 0;
+  int64_t time_ms = -1;
+  bool has_key = false;
+  std::string key;
+  std::string packed_headers;
+};
+
+// A message as it came or, once it is decoded, those of its rows that go to one table.
 struct Fragment {
   // Identifies the message, if it has an Idempotency-Key or its sender waits for the commit.
   std::string tag;
@@ -33,7 +52,17 @@ struct Fragment {
   std::string fault;
   bool is_damaged = false;
   int64_t rows = 0;
-  std::string json;
+  std::string json;  // The payload as it came, until it is decoded; so too if there is a fault.
+
+  // The id of the rows' RowSchema, if they have one.
+  std::string schema;
+  // Set with a fault that a later birth of this Sparkplug node may end.
+  std::string awaited_node;
+  // Whether the message has no payload at all, which deletes its key.
+  bool is_tombstone = false;
+  // Whether the rows already have the route's message columns.
+  bool has_message_columns = false;
+  RecordFields record;
 
   // `position` is unique within the file. In a dead letter, `origin` is the position in the parent.
   int64_t position = 0;

@@ -273,6 +273,15 @@ void Spool::Finish() {
   closings_ = 0;
 }
 
+uint64_t Spool::TakeNumber(uint64_t lowest) {
+  Lock lock(mutex_);
+  const Turn turn(*this, lock);
+  const uint64_t number = std::max(next_id_.number, lowest);
+  // Within one epoch, a gap would look like a lost batch.
+  next_id_ = {.number = number + 1, .epoch = runtime_.Random()};
+  return number;
+}
+
 bool Spool::Holds(BatchId batch) const {
   const Lock lock(mutex_);
   return std::ranges::binary_search(batches_, batch, {}, &Batch::id);

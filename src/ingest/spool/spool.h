@@ -3,7 +3,7 @@
 #include <condition_variable>
 #include <span>
 
-#include "ingest/config.h"
+#include "ingest/config/config.h"
 #include "ingest/spool/dead_letters.h"
 #include "ingest/spool/recent_keys.h"
 
@@ -47,6 +47,10 @@ class Spool {
   std::string PathOf(BatchId batch) const;
   // Deletes the oldest batch.
   void Finish();
+
+  // Returns a number of at least `lowest` that no batch will have, for a dead letter without a
+  // batch.
+  uint64_t TakeNumber(uint64_t lowest = 0);
 
   bool Holds(BatchId batch) const;
   Backlog backlog() const;

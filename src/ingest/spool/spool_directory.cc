@@ -11,10 +11,14 @@
 namespace calve::ingest {
 namespace {
 
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 
 std::shared_ptr<Storage> Disk() {
   return storage::MakeLocalStorage(std::make_shared<SystemRuntime>());
+}
+
+void WriteFormat(const std::string& spool, const std::string& id) {
+  WriteWhole(storage::Child(spool, "format"), Format("calve-spool {} {}\n", kVersion, id));
 }
 
 }  // namespace
@@ -25,10 +29,12 @@ SpoolDirectory::SpoolDirectory(const std::string& path, std::optional<File> lock
   const Strings words = Split(Trim(File::ForReading(file).ReadRest()), ' ');
   if (words.size() < 3 || words[0] != "calve-spool")
     Fail(kCorrupt, "{} is damaged, or not calve's", file);
-  if (ParseNumber<int>(words[1]) != kVersion)
+  const int version = ParseNumber<int>(words[1]).value_or(0);
+  if (version < 1 || version > kVersion)
     Fail(kUnsupported, "the spool {} has format version {}, and needs a newer calve", path_,
          words[1]);
   id_ = words[2];
+  is_current_ = version == kVersion;
 }
 
 SpoolDirectory SpoolDirectory::Own(const std::string& path, Runtime& runtime) {
@@ -44,9 +50,16 @@ SpoolDirectory SpoolDirectory::Own(const std::string& path, Runtime& runtime) {
     runtime.SleepMs(50);
   }
   lock.Truncate(0);
-  if (const std::string file = storage::Child(path, "format"); !Exists(file))
-    WriteWhole(file, Format("calve-spool {} {:08x}\n", kVersion, runtime.Random() >> 32));
-  return {path, std::move(lock)};
+  if (!Exists(storage::Child(path, "format")))
+    WriteFormat(path, Format("{:08x}", runtime.Random() >> 32));
+  SpoolDirectory spool(path, std::move(lock));
+  spool.Upgrade();
+  return spool;
+}
+
+// Each record tells its own format, so the old files stay as they are.
+void SpoolDirectory::Upgrade() const {
+  if (!is_current_) WriteFormat(path_, id_);
 }
 
 std::optional<SpoolDirectory> SpoolDirectory::OpenUnlocked(const std::string& path) {

@@ -16,6 +16,9 @@ class SpoolDirectory {
   // Opens the spool for an operator's command. Returns nothing if there is no spool yet.
   static std::optional<SpoolDirectory> OpenUnlocked(const std::string& path);
 
+  // Call this before writing records, so that an earlier release refuses what it cannot read.
+  void Upgrade() const;
+
   // Distinguishes this spool from others that feed the same tables.
   const std::string& id() const { return id_; }
   // The lock file holds the URL of the owning service. FindOwner returns nothing if none runs.
@@ -30,6 +33,7 @@ class SpoolDirectory {
   std::string path_;
   std::optional<File> lock_;
   std::string id_;
+  bool is_current_;
 };
 
 std::string FileNameOf(BatchId batch);

@@ -74,15 +74,28 @@ void WarnOfContradictions(const Table& table, const AppendOptions& options) {
 table::Definition DefinitionOf(const AppendOptions& options) {
   table::Definition definition{.partition_by = PartitionTerms(options),
                                .properties = options.provenance.of_new_table};
-  ForEachField(options.json.columns, [&](const Field& field, const std::string&) {
-    if (field.type.HasNanos()) definition.format_version = 3;
-  });
+  for (const Fields* columns : {&options.json.columns, &options.json.schema}) {
+    ForEachField(*columns, [&](const Field& field, const std::string&) {
+      if (field.type.HasNanos()) definition.format_version = 3;
+    });
+  }
   return definition;
 }
 
+table::CommitResult Write(Catalog& catalog, const TableName& name, JsonSource& source,
+                          const table::WriteOptions& write, const AppendOptions& options) {
+  const std::shared_ptr<table::RowSource> rows(&source, [](table::RowSource*) {});
+  table::ChangePlanner plan = options.key.columns.empty()
+                                  ? table::PlanWrite(catalog, name, rows, write)
+                                  : table::PlanLatestRows(catalog, name, rows, write, options.key);
+  return table::CommitChange(
+      catalog, name, table::WithCheckpoint(std::move(plan), options.checkpoint), write.snapshot);
+}
+
 table::CommitResult WriteWithTimeout(Catalog& catalog, const TableName& name, JsonSource& source,
-                                     const table::WriteOptions& options,
-                                     std::optional<int64_t> timeout_ms) {
+                                     const table::WriteOptions& write,
+                                     const AppendOptions& options) {
+  const std::optional<int64_t> timeout_ms = options.timeout_ms;
   Runtime& runtime = *catalog.environment().runtime;
   const InterruptScope deadline([&, start = runtime.SteadyMs()] {
     const int64_t extra_ms = source.is_surveyed() ? kRetypeMs : 0;
@@ -93,7 +106,7 @@ table::CommitResult WriteWithTimeout(Catalog& catalog, const TableName& name, Js
   });
   while (true) {
     try {
-      return table::WriteTable(catalog, name, source, options);
+      return Write(catalog, name, source, write, options);
     } catch (const WrongGuess& guess) {
       guess.outgrows_table ? source.SurveyAllRows() : source.InferFromAllRows();
     } catch (const Error& error) {
@@ -115,7 +128,11 @@ void CheckRows(const TableMetadata* table, const JsonInput& input, const AppendO
                        : source.NewColumns(definition.format_version.value_or(2)),
       [&](const table::FieldPath& path) { return source.Infers(path); });
   if (table == nullptr) table::DefineNewTable(columns, definition, "");
-  for (const RowStream rows = source.Read(columns, nullptr); rows.next();) CheckInterrupt();
+  const BatchStream rows =
+      options.key.columns.empty()
+          ? source.Read(columns, nullptr).next
+          : table::ReadKeyedRows(source, table::WithoutChangeColumns(columns), options.key);
+  while (rows()) CheckInterrupt();
 }
 
 AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput& input,
@@ -131,7 +148,8 @@ AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput
     write.snapshot.write_key = runtime.NewUuid();
   AppendResult result{.table = name.ToString()};
   const std::string& destination = options.json.rejects;
-  std::string rejects_key = write.snapshot.write_key;
+  std::string rejects_key =
+      options.rejects_key.empty() ? write.snapshot.write_key : options.rejects_key;
   JsonSource source(input, options.json, [&](Rejects& rejects) {
     if (destination == kNoRejects) return;
     if (!destination.empty()) return rejects.KeepInFile(destination);
@@ -144,7 +162,7 @@ AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput
   bool may_have_landed = false;
   for (int retries_left = options.retries; !result.commit; --retries_left) {
     try {
-      result.commit.emplace(WriteWithTimeout(catalog, name, source, write, options.timeout_ms));
+      result.commit.emplace(WriteWithTimeout(catalog, name, source, write, options));
     } catch (const Error& error) {
       if (!error.retryable() || retries_left <= 0) throw;
       may_have_landed = may_have_landed || error.kind() == kCommitUnknown;

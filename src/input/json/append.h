@@ -5,14 +5,20 @@
 #include <string>
 
 #include "input/json/json_source.h"
-#include "table/write/write.h"
+#include "table/commit/checkpoint.h"
+#include "table/write/latest_rows.h"
 
 namespace calve::input {
 
 struct AppendOptions {
   JsonOptions json;
+  // If it has columns, the rows replace those with their keys.
+  table::KeyOptions key;
   std::string write_key;
+  // The write key of the rejects, if that is another.
+  std::string rejects_key;
   std::optional<table::Progress> progress;
+  table::Checkpoint checkpoint;
   // These two only apply to a new table.
   std::string partition_column;
   std::string partition_by;  // hour, day, month, year or identity. If empty, day.

@@ -3,6 +3,7 @@
 #include "columns/arrow_types.h"
 #include "input/file_table.h"
 #include "table/define/definition.h"
+#include "table/define/merge_fields.h"
 
 namespace calve::input {
 namespace {
@@ -16,6 +17,22 @@ template <class Item, class Work>
 std::shared_ptr<Pipeline<Item>> MapChunks(const JsonInput& input, const Work& work) {
   return std::make_shared<Pipeline<Item>>(JobPerChunk<Item>(input.Chunks(), work),
                                           input.IsSmall() ? 1 : Cores(), kReadAheadBytes);
+}
+
+// Bytes are written as hex, so between them and text a value would be misread without an error.
+void RefuseBytesForText(const Fields& columns, const Fields& schema) {
+  const auto is_bytes = [](const Type& type) {
+    return type.id == TypeId::kBinary || type.id == TypeId::kFixed;
+  };
+  for (const Field& given : schema) {
+    const Field* own = MatchField(columns, given.name);
+    if (own == nullptr) continue;
+    if (is_bytes(own->type) != is_bytes(given.type) && own->type.id != TypeId::kUuid) {
+      Fail(kInvalid, "column '{}' is {} in the table, but {} in the rows' schema", own->name,
+           ToString(own->type), ToString(given.type));
+    }
+    RefuseBytesForText(own->type.fields, given.type.fields);
+  }
 }
 
 }  // namespace
@@ -49,6 +66,22 @@ void JsonSource::SurveyAllRows() {
   rules_.inferred = rules_.only_null = {};
 }
 
+Fields JsonSource::SchemaColumns(int format_version) const {
+  Type row = StructOf(options_.schema);
+  std::erase_if(row.fields, [&](const Field& column) {
+    return MatchField(options_.columns, column.name) != nullptr;
+  });
+  if (format_version >= 3) return row.fields;
+  row = ReplaceType(std::move(row), TypeId::kTimestampNs, TypeId::kTimestamp);
+  return ReplaceType(std::move(row), TypeId::kTimestampTzNs, TypeId::kTimestampTz).fields;
+}
+
+// A schema can change a type in ways that Iceberg cannot promote, so its columns may widen too.
+bool JsonSource::Infers(const table::FieldPath& path) {
+  return tolerances_.contains(path) || (MatchField(options_.schema, path[0]) != nullptr &&
+                                        MatchField(options_.columns, path[0]) == nullptr);
+}
+
 Fields JsonSource::WithInferred(Fields columns, int format_version) {
   if (!shape_) {
     const ChunkStream chunks = input_.Chunks();
@@ -57,8 +90,16 @@ Fields JsonSource::WithInferred(Fields columns, int format_version) {
     saw_all_rows_ = input_.IsSmall() && !chunks();
   }
   tolerances_.clear();
-  columns = AddInferredFields(std::move(columns), *shape_, options_.columns, format_version >= 3,
-                              tolerances_);
+  // New columns come in the order of the rows, and only then are the schema's other ones added.
+  const Fields schema = SchemaColumns(format_version);
+  Fields declared = options_.columns;
+  declared.insert(declared.end(), schema.begin(), schema.end());
+  const size_t known = columns.size();
+  table::MergeFields(columns, schema, true);
+  columns.resize(known);
+  columns =
+      AddInferredFields(std::move(columns), *shape_, declared, format_version >= 3, tolerances_);
+  table::MergeFields(columns, schema, true);
   if (!saw_all_rows_) rules_.guessed = tolerances_;
   return columns;
 }
@@ -73,8 +114,12 @@ Fields JsonSource::ColumnsFor(const TableMetadata& table) {
   const Fields& own = table.CurrentSchema().fields;
   rules_.guessed.reset();
   if (options_.evolve) return WithInferred(own, table.format_version);
-  if (!options_.evolves_if_inferred || table::InferredColumns(table.properties).all.empty())
-    return own;
+  if (!options_.evolves_if_inferred) return own;
+  if (table::InferredColumns(table.properties).all.empty()) {
+    Fields columns = own;
+    table::MergeFields(columns, SchemaColumns(table.format_version), true);
+    return columns;
+  }
   try {
     Fields columns = WithInferred(own, table.format_version);
     if (columns == own) return columns;
@@ -102,6 +147,7 @@ columns::Shape JsonSource::SummarizeValues(const TableMetadata& table,
 
 RowStream JsonSource::Read(const Fields& columns, const Written&) {
   using Item = std::pair<Batch, ConversionReport>;
+  RefuseBytesForText(columns, SchemaColumns(kNewestFormatVersion));
   report_ = {};
   rejects_.Clear();
   const ChunkConverter convert = MakeConverter(columns, rules_);

@@ -14,6 +14,9 @@ constexpr std::string_view kNoRejects = "none";
 struct JsonOptions {
   // Declared columns, for a new table or for the columns that `evolve` adds.
   Fields columns;
+  // Columns whose types the rows' own schema gives. A table gains and promotes columns to hold
+  // them, if it evolves at all. `columns` win over these.
+  Fields schema;
   bool evolve = false;
   // Evolves only a table that has inferred columns, and only up to a modest width.
   bool evolves_if_inferred = false;
@@ -43,7 +46,7 @@ class JsonSource : public table::RowSource {
 
   Fields NewColumns(int format_version) override;
   Fields ColumnsFor(const TableMetadata& table) override;
-  bool Infers(const table::FieldPath& path) override { return tolerances_.contains(path); }
+  bool Infers(const table::FieldPath& path) override;
   columns::Shape SummarizeValues(const TableMetadata& table, const table::InferredColumns& inferred,
                                  const Written& written) override;
   RowStream Read(const Fields& columns, const Written& written) override;
@@ -53,6 +56,7 @@ class JsonSource : public table::RowSource {
   int64_t rejected_rows() const { return rejects_.size(); }
 
  private:
+  Fields SchemaColumns(int format_version) const;
   Fields WithInferred(Fields columns, int format_version);
 
   const JsonInput& input_;

@@ -44,9 +44,15 @@ Scalar ReadNumber(JsonValue value, std::string_view token) {
 
 // The DOM parser validates twice as fast, but takes only strict JSON and reports no position.
 std::optional<int64_t> CountInOneDocument(const std::string& json) {
-  simdjson::dom::parser parser;
+  // Making a parser takes several times as long as a small message does.
+  constexpr size_t kSmallBytes = 4 * kKiB;
+  thread_local simdjson::dom::parser kept;
+  simdjson::dom::parser own;
+  simdjson::dom::parser& parser = json.size() <= kSmallBytes ? kept : own;
   simdjson::dom::element document;
-  if (std::ssize(json) > kMiB || parser.allocate(json.size(), kMostRowDepth) != simdjson::SUCCESS ||
+  if (std::ssize(json) > kMiB ||
+      (parser.capacity() == 0 &&
+       parser.allocate(std::max(json.size(), kSmallBytes), kMostRowDepth) != simdjson::SUCCESS) ||
       parser.parse(json).get(document) != simdjson::SUCCESS)
     return std::nullopt;
   if (!document.is_array()) return document.is_object() ? std::optional(1) : std::nullopt;

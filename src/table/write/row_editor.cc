@@ -67,13 +67,16 @@ class WantedKeys {
     };
   }
 
-  // Pairs stored rows with the given keys that have none yet, as (stored row, given row).
-  std::vector<std::pair<int32_t, int32_t>> Claim(const Batch& stored) {
+  // Pairs stored rows with the given keys that can take another, as (stored row, given row).
+  std::vector<std::pair<int32_t, int32_t>> Claim(const Batch& stored,
+                                                 RowEditor::Matching matching) {
     std::vector<std::pair<int32_t, int32_t>> pairs;
     for (const auto& [row, number] :
          set_.Find(columns::FingerprintsOf(stored), Mask(stored.rows, 1))) {
-      if (int32_t& first = first_[number]; first >= 0)
-        pairs.emplace_back(row, std::exchange(first, next_[first]));
+      int32_t& first = first_[number];
+      if (first < 0) continue;
+      pairs.emplace_back(row, first);
+      if (matching == RowEditor::kOneRowEach) first = next_[first];
     }
     return pairs;
   }
@@ -165,6 +168,15 @@ BatchStream RowEditor::Read(Fields columns, const Expr& filter, const Narrow& na
 
 std::optional<RowEditor::Found> RowEditor::RemoveByKey(const Fields& key, const Batch& keys,
                                                        const Fields& wanted) {
+  std::optional<Found> found = FindByKey(key, keys, wanted, kOneRowEach);
+  if (!found) return found;
+  for (const auto& [given, address] : found->matches) Remove(address);
+  return found;
+}
+
+std::optional<RowEditor::Found> RowEditor::FindByKey(const Fields& key, const Batch& keys,
+                                                     const Fields& wanted,
+                                                     Matching matching) const {
   WantedKeys unclaimed(keys);
   std::vector<Expr> filters = {expr::Constant(keys.rows > 0)};
   for (size_t k = 0; k < key.size() && keys.rows > 0; ++k)
@@ -178,20 +190,18 @@ std::optional<RowEditor::Found> RowEditor::RemoveByKey(const Fields& key, const 
   Batches values = {{.rows = 1}};
   for (const Field& field : wanted)
     values[0].columns.push_back(columns::ColumnOfNulls(columns::ToArrow(field.type), 1));
-  std::vector<int64_t> addresses;
   for (int64_t bytes = 0; const std::optional<Batch> batch = next();) {
     const auto first_value = batch->columns.begin() + std::ssize(key);
     std::vector<int32_t> claimed;
     for (const auto& [stored, given] :
-         unclaimed.Claim({batch->rows, {batch->columns.begin(), first_value}})) {
+         unclaimed.Claim({batch->rows, {batch->columns.begin(), first_value}}, matching)) {
       claimed.push_back(stored);
-      addresses.push_back(columns::Numbers<int64_t>(*batch->columns.back())[stored]);
-      found.rows[given] = static_cast<int32_t>(addresses.size());
+      found.matches.emplace_back(given, columns::Numbers<int64_t>(*batch->columns.back())[stored]);
+      found.rows[given] = static_cast<int32_t>(found.matches.size());
     }
     const Batch& some = values.emplace_back(RowsAt({first_value, wanted.size()}, claimed));
-    if (bytes += some.Bytes(); bytes > kMostFoundBytes && keys.rows > 1) return std::nullopt;
+    if (bytes += some.Bytes(); bytes > kMostFoundBytes && keys.rows > 2) return std::nullopt;
   }
-  for (const int64_t address : addresses) Remove(address);
   found.values = Joined(std::move(values));
   return found;
 }

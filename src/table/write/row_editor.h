@@ -30,10 +30,16 @@ class RowEditor {
     // For each key, its row in `values`. Row 0 has only nulls, and stands for none.
     std::vector<int32_t> rows;
     Batch values;
+    // For each later row of `values`, which key it has, and its address.
+    std::vector<std::pair<int32_t, int64_t>> matches;
   };
-  // Removes one row for each of the keys, and returns the `wanted` columns of those rows. The key
-  // may be any columns, and need not be unique. If the values would take too much memory, this
-  // removes nothing and returns nullopt; see InChunks.
+  enum Matching { kOneRowEach, kAllRows };
+  // Finds rows for each of the keys, and returns their `wanted` columns. The key may be any
+  // columns, and need not be unique. If the values would take too much memory, this returns
+  // nullopt; see InChunks.
+  std::optional<Found> FindByKey(const Fields& key, const Batch& keys, const Fields& wanted,
+                                 Matching matching) const;
+  // Finds one row for each of the keys, and removes those rows unless it returns nullopt.
   std::optional<Found> RemoveByKey(const Fields& key, const Batch& keys, const Fields& wanted);
   void Remove(int64_t address);
   void Remove(size_t task, const files::Positions& positions) { removed_[task] |= positions; }

@@ -8,6 +8,7 @@
 #include "columns/arrow_types.h"
 #include "columns/typing/conform.h"
 #include "columns/typing/conversion.h"
+#include "table/define/merge_fields.h"
 
 namespace calve::table {
 namespace {
@@ -18,20 +19,6 @@ void MarkNulls(const ArrowType& source, Type& type) {
   if (source->id() == arrow::Type::NA) type = Primitive(kUnknown);
   const arrow::FieldVector children = columns::ChildrenOf(*columns::PlainType(source));
   for (size_t i = 0; i < children.size(); ++i) MarkNulls(children[i]->type(), type.fields[i].type);
-}
-
-void AddMissing(Fields& own, const Fields& given) {
-  const Fields before = own;
-  const columns::FieldMatcher matcher(before);
-  for (const Field& field : given) {
-    const Field* match = matcher.Match(field.name);
-    if (match == nullptr) {
-      own.push_back(field);
-      own.back().required = false;  // The old rows lack it.
-    } else if (match->type.IsNested() && match->type.id == field.type.id) {
-      AddMissing(own[match - before.data()].type.fields, field.type.fields);
-    }
-  }
 }
 
 // Whether values of this type may need an inferred field within the column to be wider.
@@ -92,7 +79,7 @@ Fields StreamSource::NewColumns(int format_version) {
 
 Fields StreamSource::ColumnsFor(const TableMetadata& table) {
   Fields columns = table.CurrentSchema().fields;
-  if (evolves_) AddMissing(columns, NewColumns(table.format_version));
+  if (evolves_) MergeFields(columns, NewColumns(table.format_version), false);
   return columns;
 }
 

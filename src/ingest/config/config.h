@@ -5,7 +5,9 @@
 #include "input/json/append.h"
 #include "maintain/expiry.h"
 #include "net/http_server.h"
+#include "net/kafka_consumer.h"
 #include "net/mqtt_client.h"
+#include "net/schema_registry.h"
 
 namespace calve::ingest {
 
@@ -29,7 +31,39 @@ struct BufferLimits {
   int64_t age_ms = 5000;
 };
 
+enum class PayloadKind { kJson, kValue, kSparkplug, kAvro, kDebezium };
+inline const Strings kPayloadNames = {"json", "value", "sparkplug", "avro", "debezium"};
+
+// A column that a route adds to each row, from the message that the row came in.
+struct MessageColumn {
+  enum Kind {
+    kTopic,
+    kArrival,
+    kKey,
+    kPartition,
+    kOffset,
+    kTimestamp,
+    kHeaders,
+    kTopicLevel,
+    kHeader
+  };
+
+  std::string name;
+  Kind kind;
+  size_t level = 0;
+  std::string header;
+};
+
+// Either makes calve publish to the plant's broker.
+struct SparkplugOptions {
+  bool requests_rebirths = false;
+  std::string primary_host;
+};
+
 struct RouteConfig {
+  bool HasMessageColumn(std::string_view column) const;
+  bool IsKeyed() const { return !append.key.columns.empty() || payload == PayloadKind::kDebezium; }
+
   std::string name;
   std::string file_and_line;  // Where the route is configured, for error messages.
   catalog::CatalogChoice catalog;
@@ -41,8 +75,12 @@ struct RouteConfig {
 
   input::AppendOptions append{.json = {.evolves_if_inferred = true}};
   std::string function_id;
-  std::string topic_column;
-  std::string time_column;
+  std::vector<MessageColumn> message_columns;
+
+  std::optional<PayloadKind> payload;  // JSON, if it is not set.
+  Strings path;                        // The names that lead to the rows within a JSON message.
+  std::optional<net::SchemaRegistryOptions> schema_registry;
+  SparkplugOptions sparkplug;
 
   BufferLimits buffer;
   int64_t max_spool_bytes = 4096 * kMiB;
@@ -55,7 +93,12 @@ struct RouteConfig {
   bool expires_own = true;
   std::optional<maintain::Retention> expiry;
   std::optional<net::MqttOptions> mqtt;
-  bool allows_plaintext_password = false;
+  std::optional<net::KafkaOptions> kafka;
+  std::function<std::unique_ptr<net::KafkaConsumer>(const net::KafkaOptions&, Runtime&)>
+      open_consumer = net::OpenKafkaConsumer;
+  // Whether to go on after Kafka has lost records that the route had not read.
+  bool skips_lost_records = false;
+  std::string exposure;  // See FindExposure.
 };
 
 struct IngestConfig {

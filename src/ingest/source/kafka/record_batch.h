@@ -1,0 +1,49 @@
+#pragma once
+
+#include <list>
+
+#include "ingest/router.h"
+
+namespace calve::ingest {
+
+// The rows of consecutive records of one partition, for one table and with one schema. They share a
+// fragment, since one for each record would take several times their own memory.
+struct Run {
+  struct Record {
+    int64_t offset;
+    uint32_t end;  // Of its rows in the fragment's text.
+    uint32_t rows;
+  };
+
+  // Returns a run for each record.
+  std::list<Run> Split() const;
+  void DropBefore(int64_t offset);
+
+  Fragment fragment;
+  std::vector<Record> records;
+};
+
+inline net::TopicPartition PartitionOf(const Fragment& fragment) {
+  return {fragment.topic, fragment.record.partition};
+}
+
+// Decoded records that are committed together.
+class RecordBatch {
+ public:
+  // Fails only in a retryable way, and then adds nothing. `message` is left for the next record.
+  void Add(Fragment& message, Router& router, const RouteConfig& route);
+
+  // By Fragment::table, and each in the order of arrival.
+  std::map<std::string, std::list<Run>> tables;
+  Fragments faulty;
+  int64_t rows = 0;
+  int64_t bytes = 0;
+  // For each partition that it covers, its first offset and the one after its last.
+  net::Offsets first;
+  net::Offsets next;
+
+ private:
+  void AddRows(const Fragment& decoded, const RouteConfig& route);
+};
+
+}  // namespace calve::ingest
