@@ -87,6 +87,7 @@ input::AppendOptions Destination::OptionsFor(const TableName& name, FragmentSpan
   for (const Fragment* fragment : fragments) {
     if (!seen.insert(fragment->schema).second) continue;
     const RowSchema& schema = schemas.Get(fragment->schema);
+    table::RefuseBytesForText(options.json.schema, schema.columns);
     table::MergeFields(options.json.schema, schema.columns, true);
     if (key.empty()) key = schema.key;
     if (route.append.key.columns.empty() && !schema.key.empty() &&

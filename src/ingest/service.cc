@@ -171,7 +171,9 @@ class Service {
       if (ticket.receipt.differs)
         Fail(kInvalid, "this Idempotency-Key came before with other rows; these were not taken");
       if (ticket.receipt.is_repeat) accepted["duplicate"] = true;
-      if (!waits || waiters_ >= kMostWaiters) return {202, SerializeJson(accepted)};
+      // Data that waits for a birth may land at any time later.
+      if (!waits || waiters_ >= kMostWaiters || !message.back().awaited_node.empty())
+        return {202, SerializeJson(accepted)};
       for (Fragment& fragment : message) std::string().swap(fragment.json);
       request.release_body();
       ++waiters_;

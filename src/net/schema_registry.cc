@@ -28,8 +28,10 @@ Json Get(const HttpClient& client, const SchemaRegistryOptions& options, const s
   }
   Json reply = ParseObjectOrEmpty(response.body);
   if (response.ok() && reply.value("schema", Json()).is_string()) return reply;
-  // A wrong URL gets 404 too, but none of these codes.
-  if (const Json code = reply.value("error_code", Json()); code >= 40401 && code <= 40403)
+  // A wrong URL gets 404 too, but none of these codes. Nor does a GUID in a registry that has none.
+  const Json code = reply.value("error_code", Json());
+  if ((code >= 40401 && code <= 40403) ||
+      (Contains(path, "/guids/") && (response.status == 400 || response.status == 404)))
     Fail(kInvalid, "the schema registry at {} has no {}", response.host, path);
   Fail(
       kUnavailable, "the schema registry at {} answers {} for {}; check its {}", response.host,

@@ -1,4 +1,5 @@
-// The payloads of the ingest service. What one decodes has to be rows that a table takes or refuses.
+// The payloads of the ingest service. What one decodes has to be rows that a table takes or
+// refuses.
 
 #include "base/json.h"
 #include "ingest/message_columns.h"
@@ -50,14 +51,15 @@ void RunRecord(ingest::RouteConfig route, const std::string& bytes) {
   message.is_tombstone = message.json.empty();
   message.record = {.partitions = 1, .has_key = true, .key = std::string(in.Take(in.Varint()))};
   message.record.SetHeaders({{"__debezium.oldkey", in.rest().substr(in.rest().empty() ? 0 : 1)}});
-  route.message_columns = {{"from", ingest::MessageColumn::kKey}, {"with", ingest::MessageColumn::kHeaders}};
+  route.message_columns = {{"from", ingest::MessageColumn::kKey},
+                           {"with", ingest::MessageColumn::kHeaders}};
   Run(std::move(route), {message});
 }
 
 Inputs JsonSeeds() {
   return {{.parts = {R"({"d":[{"rows":[{"id":1,"s":"a\"}"},{"id":2}]},{"rows":null}]})", "1"}},
           {.parts = {"", R"({"schema":null,"payload":{"id":7}})"}},
-          {.parts = {R"( {"\u0064":{"rows":{"id":[1,{}]}}})", "k"}}};
+          {.parts = {R"( {"\u0064":{"rows":{"id":1,"l":[1,{}]}}})", "k"}}};
 }
 
 void RunJson(const std::string&, const std::string& bytes) {
@@ -65,10 +67,14 @@ void RunJson(const std::string&, const std::string& bytes) {
 }
 
 Inputs ValueSeeds() {
-  return {{.parts = {"21.5", ""}}, {.parts = {" ON\n\0"s, "k"}}, {.parts = {"-9007199254740993e-3", ""}}};
+  return {{.parts = {"21.5", ""}},
+          {.parts = {" ON\n\0"s, "k"}},
+          {.parts = {"-9007199254740993e-3", ""}}};
 }
 
-void RunValue(const std::string&, const std::string& bytes) { RunRecord({.payload = PayloadKind::kValue}, bytes); }
+void RunValue(const std::string&, const std::string& bytes) {
+  RunRecord({.payload = PayloadKind::kValue}, bytes);
+}
 
 Inputs DebeziumSeeds() {
   const std::string row = R"({"type":"struct","field":"after","fields":[
@@ -80,12 +86,16 @@ Inputs DebeziumSeeds() {
       {"type":"map","keys":{"type":"string"},"values":{"type":"array","items":{"type":"boolean"}},"field":"n"}]})";
   const std::string event = R"({"op":"u","source":{},"after":{"id":1,"f":"NaN","t":5,"d":"7Sl5",
       "s":"__debezium_unavailable_value","v":{"scale":3,"value":"AJY="},"m":[[1,"AA=="]],"n":{"a":[true]}}})";
-  return {{.parts = {R"({"schema":{"type":"struct","fields":[)" + row + R"(]},"payload":)" + event + "}", R"({"id":1})", R"({"id":0})"}},
+  return {{.parts = {R"({"schema":{"type":"struct","fields":[)" + row + R"(]},"payload":)" + event +
+                         "}",
+                     R"({"id":1})", R"({"id":0})"}},
           {.parts = {event, R"({"id":1})"}},
           {.parts = {R"({"op":"d","before":{"id":1}} {"op":"t"} {"ts_ms":1})", R"({"id":1})"}}};
 }
 
-void RunDebezium(const std::string&, const std::string& bytes) { RunRecord({.payload = PayloadKind::kDebezium}, bytes); }
+void RunDebezium(const std::string&, const std::string& bytes) {
+  RunRecord({.payload = PayloadKind::kDebezium}, bytes);
+}
 
 Inputs FramedSeeds() {
   return {{.parts = {R"({"type":"record","name":"a.R","fields":[
@@ -122,12 +132,17 @@ Inputs SparkplugSeeds() {
   const auto metric = [](const std::string& name, char type, const std::string& rest) {
     return Field(2, Field(1, name) + '\x20' + type + rest);
   };
-  const std::string quality = Field(9, Field(1, "Quality") + Field(2, "\x08\3\x18\0"s) + Field(1, "p") + Field(2, Field(9, "")));
+  const std::string quality = Field(
+      9, Field(1, "Quality") + Field(2, "\x08\3\x18\0"s) + Field(1, "p") + Field(2, Field(9, "")));
   const std::string birth =
-      "\x08\x7F\x18\0"s + metric("bdSeq", 4, "\x58\1") + metric("a", 1, "\x10\1\x50\xF4\1" + quality) +
-      metric("b", 32, "\x10\2" + Field(16, "\3\0\0\0\xA0"s)) + metric("c", 33, Field(16, "x\0y\0"s)) +
+      "\x08\x7F\x18\0"s + metric("bdSeq", 4, "\x58\1") +
+      metric("a", 1, "\x10\1\x50\xF4\1" + quality) +
+      metric("b", 32, "\x10\2" + Field(16, "\3\0\0\0\xA0"s)) +
+      metric("c", 33, Field(16, "x\0y\0"s)) +
       metric("d", 16, Field(17, Field(2, "k") + "\x18\3" + Field(4, Field(1, "\x08\5")))) +
-      metric("e", 19, Field(18, metric("m", 9, "\x65\0\0\x80\x3F"s) + Field(3, Field(1, "n") + "\x10\3\x18\1"))) +
+      metric("e", 19,
+             Field(18, metric("m", 9, "\x65\0\0\x80\x3F"s) +
+                           Field(3, Field(1, "n") + "\x10\3\x18\1"))) +
       metric("f", 18, Field(8, Field(5, "name")) + Field(16, "z"));
   const std::string data = "\x18\1"s + Field(2, "\x10\1\x50\7") + Field(2, "\x10\x09\x58\7");
   return {{.parts = {birth, data, metric("bdSeq", 4, "\x58\1")}}};
@@ -137,7 +152,8 @@ void RunSparkplug(const std::string&, const std::string& bytes) {
   ingest::Fragments messages;
   ByteReader in(bytes);
   for (const char* kind : {"NBIRTH", "NDATA", "NDEATH"})
-    messages.push_back({.topic = Format("spBv1.0/g/{}/n", kind), .json = std::string(in.Take(in.Varint()))});
+    messages.push_back(
+        {.topic = Format("spBv1.0/g/{}/n", kind), .json = std::string(in.Take(in.Varint()))});
   Run({.payload = PayloadKind::kSparkplug}, messages);
 }
 

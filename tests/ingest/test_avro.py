@@ -9,7 +9,7 @@ from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegis
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from support.avro_values import framed, logical, record
-from support.ingesting import encoded, eventually
+from support.ingesting import NEVER, encoded, eventually
 
 
 @pytest.fixture
@@ -138,7 +138,30 @@ def test_a_type_that_iceberg_cannot_promote_to_loses_no_value(ingest, schema_reg
     ingest.commit(framed(schema_registry, record(id="int", v="double"), {"id": 2, "v": 1.5}))
     assert ingest.rows("id", "v") == [(1, 1.0), (2, 1.5)]
     as_bytes = framed(schema_registry, record(id="int", s="bytes"), {"id": 3, "s": b"ab"})
-    assert "string in the table, but binary" in ingest.refusal(as_bytes)
+    assert "is string, but binary" in ingest.refusal(as_bytes)
+
+
+@pytest.mark.parametrize("padding", [0, 600_000])
+def test_a_type_may_change_within_the_first_batch(ingest, schema_registry, route, padding):
+    ingest.start(**route, buffer=NEVER)
+    for kind, value in [("int", 1), ("double", 1.5)]:
+        ingest.post(
+            framed(schema_registry, record(v=kind, s="string"), {"v": value, "s": "x" * padding})
+        )
+    ingest.stop()
+    assert ingest.rows("v") == [(1.0,), (1.5,)]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_bytes_and_text_in_one_batch_are_not_taken_for_each_other(
+    ingest, schema_registry, route, order
+):
+    first, second = [("string", "1234"), ("bytes", b"hi")][::order]
+    ingest.start(**route, buffer=NEVER)
+    for kind, value in (first, second):
+        ingest.post(framed(schema_registry, record(s=kind), {"s": value}))
+    ingest.stop()
+    assert (ingest.rows("s"), len(ingest.letters("show"))) == ([(first[1],)], 1)
 
 
 def test_confluents_serializer_with_a_reference(ingest, schema_registry, route):

@@ -66,8 +66,7 @@ KAFKA = "brokers: '127.0.0.1:9'"
             "exactly once",
         ),
         (
-            ROUTE
-            + f"    kafka: {{{KAFKA}, topic: a, properties: {{auto.offset.reset: latest}}}}",
+            ROUTE + f"    kafka: {{{KAFKA}, topic: a, properties: {{auto.offset.reset: latest}}}}",
             4,
             "exactly once",
         ),

@@ -7,10 +7,12 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 
 import pytest
+from pyiceberg.table import StaticTable
 from services.ingest_service import CONFIG
 from support.avro_values import framed, record
 from support.command import Calve
 from support.ingesting import NEVER, Ingest, encoded, eventually
+from support.lakes import ids_of
 
 pytestmark = pytest.mark.jvm
 # So that the group soon notices a process that has died.
@@ -364,9 +366,9 @@ def test_each_record_lands_once_through_kills_and_outages(
     s3_bucket.proxy.heal()
     topic.await_no_lag()
     good = [n for n in range(count) if n % 97]
-    assert s3_bucket.peer_ids() == (
-        sorted({n % 300: n for n in good}.values()) if is_keyed else good
-    )
+    assert ids_of(
+        StaticTable.from_metadata(s3_bucket.root + "/db/t", s3_bucket.peer_properties)
+    ) == (sorted({n % 300: n for n in good}.values()) if is_keyed else good)
     bad = sorted(f"bad {n}" for n in range(0, count, 97))
     eventually(
         lambda: sorted(row["payload"] for each in machines for row in each.letters("show")) == bad

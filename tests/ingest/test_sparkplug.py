@@ -14,7 +14,7 @@ from pysparkplug import DataType
 from pysparkplug._protobuf import Payload
 from services.ingest_service import CONFIG
 from services.process import HOST
-from support.ingesting import eventually
+from support.ingesting import NEVER, eventually
 
 START = 1_772_359_200_000
 ROUTE = {"payload": "sparkplug", "mqtt": {"topic": "spBv1.0/#"}}
@@ -228,8 +228,6 @@ def test_a_death_belongs_to_its_birth(ingest, broker, node):
     eventually(ingest.letters)
     node.be_born(metric("new", DataType.INT32, 0, alias=1), bd_seq=6)
     node.send("DDEATH", sp.DDeath(START + 7, node.next()).encode())
-    eventually(lambda: ingest.metric("rows_committed_total") >= 3)
-    node.be_born(metric("new", DataType.INT32, 0, alias=1), bd_seq=6)
     eventually(lambda: not ingest.letters())
     assert data_of(ingest) == [("new", 3), ("old", 1), ("old", 2)]
     rows = ingest.rows("message", "value", "is_historical", "ts")
@@ -237,6 +235,33 @@ def test_a_death_belongs_to_its_birth(ingest, broker, node):
     assert [row[1:3] for row in deaths] == [(4, True), (5, False), (5, False)]
     assert all(row[3] > at(1000) for row in deaths)
     assert ("DDEATH", None, False, at(7)) in rows
+
+
+@pytest.mark.parametrize("kind", ["NDEATH", "DDEATH"])
+def test_a_birth_after_a_death_explains_earlier_data_only_on_request(
+    ingest, broker, node, calve, kind
+):
+    ingest.subscribe(broker.url, **ROUTE, buffer=NEVER)
+    node.report(by_alias(1, DataType.INT32, 1))
+    node.die(0) if kind == "NDEATH" else node.send(kind, sp.DDeath(START, node.next()).encode())
+    eventually(lambda: ingest.metric("rows_received_total") == 1)
+    ingest.subscribe(broker.url, **ROUTE)
+    node.report(by_alias(1, DataType.INT32, 2))
+    node.send("DBIRTH", sp.DBirth(START, 9, (metric("a", DataType.INT32, 0, alias=1),)).encode())
+    ingest.committed(3)
+    ingest.stop()
+    assert data_of(ingest) == [("a", 2)]
+    calve.run("dead-letter", "replay", CONFIG)
+    assert data_of(ingest) == [("a", 1), ("a", 2)]
+
+
+def test_text_that_is_not_utf8_spoils_no_metric(ingest):
+    metrics = (metric("a??", DataType.STRING, "??", alias=1), metric("b", DataType.INT8, 1))
+    birth = sp.NBirth(START, 0, metrics).encode().replace(b"??", b"\xb0C")
+    ingest.start(payload="sparkplug").commit(birth, topic="spBv1.0/g/NBIRTH/n")
+    assert ingest.rows("metric", "text") == [("b", None), ("hex:61b043", "hex:b043")]
+    unknown = sp.NData(START, 1, (by_alias(2, DataType.INT8, 1),)).encode()
+    assert ingest.send(unknown, wait=True, topic="spBv1.0/g/NDATA/n").status == 202
 
 
 def test_a_value_of_another_kind_is_not_given_the_old_name(ingest, broker, node):

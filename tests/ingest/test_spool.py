@@ -52,7 +52,7 @@ def test_a_spool_has_one_owner_and_a_version(ingest, calve):
     calve.refuses("ingest", CONFIG, saying=["in use"])
     ingest.kill()
     marker = calve.directory / "spool" / "format"
-    marker.write_text(marker.read_text().replace("calve-spool 1", "calve-spool 3"))
+    marker.write_text(marker.read_text().replace("calve-spool 2", "calve-spool 3"))
     calve.refuses("ingest", CONFIG, saying=["version 3", "newer"])
 
 

@@ -89,6 +89,15 @@ class DebeziumPayload : public Payload {
     return key;
   }
 
+  bool MayShareTable() const {
+    const RouteConfig& route = context_.route;
+    const Strings topics = route.kafka  ? route.kafka->topics
+                           : route.mqtt ? route.mqtt->topics
+                                        : Strings();
+    return route.table.IsFixed() &&
+           (topics.size() > 1 || Join(topics, "").find_first_of("^+#") != std::string::npos);
+  }
+
   // Whether an object from KeyIn has a value for each column that the message does not supply.
   bool IsWhole(const std::string& object, const Strings& key) const {
     const auto is_in_row = [&](const std::string& name) {
@@ -109,10 +118,12 @@ class DebeziumPayload : public Payload {
     const std::string_view op = ValueOf(event, "op");
     if (op == R"("m")" || (op.empty() && IsNotice(event))) return "";
     if (op == R"("t")") {
-      if (message.record.partitions <= 1) return Flagged("{}", table::kTruncatedColumn);
+      if (message.record.partitions <= 1 && !MayShareTable())
+        return Flagged("{}", table::kTruncatedColumn);
       Fail(kInvalid,
-           "the source's table was truncated, but the topic has several partitions, so "
-           "calve cannot tell which rows came before that; delete those yourself");
+           "the source's table was truncated, but several partitions or topics feed this one, so "
+           "calve "
+           "cannot tell which rows are gone; delete those yourself");
     }
     if (op.size() != 3 || !Contains("crud", op[1])) {
       Fail(kInvalid,

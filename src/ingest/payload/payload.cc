@@ -92,6 +92,10 @@ bool IsPlainText(std::string_view bytes) {
          });
 }
 
+std::string QuoteText(std::string_view text) {
+  return simdjson::validate_utf8(text) ? QuoteJson(text) : QuoteJson("hex:" + ToHex(text));
+}
+
 std::string QuoteInstant(int64_t time_ms) { return '"' + FormatTimestamp(time_ms, 1000) + "Z\""; }
 
 }  // namespace calve::ingest

@@ -61,6 +61,8 @@ void RefuseOtherPayload(const Fragment& message, PayloadKind own);
 Fragment WithRows(const Fragment& message, std::string json, std::string schema = "");
 // Whether the bytes are UTF-8 without control characters, other than white space.
 bool IsPlainText(std::string_view bytes);
+// Returns a JSON string. Bytes that are not UTF-8 get "hex:" and their hex, and so spoil no row.
+std::string QuoteText(std::string_view text);
 // Returns a time as a JSON string with an offset.
 std::string QuoteInstant(int64_t time_ms);
 

@@ -91,6 +91,12 @@ std::string DecimalText(std::string_view unscaled, int64_t scale) {
   return is_negative ? "-" + digits : digits;
 }
 
+// Names, nulls and a decimal's zeros take no bytes, so a small message can make a large row.
+void CheckSize(const std::string& row) {
+  if (std::ssize(row) > input::kMostRowBytes)
+    Fail(kInvalid, "the row is longer than {} MiB as JSON", input::kMostRowBytes / kMiB);
+}
+
 std::string BytesIn(std::string_view json) {
   const std::string text = Unquote(json);
   std::string bytes = net::FromBase64(text);
@@ -254,9 +260,7 @@ std::string ValueLayout::TextOf(std::string_view bytes) const {
 }
 
 void ValueLayout::ReadAvro(avro::Decoder& in, std::string& out) const {
-  // Names and nulls take no bytes in Avro, so a small message can make a large row.
-  if (std::ssize(out) > input::kMostRowBytes)
-    Fail(kInvalid, "the row is longer than {} MiB as JSON", input::kMostRowBytes / kMiB);
+  CheckSize(out);
   switch (kind_) {
     case Node::kNull:
       out += "null";
@@ -312,6 +316,7 @@ void ValueLayout::ReadAvroItems(avro::Decoder& in, std::string& out) const {
 }
 
 void ValueLayout::ReadConnect(std::string_view json, std::string& out) const {
+  CheckSize(out);
   const bool is_string = json.starts_with('"');
   if (json == "null") {
     out += json;

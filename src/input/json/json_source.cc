@@ -19,20 +19,25 @@ std::shared_ptr<Pipeline<Item>> MapChunks(const JsonInput& input, const Work& wo
                                           input.IsSmall() ? 1 : Cores(), kReadAheadBytes);
 }
 
-// Bytes are written as hex, so between them and text a value would be misread without an error.
-void RefuseBytesForText(const Fields& columns, const Fields& schema) {
-  const auto is_bytes = [](const Type& type) {
-    return type.id == TypeId::kBinary || type.id == TypeId::kFixed;
-  };
-  for (const Field& given : schema) {
-    const Field* own = MatchField(columns, given.name);
-    if (own == nullptr) continue;
-    if (is_bytes(own->type) != is_bytes(given.type) && own->type.id != TypeId::kUuid) {
-      Fail(kInvalid, "column '{}' is {} in the table, but {} in the rows' schema", own->name,
-           ToString(own->type), ToString(given.type));
-    }
-    RefuseBytesForText(own->type.fields, given.type.fields);
+// A new column gives way to its first values, as an existing one would. That matters for a decimal
+// without a fixed scale, and for a type that changes within the batch.
+void WidenFor(Type& type, const columns::Shape& values) {
+  for (const columns::Shape& item : values.items) {
+    if (type.id == TypeId::kList) WidenFor(type.fields[0].type, item);
   }
+  for (const columns::Shape& member : values.members) {
+    const Field* field =
+        type.id == TypeId::kMap ? &type.fields[1] : MatchField(type.fields, member.name);
+    if (field != nullptr) WidenFor(type.fields[field - type.fields.data()].type, member);
+  }
+  const Type promoted = type.IsInteger() ? Primitive(TypeId::kLong) : type;
+  if (!type.IsNumber() || type.IsFloating() || columns::HoldsRelatedValues(promoted, values, false))
+    return;
+  const columns::Kinds exact =
+      type.id == TypeId::kDecimal ? columns::kLongFractions : columns::Kinds{};
+  const Type wider = columns::TypeOf(
+      {.kinds = (values.kinds & columns::kNumbers) | exact, .digits = values.digits}, false);
+  if (wider.IsNumber()) type = wider;
 }
 
 }  // namespace
@@ -91,7 +96,9 @@ Fields JsonSource::WithInferred(Fields columns, int format_version) {
   }
   tolerances_.clear();
   // New columns come in the order of the rows, and only then are the schema's other ones added.
-  const Fields schema = SchemaColumns(format_version);
+  Type row = StructOf(SchemaColumns(format_version));
+  if (!row.fields.empty()) WidenFor(row, *shape_);
+  const Fields& schema = row.fields;
   Fields declared = options_.columns;
   declared.insert(declared.end(), schema.begin(), schema.end());
   const size_t known = columns.size();
@@ -147,7 +154,13 @@ columns::Shape JsonSource::SummarizeValues(const TableMetadata& table,
 
 RowStream JsonSource::Read(const Fields& columns, const Written&) {
   using Item = std::pair<Batch, ConversionReport>;
-  RefuseBytesForText(columns, SchemaColumns(kNewestFormatVersion));
+  table::RefuseBytesForText(columns, SchemaColumns(kNewestFormatVersion));
+  for (const Field& column : rules_.guessed ? columns : Fields()) {
+    if (MatchField(options_.schema, column.name) != nullptr)
+      ForEachField({column}, [&](const Field& field, const std::string&) {
+        rules_.inferred.insert(field.id);
+      });
+  }
   report_ = {};
   rejects_.Clear();
   const ChunkConverter convert = MakeConverter(columns, rules_);

@@ -1,5 +1,6 @@
 #include "table/define/merge_fields.h"
 
+#include "base/fail.h"
 #include "columns/typing/conform.h"
 
 namespace calve::table {
@@ -19,6 +20,21 @@ void MergeFields(Fields& own, const Fields& given, bool promotes) {
       MergeFields(type.fields, field.type.fields, promotes);
     else if (promotes && Promotes(type, field.type))
       type = field.type;
+  }
+}
+
+void RefuseBytesForText(const Fields& columns, const Fields& schema) {
+  const auto is_bytes = [](const Type& type) {
+    return type.id == TypeId::kBinary || type.id == TypeId::kFixed;
+  };
+  for (const Field& given : schema) {
+    const Field* own = MatchField(columns, given.name);
+    if (own == nullptr) continue;
+    if (is_bytes(own->type) != is_bytes(given.type) && own->type.id != TypeId::kUuid) {
+      Fail(kInvalid, "column '{}' is {}, but {} in the rows' schema", own->name,
+           ToString(own->type), ToString(given.type));
+    }
+    RefuseBytesForText(own->type.fields, given.type.fields);
   }
 }
 

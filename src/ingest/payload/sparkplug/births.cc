@@ -13,7 +13,7 @@ namespace {
 std::string FileNameFor(const std::string& id) { return ToHex(net::Sha256(id).substr(0, 16)); }
 
 void AppendEvent(const LifeEvent& event, const std::string& id, std::string& out) {
-  Fragment fragment{.arrived_ms = event.birth.arrived_ms, .topic = id};
+  Fragment fragment{.arrived_ms = event.time_ms, .topic = id};
   std::string& body = fragment.json;
   const auto add_text = [&](const std::string& text) {
     AppendVarint(body, text.size());
@@ -40,7 +40,7 @@ LifeEvent EventOf(const Fragment& fragment) {
   const auto take_text = [&] { return std::string(in.Take(in.Varint())); };
   LifeEvent event{.kind = static_cast<LifeEvent::Kind>(in.Varint() % 3),
                   .device = take_text(),
-                  .birth = {.arrived_ms = fragment.arrived_ms}};
+                  .time_ms = fragment.arrived_ms};
   const bool has_bd_seq = in.Varint() != 0;
   if (const uint64_t bd_seq = in.Varint(); has_bd_seq) event.bd_seq = bd_seq;
   for (uint64_t count = in.Varint(); count > 0; --count) {
@@ -57,12 +57,23 @@ LifeEvent EventOf(const Fragment& fragment) {
 void Apply(LifeEvent event, EdgeNode& node) {
   if (event.kind == LifeEvent::kBirth) {
     // A device's birth after its node's death shows that the node's next birth was missed.
-    if (event.device.empty() || node.is_dead) node = {.bd_seq = event.bd_seq};
-    node.births[event.device] = std::move(event.birth);
-  } else if (event.device.empty()) {
-    node.is_dead = event.kind == LifeEvent::kDeath;
-  } else if (node.births.contains(event.device)) {
-    node.births[event.device].has_ended = true;
+    if (event.device.empty() || node.is_dead)
+      node = {.bd_seq = event.bd_seq,
+              .died_ms = std::max(node.died_ms, event.device.empty() ? event.time_ms : 0)};
+    Birth& birth = node.births[event.device] = std::move(event.birth);
+    birth.since_ms = event.time_ms;
+    birth.until_ms.reset();
+  } else if (event.kind == LifeEvent::kRevival) {
+    node.is_dead = false;
+  } else if (!event.device.empty()) {
+    // Here and below, a second death ends a life whose birth was missed.
+    Birth& birth = node.births[event.device];
+    if (birth.until_ms) birth = {};
+    birth.until_ms = event.time_ms;
+  } else {
+    if (node.is_dead) node.births.clear();
+    node.is_dead = true;
+    node.died_ms = event.time_ms;
   }
 }
 
@@ -70,20 +81,27 @@ void Apply(LifeEvent event, EdgeNode& node) {
 std::vector<LifeEvent> EventsOf(const EdgeNode& node) {
   std::vector<LifeEvent> events;
   for (const auto& [device, birth] : node.births) {
-    events.push_back({LifeEvent::kBirth, device, node.bd_seq, birth});
-    if (birth.has_ended) events.push_back({LifeEvent::kDeath, device});
+    events.push_back({LifeEvent::kBirth, device, birth.since_ms, node.bd_seq, birth});
+    if (birth.until_ms) events.push_back({LifeEvent::kDeath, device, *birth.until_ms});
   }
-  if (node.is_dead) events.push_back({LifeEvent::kDeath});
+  if (node.died_ms != 0) events.push_back({LifeEvent::kDeath, "", node.died_ms});
+  if (node.died_ms != 0 && !node.is_dead) events.push_back({LifeEvent::kRevival});
   return events;
 }
 
 }  // namespace
 
-const Birth* EdgeNode::BirthFor(const std::string& device, int64_t arrived_ms) const {
+const Birth* EdgeNode::BirthFor(const std::string& device, int64_t time_ms) const {
   const auto found = births.find(device);
-  if (found == births.end()) return nullptr;
-  const Birth& birth = found->second;
-  return (is_dead || birth.has_ended) && arrived_ms >= birth.arrived_ms ? nullptr : &birth;
+  if (found == births.end() || (is_dead && time_ms >= died_ms)) return nullptr;
+  return time_ms < found->second.until_ms.value_or(INT64_MAX) ? &found->second : nullptr;
+}
+
+int64_t EdgeNode::LastDeathOf(const std::string& device) const {
+  const auto found = births.find(device);
+  return found == births.end()
+             ? died_ms
+             : std::max(died_ms, found->second.until_ms.value_or(found->second.since_ms));
 }
 
 Births::Births(const std::string& route_directory, bool is_durable)
@@ -96,7 +114,7 @@ Births::Entry& Births::Load(const std::string& id) {
   for (const Fragment& fragment : Exists(path) ? ReadRecords(path).fragments : Fragments()) {
     // A damaged record may have been a birth with other aliases.
     if (fragment.is_damaged)
-      entry.node = {};
+      entry.node = {.died_ms = entry.node.died_ms};
     else
       Apply(EventOf(fragment), entry.node);
   }

@@ -7,21 +7,25 @@
 
 namespace calve::ingest {
 
-// What a node or device has declared about its metrics.
+// What a node or device has declared about its metrics. A death may change the aliases, so a birth
+// explains the messages from the death before it to the death after it.
 struct Birth {
-  int64_t arrived_ms = 0;
+  int64_t since_ms = 0;
+  std::optional<int64_t> until_ms;        // Set by a device's death.
   std::map<uint64_t, std::string> names;  // By alias.
   std::map<std::string, uint32_t> types;  // By name. A template's members have its name in front.
-  bool has_ended = false;
 };
 
 struct EdgeNode {
-  // Returns the birth for a message of this device, or of the node if `device` is empty. After a
-  // death the aliases may change, so that birth explains only what came before it.
-  const Birth* BirthFor(const std::string& device, int64_t arrived_ms) const;
+  // Returns the last birth of this device, or of the node if `device` is empty, unless that had
+  // ended at the given time.
+  const Birth* BirthFor(const std::string& device, int64_t time_ms) const;
+  // Returns when the device or its node last died, or 0.
+  int64_t LastDeathOf(const std::string& device) const;
 
   std::map<std::string, Birth> births;  // By device.
   std::optional<uint64_t> bd_seq;
+  int64_t died_ms = 0;
   bool is_dead = false;
 };
 
@@ -31,6 +35,7 @@ struct LifeEvent {
 
   Kind kind = kBirth;
   std::string device;
+  int64_t time_ms = 0;  // Of a death; for a birth, that of the death before it.
   std::optional<uint64_t> bd_seq;
   Birth birth;
 };

@@ -32,7 +32,7 @@ std::string ScalarJson(const Holder& holder, uint32_t type) {
   if (holder.has_float_value()) return NumberText(holder.float_value());
   if (holder.has_double_value()) return NumberText(holder.double_value());
   if (holder.has_boolean_value()) return holder.boolean_value() ? "true" : "false";
-  return holder.has_string_value() ? QuoteJson(holder.string_value()) : "null";
+  return holder.has_string_value() ? QuoteText(holder.string_value()) : "null";
 }
 
 std::string ArrayJson(std::string_view bytes, uint32_t type) {
@@ -48,7 +48,7 @@ std::string ArrayJson(std::string_view bytes, uint32_t type) {
   const uint32_t element = type == kDateTimeArray ? kDateTime : type - kInt8Array + kInt8;
   while (!in.rest().empty()) {
     if (element == kStringType) {
-      AddItem(array, QuoteJson(in.Take(std::min(in.rest().find('\0'), in.rest().size()))));
+      AddItem(array, QuoteText(in.Take(std::min(in.rest().find('\0'), in.rest().size()))));
       if (!in.rest().empty()) in.Take(1);
     } else if (element == kFloatType || element == kDoubleType) {
       AddItem(array, NumberText(element == kFloatType ? in.Fixed<float>() : in.Fixed<double>()));
@@ -66,8 +66,8 @@ std::string DataSetJson(const sparkplug::DataSet& set) {
   std::string columns = "[";
   std::string types = "[";
   std::string rows = "[";
-  for (const std::string& name : set.columns()) AddItem(columns, QuoteJson(name));
-  for (const uint32_t type : set.types()) AddItem(types, QuoteJson(NameOfType(type)));
+  for (const std::string& name : set.columns()) AddItem(columns, QuoteText(name));
+  for (const uint32_t type : set.types()) AddItem(types, QuoteText(NameOfType(type)));
   for (const sparkplug::Row& row : set.rows()) {
     if (row.cells_size() != set.types_size())
       Fail(kInvalid, "a data set's row does not fit its types");
@@ -92,7 +92,7 @@ std::string PropertiesJson(const sparkplug::PropertySet& set, std::string_view l
       for (const auto& each : property.sets_value().sets()) AddItem(json, PropertiesJson(each));
       json += ']';
     }
-    AddMember(object, QuoteJson(set.keys(i)), json);
+    AddMember(object, QuoteText(set.keys(i)), json);
   }
   return object + "}";
 }
@@ -100,16 +100,16 @@ std::string PropertiesJson(const sparkplug::PropertySet& set, std::string_view l
 std::string MetadataJson(const sparkplug::Metadata& metadata) {
   std::string object = "{";
   const auto add = [&](std::string_view name, bool is_there, const std::string& json) {
-    if (is_there) AddMember(object, QuoteJson(name), json);
+    if (is_there) AddMember(object, QuoteText(name), json);
   };
   add("is_multi_part", metadata.is_multi_part(), "true");
-  add("content_type", metadata.has_content_type(), QuoteJson(metadata.content_type()));
+  add("content_type", metadata.has_content_type(), QuoteText(metadata.content_type()));
   add("size", metadata.has_size(), std::to_string(metadata.size()));
   add("seq", metadata.has_seq(), std::to_string(metadata.seq()));
-  add("file_name", metadata.has_file_name(), QuoteJson(metadata.file_name()));
-  add("file_type", metadata.has_file_type(), QuoteJson(metadata.file_type()));
-  add("md5", metadata.has_md5(), QuoteJson(metadata.md5()));
-  add("description", metadata.has_description(), QuoteJson(metadata.description()));
+  add("file_name", metadata.has_file_name(), QuoteText(metadata.file_name()));
+  add("file_type", metadata.has_file_type(), QuoteText(metadata.file_type()));
+  add("md5", metadata.has_md5(), QuoteText(metadata.md5()));
+  add("description", metadata.has_description(), QuoteText(metadata.description()));
   return object + "}";
 }
 
@@ -118,14 +118,14 @@ std::string ValueJson(const Metric& metric, uint32_t type, bool is_in_definition
 std::string TemplateJson(const sparkplug::Template& given, bool is_in_definition) {
   std::string parameters = "{";
   for (const sparkplug::Parameter& each : given.parameters())
-    AddMember(parameters, QuoteJson(each.name()), ScalarJson(each, each.type()));
+    AddMember(parameters, QuoteText(each.name()), ScalarJson(each, each.type()));
   std::string object =
       Format(R"({{"template_ref":{},"version":{},"parameters":{}}})",
-             QuoteJson(given.template_ref()), QuoteJson(given.version()), parameters);
+             QuoteText(given.template_ref()), QuoteText(given.version()), parameters);
   if (!given.is_definition() && !is_in_definition) return object + "}";
   std::string members = "{";
   for (const Metric& member : given.metrics()) {
-    AddMember(members, QuoteJson(member.name()),
+    AddMember(members, QuoteText(member.name()),
               Format(R"({{"type":"{}","value":{}}})", NameOfType(member.datatype()),
                      ValueJson(member, member.datatype(), true)));
   }
@@ -137,10 +137,10 @@ std::string ValueJson(const Metric& metric, uint32_t type, bool is_in_definition
   if (metric.is_null()) return "null";
   if (metric.has_dataset_value()) return DataSetJson(metric.dataset_value());
   if (metric.has_template_value()) return TemplateJson(metric.template_value(), is_in_definition);
-  if (metric.has_extension_value()) return QuoteJson(ToHex(metric.extension_value()));
+  if (metric.has_extension_value()) return QuoteText(ToHex(metric.extension_value()));
   if (!metric.has_bytes_value()) return ScalarJson(metric, type);
   if (type >= kInt8Array && type <= kDateTimeArray) return ArrayJson(metric.bytes_value(), type);
-  return QuoteJson(ToHex(metric.bytes_value()));
+  return QuoteText(ToHex(metric.bytes_value()));
 }
 
 }  // namespace
@@ -190,7 +190,7 @@ MetricValues ValuesOf(const Metric& metric, uint32_t type) {
         metric.long_value() >> 53 == 0)
       values.value = std::to_string(metric.long_value());
   } else if (IsNull(columns::FitNumber(json, Primitive(TypeId::kDouble)))) {
-    values.text = QuoteJson(json);
+    values.text = QuoteText(json);
   } else {
     values.value = json;
   }
@@ -205,7 +205,7 @@ MetricValues ValuesOf(const Metric& metric, uint32_t type) {
   properties.pop_back();
   if (metric.has_metadata())
     AddMember(properties, R"("metadata")", MetadataJson(metric.metadata()));
-  if (properties != "{") values.properties = QuoteJson(properties + "}");
+  if (properties != "{") values.properties = QuoteText(properties + "}");
   return values;
 }
 

@@ -12,7 +12,8 @@ namespace {
 
 using sparkplug::Metric;
 
-constexpr int64_t kMostBytes = 256 * kMiB;
+constexpr int64_t kMostBytes = 32 * kMiB;
+constexpr int64_t kMostRowsBytes = 256 * kMiB;
 constexpr int64_t kFirstRequestGapMs = 5000;
 constexpr int64_t kLongestRequestGapMs = 300'000;
 
@@ -48,6 +49,8 @@ std::optional<Topic> ParseTopic(const Fragment& message) {
 }
 
 sparkplug::Payload Parse(const Fragment& message) {
+  if (std::ssize(message.json) > kMostBytes)
+    Fail(kInvalid, "the message is longer than {} MiB", kMostBytes / kMiB);
   sparkplug::Payload payload;
   if (!payload.ParseFromString(message.json)) {
     RefuseOtherPayload({.json = message.json}, PayloadKind::kSparkplug);
@@ -147,14 +150,14 @@ class RowWriter {
         R"({{"ts":{},{},"metric":{},"value":{},"text":{},"type":{},"quality":{},"is_historical":{},)"
         R"("is_transient":{},"message":"{}","alias":{},"properties":{}}})"
         "\n",
-        QuoteInstant(time_ms), source_, name.empty() ? "null" : QuoteJson(name), values.value,
+        QuoteInstant(time_ms), source_, name.empty() ? "null" : QuoteText(name), values.value,
         values.text, type == kUnknownType ? "null" : QuoteJson(NameOfType(type)),
         topic_.kind.ends_with("DEATH") ? "null" : values.quality,
         metric.is_historical() || is_stale_, metric.is_transient(), topic_.kind,
         metric.has_alias() ? std::to_string(static_cast<int64_t>(metric.alias())) : "null",
         values.properties);
-    if (std::ssize(rows) > 4 * kMostBytes)
-      Fail(kInvalid, "the message's rows are longer than {} MiB as JSON", 4 * kMostBytes / kMiB);
+    if (std::ssize(rows) > kMostRowsBytes)
+      Fail(kInvalid, "the message's rows are longer than {} MiB as JSON", kMostRowsBytes / kMiB);
   }
 
   bool IsData() const { return topic_.kind.ends_with("DATA"); }
@@ -196,6 +199,7 @@ class SparkplugPayload : public Payload {
   // What is known of a node's messages since the service started.
   struct Stream {
     std::optional<uint64_t> next_seq;
+    int64_t last_ms = 0;
     int64_t quiet_until_ms = INT64_MIN;
     int64_t request_gap_ms = kFirstRequestGapMs;
   };
@@ -210,10 +214,14 @@ class SparkplugPayload : public Payload {
     const bool is_stale =
         topic.kind == "NDEATH" && !node.is_dead && node.bd_seq && bd_seq && bd_seq != node.bd_seq;
     const bool has_waited = !message.awaited_node.empty();
-    if (!has_waited && !is_stale) Follow(topic, payload, message.arrived_ms);
+    const int64_t order_ms = has_waited ? message.arrived_ms : OrderOf(topic, message.arrived_ms);
+    if (!has_waited && !is_stale) Follow(topic, payload, order_ms);
+    const Birth* birth = node.BirthFor(topic.device, order_ms);
+    // Only an operator can know that the node has kept its aliases through a death.
+    if (birth != nullptr && order_ms < birth->since_ms && context_.is_service) birth = nullptr;
 
     const bool has_time = payload.timestamp() != 0 && topic.kind != "NDEATH";
-    RowWriter writer(topic, node.BirthFor(topic.device, message.arrived_ms),
+    RowWriter writer(topic, birth,
                      has_time ? static_cast<int64_t>(payload.timestamp()) : message.arrived_ms,
                      is_stale);
     if (!payload.body().empty()) {
@@ -232,15 +240,25 @@ class SparkplugPayload : public Payload {
 
     Fragment& waiting = fragments.emplace_back(WithRows(message, unexplained.SerializeAsString()));
     waiting.awaited_node = topic.NodeId();
-    waiting.fault =
-        Format("no birth of {} explains a metric's alias or type yet; it lands when one does",
-               topic.NodeId() + (topic.device.empty() ? "" : "/" + topic.device));
+    waiting.arrived_ms = order_ms;
+    waiting.fault = Format(
+        "no birth of {} explains a metric's alias or type; it lands with the next birth, unless a "
+        "death comes first",
+        topic.NodeId() + (topic.device.empty() ? "" : "/" + topic.device));
     if (!has_waited) AskForRebirth(topic, "has sent a metric that its last birth does not explain");
     return fragments;
   }
 
+  // Returns the time of arrival, moved on as far as it takes to tell which side of a death a
+  // message is on, within one millisecond or after the clock was set back.
+  int64_t OrderOf(const Topic& topic, int64_t arrived_ms) {
+    int64_t& last_ms = streams_[topic.NodeId()].last_ms;
+    last_ms = std::max(last_ms, births_.Find(topic.NodeId()).LastDeathOf(topic.device));
+    return last_ms = std::max(arrived_ms, last_ms + (topic.kind.ends_with("DEATH") ? 1 : 0));
+  }
+
   // Checks the message's place in its node's sequence, and records a birth or a death.
-  void Follow(const Topic& topic, const sparkplug::Payload& payload, int64_t arrived_ms) {
+  void Follow(const Topic& topic, const sparkplug::Payload& payload, int64_t order_ms) {
     const std::string id = topic.NodeId();
     std::optional<uint64_t>& next_seq = streams_[id].next_seq;
     const bool is_numbered = payload.has_seq() && topic.kind != "NDEATH";
@@ -252,13 +270,13 @@ class SparkplugPayload : public Payload {
         AskForRebirth(topic, next_seq ? "has a gap in its sequence, so messages were lost" : "");
     }
     if (topic.kind.ends_with("BIRTH")) {
-      LifeEvent event{
-          LifeEvent::kBirth, topic.device, BdSeqOf(payload), {.arrived_ms = arrived_ms}};
+      LifeEvent event{LifeEvent::kBirth, topic.device, births_.Find(id).LastDeathOf(topic.device),
+                      BdSeqOf(payload)};
       for (const Metric& metric : payload.metrics()) Declare(metric, "", event.birth);
       births_.Record(id, std::move(event));
       born_.insert(id);
     } else if (topic.kind.ends_with("DEATH")) {
-      births_.Record(id, {LifeEvent::kDeath, topic.device});
+      births_.Record(id, {LifeEvent::kDeath, topic.device, order_ms});
     }
     if (is_numbered)
       next_seq = births_.Find(id).is_dead ? std::nullopt : std::optional((payload.seq() + 1) % 256);
