@@ -98,8 +98,11 @@ void ShowDeadLetters(CommandLine& line) {
 
 void ReplayDeadLetters(CommandLine& line) {
   std::string id;
+  bool overwrites = false;
+  line.Add("--overwrite", overwrites, "On a route with a key, let the rows replace newer ones");
   line.AddFormat();
-  const ingest::IngestConfig config = ParseConfig(line, &id);
+  ingest::IngestConfig config = ParseConfig(line, &id);
+  for (ingest::RouteConfig& route : config.routes) route.replay_overwrites = overwrites;
   ingest::ReplayDeadLetters(config, id, line.Printer());
 }
 

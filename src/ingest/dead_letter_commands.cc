@@ -79,19 +79,19 @@ TypedRows ShowDeadLetters(const IngestConfig& config, const std::string& id) {
 void ReplayDeadLetters(const IngestConfig& config, const std::string& id, const TakeRows& report) {
   RowsBuilder rows{{"id", kString}, {"rows_committed", kLong}, {"messages_set_aside", kLong}};
   std::optional<Error> failure;
-  // A route's dead letters share one, since a birth in one may explain the data in the next.
-  std::optional<Destination> destination;
-  ForEachDeadLetter(config, id, [&](const DeadLetter& dead) {
+  // A route's dead letters share one, since a birth in one may explain the data in another.
+  std::map<std::string, Destination> destinations;
+  const auto replay = [&](const DeadLetter& dead) {
     std::string name = dead.name;
     try {
       const auto route = std::ranges::find(config.routes, dead.route, &RouteConfig::name);
       if (route == config.routes.end())
         Fail(kInvalid, "its route '{}' is not configured", dead.route);
       dead.spool.Upgrade();
-      if (!destination || &destination->route != &*route) destination.emplace(*route, dead.spool);
-      const Outcome outcome = Replay(*destination, dead.id, [&](const DeadLetterId& next) {
-        name = NameOf(dead.route, next);
-      });
+      Destination& destination =
+          destinations.try_emplace(dead.route, *route, dead.spool).first->second;
+      const Outcome outcome = Replay(
+          destination, dead.id, [&](const DeadLetterId& next) { name = NameOf(dead.route, next); });
       const int64_t set_aside = outcome.messages_set_aside + outcome.messages_waiting;
       rows.Add({dead.name, outcome.rows_written, set_aside});
       if (set_aside > 0)
@@ -102,7 +102,13 @@ void ReplayDeadLetters(const IngestConfig& config, const std::string& id, const 
       if (failure) config.runtime()->Warn(failure->what());
       failure.emplace(error.kind(), Format("the dead letter {} stays: {}", name, error.what()));
     }
-  });
+  };
+  ForEachDeadLetter(config, id, replay);
+  const auto has_births = [](auto& each) { return !each.second.payload->TakeBirths().empty(); };
+  if (failure && id.empty() && std::ranges::any_of(destinations, has_births)) {
+    failure.reset();
+    ForEachDeadLetter(config, id, replay);
+  }
   if (!rows.empty() || !failure) report(rows.Finish());
   if (failure) throw Error(*failure);
 }

@@ -109,7 +109,7 @@ class Delivery {
       if (faulty.empty()) continue;
       if (IsReplay() && faulty.size() == messages_.fragments.size())
         throw Error(damaged ? kCorrupt : kInvalid, faulty[0]->fault);
-      SetAside(faulty, NewKey(), faulty[0]->fault);
+      SetAside(faulty, NewKey(), ReasonOf(faulty));
     }
   }
 
@@ -117,6 +117,7 @@ class Delivery {
     std::optional<TableName> name;
     try {
       name = to_.router.TableOf(table);
+      if (IsReplay()) to_.CheckReplayOrder(*name, fragments);
       const input::AppendResult result = AppendOnce(to_, *name, fragments, messages_.key);
       outcome_.results[table] = input::ResultJson(result);
       outcome_.rows_rejected += result.rejected_rows;
@@ -175,6 +176,13 @@ class Delivery {
 };
 
 }  // namespace
+
+std::string ReasonOf(FragmentSpan faulty) {
+  const std::string& first = faulty[0]->fault;
+  const auto others =
+      std::ranges::count_if(faulty, [&](const Fragment* each) { return each->fault != first; });
+  return others == 0 ? first : Format("{} (and {} with other reasons)", first, others);
+}
 
 Outcome Deliver(Destination& destination, MessageSet messages) {
   return Delivery(destination, std::move(messages)).Run();

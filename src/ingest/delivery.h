@@ -28,6 +28,9 @@ struct Outcome {
 // again. After any failure, another call continues where this one stopped.
 Outcome Deliver(Destination& destination, MessageSet messages);
 
+// Sums up the faults of these fragments, as the reason of their dead letter.
+std::string ReasonOf(FragmentSpan faulty);
+
 // Delivers a dead letter, and then any that this has found tables for, and removes them. `on_next`
 // is told which one is next. The caller must hold the dead letters' lock.
 Outcome Replay(Destination& destination, const DeadLetterId& id,

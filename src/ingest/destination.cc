@@ -31,6 +31,19 @@ void Bisect(FragmentSpan fragments, const FaultFinder& fault_of, BadFragments& b
   bad[*blamed] = *fault;
 }
 
+// Returns when the table's rows last changed, or a later time if its history no longer tells.
+int64_t LastChangeMs(const TableMetadata& table) {
+  int64_t changed_ms = 0;
+  for (const Snapshot* snapshot : table.Ancestry(table.CurrentSnapshot())) {
+    const Properties summary = snapshot->Summary();
+    const bool only_moves_offsets =
+        GetText(summary, "operation") == "append" && !summary.contains("added-records");
+    changed_ms = snapshot->timestamp_ms;
+    if (!only_moves_offsets && GetText(summary, "operation") != "replace") break;
+  }
+  return changed_ms;
+}
+
 }  // namespace
 
 Destination::Destination(const RouteConfig& route, const SpoolDirectory& spool, bool is_service)
@@ -104,6 +117,28 @@ input::AppendOptions Destination::OptionsFor(const TableName& name, FragmentSpan
   }
   if (key.empty()) Fail(kInvalid, "neither the events nor the table have a key; set key_columns");
   return options;
+}
+
+void Destination::CheckReplayOrder(const TableName& name, FragmentSpan fragments) {
+  if (!route.IsKeyed() || route.replay_overwrites) return;
+  // Deletes have no place in the order.
+  const auto may_delete = [](const Fragment* each) {
+    return Contains(each->json, table::kDeletedColumn);
+  };
+  if (!route.append.key.order_column.empty() && route.payload != PayloadKind::kDebezium &&
+      std::ranges::none_of(fragments, may_delete))
+    return;
+  if (!changed_ms_.contains(name.name)) {
+    const std::optional<Table> table = FindTable(name);
+    changed_ms_[name.name] = table ? LastChangeMs(*table->metadata) : 0;
+  }
+  if (changed_ms_[name.name] < std::ranges::min(fragments, {}, &Fragment::arrived_ms)->arrived_ms)
+    return;
+  Fail(kUnsupported,
+       "table '{}' has changed since these rows came, so they could replace newer rows or bring "
+       "back "
+       "deleted ones; replay with --overwrite if they should, or send current rows and drop these",
+       name.ToString());
 }
 
 BadFragments Destination::FindBadFragments(const TableName& name, FragmentSpan fragments) {

@@ -32,6 +32,9 @@ class Destination {
   // After an append has failed as kInvalid, finds the fragments that are to blame, if any.
   BadFragments FindBadFragments(const TableName& name, FragmentSpan fragments);
 
+  // Fails if replaying these rows on a route with a key could undo later changes.
+  void CheckReplayOrder(const TableName& name, FragmentSpan fragments);
+
   const RouteConfig& route;
   Runtime& runtime;
   const std::string directory;  // The route's, in the spool.
@@ -41,11 +44,12 @@ class Destination {
   Router router{route, directory, *payload};
   DeadLetters dead_letters{directory, runtime};
   // Dead letters from Kafka that wait for the commit which skips their records.
-  DeadLetters pending_letters{directory, runtime, "pending"};
+  DeadLetters pending_letters{directory, runtime, kPendingFolder};
 
  private:
   std::mutex mutex_;
   std::shared_ptr<Catalog> catalog_;
+  std::map<std::string, int64_t> changed_ms_;  // Of each table, before this process replayed to it.
 };
 
 inline bool IsTransient(const Error& error) {

@@ -37,7 +37,8 @@ Properties PropertiesFor(const KafkaOptions& options) {
       // After a full queue librdkafka would wait a second, in which calve runs dry.
       {"fetch.queue.backoff.ms", "10"},
       {"queued.max.messages.kbytes", "32768"},
-      {"fetch.max.bytes", "8388608"},
+      // A whole reply is unpacked at once, at about 300 bytes for each record.
+      {"fetch.max.bytes", "2097152"},
       // New topics and partitions would take five minutes to be noticed.
       {"topic.metadata.refresh.interval.ms", "10000"},
       {"topic.blacklist", "^__consumer_offsets$,^__transaction_state$,^__share_group_state$"}};
@@ -125,9 +126,7 @@ class Librdkafka : public KafkaConsumer {
     const std::span taken(messages.data(), std::max<ssize_t>(count, 0));
     const std::shared_ptr<void> free(
         nullptr, [&](void*) { std::ranges::for_each(taken, rd_kafka_message_destroy); });
-    if (rebalance_ && rd_kafka_assignment_lost(client_) != 0)
-      Fail(kConflict, "the group '{}' has given this process's partitions to others",
-           options_.group);
+    if (rebalance_ && rd_kafka_assignment_lost(client_) != 0) FailExpelled();
     KafkaRecord record;
     for (const rd_kafka_message_t* message : taken) {
       if (Read(*message, record)) take(record);
@@ -196,8 +195,7 @@ class Librdkafka : public KafkaConsumer {
     if (code == RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID ||
         code == RD_KAFKA_RESP_ERR_ILLEGAL_GENERATION ||
         code == RD_KAFKA_RESP_ERR_STALE_MEMBER_EPOCH || code == RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST)
-      Fail(kConflict, "the group '{}' has given this process's partitions to others",
-           options_.group);
+      FailExpelled();
     Check(code);
   }
 
@@ -227,6 +225,8 @@ class Librdkafka : public KafkaConsumer {
       cause.remove_prefix(start + 3);
     const std::scoped_lock lock(self.mutex_);
     self.connection_failure_ = cause.substr(0, cause.rfind(" (after "));
+    if (Contains(cause, "Disconnected") && Contains(cause, "APIVERSION_QUERY"))
+      self.connection_failure_ += "; check security.protocol";
   }
 
   static void OnRebalance(rd_kafka_t*, rd_kafka_resp_err_t kind,
@@ -286,6 +286,10 @@ class Librdkafka : public KafkaConsumer {
 
   void Check(rd_kafka_error_t* error) {
     Check(rd_kafka_error_code(Owned<rd_kafka_error_t>(error, rd_kafka_error_destroy).get()));
+  }
+
+  [[noreturn]] void FailExpelled() const {
+    Fail(kConflict, "the group '{}' has given this process's partitions to others", options_.group);
   }
 
   // Codes below 0 are librdkafka's own, and say less than why a connection has failed.

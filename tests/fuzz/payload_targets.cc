@@ -37,6 +37,7 @@ void Run(ingest::RouteConfig route, const ingest::Fragments& messages) {
       input::AppendOptions options = route.append;
       if (!decoded.schema.empty()) {
         options.json.schema = schemas.Get(decoded.schema).columns;
+        options.key.takes_change_events = true;
         options.key.columns = schemas.Get(decoded.schema).key;
       }
       input::CheckRows(nullptr, ingest::InputOf(std::array{&decoded}, route), options);

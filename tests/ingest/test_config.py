@@ -45,6 +45,7 @@ KAFKA = "brokers: '127.0.0.1:9'"
         (ROUTE + "    payload: csv", 4, "json, value, sparkplug, avro, debezium"),
         (ROUTE + "    payload: avro", 2, "schema_registry is needed"),
         (ROUTE + "    schema_registry: u:hunter2@h", 4, "http://"),
+        (ROUTE + "    primary_key: id", 4, "did you mean 'key_columns'"),
         (ROUTE + "    path: a[0].b", 4, "names of fields"),
         (ROUTE + "    path: a\n    payload: value", 4, "needs payload: json"),
         (ROUTE + "    order_column: v", 4, "needs key_columns"),

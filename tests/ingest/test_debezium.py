@@ -47,7 +47,7 @@ def test_what_cannot_be_applied_is_refused(ingest):
     ingest.start(payload="debezium", key_columns="id").commit(
         event("u", {"id": 1, "big": UNCHANGED, "n": 1})
     )
-    assert "key column 'id'" in ingest.refusal(event("d"))
+    assert "no value for its key" in ingest.refusal(event("d"))
 
 
 def test_events_in_avro(ingest, schema_registry):

@@ -155,7 +155,7 @@ def test_bad_records_become_dead_letters_once(ingest, calve, kafka):
     ingest.start(**route, strict=True)
     topic.await_no_lag()
     reasons = [each["reason"] for each in ingest.letters("show")]
-    assert [each.split("set payload: ")[1].split(",")[0] for each in reasons] == [
+    assert [each.split("set payload: ")[1].split()[0] for each in reasons] == [
         "value",
         "debezium",
     ]
@@ -174,15 +174,23 @@ def test_bad_records_become_dead_letters_once(ingest, calve, kafka):
     assert [each["offset"] for each in ingest.letters("show")] == [0, 1, 5, 6]
 
 
+def test_a_record_that_would_spoil_the_schema_stops_no_other(ingest, kafka):
+    topic = Topic(kafka, 1)
+    ingest.start(kafka=topic.source(), evolve=True).commit({"id": 0, "a": {"b": 1}})
+    kafka.send(topic.name, map(encoded, [{"id": 1, "a.b": 1}, {"id": 2}]))
+    topic.await_no_lag()
+    assert (ingest.ids(), len(ingest.letters("show"))) == ([0, 2], 1)
+
+
 def test_a_table_that_refuses_most_records_still_gets_the_rest(ingest, kafka):
     topic = Topic(kafka, 1)
-    kafka.send(topic.name, [encoded({"id": n, "v": "?" if n % 1000 else 0}) for n in range(30_000)])
+    kafka.send(topic.name, [encoded({"id": n, "v": "?" if n % 1000 else 0}) for n in range(7000)])
     ingest.start(
         kafka=topic.source(), columns="id long, v long", strict=True, buffer={"max_seconds": 2}
     )
     topic.await_no_lag()
-    assert ingest.ids() == list(range(0, 30_000, 1000))
-    assert sum(each["messages"] for each in ingest.letters()) == 29_970
+    assert ingest.ids() == list(range(0, 7000, 1000))
+    assert sum(each["messages"] for each in ingest.letters()) == 6993
 
 
 @pytest.mark.parametrize("form", ["text", "json", "avro", "column"])

@@ -1,6 +1,7 @@
 """Routes that keep the latest row for each key."""
 
 import random
+import shutil
 
 import pytest
 from services.ingest_service import CONFIG
@@ -61,11 +62,18 @@ def test_a_new_table_has_the_key_and_columns_still_widen(ingest, calve):
 def test_a_row_without_a_key_or_order_spoils_no_other(ingest):
     ingest.start(key_columns="id", order_column="v", buffer=NEVER, columns="id long")
     good = [{"id": 1, "v": 1}, {"id": 2, "v": 1}, {"id": 1} | DELETED]
-    for row in [*good, {"v": 1}, {"id": None, "v": 1}, {"id": "x", "v": 1}, {"id": 3}]:
+    for row in [
+        *good,
+        {"v": 1},
+        {"id": None, "v": 1},
+        {"id": "x", "v": 1},
+        {"id": 3},
+        {"calve.truncated": True},
+    ]:
         ingest.post(row)
     ingest.stop()
     assert ingest.rows() == [{"id": 2, "v": 1}]
-    assert len(ingest.letters("show")) == 4
+    assert len(ingest.letters("show")) == 5
 
 
 def test_a_table_that_has_a_key_several_times_ends_with_one(ingest):
@@ -73,6 +81,8 @@ def test_a_table_that_has_a_key_several_times_ends_with_one(ingest):
         [{"id": 1, "v": 5}, {"id": 1, "v": 9}, {"id": 2, "v": 1}, {"id": 2, "v": 2}]
     )
     ingest.start(key_columns="id", order_column="v").commit([{"id": 1, "v": 7}, {"id": 2, "v": 7}])
+    assert ingest.rows() == [{"id": 1, "v": 5}, {"id": 1, "v": 9}, {"id": 2, "v": 7}]
+    ingest.commit({"id": 1, "v": 9})
     assert ingest.rows() == [{"id": 1, "v": 9}, {"id": 2, "v": 7}]
 
 
@@ -113,3 +123,37 @@ def test_a_late_replay_loses_to_a_newer_row(ingest, calve):
     ingest.start(**route).commit({"id": 1, "v": 2, "n": 0})
     assert calve.attempt("dead-letter", "replay", CONFIG).returncode == 0
     assert ingest.rows() == [{"id": 1, "v": 2, "n": 0}]
+
+
+def test_a_replay_undoes_no_later_change_unasked(ingest, broker, calve):
+    ingest.subscribe(broker.url, key_columns="id", path="wrong")
+    for row in ({"id": 1, "v": "old"}, {"id": 2, "v": "old"}):
+        letters = len(ingest.letters())
+        broker.publish([row])
+        eventually(lambda before=letters: len(ingest.letters()) > before)
+    ingest.stop()
+    shutil.copytree(calve.directory / "spool", calve.directory / "copy")
+    ingest.subscribe(broker.url, key_columns="id")
+    ingest.commit([{"id": 1, "v": "new"}, {"id": 2} | DELETED])
+    refused = calve.attempt("dead-letter", "replay", CONFIG)
+    assert (refused.returncode, "--overwrite" in refused.stderr) == (1, True)
+    assert ingest.rows() == [{"id": 1, "v": "new"}]
+    calve.run("dead-letter", "replay", CONFIG, "--overwrite")
+    assert ingest.rows("v") == [("old",), ("old",)]
+
+    ingest.top = {"spool": "copy"}
+    ingest.start(table="db.unchanged", key_columns="id")
+    calve.run("dead-letter", "replay", CONFIG)
+    assert ingest.ids("db.unchanged") == [1, 2]
+
+
+def test_one_odd_value_does_not_make_the_order_that_of_text(ingest):
+    ingest.start(key_columns="id", order_column="v", buffer=NEVER)
+    for row in [{"id": 1, "v": 9}, {"id": 2, "v": "n/a"}, {"id": 1, "v": 10}]:
+        ingest.post(row)
+    ingest.stop()
+    assert ingest.rows() == [{"id": 1, "v": 10}]
+    assert "give its type in columns" in ingest.letters()[0]["reason"]
+    ingest.start(table="db.text", key_columns="id", order_column="v", columns="v string")
+    ingest.commit([{"id": 1, "v": "b"}, {"id": 1, "v": "a"}])
+    assert ingest.rows("v", table="db.text") == [("b",)]

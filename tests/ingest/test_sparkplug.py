@@ -336,10 +336,10 @@ def test_an_edge_node_of_pysparkplug(ingest, broker):
 
 def test_what_a_json_route_set_aside_is_replayed_with_its_births(ingest, broker, node, calve):
     ingest.subscribe(broker.url, ROUTE["mqtt"])
-    node.be_born(metric("a", DataType.INT32, 0, alias=1))
-    eventually(lambda: len(ingest.letters("show")) == 2)
     node.report(by_alias(1, DataType.INT32, -1))
+    eventually(ingest.letters)
+    node.be_born(metric("a", DataType.INT32, 0, alias=1))
     eventually(lambda: len(ingest.letters("show")) == 3)
     ingest.subscribe(broker.url, **ROUTE)
-    calve.run("dead-letter", "replay", CONFIG)
+    assert calve.attempt("dead-letter", "replay", CONFIG).returncode == 0
     assert data_of(ingest) == [("a", -1)]

@@ -32,9 +32,14 @@ class Consumers {
 
   void Play() {
     const auto odds = [&](int often) { return dice_.Pick({0, 0, often, 4 * often}); };
-    world_.faults = {.stall = dice_.Pick({0, 30, 100}), .kill = odds(20), .power_cut = odds(80),
-                     .full_disk = odds(30), .io_error = odds(30), .lost_request = odds(8),
-                     .lost_reply = odds(5), .late_request = odds(5)};
+    world_.faults = {.stall = dice_.Pick({0, 30, 100}),
+                     .kill = odds(20),
+                     .power_cut = odds(80),
+                     .full_disk = odds(30),
+                     .io_error = odds(30),
+                     .lost_request = odds(8),
+                     .lost_reply = odds(5),
+                     .late_request = odds(5)};
     {
       std::list<std::jthread> actors;
       actors.emplace_back([this] { Produce(); });
@@ -50,7 +55,8 @@ class Consumers {
     world_.faults = {};
     world_.SleepMs(1000);
     if (dice_.OneIn(2)) world_.CutPower();
-    for (int machine = 0; machine < machines_; ++machine) world_.Run("service", [&] { Serve(machine, true); });
+    for (int machine = 0; machine < machines_; ++machine)
+      world_.Run("service", [&] { Serve(machine, true); });
     if (broker_.HasLag()) world_.Violate("the group's offsets stay behind");
     world_.CutPower();
     if (!world_.Run("reader", [&] { Check(); })) world_.Violate("the reader fails");
@@ -75,8 +81,12 @@ class Consumers {
         std::erase_if(expected_, [&](const auto& each) { return each.second == key; });
       } else {
         const bool is_refused = !is_keyed_ && dice_.OneIn(bad_odds_);
-        send(Format(R"({{"id":{},"k":{},"kind":{},"v":{}}})", id, key, id % 2, is_refused ? R"("?")" : "0"));
-        if (is_keyed_) std::erase_if(expected_, [&](const auto& each) { return each.second == key; });
+        const bool is_event = is_corrected_later_ && dice_.OneIn(3);
+        send(Format(R"({{"id":{},"k":{},"kind":{},"v":{}{}}})", id, key, id % 2,
+                    is_refused ? R"("?")" : "0",
+                    is_event ? R"(,"op":"c","source":{},"after":0)" : ""));
+        if (is_keyed_)
+          std::erase_if(expected_, [&](const auto& each) { return each.second == key; });
         expected_[id] = key;
       }
       if (dice_.OneIn(6)) broker_.AddMarker(partition);
@@ -87,6 +97,7 @@ class Consumers {
   void Serve(int machine, bool is_last) {
     ingest::RouteConfig config = route_;
     config.append.json.strict = !dice_.OneIn(4);
+    if (is_corrected_later_ && dice_.OneIn(2)) route_.payload = ingest::PayloadKind::kJson;
     config.append.timeout_ms = is_last ? 30'000 : dice_.Pick({300, 30'000});
     const auto spool = ingest::SpoolDirectory::Own(SpoolOf(machine), world_);
     net::Prometheus metrics;
@@ -108,7 +119,8 @@ class Consumers {
       if (!table) continue;
       const RowStream rows = table::Scan(*table, {.columns = {"id"}}).Read();
       while (const std::optional<Batch> batch = rows.next()) {
-        for (int64_t i = 0; i < batch->rows; ++i) ++seen[std::get<int64_t>(columns::ValueAt(*batch->columns[0], i))];
+        for (int64_t i = 0; i < batch->rows; ++i)
+          ++seen[std::get<int64_t>(columns::ValueAt(*batch->columns[0], i))];
       }
     }
     for (int machine = 0; machine < machines_; ++machine) {
@@ -122,10 +134,12 @@ class Consumers {
     }
     for (const auto& [id, key] : expected_) {
       world_.Count(is_keyed_ ? "latest rows" : is_template_ ? "records of templates" : "records");
-      if (seen[id] != 1) world_.Violate(Format("record {} is {}", id, seen[id] == 0 ? "lost" : "doubled"));
+      if (seen[id] != 1)
+        world_.Violate(Format("record {} is {}", id, seen[id] == 0 ? "lost" : "doubled"));
       seen.erase(id);
     }
-    if (!seen.empty()) world_.Violate(Format("record {} is there, though it was replaced", seen.begin()->first));
+    if (!seen.empty())
+      world_.Violate(Format("record {} is there, though it was replaced", seen.begin()->first));
   }
 
   World& world_;
@@ -135,6 +149,8 @@ class Consumers {
   const int machines_ = dice_.Pick({1, 2, 3});
   const bool is_keyed_ = dice_.OneIn(3);
   const bool is_template_ = !is_keyed_ && dice_.OneIn(2);
+  // Some records look like change events, and are dead letters until the route's payload is set.
+  const bool is_corrected_later_ = machines_ == 1 && !is_keyed_;
   const int bad_odds_ = dice_.Pick({0, 2, 8});
   ingest::RouteConfig route_{
       .name = "r",
@@ -143,7 +159,8 @@ class Consumers {
       .space = {"db"},
       .buffer = {.rows = dice_.Pick({1, 4, 100}), .age_ms = 30},
       .kafka = net::KafkaOptions{.topics = {Broker::kTopic}, .group = "g"},
-      .open_consumer = [this](const net::KafkaOptions&, Runtime&) { return broker_.NewConsumer(); }};
+      .open_consumer = [this](const net::KafkaOptions&,
+                              Runtime&) { return broker_.NewConsumer(); }};
   std::map<int64_t, int64_t> expected_;  // The key of each record that has to be there, by its id.
 };
 

@@ -161,6 +161,7 @@ void CheckPayload(const Setting& in, RouteConfig& route) {
   // A node's metrics have no device, and data that has waited for its birth lands late.
   table::KeyOptions& key = route.append.key;
   key.allows_nulls = payload == kSparkplug;
+  key.takes_change_events = payload == kDebezium;
   if (payload == kSparkplug && key.order_column.empty()) key.order_column = "ts";
 }
 

@@ -98,6 +98,8 @@ struct RouteConfig {
       open_consumer = net::OpenKafkaConsumer;
   // Whether to go on after Kafka has lost records that the route had not read.
   bool skips_lost_records = false;
+  // Set for a replay whose rows may replace newer ones.
+  bool replay_overwrites = false;
   std::string exposure;  // See FindExposure.
 };
 

@@ -112,6 +112,10 @@ net::KafkaOptions ReadKafka(const Setting& kafka, const std::string& route) {
   }
   for (const auto& [name, value] : options.properties)
     kafka["properties"].Within([&] { net::CheckKafkaProperty(name, value); });
+  // librdkafka would take it for Kerberos, and complain about that.
+  const auto has = [&](const char* name) { return options.properties.contains(name); };
+  if (has("sasl.username") && !has("sasl.mechanism") && !has("sasl.mechanisms"))
+    kafka["properties"].Refuse("needs a sasl.mechanism, such as PLAIN or SCRAM-SHA-256");
   return options;
 }
 

@@ -19,6 +19,23 @@ inline std::string Normalized(std::string_view name) {
   return plain;
 }
 
+// Other programs have other words for some settings, from which spelling alone would lead astray.
+inline std::string SuggestionFor(const std::string& name, const Strings& names) {
+  static const Properties kMeant = {{"primary_key", "key_columns"},
+                                    {"key", "key_columns"},
+                                    {"keys", "key_columns"},
+                                    {"order_by", "order_column"},
+                                    {"format", "payload"},
+                                    {"host", "url"},
+                                    {"broker", "url"},
+                                    {"user", "username"},
+                                    {"bootstrap.servers", "brokers"},
+                                    {"bootstrap_servers", "brokers"},
+                                    {"max_seconds", "buffer"}};
+  const std::string meant = GetText(kMeant, Normalized(name));
+  return Suggestion(std::ranges::count(names, meant) > 0 ? meant : name, names);
+}
+
 // One value of the file, which may be absent. A failure names its line, but never the value, as
 // that may be a secret.
 class Setting {
@@ -183,7 +200,7 @@ class Setting {
       const std::string shown = Split(name, ':')[0];
       if (std::ranges::count(names, Normalized(name)) == 0) {
         Fail(kInvalid, "{}: there is no setting '{}' here{}", member.FileAndLine(), shown,
-             shown == name ? Suggestion(name, names) : "; put a space after its colon");
+             shown == name ? SuggestionFor(name, names) : "; put a space after its colon");
       }
     }
   }

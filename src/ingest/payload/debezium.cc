@@ -68,8 +68,8 @@ class DebeziumPayload : public Payload {
     Fragments fragments;
     for (const Document& event : events) {
       const bool is_tombstone = event.json == "null";
-      std::string rows =
-          is_tombstone ? TombstoneRow(record_key, key) : RowsOf(event.json, message, key);
+      std::string rows = is_tombstone ? TombstoneRow(record_key, key)
+                                      : RowsOf(event.json, message, key, record_key);
       if (rows.empty()) continue;
       std::string schema =
           is_tombstone ? SchemaFor(record_key.value(), "", key) : SchemaFor(event, "after", key);
@@ -113,7 +113,8 @@ class DebeziumPayload : public Payload {
     return IsWhole(object, key) ? Flagged(object, table::kDeletedColumn) : "";
   }
 
-  std::string RowsOf(std::string_view json, const Fragment& message, const Strings& key) const {
+  std::string RowsOf(std::string_view json, const Fragment& message, const Strings& key,
+                     const std::optional<Document>& record_key) const {
     const Members event = MembersOf(json);
     const std::string_view op = ValueOf(event, "op");
     if (op == R"("m")" || (op.empty() && IsNotice(event))) return "";
@@ -126,19 +127,27 @@ class DebeziumPayload : public Payload {
            "cannot tell which rows are gone; delete those yourself");
     }
     if (op.size() != 3 || !Contains("crud", op[1])) {
-      Fail(kInvalid,
-           "the message is no change event of Debezium, as it has no op; for plain or "
-           "flattened rows, set payload: {}",
-           HasSchemaId(message) ? "avro" : "json");
+      Fail(
+          kInvalid,
+          "the message is no change event of Debezium, as its op is not c, r, u or d; for plain or "
+          "flattened rows, set payload: {}",
+          HasSchemaId(message) ? "avro" : "json");
     }
     const std::string_view after = ValueOf(event, "after");
     if (after.starts_with('"'))
       Fail(kInvalid,
            "the event has its row as text, as MongoDB's do; flatten it, and set payload: json");
     if (key.empty())
-      Fail(kInvalid, "the event comes without a key; name the key's columns in key_columns");
+      Fail(kInvalid,
+           "the event comes without a key that has fields; name the key's columns in key_columns");
     const std::string before = KeyIn(ValueOf(event, "before"), key);
-    if (op[1] == 'd') return Flagged(before, table::kDeletedColumn);
+    if (op[1] == 'd') {
+      const std::string row = IsWhole(before, key) ? Flagged(before, table::kDeletedColumn)
+                                                   : TombstoneRow(record_key, key);
+      if (row.empty())
+        Fail(kInvalid, "the delete event has no value for its key, {}", Join(key, ", "));
+      return row;
+    }
     // Only if the key is not the source's primary key can an update change it.
     const bool has_moved = op[1] == 'u' && IsWhole(before, key) && before != KeyIn(after, key);
     return (has_moved ? Flagged(before, table::kDeletedColumn) : "") +

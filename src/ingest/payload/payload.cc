@@ -67,10 +67,15 @@ void RefuseOtherPayload(const Fragment& message, PayloadKind own) {
                                            "a change event of Debezium"};
   const std::optional<PayloadKind> kind = GuessPayload(message);
   if (!kind || kind == own) return;
+  if (own == kJson && kind == kDebezium) {
+    Fail(kInvalid,
+         "the message is a change event of Debezium; set payload: debezium to apply it, or "
+         "payload: json to keep it as a row");
+  }
   const auto index = static_cast<size_t>(*kind);
   Fail(kInvalid, "the message is {}, but the route's payload is {}; set payload: {}{}",
        kDescriptions[index], kPayloadNames[static_cast<size_t>(own)], kPayloadNames[index],
-       own == kJson && kind == kDebezium ? ", or payload: json to keep each event as a row" : "");
+       kind == kAvro ? " and schema_registry" : "");
 }
 
 Fragment WithRows(const Fragment& message, std::string json, std::string schema) {

@@ -1,6 +1,7 @@
 #include "ingest/spool/dead_letters.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <set>
@@ -37,6 +38,8 @@ std::vector<DeadLetterId> DeadLetters::List() const {
   std::vector<DeadLetterId> ids = All();
   std::set<std::pair<uint64_t, uint64_t>> parents;
   for (const BatchId& batch : BatchesIn(route_directory_)) parents.emplace(batch.number, 0);
+  for (const DeadLetterId& id : DeadLetters(route_directory_, runtime_, kPendingFolder).All())
+    parents.emplace(id.number, 0);
   for (const DeadLetterId& id : ids) parents.emplace(id.number, id.part);
   std::erase_if(ids,
                 [&](const DeadLetterId& id) { return parents.contains({id.number, id.parent}); });
@@ -129,16 +132,20 @@ DeadLetterId DeadLetters::Add(const DeadLetterId& parent, BatchId key, Fragments
   return id;
 }
 
+// A rename between directories need not survive a power cut in either.
 void DeadLetters::MoveTo(DeadLetters& other, const DeadLetterId& id) {
   MakeDirectory(other.directory_);
-  if (rename(PathOf(id).c_str(), other.PathOf(id).c_str()) != 0) FailWithErrno("move", PathOf(id));
+  if (link(PathOf(id).c_str(), other.PathOf(id).c_str()) != 0 && errno != EEXIST)
+    FailWithErrno("link", other.PathOf(id));
   SyncDirectory(other.directory_);
-  SyncDirectory(directory_);
+  Remove(id);
 }
 
 void DeadLetters::Sync() const {
   MakeDirectory(directory_);
   SyncDirectory(directory_);
+  if (const std::string pending = storage::Child(route_directory_, kPendingFolder); Exists(pending))
+    SyncDirectory(pending);
 }
 
 void DeadLetters::Remove(const DeadLetterId& id) { RemoveFile(PathOf(id)); }

@@ -27,6 +27,8 @@ struct MessageSet {
   std::string table;  // For a pending one, the table whose commit is to skip its records.
 };
 
+constexpr std::string_view kPendingFolder = "pending";
+
 // The messages that a route could not write. A dead letter's parent is the batch or dead letter
 // that it was set aside from. It is stored before the rest of its parent is committed, but can be
 // replayed only once the parent is gone, so that no message is committed through both.
@@ -48,7 +50,7 @@ class DeadLetters {
   void Reserve() const;
   DeadLetterId Add(const DeadLetterId& parent, BatchId key, Fragments fragments,
                    const std::string& reason, const std::string& table = "");
-  // Moves a dead letter to another folder of the route, in one step.
+  // Moves a pending letter to the dead letters. It counts as its own parent until it has left.
   void MoveTo(DeadLetters& other, const DeadLetterId& id);
   // Call this before relying on a dead letter that another attempt or process may not have synced.
   void Sync() const;

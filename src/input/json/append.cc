@@ -82,6 +82,32 @@ table::Definition DefinitionOf(const AppendOptions& options) {
   return definition;
 }
 
+// One odd value in the first rows makes a column text, in which 10 would come before 9 for ever.
+class KeyedJson : public JsonSource {
+ public:
+  KeyedJson(const JsonInput& input, const AppendOptions& options,
+            std::function<void(Rejects&)> keep = nullptr)
+      : JsonSource(input, options.json, std::move(keep)),
+        order_(options.key.order_column),
+        is_typed_(MatchField(options.json.columns, order_) != nullptr ||
+                  MatchField(options.json.schema, order_) != nullptr) {}
+
+  RowStream Read(const Fields& columns, const Written& written) override {
+    const Field* column = order_.empty() || is_typed_ ? nullptr : MatchField(columns, order_);
+    if (column != nullptr && column->type.id == TypeId::kString) {
+      Fail(kInvalid,
+           "the order column '{0}' holds no number or time; if it should, or if text is to be "
+           "compared as text, give its type in columns, as in '{0} long'",
+           order_);
+    }
+    return JsonSource::Read(columns, written);
+  }
+
+ private:
+  const std::string order_;
+  const bool is_typed_;
+};
+
 table::CommitResult Write(Catalog& catalog, const TableName& name, JsonSource& source,
                           const table::WriteOptions& write, const AppendOptions& options) {
   const std::shared_ptr<table::RowSource> rows(&source, [](table::RowSource*) {});
@@ -120,18 +146,21 @@ table::CommitResult WriteWithTimeout(Catalog& catalog, const TableName& name, Js
 }  // namespace
 
 void CheckRows(const TableMetadata* table, const JsonInput& input, const AppendOptions& options) {
-  JsonSource source(input, options.json);
+  KeyedJson source(input, options);
   source.InferFromAllRows();
   const table::Definition definition = DefinitionOf(options);
   const Fields columns = table::WithTextForNulls(
       table != nullptr ? source.ColumnsFor(*table)
                        : source.NewColumns(definition.format_version.value_or(2)),
       [&](const table::FieldPath& path) { return source.Infers(path); });
-  if (table == nullptr) table::DefineNewTable(columns, definition, "");
-  const BatchStream rows =
-      options.key.columns.empty()
-          ? source.Read(columns, nullptr).next
-          : table::ReadKeyedRows(source, table::WithoutChangeColumns(columns), options.key);
+  const Fields stored =
+      options.key.columns.empty() ? columns : table::WithoutChangeColumns(columns);
+  if (table == nullptr) table::DefineNewTable(stored, definition, "");
+  if (table != nullptr && stored != table->CurrentSchema().fields)
+    table::ExtendDefinition(*table, stored, {});
+  const BatchStream rows = options.key.columns.empty()
+                               ? source.Read(columns, nullptr).next
+                               : table::ReadKeyedRows(source, stored, options.key);
   while (rows()) CheckInterrupt();
 }
 
@@ -150,7 +179,7 @@ AppendResult AppendRows(Catalog& catalog, const TableName& name, const JsonInput
   const std::string& destination = options.json.rejects;
   std::string rejects_key =
       options.rejects_key.empty() ? write.snapshot.write_key : options.rejects_key;
-  JsonSource source(input, options.json, [&](Rejects& rejects) {
+  KeyedJson source(input, options, [&](Rejects& rejects) {
     if (destination == kNoRejects) return;
     if (!destination.empty()) return rejects.KeepInFile(destination);
     if (rejects_key.empty() && rejects.size() > 0) rejects_key = runtime.NewUuid();

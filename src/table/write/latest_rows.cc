@@ -73,8 +73,9 @@ class Versions {
     first_new_ = static_cast<int32_t>(found->values.rows);
     if (key_.order) RankBy(stored(*key_.order));
     const Rows latest = Follow(*found);
-    for (int32_t version = 1; const auto& [number, address] : found->matches) {
-      if (latest[number] != version++) editor.Remove(address);
+    // If a key is stored several times, all go or none, since compaction cannot tell them apart.
+    for (const auto& [number, address] : found->matches) {
+      if (latest[number] == 0 || latest[number] >= first_new_) editor.Remove(address);
     }
 
     Rows staying;
@@ -302,6 +303,9 @@ BatchStream ReadKeyedRows(RowSource& source, const Fields& columns, const KeyOpt
                 {.name = std::string(kTruncatedColumn), .type = flag},
                 {.name = std::string(kUnchangedColumn), .type = ListOf(Primitive(TypeId::kString))},
                 {.name = std::string(kOldKeyColumn), .type = StructOf(old_key)}});
+  // No row has a field whose name is not UTF-8.
+  for (Field& column : std::span(asked).last(options.takes_change_events ? 0 : 3))
+    column.name += '\xFF';
   return [=, next = source.Read(asked, nullptr).next] {
     std::optional<Batch> batch = next();
     const bool lacks_order = !key.order && !options.order_column.empty();
@@ -318,11 +322,14 @@ BatchStream ReadKeyedRows(RowSource& source, const Fields& columns, const KeyOpt
             (!is_key && IsSet(*batch, kDeleted, row)) ||
             (!is_key && c != key.order && IsSet(*batch, kUnchanged, row)))
           continue;
-        Fail(kInvalid, "the row has no {} in the {} column '{}'", ToString(columns[c].type),
-             is_key           ? "key"
-             : c == key.order ? "order"
-                              : "required",
-             columns[c].name);
+        Fail(
+            kInvalid,
+            "the row's {1} column '{2}' is missing or null, or its value does not fit the type {0}",
+            ToString(columns[c].type),
+            is_key           ? "key"
+            : c == key.order ? "order"
+                             : "required",
+            columns[c].name);
       }
     }
     return batch;

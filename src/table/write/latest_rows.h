@@ -22,6 +22,8 @@ struct KeyOptions {
   // applies, and nothing remembers it afterwards.
   std::string order_column;
   bool allows_nulls = false;
+  // Unless this is set, only kDeletedColumn has a meaning, so that no mere row can empty a table.
+  bool takes_change_events = false;
 };
 
 // Creates or adapts the table as PlanWrite would for an append, and applies the rows in order.

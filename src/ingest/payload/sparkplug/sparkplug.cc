@@ -209,10 +209,10 @@ class SparkplugPayload : public Payload {
         [&] { return context_.schemas.Add({FixedColumnsOf(PayloadKind::kSparkplug)}); });
     const std::scoped_lock lock(mutex_);
     const EdgeNode& node = births_.Find(topic.NodeId());
-    // The will of an earlier connection can come after the next birth.
+    // The will of an earlier connection can come after the next birth. bdSeq wraps after 255.
     const std::optional<uint64_t> bd_seq = BdSeqOf(payload);
-    const bool is_stale =
-        topic.kind == "NDEATH" && !node.is_dead && node.bd_seq && bd_seq && bd_seq != node.bd_seq;
+    const bool is_stale = topic.kind == "NDEATH" && !node.is_dead && node.bd_seq && bd_seq &&
+                          (*bd_seq - *node.bd_seq) % 256 >= 128;
     const bool has_waited = !message.awaited_node.empty();
     const int64_t order_ms = has_waited ? message.arrived_ms : OrderOf(topic, message.arrived_ms);
     if (!has_waited && !is_stale) Follow(topic, payload, order_ms);
@@ -245,7 +245,7 @@ class SparkplugPayload : public Payload {
         "no birth of {} explains a metric's alias or type; it lands with the next birth, unless a "
         "death comes first",
         topic.NodeId() + (topic.device.empty() ? "" : "/" + topic.device));
-    if (!has_waited) AskForRebirth(topic, "has sent a metric that its last birth does not explain");
+    if (!has_waited) AskForRebirth(topic, "has sent a metric that no birth explains");
     return fragments;
   }
 

@@ -7,6 +7,10 @@ namespace calve::ingest {
 namespace {
 
 constexpr int64_t kProbeIntervalMs = 5000;
+// Batches shrink to this after timeouts, or when a table refuses most records.
+constexpr int64_t kFewestRows = TooManyRefused::kMostRecords;
+// The offsets table lists them for a moment.
+constexpr size_t kMostFaulty = 10'000;
 
 // A schema registry or the disk has failed while a record was decoded.
 struct DecodingError : Error {
@@ -16,6 +20,11 @@ struct DecodingError : Error {
 template <class Kind>
 bool Is(const std::exception& error) {
   return dynamic_cast<const Kind*>(&error) != nullptr;
+}
+
+void RequireTopic(const KafkaTopics& topics, const std::string& name) {
+  if (!topics.contains(name))
+    throw net::KafkaError(Format("the topic '{}' has been deleted", name));
 }
 
 // What outlasts a session. The source's thread writes it, and others read the atomics.
@@ -31,8 +40,9 @@ struct SourceState {
   bool needs_delivery = false;  // Whether only a delivery shows that the failure has ended.
   int64_t deliveries = 0;
   int64_t most_rows = route.config().buffer.rows;
-  // Where to go on after records that were lost, and the id of their topic.
-  std::map<net::TopicPartition, std::pair<int64_t, std::string>> skips;
+  // Where partitions start that no commit has reached, each with the id of its topic: the first
+  // offset that was seen, so that retention cannot pass it unnoticed, or the first after a gap.
+  std::map<net::TopicPartition, std::pair<int64_t, std::string>> starts;
 
   void NoteFailure(const std::string& state, std::string_view outcome, const std::string& text) {
     Runtime& runtime = route.destination().runtime;
@@ -125,9 +135,13 @@ class Session {
     if (!partition.is_at_end) Decode(record);
     if (!std::exchange(partition.is_in_batch, true)) batch_.first[id] = record.offset;
     if (!opened_ms_) opened_ms_ = runtime_.SteadyMs();
-    if (partition.committed < 0) partition.committed = record.offset;
+    if (partition.committed < 0) {
+      partition.committed = record.offset;
+      state_.starts[id] = {record.offset, topics_.at(id.topic).id};
+    }
     partition.next = record.offset + (partition.is_at_end ? 0 : 1);
-    if (batch_.rows >= state_.most_rows || batch_.bytes >= config_.buffer.bytes)
+    if (batch_.rows >= state_.most_rows || batch_.bytes >= config_.buffer.bytes ||
+        batch_.faulty.size() >= kMostFaulty)
       StartDelivery(true);
   }
 
@@ -177,15 +191,14 @@ class Session {
     for (const net::TopicPartition& id : ids) names.insert(id.topic);
     const KafkaTopics topics = consumer_->Describe({names.begin(), names.end()});
     for (const std::string& name : names) {
-      if (!topics.contains(name))
-        throw net::KafkaError(Format("the topic '{}' has been deleted", name));
+      RequireTopic(topics, name);
       std::erase(missing_, name);
     }
     net::Offsets start = delivery_.Assign(ids, topics);
     for (const net::TopicPartition& id : ids) {
-      const auto skip = state_.skips.find(id);
-      if (skip != state_.skips.end() && skip->second.second == topics.at(id.topic).id)
-        start[id] = std::max(OffsetOf(start, id), skip->second.first);
+      const auto known = state_.starts.find(id);
+      if (known != state_.starts.end() && known->second.second == topics.at(id.topic).id)
+        start[id] = std::max(OffsetOf(start, id), known->second.first);
       partitions_[id] = {.next = OffsetOf(start, id), .committed = OffsetOf(start, id)};
     }
     return start;
@@ -212,7 +225,7 @@ class Session {
     const net::Offsets next = batch.next;
     const auto deliver = [&] {
       Outcome outcome = delivery_.Deliver(std::move(batch));
-      has_set_aside_ = outcome.messages_set_aside > 0;
+      set_aside_ = outcome.messages_set_aside;
       return outcome;
     };
     state_.route.DeliverDirectly(deliver, is_full);
@@ -224,8 +237,12 @@ class Session {
     if (!delivering_) return;
     delivering_->Wait();
     delivering_.reset();
-    for (const auto& [id, offset] : delivered_) partitions_.at(id).committed = offset;
-    if (!has_set_aside_ && !state_.needs_delivery) state_.most_rows = config_.buffer.rows;
+    for (const auto& [id, offset] : delivered_) {
+      partitions_.at(id).committed = offset;
+      state_.starts.erase(id);
+    }
+    if (set_aside_ < kFewestRows / 2)
+      state_.most_rows = std::min(2 * state_.most_rows, config_.buffer.rows);
     state_.oldest_ms = -1;
     state_.needs_delivery = false;
     ++state_.deliveries;
@@ -245,13 +262,9 @@ class Session {
     }
     KafkaTopics now = consumer_->Describe(names);
     for (const auto& [name, topic] : topics_) {
-      if (!now.contains(name))
-        throw net::KafkaError(Format("the topic '{}' has been deleted", name));
+      RequireTopic(now, name);
       if (!Differ(topic.id, now.at(name).id)) continue;
-      const std::string finding = Format(
-          "the topic '{}' has been deleted and made anew, so any records that were not committed "
-          "are lost",
-          name);
+      const std::string finding = Format("the topic '{}' was deleted and made anew", name);
       StopUnlessSkipping(config_, finding);
       throw Error(kConflict, finding);
     }
@@ -305,7 +318,7 @@ class Session {
         Format("Kafka's retention has removed the offsets {} to {} of {} before they were read",
                wanted, earliest - 1, where);
     StopUnlessSkipping(config_, finding);
-    state_.skips[id] = {earliest, topics_.at(id.topic).id};
+    state_.starts[id] = {earliest, topics_.at(id.topic).id};
     throw Error(kConflict, finding);
   }
 
@@ -329,7 +342,7 @@ class Session {
   bool is_catching_up_ = true;
 
   net::Offsets delivered_;
-  bool has_set_aside_ = false;
+  int64_t set_aside_ = 0;
   std::optional<Background> delivering_;
 };
 
@@ -388,8 +401,10 @@ class KafkaSource : public Source {
       return backoff.NextMs();
     }
     state_.needs_delivery = true;
-    if (Is<TooManyRefused>(thrown))
-      state_.most_rows = std::min<int64_t>(state_.most_rows, TooManyRefused::kMostRecords / 2);
+    if (Is<TooManyRefused>(thrown) || error.kind() == kTimeout) {
+      const int64_t fewer = error.kind() == kTimeout ? state_.most_rows / 4 : 0;
+      state_.most_rows = std::min(state_.most_rows, std::max(fewer, kFewestRows));
+    }
     if (error.kind() == kConflict) {
       state_.NoteFailure("retrying", "reads again from its tables' offsets", error.what());
       return backoff.NextMs();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "ingest/config/config.h"
 
 // A table says which of Kafka's records it has, in a property for each route and topic: all those
@@ -7,6 +9,7 @@
 namespace calve::ingest {
 
 using KafkaTopics = std::map<std::string, net::KafkaTopic>;
+using RecordSet = std::map<net::TopicPartition, std::set<int64_t>>;
 
 // The offsets no longer fit the topic, so the route stops until an operator has decided.
 struct Stoppage : Error {
@@ -17,7 +20,8 @@ struct Stoppage : Error {
 inline void StopUnlessSkipping(const RouteConfig& route, std::string_view finding) {
   if (route.skips_lost_records) return;
   throw Stoppage(
-      Format("{}; to go on without them, set on_lost_records: continue under kafka", finding));
+      Format("{}; to accept the loss of unread records, set on_lost_records: continue under kafka",
+             finding));
 }
 
 // Whether the ids are those of different topics.
@@ -30,9 +34,12 @@ std::string OffsetsPropertyOf(const RouteConfig& route, const std::string& topic
 // out, and that name is added to `made_anew`.
 net::Offsets OffsetsIn(const Properties& table, const RouteConfig& route, const KafkaTopics& topics,
                        Strings* made_anew = nullptr);
-// Returns the properties to set so that the table has these offsets, and keeps all its others.
+// Returns the records at or after those offsets that are dead letters already.
+RecordSet SkippedIn(const Properties& table, const RouteConfig& route, const KafkaTopics& topics);
+// Returns the properties to set so that the table has these offsets and skipped records, and keeps
+// all its others.
 Properties WithOffsets(const Properties& table, const RouteConfig& route, const KafkaTopics& topics,
-                       const net::Offsets& offsets);
+                       const net::Offsets& offsets, const RecordSet& skipped);
 
 // Returns -1 if the partition has none.
 inline int64_t OffsetOf(const net::Offsets& offsets, const net::TopicPartition& partition) {

@@ -20,27 +20,27 @@ Fragment EmptyLike(const Fragment& other) {
 
 }  // namespace
 
-std::list<Run> Run::Split() const {
-  std::list<Run> runs;
-  for (uint32_t start = 0; const auto& [offset, end, rows] : records) {
-    Run& run = runs.emplace_back(Run{EmptyLike(fragment), {{offset, end - start, rows}}});
-    run.fragment.json = fragment.json.substr(start, end - start);
-    run.fragment.rows = rows;
-    run.fragment.record.offset = offset;
-    start = end;
+Fragments Run::Split() const {
+  Fragments each(records.size(), EmptyLike(fragment));
+  for (size_t i = 0, start = 0; i < records.size(); start = records[i++].end) {
+    each[i].json = fragment.json.substr(start, records[i].end - start);
+    each[i].rows = records[i].rows;
+    each[i].record.offset = records[i].offset;
   }
-  return runs;
+  return each;
 }
 
-void Run::DropBefore(int64_t offset) {
-  const auto kept = std::ranges::lower_bound(records, offset, {}, &Record::offset);
-  if (kept == records.begin()) return;
-  const uint32_t start = kept[-1].end;
-  for (const Record& record : std::span(records.begin(), kept)) fragment.rows -= record.rows;
-  fragment.json.erase(0, start);
-  records.erase(records.begin(), kept);
-  for (Record& record : records) record.end -= start;
-  if (!records.empty()) fragment.record.offset = records[0].offset;
+void Run::RemoveIf(const std::function<bool(int64_t offset)>& is_gone) {
+  const std::vector<Record> before = std::exchange(records, {});
+  const std::string text = std::exchange(fragment.json, {});
+  fragment.rows = 0;
+  for (size_t i = 0, start = 0; i < before.size(); start = before[i++].end) {
+    if (is_gone(before[i].offset)) continue;
+    fragment.json.append(text, start, before[i].end - start);
+    fragment.rows += before[i].rows;
+    records.push_back(
+        {before[i].offset, static_cast<uint32_t>(fragment.json.size()), before[i].rows});
+  }
 }
 
 void RecordBatch::Add(Fragment& message, Router& router, const RouteConfig& route) {

@@ -15,9 +15,9 @@ struct Run {
     uint32_t rows;
   };
 
-  // Returns a run for each record.
-  std::list<Run> Split() const;
-  void DropBefore(int64_t offset);
+  // Returns a fragment for each record.
+  Fragments Split() const;
+  void RemoveIf(const std::function<bool(int64_t offset)>& is_gone);
 
   Fragment fragment;
   std::vector<Record> records;

@@ -51,11 +51,9 @@ net::Offsets RecordDelivery::Assign(const std::vector<net::TopicPartition>& part
     for (const std::string& topic : made_anew) {
       // The offsets table is out of date once the route's own has the topic.
       if (start.lower_bound({topic, 0}) != start.upper_bound({topic, INT32_MAX})) continue;
-      const std::string finding = Format(
-          "the topic '{}' has been deleted and made anew since '{}' got records from it, so any "
-          "that "
-          "were not read are lost",
-          topic, to_.router.TableOf(table).ToString());
+      const std::string finding =
+          Format("the topic '{}' was deleted and made anew after '{}' got records from it", topic,
+                 to_.router.TableOf(table).ToString());
       StopUnlessSkipping(to_.route, finding);
       to_.runtime.Warn(Format("route '{}' starts over: {}", to_.route.name, finding));
     }
@@ -74,29 +72,52 @@ void RecordDelivery::Revoke(const std::vector<net::TopicPartition>& partitions) 
   });
 }
 
+// Records without rows can be read again at no cost, so they are no reason to create a table.
 Outcome RecordDelivery::Deliver(RecordBatch batch) {
-  const bool is_fixed = to_.route.table.IsFixed();
   Outcome outcome;
-  Skipped unclaimed{std::move(batch.faulty)};
-  if (is_fixed && WriteRows("", batch.tables[""], batch.next, unclaimed, outcome)) return outcome;
+  if (!to_.route.table.IsFixed()) {
+    DeliverToTemplate(batch, outcome);
+    return outcome;
+  }
+  Skipped skipped{std::move(batch.faulty)};
+  if (WriteRows("", batch.tables[""], batch.next, skipped, outcome)) return outcome;
+  const std::string table = Seen("") ? "" : offsets_table_;
+  if (Moves(table, batch.next) && (Seen(table) || !skipped.fragments.empty()))
+    WriteOffsets(table, batch.next, skipped, outcome);
+  return outcome;
+}
+
+void RecordDelivery::DeliverToTemplate(RecordBatch& batch, Outcome& outcome) {
+  const RecordSet known =
+      SkippedIn(Seen(offsets_table_).value_or(Properties()), to_.route, topics_);
+
+  Skipped skipped{std::move(batch.faulty)};
+
+  const bool has_records = !batch.tables.empty() || !skipped.fragments.empty();
+  if (!batch.tables.empty() && !skipped.fragments.empty()) {
+    WriteOffsets(offsets_table_, batch.first, skipped, outcome);
+    skipped = {};
+  }
   for (auto& [table, runs] : batch.tables) {
-    if (is_fixed) break;
     net::Offsets next;
-    for (const Run& run : runs) next.insert(*batch.next.find(PartitionOf(run.fragment)));
+    for (Run& run : runs) {
+      next.insert(*batch.next.find(PartitionOf(run.fragment)));
+      if (const auto found = known.find(PartitionOf(run.fragment)); found != known.end())
+        run.RemoveIf([&](int64_t offset) { return found->second.contains(offset); });
+    }
     Skipped refused;
     if (WriteRows(table, runs, next, refused, outcome)) continue;
-    std::ranges::move(refused.fragments, std::back_inserter(unclaimed.fragments));
-    if (unclaimed.reason.empty()) unclaimed.reason = refused.reason;
+    std::ranges::move(refused.fragments, std::back_inserter(skipped.fragments));
+    if (skipped.reason.empty()) skipped.reason = refused.reason;
   }
-  const std::string table = is_fixed && Seen("") ? "" : offsets_table_;
+  if (Moves(offsets_table_, batch.next) && (Seen(offsets_table_) || has_records))
+    WriteOffsets(offsets_table_, batch.next, skipped, outcome);
+}
+
+bool RecordDelivery::Moves(const std::string& table, const net::Offsets& next) {
   const net::Offsets stored = OffsetsOf(table);
-  const bool moves = std::ranges::any_of(
-      batch.next, [&](const auto& each) { return each.second > OffsetOf(stored, each.first); });
-  // Records without rows can be read again at no cost, so they are no reason to create a table.
-  const bool has_rows = !is_fixed && !batch.tables.empty();
-  if (moves && (Seen(table) || has_rows || !unclaimed.fragments.empty()))
-    WriteOffsets(table, batch.next, unclaimed, outcome);
-  return outcome;
+  return std::ranges::any_of(
+      next, [&](const auto& each) { return each.second > OffsetOf(stored, each.first); });
 }
 
 // Returns false if there are no rows left to commit. `skipped` gains the records that are refused.
@@ -104,9 +125,14 @@ bool RecordDelivery::WriteRows(const std::string& table, std::list<Run>& runs,
                                const net::Offsets& next, Skipped& skipped, Outcome& outcome) {
   const TableName name = to_.router.TableOf(table);
   const net::Offsets stored = OffsetsOf(table);
-  for (Run& run : runs) run.DropBefore(OffsetOf(stored, PartitionOf(run.fragment)));
-  std::erase_if(runs, [](const Run& run) { return run.records.empty(); });
-  while (!runs.empty()) {
+  for (Run& run : runs) {
+    const int64_t first_new = OffsetOf(stored, PartitionOf(run.fragment));
+    if (run.fragment.record.offset < first_new)
+      run.RemoveIf([&](int64_t offset) { return offset < first_new; });
+  }
+  while (true) {
+    std::erase_if(runs, [](const Run& run) { return run.records.empty(); });
+    if (runs.empty()) return false;
     const FragmentRefs fragments = FragmentsOf(runs);
     try {
       Commit(table, to_.OptionsFor(name, fragments), next, skipped, outcome,
@@ -123,34 +149,38 @@ bool RecordDelivery::WriteRows(const std::string& table, std::list<Run>& runs,
       Sift(name, runs, skipped, error);
     }
   }
-  return false;
 }
 
 // Moves the records that the table refuses to `skipped`. If none is to blame, the fault is the
 // table's, and the records are better left in Kafka than copied to the disk.
 void RecordDelivery::Sift(const TableName& name, std::list<Run>& runs, Skipped& skipped,
                           const Error& error) {
-  for (bool has_split = true; std::exchange(has_split, false);) {
-    const BadFragments bad = to_.FindBadFragments(name, FragmentsOf(runs));
-    if (bad.empty()) throw Error(error);
-    const size_t most_runs = runs.size() + TooManyRefused::kMostRecords;
-    for (auto run = runs.begin(); run != runs.end();) {
-      const auto found = bad.find(&run->fragment);
-      if (found == bad.end()) {
-        ++run;
-        continue;
-      }
-      if (run->records.size() > 1) {
-        runs.splice(run, run->Split());
-        has_split = true;
-      } else {
-        if (skipped.reason.empty()) skipped.reason = found->second;
-        skipped.fragments.push_back(std::move(run->fragment));
-      }
-      run = runs.erase(run);
-      if (runs.size() > most_runs) throw TooManyRefused();
+  const BadFragments bad_runs = to_.FindBadFragments(name, FragmentsOf(runs));
+  const size_t known = skipped.fragments.size();
+  for (auto run = runs.begin(); run != runs.end(); ++run) {
+    if (!bad_runs.contains(&run->fragment)) continue;
+    Fragments records = run->Split();
+    FragmentRefs each;
+    for (const Fragment& record : records) each.push_back(&record);
+    BadFragments bad = to_.FindBadFragments(name, each);
+    // A run may fail only after the earlier ones, as when their column names clash.
+    if (bad.empty()) {
+      FragmentRefs earlier = FragmentsOf(runs);
+      earlier.resize(std::distance(runs.begin(), run));
+      each.insert(each.begin(), earlier.begin(), earlier.end());
+      bad = to_.FindBadFragments(name, each);
     }
+    std::set<int64_t> offsets;
+    for (Fragment& record : records) {
+      if (!bad.contains(&record)) continue;
+      if (skipped.reason.empty()) skipped.reason = bad.at(&record);
+      offsets.insert(record.record.offset);
+      skipped.fragments.push_back(std::move(record));
+    }
+    run->RemoveIf([&](int64_t offset) { return offsets.contains(offset); });
+    if (skipped.fragments.size() > known + TooManyRefused::kMostRecords) throw TooManyRefused();
   }
+  if (skipped.fragments.size() == known) throw Error(error);
 }
 
 void RecordDelivery::WriteOffsets(const std::string& table, const net::Offsets& next,
@@ -187,19 +217,24 @@ void RecordDelivery::Commit(const std::string& table, input::AppendOptions optio
                             const net::Offsets& next, Skipped& skipped, Outcome& outcome,
                             const Write& write) {
   const net::Offsets stored = OffsetsOf(table);
+  RecordSet known = SkippedIn(Seen(table).value_or(Properties()), to_.route, topics_);
   Fragments& fragments = skipped.fragments;
   std::erase_if(fragments, [&](const Fragment& fragment) {
-    return fragment.record.offset < OffsetOf(stored, PartitionOf(fragment));
+    const int64_t offset = fragment.record.offset;
+    return offset < OffsetOf(stored, PartitionOf(fragment)) ||
+           known[PartitionOf(fragment)].contains(offset);
   });
   options.rejects_key = RejectsKeyFor(table);
   options.write_key = Format("{}-{:016x}", options.rejects_key, to_.runtime.Random());
-  options.checkpoint = CheckpointFor(table, next);
+  options.checkpoint = CheckpointFor(table, next, fragments);
   options.retries = 0;  // So a failure tells whether the commit may have landed.
   std::optional<DeadLetterId> letter;
+  FragmentRefs faulty;
+  for (const Fragment& fragment : fragments) faulty.push_back(&fragment);
   const std::string reason =
-      fragments.empty() || !skipped.reason.empty() ? skipped.reason : fragments[0].fault;
+      fragments.empty() || !skipped.reason.empty() ? skipped.reason : ReasonOf(faulty);
   if (!fragments.empty()) {
-    if (to_.dead_letters.Bytes() >= to_.route.max_spool_bytes)
+    if (to_.dead_letters.Bytes() + to_.pending_letters.Bytes() >= to_.route.max_spool_bytes)
       Fail(kNoSpace, "the dead letters of route '{}' have reached its max_spool_bytes",
            to_.route.name);
     std::ranges::stable_sort(fragments, {}, [](const Fragment& each) {
@@ -229,17 +264,26 @@ void RecordDelivery::Commit(const std::string& table, input::AppendOptions optio
   TryToCleanUp([&] { to_.pending_letters.MoveTo(to_.dead_letters, *letter); });
 }
 
-table::Checkpoint RecordDelivery::CheckpointFor(const std::string& table, net::Offsets next) {
+table::Checkpoint RecordDelivery::CheckpointFor(const std::string& table, net::Offsets next,
+                                                const Fragments& skipped) {
+  const Properties seen = Seen(table).value_or(Properties());
   const net::Offsets expected = OffsetsOf(table);
   for (auto& [partition, offset] : next) offset = std::max(offset, OffsetOf(expected, partition));
+  RecordSet records;
+  for (const Fragment& fragment : skipped)
+    records[PartitionOf(fragment)].insert(fragment.record.offset);
   return [=, this](const Properties& now) {
     const net::Offsets stored = OffsetsIn(now, to_.route, topics_);
+    RecordSet skipped_then = SkippedIn(seen, to_.route, topics_);
+    RecordSet skipped_now = SkippedIn(now, to_.route, topics_);
     for (const auto& [partition, offset] : next) {
-      if (OffsetOf(stored, partition) == OffsetOf(expected, partition)) continue;
+      if (OffsetOf(stored, partition) == OffsetOf(expected, partition) &&
+          skipped_now[partition] == skipped_then[partition])
+        continue;
       Fail(kConflict, "another writer has changed the offset of partition {} of '{}' in table '{}'",
            partition.partition, partition.topic, to_.router.TableOf(table).ToString());
     }
-    return WithOffsets(now, to_.route, topics_, next);
+    return WithOffsets(now, to_.route, topics_, next, records);
   };
 }
 

@@ -16,11 +16,14 @@
 // A bad record is first stored in a pending letter. The commit that skips it records the letter's
 // key in a Progress, and only then does the letter become a dead letter. If another commit passes
 // the record instead, that one has dealt with it, and the pending letter is deleted.
+//
+// A record that cannot be decoded has no table yet, and might get any after a restart. So with a
+// template, the offsets table notes it as skipped before any table's offsets pass it.
 namespace calve::ingest {
 
 // A table refuses too many of a batch's records to set them aside at once.
 struct TooManyRefused : Error {
-  static constexpr size_t kMostRecords = 20'000;
+  static constexpr size_t kMostRecords = 5000;
 
   TooManyRefused() : Error(kConflict, "a table refuses many records, so batches get smaller") {}
 };
@@ -53,6 +56,8 @@ class RecordDelivery {
   // A table's id is that of Fragment::table, or the name of the offsets table.
   const std::optional<Properties>& Seen(const std::string& table);
   net::Offsets OffsetsOf(const std::string& table);
+  void DeliverToTemplate(RecordBatch& batch, Outcome& outcome);
+  bool Moves(const std::string& table, const net::Offsets& next);
   bool WriteRows(const std::string& table, std::list<Run>& runs, const net::Offsets& next,
                  Skipped& skipped, Outcome& outcome);
   void Sift(const TableName& name, std::list<Run>& runs, Skipped& skipped, const Error& error);
@@ -60,7 +65,8 @@ class RecordDelivery {
                     Outcome& outcome);
   void Commit(const std::string& table, input::AppendOptions options, const net::Offsets& next,
               Skipped& skipped, Outcome& outcome, const Write& write);
-  table::Checkpoint CheckpointFor(const std::string& table, net::Offsets next);
+  table::Checkpoint CheckpointFor(const std::string& table, net::Offsets next,
+                                  const Fragments& skipped);
   std::string RejectsKeyFor(const std::string& table);
   table::Progress ProgressOf(BatchId letter_key) const;
 
