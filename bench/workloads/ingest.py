@@ -94,8 +94,8 @@ def over_http(launch: Launch, reports_p99: bool, run: Run) -> None:
 def from_backlog(run: Run) -> None:
     posts, port = posts_of(run), free_port()
     with refusing_port() as nobody:
-        outage = {"type": "rest", "uri": f"http://{HOST}:{nobody}"}
-        with launch_calve(run, port, properties=outage):
+        outage = f"http://{HOST}:{nobody}"
+        with launch_calve(run, port, catalog=outage):
             send(port, posts)
     run.start_clock()
     with launch_calve(run, port) as service:

@@ -40,6 +40,7 @@ int64_t LastChangeMs(const TableMetadata& table) {
         GetText(summary, "operation") == "append" && !summary.contains("added-records");
     changed_ms = snapshot->timestamp_ms;
     if (!only_moves_offsets && GetText(summary, "operation") != "replace") break;
+    if (!snapshot->parent_id) return 0;
   }
   return changed_ms;
 }
@@ -152,8 +153,9 @@ BadFragments Destination::FindBadFragments(const TableName& name, FragmentSpan f
   const auto fault_of = [&](FragmentSpan some) -> std::optional<std::string> {
     CheckInterrupt();
     try {
-      input::CheckRows(table ? table->metadata.get() : nullptr, InputOf(some, route),
-                       OptionsFor(name, some));
+      input::CheckRows(
+          table && !table::IsUnfinished(*table->metadata) ? table->metadata.get() : nullptr,
+          InputOf(some, route), OptionsFor(name, some));
       return std::nullopt;
     } catch (const Error& error) {
       if (error.kind() != kInvalid) throw;

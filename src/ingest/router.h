@@ -24,7 +24,7 @@ class Router {
   bool RouteInPlace(Fragment& message);
 
   TableName TableOf(const std::string& fragment_table) const;
-  // The table that holds a Kafka route's offsets when none of its own tables can.
+  // The table that says how far a template's tables have all come in Kafka's topics.
   std::string OffsetsTable() const;
 
  private:

@@ -174,6 +174,23 @@ def test_bad_records_become_dead_letters_once(ingest, calve, kafka):
     assert [each["offset"] for each in ingest.letters("show")] == [0, 1, 5, 6]
 
 
+def test_the_first_rows_define_a_table_that_had_only_bad_records(ingest, calve, topic):
+    route = {"key_columns": "id", "partition_column": "at", "columns": "at timestamptz_ns"}
+    topic.kafka.send(topic.name, [b"bad"])
+    ingest.start(kafka=topic.source(), **route)
+    eventually(ingest.letters)
+    topic.send([1, 1], at="2026-03-01T10:00:00Z")
+    ingest.committed(2)
+    ingest.stop()
+    table = calve.pyiceberg()
+    assert (table.format_version, table.schema().identifier_field_names()) == (3, {"id"})
+    assert (table.schema().column_names, [each.name for each in table.spec().fields]) == (
+        ["at", "id"],
+        ["at_day"],
+    )
+    assert (ids_of(table), table.properties["write.merge.mode"]) == ([1], "merge-on-read")
+
+
 def test_a_record_that_would_spoil_the_schema_stops_no_other(ingest, kafka):
     topic = Topic(kafka, 1)
     ingest.start(kafka=topic.source(), evolve=True).commit({"id": 0, "a": {"b": 1}})

@@ -116,7 +116,7 @@ class Consumers {
     std::map<int64_t, int> seen;
     for (const std::string& name : is_template_ ? Strings{"t0", "t1"} : Strings{"t"}) {
       const std::optional<Table> table = open_()->FindTable({{"db"}, name});
-      if (!table) continue;
+      if (!table || table::IsUnfinished(*table->metadata)) continue;
       const RowStream rows = table::Scan(*table, {.columns = {"id"}}).Read();
       while (const std::optional<Batch> batch = rows.next()) {
         for (int64_t i = 0; i < batch->rows; ++i)

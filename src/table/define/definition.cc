@@ -9,6 +9,7 @@
 #include "format/schema/schema_json.h"
 #include "format/validity.h"
 #include "net/url.h"
+#include "table/define/placeholder.h"
 
 namespace calve::table {
 namespace {
@@ -292,6 +293,11 @@ Commit DefineAsStaged(const TableMetadata& staged, const Definition& definition)
 
 // A table stops being unfinished once any writer has added a snapshot or changed its schema.
 bool IsUnfinished(const TableMetadata& table) {
+  if (const Fields& columns = table.CurrentSchema().fields;
+      columns.size() == 1 && columns[0].name == PlaceholderColumns()[0].name) {
+    const Snapshot* head = table.CurrentSnapshot();
+    return head == nullptr || GetText(head->Summary(), "total-data-files") == "0";
+  }
   return table.properties.contains(kUnfinishedProperty) && table.snapshots.empty() &&
          table.last_sequence_number == 0 && table.schemas.size() == 1;
 }
@@ -302,7 +308,8 @@ Commit FinishTable(const TableMetadata& table, Fields columns, const Definition&
               .schema = NewSchema(SchemaFor(std::move(columns), table).fields, definition),
               .partition_by = definition.partition_by.value_or(Terms{}),
               .order_by = definition.order_by});
-  commit.requirements.emplace_back(AssertRef{std::string(kMainBranch), std::nullopt});
+  commit.requirements.emplace_back(
+      AssertRef{std::string(kMainBranch), table.SnapshotIdAt(kMainBranch)});
   const Properties properties = PropertiesFor(definition, table.properties);
   if (properties != table.properties)
     commit.updates.emplace_back(SetProperties{PropertiesFor(definition, {})});

@@ -3,6 +3,7 @@
 #include "base/failure.h"
 #include "ingest/message_columns.h"
 #include "net/auth/crypto.h"
+#include "table/define/placeholder.h"
 
 namespace calve::ingest {
 namespace {
@@ -19,17 +20,16 @@ Properties PropertiesOf(const std::optional<Table>& table) {
 
 }  // namespace
 
+// What another process has committed must outlast a power cut before anything builds on it.
+std::optional<Table> RecordDelivery::FindDurable(const std::string& table) {
+  std::optional<Table> found = to_.FindTable(to_.router.TableOf(table));
+  if (found) to_.catalog()->MakeDurable(*found);
+  return found;
+}
+
 const std::optional<Properties>& RecordDelivery::Seen(const std::string& table) {
   if (const auto known = seen_.find(table); known != seen_.end()) return known->second;
-  std::optional<Table> found;
-  try {
-    found = to_.FindTable(to_.router.TableOf(table));
-    // What another process has committed must outlast a power cut before anything builds on it.
-    if (found) to_.catalog()->MakeDurable(*found);
-  } catch (const Error& error) {
-    // A route with one table seldom needs the other, so its principal may not be allowed to see it.
-    if (error.kind() != kDenied || table != offsets_table_ || !to_.route.table.IsFixed()) throw;
-  }
+  const std::optional<Table> found = FindDurable(table);
   return seen_[table] = found ? std::optional(found->metadata->properties) : std::nullopt;
 }
 
@@ -42,25 +42,18 @@ net::Offsets RecordDelivery::Assign(const std::vector<net::TopicPartition>& part
   seen_.clear();
   topics_.insert(topics.begin(), topics.end());
   assigned_.insert(partitions.begin(), partitions.end());
-  net::Offsets start;
-  for (const std::string& table : {std::string(), offsets_table_}) {
-    if (table.empty() && !to_.route.table.IsFixed()) continue;
-    Strings made_anew;
-    net::Offsets stored =
-        OffsetsIn(Seen(table).value_or(Properties()), to_.route, topics, &made_anew);
-    for (const std::string& topic : made_anew) {
-      // The offsets table is out of date once the route's own has the topic.
-      if (start.lower_bound({topic, 0}) != start.upper_bound({topic, INT32_MAX})) continue;
-      const std::string finding =
-          Format("the topic '{}' was deleted and made anew after '{}' got records from it", topic,
-                 to_.router.TableOf(table).ToString());
-      StopUnlessSkipping(to_.route, finding);
-      to_.runtime.Warn(Format("route '{}' starts over: {}", to_.route.name, finding));
-    }
-    start.merge(stored);
-    if (std::ranges::all_of(partitions, [&](const auto& each) { return start.contains(each); }))
-      break;
+  Strings made_anew;
+  net::Offsets start =
+      OffsetsIn(Seen(main_table_).value_or(Properties()), to_.route, topics, &made_anew);
+  for (const std::string& topic : made_anew) {
+    const std::string finding =
+        Format("the topic '{}' was deleted and made anew after '{}' got records from it", topic,
+               to_.router.TableOf(main_table_).ToString());
+    StopUnlessSkipping(to_.route, finding);
+    to_.runtime.Warn(Format("route '{}' starts over: {}", to_.route.name, finding));
   }
+  // A killed process may have left a pending letter's removal unsynced.
+  to_.dead_letters.Sync();
   return start;
 }
 
@@ -72,31 +65,17 @@ void RecordDelivery::Revoke(const std::vector<net::TopicPartition>& partitions) 
   });
 }
 
-// Records without rows can be read again at no cost, so they are no reason to create a table.
 Outcome RecordDelivery::Deliver(RecordBatch batch) {
   Outcome outcome;
-  if (!to_.route.table.IsFixed()) {
-    DeliverToTemplate(batch, outcome);
+  Skipped faulty{std::move(batch.faulty)};
+  if (to_.route.table.IsFixed()) {
+    Write(main_table_, batch.tables[main_table_], batch.next, faulty, outcome);
     return outcome;
   }
-  Skipped skipped{std::move(batch.faulty)};
-  if (WriteRows("", batch.tables[""], batch.next, skipped, outcome)) return outcome;
-  const std::string table = Seen("") ? "" : offsets_table_;
-  if (Moves(table, batch.next) && (Seen(table) || !skipped.fragments.empty()))
-    WriteOffsets(table, batch.next, skipped, outcome);
-  return outcome;
-}
-
-void RecordDelivery::DeliverToTemplate(RecordBatch& batch, Outcome& outcome) {
-  const RecordSet known =
-      SkippedIn(Seen(offsets_table_).value_or(Properties()), to_.route, topics_);
-
-  Skipped skipped{std::move(batch.faulty)};
-
-  const bool has_records = !batch.tables.empty() || !skipped.fragments.empty();
-  if (!batch.tables.empty() && !skipped.fragments.empty()) {
-    WriteOffsets(offsets_table_, batch.first, skipped, outcome);
-    skipped = {};
+  const RecordSet known = SkippedIn(Seen(main_table_).value_or(Properties()), to_.route, topics_);
+  if (!batch.tables.empty() && !faulty.fragments.empty()) {
+    WriteOffsets(main_table_, batch.first, faulty, outcome);
+    faulty = {};
   }
   for (auto& [table, runs] : batch.tables) {
     net::Offsets next;
@@ -106,23 +85,25 @@ void RecordDelivery::DeliverToTemplate(RecordBatch& batch, Outcome& outcome) {
         run.RemoveIf([&](int64_t offset) { return found->second.contains(offset); });
     }
     Skipped refused;
-    if (WriteRows(table, runs, next, refused, outcome)) continue;
-    std::ranges::move(refused.fragments, std::back_inserter(skipped.fragments));
-    if (skipped.reason.empty()) skipped.reason = refused.reason;
+    Write(table, runs, next, refused, outcome);
   }
-  if (Moves(offsets_table_, batch.next) && (Seen(offsets_table_) || has_records))
-    WriteOffsets(offsets_table_, batch.next, skipped, outcome);
+  if (NeedsOffsets(main_table_, batch.next, !batch.tables.empty() || !faulty.fragments.empty()))
+    WriteOffsets(main_table_, batch.next, faulty, outcome);
+  return outcome;
 }
 
-bool RecordDelivery::Moves(const std::string& table, const net::Offsets& next) {
+// Records that leave no trace can be read again at no cost, so they are no reason to create a
+// table.
+bool RecordDelivery::NeedsOffsets(const std::string& table, const net::Offsets& next,
+                                  bool has_traces) {
   const net::Offsets stored = OffsetsOf(table);
-  return std::ranges::any_of(
-      next, [&](const auto& each) { return each.second > OffsetOf(stored, each.first); });
+  const auto moves = [&](const auto& each) { return each.second > OffsetOf(stored, each.first); };
+  return (has_traces || Seen(table)) && std::ranges::any_of(next, moves);
 }
 
-// Returns false if there are no rows left to commit. `skipped` gains the records that are refused.
-bool RecordDelivery::WriteRows(const std::string& table, std::list<Run>& runs,
-                               const net::Offsets& next, Skipped& skipped, Outcome& outcome) {
+// `skipped` gains the records that the table refuses.
+void RecordDelivery::Write(const std::string& table, std::list<Run>& runs, const net::Offsets& next,
+                           Skipped& skipped, Outcome& outcome) {
   const TableName name = to_.router.TableOf(table);
   const net::Offsets stored = OffsetsOf(table);
   for (Run& run : runs) {
@@ -132,7 +113,7 @@ bool RecordDelivery::WriteRows(const std::string& table, std::list<Run>& runs,
   }
   while (true) {
     std::erase_if(runs, [](const Run& run) { return run.records.empty(); });
-    if (runs.empty()) return false;
+    if (runs.empty()) break;
     const FragmentRefs fragments = FragmentsOf(runs);
     try {
       Commit(table, to_.OptionsFor(name, fragments), next, skipped, outcome,
@@ -143,12 +124,14 @@ bool RecordDelivery::WriteRows(const std::string& table, std::list<Run>& runs,
                for (const Fragment* fragment : fragments) outcome.rows_written += fragment->rows;
                return result.commit.value().table;
              });
-      return true;
+      return;
     } catch (const Error& error) {
       if (error.kind() != kInvalid || to_.route.stops_on_error) throw;
       Sift(name, runs, skipped, error);
     }
   }
+  if (NeedsOffsets(table, next, !skipped.fragments.empty()))
+    WriteOffsets(table, next, skipped, outcome);
 }
 
 // Moves the records that the table refuses to `skipped`. If none is to blame, the fault is the
@@ -185,37 +168,26 @@ void RecordDelivery::Sift(const TableName& name, std::list<Run>& runs, Skipped& 
 
 void RecordDelivery::WriteOffsets(const std::string& table, const net::Offsets& next,
                                   Skipped& skipped, Outcome& outcome) {
-  const TableName name = to_.router.TableOf(table);
-  Commit(table, {.provenance = to_.provenance()}, next, skipped, outcome,
-         [&](const input::AppendOptions& options) {
-           const std::shared_ptr<Catalog> catalog = to_.catalog();
-           const auto no_change = [](const Table& base) {
-             return table::ChangeBy(table::EmptyCommit(*base.metadata), base);
-           };
-           const Fields columns = {{.name = "unused", .type = Primitive(TypeId::kString)}};
-           const Properties properties = Overlay(
-               options.provenance.of_new_table,
-               {{"comment",
-                 Format("How far the ingest route '{}' has read from Kafka", to_.route.name)}});
-           const table::ChangePlanner plan =
-               table != offsets_table_
-                   ? table::OnExisting(*catalog, name, no_change)
-                   : table::PlanWrite(
-                         *catalog, name, std::make_shared<table::NoRows>(columns),
-                         {.definition = {.properties = properties}, .definition_binds = false});
-           const InterruptScope deadline = to_.Deadline();
-           return table::CommitChange(*catalog, name,
-                                      table::WithCheckpoint(plan, options.checkpoint),
-                                      {.write_key = options.write_key,
-                                       .summary = options.provenance.of_snapshot,
-                                       .progress = options.progress})
-               .table;
-         });
+  const auto write = [&](const input::AppendOptions& options) {
+    const std::shared_ptr<Catalog> catalog = to_.catalog();
+    const TableName name = to_.router.TableOf(table);
+    const table::ChangePlanner plan = table::PlanWrite(
+        *catalog, name, std::make_shared<table::NoRows>(table::PlaceholderColumns()),
+        {.definition = {.properties = options.provenance.of_new_table}, .definition_binds = false});
+    const InterruptScope deadline = to_.Deadline();
+    const table::SnapshotOptions snapshot{.write_key = options.write_key,
+                                          .summary = options.provenance.of_snapshot,
+                                          .progress = options.progress};
+    return table::CommitChange(*catalog, name, table::WithCheckpoint(plan, options.checkpoint),
+                               snapshot)
+        .table;
+  };
+  Commit(table, {.provenance = to_.provenance()}, next, skipped, outcome, write);
 }
 
 void RecordDelivery::Commit(const std::string& table, input::AppendOptions options,
                             const net::Offsets& next, Skipped& skipped, Outcome& outcome,
-                            const Write& write) {
+                            const Writer& write) {
   const net::Offsets stored = OffsetsOf(table);
   RecordSet known = SkippedIn(Seen(table).value_or(Properties()), to_.route, topics_);
   Fragments& fragments = skipped.fragments;
@@ -311,11 +283,9 @@ void RecordDelivery::ResolveLetters() {
     bool is_dead = letter.fragments.empty() || letter.fragments[0].is_damaged;
     bool is_passed = false;
     // The letter's own table comes last, so that its commit cannot land unseen before the other's.
-    for (const std::string& table :
-         {to_.route.table.IsFixed() ? "" : offsets_table_, letter.table}) {
+    for (const std::string& table : {main_table_, letter.table}) {
       if (is_dead || (table.empty() && !to_.route.table.IsFixed())) continue;
-      const std::optional<Table> found = to_.FindTable(to_.router.TableOf(table));
-      if (found) to_.catalog()->MakeDurable(*found);
+      const std::optional<Table> found = FindDurable(table);
       const Fragment& first = letter.fragments[0];
       const net::Offsets stored = OffsetsIn(PropertiesOf(found), to_.route, {{first.topic, {}}});
       is_passed = is_passed || OffsetOf(stored, PartitionOf(first)) > first.record.offset;

@@ -9,9 +9,9 @@
 // Each commit moves its table's offsets (offsets.h), and lands only if they are still those that
 // this process last saw. Records below a table's offsets are left out of it.
 //
-// Reading resumes from the offsets of the route's table. If that is a template, or does not exist
-// yet, the route's *offsets table* says how far all its tables have come. That table has no rows,
-// and is committed last.
+// Reading resumes from the offsets of the route's table. If that is a template, the route's
+// *offsets table* says how far all its tables have come. That table has no rows, and is committed
+// last. A table that has only records to skip so far is created as a placeholder.
 //
 // A bad record is first stored in a pending letter. The commit that skips it records the letter's
 // key in a Progress, and only then does the letter become a dead letter. If another commit passes
@@ -51,20 +51,20 @@ class RecordDelivery {
     Fragments fragments;
     std::string reason;  // Of those without a fault of their own.
   };
-  using Write = std::function<Table(const input::AppendOptions& options)>;
+  using Writer = std::function<Table(const input::AppendOptions& options)>;
 
   // A table's id is that of Fragment::table, or the name of the offsets table.
+  std::optional<Table> FindDurable(const std::string& table);
   const std::optional<Properties>& Seen(const std::string& table);
   net::Offsets OffsetsOf(const std::string& table);
-  void DeliverToTemplate(RecordBatch& batch, Outcome& outcome);
-  bool Moves(const std::string& table, const net::Offsets& next);
-  bool WriteRows(const std::string& table, std::list<Run>& runs, const net::Offsets& next,
-                 Skipped& skipped, Outcome& outcome);
+  bool NeedsOffsets(const std::string& table, const net::Offsets& next, bool has_traces);
+  void Write(const std::string& table, std::list<Run>& runs, const net::Offsets& next,
+             Skipped& skipped, Outcome& outcome);
   void Sift(const TableName& name, std::list<Run>& runs, Skipped& skipped, const Error& error);
   void WriteOffsets(const std::string& table, const net::Offsets& next, Skipped& skipped,
                     Outcome& outcome);
   void Commit(const std::string& table, input::AppendOptions options, const net::Offsets& next,
-              Skipped& skipped, Outcome& outcome, const Write& write);
+              Skipped& skipped, Outcome& outcome, const Writer& write);
   table::Checkpoint CheckpointFor(const std::string& table, net::Offsets next,
                                   const Fragments& skipped);
   std::string RejectsKeyFor(const std::string& table);
@@ -72,7 +72,8 @@ class RecordDelivery {
 
   Route& route_;
   Destination& to_;
-  const std::string offsets_table_ = to_.router.OffsetsTable();
+  // The table whose offsets say where to resume.
+  const std::string main_table_ = to_.route.table.IsFixed() ? "" : to_.router.OffsetsTable();
   KafkaTopics topics_;
   std::set<net::TopicPartition> assigned_;
   // Each table's properties as this process last saw them, if the table existed.
