@@ -35,7 +35,10 @@ Properties PropertiesFor(const KafkaOptions& options) {
       {"check.crcs", "true"},
       {"enable.metrics.push", "false"},
       // After a full queue librdkafka would wait a second, in which calve runs dry.
-      {"fetch.queue.backoff.ms", "10"},
+      {"fetch.queue.backoff.ms", "5"},
+      // While a fetch waits for partitions that are at their end, none of the others is fetched.
+      {"fetch.wait.max.ms", "50"},
+      {"queued.min.messages", "50000"},
       {"queued.max.messages.kbytes", "32768"},
       // A whole reply is unpacked at once, at about 300 bytes for each record.
       {"fetch.max.bytes", "2097152"},

@@ -10,7 +10,13 @@ namespace {
 
 constexpr uint32_t kNone = ~0U;
 // A large set outgrows the processor's caches, so slots are prefetched this many rows ahead.
-constexpr size_t kAhead = 16;
+constexpr size_t kAhead = 32;
+
+// Half as far ahead, the slot has arrived and tells which key it will be compared with.
+[[gnu::always_inline]] inline void PrefetchKey(uint32_t key, const std::vector<uint64_t>& words,
+                                               size_t width) {
+  __builtin_prefetch(words.data() + (key == kNone ? 0 : key * width));
+}
 
 }  // namespace
 
@@ -82,6 +88,8 @@ std::vector<uint32_t> KeySet::Insert(const Batch& keys) {
   std::vector<uint32_t> numbers(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
     if (i + kAhead < rows.size()) __builtin_prefetch(&slots_[HomeOf(hashes[i + kAhead])]);
+    if (i + (kAhead / 2) < rows.size())
+      PrefetchKey(slots_[HomeOf(hashes[i + (kAhead / 2)])], words_, width_);
     const uint64_t* own = &words[i * width_];
     uint32_t& slot = slots_[SlotOf(hashes[i], own)];
     if (slot == kNone) {
@@ -107,6 +115,8 @@ std::vector<std::pair<int32_t, uint32_t>> KeySet::Find(const Batch& keys, const 
   std::vector<std::pair<int32_t, uint32_t>> found;
   for (size_t i = 0; i < count; ++i) {
     if (i + kAhead < count) __builtin_prefetch(&slots_[HomeOf(hashes[rows[i + kAhead]])]);
+    if (i + (kAhead / 2) < count)
+      PrefetchKey(slots_[HomeOf(hashes[rows[i + (kAhead / 2)]])], words_, width_);
     const uint32_t key = slots_[SlotOf(hashes[rows[i]], &words[i * width_])];
     if (key != kNone) found.emplace_back(rows[i], key);
   }

@@ -9,6 +9,7 @@
 
 #include "base/overloaded.h"
 #include "base/threads/interrupt.h"
+#include "base/threads/threads.h"
 
 namespace calve::columns {
 namespace {
@@ -131,8 +132,8 @@ BatchStream MergeStreams(const Sorter& sorter, std::vector<BatchStream> runs) {
 
 void SortRows(std::span<int32_t> rows, const RowKeys& keys) {
   // Most comparisons end within a key's first 16 bytes, so these are stored in the entry.
-  struct Entry {
-    std::array<uint64_t, 2> head;
+  struct [[gnu::packed, gnu::aligned(4)]] Entry {
+    unsigned __int128 head;
     int32_t row;
   };
   std::vector<Entry> entries;
@@ -140,15 +141,39 @@ void SortRows(std::span<int32_t> rows, const RowKeys& keys) {
   for (const int32_t row : rows) {
     std::array<uint64_t, 2> head{};
     keys[row].copy(reinterpret_cast<char*>(head.data()), sizeof head);
-    entries.push_back(
-        {.head = {__builtin_bswap64(head[0]), __builtin_bswap64(head[1])}, .row = row});
+    const unsigned __int128 high = __builtin_bswap64(head[0]);
+    entries.push_back({.head = (high << 64) | __builtin_bswap64(head[1]), .row = row});
   }
-  std::ranges::sort(entries, [&](const Entry& a, const Entry& b) {
-    if (a.head[0] != b.head[0]) return a.head[0] < b.head[0];
-    if (a.head[1] != b.head[1]) return a.head[1] < b.head[1];
-    return std::tuple(keys[a.row], a.row) < std::tuple(keys[b.row], b.row);
-  });
-  std::ranges::transform(entries, rows.begin(), &Entry::row);
+  const auto sort = [&](std::span<Entry> some) {
+    std::ranges::sort(some, [&](const Entry& a, const Entry& b) {
+      if (a.head != b.head) return a.head < b.head;
+      return std::tuple(keys[a.row], a.row) < std::tuple(keys[b.row], b.row);
+    });
+  };
+  constexpr size_t kBuckets = 4096;
+  if (entries.size() < 16 * kBuckets) {
+    sort(entries);
+  } else {
+    // Buckets by the heads' range fit the cache, and are sorted side by side in half the time.
+    const auto [lowest, highest] =
+        std::ranges::minmax(entries, {}, [](const Entry& entry) { return entry.head; });
+    int shift = 0;
+    while ((highest.head - lowest.head) >> shift >= kBuckets) ++shift;
+    const auto bucket_of = [&](const Entry& entry) {
+      return static_cast<size_t>((entry.head - lowest.head) >> shift);
+    };
+    std::vector<size_t> starts(kBuckets + 1);
+    for (const Entry& entry : entries) ++starts[bucket_of(entry) + 1];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    std::vector<Entry> spread(entries.size());
+    for (std::vector<size_t> next = starts; const Entry& entry : entries)
+      spread[next[bucket_of(entry)]++] = entry;
+    entries = std::move(spread);
+    ParallelFor(kBuckets, [&](size_t i) {
+      sort({entries.data() + starts[i], entries.data() + starts[i + 1]});
+    });
+  }
+  std::ranges::transform(entries, rows.begin(), [](const Entry& entry) { return entry.row; });
 }
 
 RowKeys Sorter::KeysOf(std::span<const Batch> batches) const {

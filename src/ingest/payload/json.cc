@@ -31,6 +31,7 @@ class JsonPayload : public Payload {
   // Change events are JSON too, and a route for HTTP or MQTT has always taken them as rows.
   bool MayBeChangeEvent(const Fragment& message) const {
     return message.record.partitions > 0 && !route_.payload && route_.path.empty() &&
+           message.json.find('{', 1) != std::string::npos &&
            memmem(message.json.data(), message.json.size(), R"("op")", 4) != nullptr;
   }
 

@@ -1,11 +1,12 @@
 #include "table/write/latest_rows.h"
 
+#include <arrow/memory_pool.h>
+
 #include <algorithm>
 #include <numeric>
 
 #include "columns/arrow_types.h"
-#include "columns/keys/fingerprint.h"
-#include "columns/keys/key_set.h"
+
 #include "columns/keys/sorted_rows.h"
 #include "table/write/change_log.h"
 
@@ -55,18 +56,19 @@ class Versions {
   Versions(const Batch& batch, const Fields& columns, const BoundKey& key)
       : batch_(batch), columns_(columns), key_(key) {}
 
-  // Returns false, and changes nothing, if the values to keep take too much memory.
-  bool ApplyTo(RowEditor& editor) {
-    const Batch keys = NumberKeys();
+  // Removes the rows that are replaced, and returns those to add, with the `lineage` columns last.
+  // Returns nothing, and changes nothing, if the values to keep take too much memory.
+  std::optional<Batch> Replace(RowEditor& editor, const Fields& lineage) {
     FindUnchanged();
-    const Fields lineage = InheritedColumns(*editor.table().metadata, columns_);
+
     Fields wanted = lineage;
     if (key_.order) wanted.push_back(columns_[*key_.order]);
     for (const auto& [column, kept] : kept_) {
       if (column != key_.order) wanted.push_back(columns_[column]);
     }
-    const auto found = editor.FindByKey(key_.fields, keys, wanted, RowEditor::kAllRows);
-    if (!found) return false;
+    auto found = editor.FindByKey(key_.fields, AllKeys(), wanted, RowEditor::kAllRows);
+    if (!found) return std::nullopt;
+    numbers_ = std::move(found->numbers);
     const auto stored = [&](size_t column) {
       return found->values.columns[PositionsOf(wanted, columns_[column].id).at(0)];
     };
@@ -89,13 +91,9 @@ class Versions {
       rows.columns[column] =
           columns::Take(columns::Concatenate({stored(column), batch_.columns[column]}), sources);
     }
-    Fields all = columns_;
-    for (size_t i = 0; i < lineage.size(); ++i) {
-      all.push_back(lineage[i]);
-      rows.columns.push_back(columns::Take(found->values.columns[i], SourcesOf(origins_, staying)));
-    }
-    editor.Add(all, columns::StreamOf({std::move(rows)}));
-    return true;
+    for (const Column& column : std::span(found->values.columns).first(lineage.size()))
+      rows.columns.push_back(columns::Take(column, SourcesOf(origins_, staying)));
+    return rows;
   }
 
  private:
@@ -104,22 +102,26 @@ class Versions {
     Rows sources;                    // For each version, the one that has its value.
   };
 
-  // Numbers the rows' keys, and then their old keys if there are any. Returns the distinct keys.
-  Batch NumberKeys() {
+  // Returns the rows' keys, and then their old keys if there are any.
+  Batch AllKeys() const {
     const Column& old = batch_.columns.end()[kOldKey];
     const bool has_old = old->GetNullCount() < batch_.rows;
     Batch keys{.rows = batch_.rows * (has_old ? 2 : 1)};
     for (int i = 0; i < std::ssize(key_.positions); ++i) {
-      const Column& own = batch_.columns[key_.positions[i]];
-      keys.columns.push_back(has_old ? columns::Concatenate({own, columns::Descend(old, {&i, 1})})
-                                     : own);
+      Column own = batch_.columns[key_.positions[i]];
+      if (has_old) {
+        // A row without an old key has its own, as a null would keep any file from being skipped.
+        Rows rows(keys.rows);
+        for (int32_t row = 0; row < batch_.rows; ++row) {
+          rows[row] = row;
+          rows[batch_.rows + row] =
+              static_cast<int32_t>(IsSet(batch_, kOldKey, row) ? batch_.rows + row : row);
+        }
+        own = columns::Take(columns::Concatenate({own, columns::Descend(old, {&i, 1})}), rows);
+      }
+      keys.columns.push_back(std::move(own));
     }
-    numbers_ = columns::KeySet(2).Insert(columns::FingerprintsOf(keys));
-    Rows distinct;
-    for (int32_t row = 0; row < keys.rows; ++row) {
-      if (numbers_[row] == distinct.size()) distinct.push_back(row);
-    }
-    return RowsAt(keys.columns, distinct);
+    return keys;
   }
 
   void FindUnchanged() {
@@ -269,15 +271,31 @@ void Apply(RowSource& source, const KeyOptions& options, const files::DataWriter
   const Fields& columns = change.staged.metadata->CurrentSchema().fields;
   const BoundKey key(columns, options);
   CheckIdentifiers(change.staged, key);
+  const Fields lineage = InheritedColumns(*change.staged.metadata, columns);
+  Fields written = columns;
+  written.insert(written.end(), lineage.begin(), lineage.end());
   RowEditor editor(change.staged, files);
+  // A chunk's rows are written once the chunk is freed, if it is the last.
+  std::optional<Batch> unwritten;
+  const auto write = [&] {
+    if (!unwritten) return;
+    editor.Add(written, [&] { return std::exchange(unwritten, std::nullopt); });
+  };
   InChunks(ReadKeyedRows(source, columns, options), [&](const Batch& batch) {
+    write();
     int64_t first = batch.rows;
     while (first > 0 && !IsSet(batch, kTruncated, first - 1)) --first;
     if (first > 0) editor.RemoveAll();
     const Batch rest = batch.Slice(first, batch.rows - first);
-    return rest.rows == 0 || Versions(rest, columns, key).ApplyTo(editor);
+    if (rest.rows == 0) return true;
+    unwritten = Versions(rest, columns, key).Replace(editor, lineage);
+    return unwritten.has_value();
   });
-  editor.ApplyTo(change);
+  write();
+  // Rewriting files takes buffers of other sizes, on other threads, so these would only add to
+  // them.
+  arrow::default_memory_pool()->ReleaseUnused();
+  editor.ApplyTo(change, true);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "columns/keys/range.h"
 #include "columns/keys/sorted_rows.h"
 #include "columns/typing/conform.h"
+#include "table/read/manifests.h"
 #include "table/read/task_reader.h"
 #include "table/write/row_delta.h"
 
@@ -44,11 +45,19 @@ Expr FilterFor(const Field& field, const arrow::ArrayData& keys) {
   return predicate(expr::Op::kIn, std::move(values));
 }
 
+bool IsSparse(const ScanTask& task, const files::Positions& removed) {
+  auto gone = static_cast<int64_t>(removed.cardinality());
+  for (const auto& deletes : task.deletes) gone += ReferencedDataFile(*deletes) ? deletes->rows : 0;
+  return task.file.bytes <= 32 * kMiB && gone * 5 >= task.file.rows * 3;
+}
+
 // The keys that are looked for, each as often as it was given.
 class WantedKeys {
  public:
-  explicit WantedKeys(const Batch& keys) : first_(keys.rows, -1), next_(keys.rows) {
-    const std::vector<uint32_t> numbers = set_.Insert(columns::FingerprintsOf(keys));
+  // Gives equal keys the same one of the `numbers`.
+  WantedKeys(const Batch& keys, std::vector<uint32_t>& numbers)
+      : first_(keys.rows, -1), next_(keys.rows) {
+    numbers = set_.Insert(columns::FingerprintsOf(keys));
     for (auto row = static_cast<int32_t>(keys.rows); row-- > 0;)
       next_[row] = std::exchange(first_[numbers[row]], row);
   }
@@ -170,14 +179,15 @@ std::optional<RowEditor::Found> RowEditor::RemoveByKey(const Fields& key, const 
                                                        const Fields& wanted) {
   std::optional<Found> found = FindByKey(key, keys, wanted, kOneRowEach);
   if (!found) return found;
-  for (const auto& [given, address] : found->matches) Remove(address);
+  for (const auto& [number, address] : found->matches) Remove(address);
   return found;
 }
 
 std::optional<RowEditor::Found> RowEditor::FindByKey(const Fields& key, const Batch& keys,
                                                      const Fields& wanted,
                                                      Matching matching) const {
-  WantedKeys unclaimed(keys);
+  Found found{.rows = std::vector<int32_t>(keys.rows)};
+  WantedKeys unclaimed(keys, found.numbers);
   std::vector<Expr> filters = {expr::Constant(keys.rows > 0)};
   for (size_t k = 0; k < key.size() && keys.rows > 0; ++k)
     filters.push_back(FilterFor(key[k], *keys.columns[k]));
@@ -186,7 +196,6 @@ std::optional<RowEditor::Found> RowEditor::FindByKey(const Fields& key, const Ba
   const BatchStream next = Read(columns, expr::Combine(expr::Op::kAnd, std::move(filters)),
                                 [&](auto& request) { unclaimed.Narrow(key, request); });
 
-  Found found{.rows = std::vector<int32_t>(keys.rows)};
   Batches values = {{.rows = 1}};
   for (const Field& field : wanted)
     values[0].columns.push_back(columns::ColumnOfNulls(columns::ToArrow(field.type), 1));
@@ -196,7 +205,8 @@ std::optional<RowEditor::Found> RowEditor::FindByKey(const Fields& key, const Ba
     for (const auto& [stored, given] :
          unclaimed.Claim({batch->rows, {batch->columns.begin(), first_value}}, matching)) {
       claimed.push_back(stored);
-      found.matches.emplace_back(given, columns::Numbers<int64_t>(*batch->columns.back())[stored]);
+      found.matches.emplace_back(found.numbers[given],
+                                 columns::Numbers<int64_t>(*batch->columns.back())[stored]);
       found.rows[given] = static_cast<int32_t>(found.matches.size());
     }
     const Batch& some = values.emplace_back(RowsAt({first_value, wanted.size()}, claimed));
@@ -250,12 +260,13 @@ void RowEditor::Add(const Fields& columns, const BatchStream& given) {
       false);
 }
 
-void RowEditor::ApplyTo(Change& change) const {
+void RowEditor::ApplyTo(Change& change, bool rewrites_sparse) const {
   std::vector<ScanTask> edited;
+  std::vector<ScanTask> sparse;
   std::map<std::string_view, std::optional<files::Positions>> positions;
   for (size_t i = 0; i < tasks_.size(); ++i) {
     if (removed_[i].isEmpty()) continue;
-    edited.push_back(tasks_[i]);
+    (rewrites_sparse && IsSparse(tasks_[i], removed_[i]) ? sparse : edited).push_back(tasks_[i]);
     positions[tasks_[i].file.path] = IsGone(i) ? std::nullopt : std::optional(removed_[i]);
   }
   RowDelta delta;
@@ -264,6 +275,7 @@ void RowEditor::ApplyTo(Change& change) const {
     return positions.at(task.file.path);
   };
   if (!edited.empty()) delta.Remove(table_, edited, find, "write.merge.mode");
+  if (!sparse.empty()) delta.Remove(table_, sparse, find, "");
   delta.ApplyTo(change);
   for (const DataFile& file : added_) change.counts.inserted += file.rows;
 }

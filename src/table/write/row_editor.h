@@ -30,8 +30,10 @@ class RowEditor {
     // For each key, its row in `values`. Row 0 has only nulls, and stands for none.
     std::vector<int32_t> rows;
     Batch values;
-    // For each later row of `values`, which key it has, and its address.
-    std::vector<std::pair<int32_t, int64_t>> matches;
+    // For each key, a number that only equal keys share. These count from 0.
+    std::vector<uint32_t> numbers;
+    // For each later row of `values`, the number of its key, and its address.
+    std::vector<std::pair<uint32_t, int64_t>> matches;
   };
   enum Matching { kOneRowEach, kAllRows };
   // Finds rows for each of the keys, and returns their `wanted` columns. The key may be any
@@ -51,7 +53,10 @@ class RowEditor {
   void Add(const Fields& columns, const BatchStream& given);
 
   // Sets the change's files, and counts the rows that it inserts and deletes.
-  void ApplyTo(Change& change) const;
+  // With `rewrites_sparse`, a small file that has lost most of its rows is rewritten even in a
+  // table that merges on read. That is cheaper than reading and writing its deletes in each later
+  // change.
+  void ApplyTo(Change& change, bool rewrites_sparse = false) const;
 
  private:
   using Narrow = std::function<void(files::ReadRequest&)>;

@@ -1,5 +1,6 @@
 #include "base/failure.h"
 #include "base/threads/sleep.h"
+#include "base/threads/worker.h"
 #include "ingest/source/kafka/record_delivery.h"
 #include "ingest/source/source.h"
 
@@ -39,6 +40,7 @@ struct SourceState {
   int64_t warned_ms = 0;
   bool needs_delivery = false;  // Whether only a delivery shows that the failure has ended.
   int64_t deliveries = 0;
+  bool has_seen_bad = false;
   int64_t most_rows = route.config().buffer.rows;
   // Where partitions start that no commit has reached, each with the id of its topic: the first
   // offset that was seen, so that retention cannot pass it unnoticed, or the first after a gap.
@@ -72,7 +74,7 @@ class Session {
 
   void Run() {
     const InterruptScope scope([this] {
-      const bool has_records = delivering_ || opened_ms_;
+      const bool has_records = worker_.has_job() || opened_ms_;
       if (IsStopping() && (!has_records || runtime_.SteadyMs() > state_.give_up_ms))
         Fail(kInterrupted, "the service is stopping");
     });
@@ -83,9 +85,9 @@ class Session {
       const auto rebalance =
           consumer_->Poll([this](const net::KafkaRecord& record) { Take(record); });
       if (rebalance) Rebalance(*rebalance);
-      if (delivering_ && delivering_->done()) AwaitDelivery();
+      if (worker_.has_job() && worker_.done()) AwaitDelivery();
       NoteLag();
-      if (delivering_) continue;
+      if (worker_.has_job()) continue;
       if (IsDue()) {
         StartDelivery(false);
       } else if (runtime_.SteadyMs() - probed_ms_ >= kProbeIntervalMs) {
@@ -204,6 +206,16 @@ class Session {
     return start;
   }
 
+  // Finding a malformed record afterwards is slow, so checks stay on once there have been bad ones.
+  RecordBatch NewBatch() const {
+    RecordBatch batch;
+    batch.trusts_flat_objects =
+        !state_.has_seen_bad && !config_.stops_on_error && config_.table.IsFixed() &&
+        config_.payload.value_or(PayloadKind::kJson) == PayloadKind::kJson &&
+        config_.path.empty() && config_.message_columns.empty();
+    return batch;
+  }
+
   void StartDelivery(bool is_full) {
     AwaitDelivery();
     for (auto& [id, partition] : partitions_) {
@@ -212,8 +224,8 @@ class Session {
     delivered_ = batch_.next;
     is_catching_up_ = is_full;
     state_.oldest_ms = std::exchange(oldest_ms_, -1);
-    const auto batch = std::make_shared<RecordBatch>(std::exchange(batch_, {}));
-    delivering_.emplace([this, batch, is_full] { Deliver(std::move(*batch), is_full); });
+    const auto batch = std::make_shared<RecordBatch>(std::exchange(batch_, NewBatch()));
+    worker_.Start([this, batch, is_full] { Deliver(std::move(*batch), is_full); });
     opened_ms_.reset();
   }
 
@@ -229,20 +241,21 @@ class Session {
       return outcome;
     };
     state_.route.DeliverDirectly(deliver, is_full);
+
     delivery_.ResolveLetters();
     consumer_->Commit(next);
   }
 
   void AwaitDelivery() {
-    if (!delivering_) return;
-    delivering_->Wait();
-    delivering_.reset();
+    if (!worker_.has_job()) return;
+    worker_.Wait();
     for (const auto& [id, offset] : delivered_) {
       partitions_.at(id).committed = offset;
       state_.starts.erase(id);
     }
     if (set_aside_ < kFewestRows / 2)
       state_.most_rows = std::min(2 * state_.most_rows, config_.buffer.rows);
+    state_.has_seen_bad = state_.has_seen_bad || set_aside_ > 0;
     state_.oldest_ms = -1;
     state_.needs_delivery = false;
     ++state_.deliveries;
@@ -298,7 +311,7 @@ class Session {
       if (partition.committed >= 0) records += end - partition.committed;
     }
     state_.lag_records = records;
-    if (!delivering_) state_.oldest_ms = oldest_ms_;
+    if (!worker_.has_job()) state_.oldest_ms = oldest_ms_;
   }
 
   [[noreturn]] void FailAtGap(const net::TopicPartition& id, int64_t wanted) {
@@ -336,14 +349,14 @@ class Session {
 
   Fragment message_;  // Each record uses it again.
   int64_t taken_ = 0;
-  RecordBatch batch_;
+  RecordBatch batch_ = NewBatch();
   std::optional<int64_t> opened_ms_;
   int64_t oldest_ms_ = -1;
   bool is_catching_up_ = true;
 
   net::Offsets delivered_;
   int64_t set_aside_ = 0;
-  std::optional<Background> delivering_;
+  Worker worker_;  // It delivers.
 };
 
 class KafkaSource : public Source {
@@ -402,6 +415,7 @@ class KafkaSource : public Source {
     }
     state_.needs_delivery = true;
     if (Is<TooManyRefused>(thrown) || error.kind() == kTimeout) {
+      state_.has_seen_bad = true;
       const int64_t fewer = error.kind() == kTimeout ? state_.most_rows / 4 : 0;
       state_.most_rows = std::min(state_.most_rows, std::max(fewer, kFewestRows));
     }

@@ -5,8 +5,8 @@
 namespace calve::ingest {
 namespace {
 
-// A little less than the chunks in which JSON is parsed.
-constexpr size_t kRunBytes = 480 * kKiB;
+// A run ends with its partition's share of a fetch, so longer ones would waste more room.
+constexpr size_t kRunBytes = 120 * kKiB;
 
 // Returns a fragment that says where rows are from and for, and has none yet.
 Fragment EmptyLike(const Fragment& other) {
@@ -44,6 +44,12 @@ void Run::RemoveIf(const std::function<bool(int64_t offset)>& is_gone) {
 }
 
 void RecordBatch::Add(Fragment& message, Router& router, const RouteConfig& route) {
+  const std::string_view json = message.json;
+  if (trusts_flat_objects && json.starts_with('{') && json.ends_with('}') &&
+      json.find('{', 1) == std::string_view::npos) {
+    message.rows = 1;
+    return AddRows(message, route);
+  }
   if (router.RouteInPlace(message)) return AddRows(message, route);
   for (Fragment& fragment : router.SplitOrKeep(message)) {
     if (fragment.fault.empty()) {
@@ -61,6 +67,7 @@ void RecordBatch::AddRows(const Fragment& decoded, const RouteConfig& route) {
   if (last == nullptr || last->json.size() + decoded.json.size() >= kRunBytes ||
       last->record.partition != decoded.record.partition || last->topic != decoded.topic ||
       last->schema != decoded.schema) {
+    if (!runs.empty()) runs.back().records.shrink_to_fit();
     runs.push_back({EmptyLike(decoded)});
     bytes += sizeof(Run);
   }

@@ -30,6 +30,10 @@ inline net::TopicPartition PartitionOf(const Fragment& fragment) {
 // Decoded records that are committed together.
 class RecordBatch {
  public:
+  // Whether a flat JSON object may be added unchecked, which saves a tenth of the time. If it is
+  // malformed, its table refuses it, since no row goes on past a "}" and a line break.
+  bool trusts_flat_objects = false;
+
   // Fails only in a retryable way, and then adds nothing. `message` is left for the next record.
   void Add(Fragment& message, Router& router, const RouteConfig& route);
 
