@@ -191,6 +191,27 @@ def test_the_first_rows_define_a_table_that_had_only_bad_records(ingest, calve, 
     assert (ids_of(table), table.properties["write.merge.mode"]) == ([1], "merge-on-read")
 
 
+def test_malformed_records_never_join_into_a_row(ingest, kafka):
+    topic = Topic(kafka, 1)
+    bad = [
+        b'{"id": 7, "s": "}',
+        b'{"}',
+        b'{"id": 8, "l": [}',
+        b"{]}",
+        b'{"id": 9,}',
+        b'{"id": 9}}',
+        b'{"id": 9} x}',
+        b'{"id": "\xff"}',
+    ]
+    kafka.send(topic.name, [b'{"id": 1}', *bad, b'{"id": 2}'])
+    ingest.start(kafka=topic.source(), buffer={"max_seconds": 1})
+    topic.await_no_lag()
+    assert (ingest.rows(), [each["offset"] for each in ingest.letters("show")]) == (
+        [{"id": 1}, {"id": 2}],
+        [*range(1, 9)],
+    )
+
+
 def test_a_record_that_would_spoil_the_schema_stops_no_other(ingest, kafka):
     topic = Topic(kafka, 1)
     ingest.start(kafka=topic.source(), evolve=True).commit({"id": 0, "a": {"b": 1}})
