@@ -36,10 +36,9 @@ int64_t LastChangeMs(const TableMetadata& table) {
   int64_t changed_ms = 0;
   for (const Snapshot* snapshot : table.Ancestry(table.CurrentSnapshot())) {
     const Properties summary = snapshot->Summary();
-    const bool only_moves_offsets =
-        GetText(summary, "operation") == "append" && !summary.contains("added-records");
+
     changed_ms = snapshot->timestamp_ms;
-    if (!only_moves_offsets && GetText(summary, "operation") != "replace") break;
+    if (!summary.contains(kOffsetsOnlyEntry) && GetText(summary, "operation") != "replace") break;
     if (!snapshot->parent_id) return 0;
   }
   return changed_ms;

@@ -7,6 +7,9 @@
 
 namespace calve::ingest {
 
+// The summary entry of a snapshot that only moves Kafka's offsets.
+constexpr const char* kOffsetsOnlyEntry = "calve.offsets-only";
+
 using FragmentRefs = std::vector<const Fragment*>;
 using FragmentSpan = std::span<const Fragment* const>;
 // Fragments that a table refuses because of their own rows, each with the reason.

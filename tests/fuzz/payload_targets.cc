@@ -113,7 +113,7 @@ Inputs FramedSeeds() {
 void RunFramed(const std::string&, const std::string& bytes) {
   ByteReader in(bytes);
   const auto layout = WithParseContext("the schema", [&] {
-    return ingest::ValueLayout::OfAvro(avro::ParseSchema(ParseJson(in.Take(in.Varint()))));
+    return ingest::ValueLayout::OfAvro(avro::ParseSchema(ParseJson(in.Take(in.Varint())), {}));
   });
   avro::Decoder value(in.Take(in.Varint()));
   std::string row = R"({"value":)";

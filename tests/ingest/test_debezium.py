@@ -160,6 +160,19 @@ def test_a_real_debezium_keeps_a_mirror(ingest, kafka, postgres_database, tmp_pa
 
 
 @pytest.mark.jvm
+def test_a_truncation_spares_the_other_topics_of_its_table(ingest, kafka):
+    prefix = uuid.uuid4().hex
+    for number, shard in enumerate(["eu", "us"]):
+        insert = {"key": encoded({"id": number}), "value": encoded(event("c", {"id": number}))}
+        kafka.send(kafka.create_topic(1, f"{prefix}.{shard}.t"), [insert])
+    source = {"brokers": kafka.address, "topic": f"^{prefix}.*", "group": prefix}
+    ingest.start(table="db.{topic.2}", payload="debezium", kafka=source).committed(2)
+    kafka.send(f"{prefix}.eu.t", [encoded(event("t"))])
+    assert "other topics" in eventually(ingest.letters)[0]["reason"]
+    assert ingest.ids() == [0, 1]
+
+
+@pytest.mark.jvm
 def test_a_truncation_among_several_partitions_is_a_dead_letter(ingest, kafka):
     topic = kafka.create_topic(2)
     kafka.send(

@@ -426,7 +426,7 @@ def test_the_route_outlasts_its_broker(ingest, kafka, topic):
     ingest.start(kafka=topic.source()).committed(3)
     kafka.kill()
     eventually(lambda: ingest.health()["state"] == "disconnected")
-    assert "Connection refused" in ingest.health()["error"]
+    assert f"cannot use Kafka at {kafka.address}" in ingest.health()["error"]
     ingest.stop()
     ingest.restart()
     kafka.start()

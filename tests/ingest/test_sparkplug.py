@@ -249,6 +249,8 @@ def test_a_birth_after_a_death_explains_earlier_data_only_on_request(
     node.report(by_alias(1, DataType.INT32, 2))
     node.send("DBIRTH", sp.DBirth(START, 9, (metric("a", DataType.INT32, 0, alias=1),)).encode())
     ingest.committed(3)
+    node.be_born(metric("a", DataType.INT32, 0, alias=1))
+    ingest.committed(5)
     ingest.stop()
     assert data_of(ingest) == [("a", 2)]
     calve.run("dead-letter", "replay", CONFIG)

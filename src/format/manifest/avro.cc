@@ -214,7 +214,7 @@ Reader::Reader(std::string_view bytes) {
   // Consecutive files mostly share a schema, which takes longer to parse than a few records.
   thread_local std::optional<std::pair<std::string, Node>> last;
   const std::string text = GetText(metadata_, "avro.schema");
-  if (!last || last->first != text) last = {text, ParseSchema(ParseJson(text))};
+  if (!last || last->first != text) last = {text, ParseSchema(ParseJson(text), {})};
   schema_ = last->second;
 }
 

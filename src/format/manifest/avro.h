@@ -48,7 +48,7 @@ struct Node {
 };
 
 // `referenced` are schemas whose named types this one uses, each after those that it uses itself.
-Node ParseSchema(const Json& schema, const std::vector<Json>& referenced = {});
+Node ParseSchema(const Json& schema, const std::vector<Json>& referenced);
 
 class Decoder : public ByteReader {
  public:

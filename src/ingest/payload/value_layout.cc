@@ -155,7 +155,7 @@ std::string NumberText(double number) {
 
 ValueLayout ValueLayout::OfConnect(const Json& schema) {
   int records = 0;
-  return OfAvro(avro::ParseSchema(AvroSchemaOf(schema, records)));
+  return OfAvro(avro::ParseSchema(AvroSchemaOf(schema, records), {}));
 }
 
 ValueLayout ValueLayout::OfAvro(const Node& node) {

@@ -235,9 +235,16 @@ class Kafka:
         deletion.result()
 
     def group_offsets(self, group: str) -> dict[Partition, int]:
-        answers = self._admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])
-        partitions = answers[group].result().topic_partitions
-        return {(each.topic, each.partition): each.offset for each in partitions}
+        found: dict[Partition, int] = {}
+
+        def ask() -> bool:
+            answers = self._admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])
+            for each in answers[group].result().topic_partitions:
+                found[each.topic, each.partition] = each.offset
+            return True
+
+        _await(ask)  # A new coordinator refuses until it has loaded its groups.
+        return found
 
     def group_assignments(self, group: str) -> list[list[Partition]]:
         """The partitions of each member, sorted. They are empty during a rebalance."""

@@ -98,10 +98,12 @@ const Birth* EdgeNode::BirthFor(const std::string& device, int64_t time_ms) cons
 }
 
 int64_t EdgeNode::LastDeathOf(const std::string& device) const {
-  const auto found = births.find(device);
-  return found == births.end()
-             ? died_ms
-             : std::max(died_ms, found->second.until_ms.value_or(found->second.since_ms));
+  int64_t last_ms = died_ms;
+  const auto [first, end] =
+      device.empty() ? std::pair(births.begin(), births.end()) : births.equal_range(device);
+  for (auto each = first; each != end; ++each)
+    last_ms = std::max(last_ms, each->second.until_ms.value_or(each->second.since_ms));
+  return last_ms;
 }
 
 Births::Births(const std::string& route_directory, bool is_durable)

@@ -20,7 +20,8 @@ struct EdgeNode {
   // Returns the last birth of this device, or of the node if `device` is empty, unless that had
   // ended at the given time.
   const Birth* BirthFor(const std::string& device, int64_t time_ms) const;
-  // Returns when the device or its node last died, or 0.
+  // Returns when the device or its node last died, or 0. The node's birth forgets its devices, so
+  // their deaths count as the node's own.
   int64_t LastDeathOf(const std::string& device) const;
 
   std::map<std::string, Birth> births;  // By device.

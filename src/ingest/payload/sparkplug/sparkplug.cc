@@ -253,7 +253,7 @@ class SparkplugPayload : public Payload {
   // message is on, within one millisecond or after the clock was set back.
   int64_t OrderOf(const Topic& topic, int64_t arrived_ms) {
     int64_t& last_ms = streams_[topic.NodeId()].last_ms;
-    last_ms = std::max(last_ms, births_.Find(topic.NodeId()).LastDeathOf(topic.device));
+    if (last_ms == 0) last_ms = births_.Find(topic.NodeId()).LastDeathOf("");
     return last_ms = std::max(arrived_ms, last_ms + (topic.kind.ends_with("DEATH") ? 1 : 0));
   }
 

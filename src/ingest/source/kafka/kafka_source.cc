@@ -249,9 +249,11 @@ class Session {
   void AwaitDelivery() {
     if (!worker_.has_job()) return;
     worker_.Wait();
+    const net::Offsets stored = delivery_.StoredOffsets();
     for (const auto& [id, offset] : delivered_) {
       partitions_.at(id).committed = offset;
-      state_.starts.erase(id);
+      state_.starts[id] = {offset, topics_.at(id.topic).id};
+      if (stored.contains(id)) state_.starts.erase(id);
     }
     if (set_aside_ < kFewestRows / 2)
       state_.most_rows = std::min(2 * state_.most_rows, config_.buffer.rows);

@@ -14,6 +14,24 @@ FragmentRefs FragmentsOf(const std::list<Run>& runs) {
   return fragments;
 }
 
+// One source's truncation would take the other sources' rows with it.
+void RefuseTruncations(std::list<Run>& runs, Fragments& refused) {
+  const std::string truncation = Format("{{{}:true", QuoteJson(table::kTruncatedColumn));
+  for (Run& run : runs) {
+    if (!Contains(run.fragment.json, truncation)) continue;
+    std::set<int64_t> offsets;
+    for (Fragment& record : run.Split()) {
+      if (!record.json.starts_with(truncation)) continue;
+      record.fault =
+          "the source's table was truncated, but other topics feed this one too; delete its rows "
+          "yourself";
+      offsets.insert(record.record.offset);
+      refused.push_back(std::move(record));
+    }
+    run.RemoveIf([&](int64_t offset) { return offsets.contains(offset); });
+  }
+}
+
 Properties PropertiesOf(const std::optional<Table>& table) {
   return table ? table->metadata->properties : Properties();
 }
@@ -101,6 +119,16 @@ bool RecordDelivery::NeedsOffsets(const std::string& table, const net::Offsets& 
   return (has_traces || Seen(table)) && std::ranges::any_of(next, moves);
 }
 
+bool RecordDelivery::HasSeveralTopics(const std::string& table, const net::Offsets& next) {
+  std::set<std::string> names;
+  for (const auto& [partition, offset] : next)
+    names.insert(OffsetsPropertyOf(to_.route, partition.topic));
+  for (const auto& [name, value] : Seen(table).value_or(Properties())) {
+    if (name.starts_with(OffsetsPropertyOf(to_.route, ""))) names.insert(name);
+  }
+  return names.size() > 1;
+}
+
 // `skipped` gains the records that the table refuses.
 void RecordDelivery::Write(const std::string& table, std::list<Run>& runs, const net::Offsets& next,
                            Skipped& skipped, Outcome& outcome) {
@@ -111,6 +139,8 @@ void RecordDelivery::Write(const std::string& table, std::list<Run>& runs, const
     if (run.fragment.record.offset < first_new)
       run.RemoveIf([&](int64_t offset) { return offset < first_new; });
   }
+  if (to_.route.payload == PayloadKind::kDebezium && HasSeveralTopics(table, next))
+    RefuseTruncations(runs, skipped.fragments);
   while (true) {
     std::erase_if(runs, [](const Run& run) { return run.records.empty(); });
     if (runs.empty()) break;
@@ -175,9 +205,10 @@ void RecordDelivery::WriteOffsets(const std::string& table, const net::Offsets& 
         *catalog, name, std::make_shared<table::NoRows>(table::PlaceholderColumns()),
         {.definition = {.properties = options.provenance.of_new_table}, .definition_binds = false});
     const InterruptScope deadline = to_.Deadline();
-    const table::SnapshotOptions snapshot{.write_key = options.write_key,
-                                          .summary = options.provenance.of_snapshot,
-                                          .progress = options.progress};
+    const table::SnapshotOptions snapshot{
+        .write_key = options.write_key,
+        .summary = Overlay(options.provenance.of_snapshot, {{kOffsetsOnlyEntry, "true"}}),
+        .progress = options.progress};
     return table::CommitChange(*catalog, name, table::WithCheckpoint(plan, options.checkpoint),
                                snapshot)
         .table;

@@ -40,6 +40,9 @@ class RecordDelivery {
   // The topics of the assigned partitions, as they were then.
   const KafkaTopics& topics() const { return topics_; }
 
+  // Returns where reading would resume, as far as this process knows.
+  net::Offsets StoredOffsets() { return OffsetsOf(main_table_); }
+
   // Fails as kConflict if another process has committed some of the records.
   Outcome Deliver(RecordBatch batch);
   // Turns pending letters into dead letters, or deletes them, as far as the tables can tell.
@@ -57,6 +60,7 @@ class RecordDelivery {
   std::optional<Table> FindDurable(const std::string& table);
   const std::optional<Properties>& Seen(const std::string& table);
   net::Offsets OffsetsOf(const std::string& table);
+  bool HasSeveralTopics(const std::string& table, const net::Offsets& next);
   bool NeedsOffsets(const std::string& table, const net::Offsets& next, bool has_traces);
   void Write(const std::string& table, std::list<Run>& runs, const net::Offsets& next,
              Skipped& skipped, Outcome& outcome);
