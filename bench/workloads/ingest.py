@@ -158,7 +158,7 @@ def both(reports_p99: bool) -> dict[str, Callable[[Run], None]]:
 
 
 CASES: list[tuple[str, str, int, dict[str, Callable[[Run], None]]]] = [
-    ("http", "5 times, 10 s, 256 MiB", 30, both(False)),
+    ("http", "6 times, 10 s, 256 MiB", 30, both(False)),
     ("p99", "", 10, both(True)),
     ("backlog", "256 MiB", 30, {OURS: from_backlog}),
 ]

@@ -136,8 +136,8 @@ void Destination::CheckReplayOrder(const TableName& name, FragmentSpan fragments
     return;
   Fail(kUnsupported,
        "table '{}' has changed since these rows came, so they could replace newer rows or bring "
-       "back "
-       "deleted ones; replay with --overwrite if they should, or send current rows and drop these",
+       "back deleted ones; replay with --overwrite if they should, or send current rows and drop "
+       "these",
        name.ToString());
 }
 

@@ -123,8 +123,7 @@ class DebeziumPayload : public Payload {
         return Flagged("{}", table::kTruncatedColumn);
       Fail(kInvalid,
            "the source's table was truncated, but several partitions or topics feed this one, so "
-           "calve "
-           "cannot tell which rows are gone; delete those yourself");
+           "calve cannot tell which rows are gone; delete those yourself");
     }
     if (op.size() != 3 || !Contains("crud", op[1])) {
       Fail(

@@ -148,8 +148,7 @@ std::string ValueJson(const Metric& metric, uint32_t type, bool is_in_definition
 std::string NameOfType(uint32_t type) {
   static const Strings kNames = Split(
       "Unknown Int8 Int16 Int32 Int64 UInt8 UInt16 UInt32 UInt64 Float Double Boolean String "
-      "DateTime "
-      "Text UUID DataSet Bytes File Template PropertySet PropertySetList",
+      "DateTime Text UUID DataSet Bytes File Template PropertySet PropertySetList",
       ' ');
   if (type < kInt8Array) return kNames[type];
   return type <= kDateTimeArray ? kNames[type - kInt8Array + kInt8] + "Array"
