@@ -97,10 +97,14 @@ input::JsonInput InputOf(std::span<const Fragment* const> fragments, const Route
 }
 
 void CheckMessageColumns(const Fragment& fragment, const RouteConfig& route) {
-  if (fragment.rows > 1 &&
-      fragment.rows * std::ssize(MembersFor(fragment, route)) > 4 * input::kMostRowBytes)
-    Fail(kInvalid, "the topic and other message columns in each row would add more than {} MiB",
-         4 * input::kMostRowBytes / kMiB);
+  if (fragment.rows <= 1) return;
+  int64_t bytes = 0;
+  // The time of arrival is short, whatever the sender does.
+  for (const MessageColumn& column : route.message_columns)
+    bytes += column.kind == kArrival ? 0 : std::ssize(ValueFor(column, fragment));
+  if (fragment.rows * bytes > input::kMostRowBytes)
+    Fail(kInvalid, "the message's columns in each row would add more than {} MiB",
+         input::kMostRowBytes / kMiB);
 }
 
 std::optional<std::string> TopicLevelOf(const Fragment& message, size_t level) {

@@ -127,7 +127,8 @@ void Main(const Strings& words) {
     options[sides[0].substr(2)] = sides.back();
   }
   SaveOnDeath();
-  for (const Targets& targets : {TableTargets(), TextTargets(), ServiceTargets(), PayloadTargets()}) {
+  for (const Targets& targets :
+       {TableTargets(), TextTargets(), ServiceTargets(), PayloadTargets()}) {
     for (const Target& target : targets) {
       if (options.contains("replay")) {
         Replay(target, options["replay"]);

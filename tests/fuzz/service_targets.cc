@@ -25,7 +25,11 @@ constexpr size_t kHeaderBytes = 16;
 Inputs SpoolSeeds() {
   const ingest::Fragment keyed{"twelve bytes", true, 9,   1'800'000'000'000, "a/b", "t", "",
                                false,          1,    "{}"};
-  const ingest::Fragment plain{.fault = "no JSON", .rows = 2, .json = "7:1-2,8:3-3", .schema = "s", .record = {.partitions = 2, .key = "k", .packed_headers = "\1h\2v"}};
+  const ingest::Fragment plain{.fault = "no JSON",
+                               .rows = 2,
+                               .json = "7:1-2,8:3-3",
+                               .schema = "s",
+                               .record = {.partitions = 2, .key = "k", .packed_headers = "\1h\2v"}};
   Strings bodies;
   for (const ingest::Fragments& message : {ingest::Fragments{keyed}, {plain, keyed}, {plain}}) {
     std::string record;
@@ -38,8 +42,9 @@ Inputs SpoolSeeds() {
 std::string PackSpool(const Strings& bodies) {
   std::string bytes;
   for (const std::string& body : bodies) {
-    const std::string header = Format(
-        "\xFF{}{}{}", Pick(body, 8) == 0 ? "CLV" : "CL2", BytesOf(static_cast<uint32_t>(body.size())), BytesOf(Crc32(body)));
+    const std::string header =
+        Format("\xFF{}{}{}", Pick(body, 8) == 0 ? "CLV" : "CL2",
+               BytesOf(static_cast<uint32_t>(body.size())), BytesOf(Crc32(body)));
     bytes +=
         Format("{}{}{}", header, BytesOf(Crc32(header) ^ Crc32(ingest::FileNameOf(kBatch))), body);
   }

@@ -33,12 +33,18 @@ class Broker::Member : public net::KafkaConsumer {
     if (std::optional<Rebalance> change = FindRebalance()) return pending_ = change;
     for (auto& [number, position] : positions_) {
       const auto& log = broker_.partitions_[number].log;
-      for (int64_t left = world_.dice.Below(4); left > 0 && position.next < std::ssize(log); --left) {
+      for (int64_t left = world_.dice.Below(4); left > 0 && position.next < std::ssize(log);
+           --left) {
         const std::optional<Record> record = log[position.next++];
         if (!record) continue;
-        take({.topic = kTopic, .partition = number, .offset = position.next - 1, .key = record->key, .value = record->value});
+        take({.topic = kTopic,
+              .partition = number,
+              .offset = position.next - 1,
+              .key = record->key,
+              .value = record->value});
       }
-      if (position.next == std::ssize(log) && std::exchange(position.end, position.next) != position.next)
+      if (position.next == std::ssize(log) &&
+          std::exchange(position.end, position.next) != position.next)
         take({net::KafkaRecord::kEnd, kTopic, number, position.next});
     }
     return std::nullopt;
@@ -52,7 +58,8 @@ class Broker::Member : public net::KafkaConsumer {
         continue;
       }
       positions_.erase(each.partition);
-      if (Member*& owner = broker_.partitions_[each.partition].owner; owner == this) owner = nullptr;
+      if (Member*& owner = broker_.partitions_[each.partition].owner; owner == this)
+        owner = nullptr;
     }
   }
 
@@ -64,10 +71,13 @@ class Broker::Member : public net::KafkaConsumer {
   void Commit(const net::Offsets& offsets) override {
     Request();
     CheckMembership();
-    for (const auto& [each, offset] : offsets) broker_.partitions_[each.partition].group_offset = offset;
+    for (const auto& [each, offset] : offsets)
+      broker_.partitions_[each.partition].group_offset = offset;
   }
 
-  std::pair<int64_t, int64_t> RangeOf(const net::TopicPartition& each) override { return {0, EndOf(each)}; }
+  std::pair<int64_t, int64_t> RangeOf(const net::TopicPartition& each) override {
+    return {0, EndOf(each)};
+  }
   int64_t EndOf(const net::TopicPartition& each) override {
     return std::ssize(broker_.partitions_[each.partition].log);
   }
@@ -88,7 +98,8 @@ class Broker::Member : public net::KafkaConsumer {
     if (std::ranges::count(broker_.members_, this) == 0) Fail(kConflict, "the member was expelled");
   }
 
-  // Each member gives up what is no longer its share, and only then takes what is free of its share.
+  // Each member gives up what is no longer its share, and only then takes what is free of its
+  // share.
   std::optional<Rebalance> FindRebalance() {
     Rebalance revoked{Rebalance::kRevoke};
     Rebalance assigned{Rebalance::kAssign};
@@ -99,7 +110,8 @@ class Broker::Member : public net::KafkaConsumer {
       if (owner == nullptr && is_share) assigned.partitions.push_back({kTopic, number});
     }
     if (!revoked.partitions.empty()) return revoked;
-    for (const net::TopicPartition& each : assigned.partitions) broker_.partitions_[each.partition].owner = this;
+    for (const net::TopicPartition& each : assigned.partitions)
+      broker_.partitions_[each.partition].owner = this;
     return assigned.partitions.empty() ? std::nullopt : std::optional(assigned);
   }
 
@@ -116,10 +128,13 @@ void Broker::Produce(int partition, std::string key, std::optional<std::string> 
 }
 
 bool Broker::HasLag() const {
-  return std::ranges::any_of(partitions_, [](const Partition& each) { return each.group_offset != std::ssize(each.log); });
+  return std::ranges::any_of(
+      partitions_, [](const Partition& each) { return each.group_offset != std::ssize(each.log); });
 }
 
-std::unique_ptr<net::KafkaConsumer> Broker::NewConsumer() { return std::make_unique<Member>(*this); }
+std::unique_ptr<net::KafkaConsumer> Broker::NewConsumer() {
+  return std::make_unique<Member>(*this);
+}
 
 void Broker::Remove(const Member* member) {
   std::erase(members_, member);

@@ -296,11 +296,15 @@ IngestConfig IngestConfig::Load(const std::string& path, const catalog::CatalogC
   if (config.is_open && !config.token.empty()) root["open"].Refuse("cannot be true with a token");
 
   root["defaults"].Allow(kInheritable);
-  for (const Setting& in : root["routes"].Items()) {
-    RouteConfig route{.catalog = given, .buffer = in["kafka"] ? kKafkaBuffer : BufferLimits()};
+  const auto defaults_with = [&](const BufferLimits& buffer) {
+    RouteConfig route{.catalog = given, .buffer = buffer};
     ReadInheritable(root, route);
     ReadInheritable(root["defaults"], route);
-    route = ReadRoute(in, std::move(route));
+    return route;
+  };
+  const RouteConfig defaults = defaults_with({});
+  for (const Setting& in : root["routes"].Items()) {
+    RouteConfig route = ReadRoute(in, in["kafka"] ? defaults_with(kKafkaBuffer) : defaults);
     route.exposure =
         FindExposure(route, in, (in["schema_registry"] ? in : root["defaults"])["schema_registry"]);
     for (const RouteConfig& other : config.routes) {
