@@ -21,7 +21,7 @@ const Strings kInheritable = {
     "message_columns", "key_columns",  "order_column"};
 
 // Kafka's batches wait in memory alone, and a commit of keyed rows costs more as its table grows.
-constexpr BufferLimits kKafkaBuffer{.rows = 1'000'000, .bytes = 64 * kMiB};
+constexpr BufferLimits kKafkaBuffer{.rows = 1'000'000, .bytes = 60 * kMiB};
 
 NameTemplate::Part ParsePlaceholder(const std::string& text) {
   if (text.starts_with("row.") && text.size() > 4) return {NameTemplate::kField, text.substr(4)};
