@@ -24,6 +24,12 @@ bool IsValidShare(const std::string& filter) {
   return end > group && end < filter.size() - 1 && filter[end] == '/';
 }
 
+// A "#" or "/" in a password would end the host, and part of the secret would be taken for it.
+bool HasHost(const net::Url& url, const Setting& given) {
+  const bool is_cut = (url.user + url.password).empty() && Contains(given.Text(), '@');
+  return !url.host.empty() && !is_cut;
+}
+
 // Returns the properties for NetworkOptions.
 Properties ReadCertificates(const Setting& server, bool is_secure, std::string_view secure_scheme) {
   Properties network;
@@ -65,10 +71,7 @@ net::MqttOptions ReadMqtt(const Setting& mqtt) {
       .client_id = mqtt["client_id"].Text(),
       .qos = static_cast<int>(mqtt["qos"].Count(1, 0, 1)),
       .keep_alive_seconds = static_cast<int>(mqtt["keep_alive"].Count(30, 1, UINT16_MAX))};
-  // A "#" or "/" in a password would end the host, and part of the secret would be taken for it.
-  const bool is_cut =
-      (url.user + url.password).empty() && mqtt["url"].Text().find('@') != std::string::npos;
-  if (url.host.empty() || is_cut ||
+  if (!HasHost(url, mqtt["url"]) ||
       (!options.is_secure && url.scheme != "mqtt" && url.scheme != "tcp"))
     mqtt["url"].Refuse(
         "must be mqtt://HOST:PORT or mqtts://HOST:PORT, with any user and password "
@@ -122,8 +125,7 @@ net::KafkaOptions ReadKafka(const Setting& kafka, const std::string& route) {
 net::SchemaRegistryOptions ReadSchemaRegistry(const Setting& registry) {
   const Setting address = registry.IsMap() ? registry["url"] : registry;
   const net::Url url = net::Url::Parse(address.Required());
-  const bool is_cut = (url.user + url.password).empty() && Contains(address.Text(), '@');
-  if (url.host.empty() || is_cut || (url.scheme != "http" && url.scheme != "https"))
+  if (!HasHost(url, address) || (url.scheme != "http" && url.scheme != "https"))
     address.Refuse(
         "must be a URL with http:// or https://, with any user and password percent-encoded");
   net::SchemaRegistryOptions options{url.Origin() + url.path, url.user, url.password};
