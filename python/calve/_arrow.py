@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol
 
-from calve import _core
+from calve import _core, _progress
+from calve.exceptions import _NoRowsError
 
 if TYPE_CHECKING:
     import duckdb
@@ -36,7 +37,11 @@ def _reraising_core_error(stream: _core.Stream) -> Iterator[None]:
 def read_all(stream: _core.Stream) -> pa.Table:
     import pyarrow as pa
 
-    with _reraising_core_error(stream), pa.RecordBatchReader.from_stream(stream) as reader:
+    with (
+        _progress.shown("Reading"),
+        _reraising_core_error(stream),
+        pa.RecordBatchReader.from_stream(stream) as reader,
+    ):
         return reader.read_all()
 
 
@@ -104,7 +109,7 @@ def capsule_of(data: Any, columns: Callable[[], pa.Schema]) -> Iterator[object]:
     if duckdb and isinstance(data, duckdb.DuckDBPyRelation):
         _refuse_lossy_duckdb_types(data)
     if not hasattr(data, "__arrow_c_stream__"):
-        raise TypeError(
+        raise _NoRowsError(
             f"cannot write a {type(data).__name__}; give an Arrow stream, such as a pyarrow table "
             "or a pandas or Polars frame"
         )

@@ -24,7 +24,7 @@ _Parameters = Sequence[Any] | Mapping[str, Any]
 def choice_of(catalog: Catalog | _Path | None) -> tuple[str, dict[str, str], _core.Catalog | None]:
     """Returns the catalog's name or location, its properties, and itself if it is open."""
     if isinstance(catalog, Catalog):
-        return catalog.name, catalog.properties, catalog._catalog
+        return catalog.name, catalog._native.properties, catalog._native
     if catalog == "":
         raise InvalidError("the catalog is empty; give None for the default")
     return os.fspath(catalog or ""), {}, None

@@ -1,11 +1,12 @@
-"""Single values in the forms of the Iceberg specification. A type is given by its name."""
+"""Python's single values, to and from the core's. A type is given by its name."""
 
-import struct
+import json
 from datetime import date, datetime, time, timedelta, timezone
-from decimal import Decimal
 from typing import Any
-from uuid import UUID
 
+from calve import _core
+
+NANOS_PER_DAY = 86_400 * 10**9
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -20,40 +21,33 @@ def nanos_of(value: date | time) -> int:
     return (value - epoch) // timedelta(microseconds=1) * 1000 + getattr(value, "nanosecond", 0)
 
 
-def from_bytes(type_name: str, data: bytes) -> Any:
-    """Decodes Iceberg's binary form of a value. Dates and times stay integers."""
-    if type_name == "boolean":
-        return data != b"\0"
-    if type_name in ("float", "double"):
-        return struct.unpack("<f" if len(data) == 4 else "<d", data)[0]
-    if type_name.startswith(("int", "long", "date", "time")):
-        return int.from_bytes(data, "little", signed=True)
-    if type_name.startswith("decimal"):
-        scale = int(type_name.rstrip(")").split(",")[1])
-        return Decimal(f"{int.from_bytes(data, 'big', signed=True)}e-{scale}")
-    if type_name == "uuid":
-        return UUID(bytes=data)
-    return data.decode() if type_name == "string" else data
+def has_offset(timestamp: str) -> bool:
+    return any(sign in timestamp[len("1970-01-01") :] for sign in "+-Z")
 
 
-def default_from_json(type_name: str, json: Any) -> Any:
-    """Nanosecond timestamps stay text, as a datetime cannot hold them."""
-    if not isinstance(json, str):
-        return json
-    if type_name.startswith(("binary", "fixed")):
-        return bytes.fromhex(json)
-    if type_name.startswith("decimal"):
-        return Decimal(json)
-    if type_name in ("timestamp", "timestamptz"):
-        return datetime.fromisoformat(json)
-    if type_name in ("date", "time"):
-        return date.fromisoformat(json) if type_name == "date" else time.fromisoformat(json)
-    return UUID(json) if type_name == "uuid" else json
+def to_plain(type_name: str, value: Any) -> Any:
+    """Gives a value as the core takes it: a date or time is a count of its type's ticks."""
+    if not isinstance(value, date | time) or not type_name.startswith(("date", "time")):
+        return bytes(value) if isinstance(value, bytearray) else value
+    if type_name == "date":
+        return nanos_of(value) // NANOS_PER_DAY
+    return nanos_of(value) // (1 if type_name.endswith("_ns") else 1000)
 
 
-def default_to_json(value: Any) -> Any:
-    if isinstance(value, date | time):
-        return value.isoformat()
-    if isinstance(value, bytes):
-        return value.hex()
-    return str(value) if isinstance(value, Decimal | UUID) else value
+def to_json(type_name: str, value: Any) -> Any:
+    return json.loads(_core.to_json(type_name, to_plain(type_name, value)))
+
+
+def from_json(type_name: str, value: Any) -> Any:
+    """Dates and times become Python's, but nanoseconds stay text, as a datetime cannot hold them."""
+    plain = _core.as_value(type_name, to_plain(type_name, value))
+    if plain is None or not type_name.startswith(("date", "time")):
+        return plain
+    if type_name.endswith("_ns"):
+        return to_json(type_name, plain)
+    if type_name == "date":
+        return _EPOCH.date() + timedelta(days=plain)
+    moment = _EPOCH + timedelta(microseconds=plain)
+    if type_name == "time":
+        return moment.time()
+    return moment.replace(tzinfo=timezone.utc) if type_name == "timestamptz" else moment

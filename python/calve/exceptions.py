@@ -39,10 +39,22 @@ class NoSuchTableError(CalveError):
     kind = "no_such_table"
 
 
+class NoSuchViewError(CalveError): ...
+
+
 class NoSuchNamespaceError(CalveError): ...
 
 
+class _UnqualifiedNameError(NoSuchTableError, NoSuchNamespaceError, InvalidError): ...
+
+
+class _NoRowsError(InvalidError, TypeError): ...
+
+
 class TableAlreadyExistsError(CalveError): ...
+
+
+class ViewAlreadyExistsError(CalveError): ...
 
 
 class NamespaceAlreadyExistsError(CalveError): ...
@@ -74,6 +86,8 @@ NoSuchIcebergTableError = NoSuchIdentifierError = NoSuchTableError
 BadRequestError = NoSuchPropertyException = ResolveError = ValidationError = InvalidError
 AuthorizationExpiredError = OAuthError = UnauthorizedError = ForbiddenError
 ServerError = TooManyRequestsError = ServiceUnavailableError
+ValidationException = CommitFailedException
+SignError = ForbiddenError
 NotInstalledError = ModuleNotFoundError
 
 _BY_KIND: dict[str, type[CalveError]] = {

@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from calve import _values
+from calve._model import IcebergBaseModel, _Interned, _member, _Serializable
+from calve.exceptions import InvalidError
+from calve.typedef import Properties, _as_text
+
+if TYPE_CHECKING:
+    from typing_extensions import Self as _Self
 
 __all__ = [
+    "DEFAULT_GEOGRAPHY_ALGORITHM",
+    "DEFAULT_GEOGRAPHY_CRS",
+    "DEFAULT_GEOMETRY_CRS",
     "BinaryType",
     "BooleanType",
     "DateType",
@@ -16,6 +25,8 @@ __all__ = [
     "DoubleType",
     "FixedType",
     "FloatType",
+    "GeographyType",
+    "GeometryType",
     "IcebergType",
     "IntegerType",
     "ListType",
@@ -32,11 +43,26 @@ __all__ = [
     "TimestamptzType",
     "UUIDType",
     "UnknownType",
+    "strtobool",
+    "transform_dict_value_to_str",
 ]
 
+DEFAULT_GEOMETRY_CRS = DEFAULT_GEOGRAPHY_CRS = "OGC:CRS84"
+DEFAULT_GEOGRAPHY_ALGORITHM = "spherical"
 
-@dataclass(frozen=True)
-class IcebergType:
+
+class IcebergType(_Serializable):
+    _since_version: ClassVar[int] = 1
+
+    @classmethod
+    def _from_json(cls, document: Any) -> Any:
+        if isinstance(document, str):
+            return _parse_primitive(document)
+        nested = {"struct": StructType, "list": ListType, "map": MapType}
+        if not isinstance(document, dict) or document.get("type", "struct") not in nested:
+            raise InvalidError(f"{document!r} is not a type")
+        return nested[document.get("type", "struct")](**document)
+
     @property
     def is_primitive(self) -> bool:
         return isinstance(self, PrimitiveType)
@@ -45,39 +71,58 @@ class IcebergType:
     def is_struct(self) -> bool:
         return isinstance(self, StructType)
 
+    def minimum_format_version(self) -> int:
+        return self._since_version
+
     def _children(self) -> tuple[NestedField, ...]:
         return ()
 
-    def model_dump(self) -> Any:
-        """Gives the type in the JSON form of the Iceberg specification."""
-        return str(self)
+    def _with_children(self, children: Iterable[NestedField]) -> IcebergType:
+        return self
 
 
 _TYPES_BY_NAME: dict[str, type[PrimitiveType]] = {}
 
 
-class PrimitiveType(IcebergType):
+class PrimitiveType(_Interned, IcebergType):
     _name: ClassVar[str]
 
-    def __init_subclass__(cls, name: str = "") -> None:
+    def __init_subclass__(cls, name: str = "", since_version: int = 1) -> None:
+        cls._since_version = since_version
         if name:
             cls._name = name
             _TYPES_BY_NAME[name] = cls
 
+    @property
+    def root(self) -> str:
+        return str(self)
+
+    def model_dump(self, **_: Any) -> str:
+        return str(self)
+
     def __str__(self) -> str:
         return self._name
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
 
 
 class BooleanType(PrimitiveType, name="boolean"): ...
 
 
-class IntegerType(PrimitiveType, name="int"): ...
+class IntegerType(PrimitiveType, name="int"):
+    min: ClassVar[int] = -(2**31)
+    max: ClassVar[int] = 2**31 - 1
 
 
-class LongType(PrimitiveType, name="long"): ...
+class LongType(PrimitiveType, name="long"):
+    min: ClassVar[int] = -(2**63)
+    max: ClassVar[int] = 2**63 - 1
 
 
-class FloatType(PrimitiveType, name="float"): ...
+class FloatType(PrimitiveType, name="float"):
+    min: ClassVar[float] = -3.4028235e38
+    max: ClassVar[float] = 3.4028235e38
 
 
 class DoubleType(PrimitiveType, name="double"): ...
@@ -95,10 +140,10 @@ class TimestampType(PrimitiveType, name="timestamp"): ...
 class TimestamptzType(PrimitiveType, name="timestamptz"): ...
 
 
-class TimestampNanoType(PrimitiveType, name="timestamp_ns"): ...
+class TimestampNanoType(PrimitiveType, name="timestamp_ns", since_version=3): ...
 
 
-class TimestamptzNanoType(PrimitiveType, name="timestamptz_ns"): ...
+class TimestamptzNanoType(PrimitiveType, name="timestamptz_ns", since_version=3): ...
 
 
 class StringType(PrimitiveType, name="string"): ...
@@ -110,91 +155,154 @@ class UUIDType(PrimitiveType, name="uuid"): ...
 class BinaryType(PrimitiveType, name="binary"): ...
 
 
-class UnknownType(PrimitiveType, name="unknown"): ...
+class UnknownType(PrimitiveType, name="unknown", since_version=3): ...
 
 
-@dataclass(frozen=True)
 class FixedType(PrimitiveType):
-    length: int
+    def __new__(cls, length: int) -> _Self:
+        return cls._of(length)
 
     def __len__(self) -> int:
-        return self.length
+        return int(self._arguments[0])
 
     def __str__(self) -> str:
-        return f"fixed[{self.length}]"
+        return f"fixed[{len(self)}]"
+
+    def __repr__(self) -> str:
+        return f"FixedType(length={len(self)})"
 
 
-@dataclass(frozen=True)
 class DecimalType(PrimitiveType):
-    precision: int
-    scale: int
+    def __new__(cls, precision: int, scale: int) -> _Self:
+        return cls._of(precision, scale)
+
+    @property
+    def precision(self) -> int:
+        return int(self._arguments[0])
+
+    @property
+    def scale(self) -> int:
+        return int(self._arguments[1])
 
     def __str__(self) -> str:
         return f"decimal({self.precision}, {self.scale})"
 
+    def __repr__(self) -> str:
+        return f"DecimalType(precision={self.precision}, scale={self.scale})"
 
-@dataclass(frozen=True)
-class _UnsupportedType(PrimitiveType):
-    """Variant, geometry or a later type. A scan cannot select such a column."""
 
-    name: str
+class _SpatialType(PrimitiveType):
+    @property
+    def crs(self) -> str:
+        return str(self._arguments[0])
+
+    def _stated(self) -> dict[str, str]:
+        """The arguments up to the last one that is not the default."""
+        stated = dict(zip(("crs", "algorithm"), self._arguments, strict=False))
+        while (
+            stated and self._arguments[len(stated) - 1] == type(self)()._arguments[len(stated) - 1]
+        ):
+            stated.popitem()
+        return stated
 
     def __str__(self) -> str:
-        return self.name
+        arguments = ", ".join(f"'{each}'" for each in self._stated().values())
+        return f"{self._name}({arguments})" if arguments else self._name
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self._stated().items())
+        return f"{type(self).__name__}({arguments})"
 
 
-@dataclass(frozen=True)
-class NestedField(IcebergType):
-    field_id: int
-    name: str
-    field_type: IcebergType
+class GeometryType(_SpatialType, name="geometry", since_version=3):
+    def __new__(cls, crs: str = DEFAULT_GEOMETRY_CRS) -> _Self:
+        return cls._of(crs)
+
+
+class GeographyType(_SpatialType, name="geography", since_version=3):
+    def __new__(
+        cls, crs: str = DEFAULT_GEOGRAPHY_CRS, algorithm: str = DEFAULT_GEOGRAPHY_ALGORITHM
+    ) -> _Self:
+        return cls._of(crs, algorithm)
+
+    @property
+    def algorithm(self) -> str:
+        return str(self._arguments[1])
+
+
+class _UnsupportedType(PrimitiveType, since_version=3):
+    """Variant or a later type. A scan cannot select such a column."""
+
+    def __new__(cls, name: str) -> _Self:
+        return cls._of(name)
+
+    def __str__(self) -> str:
+        return str(self._arguments[0])
+
+
+def _parse_primitive(text: str) -> PrimitiveType:
+    if text in _TYPES_BY_NAME:
+        return _TYPES_BY_NAME[text]()
+    if match := re.fullmatch(r"decimal\(\s*(\d+)\s*,\s*(\d+)\s*\)", text):
+        return DecimalType(int(match[1]), int(match[2]))
+    if match := re.fullmatch(r"fixed\[\s*(\d+)\s*\]", text):
+        return FixedType(int(match[1]))
+    # The spec has no quotes around these arguments, but PyIceberg writes them.
+    if match := re.fullmatch(r"(geometry)\(([^,]+)\)|(geography)\(([^,]+(?:,[^,]+)?)\)", text):
+        arguments = (each.strip(" '\"") for each in (match[2] or match[4]).split(","))
+        return _TYPES_BY_NAME[match[1] or match[3]](*arguments)
+    if text in ("struct", "list", "map"):
+        raise InvalidError(f"a {text} needs its fields, so it cannot be given by name")
+    return _UnsupportedType(text)
+
+
+class NestedField(IcebergBaseModel, IcebergType, kw_only=False):
+    field_id: int = _member("id")
+    name: str = _member()
+    field_type: IcebergType = _member("type")
     required: bool = False
     doc: str | None = None
     initial_default: Any = None
     write_default: Any = None
 
-    def __post_init__(self) -> None:
-        given: object = self.field_type
-        if isinstance(given, str):
-            object.__setattr__(self, "field_type", _type_from_json(given))
+    def _finish(self) -> None:
+        vars(self).update(self._defaults(_values.from_json))
 
     @property
     def optional(self) -> bool:
         return not self.required
 
-    def _defaults(self) -> dict[str, Any]:
+    def _defaults(self, convert: Any = lambda _, value: value) -> dict[str, Any]:
         both = {"initial_default": self.initial_default, "write_default": self.write_default}
-        return {name: value for name, value in both.items() if value is not None}
-
-    def model_dump(self) -> dict[str, Any]:
-        json = {
-            "id": self.field_id,
-            "name": self.name,
-            "type": self.field_type.model_dump(),
-            "required": self.required,
+        is_scalar = self.field_type.is_primitive and self.field_type.minimum_format_version() == 1
+        is_scalar = is_scalar or str(self.field_type).endswith("_ns")
+        return {
+            name: convert(str(self.field_type), value) if is_scalar else value
+            for name, value in both.items()
+            if value is not None
         }
-        if self.doc is not None:
-            json["doc"] = self.doc
-        for name, value in self._defaults().items():
-            json[name.replace("_", "-")] = _values.default_to_json(value)
-        return json
+
+    def model_dump(self, **options: Any) -> Any:
+        defaults = self._defaults(_values.to_json)
+        plain = self.model_copy(update=defaults) if defaults else self
+        return IcebergBaseModel.model_dump(plain, **options)
 
     def __str__(self) -> str:
         need = "required" if self.required else "optional"
         text = f"{self.field_id}: {self.name}: {need} {self.field_type}"
         return f"{text} ({self.doc})" if self.doc else text
 
-    def __repr__(self) -> str:
+    def _shown(self) -> list[str]:
         shown = ["field_id", "name", "field_type", "required", *self._defaults()]
-        return f"NestedField({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+        return [f"{name}={getattr(self, name)!r}" for name in shown]
 
 
-@dataclass(frozen=True, init=False)
-class StructType(IcebergType):
-    fields: tuple[NestedField, ...]
+class StructType(IcebergBaseModel, IcebergType):
+    type: str = "struct"
+    fields: tuple[NestedField, ...] = ()
 
-    def __init__(self, *members: NestedField, fields: tuple[NestedField, ...] = ()) -> None:
-        object.__setattr__(self, "fields", members or tuple(fields))
+    def __init__(self, *fields: NestedField, **given: Any) -> None:
+        IcebergBaseModel.__init__(self, **(given | {"fields": fields} if fields else given))
 
     def field(self, field_id: int) -> NestedField | None:
         return next((each for each in self.fields if each.field_id == field_id), None)
@@ -206,8 +314,8 @@ class StructType(IcebergType):
     def _children(self) -> tuple[NestedField, ...]:
         return self.fields
 
-    def model_dump(self) -> dict[str, Any]:
-        return {"type": "struct", "fields": [each.model_dump() for each in self.fields]}
+    def _with_children(self, children: Iterable[NestedField]) -> StructType:
+        return StructType(*children)
 
     def __len__(self) -> int:
         return len(self.fields)
@@ -216,28 +324,26 @@ class StructType(IcebergType):
         return f"struct<{', '.join(map(str, self.fields))}>"
 
     def __repr__(self) -> str:
-        return f"StructType(fields=({', '.join(map(repr, self.fields))},))"
+        fields = ", ".join(map(repr, self.fields))
+        return f"StructType(fields=({fields},))" if fields else "StructType()"
 
 
-@dataclass(frozen=True, init=False)
-class ListType(IcebergType):
-    type: str = field(default="list", init=False)
+class ListType(IcebergBaseModel, IcebergType):
+    type: str = "list"
     element_id: int
-    element_type: IcebergType
-    element_required: bool
+    element_type: IcebergType = _member("element")
+    element_required: bool = True
 
     def __init__(
         self,
-        element_id: int,
+        element_id: int | None = None,
         element: IcebergType | None = None,
         element_required: bool = True,
-        *,
-        element_type: IcebergType | None = None,
+        **given: Any,
     ) -> None:
-        vars(self).update(
-            element_id=element_id,
-            element_type=element_type if element is None else element,
-            element_required=element_required,
+        given |= {} if element is None else {"element": element}
+        IcebergBaseModel.__init__(
+            self, element_id=element_id, element_required=element_required, **given
         )
 
     @property
@@ -247,26 +353,33 @@ class ListType(IcebergType):
     def _children(self) -> tuple[NestedField, ...]:
         return (self.element_field,)
 
-    def model_dump(self) -> dict[str, Any]:
-        return {
-            "type": "list",
-            "element-id": self.element_id,
-            "element": self.element_type.model_dump(),
-            "element-required": self.element_required,
-        }
+    def _with_children(self, children: Iterable[NestedField]) -> ListType:
+        (element,) = children
+        return ListType(element.field_id, element.field_type, element.required)
 
     def __str__(self) -> str:
         return f"list<{self.element_type}>"
 
 
-@dataclass(frozen=True)
-class MapType(IcebergType):
-    type: str = field(default="map", init=False)
+class MapType(IcebergBaseModel, IcebergType):
+    type: str = "map"
     key_id: int
-    key_type: IcebergType
+    key_type: IcebergType = _member("key")
     value_id: int
-    value_type: IcebergType
+    value_type: IcebergType = _member("value")
     value_required: bool = True
+
+    def __init__(
+        self,
+        key_id: int | None = None,
+        key_type: IcebergType | None = None,
+        value_id: int | None = None,
+        value_type: IcebergType | None = None,
+        value_required: bool = True,
+        **given: Any,
+    ) -> None:
+        members = (key_id, key_type, value_id, value_type, value_required)
+        IcebergBaseModel.__init__(self, "map", *members, **given)
 
     @property
     def key_field(self) -> NestedField:
@@ -279,45 +392,23 @@ class MapType(IcebergType):
     def _children(self) -> tuple[NestedField, ...]:
         return (self.key_field, self.value_field)
 
-    def model_dump(self) -> dict[str, Any]:
-        return {
-            "type": "map",
-            "key-id": self.key_id,
-            "key": self.key_type.model_dump(),
-            "value-id": self.value_id,
-            "value": self.value_type.model_dump(),
-            "value-required": self.value_required,
-        }
+    def _with_children(self, children: Iterable[NestedField]) -> MapType:
+        key, value = children
+        return MapType(
+            key.field_id, key.field_type, value.field_id, value.field_type, value.required
+        )
 
     def __str__(self) -> str:
         return f"map<{self.key_type}, {self.value_type}>"
 
 
-def _type_from_json(json: Any) -> IcebergType:
-    if isinstance(json, str):
-        if match := re.fullmatch(r"decimal\(\s*(\d+)\s*,\s*(\d+)\s*\)", json):
-            return DecimalType(int(match[1]), int(match[2]))
-        if match := re.fullmatch(r"fixed\[\s*(\d+)\s*\]", json):
-            return FixedType(int(match[1]))
-        return _TYPES_BY_NAME[json]() if json in _TYPES_BY_NAME else _UnsupportedType(json)
-    if json["type"] == "list":
-        element = _type_from_json(json["element"])
-        return ListType(json["element-id"], element, json.get("element-required", False))
-    if json["type"] == "map":
-        key, value = _type_from_json(json["key"]), _type_from_json(json["value"])
-        required = json.get("value-required", False)
-        return MapType(json["key-id"], key, json["value-id"], value, required)
-    return StructType(*map(_field_from_json, json["fields"]))
+def transform_dict_value_to_str(dict: Properties) -> Properties:
+    return _as_text(dict)
 
 
-def _field_from_json(json: dict[str, Any]) -> NestedField:
-    field_type = _type_from_json(json["type"])
-    return NestedField(
-        json["id"],
-        json["name"],
-        field_type,
-        json.get("required", False),
-        json.get("doc"),
-        _values.default_from_json(str(field_type), json.get("initial-default")),
-        _values.default_from_json(str(field_type), json.get("write-default")),
-    )
+def strtobool(val: str) -> bool:
+    if val.lower() in ("y", "yes", "t", "true", "on", "1"):
+        return True
+    if val.lower() in ("n", "no", "f", "false", "off", "0"):
+        return False
+    raise InvalidError(f"'{val}' is neither true nor false")

@@ -15,6 +15,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 std::atomic<unsigned long> main_thread = 0;
+std::atomic<int64_t> progress = 0;
+// A bare handle, since a static object would be released after the interpreter's end.
+nb::handle progress_watcher;
 
 // Paths and other engines' messages need not be UTF-8.
 nb::object Decode(std::string_view text) {
@@ -60,6 +63,7 @@ std::exception_ptr PollSignals() {
   try {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     TheRuntime()->Log();
+    if (progress_watcher) progress_watcher(progress.load());
     return nullptr;
   } catch (const nb::python_error&) {
     return std::current_exception();
@@ -88,6 +92,13 @@ void SetUpCalls() {
 const Environment& PythonEnvironment() {
   static const Environment kEnvironment = storage::SystemEnvironment(TheRuntime());
   return kEnvironment;
+}
+
+void CountProgress(int64_t done) { progress += done; }
+
+void WatchProgress(nb::object watcher) {
+  progress = 0;
+  std::exchange(progress_watcher, watcher.is_none() ? nb::handle() : watcher.release()).dec_ref();
 }
 
 void RunReleased(const std::function<void()>& work) {

@@ -20,6 +20,11 @@ void SetUpCalls();
 // Returns the environment for all calls from Python. Its warnings go to the logger "calve".
 const Environment& PythonEnvironment();
 
+// Counts rows or files towards the progress that Python shows. Any thread may call it.
+void CountProgress(int64_t done);
+// Has the main thread call `watcher` with that count now and then, starting from 0. None ends it.
+void WatchProgress(nb::object watcher);
+
 // Runs `work` without the GIL, whether or not the caller holds it. On the main thread, signal
 // handlers run meanwhile, and what one raises stops the work and is thrown from here.
 void RunReleased(const std::function<void()>& work);

@@ -1,9 +1,13 @@
 #include "bindings.h"
 #include "distribute/distribute.h"
+#include "format/commit_json.h"
+#include "format/validity.h"
+#include "input/parquet/add_files.h"
 #include "maintain/maintain.h"
 #include "table/define/evolve.h"
 #include "table/define/refs.h"
 #include "table/read/scan.h"
+#include "table/write/file_change.h"
 #include "table/write/retype.h"
 #include "table/write/write.h"
 
@@ -21,6 +25,17 @@ class OpenTransaction {
       : catalog_(std::move(catalog)), name_(table.name) {
     Released([&] {
       steps_ = std::make_unique<table::Transaction>(*catalog_, name_, table.metadata->uuid);
+    });
+  }
+  // Its first step creates the table.
+  OpenTransaction(std::shared_ptr<Catalog> catalog, TableName name, const NewTable& wanted)
+      : catalog_(std::move(catalog)), name_(std::move(name)) {
+    Released([&] {
+      auto steps = std::make_unique<table::Transaction>(*catalog_, name_, std::nullopt);
+      steps->Add(
+          table::PlanWrite(*catalog_, name_, std::make_shared<table::NoRows>(wanted.columns),
+                           {.mode = table::WriteMode::kCreate, .definition = wanted.definition}));
+      steps_ = std::move(steps);
     });
   }
   OpenTransaction(const OpenTransaction&) = delete;
@@ -65,10 +80,31 @@ class OpenTransaction {
                 options.snapshot);
   }
 
-  void Delete(Text filter, bool case_sensitive, const Properties& summary, Text branch) {
-    steps().Add(table::PlanDelete(*catalog_, name_, expr::FilterFromJson(ParseJson(filter)),
-                                  case_sensitive, branch),
-                {.summary = summary, .branch = branch});
+  void Delete(const table::WriteOptions& options) {
+    steps().Add(table::PlanDelete(*catalog_, name_, options.filter, options.case_sensitive,
+                                  options.snapshot.branch),
+                options.snapshot);
+  }
+
+  void AddFiles(const Strings& locations, bool refuses_duplicates,
+                const table::WriteOptions& options) {
+    storage::SourceFiles files;
+    for (Text location : locations) files.push_back({.name = location});
+    steps().Add(input::PlanAddFiles(*catalog_, name_, std::move(files),
+                                    {.refuses_duplicates = refuses_duplicates,
+                                     .snapshot = options.snapshot,
+                                     .on_file = [] { CountProgress(1); }}),
+                options.snapshot);
+  }
+
+  void ChangeFiles(const std::vector<nb::dict>& added, const Strings& removed, const Table& seen,
+                   const table::WriteOptions& options) {
+    table::FileChange change{.removed = removed, .branch = options.snapshot.branch, .seen = seen};
+    const Table table = Staged();
+    for (const nb::dict& file : added) change.added.push_back(FileOf(file, *table.metadata));
+    Released([&] {
+      steps().Add(table::PlanFileChange(*catalog_, name_, std::move(change)), options.snapshot);
+    });
   }
 
   void Define(std::function<calve::Commit(const TableMetadata&)> define) {
@@ -99,6 +135,15 @@ auto Defining(Commit (*change)(const TableMetadata&, Args...)) {
 Commit EditColumns(const TableMetadata& table, const std::vector<ColumnEdit>& edits,
                    bool case_sensitive, bool allows_incompatible) {
   return table::EvolveSchema(table, edits, {case_sensitive, allows_incompatible});
+}
+
+// Takes a commit in the REST protocol's JSON as it is. Its requirements must hold in each attempt.
+Commit CheckedCommit(const TableMetadata& table, Text json) {
+  Commit commit = CommitFromJson(ParseJson(json));
+  if (const std::string failure = FailedRequirement(&table, commit); !failure.empty())
+    Fail(kConflict, "a requirement of the commit does not hold: {}", failure);
+  CheckCommit(commit, Apply(&table, commit, 0), false);
+  return commit;
 }
 
 Commit SetOrder(const TableMetadata& table, const Terms& terms) {
@@ -147,13 +192,16 @@ void BindArguments(nb::module_& module) {
   nb::class_<table::WriteOptions>(module, "WriteOptions")
       .def("__init__",
            [](table::WriteOptions* self, table::WriteMode mode, Text filter, bool case_sensitive,
-              const Properties& summary, Text branch, const Strings& keys, bool updates,
-              bool inserts) {
-             new (self) table::WriteOptions{.mode = mode,
-                                            .filter = expr::FilterFromJson(ParseJson(filter)),
-                                            .case_sensitive = case_sensitive,
-                                            .upsert = {keys, updates, inserts},
-                                            .snapshot = {.summary = summary, .branch = branch}};
+              const Properties& summary, const std::optional<std::string>& branch,
+              const Strings& keys, bool updates, bool inserts) {
+             new (self) table::WriteOptions{
+                 .mode = mode,
+                 .filter = expr::FilterFromJson(ParseJson(filter)),
+                 .case_sensitive = case_sensitive,
+                 .upsert = {keys, updates, inserts},
+                 .snapshot = {.summary = summary,
+                              .branch = branch.value_or(std::string(kMainBranch)),
+                              .is_staged = !branch}};
            })
       .def_prop_rw(
           "summary", [](const table::WriteOptions& self) { return self.snapshot.summary; },
@@ -195,6 +243,7 @@ void BindChanges(nb::module_& module) {
   BindArguments(module);
   nb::class_<OpenTransaction>(module, "Transaction")
       .def(nb::init<std::shared_ptr<Catalog>, const Table&>())
+      .def(nb::init<std::shared_ptr<Catalog>, TableName, const NewTable&>())
       .def_prop_ro("is_open", &OpenTransaction::is_open)
       .def_prop_ro("counts", &OpenTransaction::counts)
       .def("abandon", Releasing(&OpenTransaction::Abandon))
@@ -203,6 +252,9 @@ void BindChanges(nb::module_& module) {
       .def("write", &OpenTransaction::Write)
       .def("write_shared", Releasing(&OpenTransaction::WriteDistributed))
       .def("delete", Releasing(&OpenTransaction::Delete))
+      .def("add_files", Releasing(&OpenTransaction::AddFiles))
+      .def("change_files", &OpenTransaction::ChangeFiles)
+      .def("apply", Defining(CheckedCommit))
       .def("edit_columns", Defining(EditColumns))
       .def("edit_spec", Defining(table::EvolveSpec))
       .def("set_order", Defining(SetOrder))
@@ -212,6 +264,13 @@ void BindChanges(nb::module_& module) {
       .def("make_current", Defining(MakeCurrent))
       .def("roll_back", Defining(table::RollBack))
       .def("roll_back_to_time", Defining(RollBackToTime));
+  module.def("check_column_edits", [](const Table& table, bool case_sensitive, bool incompatible) {
+    return table::CheckColumnEdits(table.metadata, {case_sensitive, incompatible});
+  });
+  module.def("check_spec_edits", [](const Table& table, const Strings& removals,
+                                    const Properties& renames, const Terms& additions) {
+    table::EvolveSpec(*table.metadata, removals, renames, additions);
+  });
   module.def("maintain", Releasing(MaintainTable));
   module.def("expire", Releasing(Expire));
   module.def("purge", Releasing(maintain::PurgeTable));

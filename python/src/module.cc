@@ -3,6 +3,7 @@
 #include "catalog/config.h"
 #include "distribute/distribute.h"
 #include "format/metadata_json.h"
+#include "input/parquet/add_files.h"
 #include "inspect/inspect.h"
 #include "maintain/sharing.h"
 
@@ -14,25 +15,13 @@ struct Task {
   std::shared_ptr<const TableMetadata> table;
 };
 
-std::string SchemaText(const Schema& schema) { return SerializeJson(ToJson(schema)); }
-
-Table Create(Catalog& catalog, const TableName& name, Text schema, Text location,
-             const Terms& partition_by, const Terms& order_by, const Properties& properties,
-             const Strings& identifier_columns) {
-  Fields columns = FieldsOf(schema);
-  for (Field& column : columns) column.name = EscapeReserved(column.name);
-  table::Definition definition{.partition_by = partition_by,
-                               .order_by = order_by,
-                               .location = location,
-                               .properties = properties};
-  for (Text column : identifier_columns)
-    definition.identifier_columns.push_back(EscapeReserved(column));
-  return table::CreateTable(catalog, name, columns, definition);
+Table Create(Catalog& catalog, const TableName& name, const NewTable& wanted) {
+  return table::CreateTable(catalog, name, wanted.columns, wanted.definition);
 }
 
 std::string AppendJson(Catalog& catalog, const TableName& name, const nb::bytes& json,
                        const AppendSettings& settings) {
-  const std::string_view text(json.c_str(), json.size());
+  const std::string_view text = ViewOf(json);
   return Released(
       [&] { return input::ResultJson(api::AppendText(catalog, name, text, settings)); });
 }
@@ -66,6 +55,58 @@ std::vector<Task> PlanTasks(const table::Scan& scan) {
   for (const table::TaskStream next = scan.Plan(); std::optional<table::ScanTask> task = next();)
     tasks.push_back({std::move(*task), scan.table().metadata});
   return tasks;
+}
+
+Table Attached(Table table, const TableName& name, Text metadata_location,
+               const std::shared_ptr<Storage>& storage) {
+  table.name = name;
+  table.metadata_location = metadata_location;
+  table.storage = storage;
+  table.runtime = PythonEnvironment().runtime;
+  return table;
+}
+
+nb::list FilesToPython(const DataFiles& files, const TableMetadata& table) {
+  nb::list converted;
+  for (const DataFile& file : files) converted.append(ToPython(file, table));
+  return converted;
+}
+
+nb::list Adopt(const Table& table, const Strings& locations) {
+  storage::SourceFiles sources;
+  for (Text location : locations) sources.push_back({.name = location});
+  DataFiles files;
+  for (auto& adopted : Released([&] { return input::AdoptFiles(table, sources, {}); }))
+    files.push_back(std::move(adopted.file));
+  return FilesToPython(files, *table.metadata);
+}
+
+nb::list WriteFiles(const Table& table, const nb::capsule& rows) {
+  std::function<RowStream()> open = ImportStream(rows);
+  const DataFiles files = Released([&] {
+    DataFiles written = files::WriteDataFiles(std::exchange(open, nullptr)(), *table.metadata,
+                                              *table.storage, *table.runtime, {});
+    Strings paths;
+    for (const DataFile& file : written) paths.push_back(file.path);
+    table.storage->SyncNames(paths);
+    return written;
+  });
+  return FilesToPython(files, *table.metadata);
+}
+
+// Each task is a data file and its delete files.
+Stream ReadFiles(const Table& table, Text columns, Text filter, bool case_sensitive,
+                 const std::vector<std::pair<nb::dict, std::vector<nb::dict>>>& files) {
+  const Fields& schema = table.metadata->CurrentSchema().fields;
+  const Expr bound = expr::Bind(expr::FilterFromJson(ParseJson(filter)), schema, case_sensitive);
+  std::vector<table::ScanTask> tasks;
+  for (const auto& [file, deletes] : files) {
+    tasks.push_back({.file = FileOf(file, *table.metadata), .residual = bound});
+    for (const nb::dict& each : deletes)
+      tasks.back().deletes.push_back(std::make_shared<DataFile>(FileOf(each, *table.metadata)));
+  }
+  return Stream(
+      table::ReadTasks(table, schema, FieldsOf(columns), table::StreamOf(std::move(tasks))));
 }
 
 // `find_rows` is called only until this returns, so the caller's reference keeps it alive.
@@ -114,15 +155,28 @@ void BindCatalog(nb::module_& module) {
       .def("rename_table", Releasing(&Catalog::RenameTable))
       .def("register_table", Releasing(maintain::RegisterTable))
       .def("create_table", Releasing(Create))
-      .def("append_rows", AppendJson);
-  module.def(
-      "load_catalog", Releasing(+[](Text name, const Properties& properties, bool configured) {
-        auto catalog = configured ? catalog::LoadCatalog(name, properties, PythonEnvironment())
-                                  : catalog::MakeCatalog(name, properties, PythonEnvironment());
-        // Makes a REST catalog log in, so that a wrong secret shows here, as in PyIceberg.
-        catalog->Supports(catalog::Capability::kRenameAndRegister);
-        return catalog;
-      }));
+      .def("append_rows", AppendJson)
+      .def("list_views", Releasing(&Catalog::ListViews))
+      .def("find_view", Releasing(+[](Catalog& catalog, const TableName& name) {
+             const std::optional<catalog::View> view = catalog.FindView(name);
+             return view ? std::optional(view->metadata_json) : std::nullopt;
+           }))
+      .def("create_view", Releasing(+[](Catalog& catalog, const TableName& name, Text request) {
+             catalog.CreateView(name, ParseJson(request), false);
+           }))
+      .def("register_view", Releasing(&Catalog::RegisterView))
+      .def("drop_view", Releasing(&Catalog::DropView));
+  module.def("load_catalog", Releasing(+[](Text name, const Properties& properties) {
+               auto catalog = catalog::MakeCatalog(name, properties, PythonEnvironment());
+               // Makes a REST catalog log in, so that a wrong secret shows here, as in PyIceberg.
+               catalog->Supports(catalog::Capability::kRenameAndRegister);
+               return catalog;
+             }));
+  module.def("configured_catalog", Releasing(+[](Text name) {
+               const catalog::Config config = catalog::Config::Load();
+               return config.Find(name) != nullptr ? *config.Find(name) : Properties();
+             }));
+  module.def("catalog_type", catalog::TypeOf);
   module.def("configured_catalogs", Releasing(+[] { return catalog::Config::Load().catalogs; }));
   module.def("default_catalog", Releasing(+[] { return catalog::Config::Load().DefaultName(); }));
 }
@@ -132,6 +186,14 @@ void BindTable(nb::module_& module) {
       .def_ro("name", &Table::name)
       .def_ro("metadata_location", &Table::metadata_location)
       .def_prop_ro("uuid", [](const Table& table) { return table.metadata->uuid; })
+      .def_prop_ro("format_version",
+                   [](const Table& table) { return table.metadata->format_version; })
+      .def_ro("storage", &Table::storage)
+      .def_prop_ro("location", [](const Table& table) { return table.metadata->location; })
+      .def("attached", Attached)
+      .def("adopt", Adopt)
+      .def("write_files", WriteFiles)
+      .def("read_files", ReadFiles)
       .def("metadata_json",
            Releasing(+[](const Table& table) { return SerializeMetadata(*table.metadata); }))
       .def("inspect", Releasing(Inspect))
@@ -139,22 +201,6 @@ void BindTable(nb::module_& module) {
   module.def("open_table", Releasing(+[](Text location, bool moved, const Properties& properties) {
                return catalog::OpenTable(location, moved, properties, PythonEnvironment());
              }));
-}
-
-void BindSchemas(nb::module_& module) {
-  module.def("no_rows", [](Text schema) {
-    return ToStream({FieldsOf(schema), columns::StreamOf(Batches{})});
-  });
-  module.def("project", [](Text schema, const std::set<int>& ids) {
-    return SchemaText({.fields = Project(FieldsOf(schema), ids)});
-  });
-  module.def("suggestion", Suggestion);
-  module.def("schema_from_arrow", [](const nb::capsule& arrow, int format_version) {
-    Schema schema{.fields = columns::FromArrowSchema(*ImportSchema(arrow), format_version)};
-    int last_id = 0;
-    AssignIds(schema.fields, last_id);
-    return SchemaText(schema);
-  });
 }
 
 void BindScan(nb::module_& module) {
@@ -168,8 +214,13 @@ void BindScan(nb::module_& module) {
       .def_prop_ro("path", [](const Task& task) { return task.task.file.path; })
       .def_prop_ro("rows", [](const Task& task) { return task.task.file.rows; })
       .def_prop_ro("bytes", [](const Task& task) { return task.task.file.bytes; })
-      .def("to_json",
-           [](const Task& task) { return distribute::SerializeTask(task.task, *task.table); });
+      .def("file", [](const Task& task) { return ToPython(task.task.file, *task.table); })
+      .def("residual", [](const Task& task) { return ToPython(task.task.residual); })
+      .def("deletes", [](const Task& task) {
+        nb::list deletes;
+        for (const auto& file : task.task.deletes) deletes.append(ToPython(*file, *task.table));
+        return deletes;
+      });
 
   nb::class_<table::Scan>(module, "Scan")
       .def("schema_json", [](const table::Scan& scan) { return SchemaText(scan.schema()); })
@@ -184,7 +235,6 @@ void BindScan(nb::module_& module) {
       .def("read_all",
            Releasing(+[](const table::Scan& scan) { return Stream(scan.Read(INT64_MAX)); }));
 
-  module.def("check_filter", [](Text filter) { expr::ParseFilter(filter); });
   module.def("sql", Sql, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
              nb::arg().none(), nb::arg());
 }
@@ -206,7 +256,7 @@ void BindDistributedWork(nb::module_& module) {
     const std::string manifest = Released([&] {
       return distribute::WriteOnWorker(job, std::exchange(open, nullptr)(), PythonEnvironment());
     });
-    return nb::bytes(manifest.data(), manifest.size());
+    return ToPython(manifest);
   });
 }
 
@@ -219,9 +269,13 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   SetUpCalls();
   module.attr("version") = CALVE_VERSION;
+  module.def("watch_progress", WatchProgress, nb::arg().none());
   BindCatalog(module);
   BindTable(module);
-  BindSchemas(module);
+  BindValues(module);
+  BindMetadata(module);
+  BindManifests(module);
+  BindIo(module);
   BindScan(module);
   BindDistributedWork(module);
   BindChanges(module);

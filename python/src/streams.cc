@@ -4,6 +4,7 @@
 
 #include "api/c_stream.h"
 #include "base/arrow_status.h"
+#include "base/threads/interrupt.h"
 #include "bindings.h"
 
 namespace calve::python {
@@ -14,6 +15,16 @@ constexpr const char* kStreamCapsule = "arrow_array_stream";
 void DeleteStream(void* pointer) noexcept {
   const std::unique_ptr<ArrowArrayStream> stream(static_cast<ArrowArrayStream*>(pointer));
   ArrowArrayStreamRelease(stream.get());
+}
+
+BatchStream Counted(BatchStream next) {
+  return [next = std::move(next)] {
+    // A consumer that is never kept waiting would otherwise show no progress.
+    CheckInterrupt();
+    std::optional<Batch> batch = next();
+    if (batch) CountProgress(batch->rows);
+    return batch;
+  };
 }
 
 template <class T>
@@ -28,7 +39,7 @@ T* Contents(const nb::capsule& capsule, const char* name) {
 nb::capsule Stream::Export() {
   if (!rows_.next) Fail(kInvalid, "the stream has been read already");
   RowStream rows = std::exchange(rows_, {});
-  rows.next = [next = std::move(rows.next), failure = failure_] {
+  rows.next = [next = Counted(std::move(rows.next)), failure = failure_] {
     try {
       return Released(next);
     } catch (const nb::python_error&) {
@@ -50,7 +61,11 @@ void Stream::RethrowFailure() const {
 std::function<RowStream()> ImportStream(const nb::capsule& capsule) {
   const api::CStream stream =
       api::AdoptCStream(*Contents<ArrowArrayStream>(capsule, kStreamCapsule));
-  return [stream] { return api::FromCStream(stream); };
+  return [stream] {
+    RowStream rows = api::FromCStream(stream);
+    rows.next = Counted(std::move(rows.next));
+    return rows;
+  };
 }
 
 ArrowSchemaPtr ImportSchema(const nb::capsule& capsule) {

@@ -4,6 +4,7 @@
 
 #include "columns/arrow_types.h"
 #include "input/column_list.h"
+#include "input/parquet/add_files.h"
 #include "inspect/inspect.h"
 #include "maintain/maintain.h"
 
@@ -75,6 +76,18 @@ TypedRows DeleteRows(const catalog::TableAddress& table, const std::string& filt
       options);
   RowsBuilder rows{{"Rows Deleted", TypeId::kLong}};
   rows.Add({result.counts.deleted});
+  return rows.Finish();
+}
+
+TypedRows AddFiles(const catalog::TableAddress& table, const std::string& location,
+                   std::optional<int> format_version, const std::optional<std::string>& write_key) {
+  const table::CommitResult result =
+      input::AddFolder(*table.catalog, table.name, location, format_version,
+                       {.snapshot = {.write_key = CheckedWriteKey(write_key)}});
+  RowsBuilder rows{{"Files Added", TypeId::kLong},
+                   {"Rows Added", TypeId::kLong},
+                   {"Bytes Added", TypeId::kLong}};
+  rows.Add({result.files, result.rows, result.bytes});
   return rows.Finish();
 }
 

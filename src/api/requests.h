@@ -29,6 +29,10 @@ input::AppendResult AppendText(Catalog& catalog, const TableName& name, std::str
 TypedRows DeleteRows(const catalog::TableAddress& table, const std::string& filter,
                      const std::string& branch, const std::optional<std::string>& write_key);
 
+// Adopts the Parquet files at `location`, and returns what it added as a result of one row.
+TypedRows AddFiles(const catalog::TableAddress& table, const std::string& location,
+                   std::optional<int> format_version, const std::optional<std::string>& write_key);
+
 // Lists the tables within `root` with their rows, bytes, last write and the maintenance they need.
 TypedRows ListWithDetails(Catalog& catalog, const Namespace& root);
 // Describes the table, with the maintenance that it needs. If that check fails, it only warns.

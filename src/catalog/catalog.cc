@@ -76,11 +76,13 @@ Table Catalog::ReplaceTable(const Table&, const std::string&) {
 
 Pointers& Catalog::ViewPointers() { Fail(kUnsupported, "this kind of catalog keeps no views"); }
 
-void Catalog::CreateView(const TableName&, const View&, bool) {
+void Catalog::CreateView(const TableName&, const Json&, bool) {
   Fail(kUnsupported,
        "this catalog keeps no views, as REST and SQL catalogs do; a view without a namespace lasts "
        "for one script");
 }
+
+void Catalog::RegisterView(const TableName&, const std::string&) { Catalog::ViewPointers(); }
 
 Table Catalog::LoadLastIntact(const TableName& name) {
   Fail(kUnsupported,

@@ -115,6 +115,7 @@ struct View {
   Properties queries;  // The SQL text for each dialect, whose name is in lower case.
   Namespace default_namespace;
   Properties properties;
+  std::string metadata_json;  // All that the catalog has of a view that was loaded.
 };
 
 // What only some catalogs can do.
@@ -203,8 +204,10 @@ class Catalog {
   // Registers another metadata file under the name of `base`, with the errors of CommitTable.
   virtual Table ReplaceTable(const Table& base, const std::string& metadata_location);
   virtual Pointers& ViewPointers();
-  // Fails with kTableExists if a table has the name, or a view does and `replaces` is false.
-  virtual void CreateView(const TableName& name, const View& view, bool replaces);
+  // `request` is the REST protocol's. These two fail with kTableExists if a table has the name, or
+  // a view does and `replaces` is false.
+  virtual void CreateView(const TableName& name, const Json& request, bool replaces);
+  virtual void RegisterView(const TableName& name, const std::string& metadata_location);
   // Loads the newest readable version of a table whose current metadata file is damaged or missing.
   virtual Table LoadLastIntact(const TableName& name);
   // Makes the version that LoadLastIntact returned the current one.

@@ -19,10 +19,6 @@ std::string TypeOfUri(const std::string& uri) {
   return scheme == "glue" ? "glue" : "";
 }
 
-std::string TypeOf(const Properties& properties) {
-  return Lower(GetText(properties, "type", TypeOfUri(GetText(properties, "uri"))));
-}
-
 bool IsJsonFile(std::string_view location) {
   return location.ends_with(".json") || location.ends_with(".json.gz");
 }
@@ -51,6 +47,10 @@ void CheckDirectory(const std::string& catalog, const Properties& properties) {
 
 }  // namespace
 
+std::string TypeOf(const Properties& properties) {
+  return Lower(GetText(properties, "type", TypeOfUri(GetText(properties, "uri"))));
+}
+
 std::shared_ptr<Catalog> MakeCatalog(const std::string& name, Properties properties,
                                      const Environment& environment) {
   const std::string type = TypeOf(properties);
@@ -74,15 +74,6 @@ std::shared_ptr<Catalog> MakeCatalog(const std::string& name, Properties propert
   }
   Fail(kUnsupported,
        "catalogs of type '{}' are not supported; use rest, glue, hive, sql or filesystem", type);
-}
-
-std::shared_ptr<Catalog> LoadCatalog(const std::optional<std::string>& name,
-                                     const Properties& properties, const Environment& environment) {
-  const Config config = Config::Load();
-  const std::string chosen = name.value_or(config.DefaultName());
-  const Properties* configured = config.Find(chosen);
-  return MakeCatalog(chosen, configured != nullptr ? Overlay(*configured, properties) : properties,
-                     environment);
 }
 
 Table OpenTable(const std::string& location, bool moved, const Properties& properties,

@@ -9,13 +9,11 @@
 // Finds catalogs and tables by what users call them.
 namespace calve::catalog {
 
+// The property "type" in lower case, or the type that "uri" implies, or "".
+std::string TypeOf(const Properties& properties);
 // Makes a catalog from `properties` alone, without reading any configuration.
 std::shared_ptr<Catalog> MakeCatalog(const std::string& name, Properties properties,
                                      const Environment& environment);
-// Like PyIceberg's load_catalog: `properties` override those configured under `name`. Without a
-// name, it loads the default catalog.
-std::shared_ptr<Catalog> LoadCatalog(const std::optional<std::string>& name,
-                                     const Properties& properties, const Environment& environment);
 
 // Opens a table read-only, by its directory or metadata file. `moved` applies AsMoved to it.
 Table OpenTable(const std::string& location, bool moved, const Properties& properties,

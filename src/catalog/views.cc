@@ -12,7 +12,8 @@ View CurrentVersionOf(const Json& metadata) {
   const auto [version, schema] = CurrentVersionAndSchema(metadata);
   View view{.columns = SchemaFromJson(schema).fields,
             .default_namespace = version.at("default-namespace"),
-            .properties = ToProperties(Items(metadata, "properties"))};
+            .properties = ToProperties(Items(metadata, "properties")),
+            .metadata_json = SerializeJson(metadata)};
   for (const Json& each : version.at("representations")) {
     if (each.at("type") == "sql")
       view.queries[Lower(each.at("dialect").get<std::string>())] = each.at("sql");

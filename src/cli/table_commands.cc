@@ -218,6 +218,21 @@ void Delete(CommandLine& line) {
   line.Print(api::DeleteRows(table, filter, branch, write_key));
 }
 
+void AddFiles(CommandLine& line) {
+  std::string table;
+  std::string location;
+  std::optional<int> format_version;
+  std::optional<std::string> write_key;
+  AddTableToWrite(line, table);
+  line.Add("LOCATION", location, "A folder of Parquet files in any store, or a pattern or a file")
+      ->required();
+  line.Add("--format-version", format_version, "That of a new table [2]")->check(Between(1, 3));
+  line.Add("--write-key", write_key, "With a key that the table holds, nothing is added");
+  line.AddFormat();
+  line.Parse();
+  line.Print(api::AddFiles(line.catalog().AddressOf(table), location, format_version, write_key));
+}
+
 void RollBackTable(CommandLine& line) {
   std::string table;
   ScanSettings chosen;
@@ -351,6 +366,8 @@ std::vector<Command> TableCommands() {
        R"("EXPORT TO PARQUET (table='shop.orders') AS SELECT * FROM 'orders.csv'")"},
       {"append", Append, "Append JSON rows as one snapshot",
        "plant.readings rows.jsonl --write-key batch-42 --partition-column ts"},
+      {"add-files", AddFiles, "Make Parquet files part of a table, without rewriting them",
+       "shop.clicks s3://lake/raw/clicks/"},
       {"scan", ScanTable, "Read a table's rows",
        R"(shop.orders --filter "total > 100" --select id,total -o large.csv)"},
       {"ls", List, "List namespaces and tables", "shop -l"},

@@ -182,15 +182,6 @@ DataFiles FilesInManifests(Strings manifests, const Table& table) {
 
 }  // namespace
 
-std::string SerializeTask(const table::ScanTask& task, const TableMetadata& table) {
-  Json json = {{"file", FileToJson(task.file, table)},
-               {"sequence-number", task.sequence_number},
-               {"deletes", Json::array()},
-               {"residual", expr::ToJson(task.residual)}};
-  for (const auto& file : task.deletes) json["deletes"].push_back(FileToJson(*file, table));
-  return SerializeJson(json);
-}
-
 std::string SerializeScan(const table::Scan& scan, const Properties& storage_properties,
                           bool moved) {
   Json json = TableToJson(scan.table(), storage_properties);

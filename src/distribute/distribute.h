@@ -20,9 +20,6 @@
 // A new member of DataFile must be added to FileToJson and FileFromJson in distribute.cc.
 namespace calve::distribute {
 
-// Serializes one whole task, for Python.
-std::string SerializeTask(const table::ScanTask& task, const TableMetadata& table);
-
 // Serializes what all task groups of a scan have in common. If `moved` is set, workers look for the
 // table's files relative to its metadata file.
 std::string SerializeScan(const table::Scan& scan, const Properties& storage_properties,

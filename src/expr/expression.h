@@ -109,6 +109,7 @@ Filter ParseFilter(std::string_view text);
 // Reads {"op": "and", "children": […]}, {"op": "lt", "column": "a", "literals": [["number", "1"]]}
 // or a string for ParseFilter.
 Filter FilterFromJson(const Json& json);
+Json ToJson(const Filter& filter);
 // SQL's NOT: true where the filter is false, but not where it is unknown because of a null.
 Filter Negate(Filter filter);
 

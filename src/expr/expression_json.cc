@@ -35,6 +35,16 @@ Filter FilterFromJson(const Json& json) {
   return filter;
 }
 
+Json ToJson(const Filter& filter) {
+  Json json = {{"op", kOpNames[static_cast<size_t>(filter.op)]}, {"column", filter.column}};
+  for (const Filter& child : filter.children) json["children"].push_back(ToJson(child));
+  for (const auto& [kind, text] : filter.literals) {
+    json["literals"].push_back(
+        Json::array({kLiteralKinds[kind], kind == Literal::kBytes ? ToHex(text) : text}));
+  }
+  return json;
+}
+
 Json ToJson(const Expr& expr) {
   Json json = {{"op", kOpNames[static_cast<size_t>(expr.op)]}, {"id", expr.field_id}};
   if (!expr.values.empty()) json["type"] = ToString(expr.type);

@@ -27,6 +27,8 @@ Expr ProjectComparison(const Expr& predicate, const PartitionField& field, const
       --*number;
     if (number != nullptr && op == Op::kGreater && InRange(Int128{*number} + 1, predicate.type))
       ++*number;
+    if (auto* unscaled = std::get_if<Int128>(&value))
+      *unscaled += int{op == Op::kGreater} - int{op == Op::kLess};
     results.push_back(field.transform.Apply(value, predicate.type));
     // Before version 0.11, Java filed times before 1970 one period too late.
     if (field.transform.IsTemporal() && std::get<int64_t>(results.back()) < 0) {

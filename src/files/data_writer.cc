@@ -213,13 +213,14 @@ class DataWriter {
   }
 
   void OpenFile(Partition& partition) {
-    std::string directory = directory_;
+    Strings parts;
     if (!spec_.IsUnpartitioned()) {
       for (const auto& part : Split(PartitionPath(spec_, partition_type_, partition.tuple), '/'))
-        directory = storage::Child(directory, storage::PathSegment(part));
+        parts.push_back(storage::PathSegment(part));
     }
+    const std::string name = Format("{}-{:05}.parquet", write_id_, file_count_++);
     partition.files.push_back(
-        {.path = storage::Child(directory, Format("{}-{:05}.parquet", write_id_, file_count_++)),
+        {.path = DataLocation(directory_, properties_, Join(parts, "/"), name),
          .spec_id = spec_.id,
          .partition = partition.tuple,
          .sort_order_id = order_.id});
@@ -271,6 +272,19 @@ class DataWriter {
 
 std::string DataDirectory(const TableMetadata& table) {
   return storage::DirectoryFor("data", table.location, table.properties);
+}
+
+std::string DataLocation(const std::string& directory, const Properties& properties,
+                         const std::string& partition, const std::string& name) {
+  const std::string path = partition.empty() ? name : Format("{}/{}", partition, name);
+  if (!GetFlag(properties, "write.object-storage.enabled", false))
+    return storage::Child(directory, path);
+  const bool shows_partition = GetFlag(properties, "write.object-storage.partitioned-paths", true);
+  const std::string& rest = shows_partition ? path : name;
+  const int32_t hash = HashOf(rest, Primitive(TypeId::kString));
+  return storage::Child(
+      directory, Format("{:04b}/{:04b}/{:04b}/{:08b}{}{}", (hash >> 16) & 15, (hash >> 12) & 15,
+                        (hash >> 8) & 15, hash & 255, shows_partition ? '/' : '-', rest));
 }
 
 bool FilesFit(const TableMetadata& written, const TableMetadata& now) {

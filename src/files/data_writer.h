@@ -26,6 +26,10 @@ struct DataWriterOptions {
 };
 
 std::string DataDirectory(const TableMetadata& table);
+// Returns where a new data file goes below `directory`. In the object-storage layout, directories
+// that are named by a hash spread the requests. `partition` is a path, or empty.
+std::string DataLocation(const std::string& directory, const Properties& properties,
+                         const std::string& partition, const std::string& name);
 // Whether files written for one version of a table have the location, format version, schema,
 // partition spec and sort order that another version needs.
 bool FilesFit(const TableMetadata& written, const TableMetadata& now);

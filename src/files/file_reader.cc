@@ -85,7 +85,7 @@ ReadContext::ReadContext(std::shared_ptr<const TableMetadata> table, Fields sche
       schema(std::move(schema)),
       storage(std::move(storage)),
       retyped(this->table->properties) {
-  const std::string text = GetText(this->table->properties, "schema.name-mapping.default");
+  const std::string text = GetText(this->table->properties, kNameMappingProperty);
   if (!text.empty()) mapping = ParseNameMapping(text);
 }
 

@@ -36,29 +36,38 @@ void Metrics::Describe(const parquet::FileWriter& written, DataFile& file) const
     file.split_offsets.push_back(group.chunks[0].offset);
   }
   for (size_t i = 0; i < leaves_.size(); ++i) {
-    if (!modes_[i].counts) continue;
-    const Type& type = leaves_[i].type;
     parquet::Statistics total;
     int64_t bytes = 0;
     for (const parquet::RowGroupSummary& group : written.row_groups()) {
       total.Add(group.chunks[i].statistics);
       bytes += group.chunks[i].bytes;
     }
-    ColumnStats& stats = file.stats.emplace_back(ColumnStats{.id = leaves_[i].id, .bytes = bytes});
-    // Inside a list or map, Parquet's counts are not those of rows.
-    if (leaves_[i].max_repetition > 0) continue;
-    stats.values = total.values;
-    stats.nulls = total.nulls;
-    if (type.IsFloating()) stats.nans = total.nans;
-    if (IsNull(total.lower) || modes_[i].bound_length == 0) continue;
-    // Java compares UUIDs as signed numbers, so it would prune wrongly by bounds in byte order.
-    if (type.id == TypeId::kUuid && total.lower != total.upper) continue;
-    const bool is_text = type.id == TypeId::kString;
-    const size_t length = is_text || type.id == TypeId::kBinary ? modes_[i].bound_length : SIZE_MAX;
-    stats.lower = LowerBound(ToBytes(total.lower, type), is_text, length);
-    stats.upper = UpperBound(ToBytes(total.upper, type), is_text, length);
+    Add(i, {.bytes = bytes, .values = total.values, .nulls = total.nulls, .nans = total.nans},
+        total.lower, total.upper, file);
   }
-  std::ranges::sort(file.stats, {}, &ColumnStats::id);
+}
+
+void Metrics::Add(size_t leaf, const ColumnStats& counts, const Value& lower, const Value& upper,
+                  DataFile& file) const {
+  if (!modes_[leaf].counts) return;
+  const Type& type = leaves_[leaf].type;
+  const int id = leaves_[leaf].id;
+  ColumnStats& stats =
+      *file.stats.insert(std::ranges::upper_bound(file.stats, id, {}, &ColumnStats::id),
+                         {.id = id, .bytes = counts.bytes});
+  // Inside a list or map, Parquet's counts are not those of rows.
+  if (leaves_[leaf].max_repetition > 0) return;
+  stats.values = counts.values;
+  stats.nulls = counts.nulls;
+  if (type.IsFloating()) stats.nans = counts.nans;
+  if (IsNull(lower) || modes_[leaf].bound_length == 0) return;
+  // Java compares UUIDs as signed numbers, so it would prune wrongly by bounds in byte order.
+  if (type.id == TypeId::kUuid && lower != upper) return;
+  const bool is_text = type.id == TypeId::kString;
+  const size_t length =
+      is_text || type.id == TypeId::kBinary ? modes_[leaf].bound_length : SIZE_MAX;
+  stats.lower = LowerBound(ToBytes(lower, type), is_text, length);
+  stats.upper = UpperBound(ToBytes(upper, type), is_text, length);
 }
 
 }  // namespace calve::files

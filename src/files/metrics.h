@@ -12,17 +12,21 @@ namespace calve::files {
 // properties say.
 class Metrics {
  public:
-  Metrics(const std::vector<parquet::Leaf>& leaves, const Properties& properties);
-
-  // Fills in the size, row count, split offsets and column statistics of a closed file.
-  void Describe(const parquet::FileWriter& written, DataFile& file) const;
-
- private:
   struct Mode {
     bool counts = true;
     size_t bound_length = 0;  // 0 for no bounds.
   };
 
+  Metrics(const std::vector<parquet::Leaf>& leaves, const Properties& properties);
+
+  // Fills in the size, row count, split offsets and column statistics of a closed file.
+  void Describe(const parquet::FileWriter& written, DataFile& file) const;
+  // Adds what the leaf's mode keeps of its counts and whole bounds. A null bound is unknown.
+  void Add(size_t leaf, const ColumnStats& counts, const Value& lower, const Value& upper,
+           DataFile& file) const;
+  const Mode& ModeOf(size_t leaf) const { return modes_[leaf]; }
+
+ private:
   static Mode ParseMode(const std::string& text);
 
   const std::vector<parquet::Leaf>& leaves_;

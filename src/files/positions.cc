@@ -115,17 +115,19 @@ int64_t PositionsByPath::Memory() const {
   return bytes;
 }
 
+Positions ParseDeletionVector(std::string_view blob) {
+  ByteReader in(blob);
+  const std::string_view body = in.Take(SwapBytes(in.Fixed<uint32_t>()));
+  if (!body.starts_with(kDeletionVectorMagic) || Crc32(body) != SwapBytes(in.Fixed<uint32_t>()))
+    Fail(kCorrupt, "a deletion vector fails its checksum");
+  return ParseBitmap(body.substr(kDeletionVectorMagic.size()));
+}
+
 Positions ReadDeletionVector(const DataFile& file, Storage& storage) {
   return WithParseContext(file.path, [&] {
-    const std::string blob =
+    return ParseDeletionVector(
         storage.Open(file.path, file.bytes)
-            ->ReadRange(file.content_offset.value_or(0), file.content_size.value_or(0));
-    ByteReader in(blob);
-    const std::string_view body = in.Take(SwapBytes(in.Fixed<uint32_t>()));
-    if (!body.starts_with(kDeletionVectorMagic) || Crc32(body) != SwapBytes(in.Fixed<uint32_t>())) {
-      Fail(kCorrupt, "a deletion vector fails its checksum");
-    }
-    return ParseBitmap(body.substr(kDeletionVectorMagic.size()));
+            ->ReadRange(file.content_offset.value_or(0), file.content_size.value_or(0)));
   });
 }
 

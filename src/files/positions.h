@@ -16,6 +16,7 @@ struct PositionsByPath {
   int64_t Memory() const;
 };
 
+Positions ParseDeletionVector(std::string_view blob);
 Positions ReadDeletionVector(const DataFile& file, Storage& storage);
 PositionsByPath ReadPositionDeletes(const DataFile& file, const ReadContext& context);
 

@@ -198,4 +198,15 @@ void CheckDefinition(const TableMetadata& table) {
     CheckSource(table, field.source_id, field.transform, "sort order");
 }
 
+void CheckCommit(const Commit& commit, const TableMetadata& table, bool creates) {
+  bool redefines = creates;
+  for (const Update& update : commit.updates) {
+    CheckUpdate(update, table);
+    redefines = redefines || std::holds_alternative<SetCurrentSchema>(update) ||
+                std::holds_alternative<SetDefaultSpec>(update) ||
+                std::holds_alternative<SetDefaultSortOrder>(update);
+  }
+  if (redefines) CheckDefinition(table);
+}
+
 }  // namespace calve::inline format

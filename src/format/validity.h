@@ -15,4 +15,7 @@ void CheckDefinition(const TableMetadata& table);
 // throw one of Json's exceptions.
 void CheckUpdate(const Update& update, const TableMetadata& table);
 
+// Does both for a client's whole commit, which has made `table` what it is.
+void CheckCommit(const Commit& commit, const TableMetadata& table, bool creates);
+
 }  // namespace calve::inline format

@@ -35,12 +35,8 @@ std::string Unescaped(const std::string& text) {
 std::vector<PathColumn> PartitionsOf(const storage::SourceFiles& files) {
   std::vector<PathColumn> columns;
   for (size_t f = 0; f < files.size(); ++f) {
-    Strings directories = Split(files[f].name, '/');
-    directories.pop_back();
-    for (const std::string& directory : directories) {
-      const size_t equals = directory.find('=');
-      if (equals == 0 || equals == std::string::npos) continue;
-      const std::string name = Unescaped(directory.substr(0, equals));
+    for (HiveDirectory& directory : HiveDirectoriesOf(files[f].name)) {
+      const std::string& name = directory.name;
       auto column = std::ranges::find_if(columns, [&](const PathColumn& known) {
         return EqualsIgnoringCase(known.column.field.name, name);
       });
@@ -48,9 +44,7 @@ std::vector<PathColumn> PartitionsOf(const storage::SourceFiles& files) {
         column = columns.insert(column, {.column = {.field = {.name = name}}});
         column->texts.resize(files.size());
       }
-      const std::string text = directory.substr(equals + 1);
-      if (!text.empty() && text != "__HIVE_DEFAULT_PARTITION__" && text != "NULL")
-        column->texts[f] = Unescaped(text);
+      if (directory.text) column->texts[f] = std::move(directory.text);
     }
   }
   return columns;
@@ -108,6 +102,21 @@ std::vector<PathColumn> PathColumnsOf(const storage::SourceFiles& files, const F
 }
 
 }  // namespace
+
+std::vector<HiveDirectory> HiveDirectoriesOf(std::string_view location) {
+  std::vector<HiveDirectory> found;
+  Strings directories = Split(location, '/');
+  directories.pop_back();
+  for (const std::string& directory : directories) {
+    const size_t equals = directory.find('=');
+    if (equals == 0 || equals == std::string::npos) continue;
+    found.push_back({.name = Unescaped(directory.substr(0, equals))});
+    const std::string text = directory.substr(equals + 1);
+    if (!text.empty() && text != "__HIVE_DEFAULT_PARTITION__" && text != "NULL")
+      found.back().text = Unescaped(text);
+  }
+  return found;
+}
 
 std::optional<FileFormat> FormatOfName(std::string_view name) {
   using enum FileFormat;

@@ -31,6 +31,13 @@ enum class FileFormat { kCsv, kJson, kParquet };
 // Goes by the file's extension, ignoring a final .gz or .zst.
 std::optional<FileFormat> FormatOfName(std::string_view name);
 
+// A directory such as year=2026, which gives a column one value in all the files below it.
+struct HiveDirectory {
+  std::string name;
+  std::optional<std::string> text;  // Unescaped. It is nullopt for null.
+};
+std::vector<HiveDirectory> HiveDirectoriesOf(std::string_view location);
+
 struct FileOptions {
   FileFormat format = FileFormat::kCsv;
   CsvOptions csv;

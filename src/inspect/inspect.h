@@ -12,8 +12,9 @@
 namespace calve::inspect {
 
 // "snapshots", "history", "refs" and "metadata_log_entries" describe the whole table. "manifests",
-// "files", "data_files", "delete_files" and "partitions" describe the snapshot that the options
-// choose, and "partitions" obeys their filter too.
+// "entries", "files", "data_files", "delete_files" and "partitions" describe the snapshot that the
+// options choose, and "partitions" obeys their filter too. With "all_" in front, each of those but
+// "partitions" describes all snapshots.
 TypedRows MetadataTable(const Table& table, std::string_view name,
                         const table::ScanOptions& options);
 

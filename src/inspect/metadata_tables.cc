@@ -11,6 +11,8 @@ namespace {
 using columns::Cell, columns::Cells;
 using Entries = std::vector<ManifestEntry>;
 
+constexpr std::string_view kAll = "all_";
+
 const Type kBool = Primitive(TypeId::kBoolean);
 const Type kInt = Primitive(TypeId::kInt);
 const Type kLong = Primitive(TypeId::kLong);
@@ -27,10 +29,7 @@ Field Nullable(std::string name, Type type) {
 }
 
 // Older Arrow libraries cannot convert a UUID within a struct, so it is shown as its bytes.
-Type Shown(Type type) {
-  if (type.id == TypeId::kUuid) type.id = TypeId::kFixed;
-  return type;
-}
+Type Shown(Type type) { return ReplaceType(std::move(type), TypeId::kUuid, TypeId::kFixed); }
 
 Cell ListOrNull(const std::vector<int64_t>& numbers) {
   return numbers.empty() ? Cell() : Cell(Cells(numbers.begin(), numbers.end()));
@@ -116,12 +115,20 @@ Cells PartitionSummaries(const ManifestFile& manifest, const TableMetadata& tabl
   return summaries;
 }
 
-ManifestFiles ManifestsOf(const table::Scan& scan) {
-  if (scan.snapshot() == nullptr) return {};
-  return table::ReadManifestList(scan.table(), *scan.snapshot());
+// A manifest, and the snapshot that lists it.
+using Listed = std::vector<std::pair<ManifestFile, int64_t>>;
+
+Listed ManifestsOf(const table::Scan& scan, bool of_all) {
+  Listed listed;
+  for (const SnapshotPtr& snapshot : scan.table().metadata->snapshots) {
+    if (!of_all && snapshot.get() != scan.snapshot()) continue;
+    for (ManifestFile& manifest : table::ReadManifestList(scan.table(), *snapshot))
+      listed.emplace_back(std::move(manifest), snapshot->id);
+  }
+  return listed;
 }
 
-TypedRows Manifests(const table::Scan& scan) {
+TypedRows Manifests(const table::Scan& scan, bool of_all) {
   Fields fields = {Required("content", kInt), Required("path", kText), Required("length", kLong),
                    Required("partition_spec_id", kInt), Required("added_snapshot_id", kLong)};
   for (const char* content : {"data", "delete"}) {
@@ -131,8 +138,9 @@ TypedRows Manifests(const table::Scan& scan) {
   const Type summary = StructOf({Required("contains_null", kBool), Nullable("contains_nan", kBool),
                                  Nullable("lower_bound", kText), Nullable("upper_bound", kText)});
   fields.push_back(Required("partition_summaries", ListOf(summary)));
+  if (of_all) fields.push_back(Required("reference_snapshot_id", kLong));
   RowsBuilder rows(std::move(fields));
-  for (const ManifestFile& manifest : ManifestsOf(scan)) {
+  for (const auto& [manifest, snapshot_id] : ManifestsOf(scan, of_all)) {
     Cells row = {int{manifest.holds_deletes}, manifest.path, manifest.bytes, manifest.spec_id,
                  manifest.added_snapshot_id};
     for (const bool of_deletes : {false, true}) {
@@ -140,19 +148,22 @@ TypedRows Manifests(const table::Scan& scan) {
         row.emplace_back(of_deletes == manifest.holds_deletes ? count.files.value_or(0) : 0);
     }
     row.emplace_back(PartitionSummaries(manifest, *scan.table().metadata));
+    if (of_all) row.emplace_back(snapshot_id);
     rows.Add(std::move(row));
   }
   return rows.Finish();
 }
 
-// The live entries of the data manifests, and then those of the delete manifests.
-Entries EntriesOf(const table::Scan& scan, bool with_data, bool with_deletes) {
-  ManifestFiles manifests = ManifestsOf(scan);
-  std::ranges::stable_sort(manifests, {}, &ManifestFile::holds_deletes);
+// The entries of the data manifests, and then those of the delete manifests. `name` says which.
+Entries EntriesOf(const table::Scan& scan, std::string_view name, bool of_all) {
+  Listed manifests = ManifestsOf(scan, of_all);
+  std::ranges::stable_sort(manifests, {}, [](const auto& m) { return m.first.holds_deletes; });
   Entries entries;
-  for (const ManifestFile& manifest : manifests) {
-    if (!(manifest.holds_deletes ? with_deletes : with_data)) continue;
-    table::ReadManifest(scan.table(), manifest, {},
+  std::set<std::string> read;
+  for (const auto& [manifest, snapshot_id] : manifests) {
+    if (name == (manifest.holds_deletes ? "data_files" : "delete_files")) continue;
+    if (!read.insert(manifest.path).second) continue;
+    table::ReadManifest(scan.table(), manifest, {.with_deleted = name == "entries"},
                         [&](ManifestEntry&& entry) { entries.push_back(std::move(entry)); });
   }
   return entries;
@@ -205,41 +216,107 @@ Cells ReadableMetrics(const DataFile& file, const Field& column) {
           stats->nans,  bound(stats->lower), bound(stats->upper)};
 }
 
-TypedRows Files(const TableMetadata& table, const Entries& entries) {
-  Fields columns = table.CurrentSchema().fields;
-  std::erase_if(columns, [](const Field& column) { return column.type.id >= TypeId::kForeign; });
-  Fields metrics;
-  for (const Field& column : columns) {
-    metrics.push_back(
-        Required(column.name,
-                 StructOf({Nullable("column_size", kLong), Nullable("value_count", kLong),
-                           Nullable("null_value_count", kLong), Nullable("nan_value_count", kLong),
-                           Nullable("lower_bound", Shown(column.type)),
-                           Nullable("upper_bound", Shown(column.type))})));
+// The columns that "files" and "entries" have for a file.
+class FileColumns {
+ public:
+  explicit FileColumns(const TableMetadata& table) : table_(table) {
+    std::erase_if(columns_, [](const Field& column) { return HasForeign(column.type); });
   }
-  const Type partition = PartitionTypeOf(table.specs, table);
-  const Type counts = MapOf(kInt, kLong);
-  const Type bounds = MapOf(kInt, kBytes);
-  RowsBuilder rows(
-      {Required("content", kInt), Required("file_path", kText), Required("file_format", kText),
-       Required("spec_id", kInt), Required("partition", partition), Required("record_count", kLong),
-       Required("file_size_in_bytes", kLong), Nullable("column_sizes", counts),
-       Nullable("value_counts", counts), Nullable("null_value_counts", counts),
-       Nullable("nan_value_counts", counts), Nullable("lower_bounds", bounds),
-       Nullable("upper_bounds", bounds), Nullable("key_metadata", kBytes),
-       Nullable("split_offsets", ListOf(kLong)), Nullable("equality_ids", ListOf(kInt)),
-       Nullable("sort_order_id", kInt), Nullable("readable_metrics", StructOf(metrics))});
-  for (const ManifestEntry& entry : entries) {
-    const DataFile& file = entry.file;
+
+  Fields Own() const {
+    const Type counts = MapOf(kInt, kLong);
+    const Type bounds = MapOf(kInt, kBytes);
+    return {Required("content", kInt),
+            Required("file_path", kText),
+            Required("file_format", kText),
+            Required("spec_id", kInt),
+            Required("partition", partition_),
+            Required("record_count", kLong),
+            Required("file_size_in_bytes", kLong),
+            Nullable("column_sizes", counts),
+            Nullable("value_counts", counts),
+            Nullable("null_value_counts", counts),
+            Nullable("nan_value_counts", counts),
+            Nullable("lower_bounds", bounds),
+            Nullable("upper_bounds", bounds),
+            Nullable("key_metadata", kBytes),
+            Nullable("split_offsets", ListOf(kLong)),
+            Nullable("equality_ids", ListOf(kInt)),
+            Nullable("sort_order_id", kInt)};
+  }
+
+  Cells Own(const DataFile& file) const {
+    return {static_cast<int>(file.content),
+            file.path,
+            file.format,
+            file.spec_id,
+            PartitionOf(file, partition_, table_),
+            file.rows,
+            file.bytes,
+            MapByColumn(file, &ColumnStats::bytes),
+            MapByColumn(file, &ColumnStats::values),
+            MapByColumn(file, &ColumnStats::nulls),
+            MapByColumn(file, &ColumnStats::nans),
+            MapByColumn(file, &ColumnStats::lower),
+            MapByColumn(file, &ColumnStats::upper),
+            file.key_metadata,
+            ListOrNull(file.split_offsets),
+            ListOrNull(file.equality_ids),
+            file.sort_order_id};
+  }
+
+  Field Readable() const {
+    Fields metrics;
+    for (const Field& column : columns_) {
+      metrics.push_back(Required(
+          column.name,
+          StructOf({Nullable("column_size", kLong), Nullable("value_count", kLong),
+                    Nullable("null_value_count", kLong), Nullable("nan_value_count", kLong),
+                    Nullable("lower_bound", Shown(column.type)),
+                    Nullable("upper_bound", Shown(column.type))})));
+    }
+    return Nullable("readable_metrics", StructOf(metrics));
+  }
+
+  Cells Readable(const DataFile& file) const {
     Cells readable;
-    for (const Field& column : columns) readable.emplace_back(ReadableMetrics(file, column));
-    rows.Add({static_cast<int>(file.content), file.path, file.format, file.spec_id,
-              PartitionOf(file, partition, table), file.rows, file.bytes,
-              MapByColumn(file, &ColumnStats::bytes), MapByColumn(file, &ColumnStats::values),
-              MapByColumn(file, &ColumnStats::nulls), MapByColumn(file, &ColumnStats::nans),
-              MapByColumn(file, &ColumnStats::lower), MapByColumn(file, &ColumnStats::upper),
-              file.key_metadata, ListOrNull(file.split_offsets), ListOrNull(file.equality_ids),
-              file.sort_order_id, std::move(readable)});
+    for (const Field& column : columns_) readable.emplace_back(ReadableMetrics(file, column));
+    return readable;
+  }
+
+ private:
+  static bool HasForeign(const Type& type) {
+    return type.id == TypeId::kForeign ||
+           std::ranges::any_of(type.fields, HasForeign, &Field::type);
+  }
+
+  const TableMetadata& table_;
+  Fields columns_ = table_.CurrentSchema().fields;
+  const Type partition_ = PartitionTypeOf(table_.specs, table_);
+};
+
+TypedRows Files(const TableMetadata& table, const Entries& entries) {
+  const FileColumns columns(table);
+  Fields fields = columns.Own();
+  fields.push_back(columns.Readable());
+  RowsBuilder rows(std::move(fields));
+  for (const ManifestEntry& entry : entries) {
+    Cells row = columns.Own(entry.file);
+    row.emplace_back(columns.Readable(entry.file));
+    rows.Add(std::move(row));
+  }
+  return rows.Finish();
+}
+
+TypedRows ManifestEntries(const TableMetadata& table, const Entries& entries) {
+  const FileColumns columns(table);
+  RowsBuilder rows({Required("status", kInt), Required("snapshot_id", kLong),
+                    Required("sequence_number", kLong), Required("file_sequence_number", kLong),
+                    Required("data_file", StructOf(columns.Own())), columns.Readable()});
+  for (const ManifestEntry& entry : entries) {
+    rows.Add({static_cast<int>(entry.status), entry.snapshot_id.value_or(0),
+              entry.sequence_number.value_or(0), entry.file_sequence_number.value_or(0),
+              columns.Own(entry.file), columns.Readable(entry.file)});
   }
   return rows.Finish();
 }
@@ -292,7 +369,7 @@ std::vector<PartitionTotals> TotalsOf(const Entries& entries, const TableMetadat
 
 TypedRows Partitions(const table::Scan& scan) {
   const TableMetadata& table = *scan.table().metadata;
-  Entries entries = EntriesOf(scan, true, true);
+  Entries entries = EntriesOf(scan, "files", false);
   if (scan.filter().op != expr::Op::kTrue) KeepPlanned(scan, entries);
   std::vector<PartitionSpec> specs = table.specs;
   std::erase_if(specs, [&](const PartitionSpec& spec) {
@@ -325,25 +402,29 @@ TypedRows Partitions(const table::Scan& scan) {
 }  // namespace
 
 bool IsMetadataTable(std::string_view name) {
-  static const Strings kNames = {"snapshots",   "history",    "refs",  "metadata_log_entries",
-                                 "manifests",   "partitions", "files", "data_files",
-                                 "delete_files"};
-  return std::ranges::count(kNames, name) > 0;
+  static const Strings kOfTable = {"snapshots", "history", "refs", "metadata_log_entries",
+                                   "partitions"};
+  static const Strings kOfSnapshots = {"manifests", "entries", "files", "data_files",
+                                       "delete_files"};
+  return std::ranges::count(kOfTable, name) > 0 ||
+         std::ranges::count(kOfSnapshots, name.substr(name.starts_with(kAll) ? kAll.size() : 0)) >
+             0;
 }
 
 TypedRows MetadataTable(const Table& table, std::string_view name,
                         const table::ScanOptions& options) {
   const TableMetadata& metadata = *table.metadata;
+  if (!IsMetadataTable(name)) Fail(kInvalid, "there is no metadata table '{}'", name);
   if (name == "snapshots") return Snapshots(metadata);
   if (name == "history") return History(metadata);
   if (name == "refs") return Refs(metadata);
   if (name == "metadata_log_entries") return MetadataLogEntries(metadata, table.metadata_location);
   const table::Scan scan(table, options);
-  if (name == "manifests") return Manifests(scan);
   if (name == "partitions") return Partitions(scan);
-  if (name == "files" || name == "data_files" || name == "delete_files")
-    return Files(metadata, EntriesOf(scan, name != "delete_files", name != "data_files"));
-  Fail(kInvalid, "there is no metadata table '{}'", name);
+  const bool of_all = name.starts_with(kAll);
+  if (of_all) name.remove_prefix(kAll.size());
+  if (name == "manifests") return Manifests(scan, of_all);
+  return (name == "entries" ? ManifestEntries : Files)(metadata, EntriesOf(scan, name, of_all));
 }
 
 }  // namespace calve::inspect

@@ -116,8 +116,15 @@ std::string FindOtherRegistration(Catalog& catalog, const Table& table, bool use
 }
 
 Table RegisterTable(Catalog& catalog, const TableName& name, const std::string& metadata_location,
-                    bool owns_files) {
-  Table table = catalog.RegisterTable(name, metadata_location);
+                    bool owns_files, bool replaces) {
+  const std::optional<Table> old = replaces ? catalog.FindTable(name) : std::nullopt;
+  Table table = old ? catalog.ReplaceTable(*old, metadata_location)
+                    : catalog.RegisterTable(name, metadata_location);
+  if (old) DeleteOwnMarker(*old);
+  // A catalog in memory ends with its process, and nothing would then delete its marker.
+  const bool lasts = !GetText(catalog.properties(), "uri").ends_with(":memory:");
+  if (!lasts && !owns_files && !GetFlag(table.metadata->properties, "gc.enabled", true))
+    return table;
   const bool was_shared = table.metadata->properties.contains(kRegistrationProperty);
   if (table.restrictions.hides_history || (owns_files && !was_shared)) return table;
   const std::string registration = table.runtime->NewUuid();
@@ -132,7 +139,7 @@ Table RegisterTable(Catalog& catalog, const TableName& name, const std::string& 
   };
   try {
     Table marked = table::CommitChange(catalog, table, plan).table;
-    if (!owns_files)
+    if (!owns_files && lasts)
       marked.storage->Write(
           MarkerLocation(*marked.metadata, registration),
           Format("These files are also those of the table {}.\n", name.ToString()));

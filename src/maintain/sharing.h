@@ -15,9 +15,10 @@ std::string FindOtherRegistration(Catalog& catalog, const Table& table, bool use
 
 // Registers a table. No catalog knows whether another has the table too, so unless `owns_files`,
 // the new table gets gc.enabled=false, and a marker file in the metadata directory keeps the
-// original table from deleting files.
+// original table from deleting files. With `replaces`, it takes the place of any table of that
+// name.
 Table RegisterTable(Catalog& catalog, const TableName& name, const std::string& metadata_location,
-                    bool owns_files);
+                    bool owns_files, bool replaces = false);
 
 // Drops the table and deletes its marker file, but leaves its other files.
 void DropTable(Catalog& catalog, const TableName& name);

@@ -48,9 +48,7 @@ void Check(const Call& call, catalog::TableCommit& change) {
   if (base == nullptr && next.location.empty())
     commit.updates.emplace_back(
         SetLocation{next.location = call.context.claims.ChooseLocation(change.name)});
-  for (const Update& update : commit.updates) CheckUpdate(update, next);
-  const auto redefines = IsOneOf<SetCurrentSchema, SetDefaultSpec, SetDefaultSortOrder>;
-  if (base == nullptr || std::ranges::any_of(commit.updates, redefines)) CheckDefinition(next);
+  CheckCommit(commit, next, base == nullptr);
   call.ClaimLocations(change.name, base, next);
   // LocateNewTable checks the location, as a catalog that cannot rename may allow only one.
   const bool moves = base == nullptr || next.location != base->location;

@@ -1,6 +1,7 @@
 #include "sql/definitions.h"
 
 #include <ranges>
+#include "catalog/views.h"
 
 #include "maintain/cleanup.h"
 #include "maintain/sharing.h"
@@ -260,7 +261,8 @@ class Definer {
     const catalog::View view = context_.engine.DefineView(name_, query);
     if (!catalog_->Supports(catalog::Capability::kNamesAreDirectories))
       catalog_->EnsureNamespace(name_.space);
-    catalog_->CreateView(name_, view, replaces_);
+    const int64_t now_ms = catalog_->environment().runtime->NowMs();
+    catalog_->CreateView(name_, catalog::RequestToCreate(name_, view, now_ms), replaces_);
   }
 
   void Drop(bool is_view) {

@@ -42,6 +42,10 @@ class ForwardingStorage : public Storage {
     }
     for (const auto& [storage, targets] : groups) storage->SyncNames(targets);
   }
+  Properties PropertiesFor(const std::string& location) override {
+    const auto [storage, target] = route_(location, false);
+    return storage.PropertiesFor(target);
+  }
   bool PutIfAbsent(const std::string& location, std::string_view bytes) override {
     const auto [storage, target] = route_(location, true);
     return storage.PutIfAbsent(target, bytes);

@@ -40,12 +40,6 @@ SourceFile CopyPipe(const File& pipe, const std::shared_ptr<Storage>& storage) {
           [copy, storage] { return storage->Open(copy->ProcPath(), 0); }};
 }
 
-// The file is opened anew for each read, as there may be more files than file descriptors.
-SourceFile Stored(const std::string& location, int64_t size,
-                  const std::shared_ptr<Storage>& storage) {
-  return {location, size, [=] { return storage->Open(location, size); }};
-}
-
 std::string WithLowerEnding(const std::string& name) {
   const size_t dot = std::min(name.rfind('.'), name.size());
   return name.substr(0, dot) + Lower(name.substr(dot));
@@ -73,13 +67,18 @@ void Match(const std::string& directory, std::span<const std::string> parts,
     if (entry.name != part && !matches(part, entry.name) && !ends_alike) continue;
     const std::string location = directory + entry.name;
     if (!entry.is_directory && parts.size() == 1)
-      found.push_back(Stored(location, entry.bytes, storage));
+      found.push_back(StoredSource(location, entry.bytes, storage));
     if (entry.is_directory && (descends ? !entry.is_link : parts.size() > 1))
       Match(location + "/", parts.subspan(descends ? 0 : 1), storage, found);
   }
 }
 
 }  // namespace
+
+SourceFile StoredSource(const std::string& location, int64_t size,
+                        const std::shared_ptr<Storage>& storage) {
+  return {location, size, [=] { return storage->Open(location, size); }};
+}
 
 SourceFile FileInMemory(std::string name, std::string_view text,
                         std::shared_ptr<const void> owner) {
@@ -94,12 +93,12 @@ SourceFiles FindFiles(const std::string& pattern, const std::shared_ptr<Storage>
   std::error_code ignored;
   if (wildcard == std::string::npos || std::filesystem::exists(pattern, ignored)) {
     if (!SchemeOf(pattern).empty())
-      return {Stored(pattern, storage->Open(pattern, 0)->Size(), storage)};
+      return {StoredSource(pattern, storage->Open(pattern, 0)->Size(), storage)};
     if (std::filesystem::is_directory(pattern, ignored))
       Fail(kInvalid, "{} is a directory; name its files by a pattern, such as {}", pattern,
            Child(pattern, "*.parquet"));
     const File file = File::ForReading(pattern);
-    return {pattern != "-" && file.IsRegular() ? Stored(pattern, file.Size(), storage)
+    return {pattern != "-" && file.IsRegular() ? StoredSource(pattern, file.Size(), storage)
                                                : CopyPipe(file, storage)};
   }
   const size_t start = pattern.rfind('/', wildcard) + 1;

@@ -19,6 +19,9 @@ struct SourceFile {
 };
 using SourceFiles = std::vector<SourceFile>;
 
+// The file is opened anew for each read, as there may be more files than file descriptors.
+SourceFile StoredSource(const std::string& location, int64_t size,
+                        const std::shared_ptr<Storage>& storage);
 // `text` is not copied. Either `owner` keeps it alive, or it must outlive the file.
 SourceFile FileInMemory(std::string name, std::string_view text,
                         std::shared_ptr<const void> owner = nullptr);

@@ -14,6 +14,19 @@
 namespace calve::storage {
 namespace {
 
+class ConfiguredStorage : public ForwardingStorage {
+ public:
+  ConfiguredStorage(StorageSettings settings, Route route)
+      : ForwardingStorage(std::move(route)), settings_(std::move(settings)) {}
+
+  Properties PropertiesFor(const std::string& location) override {
+    return settings_.delegation ? settings_.delegation->For(location) : settings_.properties;
+  }
+
+ private:
+  StorageSettings settings_;
+};
+
 // Serves each location by the store that its scheme names.
 std::shared_ptr<Storage> MakeAnyStorage(const StorageSettings& settings,
                                         const std::shared_ptr<Runtime>& runtime) {
@@ -24,7 +37,7 @@ std::shared_ptr<Storage> MakeAnyStorage(const StorageSettings& settings,
       {"gs", MakeGcsStore(settings, runtime)},
       {"abfs", MakeAzureStore(settings, runtime)},
       {"webhdfs", MakeWebHdfsStore(settings, runtime)}};
-  return std::make_shared<ForwardingStorage>([local, remote](const std::string& location, bool) {
+  const auto route = [local, remote](const std::string& location, bool) {
     if (IsLocal(location)) return ForwardingStorage::Target(*local, location);
     const std::string scheme = SchemeOf(location);
     const auto found = remote.find(StoreOf(location));
@@ -37,7 +50,8 @@ std::shared_ptr<Storage> MakeAnyStorage(const StorageSettings& settings,
     if (authority.empty() && scheme != "hdfs")
       Fail(kNoSuchFile, "{} names no bucket or host", location);
     return ForwardingStorage::Target(*found->second, location);
-  });
+  };
+  return std::make_shared<ConfiguredStorage>(settings, route);
 }
 
 }  // namespace

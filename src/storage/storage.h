@@ -94,6 +94,9 @@ class Storage {
   virtual void Delete(const std::string& location) = 0;
   virtual void MakeDirectory(const std::string& location) = 0;
 
+  // The settings and unexpired credentials with which another library can reach `location`.
+  virtual Properties PropertiesFor(const std::string& /*location*/) { return {}; }
+
   void Write(const std::string& location, std::string_view bytes);
   // Deletes unreferenced files and ignores failures, as a file that stays is only an orphan.
   void TryDelete(const Strings& locations) noexcept;

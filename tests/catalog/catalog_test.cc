@@ -16,7 +16,7 @@ TEST(Catalog, ParsesItsOwnCommitOnlyOnceItsFileHasChanged) {
 
 TEST(Catalog, WithACacheSeesATableThatWasMadeAnewUnderTheSameFileName) {
   Warehouse house;
-  const auto caching = catalog::LoadCatalog(
+  const auto caching = catalog::MakeCatalog(
       "test", Overlay(house.catalog->properties(), {{"metadata-cache-bytes", "999999"}}),
       house.catalog->environment());
   house.Append(R"({"n":1})");

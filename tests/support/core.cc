@@ -100,9 +100,9 @@ Warehouse::Warehouse(const std::string& type)
   const auto hooked_storage = [this](const storage::StorageSettings&) {
     return std::make_shared<HookedStorage>(storage::MakeLocalStorage(runtime), hook);
   };
-  catalog = catalog::LoadCatalog("test", properties, storage::SystemEnvironment(runtime));
+  catalog = catalog::MakeCatalog("test", properties, storage::SystemEnvironment(runtime));
   hooked =
-      catalog::LoadCatalog("test", properties, {.runtime = runtime, .storage = hooked_storage});
+      catalog::MakeCatalog("test", properties, {.runtime = runtime, .storage = hooked_storage});
 }
 
 Warehouse::~Warehouse() {

@@ -1,9 +1,9 @@
 """The Glue catalog under PyIceberg's name."""
 
-from calve.catalog import _CatalogOfType
+from calve.catalog import Catalog
 
 __all__ = ["GlueCatalog"]
 
 
-class GlueCatalog(_CatalogOfType):
+class GlueCatalog(Catalog):
     _type = "glue"

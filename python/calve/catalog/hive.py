@@ -1,9 +1,9 @@
 """The Hive catalog under PyIceberg's name."""
 
-from calve.catalog import _CatalogOfType
+from calve.catalog import Catalog
 
 __all__ = ["HiveCatalog"]
 
 
-class HiveCatalog(_CatalogOfType):
+class HiveCatalog(Catalog):
     _type = "hive"

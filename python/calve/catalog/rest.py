@@ -1,9 +1,9 @@
 """The REST catalog under PyIceberg's name."""
 
-from calve.catalog import _CatalogOfType
+from calve.catalog import Catalog
 
 __all__ = ["RestCatalog"]
 
 
-class RestCatalog(_CatalogOfType):
+class RestCatalog(Catalog):
     _type = "rest"

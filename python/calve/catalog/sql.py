@@ -1,9 +1,9 @@
 """The SQL catalog under PyIceberg's name."""
 
-from calve.catalog import _CatalogOfType
+from calve.catalog import Catalog
 
 __all__ = ["SqlCatalog"]
 
 
-class SqlCatalog(_CatalogOfType):
+class SqlCatalog(Catalog):
     _type = "sql"

@@ -1,10 +1,10 @@
 """Filters from text."""
 
-from calve.expressions import BooleanExpression, _expression
+from calve.expressions import BooleanExpression, _logic
 
 __all__ = ["parse"]
 
 
 def parse(expr: str) -> BooleanExpression:
-    """Checks the grammar. The result combines with other expressions, but is not a tree."""
-    return _expression(expr)
+    """A NOT comes back pushed down to the comparisons, so "not a < 1" is "a >= 1"."""
+    return _logic.expression_of(expr)

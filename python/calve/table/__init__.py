@@ -4,29 +4,36 @@ from __future__ import annotations
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from calve import _arrow, _core
+from calve import _arrow, _core, _html, _progress
+from calve._model import IcebergBaseModel
+from calve._name_mapping import NameMapping
 from calve.exceptions import CommitStateUnknownException, InvalidError, UnsupportedError
-from calve.expressions import BooleanExpression, _expression
+from calve.expressions import BooleanExpression
+from calve.io import FileIO, _files
 from calve.partitioning import PartitionSpec
 from calve.schema import Schema
+from calve.table._changes import UpsertResult, _Changeable
+from calve.table._properties import TableProperties
 from calve.table._scan import DataScan, IncrementalAppendScan
-from calve.table._tasks import FileScanTask
-from calve.table._transaction import ALWAYS_TRUE, UpsertResult, _Changeable
+from calve.table._tasks import ALWAYS_TRUE, FileScanTask
+from calve.table.locations import LocationProvider, load_location_provider
 from calve.table.maintenance import MaintenanceTable
-from calve.table.metadata import TableMetadata, _Version
-from calve.table.refs import SnapshotRef
+from calve.table.metadata import TableMetadata, _metadata_of
+from calve.table.refs import MAIN_BRANCH, SnapshotRef
 from calve.table.snapshots import Snapshot, SnapshotLogEntry
 from calve.table.sorting import SortOrder
-from calve.typedef import EMPTY_DICT, Identifier, Properties, _as_text
+from calve.table.update import TableRequirement, TableUpdate, _commit_json
+from calve.table.update.snapshot import UpdateSnapshot
+from calve.typedef import EMPTY_DICT, Identifier, Properties, _as_settings, _as_text
 
 if TYPE_CHECKING:
+    import daft
     import polars as pl
     import pyarrow as pa
     from ray.data import Dataset
@@ -35,11 +42,16 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ALWAYS_TRUE",
+    "CommitTableResponse",
+    "CreateTableTransaction",
     "DataScan",
     "FileScanTask",
     "IncrementalAppendScan",
+    "StagedTable",
     "StaticTable",
     "Table",
+    "TableMetadata",
+    "TableProperties",
     "Transaction",
     "UpsertResult",
     "open_table",
@@ -48,12 +60,40 @@ __all__ = [
 _WRITE_KEY = "maestrohub.write-key"
 
 
+class CommitTableResponse(IcebergBaseModel):
+    metadata: TableMetadata
+    metadata_location: str
+
+
 class Table(_Changeable):
     """A table as it was when it was loaded, refreshed or last written through this handle."""
 
-    def __init__(self, version: _Version, catalog: Any) -> None:
-        self._version = version
+    def __init__(
+        self,
+        identifier: Identifier,
+        metadata: TableMetadata,
+        metadata_location: str,
+        io: FileIO,
+        catalog: Any,
+        config: Properties = EMPTY_DICT,
+    ) -> None:
+        self._identifier = tuple(identifier)
+        self.metadata, self.metadata_location = metadata, metadata_location
+        self.io, self.config = io, config
         self._catalog = catalog
+
+    @classmethod
+    def _of(cls, table: _core.Table, catalog: Any) -> Any:
+        name, io = (*table.name.space, table.name.name), _files.TableFileIO(table)
+        return cls(name, _metadata_of(table), table.metadata_location, io, catalog)
+
+    def _move_to(self, table: _core.Table) -> None:
+        self.metadata, self.metadata_location = _metadata_of(table), table.metadata_location
+        self.io = _files.TableFileIO(table)
+
+    @property
+    def _native(self) -> _core.Table:
+        return self.metadata._table(self.io, self._identifier, self.metadata_location)
 
     @property
     def catalog(self) -> Any:
@@ -63,16 +103,8 @@ class Table(_Changeable):
         return self._catalog
 
     @property
-    def metadata(self) -> TableMetadata:
-        return self._version.metadata
-
-    @property
-    def metadata_location(self) -> str:
-        return self._version.table.metadata_location
-
-    @property
     def format_version(self) -> int:
-        return self.metadata.format_version
+        return self._native.format_version
 
     @property
     def last_sequence_number(self) -> int:
@@ -86,11 +118,16 @@ class Table(_Changeable):
     def inspect(self) -> InspectTable:
         from calve.table.inspect import InspectTable
 
-        return InspectTable(lambda: self._version.table)
+        return InspectTable(self)
 
     def name(self) -> Identifier:
-        name = self._version.table.name
-        return (*name.space, name.name)
+        return self._identifier
+
+    def location_provider(self) -> LocationProvider:
+        return load_location_provider(self.location(), self.properties)
+
+    def name_mapping(self) -> NameMapping | None:
+        return self.metadata.name_mapping()
 
     def location(self) -> str:
         return self.metadata.location
@@ -141,12 +178,19 @@ class Table(_Changeable):
     def refs(self) -> dict[str, SnapshotRef]:
         return self.metadata.refs
 
-    def refresh(self) -> Table:
-        fresh = self.catalog.load_table(self.name())._version
-        if self._version.table.uuid not in ("", fresh.table.uuid):
+    def _load_latest(self) -> _core.Table:
+        latest: _core.Table = self.catalog._native.load_table(self._native.name)
+        if self._native.uuid not in ("", latest.uuid):
             raise InvalidError(f"'{'.'.join(self.name())}' is now another table; load it again")
-        self._version = fresh
+        return latest
+
+    def refresh(self) -> Table:
+        self._move_to(self._load_latest())
         return self
+
+    def _access(self) -> tuple[dict[str, str], bool]:
+        """With a catalog's properties, another process can get and renew its own credentials."""
+        return _as_settings(self.catalog.properties), False
 
     def scan(
         self,
@@ -157,14 +201,8 @@ class Table(_Changeable):
         options: Properties = EMPTY_DICT,
         limit: int | None = None,
     ) -> DataScan:
-        parsed = _expression(row_filter)
-        return DataScan(
-            self._version, parsed, selected_fields, case_sensitive, snapshot_id, options, limit
-        )
-
-    def to_polars(self) -> pl.LazyFrame:
-        """Reads the whole table at once. Use scan() to read only some rows or columns."""
-        return self.scan().to_polars().lazy()
+        chosen = (row_filter, selected_fields, case_sensitive, snapshot_id, options, limit)
+        return DataScan(self.metadata, self.io, *chosen).update(_access=self._access())
 
     def incremental_append_scan(
         self,
@@ -177,16 +215,30 @@ class Table(_Changeable):
         options: Properties = EMPTY_DICT,
         limit: int | None = None,
     ) -> IncrementalAppendScan:
-        return IncrementalAppendScan(
-            self._version,
-            _expression(row_filter),
-            selected_fields,
-            case_sensitive,
-            to_snapshot_id_inclusive,
-            options,
-            limit,
-            (from_snapshot_id_exclusive, False),
+        chosen = (row_filter, selected_fields, case_sensitive, to_snapshot_id_inclusive, options)
+        return IncrementalAppendScan(self.metadata, self.io, *chosen, limit).update(
+            _access=self._access(), _appended_since=(from_snapshot_id_exclusive, False)
         )
+
+    def to_polars(self) -> pl.LazyFrame:
+        """Reads nothing until the frame is collected, and then only what the query needs."""
+        from calve.table._polars import lazy_frame
+
+        return lazy_frame(self.scan())
+
+    def to_daft(self) -> daft.DataFrame:
+        from calve.table._daft import ScanSource
+
+        return ScanSource(self.scan(), ".".join(self.name())).read()
+
+    def __datafusion_table_provider__(self, *session: object) -> object:
+        """DataFusion reads the table with iceberg-rust, from the package pyiceberg-core."""
+        from pyiceberg_core.datafusion import IcebergDataFusionTable
+
+        table = IcebergDataFusionTable(
+            self.name(), self.metadata_location, dict(self.io.properties)
+        )
+        return table.__datafusion_table_provider__(*session)
 
     def transaction(self) -> Transaction:
         return Transaction(self)
@@ -198,6 +250,9 @@ class Table(_Changeable):
 
     def _current_metadata(self) -> TableMetadata:
         return self.metadata
+
+    def _latest_metadata(self) -> TableMetadata:
+        return _metadata_of(self._load_latest())
 
     def _write_on_ray(self, dataset: Dataset, options: _core.WriteOptions) -> None:
         # Only a lone write gets a random key. It would make a replayed transaction look new.
@@ -215,9 +270,7 @@ class Table(_Changeable):
         return MaintenanceTable(self)
 
     def _expire_snapshots(self, snapshot_ids: set[int]) -> None:
-        version = self.refresh()._version
-        after = _core.expire(self.catalog._catalog, version.table, snapshot_ids)
-        self._version = replace(version, table=after)
+        self._move_to(_core.expire(self.catalog._native, self._load_latest(), snapshot_ids))
 
     def maintain(
         self,
@@ -227,9 +280,10 @@ class Table(_Changeable):
         dry_run: bool = False,
     ) -> pa.Table:
         """Compacts, expires and removes orphans, and reports as `calve maintain` does."""
-        name, catalog = self.refresh()._version.table.name, self.catalog._catalog
+        name, catalog = self._load_latest().name, self.catalog._native
         ages = _age_text(older_than), _age_text(orphans_older_than)
-        report = _core.maintain(catalog, name, keep_snapshots, *ages, dry_run)
+        with _progress.shown("Maintaining"):
+            report = _core.maintain(catalog, name, keep_snapshots, *ages, dry_run)
         self.refresh()
         return _arrow.read_all(report)
 
@@ -249,53 +303,115 @@ class Table(_Changeable):
             f"snapshot: {self.current_snapshot() or 'null'}"
         )
 
+    def _repr_html_(self) -> str:
+        snapshot = self.current_snapshot()
+        summary = snapshot.summary if snapshot else None
+        facts = {
+            "Location": self.location(),
+            "Format version": self.format_version,
+            "Partitioned by": ", ".join(field.name for field in self.spec().fields),
+            "Sorted by": ", ".join(
+                self.schema().find_column_name(f.source_id) or "?" for f in self.sort_order().fields
+            ),
+            "Snapshot": snapshot and snapshot.snapshot_id,
+            "Rows in data files": summary and summary["total-records"],
+            "Data files": summary and summary["total-data-files"],
+        }
+        known = [each for each in facts.items() if each[1]]
+        return _html.table(["Table", ".".join(self.name())], known) + self.schema()._repr_html_()
+
 
 class Transaction(_Changeable):
     """Changes that are committed together or not at all. Each sees the ones before it."""
 
-    def __init__(self, table: Table) -> None:
-        self._table = table
-        self._steps = _core.Transaction(table.catalog._catalog, table._version.table)
+    def __init__(self, table: Table, autocommit: bool = False) -> None:
+        self._table, self._autocommit = table, autocommit
+        # It is None after a commit, and is begun anew if there are further changes.
+        self._open: _core.Transaction | None = self._begin()
+
+    def _begin(self) -> _core.Transaction:
+        return _core.Transaction(self._table.catalog._native, self._table._native)
+
+    @property
+    def _steps(self) -> _core.Transaction:
+        self._open = self._open or self._begin()
+        return self._open
 
     @contextmanager
     def _core_transaction(self) -> Iterator[_core.Transaction]:
         yield self._steps
+        if self._autocommit:
+            self.commit_transaction()
 
     def _current_metadata(self) -> TableMetadata:
-        return replace(self._table._version, table=self._steps.staged()).metadata
+        return _metadata_of(self._open.staged()) if self._open else self._table.metadata
+
+    def _latest_metadata(self) -> TableMetadata:
+        return _metadata_of(self._steps.staged())
 
     def _write_on_ray(self, dataset: Dataset, options: _core.WriteOptions) -> None:
         from calve._ray import write_files
 
-        run = partial(write_files, dataset, self._current_metadata().properties)
-        self._steps.write_shared(run, self._table._version.storage_properties, options)
+        run = partial(write_files, dataset, self._latest_metadata().properties)
+        with self._core_transaction() as transaction:
+            transaction.write_shared(run, self._table._access()[0], options)
+
+    def _apply(
+        self, updates: Iterable[TableUpdate], requirements: Iterable[TableRequirement] = ()
+    ) -> Transaction:
+        with self._core_transaction() as transaction:
+            transaction.apply(_commit_json(updates, requirements))
+        return self
 
     @property
     def table_metadata(self) -> TableMetadata:
         return self._current_metadata()
 
     def set_properties(self, properties: Properties = EMPTY_DICT, **kwargs: Any) -> Transaction:
-        self._steps.edit_properties(_as_text({**properties, **kwargs}), [])
+        with self._core_transaction() as transaction:
+            transaction.edit_properties(_as_text({**properties, **kwargs}), [])
         return self
 
     def remove_properties(self, *removals: str) -> Transaction:
-        self._steps.edit_properties({}, removals)
+        with self._core_transaction() as transaction:
+            transaction.edit_properties({}, removals)
         return self
 
     def upgrade_table_version(self, format_version: int) -> Transaction:
         return self.set_properties({"format-version": format_version})
 
+    def update_snapshot(
+        self, snapshot_properties: Properties = EMPTY_DICT, branch: str | None = MAIN_BRANCH
+    ) -> UpdateSnapshot:
+        return UpdateSnapshot(self, self._table._native, branch, snapshot_properties)
+
     def commit_transaction(self) -> Table:
-        self._table._version = replace(self._table._version, table=self._steps.commit())
+        if self._open:
+            with _progress.shown("Committing"):
+                self._table._move_to(self._open.commit())
+            self._open = None
         return self._table
 
     def __enter__(self) -> Transaction:
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
-        if kind is None and self._steps.is_open:
+        if self._open and kind is None and self._open.is_open:
             self.commit_transaction()
-        self._steps.abandon()
+        elif self._open:
+            self._open.abandon()
+
+
+class StagedTable(Table):
+    """A table that its transaction has yet to create."""
+
+
+class CreateTableTransaction(Transaction):
+    """Its first change creates the table, so nobody sees that before the commit."""
+
+    def __init__(self, catalog: Any, steps: _core.Transaction) -> None:
+        self._table, self._autocommit = StagedTable._of(steps.staged(), catalog), False
+        self._open = steps
 
 
 def _age_text(age: str | timedelta | None) -> str | None:
@@ -305,20 +421,23 @@ def _age_text(age: str | timedelta | None) -> str | None:
 class StaticTable(Table):
     """One version of a table, without a catalog and only for reading."""
 
+    _is_moved = False
+
     @classmethod
     def from_metadata(
         cls, metadata_location: str, properties: Properties = EMPTY_DICT
     ) -> StaticTable:
         return open_table(metadata_location, **properties)
 
-    def name(self) -> Identifier:
-        return ("static-table", self.metadata_location)
+    def _access(self) -> tuple[dict[str, str], bool]:
+        return _as_settings(self.io.properties), self._is_moved
 
 
 def open_table(
     location: str | os.PathLike[str], moved: bool = False, **properties: Any
 ) -> StaticTable:
     """Opens a directory or metadata file. Set `moved` if the table was copied from elsewhere."""
-    storage = _as_text(properties)
-    table = _core.open_table(os.fspath(location), moved, storage)
-    return StaticTable(_Version(table, storage, moved), None)
+    opened = _core.open_table(os.fspath(location), moved, _as_settings(properties))
+    table: StaticTable = StaticTable._of(opened, None)
+    table._identifier, table._is_moved = ("static-table", opened.metadata_location), moved
+    return table

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from copy import copy
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from calve import _core
+from calve import _core, _progress
 from calve._arrow import batch_reader, read_all, register
 from calve.exceptions import InvalidError
-from calve.expressions import And, BooleanExpression, _expression, _filter_json
+from calve.expressions import And, BooleanExpression
+from calve.expressions._logic import Filter, expression_of, filter_json
+from calve.io import FileIO
 from calve.schema import Schema
-from calve.table._tasks import FileScanTask
-from calve.table.metadata import TableMetadata, _Version
+from calve.table._tasks import ALWAYS_TRUE, FileScanTask
+from calve.table.metadata import TableMetadata
 from calve.table.snapshots import Snapshot
-from calve.typedef import Properties
+from calve.typedef import EMPTY_DICT, Properties, _as_settings
 
 if TYPE_CHECKING:
     import duckdb
@@ -22,29 +25,47 @@ if TYPE_CHECKING:
     import polars as pl
     import pyarrow as pa
     import ray.data
+    from typing_extensions import Self
 
 
-@dataclass(eq=False)
 class DataScan:
     """A read of one version of a table. Each call that gives rows reads them anew."""
 
-    _version: _Version = field(repr=False)
-    row_filter: BooleanExpression
-    selected_fields: tuple[str, ...]
-    case_sensitive: bool
-    snapshot_id: int | None
-    options: Properties
-    limit: int | None
-    _appended_since: tuple[int | None, bool] | None = field(default=None, repr=False)
+    # Where an incremental scan starts, and whether it includes that snapshot.
+    _appended_since: tuple[int | None, bool] | None = None
+    # What another process needs to reach the files, if not the properties of `io`.
+    _access: tuple[dict[str, str], bool] | None = None
 
-    def __post_init__(self) -> None:
-        self.row_filter = _expression(self.row_filter)
-        names: Iterable[str] = self.selected_fields
+    def __init__(
+        self,
+        table_metadata: TableMetadata,
+        io: FileIO,
+        row_filter: Filter = ALWAYS_TRUE,
+        selected_fields: Iterable[str] = ("*",),
+        case_sensitive: bool = True,
+        snapshot_id: int | None = None,
+        options: Properties = EMPTY_DICT,
+        limit: int | None = None,
+    ) -> None:
+        self.table_metadata, self.io = table_metadata, io
+        self.case_sensitive, self.snapshot_id = case_sensitive, snapshot_id
+        self.options, self.limit = options, limit
+        self._choose(row_filter, selected_fields)
+
+    def _choose(self, row_filter: Filter, names: Iterable[str]) -> None:
+        # Text stays text for the core, which spares a long list its trip through Python objects.
+        if isinstance(row_filter, str):
+            _core.check_filter(row_filter)
+        self._filter = row_filter if isinstance(row_filter, str) else expression_of(row_filter)
         self.selected_fields = (names,) if isinstance(names, str) else tuple(names)
 
+    @property
+    def row_filter(self) -> BooleanExpression:
+        return expression_of(self._filter)
+
     def _bind(self) -> _core.Scan:
-        return self._version.table.scan(
-            _filter_json(self.row_filter),
+        return self.table_metadata._table(self.io).scan(
+            filter_json(self._filter),
             self.selected_fields,
             self.case_sensitive,
             self.snapshot_id,
@@ -52,25 +73,34 @@ class DataScan:
             self._appended_since,
         )
 
-    @property
-    def table_metadata(self) -> TableMetadata:
-        return self._version.metadata
+    def _share(self) -> tuple[str, pa.Schema, _core.SharedPlan]:
+        """Plans the scan for other processes to read."""
+        scan = self._bind()
+        shared = scan.to_json(*self._access or (_as_settings(self.io.properties), False))
+        return shared, read_all(_core.no_rows(scan.columns_json())).schema, scan.shared_plan()
 
-    def update(self, **overrides: Any) -> DataScan:
-        return replace(self, **overrides)
+    def update(self, **overrides: Any) -> Self:
+        scan = copy(self)
+        row_filter = overrides.pop("row_filter", self._filter)
+        scan._choose(row_filter, overrides.pop("selected_fields", self.selected_fields))
+        for name, value in overrides.items():
+            if not hasattr(scan, name):
+                raise TypeError(f"a scan has no '{name}'")
+            setattr(scan, name, value)
+        return scan
 
-    def filter(self, expr: str | BooleanExpression) -> DataScan:
-        return self.update(row_filter=And(self.row_filter, expr))
+    def filter(self, expr: Filter) -> Self:
+        return self.update(row_filter=And(self._filter, expr))
 
-    def select(self, *field_names: str) -> DataScan:
+    def select(self, *field_names: str) -> Self:
         if "*" not in self.selected_fields:
             field_names = tuple(name for name in self.selected_fields if name in field_names)
         return self.update(selected_fields=field_names)
 
-    def with_case_sensitive(self, case_sensitive: bool = True) -> DataScan:
+    def with_case_sensitive(self, case_sensitive: bool = True) -> Self:
         return self.update(case_sensitive=case_sensitive)
 
-    def use_ref(self, name: str) -> DataScan:
+    def use_ref(self, name: str) -> Self:
         if self.snapshot_id is not None:
             raise InvalidError(f"the scan is of snapshot {self.snapshot_id} already")
         snapshot = self.table_metadata.snapshot_by_name(name)
@@ -86,14 +116,18 @@ class DataScan:
 
     def projection(self) -> Schema:
         scan = self._bind()
-        return Schema._parse(scan.schema_json())._narrowed_to(scan.columns_json())
+        columns = Schema.model_validate_json(scan.columns_json()).fields
+        return Schema.model_validate_json(scan.schema_json())._with_fields(columns)
 
     def count(self) -> int:
-        return self._bind().count()
+        with _progress.shown("Counting"):
+            return self._bind().count()
 
     def plan_files(self) -> list[FileScanTask]:
         scan = self._bind()
-        return [FileScanTask(task, scan) for task in scan.plan()]
+        schema = cache(lambda: Schema.model_validate_json(scan.schema_json()))
+        with _progress.shown("Planning"):
+            return [FileScanTask._planned(task, schema) for task in scan.plan()]
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._bind().stream().__arrow_c_stream__(requested_schema)
@@ -136,24 +170,23 @@ class DataScan:
         """Plans the scan here, and leaves the reading to Ray's workers, which need calve."""
         from calve._ray import read_files
 
-        scan = self._bind()
-        shared = scan.to_json(self._version.storage_properties, self._version.moved)
-        schema = read_all(_core.no_rows(scan.columns_json())).schema
-        dataset = read_files(shared, schema, scan.shared_plan())
+        dataset = read_files(*self._share())
         return dataset if self.limit is None else dataset.limit(self.limit)
 
 
 class IncrementalAppendScan(DataScan):
     """A read of the rows appended between two snapshots, even if they were deleted later."""
 
-    def from_snapshot_id_exclusive(self, from_snapshot_id: int) -> IncrementalAppendScan:
-        return replace(self, _appended_since=(from_snapshot_id, False))
+    _appended_since = (None, False)
 
-    def from_snapshot_id_inclusive(self, from_snapshot_id: int) -> IncrementalAppendScan:
-        return replace(self, _appended_since=(from_snapshot_id, True))
+    def from_snapshot_id_exclusive(self, from_snapshot_id: int) -> Self:
+        return self.update(_appended_since=(from_snapshot_id, False))
 
-    def to_snapshot_id_inclusive(self, to_snapshot_id: int) -> IncrementalAppendScan:
-        return replace(self, snapshot_id=to_snapshot_id)
+    def from_snapshot_id_inclusive(self, from_snapshot_id: int) -> Self:
+        return self.update(_appended_since=(from_snapshot_id, True))
+
+    def to_snapshot_id_inclusive(self, to_snapshot_id: int) -> Self:
+        return self.update(snapshot_id=to_snapshot_id)
 
 
 def _with_dictionaries(rows: Any, names: tuple[str, ...]) -> Any:

@@ -1,7 +1,6 @@
 """Branches and tags."""
 
-from dataclasses import dataclass
-
+from calve._model import IcebergBaseModel, _member
 from calve.typedef import _Enum
 
 __all__ = ["MAIN_BRANCH", "SnapshotRef", "SnapshotRefType"]
@@ -17,10 +16,9 @@ class SnapshotRefType(str, _Enum):
         return self.value
 
 
-@dataclass(frozen=True)
-class SnapshotRef:
+class SnapshotRef(IcebergBaseModel, kw_only=False):
     snapshot_id: int
-    snapshot_ref_type: SnapshotRefType
+    snapshot_ref_type: SnapshotRefType = _member("type")
     min_snapshots_to_keep: int | None = None
     max_snapshot_age_ms: int | None = None
     max_ref_age_ms: int | None = None

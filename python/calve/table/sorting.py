@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 from calve import _core
-from calve.partitioning import _listing, _source_id
+from calve._model import IcebergBaseModel, _member
+from calve._name_mapping import _listing
+from calve.partitioning import _check_source, _Derived
 from calve.schema import Schema
-from calve.transforms import IdentityTransform, Transform, parse_transform
+from calve.transforms import IdentityTransform, Transform
 from calve.typedef import _Enum
 
-__all__ = ["UNSORTED_SORT_ORDER", "NullOrder", "SortDirection", "SortField", "SortOrder"]
+__all__ = [
+    "INITIAL_SORT_ORDER_ID",
+    "UNSORTED_SORT_ORDER",
+    "UNSORTED_SORT_ORDER_ID",
+    "NullOrder",
+    "SortDirection",
+    "SortField",
+    "SortOrder",
+    "assign_fresh_sort_order_ids",
+]
+
+UNSORTED_SORT_ORDER_ID = 0
+INITIAL_SORT_ORDER_ID = 1
 
 
 class _SqlKeyword(_Enum):
@@ -30,25 +42,17 @@ class NullOrder(_SqlKeyword):
     NULLS_LAST = "nulls-last"
 
 
-@dataclass(init=False)
-class SortField:
+class SortField(_Derived, kw_only=False):
     source_id: int
-    transform: Transform
-    direction: SortDirection
-    null_order: NullOrder
+    transform: Transform[Any, Any] = _member(default_factory=IdentityTransform)
+    direction: SortDirection = _member(default_factory=lambda: SortDirection.ASC)
+    # By default, nulls count as the lowest values.
+    null_order: NullOrder | None = None
 
-    def __init__(
-        self,
-        source_id: int,
-        transform: Transform | str | None = None,
-        direction: SortDirection | str | None = None,
-        null_order: NullOrder | str | None = None,
-    ) -> None:
-        self.source_id = source_id
-        self.transform = parse_transform(transform or "identity")
-        self.direction = SortDirection(direction or "asc")
-        default = "nulls-first" if self.direction is SortDirection.ASC else "nulls-last"
-        self.null_order = NullOrder(null_order or default)
+    def _finish(self) -> None:
+        is_ascending = self.direction is SortDirection.ASC
+        usual = NullOrder.NULLS_FIRST if is_ascending else NullOrder.NULLS_LAST
+        vars(self)["null_order"] = self.null_order or usual
 
     def _term(self, schema: Schema) -> _core.Term:
         column = schema._name_of(self.source_id)
@@ -62,35 +66,40 @@ class SortField:
         return f"{term} {self.direction} {self.null_order}"
 
 
-@dataclass(init=False)
-class SortOrder:
-    fields: list[SortField]
-    order_id: int
+class SortOrder(IcebergBaseModel):
+    order_id: int = INITIAL_SORT_ORDER_ID
+    fields: list[SortField] = _member(default_factory=list)
 
-    def __init__(
-        self, *members: SortField, fields: Iterable[SortField] = (), order_id: int = 1
-    ) -> None:
-        self.fields = list(members or fields)
-        self.order_id = order_id
-
-    @staticmethod
-    def _from_json(json: dict[str, Any]) -> SortOrder:
-        fields = (
-            SortField(_source_id(each), each["transform"], each["direction"], each["null-order"])
-            for each in json["fields"]
-        )
-        return SortOrder(*fields, order_id=json["order-id"])
+    def __init__(self, *fields: SortField, **given: Any) -> None:
+        IcebergBaseModel.__init__(self, **(given | {"fields": fields} if fields else given))
 
     @property
     def is_unsorted(self) -> bool:
         return not self.fields
 
+    def check_compatible(self, schema: Schema) -> None:
+        for field in self.fields:
+            _check_source(field, schema)
+
     def __str__(self) -> str:
         return _listing(self.fields)
 
-    def __repr__(self) -> str:
-        fields = "".join(f"{field!r}, " for field in self.fields)
-        return f"SortOrder({fields}order_id={self.order_id})"
+    def _shown(self) -> list[str]:
+        return [*map(repr, self.fields), f"order_id={self.order_id}"]
 
 
-UNSORTED_SORT_ORDER = SortOrder(order_id=0)
+UNSORTED_SORT_ORDER = SortOrder(order_id=UNSORTED_SORT_ORDER_ID)
+
+
+def assign_fresh_sort_order_ids(
+    sort_order: SortOrder,
+    old_schema: Schema,
+    fresh_schema: Schema,
+    sort_order_id: int = INITIAL_SORT_ORDER_ID,
+) -> SortOrder:
+    def moved(field: SortField) -> SortField:
+        source = fresh_schema.find_field(old_schema._name_of(field.source_id))
+        return field.model_copy(update={"source_id": source.field_id})
+
+    fields = [*map(moved, sort_order.fields)]
+    return SortOrder(*fields, order_id=sort_order_id) if fields else UNSORTED_SORT_ORDER

@@ -15,6 +15,9 @@ namespace {
 
 using Statement = Database::Statement;
 
+// A namespace is its rows of properties, so one without any has this in their place.
+const Properties kPlaceholder = {{"exists", "true"}};
+
 std::string Key(const Namespace& space) { return Join(space, "."); }
 std::string LocationOf(const Table* table) {
   return table != nullptr ? table->metadata_location : "";
@@ -165,20 +168,26 @@ class SqlCatalog : public PointerCatalog {
     return CurrentVersionOf(ReadViewFile(*storage_, *file).metadata);
   }
 
-  void CreateView(const TableName& name, const View& view, bool replaces) override {
+  void CreateView(const TableName& name, const Json& request, bool replaces) override {
     Runtime& runtime = *environment().runtime;
-    const Json request = RequestToCreate(name, view, runtime.NowMs());
+    const TableMetadata draft{.location = Optional<std::string>(request, "location").value_or("")};
     for (bool is_published = false; !is_published;) {
       const std::string base = ViewPointers().Find(name).value_or("");
       if (tables_.Find(name) || (!base.empty() && !replaces)) FailAsTaken(name);
       const Json updates =
           base.empty()
-              ? UpdatesForNewView(runtime.NewUuid(), LocateNewTable(name, {}).location, request)
+              ? UpdatesForNewView(runtime.NewUuid(), LocateNewTable(name, draft).location, request)
               : UpdatesForVersion(request);
       const Json old = base.empty() ? Json() : ReadViewFile(*storage_, base).metadata;
       ViewFile next{.metadata = UpdateView(old, updates, runtime.NowMs())};
       is_published = PublishView(*this, *storage_, name, base, next);
     }
+  }
+
+  void RegisterView(const TableName& name, const std::string& metadata_location) override {
+    LoadNamespace(name.space);
+    const std::string file = ReadViewFile(*storage_, storage::Absolute(metadata_location)).file;
+    if (!ViewPointers().Swap(name, "", file)) FailAsTaken(name);
   }
 
   void CheckExists() override {
@@ -209,14 +218,14 @@ class SqlCatalog : public PointerCatalog {
       return IsWithin(other, Split(Key(space), '.'));
     };
     if (properties.empty() && std::ranges::none_of(AllNamespaces(), implies)) return std::nullopt;
+    std::erase_if(properties, [](const auto& each) { return each == *kPlaceholder.begin(); });
     return properties;
   }
 
   void CreateNamespace(const Namespace& space, const Properties& properties) override {
     Strings parameters = {Key(space)};
     Strings rows;
-    for (const auto& [key, value] :
-         properties.empty() ? Properties{{"exists", "true"}} : properties) {
+    for (const auto& [key, value] : properties.empty() ? kPlaceholder : properties) {
       rows.push_back(Format("($1, $2, ${}, ${})", parameters.size() + 2, parameters.size() + 3));
       parameters.insert(parameters.end(), {key, value});
     }
@@ -231,8 +240,9 @@ class SqlCatalog : public PointerCatalog {
                        const Strings& removals) override {
     const Properties old = LoadNamespace(space);
     std::vector<Statement> statements;
-    // Without any property, an empty namespace would be gone.
-    for (const auto& [key, value] : Overlay({{"exists", "true"}}, updates)) {
+    Properties kept = Overlay(old, updates);
+    for (const std::string& key : removals) kept.erase(key);
+    for (const auto& [key, value] : kept.empty() ? Overlay(updates, kPlaceholder) : updates) {
       statements.push_back(
           {"INSERT INTO iceberg_namespace_properties (catalog_name, namespace, property_key, "
            "property_value) VALUES ($1, $2, $3, $4) ON CONFLICT (catalog_name, namespace, "
@@ -240,7 +250,7 @@ class SqlCatalog : public PointerCatalog {
            {Key(space), key, value}});
     }
     for (const std::string& key : std::set(removals.begin(), removals.end())) {
-      if (!old.contains(key) || key == "exists") continue;
+      if (!old.contains(key)) continue;
       statements.push_back(
           {"DELETE FROM iceberg_namespace_properties WHERE catalog_name = $1 AND namespace = $2 "
            "AND property_key = $3",

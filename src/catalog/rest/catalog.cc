@@ -214,9 +214,8 @@ class RestCatalog : public Catalog {
     });
   }
 
-  void CreateView(const TableName& name, const View& view, bool replaces) override {
-    if (!HasViews()) Catalog::CreateView(name, view, replaces);
-    const Json request = RequestToCreate(name, view, environment().runtime->NowMs());
+  void CreateView(const TableName& name, const Json& request, bool replaces) override {
+    if (!HasViews()) Catalog::CreateView(name, request, replaces);
     const Json replacement = {{"identifier", IdentifierOf(name)},
                               {"requirements", Json::array()},
                               {"updates", UpdatesForVersion(request)}};
@@ -225,6 +224,14 @@ class RestCatalog : public Catalog {
             ? RestClient::Call{"POST", UrlOfView(name), replacement}
             : RestClient::Call{"POST", client_->UrlOf(name.space) + "/views", request};
     if (!client_->Send(call, {409}).ok()) FailAsTaken(name);
+  }
+
+  void RegisterView(const TableName& name, const std::string& metadata_location) override {
+    client_->Require("POST", "namespaces/{namespace}/register-view", "register views");
+    const Json body = {{"name", name.name},
+                       {"metadata-location", storage::Absolute(metadata_location)}};
+    if (!client_->Send({"POST", client_->UrlOf(name.space) + "/register-view", body}, {409}).ok())
+      FailAsTaken(name);
   }
 
   bool DropView(const TableName& name) override {
@@ -281,6 +288,17 @@ class RestCatalog : public Catalog {
       return WithEarlierKeys(std::move(*table), file);
     if (table) FailAsExisting(name);
     client_->FailWith(call, response);
+  }
+
+  // The protocol replaces whichever version the table has by then.
+  Table ReplaceTable(const Table& base, const std::string& metadata_location) override {
+    client_->Require("POST", "namespaces/{namespace}/register", "register tables");
+    const Json body = {{"name", base.name.name},
+                       {"metadata-location", storage::Absolute(metadata_location)},
+                       {"overwrite", true}};
+    if (!client_->Send({"POST", client_->UrlOf(base.name.space) + "/register", body}, {409}).ok())
+      return Catalog::ReplaceTable(base, metadata_location);
+    return LoadTable(base.name);
   }
 
  private:

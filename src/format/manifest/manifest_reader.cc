@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "base/json.h"
 #include "format/manifest/avro.h"
 #include "format/manifest/manifest_fields.h"
+#include "format/schema/schema_json.h"
 
 namespace calve::inline format {
 namespace {
@@ -168,6 +170,15 @@ ManifestFile DescribeManifest(std::string_view bytes, const std::string& path,
           .added_snapshot_id = snapshot_id};
 }
 
+TableMetadata TableInHeader(std::string_view bytes, int spec_id) {
+  const avro::Reader reader(bytes);
+  const Schema schema = SchemaFromJson(ParseJson(GetText(reader.metadata(), "schema")));
+  const Json fields = ParseJson(GetText(reader.metadata(), "partition-spec"));
+  return {.current_schema_id = schema.id,
+          .schemas = {schema},
+          .specs = {SpecFromJson({{"spec-id", spec_id}, {"fields", fields}})}};
+}
+
 void ParseManifest(std::string_view bytes, const ManifestFile& manifest, const TableMetadata& table,
                    const EntryFilter& filter, const std::function<void(ManifestEntry&&)>& take) {
   const avro::Reader reader(bytes);
@@ -179,12 +190,13 @@ void ParseManifest(std::string_view bytes, const ManifestFile& manifest, const T
   reader.ForEach([&](Decoder& in) {
     Decoder again = in;
     ManifestEntry entry = ReadEntry({in, partition_type, first_columns}, reader.schema());
-    if (entry.status == EntryStatus::kDeleted) return;
-    ++live_files;
+    const bool is_live = entry.status != EntryStatus::kDeleted;
+    if (!is_live && !filter.with_deleted) return;
+    if (is_live) ++live_files;
     // Files without a first row id inherit one in order, counting the files that the filter drops.
-    const auto first_row_id = entry.file.first_row_id ? entry.file.first_row_id : next_row_id;
-    if (next_row_id && !entry.file.first_row_id)
-      next_row_id = CheckedIncrement(*next_row_id, entry.file.rows);
+    const bool inherits = is_live && !entry.file.first_row_id;
+    const auto first_row_id = inherits ? next_row_id : entry.file.first_row_id;
+    if (next_row_id && inherits) next_row_id = CheckedIncrement(*next_row_id, entry.file.rows);
     if (filter.keep) {
       if (!filter.keep(entry.file)) return;
       entry = ReadEntry({again, partition_type}, reader.schema());

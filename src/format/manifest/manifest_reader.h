@@ -19,9 +19,14 @@ ManifestFile DescribeManifest(std::string_view bytes, const std::string& path, i
 struct EntryFilter {
   std::set<int> columns;
   std::function<bool(const DataFile&)> keep;
+  bool with_deleted = false;
 };
 
-// Calls `take` with each entry that is not deleted and that the filter keeps.
+// Returns a table with only the schema and the partition spec in a manifest's header, for a reader
+// who has nothing but the manifest.
+TableMetadata TableInHeader(std::string_view bytes, int spec_id);
+
+// Calls `take` with each entry that the filter keeps.
 void ParseManifest(std::string_view bytes, const ManifestFile& manifest, const TableMetadata& table,
                    const EntryFilter& filter, const std::function<void(ManifestEntry&&)>& take);
 

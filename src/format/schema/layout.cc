@@ -36,25 +36,31 @@ std::string TermText(const Transform& transform, const std::string& column) {
 
 void CheckNotCovered(const Term& term, int source_id, const PartitionSpec& spec) {
   for (const PartitionField& earlier : spec.fields) {
-    // Java refuses a table with two time transforms of one column.
-    const bool both_temporal = earlier.transform.IsTemporal() && term.transform.IsTemporal();
-    if (earlier.source_id == source_id && (both_temporal || earlier.transform == term.transform)) {
+    // Two time transforms of one column are a slip, unless an evolving table has named the finer.
+    const bool both_temporal =
+        earlier.transform.IsTemporal() && term.transform.IsTemporal() && term.name.empty();
+    const bool is_same =
+        earlier.transform == term.transform && term.transform.kind != Transform::kVoid;
+    if (earlier.source_id == source_id && (both_temporal || is_same)) {
       Fail(kInvalid, "partitioning by {} already covers {}; keep one of them",
            TermText(earlier.transform, term.column), TermText(term.transform, term.column));
     }
   }
 }
 
-// A partition field may share its name only with the column that it is the identity of.
+// A partition field may share its name only with its source column, or with any if it is void. A
+// name that is made up gets a number if it is taken.
 std::string FreeName(const Term& term, int source_id, const PartitionSpec& spec,
                      const Fields& columns) {
   std::set<std::string> taken;
   for (const PartitionField& earlier : spec.fields) taken.insert(earlier.name);
   ForEachField(columns, [&](const Field& column, const std::string& path) {
-    if (column.id != source_id || term.transform.kind != Transform::kIdentity) taken.insert(path);
+    if (column.id != source_id && term.transform.kind != Transform::kVoid) taken.insert(path);
   });
-  const std::string stem =
-      term.name.empty() ? DefaultName(PathOf(columns, source_id), term.transform) : term.name;
+  if (taken.contains(term.name))
+    Fail(kInvalid, "a column or partition field is called '{}' already", term.name);
+  if (!term.name.empty()) return term.name;
+  const std::string stem = DefaultName(PathOf(columns, source_id), term.transform);
   std::string name = stem;
   for (int n = 2; taken.contains(name); ++n) name = Format("{}_{}", stem, n);
   return name;

@@ -122,6 +122,13 @@ bool Promotes(const Type& from, const Type& to) {
          (from.id == kFloat && to.id == kDouble);
 }
 
+bool ReadsAs(const Type& stored, const Type& type) {
+  const auto has_any_length = [](const Type& t) { return t.id == kString || t.id == kBinary; };
+  return Promotes(stored, type) || (stored.id == kUnknown && type.IsScalar()) ||
+         (has_any_length(stored) && has_any_length(type)) ||
+         (stored.id == kFixed && type.id == kUuid && stored.length == type.length);
+}
+
 int DecimalBytes(int precision) {
   int bytes = 1;
   while ((PowerOfTen(precision) - 1) >> ((bytes * 8) - 1) != 0) ++bytes;

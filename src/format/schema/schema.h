@@ -104,6 +104,9 @@ Type ParsePrimitive(std::string_view name);
 std::string ToString(const Type& type);
 // Whether a column of primitive type `from` may be read as `to`.
 bool Promotes(const Type& from, const Type& to);
+// Whether a file's values of the primitive type `stored` read unchanged as `type`. That is so after
+// a promotion, and between types that differ only in how the same bytes are annotated.
+bool ReadsAs(const Type& stored, const Type& type);
 // The fewest bytes that hold any decimal of so many digits.
 int DecimalBytes(int precision);
 

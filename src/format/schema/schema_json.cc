@@ -1,5 +1,7 @@
 #include "format/schema/schema_json.h"
 
+#include <algorithm>
+
 #include "base/json.h"
 
 namespace calve::inline format {
@@ -112,6 +114,20 @@ NameMapping MappingFromJson(const Json& json) {
   return mapping;
 }
 
+void ExtendMapping(Json& mapping, const Fields& fields) {
+  for (const Field& field : fields) {
+    const bool is_taken = std::ranges::any_of(mapping, [&](const Json& entry) {
+      return std::ranges::count(Items(entry, "names"), Json(field.name)) > 0;
+    });
+    const auto own = std::ranges::find_if(
+        mapping, [&](const Json& entry) { return entry.value("field-id", Json()) == field.id; });
+    if (own == mapping.end() && is_taken) continue;
+    Json& entry = own != mapping.end() ? *own : mapping.emplace_back(Json{{"field-id", field.id}});
+    if (!is_taken) entry["names"].push_back(field.name);
+    if (!field.type.fields.empty()) ExtendMapping(entry["fields"], field.type.fields);
+  }
+}
+
 }  // namespace
 
 Schema SchemaFromJson(const Json& json) {
@@ -192,6 +208,14 @@ Json ToJson(const Value& value, const Type& type) {
 NameMapping ParseNameMapping(std::string_view text) {
   return WithParseContext("the table's name mapping",
                           [&] { return MappingFromJson(ParseJson(text)); });
+}
+
+std::string ExtendNameMapping(std::string_view text, const Fields& fields) {
+  if (text.empty()) text = "[]";
+  ParseNameMapping(text);  // This call only refuses a malformed mapping.
+  Json mapping = ParseJson(text);
+  ExtendMapping(mapping, fields);
+  return SerializeJson(mapping);
 }
 
 }  // namespace calve::inline format

@@ -30,6 +30,11 @@ struct MappedField {
 };
 using NameMapping = std::vector<MappedField>;
 
+constexpr const char* kNameMappingProperty = "schema.name-mapping.default";
+
 NameMapping ParseNameMapping(std::string_view text);
+// Returns the JSON of a mapping, which may be "" so far, with the fields' names added. A name that
+// is mapped keeps its id, or a dropped column's values would appear in its namesake.
+std::string ExtendNameMapping(std::string_view text, const Fields& fields);
 
 }  // namespace calve::inline format

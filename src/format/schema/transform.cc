@@ -28,7 +28,12 @@ int32_t Murmur3(std::string_view bytes) {
   return static_cast<int32_t>(hash ^ (hash >> 16));
 }
 
-int64_t Bucket(std::string_view bytes, int count) { return (Murmur3(bytes) & INT32_MAX) % count; }
+// Ints hash as longs, and nanoseconds as microseconds, so that equal values share a bucket.
+int32_t HashOfInteger(int64_t value, const Type& type) {
+  return Murmur3(BytesOf(type.HasNanos() ? FloorDivide<int64_t>(value, 1000) : value));
+}
+
+int64_t Bucket(int32_t hash, int count) { return (hash & INT32_MAX) % count; }
 
 // Fails below the type's range. Java wraps around there, into a partition that filters miss.
 Int128 Truncate(Int128 value, int width, const Type& type) {
@@ -70,11 +75,7 @@ Type Transform::ResultType(const Type& source) const {
 int64_t Transform::ApplyToInteger(int64_t value, const Type& source) const {
   if (kind == kIdentity) return value;
   if (kind == kTruncate) return static_cast<int64_t>(Truncate(value, parameter, source));
-  if (kind == kBucket) {
-    // Ints hash as longs, and nanoseconds as microseconds, so that equal values share a bucket.
-    const int64_t hashed = source.HasNanos() ? FloorDivide<int64_t>(value, 1000) : value;
-    return Bucket(BytesOf(hashed), parameter);
-  }
+  if (kind == kBucket) return Bucket(HashOfInteger(value, source), parameter);
   if (kind == kHour) {
     const int64_t hours = Periods<3600>(value, source);
     if (hours != static_cast<int32_t>(hours))
@@ -91,7 +92,7 @@ Value Transform::Apply(const Value& value, const Type& source) const {
   if (IsNull(value) || kind == kVoid) return {};
   if (kind == kIdentity) return value;
   if (const auto* integer = std::get_if<int64_t>(&value)) return ApplyToInteger(*integer, source);
-  if (kind == kBucket) return Bucket(ToBytes(value, source), parameter);
+  if (kind == kBucket) return Bucket(HashOf(value, source), parameter);
   if (const auto* unscaled = std::get_if<Int128>(&value))
     return Truncate(*unscaled, parameter, source);
   return LowerBound(std::get<std::string>(value), source.id == TypeId::kString, parameter);
@@ -104,6 +105,11 @@ std::string Transform::ToText(const Value& result, const Type& result_type) cons
   const int64_t whole = FloorDivide<int64_t>(count, kind == kMonth ? 12 : 24);
   if (kind == kMonth) return Format("{:04}-{:02}", kEpochYear + whole, count - (whole * 12) + 1);
   return Format("{}-{:02}", FormatDate(whole), count - (whole * 24));
+}
+
+int32_t HashOf(const Value& value, const Type& type) {
+  const auto* integer = std::get_if<int64_t>(&value);
+  return integer != nullptr ? HashOfInteger(*integer, type) : Murmur3(ToBytes(value, type));
 }
 
 Transform ParseTransform(std::string_view text) {

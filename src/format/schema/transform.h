@@ -32,6 +32,9 @@ struct Transform {
   bool operator==(const Transform&) const = default;
 };
 
+// The spec's hash of a value that is not null, from which its bucket follows.
+int32_t HashOf(const Value& value, const Type& type);
+
 // The spec's spelling, such as "bucket[16]". Any other makes a kUnknown.
 Transform ParseTransform(std::string_view text);
 std::string ToString(const Transform& transform);

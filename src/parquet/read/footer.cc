@@ -308,8 +308,9 @@ StoredBounds Footer::ChunkBounds(int row_group, int column) const {
   if (statistics->has_max) bounds.upper = statistics->max();
   bounds.are_exact =
       statistics->is_min_value_exact == true && statistics->is_max_value_exact == true;
-  bounds.may_have_nulls = !statistics->has_null_count || statistics->null_count != 0;
-  bounds.only_nulls = statistics->has_null_count && statistics->null_count == chunk->num_values();
+  if (statistics->has_null_count) bounds.nulls = statistics->null_count;
+  bounds.may_have_nulls = bounds.nulls != 0;
+  bounds.only_nulls = bounds.nulls == chunk->num_values();
   return bounds;
 }
 

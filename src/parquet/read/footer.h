@@ -54,6 +54,7 @@ struct StoredBounds {
   int64_t first_row = 0;
   std::optional<std::string> lower;
   std::optional<std::string> upper;
+  std::optional<int64_t> nulls;  // Only of a chunk.
   bool may_have_nulls = true;
   bool only_nulls = false;
   bool are_exact = false;  // Whether the writer says that both bounds are values of the column.

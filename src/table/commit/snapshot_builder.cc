@@ -86,7 +86,8 @@ Commit SnapshotBuilder::Build(const Change& change) {
         AssertRef{std::string(kMainBranch), table.SnapshotIdAt(kMainBranch)});
   }
   commit.updates.emplace_back(AddSnapshot{WriteSnapshot(change)});
-  commit.updates.emplace_back(SetSnapshotRef{branch, MovedRef(table, branch, snapshot_id_)});
+  if (!options_.is_staged)
+    commit.updates.emplace_back(SetSnapshotRef{branch, MovedRef(table, branch, snapshot_id_)});
   if (options_.progress)
     commit.updates.emplace_back(SetProperties{options_.progress->AddedTo(table.properties)});
   return commit;

@@ -17,6 +17,8 @@ struct SnapshotOptions {
   std::string branch{kMainBranch};
   // Set by a writer that must recognize its writes even after their snapshots have expired.
   std::optional<Progress> progress;
+  // If set, the snapshot is a child of the branch's head, but the branch stays where it is.
+  bool is_staged = false;
 };
 
 // Writes the manifests and the manifest list of one snapshot, again for each attempt to commit it.

@@ -19,14 +19,13 @@ const Properties kNewTableProperties = {{"write.metadata.delete-after-commit.ena
                                         {"write.metadata.previous-versions-max", "50"}};
 
 // Java cannot load a table in which a column has the name of a partition field, unless that field
-// is the column's own identity partition.
+// is made of that column.
 void CheckAgainstPartitionNames(const Fields& columns, const TableMetadata& table) {
   ForEachField(columns, [&](const Field& column, const std::string& path) {
     const Fields& current = table.CurrentSchema().fields;
     for (const PartitionSpec& spec : table.specs) {
       for (const PartitionField& field : spec.fields) {
-        const bool is_own =
-            field.source_id == column.id && field.transform.kind == Transform::kIdentity;
+        const bool is_own = field.source_id == column.id;
         if (field.name != path || is_own || FindField(columns, field.source_id) == nullptr)
           continue;
         if (PathOf(current, column.id) == path) return;
@@ -63,30 +62,12 @@ void MoveColumnProperties(const Fields& columns, const TableMetadata& table, Com
   if (!moved.updates.empty()) commit.updates.emplace_back(std::move(moved));
 }
 
-// Adds the fields' names to a name mapping, for files without field ids that are added later. A
-// name that is mapped keeps its id, or a dropped column's values would appear in its namesake.
-void ExtendMapping(Json& mapping, const Fields& fields) {
-  for (const Field& field : fields) {
-    const bool is_taken = std::ranges::any_of(mapping, [&](const Json& entry) {
-      return std::ranges::count(Items(entry, "names"), Json(field.name)) > 0;
-    });
-    const auto own = std::ranges::find_if(
-        mapping, [&](const Json& entry) { return entry.value("field-id", Json()) == field.id; });
-    if (own == mapping.end() && is_taken) continue;
-    Json& entry = own != mapping.end() ? *own : mapping.emplace_back(Json{{"field-id", field.id}});
-    if (!is_taken) entry["names"].push_back(field.name);
-    if (field.type.IsNested()) ExtendMapping(entry["fields"], field.type.fields);
-  }
-}
-
+// Keeps a name mapping up to date, for files without field ids that are added later.
 void UpdateMapping(const Fields& columns, const TableMetadata& table, Commit& commit) {
-  const std::string key = "schema.name-mapping.default";
-  const std::string text = GetText(table.properties, key);
+  const std::string text = GetText(table.properties, kNameMappingProperty);
   if (text.empty()) return;
-  ParseNameMapping(text);  // This call only refuses a malformed mapping.
-  Json mapping = ParseJson(text);
-  ExtendMapping(mapping, columns);
-  commit.updates.emplace_back(SetProperties{{{key, SerializeJson(mapping)}}});
+  commit.updates.emplace_back(
+      SetProperties{{{kNameMappingProperty, ExtendNameMapping(text, columns)}}});
 }
 
 // Refuses a new `fixed` column that is too long for Arrow, since the table could not be read.
@@ -123,19 +104,56 @@ PartitionSpec SpecFor(const Terms& terms, const Fields& columns, const TableMeta
     PartitionField& field = spec.fields[i];
     for (const PartitionSpec& old : table.specs) {
       for (const PartitionField& other : old.fields) {
-        if (other.source_id != field.source_id || other.transform != field.transform) continue;
+        if (other.source_id != field.source_id || other.transform != field.transform ||
+            (field.transform.kind == Transform::kVoid && other.name != field.name))
+          continue;
         field.id = other.id;
         if (terms[i].name.empty()) field.name = other.name;
       }
     }
-    if (field.id == 0) field.id = last_id = CheckedIncrement(last_id);
+    const bool is_new = field.id == 0;
+    if (is_new) field.id = last_id = CheckedIncrement(last_id);
     // Java unites the fields of all specs, and needs their names to differ.
     const auto has_name = [&](const PartitionSpec& old) {
       return std::ranges::any_of(old.fields, [&](const PartitionField& other) {
         return other.name == field.name && other.id != field.id;
       });
     };
-    if (std::ranges::any_of(table.specs, has_name)) field.name += Format("_{}", field.id);
+    if (!std::ranges::any_of(table.specs, has_name)) continue;
+    if (terms[i].name.empty())
+      field.name += Format("_{}", field.id);
+    else if (is_new || std::ranges::count(table.DefaultSpec().fields, field) == 0)
+      Fail(kInvalid, "an earlier partition field was called '{}'; choose another name", field.name);
+  }
+  return spec;
+}
+
+// Version 1 knows a partition field by its position. So each stays where it is, one that goes
+// becomes void, and new ones follow.
+PartitionSpec Version1SpecFor(const Terms& terms, const Fields& columns,
+                              const TableMetadata& table) {
+  PartitionSpec spec{.fields = table.DefaultSpec().fields};
+  std::set<int> wanted_ids;
+  int last_id = std::max(table.last_partition_id, kFirstPartitionFieldId - 1);
+  for (size_t i = 0; PartitionField field : BindSpec(terms, columns).fields) {
+    const bool is_named = !terms[i++].name.empty();
+    const auto old = std::ranges::find_if(spec.fields, [&](const PartitionField& other) {
+      return other.source_id == field.source_id && other.transform == field.transform &&
+             (field.transform.kind != Transform::kVoid || other.name == field.name);
+    });
+    if (old == spec.fields.end()) {
+      wanted_ids.insert(field.id = last_id = CheckedIncrement(last_id));
+      spec.fields.push_back(std::move(field));
+      continue;
+    }
+    wanted_ids.insert(old->id);
+    if (is_named) old->name = field.name;
+  }
+  for (PartitionField& field : spec.fields) {
+    if (wanted_ids.contains(field.id)) continue;
+    field.transform = {.kind = Transform::kVoid};
+    if (std::ranges::count(spec.fields, field.name, &PartitionField::name) > 1)
+      field.name += Format("_{}", field.id);
   }
   return spec;
 }
@@ -191,14 +209,11 @@ void SetSchema(const Schema& schema, const TableMetadata& table, Commit& commit)
 
 void SetPartitioning(const Terms& terms, const Fields& columns, bool upgrades,
                      const TableMetadata& table, Commit& commit) {
-  const PartitionSpec spec = SpecFor(terms, columns, table);
+  const PartitionSpec spec =
+      (table.format_version == 1 && !upgrades ? Version1SpecFor : SpecFor)(terms, columns, table);
   const auto is_same = [&](const PartitionSpec& other) { return other.fields == spec.fields; };
   const bool is_named = std::ranges::any_of(terms, [](const Term& t) { return !t.name.empty(); });
   if (is_named ? is_same(table.DefaultSpec()) : spec.IsEquivalentTo(table.DefaultSpec())) return;
-  if (table.format_version == 1 && !upgrades)
-    Fail(kUnsupported,
-         "changing the partitioning needs format version 2; set the table's property "
-         "format-version to 2, or add formatVersion=2 to an export");
   RequireSame(&TableMetadata::last_partition_id, table, commit);
   RequireSame(&TableMetadata::default_spec_id, table, commit);
   const int id = Add<AddSpec>(spec, table.specs, is_same, commit);
@@ -269,7 +284,9 @@ Commit DefineNewTable(Fields columns, const Definition& definition, const std::s
                   AddSpec{SpecFor(definition.partition_by.value_or(Terms{}), columns, {})},
                   SetDefaultSpec{}, AddSortOrder{BindOrder(definition.order_by, columns)},
                   SetDefaultSortOrder{},
-                  SetProperties{PropertiesFor(definition, kNewTableProperties)}}};
+                  SetProperties{PropertiesFor(definition, definition.adds_default_properties
+                                                              ? kNewTableProperties
+                                                              : Properties{})}}};
   CheckDefinition(Apply(nullptr, commit, 0));
   return commit;
 }

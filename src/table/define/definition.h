@@ -24,10 +24,11 @@ struct Definition {
   // Whether the write specifies a layout at all, if only one with no partitioning and no order.
   bool states_layout = false;
   std::optional<int> format_version;
-  // These three only apply to a new table.
+  // These four only apply to a new table.
   std::string location;
   Properties properties;
   Strings identifier_columns;
+  bool adds_default_properties = true;
 };
 
 // Returns the commit that creates a table. It assigns new field ids to `columns`.

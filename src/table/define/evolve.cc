@@ -46,8 +46,6 @@ class SchemaEditor {
       Fail(kInvalid, "'{}' is a part of a list or map that cannot change like that", edit.column);
     switch (edit.kind) {
       case kDrop:
-        if (parent.fields.size() == 1)
-          Fail(kInvalid, "'{}' is the last of its columns, and cannot go", column.name);
         parent.fields.erase(std::ranges::find(parent.fields, column.id, &Field::id));
         return;
       case kRename:
@@ -76,8 +74,13 @@ class SchemaEditor {
   }
 
   Commit Finish() {
-    // The key of a map must not change, since keys that were distinct might become equal.
+    RefuseEmptied(root_.fields, &table_.CurrentSchema().fields);
     ForEachField(root_.fields, [&](const Field& field, const std::string& path) {
+      if (field.type.id == TypeId::kStruct && field.type.fields.empty()) {
+        const Field* before = FindField(table_.CurrentSchema().fields, field.id);
+        RefuseEmptied({}, before != nullptr ? &before->type.fields : nullptr);
+      }
+      // The key of a map must not change, since keys that were distinct might become equal.
       if (field.type.id != TypeId::kMap) return;
       const Field* old = FindField(table_.CurrentSchema().fields, field.type.fields[0].id);
       if (old != nullptr && *old != field.type.fields[0])
@@ -88,6 +91,11 @@ class SchemaEditor {
   }
 
  private:
+  void RefuseEmptied(const Fields& now, const Fields* before) const {
+    if (now.empty() && before != nullptr && !before->empty() && !options_.allows_incompatible)
+      Fail(kInvalid, "'{}' is the last of its columns, and cannot go", before->back().name);
+  }
+
   Field& Find(const std::string& name) {
     std::optional<int> id;
     try {
@@ -190,11 +198,25 @@ class SchemaEditor {
   }
 
   const TableMetadata& table_;
-  const EvolveOptions& options_;
+  const EvolveOptions options_;
   Type root_ = StructOf(table_.CurrentSchema().fields);
   std::vector<int> identifiers_ = table_.CurrentSchema().identifier_field_ids;
   int last_id_ = table_.last_column_id;
 };
+
+// A partition field that the table has had before gets its name back.
+std::string NameFor(const Term& term, const TableMetadata& table) {
+  const Transform& transform = term.transform;
+  const int source_id = ResolveColumn(table.CurrentSchema().fields, term.column, true).id;
+  for (const PartitionSpec& spec : table.specs) {
+    for (const PartitionField& old : spec.fields) {
+      if (table.format_version > 1 && old.source_id == source_id && old.transform == transform)
+        return old.name;
+    }
+  }
+  // A column that was dropped and added again needs a made-up name for its new field.
+  return transform.kind == Transform::kIdentity ? "" : PartitionFieldName(term.column, transform);
+}
 
 }  // namespace
 
@@ -203,6 +225,20 @@ Commit EvolveSchema(const TableMetadata& table, const std::vector<ColumnEdit>& e
   SchemaEditor editor(table, options);
   for (const ColumnEdit& edit : edits) editor.Apply(edit);
   return editor.Finish();
+}
+
+std::function<void(const ColumnEdit&)> CheckColumnEdits(std::shared_ptr<const TableMetadata> table,
+                                                        const EvolveOptions& options) {
+  const auto editor = std::make_shared<SchemaEditor>(*table, options);
+  return [table = std::move(table), editor](const ColumnEdit& edit) { editor->Apply(edit); };
+}
+
+std::string PartitionFieldName(const std::string& column, const Transform& transform) {
+  if (transform.kind == Transform::kIdentity) return column;
+  if (transform.kind == Transform::kVoid) return column + "_null";
+  if (transform.parameter == 0) return Format("{}_{}", column, ToString(transform));
+  return Format("{}_{}_{}", column, transform.kind == Transform::kBucket ? "bucket" : "trunc",
+                transform.parameter);
 }
 
 Commit EvolveSpec(const TableMetadata& table, const Strings& removals, const Properties& renames,
@@ -215,13 +251,24 @@ Commit EvolveSpec(const TableMetadata& table, const Strings& removals, const Pro
   for (const std::string& name : named) {
     if (std::ranges::count(names, name) == 0)
       Fail(kInvalid, "there is no partition field '{}'{}", name, Suggestion(name, names));
+    if (renames.contains(name) && std::ranges::count(removals, name) > 0)
+      Fail(kInvalid, "the partition field '{}' cannot be both renamed and removed", name);
   }
+  // One change that adds two time transforms of a column is a slip, whatever they are called.
+  Terms unnamed = additions;
+  for (Term& term : unnamed) term.name.clear();
+  BindSpec(unnamed, table.CurrentSchema().fields);
   Terms terms = TermsOf(table.DefaultSpec(), table.CurrentSchema().fields);
   std::erase_if(terms, [&](const Term& term) {
-    return std::ranges::count(removals, term.name) > 0 || term.transform.kind == Transform::kVoid;
+    // Version 1 keeps its void fields anyway, and renames one whose name is wanted.
+    const bool is_dropped = table.format_version == 1 && term.transform.kind == Transform::kVoid;
+    return std::ranges::count(removals, term.name) > 0 || is_dropped;
   });
   for (Term& term : terms) term.name = GetText(renames, term.name, term.name);
-  std::ranges::copy(additions, std::back_inserter(terms));
+  for (Term term : additions) {
+    if (term.name.empty()) term.name = NameFor(term, table);
+    terms.push_back(std::move(term));
+  }
   return AlterDefinition(table, {.partition_by = terms});
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -35,13 +37,20 @@ struct ColumnEdit {
 
 struct EvolveOptions {
   bool case_sensitive = false;
-  // Lets a column be required although old rows may lack it.
+  // Lets a column be required although old rows may lack it, and a struct lose all its fields.
   bool allows_incompatible = false;
 };
 
 Commit EvolveSchema(const TableMetadata& table, const std::vector<ColumnEdit>& edits,
                     const EvolveOptions& options);
+// Returns a function that takes edits one at a time, and fails at the first that is wrong in
+// itself.
+std::function<void(const ColumnEdit&)> CheckColumnEdits(std::shared_ptr<const TableMetadata> table,
+                                                        const EvolveOptions& options);
 
+// The name that PyIceberg and Java give a partition field that is added to a table.
+std::string PartitionFieldName(const std::string& column, const Transform& transform);
+// `removals` and `renames` name fields of the current spec.
 Commit EvolveSpec(const TableMetadata& table, const Strings& removals, const Properties& renames,
                   const Terms& additions);
 

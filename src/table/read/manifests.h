@@ -15,7 +15,7 @@ enum class IfMaybeTruncated { kWarn, kFail };
 ManifestFiles ReadManifestList(const Table& table, const Snapshot& snapshot,
                                IfMaybeTruncated if_truncated = IfMaybeTruncated::kWarn);
 
-// Calls `take` with each live entry that the filter keeps.
+// Calls `take` with each entry that the filter keeps.
 void ReadManifest(const Table& table, const ManifestFile& manifest, const EntryFilter& filter,
                   const std::function<void(ManifestEntry&&)>& take);
 

@@ -17,8 +17,8 @@
 //
 // RowDelta (row_delta.h) collects the files to add and the rows to remove. It finds files with
 // LiveFiles, and reads and rewrites them with FileRewriter. upsert.h replaces rows by key,
-// row_editor.h edits rows in rounds, change_log.h applies a log of changes, and retype.h changes a
-// column's type by rewriting its files.
+// row_editor.h edits rows in rounds, change_log.h applies a log of changes, file_change.h swaps
+// files that the caller wrote, and retype.h changes a column's type by rewriting its files.
 //
 // To add a source of rows, derive from RowSource. To add a way of changing rows, write a step that
 // fills a RowDelta and applies it to a Change; PlanDelete is the shortest example.

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING, Any
 
-from calve import _core, _values
+from calve import _core
 from calve._core import Edit as _Edit
-from calve.exceptions import InvalidError
+from calve.exceptions import CalveError, InvalidError
 from calve.schema import Schema
 from calve.table.update import UpdateTableMetadata, _UpdateTarget
 from calve.types import IcebergType, NestedField, StringType, StructType
@@ -27,29 +27,44 @@ def _dotted(path: _Path) -> str:
 class UpdateSchema(UpdateTableMetadata):
     def __init__(
         self,
-        target: _UpdateTarget,
+        transaction: _UpdateTarget,
         allow_incompatible_changes: bool = False,
         case_sensitive: bool = True,
     ) -> None:
-        self._target = target
+        super().__init__(transaction)
         self._allows_incompatible = allow_incompatible_changes
         self._case_sensitive = case_sensitive
         self._edits: list[_core.ColumnEdit] = []
+        self._base = transaction._latest_metadata()
+        self._restart_checks()
+
+    def _restart_checks(self) -> None:
+        options = self._case_sensitive, self._allows_incompatible
+        self._check = _core.check_column_edits(self._base._native, *options)
+        for edit in self._edits:
+            self._check(edit)
 
     def _edit(
         self, kind: _Edit, path: _Path = "", text: str = "", field: NestedField | None = None
     ) -> UpdateSchema:
         # The core assigns the ids of new fields, so the id 0 in `field` is a placeholder.
-        schema = "" if field is None else json.dumps(Schema(field).model_dump())
-        self._edits.append(_core.ColumnEdit(kind, _dotted(path), text, schema))
+        schema = "" if field is None else StructType(field).model_dump_json()
+        edit = _core.ColumnEdit(kind, _dotted(path), text, schema)
+        try:
+            self._check(edit)
+        except CalveError:
+            self._restart_checks()  # The edit may have been applied in part.
+            raise
+        self._edits.append(edit)
         return self
 
     def commit(self) -> None:
-        with self._target._core_transaction() as transaction:
+        with self._transaction._core_transaction() as transaction:
             transaction.edit_columns(self._edits, self._case_sensitive, self._allows_incompatible)
 
     def case_sensitive(self, case_sensitive: bool) -> UpdateSchema:
         self._case_sensitive = case_sensitive
+        self._restart_checks()
         return self
 
     def add_column(
@@ -71,7 +86,7 @@ class UpdateSchema(UpdateTableMetadata):
     def union_by_name(
         self, new_schema: Schema | pa.Schema, format_version: int = 2
     ) -> UpdateSchema:
-        version = max(format_version, self._target._current_metadata().format_version)
+        version = max(format_version, self._base.format_version)
         struct = Schema._of(new_schema, version).as_struct()
         return self._edit(_Edit.UNITE, field=NestedField(0, "all", struct))
 
@@ -98,7 +113,13 @@ class UpdateSchema(UpdateTableMetadata):
         return self if doc is None else self._edit(_Edit.DOCUMENT, path, doc)
 
     def set_default_value(self, path: _Path, default_value: Any) -> UpdateSchema:
-        value = _values.default_to_json(getattr(default_value, "value", default_value))
+        value = getattr(default_value, "value", default_value)
+        if not isinstance(value, bool | int | float | str | None):
+            value = (
+                value.hex()
+                if isinstance(value, bytes)
+                else getattr(value, "isoformat", value.__str__)()
+            )
         return self._edit(_Edit.SET_DEFAULT, path, "" if value is None else json.dumps(value))
 
     def set_identifier_fields(self, *fields: str) -> UpdateSchema:

@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import sys
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from os import PathLike, fspath
 from typing import TYPE_CHECKING
 
+from calve import _progress
 from calve._arrow import ArrowStream, capsule_of
 from calve._core import Write, WriteOptions
-from calve.exceptions import InvalidError
-from calve.expressions import AlwaysTrue, BooleanExpression, _filter_json
+from calve.expressions._logic import Filter
+from calve.table._tasks import ALWAYS_TRUE
 from calve.table.refs import MAIN_BRANCH
-from calve.table.update import _UpdateTarget
+from calve.table.update import _UpdateTarget, _write_options
 from calve.table.update.schema import UpdateSchema
 from calve.table.update.snapshot import ManageSnapshots
 from calve.table.update.sorting import UpdateSortOrder
 from calve.table.update.spec import UpdateSpec
-from calve.typedef import EMPTY_DICT, Properties, _as_text
+from calve.table.update.statistics import UpdateStatistics
+from calve.typedef import EMPTY_DICT, Properties
 
 if TYPE_CHECKING:
     from ray.data import Dataset
-
-ALWAYS_TRUE = AlwaysTrue()
 
 
 @dataclass
@@ -32,21 +33,9 @@ class UpsertResult:
     rows_inserted: int = 0
 
 
-def _write_options(
-    mode: Write,
-    summary: Properties,
-    branch: str | None,
-    row_filter: str | BooleanExpression = ALWAYS_TRUE,
-    case_sensitive: bool = True,
-    upsert: tuple[Sequence[str], bool, bool] = ((), True, True),
-) -> WriteOptions:
-    if branch is None:
-        raise InvalidError("a write needs a branch")
-    where = _filter_json(row_filter)
-    return WriteOptions(mode, where, case_sensitive, _as_text(summary), branch, *upsert)
-
-
 class _Changeable(_UpdateTarget):
+    """With `branch=None`, a write is staged: it makes a snapshot, but moves no branch to it."""
+
     @abstractmethod
     def _write_on_ray(self, dataset: Dataset, options: WriteOptions) -> None: ...
 
@@ -56,6 +45,7 @@ class _Changeable(_UpdateTarget):
             self._write_on_ray(df, options)
             return UpsertResult()
         with (
+            _progress.shown("Writing"),
             self._core_transaction() as transaction,
             capsule_of(df, lambda: self._current_metadata().schema().as_arrow()) as rows,
         ):
@@ -66,7 +56,7 @@ class _Changeable(_UpdateTarget):
         self,
         df: ArrowStream | Dataset,
         snapshot_properties: Properties = EMPTY_DICT,
-        branch: str = MAIN_BRANCH,
+        branch: str | None = MAIN_BRANCH,
     ) -> None:
         """Adds the rows as one snapshot. Columns match by name."""
         self._write(df, _write_options(Write.APPEND, snapshot_properties, branch))
@@ -74,10 +64,10 @@ class _Changeable(_UpdateTarget):
     def overwrite(
         self,
         df: ArrowStream | Dataset,
-        overwrite_filter: str | BooleanExpression = ALWAYS_TRUE,
+        overwrite_filter: Filter = ALWAYS_TRUE,
         snapshot_properties: Properties = EMPTY_DICT,
         case_sensitive: bool = True,
-        branch: str = MAIN_BRANCH,
+        branch: str | None = MAIN_BRANCH,
     ) -> None:
         """Deletes the rows that match and adds these, in one snapshot."""
         options = _write_options(
@@ -89,7 +79,7 @@ class _Changeable(_UpdateTarget):
         self,
         df: ArrowStream | Dataset,
         snapshot_properties: Properties = EMPTY_DICT,
-        branch: str = MAIN_BRANCH,
+        branch: str | None = MAIN_BRANCH,
     ) -> None:
         """Replaces every partition in which at least one of these rows falls."""
         self._write(df, _write_options(Write.OVERWRITE_PARTITIONS, snapshot_properties, branch))
@@ -101,7 +91,7 @@ class _Changeable(_UpdateTarget):
         when_matched_update_all: bool = True,
         when_not_matched_insert_all: bool = True,
         case_sensitive: bool = True,
-        branch: str = MAIN_BRANCH,
+        branch: str | None = MAIN_BRANCH,
         snapshot_properties: Properties = EMPTY_DICT,
     ) -> UpsertResult:
         """Without `join_cols`, the keys are the table's identifier columns."""
@@ -114,14 +104,29 @@ class _Changeable(_UpdateTarget):
 
     def delete(
         self,
-        delete_filter: str | BooleanExpression = ALWAYS_TRUE,
+        delete_filter: Filter = ALWAYS_TRUE,
         snapshot_properties: Properties = EMPTY_DICT,
         case_sensitive: bool = True,
-        branch: str = MAIN_BRANCH,
+        branch: str | None = MAIN_BRANCH,
     ) -> None:
-        where = _filter_json(delete_filter)
-        with self._core_transaction() as transaction:
-            transaction.delete(where, case_sensitive, _as_text(snapshot_properties), branch)
+        options = _write_options(
+            Write.OVERWRITE, snapshot_properties, branch, delete_filter, case_sensitive
+        )
+        with _progress.shown("Deleting"), self._core_transaction() as transaction:
+            transaction.delete(options)
+
+    def add_files(
+        self,
+        file_paths: Iterable[str | PathLike[str]],
+        snapshot_properties: Properties = EMPTY_DICT,
+        check_duplicate_files: bool = True,
+        branch: str | None = MAIN_BRANCH,
+    ) -> None:
+        """Adopts Parquet files as they are, in one snapshot, as `calve add-files` does."""
+        given = [file_paths] if isinstance(file_paths, str) else file_paths
+        options = _write_options(Write.APPEND, snapshot_properties, branch)
+        with _progress.shown("Adding", "files"), self._core_transaction() as transaction:
+            transaction.add_files([*map(fspath, given)], check_duplicate_files, options)
 
     def update_schema(
         self, allow_incompatible_changes: bool = False, case_sensitive: bool = True
@@ -133,6 +138,9 @@ class _Changeable(_UpdateTarget):
 
     def update_sort_order(self, case_sensitive: bool = True) -> UpdateSortOrder:
         return UpdateSortOrder(self, case_sensitive)
+
+    def update_statistics(self) -> UpdateStatistics:
+        return UpdateStatistics(self)
 
     def manage_snapshots(self) -> ManageSnapshots:
         return ManageSnapshots(self)

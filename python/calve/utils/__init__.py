@@ -1,0 +1,1 @@
+"""Small helpers that PyIceberg offers, and that other libraries call."""

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "table/commit/transaction.h"
+
+namespace calve::table {
+
+// Data files that a caller has written itself, and those that they replace.
+struct FileChange {
+  DataFiles added;
+  Strings removed;  // By path.
+  std::string branch{kMainBranch};
+  // The version of the table from which the caller learned what the removed files hold.
+  Table seen;
+};
+
+// Unlike other steps, this one cannot be planned anew after any conflict. It fails with kConflict
+// if the table's definition changes, or if another writer changes the rows of a removed file.
+ChangePlanner PlanFileChange(Catalog& catalog, TableName name, FileChange wanted);
+
+}  // namespace calve::table
