@@ -21,6 +21,7 @@ from calve.expressions import (
     _logic,
     _predicates,
 )
+from calve.expressions.literals import literal
 from calve.typedef import StructProtocol
 from calve.types import IcebergType, StringType
 
@@ -83,7 +84,9 @@ class Transform(_Interned, _Serializable, Generic[S, T]):
         name = self._name_of(source)
 
         def apply(value: S | None) -> T | None:
-            result: T | None = self._native.apply(name, _values.to_plain(name, value))
+            if value is None:
+                return None
+            result: T = self._native.apply(name, _values.to_plain(name, value))
             return result
 
         return apply
@@ -192,6 +195,10 @@ class BucketTransform(Transform[S, int]):
             return super().transform(source)
         return lambda v: None if v is None else _core.hash(name, _values.to_plain(name, v))
 
+    def apply(self, value: S | None) -> int | None:
+        """Takes the source's type from the value's."""
+        return None if value is None else self.transform(literal(value)._source_type())(value)
+
     def __repr__(self) -> str:
         return f"BucketTransform(num_buckets={self.num_buckets})"
 
@@ -245,6 +252,11 @@ class VoidTransform(Transform[S, None]):
 
     def transform(self, source: IcebergType) -> Callable[[S | None], None]:
         return lambda _: None
+
+    def pyarrow_transform(self, source: IcebergType) -> Callable[[pa.Array], pa.Array]:
+        import pyarrow as pa
+
+        return lambda values: pa.nulls(len(values), values.type)
 
     def to_human_string(self, source: IcebergType, value: Any) -> str:
         return "null"

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from calve import _values
+from calve import _core, _values
 from calve._model import IcebergBaseModel, _Interned, _member, _Serializable
 from calve.exceptions import InvalidError
 from calve.typedef import Properties, _as_text
@@ -174,6 +174,7 @@ class FixedType(PrimitiveType):
 
 class DecimalType(PrimitiveType):
     def __new__(cls, precision: int, scale: int) -> _Self:
+        _core.decimal_bytes(precision)  # It refuses a precision that Iceberg does not have.
         return cls._of(precision, scale)
 
     @property

@@ -71,10 +71,17 @@ class Literal(_Serializable, Generic[L]):
         if name not in self._targets:
             raise TypeError(f"a {type(self).__name__} cannot become a {type_var}")
         value = self._as(type_var, name)
-        if isinstance(type_var, IntegerType | LongType | FloatType):
-            if value > type_var.max or value < type_var.min:
-                return _BEYOND[name][value < 0]()
-        return _CLASSES[name](value)
+        limits = IntegerType() if name == "date" else type_var
+        if isinstance(limits, IntegerType | LongType | FloatType):
+            if value > limits.max or value < limits.min:
+                return _BEYOND[str(limits)][value < 0]()
+        is_same = _CLASSES[name] is type(self) and value == self.value
+        return self if is_same else _CLASSES[name](value)
+
+    def _source_type(self) -> IcebergType:
+        if isinstance(self.value, Decimal):
+            return DecimalType(38, max(0, -int(self.value.as_tuple().exponent)))
+        return IcebergType.model_validate(self._type)
 
     def _as(self, kind: IcebergType, name: str) -> Any:
         value: Any = self.value
@@ -110,6 +117,12 @@ class Literal(_Serializable, Generic[L]):
     def __le__(self, other: Literal[Any]) -> bool:
         return self._key() <= other._key()
 
+    def __gt__(self, other: Literal[Any]) -> bool:
+        return self._key() > other._key()
+
+    def __ge__(self, other: Literal[Any]) -> bool:
+        return self._key() >= other._key()
+
     def __str__(self) -> str:
         return str(self.value)
 
@@ -135,7 +148,7 @@ class BooleanLiteral(Literal[bool]):
 
 
 class LongLiteral(_Count):
-    _targets = _NUMBERS + _TIMES
+    _type, _targets = "long", _NUMBERS + _TIMES
 
     def _for_core(self) -> tuple[str, str]:
         return "number", str(self.value)
@@ -187,7 +200,10 @@ class DateLiteral(_Count):
 
 
 class TimeLiteral(_Count):
-    _type, _targets = "long", ("time",)
+    _type, _targets = "time", ("time",)
+
+    def model_dump(self, **_: Any) -> int:
+        return self.value
 
     def _for_core(self) -> tuple[str, str]:
         return "string", _values.to_json("time", self.value)
@@ -242,7 +258,7 @@ class _Bytes(Literal[bytes]):
     def _as(self, kind: IcebergType, name: str) -> Any:
         length = len(kind) if isinstance(kind, FixedType) else 16
         if name != "binary" and len(self.value) != length:
-            raise InvalidError(f"{len(self.value)} bytes are no {kind}")
+            raise TypeError(f"{len(self.value)} bytes are no {kind}")
         return self.value
 
 

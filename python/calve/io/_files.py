@@ -5,12 +5,15 @@ from __future__ import annotations
 import io
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from calve import _core
 from calve.typedef import EMPTY_DICT, Properties, _as_settings
 
-InputStream = OutputStream = IO[bytes]
+if TYPE_CHECKING:
+    InputStream = OutputStream = IO[bytes]
+else:
+    InputStream = OutputStream = io.IOBase
 
 # Each read of an object store is a request.
 _BUFFER_BYTES = 1 << 20

@@ -42,6 +42,7 @@ from calve.table._tasks import FileScanTask
 from calve.table.metadata import TableMetadata
 
 __all__ = [
+    "ICEBERG_SCHEMA",
     "PYARROW_PARQUET_FIELD_ID_KEY",
     "ArrowScan",
     "DataFileStatistics",
@@ -62,6 +63,9 @@ __all__ = [
     "schema_to_pyarrow",
     "visit_pyarrow",
 ]
+
+# The key under which writers keep the table's schema in a Parquet footer.
+ICEBERG_SCHEMA = b"iceberg.schema"
 
 _OPERATORS: dict[str, Any] = {
     "and": operator.and_,

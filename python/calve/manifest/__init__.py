@@ -37,6 +37,7 @@ __all__ = [
     "ManifestListWriter",
     "ManifestWriter",
     "PartitionFieldSummary",
+    "clear_manifest_cache",
     "read_manifest_list",
     "write_manifest",
     "write_manifest_list",
@@ -48,6 +49,10 @@ def read_manifest_list(input_file: InputFile) -> Iterator[ManifestFile]:
     return map(ManifestFile._from_core, listed)
 
 
+def clear_manifest_cache() -> None:
+    """Does nothing: these functions read a manifest anew each time."""
+
+
 class _Writer:
     """Collects records, and writes its file when its `with` block ends normally."""
 
@@ -56,6 +61,16 @@ class _Writer:
             raise InvalidError(f"cannot write format version {format_version} by hand")
         self.version, self._output, self._snapshot_id = format_version, output_file, snapshot_id
         self._records: list[dict[str, Any]] = []
+        self.closed = False
+
+    def _add(self, record: dict[str, Any]) -> None:
+        if self.closed:
+            raise RuntimeError(f"{self._output.location} is closed")
+        self._records.append(record)
+
+    def tell(self) -> int:
+        """Gives the size that the file would have now. It encodes all of it for that."""
+        return len(self._encode()) if self._records else 0
 
     def _encode(self) -> bytes:
         raise NotImplementedError
@@ -64,6 +79,7 @@ class _Writer:
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
+        self.closed = True
         if kind is None:
             data = self._encode()
             with self._output.create(overwrite=True) as stream:
@@ -86,7 +102,7 @@ class ManifestWriter(_Writer):
     def add_entry(self, entry: ManifestEntry) -> ManifestWriter:
         file = entry.data_file._for_core(lambda _: self._partition_type)
         file["spec_id"] = self._spec.spec_id
-        self._records.append(entry._members() | {"status": int(entry.status), "data_file": file})
+        self._add(entry._members() | {"status": int(entry.status), "data_file": file})
         return self
 
     def _add_as(self, status: ManifestEntryStatus, entry: ManifestEntry, **more: Any) -> _Self:
@@ -114,6 +130,7 @@ class ManifestWriter(_Writer):
         return self._write()[0]
 
     def to_manifest_file(self) -> ManifestFile:
+        self.closed = True
         manifest = ManifestFile._from_core(self._write()[1])
         manifest.sequence_number = UNASSIGNED_SEQ
         if manifest.min_sequence_number is None:
@@ -134,7 +151,7 @@ class ManifestListWriter(_Writer):
             for name in ("sequence_number", "min_sequence_number"):
                 if members[name] == UNASSIGNED_SEQ:
                     members[name] = self._sequence_number
-            self._records.append(members)
+            self._add(members)
         return self
 
     def _encode(self) -> bytes:

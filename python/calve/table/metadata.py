@@ -64,16 +64,14 @@ class TableMetadata(IcebergBaseModel):
 
     def __init__(self, **given: Any) -> None:
         members = _members(type(self))
-        document = {"format-version": _VERSIONS.index(type(self)) + 1, "last-updated-ms": _now_ms()}
-        document |= {
-            members[name].key if name in members else name: _to_json(value)
-            for name, value in ({"table_uuid": uuid4()} | given).items()
-        }
-        vars(self)["_native"] = _core.parse_metadata(json.dumps(document).encode())
+        document = {members[k].key if k in members else k: value for k, value in given.items()}
+        version = {"format-version": _VERSIONS.index(type(self)) + 1}
+        vars(self)["_native"] = self._from_json(version | document)._native
 
     @classmethod
     def _from_json(cls, document: Any) -> TableMetadata:
-        return TableMetadataUtil.parse_raw(json.dumps(_to_json(document)))
+        defaults = {"last-updated-ms": _now_ms(), "table-uuid": uuid4()}
+        return TableMetadataUtil.parse_raw(json.dumps(_to_json(defaults | document)))
 
     @cached_property
     def _native(self) -> _core.Table:

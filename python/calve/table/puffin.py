@@ -37,4 +37,11 @@ class PuffinFile:
         self._bytes = puffin
 
     def get_blob_payload(self, blob: PuffinBlobMetadata) -> bytes:
-        return self._bytes[blob.offset : blob.offset + blob.length]
+        stored = self._bytes[blob.offset : blob.offset + blob.length]
+        if not blob.compression_codec:
+            return stored
+        import pyarrow as pa
+
+        return bytes(
+            pa.CompressedInputStream(pa.BufferReader(stored), blob.compression_codec).read()
+        )

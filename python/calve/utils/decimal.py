@@ -5,6 +5,7 @@ from decimal import Decimal
 from calve import _core
 
 __all__ = [
+    "bytes_required",
     "bytes_to_decimal",
     "decimal_required_bytes",
     "decimal_to_bytes",
@@ -26,6 +27,10 @@ def decimal_to_bytes(value: Decimal, byte_length: int | None = None) -> bytes:
     if byte_length is None:
         return _core.to_bytes("decimal(38, 0)", unscaled)
     return unscaled.to_bytes(byte_length, "big", signed=True)
+
+
+def bytes_required(value: int | Decimal) -> int:
+    return len(decimal_to_bytes(Decimal(value)))
 
 
 def bytes_to_decimal(value: bytes, scale: int) -> Decimal:

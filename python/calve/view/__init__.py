@@ -1,8 +1,6 @@
 """Views: stored queries, in the SQL of one or more engines."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 from uuid import UUID
 
 from calve.exceptions import InvalidError
@@ -11,14 +9,6 @@ from calve.typedef import Identifier
 from calve.view.metadata import SQLViewRepresentation, ViewHistoryEntry, ViewMetadata, ViewVersion
 
 __all__ = ["SQLViewRepresentation", "View", "ViewHistoryEntry", "ViewMetadata", "ViewVersion"]
-
-_T = TypeVar("_T")
-
-
-def _first(found: Iterable[_T], what: str) -> _T:
-    for each in found:
-        return each
-    raise InvalidError(f"the view has no {what}")
 
 
 @dataclass
@@ -39,12 +29,13 @@ class View:
     def versions(self) -> list[ViewVersion]:
         return self.metadata.versions
 
-    def version(self, version_id: int) -> ViewVersion:
-        found = (each for each in self.versions if each.version_id == version_id)
-        return _first(found, f"version {version_id}")
+    def version(self, version_id: int) -> ViewVersion | None:
+        return next((each for each in self.versions if each.version_id == version_id), None)
 
     def current_version(self) -> ViewVersion:
-        return self.version(self.metadata.current_version_id)
+        if version := self.version(self.metadata.current_version_id):
+            return version
+        raise InvalidError("the view lacks its current version")
 
     def history(self) -> list[ViewHistoryEntry]:
         return self.metadata.version_log
@@ -59,7 +50,6 @@ class View:
     def uuid(self) -> UUID:
         return UUID(self.metadata.view_uuid)
 
-    def sql_for(self, dialect: str) -> SQLViewRepresentation:
+    def sql_for(self, dialect: str) -> SQLViewRepresentation | None:
         queries = self.current_version().representations
-        found = (each for each in queries if each.dialect.lower() == dialect.lower())
-        return _first(found, f"SQL in the dialect '{dialect}'")
+        return next((each for each in queries if each.dialect.lower() == dialect.lower()), None)
