@@ -1,6 +1,7 @@
 """Every workload by name. A new group is a module with a list, named here."""
 
 from bench.workloads import (
+    add_files,
     append,
     change,
     export,
@@ -15,5 +16,19 @@ from bench.workloads import (
     sync,
 )
 
-GROUPS = (export, read, plan, append, change, s3, postgres, server, ingest, kafka, ray_data, sync)
+GROUPS = (
+    export,
+    read,
+    plan,
+    add_files,
+    append,
+    change,
+    s3,
+    postgres,
+    server,
+    ingest,
+    kafka,
+    ray_data,
+    sync,
+)
 WORKLOADS = {workload.name: workload for group in GROUPS for workload in group.WORKLOADS}

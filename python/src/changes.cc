@@ -132,9 +132,13 @@ auto Defining(Commit (*change)(const TableMetadata&, Args...)) {
   };
 }
 
+table::EvolveOptions OptionsOf(bool case_sensitive, bool allows_incompatible) {
+  return {case_sensitive, allows_incompatible, /*escapes_reserved_names=*/false};
+}
+
 Commit EditColumns(const TableMetadata& table, const std::vector<ColumnEdit>& edits,
                    bool case_sensitive, bool allows_incompatible) {
-  return table::EvolveSchema(table, edits, {case_sensitive, allows_incompatible});
+  return table::EvolveSchema(table, edits, OptionsOf(case_sensitive, allows_incompatible));
 }
 
 // Takes a commit in the REST protocol's JSON as it is. Its requirements must hold in each attempt.
@@ -265,7 +269,7 @@ void BindChanges(nb::module_& module) {
       .def("roll_back", Defining(table::RollBack))
       .def("roll_back_to_time", Defining(RollBackToTime));
   module.def("check_column_edits", [](const Table& table, bool case_sensitive, bool incompatible) {
-    return table::CheckColumnEdits(table.metadata, {case_sensitive, incompatible});
+    return table::CheckColumnEdits(table.metadata, OptionsOf(case_sensitive, incompatible));
   });
   module.def("check_spec_edits", [](const Table& table, const Strings& removals,
                                     const Properties& renames, const Terms& additions) {

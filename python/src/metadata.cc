@@ -1,3 +1,5 @@
+#include <arrow/type.h>
+
 #include "bindings.h"
 #include "catalog/catalog.h"
 #include "files/data_writer.h"
@@ -23,7 +25,10 @@ void BindSchemas(nb::module_& module) {
     return SchemaText({.fields = Project(FieldsOf(schema), ids)});
   });
   module.def("schema_from_arrow", [](const nb::capsule& arrow, int format_version) {
-    Schema schema{.fields = columns::FromArrowSchema(*ImportSchema(arrow), format_version)};
+    const auto given = ImportSchema(arrow);
+    Schema schema{.fields = columns::FromArrowSchema(*given, format_version)};
+    // As in PyIceberg, a reserved name stays as it is.
+    for (int i = 0; Field& field : schema.fields) field.name = given->field(i++)->name();
     int last_id = 0;
     AssignIds(schema.fields, last_id);
     return SchemaText(schema);
@@ -43,11 +48,9 @@ void BindMetadata(nb::module_& module) {
   nb::class_<NewTable>(module, "NewTable")
       .def("__init__",
            [](NewTable* self, Text schema, Text location, const Terms& partition_by,
-              const Terms& order_by, const Properties& properties, Strings identifier_columns) {
-             Fields columns = FieldsOf(schema);
-             for (Field& column : columns) column.name = EscapeReserved(column.name);
-             for (std::string& column : identifier_columns) column = EscapeReserved(column);
-             new (self) NewTable{columns,
+              const Terms& order_by, const Properties& properties,
+              const Strings& identifier_columns) {
+             new (self) NewTable{FieldsOf(schema),
                                  {.partition_by = partition_by,
                                   .order_by = order_by,
                                   .location = location,

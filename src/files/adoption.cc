@@ -193,6 +193,13 @@ class Adopter::Inspection {
            "column '{}' is unsigned, which other engines would misread; export the rows instead",
            path);
     }
+    if (HasNullType(stored) && field.type.id != TypeId::kUnknown) {
+      Fail(
+          kInvalid,
+          "column '{}' has Parquet's type for nothing but nulls, which readers do not take for {}; "
+          "export the rows instead",
+          path, ToString(field.type));
+    }
     const bool fits = stored.nesting         ? type.id == field.type.id && !stored.is_variant
                       : type.name == "int96" ? field.type.IsTimestamp()
                                              : ReadsAs(type, field.type);

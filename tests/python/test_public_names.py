@@ -12,7 +12,7 @@ MODULES = [
     if path.stem == "__init__" or not path.stem.startswith("_")
 ]
 OWN = {
-    "calve": {"open_table", "sql", "sync"},
+    "calve": {"install_as_pyiceberg", "open_table", "sql", "sync"},
     "calve.exceptions": {"CalveError", "InvalidError", "QueryError", "UnsupportedError"},
     "calve.table": {"open_table"},
 }

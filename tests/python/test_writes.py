@@ -109,13 +109,13 @@ def test_create_if_not_exists_keeps_what_is_there(catalog, orders):
     assert catalog.create_table_if_not_exists("shop.orders", pa.schema({"a": pa.int8()})) == orders
 
 
-def test_reserved_names_get_a_hash(tmp_path):
+def test_a_reserved_name_stays_as_it_is(tmp_path):
     catalog = load_catalog("files", type="filesystem", warehouse=tmp_path)
     schema = Schema(NestedField(1, "pos", LongType(), required=True), identifier_field_ids=[1])
     catalog.create_table("a.b", schema).append(pa.table({"pos": [1]}))
     table = calve.open_table(tmp_path / "a" / "b")
-    assert table.scan().to_arrow().to_pylist() == [{"#pos": 1}]
-    assert table.schema().identifier_field_names() == {"#pos"}
+    assert table.scan().to_arrow().to_pylist() == [{"pos": 1}]
+    assert table.schema().identifier_field_names() == {"pos"}
     with pytest.raises(NotImplementedError, match="read-only"):
         table.append(pa.table({"pos": [2]}))
 

@@ -186,10 +186,9 @@ def test_a_default_is_kept_as_it_was_written(calve, create):
 
 
 def test_a_union_finds_a_column_with_a_reserved_name(catalog):
-    schema = Schema(types.NestedField(1, "pos", types.LongType()))
-    table = catalog.create_table("db.t", schema)
-    table.update_schema().union_by_name(schema).commit()
-    assert table.schema().column_names == ["#pos"]
+    table = catalog.create_table("db.t", pa.schema({"#pos": pa.int64()}))
+    table.update_schema().union_by_name(pa.schema({"pos": pa.int64(), "row": pa.int64()})).commit()
+    assert table.schema().column_names == ["#pos", "row"]
 
 
 def test_a_column_that_an_append_adds_enters_the_name_mapping(calve, create):

@@ -35,17 +35,18 @@ def _parts_of(kind: pa.Schema | pa.DataType) -> list[pa.Field]:
     return list(kind) if is_struct else [kind.field(i) for i in range(kind.num_fields)]
 
 
-def _without_ids(field: pa.Field) -> pa.Field:
-    kind, parts = field.type, [_without_ids(each) for each in _parts_of(field.type)]
-    if parts:
-        is_list = pa.types.is_list(kind)
-        kind = (
-            pa.struct(parts)
-            if pa.types.is_struct(kind)
-            else (pa.list_ if is_list else pa.map_)(*parts)
-        )
-    kept = {k: v for k, v in (field.metadata or {}).items() if k != PYARROW_PARQUET_FIELD_ID_KEY}
-    return pa.field(field.name, kind, field.nullable, kept or None)
+def _enlarged(field: pa.Field, has_ids: bool) -> pa.Field:
+    kind, parts = field.type, [_enlarged(each, has_ids) for each in _parts_of(field.type)]
+    if pa.types.is_struct(kind):
+        kind = pa.struct(parts)
+    elif parts:
+        kind = (pa.large_list if pa.types.is_list(kind) else pa.map_)(*parts)
+    elif kind in (pa.string(), pa.binary()):
+        kind = pa.large_string() if kind == pa.string() else pa.large_binary()
+    metadata = dict(field.metadata or {})
+    if not has_ids:
+        metadata.pop(PYARROW_PARQUET_FIELD_ID_KEY, None)
+    return pa.field(field.name, kind, field.nullable, metadata or None)
 
 
 def schema_to_pyarrow(
@@ -54,12 +55,12 @@ def schema_to_pyarrow(
     include_field_ids: bool = True,
     file_format: object = None,
 ) -> Any:
-    """Gives the Arrow types that scans give. For a type, it returns an Arrow type."""
+    """Unlike a scan, it gives large strings, binaries and lists, which Polars' writer needs."""
     if isinstance(schema, IcebergType):
         whole = Schema(NestedField(0, "value", schema))
         return schema_to_pyarrow(whole, include_field_ids=include_field_ids)[0].type
     fields = Schema.model_validate(schema).as_arrow()
-    return pa.schema(fields if include_field_ids else map(_without_ids, fields), metadata or None)
+    return pa.schema([_enlarged(each, include_field_ids) for each in fields], metadata or None)
 
 
 def _id_of(field: pa.Field) -> int | None:

@@ -122,6 +122,7 @@ class ArrowScan:
         limit: int | None = None,
     ) -> None:
         self._metadata, self._io, self._limit = table_metadata, io, limit
+        self._schema = schema_to_pyarrow(projected_schema, include_field_ids=False)
         self._request = (
             projected_schema.model_dump_json(),
             _logic.filter_json(row_filter),
@@ -138,12 +139,11 @@ class ArrowScan:
         for batch in _arrow.batch_reader(self._stream(tasks)):
             if left == 0:
                 return
-            yield batch.slice(0, left)
+            yield batch.slice(0, left).cast(self._schema)
             left = None if left is None else max(0, left - len(batch))
 
     def to_table(self, tasks: Iterable[FileScanTask]) -> pa.Table:
-        schema = _arrow.read_all(self._stream(())).schema
-        return pa.Table.from_batches(self.to_record_batches(tasks), schema)
+        return pa.Table.from_batches(self.to_record_batches(tasks), self._schema)
 
 
 def parquet_files_to_data_files(

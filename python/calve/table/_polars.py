@@ -99,7 +99,7 @@ def _pushed_down(node: Any, scan: DataScan) -> BooleanExpression:
     try:
         translated = _exactly(node)
         scan.filter(translated)._bind()
-    except (LookupError, TypeError, CalveError):
+    except (LookupError, TypeError, CalveError, pl.exceptions.PolarsError):
         return AlwaysTrue()
     return translated
 

@@ -42,8 +42,12 @@ std::map<int, Value> ValuesInPath(const std::string& location, const TableMetada
   return values;
 }
 
+std::string InManifest(const std::string& name) {
+  return storage::SchemeOf(name).empty() ? storage::Absolute(name) : name;
+}
+
 std::string Canonical(const std::string& location) {
-  return storage::CanonicalPrefix(location).value_or(location);
+  return storage::CanonicalPrefix(InManifest(location)).value_or(location);
 }
 
 // Knows a set of files under any spelling of their locations.
@@ -184,7 +188,7 @@ std::vector<files::AdoptedFile> AdoptFiles(const Table& table, const SourceFiles
   const int threads = files.empty() ? 1 : storage::ThreadsFor(files[0].name);
   ConcurrentFor(files.size(), threads, [&](size_t i) {
     const std::string& name = files[i].name;
-    const std::string location = storage::SchemeOf(name).empty() ? storage::Absolute(name) : name;
+    const std::string location = InManifest(name);
     std::string refusal;  // A file that does not fit the table is not a damaged one.
     WithParseContext(location, [&] {
       try {

@@ -118,7 +118,7 @@ class SchemaEditor {
 
   std::string NameIn(const Type& parent, const std::string& name) const {
     if (name.empty()) Fail(kInvalid, "a column needs a name");
-    return &parent == &root_ ? EscapeReserved(name) : name;
+    return &parent == &root_ && options_.escapes_reserved_names ? EscapeReserved(name) : name;
   }
 
   std::string CheckedDefault(const std::string& json, const Field& column) const {
@@ -152,7 +152,7 @@ class SchemaEditor {
           return options_.case_sensitive ? column.name == name
                                          : EqualsIgnoringCase(column.name, name);
         };
-        return is(field.name) || is(NameIn(own, field.name));
+        return is(field.name) || (&own == &root_ && is(EscapeReserved(field.name)));
       });
       if (found == own.fields.end()) {
         Field added = field;

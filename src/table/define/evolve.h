@@ -39,6 +39,8 @@ struct EvolveOptions {
   bool case_sensitive = false;
   // Lets a column be required although old rows may lack it, and a struct lose all its fields.
   bool allows_incompatible = false;
+  // PyIceberg's callers look for a column under the name that they gave it.
+  bool escapes_reserved_names = true;
 };
 
 Commit EvolveSchema(const TableMetadata& table, const std::vector<ColumnEdit>& edits,
