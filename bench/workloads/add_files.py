@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from bench.peers import NAMESPACE, TABLE, pyiceberg_catalog, sqlite_properties
+from bench.peers import TABLE, pyiceberg_catalog, sqlite_properties
 from bench.workload import BASELINE, OURS, Data, Input, Run, Workload
 
 FILES = 10_000
@@ -37,7 +37,7 @@ def with_calve(run: Run) -> None:
     from calve.catalog import load_catalog
 
     catalog = load_catalog("default", **sqlite_properties(run.output))
-    catalog.create_namespace(NAMESPACE)
+    catalog.create_namespace(catalog.namespace_from(TABLE))
     adopt(catalog, run)
 
 

@@ -154,7 +154,7 @@ def commit_files(directory: Path, scale: float, start_clock: Callable[[], None])
     import pyarrow as pa
     from calve import _core
     from calve.catalog import load_catalog
-    from calve.table._transaction import _write_options
+    from calve.table.update import _write_options
 
     row = pa.table({f"c{n}": [n] for n in range(COLUMNS)})
     catalog = load_catalog("default", **sqlite_properties(directory))

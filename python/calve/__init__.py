@@ -8,8 +8,8 @@ libraries.
 The C++ extension `_core` does the work; this package converts arguments and results. Rows cross
 as Arrow streams, and schemas, filters and metadata as JSON, which _model.py turns into objects. To
 add a method, bind the C++ call in python/src, declare it in _core.pyi, and wrap it under
-PyIceberg's name and signature. Import
-pyarrow and dataframe libraries only when a call needs them, so that `import calve` stays quick."""
+PyIceberg's name and signature. Import pyarrow and dataframe libraries only when a call needs them,
+so that `import calve` stays quick."""
 
 from calve import _core
 from calve._alias import install_as_pyiceberg

@@ -93,11 +93,10 @@ def _converter(hint: Any) -> Callable[[Any], Any]:
         str: _text,
         UUID: lambda value: UUID(str(value)),
     }
-    return plain.get(kind) or getattr(kind, "model_validate", _same)
+    return plain.get(kind, getattr(kind, "model_validate", _same))
 
 
-@cache
-def _members(model: type) -> dict[str, _Member]:
+def _find_members(model: type) -> dict[str, _Member]:
     members = {}
     for name, hint in get_type_hints(model).items():
         if name.startswith("_") or get_origin(hint) is ClassVar:
@@ -107,6 +106,9 @@ def _members(model: type) -> dict[str, _Member]:
         key = member.key or name.replace("_", "-")
         members[name] = replace(member, name=name, key=key, convert=_converter(hint))
     return members
+
+
+_members: Callable[[type], dict[str, _Member]] = cache(_find_members)
 
 
 def _to_json(value: Any, **options: Any) -> Any:

@@ -39,7 +39,7 @@ def to_json(type_name: str, value: Any) -> Any:
 
 
 def from_json(type_name: str, value: Any) -> Any:
-    """Dates and times become Python's, but nanoseconds stay text, as a datetime cannot hold them."""
+    """Dates and times become Python's. Nanoseconds stay text, as a datetime cannot hold them."""
     plain = _core.as_value(type_name, to_plain(type_name, value))
     if plain is None or not type_name.startswith(("date", "time")):
         return plain

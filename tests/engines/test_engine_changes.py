@@ -1,9 +1,12 @@
 """The engines read what calve has changed, and calve maintains what they have."""
 
+import io
 from collections import Counter
 from random import Random
 
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 from calve import sql
 from calve.catalog import load_catalog
@@ -200,3 +203,19 @@ def test_we_query_a_view_of_spark(catalog, spark_engine):
             sql("FROM db.v", catalog=catalog)
     finally:
         sql("DROP VIEW db.v", catalog=catalog)
+
+
+@pytest.mark.parametrize("engine", ["spark", "trino"], indirect=True)
+def test_the_engine_reads_and_changes_adopted_files(calve, catalog, engine, minio):
+    bucket, rows = minio.new_bucket(), frame(usual(range(6)))
+    for kind in "ab":
+        content = io.BytesIO()
+        pq.write_table(rows.filter(pc.field("kind") == kind).drop_columns("kind"), content)
+        minio.s3.put_object(Bucket=bucket, Key=f"kind={kind}/0.parquet", Body=content.getvalue())
+    table = catalog.create_table("db.t", COLUMNS)
+    table.update_spec().add_identity("kind").commit()
+    calve.run("add-files", "db.t", f"s3://{bucket}/")
+    assert_both_see(engine, table, usual(range(6)))
+    assert seen_by(engine, table, "WHERE kind = 'b' AND n > 10") == Counter(usual([3, 5]))
+    engine.run("DELETE FROM {db}.t WHERE id = 2")
+    assert_both_see(engine, table, usual([0, 1, 3, 4, 5]))

@@ -13,7 +13,6 @@ import pyarrow.parquet as pq
 import pytest
 from calve import types
 from calve.exceptions import InvalidError, NoSuchTableError
-from calve.schema import Schema
 from calve.transforms import BucketTransform, IdentityTransform
 from support.appends import append
 from support.appends import types as column_types

@@ -189,7 +189,7 @@ class Catalog:
     def commit_table(
         self, table: Table, requirements: Iterable[TableRequirement], updates: Iterable[TableUpdate]
     ) -> CommitTableResponse:
-        """Applies the updates as they are, to any version of the table that meets the requirements."""
+        """Applies the updates as they are, to any version that meets the requirements."""
         handle = Table(table.name(), table.metadata, table.metadata_location, table.io, self)
         handle.transaction()._apply(updates, requirements).commit_transaction()
         return CommitTableResponse(

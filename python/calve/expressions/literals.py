@@ -72,9 +72,10 @@ class Literal(_Serializable, Generic[L]):
             raise TypeError(f"a {type(self).__name__} cannot become a {type_var}")
         value = self._as(type_var, name)
         limits = IntegerType() if name == "date" else type_var
-        if isinstance(limits, IntegerType | LongType | FloatType):
-            if value > limits.max or value < limits.min:
-                return _BEYOND[str(limits)][value < 0]()
+        if isinstance(limits, IntegerType | LongType | FloatType) and (
+            value > limits.max or value < limits.min
+        ):
+            return _BEYOND[str(limits)][bool(value < 0)]()
         is_same = _CLASSES[name] is type(self) and value == self.value
         return self if is_same else _CLASSES[name](value)
 

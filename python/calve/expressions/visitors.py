@@ -247,7 +247,7 @@ def translate_column_names(
     case_sensitive: bool = True,
     projected_field_values: dict[int, Any] | None = None,
 ) -> BooleanExpression:
-    """Unbinds a filter to a file's names. A column that the file lacks has one value in all rows."""
+    """Unbinds a filter to a file's names. A column that it lacks has one value in all rows."""
 
     def translate(predicate: BoundPredicate) -> BooleanExpression:
         field = predicate.term.ref().field

@@ -11,7 +11,8 @@ from calve import _core
 from calve.typedef import EMPTY_DICT, Properties, _as_settings
 
 if TYPE_CHECKING:
-    InputStream = OutputStream = IO[bytes]
+    InputStream = IO[bytes]
+    OutputStream = IO[bytes]
 else:
     InputStream = OutputStream = io.IOBase
 

@@ -115,7 +115,7 @@ class DataFile(_NamedRecord):
 
     @staticmethod
     def _planned(task: _core.Task) -> DataFile:
-        """A plan can hold very many files, so all but the path and sizes is fetched on first use."""
+        """A plan can hold very many files, so all but the path and sizes is fetched lazily."""
         file = object.__new__(DataFile)
         vars(file).update(
             file_path=task.path, record_count=task.rows, file_size_in_bytes=task.bytes, _task=task

@@ -31,10 +31,10 @@ def _roles(parent: IcebergType) -> list[str]:
 class SchemaVisitor(ABC, Generic[T]):
     """Gets each part after its children, with their results."""
 
-    def before_field(self, field: NestedField) -> None:  # noqa: B027
+    def before_field(self, field: NestedField) -> None:
         """The other hooks call this one or `after_field`, unless they are overridden."""
 
-    def after_field(self, field: NestedField) -> None: ...  # noqa: B027
+    def after_field(self, field: NestedField) -> None: ...
 
     def before_list_element(self, element: NestedField) -> None:
         self.before_field(element)
@@ -151,8 +151,8 @@ class PartnerAccessor(ABC, Generic[P]):
 class SchemaWithPartnerVisitor(ABC, Generic[P, T]):
     """Like SchemaVisitor, and each method also gets the part's partner."""
 
-    def before_field(self, field: NestedField, field_partner: P | None) -> None: ...  # noqa: B027
-    def after_field(self, field: NestedField, field_partner: P | None) -> None: ...  # noqa: B027
+    def before_field(self, field: NestedField, field_partner: P | None) -> None: ...
+    def after_field(self, field: NestedField, field_partner: P | None) -> None: ...
 
     def before_list_element(self, element: NestedField, element_partner: P | None) -> None:
         self.before_field(element, element_partner)

@@ -231,6 +231,12 @@ class Table(_Changeable):
 
         return ScanSource(self.scan(), ".".join(self.name())).read()
 
+    def to_bodo(self) -> Any:
+        """Reads all rows here, since Bodo's own reader needs the real PyIceberg in its workers."""
+        import bodo.pandas
+
+        return bodo.pandas.from_pandas(self.scan().to_pandas())
+
     def __datafusion_table_provider__(self, *session: object) -> object:
         """DataFusion reads the table with iceberg-rust, from the package pyiceberg-core."""
         from pyiceberg_core.datafusion import IcebergDataFusionTable

@@ -126,7 +126,7 @@ class _Changeable(_UpdateTarget):
         given = [file_paths] if isinstance(file_paths, str) else file_paths
         options = _write_options(Write.APPEND, snapshot_properties, branch)
         with _progress.shown("Adding", "files"), self._core_transaction() as transaction:
-            transaction.add_files([*map(fspath, given)], check_duplicate_files, options)
+            transaction.add_files([fspath(path) for path in given], check_duplicate_files, options)
 
     def update_schema(
         self, allow_incompatible_changes: bool = False, case_sensitive: bool = True

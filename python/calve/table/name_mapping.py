@@ -33,7 +33,7 @@ def update_mapping(
 
     def updated(fields: Iterable[MappedField], parent_id: int | None) -> list[MappedField]:
         added = Schema(*adds.get(parent_id or 0, ())).name_mapping.root
-        renamed = [updates[f.field_id] for f in fields if f.field_id in updates]
+        renamed = [updates[f.field_id] for f in fields if f.field_id and f.field_id in updates]
         owners = {f.names[0]: f.field_id for f in added} | {f.name: f.field_id for f in renamed}
         kept = []
         for field in fields:

@@ -15,7 +15,8 @@ __all__ = [
 
 
 def decimal_to_unscaled(value: Decimal) -> int:
-    return int(Decimal(value.as_tuple()._replace(exponent=0)))
+    sign, digits, _ = value.as_tuple()
+    return int(Decimal((sign, digits, 0)))
 
 
 def unscaled_to_decimal(unscaled: int, scale: int) -> Decimal:

@@ -1,4 +1,4 @@
-"""Upper bounds of text and bytes, cut to a length. There is none if no greater value is so short."""
+"""Upper bounds of text and bytes, cut to a length. There is none if all greater are longer."""
 
 from calve import _core
 
