@@ -42,6 +42,8 @@ find_package(zstd REQUIRED)
 find_library(DUCKDB duckdb REQUIRED)
 find_library(LIBEDIT edit REQUIRED)
 find_library(RDKAFKA rdkafka REQUIRED)
+# Its CMake package would look for each of its own dependencies.
+find_library(ORC orc REQUIRED)
 
 # Only these files get the compiler options of libprotobuf, and its generated header.
 set(sparkplug_directory ${PROJECT_SOURCE_DIR}/src/ingest/payload/sparkplug)
@@ -65,7 +67,7 @@ target_link_libraries(calve_core
           Iconv::Iconv ODBC::ODBC OpenSSL::SSL PostgreSQL::PostgreSQL SQLite3::SQLite3 aws-cpp-sdk-core
           httplib::httplib libdeflate::libdeflate_shared pugixml::pugixml roaring::roaring simdjson::simdjson
           utf8proc::utf8proc yaml-cpp::yaml-cpp zstd::libzstd_shared ${CMAKE_DL_LIBS}
-          $<LINK_ONLY:protobuf::libprotobuf> ${RDKAFKA})
+          $<LINK_ONLY:protobuf::libprotobuf> ${ORC} ${RDKAFKA})
 
 # The fronts share one copy of the core. The simulator and the fuzzer link it statically, since they
 # replace some of what it calls.

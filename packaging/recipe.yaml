@@ -41,6 +41,7 @@ requirements:
     - libstdcxx
     - libutf8proc
     - openssl
+    - orc
     - pugixml
     - simdjson
     - unixodbc

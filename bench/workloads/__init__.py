@@ -3,6 +3,7 @@
 from bench.workloads import (
     add_files,
     append,
+    bloom,
     change,
     export,
     ingest,
@@ -22,6 +23,7 @@ GROUPS = (
     plan,
     add_files,
     append,
+    bloom,
     change,
     s3,
     postgres,

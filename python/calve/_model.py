@@ -6,7 +6,7 @@ from __future__ import annotations
 import json
 import operator
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import FrozenInstanceError, dataclass, replace
 from enum import Enum
 from functools import cache
 from types import NoneType, UnionType
@@ -168,7 +168,7 @@ class _Serializable:
         return SchemaSerializer(self.__get_pydantic_core_schema__())
 
     def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError(f"a {type(self).__name__} cannot be changed")
+        raise FrozenInstanceError(f"a {type(self).__name__} cannot be changed")
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(_member,))

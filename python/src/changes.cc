@@ -100,6 +100,10 @@ class OpenTransaction {
   void ChangeFiles(const std::vector<nb::dict>& added, const Strings& removed, const Table& seen,
                    const table::WriteOptions& options) {
     table::FileChange change{.removed = removed, .branch = options.snapshot.branch, .seen = seen};
+    if (options.mode == table::WriteMode::kOverwriteWhere) {
+      change.filter = options.filter;
+      change.case_sensitive = options.case_sensitive;
+    }
     const Table table = Staged();
     for (const nb::dict& file : added) change.added.push_back(FileOf(file, *table.metadata));
     Released([&] {

@@ -6,6 +6,7 @@
 #include "input/parquet/add_files.h"
 #include "inspect/inspect.h"
 #include "maintain/sharing.h"
+#include "table/read/changes.h"
 
 namespace calve::python {
 namespace {
@@ -48,6 +49,11 @@ Stream Inspect(const Table& table, Text name, std::optional<int64_t> snapshot_id
                                          {.filter = expr::FilterFromJson(ParseJson(filter)),
                                           .case_sensitive = case_sensitive,
                                           .snapshot_id = snapshot_id}));
+}
+
+Stream Changes(const Table& table, Text since, Text until) {
+  return ToStream(table::ReadChanges(table, table::ParseSnapshotChoice(*table.metadata, since),
+                                     table::ParseSnapshotChoice(*table.metadata, until)));
 }
 
 std::vector<Task> PlanTasks(const table::Scan& scan) {
@@ -197,6 +203,7 @@ void BindTable(nb::module_& module) {
       .def("metadata_json",
            Releasing(+[](const Table& table) { return SerializeMetadata(*table.metadata); }))
       .def("inspect", Releasing(Inspect))
+      .def("changes", Releasing(Changes))
       .def("scan", Releasing(MakeScan));
   module.def("open_table", Releasing(+[](Text location, bool moved, const Properties& properties) {
                return catalog::OpenTable(location, moved, properties, PythonEnvironment());

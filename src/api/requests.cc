@@ -84,6 +84,9 @@ TypedRows AddFiles(const catalog::TableAddress& table, const std::string& locati
   const table::CommitResult result =
       input::AddFolder(*table.catalog, table.name, location, format_version,
                        {.snapshot = {.write_key = CheckedWriteKey(write_key)}});
+  if (result.already_committed)
+    table.catalog->environment().runtime->Warn(
+        "the table has this write key, so no file was added");
   RowsBuilder rows{{"Files Added", TypeId::kLong},
                    {"Rows Added", TypeId::kLong},
                    {"Bytes Added", TypeId::kLong}};

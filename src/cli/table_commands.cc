@@ -11,6 +11,7 @@
 #include "inspect/inspect.h"
 #include "maintain/maintain.h"
 #include "maintain/sharing.h"
+#include "table/read/changes.h"
 
 namespace calve::cli {
 namespace {
@@ -172,6 +173,19 @@ void ScanTable(CommandLine& line) {
   const Table table = ParseForReading(line);
   const table::Scan scan(table, api::OptionsOf(settings));
   line.Print({.columns = scan.columns(), .next = scan.Read().next});
+}
+
+void Changes(CommandLine& line) {
+  std::string since;
+  std::string until{kMainBranch};
+  line.Add("--since", since, "A snapshot's id, a tag or branch, or a time; UTC without an offset")
+      ->required();
+  line.Add("--until", until, "The same for the end [main]");
+  OutputOptions& output = line.AddFormat({"table", "csv", "jsonl", "parquet", "arrow"});
+  line.Add("-o", output.file, "Write to a file, in the format of its ending");
+  const Table table = ParseForReading(line);
+  line.Print(table::ReadChanges(table, table::ParseSnapshotChoice(*table.metadata, since),
+                                table::ParseSnapshotChoice(*table.metadata, until)));
 }
 
 void List(CommandLine& line) {
@@ -374,6 +388,8 @@ std::vector<Command> TableCommands() {
       {"files", Files, "List a table's data and delete files", R"(shop.orders --filter "id = 7")"},
       {"describe", Describe, "Show a table's columns, layout and size", "shop.orders"},
       {"history", History, "List a table's snapshots and rollbacks", "shop.orders --format jsonl"},
+      {"changes", Changes, "Show the rows that were inserted, updated and deleted",
+       "shop.orders --since 2026-03-01"},
       {"delete", Delete, "Delete the rows that match a filter", R"(shop.orders --filter "id = 7")"},
       {"rollback", RollBackTable, "Make an earlier snapshot the current one",
        "shop.orders --ref before-import"},

@@ -8,6 +8,7 @@
 #include "columns/column.h"
 #include "format/manifest/avro.h"
 #include "parquet/read/field_reader.h"
+#include "parquet/read/pandas_index.h"
 #include "parquet/read/plain_values.h"
 
 namespace calve::files {
@@ -90,10 +91,21 @@ class Adopter::Inspection {
   AdoptedFile Finish(const std::shared_ptr<storage::InputFile>& input,
                      const std::map<int, Value>& in_path) {
     const std::vector<PartitionField>& spec = adopter_.table_->DefaultSpec().fields;
+    if (const auto index = parquet::NamedRangeIndexOf(footer_)) {
+      Fail(kInvalid,
+           "only a note of pandas has the values of its index '{}', which engines would not see; "
+           "export the rows instead",
+           index->name);
+    }
     std::set<int> constants;
     for (const PartitionField& field : spec) {
       file_.partition.push_back(PartitionValue(field, input, in_path));
-      if (field.transform.kind == Transform::kIdentity) constants.insert(field.source_id);
+      if (field.transform.kind != Transform::kIdentity) continue;
+      constants.insert(field.source_id);
+      const auto given = in_path.find(field.source_id);
+      if (given != in_path.end() && file_.rows > 0 && !IsNull(given->second) &&
+          KeyOf({given->second}) != KeyOf({file_.partition.back()}))
+        Fail(kInvalid, "its rows and its directory have different values for '{}'", field.name);
     }
     for (const auto& [id, value] : in_path) {
       if (totals_.contains(id) || constants.contains(id)) continue;
@@ -204,8 +216,9 @@ class Adopter::Inspection {
                       : type.name == "int96" ? field.type.IsTimestamp()
                                              : ReadsAs(type, field.type);
     if (fits) return;
-    Fail(kInvalid, "column '{}' is {} in the file, but {} in the table", path,
-         stored.nesting ? Split(ToString(type), '<')[0] : ToString(type), ToString(field.type));
+    Fail(kInvalid, "column '{}' is {} in the file, but the table needs {}; export the rows instead",
+         path, stored.nesting ? Split(ToString(type), '<')[0] : ToString(type),
+         ToString(field.type));
   }
 
   Value PartitionValue(const PartitionField& field,

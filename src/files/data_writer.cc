@@ -11,6 +11,7 @@
 #include "columns/keys/sorted_rows.h"
 #include "columns/typing/conform.h"
 #include "files/metrics.h"
+#include "files/write_properties.h"
 #include "storage/location.h"
 
 // Rows are buffered, and each full buffer is grouped by partition. A partition with a large share
@@ -23,25 +24,6 @@ constexpr int kMostOpenFiles = 200;
 // This many files may still be uploading their last bytes while the next are encoded.
 constexpr size_t kMostClosingFiles = 32;
 constexpr int64_t kBatchBytes = 4 * kMiB;
-
-parquet::FileLayout LayoutFor(const Fields& fields, const Properties& properties) {
-  parquet::FileLayout layout(fields);
-  const auto read = [&](std::string_view key, int64_t& setting) {
-    setting = std::max<int64_t>(1, GetInteger(properties, key, setting));
-  };
-  layout.compression.codec =
-      ParseCodec(GetText(properties, "write.parquet.compression-codec", "zstd"));
-  const int64_t level = GetInteger(properties, "write.parquet.compression-level", INT64_MIN);
-  if (level != INT64_MIN) layout.compression.level = static_cast<int>(level);
-  // The default row limit lets readers split a file, but an explicit size takes precedence.
-  if (properties.contains("write.parquet.row-group-size-bytes")) layout.row_group_rows = INT32_MAX;
-  read("write.parquet.row-group-size-bytes", layout.row_group_bytes);
-  read("write.parquet.row-group-limit", layout.row_group_rows);
-  read("write.parquet.page-size-bytes", layout.page_limits.bytes);
-  read("write.parquet.page-row-limit", layout.page_limits.rows);
-  read("write.parquet.dict-size-bytes", layout.page_limits.dictionary_bytes);
-  return layout;
-}
 
 // Another engine's order may use a transform that is unknown here; then files are left unsorted.
 SortOrder UsableOrder(const TableMetadata& table) {
@@ -299,6 +281,7 @@ DataFiles WriteDataFiles(const RowStream& rows, const TableMetadata& table, Stor
       [&] { return rows.next(); }, std::min(kBatchBytes, options.memory_bytes / 16));
   const BatchStream conformed = columns::Conformed(
       {rows.schema, chopped}, options.columns.value_or(table.CurrentSchema().fields));
+  WarnOfIgnoredProperties(table, runtime);
   DataWriter writer(table, storage, runtime, options);
   try {
     return writer.Write(conformed);

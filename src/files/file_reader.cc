@@ -12,7 +12,7 @@
 #include "columns/arrow_types.h"
 #include "columns/column.h"
 #include "columns/typing/conform.h"
-#include "parquet/read/pruning.h"
+#include "files/formats/stored_rows.h"
 
 namespace calve::files {
 namespace {
@@ -98,10 +98,13 @@ class FileReader::RowGroupReader {
         request_(request),
         filter_(std::move(candidates.residual)),
         ranges_(candidates.ranges.begin(), candidates.ranges.end()),
-        first_position_(file.parquet_->footer().FirstRow(row_group)) {
+        first_position_(file.stored_->FirstRow(row_group)) {
+    std::vector<WantedColumn> wanted;
     const auto add = [&](const Field& field) -> ColumnState& {
       const bool is_compact = request.is_compact && !request.delete_columns.contains(field.id);
-      return columns_.emplace_back(file, row_group, field, is_compact);
+      const Field stored = file.AsStored(field);
+      wanted.push_back({.field = stored, .is_compact = is_compact && stored == field});
+      return columns_.emplace_back(field, stored);
     };
     for (const Field& field : request.columns) add(field);
     for (const auto& [position, make] : request.sieves) columns_[position].sieve = make();
@@ -114,11 +117,12 @@ class FileReader::RowGroupReader {
       state.filters_rows = true;
       paths_[id] = {&state, PositionsOf({field}, id)};
     }
-    std::vector<storage::ByteRange> chunks;
-    for (const ColumnState& state : columns_) state.reader.AddRanges(chunks);
-    prefetched_ = file_.parquet_->file().Prefetch(chunks);
+    open_ = file.stored_->Open(row_group, wanted);
     int64_t row_bytes = 1;
-    for (ColumnState& state : columns_) row_bytes += state.reader.BytesPerRow();
+    for (size_t i = 0; ColumnState& state : columns_) {
+      state.reader = open_.columns[i++].get();
+      row_bytes += state.reader->BytesPerRow();
+    }
     step_ = std::clamp<int64_t>(kBatchBytes / row_bytes, 1,
                                 request.is_compact ? kMostCompactRows : kMostBatchRows);
   }
@@ -138,17 +142,13 @@ class FileReader::RowGroupReader {
 
  private:
   struct ColumnState {
-    ColumnState(const FileReader& file, int row_group, const Field& field, bool is_compact)
-        : field(field),
-          stored(file.AsStored(field)),
-          reader(*file.parquet_, row_group, stored, is_compact && stored == field) {
+    ColumnState(const Field& field, const Field& stored) : field(field) {
       if (stored != field)
         convert = columns::MakeExactConformer(*columns::ToArrowSchema({stored}), {field}, true);
     }
 
     Field field;
-    Field stored;
-    parquet::FieldReader reader;
+    ColumnReader* reader = nullptr;
     columns::Conformer convert;  // Set if the file has the column under another type and id.
     bool filters_rows = false;
     Sieve sieve;
@@ -156,7 +156,7 @@ class FileReader::RowGroupReader {
   };
 
   Column ReadColumn(ColumnState& state, int64_t first_row, int64_t rows) const {
-    Column column = state.reader.Read(first_row, rows);
+    Column column = state.reader->Read(first_row, rows);
     try {
       if (state.convert) return state.convert({.rows = rows, .columns = {column}}).columns[0];
     } catch (const Error& error) {
@@ -200,9 +200,9 @@ class FileReader::RowGroupReader {
     if (picks.empty()) return ReadColumn(state, first_row, rows);
     const int32_t spanned = picks.back() + 1 - picks[0];
     if (spanned == std::ssize(picks)) return ReadColumn(state, first_row + picks[0], spanned);
-    if (state.reader.can_pick() && !state.convert &&
-        FindField(MetadataColumns(), state.field.id) == nullptr)
-      return state.reader.Pick(first_row, picks);
+    if (!state.convert && FindField(MetadataColumns(), state.field.id) == nullptr) {
+      if (Column picked = state.reader->Pick(first_row, picks)) return picked;
+    }
     Picks within(picks.begin(), picks.end());
     for (int32_t& row : within) row -= picks[0];
     return columns::Take(ReadColumn(state, first_row + picks[0], spanned), within);
@@ -241,42 +241,44 @@ class FileReader::RowGroupReader {
   std::deque<parquet::RowRange> ranges_;  // The rows that are still to be read.
   int64_t first_position_;
   int64_t step_ = 0;
-  std::shared_ptr<void> prefetched_;
+  OpenRowGroup open_;
   std::deque<ColumnState> columns_;  // The requested columns, then any others that filter rows.
   std::map<int, std::pair<ColumnState*, std::vector<int>>> paths_;  // By field id.
 };
 
 FileReader::FileReader(const ReadContext& context, DataFile file, int64_t sequence_number)
     : context_(context), file_(std::move(file)), sequence_number_(sequence_number) {
-  if (!EqualsIgnoringCase(file_.format, "parquet")) {
-    Fail(kUnsupported, "{} is in the {} format, and only Parquet files are supported", file_.path,
-         file_.format);
-  }
+  static const std::map<std::string, OpenFormat*> kFormats = {
+      {"parquet", OpenParquet}, {"orc", OpenOrc}, {"avro", OpenAvro}};
+  const auto format = kFormats.find(Lower(file_.format));
+  if (format == kFormats.end())
+    Fail(kUnsupported, "{} is in the {} format, which is not supported", file_.path, file_.format);
   if (file_.key_metadata) Fail(kUnsupported, "{}: encryption is not supported", file_.path);
   WithParseContext(file_.path, [&] {
     const NameMapping* mapping = context.mapping ? &*context.mapping : nullptr;
-    parquet_ = std::make_unique<parquet::StoredFile>(context.storage->Open(file_.path, file_.bytes),
-                                                     mapping, ConstantsOf(file_, *context.table));
+    const std::shared_ptr<storage::InputFile> input =
+        context.storage->Open(file_.path, file_.bytes);
+    stored_ = format->second(input, mapping, ConstantsOf(file_, *context.table));
     // Some writers record a wrong row count or size, but if both are wrong this is another file.
-    const int64_t rows = parquet_->footer().FirstRow(row_groups());
-    if (file_.content == Content::kData && rows != file_.rows &&
-        parquet_->file().Size() != file_.bytes)
+    const int64_t rows = stored_->FirstRow(row_groups());
+    if (file_.content == Content::kData && rows != file_.rows && input->Size() != file_.bytes)
       Fail(kCorrupt, "it has {} rows, but the table recorded {}", rows, file_.rows);
   });
 }
 
 FileReader::~FileReader() = default;
 
-int FileReader::row_groups() const { return parquet_->footer().row_groups(); }
+int FileReader::row_groups() const { return stored_->row_groups(); }
 
 bool FileReader::Stores(int field_id) const {
-  return parquet_->Find(field_id) != nullptr || RetypedVersionOf(field_id) != nullptr;
+  return stored_->schema().Find(field_id) != nullptr || RetypedVersionOf(field_id) != nullptr;
 }
 
 const Field* FileReader::RetypedVersionOf(int field_id) const {
   for (const int id : context_.retyped.OtherIdsOf(field_id)) {
-    if (parquet_->Find(field_id) != nullptr) break;
-    const Schema* schema = parquet_->Find(id) != nullptr ? context_.table->SchemaWith(id) : nullptr;
+    if (stored_->schema().Find(field_id) != nullptr) break;
+    const Schema* schema =
+        stored_->schema().Find(id) != nullptr ? context_.table->SchemaWith(id) : nullptr;
     if (schema != nullptr) return FindField(schema->fields, id);
   }
   return nullptr;
@@ -297,25 +299,23 @@ Field FileReader::AsStored(Field field) const {
 }
 
 expr::Bounds FileReader::BoundsOf(int row_group, const Field& column) const {
-  return WithParseContext(file_.path,
-                          [&] { return parquet::BoundsOf(*parquet_, row_group, column, file_); });
+  return WithParseContext(file_.path, [&] { return stored_->BoundsOf(row_group, column, file_); });
 }
 
 Value FileReader::ExtremeOf(int row_group, const Field& column, bool is_highest) const {
-  return WithParseContext(
-      file_.path, [&] { return parquet::ExtremeOf(*parquet_, row_group, column, is_highest); });
+  return WithParseContext(file_.path,
+                          [&] { return stored_->ExtremeOf(row_group, column, is_highest); });
 }
 
 std::optional<int64_t> FileReader::DictionarySize(int row_group, const Field& column) const {
-  return WithParseContext(file_.path,
-                          [&] { return parquet::DictionarySize(*parquet_, row_group, column); });
+  return WithParseContext(file_.path, [&] { return stored_->DictionarySize(row_group, column); });
 }
 
 BatchStream FileReader::Read(int row_group, const ReadRequest& request, int slice,
                              int slices) const {
   return WithParseContext(file_.path, [&]() -> BatchStream {
-    parquet::Candidates candidates = parquet::Prune(*parquet_, row_group, request.filter, file_);
-    const int64_t slice_rows = CeilDivide(parquet_->footer().Rows(row_group), slices);
+    parquet::Candidates candidates = stored_->Prune(row_group, request.filter, file_);
+    const int64_t slice_rows = CeilDivide(stored_->Rows(row_group), slices);
     for (parquet::RowRange& range : candidates.ranges)
       range = {std::max(range.begin, slice * slice_rows),
                std::min(range.end, (slice + 1) * slice_rows)};

@@ -12,10 +12,6 @@
 #include "format/schema/schema_json.h"
 #include "storage/storage.h"
 
-namespace calve::parquet {
-class StoredFile;
-}
-
 // A table's data and delete files. This folder adds Iceberg's rules to the file format: field ids
 // and name mapping, partition values, metadata columns, deletes and column metrics.
 //
@@ -24,9 +20,10 @@ class StoredFile;
 // WriteDataFiles (data_writer.h) partitions and sorts rows into data files, and WriteDeletes
 // (positions.h) writes position deletes or a deletion vector. Nothing here commits.
 //
-// Only Parquet is supported. Another format needs a folder like parquet/, and a branch on
-// DataFile::format in FileReader.
+// calve writes Parquet. It also reads ORC and Avro; formats/stored_rows.h says how to add a format.
 namespace calve::files {
+
+class StoredRows;
 
 // The table, schema and storage that all files of one scan share.
 struct ReadContext {
@@ -94,7 +91,7 @@ class FileReader {
   const ReadContext& context_;
   DataFile file_;
   int64_t sequence_number_;
-  std::unique_ptr<parquet::StoredFile> parquet_;
+  std::unique_ptr<StoredRows> stored_;
 };
 
 }  // namespace calve::files

@@ -55,9 +55,9 @@ bool Convert(PathColumn& path, const Type& type) {
   path.column.field.type = type;
   path.values.clear();
   for (const std::optional<std::string>& text : path.texts) {
-    const Value value = text && type.IsScalar() ? ParseCell(*text, type, {}) : Value{};
-    if (text && IsNull(value)) return false;
-    path.values.push_back(columns::ColumnOf(value, type));
+    const std::optional<Value> value = ValueOfDirectory(text, type);
+    if (!value) return false;
+    path.values.push_back(columns::ColumnOf(*value, type));
   }
   return true;
 }
@@ -73,10 +73,17 @@ void ChooseType(PathColumn& path, const FileOptions& options) {
   const Field* destination = options.DestinationOf(name);
   if (destination != nullptr && Convert(path, destination->type)) return;
   columns::Shape values;
+  std::set<std::string> texts;
   for (const std::optional<std::string>& text : path.texts) {
-    if (text) AddPlainCell(*text, values);
+    if (text && !text->empty() && texts.insert(*text).second) AddPlainCell(*text, values);
   }
-  if (!Convert(path, columns::TypeOf(values, true))) Convert(path, Primitive(TypeId::kString));
+  // As numbers, the versions 1.1 and 1.10 would be one.
+  const Type type = columns::TypeOf(values, true);
+  std::set<std::string> distinct;
+  for (const std::string& text : texts)
+    distinct.insert(KeyOf({ValueOfDirectory(text, type).value_or(Value())}));
+  if (distinct.size() < texts.size() || !Convert(path, type))
+    Convert(path, Primitive(TypeId::kString));
 }
 
 std::vector<PathColumn> PathColumnsOf(const storage::SourceFiles& files, const FileColumns& own,
@@ -112,10 +119,19 @@ std::vector<HiveDirectory> HiveDirectoriesOf(std::string_view location) {
     if (equals == 0 || equals == std::string::npos) continue;
     found.push_back({.name = Unescaped(directory.substr(0, equals))});
     const std::string text = directory.substr(equals + 1);
-    if (!text.empty() && text != "__HIVE_DEFAULT_PARTITION__" && text != "NULL")
-      found.back().text = Unescaped(text);
+    if (text != "__HIVE_DEFAULT_PARTITION__" && text != "NULL") found.back().text = Unescaped(text);
   }
   return found;
+}
+
+std::optional<Value> ValueOfDirectory(const std::optional<std::string>& text, const Type& type) {
+  if (!text || (text->empty() && type.id != TypeId::kString)) return Value();
+  // In a cell, 01 would be a code. Here it follows month=12.
+  const auto number = type.IsInteger() ? ParseNumber<int64_t>(*text) : std::nullopt;
+  Value value = number            ? FromInteger(*number, type)
+                : type.IsScalar() ? ParseCell(*text, type, {})
+                                  : Value();
+  return IsNull(value) ? std::nullopt : std::optional(std::move(value));
 }
 
 std::optional<FileFormat> FormatOfName(std::string_view name) {

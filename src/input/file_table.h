@@ -7,7 +7,7 @@
 
 #include "base/threads/pipeline.h"
 #include "columns/batch.h"
-#include "format/schema/schema.h"
+#include "format/schema/value.h"
 #include "input/csv/options.h"
 #include "storage/source_files.h"
 
@@ -37,6 +37,8 @@ struct HiveDirectory {
   std::optional<std::string> text;  // Unescaped. It is nullopt for null.
 };
 std::vector<HiveDirectory> HiveDirectoriesOf(std::string_view location);
+// Returns nullopt if a directory's text is no value of the type.
+std::optional<Value> ValueOfDirectory(const std::optional<std::string>& text, const Type& type);
 
 struct FileOptions {
   FileFormat format = FileFormat::kCsv;

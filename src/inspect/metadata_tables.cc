@@ -29,7 +29,14 @@ Field Nullable(std::string name, Type type) {
 }
 
 // Older Arrow libraries cannot convert a UUID within a struct, so it is shown as its bytes.
-Type Shown(Type type) { return ReplaceType(std::move(type), TypeId::kUuid, TypeId::kFixed); }
+Type Shown(Type type) {
+  for (Field& field : type.fields) {
+    field.type = Shown(std::move(field.type));
+    field.write_default.clear();  // A UUID's would not be one of a fixed.
+  }
+  if (type.id == TypeId::kUuid) type.id = TypeId::kFixed;
+  return type;
+}
 
 Cell ListOrNull(const std::vector<int64_t>& numbers) {
   return numbers.empty() ? Cell() : Cell(Cells(numbers.begin(), numbers.end()));

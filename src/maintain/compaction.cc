@@ -73,15 +73,9 @@ std::vector<Group> GroupsOf(const std::vector<ScanTask>& tasks, const TableMetad
   });
   if (has_foreign_type) return {};
   const int64_t target = GetInteger(table.properties, "write.target-file-size-bytes", 512 * kMiB);
-  const auto is_parquet = [](const DataFile& file) {
-    return EqualsIgnoringCase(file.format, "parquet") || file.IsDeletionVector();
-  };
   const DeleteTest is_due = options.is_mirror ? HasManyDeletes : HasDeletes;
   std::map<std::pair<int, std::string>, Group> partitions;
   for (const ScanTask& task : tasks) {
-    if (!is_parquet(task.file) ||
-        !std::ranges::all_of(task.deletes, [&](const auto& file) { return is_parquet(*file); }))
-      continue;
     if (is_due(task) || task.file.bytes < target / 4 * 3)
       partitions[{task.file.spec_id, KeyOf(task.file.partition)}].push_back(task);
   }

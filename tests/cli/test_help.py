@@ -54,7 +54,7 @@ def test_every_command_has_an_example_that_works(calve):
     calve.run("alter", "shop.orders", "--tag", "before-import")
     calve.run(*found.pop(("principal",)))
     calve.refuses(*found.pop(("status",)), saying=["not running"])
-    for command in ("register", "rename"):
+    for command in ("register", "rename", "add-files"):
         calve.refuses(*found.pop((command,)), saying=["AWS"])
     last = found.pop(("drop",))
     for words in [*found.values(), last]:

@@ -1,5 +1,6 @@
 // The files of a table. Each input takes the place of one in a sample table.
 
+#include <arrow/adapters/orc/adapter.h>
 #include <arrow/io/memory.h>
 #include <arrow/record_batch.h>
 #include <parquet/arrow/writer.h>
@@ -270,10 +271,60 @@ void RunParquet(const std::string& column, const std::string& bytes) {
   }
 }
 
+// Reads a file that has these columns, by their ids or else by their names.
+void ReadAs(const char* format, const Fields& columns, const std::string& bytes) {
+  files::ReadContext context(Lake::Wide().metadata, columns, Lake::Wide().storage);
+  context.mapping = ParseNameMapping(ExtendNameMapping("", columns));
+  context.storage->Replace("/data", bytes);
+  const files::FileReader reader(
+      context, {.path = "/data", .format = format, .bytes = std::ssize(bytes)}, 1);
+  int batches = 0;
+  reader.ReadAll({columns}, [&](const Batch& batch) {
+    if (++batches > 20) Fail(kInterrupted, "that is enough");
+    Consume({columns, columns::StreamOf({batch})});
+  });
+}
+
+// A manifest is an Avro file with field ids, so it can stand in for a data file.
+void RunAvroRows(const std::string&, const std::string& bytes) {
+  const auto field = [](int id, Type type) {
+    return Field{id, Format("f{}", id), std::move(type)};
+  };
+  const Type number = Primitive(TypeId::kLong);
+  const Type bounds{.id = TypeId::kMap,
+                    .fields = {{126, "key", number, true}, field(127, Primitive(TypeId::kBinary))}};
+  const Type offsets{.id = TypeId::kList, .fields = {field(133, number)}};
+  const Type file = StructOf({field(100, Primitive(TypeId::kString)), field(125, bounds),
+                              field(132, offsets), field(999, number)});
+  ReadAs("avro", {field(0, Primitive(TypeId::kInt)), field(1, number), field(2, file)}, bytes);
+}
+
+// Each column of the wide table that Arrow can write as ORC.
+Inputs OrcSeeds() {
+  Inputs inputs;
+  for (const Field& field : Lake::Wide().metadata->CurrentSchema().fields) {
+    const Batch rows = table::Scan(Lake::Wide(), {.columns = {field.name}}).Read().next().value();
+    const auto out = Unwrap(arrow::io::BufferOutputStream::Create());
+    const auto writer = Unwrap(arrow::adapters::orc::ORCFileWriter::Open(out.get()));
+    if (!writer->Write(*columns::ToRecordBatch(rows, columns::ToArrowSchema({field}))).ok())
+      continue;
+    Check(writer->Close());
+    inputs.push_back({field.name, {Unwrap(out->Finish())->ToString()}});
+  }
+  return inputs;
+}
+
+void RunOrc(const std::string& column, const std::string& bytes) {
+  ReadAs("orc", {ResolveColumn(Lake::Wide().metadata->CurrentSchema().fields, column, true)},
+         bytes);
+}
+
 }  // namespace
 
 Targets TableTargets() {
   return {{"avro", [] { return SamplesEnding(".avro", UnpackAvro); }, RunAvro, PackAvro},
+          {"avro-rows", [] { return ManifestSeeds(false); }, RunAvroRows, PackAvro},
+          {"orc", OrcSeeds, RunOrc, [](const Strings& parts) { return parts[0]; }},
           {"list", [] { return ManifestSeeds(true); }, RunInTable, PackAvro},
           {"manifest", [] { return ManifestSeeds(false); }, RunInTable, PackAvro},
           {"metadata", MetadataSeeds, RunMetadata, PackMetadata},

@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from calve.exceptions import InvalidError
 from calve.transforms import BucketTransform, MonthTransform
 from support.changes import EVERYTHING, EVERYTHING_FLAGS, assert_rows, frame, tuples, usual
 
@@ -89,12 +90,51 @@ def test_a_file_that_the_table_has_is_refused_under_any_spelling(calve):
     add(calve, "in")
     save(calve.directory / "in/new.parquet", {"id": [6]})
     for spelling in "in", "./link/", f"file://{calve.directory}/in/1.parquet", "in/*.parquet":
-        calve.refuses("add-files", "db.t", spelling, saying=["already"])
+        assert "damaged" not in calve.refuses("add-files", "db.t", spelling, saying=["already"])
     calve.run("maintain", "db.t")
     assert len(calve.data_files()) == 1
-    calve.refuses("add-files", "db.t", "in", saying=["compacted rows"])
+    calve.refuses("add-files", "db.t", "in", saying=["rewritten"])
     add(calve, "in/new.parquet")
     assert calve.ids() == list(range(7))
+
+
+def test_a_file_that_a_delete_has_rewritten_is_refused(create, tmp_path):
+    table, file = create(), save(tmp_path / "a.parquet", frame(usual(range(3))))
+    table.add_files([file])
+    table.delete("id = 1")
+    with pytest.raises(InvalidError, match="rewritten"):
+        table.add_files([file])
+    assert_rows(table, usual([0, 2]))
+
+
+def test_a_pattern_or_a_partition_is_checked_as_its_folder_is(calve):
+    for name in "p=1/a.parquet", "_temporary/0/a.parquet":
+        save(calve.directory / "in" / name, {"id": [1]})
+    add(calve, "in/**/*.parquet")
+    assert calve.ids() == [1]
+    (calve.directory / "in/_delta_log").mkdir()
+    for location in "in/*/*.parquet", "in/p=1", "in/p=1/*.parquet", "**/*.parquet":
+        calve.refuses("add-files", "db.other", location, saying=["Delta Lake"])
+
+
+def test_directories_keep_their_values(calve):
+    for n, directory in enumerate(["v=1.1/month=11/k=", "v=1.10/month=12/k=a"]):
+        save(calve.directory / "in" / directory / "a.parquet", {"id": [n]})
+    add(calve, "in")
+    save(calve.directory / "in/v=2/month=01/k=__HIVE_DEFAULT_PARTITION__/a.parquet", {"id": [2]})
+    add(calve, "in/v=2")
+    expected = Counter([(0, "1.1", 11, ""), (1, "1.10", 12, "a"), (2, "2", 1, None)])
+    assert tuples(calve.scan()) == tuples(calve.pyiceberg().scan().to_arrow()) == expected
+    save(calve.directory / "in/v=3/month=1/k=a/a.parquet", {"id": [3], "k": ["b"]})
+    calve.refuses("add-files", "db.t", "in/v=3", saying=["different values for 'k'"])
+
+
+def test_a_range_index_of_pandas_is_refused_and_an_export_keeps_it(calve):
+    rows = pd.DataFrame({"v": list("abc")}, pd.RangeIndex(101, 106, 2, name="id"))
+    rows.to_parquet(calve.directory / "a.parquet", row_group_size=2)
+    calve.refuses("add-files", "db.t", "a.parquet", saying=["index 'id'", "export"])
+    calve.export("FROM 'a.parquet'")
+    assert tuples(calve.scan()) == Counter([("a", 101), ("b", 103), ("c", 105)])
 
 
 def test_no_cleanup_deletes_an_adopted_file(calve):
@@ -115,7 +155,7 @@ def test_no_cleanup_deletes_an_adopted_file(calve):
 @pytest.mark.parametrize(
     ("name", "rows", "words"),
     [
-        ("b.parquet", {"id": ["text"]}, "is string in the file, but long"),
+        ("b.parquet", {"id": ["text"]}, "is string in the file, but the table needs long"),
         ("b.parquet", {"id": [2], "more": [1]}, "no column 'more'"),
         ("b.parquet", {"id": pa.array([2], pa.uint32())}, "unsigned"),
         ("b.parquet", {"id": [None]}, "nothing but nulls"),

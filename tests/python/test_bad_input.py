@@ -91,8 +91,10 @@ def test_a_failed_stream_never_seems_complete(orders):
             read()
 
 
-@pytest.mark.parametrize("file_format", ["ORC", "AVRO"])
-def test_other_file_formats_are_refused_when_needed(file_format, orders):
+@pytest.mark.parametrize(
+    ("file_format", "error"), [("LANCE", UnsupportedError), ("ORC", OSError), ("AVRO", OSError)]
+)
+def test_a_file_of_another_format_than_stated_is_refused_when_needed(file_format, error, orders):
     path = path_of(manifests_of(orders)[0])
     with path.open("rb") as file:
         reader = fastavro.reader(file)
@@ -101,7 +103,7 @@ def test_other_file_formats_are_refused_when_needed(file_format, orders):
     header = {key: value for key, value in reader.metadata.items() if not key.startswith("avro.")}
     with path.open("wb") as file:
         fastavro.writer(file, json.loads(reader.metadata["avro.schema"]), entries, metadata=header)
-    with pytest.raises(UnsupportedError, match=f"(?i){file_format}"):
+    with pytest.raises(error, match=r"\.parquet"):
         orders.scan().to_arrow()
     assert orders.scan("id >= 100 AND id < 200").to_arrow().num_rows == 100
 

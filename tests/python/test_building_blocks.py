@@ -152,6 +152,31 @@ def test_files_are_swapped_by_hand(orders, their_catalog):
     assert ids_in(their_catalog.load_table("shop.orders")) == [0, 1, *range(100, 300)]
 
 
+def test_a_predicate_and_new_files_make_one_snapshot(orders):
+    files = _dataframe_to_data_files(orders.metadata, pa.table({"id": [900]}), orders.io)
+    with orders.transaction() as change, change.update_snapshot(branch=None).overwrite() as update:
+        update.delete_by_predicate(parse("id > 0"))
+        update.append_data_file(next(files))
+    assert len(orders.snapshots()) == 4
+    assert ids_in(orders, snapshot_id=orders.snapshots()[-1].snapshot_id) == [0, 900]
+
+
+def test_a_file_must_name_its_spec_once_that_has_changed(catalog):
+    rows = pa.table({"id": [1], "p": ["a"], "q": ["b"]})
+    table = catalog.create_table("shop.t", rows.schema)
+    table.update_spec().add_identity("p").commit()
+    [file] = _dataframe_to_data_files(table.metadata, rows, table.io)
+    file.spec_id = None
+    catalog.load_table("shop.t").update_spec().remove_field("p").add_identity("q").commit()
+    with table.transaction() as change:
+        update = change.update_snapshot().fast_append().append_data_file(file)
+        with pytest.raises(CommitFailedException, match="spec_id"):
+            update.commit()
+        file.spec_id = table.spec().spec_id
+        update.commit()
+    assert ids_in(table, row_filter="q = 'b'") == [1]
+
+
 def test_commit_table_obeys_its_requirements(catalog, orders):
     first, *_, last = (snapshot.snapshot_id for snapshot in orders.snapshots())
     updates = [SetPropertiesUpdate(updates={"a": "b"})]

@@ -49,6 +49,8 @@ def random_predicate(random, col, depth=2):
     column, (value, other) = col(name), random.choices(VALUES[name], k=2)
     if name == "n" and random.random() < 0.3:
         value, other = value + 0.5, other + 0.5
+    if name == "real" and random.random() < 0.3:
+        value = 0
     tests = [column == value, column != value, column.is_null(), column < value, column >= value]
     if name in ("n", "text", "day") and not isinstance(value, float):
         tests.append(column.is_in([value, other]))
@@ -77,6 +79,16 @@ def test_daft_gets_the_rows_that_it_would_choose_itself(mixed):
             for source in (table.to_daft(), daft.from_arrow(rows))
         )
         assert ours == theirs, test
+
+
+def test_daft_keeps_its_own_meaning_of_mixed_types_and_structs(catalog):
+    noon = datetime(2025, 3, 1, 12)
+    rows = pa.table({"at": [noon], "day": [noon.date()], "n": [2**53 + 1], "s": [{"x": 1}]})
+    table = catalog.create_table("shop.t", rows.schema)
+    table.append(rows)
+    at, day, n, struct = map(daft.col, rows.column_names)
+    for test in at <= noon.date(), day == noon, n == 2.0**53, (struct["x"] == 1) & (n > 0):
+        assert table.to_daft().where(test).count_rows() == 1, test
 
 
 def test_a_limit_keeps_its_place_before_or_after_a_filter(orders):

@@ -167,7 +167,7 @@ class TableFileIO(PyArrowFileIO):
     def __getattr__(self, name: str) -> Any:
         if name != "properties":
             raise AttributeError(name)
-        return self._storage.properties_for(self._location)
+        return self._storage.properties_for(self._location.rstrip("/") + "/")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PyArrowFileIO, (self.properties,)

@@ -100,7 +100,7 @@ class ManifestWriter(_Writer):
         self._partition_type = spec.partition_type(schema)
 
     def add_entry(self, entry: ManifestEntry) -> ManifestWriter:
-        file = entry.data_file._for_core(lambda _: self._partition_type)
+        file = entry.data_file._for_core(self._partition_type)
         file["spec_id"] = self._spec.spec_id
         self._add(entry._members() | {"status": int(entry.status), "data_file": file})
         return self

@@ -130,9 +130,8 @@ class DataFile(_NamedRecord):
             vars(self).update(vars(DataFile._from_core(self._task.file())) | vars(self))
             return vars(self)[name]
 
-    def _for_core(self, partition_type: Callable[[int | None], StructType]) -> dict[str, Any]:
-        """`partition_type` gives that of a spec, or of the default one for None."""
-        fields, values = partition_type(self.spec_id).fields, list(self.partition or ())
+    def _for_core(self, partition_type: StructType) -> dict[str, Any]:
+        fields, values = partition_type.fields, list(self.partition or ())
         if len(values) != len(fields):
             raise InvalidError(
                 f"{self.file_path} has {len(values)} partition values, not {len(fields)}"

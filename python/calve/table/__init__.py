@@ -6,7 +6,7 @@ import os
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -219,6 +219,12 @@ class Table(_Changeable):
         return IncrementalAppendScan(self.metadata, self.io, *chosen, limit).update(
             _access=self._access(), _appended_since=(from_snapshot_id_exclusive, False)
         )
+
+    def changes(
+        self, since: int | str | datetime, until: int | str | datetime = MAIN_BRANCH
+    ) -> pa.RecordBatchReader:
+        """Gives the rows that differ between two snapshots, as `calve changes` does."""
+        return _arrow.batch_reader(self._native.changes(str(since), str(until)))
 
     def to_polars(self) -> pl.LazyFrame:
         """Reads nothing until the frame is collected, and then only what the query needs."""

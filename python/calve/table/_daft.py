@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
 
 import daft
@@ -26,6 +28,22 @@ _COMPARISONS = {
     "less_than_or_equal": ("lt-eq", "gt-eq"),
     "greater_than": ("gt", "lt"),
     "greater_than_or_equal": ("gt-eq", "lt-eq"),
+}
+
+
+# With any other literal, Daft casts one side, while calve compares exactly. Python gets a timestamp
+# without its nanoseconds.
+_EXACT_TYPES: dict[str, tuple[type, ...]] = {
+    "boolean": (bool,),
+    "int": (int,),
+    "long": (int,),
+    "double": (int, float),
+    "decimal": (Decimal,),
+    "date": (date,),
+    "timestamp": (datetime,),
+    "timestamptz": (datetime,),
+    "string": (str,),
+    "binary": (bytes,),
 }
 
 
@@ -64,8 +82,7 @@ class _Translator(ExpressionVisitor[Any]):
             raise TypeError
         if name in ("is_null", "not_null"):
             return _logic.predicate_of(name.replace("_", "-"), column.name, [])
-        # Python gets a timestamp without its nanoseconds, and Daft compares a float as a double.
-        if not isinstance(values, list) or str(self._type_of(column)).endswith(("_ns", "float")):
+        if not isinstance(values, list) or not all(self._is_exact(column, v) for v in values):
             raise TypeError
         if name == "is_in":
             return In(column, values)
@@ -78,8 +95,20 @@ class _Translator(ExpressionVisitor[Any]):
             raise TypeError
         return _logic.predicate_of(_COMPARISONS[name][is_mirrored], column.name, values)
 
-    def _type_of(self, column: Reference) -> object:
-        return self._scan.table_metadata.schema().find_type(column.name)
+    def _is_exact(self, column: Reference, value: Any) -> bool:
+        kind = str(self._scan.table_metadata.schema().find_type(column.name)).partition("(")[0]
+        if isinstance(value, datetime) and (value.tzinfo is None) != (kind == "timestamp"):
+            return False
+        # Daft tells -0.0 from 0.0.
+        return type(value) in _EXACT_TYPES.get(kind, ()) and (
+            kind != "double" or 0 < abs(value) < 2**53
+        )
+
+    def visit(self, expr: Any) -> Any:
+        try:
+            return super().visit(expr)
+        except ValueError:  # Daft cannot take some expressions apart, such as a struct's field.
+            return None
 
     def visit_list(self, items: list[Any]) -> Any:
         values = [self.visit(each) for each in items]
@@ -123,8 +152,9 @@ class ScanSource(DataSource):
         if pushdowns.filters is not None:
             test = _Translator(scan).visit(pushdowns.filters)
             scan = scan.filter(test) if isinstance(test, BooleanExpression) else scan
-        if pushdowns.columns:
-            scan = scan.select(*pushdowns.columns, *pushdowns.filter_required_column_names())
+        with suppress(ValueError):  # As in `visit`. All columns are read then.
+            if pushdowns.columns:
+                scan = scan.select(*pushdowns.columns, *pushdowns.filter_required_column_names())
         shared, schema, plan = scan._share()
         for _, tasks in plan.split(1 + plan.stored_bytes // STORED_BYTES_PER_TASK):
             yield _Task(shared, tasks, daft.Schema.from_pyarrow_schema(schema))

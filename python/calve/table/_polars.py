@@ -120,7 +120,7 @@ def lazy_frame(scan: DataScan) -> pl.LazyFrame:
             rows = rows if predicate is None else rows.filter(predicate)
             yield rows.select(columns) if columns else rows
 
-    schema = pl.DataFrame(scan.projection().as_arrow().empty_table()).schema
+    schema = pl.DataFrame(scan._no_rows()).schema
     return register_io_source(read, schema=schema)
 
 

@@ -73,11 +73,14 @@ class DataScan:
             self._appended_since,
         )
 
+    def _no_rows(self) -> pa.Table:
+        return read_all(_core.no_rows(self._bind().columns_json()))
+
     def _share(self) -> tuple[str, pa.Schema, _core.SharedPlan]:
         """Plans the scan for other processes to read."""
         scan = self._bind()
         shared = scan.to_json(*self._access or (_as_settings(self.io.properties), False))
-        return shared, read_all(_core.no_rows(scan.columns_json())).schema, scan.shared_plan()
+        return shared, self._no_rows().schema, scan.shared_plan()
 
     def update(self, **overrides: Any) -> Self:
         scan = copy(self)
@@ -143,7 +146,7 @@ class DataScan:
         reader = batch_reader(self._bind().stream())
         if not dictionary_columns:
             return reader
-        schema = _with_dictionaries(reader.schema.empty_table(), dictionary_columns).schema
+        schema = _with_dictionaries(self._no_rows(), dictionary_columns).schema
         encoded = map(lambda batch: _with_dictionaries(batch, dictionary_columns), reader)  # noqa: C417
         return pa.RecordBatchReader.from_batches(schema, encoded)
 

@@ -93,14 +93,12 @@ class TableMetadata(IcebergBaseModel):
         return self._native.attached(identifier, location, _files.storage_of(io))
 
     def _file_for_core(self, file: DataFile) -> dict[str, Any]:
-        return file._for_core(lambda spec_id: self._partition_types[spec_id])
+        spec_id = self.default_spec_id if file.spec_id is None else file.spec_id
+        return file._for_core(self._partition_types[spec_id]) | {"spec_id": spec_id}
 
     @cached_property
-    def _partition_types(self) -> dict[int | None, StructType]:
-        types: dict[int | None, StructType] = {
-            spec.spec_id: spec.partition_type(self.schema()) for spec in self.partition_specs
-        }
-        return types | {None: types[self.default_spec_id]}
+    def _partition_types(self) -> dict[int, StructType]:
+        return {spec.spec_id: spec.partition_type(self.schema()) for spec in self.partition_specs}
 
     @cached_property
     def _snapshots_by_id(self) -> dict[int | None, Snapshot]:

@@ -12,7 +12,6 @@ namespace calve::inline format::avro {
 namespace {
 
 constexpr std::string_view kMagic = "Obj\x01";
-constexpr size_t kSyncBytes = 16;
 constexpr size_t kBlockBytes = 256 * kKiB;
 
 class SchemaParser {
@@ -218,9 +217,9 @@ Reader::Reader(std::string_view bytes) {
   schema_ = last->second;
 }
 
-void Reader::ForEach(const std::function<void(Decoder&)>& read) const {
+void Reader::ForEachIn(std::string_view blocks, const std::function<void(Decoder&)>& read) const {
   const std::string codec = GetText(metadata_, "avro.codec", "null");
-  ByteReader in(blocks_);
+  ByteReader in(blocks);
   while (!in.rest().empty()) {
     const int64_t records = in.ZigZag();
     const std::string block = Unpack(codec, in.Take(in.ZigZag()));

@@ -108,6 +108,8 @@ class Decoder : public ByteReader {
   [[noreturn]] static void Mismatch();
 };
 
+constexpr size_t kSyncBytes = 16;
+
 // A file is a header with the schema, and then compressed blocks of records.
 class Reader {
  public:
@@ -118,7 +120,10 @@ class Reader {
   const Properties& metadata() const { return metadata_; }
 
   // Calls `read` once for each record, which it must consume.
-  void ForEach(const std::function<void(Decoder&)>& read) const;
+  void ForEach(const std::function<void(Decoder&)>& read) const { ForEachIn(blocks_, read); }
+  // For a file that is read in parts: what follows the header in `bytes`, and some whole blocks.
+  std::string_view blocks() const { return blocks_; }
+  void ForEachIn(std::string_view blocks, const std::function<void(Decoder&)>& read) const;
 
  private:
   Properties metadata_;

@@ -4,7 +4,7 @@
 #include <unordered_set>
 
 #include "base/threads/threads.h"
-#include "input/csv/cells.h"
+
 #include "input/file_table.h"
 #include "input/parquet/folder.h"
 #include "storage/location.h"
@@ -34,10 +34,12 @@ std::map<int, Value> ValuesInPath(const std::string& location, const TableMetada
     if (column == nullptr && is_below_folder)
       Fail(kInvalid, "the table has no column for the value of '{}' in its directory", name);
     if (column == nullptr || !column->type.IsScalar()) continue;
-    const Value value = text ? ParseCell(*text, column->type, {}) : Value();
-    if (text && IsNull(value) && *text != "null")
-      Fail(kInvalid, "its directory's value for '{}' is no {}", name, ToString(column->type));
-    values[column->id] = value;
+    const std::optional<Value> value = ValueOfDirectory(text, column->type);
+    if (!value && text != "null") {
+      Fail(kInvalid, "its directory has '{}' for column '{}', which is of type {}",
+           text.value_or(""), name, ToString(column->type));
+    }
+    values[column->id] = value.value_or(Value());
   }
   return values;
 }
@@ -108,17 +110,19 @@ class AddFiles {
     checked_for_ = table.metadata;
   }
 
-  // A file that a compaction has replaced counts too, since its rows are still in the table.
+  // A file that was rewritten counts too, since some or all of its rows are still in the table.
   void RefuseDuplicates(const Table& table) {
     const Snapshot* head = table::HeadOf(*table.metadata, options_.snapshot.branch);
     std::vector<std::pair<ManifestFile, bool>> searches;  // True for the deleted entries.
     for (const Snapshot* snapshot : table.metadata->Ancestry(head)) {
-      const bool compacts = GetText(snapshot->Summary(), "operation") == "replace";
-      if (!compacts && snapshot != head) continue;
+      const Properties summary = snapshot->Summary();
+      const bool rewrites = GetText(summary, "added-data-files", "0") != "0" &&
+                            GetText(summary, "deleted-data-files", "0") != "0";
+      if (!rewrites && snapshot != head) continue;
       for (ManifestFile& manifest :
            table::ReadManifestList(table, *snapshot, table::IfMaybeTruncated::kFail)) {
         if (manifest.holds_deletes) continue;
-        if (compacts && manifest.added_snapshot_id == snapshot->id && manifest.deleted.files != 0)
+        if (rewrites && manifest.added_snapshot_id == snapshot->id && manifest.deleted.files != 0)
           searches.emplace_back(manifest, true);
         if (snapshot == head && !cleared_.contains(manifest.path))
           searches.emplace_back(std::move(manifest), false);
@@ -127,12 +131,15 @@ class AddFiles {
     const auto is_given = [&](const DataFile& file) { return index_.Has(file.path); };
     ConcurrentFor(searches.size(), storage::ThreadsFor(table.metadata->location), [&](size_t i) {
       const auto& [manifest, of_deleted] = searches[i];
+      std::string found;
       table::ReadManifest(table, manifest, {.keep = is_given, .with_deleted = of_deleted},
                           [&](ManifestEntry&& entry) {
-                            if ((entry.status == EntryStatus::kDeleted) != of_deleted) return;
-                            Fail(kInvalid, "table '{}' has {}{} already", table.name.ToString(),
-                                 of_deleted ? "the compacted rows of " : "", entry.file.path);
+                            if ((entry.status == EntryStatus::kDeleted) == of_deleted)
+                              found = entry.file.path;
                           });
+      if (found.empty()) return;
+      Fail(kInvalid, "table '{}' has {}{} already; name only the files or directories that are new",
+           table.name.ToString(), of_deleted ? "rewritten " : "", found);
     });
     for (const auto& [manifest, of_deleted] : searches) {
       if (!of_deleted) cleared_.insert(manifest.path);

@@ -25,6 +25,52 @@ void RefuseTableFormats(const std::string& directory, const std::string& name) {
     Fail(kInvalid, "{} has the metadata of an Iceberg table; use calve register", directory);
 }
 
+bool IsHidden(std::string_view name) {
+  return name.starts_with('.') || (name.starts_with('_') && !Contains(name, '='));
+}
+
+void RefuseTableAt(const std::string& directory, Storage& storage) {
+  for (const char* prefix : {"_", "."}) {
+    for (const storage::DirectoryEntry& entry :
+         storage.List(directory.empty() ? "." : directory, prefix))
+      RefuseTableFormats(directory, entry.name);
+  }
+}
+
+// A partition's directory is part of whatever table lies above it.
+void RefuseTableAbove(std::string directory, Storage& storage) {
+  while (directory.ends_with('/')) directory.pop_back();
+  bool is_partition = false;
+  for (; Contains(storage::BaseName(directory), '='); is_partition = true)
+    directory.resize(Contains(directory, '/') ? directory.rfind('/') : 0);
+  try {
+    if (is_partition) RefuseTableAt(directory, storage);
+  } catch (const Error& error) {
+    if (error.kind() != kDenied) throw;
+  }
+}
+
+// Treats what the wildcards of a pattern pass through as a folder's listing would.
+storage::SourceFiles MatchPattern(const std::string& pattern,
+                                  const std::shared_ptr<Storage>& storage) {
+  storage::SourceFiles files = storage::FindFiles(pattern, storage);
+  if (files[0].name == pattern) return files;
+  const size_t fixed = pattern.rfind('/', pattern.find_first_of("*?[")) + 1;
+  std::set<std::string> directories = {pattern.substr(0, fixed)};
+  std::erase_if(files, [&](const storage::SourceFile& file) {
+    if (std::ranges::any_of(Split(file.name.substr(fixed), '/'), IsHidden)) return true;
+    for (size_t end = fixed; (end = file.name.find('/', end)) != std::string::npos; ++end)
+      directories.insert(file.name.substr(0, end));
+    return false;
+  });
+  if (files.empty()) Fail(kNoSuchFile, "only hidden files match {}", pattern);
+  RefuseTableAbove(pattern.substr(0, fixed), *storage);
+  const Strings all(directories.begin(), directories.end());
+  ConcurrentFor(all.size(), storage::ThreadsFor(pattern),
+                [&](size_t i) { RefuseTableAt(all[i], *storage); });
+  return files;
+}
+
 storage::SourceFiles ListFolder(const std::string& folder,
                                 const std::shared_ptr<Storage>& storage) {
   constexpr int kMostLevels = 32;  // Links between directories can form a circle.
@@ -40,7 +86,7 @@ storage::SourceFiles ListFolder(const std::string& folder,
       for (const storage::DirectoryEntry& entry : entries) {
         const std::string& name = entry.name;
         RefuseTableFormats(directories[i], name);
-        if (name.starts_with('.') || (name.starts_with('_') && !Contains(name, '='))) continue;
+        if (IsHidden(name)) continue;
         const std::string location = storage::Child(directories[i], name);
         if (entry.is_directory)
           level.push_back(location);
@@ -64,12 +110,16 @@ bool IsParquet(const storage::SourceFile& file) {
 
 storage::SourceFiles FindParquetFiles(const std::string& location,
                                       const std::shared_ptr<Storage>& storage, Runtime& runtime) {
+  if (location.starts_with("~/"))
+    return FindParquetFiles(storage::Child(GetVariable("HOME"), location.substr(2)), storage,
+                            runtime);
   std::error_code ignored;
   const bool may_be_folder = !storage::IsLocal(location) ||
                              std::filesystem::is_directory(storage::PathPart(location), ignored);
   storage::SourceFiles all = may_be_folder ? ListFolder(location, storage) : storage::SourceFiles();
   if (all.empty() && !(may_be_folder && (storage::IsLocal(location) || location.ends_with('/'))))
-    return storage::FindFiles(location, storage);
+    return MatchPattern(location, storage);
+  RefuseTableAbove(location, *storage);
   std::vector<uint8_t> is_parquet(all.size());
   ConcurrentFor(all.size(), storage::ThreadsFor(location),
                 [&](size_t i) { is_parquet[i] = uint8_t{IsParquet(all[i])}; });

@@ -74,6 +74,13 @@ bool IsUtf8(const arrow::ArrayData& column) {
   return simdjson::validate_utf8(all);
 }
 
+Column ValuesOf(const parquet::RangeIndex& index, int64_t first_row, int64_t rows) {
+  columns::ColumnBuilder builder({.type = Primitive(kLong)});
+  for (int64_t row = first_row; row < first_row + rows; ++row)
+    builder.AddNumber(static_cast<int64_t>(index.start + (Int128{row} * index.step)));
+  return builder.Finish();
+}
+
 }  // namespace
 
 ParquetFile::ParquetFile(const storage::SourceFile& file, bool binary_as_string,
@@ -81,10 +88,13 @@ ParquetFile::ParquetFile(const storage::SourceFile& file, bool binary_as_string,
     : name_(file.name), source_(WithParseContext(name_, [&] {
         return std::make_unique<parquet::StoredFile>(file.open());
       })) {
-  for (const parquet::StoredField& stored : source_->root().children)
+  for (const parquet::StoredField& stored : source_->schema().root().children)
     columns_.push_back(Describe(stored, binary_as_string));
   if (const auto original = source_->footer().OriginalSchema())
     NoteOriginalTypes(columns_, original->fields());
+  index_ = WithParseContext(name_, [&] { return parquet::NamedRangeIndexOf(source_->footer()); });
+  if (index_)
+    columns_.push_back({.id = kPositionColumnId, .name = index_->name, .type = Primitive(kLong)});
   if (columns == nullptr) ChooseTypes(columns_);
   if (columns != nullptr) columns_ = *columns;
 }
@@ -214,9 +224,13 @@ void ParquetFile::Read(int row_group, const Fields& wanted,
   for (int64_t row = 0; row < rows; row += step) {
     CheckInterrupt();
     Batch batch{.rows = std::min(step, rows - row)};
-    for (size_t i = 0; i < wanted.size(); ++i)
-      batch.columns.push_back(Decode(
-          WithParseContext(name_, [&] { return readers[i].Read(row, batch.rows); }), wanted[i]));
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      const Column stored =
+          index_ && wanted[i].id == kPositionColumnId
+              ? ValuesOf(*index_, source_->footer().FirstRow(row_group) + row, batch.rows)
+              : WithParseContext(name_, [&] { return readers[i].Read(row, batch.rows); });
+      batch.columns.push_back(Decode(stored, wanted[i]));
+    }
     emit(std::move(batch));
   }
 }

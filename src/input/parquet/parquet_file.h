@@ -3,6 +3,7 @@
 #include <map>
 
 #include "parquet/read/field_reader.h"
+#include "parquet/read/pandas_index.h"
 #include "storage/source_files.h"
 
 namespace calve::input {
@@ -40,6 +41,7 @@ class ParquetFile {
   std::string name_;
   std::unique_ptr<parquet::StoredFile> source_;
   std::map<int, Encoded> encoded_;  // By field id.
+  std::optional<parquet::RangeIndex> index_;
   Fields columns_;
 };
 

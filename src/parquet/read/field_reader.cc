@@ -1,7 +1,6 @@
 #include "parquet/read/field_reader.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "base/arrow_status.h"
 #include "columns/arrow_types.h"
@@ -9,52 +8,6 @@
 
 namespace calve::parquet {
 namespace {
-
-// Assigns field ids by name. A partition's value takes precedence over a column found by name.
-void ApplyMapping(StoredField& parent, const NameMapping& mapping,
-                  const std::map<int, Value>& constants) {
-  std::unordered_map<std::string_view, const MappedField*> by_name;
-  for (const MappedField& mapped : mapping) {
-    for (const std::string& name : mapped.names) by_name.emplace(name, &mapped);
-  }
-  for (StoredField& field : parent.children) {
-    if (parent.nesting == TypeId::kList) field.name = "element";
-    if (parent.nesting == TypeId::kMap)
-      field.name = &field == parent.children.data() ? "key" : "value";
-    if (!by_name.contains(field.name)) continue;
-    const MappedField& mapped = *by_name.at(field.name);
-    if (mapped.id && !constants.contains(*mapped.id)) field.id = mapped.id;
-    ApplyMapping(field, mapped.fields, constants);
-  }
-}
-
-void NumberFields(StoredField& parent, int& last_id) {
-  for (StoredField& field : parent.children) {
-    field.id = ++last_id;
-    NumberFields(field, last_id);
-  }
-}
-
-void SortById(StoredField& field) {
-  if (field.nesting == TypeId::kStruct)
-    std::ranges::stable_sort(field.children, {}, &StoredField::id);
-  for (StoredField& child : field.children) SortById(child);
-}
-
-const StoredField* FindChild(const StoredField& parent, int id) {
-  const auto found =
-      std::ranges::lower_bound(parent.children, std::optional(id), {}, &StoredField::id);
-  return found != parent.children.end() && found->id == id ? &*found : nullptr;
-}
-
-const StoredField* FindInStructs(const StoredField& field, int id) {
-  if (field.id == id) return &field;
-  if (field.nesting != TypeId::kStruct) return nullptr;
-  for (const StoredField& child : field.children) {
-    if (const StoredField* found = FindInStructs(child, id)) return found;
-  }
-  return nullptr;
-}
 
 // Returns some type that the column can be read as, for when only its levels matter.
 Type TypeFor(const StoredColumn& column) {
@@ -180,57 +133,32 @@ StoredFile::StoredFile(std::shared_ptr<storage::InputFile> file, const NameMappi
                        std::map<int, Value> constants)
     : file_(std::move(file)),
       footer_(*file_),
-      constants_(std::move(constants)),
-      root_{.nesting = TypeId::kStruct, .children = footer_.fields()} {
-  const auto has_id = [](const StoredField& field) { return field.id.has_value(); };
-  if (std::ranges::none_of(root_.children, has_id)) {
-    if (mapping == nullptr) {
-      Fail(kUnsupported,
-           "it has no field ids, and the table has no schema.name-mapping.default to find its "
-           "columns by");
-    }
-    ApplyMapping(root_, *mapping, constants_);
-  }
-  SortById(root_);
-}
+      schema_(footer_.fields(), mapping, std::move(constants)) {}
 
 StoredFile::StoredFile(std::shared_ptr<storage::InputFile> file)
-    : file_(std::move(file)),
-      footer_(*file_),
-      root_{.nesting = TypeId::kStruct, .children = footer_.fields()} {
-  int last_id = 0;
-  NumberFields(root_, last_id);
-}
-
-const StoredField* StoredFile::Find(int id) const { return FindInStructs(root_, id); }
+    : file_(std::move(file)), footer_(*file_), schema_(footer_.fields()) {}
 
 FieldReader::FieldReader(const StoredFile& stored_file, int row_group, const Field& field,
                          bool is_compact)
-    : FieldReader(stored_file, row_group, field, FindChild(stored_file.root(), field.id), {},
+    : FieldReader(stored_file, row_group, field, stored_file.schema().root().Child(field.id), {},
                   is_compact) {}
 
 FieldReader::FieldReader(const StoredFile& stored_file, int row_group, const Field& field,
                          const StoredField* stored, LevelInfo around, bool is_compact)
     : type_(columns::ToArrow(field.type)), levels_(around) {
   if (stored == nullptr || field.type.id == TypeId::kUnknown) {
-    const bool is_given = stored_file.constants().contains(field.id);
-    if (field.required && !is_given && field.initial_default.empty() &&
-        field.id != kPositionColumnId)
-      Fail(kCorrupt, "it lacks the required column '{}'", field.name);
-    constant_ = is_given ? columns::ColumnOf(stored_file.constants().at(field.id), field.type)
-                         : columns::DefaultOf(field, &Field::initial_default);
+    const Value* constant = stored_file.schema().ConstantFor(field);
+    constant_ = constant != nullptr ? columns::ColumnOf(*constant, field.type)
+                                    : columns::DefaultOf(field, &Field::initial_default);
     return;
   }
   kind_ = stored->nesting;
   levels_.definition = stored->definition;
-  if (kind_ != (field.type.IsNested() ? std::optional(field.type.id) : std::nullopt)) {
-    Fail(kCorrupt, "it stores column '{}' as a type that is not {}", field.name,
-         ToString(field.type));
-  }
+  stored->CheckNesting(field);
   const bool is_struct = kind_ == TypeId::kStruct;
   for (const Field& child : field.type.fields) {
     const StoredField* match =
-        is_struct ? FindChild(*stored, child.id) : &stored->children[children_.size()];
+        is_struct ? stored->Child(child.id) : &stored->children[children_.size()];
     children_.push_back(
         FieldReader(stored_file, row_group, child, match, is_struct ? levels_ : levels_.Items()));
   }

@@ -13,25 +13,20 @@ namespace calve::parquet {
 // An open Parquet file, whose fields are found by their Iceberg field ids.
 class StoredFile {
  public:
-  // `constants` are the values of columns that the file need not have, from its partition.
+  // The two constructors are those of StoredSchema.
   StoredFile(std::shared_ptr<storage::InputFile> file, const NameMapping* mapping,
              std::map<int, Value> constants);
-  // Opens a file that belongs to no table. Its fields are numbered in order, ignoring their ids.
+
   explicit StoredFile(std::shared_ptr<storage::InputFile> file);
 
   storage::InputFile& file() const { return *file_; }
   const Footer& footer() const { return footer_; }
-  const std::map<int, Value>& constants() const { return constants_; }
-  // The fields of each struct are in the order of their ids.
-  const StoredField& root() const { return root_; }
-  // Returns the field with this id, or nullptr. It does not look inside lists or maps.
-  const StoredField* Find(int id) const;
+  const columns::StoredSchema& schema() const { return schema_; }
 
  private:
   std::shared_ptr<storage::InputFile> file_;
   Footer footer_;
-  std::map<int, Value> constants_;
-  StoredField root_;
+  columns::StoredSchema schema_;
 };
 
 // Locates a field's slots (the elements of its Arrow array) in the levels of any leaf beneath it.

@@ -251,6 +251,11 @@ std::shared_ptr<arrow::Schema> Footer::OriginalSchema() const {
   return status.ok() ? schema : nullptr;
 }
 
+std::string Footer::NoteOf(std::string_view key) const {
+  const auto& notes = metadata_->key_value_metadata();
+  return notes ? notes->Get(key).ValueOr("") : "";
+}
+
 Type Footer::TypeOf(int index) const {
   using enum TypeId;
   const StoredColumn& column = columns_[index];
@@ -312,6 +317,12 @@ StoredBounds Footer::ChunkBounds(int row_group, int column) const {
   bounds.may_have_nulls = bounds.nulls != 0;
   bounds.only_nulls = bounds.nulls == chunk->num_values();
   return bounds;
+}
+
+std::optional<int64_t> Footer::BloomFilterOffset(int row_group, int column) const {
+  const auto offset = metadata_->RowGroup(row_group)->ColumnChunk(column)->bloom_filter_offset();
+  CheckCounts({offset});
+  return offset > 0 ? offset : std::nullopt;
 }
 
 std::vector<StoredBounds> Footer::PageBounds(storage::InputFile& file, int row_group,

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/compression.h"
-#include "format/schema/schema.h"
+#include "columns/stored_schema.h"
 #include "parquet/format.h"
 #include "storage/storage.h"
 
@@ -20,16 +20,7 @@ class FileMetaData;
 
 namespace calve::parquet {
 
-// A field of a file's schema, with Parquet's several layouts of lists and maps normalized to one.
-struct StoredField {
-  std::string name;
-  std::optional<int> id;
-  std::optional<TypeId> nesting;  // kStruct, kList or kMap.
-  Level definition = 0;           // The field is not null from this definition level on.
-  int column = 0;                 // The index of its leaf column, or of the first beneath it.
-  std::vector<StoredField> children;
-  bool is_variant = false;
-};
+using columns::StoredField;
 
 struct StoredColumn {
   Physical physical;
@@ -75,6 +66,8 @@ class Footer {
   Type TypeOf(int column) const;
   // Returns the Arrow schema that the file was written from, or nullptr if it records none.
   std::shared_ptr<arrow::Schema> OriginalSchema() const;
+  // Returns what the writer has noted under this key, or "".
+  std::string NoteOf(std::string_view key) const;
   int row_groups() const { return static_cast<int>(first_rows_.size()) - 1; }
   // FirstRow(row_groups()) is the number of rows in the file.
   int64_t FirstRow(int row_group) const { return first_rows_[row_group]; }
@@ -82,6 +75,8 @@ class Footer {
 
   Chunk ChunkOf(int row_group, int column) const;
   StoredBounds ChunkBounds(int row_group, int column) const;
+  // Where the chunk's Bloom filter starts, if it has one.
+  std::optional<int64_t> BloomFilterOffset(int row_group, int column) const;
   // Empty if the file has no page index.
   std::vector<StoredBounds> PageBounds(storage::InputFile& file, int row_group, int column) const;
 

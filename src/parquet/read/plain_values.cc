@@ -174,8 +174,7 @@ PlainValues::PlainValues(const StoredColumn& stored, const Field& field, bool is
   std::tie(read_, width_) = narrow ? std::pair(narrow, 8) : Choose(stored, type_);
   const bool is_variable =
       (type_.id == kString || type_.id == kBinary) && physical_ >= Physical::kByteArray;
-  if (!read_ && !is_variable)
-    Fail(kCorrupt, "it stores column '{}' as a type that is not {}", field.name, ToString(type_));
+  if (!read_ && !is_variable) columns::FailOnStoredType(field);
 }
 
 void PlainValues::Skip(ByteReader& in, int64_t count) const {

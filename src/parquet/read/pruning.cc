@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "parquet/bloom_filter.h"
 #include "parquet/read/plain_values.h"
 #include "storage/location.h"
 
@@ -10,7 +11,7 @@ namespace calve::parquet {
 namespace {
 
 std::optional<int> ColumnOf(const StoredFile& stored_file, int id) {
-  const StoredField* field = stored_file.Find(id);
+  const StoredField* field = stored_file.schema().Find(id);
   // The lineage columns hold null for "inherited", which is not what a filter sees.
   if (field == nullptr || field->nesting || FindField(MetadataColumns(), id) != nullptr)
     return std::nullopt;
@@ -34,6 +35,40 @@ expr::Bounds Decode(const StoredBounds& stored, const StoredColumn& column, cons
   if (stored.lower) bounds.lower = values.Bound(*stored.lower);
   if (stored.upper) bounds.upper = values.Bound(*stored.upper);
   return bounds;
+}
+
+// Returns the only bytes that can stand for the value in the column, or nullopt if that is not
+// sure. Floating-point numbers have several zeros and NaNs.
+std::optional<std::string> PlainOf(const Value& value, const Type& type,
+                                   const StoredColumn& column) {
+  if (const auto* bytes = std::get_if<std::string>(&value))
+    return column.physical >= Physical::kByteArray ? std::optional(*bytes) : std::nullopt;
+  const auto* integer = std::get_if<int64_t>(&value);
+  const auto* unscaled = std::get_if<Int128>(&value);
+  if ((integer == nullptr && unscaled == nullptr) || column.scale.value_or(0) != type.scale ||
+      (type.IsTemporal() && column.nanos_per_tick != type.NanosPerTick()))
+    return std::nullopt;
+  const Int128 number = integer != nullptr ? *integer : *unscaled;
+  if (column.physical == Physical::kInt32 || column.physical == Physical::kInt64)
+    return std::string(BytesOf(number).substr(0, column.physical == Physical::kInt32 ? 4 : 8));
+  if (column.physical != Physical::kFixed || column.length > int{sizeof number})
+    return std::nullopt;
+  return BigEndianBytes(number, column.length);
+}
+
+bool BloomFilterRulesOut(const StoredFile& stored_file, int row_group, const Expr& predicate) {
+  const auto column =
+      predicate.op == expr::Op::kIn ? ColumnOf(stored_file, predicate.field_id) : std::nullopt;
+  if (!column) return false;
+  const auto offset = stored_file.footer().BloomFilterOffset(row_group, *column);
+  if (!offset) return false;
+  std::vector<uint64_t> hashes;
+  for (const Value& value : predicate.values) {
+    const auto plain = PlainOf(value, predicate.type, stored_file.footer().column(*column));
+    if (!plain) return false;
+    hashes.push_back(BloomHashOf(*plain));
+  }
+  return !MayHaveAny(stored_file.file(), *offset, hashes);
 }
 
 // Gives `visit` the header of each page of a column that does not repeat, until it returns false.
@@ -106,6 +141,10 @@ Candidates Prune(const StoredFile& stored_file, int row_group, const Expr& filte
   const Footer& footer = stored_file.footer();
   Expr residual = expr::Residual(filter, [&](const Expr& predicate) {
     return BoundsOf(stored_file, row_group, FieldOf(predicate), file);
+  });
+  residual = expr::Residual(residual, [&](const Expr& predicate) {
+    const bool may_match = !BloomFilterRulesOut(stored_file, row_group, predicate);
+    return expr::Bounds{.may_have_values = may_match, .may_have_nans = may_match};
   });
 
   // Pages of different columns end at different rows, so each stretch between two ends is judged.

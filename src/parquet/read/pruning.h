@@ -13,7 +13,8 @@ struct RowRange {
   int64_t end;
 };
 
-// The rows of a row group that statistics cannot rule out, and the filter still to apply to them.
+// The rows of a row group that statistics and Bloom filters cannot rule out, and the filter still
+// to apply to them.
 struct Candidates {
   Expr residual;
   std::vector<RowRange> ranges;

@@ -45,6 +45,8 @@ class TypedEncoder final : public ColumnEncoder {
                                                       : leaf.type.length) {
     if (!kIsBoolean && limits.dictionary_bytes > 0) dictionary_.emplace();
     dictionary_open_ = dictionary_.has_value();
+    if (!kIsBoolean && limits.bloom_filter.most_bytes > 0)
+      bloom_filter.emplace(limits.bloom_filter);
   }
 
   void Append(const arrow::ArrayData& column) override {
@@ -55,6 +57,7 @@ class TypedEncoder final : public ColumnEncoder {
       const std::span<const T> values = Collect(shredded);
       AddLevels(shredded);
       AddValues(values);
+      if (bloom_filter) AddTo(*bloom_filter, values);
       page_.rows += rows;
       page_.statistics.values += shredded.count;
       page_.statistics.nulls += shredded.count - std::ssize(values);
@@ -81,7 +84,8 @@ class TypedEncoder final : public ColumnEncoder {
 
   int64_t OpenMemory() const override {
     return plain_.capacity() + (indices_.capacity() * sizeof(uint32_t)) + definitions_.capacity() +
-           repetitions_.capacity() + (dictionary_ ? dictionary_->Memory() : 0);
+           repetitions_.capacity() + (dictionary_ ? dictionary_->Memory() : 0) +
+           (bloom_filter ? bloom_filter->Memory() : 0);
   }
 
  private:
@@ -147,6 +151,18 @@ class TypedEncoder final : public ColumnEncoder {
     if (!dictionary_used_ && before < kStepRows && indices_.size() >= kStepRows &&
         DictionaryIsUseless())
       DropDictionary();
+  }
+
+  void AddTo(BloomFilterWriter& filter, std::span<const T> values) const {
+    for (const T value : values) {
+      if constexpr (kIsBytes) {
+        filter.Add(value);
+      } else if constexpr (std::is_same_v<T, Int128>) {
+        filter.Add(BigEndianBytes(value, fixed_bytes_));
+      } else {
+        filter.Add(BytesOf(value));
+      }
+    }
   }
 
   // A dictionary is useless if nearly all values are distinct, or if they are keys that come in

@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/compression.h"
 #include "format/schema/value.h"
+#include "parquet/bloom_filter.h"
 #include "parquet/write/shred.h"
 
 namespace calve::parquet {
@@ -42,6 +44,7 @@ struct PageLimits {
   int64_t rows = 20'000;
   int64_t bytes = 4 * kMiB;  // Long values pack worse in smaller pages.
   int64_t dictionary_bytes = 2 * kMiB;
+  BloomLimits bloom_filter;
 };
 
 // Encodes one leaf of one row group: version 1 pages, plain or with a dictionary, which is what
@@ -60,6 +63,7 @@ class ColumnEncoder {
   virtual int64_t OpenMemory() const = 0;
 
   std::vector<Page> pages;
+  std::optional<BloomFilterWriter> bloom_filter;
 };
 
 }  // namespace calve::parquet

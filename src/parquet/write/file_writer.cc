@@ -47,7 +47,7 @@ bool FileWriter::Write(std::span<Batch>& batches, int64_t file_bytes) {
 
 void FileWriter::Encode(const Batches& batches, int64_t raw_bytes) {
   for (size_t i = encoders_.size(); i < layout_.leaves.size(); ++i) {
-    encoders_.push_back(ColumnEncoder::Make(layout_.leaves[i], layout_.page_limits));
+    encoders_.push_back(ColumnEncoder::Make(layout_.leaves[i], layout_.limits[i]));
   }
   // The largest columns go first, so that no core is left alone with a large one at the end.
   std::vector<std::pair<int64_t, size_t>> by_size;
@@ -115,6 +115,13 @@ void FileWriter::EndRowGroup() {
     for (const Page& page : encoders_[i]->pages) {
       Put(page.header);
       Put(page.body);
+    }
+  }
+  for (size_t i = 0; i < encoders_.size(); ++i) {
+    if (auto& filter = encoders_[i]->bloom_filter) {
+      const int64_t start = offset_;
+      Put(filter->Finish());
+      group.chunks[i].bloom_filter = {start, offset_ - start};
     }
   }
   encoders_.clear();

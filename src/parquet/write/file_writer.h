@@ -12,12 +12,13 @@ namespace calve::parquet {
 
 // The schema and settings that all files of one write share.
 struct FileLayout {
-  explicit FileLayout(Fields columns) : fields(std::move(columns)), leaves(LeavesOf(fields)) {}
+  explicit FileLayout(Fields columns)
+      : fields(std::move(columns)), leaves(LeavesOf(fields)), limits(leaves.size()) {}
 
   Fields fields;
   std::vector<Leaf> leaves;
+  std::vector<PageLimits> limits;  // For each leaf.
   Compression compression;
-  PageLimits page_limits;
   int64_t row_group_bytes = 128 * kMiB;
   int64_t row_group_rows = int64_t{1} << 20;
 };

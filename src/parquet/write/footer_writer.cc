@@ -207,6 +207,8 @@ class TailWriter {
     out_.List(13, counts, [&](const PageCount& count) {
       return [&] { out_.Field(1, count.type).Field(2, count.encoding).Field(3, count.pages); };
     });
+    if (const auto range = chunk.bloom_filter)
+      out_.Field(14, range->offset).Field(15, static_cast<int32_t>(range->size));
   }
 
   void WriteStatistics(const Statistics& statistics, const Type& type) {

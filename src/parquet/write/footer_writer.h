@@ -19,6 +19,7 @@ struct ChunkSummary {
   Statistics statistics;
   std::string column_index;  // Empty where NaN would make its bounds misleading.
   std::string offset_index;
+  std::optional<storage::ByteRange> bloom_filter;
 };
 
 struct RowGroupSummary {

@@ -51,7 +51,7 @@ const Named& SessionState::Find(const TableName& name) {
   Named found{.name = name, .table = transaction.Find(AddressOf(name))};
   const size_t dollar = name.name.rfind('$');
   const std::string suffix = dollar != std::string::npos ? Lower(name.name.substr(dollar + 1)) : "";
-  if (!found.table && inspect::IsMetadataTable(suffix)) {
+  if (!found.table && (suffix == "changes" || inspect::IsMetadataTable(suffix))) {
     found = Find({name.space, name.name.substr(0, dollar)});
     found.name.name += "$" + suffix;
     found.metadata_table = suffix;

@@ -15,6 +15,7 @@
 #include "sql/duckdb/catalog.h"
 #include "sql/duckdb/scan.h"
 #include "sql/duckdb/vectors.h"
+#include "table/read/changes.h"
 
 namespace calve::sql {
 namespace {
@@ -181,9 +182,15 @@ duck::unique_ptr<duck::CatalogEntry> TableEntry(SessionState& state,
     return EntryFor(state, schema, named.name.name, RelationOf(state, *named.table, at));
   state.statement.reads_metadata = true;
   state.options.transaction.RecordRead(*named.table, expr::Constant(true));
-  const TypedRows rows =
-      inspect::MetadataTable(*named.table, named.metadata_table,
-                             SnapshotAt(state.database.context(), *named.table->metadata, at));
+  const bool wants_changes = named.metadata_table == "changes";
+  if (wants_changes && !at)
+    Fail(kInvalid, "say since when, as in \"{}\" AT (VERSION => id) or AT (TIMESTAMP => time)",
+         named.name.name);
+  const table::ScanOptions chosen =
+      SnapshotAt(state.database.context(), *named.table->metadata, at);
+  const TypedRows rows = wants_changes
+                             ? table::ReadChanges(*named.table, chosen, {})
+                             : inspect::MetadataTable(*named.table, named.metadata_table, chosen);
   return EntryFor(state, schema, named.name.name, RelationOf(Repeatable(rows), rows.columns));
 }
 

@@ -12,6 +12,8 @@ namespace {
 class FileChanger {
  public:
   explicit FileChanger(FileChange wanted) : wanted_(std::move(wanted)) {
+    if (wanted_.filter && !wanted_.removed.empty())
+      Fail(kUnsupported, "one snapshot can remove either files or the rows that match a filter");
     FileSet paths;
     for (const DataFile& file : wanted_.added) {
       if (file.content != Content::kData) Fail(kUnsupported, "{} is a delete file", file.path);
@@ -27,6 +29,11 @@ class FileChanger {
            table.name.ToString());
     }
     if (!wanted_.removed.empty()) Remove(table);
+    if (const std::optional<Filter>& filter = wanted_.filter) {
+      delta_.RemoveWhere(
+          table, wanted_.branch,
+          expr::Bind(*filter, table.metadata->CurrentSchema().fields, wanted_.case_sensitive));
+    }
     Change change = ChangeBy(EmptyCommit(*table.metadata), table);
     delta_.ApplyTo(change);
     return change;

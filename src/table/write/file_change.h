@@ -1,5 +1,6 @@
 #pragma once
 
+#include "expr/expression.h"
 #include "table/commit/transaction.h"
 
 namespace calve::table {
@@ -8,6 +9,9 @@ namespace calve::table {
 struct FileChange {
   DataFiles added;
   Strings removed;  // By path.
+  // In place of `removed`, the rows to remove.
+  std::optional<Filter> filter;
+  bool case_sensitive = true;
   std::string branch{kMainBranch};
   // The version of the table from which the caller learned what the removed files hold.
   Table seen;

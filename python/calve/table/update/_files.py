@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import reduce
 from uuid import UUID, uuid4
 
 from calve import _core
-from calve.expressions import BooleanExpression
+from calve.exceptions import CommitFailedException
+from calve.expressions import AlwaysFalse, BooleanExpression, Or
 from calve.manifest import DataFile
+from calve.table.metadata import _metadata_of
 from calve.table.update import UpdateTableMetadata, _UpdateTarget, _write_options
 from calve.typedef import Properties
 
@@ -38,15 +41,8 @@ class FileChanges(UpdateTableMetadata):
         self._update = update
         self._added: list[DataFile] = []
         self._removed: list[str] = []
-        self._deletes: list[_core.WriteOptions] = []
-
-    def _options(
-        self, where: str | BooleanExpression = "true", case_sensitive: bool = True
-    ) -> _core.WriteOptions:
-        update = self._update
-        return _write_options(
-            _core.Write.OVERWRITE, update._summary, update._branch, where, case_sensitive
-        )
+        self._filters: list[BooleanExpression] = []
+        self._case_sensitive = True
 
     def append_data_file(self, data_file: DataFile) -> FileChanges:
         self._added.append(data_file)
@@ -59,12 +55,21 @@ class FileChanges(UpdateTableMetadata):
     def delete_by_predicate(
         self, predicate: BooleanExpression, case_sensitive: bool = True
     ) -> None:
-        self._deletes.append(self._options(predicate, case_sensitive))
+        self._filters.append(predicate)
+        self._case_sensitive = case_sensitive
 
     def commit(self) -> None:
-        added = [*map(self._transaction._latest_metadata()._file_for_core, self._added)]
+        update = self._update
+        where = reduce(Or, self._filters) if self._filters else AlwaysFalse()
+        mode = _core.Write.OVERWRITE if self._filters else _core.Write.APPEND
+        options = _write_options(mode, update._summary, update._branch, where, self._case_sensitive)
+        latest = self._transaction._latest_metadata()
+        has_new_spec = latest.default_spec_id != _metadata_of(update._seen).default_spec_id
+        if has_new_spec and any(file.spec_id is None for file in self._added):
+            raise CommitFailedException(
+                "the partition spec has changed, so each file needs a spec_id"
+            )
+        added = [*map(latest._file_for_core, self._added)]
         with self._transaction._core_transaction() as transaction:
-            for options in self._deletes:
-                transaction.delete(options)
-            transaction.change_files(added, self._removed, self._update._seen, self._options())
-        self._added, self._removed, self._deletes = [], [], []
+            transaction.change_files(added, self._removed, update._seen, options)
+        self._added, self._removed, self._filters = [], [], []

@@ -1,0 +1,170 @@
+#include "files/formats/rowwise.h"
+
+#include <simdjson.h>
+
+#include <deque>
+
+#include "base/arithmetic.h"
+#include "base/json.h"
+#include "columns/column.h"
+
+namespace calve::files {
+namespace {
+
+using columns::StoredField;
+using enum TypeId;
+
+// A few bytes of a file can stand for any number of values.
+constexpr int64_t kMostRowGroupBytes = 1024 * kMiB;
+
+class DecodedColumn final : public ColumnReader {
+ public:
+  explicit DecodedColumn(Column all) : all_(std::move(all)) {}
+
+  int64_t BytesPerRow() override {
+    return columns::BytesOfColumn(*all_, 0, all_->length) / std::max<int64_t>(all_->length, 1);
+  }
+  Column Read(int64_t first_row, int64_t rows) override { return all_->Slice(first_row, rows); }
+
+ private:
+  Column all_;
+};
+
+const StoredField* StoredPart(const StoredField& parent, const Field& part, size_t position) {
+  if (parent.nesting != kStruct) return &parent.children.at(position);
+  return part.type.id == kUnknown ? nullptr : parent.Child(part.id);
+}
+
+// A builder gives its field's write default to the rows that it is told nothing of. So this puts
+// there the values of the fields that the file lacks.
+void SetAbsentValues(Field& field, const StoredField* stored, const columns::StoredSchema& schema) {
+  if (stored == nullptr) {
+    const Value* constant = schema.ConstantFor(field);
+    field.write_default = field.initial_default;
+    if (constant != nullptr)
+      field.write_default = IsNull(*constant) ? "" : SerializeJson(ToJson(*constant, field.type));
+    return;
+  }
+  stored->CheckNesting(field);
+  field.write_default.clear();
+  for (size_t i = 0; Field& part : field.type.fields)
+    SetAbsentValues(part, StoredPart(*stored, part, i++), schema);
+}
+
+}  // namespace
+
+FieldSink::FieldSink(const Field& field, const StoredField& stored, columns::ColumnBuilder& builder,
+                     int64_t& room)
+    : field_(&field), column_(stored.column), builder_(&builder), room_(&room) {
+  for (size_t i = 0; i < field.type.fields.size(); ++i) {
+    if (const StoredField* part = StoredPart(stored, field.type.fields[i], i))
+      children_.emplace_back(field.type.fields[i], *part, builder.children()[i], room);
+  }
+  if (field.type.id == kMap) children_[0].is_key_ = true;
+  std::ranges::sort(children_, {}, &FieldSink::column);
+}
+
+void FieldSink::Charge(size_t bytes) {
+  *room_ -= static_cast<int64_t>(std::max(bytes, sizeof(int64_t)));
+  if (*room_ < 0)
+    Fail(kUnsupported, "a run of its rows takes more than {} MiB", kMostRowGroupBytes / kMiB);
+}
+
+void FieldSink::AddNull() {
+  if (is_key_) Fail(kCorrupt, "a map has a null key");
+  Charge(field_->type.length);
+  builder_->AddNull();
+}
+
+void FieldSink::AddBoolean(bool value) {
+  Require(field_->type.id == kBoolean);
+  Charge(0);
+  builder_->AddNumber(value);
+}
+
+void FieldSink::AddInRange(Int128 number) {
+  const Type& type = field_->type;
+  if (!InRange(number, type))
+    Fail(kUnsupported, "a value of column '{}' is beyond the range of {}", field_->name,
+         ToString(type));
+  Charge(0);
+  if (type.id == kDecimal) return builder_->AddNumber(number);
+  if (type.id == kInt || type.id == kDate) return builder_->AddNumber(static_cast<int32_t>(number));
+  builder_->AddNumber(static_cast<int64_t>(number));
+}
+
+void FieldSink::AddInteger(int64_t value) {
+  Require(field_->type.IsInteger() || field_->type.IsTemporal());
+  AddInRange(value);
+}
+
+void FieldSink::AddDecimal(Int128 unscaled, int scale) {
+  Require(field_->type.id == kDecimal && field_->type.scale == scale);
+  AddInRange(unscaled);
+}
+
+void FieldSink::AddNanos(Int128 nanos) {
+  Require(field_->type.IsTemporal());
+  AddInRange(FloorDivide<Int128>(nanos, field_->type.NanosPerTick()));
+}
+
+void FieldSink::AddFloating(double value, bool is_single) {
+  Require(field_->type.id == kDouble || (field_->type.id == kFloat && is_single));
+  Charge(0);
+  if (field_->type.id == kFloat) return builder_->AddNumber(static_cast<float>(value));
+  builder_->AddNumber(value);
+}
+
+void FieldSink::AddBytes(std::string_view bytes) {
+  const Type& type = field_->type;
+  Require(type.IsTextOrBytes() && (type.length == 0 || type.length == std::ssize(bytes)));
+  if (type.id == kString && !simdjson::validate_utf8(bytes))
+    Fail(kCorrupt, "column '{}' has text that is not UTF-8", field_->name);
+  Charge(bytes.size());
+  builder_->AddBytes(bytes);
+}
+
+void FieldSink::Begin() {
+  // The fields were told nothing of the rows in which their struct is null.
+  for (FieldSink& child : children_) {
+    if (field_->type.id == kStruct && child.builder_->size() < builder_->size())
+      child.builder_->Resize(builder_->size());
+  }
+}
+
+void FieldSink::End() {
+  Charge(0);
+  builder_->EndNested();
+}
+
+void RowwiseFile::AddRowGroup(int64_t rows) {
+  if (rows < 0) Fail(kCorrupt, "a part of it has {} rows", rows);
+  CheckCounts({rows, first_rows_.back()});
+  if (rows > kMostRowGroupBytes / 8)
+    Fail(kUnsupported, "a part of it has as many as {} rows", rows);
+  first_rows_.push_back(first_rows_.back() + rows);
+}
+
+OpenRowGroup RowwiseFile::Open(int row_group, const std::vector<WantedColumn>& columns) const {
+  int64_t room = kMostRowGroupBytes;
+  std::deque<Field> fields;
+  std::deque<columns::ColumnBuilder> builders;
+  std::vector<FieldSink> sinks;
+  for (const WantedColumn& wanted : columns) {
+    Field& field = fields.emplace_back(wanted.field);
+    const StoredField* stored = StoredPart(schema().root(), field, 0);
+    SetAbsentValues(field, stored, schema());
+    builders.emplace_back(field);
+    if (stored != nullptr) sinks.emplace_back(field, *stored, builders.back(), room);
+  }
+  std::ranges::sort(sinks, {}, &FieldSink::column);
+  if (!sinks.empty()) Decode(row_group, sinks);
+  OpenRowGroup open;
+  for (columns::ColumnBuilder& builder : builders) {
+    builder.Resize(Rows(row_group));
+    open.columns.push_back(std::make_unique<DecodedColumn>(builder.Finish()));
+  }
+  return open;
+}
+
+}  // namespace calve::files
