@@ -9,12 +9,8 @@ from bench.workload import OURS, Data, Input, Run, Workload
 ROWS = 100_000_000
 LOOKUPS = 10
 WITHOUT = "calve, no Bloom filter"
-# An odd factor gives each row number another id.
-ID = "((range::HUGEINT * 6364136223846793005) % 9223372036854775808)::BIGINT"
-
-
-def id_of(row: int) -> int:
-    return row * 6364136223846793005 % 2**63
+# The modulus is prime, so each row has another id.
+FACTOR, MODULUS = 67_956_438_361, 2**40 + 15
 
 
 def prepare(data: Data) -> Input:
@@ -27,7 +23,7 @@ def prepare(data: Data) -> Input:
                     CREATE TABLE bench.{name}_filter (id BIGINT, n BIGINT)
                       WITH ('write.parquet.bloom-filter-enabled.column.id' = '{enabled}');
                     INSERT INTO bench.{name}_filter
-                      SELECT {ID}, range FROM range({data.scaled(ROWS)})""",
+                      SELECT range * {FACTOR} % {MODULUS}, range FROM range({data.scaled(ROWS)})""",
                 catalog=directory,
             )
 
@@ -41,8 +37,10 @@ def find(name: str, run: Run) -> int:
     rows = Random(1).sample(range(max(LOOKUPS, round(ROWS * run.scale))), LOOKUPS)
     run.start_clock()
     table = open_table(run.input / "bench" / name)
-    return sum(len(table.scan(f"id = {id_of(row)}").to_arrow()) for row in rows)
+    return sum(len(table.scan(f"id = {row * FACTOR % MODULUS}").to_arrow()) for row in rows)
 
 
 CONTENDERS = {OURS: partial(find, "with_filter"), WITHOUT: partial(find, "without_filter")}
-WORKLOADS = [Workload("bloom", "20 times", prepare, CONTENDERS, baseline=WITHOUT)]
+WORKLOADS = [
+    Workload("bloom", "20 times", prepare, CONTENDERS, baseline=WITHOUT, grows_tenfold=False)
+]

@@ -132,6 +132,7 @@ class FileReader::RowGroupReader {
       CheckInterrupt();
       auto& [begin, end] = ranges_.front();
       const int64_t rows = std::min(step_, end - begin);
+      if (open_.move_to) open_.move_to(begin, rows);
       Batch batch = ReadWindow(begin, rows);
       begin += rows;
       if (begin == end) ranges_.pop_front();

@@ -62,7 +62,8 @@ parquet::FileLayout LayoutFor(const Fields& fields, const Properties& properties
     read("write.parquet.dict-size-bytes", limits.dictionary_bytes);
     if (!GetFlag(properties, key("dict-encoding-enabled"), true)) limits.dictionary_bytes = 0;
     if (!GetFlag(properties, key("bloom-filter-enabled"), false)) continue;
-    limits.bloom_filter = {.most_bytes = kMiB,
+    // Java's 1 MiB would give a full row group three times the default share of false positives.
+    limits.bloom_filter = {.most_bytes = 2 * kMiB,
                            .false_positives = GetShare(properties, key("bloom-filter-fpp"))};
     read("write.parquet.bloom-filter-max-bytes", limits.bloom_filter.most_bytes);
   }

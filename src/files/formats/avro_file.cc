@@ -122,11 +122,14 @@ class AvroFile final : public RowwiseFile {
     }
   }
 
-  void Decode(int row_group, std::vector<FieldSink>& columns) const override {
-    const int64_t offset = offsets_[row_group];
-    const std::string blocks = file_->ReadRange(offset, offsets_[row_group + 1] - offset);
-    reader_.ForEachIn(blocks,
-                      [&](avro::Decoder& in) { ReadFields(in, reader_.schema(), columns); });
+  RunDecoder Decode(int row_group, std::vector<FieldSink>& columns) const override {
+    return [this, row_group, &columns] {
+      const int64_t offset = offsets_[row_group];
+      const std::string blocks = file_->ReadRange(offset, offsets_[row_group + 1] - offset);
+      reader_.ForEachIn(blocks,
+                        [&](avro::Decoder& in) { ReadFields(in, reader_.schema(), columns); });
+      return Rows(row_group);
+    };
   }
 
   // The sinks are in the order of the record's fields.

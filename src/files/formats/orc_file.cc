@@ -1,6 +1,5 @@
 #include <orc/OrcFile.hh>
 
-#include "base/arithmetic.h"
 #include "base/time/calendar.h"
 #include "files/formats/rowwise.h"
 
@@ -9,10 +8,7 @@ namespace {
 
 using columns::StoredField;
 
-// A stripe is read in row groups of about this size, if its index lets a reader start within it.
-constexpr int64_t kRowGroupBytes = 4 * kMiB;
-constexpr int64_t kRowGroupRows = 256 * kKiB;
-constexpr int64_t kBatchRows = 4096;
+constexpr int64_t kRunRows = 2048;
 
 class Input final : public orc::InputStream {
  public:
@@ -145,11 +141,13 @@ class OrcFile final : public RowwiseFile {
  public:
   OrcFile(std::shared_ptr<storage::InputFile> file, const NameMapping* mapping,
           std::map<int, Value> constants)
-      : reader_(orc::createReader(std::make_unique<Input>(std::move(file)),
-                                  orc::ReaderOptions().setMemoryPool(pool_))),
+      : reader_(orc::createReader(
+            std::make_unique<Input>(std::move(file)),
+            orc::ReaderOptions().setMemoryPool(pool_).setErrorStream(no_warnings_))),
         schema_(Describe(reader_->getType(), 0).children, mapping, std::move(constants)) {
     if (reader_->getType().getKind() != orc::STRUCT) Fail(kCorrupt, "its rows are no structs");
-    for (uint64_t i = 0; i < reader_->getNumberOfStripes(); ++i) AddStripe(*reader_->getStripe(i));
+    for (uint64_t i = 0; i < reader_->getNumberOfStripes(); ++i)
+      AddRowGroup(static_cast<int64_t>(reader_->getStripe(i)->getNumberOfRows()));
     if (std::cmp_not_equal(FirstRow(row_groups()), reader_->getNumberOfRows()))
       Fail(kCorrupt, "its row counts disagree");
   }
@@ -157,31 +155,24 @@ class OrcFile final : public RowwiseFile {
   const columns::StoredSchema& schema() const override { return schema_; }
 
  private:
-  void AddStripe(const orc::StripeInformation& stripe) {
-    const auto rows = static_cast<int64_t>(stripe.getNumberOfRows());
-    const auto bytes = static_cast<int64_t>(stripe.getDataLength());
-    const auto stride = static_cast<int64_t>(reader_->getRowIndexStride());
-    if (rows < 0 || rows > INT32_MAX || bytes < 0) Fail(kCorrupt, "a stripe has the wrong size");
-    const int64_t wanted =
-        std::min(kRowGroupRows, rows * kRowGroupBytes / std::max<int64_t>(bytes, 1));
-    const int64_t step =
-        stride >= 1000 ? std::max(stride, wanted / stride * stride) : kRowGroupRows;
-    for (int64_t row = 0; row < rows; row += step) AddRowGroup(std::min(step, rows - row));
-  }
-
-  void Decode(int row_group, std::vector<FieldSink>& columns) const override {
+  // A row group is a stripe, read from its start: the library crashes if it seeks by a damaged
+  // index.
+  RunDecoder Decode(int row_group, std::vector<FieldSink>& columns) const override {
     std::list<uint64_t> ids;
     for (const FieldSink& column : columns) ids.push_back(column.column());
-    const auto rows = reader_->createRowReader(orc::RowReaderOptions().includeTypes(ids));
-    const auto batch = rows->createRowBatch(kBatchRows);
-    rows->seekToRow(FirstRow(row_group));
-    for (int64_t left = Rows(row_group); left > 0;) {
-      if (!rows->next(*batch)) Fail(kCorrupt, "its row counts disagree");
-      for (uint64_t row = 0; row < batch->numElements && left > 0; ++row, --left)
+    const std::shared_ptr<orc::RowReader> rows =
+        reader_->createRowReader(orc::RowReaderOptions().includeTypes(ids).range(
+            reader_->getStripe(row_group)->getOffset(), 1));
+    const std::shared_ptr<orc::ColumnVectorBatch> batch = rows->createRowBatch(kRunRows);
+    return [rows, batch, &columns]() -> int64_t {
+      if (!rows->next(*batch)) return 0;
+      for (uint64_t row = 0; row < batch->numElements; ++row)
         AddFields(rows->getSelectedType(), *batch, row, columns);
-    }
+      return static_cast<int64_t>(batch->numElements);
+    };
   }
 
+  std::ostream no_warnings_{nullptr};
   CappedPool pool_;
   const std::unique_ptr<orc::Reader> reader_;
   const columns::StoredSchema schema_;

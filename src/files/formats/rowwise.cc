@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/json.h"
+#include "base/threads/interrupt.h"
 #include "columns/column.h"
 
 namespace calve::files {
@@ -15,20 +16,7 @@ using columns::StoredField;
 using enum TypeId;
 
 // A few bytes of a file can stand for any number of values.
-constexpr int64_t kMostRowGroupBytes = 1024 * kMiB;
-
-class DecodedColumn final : public ColumnReader {
- public:
-  explicit DecodedColumn(Column all) : all_(std::move(all)) {}
-
-  int64_t BytesPerRow() override {
-    return columns::BytesOfColumn(*all_, 0, all_->length) / std::max<int64_t>(all_->length, 1);
-  }
-  Column Read(int64_t first_row, int64_t rows) override { return all_->Slice(first_row, rows); }
-
- private:
-  Column all_;
-};
+constexpr int64_t kMostWindowBytes = 1024 * kMiB;
 
 const StoredField* StoredPart(const StoredField& parent, const Field& part, size_t position) {
   if (parent.nesting != kStruct) return &parent.children.at(position);
@@ -51,6 +39,68 @@ void SetAbsentValues(Field& field, const StoredField* stored, const columns::Sto
     SetAbsentValues(part, StoredPart(*stored, part, i++), schema);
 }
 
+// Decodes runs of rows until they cover the window that is asked for.
+struct Window {
+  void DecodeRun(int64_t rows_if_all_absent) {
+    CheckInterrupt();
+    Batch run{.rows = decode ? decode() : rows_if_all_absent};
+    if (run.rows <= 0) Fail(kCorrupt, "its row counts disagree");
+    for (columns::ColumnBuilder& builder : builders) {
+      builder.Resize(run.rows);
+      run.columns.push_back(builder.Finish());
+    }
+    end += run.rows;
+    runs.push_back(std::move(run));
+  }
+
+  void MoveTo(int64_t first_row, int64_t rows) {
+    room = kMostWindowBytes;
+    while (true) {
+      for (; !runs.empty() && begin + runs.front().rows <= first_row; runs.pop_front()) {
+        begin += runs.front().rows;
+        room = kMostWindowBytes;
+      }
+      if (end >= first_row + rows) return;
+      DecodeRun(rows);
+    }
+  }
+
+  Column Read(size_t column, int64_t first_row, int64_t rows) const {
+    std::vector<Column> pieces;
+    for (int64_t at = begin; const Batch& run : runs) {
+      const int64_t from = std::max(at, first_row);
+      const int64_t to = std::min(at + run.rows, first_row + rows);
+      if (from < to) pieces.push_back(run.columns[column]->Slice(from - at, to - from));
+      at += run.rows;
+    }
+    return columns::Concatenate(pieces);
+  }
+
+  int64_t room = kMostWindowBytes;
+  std::deque<Field> fields;
+  std::deque<columns::ColumnBuilder> builders;
+  std::vector<FieldSink> sinks;
+  RunDecoder decode;
+  std::deque<Batch> runs;  // They hold the rows from `begin` to `end`.
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+struct WindowColumn final : ColumnReader {
+  WindowColumn(const Window& window, size_t column) : window(window), column(column) {}
+
+  int64_t BytesPerRow() override {
+    const Batch& run = window.runs.front();
+    return columns::BytesOfColumn(*run.columns[column], 0, run.rows) / run.rows;
+  }
+  Column Read(int64_t first_row, int64_t rows) override {
+    return window.Read(column, first_row, rows);
+  }
+
+  const Window& window;
+  size_t column;
+};
+
 }  // namespace
 
 FieldSink::FieldSink(const Field& field, const StoredField& stored, columns::ColumnBuilder& builder,
@@ -67,7 +117,7 @@ FieldSink::FieldSink(const Field& field, const StoredField& stored, columns::Col
 void FieldSink::Charge(size_t bytes) {
   *room_ -= static_cast<int64_t>(std::max(bytes, sizeof(int64_t)));
   if (*room_ < 0)
-    Fail(kUnsupported, "a run of its rows takes more than {} MiB", kMostRowGroupBytes / kMiB);
+    Fail(kUnsupported, "a run of its rows takes more than {} MiB", kMostWindowBytes / kMiB);
 }
 
 void FieldSink::AddNull() {
@@ -140,30 +190,23 @@ void FieldSink::End() {
 void RowwiseFile::AddRowGroup(int64_t rows) {
   if (rows < 0) Fail(kCorrupt, "a part of it has {} rows", rows);
   CheckCounts({rows, first_rows_.back()});
-  if (rows > kMostRowGroupBytes / 8)
-    Fail(kUnsupported, "a part of it has as many as {} rows", rows);
   first_rows_.push_back(first_rows_.back() + rows);
 }
 
 OpenRowGroup RowwiseFile::Open(int row_group, const std::vector<WantedColumn>& columns) const {
-  int64_t room = kMostRowGroupBytes;
-  std::deque<Field> fields;
-  std::deque<columns::ColumnBuilder> builders;
-  std::vector<FieldSink> sinks;
+  const auto window = std::make_shared<Window>();
+  OpenRowGroup open{.move_to = std::bind_front(&Window::MoveTo, window)};
   for (const WantedColumn& wanted : columns) {
-    Field& field = fields.emplace_back(wanted.field);
+    Field& field = window->fields.emplace_back(wanted.field);
     const StoredField* stored = StoredPart(schema().root(), field, 0);
     SetAbsentValues(field, stored, schema());
-    builders.emplace_back(field);
-    if (stored != nullptr) sinks.emplace_back(field, *stored, builders.back(), room);
+    columns::ColumnBuilder& builder = window->builders.emplace_back(field);
+    if (stored != nullptr) window->sinks.emplace_back(field, *stored, builder, window->room);
+    open.columns.push_back(std::make_unique<WindowColumn>(*window, open.columns.size()));
   }
-  std::ranges::sort(sinks, {}, &FieldSink::column);
-  if (!sinks.empty()) Decode(row_group, sinks);
-  OpenRowGroup open;
-  for (columns::ColumnBuilder& builder : builders) {
-    builder.Resize(Rows(row_group));
-    open.columns.push_back(std::make_unique<DecodedColumn>(builder.Finish()));
-  }
+  std::ranges::sort(window->sinks, {}, &FieldSink::column);
+  if (!window->sinks.empty()) window->decode = Decode(row_group, window->sinks);
+  window->DecodeRun(1);  // The first run tells how large the rows are.
   return open;
 }
 

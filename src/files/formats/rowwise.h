@@ -42,12 +42,14 @@ class FieldSink {
   const Field* field_;
   int column_;
   columns::ColumnBuilder* builder_;
-  int64_t* room_;  // The bytes that the row group may still take.
+  int64_t* room_;  // The bytes that the window may still take.
   bool is_key_ = false;
   std::vector<FieldSink> children_;
 };
 
-// A file whose row groups are decoded whole, so they should be small.
+// Gives the next few rows of a row group to the sinks, and returns how many.
+using RunDecoder = std::function<int64_t()>;
+
 class RowwiseFile : public StoredRows {
  public:
   int row_groups() const final { return static_cast<int>(first_rows_.size()) - 1; }
@@ -56,9 +58,8 @@ class RowwiseFile : public StoredRows {
 
  protected:
   void AddRowGroup(int64_t rows);
-  // Gives all of the group's rows to the sinks, which are in the file's order. Several may be for
-  // one column.
-  virtual void Decode(int row_group, std::vector<FieldSink>& columns) const = 0;
+  // The sinks are in the file's order, and outlive the result. Several may be for one column.
+  virtual RunDecoder Decode(int row_group, std::vector<FieldSink>& columns) const = 0;
 
  private:
   std::vector<int64_t> first_rows_ = {0};

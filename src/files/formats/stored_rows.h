@@ -31,6 +31,8 @@ struct WantedColumn {
 
 struct OpenRowGroup {
   std::shared_ptr<void> prefetched;
+  // If set, it is told of each window of rows before any column is read within that.
+  std::function<void(int64_t first_row, int64_t rows)> move_to;
   std::vector<std::unique_ptr<ColumnReader>> columns;
 };
 
