@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from enum import IntEnum
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, ClassVar
