@@ -35,7 +35,9 @@ def partition_to_py(primitive_type: PrimitiveType, value_str: str | None) -> Any
         return None
     if name.startswith(("binary", "fixed")):
         return value_str.encode()
-    return _core.as_value("long" if name.startswith(("date", "time")) else name, value_str)
+    if name.startswith(("int", "long", "date", "time")):
+        return _core.as_value("int" if name in ("int", "date") else "long", int(value_str))
+    return _core.as_value(name, value_str)
 
 
 def _name_of(primitive_type: object) -> str:

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "base/fail.h"
+#include "columns/column.h"
 
 namespace calve::columns {
 namespace {
@@ -64,6 +64,16 @@ void StoredField::CheckNesting(const Field& field) const {
 void FailOnStoredType(const Field& field) {
   Fail(kCorrupt, "it stores column '{}' as a type that is not {}", field.name,
        ToString(field.type));
+}
+
+void ClearInheritedNulls(arrow::ArrayData& structs) {
+  for (int i = 0; i < structs.type->num_fields(); ++i) {
+    Column& child = structs.child_data[i];
+    if (structs.type->field(i)->nullable() || child->GetNullCount() != structs.null_count) continue;
+    child = child->Copy();
+    child->buffers[0] = nullptr;
+    child->null_count = 0;
+  }
 }
 
 StoredSchema::StoredSchema(std::vector<StoredField> fields, const NameMapping* mapping,

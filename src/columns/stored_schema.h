@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "columns/batch.h"
 #include "format/schema/schema_json.h"
 
 namespace calve::columns {
@@ -27,6 +28,9 @@ struct StoredField {
 };
 
 [[noreturn]] void FailOnStoredType(const Field& field);
+
+// Arrow's writers refuse a null in a required field, even where its struct is null.
+void ClearInheritedNulls(arrow::ArrayData& structs);
 
 // Finds a table's fields in a file of any format, by their field ids.
 class StoredSchema {

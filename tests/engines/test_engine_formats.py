@@ -20,7 +20,15 @@ def test_every_type_with_deletes_and_then_as_parquet(calve, duck, spark_engine, 
     spark_engine.run("DELETE FROM {db}.t WHERE id = 12")
     files = calve.rows("sql", 'SELECT DISTINCT content, lower(file_format) AS f FROM db."t$files"')
     assert sorted(tuple(file.values()) for file in files) == [(0, file_format), (1, file_format)]
-    expected = duck.sql(f"FROM ({query}) WHERE id != 12").to_arrow_table()
+    # ORC stores the last second of 1969 as the first of 1970, which Spark's own reading shows.
+    moved = [
+        f"CASE WHEN epoch_us({name}) BETWEEN -999999 AND -1 THEN {name} + INTERVAL 1 SECOND "
+        f"ELSE {name} END AS {name}"
+        for name in ("ts", "tz")
+    ]
+    columns = f"* REPLACE ({', '.join(moved)})" if file_format == "orc" else "*"
+    expected = duck.sql(f"SELECT {columns} FROM ({query}) WHERE id != 12").to_arrow_table()
+    assert differences(spark_engine.read("SELECT * FROM {db}.t", None), expected) == []
     assert differences(calve.scan(), expected) == []
     assert "write.format.default" in calve.attempt("maintain", "db.t").stderr
     assert calve.rows("sql", 'SELECT file_format FROM db."t$files"') == [{"file_format": "PARQUET"}]

@@ -9,6 +9,7 @@ from uuid import UUID, uuid4
 
 import fastavro
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from calve import sql, types
 from calve.manifest import DataFile
@@ -173,6 +174,23 @@ def test_columns_go_by_id_with_defaults_promotions_and_partitions(create, file_f
     expected = [(*row, date(2020, 1, 2), None) for row in usual([0, 2])]
     assert tuples(table.scan().to_arrow()) == Counter(expected)
     assert tuples(table.scan("n > 0", ("_pos", "_row_id")).to_arrow()) == Counter([(1, 1)])
+
+
+def test_a_required_field_of_a_null_struct_is_not_null(catalog, file_format):
+    inner = pa.field("b", pa.struct([pa.field("c", pa.int64(), False)]), False)
+    rows = pa.table({"a": pa.array([None, {"b": {"c": 1}}], pa.struct([inner]))})
+    table = catalog.create_table("db.t", rows.schema)
+    add(table, file_format, rows)
+    read = table.scan().to_arrow()
+    pq.write_table(read, pa.BufferOutputStream())
+    assert read.to_pylist() == rows.to_pylist()
+
+
+def test_missing_time_zones_are_no_damage(calve, catalog):
+    rows = pa.table({"at": [datetime(2025, 1, 1)]})
+    add(catalog.create_table("db.t", rows.schema), "orc", rows)
+    calve.environment["TZDIR"] = str(calve.scratch)
+    calve.refuses("scan", "db.t", saying=["tzdata"])
 
 
 def test_a_file_of_hive_goes_by_the_name_mapping(create):

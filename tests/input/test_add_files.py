@@ -131,6 +131,7 @@ def test_directories_keep_their_values(calve):
 
 def test_a_range_index_of_pandas_is_refused_and_an_export_keeps_it(calve):
     rows = pd.DataFrame({"v": list("abc")}, pd.RangeIndex(101, 106, 2, name="id"))
+    rows.attrs = {"not JSON": float("nan")}
     rows.to_parquet(calve.directory / "a.parquet", row_group_size=2)
     calve.refuses("add-files", "db.t", "a.parquet", saying=["index 'id'", "export"])
     calve.export("FROM 'a.parquet'")

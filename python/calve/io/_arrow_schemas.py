@@ -10,12 +10,15 @@ import pyarrow as pa
 
 from calve._name_mapping import NameMapping
 from calve.exceptions import InvalidError
+from calve.manifest import FileFormat
 from calve.schema import Schema, promote
 from calve.table.name_mapping import apply_name_mapping
 from calve.typedef import EMPTY_DICT
 from calve.types import IcebergType, NestedField
 
 PYARROW_PARQUET_FIELD_ID_KEY = b"PARQUET:field_id"
+ORC_FIELD_ID_KEY = b"iceberg.id"
+ORC_FIELD_REQUIRED_KEY = b"iceberg.required"
 
 T = TypeVar("T")
 
@@ -35,8 +38,8 @@ def _parts_of(kind: pa.Schema | pa.DataType) -> list[pa.Field]:
     return list(kind) if is_struct else [kind.field(i) for i in range(kind.num_fields)]
 
 
-def _enlarged(field: pa.Field, has_ids: bool) -> pa.Field:
-    kind, parts = field.type, [_enlarged(each, has_ids) for each in _parts_of(field.type)]
+def _enlarged(field: pa.Field, has_ids: bool, is_orc: bool) -> pa.Field:
+    kind, parts = field.type, [_enlarged(each, has_ids, is_orc) for each in _parts_of(field.type)]
     if pa.types.is_struct(kind):
         kind = pa.struct(parts)
     elif parts:
@@ -44,8 +47,11 @@ def _enlarged(field: pa.Field, has_ids: bool) -> pa.Field:
     elif kind in (pa.string(), pa.binary()):
         kind = pa.large_string() if kind == pa.string() else pa.large_binary()
     metadata = dict(field.metadata or {})
-    if not has_ids:
-        metadata.pop(PYARROW_PARQUET_FIELD_ID_KEY, None)
+    field_id = metadata.pop(PYARROW_PARQUET_FIELD_ID_KEY, None)
+    if has_ids and field_id:
+        metadata[ORC_FIELD_ID_KEY if is_orc else PYARROW_PARQUET_FIELD_ID_KEY] = field_id
+    if is_orc:
+        metadata[ORC_FIELD_REQUIRED_KEY] = b"false" if field.nullable else b"true"
     return pa.field(field.name, kind, field.nullable, metadata or None)
 
 
@@ -53,18 +59,22 @@ def schema_to_pyarrow(
     schema: Schema | IcebergType,
     metadata: dict[bytes, bytes] = EMPTY_DICT,
     include_field_ids: bool = True,
-    file_format: object = None,
+    file_format: FileFormat = FileFormat.PARQUET,
 ) -> Any:
     """Unlike a scan, it gives large strings, binaries and lists, which Polars' writer needs."""
     if isinstance(schema, IcebergType):
         whole = Schema(NestedField(0, "value", schema))
-        return schema_to_pyarrow(whole, include_field_ids=include_field_ids)[0].type
+        return schema_to_pyarrow(whole, EMPTY_DICT, include_field_ids, file_format)[0].type
     fields = Schema.model_validate(schema).as_arrow()
-    return pa.schema([_enlarged(each, include_field_ids) for each in fields], metadata or None)
+    return pa.schema(
+        [_enlarged(each, include_field_ids, file_format == FileFormat.ORC) for each in fields],
+        metadata or None,
+    )
 
 
 def _id_of(field: pa.Field) -> int | None:
-    text = (field.metadata or {}).get(PYARROW_PARQUET_FIELD_ID_KEY)
+    notes = field.metadata or {}
+    text = notes.get(PYARROW_PARQUET_FIELD_ID_KEY, notes.get(ORC_FIELD_ID_KEY))
     return None if text is None else int(text)
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from calve import _core
 from calve.schema import Schema
 from calve.typedef import Properties, _as_text
-from calve.types import IcebergType
+from calve.types import IcebergType, NestedField, StringType
 
 
 class MetricModeTypes(Enum):
@@ -55,6 +55,11 @@ def compute_statistics_plan(schema: Schema, table_properties: Properties) -> _St
             mode = MetricsMode(MetricModeTypes.TRUNCATE, length)
         plan[field_id] = StatisticsCollector(field_id, kind, mode, name)
     return plan
+
+
+def match_metrics_mode(mode: str) -> MetricsMode:
+    text = Schema(NestedField(1, "text", StringType()))
+    return compute_statistics_plan(text, {"write.metadata.metrics.default": mode})[1].mode
 
 
 def parquet_path_to_id_mapping(schema: Schema) -> dict[str, int]:

@@ -17,6 +17,8 @@ from calve.expressions import (
 )
 from calve.io import FileIO
 from calve.io._arrow_schemas import (  # noqa: F401 - Polars and Daft use the private two.
+    ORC_FIELD_ID_KEY,
+    ORC_FIELD_REQUIRED_KEY,
     PYARROW_PARQUET_FIELD_ID_KEY,
     PyArrowSchemaVisitor,
     UnsupportedPyArrowTypeException,
@@ -34,15 +36,19 @@ from calve.io._footers import (
     StatisticsCollector,
     compute_statistics_plan,
     data_file_statistics_from_parquet_metadata,
+    match_metrics_mode,
     parquet_path_to_id_mapping,
 )
 from calve.manifest import DataFile
 from calve.schema import Schema
+from calve.table._scan import _with_dictionaries
 from calve.table._tasks import FileScanTask
 from calve.table.metadata import TableMetadata
 
 __all__ = [
     "ICEBERG_SCHEMA",
+    "ORC_FIELD_ID_KEY",
+    "ORC_FIELD_REQUIRED_KEY",
     "PYARROW_PARQUET_FIELD_ID_KEY",
     "ArrowScan",
     "DataFileStatistics",
@@ -53,9 +59,12 @@ __all__ = [
     "PyArrowSchemaVisitor",
     "StatisticsCollector",
     "UnsupportedPyArrowTypeException",
+    "bin_pack_arrow_table",
+    "bin_pack_record_batches",
     "compute_statistics_plan",
     "data_file_statistics_from_parquet_metadata",
     "expression_to_pyarrow",
+    "match_metrics_mode",
     "parquet_file_to_data_file",
     "parquet_files_to_data_files",
     "parquet_path_to_id_mapping",
@@ -120,9 +129,11 @@ class ArrowScan:
         row_filter: BooleanExpression,
         case_sensitive: bool = True,
         limit: int | None = None,
+        dictionary_columns: tuple[str, ...] = (),
     ) -> None:
         self._metadata, self._io, self._limit = table_metadata, io, limit
         self._schema = schema_to_pyarrow(projected_schema, include_field_ids=False)
+        self._dictionary_columns = dictionary_columns
         self._request = (
             projected_schema.model_dump_json(),
             _logic.filter_json(row_filter),
@@ -139,11 +150,36 @@ class ArrowScan:
         for batch in _arrow.batch_reader(self._stream(tasks)):
             if left == 0:
                 return
-            yield batch.slice(0, left).cast(self._schema)
+            yield _with_dictionaries(
+                batch.slice(0, left).cast(self._schema), self._dictionary_columns
+            )
             left = None if left is None else max(0, left - len(batch))
 
     def to_table(self, tasks: Iterable[FileScanTask]) -> pa.Table:
-        return pa.Table.from_batches(self.to_record_batches(tasks), self._schema)
+        no_rows = _with_dictionaries(
+            pa.Table.from_batches([], self._schema), self._dictionary_columns
+        )
+        return pa.Table.from_batches(self.to_record_batches(tasks), no_rows.schema)
+
+
+def bin_pack_record_batches(
+    batches: Iterable[pa.RecordBatch], target_file_size: int
+) -> Iterator[list[pa.RecordBatch]]:
+    """Groups batches until they reach the size, which is measured in memory."""
+    group, size = [], 0
+    for batch in batches:
+        group.append(batch)
+        size += batch.nbytes
+        if size >= target_file_size:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def bin_pack_arrow_table(tbl: pa.Table, target_file_size: int) -> Iterator[list[pa.RecordBatch]]:
+    rows = max(1, target_file_size * len(tbl) // max(1, tbl.nbytes))
+    return (tbl.slice(first, rows).to_batches() for first in range(0, len(tbl), rows))
 
 
 def parquet_files_to_data_files(

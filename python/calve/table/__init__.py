@@ -15,7 +15,7 @@ from calve._model import IcebergBaseModel
 from calve._name_mapping import NameMapping
 from calve.exceptions import CommitStateUnknownException, InvalidError, UnsupportedError
 from calve.expressions import BooleanExpression
-from calve.io import FileIO, _files
+from calve.io import FileIO, _files, load_file_io
 from calve.partitioning import PartitionSpec
 from calve.schema import Schema
 from calve.table._changes import UpsertResult, _Changeable
@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ALWAYS_TRUE",
+    "CommitTableRequest",
     "CommitTableResponse",
     "CreateTableTransaction",
     "DataScan",
@@ -50,6 +51,7 @@ __all__ = [
     "StagedTable",
     "StaticTable",
     "Table",
+    "TableIdentifier",
     "TableMetadata",
     "TableProperties",
     "Transaction",
@@ -58,6 +60,17 @@ __all__ = [
 ]
 
 _WRITE_KEY = "maestrohub.write-key"
+
+
+class TableIdentifier(IcebergBaseModel):
+    namespace: list[str]
+    name: str
+
+
+class CommitTableRequest(IcebergBaseModel):
+    identifier: TableIdentifier
+    requirements: tuple[TableRequirement, ...] = ()
+    updates: tuple[TableUpdate, ...] = ()
 
 
 class CommitTableResponse(IcebergBaseModel):
@@ -439,6 +452,7 @@ class StaticTable(Table):
     def from_metadata(
         cls, metadata_location: str, properties: Properties = EMPTY_DICT
     ) -> StaticTable:
+        load_file_io(properties)  # It fails if they name a FileIO that does not exist.
         return open_table(metadata_location, **properties)
 
     def _access(self) -> tuple[dict[str, str], bool]:

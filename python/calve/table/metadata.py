@@ -11,6 +11,7 @@ from uuid import UUID, uuid4
 from calve import _core
 from calve._model import IcebergBaseModel, _member, _members, _to_json
 from calve._name_mapping import NameMapping
+from calve.exceptions import CalveError, InvalidError
 from calve.io import FileIO, _files
 from calve.manifest import DataFile
 from calve.partitioning import PartitionSpec
@@ -190,7 +191,10 @@ def _metadata_of(table: _core.Table) -> TableMetadata:
 class TableMetadataUtil:
     @staticmethod
     def parse_raw(data: str) -> TableMetadata:
-        return _metadata_of(_core.parse_metadata(data.encode()))
+        try:
+            return _metadata_of(_core.parse_metadata(data.encode()))
+        except CalveError as error:  # The text need not be from a file, so no file is damaged.
+            raise InvalidError(*error.args) from None
 
     @staticmethod
     def parse_obj(data: dict[str, Any]) -> TableMetadata:

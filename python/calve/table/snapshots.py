@@ -27,6 +27,7 @@ __all__ = [
     "TOTAL_FILE_SIZE",
     "TOTAL_POSITION_DELETES",
     "TOTAL_RECORDS",
+    "IsolationLevel",
     "MetadataLogEntry",
     "Operation",
     "Snapshot",
@@ -64,6 +65,13 @@ class Operation(_Enum):
     REPLACE = "replace"
     OVERWRITE = "overwrite"
     DELETE = "delete"
+
+
+class IsolationLevel(_Enum):
+    """The values of the write.*.isolation-level properties. calve's changes meet both."""
+
+    SERIALIZABLE = "serializable"
+    SNAPSHOT = "snapshot"
 
 
 class Summary(_Serializable, Mapping[str, Any]):

@@ -1,5 +1,6 @@
 """Dates and times as Iceberg counts them, from 1970."""
 
+import re
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta, timezone
 
@@ -64,7 +65,7 @@ def time_to_micros(t: time) -> int:
 
 
 def time_to_nanos(t: time) -> int:
-    return _values.nanos_of(t)
+    return _values.nanos_of(t.replace(tzinfo=None))
 
 
 def datetime_to_millis(dt: datetime) -> int:
@@ -112,7 +113,8 @@ def nanos_to_time(nanos: int) -> time:
 
 
 def time_str_to_nanos(time_str: str) -> int:
-    return timestamp_to_nanos(f"1970-01-01T{time_str}")
+    # A time of day has no zone, so an offset is dropped.
+    return timestamp_to_nanos("1970-01-01T" + re.split("[Z+-]", time_str)[0])
 
 
 def _parser(type_name: str) -> Callable[[str], int]:

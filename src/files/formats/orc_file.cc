@@ -137,6 +137,16 @@ void Add(const orc::Type& type, const orc::ColumnVectorBatch& batch, uint64_t ro
   }
 }
 
+// The library's error for a missing file of a time zone has no public class.
+auto NeedingTimeZones(const auto& read) {
+  try {
+    return read();
+  } catch (const std::runtime_error& error) {
+    if (!std::string_view(error.what()).starts_with("Time zone file")) throw;
+    Fail(kUnsupported, "its timestamps need the time zone database; install tzdata, or set TZDIR");
+  }
+}
+
 class OrcFile final : public RowwiseFile {
  public:
   OrcFile(std::shared_ptr<storage::InputFile> file, const NameMapping* mapping,
@@ -165,7 +175,7 @@ class OrcFile final : public RowwiseFile {
             reader_->getStripe(row_group)->getOffset(), 1));
     const std::shared_ptr<orc::ColumnVectorBatch> batch = rows->createRowBatch(kRunRows);
     return [rows, batch, &columns]() -> int64_t {
-      if (!rows->next(*batch)) return 0;
+      if (!NeedingTimeZones([&] { return rows->next(*batch); })) return 0;
       for (uint64_t row = 0; row < batch->numElements; ++row)
         AddFields(rows->getSelectedType(), *batch, row, columns);
       return static_cast<int64_t>(batch->numElements);

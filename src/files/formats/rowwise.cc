@@ -39,6 +39,12 @@ void SetAbsentValues(Field& field, const StoredField* stored, const columns::Sto
     SetAbsentValues(part, StoredPart(*stored, part, i++), schema);
 }
 
+void ClearRequiredFields(arrow::ArrayData& column) {
+  for (const Column& child : column.child_data) ClearRequiredFields(*child);
+  if (column.type->id() == arrow::Type::STRUCT && column.GetNullCount() > 0)
+    columns::ClearInheritedNulls(column);
+}
+
 // Decodes runs of rows until they cover the window that is asked for.
 struct Window {
   void DecodeRun(int64_t rows_if_all_absent) {
@@ -47,7 +53,7 @@ struct Window {
     if (run.rows <= 0) Fail(kCorrupt, "its row counts disagree");
     for (columns::ColumnBuilder& builder : builders) {
       builder.Resize(run.rows);
-      run.columns.push_back(builder.Finish());
+      ClearRequiredFields(*run.columns.emplace_back(builder.Finish()));
     }
     end += run.rows;
     runs.push_back(std::move(run));

@@ -116,17 +116,6 @@ void AddValues(Decoded& leaf, const Mask& present, int width, arrow::ArrayData& 
                                : values);
 }
 
-// Arrow's writers refuse a null in a required field, even where its struct is null.
-void ClearInheritedNulls(arrow::ArrayData& structs) {
-  for (int i = 0; i < structs.type->num_fields(); ++i) {
-    Column& child = structs.child_data[i];
-    if (structs.type->field(i)->nullable() || child->GetNullCount() != structs.null_count) continue;
-    child = child->Copy();
-    child->buffers[0] = nullptr;
-    child->null_count = 0;
-  }
-}
-
 }  // namespace
 
 StoredFile::StoredFile(std::shared_ptr<storage::InputFile> file, const NameMapping* mapping,
@@ -224,7 +213,7 @@ Column FieldReader::Assemble(int64_t slots) {
     items = column->GetValues<int32_t>(1)[slots];
   }
   for (FieldReader& child : children_) column->child_data.push_back(child.Assemble(items));
-  if (kind_ == TypeId::kStruct && column->null_count > 0) ClearInheritedNulls(*column);
+  if (kind_ == TypeId::kStruct && column->null_count > 0) columns::ClearInheritedNulls(*column);
   if (kind_ == TypeId::kMap) {
     if (column->child_data[0]->GetNullCount() > 0) Fail(kCorrupt, "a map has a null key");
     column->child_data = {
