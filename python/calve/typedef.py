@@ -1,6 +1,6 @@
 """Names for the plain types in calve's signatures."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
 from typing import Any, Literal, NoReturn, Protocol, TypeVar, runtime_checkable
 
@@ -13,6 +13,7 @@ __all__ = [
     "FrozenDict",
     "IcebergBaseModel",
     "Identifier",
+    "KeyDefaultDict",
     "L",
     "Properties",
     "Record",
@@ -40,6 +41,16 @@ class FrozenDict(dict[Any, Any]):
 
 
 EMPTY_DICT = FrozenDict()
+
+
+class KeyDefaultDict(dict[Any, Any]):
+    """Makes a missing value from its key."""
+
+    def __init__(self, default_factory: Callable[[Any], Any]) -> None:
+        self.default_factory = default_factory
+
+    def __missing__(self, key: Any) -> Any:
+        return self.setdefault(key, self.default_factory(key))
 
 
 @runtime_checkable

@@ -259,7 +259,9 @@ class _Bytes(Literal[bytes]):
     def _as(self, kind: IcebergType, name: str) -> Any:
         length = len(kind) if isinstance(kind, FixedType) else 16
         if name != "binary" and len(self.value) != length:
-            raise TypeError(f"{len(self.value)} bytes are no {kind}")
+            # PyIceberg's callers catch these two.
+            error = InvalidError if (type(self), name) == (FixedLiteral, "fixed") else TypeError
+            raise error(f"{len(self.value)} bytes are no {kind}")
         return self.value
 
 

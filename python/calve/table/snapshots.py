@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+import warnings
 from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import Any, Protocol
@@ -81,6 +82,10 @@ class Summary(_Serializable, Mapping[str, Any]):
     additional_properties: dict[str, Any]
 
     def __init__(self, /, operation: Operation | str | None = None, **properties: Any) -> None:
+        if operation is None:
+            warnings.warn(
+                "a snapshot's summary has no operation, so it counts as an overwrite", stacklevel=2
+            )
         kind = Operation(operation or "overwrite")
         vars(self).update(operation=kind, additional_properties=properties)
 
