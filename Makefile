@@ -65,6 +65,10 @@ build/java21/.ready:
 	$(call create,$(CURDIR)/$(@D),create --override-channels --channel conda-forge openjdk=21)
 	touch $@
 
+build/postgis/.ready:
+	$(call create,$(CURDIR)/$(@D),create --override-channels --channel conda-forge postgis=3.6)
+	touch $@
+
 # conda-forge's JDK would ignore the certificate authorities that the system trusts.
 build/engines/jars/.ready: build/engines/.ready $(wildcard tests/services/jvm/jars/*.xml)
 	rm -rf $(@D)
@@ -81,7 +85,7 @@ test: build services
 	tools/on-loopback build/release/calve_fuzz --inputs=1000
 	tools/on-loopback $(PYTHON) -m pytest -n auto -m "not jvm"
 
-test-engines: build services build/engines/jars/.ready build/java21/.ready
+test-engines: build services build/engines/jars/.ready build/java21/.ready build/postgis/.ready
 	tools/on-loopback $(PYTHON) -m pytest -m jvm
 
 test-packages: package

@@ -15,6 +15,7 @@ from bench.workloads import (
     s3,
     server,
     sync,
+    variant,
 )
 
 GROUPS = (
@@ -24,6 +25,7 @@ GROUPS = (
     add_files,
     append,
     bloom,
+    variant,
     change,
     s3,
     postgres,

@@ -43,6 +43,7 @@ __all__ = [
     "TimestamptzType",
     "UUIDType",
     "UnknownType",
+    "VariantType",
     "strtobool",
     "transform_dict_value_to_str",
 ]
@@ -231,8 +232,11 @@ class GeographyType(_SpatialType, name="geography", since_version=3):
         return str(self._arguments[1])
 
 
+class VariantType(PrimitiveType, name="variant", since_version=3): ...
+
+
 class _UnsupportedType(PrimitiveType, since_version=3):
-    """Variant or a later type. A scan cannot select such a column."""
+    """A type of a later spec. A scan cannot select such a column."""
 
     def __new__(cls, name: str) -> _Self:
         return cls._of(name)

@@ -1,7 +1,6 @@
 #include "cli/text_formats.h"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "base/arithmetic.h"
@@ -16,16 +15,9 @@ constexpr size_t kMostPadding = 60;
 
 std::string Cell(const arrow::ArrayData& column, int64_t row, const Type& type);
 
-// Unlike in the spec's JSON for single values, a decimal is a number.
-std::string JsonOf(const Value& value, const Type& type) {
-  const auto* floating = std::get_if<double>(&value);
-  const bool bare = floating != nullptr ? std::isfinite(*floating) : type.id <= TypeId::kDecimal;
-  return bare ? ToText(value, type) : QuoteJson(ToText(value, type));
-}
-
 std::string JsonOf(const arrow::ArrayData& column, int64_t row, const Type& type) {
   if (!columns::IsValid(column, row)) return "null";
-  if (!type.IsNested()) return JsonOf(columns::ValueAt(column, row), type);
+  if (!type.IsNested()) return ToJsonText(columns::ValueAt(column, row), type);
   Strings parts;
   if (type.id == TypeId::kStruct) {
     for (const Field& field : type.fields) {

@@ -10,6 +10,8 @@
 #include <set>
 
 #include "base/fail.h"
+#include "columns/encoded_types.h"
+#include "format/geo/crs.h"
 
 namespace calve::columns {
 namespace {
@@ -54,7 +56,8 @@ arrow::FieldVector ToArrowFields(const Fields& fields) {
       Fail(kUnsupported, "column '{}' has the type {}, which is not supported; select the others",
            field.name, field.type.name);
     }
-    const auto keys = arrow::key_value_metadata({"PARQUET:field_id"}, {std::to_string(field.id)});
+    const auto keys = std::make_shared<arrow::KeyValueMetadata>();
+    if (field.id >= 0) keys->Append("PARQUET:field_id", std::to_string(field.id));
     if (!field.doc.empty()) keys->Append("doc", field.doc);
     converted.push_back(arrow::field(field.name, ToArrow(field.type), !field.required, keys));
   }
@@ -83,6 +86,7 @@ std::optional<Type> ForDecimal(const arrow::DecimalType& type) {
 
 // An extension may store something other than its value, such as the ordinal of a period.
 void RefuseExtensions(const arrow::Field& field, const std::string& path) {
+  if (EncodedTypeOf(field)) return;
   const arrow::DataType* type = field.type().get();
   if (type->id() == Arrow::DICTIONARY)
     type = static_cast<const arrow::DictionaryType*>(type)->value_type().get();
@@ -131,8 +135,11 @@ Fields FromArrowFields(const arrow::FieldVector& fields, bool nanos, const std::
       Fail(kInvalid, "a field{} has no name; give it one",
            depth == 0 ? "" : " of '" + prefix.substr(0, prefix.size() - 1) + "'");
     if (!names.insert(name).second) Fail(kInvalid, "two columns are called '{}'; rename one", path);
+    std::optional<Type> encoded = EncodedTypeOf(*field);
+    // Arrow's and DuckDB's Parquet writers also take the default where no system is stated.
+    if (encoded && encoded->IsSpatial()) encoded->name = CrsFrom(encoded->name);
     converted.push_back({.name = name,
-                         .type = convert(*PlainType(field->type()), path),
+                         .type = encoded ? *encoded : convert(*PlainType(field->type()), path),
                          .required = !field->nullable(),
                          .doc = MetadataOf(*field, "doc")});
   }
@@ -150,6 +157,8 @@ ArrowType ToArrow(const Type& type) {
   for (const auto& [id, counterpart] : Counterparts()) {
     if (id == type.id) return counterpart;
   }
+  if (type.IsEncoded())
+    return ExtensionFor(type, type.id == kVariant ? ToArrow(VariantStorage()) : arrow::binary());
   const arrow::FieldVector children = ToArrowFields(type.fields);
   switch (type.id) {
     case kDecimal:

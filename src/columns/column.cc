@@ -9,7 +9,9 @@
 #include "base/arrow_status.h"
 #include "base/json.h"
 #include "columns/arrow_types.h"
+#include "columns/encoded_types.h"
 #include "format/schema/schema_json.h"
+#include "format/variant/variant.h"
 
 namespace calve::columns {
 namespace {
@@ -65,6 +67,12 @@ ByteStrings::ByteStrings(const arrow::ArrayData& column)
 
 Value ValueAt(const arrow::ArrayData& column, int64_t row) {
   if (!IsValid(column, row)) return {};
+  if (IsVariant(*column.type)) {
+    const auto part = [&](int i) {
+      return ByteStrings(*column.child_data[i])[column.offset + row];
+    };
+    return std::string(VariantKeys(part(0)).bytes()).append(part(1));
+  }
   return VisitValues(column, [&](auto values) {
     return ToValue(values[row], arrow::is_decimal(column.type->id()));
   });
@@ -121,6 +129,19 @@ Column ToExactType(const Column& column, const ArrowType& type) {
   return copy;
 }
 
+Column ReplaceEncoded(const Column& column, const Field& field, const Replacer& replace) {
+  if (field.type.IsEncoded()) return replace(column, field);
+  if (!AnyType(field.type, &Type::IsEncoded)) return column;
+  // The children of a slice have all of their rows.
+  Column copy = Concatenate({column})->Copy();
+  if (field.type.id == TypeId::kMap) copy->child_data[0] = copy->child_data[0]->Copy();
+  std::vector<Column>& children =
+      (field.type.id == TypeId::kMap ? copy->child_data[0] : copy)->child_data;
+  for (size_t i = 0; i < children.size(); ++i)
+    children[i] = ReplaceEncoded(children[i], field.type.fields[i], replace);
+  return copy;
+}
+
 Column ColumnOfNulls(const ArrowType& type, int64_t rows) {
   return Unwrap(arrow::MakeArrayOfNull(type, rows))->data();
 }
@@ -128,6 +149,7 @@ Column ColumnOfNulls(const ArrowType& type, int64_t rows) {
 Column ColumnOf(const Value& value, const Type& type) {
   const ArrowType arrow_type = ToArrow(type);
   if (IsNull(value)) return ColumnOfNulls(arrow_type, 1);
+  if (type.id == TypeId::kVariant) Fail(kCorrupt, "a variant has a default or a partition value");
   const auto* unscaled = std::get_if<Int128>(&value);
   const std::string bytes =
       unscaled != nullptr ? std::string(BytesOf(*unscaled)) : ToBytes(value, type);

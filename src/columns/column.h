@@ -150,6 +150,10 @@ BufferPtr ValidityOf(const arrow::ArrayData& column);
 Column Relabel(const Column& column, const ArrowType& type);
 // Gives a conformed column exactly the `type` from ToArrow, which widens 32- and 64-bit decimals.
 Column ToExactType(const Column& column, const ArrowType& type);
+// Puts what `replace` returns in the place of each encoded column, at any depth. The types of the
+// columns around them stay as they are.
+using Replacer = std::function<Column(const Column&, const Field&)>;
+Column ReplaceEncoded(const Column& column, const Field& field, const Replacer& replace);
 Column ColumnOfNulls(const ArrowType& type, int64_t rows);
 // Returns a column of one row.
 Column ColumnOf(const Value& value, const Type& type);

@@ -2,6 +2,8 @@
 
 #include "columns/arrow_types.h"
 #include "columns/column.h"
+#include "columns/encoded_types.h"
+#include "format/variant/variant.h"
 
 namespace calve::columns {
 namespace {
@@ -15,8 +17,8 @@ BufferPtr CopyOf(std::span<const std::byte> bytes) {
 }  // namespace
 
 ColumnBuilder::ColumnBuilder(const Field& field)
-    : type_(field.type),
-      arrow_type_(ToArrow(type_)),
+    : type_(field.type.id == TypeId::kVariant ? VariantStorage() : field.type),
+      arrow_type_(ToArrow(field.type)),
       default_(field.write_default.empty() ? nullptr : DefaultOf(field, &Field::write_default)),
       width_(type_.id == TypeId::kBoolean ? 1
                                           : std::max(0, StorageType(*arrow_type_).byte_width())),
@@ -25,7 +27,17 @@ ColumnBuilder::ColumnBuilder(const Field& field)
 
 void ColumnBuilder::Add(const Value& value) {
   if (const auto* unscaled = std::get_if<Int128>(&value)) return AddNumber(*unscaled);
-  AddBytes(ToBytes(value, type_));
+  if (children_.empty()) return AddBytes(ToBytes(value, type_));
+  const JoinedVariant variant(std::get<std::string>(value));
+  AddVariant(variant.keys.bytes(), variant.value.bytes());
+}
+
+void ColumnBuilder::AddVariant(std::string_view metadata, std::string_view value) {
+  for (ColumnBuilder& part : children_) {
+    if (part.size() != size()) part.Resize(size());
+    part.AddBytes(&part == children_.data() ? metadata : value);
+  }
+  EndNested();
 }
 
 void ColumnBuilder::AddNull() { Grow(size() + 1, kNull); }
@@ -65,12 +77,16 @@ Column ColumnBuilder::Finish() {
     column->buffers.push_back(CopyOf(std::as_bytes(std::span(offsets_))));
   if (type_.id == TypeId::kBoolean) {
     column->buffers.push_back(PackBits({reinterpret_cast<const uint8_t*>(values_.data()), used_}));
-  } else if (type_.id <= TypeId::kBinary) {
+  } else if (type_.id < TypeId::kUnknown) {
     column->buffers.push_back(CopyOf(std::as_bytes(std::span(values_).first(used_))));
   }
   for (ColumnBuilder& child : children_) {
     if (!has_offsets_) child.Resize(size());
-    column->child_data.push_back(child.Finish());
+    arrow::ArrayData& part = *column->child_data.emplace_back(child.Finish());
+    if (!IsVariant(*arrow_type_)) continue;
+    // Arrow's writers refuse a null in a required field, even where its struct is null.
+    part.buffers[0] = nullptr;
+    part.null_count = 0;
   }
   if (type_.id == TypeId::kMap) {
     column->child_data = {arrow::ArrayData::Make(arrow_type_->field(0)->type(), offsets_.back(),

@@ -11,7 +11,8 @@
 
 namespace calve::columns {
 
-// Builds an Arrow column value by value. A nested column has a child builder for each field.
+// Builds an Arrow column value by value. A nested column has a child builder for each field, and
+// a variant one for its metadata and one for its value.
 class ColumnBuilder {
  public:
   explicit ColumnBuilder(const Field& field);
@@ -45,6 +46,7 @@ class ColumnBuilder {
 
   // The value must not be null, and must have the column's primitive type.
   void Add(const Value& value);
+  void AddVariant(std::string_view metadata, std::string_view value);
   void AddNull();
   // Ends a struct, list or map whose contents have been added to the children.
   void EndNested();

@@ -106,6 +106,11 @@ void ApplyPredicate(const Expr& predicate, const arrow::ArrayData& column, Mask&
       mask[i] &= uint8_t{IsValid(column, i) != wants_null};
   }
   if (predicate.values.empty()) return;
+  if (predicate.op >= expr::Op::kIntersects) {
+    for (int64_t i = 0; i < column.length; ++i)
+      mask[i] = uint8_t{mask[i] != 0 && predicate.Matches(ValueAt(column, i))};
+    return;
+  }
   if (column.dictionary) return ApplyToDictionary(predicate, column, mask);
   // Where rows are clustered, little of a long list lies within the range of one batch.
   constexpr size_t kLongList = 64;

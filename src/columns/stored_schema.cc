@@ -56,9 +56,18 @@ const StoredField* StoredField::Child(int child_id) const {
   return found != children.end() && found->id == child_id ? &*found : nullptr;
 }
 
+const StoredField* StoredField::Child(std::string_view child_name) const {
+  const auto found = std::ranges::find(children, child_name, &StoredField::name);
+  return nesting == TypeId::kStruct && found != children.end() ? &*found : nullptr;
+}
+
+const StoredField* StoredField::Child(const Field& field) const {
+  return field.id < 0 ? Child(field.name) : Child(field.id);
+}
+
 void StoredField::CheckNesting(const Field& field) const {
-  if (nesting != (field.type.IsNested() ? std::optional(field.type.id) : std::nullopt))
-    FailOnStoredType(field);
+  const Type& type = field.type.id == TypeId::kVariant ? VariantStorage() : field.type;
+  if (nesting != (type.IsNested() ? std::optional(type.id) : std::nullopt)) FailOnStoredType(field);
 }
 
 void FailOnStoredType(const Field& field) {

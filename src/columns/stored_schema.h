@@ -21,8 +21,11 @@ struct StoredField {
   std::vector<StoredField> children;
   bool is_variant = false;
 
-  // Returns a struct's field with this id, or nullptr.
+  // Returns a struct's field with this id or name, or nullptr.
   const StoredField* Child(int child_id) const;
+  const StoredField* Child(std::string_view child_name) const;
+  // Goes by the id, but the parts of a variant have none and go by their name.
+  const StoredField* Child(const Field& field) const;
   // Fails unless it has the nesting of the table's field.
   void CheckNesting(const Field& field) const;
 };

@@ -134,6 +134,18 @@ Expr BindPredicate(const Filter& filter, const Field& column) {
   }
   if (op == Op::kIsNull || op == Op::kNotNull) return Predicate(op, column.id, column.type);
   if (column.type.id == kUnknown) return Constant(false);
+  if (op >= Op::kIntersects) {
+    const auto side = [&](size_t i) {
+      return ParseNumber<double>(filter.literals.at(i).text).value_or(std::nan(""));
+    };
+    Expr predicate = IntersectsBox(column, side(0), side(1), side(2), side(3));
+    predicate.op = op;
+    return predicate;
+  }
+  if (column.type.IsEncoded()) {
+    Fail(kInvalid, "cannot compare column '{}', which is {}; use {}", column.name,
+         ToString(column.type), column.type.IsSpatial() ? "intersects_box" : "SQL");
+  }
   if (op == Op::kIn || op == Op::kNotIn) {
     Values values;
     for (const Literal& literal : filter.literals) {

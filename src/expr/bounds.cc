@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "format/variant/variant.h"
+
 namespace calve::expr {
 namespace {
 
@@ -62,7 +64,7 @@ bool AreSound(const Bounds& bounds) {
 
 // Drops the values of an IN or NOT IN list that lie outside the bounds.
 Expr NarrowToBounds(Expr predicate, const Bounds& bounds) {
-  if (predicate.values.size() < 2 || !AreSound(bounds)) return predicate;
+  if (predicate.values.size() < 2 || predicate.path || !AreSound(bounds)) return predicate;
   SortedValues some = predicate.values.Between(bounds.lower, bounds.upper);
   if (some.empty()) return Predicate(predicate.op, predicate.field_id, predicate.type);
   predicate.values = std::move(some);
@@ -71,7 +73,12 @@ Expr NarrowToBounds(Expr predicate, const Bounds& bounds) {
 
 Outcomes Evaluate(const Expr& predicate, const Bounds& bounds) {
   Outcomes outcomes;
-  if (bounds.may_have_values) {
+  if (bounds.may_have_values && predicate.op >= Op::kIntersects) {
+    // An empty shape meets no box, and bounds do not show it.
+    outcomes = {.may_hold = !bounds.box || bounds.box->Intersects(BoxOf(predicate)),
+                .may_fail = true};
+    if (predicate.op == Op::kNotIntersects) outcomes = outcomes.Opposite();
+  } else if (bounds.may_have_values) {
     outcomes = AreSound(bounds) ? OfRange(predicate, bounds.lower, bounds.upper)
                                 : OfRange(predicate, {}, {});
   }
@@ -85,11 +92,34 @@ void Decode(const std::optional<std::string>& lower, const std::optional<std::st
             const Type& type, Bounds& bounds) {
   // Java orders UUIDs as signed numbers and other engines as bytes, so only equal bounds are safe.
   if (type.id == TypeId::kUuid && lower != upper) return;
+  if (type.IsSpatial() && lower && upper) bounds.box = Box::FromCorners(*lower, *upper);
+  if (type.IsEncoded()) return;
   if (lower) bounds.lower = FromBytes(*lower, type);
   if (upper) bounds.upper = FromBytes(*upper, type);
 }
 
+// Returns null unless the variant of bounds has one of this type for the path.
+Value BoundAt(std::string_view bounds, const std::string& path, const Type& type) {
+  try {
+    const JoinedVariant by_path(bounds);
+    const std::optional<Variant> bound = by_path.value.Find(path);
+    return bound && bound->type_id() == type.id ? bound->ToValue().first : Value();
+  } catch (const Error&) {
+    return {};  // Like other bounds that fit no type, they say nothing.
+  }
+}
+
 }  // namespace
+
+Bounds BoundsFor(const Expr& predicate, const ColumnStats* stats) {
+  if (!predicate.path) return BoundsOf(stats, predicate.type);
+  if (stats == nullptr || !stats->lower || !stats->upper) return {};
+  // The bounds may be those of an array's elements, and SQL can cast an array to text.
+  if (predicate.type.id == TypeId::kString && OfRange(predicate, "[", "\\").may_hold) return {};
+  const std::string path = NormalizedPath(*predicate.path);
+  return {.lower = BoundAt(*stats->lower, path, predicate.type),
+          .upper = BoundAt(*stats->upper, path, predicate.type)};
+}
 
 Bounds BoundsOf(const Value& only_value) {
   const bool ordinary = !IsNull(only_value) && !IsNan(only_value);

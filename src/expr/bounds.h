@@ -16,10 +16,13 @@ struct Bounds {
   bool may_have_values = true;
   bool may_have_nulls = true;
   bool may_have_nans = true;
+  std::optional<Box> box;  // Of a spatial column.
 };
 
 Bounds BoundsOf(const Value& only_value);
 Bounds BoundsOf(const ColumnStats* stats, const Type& type);
+// Unlike the one before, this looks at the predicate's path.
+Bounds BoundsFor(const Expr& predicate, const ColumnStats* stats);
 Bounds BoundsOf(const PartitionSummary& summary, const Type& type);
 
 // Gives the bounds of a predicate's column.

@@ -48,6 +48,12 @@ bool Expr::Matches(const Value& value) const {
     case Op::kNotStartsWith:
       return std::get<std::string>(value).starts_with(std::get<std::string>(values[0])) ==
              (op == Op::kStartsWith);
+    case Op::kIntersects:
+    case Op::kNotIntersects: {
+      Extent extent;
+      extent.Add(ParseWkb(std::get<std::string>(value)), type);
+      return extent.Intersects(BoxOf(*this)) == (op == Op::kIntersects);
+    }
     default:
       return true;
   }
@@ -79,7 +85,7 @@ Expr CombineLists(Op op, std::vector<Expr> children) {
   std::map<int, std::pair<size_t, Values>> lists;  // By field id: index in `parts`, and values.
   const std::function<void(Expr&)> add = [&](Expr& child) {
     if (child.op == op) return void(std::ranges::for_each(child.children, add));
-    if (child.op != list_op) return parts.push_back(std::move(child));
+    if (child.op != list_op || child.path) return parts.push_back(std::move(child));
     const auto [list, is_new] = lists.try_emplace(child.field_id, parts.size(), Values{});
     std::ranges::copy(child.values, std::back_inserter(list->second.second));
     if (is_new) parts.push_back(std::move(child));
@@ -96,6 +102,27 @@ Expr Predicate(Op op, int field_id, Type type, Values values) {
           .field_id = field_id,
           .type = std::move(type),
           .values = SortedValues(std::move(values))};
+}
+
+Expr IntersectsBox(const Field& column, double west, double south, double east, double north) {
+  if (!column.type.IsSpatial()) {
+    Fail(kInvalid, "intersects_box needs a geometry or geography, but column '{}' is {}",
+         column.name, ToString(column.type));
+  }
+  const Box box{.x = {west, east}, .y = {south, north}};
+  if (!box.IsKnown())
+    Fail(kInvalid, "a box is west, south, east, north, and its south cannot be above its north");
+  if (column.type.id == TypeId::kGeography && std::max(std::abs(west), std::abs(east)) > 180)
+    Fail(kInvalid,
+         "longitudes run from -180 to 180; to cross the antimeridian, give a west above the east");
+  const std::array corners = {west, south, east, north};
+  return Predicate(Op::kIntersects, column.id, column.type, {std::string(BytesOf(corners))});
+}
+
+Box BoxOf(const Expr& predicate) {
+  const auto [west, south, east, north] =
+      ByteReader(std::get<std::string>(predicate.values[0])).Fixed<std::array<double, 4>>();
+  return {.x = {west, east}, .y = {south, north}};
 }
 
 std::set<int> FieldIdsOf(const Expr& expr) {

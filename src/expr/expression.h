@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/json_fwd.h"
+#include "format/geo/extent.h"
 #include "format/schema/layout.h"
 #include "format/schema/schema.h"
 #include "format/schema/value.h"
@@ -42,12 +43,27 @@ enum class Op {
   kNotIn,
   kStartsWith,
   kNotStartsWith,
+  kIntersects,  // A shape's bounding box meets a box, whose two corners are the one value.
+  kNotIntersects,
 };
 
-// The REST protocol's name for each Op, in the same order.
-constexpr std::array<std::string_view, 14> kOpNames = {
-    "true",  "false", "and",   "or", "is-null", "not-null",    "lt",
-    "gt-eq", "gt",    "lt-eq", "in", "not-in",  "starts-with", "not-starts-with"};
+// The REST protocol's name for each Op, in the same order. The last two are calve's own.
+constexpr std::array<std::string_view, 16> kOpNames = {"true",
+                                                       "false",
+                                                       "and",
+                                                       "or",
+                                                       "is-null",
+                                                       "not-null",
+                                                       "lt",
+                                                       "gt-eq",
+                                                       "gt",
+                                                       "lt-eq",
+                                                       "in",
+                                                       "not-in",
+                                                       "starts-with",
+                                                       "not-starts-with",
+                                                       "intersects-box",
+                                                       "not-intersects-box"};
 
 struct Literal {
   enum Kind {
@@ -98,6 +114,9 @@ struct Expr {
   Type type;
   SortedValues values;
   std::vector<Expr> children;
+  // If set, the predicate compares the values at these keys of a variant. It is only a hint: rows
+  // of which it is false may be skipped, but its user must still test the others.
+  std::shared_ptr<const Strings> path;
 
   bool IsConstant() const { return op == Op::kTrue || op == Op::kFalse; }
   bool IsPredicate() const { return op > Op::kOr; }
@@ -123,6 +142,10 @@ Expr Combine(Op op, std::vector<Expr> children);
 // Like Combine, but also merges "a = 1 OR a = 2" into one IN, and "a != 1 AND a != 2" into NOT IN.
 Expr CombineLists(Op op, std::vector<Expr> children);
 Expr Predicate(Op op, int field_id, Type type, Values values = {});
+// Fails unless the numbers are a box. It crosses the antimeridian if `west` is above `east`.
+Expr IntersectsBox(const Field& column, double west, double south, double east, double north);
+// Returns the box of kIntersects or kNotIntersects.
+Box BoxOf(const Expr& predicate);
 std::set<int> FieldIdsOf(const Expr& expr);
 
 // Serializes the residuals of scan tasks that travel to another process.

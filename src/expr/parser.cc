@@ -73,6 +73,7 @@ class FilterParser {
       if (literal->kind != Literal::kBoolean) in_.Expected("a comparison");
       return {.op = literal->text == "true" ? Op::kTrue : Op::kFalse};
     }
+    if (in_.Peek().Is("intersects_box") && in_.Peek(1).Is("(")) return BoxTest();
     const std::string column = Column();
     if (const Comparison* comparison = AcceptComparison()) {
       return {.op = comparison->op, .column = column, .literals = {ExpectLiteral()}};
@@ -84,6 +85,18 @@ class FilterParser {
     if (in_.Accept("like")) return negated ? Negate(Like(column)) : Like(column);
     if (negated) in_.Expected("IN, BETWEEN or LIKE");
     return Equals(column, {Literal::kBoolean, "true"});
+  }
+
+  Filter BoxTest() {
+    in_.Next();
+    in_.Next();
+    Filter filter{.op = Op::kIntersects, .column = Column()};
+    while (filter.literals.size() < 4) {
+      if (!in_.Accept(",")) in_.Expected("', west, south, east, north'");
+      filter.literals.push_back(ExpectLiteral());
+    }
+    in_.Expect(")");
+    return filter;
   }
 
   Filter Is(const std::string& column) {

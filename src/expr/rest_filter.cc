@@ -43,8 +43,8 @@ Json PredicateJson(const Expr& predicate, const Fields& columns) {
   const Op op = predicate.op;
   const Field* column = FindField(columns, predicate.field_id);
   if (column == nullptr || column->type != predicate.type || column->type.IsNested() ||
-      Contains(column->name, '.') || predicate.values.size() > kMostValues ||
-      op == Op::kNotStartsWith)
+      column->type.IsEncoded() || Contains(column->name, '.') ||
+      predicate.values.size() > kMostValues || op == Op::kNotStartsWith)
     return true;
   const std::string type = op == Op::kIn ? "eq"
                            : op == Op::kNotIn

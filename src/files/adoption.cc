@@ -141,9 +141,10 @@ class Adopter::Inspection {
         Fail(kInvalid, "column '{}' is required, but the file may have nulls in it", path);
       if (!stored.nesting) totals_[field.id] = totals;
       const auto entry = std::ranges::find(mapping, std::optional(field.id), &MappedField::id);
-      Match(stored.children, stored.definition + (stored.nesting == TypeId::kStruct ? 0 : 1),
-            field.type.id, field.type.fields, entry != mapping.end() ? entry->fields : kNoMapping,
-            path + ".");
+      if (!stored.is_variant)
+        Match(stored.children, stored.definition + (stored.nesting == TypeId::kStruct ? 0 : 1),
+              field.type.id, field.type.fields, entry != mapping.end() ? entry->fields : kNoMapping,
+              path + ".");
       if (has_ids_ || FindName(mapping, is_named ? stored.name : field.name) != nullptr) continue;
       is_respelt_ = true;
       if (is_named) respellings_[&field] = stored.name;
@@ -198,7 +199,9 @@ class Adopter::Inspection {
   }
 
   void CheckType(const StoredField& stored, const Field& field, const std::string& path) const {
-    const Type type = stored.nesting ? Type{.id = *stored.nesting} : footer_.TypeOf(stored.column);
+    const Type type = stored.nesting
+                          ? Type{.id = stored.is_variant ? TypeId::kVariant : *stored.nesting}
+                          : footer_.TypeOf(stored.column);
     // Java reads the bits of an unsigned number as signed.
     if (!stored.nesting && footer_.column(stored.column).is_unsigned && type.id != TypeId::kInt) {
       Fail(kInvalid,
@@ -212,7 +215,7 @@ class Adopter::Inspection {
           "export the rows instead",
           path, ToString(field.type));
     }
-    const bool fits = stored.nesting         ? type.id == field.type.id && !stored.is_variant
+    const bool fits = stored.nesting         ? type.id == field.type.id
                       : type.name == "int96" ? field.type.IsTimestamp()
                                              : ReadsAs(type, field.type);
     if (fits) return;

@@ -12,6 +12,7 @@
 #include "columns/arrow_types.h"
 #include "columns/column.h"
 #include "columns/typing/conform.h"
+#include "columns/variant/variants.h"
 #include "files/formats/stored_rows.h"
 
 namespace calve::files {
@@ -108,9 +109,28 @@ class FileReader::RowGroupReader {
     };
     for (const Field& field : request.columns) add(field);
     for (const auto& [position, make] : request.sieves) columns_[position].sieve = make();
+    // A predicate on a variant's path gets a column and an id of its own, or else is left out.
+    const std::function<Expr(Expr)> resolve_paths = [&](Expr filter) {
+      for (Expr& child : filter.children) child = resolve_paths(std::move(child));
+      if (!filter.children.empty()) return expr::Combine(filter.op, std::move(filter.children));
+      if (!filter.path) return filter;
+      const Field part{.id = filter.field_id, .type = filter.type, .path = {{*filter.path}}};
+      if (!file.stored_->HasAllAt(row_group, part)) return expr::Constant(true);
+      const auto column = std::ranges::find_if(columns_, [&](const ColumnState& state) {
+        return state.field.id == part.id && state.field.path == part.path &&
+               state.field.type == part.type;
+      });
+      ColumnState& state = column != columns_.end() ? *column : add(part);
+      state.filters_rows = true;
+      filter.field_id = -1 - static_cast<int>(paths_.size());
+      paths_[filter.field_id] = {&state, {0}};
+      return filter;
+    };
+    filter_ = resolve_paths(std::move(filter_));
     std::set<int> ids = expr::FieldIdsOf(filter_);
     ids.insert(request.delete_columns.begin(), request.delete_columns.end());
     for (const int id : ids) {
+      if (paths_.contains(id)) continue;
       const Field field = ColumnFor(id, file.context_);
       auto column = std::ranges::find(columns_, field, &ColumnState::field);
       ColumnState& state = column != columns_.end() ? *column : add(field);
@@ -144,8 +164,10 @@ class FileReader::RowGroupReader {
  private:
   struct ColumnState {
     ColumnState(const Field& field, const Field& stored) : field(field) {
-      if (stored != field)
-        convert = columns::MakeExactConformer(*columns::ToArrowSchema({stored}), {field}, true);
+      if (stored == field) return;
+      const Field whole{.name = field.name, .type = Primitive(TypeId::kVariant)};
+      convert = columns::MakeExactConformer(*columns::ToArrowSchema({stored}),
+                                            {field.path ? whole : field}, true);
     }
 
     Field field;
@@ -159,7 +181,10 @@ class FileReader::RowGroupReader {
   Column ReadColumn(ColumnState& state, int64_t first_row, int64_t rows) const {
     Column column = state.reader->Read(first_row, rows);
     try {
-      if (state.convert) return state.convert({.rows = rows, .columns = {column}}).columns[0];
+      if (state.convert) {
+        column = state.convert({.rows = rows, .columns = {column}}).columns[0];
+        return state.field.path ? columns::Extract(*column, state.field) : column;
+      }
     } catch (const Error& error) {
       if (error.kind() != kInvalid) throw;
       // The remedy at the end is for those who write.
@@ -238,7 +263,7 @@ class FileReader::RowGroupReader {
 
   const FileReader& file_;
   const ReadRequest& request_;
-  const Expr filter_;
+  Expr filter_;
   std::deque<parquet::RowRange> ranges_;  // The rows that are still to be read.
   int64_t first_position_;
   int64_t step_ = 0;
@@ -286,6 +311,9 @@ const Field* FileReader::RetypedVersionOf(int field_id) const {
 }
 
 Field FileReader::AsStored(Field field) const {
+  // Only Parquet has a variant's paths in columns of their own.
+  if (field.path && (Lower(file_.format) != "parquet" || RetypedVersionOf(field.id) != nullptr))
+    return AsStored({.id = field.id, .name = field.name, .type = Primitive(TypeId::kVariant)});
   if (context_.retyped.empty()) return field;
   if (const Field* other = RetypedVersionOf(field.id)) {
     Field stored{.id = other->id, .name = field.name, .type = other->type};

@@ -2,7 +2,43 @@
 
 #include <algorithm>
 
+#include "columns/variant/shredding.h"
+#include "format/variant/builder.h"
+
 namespace calve::files {
+namespace {
+
+// Returns two objects that have the bounds of each path whose values were all shredded.
+std::pair<Value, Value> VariantBounds(std::span<const parquet::Leaf> leaves,
+                                      std::span<const parquet::Statistics> totals, size_t length) {
+  std::array<VariantBuilder, 2> objects;
+  for (VariantBuilder& object : objects) object.Begin();
+  for (size_t i = 1; i < totals.size(); ++i) {
+    const parquet::Leaf& leaf = leaves[i];
+    const Value& others = totals[i - 1].upper;  // Of the node's `value`.
+    if (leaf.path.back() != columns::kTypedField || IsNull(totals[i].lower) || totals[i].nans > 0 ||
+        !(IsNull(others) || others == Value(std::string(kVariantNull))))
+      continue;
+    std::array<Value, 2> bounds = {totals[i].lower, totals[i].upper};
+    if (leaf.type.id == TypeId::kString) {
+      const auto upper = UpperBound(std::get<std::string>(bounds[1]), true, length);
+      if (!upper) continue;
+      bounds = {LowerBound(std::get<std::string>(bounds[0]), true, length), *upper};
+    }
+    Strings keys;
+    for (size_t at = leaf.variant_depth + 1; at < leaf.path.size(); at += 2)
+      keys.push_back(leaf.path[at]);
+    for (size_t end = 0; end < objects.size(); ++end) {
+      objects[end].Key(NormalizedPath(keys));
+      objects[end].Add(bounds[end], leaf.type);
+    }
+  }
+  if (objects[0].value().empty()) return {};
+  for (VariantBuilder& object : objects) object.EndObject();
+  return {objects[0].Joined(), objects[1].Joined()};
+}
+
+}  // namespace
 
 Metrics::Mode Metrics::ParseMode(const std::string& text) {
   const std::string mode = Lower(Trim(text));
@@ -35,15 +71,29 @@ void Metrics::Describe(const parquet::FileWriter& written, DataFile& file) const
     file.rows += group.rows;
     file.split_offsets.push_back(group.chunks[0].offset);
   }
-  for (size_t i = 0; i < leaves_.size(); ++i) {
-    parquet::Statistics total;
+  const std::vector<parquet::Leaf>& stored = written.leaves();
+  for (size_t i = 0, first = 0; i < leaves_.size(); ++i) {
+    // A variant has several leaves. The first, its metadata, is null only where the variant is.
+    std::vector<parquet::Statistics> totals;
     int64_t bytes = 0;
-    for (const parquet::RowGroupSummary& group : written.row_groups()) {
-      total.Add(group.chunks[i].statistics);
-      bytes += group.chunks[i].bytes;
+    for (size_t at = first; at < stored.size() && (at == first || stored[at].variant_depth > 0) &&
+                            stored[at].id == leaves_[i].id;
+         ++at) {
+      parquet::Statistics& total = totals.emplace_back();
+      for (const parquet::RowGroupSummary& group : written.row_groups()) {
+        total.Add(group.chunks[at].statistics);
+        bytes += group.chunks[at].bytes;
+      }
     }
-    Add(i, {.bytes = bytes, .values = total.values, .nulls = total.nulls, .nans = total.nans},
-        total.lower, total.upper, file);
+    const parquet::Statistics& own = totals[0];
+    std::pair<Value, Value> bounds = {own.lower, own.upper};
+    if (const std::optional<Box> box = own.extent.ToBox())
+      bounds = {box->Corner(&Interval::low), box->Corner(&Interval::high)};
+    if (leaves_[i].type.id == TypeId::kVariant)
+      bounds = VariantBounds(std::span(stored).subspan(first), totals, modes_[i].bound_length);
+    Add(i, {.bytes = bytes, .values = own.values, .nulls = own.nulls, .nans = own.nans},
+        bounds.first, bounds.second, file);
+    first += totals.size();
   }
 }
 

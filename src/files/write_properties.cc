@@ -22,8 +22,6 @@ constexpr auto kIgnored = std::to_array<Ignored>({
     {"write.parquet.page-version", "v1"},
     {"write.parquet.row-group-size-track-uncompressed", "false"},
     {"write.parquet.stats-enabled.column.", "true"},
-    {"write.parquet.shred-variants", "false"},
-    {"write.parquet.variant-inference-buffer-size", ""},
     {"write.location-provider.impl", ""},
     {"write.delete.granularity", "file"},
     {"write.delete.target-file-size-bytes", ""},
@@ -52,14 +50,17 @@ parquet::FileLayout LayoutFor(const Fields& fields, const Properties& properties
   if (properties.contains("write.parquet.row-group-size-bytes")) layout.row_group_rows = INT32_MAX;
   read("write.parquet.row-group-size-bytes", layout.row_group_bytes);
   read("write.parquet.row-group-limit", layout.row_group_rows);
+  read("write.parquet.variant-inference-buffer-size", layout.variant_sample_rows);
+  if (!GetFlag(properties, "write.parquet.shred-variants", true)) layout.variant_sample_rows = 0;
+  parquet::PageLimits common;
+  read("write.parquet.page-size-bytes", common.bytes);
+  read("write.parquet.page-row-limit", common.rows);
+  read("write.parquet.dict-size-bytes", common.dictionary_bytes);
   for (size_t i = 0; i < layout.leaves.size(); ++i) {
-    parquet::PageLimits& limits = layout.limits[i];
+    parquet::PageLimits& limits = layout.limits[i] = common;
     const auto key = [&](const char* name) {
       return Format("write.parquet.{}.column.{}", name, layout.leaves[i].name);
     };
-    read("write.parquet.page-size-bytes", limits.bytes);
-    read("write.parquet.page-row-limit", limits.rows);
-    read("write.parquet.dict-size-bytes", limits.dictionary_bytes);
     if (!GetFlag(properties, key("dict-encoding-enabled"), true)) limits.dictionary_bytes = 0;
     if (!GetFlag(properties, key("bloom-filter-enabled"), false)) continue;
     // Java's 1 MiB would give a full row group three times the default share of false positives.

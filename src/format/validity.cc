@@ -14,11 +14,17 @@ constexpr int kHighestColumnId = 2147483447;
 
 void CheckColumn(const Field& field, const std::string& path, int format_version) {
   const Type& type = field.type;
-  const bool is_foreign = type.id == TypeId::kForeign;
-  if (is_foreign && type.name != "variant" && !type.name.starts_with("geometry") &&
-      !type.name.starts_with("geography"))
+  if (type.id == TypeId::kForeign)
     Fail(kInvalid, "column '{}' has the unknown type '{}'", path, type.name);
-  if (format_version < 3 && (is_foreign || type.HasNanos() || type.id == TypeId::kUnknown))
+  if (type.IsSpatial() && type.name.find_first_of("{}[](),") != std::string::npos) {
+    Fail(kInvalid,
+         "the reference system of column '{}' has no identifier, and Iceberg takes no definition; "
+         "name one, as in ST_SetCRS(ST_GeomFromWKB(ST_AsWKB({})), 'EPSG:3857')",
+         path, path);
+  }
+  if (type.IsEncoded() && !(field.initial_default + field.write_default).empty())
+    Fail(kInvalid, "column '{}' is {}, which can have no default", path, ToString(type));
+  if (format_version < 3 && (type.IsEncoded() || type.HasNanos() || type.id == TypeId::kUnknown))
     Fail(kInvalid, "column '{}' is {}, which needs format version 3", path, ToString(type));
   if (format_version < 3 && !field.initial_default.empty())
     Fail(kInvalid, "column '{}' has a default, which needs format version 3", path);

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/tokens.h"
 #include "columns/arrow_types.h"
+#include "format/geo/crs.h"
 
 namespace calve::input {
 namespace {
@@ -24,9 +25,10 @@ const std::map<std::string, Strings> kAliases = {
     {"string", {"text", "varchar", "json", "char"}},
     {"binary", {"blob"}},
     {"list", {"array"}}};
-const Strings kTypeNames = {"boolean", "int",   "long",      "float",       "double", "decimal",
-                            "date",    "time",  "timestamp", "timestamptz", "string", "uuid",
-                            "binary",  "fixed", "struct",    "list",        "map"};
+const Strings kTypeNames = {"boolean", "int",  "long",    "float",     "double",
+                            "decimal", "date", "time",    "timestamp", "timestamptz",
+                            "string",  "uuid", "binary",  "fixed",     "struct",
+                            "list",    "map",  "variant", "geometry",  "geography"};
 
 // Reads a type's parameters, "(12, 2)" or "[12, 2]", as "12,2". Returns "" if there are none.
 std::string ParseParameters(TokenReader& in) {
@@ -41,8 +43,25 @@ std::string ParseParameters(TokenReader& in) {
   return Join(numbers, ",");
 }
 
+// Reads the parameters of "geometry(EPSG:3857)" or "geography('OGC:CRS84', karney)", if any.
+Type ParseSpatial(TokenReader& in, const std::string& name) {
+  std::string inside;
+  for (const bool is_open = in.Accept("("); is_open && !in.Accept(")"); inside += in.Next().text) {
+    if (in.Peek().kind == Token::kEnd) in.Expected("')'");
+  }
+  Type type = ParsePrimitive(Format("{}({})", name, inside));
+  if (!type.IsSpatial() || (!inside.empty() && !Contains(inside, ':'))) {
+    Fail(kInvalid,
+         "{} takes a reference system, as in geometry(EPSG:3857) or geography(OGC:CRS84, karney)",
+         name);
+  }
+  type.name = CrsFrom(type.name);
+  return type;
+}
+
 // Rewrites a SQL type in the spec's spelling, which ParsePrimitive then reads.
 Type ParseSqlPrimitive(TokenReader& in, std::string name) {
+  if (name == "geometry" || name == "geography") return ParseSpatial(in, name);
   if (name == "double") in.Accept("precision");
   if (name == "timestamp" && (in.Peek().Is("with") || in.Peek().Is("without"))) {
     if (in.Next().Is("with")) name += "tz";

@@ -227,7 +227,9 @@ Cells ReadableMetrics(const DataFile& file, const Field& column) {
 class FileColumns {
  public:
   explicit FileColumns(const TableMetadata& table) : table_(table) {
-    std::erase_if(columns_, [](const Field& column) { return HasForeign(column.type); });
+    std::erase_if(columns_, [](const Field& column) {
+      return AnyType(column.type, [](const Type& type) { return type.id == TypeId::kForeign; });
+    });
   }
 
   Fields Own() const {
@@ -292,11 +294,6 @@ class FileColumns {
   }
 
  private:
-  static bool HasForeign(const Type& type) {
-    return type.id == TypeId::kForeign ||
-           std::ranges::any_of(type.fields, HasForeign, &Field::type);
-  }
-
   const TableMetadata& table_;
   Fields columns_ = table_.CurrentSchema().fields;
   const Type partition_ = PartitionTypeOf(table_.specs, table_);

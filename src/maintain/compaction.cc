@@ -67,11 +67,8 @@ void SkipHigherTiers(Group& group, DeleteTest is_due) {
 
 std::vector<Group> GroupsOf(const std::vector<ScanTask>& tasks, const TableMetadata& table,
                             const CompactionOptions& options) {
-  bool has_foreign_type = false;
-  ForEachField(table.CurrentSchema().fields, [&](const Field& field, const std::string&) {
-    if (field.type.id == TypeId::kForeign) has_foreign_type = true;
-  });
-  if (has_foreign_type) return {};
+  const auto is_foreign = [](const Type& type) { return type.id == TypeId::kForeign; };
+  if (AnyType(StructOf(table.CurrentSchema().fields), is_foreign)) return {};
   const int64_t target = GetInteger(table.properties, "write.target-file-size-bytes", 512 * kMiB);
   const DeleteTest is_due = options.is_mirror ? HasManyDeletes : HasDeletes;
   std::map<std::pair<int, std::string>, Group> partitions;

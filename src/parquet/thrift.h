@@ -60,6 +60,8 @@ class ThriftWriter {
   template <class T>
   static constexpr ThriftType TypeOf() {
     if constexpr (std::is_same_v<T, bool>) return ThriftType::kTrue;
+    if constexpr (std::is_same_v<T, int8_t>) return ThriftType::kByte;
+    if constexpr (std::is_same_v<T, double>) return ThriftType::kDouble;
     if constexpr (std::is_same_v<T, int64_t>) return ThriftType::kI64;
     if constexpr (std::is_same_v<T, int32_t> || std::is_enum_v<T>) return ThriftType::kI32;
     return std::is_invocable_v<T> ? ThriftType::kStruct : ThriftType::kBinary;
@@ -74,6 +76,8 @@ class ThriftWriter {
       value();
       bytes_ += '\0';
       last_id_ = outer_id;
+    } else if constexpr (std::is_same_v<T, int8_t> || std::is_same_v<T, double>) {
+      bytes_ += BytesOf(value);
     } else if constexpr (TypeOf<T>() == ThriftType::kBinary) {
       AppendVarint(bytes_, std::string_view(value).size());
       bytes_ += value;

@@ -17,9 +17,10 @@ const Strings kTargetParameters = {"icebergCatalog", "directory", "table", "glue
                                    "glueTable",      "hmsUri",    "hmsDB", "hmsTable",
                                    "restUri",        "restAuth"};
 const Strings kOtherParameters = {
-    "ifDirExists",   "keyColumns",       "compression",    "fileSizeMB", "rowGroupSizeMB",
-    "formatVersion", "writeKey",         "filename",       "filePrefix", "fileMode",
-    "dirMode",       "int96AsTimestamp", "overwriteWhere", "branch",     "evolve"};
+    "ifDirExists",    "keyColumns",    "compression", "fileSizeMB",
+    "rowGroupSizeMB", "formatVersion", "writeKey",    "filename",
+    "filePrefix",     "fileMode",      "dirMode",     "int96AsTimestamp",
+    "overwriteWhere", "branch",        "evolve",      "variantColumns"};
 
 std::string ParseChoice(const std::string& name, const std::string& value, const Strings& choices) {
   if (std::ranges::count(choices, Lower(value)) > 0) return Lower(value);

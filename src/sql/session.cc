@@ -4,6 +4,7 @@
 
 #include "base/threads/interrupt.h"
 #include "sql/definitions.h"
+#include "sql/export_columns.h"
 #include "sql/export_parameters.h"
 #include "table/write/retype.h"
 
@@ -20,14 +21,6 @@ TypedRows Saved(TypedRows rows) {
   columns::SavedBatches saved(kHeldBytes);
   saved.AddAll(rows.next);
   return {std::move(rows.columns), saved.Read()};
-}
-
-RowStream Renamed(RowStream rows, const Strings& names) {
-  arrow::FieldVector fields = rows.schema->fields();
-  if (names.size() > fields.size())
-    Fail(kInvalid, "there are {} names for the query's {} columns", names.size(), fields.size());
-  for (size_t i = 0; i < names.size(); ++i) fields[i] = fields[i]->WithName(names[i]);
-  return {arrow::schema(fields), std::move(rows.next)};
 }
 
 // Counts the runs that rivals have made stale, and tells when to give up.
@@ -172,7 +165,7 @@ TypedRows Session::RunQuery(const Query& query) {
   const auto write = [&](const catalog::TableAddress& target, const std::string& text,
                          const Strings& names, const table::WriteOptions& options) {
     try {
-      return Write(target, text, names, options, false, "Rows Inserted");
+      return Write(target, text, names, options, {}, "Rows Inserted");
     } catch (QueryError& error) {
       const size_t begin = query.text.find(text);
       if (error.position && begin != std::string::npos) *error.position += begin;
@@ -219,15 +212,21 @@ TypedRows Session::RunExport(const Export& statement) {
       TargetOf(statement.parameters, options_.catalog, [this] { return catalog(); });
   table::WriteOptions options = statement.options;
   options.definition.location = GetText(statement.parameters, "directory");
-  const bool evolves = Lower(GetText(statement.parameters, "evolve")) == "true";
-  return Write(target, statement.query.text, {}, options, evolves, "Rows Exported");
+  return Write(target, statement.query.text, {}, options, statement.parameters, "Rows Exported");
 }
 
 TypedRows Session::Write(const catalog::TableAddress& target, const std::string& query,
-                         const Strings& names, table::WriteOptions options, bool evolves,
-                         const std::string& count_name) {
+                         const Strings& names, table::WriteOptions options,
+                         const Properties& parameters, const std::string& count_name) {
   const auto request = std::make_shared<input::SourceRequest>(query, true);
-  options.check = [this, request, mode = options.mode](const Table& base) {
+  const bool evolves = Lower(GetText(parameters, "evolve")) == "true";
+  const Strings variants = parameters.contains("variantColumns")
+                               ? Split(GetText(parameters, "variantColumns"), ',')
+                               : Strings();
+  const std::optional<int> version = table::VersionIn(options.definition);
+  request->has_spatial_types = version.value_or(3) >= 3;
+  options.check = [this, request, version, mode = options.mode](const Table& base) {
+    request->has_spatial_types = version.value_or(base.metadata->format_version) >= 3;
     if (mode != table::WriteMode::kAppend) RefuseOlderCopy(base);
     if (mode == table::WriteMode::kOverwrite) return;
     request->table_columns = table::ColumnsWithUnknownForNulls(base);
@@ -237,9 +236,10 @@ TypedRows Session::Write(const catalog::TableAddress& target, const std::string&
   const auto add = [&](bool may_tune) -> const table::Change& {
     const auto open = [=, this] {
       Connect();
-      if (source_) return WithProgress(source_(*request));
-      if (may_tune) *untune = engine_->TuneForExport(query);
-      return Renamed(WithProgress(engine_->Export(query, request->table_columns)), names);
+      if (may_tune && !source_) *untune = engine_->TuneForExport(query);
+      RowStream rows = source_ ? source_(*request) : engine_->Export(query, request->table_columns);
+      return Retyped(Renamed(WithProgress(std::move(rows)), names), variants,
+                     request->has_spatial_types);
     };
     const Cleanup restore([&] {
       if (*untune) (*untune)();

@@ -61,7 +61,7 @@ class Session {
   TypedRows RunQuery(const Query& query);
   TypedRows RunExport(const Export& statement);
   TypedRows Write(const catalog::TableAddress& target, const std::string& query,
-                  const Strings& names, table::WriteOptions options, bool evolves,
+                  const Strings& names, table::WriteOptions options, const Properties& parameters,
                   const std::string& count_name);
   RowStream WithProgress(RowStream rows);
   void RefuseOlderCopy(const Table& base);

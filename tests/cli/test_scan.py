@@ -243,7 +243,7 @@ def test_a_limit_stops_early(calve):
 def test_what_is_not_supported_is_refused_by_name_when_needed(calve):
     calve.export("SELECT 1 AS id, 'x' AS odd", formatVersion=3)
     metadata = calve.metadata()
-    for kind in ("variant", "geometry"):
+    for kind in ("tensor", "interval(3)"):
         metadata["schemas"][0]["fields"][1]["type"] = kind
         calve.metadata_file().write_text(json.dumps(metadata))
         calve.refuses("scan", "db.t", saying=["'odd'", kind])

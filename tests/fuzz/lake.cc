@@ -190,7 +190,7 @@ const std::string& WideColumns() {
       "id long not null, s string, ts timestamptz, dec decimal(9,2), b boolean, i int, f float, "
       "d double, big decimal(38,10), day date, t time, ns timestamp_ns, u uuid, fix fixed(3), "
       "bin binary, l list<int>, m map<string, int>, p struct<x: double>, "
-      "deep list<struct<k: string, ll: list<list<long>>>>";
+      "deep list<struct<k: string, ll: list<list<long>>>>, v variant, g geography";
   return kColumns;
 }
 
@@ -201,7 +201,8 @@ std::string SampleRows(int first, int count) {
         R"(,"b":{1},"i":{0},"f":{0}.5,"d":1e{0},"big":"-{0}.0000000001","day":"2026-01-1{2}",)"
         R"("t":"10:00:0{2}","ns":"2026-01-01T00:00:00.00000000{2}","fix":"61626{2}","bin":"0{2}",)"
         R"("u":"f79c3e09-677c-4bbd-a479-3f349cb785e{2}","l":[{0},null],"m":{{"k{2}":{0}}},)"
-        R"("p":{{"x":{0}}},"deep":[{{"k":"a","ll":[[{0}],[],null]}},null])",
+        R"("p":{{"x":{0}}},"deep":[{{"k":"a","ll":[[{0}],[],null]}},null],)"
+        R"json("v":{{"n":{0},"o":{{"s":"x{2}","k{2}":[{0}]}}}},"g":"LINESTRING ({2} 1, 179 5)")json",
         n, n % 2 == 0, n % 3);
     rows += Format(R"({{"id":{},"s":"é{}","ts":"2026-03-0{}T10:00:00Z","dec":{}.25{}}})"
                    "\n",

@@ -128,7 +128,7 @@ void Main(const Strings& words) {
   }
   SaveOnDeath();
   for (const Targets& targets :
-       {TableTargets(), TextTargets(), ServiceTargets(), PayloadTargets()}) {
+       {TableTargets(), TextTargets(), ServiceTargets(), PayloadTargets(), EncodedTargets()}) {
     for (const Target& target : targets) {
       if (options.contains("replay")) {
         Replay(target, options["replay"]);

@@ -30,6 +30,7 @@ Targets TableTargets();
 Targets TextTargets();
 Targets ServiceTargets();
 Targets PayloadTargets();
+Targets EncodedTargets();
 
 inline void Require(bool holds, const std::string& complaint) {
   if (!holds) throw std::logic_error(complaint);

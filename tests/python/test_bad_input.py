@@ -108,7 +108,7 @@ def test_a_file_of_another_format_than_stated_is_refused_when_needed(file_format
     assert orders.scan("id >= 100 AND id < 200").to_arrow().num_rows == 100
 
 
-@pytest.mark.parametrize("kind", ["variant", "geometry"])
+@pytest.mark.parametrize("kind", ["tensor", "interval(3)"])
 def test_other_types_are_refused_when_needed(kind, orders):
     column = {"id": 3, "name": "extra", "type": kind, "required": False}
     table = edited(orders, lambda metadata: metadata["schemas"][0]["fields"].append(column))

@@ -69,7 +69,8 @@ class Database:
 class Server:
     """A server that a test can stop, and start again on the same data and port."""
 
-    def __init__(self, directory: Path, **settings: object) -> None:
+    def __init__(self, directory: Path, prefix: Path = PREFIX, **settings: object) -> None:
+        self._prefix = prefix
         self.database = Database(free_port())
         self.settings = {**SETTINGS, **settings}
         self._directory = directory
@@ -82,7 +83,12 @@ class Server:
         password.write_text(self.database.password)
         if self._privileges:
             os.chown(data, NOBODY, NOBODY)
-        initdb = [f"{PREFIX}/bin/initdb", f"--pgdata={data}", "--encoding=UTF8", "--no-locale"]
+        initdb = [
+            f"{self._prefix}/bin/initdb",
+            f"--pgdata={data}",
+            "--encoding=UTF8",
+            "--no-locale",
+        ]
         login = [f"--username={self.database.user}", f"--pwfile={password}", "--auth=scram-sha-256"]
         subprocess.run(
             ["setpriv", *self._privileges, *initdb, *login, "--no-sync"],
@@ -102,7 +108,7 @@ class Server:
         settings = [f"--{name}={value}" for name, value in self.settings.items()]
         self._process = self._stack.enter_context(
             running(
-                [PREFIX / "bin/postgres", "-D", data, *address, "-F", *settings],
+                [self._prefix / "bin/postgres", "-D", data, *address, "-F", *settings],
                 self._directory,
                 ready=self.database.is_ready,
                 privileges=self._privileges,
@@ -122,6 +128,6 @@ class Server:
 
 
 @contextmanager
-def start(directory: Path, **settings: object) -> Iterator[Database]:
-    with Server(directory, **settings) as server:
+def start(directory: Path, prefix: Path = PREFIX, **settings: object) -> Iterator[Database]:
+    with Server(directory, prefix, **settings) as server:
         yield server.database

@@ -7,16 +7,27 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 PREFIX = Path(__file__).parents[2] / "build" / "services"
 HOST = "127.0.0.1"
+FIRST_PORT, WORKERS, PORTS_EACH = 12_000, 32, 600
+PORTS_TRIED = count(os.getpid() * 97)
 
 
 def free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
-        return int(listener.getsockname()[1])
+    """A port that nothing else takes before its server listens.
+
+    Linux gives out ports from 32768 on by itself. Those below are shared out among the workers.
+    """
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    while True:
+        port = FIRST_PORT + worker % WORKERS + WORKERS * (next(PORTS_TRIED) % PORTS_EACH)
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind((HOST, port))
+            return port
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import pyarrow as pa
+from calve.catalog import load_catalog
 from pyiceberg.table import StaticTable
 
 BINARY = Path(sys.executable).with_name("calve")
@@ -118,6 +119,10 @@ class Calve:
 
     def data_files(self, table="db.t"):
         return sorted(self.location(table).rglob("*.parquet"))
+
+    def table(self, table="db.t"):
+        """The table in calve's own Python package."""
+        return load_catalog("c", type="filesystem", warehouse=str(self.warehouse)).load_table(table)
 
     def pyiceberg(self, table="db.t"):
         return StaticTable.from_metadata(str(self.metadata_file(table)))

@@ -68,7 +68,7 @@ std::string HiveType(const Type& type) {
   if (type.IsTimestamp()) return "timestamp";
   if (type.id == kLong) return "bigint";
   if (type.id == kDecimal) return Format("decimal({},{})", type.precision, type.scale);
-  if (type.id == kFixed || type.id == kBinary) return "binary";
+  if (type.id == kFixed || type.id == kBinary || type.IsSpatial()) return "binary";
   return type.id <= kDate ? ToString(type) : "string";
 }
 

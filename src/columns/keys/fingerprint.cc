@@ -4,6 +4,8 @@
 
 #include "base/runtime.h"
 #include "columns/column.h"
+#include "columns/encoded_types.h"
+#include "columns/variant/variants.h"
 
 #define XXH_INLINE_ALL
 #include <arrow/vendored/xxhash.h>
@@ -29,6 +31,7 @@ class Hashes {
     const arrow::Type::type kind = column->type->id();
     if (kind == arrow::Type::NA) return;
     if (kind == arrow::Type::STRUCT) return AddStructs(column);
+    if (IsVariant(*column->type)) return AddVariants(*column);
     if (kind == arrow::Type::LIST || kind == arrow::Type::MAP) return AddLists(*column);
     VisitValues(*column, [&](const auto values) {
       ForEachValid(*column, [&](int64_t row) { AddValue(row, values[row]); });
@@ -75,6 +78,13 @@ class Hashes {
   void AddStructs(const Column& column) {
     for (int i = 0; i < column->type->num_fields(); ++i) Add(Descend(column, {&i, 1}));
     ForEachValid(*column, [&](int64_t row) { Mix(row, 0, 0); });
+  }
+
+  // A rewrite may encode a variant in another way.
+  void AddVariants(const arrow::ArrayData& column) {
+    Variants variants(column);
+    ForEachValid(column,
+                 [&](int64_t row) { AddValue<std::string_view>(row, variants[row].Canonical()); });
   }
 
   void AddLists(const arrow::ArrayData& column) {

@@ -8,7 +8,9 @@
 #include "base/threads/interrupt.h"
 #include "columns/arrow_types.h"
 #include "columns/column.h"
-#include "columns/typing/conversion.h"
+#include "columns/encoded_types.h"
+#include "columns/typing/encoding.h"
+#include "format/metadata.h"
 
 namespace calve::columns {
 namespace {
@@ -161,7 +163,7 @@ struct Planner {
                  const std::string& prefix) {
     const std::string path = prefix + field.name;
     const int fallible_before = fallible_conversions;
-    const ColumnConverter convert = Plan(source.type(), field.type, path);
+    const ColumnConverter convert = Plan(source, field.type, path);
     const std::string known_error = MetadataOf(source, kConversionErrorKey);
     if (!known_error.empty()) faults.emplace_back(known_error, kRemedyRetype);
     // A required nested field may be null where its struct is, so the Parquet writer checks those.
@@ -174,6 +176,19 @@ struct Planner {
     const bool may_fail =
         fallible_conversions > fallible_before || (needs_values && source.nullable());
     return {.make = make, .may_fail = may_fail && known_error.empty()};
+  }
+
+  ColumnConverter Plan(const arrow::Field& source, const Type& target, const std::string& path) {
+    const std::optional<Type> encoded = EncodedTypeOf(source);
+    if ((!encoded && !target.IsEncoded()) || source.type()->id() == Arrow::NA)
+      return Plan(source.type(), target, path);
+    ++fallible_conversions;
+    const arrow::Schema plain({arrow::field(path, PlainType(source.type()))});
+    const Type storage = FromArrowSchema(plain, kNewestFormatVersion)[0].type;
+    return [first = Plan(source.type(), storage, path), type = ToArrow(storage),
+            second = PlanEncoding(storage, encoded, target, path, coerces)](const Column& column) {
+      return second(ToExactType(first(column), type));
+    };
   }
 
   ColumnConverter Plan(const ArrowType& source, const Type& target, const std::string& path) {
@@ -207,7 +222,7 @@ struct Planner {
     }
     std::vector<ColumnConverter> parts;
     for (size_t i = 0; i < fields.size(); ++i)
-      parts.push_back(Plan(source[i]->type(), fields[i].type, path + "." + fields[i].name));
+      parts.push_back(Plan(*source[i], fields[i].type, path + "." + fields[i].name));
     return [parts, fields](const Column& column) {
       auto [offsets, items] = FlattenAny(column);
       ArrowType type;

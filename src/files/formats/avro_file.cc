@@ -149,7 +149,7 @@ class AvroFile final : public RowwiseFile {
     const Node& node = in.Branch(declared);
     if (node.kind == Node::kNull) return sink.AddNull();
     sink.Require(&node == &WithoutNull(declared));
-    if (sink.field().type.IsNested()) return ReadNested(in, node, sink);
+    if (sink.IsNested()) return ReadNested(in, node, sink);
     const Meaning& meaning = meanings_[sink.column()];
     if (node.kind == Node::kBoolean) return sink.AddBoolean(in.Integer(node) != 0);
     if (node.kind == Node::kFloat) return sink.AddFloating(in.Fixed<float>(), true);

@@ -132,7 +132,7 @@ void Add(const orc::Type& type, const orc::ColumnVectorBatch& batch, uint64_t ro
       return sink.AddBytes({texts.data[row], static_cast<size_t>(texts.length[row])});
     }
     default:
-      sink.Require(sink.field().type.IsNested());
+      sink.Require(sink.IsNested());
       AddNested(type, batch, row, sink);
   }
 }

@@ -45,6 +45,9 @@ class ParquetFile final : public StoredRows {
   expr::Bounds BoundsOf(int row_group, const Field& column, const DataFile& file) const override {
     return parquet::BoundsOf(file_, row_group, column, file);
   }
+  bool HasAllAt(int row_group, const Field& part) const override {
+    return parquet::HasAllAt(file_, row_group, part);
+  }
   Value ExtremeOf(int row_group, const Field& column, bool is_highest) const override {
     return parquet::ExtremeOf(file_, row_group, column, is_highest);
   }

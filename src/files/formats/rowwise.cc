@@ -20,7 +20,11 @@ constexpr int64_t kMostWindowBytes = 1024 * kMiB;
 
 const StoredField* StoredPart(const StoredField& parent, const Field& part, size_t position) {
   if (parent.nesting != kStruct) return &parent.children.at(position);
-  return part.type.id == kUnknown ? nullptr : parent.Child(part.id);
+  return part.type.id == kUnknown ? nullptr : parent.Child(part);
+}
+
+const Fields& PartsOf(const Field& field) {
+  return (field.type.id == kVariant ? VariantStorage() : field.type).fields;
 }
 
 // A builder gives its field's write default to the rows that it is told nothing of. So this puts
@@ -34,6 +38,12 @@ void SetAbsentValues(Field& field, const StoredField* stored, const columns::Sto
     return;
   }
   stored->CheckNesting(field);
+  // These formats have no shredding.
+  if (field.type.id == kVariant &&
+      (stored->children.size() != 2 || !std::ranges::all_of(PartsOf(field), [&](const Field& part) {
+         return stored->Child(part) != nullptr;
+       })))
+    columns::FailOnStoredType(field);
   field.write_default.clear();
   for (size_t i = 0; Field& part : field.type.fields)
     SetAbsentValues(part, StoredPart(*stored, part, i++), schema);
@@ -112,9 +122,10 @@ struct WindowColumn final : ColumnReader {
 FieldSink::FieldSink(const Field& field, const StoredField& stored, columns::ColumnBuilder& builder,
                      int64_t& room)
     : field_(&field), column_(stored.column), builder_(&builder), room_(&room) {
-  for (size_t i = 0; i < field.type.fields.size(); ++i) {
-    if (const StoredField* part = StoredPart(stored, field.type.fields[i], i))
-      children_.emplace_back(field.type.fields[i], *part, builder.children()[i], room);
+  const Fields& parts = PartsOf(field);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (const StoredField* part = StoredPart(stored, parts[i], i))
+      children_.emplace_back(parts[i], *part, builder.children()[i], room);
   }
   if (field.type.id == kMap) children_[0].is_key_ = true;
   std::ranges::sort(children_, {}, &FieldSink::column);
@@ -173,7 +184,8 @@ void FieldSink::AddFloating(double value, bool is_single) {
 
 void FieldSink::AddBytes(std::string_view bytes) {
   const Type& type = field_->type;
-  Require(type.IsTextOrBytes() && (type.length == 0 || type.length == std::ssize(bytes)));
+  Require((type.IsTextOrBytes() || type.IsSpatial()) &&
+          (type.length == 0 || type.length == std::ssize(bytes)));
   if (type.id == kString && !simdjson::validate_utf8(bytes))
     Fail(kCorrupt, "column '{}' has text that is not UTF-8", field_->name);
   Charge(bytes.size());
@@ -183,7 +195,8 @@ void FieldSink::AddBytes(std::string_view bytes) {
 void FieldSink::Begin() {
   // The fields were told nothing of the rows in which their struct is null.
   for (FieldSink& child : children_) {
-    if (field_->type.id == kStruct && child.builder_->size() < builder_->size())
+    if (field_->type.id != kList && field_->type.id != kMap &&
+        child.builder_->size() < builder_->size())
       child.builder_->Resize(builder_->size());
   }
 }

@@ -14,6 +14,8 @@ class FieldSink {
             int64_t& room);
 
   const Field& field() const { return *field_; }
+  // A variant counts as the struct that stores it.
+  bool IsNested() const { return field_->type.IsNested() || field_->type.id == TypeId::kVariant; }
   int column() const { return column_; }  // That of its StoredField.
   // A list's element, a map's key and value, or those fields of a struct that the file has, in the
   // file's order.

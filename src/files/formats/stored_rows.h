@@ -54,6 +54,7 @@ class StoredRows {
     return {.residual = filter, .ranges = {{0, Rows(row_group)}}};
   }
   virtual expr::Bounds BoundsOf(int, const Field&, const DataFile&) const { return {}; }
+  virtual bool HasAllAt(int, const Field&) const { return false; }
   virtual Value ExtremeOf(int, const Field&, bool) const { return {}; }
   virtual std::optional<int64_t> DictionarySize(int, const Field&) const { return std::nullopt; }
 };

@@ -16,9 +16,11 @@ using enum TypeId;
 
 // In the order of TypeId. The two types with parameters have no name of their own.
 constexpr std::array<const char*, static_cast<size_t>(kUnknown) + 1> kNames = {
-    "boolean", "int",  "long",      "float",       "double",       nullptr,
-    "date",    "time", "timestamp", "timestamptz", "timestamp_ns", "timestamptz_ns",
-    "string",  "uuid", nullptr,     "binary",      "unknown"};
+    "boolean", "int",       "long",        "float",        "double",         nullptr,  "date",
+    "time",    "timestamp", "timestamptz", "timestamp_ns", "timestamptz_ns", "string", "uuid",
+    nullptr,   "binary",    "variant",     "geometry",     "geography",      "unknown"};
+constexpr std::array<std::string_view, 5> kEdgeNames = {"spherical", "vincenty", "thomas",
+                                                        "andoyer", "karney"};
 
 // The numbers in "NAME(1, 2)", where `open` is "NAME(".
 std::vector<int> Parameters(std::string_view text, std::string_view open, char close) {
@@ -28,6 +30,21 @@ std::vector<int> Parameters(std::string_view text, std::string_view open, char c
     numbers.push_back(ParseNumber<int>(Trim(part)).value_or(-1));
   }
   return numbers;
+}
+
+// Reads "geometry(CRS)" or "geography(CRS, EDGES)". PyIceberg puts quotes around the parameters.
+std::optional<Type> ParseSpatial(std::string_view text) {
+  const size_t open = text.find('(');
+  if (open == std::string_view::npos || !text.ends_with(')')) return std::nullopt;
+  Type type = ParsePrimitive(Trim(text.substr(0, open)));
+  std::string inside(text.substr(open + 1, text.size() - open - 2));
+  std::erase_if(inside, [](char c) { return c == '\'' || c == '"'; });
+  const Strings parts = type.id == kGeography ? Split(inside, ',') : Strings{inside};
+  const auto edges = parts.size() > 1 ? ParseEdges(Trim(parts[1])) : Edges::kSpherical;
+  if (!type.IsSpatial() || parts.size() > 2 || !edges) return std::nullopt;
+  if (!Trim(parts[0]).empty()) type.name = Trim(parts[0]);
+  type.edges = *edges;
+  return type;
 }
 
 void Walk(const Fields& fields, const std::string& prefix,
@@ -62,7 +79,11 @@ int64_t Type::NanosPerTick() const {
   return id == kDate ? kNanosPerSecond * kSecondsPerDay : kNanosPerSecond / TicksPerSecond();
 }
 
-Type Primitive(TypeId id) { return {.id = id, .length = id == kUuid ? 16 : 0}; }
+Type Primitive(TypeId id) {
+  Type type{.id = id, .length = id == kUuid ? 16 : 0};
+  if (type.IsSpatial()) type.name = kDefaultCrs;
+  return type;
+}
 
 Type Decimal(int precision, int scale) {
   return {.id = kDecimal, .precision = precision, .scale = scale};
@@ -81,8 +102,21 @@ Type MapOf(Type key, Type value, bool required) {
                      {.name = "value", .type = std::move(value), .required = required}}};
 }
 
+const Type& VariantStorage() {
+  static const Type kStorage =
+      StructOf({{.id = -1, .name = "metadata", .type = Primitive(kBinary), .required = true},
+                {.id = -1, .name = "value", .type = Primitive(kBinary), .required = true}});
+  return kStorage;
+}
+
+bool AnyType(const Type& type, const std::function<bool(const Type&)>& test) {
+  return test(type) || std::ranges::any_of(type.fields, [&](const Field& field) {
+           return AnyType(field.type, test);
+         });
+}
+
 Type ReplaceType(Type type, TypeId from, TypeId to) {
-  if (type.id == from) type.id = to;
+  if (type.id == from) return Primitive(to);
   for (Field& field : type.fields) field.type = ReplaceType(std::move(field.type), from, to);
   return type;
 }
@@ -98,13 +132,17 @@ Type ParsePrimitive(std::string_view name) {
     return Decimal(digits[0], digits[1]);
   const std::vector<int> length = Parameters(lower, "fixed[", ']');
   if (length.size() == 1 && length[0] > 0) return {.id = kFixed, .length = length[0]};
-  return {.id = kForeign, .name = std::string(name)};
+  return ParseSpatial(name).value_or(Type{.id = kForeign, .name = std::string(name)});
 }
 
 std::string ToString(const Type& type) {
   if (type.id == kDecimal) return Format("decimal({}, {})", type.precision, type.scale);
   if (type.id == kFixed) return Format("fixed[{}]", type.length);
   if (type.id == kForeign) return type.name;
+  if (type.IsSpatial() && type != Primitive(type.id)) {
+    return type.id == kGeometry ? Format("geometry({})", type.name)
+                                : Format("geography({}, {})", type.name, ToString(type.edges));
+  }
   if (!type.IsNested()) return kNames[static_cast<size_t>(type.id)];
   Strings parts;
   for (const Field& field : type.fields) {
@@ -112,6 +150,14 @@ std::string ToString(const Type& type) {
   }
   const char* kind = type.id == kStruct ? "struct" : type.id == kList ? "list" : "map";
   return Format("{}<{}>", kind, Join(parts, ", "));
+}
+
+std::string ToString(Edges edges) { return std::string(kEdgeNames.at(static_cast<size_t>(edges))); }
+
+std::optional<Edges> ParseEdges(std::string_view name) {
+  const auto* found = std::ranges::find(kEdgeNames, Lower(name));
+  if (found == kEdgeNames.end()) return std::nullopt;
+  return static_cast<Edges>(found - kEdgeNames.begin());
 }
 
 bool Promotes(const Type& from, const Type& to) {
@@ -214,7 +260,11 @@ const Field& ResolveColumn(const Fields& fields, std::string_view name, bool cas
   if (matches.size() == 1) return *matches[0];
   if (!matches.empty()) Fail(kInvalid, "several columns are called '{}' but for letter case", name);
   Strings names;
-  ForEachField(fields, [&](const Field&, const std::string& path) { names.push_back(path); });
+  ForEachField(fields, [&](const Field& field, const std::string& path) {
+    if (field.type.id == kVariant && Lower(name).starts_with(Lower(path) + "."))
+      Fail(kInvalid, "'{}' is within a variant, whose fields only SQL reads", name);
+    names.push_back(path);
+  });
   Fail(kInvalid, "there is no column '{}'{}", name, Suggestion(name, names));
 }
 

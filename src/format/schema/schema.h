@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -30,13 +31,20 @@ enum class TypeId {
   kUuid,
   kFixed,
   kBinary,
+  kVariant,
+  kGeometry,
+  kGeography,
   kUnknown,  // The spec's type whose values are all null.
-  kForeign,  // Variant, geometry and whatever comes later: kept by name, never read.
+  kForeign,  // A type of a later spec: kept by name, never read.
   kStruct,
   kList,
   kMap,
 };
 
+// How a geography's edges run from one vertex to the next. The numbers are Parquet's.
+enum class Edges { kSpherical, kVincenty, kThomas, kAndoyer, kKarney };
+
+constexpr std::string_view kDefaultCrs = "OGC:CRS84";
 constexpr int kMostDecimalDigits = 38;
 constexpr int kMostNesting = 100;
 
@@ -47,13 +55,17 @@ struct Type {
   TypeId id = TypeId::kStruct;
   int precision = 0;
   int scale = 0;
-  int length = 0;    // Of kFixed and kUuid.
-  std::string name;  // Of kForeign.
+  int length = 0;  // Of kFixed and kUuid.
+  Edges edges = Edges::kSpherical;
+  std::string name;  // Of kForeign, or the coordinate reference system of a spatial type.
   Fields fields;     // A struct's fields, a list's element, or a map's key and value.
 
   bool IsNested() const { return id >= TypeId::kStruct; }
-  // Whether a Value can hold this type's values.
+  // Whether its values have an order, and so can be keys, bounds and partition values.
   bool IsScalar() const { return id <= TypeId::kBinary; }
+  // Whether its values are documents in a binary encoding, which a Value holds as a string.
+  bool IsEncoded() const { return id >= TypeId::kVariant && id <= TypeId::kGeography; }
+  bool IsSpatial() const { return id == TypeId::kGeometry || id == TypeId::kGeography; }
   bool IsNumber() const { return id >= TypeId::kInt && id <= TypeId::kDecimal; }
   bool IsTemporal() const { return id >= TypeId::kDate && id <= TypeId::kTimestampTzNs; }
   bool IsTextOrBytes() const { return id >= TypeId::kString && id <= TypeId::kBinary; }
@@ -69,6 +81,15 @@ struct Type {
   bool operator==(const Type&) const = default;
 };
 
+// Leads through a variant's objects to a value within it.
+struct VariantPath {
+  Strings keys;
+  // Leaves out the values that a field of this type, with the same keys, gives.
+  TypeId except = TypeId::kUnknown;
+
+  bool operator==(const VariantPath&) const = default;
+};
+
 struct Field {
   int id = 0;
   std::string name;
@@ -78,6 +99,9 @@ struct Field {
   // These two are JSON text, or empty for null.
   std::string initial_default;  // For the rows of files that were written before the column.
   std::string write_default;    // For new rows that leave it out.
+  // Only in a scan: the field is not the variant column of this id, but the values at a path in it.
+  // If its type is scalar, it is null where a value has another type.
+  std::optional<VariantPath> path;
 
   bool operator==(const Field&) const = default;
 };
@@ -96,12 +120,19 @@ Type StructOf(Fields fields);
 Type ListOf(Type element, bool required = false);
 Type MapOf(Type key, Type value, bool required = false);
 
+// The struct of `metadata` and `value` that holds a variant, in memory and in files.
+const Type& VariantStorage();
+
+// Whether `test` is true of the type, or of one within it.
+bool AnyType(const Type& type, const std::function<bool(const Type&)>& test);
 // Returns `type` with `to` in place of each `from`, at any depth.
 Type ReplaceType(Type type, TypeId from, TypeId to);
 
 // A primitive type by the name that the spec gives it; any other name makes a kForeign.
 Type ParsePrimitive(std::string_view name);
 std::string ToString(const Type& type);
+std::string ToString(Edges edges);
+std::optional<Edges> ParseEdges(std::string_view name);
 // Whether a column of primitive type `from` may be read as `to`.
 bool Promotes(const Type& from, const Type& to);
 // Whether a file's values of the primitive type `stored` read unchanged as `type`. That is so after

@@ -5,6 +5,9 @@
 
 #include "base/overloaded.h"
 #include "base/time/calendar.h"
+#include "format/geo/crs.h"
+#include "format/geo/extent.h"
+#include "format/variant/variant.h"
 
 namespace calve::inline format {
 namespace {
@@ -58,6 +61,16 @@ Value FromHexOfLength(std::string text, const Type& type) {
   return *bytes;
 }
 
+Value ParseShape(std::string_view text, const Type& type) {
+  try {
+    const Geometry shape = ParseGeometry(text);
+    Extent().Add(shape, type);  // This checks a geography's range.
+    return WkbFor(shape, type);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 template <class T>
 Value ParseFloating(std::string_view text) {
   if (const auto number = ParseNumber<T>(text)) return double{*number};
@@ -101,7 +114,7 @@ std::string ToBytes(const Value& value, const Type& type) {
 }
 
 Value FromBytes(std::string_view bytes, const Type& type) {
-  if (type.IsTextOrBytes()) return std::string(bytes);
+  if (type.IsTextOrBytes() || type.IsEncoded()) return std::string(bytes);
   if (type.id == kBoolean) return bytes.size() == 1 ? Value(bytes[0] != 0) : Value{};
   if (type.id == kDecimal) return bytes.empty() ? Value{} : LoadBigEndian(bytes);
   if (!type.IsScalar() || (bytes.size() != 4 && bytes.size() != 8)) return {};
@@ -117,6 +130,8 @@ Value FromBytes(std::string_view bytes, const Type& type) {
 std::string ToText(const Value& value, const Type& type) {
   if (const auto* bytes = std::get_if<std::string>(&value)) {
     if (type.id == kString) return *bytes;
+    if (type.id == kVariant) return JoinedVariant(*bytes).value.ToJson();
+    if (type.IsSpatial()) return ToWkt(ParseWkb(*bytes));
     return type.id == kUuid && bytes->size() == 16 ? FormatUuid(*bytes) : ToHex(*bytes);
   }
   if (const auto* unscaled = std::get_if<Int128>(&value))
@@ -140,9 +155,18 @@ Value FromText(std::string_view text, const Type& type) {
   if (type.IsTemporal())
     return FromMoment(type.id == kTime ? ParseTimeOfDay(text) : ParseMoment(text), type);
   if (type.IsTextOrBytes()) return FromHexOfLength(std::string(text), type);
+  if (type.IsSpatial()) return ParseShape(text, type);
   if (type.id != kBoolean) return {};
   const std::string lower = Lower(text);
   return lower == "true" || lower == "false" ? lower == "true" : Value{};
+}
+
+std::string ToJsonText(const Value& value, const Type& type) {
+  const auto* floating = std::get_if<double>(&value);
+  const bool is_bare = floating != nullptr
+                           ? std::isfinite(*floating)
+                           : IsNull(value) || type.id <= kDecimal || type.id == kVariant;
+  return is_bare ? ToText(value, type) : QuoteJson(ToText(value, type));
 }
 
 std::optional<Scaled> ParseScaled(std::string_view text, int scale) {

@@ -13,7 +13,8 @@
 namespace calve::inline format {
 
 // One value of a primitive type, or null. int64_t holds integers, dates and times; double both
-// floating types; Int128 an unscaled decimal; std::string text, UUIDs and binary.
+// floating types; Int128 an unscaled decimal; std::string text, UUIDs, binary, a joined variant and
+// WKB.
 using Value = std::variant<std::monostate, bool, int64_t, double, Int128, std::string>;
 using Values = std::vector<Value>;
 
@@ -32,8 +33,11 @@ std::string ToBytes(const Value& value, const Type& type);
 Value FromBytes(std::string_view bytes, const Type& type);
 
 // The spec's JSON form without quotes. Text that is not exactly a value of the type gives null.
+// A variant is written as JSON, but read by AddJson.
 std::string ToText(const Value& value, const Type& type);
 Value FromText(std::string_view text, const Type& type);
+// JSON for people to read. Unlike in the spec's form, a decimal is a number.
+std::string ToJsonText(const Value& value, const Type& type);
 
 // A decimal number times 10^scale, rounded down. Beyond 38 digits it stays at ±10^38.
 struct Scaled {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "columns/variant/variants.h"
 #include "input/scalar.h"
 
 namespace calve::input {
@@ -214,7 +215,12 @@ bool AddCell(std::string_view text, const Type& type, const CellStyle& style,
     column.AddNull();
     return true;
   }
-  const Value value = type.IsScalar() ? ParseCell(text, type, style) : Value{};
+  Value value = type.IsScalar() ? ParseCell(text, type, style) : Value{};
+  if (type.IsSpatial()) value = FromText(text, type);
+  if (type.id == kVariant) {
+    VariantBuilder variant;
+    if (columns::AddJson(text, variant)) value = variant.Joined();
+  }
   if (!IsNull(value)) column.Add(value);
   return !IsNull(value);
 }

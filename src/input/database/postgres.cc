@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/time/calendar.h"
+#include "input/database/postgis.h"
 
 // The PostgreSQL driver, which reads results in the server's binary format.
 namespace calve::input {
@@ -182,11 +183,14 @@ SourceColumn Plan(db::Postgres& server, Oid type, int modifier, std::string& sen
 
 // Decides how to fetch a column of a described statement. A type that Iceberg lacks is sent as
 // text, but an export refuses `interval` and `timetz`, which are not text by nature.
-SourceColumn PlanColumn(db::Postgres& server, const PGresult& shape, int index, bool is_export) {
+SourceColumn PlanColumn(db::Postgres& server, const PGresult& shape, int index,
+                        const SourceRequest& request, PostgisColumns& postgis) {
   std::string sent_as_text;
   SourceColumn column = Plan(server, PQftype(&shape, index), PQfmod(&shape, index), sent_as_text);
   column.field.name = PQfname(&shape, index);
-  if (is_export && (sent_as_text == "interval" || sent_as_text == "timetz")) {
+  if (!column.field.type.IsNested())
+    postgis.Plan(server, sent_as_text, PQfmod(&shape, index), request, index, column);
+  if (request.is_export && (sent_as_text == "interval" || sent_as_text == "timetz")) {
     Fail(kInvalid,
          "column '{}' has the type {}, which Iceberg does not have; cast it, for example to "
          "VARCHAR",
@@ -219,15 +223,17 @@ DriverRows Run(db::Postgres& server, const SourceRequest& request) {
   if (width == 0 || !(writes || IsSelect(statement))) return AsText(server.Run(statement));
 
   SourceColumns columns;
+  PostgisColumns postgis;
   for (int i = 0; i < width; ++i)
-    columns.push_back(PlanColumn(server, *shape, i, request.is_export));
+    columns.push_back(PlanColumn(server, *shape, i, request, postgis));
   // The server would commit a DELETE … RETURNING though its rows never reached the table.
   const bool read_only = request.is_export && !server.InTransaction();
-  if (!NeedsRecast(columns)) return CopyRows(server, statement, columns, read_only);
+  if (!NeedsRecast(columns))
+    return postgis.WithTypes(CopyRows(server, statement, columns, read_only));
   const std::string query =
       writes ? Format("WITH written AS ({}) {}", statement, Recast("TABLE written", columns))
              : Recast(statement, columns);
-  return CopyRows(server, query, columns, read_only);
+  return postgis.WithTypes(CopyRows(server, query, columns, read_only));
 }
 
 }  // namespace

@@ -29,6 +29,9 @@ struct SourceRequest {
   Fields table_columns;
   // The ids of the table's columns that may be widened.
   std::set<int> inferred_ids;
+  // Whether the rows go to a table that may have geometry columns. If not, shapes come as before
+  // format version 3: from PostGIS as text, and from a file as binary.
+  bool has_spatial_types = false;
 };
 
 // Runs statements on one connection to another database. A statement that is not a query gives no

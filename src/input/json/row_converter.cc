@@ -10,6 +10,7 @@
 #include "base/time/calendar.h"
 #include "columns/column_builder.h"
 #include "columns/typing/conform.h"
+#include "columns/variant/json.h"
 #include "input/json/row_parser.h"
 
 namespace calve::input {
@@ -125,6 +126,7 @@ class RowConverter {
 
   void AddAny(JsonValue value, Target& target, int depth) {
     const char first = FirstCharacter(value);
+    if (target.field.type.id == kVariant && first != 'n') return AddVariant(value, target);
     if (first != '{' && first != '[') return AddScalar(ReadScalar(value), target);
     CheckDepth(depth);
     if ((target.tolerated & (first == '{' ? columns::kObjects : columns::kArrays)) == 0)
@@ -139,7 +141,16 @@ class RowConverter {
     const char* start = value.raw_json_token().data();
     SkipValue(value, depth);
     const std::string text = parser_.TextAt(start);
-    return type == kString ? target.builder.AddBytes(text) : AddFailure(text, target);
+    if (type == kString) return target.builder.AddBytes(text);
+    const Value shape = target.field.type.IsSpatial() ? FromText(text, target.field.type) : Value();
+    IsNull(shape) ? AddFailure(text, target) : target.builder.Add(shape);
+  }
+
+  void AddVariant(JsonValue value, Target& target) {
+    variant_.Clear();
+    columns::AddJson(value, variant_);
+    target.builder.AddVariant(variant_.metadata(), variant_.value());
+    if (const auto& key = variant_.repeated_key()) NoteIgnored(target, *key);
   }
 
   // The fast path, for a value that needs no conversion. If it returns false, the value is unread.
@@ -342,6 +353,7 @@ class RowConverter {
   Target root_;
   int64_t batch_rows_;
   RowParser parser_;
+  VariantBuilder variant_;
   ConversionReport report_;
   Strings reasons_;  // Why the row at hand is a reject.
   std::set<std::pair<ConversionReport::Kind, std::string>> noted_;

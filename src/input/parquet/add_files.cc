@@ -4,9 +4,9 @@
 #include <unordered_set>
 
 #include "base/threads/threads.h"
-
 #include "input/file_table.h"
 #include "input/parquet/folder.h"
+#include "parquet/read/footer.h"
 #include "storage/location.h"
 #include "table/define/refs.h"
 #include "table/read/manifests.h"
@@ -14,6 +14,13 @@
 
 namespace calve::input {
 namespace {
+
+bool StoresShapes(const storage::SourceFile& file, const std::string& name) {
+  const parquet::Footer footer(*file.open());
+  return std::ranges::any_of(footer.fields(), [&](const parquet::StoredField& stored) {
+    return EscapeReserved(stored.name) == name && footer.TypeOf(stored.column).IsSpatial();
+  });
+}
 
 using storage::SourceFiles;
 
@@ -170,6 +177,9 @@ table::ChangePlanner PlanCreation(Catalog& catalog, const TableName& name, const
   for (Field& column : columns) {
     column.name = EscapeReserved(column.name);
     column.type = ReplaceType(std::move(column.type), TypeId::kUnknown, TypeId::kString);
+    // GeoParquet's older files do not have Parquet's spatial types, which other engines need.
+    if (column.type.IsSpatial() && !StoresShapes(files[0], column.name))
+      column.type = Primitive(TypeId::kBinary);
   }
   Terms partition_by;
   std::set<const Field*> sources;

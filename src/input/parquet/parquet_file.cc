@@ -12,6 +12,7 @@
 #include "columns/column_builder.h"
 #include "columns/typing/conversion.h"
 #include "columns/typing/typing.h"
+#include "parquet/read/geoparquet.h"
 
 namespace calve::input {
 namespace {
@@ -92,6 +93,7 @@ ParquetFile::ParquetFile(const storage::SourceFile& file, bool binary_as_string,
     columns_.push_back(Describe(stored, binary_as_string));
   if (const auto original = source_->footer().OriginalSchema())
     NoteOriginalTypes(columns_, original->fields());
+  WithParseContext(name_, [&] { NoteGeoParquetTypes(source_->footer(), columns_); });
   index_ = WithParseContext(name_, [&] { return parquet::NamedRangeIndexOf(source_->footer()); });
   if (index_)
     columns_.push_back({.id = kPositionColumnId, .name = index_->name, .type = Primitive(kLong)});
@@ -102,7 +104,7 @@ ParquetFile::ParquetFile(const storage::SourceFile& file, bool binary_as_string,
 Field ParquetFile::Describe(const parquet::StoredField& stored, bool binary_as_string) {
   Field field{.id = stored.id.value(), .name = stored.name};
   if (stored.is_variant) {
-    field.type = {.id = kForeign, .name = "variant"};
+    field.type = Primitive(kVariant);
     return field;
   }
   if (stored.nesting) {

@@ -16,9 +16,7 @@ using enum TypeId;
 const Type kSomeNumber{.id = kForeign, .name = "a number"};
 
 bool HasSomeNumber(const Type& type) {
-  return type == kSomeNumber || std::ranges::any_of(type.fields, [](const Field& field) {
-           return HasSomeNumber(field.type);
-         });
+  return AnyType(type, [](const Type& part) { return part == kSomeNumber; });
 }
 
 Type CommonPrimitive(const Type& a, const Type& b) {
@@ -55,7 +53,8 @@ void MergeFields(Fields& all, const Fields& more, const std::string& file,
       type = field.type;
     } else if (type.IsNested() && type.id == field.type.id) {
       MergeFields(type.fields, field.type.fields, file, prefix + field.name + ".");
-    } else if (type.IsNested() || field.type.IsNested()) {
+    } else if (type != field.type &&
+               (!(type.IsScalar() || type == kSomeNumber) || !field.type.IsScalar())) {
       Fail(kInvalid, "column '{}{}' is {} in {}, but {} in the files before it; read them apart",
            prefix, field.name, ToString(field.type), file, ToString(type));
     } else {

@@ -4,7 +4,9 @@
 
 #include "base/arrow_status.h"
 #include "columns/arrow_types.h"
-#include "columns/column.h"
+#include "columns/variant/shredding.h"
+#include "columns/variant/variants.h"
+#include "parquet/read/variant_layout.h"
 
 namespace calve::parquet {
 namespace {
@@ -141,13 +143,17 @@ FieldReader::FieldReader(const StoredFile& stored_file, int row_group, const Fie
                                     : columns::DefaultOf(field, &Field::initial_default);
     return;
   }
+  if (field.path || field.type.id == TypeId::kVariant) {
+    *this = ForVariant(stored_file, row_group, field, *stored, around, is_compact);
+    return;
+  }
   kind_ = stored->nesting;
   levels_.definition = stored->definition;
   stored->CheckNesting(field);
   const bool is_struct = kind_ == TypeId::kStruct;
   for (const Field& child : field.type.fields) {
     const StoredField* match =
-        is_struct ? stored->Child(child.id) : &stored->children[children_.size()];
+        is_struct ? stored->Child(child) : &stored->children[children_.size()];
     children_.push_back(
         FieldReader(stored_file, row_group, child, match, is_struct ? levels_ : levels_.Items()));
   }
@@ -159,6 +165,36 @@ FieldReader::FieldReader(const StoredFile& stored_file, int row_group, const Fie
                                              stored->column, leaf, is_compact && !kind_);
   if (field.type.id == TypeId::kDecimal && decoder_->width() == 8)
     type_ = arrow::decimal64(field.type.precision, field.type.scale);
+}
+
+FieldReader FieldReader::ForVariant(const StoredFile& stored_file, int row_group,
+                                    const Field& field, const StoredField& stored, LevelInfo around,
+                                    bool is_compact) {
+  stored.CheckNesting({.name = field.name, .type = Primitive(TypeId::kVariant)});
+  const Footer& footer = stored_file.footer();
+  const VariantPath path = field.path.value_or(VariantPath());
+  const auto read = [&](const Type& type, const StoredField* from) {
+    return FieldReader(stored_file, row_group, {.name = field.name, .type = type}, from, around,
+                       is_compact);
+  };
+  const auto leaf = field.path ? FindTypedLeaf(footer, row_group, stored, path.keys) : std::nullopt;
+  if (leaf && field.type.IsScalar() && columns::PathTakes(field.type.id, leaf->type.id)) {
+    FieldReader reader = read(leaf->type, leaf->field);
+    if (leaf->type != field.type) reader.finish_ = columns::LongsToDoubles;
+    return reader;
+  }
+  // The field that this one complements has read just the leaf.
+  const bool is_leaf_taken = leaf && columns::PathTakes(path.except, leaf->type.id);
+  if (is_leaf_taken && leaf->is_complete) return read(Primitive(TypeId::kUnknown), nullptr);
+  const VariantColumns along = ColumnsAlong(footer, stored, path.keys, !is_leaf_taken);
+  FieldReader reader = read(along.type, &stored);
+  Field rest = field;
+  if (field.path) rest.path = {along.further, is_leaf_taken ? TypeId::kUnknown : path.except};
+  reader.finish_ = [along, rest](const Column& shredded) {
+    const Column variants = columns::Unshred(shredded, along.type, along.node);
+    return rest.path ? columns::Extract(*variants, rest) : variants;
+  };
+  return reader;
 }
 
 const Decoded* FieldReader::AnyLeaf() const {
@@ -197,6 +233,10 @@ void FieldReader::Decode(int64_t first_row, int64_t rows) {
 }
 
 Column FieldReader::Assemble(int64_t slots) {
+  return finish_ ? finish_(AssembleStored(slots)) : AssembleStored(slots);
+}
+
+Column FieldReader::AssembleStored(int64_t slots) {
   if (constant_) return columns::Repeat(constant_, slots);
   const Decoded& leaf = *AnyLeaf();
   const Mask present = Presence(leaf, levels_);

@@ -52,6 +52,7 @@ struct LevelInfo {
 class FieldReader {
  public:
   // With `is_compact`, a string column may come with a dictionary, and a decimal one in 64 bits.
+  // A field with a path may come with Arrow's null type.
   FieldReader(const StoredFile& stored_file, int row_group, const Field& field,
               bool is_compact = false);
 
@@ -68,9 +69,13 @@ class FieldReader {
   FieldReader(const StoredFile& stored_file, int row_group, const Field& field,
               const StoredField* stored, LevelInfo around, bool is_compact = false);
 
+  static FieldReader ForVariant(const StoredFile& stored_file, int row_group, const Field& field,
+                                const StoredField& stored, LevelInfo around, bool is_compact);
+
   const Decoded* AnyLeaf() const;
   void Decode(int64_t first_row, int64_t rows);
   Column Assemble(int64_t slots);
+  Column AssembleStored(int64_t slots);
 
   std::optional<TypeId> kind_;  // kStruct, kList or kMap.
   ArrowType type_;
@@ -80,6 +85,7 @@ class FieldReader {
   std::unique_ptr<ColumnDecoder> decoder_;
   Decoded decoded_;
   std::vector<FieldReader> children_;
+  std::function<Column(const Column&)> finish_;  // Set if a variant's columns are read.
 };
 
 }  // namespace calve::parquet

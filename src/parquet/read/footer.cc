@@ -5,6 +5,7 @@
 #include <parquet/arrow/schema.h>
 #include <parquet/encoding.h>
 #include <parquet/exception.h>
+#include <parquet/geospatial/statistics.h>
 #include <parquet/metadata.h>
 #include <parquet/page_index.h>
 #include <parquet/schema.h>
@@ -16,6 +17,7 @@
 #include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "base/time/calendar.h"
+#include "format/geo/crs.h"
 #include "parquet/thrift.h"
 
 namespace calve::parquet {
@@ -151,12 +153,41 @@ StoredColumn Describe(const pq::ColumnDescriptor& column) {
   return {.physical = static_cast<Physical>(column.physical_type()),
           .length = column.type_length(),
           .is_unsigned = type.is_int() && !static_cast<const pq::IntLogicalType&>(type).is_signed(),
+          .bits = type.is_int() ? static_cast<const pq::IntLogicalType&>(type).bit_width() : 0,
           .scale = type.is_decimal()
                        ? std::optional(static_cast<const pq::DecimalLogicalType&>(type).scale())
                        : std::nullopt,
           .nanos_per_tick = NanosPerTick(type),
           .max_definition = static_cast<Level>(column.max_definition_level()),
           .max_repetition = static_cast<Level>(column.max_repetition_level())};
+}
+
+Type SpatialTypeOf(const pq::LogicalType& logical, const Footer& footer) {
+  constexpr std::string_view kInNote = "projjson:";
+  const auto* geography = dynamic_cast<const pq::GeographyLogicalType*>(&logical);
+  const auto edges =
+      geography != nullptr ? ParseEdges(geography->algorithm_name()) : Edges::kSpherical;
+  if (!edges) return {.id = TypeId::kForeign, .name = logical.ToString()};
+  const std::string& crs = geography != nullptr
+                               ? geography->crs()
+                               : static_cast<const pq::GeometryLogicalType&>(logical).crs();
+  const std::string note =
+      crs.starts_with(kInNote) ? footer.NoteOf(crs.substr(kInNote.size())) : "";
+  return {.id = geography != nullptr ? TypeId::kGeography : TypeId::kGeometry,
+          .edges = *edges,
+          .name = CrsFrom(note.empty() ? crs : note)};
+}
+
+std::optional<Box> BoxOf(const pq::ColumnChunkMetaData& chunk) {
+  const auto statistics = chunk.is_geo_stats_set() ? chunk.geo_statistics() : nullptr;
+  for (const int axis : {0, 1}) {
+    if (!statistics || !statistics->dimension_valid()[axis] || statistics->dimension_empty()[axis])
+      return std::nullopt;
+  }
+  const auto lower = statistics->lower_bound();
+  const auto upper = statistics->upper_bound();
+  const Box box{.x = {lower[0], upper[0]}, .y = {lower[1], upper[1]}};
+  return box.IsKnown() ? std::optional(box) : std::nullopt;
 }
 
 Codec ToCodec(pq::Compression::type codec) {
@@ -251,6 +282,8 @@ std::shared_ptr<arrow::Schema> Footer::OriginalSchema() const {
   return status.ok() ? schema : nullptr;
 }
 
+bool Footer::IsByCalve() const { return metadata_->created_by().starts_with("calve version "); }
+
 std::string Footer::NoteOf(std::string_view key) const {
   const auto& notes = metadata_->key_value_metadata();
   return notes ? notes->Get(key).ValueOr("") : "";
@@ -265,8 +298,7 @@ Type Footer::TypeOf(int index) const {
   if (column.physical == Physical::kInt96) return foreign("int96");
   if (type.is_float16()) return foreign("float16");
   if (type.is_interval()) return foreign("interval");
-  if (type.is_geometry()) return foreign("geometry");
-  if (type.is_geography()) return foreign("geography");
+  if (type.is_geometry() || type.is_geography()) return SpatialTypeOf(type, *this);
   if (type.is_null()) return Primitive(kUnknown);
   if (type.is_string() || type.is_enum() || type.is_JSON()) return Primitive(kString);
   if (type.is_UUID()) return Primitive(kUuid);
@@ -307,7 +339,7 @@ StoredBounds Footer::ChunkBounds(int row_group, int column) const {
   const auto chunk = metadata_->RowGroup(row_group)->ColumnChunk(column);
   // Arrow knows which old writers' statistics are wrong, and hides them.
   const auto statistics = chunk->encoded_statistics();
-  StoredBounds bounds;
+  StoredBounds bounds{.box = BoxOf(*chunk)};
   if (!statistics) return bounds;
   if (statistics->has_min) bounds.lower = statistics->min();
   if (statistics->has_max) bounds.upper = statistics->max();

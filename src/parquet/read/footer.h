@@ -11,6 +11,7 @@
 
 #include "base/compression.h"
 #include "columns/stored_schema.h"
+#include "format/geo/extent.h"
 #include "parquet/format.h"
 #include "storage/storage.h"
 
@@ -26,6 +27,7 @@ struct StoredColumn {
   Physical physical;
   int length = 0;  // Of kFixed.
   bool is_unsigned = false;
+  int bits = 0;                // Of an integer, if its annotation says so.
   std::optional<int> scale;    // Of a decimal.
   int64_t nanos_per_tick = 0;  // Of a date, time or timestamp.
   Level max_definition = 0;
@@ -49,6 +51,7 @@ struct StoredBounds {
   bool may_have_nulls = true;
   bool only_nulls = false;
   bool are_exact = false;  // Whether the writer says that both bounds are values of the column.
+  std::optional<Box> box;  // Only of a spatial column's chunk.
 };
 
 // Appends a page's next `count` values in the plain encoding, or as many as it still has.
@@ -62,10 +65,12 @@ class Footer {
   const std::vector<StoredField>& fields() const { return fields_; }
   const StoredColumn& column(int index) const { return columns_[index]; }
   // Returns the Iceberg type that holds a column's values. If there is none, it returns a kForeign
-  // named "int96", "time_ns", "float16", "interval", "decimal256", "geometry" or "geography".
+  // named "int96", "time_ns", "float16", "interval" or "decimal256".
   Type TypeOf(int column) const;
   // Returns the Arrow schema that the file was written from, or nullptr if it records none.
   std::shared_ptr<arrow::Schema> OriginalSchema() const;
+  // calve gives no bounds for numbers among which there is a NaN. Other writers may.
+  bool IsByCalve() const;
   // Returns what the writer has noted under this key, or "".
   std::string NoteOf(std::string_view key) const;
   int row_groups() const { return static_cast<int>(first_rows_.size()) - 1; }

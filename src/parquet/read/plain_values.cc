@@ -149,6 +149,8 @@ std::pair<Reader, int> Choose(const StoredColumn& stored, const Type& type) {
       return {ForFixed(stored, type.length), type.length};
     case kString:
     case kBinary:
+    case kGeometry:
+    case kGeography:
       return {};
     default:
       return {ForTime(stored, type), 8};
@@ -172,8 +174,8 @@ PlainValues::PlainValues(const StoredColumn& stored, const Field& field, bool is
       stored_length_(physical_ == Physical::kFixed ? stored.length : 0) {
   const Reader narrow = is_compact ? ForNarrowDecimal(stored, type_) : nullptr;
   std::tie(read_, width_) = narrow ? std::pair(narrow, 8) : Choose(stored, type_);
-  const bool is_variable =
-      (type_.id == kString || type_.id == kBinary) && physical_ >= Physical::kByteArray;
+  const bool is_variable = (type_.id == kString || type_.id == kBinary || type_.IsSpatial()) &&
+                           physical_ >= Physical::kByteArray;
   if (!read_ && !is_variable) columns::FailOnStoredType(field);
 }
 

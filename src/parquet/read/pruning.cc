@@ -5,6 +5,7 @@
 
 #include "parquet/bloom_filter.h"
 #include "parquet/read/plain_values.h"
+#include "parquet/read/variant_layout.h"
 #include "storage/location.h"
 
 namespace calve::parquet {
@@ -18,20 +19,35 @@ std::optional<int> ColumnOf(const StoredFile& stored_file, int id) {
   return field->column;
 }
 
-// A test for null needs no bounds, so its field gets no type.
-Field FieldOf(const Expr& predicate) {
-  return {.id = predicate.field_id, .type = predicate.values.empty() ? Type{} : predicate.type};
+std::optional<int> ColumnOf(const StoredFile& stored_file, int row_group, const Field& field) {
+  if (!field.path) return ColumnOf(stored_file, field.id);
+  const StoredField* variant = stored_file.schema().root().Child(field.id);
+  const auto leaf = variant != nullptr
+                        ? FindTypedLeaf(stored_file.footer(), row_group, *variant, field.path->keys)
+                        : std::nullopt;
+  return leaf && leaf->is_complete && leaf->type == field.type ? std::optional(leaf->field->column)
+                                                               : std::nullopt;
 }
 
-expr::Bounds Decode(const StoredBounds& stored, const StoredColumn& column, const Field& field,
-                    const DataFile& file) {
+// A test for null needs no bounds, so its field gets no type.
+Field FieldOf(const Expr& predicate) {
+  return {.id = predicate.field_id,
+          .type = predicate.values.empty() ? Type{} : predicate.type,
+          .path = predicate.path ? std::optional(VariantPath{*predicate.path}) : std::nullopt};
+}
+
+expr::Bounds Decode(const StoredBounds& stored, const Footer& footer, int column,
+                    const Field& field, const DataFile& file) {
   const ColumnStats* stats = file.StatsOf(field.id);
-  expr::Bounds bounds{
-      .may_have_values = !stored.only_nulls,
-      .may_have_nulls = stored.may_have_nulls,
-      .may_have_nans = !stored.only_nulls && (stats == nullptr || stats->nans != 0)};
+  // A manifest does not count the NaNs in a variant.
+  const bool has_no_nans =
+      field.path ? footer.IsByCalve() && stored.lower : stats != nullptr && stats->nans == 0;
+  expr::Bounds bounds{.may_have_values = !stored.only_nulls,
+                      .may_have_nulls = stored.may_have_nulls,
+                      .may_have_nans = !stored.only_nulls && !has_no_nans,
+                      .box = stored.box};
   if (!field.type.IsScalar()) return bounds;
-  const PlainValues values(column, field);
+  const PlainValues values(footer.column(column), field);
   if (stored.lower) bounds.lower = values.Bound(*stored.lower);
   if (stored.upper) bounds.upper = values.Bound(*stored.upper);
   return bounds;
@@ -57,8 +73,9 @@ std::optional<std::string> PlainOf(const Value& value, const Type& type,
 }
 
 bool BloomFilterRulesOut(const StoredFile& stored_file, int row_group, const Expr& predicate) {
-  const auto column =
-      predicate.op == expr::Op::kIn ? ColumnOf(stored_file, predicate.field_id) : std::nullopt;
+  const auto column = predicate.op == expr::Op::kIn
+                          ? ColumnOf(stored_file, row_group, FieldOf(predicate))
+                          : std::nullopt;
   if (!column) return false;
   const auto offset = stored_file.footer().BloomFilterOffset(row_group, *column);
   if (!offset) return false;
@@ -117,10 +134,10 @@ Value ExtremeOf(const StoredFile& stored_file, int row_group, const Field& field
 
 expr::Bounds BoundsOf(const StoredFile& stored_file, int row_group, const Field& field,
                       const DataFile& file) {
-  const auto column = ColumnOf(stored_file, field.id);
+  const auto column = ColumnOf(stored_file, row_group, field);
   if (!column) return {};
   const Footer& footer = stored_file.footer();
-  return Decode(footer.ChunkBounds(row_group, *column), footer.column(*column), field, file);
+  return Decode(footer.ChunkBounds(row_group, *column), footer, *column, field, file);
 }
 
 std::optional<int64_t> DictionarySize(const StoredFile& stored_file, int row_group,
@@ -134,6 +151,10 @@ std::optional<int64_t> DictionarySize(const StoredFile& stored_file, int row_gro
   const auto column = ColumnOf(stored_file, field.id);
   return column && VisitHeaders(stored_file, row_group, *column, uses_dictionary) ? size
                                                                                   : std::nullopt;
+}
+
+bool HasAllAt(const StoredFile& stored_file, int row_group, const Field& part) {
+  return ColumnOf(stored_file, row_group, part).has_value();
 }
 
 Candidates Prune(const StoredFile& stored_file, int row_group, const Expr& filter,
@@ -150,23 +171,31 @@ Candidates Prune(const StoredFile& stored_file, int row_group, const Expr& filte
   // Pages of different columns end at different rows, so each stretch between two ends is judged.
   std::map<int, std::vector<StoredBounds>> pages;
   std::set<int64_t> ends = {footer.Rows(row_group)};
-  for (const int id : expr::FieldIdsOf(residual)) {
-    const auto column = ColumnOf(stored_file, id);
-    if (!column) continue;
-    pages[id] = footer.PageBounds(stored_file.file(), row_group, *column);
+  std::map<const Expr*, int> columns;
+  const std::function<void(const Expr&)> load_pages = [&](const Expr& part) {
+    std::ranges::for_each(part.children, load_pages);
+    const auto column =
+        part.IsPredicate() ? ColumnOf(stored_file, row_group, FieldOf(part)) : std::nullopt;
+    if (!column) return;
+    columns[&part] = *column;
+    const auto [entry, is_new] = pages.try_emplace(*column);
+    if (!is_new) return;
+    std::vector<StoredBounds>& own = entry->second;
+    own = footer.PageBounds(stored_file.file(), row_group, *column);
     // In an object store, each header would take a request.
-    if (pages[id].empty() && storage::IsLocal(file.path))
-      pages[id] = BoundsInHeaders(stored_file, row_group, *column);
-    for (const StoredBounds& page : pages[id]) ends.insert(page.first_row);
-  }
+    if (own.empty() && storage::IsLocal(file.path))
+      own = BoundsInHeaders(stored_file, row_group, *column);
+    for (const StoredBounds& page : own) ends.insert(page.first_row);
+  };
+  load_pages(residual);
   std::vector<RowRange> ranges;
   for (int64_t begin = 0; const int64_t end : ends) {
     const auto bounds_here = [&](const Expr& predicate) {
-      const std::vector<StoredBounds>& own = pages[predicate.field_id];
-      if (own.empty()) return expr::Bounds{};
-      const auto page = std::ranges::upper_bound(own, begin, {}, &StoredBounds::first_row) - 1;
-      const int column = ColumnOf(stored_file, predicate.field_id).value_or(0);
-      return Decode(*page, footer.column(column), FieldOf(predicate), file);
+      const auto column = columns.find(&predicate);
+      if (column == columns.end() || pages[column->second].empty()) return expr::Bounds{};
+      const auto page =
+          std::ranges::upper_bound(pages[column->second], begin, {}, &StoredBounds::first_row) - 1;
+      return Decode(*page, footer, column->second, FieldOf(predicate), file);
     };
     if (begin < end && expr::MayMatch(residual, bounds_here)) {
       if (ranges.empty() || ranges.back().end != begin) ranges.push_back({.begin = begin});

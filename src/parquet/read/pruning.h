@@ -28,6 +28,8 @@ Value ExtremeOf(const StoredFile& stored_file, int row_group, const Field& field
 // Returns nullopt unless all of the column's pages in the row group use its dictionary.
 std::optional<int64_t> DictionarySize(const StoredFile& stored_file, int row_group,
                                       const Field& field);
+// Whether all of the row group's values at a field's path are in one column of the field's type.
+bool HasAllAt(const StoredFile& stored_file, int row_group, const Field& part);
 Candidates Prune(const StoredFile& stored_file, int row_group, const Expr& filter,
                  const DataFile& file);
 

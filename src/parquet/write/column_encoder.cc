@@ -175,6 +175,9 @@ class TypedEncoder final : public ColumnEncoder {
 
   void AddBounds(std::span<const T> values) {
     if (values.empty()) return;
+    if constexpr (kIsBytes) {
+      if (leaf_.type.IsSpatial()) return AddExtent(values);
+    }
     T lowest = values[0];
     T highest = values[0];
     Statistics found;
@@ -203,6 +206,14 @@ class TypedEncoder final : public ColumnEncoder {
       found.upper = columns::ToValue<Logical>(highest, leaf_.type.id == TypeId::kDecimal);
     }
     page_.statistics.Add(found);
+  }
+
+  void AddExtent(std::span<const Bytes> shapes) {
+    try {
+      for (const Bytes shape : shapes) page_.statistics.extent.Add(ParseWkb(shape), leaf_.type);
+    } catch (const Error& error) {
+      Fail(kInvalid, "column '{}': {}", leaf_.name, error.what());
+    }
   }
 
   static bool Below(Bytes a, Bytes b) {
@@ -319,6 +330,7 @@ void Statistics::Add(const Statistics& other) {
   values += other.values;
   nulls += other.nulls;
   nans += other.nans;
+  extent.Add(other.extent);
   if (IsNull(other.lower)) return;
   if (IsNull(lower) || other.lower < lower) lower = other.lower;
   if (IsNull(upper) || upper < other.upper) upper = other.upper;

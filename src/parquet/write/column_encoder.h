@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/compression.h"
+#include "format/geo/extent.h"
 #include "format/schema/value.h"
 #include "parquet/bloom_filter.h"
 #include "parquet/write/shred.h"
@@ -20,6 +21,7 @@ struct Statistics {
   int64_t nans = 0;
   Value lower;
   Value upper;
+  Extent extent;  // A spatial column has this instead of bounds.
 
   void Add(const Statistics& other);
 };

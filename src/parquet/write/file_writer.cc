@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/threads/threads.h"
+#include "parquet/write/variants.h"
 
 namespace calve::parquet {
 namespace {
@@ -16,42 +17,48 @@ constexpr size_t kSampleStep = 16;
 }  // namespace
 
 FileWriter::FileWriter(const FileLayout& layout, std::unique_ptr<storage::OutputFile> output)
-    : layout_(layout), output_(std::move(output)) {
+    : layout_(&layout), output_(std::move(output)) {
   Put(kMagic);
 }
 
 bool FileWriter::Write(std::span<Batch>& batches, int64_t file_bytes) {
-  const int64_t slack = std::max(kKiB, std::min(file_bytes, layout_.row_group_bytes) / kTolerance);
+  if (!shredded_ && HasVariants(*layout_)) {
+    shredded_ = ShreddedLayout(*layout_, batches);
+    layout_ = shredded_.get();
+  }
+  const int64_t slack = std::max(kKiB, std::min(file_bytes, layout_->row_group_bytes) / kTolerance);
   while (!batches.empty() && (offset_ < file_bytes || row_groups_.empty())) {
-    const int64_t target = std::min(layout_.row_group_bytes, file_bytes - offset_ + slack);
+    const int64_t target = std::min(layout_->row_group_bytes, file_bytes - offset_ + slack);
     // Rows take no more room encoded than raw, so this many cannot overshoot by much.
     const int64_t room = std::max(target - EstimateRowGroupBytes(), slack);
     Batches step;
     int64_t step_bytes = 0;
-    while (!batches.empty() && step_bytes < room && open_rows_ < layout_.row_group_rows) {
+    while (!batches.empty() && step_bytes < room && open_rows_ < layout_->row_group_rows) {
       Batch& batch = batches.front();
       const int64_t row_bytes = 1 + (batch.Bytes() / std::max<int64_t>(batch.rows, 1));
-      const int64_t rows = std::min(
-          {batch.rows, 1 + ((room - step_bytes) / row_bytes), layout_.row_group_rows - open_rows_});
+      const int64_t rows = std::min({batch.rows, 1 + ((room - step_bytes) / row_bytes),
+                                     layout_->row_group_rows - open_rows_});
       step.push_back(batch.Slice(0, rows));
       step_bytes += rows * row_bytes;
       open_rows_ += rows;
       batch = rows == batch.rows ? Batch{} : batch.Slice(rows, batch.rows - rows);
       if (batch.rows == 0) batches = batches.subspan(1);
     }
-    Encode(step, step_bytes);
-    if (open_rows_ >= layout_.row_group_rows || EstimateRowGroupBytes() >= target) EndRowGroup();
+    Encode(std::move(step), step_bytes);
+    if (open_rows_ >= layout_->row_group_rows || EstimateRowGroupBytes() >= target) EndRowGroup();
   }
   return offset_ < file_bytes;
 }
 
-void FileWriter::Encode(const Batches& batches, int64_t raw_bytes) {
-  for (size_t i = encoders_.size(); i < layout_.leaves.size(); ++i) {
-    encoders_.push_back(ColumnEncoder::Make(layout_.leaves[i], layout_.limits[i]));
+void FileWriter::Encode(Batches batches, int64_t raw_bytes) {
+  ParallelForIf(raw_bytes >= kParallelBytes, shredded_ ? batches.size() : 0,
+                [&](size_t i) { ShredVariants(*layout_, batches[i]); });
+  for (size_t i = encoders_.size(); i < layout_->leaves.size(); ++i) {
+    encoders_.push_back(ColumnEncoder::Make(layout_->leaves[i], layout_->limits[i]));
   }
   // The largest columns go first, so that no core is left alone with a large one at the end.
   std::vector<std::pair<int64_t, size_t>> by_size;
-  for (const Leaf& leaf : layout_.leaves) {
+  for (const Leaf& leaf : layout_->leaves) {
     by_size.emplace_back(
         -columns::BytesOfColumn(*batches[0].columns[leaf.steps[0].position], 0, batches[0].rows),
         by_size.size());
@@ -59,7 +66,7 @@ void FileWriter::Encode(const Batches& batches, int64_t raw_bytes) {
   std::ranges::sort(by_size);
   ParallelForIf(raw_bytes >= kParallelBytes, encoders_.size(), [&](size_t turn) {
     const size_t i = by_size[turn].second;
-    const int position = layout_.leaves[i].steps[0].position;
+    const int position = layout_->leaves[i].steps[0].position;
     for (const Batch& batch : batches) {
       if (batch.rows > 0) encoders_[i]->Append(*batch.columns[position]);
     }
@@ -80,7 +87,7 @@ void FileWriter::SealPages(ColumnEncoder& encoder) {
   const bool large = std::ssize(encoder.pages[fresh[0]].body) >= kParallelBytes / 4;
   ParallelForIf(large, fresh.size(), [&](size_t i) {
     Page& page = encoder.pages[fresh[i]];
-    page.Seal(layout_.compression, fresh[i] % kSampleStep == 0 ? nullptr : sample);
+    page.Seal(layout_->compression, fresh[i] % kSampleStep == 0 ? nullptr : sample);
     raw_page_bytes_ += page.raw_bytes;
     page_bytes_ += std::ssize(page.body);
     open_page_bytes_ += std::ssize(page.header) + std::ssize(page.body);
@@ -111,7 +118,7 @@ void FileWriter::EndRowGroup() {
   RowGroupSummary& group = row_groups_.emplace_back();
   group.rows = std::exchange(open_rows_, 0);
   for (size_t i = 0; i < encoders_.size(); ++i) {
-    group.chunks.push_back(Summarize(encoders_[i]->pages, layout_.leaves[i].type, offset_));
+    group.chunks.push_back(Summarize(encoders_[i]->pages, layout_->leaves[i].type, offset_));
     for (const Page& page : encoders_[i]->pages) {
       Put(page.header);
       Put(page.body);
@@ -130,7 +137,7 @@ void FileWriter::EndRowGroup() {
 
 std::unique_ptr<storage::OutputFile> FileWriter::Finish() {
   EndRowGroup();
-  Put(SerializeTail(layout_.fields, layout_.leaves, row_groups_, layout_.compression.codec,
+  Put(SerializeTail(layout_->fields, layout_->leaves, row_groups_, layout_->compression.codec,
                     offset_));
   Flush();
   return std::move(output_);

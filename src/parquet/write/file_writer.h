@@ -21,6 +21,8 @@ struct FileLayout {
   Compression compression;
   int64_t row_group_bytes = 128 * kMiB;
   int64_t row_group_rows = int64_t{1} << 20;
+  // Each file shreds its variants to suit so many of its first rows. With 0, it does not shred.
+  int64_t variant_sample_rows = 1000;
 };
 
 // Writes one Parquet file. It holds only the open row group, encoded and compressed.
@@ -37,17 +39,20 @@ class FileWriter {
   std::unique_ptr<storage::OutputFile> Finish();
 
   int64_t Memory() const;
+  // These are the layout's, but with the leaves of each variant in its place.
+  const std::vector<Leaf>& leaves() const { return layout_->leaves; }
   int64_t bytes() const { return offset_; }
   const std::vector<RowGroupSummary>& row_groups() const { return row_groups_; }
 
  private:
-  void Encode(const Batches& batches, int64_t raw_bytes);
+  void Encode(Batches batches, int64_t raw_bytes);
   void SealPages(ColumnEncoder& encoder);
   int64_t EstimateRowGroupBytes() const;
   void Put(std::string_view bytes);
   void Flush();
 
-  const FileLayout& layout_;
+  const FileLayout* layout_;
+  std::unique_ptr<const FileLayout> shredded_;  // The file's own layout, if it has variants.
   std::unique_ptr<storage::OutputFile> output_;
   std::string unwritten_;
   int64_t offset_ = 0;

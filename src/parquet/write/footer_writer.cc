@@ -33,6 +33,9 @@ constexpr auto kAnnotations = std::to_array<Annotation>({
     {kTimestampNs, 8, std::nullopt},
     {kTimestampTzNs, 8, std::nullopt},
     {kUuid, 14, std::nullopt},
+    {kVariant, 16, std::nullopt},
+    {kGeometry, 17, std::nullopt},
+    {kGeography, 18, std::nullopt},
 });
 
 enum Repetition { kRequired, kOptional, kRepeated };
@@ -132,19 +135,20 @@ class TailWriter {
 
   void WriteElement(const Field& field) {
     const Type& type = field.type;
-    if (!type.IsNested()) {
+    if (type.fields.empty()) {
       out_.Field(1, PhysicalOf(type));
       if (PhysicalOf(type) == Physical::kFixed)
         out_.Field(2, type.id == kDecimal ? DecimalBytes(type.precision) : type.length);
     }
     out_.Field(3, field.required ? kRequired : kOptional).Field(4, field.name);
-    if (type.IsNested()) out_.Field(5, type.id == kStruct ? CountStored(type.fields) : 1);
+    if (!type.fields.empty())
+      out_.Field(5, type.id == kList || type.id == kMap ? 1 : CountStored(type.fields));
 
     const auto* annotation = std::ranges::find(kAnnotations, type.id, &Annotation::type);
     const bool is_annotated = annotation != kAnnotations.end();
     if (is_annotated && annotation->converted) out_.Field(6, *annotation->converted);
     if (type.id == kDecimal) out_.Field(7, type.scale).Field(8, type.precision);
-    out_.Field(9, field.id);
+    if (field.id >= 0) out_.Field(9, field.id);
     if (is_annotated)
       out_.Field(10, [&] { out_.Field(annotation->logical, [&] { WriteParameters(type); }); });
   }
@@ -152,6 +156,9 @@ class TailWriter {
   // Writes the parameters of a LogicalType.
   void WriteParameters(const Type& type) {
     if (type.id == kDecimal) out_.Field(1, type.scale).Field(2, type.precision);
+    if (type.id == kVariant) out_.Field(1, int8_t{1});
+    if (type.IsSpatial() && type.name != kDefaultCrs) out_.Field(1, type.name);
+    if (type.id == kGeography) out_.Field(2, type.edges);
     if (type.id != kTime && !type.IsTimestamp()) return;
     out_.Field(1, type.HasZone());
     out_.Field(2, [&] { out_.Field(type.HasNanos() ? 3 : 2, kEmptyStruct); });
@@ -209,6 +216,14 @@ class TailWriter {
     });
     if (const auto range = chunk.bloom_filter)
       out_.Field(14, range->offset).Field(15, static_cast<int32_t>(range->size));
+    if (const std::optional<Box> box = chunk.statistics.extent.ToBox())
+      out_.Field(17, [&] { out_.Field(1, [&] { WriteBox(*box); }); });
+  }
+
+  void WriteBox(const Box& box) {
+    out_.Field(1, box.x.low).Field(2, box.x.high).Field(3, box.y.low).Field(4, box.y.high);
+    if (!box.z.empty()) out_.Field(5, box.z.low).Field(6, box.z.high);
+    if (!box.m.empty()) out_.Field(7, box.m.low).Field(8, box.m.high);
   }
 
   void WriteStatistics(const Statistics& statistics, const Type& type) {
@@ -252,7 +267,8 @@ ChunkSummary Summarize(const std::vector<Page>& pages, const Type& type, int64_t
     }
   }
   const auto data_pages = std::span(pages).last(chunk.plain_pages + chunk.dictionary_encoded_pages);
-  if (chunk.statistics.nans == 0) chunk.column_index = ColumnIndex(data_pages, type);
+  if (chunk.statistics.nans == 0 && !type.IsSpatial())
+    chunk.column_index = ColumnIndex(data_pages, type);
   chunk.offset_index = OffsetIndex(data_pages, chunk.data_offset);
   return chunk;
 }

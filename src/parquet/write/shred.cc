@@ -26,10 +26,11 @@ void AddLeaves(const Fields& fields, const Leaf& parent, std::vector<Leaf>& leav
       ++leaf.max_definition;
       ++leaf.max_repetition;
     }
-    if (field.type.IsNested()) {
+    if (parent.variant_depth == 0) leaf.id = field.id;
+    if (field.type.id == kVariant) leaf.variant_depth = leaf.path.size();
+    if (field.type.IsNested() || !field.type.fields.empty()) {
       AddLeaves(field.type.fields, leaf, leaves);
     } else {
-      leaf.id = field.id;
       leaf.type = field.type;
       leaves.push_back(std::move(leaf));
     }
@@ -76,7 +77,7 @@ Physical PhysicalOf(const Type& type) {
   if (type.id == kBoolean) return Physical::kBoolean;
   if (type.id == kFloat) return Physical::kFloat;
   if (type.id == kDouble) return Physical::kDouble;
-  if (type.id == kString || type.id == kBinary) return Physical::kByteArray;
+  if (type.id == kString || type.id == kBinary || type.IsSpatial()) return Physical::kByteArray;
   if (type.id == kUuid || type.id == kFixed) return Physical::kFixed;
   if (type.id == kInt || type.id == kDate) return Physical::kInt32;
   if (type.id != kDecimal) return Physical::kInt64;
@@ -97,7 +98,7 @@ Shredded Shred(const Leaf& leaf, const arrow::ArrayData& column, int64_t offset,
     const Leaf::Step& step = leaf.steps[s];
     EndAtNulls(leaf, step.required, out);
     if (step.type == kList || step.type == kMap) EnterList(++repetition, out);
-    if (step.type != kStruct && step.type != kMap) continue;
+    if (step.type != kStruct && step.type != kMap && step.type != kVariant) continue;
     for (int64_t& row : out.rows) row += row == kEnded ? 0 : out.values->offset;
     out.values = out.values->child_data[leaf.steps[s + 1].position].get();
   }

@@ -18,15 +18,17 @@ struct Leaf {
     int position;  // Among the fields of its parent.
   };
 
-  int id;
+  int id;  // Within a variant, that of the variant.
   Type type;
   std::string name;  // Dotted, as Iceberg has it.
   Strings path;      // As Parquet has it.
   std::vector<Step> steps;
   Level max_definition = 0;
   Level max_repetition = 0;
+  size_t variant_depth = 0;  // Within a variant, the length of the variant's own path.
 };
 
+// A variant is one leaf, unless its type has the fields that store it.
 std::vector<Leaf> LeavesOf(const Fields& fields);
 Physical PhysicalOf(const Type& type);
 

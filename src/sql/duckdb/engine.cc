@@ -14,6 +14,7 @@
 #include "sql/duckdb/catalog.h"
 #include "sql/duckdb/change_query.h"
 #include "sql/duckdb/columns.h"
+#include "sql/duckdb/functions.h"
 #include "sql/duckdb/names.h"
 #include "sql/duckdb/optimizer.h"
 #include "sql/duckdb/scan.h"
@@ -27,7 +28,8 @@
 //   names.h          points its tables at the catalog, in the parse tree (parse_tree.h)
 //   catalog.h        gives DuckDB's binder an entry for each (table_entry.h, views.h, listing.h)
 //   change_query.h   turns INSERT, UPDATE, DELETE and MERGE into queries
-//   optimizer.h      tells each scan which rows the plan keeps (filters.h, workarounds.h)
+//   optimizer.h      tells each scan which rows the plan keeps (filters.h, variant/paths.h,
+//                    workarounds.h)
 //   scan.h           reads the rows into DuckDB's vectors (vectors.h)
 //
 // DuckDB calls most of these, and they find the session through state.h.
@@ -45,6 +47,7 @@ void Extend(duck::DatabaseInstance& database) {
   const auto attached = duck::Connection(database).Query(
       Format("ATTACH ':memory:' AS {} (TYPE calve)", kCatalogName));
   if (attached->HasError()) throw ToQueryError(attached->GetErrorObject());
+  AddFunctions(database);
   duck::PlannerExtension::Register(database.config, ChangeQueryPlanner());
   duck::OptimizerExtension::Register(database.config, ScanOptimizer());
 }

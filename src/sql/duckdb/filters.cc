@@ -7,6 +7,7 @@
 #include <duckdb/storage/table/column_segment.hpp>
 
 #include "columns/column.h"
+#include "sql/duckdb/functions.h"
 #include "sql/duckdb/vectors.h"
 
 namespace calve::sql {
@@ -71,6 +72,14 @@ Translation Combine(expr::Op op, const std::vector<Translation>& parts) {
           std::ranges::all_of(parts, &Translation::is_exact)};
 }
 
+// Only a comparison can be said of a variant's path, and only as a hint.
+Translation PredicateOn(const Field& column, expr::Op op, Values values) {
+  if (column.path && values.empty()) return {};
+  Expr predicate = expr::Predicate(op, column.id, column.type, std::move(values));
+  if (column.path) predicate.path = std::make_shared<Strings>(column.path->keys);
+  return {std::move(predicate), !column.path};
+}
+
 // What it does not understand counts as true.
 struct Translator {
   const ColumnOfReference& column_of;
@@ -104,12 +113,54 @@ struct Translator {
       const auto& call = condition.Cast<duck::BoundFunctionExpression>();
       if (call.function.name == "prefix" || call.function.name == "starts_with")
         return ToPredicate(kStartsWith, OperandsOf(call.children));
+      if (call.function.name == kIntersectsBoxName) return ToBoxTest(OperandsOf(call.children));
+      if (call.function.name == "&&" || call.function.name == "st_intersects_extent") {
+        const Translation forward = ToOverlap(*call.children[0], *call.children[1]);
+        return forward.filter.op != kTrue ? forward
+                                          : ToOverlap(*call.children[1], *call.children[0]);
+      }
+    }
+    if (kind == Kind::OPERATOR_COALESCE) {
+      // PushDownVariantPaths makes this of a comparison, and no query can name a path's column.
+      const duck::Expression& first = *condition.Cast<duck::BoundOperatorExpression>().children[0];
+      if (!kComparisons.contains(first.type)) return {};
+      const duck::Expression& left = *first.Cast<duck::BoundComparisonExpression>().left;
+      const Field* typed = left.type == Kind::BOUND_COLUMN_REF ? ColumnOf(left) : nullptr;
+      return typed != nullptr && typed->path ? Translate(first) : Translation();
     }
     const bool is_negated = kind == Kind::OPERATOR_NOT;
     const Field* flag = ColumnOf(
         is_negated ? *condition.Cast<duck::BoundOperatorExpression>().children[0] : condition);
     if (flag == nullptr || flag->type.id != kBoolean) return {};
-    return {expr::Predicate(kIn, flag->id, flag->type, {!is_negated}), true};
+    return PredicateOn(*flag, kIn, {!is_negated});
+  }
+
+  Translation ToBoxTest(const Operands& operands) const {
+    const Field* column = ColumnOf(*operands[0]);
+    std::vector<double> sides;
+    for (const duck::Expression* operand : std::span(operands).subspan(1)) {
+      const Value side = ConstantOf(*operand, Primitive(kDouble));
+      if (column == nullptr || IsNull(side)) return {};
+      sides.push_back(std::get<double>(side));
+    }
+    try {
+      return {expr::IntersectsBox(*column, sides[0], sides[1], sides[2], sides[3]), true};
+    } catch (const Error&) {
+      return {};  // The function will say what is wrong with the box.
+    }
+  }
+
+  // DuckDB takes a geography's edges as straight, so its extents are not those of the bounds.
+  Translation ToOverlap(const duck::Expression& shapes, const duck::Expression& constant) const {
+    const Field* column = ColumnOf(shapes);
+    if (column == nullptr || column->type.id != kGeometry || constant.type != Kind::VALUE_CONSTANT)
+      return {};
+    const duck::Value& value = constant.Cast<duck::BoundConstantExpression>().value;
+    Extent extent;
+    if (!value.IsNull()) extent.Add(ParseWkb(duck::StringValue::Get(value)), column->type);
+    const std::optional<Box> box = extent.ToBox();
+    if (!box) return {};
+    return {expr::IntersectsBox(*column, box->x.low, box->y.low, box->x.high, box->y.high)};
   }
 
   // The operands are a column and then constants.
@@ -120,14 +171,23 @@ struct Translator {
     for (const duck::Expression* operand : std::span(operands).subspan(1)) {
       if (IsNull(values.emplace_back(ConstantOf(*operand, column->type)))) return {};
     }
-    return {expr::Predicate(op, column->id, column->type, std::move(values)), true};
+    return PredicateOn(*column, op, std::move(values));
   }
 
   const Field* ColumnOf(const duck::Expression& expression) const {
     if (expression.type == Kind::BOUND_COLUMN_REF)
       return column_of(expression.Cast<duck::BoundColumnRefExpression>().binding);
+    if (expression.type == Kind::OPERATOR_CAST &&
+        expression.return_type == duck::LogicalType::GEOMETRY()) {
+      const Field* shapes = ColumnOf(*expression.Cast<duck::BoundCastExpression>().child);
+      return shapes != nullptr && shapes->type.id == kGeometry ? shapes : nullptr;
+    }
     if (expression.type != Kind::BOUND_FUNCTION) return nullptr;
     const auto& call = expression.Cast<duck::BoundFunctionExpression>();
+    if (call.function.name == kFieldCastName || call.function.name == kFieldTryCastName) {
+      const Field* typed = ColumnOf(*call.children[0]);
+      return typed != nullptr && typed->path ? typed : nullptr;
+    }
     if (call.function.name != "struct_extract" && call.function.name != "struct_extract_at")
       return nullptr;
     const Field* parent = ColumnOf(*call.children[0]);

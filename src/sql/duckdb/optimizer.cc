@@ -14,6 +14,7 @@
 #include "sql/duckdb/filters.h"
 #include "sql/duckdb/listing.h"
 #include "sql/duckdb/scan.h"
+#include "sql/duckdb/variant/paths.h"
 #include "sql/duckdb/vectors.h"
 #include "sql/duckdb/workarounds.h"
 #include "table/read/extremes.h"
@@ -170,12 +171,15 @@ duck::OptimizerExtension ScanOptimizer() {
     state.database.Guard([&] {
       RefuseVariantFiles(state, *plan);
       AnswerFromMetadata(state, plan);
+      PushDownVariantPaths(input.context, *plan);
+      MendVariantElements(*plan);
     });
   };
   extension.optimize_function = [](duck::OptimizerExtensionInput& input, Plan& plan) {
     StatementState& statement = SessionState::Of(input.context).statement;
     if (statement.change) DeleteByFilter(*statement.change, plan);
     KeepJoinKeysAboveLimits(*plan);
+    MendVariantElements(*plan);
     NoteUses(*plan, true);
     statement.listing = std::make_shared<Listing>(input.context, *plan);
   };

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <duckdb/common/arrow/arrow_converter.hpp>
+#include <duckdb/common/types/geometry_crs.hpp>
 #include <duckdb/common/vector_operations/vector_operations.hpp>
 #include <duckdb/function/table/arrow/arrow_duck_schema.hpp>
 
@@ -13,7 +14,11 @@
 #include "base/arrow_status.h"
 #include "columns/arrow_types.h"
 #include "columns/column.h"
+#include "columns/encoded_types.h"
 #include "columns/typing/conform.h"
+#include "format/geo/crs.h"
+#include "sql/duckdb/variant/vectors.h"
+#include "sql/duckdb/vectors.h"
 
 namespace calve::sql {
 namespace {
@@ -83,13 +88,71 @@ Batch CopyFlatChunk(duck::DataChunk& chunk, const arrow::Schema& schema) {
   return batch;
 }
 
-// DuckDB declares nested booleans as bytes, but exports them as bits.
-std::shared_ptr<arrow::Field> WithPackedBooleans(const std::shared_ptr<arrow::Field>& field) {
+// Returns the children that Arrow's type for a DuckDB type has. A map is a list of structs.
+Types PartsOf(const duck::LogicalType& type) {
+  if (type.InternalType() == duck::PhysicalType::LIST) return {duck::ListType::GetChildType(type)};
+  if (type.id() == duck::LogicalTypeId::ARRAY) return {duck::ArrayType::GetChildType(type)};
+  Types parts;
+  if (type.id() != duck::LogicalTypeId::STRUCT) return parts;
+  for (const auto& [name, child] : duck::StructType::GetChildTypes(type)) parts.push_back(child);
+  return parts;
+}
+
+// DuckDB cannot export a variant, and exports a geometry in another layout than it declares. So
+// they leave as the blobs that store them.
+duck::LogicalType StorageFor(const duck::LogicalType& type) {
+  using duck::LogicalType, duck::LogicalTypeId;
+  if (type.id() == LogicalTypeId::VARIANT) return ToDuckDb(VariantStorage());
+  if (type.id() == LogicalTypeId::GEOMETRY) return LogicalType::BLOB;
+  Types parts = PartsOf(type);
+  std::ranges::transform(parts, parts.begin(), StorageFor);
+  if (parts == PartsOf(type)) return type;
+  if (type.id() == LogicalTypeId::LIST) return LogicalType::LIST(parts[0]);
+  if (type.id() == LogicalTypeId::MAP) return LogicalType::MAP(parts[0]);
+  if (type.id() == LogicalTypeId::ARRAY)
+    return LogicalType::ARRAY(parts[0], duck::ArrayType::GetSize(type));
+  auto fields = duck::StructType::GetChildTypes(type);
+  for (size_t i = 0; i < parts.size(); ++i) fields[i].second = parts[i];
+  return LogicalType::STRUCT(fields);
+}
+
+// `out` has the type that StorageFor gives.
+void ToStorage(duck::Vector& in, duck::idx_t count, duck::Vector& out) {
+  const duck::LogicalType& type = in.GetType();
+  if (type == out.GetType()) return out.Reference(in);
+  if (type.id() == duck::LogicalTypeId::VARIANT) return ExportVariants(in, count, out);
+  in.Flatten(count);
+  if (type.id() == duck::LogicalTypeId::GEOMETRY) return out.Reinterpret(in);
+  duck::FlatVector::SetValidity(out, duck::FlatVector::Validity(in));
+  if (type.id() == duck::LogicalTypeId::STRUCT) {
+    for (size_t i = 0; const auto& field : duck::StructVector::GetEntries(in))
+      ToStorage(*field, count, *duck::StructVector::GetEntries(out)[i++]);
+  } else if (type.id() == duck::LogicalTypeId::ARRAY) {
+    ToStorage(duck::ArrayVector::GetEntry(in), count * duck::ArrayType::GetSize(type),
+              duck::ArrayVector::GetEntry(out));
+  } else {
+    const duck::idx_t items = duck::ListVector::GetListSize(in);
+    std::copy_n(duck::ListVector::GetData(in), count, duck::ListVector::GetData(out));
+    duck::ListVector::Reserve(out, items);
+    duck::ListVector::SetListSize(out, items);
+    ToStorage(duck::ListVector::GetEntry(in), items, duck::ListVector::GetEntry(out));
+  }
+}
+
+// Gives the storage of encoded types its meaning back. Also, DuckDB declares nested booleans as
+// bytes, but exports them as bits.
+std::shared_ptr<arrow::Field> Mended(const std::shared_ptr<arrow::Field>& field,
+                                     const duck::LogicalType& given) {
+  if (given.id() == duck::LogicalTypeId::VARIANT)
+    return field->WithType(columns::ExtensionFor(Primitive(TypeId::kVariant), field->type()));
+  if (given.id() == duck::LogicalTypeId::GEOMETRY)
+    return field->WithType(columns::ExtensionFor(SpatialTypeOf(given), field->type()));
   const arrow::DataType& type = *field->type();
   arrow::FieldVector children;
-  for (const auto& child : type.fields()) {
+  for (const duck::LogicalType& part : PartsOf(given)) {
+    const auto& child = type.field(static_cast<int>(children.size()));
     const bool is_bool8 = child->type()->Equals(arrow::extension::bool8());
-    children.push_back(is_bool8 ? child->WithType(arrow::boolean()) : WithPackedBooleans(child));
+    children.push_back(is_bool8 ? child->WithType(arrow::boolean()) : Mended(child, part));
   }
   switch (type.id()) {
     case arrow::Type::STRUCT:
@@ -111,19 +174,15 @@ std::shared_ptr<arrow::Field> WithPackedBooleans(const std::shared_ptr<arrow::Fi
 // Converts a single column, so that an error can name it.
 std::shared_ptr<arrow::Field> FieldOf(const duck::LogicalType& type, const std::string& name,
                                       duck::ClientProperties& properties) {
-  std::string cause = "geometry";
   try {
     ArrowSchema one{};
-    duck::ArrowConverter::ToArrowSchema(&one, {type}, {name}, properties);
-    const auto field = Unwrap(arrow::ImportSchema(&one))->field(0);
-    // The geometries that DuckDB exports do not match the schema that it declares for them.
-    if (!Contains(field->ToString(true), "geoarrow")) return WithPackedBooleans(field);
+    duck::ArrowConverter::ToArrowSchema(&one, {StorageFor(type)}, {name}, properties);
+    return Mended(Unwrap(arrow::ImportSchema(&one))->field(0), type);
   } catch (const duck::Exception& error) {
-    cause = ToQueryError(error).what();
+    Fail(kInvalid,
+         "column '{}' has a type that cannot leave DuckDB ({}); cast it, for example to VARCHAR",
+         name, ToQueryError(error).what());
   }
-  Fail(kInvalid,
-       "column '{}' has a type that cannot leave DuckDB ({}); cast it, for example to VARCHAR",
-       name, cause);
 }
 
 }  // namespace
@@ -142,6 +201,7 @@ ChunkExporter::ChunkExporter(duck::ClientContext& context, Types types, const St
       field = FieldOf(type, name, properties_);
     }
     fields.push_back(std::move(field));
+    type = StorageFor(type);
   }
   schema_ = arrow::schema(fields);
   is_flat_ = std::ranges::all_of(fields, IsFlat);
@@ -154,6 +214,8 @@ Batch ChunkExporter::Export(duck::DataChunk& given) const {
     const duck::LogicalType& type = types_[chunk.data.size()];
     if (vector.GetType() == type) {
       chunk.data.emplace_back(vector);
+    } else if (StorageFor(vector.GetType()) == type) {
+      ToStorage(vector, given.size(), chunk.data.emplace_back(type));
     } else {
       duck::VectorOperations::Cast(context_, vector, chunk.data.emplace_back(type), given.size());
     }
@@ -165,6 +227,18 @@ Batch ChunkExporter::Export(duck::DataChunk& given) const {
       chunk, &array, properties_,
       duck::ArrowTypeExtensionData::GetExtensionTypes(context_, types_));
   return columns::FromRecordBatch(*Unwrap(arrow::ImportRecordBatch(&array, schema_)));
+}
+
+Type SpatialTypeOf(const duck::LogicalType& type) {
+  if (!duck::GeoType::HasCRS(type)) return {.id = TypeId::kGeometry};
+  const std::string& crs = duck::GeoType::GetCRS(type).GetDefinition();
+  const Strings parts = Split(crs, ':');
+  const auto edges =
+      parts.size() > 2 && parts[0] == "geography" ? ParseEdges(parts[1]) : std::nullopt;
+  if (!edges) return {.id = TypeId::kGeometry, .name = CrsFrom(crs)};
+  return {.id = TypeId::kGeography,
+          .edges = *edges,
+          .name = Join({parts.begin() + 2, parts.end()}, ":")};
 }
 
 Field ToField(duck::ClientContext& context, const std::string& name, const duck::LogicalType& type,

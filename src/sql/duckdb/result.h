@@ -25,6 +25,8 @@ class ChunkExporter {
   bool is_flat_ = false;
 };
 
+// For a GEOMETRY. Its reference system is empty unless it states one.
+Type SpatialTypeOf(const duck::LogicalType& type);
 // Returns the column that an export of this type would create, without ids.
 Field ToField(duck::ClientContext& context, const std::string& name, const duck::LogicalType& type,
               int format_version);

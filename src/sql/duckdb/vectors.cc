@@ -3,6 +3,8 @@
 #include <arrow/util/bitmap_ops.h>
 
 #include "columns/column.h"
+#include "format/geo/wkb.h"
+#include "sql/duckdb/variant/vectors.h"
 
 namespace calve::sql {
 namespace {
@@ -88,6 +90,17 @@ void CopyUuids(const Rows& rows, duck::Vector& out) {
   }
 }
 
+// DuckDB relies on a shape being valid, little-endian WKB.
+void CopyShapes(const Rows& rows, duck::Vector& out) {
+  const columns::ByteStrings values(*rows.column);
+  auto* shapes = FlatVector::GetData<duck::string_t>(out);
+  for (int64_t i = 0; i < rows.count; ++i) {
+    if (!columns::IsValid(*rows.column, rows.first + i)) continue;
+    shapes[i] = duck::StringVector::AddStringOrBlob(
+        out, WithParseContext("a shape", [&] { return ToWkb(ParseWkb(values[rows.first + i])); }));
+  }
+}
+
 void CopyStructs(const Rows& rows, duck::Vector& out) {
   const arrow::ArrayData& column = *rows.column;
   auto& fields = duck::StructVector::GetEntries(out);
@@ -115,8 +128,12 @@ void Copy(const Rows& rows, duck::Vector& out, bool may_borrow) {
   if (rows.count == 0) return;
   if (rows.column->type->id() == arrow::Type::NA)
     return FlatVector::Validity(out).SetAllInvalid(rows.count);
+  const duck::LogicalTypeId id = out.GetType().id();
+  if (id == duck::LogicalTypeId::VARIANT)
+    return ImportVariants(*rows.column, rows.first, rows.count, out);
   CopyValidity(rows, out);
-  if (out.GetType().id() == duck::LogicalTypeId::UUID) return CopyUuids(rows, out);
+  if (id == duck::LogicalTypeId::UUID) return CopyUuids(rows, out);
+  if (id == duck::LogicalTypeId::GEOMETRY) return CopyShapes(rows, out);
   switch (out.GetType().InternalType()) {
     case PhysicalType::BOOL: {
       const columns::Booleans values(*rows.column);
@@ -166,6 +183,12 @@ LogicalType ToDuckDb(const Type& type) {
                                                    {kUnknown, Id::VARCHAR},
                                                    {kForeign, Id::VARCHAR}};
   if (kPrimitives.contains(type.id)) return kPrimitives.at(type.id);
+  if (type.id == kVariant) return LogicalType::VARIANT();
+  // DuckDB has no geography, so the name of the reference system says that it is one.
+  if (type.IsSpatial())
+    return LogicalType::GEOMETRY(type.id == kGeometry
+                                     ? type.name
+                                     : Format("geography:{}:{}", ToString(type.edges), type.name));
   if (type.id == kDecimal) return LogicalType::DECIMAL(type.precision, type.scale);
   duck::child_list_t<LogicalType> parts;
   for (const Field& field : type.fields) parts.emplace_back(field.name, ToDuckDb(field.type));
@@ -181,6 +204,11 @@ duck::Value ToDuckDb(const Column& column, const Type& type) {
 }
 
 void ColumnImporter::Import(const Column& column, int64_t first, int64_t count, duck::Vector& out) {
+  if (out.GetType().id() == duck::LogicalTypeId::VARIANT &&
+      column->GetNullCount() == column->length) {
+    out.SetVectorType(duck::VectorType::CONSTANT_VECTOR);
+    return duck::ConstantVector::SetNull(out, true);
+  }
   if (!column->dictionary) return Copy({column, first, count}, out, true);
   const int64_t null_entry = column->dictionary->length;
   if (std::exchange(dictionary_, column->dictionary) != column->dictionary) {

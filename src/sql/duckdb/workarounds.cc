@@ -1,12 +1,17 @@
 #include "sql/duckdb/workarounds.h"
 
 #include <duckdb/common/multi_file/multi_file_states.hpp>
+#include <duckdb/function/scalar/variant_utils.hpp>
+#include <duckdb/planner/expression/bound_function_expression.hpp>
+#include <duckdb/planner/expression_iterator.hpp>
+#include <duckdb/planner/logical_operator_visitor.hpp>
 #include <duckdb/planner/operator/logical_distinct.hpp>
 #include <duckdb/planner/operator/logical_get.hpp>
 
 #include <filesystem>
 
 #include "parquet/read/footer.h"
+#include "sql/duckdb/variant/vectors.h"
 
 namespace calve::sql {
 namespace {
@@ -32,7 +37,34 @@ void DropJoinKeys(duck::LogicalOperator& op, bool is_below_join, bool is_below_l
     DropJoinKeys(*child, is_below_join || joins, is_below_limit || (is_below_join && limits));
 }
 
+const duck::VariantPathComponent& StepOf(const duck::Expression& extraction) {
+  return extraction.Cast<duck::BoundFunctionExpression>()
+      .bind_info->Cast<duck::VariantExtractBindData>()
+      .component;
+}
+
+void MendElements(duck::Expression& expression) {
+  duck::ExpressionIterator::EnumerateChildren(expression,
+                                              [](duck::Expression& child) { MendElements(child); });
+  if (expression.type != duck::ExpressionType::BOUND_FUNCTION) return;
+  duck::ScalarFunction& function = expression.Cast<duck::BoundFunctionExpression>().function;
+  if (function.name != "variant_extract" ||
+      StepOf(expression).lookup_mode != duck::VariantChildLookupMode::BY_INDEX)
+    return;
+  function.SetFunctionCallback(
+      [](duck::DataChunk& arguments, duck::ExpressionState& state, duck::Vector& out) {
+        ExtractElements(arguments.data[0], arguments.size(), StepOf(state.expr).index, out);
+        if (arguments.AllConstant()) out.SetVectorType(duck::VectorType::CONSTANT_VECTOR);
+      });
+}
+
 }  // namespace
+
+void MendVariantElements(duck::LogicalOperator& plan) {
+  for (const auto& child : plan.children) MendVariantElements(*child);
+  duck::LogicalOperatorVisitor::EnumerateExpressions(
+      plan, [](duck::unique_ptr<duck::Expression>* each) { MendElements(**each); });
+}
 
 void RefuseVariantFiles(SessionState& state, duck::LogicalOperator& plan) {
   for (const auto& child : plan.children) RefuseVariantFiles(state, *child);

@@ -10,6 +10,9 @@ namespace calve::sql {
 // DuckDB's own Parquet reader crashes on some valid variants. COPY FROM and query() can reach it.
 void RefuseVariantFiles(SessionState& state, duck::LogicalOperator& plan);
 
+// DuckDB gives the wrong element of an array in a large variant. Each copy of a plan needs this.
+void MendVariantElements(duck::LogicalOperator& plan);
+
 // DuckDB pushes a join's keys down through LIMIT and DISTINCT ON, which then keep other rows.
 void KeepJoinKeysAboveLimits(duck::LogicalOperator& plan);
 

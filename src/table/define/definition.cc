@@ -228,10 +228,8 @@ void SetOrder(const SortOrder& order, bool as_default, const TableMetadata& tabl
   if (as_default) commit.updates.emplace_back(SetDefaultSortOrder{id});
 }
 
-std::optional<int> VersionIn(const Definition& definition) {
-  if (definition.format_version || !definition.properties.contains("format-version"))
-    return definition.format_version;
-  return static_cast<int>(GetInteger(definition.properties, "format-version", 0));
+int LeastVersionFor(const Fields& columns) {
+  return AnyType(StructOf(columns), &Type::IsEncoded) ? 3 : 2;
 }
 
 Properties PropertiesFor(const Definition& definition, const Properties& defaults) {
@@ -272,15 +270,21 @@ Commit AlterDefinition(const TableMetadata& table, const Alteration& wanted) {
   return commit;
 }
 
+std::optional<int> VersionIn(const Definition& definition) {
+  if (definition.format_version || !definition.properties.contains("format-version"))
+    return definition.format_version;
+  return static_cast<int>(GetInteger(definition.properties, "format-version", 0));
+}
+
 Commit DefineNewTable(Fields columns, const Definition& definition, const std::string& uuid) {
   int last_id = 0;
   AssignIds(columns, last_id);
   CheckLengths(columns, 0);
+  const int version = VersionIn(definition).value_or(LeastVersionFor(columns));
   Commit commit{
       .requirements = {AssertCreate{}},
-      .updates = {AssignUuid{uuid}, UpgradeFormatVersion{VersionIn(definition).value_or(2)},
-                  SetLocation{definition.location}, AddSchema{NewSchema(columns, definition)},
-                  SetCurrentSchema{},
+      .updates = {AssignUuid{uuid}, UpgradeFormatVersion{version}, SetLocation{definition.location},
+                  AddSchema{NewSchema(columns, definition)}, SetCurrentSchema{},
                   AddSpec{SpecFor(definition.partition_by.value_or(Terms{}), columns, {})},
                   SetDefaultSpec{}, AddSortOrder{BindOrder(definition.order_by, columns)},
                   SetDefaultSortOrder{},
@@ -320,8 +324,10 @@ bool IsUnfinished(const TableMetadata& table) {
 }
 
 Commit FinishTable(const TableMetadata& table, Fields columns, const Definition& definition) {
+  std::optional<int> version = VersionIn(definition);
+  if (!version && LeastVersionFor(columns) > 2) version = LeastVersionFor(columns);
   Commit commit = AlterDefinition(
-      table, {.format_version = VersionIn(definition),
+      table, {.format_version = version,
               .schema = NewSchema(SchemaFor(std::move(columns), table).fields, definition),
               .partition_by = definition.partition_by.value_or(Terms{}),
               .order_by = definition.order_by});

@@ -31,6 +31,10 @@ struct Definition {
   bool adds_default_properties = true;
 };
 
+// The format version that the definition asks for, by its member or by a property. Without one, a
+// new table gets version 2, or 3 if it has a variant or spatial column.
+std::optional<int> VersionIn(const Definition& definition);
+
 // Returns the commit that creates a table. It assigns new field ids to `columns`.
 Commit DefineNewTable(Fields columns, const Definition& definition, const std::string& uuid);
 // Returns the commit that creates the table that a REST server staged, with its ids and location.

@@ -27,7 +27,7 @@ expr::BoundsLookup BoundsIn(const DataFile& file, const PartitionSpec& spec) {
     // Statistics say nothing of a row lineage column, since a stored null stands for "inherited".
     if (predicate.field_id >= kLastUpdatedColumnId) return expr::Bounds{};
     const ColumnStats* stats = file.StatsOf(predicate.field_id);
-    expr::Bounds bounds = expr::BoundsOf(stats, predicate.type);
+    expr::Bounds bounds = expr::BoundsFor(predicate, stats);
     // For a field of a struct, Java may not count the rows in which the struct itself is null.
     if (stats != nullptr && stats->values != file.rows) bounds.may_have_nulls = true;
     return bounds;

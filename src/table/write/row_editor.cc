@@ -158,7 +158,7 @@ BatchStream RowEditor::Read(Fields columns, const Expr& filter, const Narrow& na
   std::vector<ScanTask> tasks;
   for (size_t i = 0; i < tasks_.size(); ++i) {
     Expr residual = expr::Residual(filter, [&](const Expr& predicate) {
-      return expr::BoundsOf(tasks_[i].file.StatsOf(predicate.field_id), predicate.type);
+      return expr::BoundsFor(predicate, tasks_[i].file.StatsOf(predicate.field_id));
     });
     if (residual.op == expr::Op::kFalse || IsGone(i)) continue;
     ScanTask& task = tasks.emplace_back(tasks_[i]);

@@ -18,7 +18,8 @@ using enum TypeId;
 void MarkNulls(const ArrowType& source, Type& type) {
   if (source->id() == arrow::Type::NA) type = Primitive(kUnknown);
   const arrow::FieldVector children = columns::ChildrenOf(*columns::PlainType(source));
-  for (size_t i = 0; i < children.size(); ++i) MarkNulls(children[i]->type(), type.fields[i].type);
+  for (size_t i = 0; i < type.fields.size(); ++i)
+    MarkNulls(children[i]->type(), type.fields[i].type);
 }
 
 // Whether values of this type may need an inferred field within the column to be wider.

@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "columns/arrow_types.h"
-#include "columns/column.h"
+#include "columns/variant/variants.h"
 #include "table/read/scan.h"
 
 namespace calve::table {
@@ -15,6 +15,8 @@ namespace {
 
 bool SameValue(const Column& a, int64_t i, const Column& b, int64_t j, const Type& type) {
   if (type.id == TypeId::kUnknown) return true;
+  if (type.id == TypeId::kVariant && columns::IsValid(*a, i) && columns::IsValid(*b, j))
+    return columns::Variants(*a)[i].Canonical() == columns::Variants(*b)[j].Canonical();
   if (type.IsNested()) {
     const auto exactly = arrow::EqualOptions().nans_equal(true).signed_zeros_equal(false);
     return arrow::ArrayRangeEquals(*arrow::MakeArray(a), *arrow::MakeArray(b), i, i + 1, j,
