@@ -41,9 +41,9 @@ def ask(table: str, field: str, run: Run) -> int:
 
     fields = {name: field.format(name=name, kind=kind) for name, kind in TYPES.items()}
     queries = [query.format(table=f"bench.{table}", **fields) for query in QUERIES] * REPEATS
-    calve.sql("SELECT 1", catalog=run.input).to_arrow()
+    calve.sql("SELECT 1", catalog=run.input)
     run.start_clock()
-    return sum(len(calve.sql(query, catalog=run.input).to_arrow()) > 0 for query in queries)
+    return sum(len(calve.sql(query, catalog=run.input)) > 0 for query in queries)
 
 
 CONTENDERS = {

@@ -201,9 +201,7 @@ def test_a_geography_stays_one_through_sql_and_maintenance(calve):
     calve.run(
         "sql", "UPDATE db.t SET g = 'POINT (9 9)' WHERE id = 1; DELETE FROM db.t WHERE id > 2"
     )
-    calve.table().upsert(
-        pa.table({"id": [2], "g": ["POINT (8 8)"]}), join_cols=["id"]
-    )
+    calve.table().upsert(pa.table({"id": [2], "g": ["POINT (8 8)"]}), join_cols=["id"])
     calve.attempt("maintain", "db.t")
     calve.export("SELECT id, g, [g] AS many FROM db.t", ifDirExists="overwrite")
     assert type_of(calve) == type_of(calve, "many")["element"] == kind

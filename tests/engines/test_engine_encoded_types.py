@@ -47,7 +47,6 @@ def test_engines_read_our_variants(calve, spark_engine, duckdb_engine, shreds):
         "'write.parquet.shred-variants' = 'true'",
         "'write.parquet.shred-variants' = 'false'",
         "'write.format.default' = 'avro'",
-        "'write.format.default' = 'orc'",
     ],
 )
 def test_we_read_and_compact_sparks_variants(calve, spark_engine, setting):

@@ -12,7 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from calve import sql, types
+from calve.exceptions import UnsupportedError
 from calve.manifest import DataFile
+from calve.schema import Schema
 from calve.typedef import Record
 from pyarrow import orc
 from support.changes import EVERYTHING, assert_rows, frame, local, read_with_calve, tuples, usual
@@ -255,4 +257,50 @@ def test_a_small_file_cannot_ask_for_any_amount_of_memory(catalog):
 
     add(table, "orc", rows, write=write)
     with pytest.raises(NotImplementedError, match="more than 1024 MiB"):
+        table.scan().to_arrow()
+
+
+def test_variants_and_shapes(catalog, file_format):
+    kinds = types.VariantType(), types.GeometryType()
+    schema = Schema(*(types.NestedField(n, f"f{n}", kind) for n, kind in enumerate(kinds, 1)))
+    table = catalog.create_table("db.t", schema, properties={"format-version": "3"})
+    point = b"\1\1\0\0\0" + bytes(16)
+    rows = [{"f1": None, "f2": point}]
+    rows += [{"f1": {"value": b"\2\1\0\0\2\x0c\7", "metadata": b"\1\1\0\1a"}, "f2": None}]
+
+    def write(path, *_):
+        if file_format == "orc":
+            parts = pa.struct({"value": pa.binary(), "metadata": pa.binary()})
+            kinds = enumerate([parts, pa.binary()], 1)
+            fields = [pa.field(f"f{n}", kind, metadata={"iceberg.id": str(n)}) for n, kind in kinds]
+            return orc.write_table(pa.Table.from_pylist(rows, pa.schema(fields)), path)
+        parts = [{"name": name, "type": "bytes"} for name in ("value", "metadata")]
+        kinds = enumerate([{"type": "record", "name": "v", "fields": parts}, "bytes"], 1)
+        fields = [{"name": f"f{n}", "field-id": n, "type": ["null", kind]} for n, kind in kinds]
+        with path.open("wb") as file:
+            fastavro.writer(file, {"type": "record", "name": "r", "fields": fields}, rows)
+
+    add(table, file_format, rows, write=write)
+    assert table.scan().to_arrow().to_pylist() == rows
+    assert table.scan("intersects_box(f2, 0, 0, 1, 1)").count() == 1
+    found = sql("SELECT f1.a::INT AS a FROM db.t WHERE f1.a::INT > 6", catalog=catalog)
+    assert found.to_pylist() == [{"a": 7}]
+
+
+def test_the_limits_on_a_files_schema(catalog, file_format):
+    table = catalog.create_table("db.t", pa.schema({"id": pa.int64()}))
+
+    def write(path, *_):
+        if file_format == "orc":
+            deep = pa.array([1])
+            for _ in range(101):
+                deep = pa.StructArray.from_arrays([deep], ["a"])
+            return orc.write_table(pa.table({"a": deep}), path)
+        fields = [{"name": "id", "field-id": 1, "type": "long"}]
+        record = {"type": "record", "name": "r", "fields": fields}
+        with path.open("wb") as file:
+            fastavro.writer(file, record, [{"id": 1}], metadata={"note": "x" * (4 << 20)})
+
+    add(table, file_format, [1], write=write)
+    with pytest.raises(UnsupportedError, match="100 levels" if file_format == "orc" else "4 MiB"):
         table.scan().to_arrow()

@@ -37,7 +37,7 @@ UNIFORM_QUERIES = [
 
 
 def append(calve, rows, *options):
-    # DuckDB cannot cast an object to text if a key is empty, or another but for its case.
+    # DuckDB's try_cast fails on an object with an empty key, or with two that differ only in case.
     text = "\n".join(map(json.dumps, rows)).replace('"":', '"-":').replace("Kind", "K").encode()
     calve.run("append", "db.t", "--columns", "id long, v variant", *options, stdin=text)
 
@@ -100,6 +100,15 @@ def test_elements_of_a_long_array(calve):
     append(calve, [{"id": 1, "v": {"a": list(range(1, 1001))}}])
     query = "SELECT v.a[300]::INT AS a, v.a[1001] AS b, (range(600)::VARIANT)[400] AS c FROM db.t"
     assert calve.rows("sql", query) == [{"a": 300, "b": None, "c": 399}]
+
+
+def test_an_object_as_text_is_json(calve):
+    calve.run(
+        "append", "db.t", "--columns", "v variant", stdin=b'{"v": {"o": {"": 1, "A": [2], "a": 3}}}'
+    )
+    assert calve.rows("sql", "SELECT v.o::VARCHAR AS o FROM db.t") == [
+        {"o": '{"":1,"A":[2],"a":3}'}
+    ]
 
 
 def test_changes_by_a_field(calve):

@@ -55,7 +55,7 @@ class AvroFile final : public RowwiseFile {
            std::map<int, Value> constants)
       : file_(std::move(file)),
         start_(file_->ReadRange(0, std::min(file_->Size(), kMostHeaderBytes))),
-        reader_(start_),
+        reader_(ReadHeader()),
         schema_(DescribeRoot(), mapping, std::move(constants)) {
     FindRowGroups();
   }
@@ -63,6 +63,15 @@ class AvroFile final : public RowwiseFile {
   const columns::StoredSchema& schema() const override { return schema_; }
 
  private:
+  avro::Reader ReadHeader() const {
+    try {
+      return avro::Reader(start_);
+    } catch (const Error& error) {
+      if (file_->Size() <= kMostHeaderBytes || !Contains(error.what(), "ends in the middle")) throw;
+      Fail(kUnsupported, "its header is longer than {} MiB", kMostHeaderBytes / kMiB);
+    }
+  }
+
   std::vector<StoredField> DescribeRoot() {
     if (reader_.schema().kind != Node::kRecord) Fail(kCorrupt, "its rows are no records");
     return Describe(reader_.schema(), 0).children;

@@ -125,6 +125,7 @@ void Extent::Add(const Geometry& shape, const Type& type) {
     }
     (!is_geography ? box_.x : numbers[i] < 0 ? west_ : east_).Add(numbers[i]);
     box_.y.Add(numbers[i + 1]);
+    if (is_geography && std::abs(numbers[i + 1]) == 90) AddLongitudes(-180, 180);
     if (shape.has_z) box_.z.Add(numbers[i + 2]);
     if (shape.has_m) box_.m.Add(numbers[i + shape.dimensions() - 1]);
   }

@@ -106,6 +106,13 @@ bool JsonToVariant(duck::Vector& texts, duck::Vector& out, idx_t count,
   return is_all_cast;
 }
 
+bool VariantToText(duck::Vector& variants, duck::Vector& out, idx_t count, duck::CastParameters&) {
+  ToTexts(variants, count, out);
+  if (variants.GetVectorType() == duck::VectorType::CONSTANT_VECTOR)
+    out.SetVectorType(duck::VectorType::CONSTANT_VECTOR);
+  return true;
+}
+
 }  // namespace
 
 duck::ScalarFunction FieldCast(const LogicalType& type, bool is_try) {
@@ -126,8 +133,15 @@ void AddFunctions(duck::DatabaseInstance& database) {
       casts.AddFunction(FieldCast(ToDuckDb(Primitive(type)), is_try));
     loader.RegisterFunction(casts);
   }
-  const int64_t cost = duck::CastRules::ImplicitCast(LogicalType::VARCHAR, LogicalType::VARIANT());
-  loader.RegisterCastFunction(LogicalType::JSON(), LogicalType::VARIANT(), JsonToVariant, cost);
+  const auto replace_cast = [&](const LogicalType& from, const LogicalType& to,
+                                duck::cast_function_t cast) {
+    loader.RegisterCastFunction(
+        from, to, cast,
+        duck::CastRules::ImplicitCast(from.IsJSONType() ? LogicalType(LogicalType::VARCHAR) : from,
+                                      to));
+  };
+  replace_cast(LogicalType::JSON(), LogicalType::VARIANT(), JsonToVariant);
+  replace_cast(LogicalType::VARIANT(), LogicalType::VARCHAR, VariantToText);
 }
 
 }  // namespace calve::sql

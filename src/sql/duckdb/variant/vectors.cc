@@ -162,6 +162,7 @@ class Exporter {
   Exporter(duck::Vector& variants, idx_t count) : in_(Unify(variants, count, format_)) {}
 
   bool Has(idx_t row) const { return in_.RowIsValid(row); }
+  bool HasValue(idx_t row) const { return Has(row) && in_.GetTypeId(row, 0) != Tag::VARIANT_NULL; }
 
   // Returns the position of an array's element among the row's values, unless it is missing or
   // null.
@@ -171,6 +172,14 @@ class Exporter {
     if (position >= array.child_count) return std::nullopt;
     const uint32_t element = in_.GetValuesIndex(row, array.children_idx + position);
     return in_.GetTypeId(row, element) != Tag::VARIANT_NULL ? std::optional(element) : std::nullopt;
+  }
+
+  std::string TextOf(idx_t row) {
+    if (VariantUtils::IsNestedType(in_, row, 0))
+      return JoinedVariant(Build(row).Joined()).value.ToJson();
+    if (in_.GetTypeId(row, 0) == Tag::VARCHAR)
+      return VariantUtils::DecodeStringData(in_, row, 0).GetString();
+    return VariantUtils::ConvertVariantToValue(in_, row, 0).ToString();
   }
 
   VariantBuilder& Build(idx_t row, uint32_t value = 0) {
@@ -319,6 +328,17 @@ Value ExportVariant(const duck::Value& variant) {
   if (variant.IsNull()) return {};
   duck::Vector vector(variant);
   return Exporter(vector, 1).Build(0).Joined();
+}
+
+void ToTexts(duck::Vector& variants, idx_t count, duck::Vector& out) {
+  Exporter exporter(variants, count);
+  for (idx_t row = 0; row < count; ++row) {
+    if (exporter.HasValue(row))
+      FlatVector::GetData<duck::string_t>(out)[row] =
+          duck::StringVector::AddString(out, exporter.TextOf(row));
+    else
+      FlatVector::SetNull(out, row, true);
+  }
 }
 
 void ExtractElements(duck::Vector& variants, idx_t count, uint32_t position, duck::Vector& out) {
