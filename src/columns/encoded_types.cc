@@ -1,5 +1,6 @@
 #include "columns/encoded_types.h"
 
+#include <arrow/extension/parquet_variant.h>
 #include <arrow/extension_type.h>
 
 #include "base/fail.h"
@@ -14,27 +15,26 @@ constexpr std::string_view kVariantName = "arrow.parquet.variant";
 constexpr std::string_view kWkbName = "geoarrow.wkb";
 constexpr std::string_view kSridPrefix = "srid:";
 
-class Extension final : public arrow::ExtensionType {
+class WkbType final : public arrow::ExtensionType {
  public:
-  Extension(std::string_view name, std::string metadata, ArrowType storage)
-      : ExtensionType(std::move(storage)), name_(name), metadata_(std::move(metadata)) {}
+  WkbType(std::string metadata, ArrowType storage)
+      : ExtensionType(std::move(storage)), metadata_(std::move(metadata)) {}
 
-  std::string extension_name() const override { return name_; }
+  std::string extension_name() const override { return std::string(kWkbName); }
   std::string Serialize() const override { return metadata_; }
   bool ExtensionEquals(const ExtensionType& other) const override {
-    return other.extension_name() == name_ && other.Serialize() == metadata_ &&
+    return other.extension_name() == kWkbName && other.Serialize() == metadata_ &&
            other.storage_type()->Equals(storage_type());
   }
   arrow::Result<ArrowType> Deserialize(ArrowType storage,
                                        const std::string& metadata) const override {
-    return std::make_shared<Extension>(name_, metadata, std::move(storage));
+    return std::make_shared<WkbType>(metadata, std::move(storage));
   }
   std::shared_ptr<arrow::Array> MakeArray(Column data) const override {
     return std::make_shared<arrow::ExtensionArray>(std::move(data));
   }
 
  private:
-  std::string name_;
   std::string metadata_;
 };
 
@@ -53,8 +53,8 @@ Json GeoArrowMetadata(const Type& type) {
 }  // namespace
 
 ArrowType ExtensionFor(const Type& type, const ArrowType& storage) {
-  if (type.id == TypeId::kVariant) return std::make_shared<Extension>(kVariantName, "", storage);
-  return std::make_shared<Extension>(kWkbName, SerializeJson(GeoArrowMetadata(type)), storage);
+  if (type.id == TypeId::kVariant) return arrow::extension::variant(storage);
+  return std::make_shared<WkbType>(SerializeJson(GeoArrowMetadata(type)), storage);
 }
 
 Type SpatialTypeOf(const Json& json) {

@@ -304,3 +304,16 @@ def test_the_limits_on_a_files_schema(catalog, file_format):
     add(table, file_format, [1], write=write)
     with pytest.raises(UnsupportedError, match="100 levels" if file_format == "orc" else "4 MiB"):
         table.scan().to_arrow()
+
+
+def test_parquets_null_type_fits_any_column(catalog):
+    table = catalog.create_table("db.t", pa.schema({"s": pa.string(), "l": pa.list_(pa.float64())}))
+
+    def field(name, kind, id):
+        return pa.field(name, kind, metadata={"PARQUET:field_id": str(id)})
+
+    schema = pa.schema([field("s", pa.null(), 1), field("l", pa.list_(field("e", pa.null(), 3)), 2)])
+    rows = pa.Table.from_pylist([{"s": None, "l": [None, None]}, {"s": None, "l": None}], schema)
+    add(table, "parquet", rows, write=lambda path, *_: pq.write_table(rows, path))
+    assert table.scan().to_arrow().to_pylist() == rows.to_pylist()
+    assert table.scan("s = 'a' OR s IS NULL").count() == 2

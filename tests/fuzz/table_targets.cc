@@ -244,7 +244,7 @@ Inputs ParquetSeeds() {
           {field.name, UnpackParquet(WriteWithArrow(rows, field, encoding, inputs.size()))});
   }
   const std::string own = table::Scan(Lake::Wide(), {}).Plan()().value().file.path;
-  for (const char* column : {"id", "s", "deep"})
+  for (const char* column : {"id", "s", "deep", "v", "g"})
     inputs.push_back({column, UnpackParquet(*Lake::Samples().at(own))});
   return inputs;
 }

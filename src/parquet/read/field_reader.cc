@@ -143,6 +143,11 @@ FieldReader::FieldReader(const StoredFile& stored_file, int row_group, const Fie
                                     : columns::DefaultOf(field, &Field::initial_default);
     return;
   }
+  // Parquet's type for nothing but nulls fits any column.
+  if (!stored->nesting && stored_file.footer().TypeOf(stored->column).id == TypeId::kUnknown) {
+    constant_ = columns::ColumnOfNulls(type_, 1);
+    return;
+  }
   if (field.path || field.type.id == TypeId::kVariant) {
     *this = ForVariant(stored_file, row_group, field, *stored, around, is_compact);
     return;

@@ -46,7 +46,7 @@ expr::Bounds Decode(const StoredBounds& stored, const Footer& footer, int column
                       .may_have_nulls = stored.may_have_nulls,
                       .may_have_nans = !stored.only_nulls && !has_no_nans,
                       .box = stored.box};
-  if (!field.type.IsScalar()) return bounds;
+  if (!field.type.IsScalar() || (!stored.lower && !stored.upper)) return bounds;
   const PlainValues values(footer.column(column), field);
   if (stored.lower) bounds.lower = values.Bound(*stored.lower);
   if (stored.upper) bounds.upper = values.Bound(*stored.upper);
