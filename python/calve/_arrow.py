@@ -78,6 +78,7 @@ def _refuse_lossy_duckdb_types(relation: duckdb.DuckDBPyRelation) -> None:
     casts = {
         "UHUGEINT": "DECIMAL(38, 0), or beyond 38 digits to VARCHAR",
         "TIME WITH TIME ZONE": "VARCHAR",
+        "VARIANT": "JSON",
     }
     for name, kind in zip(relation.columns, relation.types, strict=True):
         for lossy, cast in casts.items():

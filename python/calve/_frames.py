@@ -16,6 +16,7 @@ from uuid import UUID
 
 import pyarrow as pa
 
+from calve._rows import as_json
 from calve._values import nanos_of
 from calve.exceptions import InvalidError
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 TypeOf = Callable[[str], pa.DataType]
 
 _LARGEST_EXACT_LONG = 2**53
+_VARIANT_PARTS = {"metadata", "value"}
 
 
 def _field_type(parent: pa.DataType, name: str) -> pa.DataType:
@@ -144,8 +146,28 @@ def _child_array(values: list[Any], hint: pa.DataType) -> pa.Array:
     return _object_array(values, hint, keeps_nan=pa.types.is_floating(hint))
 
 
+def _is_variant(hint: pa.DataType) -> bool:
+    storage = getattr(hint, "storage_type", hint)
+    fields = storage if pa.types.is_struct(storage) else ()
+    return {field.name: field.type for field in fields} == dict.fromkeys(
+        _VARIANT_PARTS, pa.binary()
+    )
+
+
+def _is_bare_variant(value: Any) -> bool:
+    """Whether it is null, or a variant's encoding as `to_pandas` gives it."""
+    if not isinstance(value, Mapping):
+        return value is None
+    return set(value) == _VARIANT_PARTS and all(isinstance(v, bytes | None) for v in value.values())
+
+
 def _object_array(given: Iterable[Any], hint: pa.DataType, keeps_nan: bool = False) -> pa.Array:
     values = [_python_value(value, keeps_nan) for value in given]
+    if _is_variant(hint) and not all(map(_is_bare_variant, values)):
+        # One struct for all rows would add members and change numbers.
+        if all(value is None or isinstance(value, str) for value in values):
+            return pa.array(values)
+        return pa.array([None if v is None else as_json([v])[1:-1].decode() for v in values])
     samples = {(type(v), getattr(v, "tzinfo", None) is None): v for v in values if v is not None}
     kinds = sorted({_kind_of(value) for value in samples.values()})
     if len(kinds) > 1 and not (pa.types.is_map(hint) and kinds == ["dict", "list"]):
@@ -178,7 +200,13 @@ def _table_of(
             faults.append(fault.format(name, error))
     if faults:
         raise InvalidError("; ".join(faults))
-    return pa.Table.from_arrays(arrays, [name for name, _ in columns])
+    # A conversion gives a table of one column where the field's metadata names an extension.
+    fields = [
+        each.field(0).with_name(name) if isinstance(each, pa.Table) else pa.field(name, each.type)
+        for (name, _), each in zip(columns, arrays, strict=True)
+    ]
+    arrays = [each.column(0) if isinstance(each, pa.Table) else each for each in arrays]
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
 
 
 def _from_series(series: pd.Series[Any], name: str, type_of: TypeOf) -> Any:
@@ -186,6 +214,10 @@ def _from_series(series: pd.Series[Any], name: str, type_of: TypeOf) -> Any:
 
     if isinstance(series.dtype, pd.CategoricalDtype) and series.dtype.categories.dtype == object:
         series = series.astype(object)
+    if series.dtype.name == "geometry":
+        import geopandas
+
+        return pa.table(geopandas.GeoDataFrame(geometry=series.array).to_arrow(index=False))
     is_simple = ("string", "bytes", "boolean")
     if series.dtype == object and pd.api.types.infer_dtype(series) not in is_simple:
         return _object_array(series.array, type_of(name))
@@ -223,7 +255,7 @@ def from_polars(frame: pl.DataFrame, type_of: TypeOf) -> pa.Table:
             return _object_array(series.to_list(), type_of(series.name))
         if str(series.dtype).endswith("Int128"):
             return _object_array(series.to_list(), pa.null())
-        return pa.chunked_array(series)
+        return pa.table(series.to_frame())
 
     return _table_of([(series.name, partial(convert, series)) for series in frame.iter_columns()])
 

@@ -53,7 +53,9 @@ Json GeoArrowMetadata(const Type& type) {
 }  // namespace
 
 ArrowType ExtensionFor(const Type& type, const ArrowType& storage) {
-  if (type.id == TypeId::kVariant) return arrow::extension::variant(storage);
+  // Arrow's factory would abort on the views of bytes that DuckDB's vectors are read as.
+  if (type.id == TypeId::kVariant)
+    return std::make_shared<arrow::extension::VariantExtensionType>(storage);
   return std::make_shared<WkbType>(SerializeJson(GeoArrowMetadata(type)), storage);
 }
 

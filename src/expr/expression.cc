@@ -115,6 +115,11 @@ Expr IntersectsBox(const Field& column, double west, double south, double east, 
   if (column.type.id == TypeId::kGeography && std::max(std::abs(west), std::abs(east)) > 180)
     Fail(kInvalid,
          "longitudes run from -180 to 180; to cross the antimeridian, give a west above the east");
+  // On the globe, 180 and -180 are one meridian, so a box that touches it has both.
+  if (column.type.id == TypeId::kGeography && east - west < 360) {
+    if (west == -180) west = 180;
+    if (east == 180) east = -180;
+  }
   const std::array corners = {west, south, east, north};
   return Predicate(Op::kIntersects, column.id, column.type, {std::string(BytesOf(corners))});
 }

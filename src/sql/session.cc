@@ -237,7 +237,14 @@ TypedRows Session::Write(const catalog::TableAddress& target, const std::string&
     const auto open = [=, this] {
       Connect();
       if (may_tune && !source_) *untune = engine_->TuneForExport(query);
-      RowStream rows = source_ ? source_(*request) : engine_->Export(query, request->table_columns);
+      // A file's payloads must become variants before one struct is inferred for them all.
+      Fields destination = request->table_columns;
+      for (const std::string& name : variants) {
+        if (MatchField(destination, Trim(name)) == nullptr)
+          destination.push_back(
+              {.name = std::string(Trim(name)), .type = Primitive(TypeId::kVariant)});
+      }
+      RowStream rows = source_ ? source_(*request) : engine_->Export(query, destination);
       return Retyped(Renamed(WithProgress(std::move(rows)), names), variants,
                      request->has_spatial_types);
     };

@@ -6,6 +6,7 @@ from random import Random
 
 import duckdb
 import geopandas
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pyproj
@@ -221,3 +222,31 @@ def test_python_creates_a_table_with_shapes(calve):
     for wrong, words in (deep, "64 levels"), (b"\1\2\0\0\0\xff\xff\xff\xff", "cut short"):
         with pytest.raises(InvalidError, match=words):
             table.append(pa.table({"a": [wrong]}))
+
+
+def test_the_antimeridian_has_two_names(calve):
+    append(calve, ["POINT (180 0)"], "geography")
+    append(calve, ["POINT (-180 0)", "POINT (0 0)"], "geography", first=1)
+    table = calve.table()
+    for west, east in [(-180, -170), (170, 180), (180, 180), (-180, -180)]:
+        found = table.scan(f"intersects_box(g, {west}, -1, {east}, 1)").to_arrow()
+        assert sorted(found["id"].to_pylist()) == [0, 1]
+
+
+def test_shapes_that_geos_would_refuse_are_rejects(calve):
+    shapes = ["POLYGON ((0 80, 120 80, -120 80))", "LINESTRING (1 1)", "POINT (1 1)"]
+    rows = json.dumps([{"g": shape} for shape in shapes]).encode()
+    calve.attempt("append", "db.t", "--columns", "g geometry", stdin=rows)
+    assert calve.scan()["g"].null_count == 2
+
+
+def test_frames_bring_their_reference_system(calve):
+    append(calve, ["POINT (1 2)"], "geography")
+    table = calve.table()
+    frame = geopandas.GeoDataFrame({"id": [1], "g": [shapely.Point(3, 4)]}, geometry="g", crs=4326)
+    table.append(frame)
+    projected = frame.to_crs(3857)
+    for other in (projected, pl.from_arrow(pa.table(projected.to_arrow()))):
+        with pytest.raises(InvalidError, match="EPSG:3857"):
+            table.append(other)
+    assert len(calve.scan()) == 2

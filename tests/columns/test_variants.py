@@ -7,6 +7,7 @@ from random import Random
 from uuid import UUID
 
 import duckdb
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -240,3 +241,64 @@ def test_limits(calve):
             calve.table().append(rows)
     deep = b'{"v": ' + b"[" * 100_000 + b"]" * 100_000 + b"}"
     calve.refuses("append", "db.t", stdin=deep, saying=["levels deep"])
+
+
+DRIFTING = [{"a": 1}, {"a": "x"}, {"A": {"z": 2.5}}, {"at": "2026-01-01T10:00:00+02:00"}, "123", ""]
+
+
+@pytest.mark.parametrize(
+    "frame_of",
+    [
+        lambda table: table.scan().to_pandas(),
+        lambda table: table.scan().to_polars(),
+        lambda table: pa.Table.from_pylist(table.scan().to_arrow().to_pylist()),
+        lambda table: table.scan().to_duckdb("t").sql("FROM t").to_arrow_table(),
+        lambda _: pd.DataFrame({"id": range(len(DRIFTING)), "v": DRIFTING}),
+    ],
+)
+def test_a_frame_of_variants_is_written_unchanged(calve, frame_of):
+    append(calve, DRIFTING)
+    table = calve.table()
+    table.overwrite(frame_of(table))
+    assert typed(payloads_of(calve)) == typed(DRIFTING)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "EXPORT TO PARQUET (table='db.t', variantColumns='v') AS FROM '{}'",
+        "EXPORT TO PARQUET (table='db.t', variantColumns='v') AS FROM '{}' WHERE id >= 0",
+        "CREATE TABLE db.t (id BIGINT, v VARIANT); INSERT INTO db.t FROM '{}'",
+    ],
+)
+def test_a_json_files_payloads_are_not_merged_into_one_struct(calve, tmp_path, statement):
+    file = tmp_path / "rows.jsonl"
+    file.write_text("\n".join(json.dumps({"id": i, "v": v}) for i, v in enumerate(DRIFTING)))
+    calve.run("sql", "CREATE SCHEMA db; " + statement.format(file))
+    assert typed(payloads_of(calve)) == typed(DRIFTING)
+
+
+def test_sql_writes_a_variant_as_the_json_that_it_is(calve, tmp_path):
+    append(calve, [*DRIFTING, None])
+    file = tmp_path / "out.json"
+    calve.run("sql", f"COPY (FROM db.t ORDER BY id) TO '{file}'")
+    assert [json.loads(line)["v"] for line in file.read_text().splitlines()] == [*DRIFTING, None]
+    query = "SELECT count(v::JSON), max(v->>'a'), 0.5::DECIMAL(2,2)::VARIANT::JSON::TEXT FROM db.t"
+    assert calve.run("sql", query, "--format", "csv").splitlines()[1] == b"6,x,0.50"
+
+
+@pytest.mark.parametrize(
+    "select",
+    ["sum(v.n)", "avg(v.n)", "v.n * 2", "round(v.n, 1)", "max(v.n)", "rank() OVER (ORDER BY v.n)"],
+)
+def test_sql_does_not_guess_a_variants_number_type(calve, select):
+    append(calve, [{"n": 12.5}, {"n": 30}])
+    calve.refuses("sql", f"SELECT {select} FROM db.t", saying=["cast"])
+
+
+@pytest.mark.parametrize("number", ["v.n", "id"])
+@pytest.mark.parametrize("test", ["> 3", "!= 3", "NOT IN (1, 2)", "BETWEEN 0 AND 2147483647"])
+def test_a_number_that_try_cast_cannot_narrow_matches_nothing(calve, number, test):
+    append(calve, [{"n": 2**53}], first=2**53)
+    calve.run("sql", f"DELETE FROM db.t WHERE try_cast({number} AS INT) {test}")
+    assert payloads_of(calve) == [{"n": 2**53}]

@@ -312,7 +312,9 @@ def test_parquets_null_type_fits_any_column(catalog):
     def field(name, kind, id):
         return pa.field(name, kind, metadata={"PARQUET:field_id": str(id)})
 
-    schema = pa.schema([field("s", pa.null(), 1), field("l", pa.list_(field("e", pa.null(), 3)), 2)])
+    schema = pa.schema(
+        [field("s", pa.null(), 1), field("l", pa.list_(field("e", pa.null(), 3)), 2)]
+    )
     rows = pa.Table.from_pylist([{"s": None, "l": [None, None]}, {"s": None, "l": None}], schema)
     add(table, "parquet", rows, write=lambda path, *_: pq.write_table(rows, path))
     assert table.scan().to_arrow().to_pylist() == rows.to_pylist()

@@ -48,11 +48,21 @@ Column MapValues(const arrow::ArrayData& column, const Type& target, const Conve
   return out.Finish();
 }
 
-// A source that states no reference system fits any.
+// A source that states no reference system fits any. A geometry fits a geography, since most
+// libraries have no way to state edges.
 bool IsSameSpace(const Type& source, const Type& target) {
-  return (source.id == kGeometry && source.name.empty()) ||
-         (source.id == target.id && source.edges == target.edges &&
-          (source.name.empty() || IsSameCrs(source.name, target.name)));
+  return (source.id == kGeometry || (source.id == target.id && source.edges == target.edges)) &&
+         (source.name.empty() || IsSameCrs(source.name, target.name));
+}
+
+// pandas, DuckDB and others drop an extension that they do not know, and keep its storage.
+bool IsBareVariant(const Type& type) {
+  const auto has_bytes = [&](const char* name) {
+    const auto field = std::ranges::find(type.fields, name, &Field::name);
+    return field != type.fields.end() && field->type.id == kBinary;
+  };
+  return type.id == kStruct && type.fields.size() == 2 && has_bytes(kMetadataField) &&
+         has_bytes(kValueField);
 }
 
 // Returns nullptr if the types do not go together.
@@ -61,7 +71,7 @@ ColumnConverter Choose(const Type& storage, const std::optional<Type>& encoded, 
   const bool is_variant = encoded && encoded->id == kVariant;
   const bool has_shapes = !is_variant && (storage.id == kBinary || storage.id == kString);
   const auto parse = storage.id == kString ? ParseGeometry : ParseWkb;
-  if (is_variant && target.id == kVariant)
+  if ((is_variant || IsBareVariant(storage)) && target.id == kVariant)
     return [=](const Column& column) { return Validated(Unshred(column, storage)); };
   if (is_variant && target.id == kString && coerces) {
     return [=](const Column& column) {

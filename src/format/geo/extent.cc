@@ -87,9 +87,11 @@ void Extent::AddEdges(const Geometry& line, bool is_ring, bool is_spherical) {
   const size_t step = line.dimensions();
   double winding = 0;    // The degrees that the ring goes east.
   double northward = 0;  // The same, weighted by how far north it is.
-  for (size_t i = step; i < numbers.size(); i += step) {
-    const auto [west, east] = std::minmax(numbers[i - step], numbers[i]);
-    const Vector a = Vector::At(numbers[i - step], numbers[i - step + 1]);
+  // A ring also gets the edge back to its start, in case its writer has left it open.
+  for (size_t from = 0; from + (is_ring ? 0 : step) < numbers.size(); from += step) {
+    const size_t i = (from + step) % numbers.size();
+    const auto [west, east] = std::minmax(numbers[from], numbers[i]);
+    const Vector a = Vector::At(numbers[from], numbers[from + 1]);
     const Vector b = Vector::At(numbers[i], numbers[i + 1]);
     if (std::isnan(a.x + b.x)) continue;
     if (east - west > 180) {
@@ -98,8 +100,8 @@ void Extent::AddEdges(const Geometry& line, bool is_ring, bool is_spherical) {
     } else {
       AddLongitudes(west, east);
     }
-    Interval latitudes{std::min(numbers[i - step + 1], numbers[i + 1]),
-                       std::max(numbers[i - step + 1], numbers[i + 1])};
+    Interval latitudes{std::min(numbers[from + 1], numbers[i + 1]),
+                       std::max(numbers[from + 1], numbers[i + 1])};
     AddTurningLatitude(a, b, latitudes);
     // On the ellipsoid, an edge strays from the great circle by less than this, unless its ends are
     // nearly opposite. Then it can go anywhere.
@@ -108,7 +110,7 @@ void Extent::AddEdges(const Geometry& line, bool is_ring, bool is_spherical) {
                          : is_spherical                              ? 0
                                                                      : 1 - cosine;
     box_.y.Add({std::max(latitudes.low - stray, -90.0), std::min(latitudes.high + stray, 90.0)});
-    const double eastward = std::remainder(numbers[i] - numbers[i - step], 360);
+    const double eastward = std::remainder(numbers[i] - numbers[from], 360);
     winding += eastward;
     northward += eastward * (a.z + b.z);
   }

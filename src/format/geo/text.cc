@@ -199,13 +199,28 @@ void AppendWkt(const Geometry& shape, bool is_tagged, std::string& out) {
   out += ')';
 }
 
+// GEOS, and so GeoPandas, would refuse the whole column for one such shape.
+void CheckLines(const Geometry& shape, bool is_ring) {
+  const std::vector<double>& numbers = shape.coordinates;
+  const size_t vertices = numbers.size() / shape.dimensions();
+  if (shape.kind == Geometry::kLine && vertices > 0) {
+    const size_t last = numbers.size() - shape.dimensions();
+    if (vertices < (is_ring ? 3 : 2)) Fail(kInvalid, "a line or ring has too few vertices");
+    if (is_ring && (numbers[0] != numbers[last] || numbers[1] != numbers[last + 1]))
+      Fail(kInvalid, "a polygon's ring does not end where it starts");
+  }
+  for (const Geometry& part : shape.parts) CheckLines(part, shape.kind == Geometry::kPolygon);
+}
+
 }  // namespace
 
 Geometry ParseGeometry(std::string_view text) {
   text = Trim(text);
-  if (text.starts_with('{')) return ParseGeoJson(text);
-  const auto bytes = text.starts_with('0') ? FromHex(text) : std::nullopt;
-  return bytes ? ParseWkb(*bytes) : WktParser(text).Parse();
+  if (const auto bytes = text.starts_with('0') ? FromHex(text) : std::nullopt)
+    return ParseWkb(*bytes);
+  Geometry shape = text.starts_with('{') ? ParseGeoJson(text) : WktParser(text).Parse();
+  CheckLines(shape, false);
+  return shape;
 }
 
 std::string ToWkt(const Geometry& geometry) {

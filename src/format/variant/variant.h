@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -92,7 +93,8 @@ class Variant {
     for (uint32_t i = 0; i < size_; ++i) {
       const Variant child = ChildAt(i);
       // Values that share their bytes could stand for any number of values.
-      if ((total += child.bytes_.size()) > payload_.size()) FailOnOverlap();
+      total += child.bytes_.size();
+      if (total > payload_.size()) FailOnOverlap();
       visit(IdAt(i), child);
     }
   }
@@ -127,7 +129,7 @@ class Variant {
 // A view of a joined variant. It cannot be moved, as its value points to its keys.
 struct JoinedVariant {
   explicit JoinedVariant(std::string_view bytes)
-      : keys(bytes), value(keys, bytes.substr(keys.bytes().size())) {}
+      : keys(bytes), value(keys, bytes.substr(std::min(keys.bytes().size(), bytes.size()))) {}
   JoinedVariant(const JoinedVariant&) = delete;
 
   VariantKeys keys;

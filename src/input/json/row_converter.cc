@@ -150,7 +150,7 @@ class RowConverter {
     variant_.Clear();
     columns::AddJson(value, variant_);
     target.builder.AddVariant(variant_.metadata(), variant_.value());
-    if (const auto& key = variant_.repeated_key()) NoteIgnored(target, *key);
+    if (const auto& key = variant_.repeated_key()) NoteIgnored(target, *key, true);
   }
 
   // The fast path, for a value that needs no conversion. If it returns false, the value is unread.
@@ -330,11 +330,12 @@ class RowConverter {
     SkipValue(value, depth + 1);
   }
 
-  void NoteIgnored(const Target& parent, std::string_view name) {
+  void NoteIgnored(const Target& parent, std::string_view name, bool is_repeated = false) {
     const std::string path = (parent.name.empty() ? "" : parent.name + ".") + std::string(name);
     Note(ConversionReport::kIgnoredField, path, [&] {
-      return Format("the field '{}' is left out, as the table has no column for it",
-                    columns::Excerpt(path));
+      return Format("the field '{}' {}", columns::Excerpt(path),
+                    is_repeated ? "comes twice, and its earlier value is left out"
+                                : "is left out, as the table has no column for it");
     });
   }
 

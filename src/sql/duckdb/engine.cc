@@ -92,7 +92,8 @@ class DuckDbEngine : public Engine {
     database_.context().config.enable_progress_bar = false;
     const bool copies = TokenReader(statement).Peek().Is("copy");
     if (std::exchange(has_copied_, copies)) state_->files.CloseFiles();
-    RowStream rows = Start(statement, state_->files.ReplaceFiles(statement), true);
+    RowStream rows =
+        Start(statement, state_->files.ReplaceFiles(statement, VariantsFilledBy(statement)), true);
     if (!IsChange(rows)) return columns::WithTypes(std::move(rows));
     const auto rerun = [this, change = std::shared_ptr<duck::SQLStatement>(last_->Copy()),
                         words = state_->statement.words,
@@ -184,6 +185,26 @@ class DuckDbEngine : public Engine {
     std::invoke_result_t<Work> result;
     database_.InTransaction([&] { result = work(); });
     return result;
+  }
+
+  // Returns the variant columns of the table that an INSERT or MERGE fills from files. Inferring
+  // one struct for all of a file's payloads would change them.
+  Fields VariantsFilledBy(const std::string& statement) {
+    const std::vector<Token> tokens = Tokenize(statement);
+    auto token = std::ranges::find_if(tokens, [](const Token& each) { return each.Is("into"); });
+    if (token == tokens.end() || FindFileCalls(statement).empty()) return {};
+    Strings path;
+    do {
+      if ((++token)->IsName()) path.push_back(token++->text);
+    } while (token->Is("."));
+    Fields columns;
+    // The statement itself will say what is wrong with the name.
+    TryToCleanUp([&] {
+      if (const auto name = path.empty() ? std::nullopt : TableNameOf(path))
+        columns = state_->options.catalog()->LoadTable(*name).metadata->CurrentSchema().fields;
+    });
+    std::erase_if(columns, [](const Field& column) { return column.type.id != TypeId::kVariant; });
+    return columns;
   }
 
   bool IsChange(const RowStream& rows) const {

@@ -133,15 +133,20 @@ void AddFunctions(duck::DatabaseInstance& database) {
       casts.AddFunction(FieldCast(ToDuckDb(Primitive(type)), is_try));
     loader.RegisterFunction(casts);
   }
-  const auto replace_cast = [&](const LogicalType& from, const LogicalType& to,
-                                duck::cast_function_t cast) {
-    loader.RegisterCastFunction(
-        from, to, cast,
-        duck::CastRules::ImplicitCast(from.IsJSONType() ? LogicalType(LogicalType::VARCHAR) : from,
-                                      to));
-  };
-  replace_cast(LogicalType::JSON(), LogicalType::VARIANT(), JsonToVariant);
-  replace_cast(LogicalType::VARIANT(), LogicalType::VARCHAR, VariantToText);
+  const LogicalType variant = LogicalType::VARIANT();
+  loader.RegisterCastFunction(LogicalType::JSON(), variant, JsonToVariant,
+                              duck::CastRules::ImplicitCast(LogicalType::VARCHAR, variant));
+  // A function that takes either gets JSON, in which a bare string keeps its quotes.
+  const int64_t cost = duck::CastRules::ImplicitCast(variant, LogicalType::VARCHAR);
+  loader.RegisterCastFunction(variant, LogicalType::JSON(), VariantToText, cost);
+  loader.RegisterCastFunction(variant, LogicalType::VARCHAR, VariantToText, cost + 1);
+  // DuckDB would pick an integer for sum(v.price), and round. These casts must be written out.
+  duck::vector<LogicalType> lossy = LogicalType::Numeric();
+  lossy.insert(lossy.end(), {LogicalType::BIGNUM, LogicalType::BOOLEAN, LogicalType::INTERVAL,
+                             LogicalType::DATE, LogicalType::TIME, LogicalType::TIME_TZ,
+                             LogicalType::TIMESTAMP, LogicalType::TIMESTAMP_TZ, LogicalType::BIT});
+  for (const LogicalType& type : lossy)
+    loader.RegisterCastFunction(variant, type, duck::DefaultCasts::GetDefaultCastFunction);
 }
 
 }  // namespace calve::sql

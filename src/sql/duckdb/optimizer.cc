@@ -170,16 +170,17 @@ duck::OptimizerExtension ScanOptimizer() {
     SessionState& state = SessionState::Of(input.context);
     state.database.Guard([&] {
       RefuseVariantFiles(state, *plan);
+      RefuseVariantOrder(*plan);
       AnswerFromMetadata(state, plan);
       PushDownVariantPaths(input.context, *plan);
-      MendVariantElements(*plan);
+      MendExpressions(input.context, *plan);
     });
   };
   extension.optimize_function = [](duck::OptimizerExtensionInput& input, Plan& plan) {
     StatementState& statement = SessionState::Of(input.context).statement;
     if (statement.change) DeleteByFilter(*statement.change, plan);
     KeepJoinKeysAboveLimits(*plan);
-    MendVariantElements(*plan);
+    MendExpressions(input.context, *plan);
     NoteUses(*plan, true);
     statement.listing = std::make_shared<Listing>(input.context, *plan);
   };

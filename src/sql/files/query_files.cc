@@ -142,8 +142,10 @@ std::string QueryFiles::ReplaceCalls(
   return ReplacePipes(std::move(statement));
 }
 
-std::string QueryFiles::ReplaceFiles(const std::string& statement) {
-  return ReplaceCalls(statement, FindFileCalls(statement), nullptr);
+std::string QueryFiles::ReplaceFiles(const std::string& statement, const Fields& destination) {
+  return ReplaceCalls(
+      statement, FindFileCalls(statement),
+      [destination](const std::string& column) { return MatchField(destination, column); });
 }
 
 RowStream QueryFiles::Export(const std::string& query, const Fields& destination,

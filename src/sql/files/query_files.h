@@ -26,8 +26,8 @@ class QueryFiles {
   const input::FileTable& TableOf(size_t number) { return Open(entries_.at(number)); }
 
   // Returns the statement with table functions in place of its files. The functions last as long as
-  // this object.
-  std::string ReplaceFiles(const std::string& statement);
+  // this object. A file's column gets the type of the `destination` that has its name, if it fits.
+  std::string ReplaceFiles(const std::string& statement, const Fields& destination = {});
   // Runs an export's query with `run`, or without DuckDB if the query only selects columns of
   // files. `destination` holds the target table's columns, if the export adds to one. `zoned`
   // returns the timestamptz_ns columns of the tables that the query has read.

@@ -174,8 +174,8 @@ class Exporter {
     return in_.GetTypeId(row, element) != Tag::VARIANT_NULL ? std::optional(element) : std::nullopt;
   }
 
-  std::string TextOf(idx_t row) {
-    if (VariantUtils::IsNestedType(in_, row, 0))
+  std::string TextOf(idx_t row, bool as_json) {
+    if (as_json || VariantUtils::IsNestedType(in_, row, 0))
       return JoinedVariant(Build(row).Joined()).value.ToJson();
     if (in_.GetTypeId(row, 0) == Tag::VARCHAR)
       return VariantUtils::DecodeStringData(in_, row, 0).GetString();
@@ -331,11 +331,12 @@ Value ExportVariant(const duck::Value& variant) {
 }
 
 void ToTexts(duck::Vector& variants, idx_t count, duck::Vector& out) {
+  const bool as_json = out.GetType().IsJSONType();
   Exporter exporter(variants, count);
   for (idx_t row = 0; row < count; ++row) {
     if (exporter.HasValue(row))
       FlatVector::GetData<duck::string_t>(out)[row] =
-          duck::StringVector::AddString(out, exporter.TextOf(row));
+          duck::StringVector::AddString(out, exporter.TextOf(row, as_json));
     else
       FlatVector::SetNull(out, row, true);
   }

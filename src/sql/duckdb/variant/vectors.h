@@ -13,7 +13,8 @@ void ExportVariants(duck::Vector& variants, duck::idx_t count, duck::Vector& out
 // Returns the joined variant, or null.
 Value ExportVariant(const duck::Value& variant);
 
-// Casts to text. An object or array becomes JSON; DuckDB's own cast fails on some keys.
+// Casts to text, or to JSON if `out` has that type. An object or array is JSON either way; DuckDB's
+// own cast fails on some keys.
 void ToTexts(duck::Vector& variants, duck::idx_t count, duck::Vector& out);
 
 // Gives each row's element at a position of an array. DuckDB 1.5.1's own function gives another
