@@ -54,6 +54,21 @@ target_include_directories(calve_sparkplug PRIVATE include src)
 target_include_directories(calve_sparkplug SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
 target_link_libraries(calve_sparkplug PRIVATE protobuf::libprotobuf)
 
+# The console is bundled in the build directory, and src/console/ embeds the result.
+set(web ${PROJECT_BINARY_DIR}/web)
+file(GLOB_RECURSE web_sources CONFIGURE_DEPENDS web/src/*)
+add_custom_command(OUTPUT ${web}/.installed DEPENDS web/package.json
+  COMMAND ${CMAKE_COMMAND} -E copy ${PROJECT_SOURCE_DIR}/web/package.json ${web}/package.json
+  COMMAND npm install --prefix ${web} --silent --no-audit --no-fund --no-package-lock --ignore-scripts
+  COMMAND ${CMAKE_COMMAND} -E touch ${web}/.installed)
+add_custom_command(OUTPUT ${web}/console.js ${web}/console.css DEPENDS ${web}/.installed ${web_sources}
+  COMMAND ${CMAKE_COMMAND} -E env NODE_PATH=${web}/node_modules ${web}/node_modules/.bin/esbuild
+    ${PROJECT_SOURCE_DIR}/web/src/main.tsx --bundle --minify --format=esm --jsx=automatic
+    --jsx-import-source=preact --tsconfig-raw={} --log-level=warning --outfile=${web}/console.js
+  VERBATIM)
+set_source_files_properties(src/console/console.cc PROPERTIES
+  OBJECT_DEPENDS "${web}/console.js;${web}/console.css" COMPILE_DEFINITIONS CALVE_WEB_DIRECTORY="${web}")
+
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cc)
 list(FILTER core_sources EXCLUDE REGEX "/src/(cli/|sql/duckdb/|ingest/payload/sparkplug/|api/client.cc)")
 add_library(calve_core STATIC ${core_sources} $<TARGET_OBJECTS:calve_sparkplug>)

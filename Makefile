@@ -3,6 +3,7 @@ PYTHON := $(ENV)/bin/python
 SERVICES := $(CURDIR)/build/services
 ENGINES := $(CURDIR)/build/engines
 TOOLS := $(CURDIR)/build/packaging
+WEB := $(CURDIR)/build/release/web/node_modules
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 CPP_FILES = $(shell find bench examples include src python tests -name '*.h' -o -name '*.cc')
 DUCKDB := $(shell sed -n 's/.*libduckdb=\([0-9.]*\).*/\1/p' environment.yml)
@@ -51,7 +52,7 @@ services: build/services/.ready
 build/services/.ready: tests/services/environment.yml
 	$(call create,$(SERVICES),env create --file $<)
 	PATH="$(SERVICES)/bin:$$PATH" npm install --global --prefix $(SERVICES) --ignore-scripts \
-		--silent --no-audit --no-fund azurite@3.35.0
+		--silent --no-audit --no-fund azurite@3.35.0 oidc-provider@9.16.1
 	CGO_ENABLED=0 GOBIN=$(SERVICES)/bin $(SERVICES)/bin/go install \
 		github.com/fsouza/fake-gcs-server@v1.56.1
 	touch $@
@@ -127,14 +128,17 @@ lint: build
 	ruff format --check --quiet
 	ruff check --quiet
 	mypy
+	cd web && $(WEB)/.bin/biome ci --colors=off --error-on-warnings
+	ln -sfn $(WEB) web/node_modules && $(WEB)/.bin/tsc --project web
 	$(PYTHON) tools/check_layers.py
 	$(PYTHON) tools/check_imports.py
 	$(PYTHON) tools/tidy.py build/release
 
-format: build/env/.ready
+format: build
 	clang-format -i $(CPP_FILES)
 	ruff check --fix-only --quiet
 	ruff format --quiet
+	cd web && $(WEB)/.bin/biome check --write
 
 bench: build services build/engines/jars/.ready
 	tools/on-loopback $(PYTHON) -m bench $(BENCH)

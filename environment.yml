@@ -11,6 +11,7 @@ dependencies:
   - ninja
   - ccache
   - mold
+  - nodejs  # It bundles the console.
   - clang-tools=22
   - clang-22  # The headers that clang-tidy needs for vector instructions.
   - libarrow=25
@@ -28,6 +29,7 @@ dependencies:
   - librdkafka
   - libprotobuf
   - cpp-httplib
+  - jwt-cpp
   - openssl
   - pugixml
   - aws-sdk-cpp

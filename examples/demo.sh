@@ -21,3 +21,5 @@ show "$append"
 show "calve --catalog ./warehouse scan shop.orders --filter 'total > 50'"
 show "calve --catalog ./warehouse scan plant.readings"
 show "python -c \"import calve; print(calve.open_table('warehouse/shop/orders').scan().to_pandas())\""
+printf '\nTo see these tables in a browser, run this and open the link that it prints:\n'
+printf '  %q ui --catalog %q\n' "$(command -v calve)" "$PWD/warehouse"

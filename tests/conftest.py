@@ -5,6 +5,7 @@ from support.peers import connect_duckdb, sql_catalog
 pytest_plugins = [
     "services.fixtures",
     "services.jvm.fixtures",
+    "support.browser",
     "support.buckets",
     "support.hosted",
     "support.ingesting",

@@ -76,6 +76,7 @@ class Reader:
             f"{HOST}:8080": f"{HOST}:{self.port}",
             f"{HOST}:8181": f"{HOST}:{self.port}",
             "calve serve": f"calve serve --listen {HOST}:{self.port}",
+            "https://login.example.com": f"http://{HOST}:1",
         }
         shutil.copytree(ROOT / "examples", "examples")
         config = Path("examples/plant.yaml")

@@ -16,7 +16,7 @@ LAYERS = [
     {"table/read"},
     {"table/commit"},
     {"table/write"},
-    {"input", "inspect", "maintain", "distribute"},
+    {"input", "inspect", "maintain", "distribute", "console"},
     {"sql", "ingest", "server"},
     {"sync"},
     {"api"},

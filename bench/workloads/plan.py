@@ -3,6 +3,8 @@
 The data files do not exist, so only engines that can plan without reading take part.
 """
 
+import time
+from functools import partial
 from pathlib import Path
 
 from bench.peers import TABLE, pyiceberg_catalog
@@ -66,4 +68,29 @@ def with_pyiceberg(run: Run) -> int:
     return len(list(StaticTable.from_metadata(str(run.input)).scan(FILTER).plan_files()))
 
 
-WORKLOADS = [Workload("plan", "25 times", prepare, {OURS: with_calve, BASELINE: with_pyiceberg})]
+def through_the_server(mode: str, run: Run) -> int:
+    """PyIceberg is the client either way. The server is new, so it has nothing cached."""
+    import pyiceberg.io.pyarrow  # noqa: F401
+    from pyiceberg.catalog.rest import RestCatalog
+
+    from tests.services import catalog_server
+
+    options = "--warehouse", run.input.parents[2], "--anonymous", "writer"
+    with catalog_server.start(run.output, *options) as server:
+        catalog = RestCatalog("c", uri=server.uri, **{"scan-planning-mode": mode})
+        catalog.create_namespace("db")
+        catalog.register_table("db.t", str(run.input))
+        run.start_clock()
+        count = len(list(catalog.load_table("db.t").scan(FILTER).plan_files()))
+        run.seconds = time.perf_counter() - run.started
+    return count
+
+
+SERVED = {
+    OURS: partial(through_the_server, "server"),
+    BASELINE: partial(through_the_server, "client"),
+}
+WORKLOADS = [
+    Workload("plan", "25 times", prepare, {OURS: with_calve, BASELINE: with_pyiceberg}),
+    Workload("served-plan", "15 times", prepare, SERVED),
+]

@@ -10,7 +10,8 @@ REPEATS = 5
 PLAIN = "calve, plain columns"
 EVENTS = """SELECT range AS tick, (hash(range) % 1000000)::BIGINT AS account,
                    ['click', 'view', 'buy', 'leave'][1 + range % 7 % 4] AS kind,
-                   (hash(range, 1) % 100000)::DOUBLE / 100 AS amount, 'page/' || range % 5000 AS page
+                   (hash(range, 1) % 100000)::DOUBLE / 100 AS amount,
+                   'page/' || range % 5000 AS page
             FROM range({rows})"""
 QUERIES = [
     "SELECT sum({amount}) FROM {table}",

@@ -148,6 +148,22 @@ void ServeCatalog(CommandLine& line) {
   line.Add("--token-seconds", options.token_seconds, "How long a token lasts [3600]")
       ->check(Between(1, 86'400));
   AddRole(line, "--anonymous", options.anonymous, "Give this role to requests without a token");
+  line.Add("--audit-days", options.audit_days, "How long to keep the record of changes [90]")
+      ->check(Between(1, 36'500));
+  auto* issuer = line.Add("--oidc-issuer", options.oidc.issuer,
+                          "Also take this OpenID Connect provider's tokens");
+  line.Add("--oidc-audience", options.oidc.audience, "The audience that they must have")
+      ->needs(issuer);
+  line.Add("--oidc-role", options.oidc.roles,
+           "VALUE=ROLE[:NAMESPACE], for a value of the roles claim; repeatable")
+      ->needs(issuer);
+  line.Add("--oidc-roles-claim", options.oidc.roles_claim, "The claim that has them [roles]")
+      ->needs(issuer);
+  line.Add("--oidc-name-claim", options.oidc.name_claim, "The claim that names a user [sub]")
+      ->needs(issuer);
+  line.Add("--oidc-client-id", options.oidc.client_id,
+           "The public client by which the console logs in")
+      ->needs(issuer);
   line.AddCatalog();
   options.state = ParseState(line);
   options.catalog = line.catalog();
@@ -158,11 +174,57 @@ void ServeCatalog(CommandLine& line) {
   server::Serve(options);
 }
 
-server::Principals ParsePrincipals(CommandLine& line, bool may_create = false) {
+void OpenConsole(CommandLine& line) {
+  int port = 0;
+  line.Add("--port", port, "The port on this machine [any free one]")->check(Between(0, 65'535));
+  line.AddCatalog();
+  line.Parse();
+  line.catalog().Open()->CheckExists();
+  server::Serve({.catalog = line.catalog(),
+                 .state = "sqlite:///:memory:",
+                 .listen = {.address = Format("127.0.0.1:{}", port)},
+                 .is_personal = true,
+                 .log = Log});
+}
+
+// The parts of a server's state that commands use.
+struct State {
+  void Record(std::string action, const std::string& principal, std::string detail = "") {
+    audit.Add({.principal = "(command line)",
+               .action = std::move(action),
+               .name = {{}, principal},
+               .detail = std::move(detail)});
+  }
+
+  server::Principals principals;
+  server::Audit audit;
+};
+
+State ParseAndOpenState(CommandLine& line, bool may_create = false) {
   line.AddFormat();
-  const std::string state = ParseState(line);
-  return {server::OpenState(state, line.catalog().properties, may_create),
-          line.catalog().environment.runtime};
+  const std::string uri = ParseState(line);
+  const auto state = server::OpenState(uri, line.catalog().properties, may_create);
+  const std::shared_ptr<Runtime> runtime = line.catalog().environment.runtime;
+  return {{state, runtime}, {state, *runtime, std::nullopt}};
+}
+
+void ListAudit(CommandLine& line) {
+  std::string table;
+  int64_t left = 100;
+  line.Add("TABLE", table, "Only the changes to this table or view");
+  line.Add("--limit", left, "The most records to show [100]")->check(Between(1, INT32_MAX));
+  State state = ParseAndOpenState(line);
+  RowsBuilder rows{{"time", kTimestampTz},  {"principal", kString}, {"address", kString},
+                   {"action", kString},     {"name", kString},      {"detail", kString},
+                   {"snapshot_id", kString}};
+  const auto only = table.empty() ? std::nullopt : std::optional(TableName::Parse(table));
+  state.audit.ForEach(only, [&](server::AuditRecord record) {
+    if (!record.name.name.empty()) record.name.space.push_back(record.name.name);
+    rows.Add({record.time_ms * 1000, record.principal, record.address, record.action,
+              Join(record.name.space, "."), record.detail, record.snapshot_id});
+    return --left > 0;
+  });
+  line.Print(rows.Finish());
 }
 
 void AddName(CommandLine& line, std::string& name) {
@@ -182,29 +244,35 @@ void AddPrincipal(CommandLine& line) {
   AddName(line, name);
   AddRole(line, "--role", role, "What it may do")->required();
   line.Add("--namespace", spaces, "Only within this one; repeatable");
-  server::Principals principals = ParsePrincipals(line, true);
+  State state = ParseAndOpenState(line, true);
   server::Principal principal{.name = name, .role = *role};
   for (const std::string& space : spaces)
     principal.namespaces.push_back(catalog::ParseNamespace(space));
-  line.Print(Credential(name, principals.Add(principal)));
+  const std::string secret = state.principals.Add(principal);
+  state.Record("add principal", name, principal.Rights());
+  line.Print(Credential(name, secret));
 }
 
 void RotatePrincipal(CommandLine& line) {
   std::string name;
   AddName(line, name);
-  const std::string secret = ParsePrincipals(line).Rotate(name);
+  State state = ParseAndOpenState(line);
+  const std::string secret = state.principals.Rotate(name);
+  state.Record("rotate principal", name);
   line.Print(Credential(name, secret));
 }
 
 void RemovePrincipal(CommandLine& line) {
   std::string name;
   AddName(line, name);
-  ParsePrincipals(line).Remove(name);
+  State state = ParseAndOpenState(line);
+  state.principals.Remove(name);
+  state.Record("remove principal", name);
 }
 
 void ListPrincipals(CommandLine& line) {
   RowsBuilder rows{{"name", kString}, {"role", kString}, {"namespaces", kString}};
-  for (const server::Principal& principal : ParsePrincipals(line).List()) {
+  for (const server::Principal& principal : ParseAndOpenState(line).principals.List()) {
     Strings spaces;
     for (const Namespace& space : principal.namespaces) spaces.push_back(Join(space, "."));
     rows.Add({principal.name, server::NameOf(principal.role),
@@ -243,6 +311,9 @@ std::vector<Command> ServiceCommands() {
        "--warehouse ./lake --name analytics"},
       {"principal", nullptr, "Say who may use the catalog server", "add loader --role writer",
        principal_commands},
+      {"audit", ListAudit, "Show who changed what through the catalog server, newest first",
+       "shop.orders"},
+      {"ui", OpenConsole, "Look at a catalog in a browser", "--catalog ./warehouse"},
   };
 }
 

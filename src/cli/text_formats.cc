@@ -6,43 +6,13 @@
 #include "base/arithmetic.h"
 #include "base/threads/threads.h"
 #include "columns/column.h"
+#include "columns/text.h"
 
 namespace calve::cli {
 namespace {
 
 constexpr int64_t kChunkRows = 2048;
 constexpr size_t kMostPadding = 60;
-
-std::string Cell(const arrow::ArrayData& column, int64_t row, const Type& type);
-
-std::string JsonOf(const arrow::ArrayData& column, int64_t row, const Type& type) {
-  if (!columns::IsValid(column, row)) return "null";
-  if (!type.IsNested()) return ToJsonText(columns::ValueAt(column, row), type);
-  Strings parts;
-  if (type.id == TypeId::kStruct) {
-    for (const Field& field : type.fields) {
-      parts.push_back(QuoteJson(field.name) + ":" +
-                      JsonOf(*column.child_data[parts.size()], column.offset + row, field.type));
-    }
-    return "{" + Join(parts, ",") + "}";
-  }
-  const arrow::ArrayData& items = *column.child_data[0];
-  const auto* offsets = column.GetValues<int32_t>(1);
-  if (type.id == TypeId::kList) {
-    for (int64_t i = offsets[row]; i < offsets[row + 1]; ++i)
-      parts.push_back(JsonOf(items, i, type.fields[0].type));
-    return "[" + Join(parts, ",") + "]";
-  }
-  for (int64_t i = items.offset + offsets[row]; i < items.offset + offsets[row + 1]; ++i) {
-    parts.push_back(QuoteJson(Cell(*items.child_data[0], i, type.fields[0].type)) + ":" +
-                    JsonOf(*items.child_data[1], i, type.fields[1].type));
-  }
-  return "{" + Join(parts, ",") + "}";
-}
-
-std::string Cell(const arrow::ArrayData& column, int64_t row, const Type& type) {
-  return type.IsNested() ? JsonOf(column, row, type) : ToText(columns::ValueAt(column, row), type);
-}
 
 using LineMaker = std::function<std::string(const Batch&, int64_t row)>;
 
@@ -69,8 +39,9 @@ class Aligner {
     Strings cells;
     for (const Field& field : columns_) {
       const arrow::ArrayData& column = *batch.columns[cells.size()];
-      cells.push_back(columns::IsValid(column, row) ? Printable(Cell(column, row, field.type))
-                                                    : "NULL");
+      cells.push_back(columns::IsValid(column, row)
+                          ? Printable(columns::TextAt(column, row, field.type))
+                          : "NULL");
     }
     return cells;
   }
@@ -221,7 +192,7 @@ void WriteSections(const TypedRows& rows, storage::OutputFile& out) {
 void WritePlans(const TypedRows& rows, storage::OutputFile& out) {
   const LineMaker plan = [&](const Batch& batch, int64_t row) {
     if (!columns::IsValid(*batch.columns[1], row)) return std::string();
-    Strings lines = Split(Cell(*batch.columns[1], row, rows.columns[1].type), '\n');
+    Strings lines = Split(columns::TextAt(*batch.columns[1], row, rows.columns[1].type), '\n');
     std::ranges::transform(lines, lines.begin(), Printable);
     return Join(lines, "\n");
   };
@@ -236,7 +207,7 @@ void WriteCsv(const TypedRows& rows, storage::OutputFile& out) {
     for (size_t c = 0; c < rows.columns.size(); ++c) {
       if (c > 0) text += ',';
       if (columns::IsValid(*batch.columns[c], row))
-        text += CsvField(Cell(*batch.columns[c], row, rows.columns[c].type));
+        text += CsvField(columns::TextAt(*batch.columns[c], row, rows.columns[c].type));
     }
     return text;
   };
@@ -257,7 +228,7 @@ void WriteJsonLines(const TypedRows& rows, storage::OutputFile& out) {
   const LineMaker line = [&](const Batch& batch, int64_t row) {
     std::string text = "{";
     for (size_t c = 0; c < keys.size(); ++c)
-      text.append(keys[c]).append(JsonOf(*batch.columns[c], row, rows.columns[c].type));
+      text.append(keys[c]).append(columns::JsonAt(*batch.columns[c], row, rows.columns[c].type));
     return text + "}";
   };
   while (const std::optional<Batch> batch = rows.next()) WriteLines(*batch, line, out);

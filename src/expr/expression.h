@@ -157,6 +157,8 @@ Expr ExprFromJson(const Json& json);
 Json ToRestFilter(const Expr& filter, const Fields& columns);
 // Binds a REST server's filter to `columns`. As in SQL, no comparison is true of a null.
 Expr FromRestFilter(const Json& json, const Fields& columns);
+// Binds a REST client's filter so that it is true of at least the rows that any client would keep.
+Expr InclusiveFromRestFilter(const Json& json, const Fields& columns, bool case_sensitive);
 
 }  // namespace calve::expr
 

@@ -98,7 +98,55 @@ Expr Parse(const Json& json, const Fields& columns, bool negates) {
   return Predicate(op, column.id, column.type, std::move(values));
 }
 
+// Clients do not agree on how to write bytes, order UUIDs and NaN, or count a time's units.
+bool IsAgreedOn(const Json& predicate, Op op, const Type& type) {
+  if (op == Op::kIsNull || op == Op::kNotNull) return !type.IsNested();
+  if (type.id == kFloat || type.id == kDouble)
+    return op == Op::kIn || op == Op::kLess || op == Op::kLessEqual;
+  if (type.id == kUuid) return op == Op::kIn;
+  const Json& values = Items(predicate, "values");
+  if (type.id == kTimestampNs || type.id == kTimestampTzNs)
+    return Items(predicate, "value").is_string() || (!values.empty() && values[0].is_string());
+  return type.IsScalar() && type.id != kBinary && type.id != kFixed;
+}
+
+Expr ParseInclusive(const Json& json, const Fields& columns, bool case_sensitive, bool negates) {
+  const std::string type = json.is_boolean() ? "literal" : json.at("type");
+  const auto part = [&](const char* name, bool is_negated) {
+    return ParseInclusive(json.at(name), columns, case_sensitive, is_negated);
+  };
+  if (type == "literal" || type == "true" || type == "false") return Parse(json, columns, negates);
+  if (type == "not") return part("child", !negates);
+  if (type == "and" || type == "or") {
+    return Combine((type == "and") != negates ? Op::kAnd : Op::kOr,
+                   {part("left", negates), part("right", negates)});
+  }
+  const Json& term = Items(json, "term");
+  if (!term.is_string() && Items(term, "type") != "reference") return Constant(true);
+  const Json& name = term.is_string() ? term : Items(term, "term");
+  if (!name.is_string()) return Constant(true);
+  const Field& column = ResolveColumn(columns, name.get<std::string>(), case_sensitive);
+  Json exact = json;
+  exact["term"] = PathOf(columns, column.id);
+  Expr predicate;
+  try {
+    predicate = Parse(exact, columns, negates);
+  } catch (const Error&) {
+    // A literal that the column cannot hold, such as 1.5 for a long, is for the client to judge.
+    return Constant(true);
+  }
+  if (!predicate.IsPredicate() || !IsAgreedOn(json, predicate.op, column.type))
+    return Constant(true);
+  // In Java, a null is unequal to every value.
+  if (predicate.op != Op::kNotIn && predicate.op != Op::kNotStartsWith) return predicate;
+  return Combine(Op::kOr, {predicate, Predicate(Op::kIsNull, column.id, column.type)});
+}
+
 }  // namespace
+
+Expr InclusiveFromRestFilter(const Json& json, const Fields& columns, bool case_sensitive) {
+  return ParseInclusive(json, columns, case_sensitive, false);
+}
 
 Json ToRestFilter(const Expr& filter, const Fields& columns) {
   if (filter.IsConstant()) return filter.op == Op::kTrue;

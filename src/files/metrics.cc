@@ -33,7 +33,9 @@ std::pair<Value, Value> VariantBounds(std::span<const parquet::Leaf> leaves,
       objects[end].Add(bounds[end], leaf.type);
     }
   }
-  if (objects[0].value().empty()) return {};
+  // Spark knows a shredded file by its bounds, even if they are empty. Without them it chooses a
+  // reader that fails on such a file.
+  if (totals.size() <= 2) return {};
   for (VariantBuilder& object : objects) object.EndObject();
   return {objects[0].Joined(), objects[1].Joined()};
 }

@@ -126,6 +126,7 @@ void Route::NoteSuccess(const std::string& table_failure) {
 void Route::Count(const Outcome& outcome, bool is_behind) {
   Count(kRowsCommitted, outcome.rows_written);
   Count(kRowsRejected, outcome.rows_rejected);
+  committed_rows_ += outcome.rows_written;
   rejected_rows_ += outcome.rows_rejected;
   Count(kSetAside, outcome.messages_set_aside);
   if (outcome.messages_set_aside > 0) Count(kFailures, 1);

@@ -57,6 +57,7 @@ class Route {
   // Counts a failure, and returns whether the route's settings have it tried again soon.
   bool CountFailure(const Error& error, int64_t attempt_ms);
   // The count starts at 0 with each run of the service.
+  int64_t committed_rows() const { return committed_rows_; }
   int64_t rejected_rows() const { return rejected_rows_; }
 
   // Begins shutdown: batches close at once, and delivery gives up at a failure or after kFlushMs.
@@ -84,6 +85,7 @@ class Route {
   LruCache<std::shared_ptr<const Outcome>> outcomes_{100};
 
   std::atomic<int64_t> give_up_ms_ = INT64_MAX;
+  std::atomic<int64_t> committed_rows_ = 0;
   std::atomic<int64_t> rejected_rows_ = 0;
 
   mutable std::mutex mutex_;

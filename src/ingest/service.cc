@@ -3,7 +3,9 @@
 #include "base/compression.h"
 #include "base/failure.h"
 #include "base/json.h"
+#include "console/console.h"
 #include "db/blocking.h"
+#include "ingest/commands.h"
 #include "ingest/source/source.h"
 #include "net/auth/crypto.h"
 
@@ -14,6 +16,7 @@ constexpr size_t kMostBodyBytes = 64 * kMiB;
 constexpr int64_t kMostBytesInFlight = 256 * kMiB;
 // Limits the posts that wait for a commit. Each holds a thread, even after its client has left.
 constexpr int kMostWaiters = 2000;
+constexpr size_t kMostLettersShown = 200;
 
 constexpr net::Metric kRequests{"calve_ingest_requests_total", net::Metric::kCounter,
                                 "Posts of rows, by their answer."};
@@ -109,7 +112,8 @@ class Service {
         config_.token.empty() ||
         net::Sha256(net::CredentialOf(request, "bearer")) == net::Sha256(config_.token);
     try {
-      if (config_.token.empty() && net::IsFromWebPage(request, config_.is_open)) {
+      if (auto page = console::PageFor(request, "ingest")) return std::move(*page);
+      if (config_.token.empty() && console::IsFromOtherSite(request, config_.is_open)) {
         return Refuse(403, {kDenied,
                             "without a token, this service answers no web page, and only to the "
                             "host localhost unless it has open: true"});
@@ -119,6 +123,9 @@ class Service {
         return Refuse(401,
                       {kDenied, "this service needs its token, as Authorization: Bearer TOKEN"});
       if (is_get && request.path == "/metrics") return Metrics();
+      if (is_get && request.path == "/ui/api/dead-letters")
+        return {.body = console::ToJson(ListDeadLetters(config_, ""), kMostLettersShown)
+                            .dump(-1, ' ', false, Json::error_handler_t::replace)};
       if (!is_rows)
         return Refuse(404, {kUsage, "there is no such path; post rows to /v1/routes/NAME/rows"});
       const auto route = routes_.find(path[3]);
@@ -224,6 +231,7 @@ class Service {
           routes[name] = {{"state", status.state},
                           {"spooledRows", status.backlog.rows},
                           {"lagSeconds", LagSeconds(name, status.backlog)},
+                          {"committedRows", route.committed_rows()},
                           {"rejectedRows", route.rejected_rows()},
                           {"deadLetters", route.destination().dead_letters.List().size()}};
       if (!status.error.empty()) entry["error"] = status.error;
@@ -280,7 +288,7 @@ void Serve(const IngestConfig& config, const std::function<void(const std::strin
        .on_listening =
            [&](const std::string& url) {
              service.Start(url);
-             log(Format("taking rows at {}/v1/routes/NAME/rows", url));
+             log(Format("taking rows at {0}/v1/routes/NAME/rows; the status page is {0}/ui/", url));
            },
        .on_stopping = [&] { service.Flush(); },
        .most_bytes_in_flight = kMostBytesInFlight});

@@ -25,6 +25,16 @@ inline Value TimeOf(int64_t timestamp_ms) {
   return FromInteger(Int128{timestamp_ms} * 1000, Primitive(TypeId::kTimestampTz));
 }
 
+// Returns the name and version of the engine that wrote a snapshot, or "".
+std::string WriterOf(const Properties& summary);
+// Returns the rows that a scan would give, or "" if they cannot be counted. `summary` is the
+// current one.
+std::string LiveRowsOf(const Table& table, const Properties& summary);
+// Returns a file's partition, such as "day=2026-01-01/region=eu", or "".
+std::string PartitionText(const DataFile& file, const TableMetadata& table);
+// Returns the table's properties without calve's records, and with secrets hidden.
+Properties ShownProperties(const Properties& properties);
+
 // Every table within a namespace at any depth, and every namespace there that has no table.
 TypedRows ListCatalog(Catalog& catalog, const Namespace& root);
 // The same tables with their rows, bytes and last write. `advise` says what maintenance one needs.

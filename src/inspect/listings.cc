@@ -18,46 +18,12 @@ std::optional<int64_t> CountIn(const Properties& summary, std::string_view key) 
   return ParseNumber<int64_t>(GetText(summary, key));
 }
 
-Cell PartitionText(const DataFile& file, const TableMetadata& table) {
-  const PartitionSpec& spec = table.SpecById(file.spec_id);
-  const Fields types = table.PartitionType(spec);
-  Strings parts;
-  for (size_t i = 0; i < types.size(); ++i)
-    parts.push_back(types[i].name + "=" +
-                    spec.fields[i].transform.ToText(file.partition[i], types[i].type));
-  return TextOrNull(Join(parts, "/"));
-}
-
 // Some engines take a store's keys from a table's properties.
 bool IsSecret(const std::string& key) {
   const Strings words = {"account-key", "connection-string", "credential", "password",
                          "secret",      "sse.key",           "token"};
   return std::ranges::any_of(
       words, [&](const std::string& word) { return Lower(key).find(word) != std::string::npos; });
-}
-
-// A summary's total includes the rows that delete files hide.
-std::string LiveRowsOf(const Table& table, const Properties& summary) {
-  if (CountIn(summary, "total-delete-files") == 0 && summary.contains("total-records"))
-    return summary.at("total-records");
-  try {
-    return std::to_string(table::Scan(table, {}).Count());
-  } catch (const Error& error) {
-    if (error.kind() == kInterrupted) throw;
-    table.runtime->Warn(Format("the rows cannot be counted: {}", error.what()));
-    return "";
-  }
-}
-
-// Older engines leave no name, but other entries give them away.
-Cell WriterOf(const Properties& summary) {
-  std::string name = GetText(summary, "engine-name");
-  for (const auto& [key, engine] : {std::pair{"spark.app.id", "spark"},
-                                    {"flink.job-id", "flink"},
-                                    {"trino_query_id", "trino"}}) {
-    if (name.empty() && summary.contains(key)) name = engine;
-  }
-  return TextOrNull(std::string(Trim(name + " " + GetText(summary, "engine-version"))));
 }
 
 // The entries of the snapshot log that return to a snapshot that main has had before.
@@ -77,6 +43,48 @@ std::vector<SnapshotLogEntry> RollbacksOf(const TableMetadata& table) {
 }
 
 }  // namespace
+
+std::string PartitionText(const DataFile& file, const TableMetadata& table) {
+  const PartitionSpec& spec = table.SpecById(file.spec_id);
+  const Fields types = table.PartitionType(spec);
+  Strings parts;
+  for (size_t i = 0; i < types.size(); ++i)
+    parts.push_back(types[i].name + "=" +
+                    spec.fields[i].transform.ToText(file.partition[i], types[i].type));
+  return Join(parts, "/");
+}
+
+// A summary's total includes the rows that delete files hide.
+std::string LiveRowsOf(const Table& table, const Properties& summary) {
+  if (CountIn(summary, "total-delete-files") == 0 && summary.contains("total-records"))
+    return summary.at("total-records");
+  try {
+    return std::to_string(table::Scan(table, {}).Count());
+  } catch (const Error& error) {
+    if (error.kind() == kInterrupted) throw;
+    table.runtime->Warn(Format("the rows cannot be counted: {}", error.what()));
+    return "";
+  }
+}
+
+// Older engines leave no name, but other entries give them away.
+std::string WriterOf(const Properties& summary) {
+  std::string name = GetText(summary, "engine-name");
+  for (const auto& [key, engine] : {std::pair{"spark.app.id", "spark"},
+                                    {"flink.job-id", "flink"},
+                                    {"trino_query_id", "trino"}}) {
+    if (name.empty() && summary.contains(key)) name = engine;
+  }
+  return std::string(Trim(name + " " + GetText(summary, "engine-version")));
+}
+
+Properties ShownProperties(const Properties& properties) {
+  Properties shown;
+  for (const auto& [key, value] : properties) {
+    if (key != catalog::kRecentWritesProperty) shown[key] = IsSecret(key) ? "(hidden)" : value;
+  }
+  return shown;
+}
 
 TypedRows ListCatalog(Catalog& catalog, const Namespace& root) {
   RowsBuilder rows{{"namespace", kString}, {"table", kString}};
@@ -164,10 +172,7 @@ TypedRows DescribeTable(const Table& table, const std::string& advice) {
         add(branches ? "branch" : "tag", name, std::to_string(ref.snapshot_id));
     }
   }
-  for (const auto& [key, value] : metadata.properties) {
-    if (key != catalog::kRecentWritesProperty)
-      add("property", key, IsSecret(key) ? "(hidden)" : value);
-  }
+  for (const auto& [key, value] : ShownProperties(metadata.properties)) add("property", key, value);
   return rows.Finish();
 }
 
@@ -199,7 +204,8 @@ TypedRows ListHistory(const Table& table) {
               snapshot->sequence_number, TimeOf(snapshot->timestamp_ms),
               TextOrNull(GetText(summary, "operation")), CountIn(summary, "added-records"),
               CountIn(summary, "deleted-records"), CountIn(summary, "total-records"),
-              TextOrNull(Join(refs, ",")), TextOrNull(snapshot->write_key), WriterOf(summary)});
+              TextOrNull(Join(refs, ",")), TextOrNull(snapshot->write_key),
+              TextOrNull(WriterOf(summary))});
   }
   add_rollbacks_before(INT64_MAX);
   return rows.Finish();
@@ -212,8 +218,8 @@ TypedRows ListFiles(const table::Scan& scan) {
   const auto add = [&](const DataFile& file) {
     const std::string content =
         file.IsDeletionVector() ? "deletion vector" : kContents[static_cast<int>(file.content)];
-    rows.Add({content, Lower(file.format), PartitionText(file, *scan.table().metadata), file.rows,
-              table::StoredBytesOf(file), file.path});
+    rows.Add({content, Lower(file.format), TextOrNull(PartitionText(file, *scan.table().metadata)),
+              file.rows, table::StoredBytesOf(file), file.path});
   };
   std::set<std::shared_ptr<const DataFile>> listed;
   for (const table::TaskStream tasks = scan.Plan(); const auto task = tasks();) {

@@ -14,14 +14,14 @@ namespace {
 
 using CurlText = std::unique_ptr<char, decltype(&curl_free)>;
 
+}  // namespace
+
 std::string PercentDecode(const std::string& text) {
   int size = 0;
   const CurlText decoded(
       curl_easy_unescape(nullptr, text.c_str(), static_cast<int>(text.size()), &size), curl_free);
   return {decoded.get(), static_cast<size_t>(size)};
 }
-
-}  // namespace
 
 Url Url::Parse(std::string_view text) {
   const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> url(curl_url(), curl_url_cleanup);

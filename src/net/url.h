@@ -31,6 +31,7 @@ bool IsIpAddress(std::string_view host);
 
 // Percent-encodes all but the slashes.
 std::string EncodePath(std::string_view path);
+std::string PercentDecode(const std::string& text);
 // Reads "+" as a space too, as forms, S3's listings and the paths of Java's clients mean it.
 std::string FormDecode(std::string_view text);
 

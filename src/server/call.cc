@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "storage/forwarding_storage.h"
 #include "table/read/reachable.h"
 
 namespace calve::server {
@@ -127,6 +128,35 @@ void Call::RequireUnusedName(const TableName& name) const {
   if (existing.empty()) return;
   Fail(kTableExists, "{} {}already exists: {}", existing,
        (existing == "View") == is_for_view ? "" : "with same name ", name.ToString());
+}
+
+Table Call::Confined(Table table) const {
+  if (context.is_personal) return table;
+  // The claims are looked up only if a file is read, and a plan's reads may outlive the request.
+  const auto reachable = [&claims = context.claims, name = table.name,
+                          has_all = principal.namespaces.empty()] {
+    Strings prefixes = claims.DirectoriesOf(name);
+    if (has_all && claims.HasWarehouse()) prefixes.push_back(claims.WarehouseFor(name));
+    return prefixes;
+  };
+  table.storage = std::make_shared<storage::ForwardingStorage>(
+      [reachable, inner = table.storage, known = std::make_shared<Lazy<Strings>>()](
+          const std::string& location, bool) {
+        if (!LiesWithinAny(location, known->Get(reachable)))
+          Fail(kDenied, "{} is outside the table's directories", location);
+        return storage::ForwardingStorage::Target(*inner, location);
+      });
+  return table;
+}
+
+void Call::Record(std::string action, TableName name, std::string detail,
+                  std::optional<int64_t> snapshot_id) const {
+  context.audit.Add({.principal = principal.name,
+                     .address = request.client_address,
+                     .action = std::move(action),
+                     .name = std::move(name),
+                     .detail = std::move(detail),
+                     .snapshot_id = snapshot_id ? std::to_string(*snapshot_id) : ""});
 }
 
 void Call::Claim(const TableName& owner, const Strings& directories) const {

@@ -4,8 +4,10 @@
 #include <mutex>
 
 #include "base/json.h"
+#include "server/audit.h"
 #include "server/errors.h"
 #include "server/location_claims.h"
+#include "server/plans.h"
 #include "server/principals.h"
 #include "server/vending.h"
 
@@ -23,6 +25,11 @@ struct Context {
   std::shared_ptr<Storage> storage;
   LocationClaims claims;
   CredentialVendor vendor;
+  Principals principals;
+  Audit audit;
+  Plans plans;
+  // Set for `calve ui`, whose one user may do all that the process can.
+  bool is_personal = false;
   std::array<std::mutex, 257> mutexes;
 };
 
@@ -54,6 +61,13 @@ struct Call {
   void ClaimLocations(const TableName& name, const TableMetadata* base,
                       const TableMetadata& next) const;
 
+  // Returns the table with a storage that reaches only what the principal could get credentials
+  // for. A writer can name any file in a manifest, and the server must not read it for them.
+  Table Confined(Table table) const;
+  // Adds a change that the principal has made to the audit record.
+  void Record(std::string action, TableName name, std::string detail = "",
+              std::optional<int64_t> snapshot_id = std::nullopt) const;
+
   Context& context;
   const net::ServerRequest& request;
   Principal principal;
@@ -61,6 +75,7 @@ struct Call {
   bool is_for_view = false;
   TableName name;  // From the path; for a new table or view, completed from the body.
   Json body;
+  std::string id;  // Of the plan or principal in the path.
 };
 
 // These functions parse and validate the names in a request.
@@ -70,5 +85,10 @@ TableName NameIn(Namespace space, std::string name);
 TableName NameIn(const Json& identifier);
 
 inline net::ServerReply NoContent() { return {.status = 204}; }
+// Bytes that are not UTF-8, as a damaged table may have, are replaced.
+inline net::ServerReply JsonReply(const Json& json) {
+  return {.body = json.dump(-1, ' ', false, Json::error_handler_t::replace),
+          .headers = {{"Cache-Control", "no-store"}}};
+}
 
 }  // namespace calve::server

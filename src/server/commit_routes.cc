@@ -56,6 +56,24 @@ void Check(const Call& call, catalog::TableCommit& change) {
     call.catalog().LocateNewTable(change.name, next);
 }
 
+// The record names the kinds of updates, and no values, since a property may hold a secret.
+void Record(const Call& call, const std::vector<catalog::TableCommit>& changes) {
+  for (size_t i = 0; i < changes.size(); ++i) {
+    const Json& request = call.name.name.empty() ? call.body.at("table-changes").at(i) : call.body;
+    Strings kinds;
+    for (const Json& update : request.at("updates")) {
+      const std::string kind = update.at("action");
+      if (std::ranges::count(kinds, kind) == 0) kinds.push_back(kind);
+    }
+    std::optional<int64_t> snapshot_id;
+    for (const Update& update : changes[i].commit.updates) {
+      if (const auto* added = std::get_if<AddSnapshot>(&update)) snapshot_id = added->snapshot->id;
+    }
+    call.Record(changes[i].base ? "commit" : "create table", changes[i].name, Join(kinds, ", "),
+                snapshot_id);
+  }
+}
+
 // Commits the changes, retrying on newer versions while their requirements hold. If there is only
 // one change, returns its table.
 Table CommitAll(const Call& call, std::vector<catalog::TableCommit> changes) {
@@ -77,15 +95,21 @@ Table CommitAll(const Call& call, std::vector<catalog::TableCommit> changes) {
     try {
       if (changes.size() > 1) {
         call.catalog().CommitTables(changes);
+        Record(call, changes);
         return {};
       }
       if (base && commit.updates.empty()) return *base;
-      return call.catalog().CommitTable(name, base ? &*base : nullptr, commit);
+      Table table = call.catalog().CommitTable(name, base ? &*base : nullptr, commit);
+      Record(call, changes);
+      return table;
     } catch (const Error& error) {
       if (error.kind() != kConflict) throw;
       // The catalog may report a conflict with an earlier copy of its own repeated request.
       reload();
-      if (std::ranges::any_of(changes, HasLanded)) return changes[0].base.value_or(Table{});
+      if (std::ranges::any_of(changes, HasLanded)) {
+        Record(call, changes);
+        return changes[0].base.value_or(Table{});
+      }
       if (attempt == kMostAttempts) throw;
     }
     backoff.Wait();

@@ -44,7 +44,8 @@ net::ServerReply IdempotencyKeys::Run(const Route& route, Call& call, const std:
     if (refusal.status >= 500) throw;
     reply = ErrorReply(refusal);
   }
-  const bool shows_metadata = reply.status == 200 && !call.name.name.empty();
+  const bool shows_metadata =
+      reply.status == 200 && !call.name.name.empty() && route.handler != UnregisterTable;
   Store(id, shows_metadata
                 ? Json{{"request", request}, {"name", call.name.name}}
                 : Json{{"request", request}, {"status", reply.status}, {"body", reply.body}});

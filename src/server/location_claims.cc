@@ -35,6 +35,12 @@ bool LiesWithin(const std::string& location, const std::string& directory) {
   return prefix && storage::IsInside(location, *prefix);
 }
 
+bool LiesWithinAny(const std::string& location, const Strings& prefixes) {
+  const std::optional<std::string> own = storage::CanonicalPrefix(location);
+  return own && std::ranges::any_of(
+                    prefixes, [&](const std::string& prefix) { return own->starts_with(prefix); });
+}
+
 Strings DirectoriesOfTable(const TableMetadata& table) {
   return table::DirectoriesOf(table.location, table.properties);
 }
@@ -98,15 +104,25 @@ Strings LocationClaims::ClaimsOf(const TableName& owner) {
 }
 
 bool LocationClaims::IsClaimed(const TableName& owner, const std::string& location) {
-  return std::ranges::any_of(ClaimsOf(owner), [&](const std::string& prefix) {
-    return storage::IsInside(location, prefix);
-  });
+  return LiesWithinAny(location, ClaimsOf(owner));
 }
 
 bool LocationClaims::Owns(const TableName& table, const std::string& location) {
   if (IsClaimed(table, location)) return true;
   if (ClaimsOf(table).empty()) RecordUnclaimed(table);
   return IsClaimed(table, location);
+}
+
+Strings LocationClaims::DirectoriesOf(const TableName& table) {
+  if (!Exists(table)) {
+    return RunFor(table,
+                  "SELECT place FROM calve_places WHERE catalog = $1 AND owner = $2 AND "
+                  "held_until_ms > CAST($3 AS BIGINT)",
+                  {std::to_string(runtime().NowMs())})
+        .FirstColumn();
+  }
+  if (ClaimsOf(table).empty()) RecordUnclaimed(table);
+  return ClaimsOf(table);
 }
 
 std::string LocationClaims::RequireFree(const TableName& owner, const std::string& location) {

@@ -10,6 +10,8 @@ namespace calve::server {
 // Returns the CanonicalPrefix of a warehouse, and fails if its location is ambiguous.
 std::string WarehousePrefix(const std::string& location);
 bool LiesWithin(const std::string& location, const std::string& directory);
+// `prefixes` must be canonical.
+bool LiesWithinAny(const std::string& location, const Strings& prefixes);
 // Returns the table's location, and the directories that its write.*.path properties name.
 Strings DirectoriesOfTable(const TableMetadata& table);
 
@@ -41,6 +43,9 @@ class LocationClaims {
   // Like IsClaimed, for an existing table. If the table has no claims, because it was not created
   // through a server, the directories in its metadata are recorded first.
   bool Owns(const TableName& table, const std::string& location);
+
+  // Returns the prefixes that an existing or staged table holds now.
+  Strings DirectoriesOf(const TableName& table);
 
   // Returns the CanonicalPrefix of `location`, and fails unless it is inside the warehouse.
   std::string RequireInWarehouse(const TableName& owner, const std::string& location);

@@ -107,7 +107,9 @@ net::ServerReply CreateNamespace(Call& call) {
   // Clients first create the ancestors of their namespace, so that is allowed without properties.
   if (!properties.empty() || !call.principal.CanSee(space)) call.RequireAccess(space);
   const auto locks = call.context.Lock({{space, ""}});
-  return NamespaceReply(space, Create(call.catalog(), space, properties));
+  const Properties stored = Create(call.catalog(), space, properties);
+  call.Record("create namespace", {space});
+  return NamespaceReply(space, stored);
 }
 
 net::ServerReply LoadNamespace(Call& call) {
@@ -124,6 +126,7 @@ net::ServerReply NamespaceExists(Call& call) {
 net::ServerReply DropNamespace(Call& call) {
   call.RequireNamespace(call.name.space);
   call.catalog().DropNamespace(call.name.space);
+  call.Record("drop namespace", call.name);
   return NoContent();
 }
 
@@ -140,6 +143,7 @@ net::ServerReply UpdateNamespace(Call& call) {
     reply[old.contains(key) ? "removed" : "missing"].push_back(key);
   }
   call.catalog().UpdateNamespace(call.name.space, updates, removals);
+  call.Record("change namespace", call.name, SerializeJson(reply));
   return {.body = SerializeJson(reply)};
 }
 
@@ -180,6 +184,10 @@ net::ServerReply Rename(Call& call) {
            to.ToString());
     }
   });
+  // Whoever sees one namespace must not learn of names in the other.
+  const bool stays = from.space == to.space;
+  call.Record("rename", from, stays ? "to " + to.name : "to another namespace");
+  call.Record("rename", to, stays ? "from " + from.name : "from another namespace");
   return NoContent();
 }
 

@@ -36,6 +36,12 @@ Role ParseRole(std::string_view name) {
   return static_cast<Role>(found - kRoleNames.begin());
 }
 
+std::string Principal::Rights() const {
+  Strings spaces;
+  for (const Namespace& space : namespaces) spaces.push_back(Join(space, "."));
+  return Format("{} of {}", NameOf(role), spaces.empty() ? "all namespaces" : Join(spaces, ", "));
+}
+
 bool Principal::HasSecret(std::string_view secret) const { return secret_hash == HashOf(secret); }
 
 bool Principal::CanAccess(const Namespace& space) const {

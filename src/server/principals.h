@@ -18,7 +18,10 @@ struct Principal {
   // The principal has access to these namespaces and their descendants, or to all if this is empty.
   std::vector<Namespace> namespaces;
   std::string secret_hash;
+  bool is_anonymous = false;
 
+  // Such as "reader of sales, hr".
+  std::string Rights() const;
   bool HasSecret(std::string_view secret) const;
   bool CanAccess(const Namespace& space) const;
   // Also true for the ancestors of the principal's namespaces, so that it can navigate to them.

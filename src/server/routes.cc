@@ -11,6 +11,7 @@ using enum catalog::Capability;
 
 constexpr std::string_view kNamespace = "namespaces/{namespace}";
 constexpr std::string_view kTable = "namespaces/{namespace}/tables/{table}";
+constexpr std::string_view kPlan = "namespaces/{namespace}/tables/{table}/plan/{plan-id}";
 constexpr std::string_view kView = "namespaces/{namespace}/views/{view}";
 
 const std::vector<Route> kRoutes = {
@@ -21,6 +22,13 @@ const std::vector<Route> kRoutes = {
     {"GET", "namespaces/{namespace}/tables/{table}/credentials", LoadCredentials, kReader},
     // Metrics reports are discarded. They are only counted, as every request is.
     {"POST", "namespaces/{namespace}/tables/{table}/metrics", NameExists, kReader},
+    {"POST", "namespaces/{namespace}/tables/{table}/sign", SignRequest, kReader},
+    {"POST", "namespaces/{namespace}/tables/{table}/plan", PlanScan, kReader},
+    {"GET", kPlan, LoadPlan, kReader},
+    {"DELETE", kPlan, CancelPlan, kReader},
+    {"POST", "namespaces/{namespace}/tables/{table}/tasks", FetchTasks, kReader},
+    {"POST", "namespaces/{namespace}/tables/{table}/unregister", UnregisterTable, kWriter,
+     kRenameAndRegister},
     {"GET", "namespaces/{namespace}/tables", ListNames, kReader, {}, true},
     {"POST", "namespaces/{namespace}/tables", CreateTable, kWriter},
     {"POST", "namespaces/{namespace}/register", RegisterTable, kWriter, kRenameAndRegister},
@@ -44,6 +52,25 @@ const std::vector<Route> kRoutes = {
     {"POST", "views/rename", Rename, kWriter, kViewPointers},
 };
 
+const std::vector<Route> kConsoleRoutes = {
+    {"GET", "catalog", ListCatalog, kReader},
+    {"POST", "summaries", SummarizeTables, kReader},
+    {"GET", "activity", ListActivity, kReader},
+    {"GET", kView, ShowView, kReader},
+    {"GET", kTable, ShowTable, kReader},
+    {"GET", "namespaces/{namespace}/tables/{table}/rows", ShowRows, kReader},
+    {"GET", "namespaces/{namespace}/tables/{table}/history", ShowHistory, kReader},
+    {"GET", "namespaces/{namespace}/tables/{table}/growth", ShowGrowth, kReader},
+    {"GET", "namespaces/{namespace}/tables/{table}/files", ShowFiles, kReader},
+    {"POST", "namespaces/{namespace}/tables/{table}/maintain", MaintainTable, kWriter},
+    {"POST", "namespaces/{namespace}/tables/{table}/tag", TagSnapshot, kWriter},
+    {"POST", "namespaces/{namespace}/tables/{table}/rollback", RollBackTable, kWriter},
+    {"GET", "principals", ListPrincipals, kAdmin},
+    {"POST", "principals", AddPrincipal, kAdmin},
+    {"POST", "principals/{name}/rotate", RotatePrincipal, kAdmin},
+    {"DELETE", "principals/{name}", RemovePrincipal, kAdmin},
+};
+
 // Returns whether `path` matches `pattern`. If so, `values` holds the segments for its {names}.
 bool Matches(std::string_view pattern, std::span<const std::string> path, Strings& values) {
   values.clear();
@@ -59,14 +86,21 @@ bool Matches(std::string_view pattern, std::span<const std::string> path, String
 }  // namespace
 
 const Route& Resolve(std::string_view path, std::string_view prefix, Call& call) {
-  const Strings segments = path.starts_with("/v1/") ? Split(path.substr(4), '/') : Strings(1);
+  const bool is_console = path.starts_with(kConsoleApi);
+  const std::string_view root = is_console ? kConsoleApi : "/v1/";
+  const Strings segments =
+      path.starts_with(root) ? Split(path.substr(root.size()), '/') : Strings(1);
   Strings values;
   bool is_known = false;
   for (int skipped = net::FormDecode(segments[0]) == prefix ? 1 : 0; skipped >= 0; --skipped) {
-    for (const Route& route : kRoutes) {
+    for (const Route& route : is_console ? kConsoleRoutes : kRoutes) {
       if (!Matches(route.path, std::span(segments).subspan(skipped), values)) continue;
       is_known = true;
       if (route.method != call.request.method) continue;
+      if (Contains(route.path, "{name}") || route.path == kPlan) {
+        call.id = values.back();
+        values.pop_back();
+      }
       if (!values.empty()) call.name.space = SplitNamespace(values[0]);
       if (values.size() > 1) call.name = NameIn(call.name.space, values[1]);
       call.is_for_view = route.ability == kViewPointers;

@@ -6,11 +6,13 @@ namespace calve::server {
 
 using Handler = net::ServerReply(Call&);
 
+constexpr std::string_view kConsoleApi = "/ui/api/";
+
 struct Route {
   bool IsServedBy(Catalog& catalog) const { return !ability || catalog.Supports(*ability); }
 
   std::string_view method;
-  std::string_view path;  // After "/v1/{prefix}/".
+  std::string_view path;  // After "/v1/{prefix}/", or kConsoleApi.
   Handler* handler;
   Role role;
   std::optional<catalog::Capability> ability;
@@ -26,10 +28,19 @@ Strings EndpointsOf(Catalog& catalog);
 Handler ListNamespaces, CreateNamespace, LoadNamespace, NamespaceExists, DropNamespace,
     UpdateNamespace;
 Handler ListNames, NameExists, Rename;
-Handler CreateTable, RegisterTable, LoadTable, DropTable, LoadCredentials;
+Handler CreateTable, RegisterTable, UnregisterTable, LoadTable, DropTable, LoadCredentials;
+Handler PlanScan, LoadPlan, CancelPlan, FetchTasks, SignRequest;
 Handler CommitTable, CommitTransaction;
 Handler CreateView, RegisterView, LoadView, CommitView, DropView;
 
+// The console's.
+Handler ListCatalog, SummarizeTables, ListActivity, ShowView;
+Handler ShowTable, ShowRows, ShowHistory, ShowGrowth, ShowFiles;
+Handler MaintainTable, TagSnapshot, RollBackTable;
+Handler ListPrincipals, AddPrincipal, RotatePrincipal, RemovePrincipal;
+
+// Lists columns for the console, each followed by those nested in it.
+Json ColumnsJson(const Fields& columns);
 // Builds the protocol's LoadTableResult. `with_access` adds storage settings and credentials.
 net::ServerReply TableReply(const Call& call, const Table& table, bool with_access);
 

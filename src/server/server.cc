@@ -5,6 +5,8 @@
 #include "base/bytes.h"
 #include "base/time/calendar.h"
 #include "catalog/backends.h"
+#include "console/console.h"
+#include "net/auth/crypto.h"
 #include "net/prometheus.h"
 #include "net/url.h"
 #include "server/idempotency.h"
@@ -55,7 +57,11 @@ Context OpenContext(const ServeOptions& options, const std::shared_ptr<catalog::
                      {.catalog_name = fronts ? "fronted " + warehouse : "own " + options.name,
                       .warehouse = warehouse,
                       .is_shared = fronts}},
-          .vendor = {properties, catalog->environment().runtime}};
+          .vendor = {properties, catalog->environment().runtime},
+          .principals = {state, catalog->environment().runtime},
+          .audit = {state, *catalog->environment().runtime, options.audit_days},
+          .plans = {state, *catalog->environment().runtime},
+          .is_personal = options.is_personal};
 }
 
 class Server {
@@ -65,13 +71,19 @@ class Server {
         runtime_(*options.catalog.environment.runtime),
         state_(OpenState(options.state, options.catalog.properties)),
         context_(OpenContext(options, state_)),
-        principals_(state_, options.catalog.environment.runtime),
         login_(principals_, runtime_, options.token_seconds),
-        idempotency_keys_(state_, runtime_) {}
+        idempotency_keys_(state_, runtime_) {
+    if (!options.oidc.issuer.empty())
+      oidc_.emplace(options.oidc, options.catalog.properties, options.catalog.environment.runtime);
+  }
 
   void LogStartup(const std::string& url) {
-    options_.log(Format("serving the catalog '{}' at {}", options_.name, url));
-    if (options_.anonymous || !principals_.List().empty()) return;
+    if (options_.is_personal)
+      return options_.log(
+          Format("open this link, which works once: {}/ui/#/link/{}", url, link_code_));
+    options_.log(
+        Format("serving the catalog '{0}' at {1}, and its console at {1}/ui/", options_.name, url));
+    if (options_.anonymous || oidc_ || !principals_.List().empty()) return;
     options_.log(Format("nobody can log in yet; run: calve principal add NAME --role admin{}",
                         options_.state == kDefaultState ? "" : " --state STATE"));
   }
@@ -91,6 +103,7 @@ class Server {
     metrics_.Record(kRequests, {{"route", labels.route}, {"status", std::to_string(reply.status)}},
                     1);
     metrics_.Record(kDuration, {{"route", labels.route}}, taken.count());
+    if (options_.is_personal && fault.empty()) return reply;
     // The query is left out, as a client may have put a secret there.
     options_.log(Format("{}Z {} {} {} {} {} {:.1f}ms{}", FormatTimestamp(runtime_.NowMs(), 1000),
                         request.client_address, labels.principal, request.method,
@@ -118,14 +131,50 @@ class Server {
       principals_.Find("health");  // Fails if the state is out of reach.
       return {.body = R"({"status":"ok"})"};
     }
+    if (auto page = console::PageFor(request, "catalog")) return std::move(*page);
+    if (is("GET", "/ui/api/login")) return JsonReply(WaysToLogIn());
+    if (is("POST", "/ui/api/login")) return JsonReply({{"token", Redeem(request)}});
+    if (options_.is_personal && !path.starts_with(kConsoleApi))
+      throw net::Refusal(404, "NoSuchRouteException", "this serves only the console, at /ui/");
     if (is("POST", "/v1/oauth/tokens")) return login_.Answer(request, labels.principal);
     Call call{.context = context_, .request = request, .principal = Authenticate(request)};
     labels.principal = call.principal.name;
     if (is("GET", "/metrics")) return metrics_.Reply();
     if (is("GET", "/v1/config")) return Configuration(request);
+    if (is("GET", "/ui/api/session")) return JsonReply(Session(call.principal));
     const Route& route = Resolve(path, options_.name, call);
-    labels.route = Format("{} /v1/{}", route.method, route.path);
+    labels.route = Format("{} {}{}", route.method,
+                          path.starts_with(kConsoleApi) ? kConsoleApi : "/v1/", route.path);
     return Run(route, call);
+  }
+
+  Json WaysToLogIn() {
+    Json ways = {{"isPersonal", options_.is_personal}};
+    // The server's own principals can still log in while the provider is away.
+    if (oidc_) TryToCleanUp([&] { ways["provider"] = oidc_->ConsoleLogin(); });
+    return ways;
+  }
+
+  // Exchanges the code of the one-time link, or one from the login provider, for a token.
+  std::string Redeem(const net::ServerRequest& request) {
+    const Json body = ParseObjectOrEmpty(request.read_body(16 * kKiB));
+    if (oidc_) return oidc_->Redeem(body);
+    if (!options_.is_personal ||
+        net::Sha256(body.at("code").get<std::string>()) != net::Sha256(link_code_) ||
+        is_link_used_.exchange(true))
+      Fail(kDenied, "this link is wrong or has been used; run calve ui again for a new one");
+    principals_.Add({.name = "you", .role = Role::kWriter});
+    return principals_.IssueToken(principals_.Find("you").value(), INT64_MAX / 2);
+  }
+
+  Json Session(const Principal& principal) const {
+    return {{"catalog", options_.name},
+            {"principal", principal.name},
+            {"role", NameOf(principal.role)},
+            {"namespaces", principal.namespaces},
+            {"isAnonymous", principal.is_anonymous},
+            {"isPersonal", options_.is_personal},
+            {"auditDays", options_.audit_days}};
   }
 
   Principal Authenticate(const net::ServerRequest& request) {
@@ -134,14 +183,16 @@ class Server {
     const bool has_token = !token.empty() && token != "None";
     if (!has_token && options_.anonymous) {
       const net::ListenOptions& listen = options_.listen;
-      if (net::IsFromWebPage(request,
-                             !net::IsLoopback(listen.address) || listen.allows_plaintext)) {
+      if (console::IsFromOtherSite(request,
+                                   !net::IsLoopback(listen.address) || listen.allows_plaintext)) {
         Fail(kDenied,
              "a web page needs a token, as does a request for a host other than localhost; behind "
              "a proxy, serve with --plaintext");
       }
-      return {.name = "(anonymous)", .role = *options_.anonymous};
+      return {.name = "(anonymous)", .role = *options_.anonymous, .is_anonymous = true};
     }
+    // The server's own tokens have no dots.
+    if (oidc_ && Contains(token, '.')) return oidc_->Verify(token);
     if (auto principal = principals_.FindByToken(token)) return std::move(*principal);
     throw net::Refusal(401, "NotAuthorizedException", "{}",
                        has_token
@@ -172,22 +223,29 @@ class Server {
     if (!route.IsServedBy(*context_.catalog))
       Fail(kUnsupported, "the catalog behind this server cannot do that");
     if (route.method == "POST") {
-      call.body = ParseJson(call.request.read_body(kMostBodyBytes));
+      const std::string body = call.request.read_body(kMostBodyBytes);
+      call.body =
+          body.empty() && route.handler == UnregisterTable ? Json::object() : ParseJson(body);
       if (!call.body.is_object()) Fail(kInvalid, "the body must be a JSON object");
     }
     const std::string key = GetText(call.request.headers, "idempotency-key");
-    return key.empty() || route.role == Role::kReader ? route.handler(call)
-                                                      : idempotency_keys_.Run(route, call, key);
+    // A replay of the console's replies would have to store secrets.
+    return key.empty() || route.role == Role::kReader || Contains(call.request.path, kConsoleApi)
+               ? route.handler(call)
+               : idempotency_keys_.Run(route, call, key);
   }
 
   const ServeOptions& options_;
   Runtime& runtime_;
   std::shared_ptr<catalog::Database> state_;
   Context context_;
-  Principals principals_;
+  Principals& principals_ = context_.principals;
   Login login_;
   IdempotencyKeys idempotency_keys_;
   net::Prometheus metrics_;
+  std::optional<Oidc> oidc_;
+  const std::string link_code_ = ToHex(net::SecureRandomBytes(24));
+  std::atomic<bool> is_link_used_ = false;
 };
 
 }  // namespace

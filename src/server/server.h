@@ -2,15 +2,18 @@
 
 #include "catalog/open.h"
 #include "net/http_server.h"
+#include "server/audit.h"
+#include "server/oidc.h"
 #include "server/principals.h"
 
 // An Iceberg REST catalog server in front of any Catalog. Serve is the entry point.
 //
 // The state (state.cc) is the server's own SQLite or PostgreSQL database, which servers may share.
-// It holds principals (the clients, with their roles), tokens, idempotency keys and location
-// claims, which record the directories of each table. vending.h gives clients temporary credentials
-// for those directories. server.cc authenticates a request, finds its Route, checks the role, and
-// passes a Call to the route's handler, which is in one of the *_routes.cc files.
+// It holds principals (the clients, with their roles), tokens, idempotency keys, scan plans, the
+// audit record and location claims, which record the directories of each table. vending.h gives
+// clients temporary credentials for those directories. server.cc authenticates a request, finds its
+// Route, checks the role, and passes a Call to the route's handler, which is in one of the
+// *_routes.cc files. Those of the web console are in console/.
 //
 // To add a route, declare its Handler in routes.h, define it, and add a row to kRoutes in
 // routes.cc. That row decides who may call the route and whether /v1/config lists it.
@@ -33,6 +36,10 @@ struct ServeOptions {
   int64_t token_seconds = 3600;
   // The role of requests without a token. If unset, they are refused.
   std::optional<Role> anonymous;
+  OidcOptions oidc;
+  int64_t audit_days = kDefaultAuditDays;
+  // Serve only the console, to the one user who follows the link in the log.
+  bool is_personal = false;
   // Receives the startup messages, and a line for each request.
   std::function<void(const std::string& line)> log;
 };

@@ -13,7 +13,7 @@
 namespace calve::server {
 namespace {
 
-constexpr int kStateVersion = 1;
+constexpr int kStateVersion = 2;
 
 // Shares a SQLite database in WAL mode among threads, with group commit: writes that arrive during
 // one sync share the next, and return only once durable. Reads use a second connection, so they
@@ -79,6 +79,7 @@ void KeepStatePrivate(const std::string& path) {
   for (const char* ending : {"", "-wal", "-shm"}) KeepPrivate(path + ending);
 }
 
+// Version 2 only adds tables, so this also upgrades a state of version 1.
 void CreateTables(catalog::Database& state, bool is_sqlite) {
   const Strings tables = {
       "calve_principals (name TEXT PRIMARY KEY, role TEXT NOT NULL, namespaces TEXT NOT NULL, "
@@ -87,13 +88,18 @@ void CreateTables(catalog::Database& state, bool is_sqlite) {
       "NULL, expires_ms BIGINT NOT NULL)",
       "calve_replies (request_key TEXT PRIMARY KEY, reply TEXT NOT NULL, expires_ms BIGINT NOT "
       "NULL)",
+      "calve_plans (plan_id TEXT PRIMARY KEY, plan TEXT NOT NULL, expires_ms BIGINT NOT NULL)",
+      "calve_audit (time_ms BIGINT NOT NULL, record_id TEXT NOT NULL, principal TEXT NOT NULL, "
+      "address TEXT NOT NULL, action TEXT NOT NULL, space TEXT NOT NULL, name TEXT NOT NULL, "
+      "detail TEXT NOT NULL, snapshot_id TEXT NOT NULL, PRIMARY KEY (time_ms, record_id))",
       // Claims are looked up by byte ranges, so the collation must compare bytes.
       Format("calve_places (place TEXT {} NOT NULL, catalog TEXT NOT NULL, owner TEXT NOT NULL, "
              "held_until_ms BIGINT NOT NULL, PRIMARY KEY (place, catalog, owner))",
              is_sqlite ? "" : "COLLATE \"C\"")};
   for (const std::string& table : tables) state.Run("CREATE TABLE IF NOT EXISTS " + table, {});
   for (const char* index : {"calve_tokens_by_expiry ON calve_tokens (expires_ms)",
-                            "calve_places_by_owner ON calve_places (catalog, owner)"})
+                            "calve_places_by_owner ON calve_places (catalog, owner)",
+                            "calve_audit_by_name ON calve_audit (space, name, time_ms)"})
     state.Run(Format("CREATE INDEX IF NOT EXISTS {}", index), {});
   state.Run(Format("INSERT INTO calve_state VALUES ({}) ON CONFLICT DO NOTHING", kStateVersion),
             {});
@@ -117,7 +123,7 @@ std::shared_ptr<catalog::Database> OpenState(const std::string& uri, const Prope
   if (state->ColumnsOf("calve_state").empty())
     state->Run("CREATE TABLE IF NOT EXISTS calve_state (version INTEGER PRIMARY KEY)", {});
   const std::string version = state->Run("SELECT max(version) FROM calve_state", {}).rows[0][0];
-  if (version.empty()) {
+  if (version.empty() || version == "1") {
     CreateTables(*state, is_sqlite);
   } else if (ParseNumber<int>(version) != kStateVersion) {
     Fail(kUnsupported, "the server's state has version {}, which needs a newer calve", version);

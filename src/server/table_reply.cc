@@ -22,30 +22,47 @@ Json CredentialsOf(const Call& call, const Table& table) {
   return credentials;
 }
 
-// Builds the members "config" and "storage-credentials". A client may have its own keys, so it gets
-// the table even if the server cannot vend any.
-Json AccessTo(const Call& call, const Table& table) {
-  Json access = {{"config", Json::object()}};
-  if (storage::IsLocal(table.metadata->location)) return access;
-  access["config"] = call.context.vendor.Addresses();
-  const std::string wanted = GetText(call.request.headers, "x-iceberg-access-delegation");
-  if (wanted.find("vended-credentials") == std::string::npos) return access;
+// The path is relative to the catalog's address.
+std::string PathOf(const Table& table, std::string_view endpoint) {
+  return Format("v1/namespaces/{}/tables/{}/{}", PercentEncode(Join(table.name.space, "\x1F")),
+                PercentEncode(table.name.name), endpoint);
+}
+
+// A client may have its own keys, so it gets the table even if the server cannot vend any.
+void AddCredentials(const Call& call, const Table& table, Json& access) {
   try {
     const Json credentials = CredentialsOf(call, table);
-    if (credentials.empty()) return access;
+    if (credentials.empty()) return;
     access["storage-credentials"] = credentials;
     access["config"].update(credentials[0].at("config"));
-    if (table.metadata_location.empty()) return access;
-    // Java's clients refresh credentials at this path, which is relative to the catalog's address.
-    const std::string endpoint =
-        Format("v1/namespaces/{}/tables/{}/credentials",
-               PercentEncode(Join(table.name.space, "\x1F")), PercentEncode(table.name.name));
+    if (table.metadata_location.empty()) return;
+    // Java's clients refresh credentials at this path.
+    const std::string endpoint = PathOf(table, "credentials");
     for (const char* prefix : {"client", "gcs.oauth2", "adls"})
       access["config"][Format("{}.refresh-credentials-endpoint", prefix)] = endpoint;
   } catch (const Error& error) {
     if (error.retryable()) throw;
     call.runtime().Warn(Format("no credentials for '{}': {}", table.name.ToString(), error.what()));
   }
+}
+
+// Builds the members "config" and "storage-credentials".
+Json AccessTo(const Call& call, const Table& table) {
+  Json access = {{"config", Json::object()}};
+  if (storage::IsLocal(table.metadata->location)) return access;
+  access["config"] = call.context.vendor.Addresses();
+  const std::string wanted = GetText(call.request.headers, "x-iceberg-access-delegation");
+  if (Contains(wanted, "vended-credentials")) AddCredentials(call, table, access);
+  if (access.contains("storage-credentials") ||
+      storage::StoreOf(table.metadata->location) != "s3" ||
+      !call.context.vendor.OffersSigning(wanted))
+    return access;
+  // Each client has its own names for these. Of PyIceberg's ways to reach S3, only fsspec signs.
+  access["config"].update({{"s3.remote-signing-enabled", "true"},
+                           {"s3.signer", "S3V4RestSigner"},
+                           {"s3.signer.endpoint", PathOf(table, "sign")},
+                           {"signer.endpoint", PathOf(table, "sign")},
+                           {"py-io-impl", "pyiceberg.io.fsspec.FsspecFileIO"}});
   return access;
 }
 

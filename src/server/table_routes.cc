@@ -1,6 +1,7 @@
 #include "format/schema/schema_json.h"
 #include "format/validity.h"
 #include "maintain/cleanup.h"
+#include "net/auth/crypto.h"
 #include "server/routes.h"
 #include "storage/forwarding_storage.h"
 #include "storage/location.h"
@@ -90,7 +91,9 @@ net::ServerReply CreateTable(Call& call) {
                       true);
   }
   try {
-    return TableReply(call, call.catalog().CommitTable(name, nullptr, commit), true);
+    const Table table = call.catalog().CommitTable(name, nullptr, commit);
+    call.Record("create table", name);
+    return TableReply(call, table, true);
   } catch (const Error& error) {
     if (error.kind() == kConflict) call.RequireUnusedName(name);
     throw;
@@ -111,12 +114,14 @@ net::ServerReply RegisterTable(Call& call) {
   call.Claim(name, {storage::Parent(file)});
   const Table table = replaced ? call.catalog().ReplaceTable(*replaced, file)
                                : call.catalog().RegisterTable(name, file);
+  call.Record("register table", name, file);
   return TableReply(call, table, true);
 }
 
 net::ServerReply DropTable(Call& call) {
   const auto locks = call.context.Lock({call.name});
-  if (GetFlag(call.request.query, "purgeRequested", false)) {
+  const bool purges = GetFlag(call.request.query, "purgeRequested", false);
+  if (purges) {
     Table table = call.RequireTable(call.name);
     for (const std::string& each : DirectoriesOfTable(*table.metadata))
       call.context.claims.RequireFree(call.name, each);
@@ -125,8 +130,30 @@ net::ServerReply DropTable(Call& call) {
   } else {
     call.catalog().DropTable(call.name);
   }
+  call.Record(purges ? "purge table" : "drop table", call.name);
   call.context.claims.Release(call.name);
   return NoContent();
+}
+
+// The reply must have the last version, and no catalog drops a table only if it is unchanged. So
+// the table first gets a name that no writer knows.
+net::ServerReply UnregisterTable(Call& call) {
+  const auto locks = call.context.Lock({call.name});
+  call.RequireTable(call.name);
+  const TableName hidden{call.name.space, "unregistering_" + ToHex(net::SecureRandomBytes(8))};
+  call.catalog().RenameTable(call.name, hidden);
+  Table table;
+  try {
+    table = call.RequireTable(hidden);
+    call.catalog().DropTable(hidden);
+  } catch (const Error&) {
+    if (TryToCleanUp([&] { call.catalog().RenameTable(hidden, call.name); }))
+      call.runtime().Warn(Format("'{}' may be left as '{}'", call.name.ToString(), hidden.name));
+    throw;
+  }
+  call.Record("unregister table", call.name, table.metadata_location);
+  call.context.claims.Release(call.name);
+  return TableReply(call, table, false);
 }
 
 }  // namespace calve::server

@@ -94,10 +94,25 @@ Properties CredentialVendor::Vend(const std::string& directory, bool writable) {
   });
 }
 
+bool CredentialVendor::OffersSigning(std::string_view wanted) const {
+  // Whoever has turned vending off wants the server to give no access, unless they say otherwise.
+  if (Contains(wanted, "remote-signing"))
+    return GetFlag(settings_, "signing.enabled", GetFlag(settings_, "vending.enabled", true));
+  return Contains(wanted, "vended-credentials") && GetFlag(settings_, "signing.enabled", false);
+}
+
+std::string CredentialVendor::S3Endpoint() const {
+  return GetText(settings_, "s3.endpoint", net::AwsEndpointVariable("S3"));
+}
+
+void CredentialVendor::Sign(net::HttpRequest& request, std::string_view region) {
+  net::SignForAws(request, aws_.Keys(), region, "s3", http_.runtime().NowMs());
+}
+
 Vended CredentialVendor::ForS3(const std::string& bucket, const std::string& path, bool writable) {
   if ((bucket + path).find_first_of("*?$") != std::string::npos)
     Fail(kDenied, "credentials cannot be limited to a location with *, ? or $ in it");
-  const std::string endpoint = GetText(settings_, "s3.endpoint", net::AwsEndpointVariable("S3"));
+  const std::string endpoint = S3Endpoint();
   const bool is_aws = endpoint.empty() || endpoint.find(".amazonaws.com") != std::string::npos;
   // MinIO takes any role, and narrows the rights of the caller.
   const std::string role = GetText(

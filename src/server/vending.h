@@ -19,6 +19,13 @@ class CredentialVendor {
   // Returns credentials as storage properties; none for local disks, HDFS, or if vending is off.
   Properties Vend(const std::string& directory, bool writable);
 
+  // Whether a client that asks for this kind of access gets its requests to S3 signed.
+  bool OffersSigning(std::string_view wanted) const;
+  // Returns the address of S3, or "" for Amazon's.
+  std::string S3Endpoint() const;
+  // Signs a request to S3 with the server's own keys. The caller must have checked it.
+  void Sign(net::HttpRequest& request, std::string_view region);
+
  private:
   Vended ForS3(const std::string& bucket, const std::string& path, bool writable);
   Vended ForGcs(const std::string& bucket, const std::string& path, bool writable);

@@ -34,6 +34,7 @@ std::optional<ViewFile> Publish(const Call& call, const ViewFile& base, const Js
     call.Claim(call.name, DirectoriesOfView(next.metadata));
   const bool is_published =
       catalog::PublishView(call.catalog(), *call.context.storage, call.name, base.file, next);
+  if (is_published) call.Record(base.file.empty() ? "create view" : "change view", call.name);
   return is_published ? std::optional(next) : std::nullopt;
 }
 
@@ -72,6 +73,7 @@ net::ServerReply RegisterView(Call& call) {
   call.Claim(call.name, DirectoriesOfView(view.metadata));
   call.Claim(call.name, {storage::Parent(file)});
   if (!call.catalog().ViewPointers().Swap(call.name, "", file)) RefuseTaken(call);
+  call.Record("register view", call.name, file);
   return ViewReply(view);
 }
 
@@ -95,6 +97,7 @@ net::ServerReply CommitView(Call& call) {
 net::ServerReply DropView(Call& call) {
   const auto locks = call.context.Lock({call.name});
   if (!call.catalog().ViewPointers().Drop(call.name)) call.RefuseMissing(call.name);
+  call.Record("drop view", call.name);
   call.context.claims.Release(call.name);
   return NoContent();
 }

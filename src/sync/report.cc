@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/json.h"
+#include "console/console.h"
 
 namespace calve::sync {
 namespace {
@@ -175,7 +176,8 @@ net::ServerReply Report::Answer(const net::ServerRequest& request,
                                 const std::string& upkeep_failure) {
   // A message can quote a value, so only this machine gets to see one.
   const bool is_local = !net::ListenOptions{.address = options_.listen}.ExposesSecrets();
-  if (net::IsFromWebPage(request, !is_local))
+  if (auto page = console::PageFor(request, "sync")) return std::move(*page);
+  if (console::IsFromOtherSite(request, !is_local))
     return {403, R"({"error":"this service answers no web page"})"};
   const bool has_failed_table = has_failures();
   const std::scoped_lock lock(mutex_);
@@ -187,7 +189,8 @@ net::ServerReply Report::Answer(const net::ServerRequest& request,
     metrics_.Record(kHealthy, {}, is_healthy ? 1 : 0);
     return metrics_.Reply();
   }
-  if (request.path != "/health") return {404, R"({"error":"there are /health and /metrics"})"};
+  if (request.path != "/health")
+    return {404, R"({"error":"there are /health, /metrics and /ui/"})"};
   Json health = {{"status", is_healthy ? "ok" : "failing"}, {"state", state_}, {"lagSeconds", lag}};
   if (slot_bytes_) health["slotBytes"] = *slot_bytes_;
   if (const std::string& error = error_.empty() ? upkeep_failure : error_;
@@ -195,7 +198,8 @@ net::ServerReply Report::Answer(const net::ServerRequest& request,
     health["error"] = error;
   for (const auto& [name, line] : lines_) {
     Json& table = health["tables"][name] = {{"state", line.failure ? "failed" : line.result}};
-    if (line.rows) table["rows"] = *line.rows;
+    if (line.rows)
+      table.update({{"rows", *line.rows}, {"added", line.added}, {"removed", line.removed}});
     if (line.failure && is_local) table["error"] = line.failure->what();
   }
   return {is_healthy ? 200 : 503, health.dump(-1, ' ', false, Json::error_handler_t::replace)};

@@ -85,7 +85,9 @@ void Serve(Job& job) {
        .refuse = [](const net::Refusal& refusal) { return net::ServerReply{refusal.status}; },
        .on_listening =
            [&](const std::string& url) {
-             job.options.log(Format("health and metrics are at {0}/health and {0}/metrics", url));
+             job.options.log(Format(
+                 "health and metrics are at {0}/health and {0}/metrics; the status page is {0}/ui/",
+                 url));
              RunOnceOrForever(job);
            }});
 }

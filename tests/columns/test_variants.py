@@ -195,7 +195,8 @@ def test_the_manifest_has_bounds_only_for_fields_of_one_type(calve):
 def test_shredding_can_be_turned_off(calve):
     calve.run(
         "sql",
-        "CREATE SCHEMA db; CREATE TABLE db.t (id BIGINT, v VARIANT) WITH ('write.parquet.shred-variants' = 'false')",
+        "CREATE SCHEMA db; CREATE TABLE db.t (id BIGINT, v VARIANT) "
+        "WITH ('write.parquet.shred-variants' = 'false')",
     )
     append(calve, [{"a": 1}])
     assert leaves_of(calve.data_files()[0]) == {"id", "v.metadata", "v.value"}

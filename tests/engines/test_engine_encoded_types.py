@@ -56,11 +56,13 @@ def test_we_read_and_compact_sparks_variants(calve, spark_engine, setting):
         stdin=as_lines({"id": id, "text": json.dumps(v)} for id, v in enumerate(PAYLOADS)),
     )
     spark_engine.run(
-        f"CREATE TABLE {{db}}.t (id BIGINT, v VARIANT) TBLPROPERTIES ('format-version' = '3', {setting})"
+        "CREATE TABLE {db}.t (id BIGINT, v VARIANT) "
+        f"TBLPROPERTIES ('format-version' = '3', {setting})"
     )
     for part in range(5):
         spark_engine.run(
-            f"INSERT INTO {{db}}.t SELECT id, parse_json(text) FROM {{db}}.source WHERE id % 5 = {part}"
+            "INSERT INTO {db}.t SELECT id, parse_json(text) "
+            f"FROM {{db}}.source WHERE id % 5 = {part}"
         )
     buyers = [
         {"id": id}
@@ -116,7 +118,8 @@ def postgis(tmp_path_factory):
     ) as database:
         database.execute("""
             CREATE EXTENSION postgis;
-            CREATE TABLE places (id int, map geometry(PointZ, 3857), globe geography, any_srid geometry);
+            CREATE TABLE places (
+              id int, map geometry(PointZ, 3857), globe geography, any_srid geometry);
             INSERT INTO places VALUES
               (1, 'SRID=3857;POINT(1 2 3)', 'LINESTRING(170 0, -170 0)', NULL),
               (2, NULL, NULL, 'SRID=102003;MULTIPOINT(1 2, 3 4)')""")
@@ -146,7 +149,7 @@ def test_an_export_from_postgis(calve, postgis):
     )
     for query, words in {
         "SELECT ST_Point(1, 2, 4326) AS map": "EPSG:3857",
-        "SELECT ST_Point(1, 2, srid) AS map FROM (VALUES (3857), (4326)) AS t (srid)": "ST_Transform",
+        "SELECT ST_Point(1, 2, srid) AS map FROM (VALUES (3857), (4326)) t(srid)": "ST_Transform",
         "SELECT 'SRID=3857;CIRCULARSTRING(0 0, 1 1, 2 0)'::geometry AS map": "curves",
     }.items():
         calve.refuses(

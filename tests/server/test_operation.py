@@ -135,9 +135,9 @@ def test_a_failed_write_to_the_state_is_never_answered_as_a_commit(serve):
 def test_a_state_of_a_later_version_is_refused(calve):
     calve.rows("principal", "add", "ana", "--role", "reader")
     with closing(sqlite3.connect(calve.directory / "calve-state.db", autocommit=True)) as state:
-        assert state.execute("SELECT version FROM calve_state").fetchall() == [(1,)]
-        state.execute("INSERT INTO calve_state VALUES (2)")
-    calve.refuses("serve", "--listen", f"{HOST}:0", saying=["version 2", "newer calve"])
+        assert state.execute("SELECT version FROM calve_state").fetchall() == [(2,)]
+        state.execute("INSERT INTO calve_state VALUES (3)")
+    calve.refuses("serve", "--listen", f"{HOST}:0", saying=["version 3", "newer calve"])
 
 
 def test_metrics_and_the_access_log(serve):

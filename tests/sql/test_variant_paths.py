@@ -9,7 +9,7 @@ from support.variants import drifting_payload
 QUERIES = [
     "SELECT id, v.id, v.user.id, v.user, v.absent, v.user.absent.deeper, v['a.b'], v.tags FROM {t}",
     "SELECT id, try_cast(v.id AS BIGINT), try_cast(v.id AS INT), try_cast(v.id AS DOUBLE) FROM {t}",
-    "SELECT id, v.kind::VARCHAR, v.id::VARCHAR, try_cast(v.ok AS BOOL), v.user.id::VARCHAR FROM {t}",
+    "SELECT id, v.kind::VARCHAR, v.id::VARCHAR, try_cast(v.ok AS BOOL), v.user.id::TEXT FROM {t}",
     "SELECT id, try_cast(v.price AS DOUBLE), try_cast(v.price AS BIGINT), v.kind::JSON FROM {t}",
     "SELECT id, v FROM {t} WHERE try_cast(v.id AS BIGINT) = 7",
     "SELECT id FROM {t} WHERE try_cast(v.user.id AS INT) IN (1, 3) OR v.kind::VARCHAR = 'buy'",
@@ -19,13 +19,16 @@ QUERIES = [
     "SELECT id FROM {t} WHERE v.kind::VARCHAR LIKE '[%' OR v.kind::VARCHAR LIKE 'cl%'",
     "SELECT id FROM {t} WHERE coalesce(try_cast(v.id AS BIGINT) = 7, true)",
     "SELECT id FROM {t} WHERE try_cast(v.id AS BIGINT) != 7",
-    "SELECT id, v.id::INT FROM {t} WHERE variant_typeof(v.id) = 'INT64' AND length(v.id::VARCHAR) < 3",
+    "SELECT id, v.id::INT FROM {t} WHERE variant_typeof(v.id) = 'INT64' "
+    "AND length(v.id::VARCHAR) < 3",
     "SELECT v.kind::VARCHAR, count(*) FROM {t} GROUP BY 1",
     "SELECT id, u.id FROM (SELECT id, v.user AS u FROM {t} ORDER BY id LIMIT 50)",
-    "SELECT id, w.kind FROM (SELECT id, v AS w FROM {t} UNION ALL SELECT 1, v FROM {t} WHERE id = 1)",
+    "SELECT id, w.kind FROM (SELECT id, v AS w FROM {t} "
+    "UNION ALL SELECT 1, v FROM {t} WHERE id = 1)",
     "WITH c AS (FROM {t}) SELECT a.id, b.v.kind FROM c a LEFT JOIN c b ON a.id = b.id * 2",
     "SELECT a.id, b.v.kind::VARCHAR FROM {t} a LEFT JOIN {t} b ON try_cast(a.v.id AS INT) = b.id",
-    "SELECT id, (SELECT max(try_cast(b.v.id AS INT)) FROM {t} b WHERE b.id = try_cast(a.v.id AS INT)) FROM {t} a",
+    "SELECT id, (SELECT max(try_cast(b.v.id AS INT)) FROM {t} b "
+    "WHERE b.id = try_cast(a.v.id AS INT)) FROM {t} a",
     "SELECT id, lag(v.kind::VARCHAR) OVER (ORDER BY id) FROM {t}",
     "SELECT v.kind::VARCHAR FROM (SELECT DISTINCT ON (id) id, v FROM {t})",
 ]

@@ -199,7 +199,7 @@ class DuckDbEngine : public Engine {
     } while (token->Is("."));
     Fields columns;
     // The statement itself will say what is wrong with the name.
-    TryToCleanUp([&] {
+    catalog::IgnorePermanentErrors([&] {
       if (const auto name = path.empty() ? std::nullopt : TableNameOf(path))
         columns = state_->options.catalog()->LoadTable(*name).metadata->CurrentSchema().fields;
     });
