@@ -122,7 +122,32 @@ Strings LocationClaims::DirectoriesOf(const TableName& table) {
         .FirstColumn();
   }
   if (ClaimsOf(table).empty()) RecordUnclaimed(table);
-  return ClaimsOf(table);
+  if (!options_.is_shared) return ClaimsOf(table);
+  // Others may have given the name to another table, and a former directory with its old table.
+  Strings current;
+  for (const std::string& each : DirectoriesOfTable(*catalog_.LoadTable(table).metadata)) {
+    if (IsClaimed(table, each)) current.push_back(WarehousePrefix(each));
+  }
+  return current;
+}
+
+std::vector<TableName> LocationClaims::OwnersOf(const std::string& location) {
+  const std::string prefix =
+      storage::CanonicalPrefix(location).value_or("").substr(0, kLongestLocation + 1);
+  Strings parameters = {options_.catalog_name};
+  std::string places = "''";
+  for (size_t end = prefix.find('/'); end != std::string::npos; end = prefix.find('/', end + 1)) {
+    parameters.push_back(prefix.substr(0, end + 1));
+    places += Format(", ${}", parameters.size());
+  }
+  std::vector<TableName> owners;
+  const std::string query =
+      Format("SELECT owner FROM calve_places WHERE catalog = $1 AND place IN ({})", places);
+  for (const std::string& key : state_->Run(query, parameters).FirstColumn()) {
+    const Json owner = ParseJson(key);
+    owners.push_back({owner.at(0), owner.at(1)});
+  }
+  return owners;
 }
 
 std::string LocationClaims::RequireFree(const TableName& owner, const std::string& location) {

@@ -46,6 +46,8 @@ class LocationClaims {
 
   // Returns the prefixes that an existing or staged table holds now.
   Strings DirectoriesOf(const TableName& table);
+  // Returns those who have claimed a directory around `location`. Their claims may have expired.
+  std::vector<TableName> OwnersOf(const std::string& location);
 
   // Returns the CanonicalPrefix of `location`, and fails unless it is inside the warehouse.
   std::string RequireInWarehouse(const TableName& owner, const std::string& location);

@@ -55,7 +55,11 @@ const Json& ClaimAt(const Json& claims, std::string_view path) {
 }  // namespace
 
 Oidc::Oidc(OidcOptions options, const Properties& settings, const std::shared_ptr<Runtime>& runtime)
-    : options_(std::move(options)), http_("the login provider", {settings, "oidc."}, runtime) {
+    : options_(std::move(options)),
+      http_(
+          "the login provider",
+          {Overlay({{"oidc.request-timeout", "5"}, {"oidc.max-retries", "0"}}, settings), "oidc."},
+          runtime) {
   RequireProtected(options_.issuer);
   if (options_.audience.empty() || options_.roles.empty())
     Fail(kUsage, "--oidc-issuer needs --oidc-audience, and at least one --oidc-role");
@@ -79,35 +83,42 @@ Json Oidc::Fetch(const std::string& url) const {
   return ParseObjectOrEmpty(response.body);
 }
 
-// The caller holds the mutex. While the provider is out of reach, the keys at hand stay in use.
-void Oidc::Refresh(int64_t older_than_ms) {
-  const int64_t now_ms = http_.runtime().SteadyMs();
-  if (keys_.is_null()) older_than_ms = kLeastMsBetweenAsking;
-  if (!asked_ms_ || now_ms - *asked_ms_ >= older_than_ms) {
+// While the provider is slow or away, what is at hand stays in use, and only one request waits.
+std::shared_ptr<const Json> Oidc::Provider(int64_t older_than_ms) {
+  const auto known = [this] {
+    const std::scoped_lock lock(mutex_);
+    return provider_;
+  };
+  const bool must_wait = !known() || older_than_ms == kLeastMsBetweenAsking;
+  if (must_wait) older_than_ms = kLeastMsBetweenAsking;
+  const auto asking =
+      must_wait ? std::unique_lock(asking_) : std::unique_lock(asking_, std::try_to_lock);
+  if (asking && (!asked_ms_ || http_.runtime().SteadyMs() - *asked_ms_ >= older_than_ms)) {
     try {
-      const Json provider =
+      Json provider =
           Fetch(net::WithoutFinalSlash(options_.issuer) + "/.well-known/openid-configuration");
       if (Items(provider, "issuer") != options_.issuer)
         Fail(kInvalid, "it calls itself {}, unlike --oidc-issuer",
              SerializeJson(Items(provider, "issuer")));
-      keys_ = Fetch(provider.at("jwks_uri")).at("keys");
-      provider_ = provider;
+      provider["keys"] = Fetch(provider.at("jwks_uri")).at("keys");
+      const std::scoped_lock lock(mutex_);
+      provider_ = std::make_shared<const Json>(std::move(provider));
     } catch (const std::exception& error) {
       http_.runtime().Warn(Format("the login provider's keys are not fetched: {}", error.what()));
     }
     asked_ms_ = http_.runtime().SteadyMs();
   }
-  if (keys_.is_null())
-    Fail(kUnavailable, "the login provider is out of reach; the server's log has the cause");
+  if (auto provider = known()) return provider;
+  Fail(kUnavailable, "the login provider is out of reach; the server's log has the cause");
 }
 
 Json Oidc::KeyFor(const std::string& id) {
-  const std::scoped_lock lock(mutex_);
   for (const int64_t age_ms : {kKeysLifetimeMs, kLeastMsBetweenAsking}) {
-    Refresh(age_ms);
-    for (const Json& key : keys_) {
+    const auto provider = Provider(age_ms);
+    const Json& keys = provider->at("keys");
+    for (const Json& key : keys) {
       if (Items(key, "use") != "enc" &&
-          (Items(key, "kid") == id || (id.empty() && keys_.size() == 1)))
+          (Items(key, "kid") == id || (id.empty() && keys.size() == 1)))
         return key;
     }
   }
@@ -166,18 +177,14 @@ Principal Oidc::PrincipalOf(const Json& claims) const {
 
 Json Oidc::ConsoleLogin() {
   if (options_.client_id.empty()) return {};
-  const std::scoped_lock lock(mutex_);
-  Refresh(kKeysLifetimeMs);
-  RequireProtected(provider_.at("authorization_endpoint"));
-  return {{"url", provider_.at("authorization_endpoint")}, {"clientId", options_.client_id}};
+  const std::string url = Provider(kKeysLifetimeMs)->at("authorization_endpoint");
+  RequireProtected(url);
+  return {{"url", url}, {"clientId", options_.client_id}};
 }
 
 std::string Oidc::Redeem(const Json& request) {
-  if (ConsoleLogin().is_null()) Fail(kUnsupported, "this server has no --oidc-client-id");
-  const std::string url = [&] {
-    const std::scoped_lock lock(mutex_);
-    return provider_.at("token_endpoint").get<std::string>();
-  }();
+  if (options_.client_id.empty()) Fail(kUnsupported, "this server has no --oidc-client-id");
+  const std::string url = Provider(kKeysLifetimeMs)->at("token_endpoint");
   RequireProtected(url);
   const std::string form = net::EncodeQuery({{"grant_type", "authorization_code"},
                                              {"client_id", options_.client_id},

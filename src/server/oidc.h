@@ -32,16 +32,17 @@ class Oidc {
 
  private:
   Json Fetch(const std::string& url) const;
-  void Refresh(int64_t older_than_ms);
+  // Returns the provider's configuration, with its "keys". It is fetched again if it is older.
+  std::shared_ptr<const Json> Provider(int64_t older_than_ms);
   Json KeyFor(const std::string& id);
   Principal PrincipalOf(const Json& claims) const;
 
   const OidcOptions options_;
   std::multimap<std::string, Principal> grants_;  // By the claim's value.
   net::HttpClient http_;
-  std::mutex mutex_;  // Guards the members below.
-  Json provider_;
-  Json keys_;
+  std::mutex mutex_;  // Guards provider_.
+  std::shared_ptr<const Json> provider_;
+  std::mutex asking_;  // Is held during a fetch, and guards asked_ms_.
   std::optional<int64_t> asked_ms_;
 };
 

@@ -32,8 +32,11 @@ void AddStats(const DataFile& file, const std::vector<int>& ids, Json& json) {
 // Writes the protocol's ScanTasks.
 class PageWriter {
  public:
-  PageWriter(const TableMetadata& table, const Json& plan)
-      : table_(table), filter_(plan.at("filter")), stats_ids_(plan.at("stats-ids")) {}
+  PageWriter(const TableMetadata& table, const Json& plan, bool is_for_pyiceberg)
+      : table_(table),
+        filter_(plan.at("filter")),
+        stats_ids_(plan.at("stats-ids")),
+        is_for_pyiceberg_(is_for_pyiceberg) {}
 
   void Add(const table::ScanTask& task) {
     Json json = {{"data-file", ToJson(task.file)}, {"residual-filter", filter_}};
@@ -49,18 +52,36 @@ class PageWriter {
   Json page = {{"file-scan-tasks", Json::array()}};
 
  private:
+  // PyIceberg 0.12 refuses a null here, and takes text for a date or decimal as it is, which then
+  // matches no filter. It needs the values only for a column that a file lacks, and fails without.
+  Json PartitionOf(const DataFile& file) {
+    if (!types_.contains(file.spec_id))
+      types_[file.spec_id] = table_.PartitionType(table_.SpecById(file.spec_id));
+    Json values = Json::array();
+    for (const Field& field : types_[file.spec_id]) {
+      const Value& value = file.partition.at(values.size());
+      const auto* count = is_for_pyiceberg_ && field.type.id != TypeId::kDecimal
+                              ? std::get_if<int64_t>(&value)
+                              : nullptr;
+      Json json = count != nullptr ? Json(*count) : format::ToJson(value, field.type);
+      if (is_for_pyiceberg_ &&
+          (json.is_null() || (json.is_string() && field.type.id != TypeId::kString)))
+        return Json::array();
+      values.push_back(std::move(json));
+    }
+    return values;
+  }
+
   Json ToJson(const DataFile& file) {
     constexpr std::array<const char*, 3> kContents = {"data", "position-deletes",
                                                       "equality-deletes"};
-    Json json = {
-        {"spec-id", file.spec_id},    {"content", kContents.at(static_cast<size_t>(file.content))},
-        {"file-path", file.path},     {"file-format", Lower(file.format)},
-        {"partition", Json::array()}, {"file-size-in-bytes", file.bytes},
-        {"record-count", file.rows}};
-    if (!types_.contains(file.spec_id))
-      types_[file.spec_id] = table_.PartitionType(table_.SpecById(file.spec_id));
-    for (size_t i = 0; const Field& field : types_[file.spec_id])
-      json["partition"].push_back(format::ToJson(file.partition.at(i++), field.type));
+    Json json = {{"spec-id", file.spec_id},
+                 {"content", kContents.at(static_cast<size_t>(file.content))},
+                 {"file-path", file.path},
+                 {"file-format", Lower(file.format)},
+                 {"partition", PartitionOf(file)},
+                 {"file-size-in-bytes", file.bytes},
+                 {"record-count", file.rows}};
     const auto add = [&](const char* name, const auto& maybe) {
       if (maybe) json[name] = *maybe;
     };
@@ -78,6 +99,7 @@ class PageWriter {
   const TableMetadata& table_;
   const Json& filter_;
   const std::vector<int> stats_ids_;
+  const bool is_for_pyiceberg_;
   std::map<int, Fields> types_;
   std::map<std::shared_ptr<const DataFile>, size_t> positions_;
 };
@@ -157,7 +179,7 @@ Json PageOf(const Call& call, const Table& table, const Json& plan, const std::s
   }
   const size_t size = std::clamp<size_t>(
       kFilterBytesPerPage / SerializeJson(plan.at("filter")).size(), 1, kTasksPerPage);
-  PageWriter writer(*table.metadata, plan);
+  PageWriter writer(*table.metadata, plan, IsFromPyIceberg(call));
   for (; cursor->next && std::cmp_less(cursor->offset - offset, size); ++cursor->offset) {
     if (cursor->offset >= offset) writer.Add(*cursor->next);
     cursor->next = tasks();

@@ -23,6 +23,7 @@ const std::vector<Route> kRoutes = {
     // Metrics reports are discarded. They are only counted, as every request is.
     {"POST", "namespaces/{namespace}/tables/{table}/metrics", NameExists, kReader},
     {"POST", "namespaces/{namespace}/tables/{table}/sign", SignRequest, kReader},
+    {"POST", kAnyTablesSigner, SignRequest, kReader},
     {"POST", "namespaces/{namespace}/tables/{table}/plan", PlanScan, kReader},
     {"GET", kPlan, LoadPlan, kReader},
     {"DELETE", kPlan, CancelPlan, kReader},
@@ -115,7 +116,7 @@ const Route& Resolve(std::string_view path, std::string_view prefix, Call& call)
 Strings EndpointsOf(Catalog& catalog) {
   Strings endpoints;
   for (const Route& route : kRoutes) {
-    if (route.IsServedBy(catalog))
+    if (route.IsServedBy(catalog) && route.path != kAnyTablesSigner)
       endpoints.push_back(Format("{} /v1/{{prefix}}/{}", route.method, route.path));
   }
   return endpoints;

@@ -7,6 +7,12 @@ namespace calve::server {
 using Handler = net::ServerReply(Call&);
 
 constexpr std::string_view kConsoleApi = "/ui/api/";
+// All tables of a PyIceberg process share one S3 client, and so the signer that was set last.
+constexpr std::string_view kAnyTablesSigner = "aws/s3/sign";
+
+inline bool IsFromPyIceberg(const Call& call) {
+  return GetText(call.request.headers, "user-agent").starts_with("PyIceberg/");
+}
 
 struct Route {
   bool IsServedBy(Catalog& catalog) const { return !ability || catalog.Supports(*ability); }

@@ -6,9 +6,9 @@
 #include "server/routes.h"
 #include "storage/location.h"
 
-// Remote signing for S3. A signature carries all of the server's rights, so only requests of known
-// shapes are signed. What is signed is rebuilt from the parts that were checked, so that the store
-// cannot read an encoding differently.
+// Remote signing for S3. A signature may carry all of the server's rights, so only requests of
+// known shapes are signed. What is signed is rebuilt from the parts that were checked, so that the
+// store cannot read an encoding differently.
 namespace calve::server {
 namespace {
 
@@ -31,23 +31,22 @@ constexpr auto kHeaderPrefixes = std::to_array<std::string_view>(
 
 class Checker {
  public:
-  Checker(const Call& call, net::HttpRequest& request)
-      : call_(call), request_(request), directories_(call.context.claims.DirectoriesOf(call.name)) {
-    if (directories_.empty()) call.RefuseMissing(call.name);
-  }
+  Checker(const Call& call, net::HttpRequest& request) : call_(call), request_(request) {}
 
-  // Checks the request, and gives it a canonical URL.
-  void Check(const std::string& region) {
+  // Checks the request, and gives it a canonical URL. Returns the directory that it is for.
+  std::string Check(const std::string& region) {
     const net::Url url = net::Url::Parse(request_.url);
     const std::string path = net::PercentDecode(url.path);
     query_ = net::DecodeQuery(url.query);
     FindObject(url, path, region);
+    FindDirectories();
     if (request_.method != "GET" && request_.method != "HEAD" &&
         call_.principal.role == Role::kReader)
       Refuse("a reader cannot write");
     key_.empty() ? CheckBucketCall() : CheckObjectCall();
     CheckHeaders();
     request_.url = net::WithQuery(url.Origin() + net::EncodePath(path), query_);
+    return directory_.empty() ? directories_[0] : directory_;
   }
 
  private:
@@ -56,22 +55,40 @@ class Checker {
     const net::Url store =
         net::Url::Parse(endpoint.empty() ? net::AwsEndpoint("s3", region) : endpoint);
     if (url.scheme != store.scheme || !url.user.empty()) Refuse("it is not for the table's store");
-    const auto is_store = [&](const std::string& prefix) {
-      return url.host == prefix + store.host ||
-             (endpoint.empty() && url.host == prefix + "s3.amazonaws.com");
-    };
-    for (const std::string& directory : directories_) {
-      bucket_ = storage::AuthorityOf(directory);
-      const std::string start =
-          is_store("") ? Format("{}/{}/", net::WithoutFinalSlash(store.path), bucket_) : "/";
-      if ((!is_store("") && !is_store(bucket_ + ".")) || !(path + "/").starts_with(start)) continue;
-      key_ = path.substr(std::min(start.size(), path.size()));
-      return;
+    for (const std::string& host :
+         {store.host, endpoint.empty() ? "s3.amazonaws.com" : store.host}) {
+      const std::string root = net::WithoutFinalSlash(store.path) + "/";
+      if (url.host == host && path.starts_with(root)) {
+        bucket_ = Split(path.substr(root.size()), '/')[0];
+        key_ = path.substr(std::min(root.size() + bucket_.size() + 1, path.size()));
+      } else if (url.host.ends_with("." + host) && !path.empty()) {
+        bucket_ = url.host.substr(0, url.host.size() - host.size() - 1);
+        key_ = path.substr(1);
+      }
     }
-    Refuse("it is not for the table's bucket");
   }
 
-  void RequireInside(const std::string& bucket, const std::string& key) const {
+  // A request to the endpoint without a table is for the table that has its key.
+  void FindDirectories() {
+    LocationClaims& claims = call_.context.claims;
+    if (!call_.name.name.empty()) {
+      directories_ = claims.DirectoriesOf(call_.name);
+      if (directories_.empty()) call_.RefuseMissing(call_.name);
+    } else {
+      for (const TableName& owner : claims.OwnersOf(
+               Format("s3://{}/{}", bucket_, key_.empty() ? GetText(query_, "prefix") : key_))) {
+        if (call_.principal.CanAccess(owner.space) && directories_.empty())
+          directories_ = claims.DirectoriesOf(owner);
+      }
+    }
+    const auto is_in_bucket = [&](const std::string& each) {
+      return each.starts_with(Format("s3://{}/", bucket_));
+    };
+    std::ranges::sort(directories_);  // An outer directory comes first.
+    if (std::ranges::none_of(directories_, is_in_bucket)) Refuse("it is not for the table's files");
+  }
+
+  void RequireInside(const std::string& bucket, const std::string& key) {
     const std::string location = Format("s3://{}/{}", bucket, key);
     const auto is_odd = [](unsigned char c) { return c < ' ' || c == '\\'; };
     // Some stores trim a path's segments before they resolve it.
@@ -83,6 +100,7 @@ class Checker {
     if (std::ranges::any_of(key, is_odd) || std::ranges::any_of(Split(key, '/'), is_dots) ||
         !LiesWithinAny(location, directories_) || std::ranges::none_of(directories_, holds))
       Refuse(Format("{} is outside the table's directories", QuoteJson(key)));
+    if (directory_.empty()) directory_ = *std::ranges::find_if(directories_, holds);
   }
 
   void AllowOnly(const Names& names) const {
@@ -91,7 +109,7 @@ class Checker {
     }
   }
 
-  void CheckObjectCall() const {
+  void CheckObjectCall() {
     RequireInside(bucket_, key_);
     AllowOnly(kObjectParameters);
     if (request_.method == "POST" && !query_.contains("uploads") && !query_.contains("uploadId"))
@@ -128,7 +146,7 @@ class Checker {
       Refuse("a bulk delete must have the hash of its body");
   }
 
-  void CheckHeaders() const {
+  void CheckHeaders() {
     for (const auto& [name, value] : request_.headers) {
       const auto starts = [&](std::string_view prefix) {
         return name.starts_with(Format("x-amz-{}", prefix));
@@ -151,7 +169,8 @@ class Checker {
 
   const Call& call_;
   net::HttpRequest& request_;
-  const Strings directories_;
+  Strings directories_;
+  std::string directory_;
   Properties query_;
   std::string bucket_;
   std::string key_;
@@ -173,9 +192,9 @@ net::ServerReply SignRequest(Call& call) {
   const Properties given = request.headers;
   for (const char* own : {"authorization", "x-amz-date", "x-amz-security-token"})
     request.headers.erase(own);
-  Checker(call, request).Check(region);
+  const std::string directory = Checker(call, request).Check(region);
   request.headers.emplace("x-amz-content-sha256", "UNSIGNED-PAYLOAD");
-  call.context.vendor.Sign(request, region);
+  call.context.vendor.Sign(request, region, directory, call.principal.role > Role::kReader);
   // PyIceberg adds these to the headers that it has, so none may come twice.
   Json headers = Json::object();
   for (const auto& [name, value] : request.headers) {

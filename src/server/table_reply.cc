@@ -57,12 +57,19 @@ Json AccessTo(const Call& call, const Table& table) {
       storage::StoreOf(table.metadata->location) != "s3" ||
       !call.context.vendor.OffersSigning(wanted))
     return access;
+  for (const std::string& directory : DirectoriesOfTable(*table.metadata)) {
+    catalog::IgnorePermanentErrors([&] {
+      if (!call.context.claims.Owns(table.name, directory)) call.Claim(table.name, {directory});
+    });
+  }
   // Each client has its own names for these. Of PyIceberg's ways to reach S3, only fsspec signs.
-  access["config"].update({{"s3.remote-signing-enabled", "true"},
-                           {"s3.signer", "S3V4RestSigner"},
-                           {"s3.signer.endpoint", PathOf(table, "sign")},
-                           {"signer.endpoint", PathOf(table, "sign")},
-                           {"py-io-impl", "pyiceberg.io.fsspec.FsspecFileIO"}});
+  access["config"].update(
+      {{"s3.remote-signing-enabled", "true"},
+       {"s3.signer", "S3V4RestSigner"},
+       {"s3.signer.endpoint",
+        IsFromPyIceberg(call) ? Format("v1/{}", kAnyTablesSigner) : PathOf(table, "sign")},
+       {"signer.endpoint", PathOf(table, "sign")},
+       {"py-io-impl", "pyiceberg.io.fsspec.FsspecFileIO"}});
   return access;
 }
 

@@ -73,9 +73,14 @@ Properties CredentialVendor::Addresses() const {
 
 Properties CredentialVendor::Vend(const std::string& directory, bool writable) {
   const std::string_view store = storage::StoreOf(directory);
-  const std::optional<std::string> prefix = storage::CanonicalPrefix(directory);
   if (store.empty() || store == "webhdfs" || !GetFlag(settings_, "vending.enabled", true))
     return {};
+  return CredentialsFor(directory, writable);
+}
+
+Properties CredentialVendor::CredentialsFor(const std::string& directory, bool writable) {
+  const std::string_view store = storage::StoreOf(directory);
+  const std::optional<std::string> prefix = storage::CanonicalPrefix(directory);
   if (!prefix || storage::PathPart(*prefix) == "/")
     Fail(kDenied, "credentials cannot be limited to {}", directory);
   const std::string authority(storage::AuthorityOf(*prefix));
@@ -105,8 +110,30 @@ std::string CredentialVendor::S3Endpoint() const {
   return GetText(settings_, "s3.endpoint", net::AwsEndpointVariable("S3"));
 }
 
-void CredentialVendor::Sign(net::HttpRequest& request, std::string_view region) {
-  net::SignForAws(request, aws_.Keys(), region, "s3", http_.runtime().NowMs());
+// It asks for a fixed directory, so that no table's name can make it fail. A yes holds for good.
+bool CredentialVendor::HasSts(const std::string& bucket) {
+  constexpr int64_t kAskAgainMs = 600'000;
+  return has_sts_.Get([&]() -> net::Expiring<bool> {
+    try {
+      ForS3(bucket, "calve-probe/", false);
+      return {true};
+    } catch (const Error& error) {
+      if (error.retryable()) throw;
+      return {false, http_.runtime().NowMs() + kAskAgainMs};
+    }
+  });
+}
+
+// MinIO obeys an x-amz-copy-source that a client adds after signing, and takes a bulk delete with
+// another body than was hashed. So the keys themselves are limited, wherever the store can do that.
+void CredentialVendor::Sign(net::HttpRequest& request, std::string_view region,
+                            const std::string& directory, bool writable) {
+  const bool has_sts = HasSts(std::string(storage::AuthorityOf(directory)));
+  if (!has_sts && !S3Endpoint().empty() && !GetFlag(settings_, "signing.enabled", false))
+    Fail(kDenied, "to sign for a store without STS, the server needs signing.enabled=true");
+  const net::AwsKeys keys =
+      has_sts ? net::AwsKeys::In(CredentialsFor(directory, writable), "s3.").value() : aws_.Keys();
+  net::SignForAws(request, keys, region, "s3", http_.runtime().NowMs());
 }
 
 Vended CredentialVendor::ForS3(const std::string& bucket, const std::string& path, bool writable) {

@@ -23,10 +23,13 @@ class CredentialVendor {
   bool OffersSigning(std::string_view wanted) const;
   // Returns the address of S3, or "" for Amazon's.
   std::string S3Endpoint() const;
-  // Signs a request to S3 with the server's own keys. The caller must have checked it.
-  void Sign(net::HttpRequest& request, std::string_view region);
+  // Signs a request to S3, which the caller has checked to stay within `directory`.
+  void Sign(net::HttpRequest& request, std::string_view region, const std::string& directory,
+            bool writable);
 
  private:
+  Properties CredentialsFor(const std::string& directory, bool writable);
+  bool HasSts(const std::string& bucket);
   Vended ForS3(const std::string& bucket, const std::string& path, bool writable);
   Vended ForGcs(const std::string& bucket, const std::string& path, bool writable);
   Vended ForAzure(const std::string& authority, const std::string& path, bool writable);
@@ -34,6 +37,7 @@ class CredentialVendor {
   const Properties settings_;
   net::HttpClient http_;
   net::AwsIdentity aws_;
+  net::Renewing<bool> has_sts_{http_.runtime()};
   LruCache<std::shared_ptr<net::Renewing<Properties>>> vended_{5'000};
 };
 

@@ -146,7 +146,7 @@ def test_an_admin_manages_principals_and_the_settings_connect(calve, server, pag
     dialog = page.get_by_role("dialog")
     button(page, "Add a principal…").click()
     dialog.get_by_label("Name", exact=True).fill("ana")
-    dialog.get_by_label("Namespaces").fill("shop")
+    dialog.get_by_label("Namespaces, one").fill("shop")
     button(dialog, "Add").click()
     first = dialog.locator("pre").inner_text()
     button(dialog, "Close").click()

@@ -83,7 +83,8 @@ def test_pyiceberg_reads_the_same_rows(calve, api):
             ids = [t.scan(text, **options).to_arrow()["id"].to_pylist() for t in (own, served)]
             assert sorted(ids[0]) == sorted(ids[1]), text
     for text in "id = 3", "day = '2026-01-02'", "at < '2026-01-01T03:00:00+00:00'", "price < 2.00":
-        assert len(served.scan(text).plan_files()) == len(own.scan(text).plan_files()) < 6
+        assert len(served.scan(text).plan_files()) == len(own.scan(text).plan_files())
+        assert len(own.scan(text).plan_files()) < len(own.scan().plan_files()) / 2
     assert "/plan" in api.server.log()
 
 
