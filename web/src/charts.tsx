@@ -1,6 +1,9 @@
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import uPlot from "uplot";
+import { size } from "./format";
+
+const powersOfTwo = Array.from({ length: 60 }, (_, power) => 2 ** power);
 
 /** A value over time, in steps, since a table changes only at a commit. */
 export function TimeChart(props: {
@@ -27,7 +30,12 @@ export function TimeChart(props: {
         scales: { y: { range: (_chart, _least, most) => [0, most * 1.1 || 1] } },
         axes: [
           { ...axis, space: 90 },
-          { ...axis, size: 76, values: (_chart, values) => values.map(format) },
+          {
+            ...axis,
+            size: 76,
+            ...(format === size && { incrs: powersOfTwo }),
+            values: (_chart, values) => values.map(format),
+          },
         ],
         series: [
           {},

@@ -86,7 +86,9 @@ const Properties = ({ properties }: { properties: Record<string, string> }): VNo
     {Object.keys(properties).length === 0 ? (
       <Empty>None are set.</Empty>
     ) : (
-      <Facts facts={Object.entries(properties)} />
+      <div class="properties">
+        <Facts facts={Object.entries(properties)} />
+      </div>
     )}
   </Card>
 );

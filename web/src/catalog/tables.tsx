@@ -42,7 +42,11 @@ function Recent({ tables, summaries }: { tables: Name[]; summaries: Map<string, 
       action: operation,
       detail: "",
     }));
-  const changes = [...recorded, ...written].sort((a, b) => b.timeMs - a.timeMs).slice(0, 8);
+  const all = [...recorded, ...written].sort((a, b) => b.timeMs - a.timeMs);
+  // One busy table must not fill the list.
+  const changes = all
+    .filter((each) => all.find((other) => keyOf(other) === keyOf(each)) === each)
+    .slice(0, 6);
   return (
     <Card title="Recent activity">
       {changes.length === 0 && <Empty>Nothing yet.</Empty>}
