@@ -111,6 +111,17 @@ def test_the_api_obeys_roles_and_namespaces(api):
     assert stranger.call("GET", "/ui/api/catalog") == stranger.call("GET", "/ui/api/activity") == []
 
 
+def test_a_tag_that_is_named_like_a_snapshot_does_not_hide_it(calve, serve):
+    api = serve("--warehouse", "lake", "--anonymous", "writer")
+    calve.options = ["--catalog", api.server.uri]
+    for id in 1, 2:
+        append(calve, [{"id": id}])
+    table = "/ui/api/~/tables/t"
+    second, first = (commit["id"] for commit in api.call("GET", f"{table}/history")["commits"])
+    api.call("POST", f"{table}/tag", {"name": first, "snapshot": second})
+    assert api.call("GET", f"{table}/rows?at={first}")["rows"] == [["1"]]
+
+
 def test_a_writer_tags_rolls_back_and_maintains(calve, server, page):
     for id in range(3, 9):
         append(calve, [{"id": id}], table="shop.orders")
@@ -146,7 +157,7 @@ def test_an_admin_manages_principals_and_the_settings_connect(calve, server, pag
     dialog = page.get_by_role("dialog")
     button(page, "Add a principal…").click()
     dialog.get_by_label("Name", exact=True).fill("ana")
-    dialog.get_by_label("Namespaces, one").fill("shop")
+    dialog.get_by_label("Namespaces, one").fill("hr, shop")
     button(dialog, "Add").click()
     first = dialog.locator("pre").inner_text()
     button(dialog, "Close").click()

@@ -57,14 +57,16 @@ net::ServerReply MaintainTable(Call& call) {
 
 net::ServerReply TagSnapshot(Call& call) {
   ConfinedCatalog catalog(call);
-  const std::string tag = NameIn({}, call.body.at("name")).name;
+  const std::string tag =
+      NameIn({}, std::string(Trim(call.body.at("name").get<std::string>()))).name;
   const auto define = [&](const TableMetadata& base) {
     if (base.refs.contains(tag)) Fail(kInvalid, "the table has a branch or tag '{}' already", tag);
     return table::SetRef(base, tag, {.snapshot_id = SnapshotIn(call, base).id, .is_branch = false});
   };
   catalog::RequireRef(catalog.LoadTable(call.name), tag);
   CommitMetadata(catalog, call.name, define);
-  call.Record("tag", call.name, tag);
+  call.Record("tag", call.name,
+              Format("{} on {}", tag, call.body.at("snapshot").get<std::string>()));
   return NoContent();
 }
 
@@ -113,7 +115,7 @@ net::ServerReply AddPrincipal(Call& call) {
     principal.namespaces.push_back(catalog::ParseNamespace(space));
   const std::string secret = PrincipalsFor(call).Add(principal);
   call.Record("add principal", {{}, principal.name}, principal.Rights());
-  return JsonReply({{"secret", secret}});
+  return JsonReply({{"secret", secret}, {"rights", principal.Rights()}});
 }
 
 net::ServerReply RotatePrincipal(Call& call) {

@@ -119,12 +119,13 @@ net::ServerReply ShowRows(Call& call) {
   table::ScanOptions options{.case_sensitive = false, .limit = most + 1};
   if (const std::string filter = GetText(query, "filter"); !Trim(filter).empty())
     options.filter = expr::ParseFilter(filter);
-  if (const std::string at = GetText(query, "at");
-      table.metadata->refs.contains(at) || !ParseNumber<int64_t>(at)) {
-    if (!at.empty()) options.ref = at;
-  } else {
-    options.snapshot_id = ParseNumber<int64_t>(at);
-  }
+  const std::string at = GetText(query, "at");
+  // A ref may be named like a snapshot, and must not hide it.
+  if (const auto id = ParseNumber<int64_t>(at);
+      id && (table.metadata->FindSnapshot(*id) != nullptr || !table.metadata->refs.contains(at)))
+    options.snapshot_id = id;
+  else if (!at.empty())
+    options.ref = at;
   const table::Scan scan(table, options);
   return JsonReply(console::ToJson({scan.columns(), scan.Read().next}, most));
 }

@@ -4,7 +4,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { call, type Rows, useLoaded } from "../api";
 import { count, size } from "../format";
-import { Await, Confirm, Empty, Facts, Grid, RowsGrid } from "../parts";
+import { Await, Confirm, Empty, Facts, Grid } from "../parts";
 import { dotted, type Name, pathOf } from "../place";
 
 export interface Action {
@@ -54,7 +54,15 @@ function Maintain(props: Props): VNode {
       {result ? (
         <>
           <p role="status">The table is maintained.</p>
-          <RowsGrid label="Result" result={result} />
+          <Grid
+            label="Result"
+            rows={result.rows}
+            columns={["", "Before", "After", "Size before", "Size after"].map((title, at) => ({
+              title,
+              class: at ? "number" : "",
+              cell: (row: Rows["rows"][0]) => (at > 2 ? size(Number(row[at]) || null) : row[at]),
+            }))}
+          />
         </>
       ) : (
         <Await loaded={preview}>

@@ -51,17 +51,17 @@ function Dialog({
   isOwn: boolean;
   close: () => void;
 }): VNode {
-  const [shown, setShown] = useState<{ name: string; secret: string }>();
+  const [shown, setShown] = useState<{ name: string; secret: string; rights?: string }>();
   const path = `principals/${encodeURIComponent(action.name)}`;
   const run = async ({ name = action.name, role, namespaces = "" }: Record<string, string>) => {
     if (action.verb === "Remove") return call(path, undefined, "DELETE").then(close);
     const lines = namespaces
-      .split("\n")
+      .split(namespaces.includes('"') ? "\n" : /[\n,]/)
       .map((line) => line.trim())
       .filter(Boolean);
     const target = action.verb === "Add" ? "principals" : `${path}/rotate`;
-    const { secret } = await call<{ secret: string }>(target, { name, role, namespaces: lines });
-    setShown({ name, secret });
+    const reply = await call<{ secret: string }>(target, { name, role, namespaces: lines });
+    setShown({ name, ...reply });
   };
   const title = shown
     ? `The secret of ${shown.name}`
@@ -76,7 +76,10 @@ function Dialog({
     >
       {shown ? (
         <>
-          <p>Copy it now. The server keeps only its hash, and cannot show it again.</p>
+          <p>
+            {shown.rights && `It is now a ${shown.rights}. `.replace("a admin", "an admin")}Copy the
+            secret now. The server keeps only its hash, and cannot show it again.
+          </p>
           <Copyable text={shown.secret} />
         </>
       ) : action.verb === "Add" ? (
@@ -114,7 +117,12 @@ export function PrincipalsPage({ session }: { session: Session }): VNode {
     <>
       <Heading text="Principals">
         <span class="grow" />
-        <button type="button" class="primary" onClick={() => setAction({ verb: "Add", name: "" })}>
+        <button
+          type="button"
+          class="primary"
+          hidden={!loaded.value}
+          onClick={() => setAction({ verb: "Add", name: "" })}
+        >
           Add a principal…
         </button>
       </Heading>

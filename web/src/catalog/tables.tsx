@@ -140,6 +140,7 @@ function Catalog(props: { spaces: Space[]; query: URLSearchParams; session: Sess
             onInput={(event) => location.replace(link({ search: event.currentTarget.value }))}
           />
           <span class="muted" role="status">
+            {found.length < entries.length && `${count(found.length)} found, among `}
             {counted(tables.length, "table")}, {quick.size < tables.length && "at least "}
             {size(bytes)}
           </span>
