@@ -12,6 +12,7 @@ from typing import Any
 from bench.peers import connect_duckdb
 from bench.workload import CALVE
 from tests.services.postgres import SETTINGS, Database, Server
+from tests.services.process import PREFIX
 
 NAMESPACE = "mirror"
 # No vacuum or checkpoint is to start on some contender's clock.
@@ -82,7 +83,7 @@ class Source:
 @contextmanager
 def serving(directory: Path, fill: Callable[[Database], None]) -> Iterator[Database]:
     """A server that was filled without a write-ahead log, which is faster."""
-    with Server(directory, **TUNING, wal_level="minimal", max_wal_senders=0) as server:
+    with Server(directory, PREFIX, **TUNING, wal_level="minimal", max_wal_senders=0) as server:
         fill(server.database)
         server.settings |= SETTINGS
         server.restart()

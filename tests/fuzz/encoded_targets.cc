@@ -17,7 +17,7 @@ const Strings kDocuments = {
 const Strings kShapes = {
     "SRID=4326;POINT ZM (1 2 3 4)", "MULTIPOLYGON (((170 80, -170 80, 0 85, 170 80)), EMPTY)",
     "GEOMETRYCOLLECTION (MULTIPOINT (1 2, (3 4)), LINESTRING (0 0, 180 0), POINT EMPTY)",
-    R"({"type": "GeometryCollection", "geometries": [{"type": "Polygon", "coordinates": [[[1, 2], [3, 4]]]}]})"};
+    R"({"type": "GeometryCollection", "geometries": [{"type": "Polygon", "coordinates": [[[1, 2], [3, 4], [5, 0], [1, 2]]]}]})"};
 
 std::function<Inputs()> Seeds(const Strings& texts,
                               const std::function<std::string(const std::string&)>& encode) {
