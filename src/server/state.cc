@@ -82,16 +82,16 @@ void KeepStatePrivate(const std::string& path) {
 // Version 2 only adds tables, so this also upgrades a state of version 1.
 void CreateTables(catalog::Database& state, bool is_sqlite) {
   const Strings tables = {
-      "calve_principals (name TEXT PRIMARY KEY, role TEXT NOT NULL, namespaces TEXT NOT NULL, "
-      "secret_hash TEXT NOT NULL)",
-      "calve_tokens (token_hash TEXT PRIMARY KEY, principal TEXT NOT NULL, secret_hash TEXT NOT "
-      "NULL, expires_ms BIGINT NOT NULL)",
-      "calve_replies (request_key TEXT PRIMARY KEY, reply TEXT NOT NULL, expires_ms BIGINT NOT "
-      "NULL)",
+      ("calve_principals (name TEXT PRIMARY KEY, role TEXT NOT NULL, namespaces TEXT NOT NULL, "
+       "secret_hash TEXT NOT NULL)"),
+      ("calve_tokens (token_hash TEXT PRIMARY KEY, principal TEXT NOT NULL, secret_hash TEXT NOT "
+       "NULL, expires_ms BIGINT NOT NULL)"),
+      ("calve_replies (request_key TEXT PRIMARY KEY, reply TEXT NOT NULL, expires_ms BIGINT NOT "
+       "NULL)"),
       "calve_plans (plan_id TEXT PRIMARY KEY, plan TEXT NOT NULL, expires_ms BIGINT NOT NULL)",
-      "calve_audit (time_ms BIGINT NOT NULL, record_id TEXT NOT NULL, principal TEXT NOT NULL, "
-      "address TEXT NOT NULL, action TEXT NOT NULL, space TEXT NOT NULL, name TEXT NOT NULL, "
-      "detail TEXT NOT NULL, snapshot_id TEXT NOT NULL, PRIMARY KEY (time_ms, record_id))",
+      ("calve_audit (time_ms BIGINT NOT NULL, record_id TEXT NOT NULL, principal TEXT NOT NULL, "
+       "address TEXT NOT NULL, action TEXT NOT NULL, space TEXT NOT NULL, name TEXT NOT NULL, "
+       "detail TEXT NOT NULL, snapshot_id TEXT NOT NULL, PRIMARY KEY (time_ms, record_id))"),
       // Claims are looked up by byte ranges, so the collation must compare bytes.
       Format("calve_places (place TEXT {} NOT NULL, catalog TEXT NOT NULL, owner TEXT NOT NULL, "
              "held_until_ms BIGINT NOT NULL, PRIMARY KEY (place, catalog, owner))",

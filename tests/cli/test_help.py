@@ -51,6 +51,9 @@ def test_every_command_has_an_example_that_works(calve):
         calve.refuses(*found.pop(("dead-letter", verb)), saying=["readings-42.1"])
 
     calve.run(*found.pop(("sql",)))
+    words = [BINARY, *found.pop(("ui",)), f"--port={port}"]
+    with running(words, calve.directory, lambda: accepts_connections(port), calve.environment):
+        pass
     calve.run("alter", "shop.orders", "--tag", "before-import")
     calve.run(*found.pop(("principal",)))
     calve.refuses(*found.pop(("status",)), saying=["not running"])

@@ -22,6 +22,8 @@ def every_route(admin):
     admin.call("DELETE", "~/views/gone")
     change = {"requirements": [], "updates": [set_properties(a="b")]}
     name = admin.identifier
+    admin.create("u")
+    plan = admin.call("POST", "~/tables/t/plan", {})["plan-id"]
     table, view = "{namespace}/tables/{table}", "{namespace}/views/{view}"
     return {
         "GET namespaces": ("reader", None),
@@ -33,6 +35,12 @@ def every_route(admin):
         f"HEAD {table}": ("reader", None),
         f"GET {table}/credentials": ("reader", None),
         f"POST {table}/metrics": ("reader", {"report-type": "scan-report"}),
+        f"POST {table}/plan": ("reader", {}),
+        f"GET {table}/plan/{{plan-id}}": ("reader", plan),
+        f"POST {table}/tasks": ("reader", {"plan-task": f"{plan}/1"}),
+        f"DELETE {table}/plan/{{plan-id}}": ("reader", plan),
+        f"POST {table}/sign": ("reader", {"region": "r", "uri": "", "method": "PATCH"}),
+        f"POST {table}/unregister": ("writer", None),
         f"GET {view}": ("reader", None),
         f"HEAD {view}": ("reader", None),
         "POST namespaces": ("writer", {"namespace": [*admin.levels, "inner"]}),
@@ -59,7 +67,10 @@ def try_route(caller, route, body):
     method, path = route.split()
     if route == "DELETE {namespace}":
         caller = caller.within(f"{caller.namespace}.inner")
-    return caller.send(method, path.format(namespace="~", table="t", view="v"), body)
+    if "{plan-id}" in path:
+        path, body = path.replace("{plan-id}", body), None
+    table = "u" if route.endswith("/unregister") else "t"
+    return caller.send(method, path.format(namespace="~", table=table, view="v"), body)
 
 
 def contents(admin):
@@ -85,7 +96,9 @@ def test_every_route_with_every_role(api, role, is_limited):
         is_allowed = ROLES.index(role) >= ROLES.index(needed)
         before = None if is_allowed else contents(api)
         status = try_route(caller, route, body).status_code
-        assert status in ([200, 204] if is_allowed else [403]), route
+        # A table on a disk has nothing to sign, so that request only gets past the role's check.
+        passed = [400] if route.endswith("/sign") else [200, 204]
+        assert status in (passed if is_allowed else [403]), route
         assert is_allowed or contents(api) == before
 
 
@@ -248,5 +261,5 @@ def test_the_principal_command(calve):
     calve.run("principal", "remove", "ana")
     assert [row["name"] for row in calve.rows("principal", "list")] == ["bo"]
     with closing(sqlite3.connect(calve.directory / "calve-state.db", autocommit=True)) as state:
-        state.execute("UPDATE calve_state SET version = 2")
+        state.execute("UPDATE calve_state SET version = 3")
     calve.refuses("principal", "list", saying=["newer calve"])
