@@ -113,7 +113,7 @@ def test_other_types_are_refused_when_needed(kind, orders):
     column = {"id": 3, "name": "extra", "type": kind, "required": False}
     table = edited(orders, lambda metadata: metadata["schemas"][0]["fields"].append(column))
     assert f"extra: optional {kind}" in str(table.schema())
-    with pytest.raises(UnsupportedError, match=kind):
+    with pytest.raises(UnsupportedError, match=re.escape(kind)):
         table.scan().to_arrow()
     assert table.scan(selected_fields=("id",)).to_arrow().num_rows == 300
 

@@ -15,6 +15,7 @@ OWN = {
     "calve": {"install_as_pyiceberg", "open_table", "sql", "sync"},
     "calve.exceptions": {"CalveError", "InvalidError", "QueryError", "UnsupportedError"},
     "calve.table": {"open_table"},
+    "calve.types": {"VariantType"},
 }
 
 

@@ -3,11 +3,13 @@
 import csv
 import re
 import subprocess
+from importlib.resources import files
 
 import pytest
 from playwright.sync_api import expect
 from support.appends import append
 from support.ingesting import numbered
+from support.peers import connect_duckdb
 from support.served import fresh_name
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -188,6 +190,11 @@ def test_the_settings_to_connect_work(calve, server, page, capsys):
     link(page.get_by_label("Clients"), "calve").click()
     command = page.locator("pre", has_text="calve ls").inner_text().replace("YOUR_SECRET", secret)
     assert b"orders" in subprocess.check_output(["bash", "-c", command], cwd=calve.directory)
+    link(page.get_by_label("Clients"), "DuckDB").click()
+    script = page.locator("pre", has_text="ATTACH").inner_text().replace("YOUR_SECRET", secret)
+    [httpfs] = files("duckdb_extension_httpfs").glob("extensions/*/httpfs.duckdb_extension")
+    with connect_duckdb() as duck:
+        assert "orders" in str(duck.execute(f"LOAD '{httpfs}'; {script}").fetchall())
 
 
 def test_text_stays_text(calve, server, page, tmp_path):

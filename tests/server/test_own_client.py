@@ -40,6 +40,13 @@ def test_a_table_whose_scans_the_catalog_must_plan_is_not_planned_here(api, prox
     add_to_reply(proxy, ending, **{member: {"scan-planning-mode": "server"}})
     table = load_catalog("c", uri=proxy.url, token=api.token).load_table((api.namespace, "t"))
     table.append(pa.table({"id": [1]}))
+    assert table.scan().to_arrow()["id"].to_pylist() == [1]
+    assert any(request.target.endswith("/plan") for request in proxy.requests)
+
+    add_to_reply(
+        proxy, "/config", endpoints=["GET /v1/{prefix}/namespaces/{namespace}/tables/{table}"]
+    )
+    table = load_catalog("c", uri=proxy.url, token=api.token).load_table((api.namespace, "t"))
     with pytest.raises(CalveError, match="insists on planning"):
         table.scan().to_arrow()
 
