@@ -15,6 +15,22 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 # Or the conda package would have to name each library that the AWS SDK uses.
 add_link_options(LINKER:--as-needed)
 
+# Compiles each folder's files as one, which takes a third of the time, as they instantiate the same
+# templates. So a name in an unnamed namespace must be unique in its folder.
+function(compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cc$")
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 find_package(Arrow REQUIRED)
 find_package(Parquet REQUIRED)
 find_package(AWSSDK REQUIRED COMPONENTS core)
@@ -72,6 +88,7 @@ set_source_files_properties(src/console/console.cc PROPERTIES
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cc)
 list(FILTER core_sources EXCLUDE REGEX "/src/(cli/|sql/duckdb/|ingest/payload/sparkplug/|api/client.cc)")
 add_library(calve_core STATIC ${core_sources} $<TARGET_OBJECTS:calve_sparkplug>)
+compile_by_folder(calve_core)
 set_target_properties(calve_core PROPERTIES CXX_VISIBILITY_PRESET default)
 target_compile_options(calve_core PRIVATE -fno-semantic-interposition)
 target_include_directories(calve_core PUBLIC include src)
@@ -81,7 +98,7 @@ target_link_libraries(calve_core
   PRIVATE AdbcDriverManager::adbc_driver_manager_shared Azure::azure-identity CURL::libcurl
           Iconv::Iconv ODBC::ODBC OpenSSL::SSL PostgreSQL::PostgreSQL SQLite3::SQLite3 aws-cpp-sdk-core
           httplib::httplib libdeflate::libdeflate_shared pugixml::pugixml roaring::roaring simdjson::simdjson
-          utf8proc::utf8proc yaml-cpp::yaml-cpp zstd::libzstd_shared ${CMAKE_DL_LIBS}
+          utf8proc::utf8proc yaml-cpp::yaml-cpp zstd::libzstd_shared ${CMAKE_DL_LIBS} anl
           $<LINK_ONLY:protobuf::libprotobuf> ${ORC} ${RDKAFKA})
 
 # The fronts share one copy of the core. The simulator and the fuzzer link it statically, since they
@@ -98,6 +115,7 @@ target_link_libraries(calve_front INTERFACE calve_shared $<COMPILE_ONLY:calve_co
 # Loading DuckDB takes 25 ms, so the core opens this module only when a statement needs it.
 file(GLOB_RECURSE duckdb_sources CONFIGURE_DEPENDS src/sql/duckdb/*.cc)
 add_library(calve_duckdb MODULE ${duckdb_sources})
+compile_by_folder(calve_duckdb)
 target_link_libraries(calve_duckdb PRIVATE calve_front ${DUCKDB})
 file(STRINGS environment.yml duckdb_line REGEX "libduckdb=")
 string(REGEX MATCH "[0-9.]+" duckdb_version "${duckdb_line}")
@@ -112,6 +130,7 @@ endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
 add_executable(calve ${cli_sources})
+compile_by_folder(calve)
 target_link_libraries(calve PRIVATE calve_front CLI11::CLI11 ${LIBEDIT})
 set_target_properties(calve PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
 install(TARGETS calve)
@@ -135,6 +154,7 @@ if(CALVE_TESTS)
   find_package(GTest REQUIRED)
   file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*_test.cc)
   add_executable(calve_tests ${test_sources} tests/support/core.cc)
+  compile_by_folder(calve_tests)
   target_include_directories(calve_tests PRIVATE tests)
   target_compile_options(calve_tests PRIVATE -O0)
   target_link_libraries(calve_tests PRIVATE calve_front calve_library Parquet::parquet_shared
@@ -143,6 +163,7 @@ if(CALVE_TESTS)
 
   file(GLOB sim_sources CONFIGURE_DEPENDS tests/sim/*.cc)
   add_executable(calve_sim ${sim_sources})
+  compile_by_folder(calve_sim)
   target_compile_options(calve_sim PRIVATE -O1)
   target_link_libraries(calve_sim PRIVATE calve_core)
   target_link_options(calve_sim PRIVATE

@@ -7,8 +7,10 @@ WEB := $(CURDIR)/build/release/web/node_modules
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 CPP_FILES = $(shell find bench examples include src python tests -name '*.h' -o -name '*.cc')
 DUCKDB := $(shell sed -n 's/.*libduckdb=\([0-9.]*\).*/\1/p' environment.yml)
-# The version of Python that the wheel is for.
-WHEEL_PYTHON ?= 3.13
+# The version of Python that the wheel is for. One wheel serves 3.12 and all later ones.
+WHEEL_PYTHON ?= 3.12
+OLD_PYTHON = $(filter 3.10 3.11,$(WHEEL_PYTHON))
+WHEEL_TAG = $(if $(OLD_PYTHON),cp$(subst .,,$(OLD_PYTHON))-cp$(subst .,,$(OLD_PYTHON)),cp312-abi3)
 
 export PATH := $(ENV)/bin:$(PATH)
 # Lets every checkout share one compiler cache.
@@ -24,14 +26,16 @@ rm -rf $1
 $(CONDA) $2 --quiet --yes --prefix $1
 endef
 
-.PHONY: build services demo test test-engines simulate test-packages lint format bench package wheel conda clean
-.PHONY: build-asan build-tsan test-asan test-tsan fuzz
+.PHONY: build services demo test test-engines simulate test-packages lint format bench package wheel archive conda clean
+.PHONY: configure build-asan build-tsan test-asan test-tsan fuzz
 .DELETE_ON_ERROR:
 
-build: build/env/.ready
-	@test -f build/release/build.ninja || cmake --preset release --log-level=WARNING
+build: build/env/.ready configure
 	@cmake --build build/release
 	@cmake --install build/release > /dev/null
+
+configure: build/env/conda-meta/history
+	@test -f build/release/build.ninja || cmake --preset release --log-level=WARNING
 
 # Enough to compile, without the packages of the tests. conda-forge's libduckdb has no headers, so
 # they come from DuckDB's source package of the same version.
@@ -131,6 +135,7 @@ lint: build
 	cd web && $(WEB)/.bin/biome ci --colors=off --error-on-warnings
 	ln -sfn $(WEB) web/node_modules && $(WEB)/.bin/tsc --project web
 	$(PYTHON) tools/check_layers.py
+	$(PYTHON) tools/check_names.py
 	$(PYTHON) tools/check_imports.py
 	$(PYTHON) tools/tidy.py build/release
 
@@ -140,10 +145,16 @@ format: build
 	ruff format --quiet
 	cd web && $(WEB)/.bin/biome check --write
 
-bench: build services build/engines/jars/.ready
+# The newest peers that the tests' environment cannot have.
+build/peers/.ready: bench/requirements.txt build/env/conda-meta/history
+	rm -rf $(@D)
+	$(PYTHON) -m pip install --quiet --root-user-action=ignore --no-deps --target $(@D) -r $<
+	touch $@
+
+bench: build services build/engines/jars/.ready build/peers/.ready
 	tools/on-loopback $(PYTHON) -m bench $(BENCH)
 
-package: wheel conda
+package: archive conda
 
 build/packaging/.ready: packaging/environment.yml
 	$(call create,$(TOOLS),env create --file $<)
@@ -154,9 +165,12 @@ build/python%/.ready:
 	$(call create,$(CURDIR)/$(@D),create --override-channels --channel conda-forge python=$*)
 	touch $@
 
-wheel: build/env/conda-meta/history build/packaging/.ready
-	@test -x $(ENV)/bin/python$(WHEEL_PYTHON) || $(MAKE) build/python$(WHEEL_PYTHON)/.ready
-	PATH="$(TOOLS)/bin:$$PATH" python packaging/make_wheel.py $(WHEEL_PYTHON)
+wheel: configure build/packaging/.ready $(OLD_PYTHON:%=build/python%/.ready)
+	$(if $(OLD_PYTHON),,cmake --build build/release --target calve calve_duckdb calve_library _core)
+	PATH="$(TOOLS)/bin:$$PATH" python packaging/make_wheel.py $(WHEEL_TAG)
+
+archive: wheel
+	$(PYTHON) packaging/make_archive.py
 
 conda: build build/packaging/.ready
 	PATH="$(TOOLS)/bin:$$PATH" python packaging/make_conda.py

@@ -7,6 +7,7 @@ dependencies:
   - python=3.13
   - pip
   - gxx=14
+  - sysroot_linux-64=2.28  # The oldest glibc that the packages run on.
   - cmake
   - ninja
   - ccache

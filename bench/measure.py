@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from pyiceberg.table import StaticTable
 
 from bench.store import Store, start_store
-from bench.workload import Data, Input, Workload
+from bench.workload import FLOOR, NEWEST_PEERS, ON_ONE_CORE, OURS, Data, Input, Workload
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,15 @@ def run_contender(
 ) -> Any:
     arguments = [str(source.path), output, str(data.scale), json.dumps(storage)]
     command = [sys.executable, "-m", "bench.contender", workload.name, name, *arguments]
+    # The contender called DuckDB needs the Iceberg extension.
+    is_newest = (
+        workload.has_newest_peers and not name.startswith((OURS, FLOOR)) and name != "DuckDB"
+    )
+    environment = os.environ | ({"PYTHONPATH": str(NEWEST_PEERS)} if is_newest else {})
+    if name == ON_ONE_CORE:
+        command = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), *command]
     process = subprocess.run(
-        command, capture_output=True, text=True, timeout=workload.patience_seconds
+        command, capture_output=True, text=True, timeout=workload.patience_seconds, env=environment
     )
     if process.returncode != 0:
         raise Failure(process.stderr.strip() or f"exit status {process.returncode}")

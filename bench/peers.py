@@ -1,5 +1,6 @@
 """Set-up of the other engines."""
 
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,6 +23,19 @@ def pyiceberg_catalog(directory: Path, **storage: str) -> "Catalog":
     catalog = SqlCatalog("default", **sqlite_properties(directory) | storage)
     catalog.create_namespace_if_not_exists("bench")
     return catalog
+
+
+def polars_options(storage: Mapping[str, str]) -> dict[str, str] | None:
+    """Without keys of its own, Polars would ask for the machine's."""
+    names = {
+        "aws_endpoint_url": "s3.endpoint",
+        "aws_access_key_id": "s3.access-key-id",
+        "aws_secret_access_key": "s3.secret-access-key",
+        "aws_region": "s3.region",
+    }
+    if not storage:
+        return None
+    return {"aws_allow_http": "true"} | {theirs: storage[ours] for theirs, ours in names.items()}
 
 
 def connect_duckdb(*extensions: str) -> "DuckDBPyConnection":

@@ -11,8 +11,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 CALVE = str(Path(sys.executable).with_name("calve"))
+NEWEST_PEERS = Path(__file__).resolve().parent.parent / "build/peers"
 OURS = "calve"
 BASELINE = "PyIceberg"
+# These two are not peers. The second gives the share of calve's work that one core does alone.
+FLOOR = "floor"
+ON_ONE_CORE = "calve on one core"
 
 # A virtual machine hands free memory back to its host, and touching it again costs more than the
 # work that is measured. Whoever ran after a hungry contender would win, so each starts alike.
@@ -88,6 +92,9 @@ class Command:
 
     arguments: Callable[[Run], Sequence[str]]
 
+    def __call__(self, run: Run) -> None:
+        subprocess.run(self.arguments(run), stdout=subprocess.DEVNULL, check=True)
+
 
 # A contender in Python imports what it needs itself, so that it pays for no other's memory. It
 # returns the count of what it read, or None if it wrote.
@@ -110,6 +117,8 @@ class Workload:
     steps: int | None = None
     # The contender whose speed the others' is a multiple of.
     baseline: str = BASELINE
+    # Whether the peers run with the versions in bench/requirements.txt.
+    has_newest_peers: bool = False
     # A turn is stopped after so long, and reported as longer.
     patience_seconds: float | None = None
 

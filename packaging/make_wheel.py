@@ -1,4 +1,4 @@
-"""Builds a wheel that needs only glibc and pyarrow. The argument is a version of Python."""
+"""Builds a wheel that needs only glibc and pyarrow. The argument is a tag, as cp311-cp311."""
 
 import json
 import platform
@@ -15,28 +15,26 @@ from pyproject_metadata import StandardMetadata
 ROOT = Path(__file__).resolve().parent.parent
 ENV = ROOT / "build/env"
 PACKAGES = ROOT / "build/packages"
+# These have no file of their own in the wheel.
+COMPILED_IN = {"cli11", "cpp-httplib", "jwt-cpp", "nanobind", "nlohmann_json"}
+IN_THE_CONSOLE = ["preact", "uplot"]
 
 
-def compile_into(prefix: Path, python: str) -> None:
-    """What `make build` has compiled comes from ccache."""
+def build_for(python: str) -> Path:
+    """Returns a build for a Python before the stable ABI. The core comes from ccache."""
     build = ROOT / f"build/wheel{python}"
-    [interpreter, *_] = [
-        path
-        for environment in (ENV, ROOT / f"build/python{python}")
-        for path in environment.glob(f"bin/python{python}")
-    ]
     settings = {
         "CALVE_TESTS": "OFF",
-        "Python_EXECUTABLE": interpreter,
+        "Python_EXECUTABLE": ROOT / f"build/python{python}/bin/python",
         "nanobind_DIR": output(ENV / "bin/python", "-m", "nanobind", "--cmake_dir").strip(),
     }
     defines = [f"-D{name}={value}" for name, value in settings.items()]
     output("cmake", "--preset", "release", "-B", build, *defines)
     subprocess.run(["cmake", "--build", build], check=True)
-    output("cmake", "--install", build, "--prefix", prefix)
+    return build
 
 
-def describe(tree: Path, version: str, tag: str) -> None:
+def describe(tree: Path, build: Path, version: str, tag: str) -> None:
     pyproject = tomllib.loads((ROOT / "pyproject.toml").read_text())
     pyproject["project"] |= {"version": version, "dynamic": []}
     info = tree / f"calve-{version}.dist-info"
@@ -46,41 +44,48 @@ def describe(tree: Path, version: str, tag: str) -> None:
     (info / "WHEEL").write_text(f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n")
     (info / "entry_points.txt").write_text("[console_scripts]\ncalve = _calve_command:main\n")
     shutil.copy(ROOT / "LICENSE", info / "licenses")
-    credit_libraries({file.name for file in tree.glob("calve.libs/*")}, info / "licenses")
+    credit_libraries({file.name for file in tree.glob("calve.libs/*")}, build, info / "licenses")
 
 
-def credit_libraries(bundled: set[str], folder: Path) -> None:
-    """Copies the licences of the conda packages that these files came from."""
+def credit_libraries(bundled: set[str], build: Path, folder: Path) -> None:
+    """Copies the licences of the packages that these files came from, or that are compiled in."""
     wanted = {"lib/" + name.replace("-calve.so", ".so") for name in bundled}
     lines = []
     for record in sorted(ENV.glob("conda-meta/*.json")):
         package = json.loads(record.read_text())
-        if wanted.isdisjoint(package["files"]):
+        if wanted.isdisjoint(package["files"]) and package["name"] not in COMPILED_IN:
             continue
         lines.append(f"{package['name']} {package['version']}: {package['license']}\n")
         texts = Path(package["extracted_package_dir"], "info/licenses")
         if texts.is_dir():
             shutil.copytree(texts, folder / package["name"])
+    for name in IN_THE_CONSOLE:
+        source = build / "web/node_modules" / name
+        package = json.loads((source / "package.json").read_text())
+        lines.append(f"{name} {package['version']}: {package['license']}\n")
+        (folder / name).mkdir()
+        shutil.copy(source / "LICENSE", folder / name)
     (folder / "BUNDLED").write_text("".join(lines))
 
 
-def main(python: str, scratch: Path) -> None:
+def main(abi: str, scratch: Path) -> None:
     installed, tree = scratch / "installed", scratch / "tree"
-    compile_into(installed, python)
+    build = ROOT / "build/release" if abi.endswith("abi3") else build_for(f"3.{abi[3:5]}")
+    output("cmake", "--install", build, "--prefix", installed)
     version = output(installed / "bin/calve", "--version").split()[1]
 
     libraries = tree / "calve.libs"
     libraries.mkdir(parents=True)
     for file in ("bin/calve", "lib/libcalve_core.so", "lib/libcalve_duckdb.so"):
         shutil.move(installed / file, libraries)
-    (installed / f"lib/python{python}/site-packages/calve").rename(tree / "calve")
+    [package] = installed.glob("lib/python*/site-packages/calve")
+    package.rename(tree / "calve")
     shutil.copy(ROOT / "packaging/_calve_command.py", tree)
     programs = [*libraries.iterdir(), *tree.glob("calve/*.so")]
     bundle(programs, ENV, libraries)
 
-    abi = "cp" + python.replace(".", "")
     glibc = glibc_needed([*programs, *libraries.iterdir()])
-    describe(tree, version, f"{abi}-{abi}-manylinux_2_{glibc}_{platform.machine()}")
+    describe(tree, build, version, f"{abi}-manylinux_2_{glibc}_{platform.machine()}")
     PACKAGES.mkdir(exist_ok=True)
     for old in PACKAGES.glob(f"*-{abi}-*.whl"):
         old.unlink()

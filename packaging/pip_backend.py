@@ -23,6 +23,7 @@ def build_wheel(
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     if subprocess.call(["make", "wheel", f"WHEEL_PYTHON={major}.{minor}"], env=environment) != 0:
         sys.exit("calve could not be built; the reason is above")
-    [wheel] = Path("build/packages").glob(f"calve-*-cp{major}{minor}-*.whl")
+    abi = "abi3" if minor >= 12 else f"cp{major}{minor}"
+    [wheel] = Path("build/packages").glob(f"calve-*-{abi}-*.whl")
     shutil.copy(wheel, wheel_directory)
     return wheel.name

@@ -15,7 +15,7 @@ build:
     "$built/env/bin/calve" completion fish > fish/vendor_completions.d/calve.fish
   dynamic_linking:
     overlinking_behavior: error
-    missing_dso_allowlist: [libc.so.*, libm.so.*, ld-linux*]
+    missing_dso_allowlist: [libanl.so.*, libc.so.*, libdl.so.*, libm.so.*, libpthread.so.*, librt.so.*, ld-linux*]
 
 requirements:
   host:
@@ -48,7 +48,7 @@ requirements:
     - yaml-cpp
     - zstd
   run:
-    - __glibc >=2.34
+    - __glibc >=2.28
     - libduckdb ==1.5.1  # calve uses its C++ interface, which changes with each version.
     - libgcc >=14
     - libstdcxx >=14

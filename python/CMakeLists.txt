@@ -1,8 +1,10 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module Development.SABIModule)
 find_package(nanobind 2.12 CONFIG REQUIRED HINTS "${Python_SITEARCH}/nanobind/cmake")
 
 file(GLOB module_sources CONFIGURE_DEPENDS src/*.cc)
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOSTRIP ${module_sources})
+# With Python 3.12 or later, this makes one module for all of those.
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS NOSTRIP ${module_sources})
+compile_by_folder(_core)
 target_link_libraries(_core PRIVATE calve_front)
 
 # The build tree holds an importable package, whose Python files are links to the source.

@@ -8,8 +8,9 @@ from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
+from bench import floors
 from bench.peers import TABLE, connect_duckdb, pyiceberg_catalog, sqlite_properties
-from bench.workload import BASELINE, CALVE, OURS, Command, Data, Input, Run, Workload
+from bench.workload import BASELINE, CALVE, FLOOR, OURS, Command, Data, Input, Run, Workload
 
 BULK_ROWS = 3_000_000
 BATCH_ROWS = 500
@@ -140,10 +141,11 @@ def batches(name: str, goal: str, appends: int, only_last: bool, measured_files:
     return Workload(name, goal, prepare, contenders, measured_files, grows_tenfold=appends == 200)
 
 
+TWO_HUNDRED = batches("append-200", "30 times", 200, False, "**/*")
 WORKLOADS = [
     Workload(
         "append-lines",
-        "3 and 1.5 times, 512 MiB",
+        "5 and 3 times, 256 MiB",
         partial(prepare_bulk, False),
         {
             OURS: Command(bulk_with_calve),
@@ -151,13 +153,20 @@ WORKLOADS = [
             "Daft": bulk_with_daft,
             "Polars (bare Parquet)": bulk_with_polars,
             "DuckDB (bare Parquet)": bulk_with_duckdb,
+            FLOOR: partial(floors.write, floors.read_file, Command(bulk_with_calve)),
         },
+        measured_files="**/*.parquet",
+        has_newest_peers=True,
         is_bulky=True,
     ),
     Workload(
         "append-array", "512 MiB", partial(prepare_bulk, True), {OURS: Command(bulk_with_calve)}
     ),
-    batches("append-200", "20 times", 200, False, "**/*"),
+    replace(
+        TWO_HUNDRED,
+        contenders={**TWO_HUNDRED.contenders, FLOOR: partial(floors.commits, 200, BATCH_ROWS)},
+        has_newest_peers=True,
+    ),
     replace(
         batches("append-2000", "", 2000, False, "**/*"),
         contenders={OURS: partial(append_batches, calve_appender, False)},

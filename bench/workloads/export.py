@@ -4,10 +4,21 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from bench import floors
 from bench.lineitem import lineitem_csv, lineitem_database
-from bench.peers import TABLE, connect_duckdb, pyiceberg_catalog
+from bench.peers import TABLE, connect_duckdb, polars_options, pyiceberg_catalog
 from bench.shapes import SHAPES, shape_database
-from bench.workload import BASELINE, CALVE, OURS, Command, Function, Run, Workload
+from bench.workload import (
+    BASELINE,
+    CALVE,
+    FLOOR,
+    ON_ONE_CORE,
+    OURS,
+    Command,
+    Function,
+    Run,
+    Workload,
+)
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -57,7 +68,7 @@ def with_pyiceberg(by_month: bool, run: Run) -> None:
 def through_a_frame(
     write: Callable[["pa.Table", "Table"], object], by_month: bool, run: Run
 ) -> None:
-    catalog, connection = pyiceberg_catalog(run.output), connect_duckdb()
+    catalog, connection = pyiceberg_catalog(run.output, **run.storage), connect_duckdb()
     run.start_clock()
     rows = rows_of(connection, run, with_month=False).to_arrow_table()
     creation(catalog, rows.schema, by_month).commit_transaction()
@@ -67,11 +78,11 @@ def through_a_frame(
 def with_polars(by_month: bool, run: Run) -> None:
     import polars as pl
 
-    through_a_frame(
-        lambda rows, table: pl.DataFrame(rows).lazy().sink_iceberg(table, mode="append"),
-        by_month,
-        run,
-    )
+    def write(rows: "pa.Table", table: "Table") -> None:
+        frame = pl.DataFrame(rows).lazy()
+        frame.sink_iceberg(table, mode="append", storage_options=polars_options(run.storage))
+
+    through_a_frame(write, by_month, run)
 
 
 def with_daft(by_month: bool, run: Run) -> None:
@@ -128,7 +139,12 @@ def contenders(by_month: bool, with_all: bool) -> dict[str, Command | Function]:
     if with_all:
         peers |= {"Polars": with_polars, "Daft": with_daft, "DuckDB": with_duckdb}
     ours = Command(partial(with_calve, by_month))
-    return {OURS: ours, **{name: partial(peer, by_month) for name, peer in peers.items()}}
+    limits: dict[str, Command | Function] = {
+        ON_ONE_CORE: ours,
+        FLOOR: partial(floors.write, floors.scan_database, ours),
+    }
+    others = {name: partial(peer, by_month) for name, peer in peers.items()}
+    return {OURS: ours, **others, **(limits if with_all else {})}
 
 
 def csv_with_calve(run: Run) -> list[str]:
@@ -142,18 +158,38 @@ def csv_with_duckdb(run: Run) -> None:
     connection.execute(f"COPY (FROM '{run.input}') TO '{run.output}/rows.parquet'")
 
 
-export = partial(Workload, measured_files="**/*.parquet", is_bulky=True)
+def csv_with_pyiceberg(run: Run) -> None:
+    import pyarrow.csv
+
+    catalog = pyiceberg_catalog(run.output)
+    run.start_clock()
+    rows = pyarrow.csv.read_csv(run.input)
+    with creation(catalog, rows.schema, by_month=False) as change:
+        change.append(rows)
+
+
+def csv_with_polars(run: Run) -> None:
+    import polars as pl
+
+    run.start_clock()
+    pl.scan_csv(run.input, try_parse_dates=True).sink_parquet(run.output / "rows.parquet")
+
+
+FROM_CSV: dict[str, Command | Function] = {
+    OURS: Command(csv_with_calve),
+    BASELINE: csv_with_pyiceberg,
+    "Polars (bare Parquet)": csv_with_polars,
+    "DuckDB (bare Parquet)": csv_with_duckdb,
+    FLOOR: partial(floors.write, floors.read_file, Command(csv_with_calve)),
+}
+export = partial(Workload, measured_files="**/*.parquet", is_bulky=True, has_newest_peers=True)
 
 WORKLOADS = [
-    export("export-flat", "3 and 1.3 times, 512 MiB", lineitem_database, contenders(False, True)),
-    export("export-by-month", "5 and 1.3 times, 1 GiB", lineitem_database, contenders(True, True)),
+    export("export-flat", "3.5 and 2 times, 512 MiB", lineitem_database, contenders(False, True)),
     export(
-        "export-csv",
-        "as fast, 512 MiB",
-        lineitem_csv,
-        {OURS: Command(csv_with_calve), "DuckDB (bare Parquet)": csv_with_duckdb},
-        baseline="DuckDB (bare Parquet)",
+        "export-by-month", "8 and 2.5 times, 768 MiB", lineitem_database, contenders(True, True)
     ),
+    export("export-csv", "3 and 2 times, 512 MiB", lineitem_csv, FROM_CSV),
     *(
         export(
             f"shape-export-{shape}", "", partial(shape_database, shape), contenders(False, False)

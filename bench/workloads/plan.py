@@ -1,39 +1,51 @@
 """Opening a table of 50,000 files in 50 manifests, and finding the one that a filter needs.
 
-The data files do not exist, so only engines that can plan without reading take part.
+Only that data file exists. Polars and DuckDB cannot plan without reading, so they read its one row.
 """
 
 import time
 from functools import partial
 from pathlib import Path
 
-from bench.peers import TABLE, pyiceberg_catalog
-from bench.workload import BASELINE, OURS, Data, Input, Run, Workload
+from bench import floors
+from bench.peers import TABLE, connect_duckdb, pyiceberg_catalog
+from bench.workload import BASELINE, FLOOR, OURS, Data, Input, Run, Workload
+from bench.workloads.ray_data import many_files as million_files  # Of one row each.
 
 MANIFESTS = 50
 FILES_PER_MANIFEST = 1000
 ROWS_PER_FILE = 1000
 COLUMN_IDS = range(1, 11)
-FILTER = f"c1 = {MANIFESTS // 2 * ROWS_PER_FILE + 7}"
+WANTED = MANIFESTS // 2 * ROWS_PER_FILE + 7
+FILTER = f"c1 = {WANTED}"
 
 
 def prepare(data: Data) -> Input:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
     from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
     from pyiceberg.schema import Schema
     from pyiceberg.typedef import Record
     from pyiceberg.types import LongType, NestedField
 
+    schema = Schema(*(NestedField(i, f"c{i}", LongType()) for i in COLUMN_IDS))
+
     def bounds(row: int) -> dict[int, bytes]:
         return {i: (row * i).to_bytes(8, "little") for i in COLUMN_IDS}
 
     def data_file(directory: Path, number: int) -> DataFile:
+        path = directory / f"{number:08}.parquet"
+        if number == WANTED // ROWS_PER_FILE:
+            rows = range(number * ROWS_PER_FILE, (number + 1) * ROWS_PER_FILE)
+            columns = [[row * i for row in rows] for i in COLUMN_IDS]
+            pq.write_table(pa.table(columns, schema=schema.as_arrow()), path)
         return DataFile.from_args(
             content=DataFileContent.DATA,
-            file_path=f"file://{directory}/data/{number:08}.parquet",
+            file_path=f"file://{path}",
             file_format=FileFormat.PARQUET,
             partition=Record(),
             record_count=ROWS_PER_FILE,
-            file_size_in_bytes=80_000,
+            file_size_in_bytes=path.stat().st_size if path.exists() else 80_000,
             column_sizes=dict.fromkeys(COLUMN_IDS, 8000),
             value_counts=dict.fromkeys(COLUMN_IDS, ROWS_PER_FILE),
             null_value_counts=dict.fromkeys(COLUMN_IDS, 0),
@@ -42,7 +54,6 @@ def prepare(data: Data) -> Input:
         )
 
     def write(directory: Path) -> None:
-        schema = Schema(*(NestedField(i, f"c{i}", LongType()) for i in COLUMN_IDS))
         table = pyiceberg_catalog(directory).create_table(TABLE, schema)
         files = data.scaled(FILES_PER_MANIFEST)
         for first in range(0, MANIFESTS * files, files):
@@ -50,7 +61,7 @@ def prepare(data: Data) -> Input:
                 for number in range(first, first + files):
                     append.append_data_file(data_file(directory, number))
 
-    return Input(max(data.once("many-files", write).rglob("*.metadata.json")), expected_count=1)
+    return Input(max(data.once("planned-files", write).rglob("*.metadata.json")), expected_count=1)
 
 
 def with_calve(run: Run) -> int:
@@ -66,6 +77,29 @@ def with_pyiceberg(run: Run) -> int:
 
     run.start_clock()
     return len(list(StaticTable.from_metadata(str(run.input)).scan(FILTER).plan_files()))
+
+
+def with_polars(run: Run) -> int:
+    import polars as pl
+    import polars_iceberg  # noqa: F401  Polars would import these on the clock.
+    import pyiceberg.io.pyarrow  # noqa: F401
+
+    run.start_clock()
+    return len(pl.scan_iceberg(str(run.input)).filter(pl.col("c1") == WANTED).collect())
+
+
+def with_duckdb(run: Run) -> int:
+    connection = connect_duckdb("avro", "iceberg")
+    run.start_clock()
+    return len(connection.sql(f"FROM iceberg_scan('{run.input}') WHERE {FILTER}").fetchall())
+
+
+def count_rows(run: Run) -> int:
+    from calve.table import StaticTable
+
+    newest = max(run.input.rglob("*.metadata.json"))
+    run.start_clock()
+    return StaticTable.from_metadata(str(newest)).scan().count()
 
 
 def through_the_server(mode: str, run: Run) -> int:
@@ -86,11 +120,19 @@ def through_the_server(mode: str, run: Run) -> int:
     return count
 
 
+PLANNERS = {
+    OURS: with_calve,
+    BASELINE: with_pyiceberg,
+    "Polars": with_polars,
+    "DuckDB": with_duckdb,
+    FLOOR: floors.plan,
+}
 SERVED = {
     OURS: partial(through_the_server, "server"),
     BASELINE: partial(through_the_server, "client"),
 }
 WORKLOADS = [
-    Workload("plan", "25 times", prepare, {OURS: with_calve, BASELINE: with_pyiceberg}),
+    Workload("plan", "50 and 5 times", prepare, PLANNERS, has_newest_peers=True),
+    Workload("count", "1 s", million_files, {OURS: count_rows}, grows_tenfold=False),
     Workload("served-plan", "15 times", prepare, SERVED),
 ]

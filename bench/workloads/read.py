@@ -4,10 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from bench import floors
 from bench.lineitem import lineitem_parquet
 from bench.peers import TABLE, connect_duckdb, pyiceberg_catalog
 from bench.shapes import SHAPES, shape_database
-from bench.workload import BASELINE, OURS, Data, Function, Input, Run, Workload
+from bench.workload import BASELINE, FLOOR, ON_ONE_CORE, OURS, Data, Function, Input, Run, Workload
 
 ROWS_PER_APPEND = 10_000_000
 
@@ -103,11 +104,24 @@ def with_daft(one_order: bool, run: Run) -> int:
 def with_duckdb(is_bare: bool, one_order: bool, run: Run) -> int:
     import pyarrow  # noqa: F401  DuckDB would import it on the clock.
 
-    connection = connect_duckdb("avro", "iceberg")
+    connection = connect_duckdb() if is_bare else connect_duckdb("avro", "iceberg")
     run.start_clock()
     source = f"'{data_files(run)}'" if is_bare else f"iceberg_scan('{run.input}')"
     query = f"FROM {source} WHERE {condition(one_order, run)}"
     return len(connection.sql(query).to_arrow_table())
+
+
+def one_order_floor(run: Run) -> int:
+    import pyarrow.compute as pc
+    import pyarrow.parquet as pq
+
+    count = 0
+    for file in run.input.parents[1].glob("data/*"):
+        keys = pq.read_table(file, columns=["l_orderkey"])[0]
+        if rows := pc.indices_nonzero(pc.equal(keys, middle_order(run.scale))).to_pylist():
+            floors.read_row(file, rows[0], run)
+            count += len(rows)
+    return count
 
 
 def contenders(one_order: bool, with_all: bool) -> dict[str, Function]:
@@ -126,19 +140,30 @@ def contenders(one_order: bool, with_all: bool) -> dict[str, Function]:
     return {name: partial(reader, one_order) for name, reader in readers.items()}
 
 
+read = partial(Workload, has_newest_peers=True)
+
 # Ten times a full scan does not fit in memory.
 WORKLOADS = [
-    Workload(
+    read(
         "read-all",
-        "2 and 1.1 times",
+        "2.5 and 2 times",
         partial(prepare, False),
-        contenders(False, True),
+        {
+            **contenders(False, True),
+            ON_ONE_CORE: partial(with_calve, False),
+            FLOOR: floors.read_all,
+        },
         grows_tenfold=False,
         is_bulky=True,
     ),
-    Workload("read-one-order", "5 and 1.2 times", partial(prepare, True), contenders(True, True)),
+    read(
+        "read-one-order",
+        "10 and 3 times",
+        partial(prepare, True),
+        {**contenders(True, True), FLOOR: one_order_floor},
+    ),
     *(
-        Workload(
+        read(
             f"shape-read-{shape}",
             "",
             partial(prepare_shape, shape),

@@ -1,13 +1,15 @@
 """An export, a scan and small appends on MinIO, with 20 ms added to each request."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bench import floors
 from bench.lineitem import lineitem_database
 from bench.peers import TABLE, connect_duckdb, pyiceberg_catalog
-from bench.workload import BASELINE, OURS, Command, Data, Input, Run, Workload
+from bench.workload import BASELINE, FLOOR, OURS, Command, Data, Input, Run, Workload
 from bench.workloads import append, export
 
 SMALL_FILES = 500
@@ -49,6 +51,21 @@ def scan_with_pyiceberg(run: Run) -> int:
     return len(table.scan().to_arrow())
 
 
+def upload(run: Run) -> int:
+    """The floor of an export, with the bucket in place of the disk."""
+    from pyiceberg.io import load_file_io
+
+    io = load_file_io(dict(run.storage), run.storage["warehouse"])
+
+    def store(_: Path, parts: Iterable[bytes]) -> None:
+        with io.new_output(f"{run.storage['warehouse']}/floor").create(overwrite=True) as file:
+            for part in parts:
+                file.write(part)
+
+    locally = Command(lambda _: export.with_calve(False, replace(run, storage={})))
+    return floors.write(floors.scan_database, locally, run, store)
+
+
 def filesystem_appender(run: Run) -> append.Append:
     from calve.catalog import load_catalog
 
@@ -67,12 +84,15 @@ def small_appends() -> Workload:
 WORKLOADS = [
     Workload(
         "s3-export",
-        "2 times, 512 MiB",
+        "3 and 1.5 times, 512 MiB",
         lineitem_database,
         {
             OURS: Command(partial(export.with_calve, False)),
             BASELINE: partial(export.with_pyiceberg, False),
+            "Polars": partial(export.with_polars, False),
+            FLOOR: upload,
         },
+        has_newest_peers=True,
         is_bulky=True,
         is_on_s3=True,
     ),

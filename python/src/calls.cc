@@ -102,7 +102,12 @@ void WatchProgress(nb::object watcher) {
 }
 
 void RunReleased(const std::function<void()>& work) {
+#ifdef Py_LIMITED_API
+  // From Python 3.12, a thread has a current state only while it holds the GIL.
+  const bool holds_gil = PyThreadState_GetDict() != nullptr;
+#else
   const bool holds_gil = PyGILState_Check() != 0;
+#endif
   const bool gets_signals = PyThread_get_thread_ident() == main_thread;
   std::exception_ptr raised;
   std::exception_ptr failure;

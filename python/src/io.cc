@@ -13,7 +13,7 @@ struct NewFile {
   std::shared_ptr<storage::OutputFile> output;
 };
 
-NewFile Create(const std::shared_ptr<Storage>& storage, Text location) {
+NewFile CreateNewFile(const std::shared_ptr<Storage>& storage, Text location) {
   // An object is replaced when its upload ends, but a local file must not exist.
   if (storage::IsLocal(location)) storage->Delete(location);
   return {storage, location, storage->Create(location)};
@@ -39,7 +39,7 @@ void BindIo(nb::module_& module) {
   nb::class_<Storage>(module, "Storage")
       .def("open",
            Releasing(+[](Storage& storage, Text location) { return storage.Open(location, 0); }))
-      .def("create", Releasing(Create))
+      .def("create", Releasing(CreateNewFile))
       .def("delete", Releasing(&Storage::Delete))
       .def("properties_for", Releasing(&Storage::PropertiesFor));
   module.def("storage", [](const Properties& properties) {

@@ -42,7 +42,7 @@ int Report(std::string_view message, int status) {
   return status;
 }
 
-int Run(const Strings& words) {
+int RunWords(const Strings& words) {
   const InterruptScope scope([] {
     if (caught_signal != 0) Fail(kInterrupted, "interrupted");
   });
@@ -66,7 +66,7 @@ int Run(const Strings& words) {
 int main(int count, char** words) {
   calve::cli::CatchSignals();
   calve::cli::KeepFreedMemory();
-  const int status = calve::cli::Run(calve::Strings(words + 1, words + count));
+  const int status = calve::cli::RunWords(calve::Strings(words + 1, words + count));
   if (status == 0) return 0;
   // An abandoned thread may still be inside a database driver, and need what exit() would destroy.
   std::fflush(stdout);

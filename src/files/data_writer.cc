@@ -23,7 +23,7 @@ namespace {
 constexpr int kMostOpenFiles = 200;
 // This many files may still be uploading their last bytes while the next are encoded.
 constexpr size_t kMostClosingFiles = 32;
-constexpr int64_t kBatchBytes = 4 * kMiB;
+constexpr int64_t kWrittenBatchBytes = 4 * kMiB;
 
 // Another engine's order may use a transform that is unknown here; then files are left unsorted.
 SortOrder UsableOrder(const TableMetadata& table) {
@@ -63,7 +63,7 @@ class DataWriter {
         Fail(kUnsupported, "the table is partitioned by the unknown transform {}",
              field.transform.name);
     }
-    if (IsPassThrough()) buffer_bytes_ = std::min(buffer_bytes_, 2 * Cores() * kBatchBytes);
+    if (IsPassThrough()) buffer_bytes_ = std::min(buffer_bytes_, 2 * Cores() * kWrittenBatchBytes);
   }
 
   DataFiles Write(const BatchStream& next) {
@@ -278,7 +278,7 @@ bool FilesFit(const TableMetadata& written, const TableMetadata& now) {
 DataFiles WriteDataFiles(const RowStream& rows, const TableMetadata& table, Storage& storage,
                          Runtime& runtime, const DataWriterOptions& options) {
   const BatchStream chopped = columns::SplitBatches(
-      [&] { return rows.next(); }, std::min(kBatchBytes, options.memory_bytes / 16));
+      [&] { return rows.next(); }, std::min(kWrittenBatchBytes, options.memory_bytes / 16));
   const BatchStream conformed = columns::Conformed(
       {rows.schema, chopped}, options.columns.value_or(table.CurrentSchema().fields));
   WarnOfIgnoredProperties(table, runtime);

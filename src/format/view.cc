@@ -18,7 +18,7 @@ const Json& WithId(const Json& list, const char* key, int id) {
 }
 
 // Adds a schema or version unless the list has its equal, and returns the id.
-int Intern(Json& list, Json item, const char* key, int lowest_id) {
+int InternJson(Json& list, Json item, const char* key, int lowest_id) {
   const auto meaning = [&](Json entry) {
     entry.erase(key);
     entry.erase("timestamp-ms");
@@ -100,7 +100,7 @@ struct ViewUpdater {
       for (const std::string& key : update.at("removals").get<Strings>())
         view["properties"].erase(key);
     } else if (action == "add-schema") {
-      added_schema = Intern(view["schemas"], update.at("schema"), "schema-id", 0);
+      added_schema = InternJson(view["schemas"], update.at("schema"), "schema-id", 0);
     } else if (action == "add-view-version") {
       AddVersion(update.at("view-version"));
     } else if (action == "set-current-view-version") {
@@ -113,8 +113,8 @@ struct ViewUpdater {
   void AddVersion(Json version) {
     if (version.at("schema-id") == kLastAdded) version["schema-id"] = added_schema;
     const size_t before = view["versions"].size();
-    added_version = Intern(view["versions"], version, "version-id",
-                           std::max(version.value("version-id", 1), 0));
+    added_version = InternJson(view["versions"], version, "version-id",
+                               std::max(version.value("version-id", 1), 0));
     if (view["versions"].size() > before) new_versions.insert(added_version);
   }
 

@@ -7,13 +7,12 @@
 namespace calve::ingest {
 namespace {
 
-using enum MessageColumn::Kind;
-
-std::string TextOrNull(const std::optional<std::string_view>& bytes) {
+std::string JsonTextOrNull(const std::optional<std::string_view>& bytes) {
   return bytes ? QuoteJson(AsText(*bytes)) : "null";
 }
 
 std::string ValueFor(const MessageColumn& column, const Fragment& message) {
+  using enum MessageColumn::Kind;
   const RecordFields& record = message.record;
   if (column.kind == kTopic) return message.topic.empty() ? "null" : QuoteJson(message.topic);
   if (column.kind == kArrival) return QuoteInstant(message.arrived_ms);
@@ -22,14 +21,14 @@ std::string ValueFor(const MessageColumn& column, const Fragment& message) {
     return level ? QuoteJson(*level) : "null";
   }
   if (record.partitions == 0) return "null";
-  if (column.kind == kKey) return record.has_key ? TextOrNull(record.key) : "null";
+  if (column.kind == kKey) return record.has_key ? JsonTextOrNull(record.key) : "null";
   if (column.kind == kPartition) return std::to_string(record.partition);
   if (column.kind == kOffset) return std::to_string(record.offset);
   if (column.kind == kTimestamp) return record.time_ms < 0 ? "null" : QuoteInstant(record.time_ms);
-  if (column.kind == kHeader) return TextOrNull(record.FindHeader(column.header));
+  if (column.kind == kHeader) return JsonTextOrNull(record.FindHeader(column.header));
   std::string headers = "{";
   for (const auto& [name, value] : record.headers())
-    AddMember(headers, TextOrNull(name), TextOrNull(value));
+    AddMember(headers, JsonTextOrNull(name), JsonTextOrNull(value));
   return headers + "}";
 }
 
@@ -51,6 +50,7 @@ bool IsComplete(const Fragment& fragment, const RouteConfig& route) {
 }  // namespace
 
 Fields MessageColumnTypes(const RouteConfig& route) {
+  using enum MessageColumn::Kind;
   const Type text = Primitive(TypeId::kString);
   const std::map<MessageColumn::Kind, Type> types = {{kKey, text},
                                                      {kPartition, Primitive(TypeId::kInt)},
@@ -101,7 +101,7 @@ void CheckMessageColumns(const Fragment& fragment, const RouteConfig& route) {
   int64_t bytes = 0;
   // The time of arrival is short, whatever the sender does.
   for (const MessageColumn& column : route.message_columns)
-    bytes += column.kind == kArrival ? 0 : std::ssize(ValueFor(column, fragment));
+    bytes += column.kind == MessageColumn::kArrival ? 0 : std::ssize(ValueFor(column, fragment));
   if (fragment.rows * bytes > input::kMostRowBytes)
     Fail(kInvalid, "the message's columns in each row would add more than {} MiB",
          input::kMostRowBytes / kMiB);

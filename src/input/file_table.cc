@@ -51,7 +51,7 @@ std::vector<PathColumn> PartitionsOf(const storage::SourceFiles& files) {
 }
 
 // Gives the column this type and parses its texts. Returns whether they all fit.
-bool Convert(PathColumn& path, const Type& type) {
+bool ConvertPaths(PathColumn& path, const Type& type) {
   path.column.field.type = type;
   path.values.clear();
   for (const std::optional<std::string>& text : path.texts) {
@@ -65,13 +65,13 @@ bool Convert(PathColumn& path, const Type& type) {
 void ChooseType(PathColumn& path, const FileOptions& options) {
   const std::string& name = path.column.field.name;
   if (const Field* declared = MatchField(options.declared, name)) {
-    if (Convert(path, declared->type)) return;
+    if (ConvertPaths(path, declared->type)) return;
     Fail(kInvalid, "a directory has a value for '{}' that is no {}", name,
          ToString(declared->type));
   }
   path.column.is_inferred = true;
   const Field* destination = options.DestinationOf(name);
-  if (destination != nullptr && Convert(path, destination->type)) return;
+  if (destination != nullptr && ConvertPaths(path, destination->type)) return;
   columns::Shape values;
   std::set<std::string> texts;
   for (const std::optional<std::string>& text : path.texts) {
@@ -82,8 +82,8 @@ void ChooseType(PathColumn& path, const FileOptions& options) {
   std::set<std::string> distinct;
   for (const std::string& text : texts)
     distinct.insert(KeyOf({ValueOfDirectory(text, type).value_or(Value())}));
-  if (distinct.size() < texts.size() || !Convert(path, type))
-    Convert(path, Primitive(TypeId::kString));
+  if (distinct.size() < texts.size() || !ConvertPaths(path, type))
+    ConvertPaths(path, Primitive(TypeId::kString));
 }
 
 std::vector<PathColumn> PathColumnsOf(const storage::SourceFiles& files, const FileColumns& own,
@@ -104,7 +104,7 @@ std::vector<PathColumn> PathColumnsOf(const storage::SourceFiles& files, const F
   }
   PathColumn& names = columns.emplace_back(FileColumn{.field = {.name = options.filename_column}});
   for (const storage::SourceFile& file : files) names.texts.emplace_back(file.name);
-  Convert(names, Primitive(TypeId::kString));
+  ConvertPaths(names, Primitive(TypeId::kString));
   return columns;
 }
 

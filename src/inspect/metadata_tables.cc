@@ -14,9 +14,9 @@ using Entries = std::vector<ManifestEntry>;
 constexpr std::string_view kAll = "all_";
 
 const Type kBool = Primitive(TypeId::kBoolean);
-const Type kInt = Primitive(TypeId::kInt);
-const Type kLong = Primitive(TypeId::kLong);
-const Type kTime = Primitive(TypeId::kTimestampTz);
+const Type kIntType = Primitive(TypeId::kInt);
+const Type kLongType = Primitive(TypeId::kLong);
+const Type kTimeType = Primitive(TypeId::kTimestampTz);
 const Type kText = Primitive(TypeId::kString);
 const Type kBytes = Primitive(TypeId::kBinary);
 
@@ -43,8 +43,8 @@ Cell ListOrNull(const std::vector<int64_t>& numbers) {
 }
 
 TypedRows Snapshots(const TableMetadata& table) {
-  RowsBuilder rows({Required("committed_at", kTime), Required("snapshot_id", kLong),
-                    Nullable("parent_id", kLong), Nullable("operation", kText),
+  RowsBuilder rows({Required("committed_at", kTimeType), Required("snapshot_id", kLongType),
+                    Nullable("parent_id", kLongType), Nullable("operation", kText),
                     Required("manifest_list", kText), Nullable("summary", MapOf(kText, kText))});
   for (const SnapshotPtr& snapshot : table.snapshots) {
     const Properties summary = snapshot->Summary();
@@ -65,8 +65,8 @@ TypedRows Snapshots(const TableMetadata& table) {
 }
 
 TypedRows History(const TableMetadata& table) {
-  RowsBuilder rows({Required("made_current_at", kTime), Required("snapshot_id", kLong),
-                    Nullable("parent_id", kLong), Required("is_current_ancestor", kBool)});
+  RowsBuilder rows({Required("made_current_at", kTimeType), Required("snapshot_id", kLongType),
+                    Nullable("parent_id", kLongType), Required("is_current_ancestor", kBool)});
   std::map<int64_t, std::optional<int64_t>> parents;
   for (const SnapshotPtr& snapshot : table.snapshots) parents[snapshot->id] = snapshot->parent_id;
   std::set<int64_t> ancestors;
@@ -77,10 +77,10 @@ TypedRows History(const TableMetadata& table) {
 }
 
 TypedRows Refs(const TableMetadata& table) {
-  RowsBuilder rows({Required("name", kText), Required("type", kText),
-                    Required("snapshot_id", kLong), Nullable("max_reference_age_in_ms", kLong),
-                    Nullable("min_snapshots_to_keep", kInt),
-                    Nullable("max_snapshot_age_in_ms", kLong)});
+  RowsBuilder rows(
+      {Required("name", kText), Required("type", kText), Required("snapshot_id", kLongType),
+       Nullable("max_reference_age_in_ms", kLongType), Nullable("min_snapshots_to_keep", kIntType),
+       Nullable("max_snapshot_age_in_ms", kLongType)});
   for (const auto& [name, ref] : table.refs) {
     rows.Add({name, std::string(ref.is_branch ? "BRANCH" : "TAG"), ref.snapshot_id,
               ref.max_ref_age_ms, ref.min_snapshots_to_keep, ref.max_snapshot_age_ms});
@@ -89,9 +89,10 @@ TypedRows Refs(const TableMetadata& table) {
 }
 
 TypedRows MetadataLogEntries(const TableMetadata& table, const std::string& newest_location) {
-  RowsBuilder rows({Required("timestamp", kTime), Required("file", kText),
-                    Nullable("latest_snapshot_id", kLong), Nullable("latest_schema_id", kInt),
-                    Nullable("latest_sequence_number", kLong)});
+  RowsBuilder rows({Required("timestamp", kTimeType), Required("file", kText),
+                    Nullable("latest_snapshot_id", kLongType),
+                    Nullable("latest_schema_id", kIntType),
+                    Nullable("latest_sequence_number", kLongType)});
   std::vector<MetadataLogEntry> log = table.metadata_log;
   log.push_back({table.last_updated_ms, newest_location});
   for (const auto& [timestamp_ms, location] : log) {
@@ -136,16 +137,17 @@ Listed ManifestsOf(const table::Scan& scan, bool of_all) {
 }
 
 TypedRows Manifests(const table::Scan& scan, bool of_all) {
-  Fields fields = {Required("content", kInt), Required("path", kText), Required("length", kLong),
-                   Required("partition_spec_id", kInt), Required("added_snapshot_id", kLong)};
+  Fields fields = {Required("content", kIntType), Required("path", kText),
+                   Required("length", kLongType), Required("partition_spec_id", kIntType),
+                   Required("added_snapshot_id", kLongType)};
   for (const char* content : {"data", "delete"}) {
     for (const char* status : {"added", "existing", "deleted"})
-      fields.push_back(Required(Format("{}_{}_files_count", status, content), kInt));
+      fields.push_back(Required(Format("{}_{}_files_count", status, content), kIntType));
   }
   const Type summary = StructOf({Required("contains_null", kBool), Nullable("contains_nan", kBool),
                                  Nullable("lower_bound", kText), Nullable("upper_bound", kText)});
   fields.push_back(Required("partition_summaries", ListOf(summary)));
-  if (of_all) fields.push_back(Required("reference_snapshot_id", kLong));
+  if (of_all) fields.push_back(Required("reference_snapshot_id", kLongType));
   RowsBuilder rows(std::move(fields));
   for (const auto& [manifest, snapshot_id] : ManifestsOf(scan, of_all)) {
     Cells row = {int{manifest.holds_deletes}, manifest.path, manifest.bytes, manifest.spec_id,
@@ -233,15 +235,15 @@ class FileColumns {
   }
 
   Fields Own() const {
-    const Type counts = MapOf(kInt, kLong);
-    const Type bounds = MapOf(kInt, kBytes);
-    return {Required("content", kInt),
+    const Type counts = MapOf(kIntType, kLongType);
+    const Type bounds = MapOf(kIntType, kBytes);
+    return {Required("content", kIntType),
             Required("file_path", kText),
             Required("file_format", kText),
-            Required("spec_id", kInt),
+            Required("spec_id", kIntType),
             Required("partition", partition_),
-            Required("record_count", kLong),
-            Required("file_size_in_bytes", kLong),
+            Required("record_count", kLongType),
+            Required("file_size_in_bytes", kLongType),
             Nullable("column_sizes", counts),
             Nullable("value_counts", counts),
             Nullable("null_value_counts", counts),
@@ -249,9 +251,9 @@ class FileColumns {
             Nullable("lower_bounds", bounds),
             Nullable("upper_bounds", bounds),
             Nullable("key_metadata", kBytes),
-            Nullable("split_offsets", ListOf(kLong)),
-            Nullable("equality_ids", ListOf(kInt)),
-            Nullable("sort_order_id", kInt)};
+            Nullable("split_offsets", ListOf(kLongType)),
+            Nullable("equality_ids", ListOf(kIntType)),
+            Nullable("sort_order_id", kIntType)};
   }
 
   Cells Own(const DataFile& file) const {
@@ -279,8 +281,8 @@ class FileColumns {
     for (const Field& column : columns_) {
       metrics.push_back(Required(
           column.name,
-          StructOf({Nullable("column_size", kLong), Nullable("value_count", kLong),
-                    Nullable("null_value_count", kLong), Nullable("nan_value_count", kLong),
+          StructOf({Nullable("column_size", kLongType), Nullable("value_count", kLongType),
+                    Nullable("null_value_count", kLongType), Nullable("nan_value_count", kLongType),
                     Nullable("lower_bound", Shown(column.type)),
                     Nullable("upper_bound", Shown(column.type))})));
     }
@@ -314,8 +316,9 @@ TypedRows Files(const TableMetadata& table, const Entries& entries) {
 
 TypedRows ManifestEntries(const TableMetadata& table, const Entries& entries) {
   const FileColumns columns(table);
-  RowsBuilder rows({Required("status", kInt), Required("snapshot_id", kLong),
-                    Required("sequence_number", kLong), Required("file_sequence_number", kLong),
+  RowsBuilder rows({Required("status", kIntType), Required("snapshot_id", kLongType),
+                    Required("sequence_number", kLongType),
+                    Required("file_sequence_number", kLongType),
                     Required("data_file", StructOf(columns.Own())), columns.Readable()});
   for (const ManifestEntry& entry : entries) {
     rows.Add({static_cast<int>(entry.status), entry.snapshot_id.value_or(0),
@@ -383,16 +386,16 @@ TypedRows Partitions(const table::Scan& scan) {
   // An unpartitioned table has no columns for the partition and its spec.
   const int skipped = partition.fields.empty() ? 2 : 0;
   const Fields fields = {Required("partition", partition),
-                         Required("spec_id", kInt),
-                         Required("record_count", kLong),
-                         Required("file_count", kInt),
-                         Required("total_data_file_size_in_bytes", kLong),
-                         Required("position_delete_record_count", kLong),
-                         Required("position_delete_file_count", kInt),
-                         Required("equality_delete_record_count", kLong),
-                         Required("equality_delete_file_count", kInt),
-                         Nullable("last_updated_at", kTime),
-                         Nullable("last_updated_snapshot_id", kLong)};
+                         Required("spec_id", kIntType),
+                         Required("record_count", kLongType),
+                         Required("file_count", kIntType),
+                         Required("total_data_file_size_in_bytes", kLongType),
+                         Required("position_delete_record_count", kLongType),
+                         Required("position_delete_file_count", kIntType),
+                         Required("equality_delete_record_count", kLongType),
+                         Required("equality_delete_file_count", kIntType),
+                         Nullable("last_updated_at", kTimeType),
+                         Nullable("last_updated_snapshot_id", kLongType)};
   RowsBuilder rows({fields.begin() + skipped, fields.end()});
   for (const auto& [file, records, files, bytes, last] : TotalsOf(entries, table)) {
     Cells row = {PartitionOf(*file, partition, table), file->spec_id, records[0], files[0], bytes};

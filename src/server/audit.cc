@@ -8,7 +8,6 @@
 namespace calve::server {
 namespace {
 
-constexpr int64_t kSweepEveryMs = 60'000;
 constexpr size_t kLongestDetail = 1000;
 constexpr size_t kPage = 500;
 
@@ -23,8 +22,7 @@ void Audit::Add(const AuditRecord& record) {
         {std::to_string(now), Format("{:016x}-{}", count_++, runtime_.NewUuid()), record.principal,
          record.address, record.action, SerializeJson(Json(record.name.space)), record.name.name,
          std::string(FirstCodePoints(record.detail, kLongestDetail)), record.snapshot_id});
-    if (!days_ || now < next_sweep_ms_) return;
-    next_sweep_ms_ = now + kSweepEveryMs;
+    if (!days_ || !sweep_.IsDue(now)) return;
     state_->Run("DELETE FROM calve_audit WHERE time_ms < CAST($1 AS BIGINT)",
                 {std::to_string(now - (*days_ * kSecondsPerDay * 1000))});
   });

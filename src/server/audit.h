@@ -4,6 +4,7 @@
 
 #include "catalog/catalog.h"
 #include "catalog/pointer/database.h"
+#include "server/sweep.h"
 
 namespace calve::server {
 
@@ -36,7 +37,7 @@ class Audit {
   std::shared_ptr<catalog::Database> state_;
   Runtime& runtime_;
   const std::optional<int64_t> days_;
-  std::atomic<int64_t> next_sweep_ms_ = 0;
+  Sweep sweep_;
   std::atomic<int64_t> count_ = 0;
 };
 

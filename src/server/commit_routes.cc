@@ -30,7 +30,7 @@ bool HasLanded(const catalog::TableCommit& change) {
 
 // Refuses a commit that does not fit its base, or would leave a table that cannot be read. Gives a
 // new table a UUID and a location if it lacks them, and claims the table's directories.
-void Check(const Call& call, catalog::TableCommit& change) {
+void CheckChange(const Call& call, catalog::TableCommit& change) {
   const TableMetadata* base = change.base ? change.base->metadata.get() : nullptr;
   Commit& commit = change.commit;
   if (base == nullptr) {
@@ -90,7 +90,7 @@ Table CommitAll(const Call& call, std::vector<catalog::TableCommit> changes) {
     // An earlier copy of the request may have landed through another server, or one that then died.
     if (call.request.headers.contains("idempotency-key") && std::ranges::any_of(changes, HasLanded))
       return changes[0].base.value_or(Table{});
-    for (catalog::TableCommit& change : changes) Check(call, change);
+    for (catalog::TableCommit& change : changes) CheckChange(call, change);
     const auto& [name, base, commit] = changes[0];
     try {
       if (changes.size() > 1) {

@@ -7,7 +7,6 @@ namespace calve::server {
 namespace {
 
 constexpr int64_t kKeptMs = int64_t{60} * 60 * 1000;  // Twice what is announced.
-constexpr int64_t kSweepEveryMs = 60'000;
 
 // The protocol lets a replay show a newer state. So a table or view is loaded again, and neither
 // its metadata nor its credentials need to be stored.
@@ -59,8 +58,7 @@ void IdempotencyKeys::Store(const std::string& key, const Json& outcome) {
     state_->Run(
         "INSERT INTO calve_replies VALUES ($1, $2, CAST($3 AS BIGINT)) ON CONFLICT DO NOTHING",
         {key, SerializeJson(outcome), std::to_string(now + kKeptMs)});
-    if (now < next_sweep_ms_) return;
-    next_sweep_ms_ = now + kSweepEveryMs;
+    if (!sweep_.IsDue(now)) return;
     state_->Run("DELETE FROM calve_replies WHERE expires_ms < CAST($1 AS BIGINT)",
                 {std::to_string(now)});
   });

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <atomic>
-
 #include "server/routes.h"
+#include "server/sweep.h"
 
 namespace calve::server {
 
@@ -23,7 +22,7 @@ class IdempotencyKeys {
   std::shared_ptr<catalog::Database> state_;
   Runtime& runtime_;
   std::array<std::mutex, 257> mutexes_;
-  std::atomic<int64_t> next_sweep_ms_ = 0;
+  Sweep sweep_;
 };
 
 }  // namespace calve::server

@@ -4,21 +4,19 @@ namespace calve::server {
 namespace {
 
 // A client may fetch each page only when it has read the files of the one before.
-constexpr int64_t kKeptMs = int64_t{24} * 60 * 60 * 1000;
-constexpr int64_t kSweepEveryMs = 60'000;
+constexpr int64_t kPlanKeptMs = int64_t{24} * 60 * 60 * 1000;
 
 }  // namespace
 
 std::string Plans::Add(const Json& plan) {
   const int64_t now = runtime_.NowMs();
-  if (now >= next_sweep_ms_) {
-    next_sweep_ms_ = now + kSweepEveryMs;
+  if (sweep_.IsDue(now)) {
     state_->Run("DELETE FROM calve_plans WHERE expires_ms < CAST($1 AS BIGINT)",
                 {std::to_string(now)});
   }
   std::string id = runtime_.NewUuid();
   state_->Run("INSERT INTO calve_plans VALUES ($1, $2, CAST($3 AS BIGINT))",
-              {id, SerializeJson(plan), std::to_string(now + kKeptMs)});
+              {id, SerializeJson(plan), std::to_string(now + kPlanKeptMs)});
   return id;
 }
 

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <atomic>
-
 #include "base/json.h"
 #include "base/threads/cache.h"
 #include "catalog/pointer/database.h"
+#include "server/sweep.h"
 #include "table/read/plan.h"
 
 namespace calve::server {
@@ -34,7 +33,7 @@ class Plans {
  private:
   std::shared_ptr<catalog::Database> state_;
   Runtime& runtime_;
-  std::atomic<int64_t> next_sweep_ms_ = 0;
+  Sweep sweep_;
   // Each holds a few threads and manifests.
   LruCache<std::shared_ptr<Cursor>> cursors_{16};
 };

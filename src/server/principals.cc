@@ -8,7 +8,7 @@
 namespace calve::server {
 namespace {
 
-constexpr size_t kLongestName = 128;
+constexpr size_t kLongestPrincipal = 128;
 
 // With so many random bits, a slow hash would add nothing.
 std::string NewSecret() { return ToHex(net::SecureRandomBytes(24)); }
@@ -18,7 +18,7 @@ bool IsValidName(std::string_view name) {
   const auto fits = [](char c) {
     return IsLetter(c) || IsDigit(c) || c == '.' || c == '_' || c == '-' || c == '@';
   };
-  return !name.empty() && name.size() <= kLongestName && name[0] != '-' && name[0] != '@' &&
+  return !name.empty() && name.size() <= kLongestPrincipal && name[0] != '-' && name[0] != '@' &&
          std::ranges::all_of(name, fits);
 }
 
@@ -59,7 +59,7 @@ bool Principal::CanSee(const Namespace& space) const {
 std::string Principals::Add(const Principal& principal) {
   if (!IsValidName(principal.name)) {
     Fail(kInvalid, "a principal's name has up to {} letters and digits, and . _ - @ between them",
-         kLongestName);
+         kLongestPrincipal);
   }
   std::string secret = NewSecret();
   const Strings row = {principal.name, NameOf(principal.role),

@@ -23,7 +23,7 @@ Json CredentialsOf(const Call& call, const Table& table) {
 }
 
 // The path is relative to the catalog's address.
-std::string PathOf(const Table& table, std::string_view endpoint) {
+std::string EndpointPath(const Table& table, std::string_view endpoint) {
   return Format("v1/namespaces/{}/tables/{}/{}", PercentEncode(Join(table.name.space, "\x1F")),
                 PercentEncode(table.name.name), endpoint);
 }
@@ -37,7 +37,7 @@ void AddCredentials(const Call& call, const Table& table, Json& access) {
     access["config"].update(credentials[0].at("config"));
     if (table.metadata_location.empty()) return;
     // Java's clients refresh credentials at this path.
-    const std::string endpoint = PathOf(table, "credentials");
+    const std::string endpoint = EndpointPath(table, "credentials");
     for (const char* prefix : {"client", "gcs.oauth2", "adls"})
       access["config"][Format("{}.refresh-credentials-endpoint", prefix)] = endpoint;
   } catch (const Error& error) {
@@ -67,8 +67,8 @@ Json AccessTo(const Call& call, const Table& table) {
       {{"s3.remote-signing-enabled", "true"},
        {"s3.signer", "S3V4RestSigner"},
        {"s3.signer.endpoint",
-        IsFromPyIceberg(call) ? Format("v1/{}", kAnyTablesSigner) : PathOf(table, "sign")},
-       {"signer.endpoint", PathOf(table, "sign")},
+        IsFromPyIceberg(call) ? Format("v1/{}", kAnyTablesSigner) : EndpointPath(table, "sign")},
+       {"signer.endpoint", EndpointPath(table, "sign")},
        {"py-io-impl", "pyiceberg.io.fsspec.FsspecFileIO"}});
   return access;
 }

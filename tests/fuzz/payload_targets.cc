@@ -26,7 +26,7 @@ std::string Sized(const Strings& parts) {
 }
 
 // Decodes the messages in order. It counts as accepted if all of them are.
-void Run(ingest::RouteConfig route, const ingest::Fragments& messages) {
+void RunRoute(ingest::RouteConfig route, const ingest::Fragments& messages) {
   static const TemporaryDirectory kRoute;
   route.catalog.environment.runtime = MakeQuietRuntime();
   ingest::RowSchemas schemas(kRoute.path);
@@ -54,7 +54,7 @@ void RunRecord(ingest::RouteConfig route, const std::string& bytes) {
   message.record.SetHeaders({{"__debezium.oldkey", in.rest().substr(in.rest().empty() ? 0 : 1)}});
   route.message_columns = {{"from", ingest::MessageColumn::kKey},
                            {"with", ingest::MessageColumn::kHeaders}};
-  Run(std::move(route), {message});
+  RunRoute(std::move(route), {message});
 }
 
 Inputs JsonSeeds() {
@@ -155,7 +155,7 @@ void RunSparkplug(const std::string&, const std::string& bytes) {
   for (const char* kind : {"NBIRTH", "NDATA", "NDEATH"})
     messages.push_back(
         {.topic = Format("spBv1.0/g/{}/n", kind), .json = std::string(in.Take(in.Varint()))});
-  Run({.payload = PayloadKind::kSparkplug}, messages);
+  RunRoute({.payload = PayloadKind::kSparkplug}, messages);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 import gzip
 import json
 from datetime import date, datetime
+from pathlib import Path
 
 import calve
 import pyarrow as pa
@@ -180,3 +181,31 @@ def test_version_1_may_have_a_void_field_of_a_lost_column_and_no_uuid(tmp_path):
     assert ids(table) == [1, 2]
     with pytest.raises(CalveError, match="UUID"):
         table.transaction().upgrade_table_version(2).commit_transaction()
+
+
+@pytest.mark.parametrize(
+    "listed, total, sequence",
+    [(5, 3, 1), (3, 5, 1), (None, 5, 1), (3, None, 1), (2, 2, 0), (-1, -1, 1)],
+    ids=["wrong list", "wrong summary", "no counts", "no total", "version 1", "uncounted"],
+)
+def test_a_count_trusts_no_single_total(tmp_path, listed, total, sequence):
+    table = SpecTable(tmp_path, [column(1, "id")])
+    table.add({"id": [1, 2, 3]}, sequence)
+    table.manifests[0] |= {504: 1, 505: 0, 512: listed, 513: 0, 516: sequence}
+    summary = {"operation": "append"} | ({"total-records": str(total)} if total else {})
+    assert table.publish(summary).scan().count() == 3
+
+
+def test_a_count_reads_no_manifest_if_the_totals_agree(tmp_path):
+    table = SpecTable(tmp_path, [column(1, "id")])
+    table.add({"id": [1, 2, 3]})
+    table.manifests[0] |= {504: 1, 505: 0, 512: 3, 513: 0, 516: 1}
+    summary = {"operation": "append", "total-records": "3"}
+    Path(table.manifests[0][500]).unlink()
+    assert table.publish(summary).scan().count() == 3
+    table.manifests.clear()
+    table.add({"id": [1, 2, 3]})
+    table.add({"id": [2]}, sequence=2, keys=[1])
+    for manifest, rows in zip(table.manifests, [3, 1], strict=True):
+        manifest |= {504: 1, 505: 0, 512: rows, 513: 0, 516: 1}
+    assert table.publish(summary).scan().count() == 2

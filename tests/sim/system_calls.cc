@@ -61,7 +61,7 @@ int Erase(std::string_view path) {
   return 0;
 }
 
-int Describe(const std::shared_ptr<Node>& node, struct stat* status) {
+int FillStatus(const std::shared_ptr<Node>& node, struct stat* status) {
   if (!node) return Failure(ENOENT);
   *status = {.st_ino = node->id};
   status->st_mode = node->is_directory ? S_IFDIR : S_IFREG;
@@ -212,11 +212,11 @@ int remove(const char* path) noexcept { return unlink(path); }
 int access(const char* path, int) noexcept { return TheDisk().Find(path) ? 0 : Failure(ENOENT); }
 
 int fstat(int descriptor, struct stat* status) noexcept {
-  return Describe(FileOf(descriptor).node, status);
+  return FillStatus(FileOf(descriptor).node, status);
 }
 
 int fstatat(int directory, const char* name, struct stat* status, int) noexcept {
-  return Describe(TheDisk().Find(storage::Child(FileOf(directory).path, name)), status);
+  return FillStatus(TheDisk().Find(storage::Child(FileOf(directory).path, name)), status);
 }
 
 int statx(int, const char* path, int, unsigned, struct statx* status) noexcept {

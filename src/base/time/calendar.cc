@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "base/bytes.h"
 #include "base/fail.h"
 #include "base/text.h"
 
@@ -45,6 +46,15 @@ class Scanner {
  private:
   std::string_view rest_;
 };
+
+std::optional<int64_t> ReadDays(Scanner& in) {
+  const bool negative = in.Accept('-');
+  const int year = in.Digits(4, negative || in.Accept('+') ? 7 : 4);
+  if (year < 0 || !in.Accept('-')) return std::nullopt;
+  const int month = in.Digits(2, 2);
+  if (!in.Accept('-')) return std::nullopt;
+  return ToDays({.year = negative ? -year : year, .month = month, .day = in.Digits(2, 2)});
+}
 
 bool ReadTime(Scanner& in, Moment& moment) {
   const int hour = in.Digits(1, 2);
@@ -98,27 +108,35 @@ std::optional<int64_t> ToDays(CivilDate date) {
   return std::chrono::sys_days{in_era}.time_since_epoch().count() + (era * kDaysPerEra);
 }
 
-[[gnu::flatten]] bool ParseDay(std::string_view text, int32_t& days) {
+bool ParseDay(std::string_view text, int32_t& days) {
   if (text.size() != 10 || text[4] != '-' || text[7] != '-') return false;
-  bool are_digits = true;
-  const auto pair_at = [&](size_t at) {
-    are_digits &= IsDigit(text[at]) && IsDigit(text[at + 1]);
-    return ((text[at] - '0') * 10) + (text[at + 1] - '0');
-  };
-  const auto date = std::chrono::year((pair_at(0) * 100) + pair_at(2)) / pair_at(5) / pair_at(8);
-  days = static_cast<int32_t>(std::chrono::sys_days{date}.time_since_epoch().count());
-  return are_digits && date.ok();
+  // The eight digits are checked and paired at once.
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  const uint64_t digits =
+      (Load<uint32_t>(text.data()) | (uint64_t{Load<uint16_t>(&text[5])} << 32) |
+       (uint64_t{Load<uint16_t>(&text[8])} << 48)) ^
+      (kOnes * '0');
+  if ((((digits + (kOnes * 0x76)) | digits) & (kOnes * 0x80)) != 0) return false;
+  const auto pairs = std::bit_cast<std::array<uint8_t, 8>>((digits * 10) + (digits >> 8));
+  const uint32_t year = (pairs[0] * 100) + pairs[2];
+  const uint32_t month = pairs[4] - 1;
+  const uint32_t day = pairs[6] - 1;
+  if (month >= 12) return false;
+  static constexpr std::array<uint32_t, 13> kDaysBefore = {0,   31,  59,  90,  120, 151, 181,
+                                                           212, 243, 273, 304, 334, 365};
+  // Counts the leap days up to this month's start, from an era earlier so that none is negative.
+  const uint32_t years = year + kYearsPerEra - uint32_t{month < 2};
+  const uint32_t leap_days = (years / 4) - (years / 100) + (years / 400);
+  days = static_cast<int32_t>((year * 365) + leap_days + kDaysBefore[month] + day) - 719'624;
+  return day < kDaysBefore[month + 1] - kDaysBefore[month] ||
+         (month == 1 && day == 28 && std::chrono::year(static_cast<int>(year)).is_leap());
 }
 
 [[gnu::flatten]] std::optional<Moment> ParseMoment(std::string_view text) {
-  Scanner in(text);
-  const bool negative = in.Accept('-');
-  const int year = in.Digits(4, negative || in.Accept('+') ? 7 : 4);
-  if (year < 0 || !in.Accept('-')) return std::nullopt;
-  const int month = in.Digits(2, 2);
-  if (!in.Accept('-')) return std::nullopt;
-  const auto days =
-      ToDays({.year = negative ? -year : year, .month = month, .day = in.Digits(2, 2)});
+  int32_t day = 0;
+  const bool is_usual = ParseDay(text.substr(0, 10), day);
+  Scanner in(text.substr(is_usual ? 10 : 0));
+  const std::optional<int64_t> days = is_usual ? day : ReadDays(in);
   if (!days) return std::nullopt;
 
   Moment moment{.seconds = *days * kSecondsPerDay};

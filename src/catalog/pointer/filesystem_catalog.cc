@@ -61,7 +61,7 @@ bool IsUnchanged(Storage& storage, const Table& table) {
   }
 }
 
-bool Exists(Storage& storage, const std::string& location) {
+bool FileExists(Storage& storage, const std::string& location) {
   try {
     return storage.Open(location, 0)->Size() >= 0;
   } catch (const Error& error) {
@@ -78,7 +78,7 @@ void WriteHint(Storage& storage, const Table& table) {
   try {
     for (int64_t written = 0; written != number;) {
       storage.Replace(Child(directory, kHint), std::to_string(written = number));
-      while (Exists(storage, Child(directory, Format("v{}{}", number + 1, suffix)))) ++number;
+      while (FileExists(storage, Child(directory, Format("v{}{}", number + 1, suffix)))) ++number;
     }
   } catch (const Error& error) {
     table.runtime->Warn(

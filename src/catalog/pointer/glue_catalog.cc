@@ -125,7 +125,7 @@ constexpr std::array kDatabaseMembers = {std::pair("location", "LocationUri"),
 
 // Returns the columns for Athena and the AWS console to show. Dropped columns are kept, because
 // Lake Formation may have rules on them, and so are the comments that users gave the `old` ones.
-Json ColumnsOf(const TableMetadata& table, const Json& old) {
+Json GlueColumnsOf(const TableMetadata& table, const Json& old) {
   constexpr size_t kMostNameBytes = 255;
   constexpr size_t kMostTypeBytes = 131'072;
   Properties comments;
@@ -182,7 +182,7 @@ Json DatabaseInput(const Json& old, const std::string& name, const Properties& p
 }
 
 Properties ParametersOf(const Json& entry) { return ToProperties(Items(entry, "Parameters")); }
-std::string PointerOf(const Json& entry) { return PointerIn(ParametersOf(entry)); }
+std::string PointerOfEntry(const Json& entry) { return PointerIn(ParametersOf(entry)); }
 
 class GlueCatalog : public MetastoreCatalog {
  public:
@@ -212,7 +212,7 @@ class GlueCatalog : public MetastoreCatalog {
   Strings ListTables(const Namespace& space) override {
     Strings names;
     for (const Json& table : TablesIn(space)) {
-      if (!PointerOf(table).empty()) names.push_back(table.at("Name"));
+      if (!PointerOfEntry(table).empty()) names.push_back(table.at("Name"));
     }
     return names;
   }
@@ -263,12 +263,12 @@ class GlueCatalog : public MetastoreCatalog {
   // The entry is read again because other tools change it too. Its VersionId guards the update.
   bool SwapPointer(const Table* base, const Table& next) override {
     const Json entry = base != nullptr ? FindEntry(next.name) : Json();
-    if (base != nullptr && PointerOf(entry) != base->metadata_location) return false;
+    if (base != nullptr && PointerOfEntry(entry) != base->metadata_location) return false;
     Json input = TableInput(entry, next.name.name);
     input["Parameters"] = ParametersFor(ParametersOf(entry), base, next);
     Json& storage = input["StorageDescriptor"];
     storage["Location"] = next.metadata->location;
-    storage["Columns"] = ColumnsOf(*next.metadata, Items(storage, "Columns"));
+    storage["Columns"] = GlueColumnsOf(*next.metadata, Items(storage, "Columns"));
     Json request = {{"DatabaseName", DatabaseOf(next.name.space)}, {"TableInput", input}};
     if (base != nullptr) {
       request["VersionId"] = entry.at("VersionId");
@@ -327,7 +327,7 @@ class GlueCatalog : public MetastoreCatalog {
     for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
       Json entry = LoadEntry(name);
       Json& parameters = entry["Parameters"];
-      parameters[kRenamedAt] = PointerOf(entry);
+      parameters[kRenamedAt] = PointerOfEntry(entry);
       parameters[kRenamedTo] = to.ToString();
       parameters.erase("metadata_location");
       parameters.erase("table_type");
@@ -348,7 +348,7 @@ class GlueCatalog : public MetastoreCatalog {
 
   Json LoadEntry(const TableName& name) {
     Json entry = FindEntry(name);
-    if (PointerOf(entry).empty()) LoadTable(name);
+    if (PointerOfEntry(entry).empty()) LoadTable(name);
     return entry;
   }
 

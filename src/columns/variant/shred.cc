@@ -34,7 +34,7 @@ struct Census {
   std::map<std::string, Census> members;
 };
 
-Field Part(std::string name, Type type, bool required = false) {
+Field PartField(std::string name, Type type, bool required = false) {
   return {.id = -1, .name = std::move(name), .type = std::move(type), .required = required};
 }
 
@@ -71,9 +71,10 @@ class Chooser {
         continue;
       ++keys_;
       if (const std::optional<Type> typed = TypedFor(member->second)) {
-        nodes.push_back(
-            Part(key, StructOf({Part(kValueField, Primitive(kBinary)), Part(kTypedField, *typed)}),
-                 true));
+        nodes.push_back(PartField(
+            key,
+            StructOf({PartField(kValueField, Primitive(kBinary)), PartField(kTypedField, *typed)}),
+            true));
       }
     }
     std::ranges::sort(nodes, {}, &Field::name);
@@ -184,7 +185,7 @@ Type ChooseShredding(const std::vector<Column>& variants, int64_t sample_rows) {
   Type type = VariantStorage();
   if (!typed) return type;
   type.fields[1].required = false;
-  type.fields.push_back(Part(kTypedField, *typed));
+  type.fields.push_back(PartField(kTypedField, *typed));
   return type;
 }
 

@@ -36,7 +36,7 @@ class CappedPool final : public orc::MemoryPool {
   void free(char* memory) override { orc::getDefaultPool()->free(memory); }
 };
 
-StoredField Describe(const orc::Type& type, int depth) {
+StoredField DescribeOrc(const orc::Type& type, int depth) {
   if (depth > kMostNesting)
     Fail(kUnsupported, "a column is nested more than {} levels deep", kMostNesting);
   StoredField field{.column = static_cast<int>(type.getColumnId())};
@@ -46,7 +46,7 @@ StoredField Describe(const orc::Type& type, int depth) {
   if (type.getKind() == orc::LIST) field.nesting = TypeId::kList;
   if (type.getKind() == orc::MAP) field.nesting = TypeId::kMap;
   for (uint64_t i = 0; field.nesting && i < type.getSubtypeCount(); ++i) {
-    field.children.push_back(Describe(*type.getSubtype(i), depth + 1));
+    field.children.push_back(DescribeOrc(*type.getSubtype(i), depth + 1));
     if (field.nesting == TypeId::kStruct) field.children.back().name = type.getFieldName(i);
   }
   return field;
@@ -154,7 +154,7 @@ class OrcFile final : public RowwiseFile {
       : reader_(orc::createReader(
             std::make_unique<Input>(std::move(file)),
             orc::ReaderOptions().setMemoryPool(pool_).setErrorStream(no_warnings_))),
-        schema_(Describe(reader_->getType(), 0).children, mapping, std::move(constants)) {
+        schema_(DescribeOrc(reader_->getType(), 0).children, mapping, std::move(constants)) {
     if (reader_->getType().getKind() != orc::STRUCT) Fail(kCorrupt, "its rows are no structs");
     for (uint64_t i = 0; i < reader_->getNumberOfStripes(); ++i)
       AddRowGroup(static_cast<int64_t>(reader_->getStripe(i)->getNumberOfRows()));

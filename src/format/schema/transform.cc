@@ -8,8 +8,8 @@
 namespace calve::inline format {
 namespace {
 
-constexpr std::array<std::string_view, 8> kNames = {"identity", "bucket", "truncate", "year",
-                                                    "month",    "day",    "hour",     "void"};
+constexpr std::array<std::string_view, 8> kTransformNames = {
+    "identity", "bucket", "truncate", "year", "month", "day", "hour", "void"};
 constexpr int64_t kEpochYear = 1970;
 
 // The 32-bit x86 variant, seeded with 0.
@@ -117,7 +117,7 @@ Transform ParseTransform(std::string_view text) {
   const size_t bracket = lower.find('[');
   const int parameter =
       ParseNumber<int>(lower.substr(bracket + 1, lower.size() - bracket - 2)).value_or(0);
-  for (size_t kind = 0; kind < kNames.size(); ++kind) {
+  for (size_t kind = 0; kind < kTransformNames.size(); ++kind) {
     const bool takes_one = kind == Transform::kBucket || kind == Transform::kTruncate;
     Transform transform{.kind = static_cast<Transform::Kind>(kind),
                         .parameter = takes_one ? parameter : 0};
@@ -128,7 +128,7 @@ Transform ParseTransform(std::string_view text) {
 
 std::string ToString(const Transform& transform) {
   if (transform.kind == Transform::kUnknown) return transform.name;
-  const std::string_view name = kNames[transform.kind];
+  const std::string_view name = kTransformNames[transform.kind];
   return transform.parameter == 0 ? std::string(name) : Format("{}[{}]", name, transform.parameter);
 }
 

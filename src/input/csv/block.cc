@@ -2,8 +2,10 @@
 
 #include <simdjson.h>
 
+#include "base/arrow_status.h"
 #include "base/fail.h"
 #include "input/json/json_input.h"
+#include "input/short_number.h"
 
 namespace calve::input {
 namespace {
@@ -31,6 +33,7 @@ class Chunker {
   std::optional<CsvChunk> operator()() {
     CsvChunk chunk{.text = std::exchange(rest_, {}), .first_line = line_};
     std::string& text = chunk.text;
+    if (line_ > 1) text.reserve(kChunkBytes + (3 * kTailBytes));
     size_t end = kNowhere;
     for (size_t size = kChunkBytes + (2 * kTailBytes); end == kNowhere; size *= 2) {
       if (has_more_ && text.size() < size) has_more_ = read_(text, size - text.size());
@@ -220,17 +223,58 @@ CsvBlock::CsvBlock(CsvChunk& chunk, const std::string& file, const CsvLayout& la
                    const CsvOptions& options)
     : chunk_(chunk), file_(file), layout_(layout), options_(options) {
   CheckUtf8(chunk.text, file, chunk.first_line);
-  Parse();
-  Mask is_empty(parser_->num_rows(), 1);
+  chunk.text.reserve(chunk.text.size() + ShortNumber::kPadding);
+  if (options.escape == 0 && !layout.has_space_after_delimiter)
+    regular_ = RegularFields::Split(chunk.text, layout.width, layout.delimiter, options.quote);
+  if (!regular_) Parse();
+  fields_.resize(regular_ ? regular_->rows() : parser_->num_rows());
+  Mask is_empty(fields_.size(), 1);
   int64_t count = std::ssize(is_empty);
   for (int column = 0; column < layout_.width && count > 0; ++column) {
-    ForEachField(column, [&](size_t index, std::string_view text, bool is_quoted) {
-      if (!is_quoted && (text.empty() || (IsSpace(text[0]) && Trim(text).empty()))) return;
-      count -= std::exchange(is_empty[index], 0);
-    });
+    for (size_t index = 0; const std::string_view text : FieldsOf(column)) {
+      const bool is_blank = text.empty() || (IsSpace(text[0]) && Trim(text).empty());
+      if (!is_blank || IsQuoted(text)) count -= std::exchange(is_empty[index], 0);
+      ++index;
+    }
   }
   rows_ = std::ssize(is_empty) - count;
   if (count > 0) is_empty_ = std::move(is_empty);
+}
+
+std::span<std::string_view> CsvBlock::FieldsOf(int column) const {
+  if (regular_) {
+    regular_->Get(column, fields_);
+    return fields_;
+  }
+  // As in regular text, a quoted field comes after a quote, and the last is padded.
+  parsed_.resize(chunk_.text.size() + 1 + ShortNumber::kPadding);
+  char* next = parsed_.data();
+  std::string_view* field = fields_.data();
+  Check(parser_->VisitColumn(column, [&](const uint8_t* data, uint32_t size, bool is_quoted) {
+    *next++ = is_quoted ? options_.quote : layout_.delimiter;
+    *field++ = {size > 0 || is_quoted ? next : nullptr, size};
+    next = std::copy_n(data, size, next);
+    return arrow::Status::OK();
+  }));
+  return fields_;
+}
+
+bool CsvBlock::IsQuoted(std::string_view field) const {
+  return field.data() != nullptr && field.data() != chunk_.text.data() &&
+         field.data()[-1] == options_.quote;
+}
+
+Cells CsvBlock::CellsOf(int column) const {
+  const std::span<std::string_view> cells = FieldsOf(column);
+  if (is_empty_.empty() && !layout_.has_space_after_delimiter && options_.null_texts.empty())
+    return cells;
+  for (size_t index = 0, row = 0; index < cells.size(); ++index) {
+    if (!is_empty_.empty() && is_empty_[index] != 0) continue;
+    std::string_view text = cells[index];
+    if (layout_.has_space_after_delimiter && !IsQuoted(text)) Unpad(text);
+    cells[row++] = std::ranges::count(options_.null_texts, text) > 0 ? std::string_view() : text;
+  }
+  return cells.first(rows_);
 }
 
 void CsvBlock::Parse() {
@@ -294,14 +338,12 @@ int64_t CsvBlock::LineOf(int64_t row) const {
   return chunk_.first_line + CountLineEnds(through.substr(0, through.find_last_not_of("\r\n")));
 }
 
-bool CsvBlock::Unpad(std::string_view& text) const {
-  if (!text.starts_with(' ')) return false;
-  text.remove_prefix(1);
-  if (text.size() < 2 || text[0] != options_.quote ||
-      text.find(options_.quote, 1) != text.size() - 1)
-    return false;
-  text = text.substr(1, text.size() - 2);
-  return true;
+void CsvBlock::Unpad(std::string_view& text) const {
+  if (!text.starts_with(' ')) return;
+  text = text.size() > 1 ? text.substr(1) : std::string_view();
+  if (text.size() >= 2 && text[0] == options_.quote &&
+      text.find(options_.quote, 1) == text.size() - 1)
+    text = text.substr(1, text.size() - 2);
 }
 
 }  // namespace calve::input

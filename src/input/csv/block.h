@@ -2,15 +2,16 @@
 
 #include <arrow/csv/parser.h>
 
-#include <algorithm>
 #include <functional>
 #include <optional>
 
 #include "columns/batch.h"
+#include "input/csv/cells.h"
 #include "input/csv/options.h"
+#include "input/csv/split.h"
 #include "storage/source_files.h"
 
-// Reads CSV text. A *chunk* is a run of whole rows; a *block* is a chunk split into cells by Arrow.
+// Reads CSV text. A *chunk* is a run of whole rows; a *block* is a chunk split into cells.
 namespace calve::input {
 
 // Where the rows of one file start, and how they are split.
@@ -66,44 +67,26 @@ class CsvBlock {
   int64_t rows() const { return rows_; }
   int64_t LineOf(int64_t row) const;
 
-  // Calls visit(row, text, is_null) for each cell of a column.
-  template <class Visit>
-  [[gnu::flatten]] void ForEachCell(int column, const Visit& visit) const {
-    if (is_empty_.empty() && !layout_.has_space_after_delimiter && options_.null_texts.empty()) {
-      return ForEachField(column, [&](size_t index, std::string_view text, bool is_quoted) {
-        visit(static_cast<int64_t>(index), text, text.empty() && !is_quoted);
-      });
-    }
-    int64_t row = 0;
-    ForEachField(column, [&](size_t index, std::string_view text, bool is_quoted) {
-      if (!is_empty_.empty() && is_empty_[index] != 0) return;
-      if (layout_.has_space_after_delimiter && !is_quoted) is_quoted = Unpad(text);
-      visit(row++, text,
-            (text.empty() && !is_quoted) || std::ranges::count(options_.null_texts, text) > 0);
-    });
-  }
+  // Returns a column's cells, which are valid until the next call.
+  Cells CellsOf(int column) const;
 
  private:
-  template <class Visit>
-  void ForEachField(int column, const Visit& visit) const {
-    size_t index = 0;
-    const arrow::Status never_fails =
-        parser_->VisitColumn(column, [&](const uint8_t* data, uint32_t size, bool is_quoted) {
-          visit(index++, std::string_view(reinterpret_cast<const char*>(data), size), is_quoted);
-          return arrow::Status::OK();
-        });
-  }
-
+  // Returns a column's field in each parsed row. An empty one without quotes is null.
+  std::span<std::string_view> FieldsOf(int column) const;
+  bool IsQuoted(std::string_view field) const;
   void Parse();
-  // Removes the space after the delimiter, and any quotes. Returns whether there were quotes.
-  bool Unpad(std::string_view& text) const;
+  // Removes the space after the delimiter, and any quotes.
+  void Unpad(std::string_view& text) const;
 
   CsvChunk& chunk_;
   const std::string& file_;
   const CsvLayout& layout_;
   const CsvOptions& options_;
-  std::unique_ptr<arrow::csv::BlockParser> parser_;
-  Mask is_empty_;  // A flag for each parsed row, or no flags if no row is empty.
+  std::optional<RegularFields> regular_;
+  std::unique_ptr<arrow::csv::BlockParser> parser_;  // Only for text that is not regular.
+  mutable std::vector<std::string_view> fields_;
+  mutable std::string parsed_;  // The text of `fields_`, if they are from `parser_`.
+  Mask is_empty_;               // A flag for each parsed row, or no flags if no row is empty.
   int64_t rows_ = 0;
 };
 

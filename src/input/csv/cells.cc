@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "columns/variant/variants.h"
 #include "input/scalar.h"
 
 namespace calve::input {
@@ -148,45 +147,6 @@ Value ToNumber(std::string_view text, const Type& type, const CellStyle& style) 
   return may_round ? FromText(numeral->plain, type) : columns::FitNumber(numeral->plain, type);
 }
 
-// Parses up to 15 characters: digits with no leading zero, and perhaps a sign and a point. `digits`
-// and `divisor` are then both exact as doubles, so their quotient is correctly rounded.
-bool ParseShortNumber(std::string_view text, int64_t& digits, int64_t& divisor) {
-  const size_t sign = text.starts_with('-') ? 1 : 0;
-  if (text.size() == sign || text.size() > 15 || !IsDigit(text[sign])) return false;
-  if (text[sign] == '0' && text.size() > sign + 1 && text[sign + 1] != '.') return false;
-  size_t at = sign;
-  for (digits = 0; at < text.size() && IsDigit(text[at]); ++at)
-    digits = (digits * 10) + (text[at] - '0');
-  divisor = 1;
-  if (at + 1 < text.size() && text[at] == '.') {
-    for (++at; at < text.size() && IsDigit(text[at]); ++at, divisor *= 10)
-      digits = (digits * 10) + (text[at] - '0');
-  }
-  if (sign != 0) digits = -digits;
-  return at == text.size() && (sign == 0 || digits != 0);
-}
-
-// The fast path of AddCell, for strings and for the usual spellings of numbers and dates.
-[[gnu::flatten]] bool AddUsualCell(std::string_view text, const Type& type, const CellStyle& style,
-                                   columns::ColumnBuilder& column) {
-  int64_t digits = 0;
-  int64_t divisor = 0;
-  int32_t days = 0;
-  if (type.id == kString) {
-    column.AddBytes(text);
-  } else if (type.id == kLong && ParseShortNumber(text, digits, divisor) && divisor == 1) {
-    column.AddNumber(digits);
-  } else if (type.id == kDouble && style.decimal_mark == '.' &&
-             ParseShortNumber(text, digits, divisor)) {
-    column.AddNumber(static_cast<double>(digits) / static_cast<double>(divisor));
-  } else if (type.id == kDate && style.date_format.empty() && ParseDay(text, days)) {
-    column.AddNumber(days);
-  } else {
-    return false;
-  }
-  return true;
-}
-
 void KeepFirst(std::optional<Example>& first, std::string_view text, int64_t row) {
   if (!first) first = {columns::Excerpt(text), row};
 }
@@ -206,23 +166,6 @@ Value ParseCell(std::string_view text, const Type& type, const CellStyle& style)
   }
   const Converted converted = Convert({.kind = Scalar::kString, .text = text}, type);
   return converted.rounded ? Value{} : converted.value;
-}
-
-bool AddCell(std::string_view text, const Type& type, const CellStyle& style,
-             columns::ColumnBuilder& column) {
-  if (AddUsualCell(text, type, style, column)) return true;
-  if (Trimmed(text).empty()) {
-    column.AddNull();
-    return true;
-  }
-  Value value = type.IsScalar() ? ParseCell(text, type, style) : Value{};
-  if (type.IsSpatial()) value = FromText(text, type);
-  if (type.id == kVariant) {
-    VariantBuilder variant;
-    if (columns::AddJson(text, variant)) value = variant.Joined();
-  }
-  if (!IsNull(value)) column.Add(value);
-  return !IsNull(value);
 }
 
 void AddPlainCell(std::string_view text, columns::Shape& values) {

@@ -1,15 +1,22 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
+#include <span>
 
 #include "base/time/spelled_time.h"
-#include "columns/column_builder.h"
+
 #include "columns/typing/typing.h"
 
 // Interprets the text of cells. A cell's meaning can depend on the rest of its column: 1.234 is
 // above a thousand beside 20,25, and 01/02/2026 is in February beside 13/02/2026.
 namespace calve::input {
+
+// The cells of one column in a block. ShortNumber::kPadding bytes can be read from the start of
+// each.
+using Cells = std::span<const std::string_view>;
+inline bool IsNullCell(std::string_view cell) { return cell.data() == nullptr; }
 
 // How one column of one file spells its values.
 struct CellStyle {
@@ -23,9 +30,10 @@ struct CellStyle {
 
 // Parses a cell as a primitive type. Returns null if anything would be lost.
 Value ParseCell(std::string_view text, const Type& type, const CellStyle& style);
-// Parses a cell and adds it to a column of that type. Returns false if it does not fit.
-bool AddCell(std::string_view text, const Type& type, const CellStyle& style,
-             columns::ColumnBuilder& column);
+// Parses cells as a column of any type. One that does not fit becomes null, and is given to
+// `refuse`.
+Column ParseCells(Cells cells, const Type& type, const CellStyle& style,
+                  const std::function<void(int64_t row)>& refuse);
 
 // Adds a text that has no style to `values`. Only plain numbers, booleans and ISO 8601 get a type.
 void AddPlainCell(std::string_view text, columns::Shape& values);
@@ -56,6 +64,8 @@ struct CellSurvey {
 
   // `given` has the marks and formats that the user has stated, with 0 for no decimal mark.
   void Add(std::string_view text, int64_t row, const CellStyle& given);
+  // Does what Add would for each cell, until the column is plainly text.
+  void AddAll(Cells cells, const CellStyle& given);
   void Merge(CellSurvey later);
   std::array<std::optional<Example>*, 9> Examples();
   // Whether the column is plainly text, so that further cells need not be surveyed.

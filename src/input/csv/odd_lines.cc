@@ -61,9 +61,8 @@ bool HasSum(const CsvFile& file, const CsvOptions& options) {
     const CsvBlock block(*chunk, file.file.name, file.layout, options);
     for (size_t i = 0; i < last.size(); ++i) {
       if (number_in(last[i], i) == 0) continue;
-      block.ForEachCell(static_cast<int>(i), [&](int64_t, std::string_view cell, bool is_null) {
-        sums[i] += is_null ? 0 : number_in(cell, i);
-      });
+      for (const std::string_view cell : block.CellsOf(static_cast<int>(i)))
+        sums[i] += IsNullCell(cell) ? 0 : number_in(cell, i);
     }
   }
   for (size_t i = 0; i < last.size(); ++i) {
@@ -103,9 +102,8 @@ int64_t FindHeaderAgain(const CsvFile& file, const CsvOptions& options) {
     const CsvBlock block(*chunk, file.file.name, file.layout, options);
     Mask matches(block.rows(), 1);
     for (int i = 0; i < std::ssize(names); ++i) {
-      block.ForEachCell(i, [&](int64_t row, std::string_view cell, bool) {
-        if (Trim(cell) != names[i]) matches[row] = 0;
-      });
+      for (size_t row = 0; const std::string_view cell : block.CellsOf(i))
+        matches[row++] &= uint8_t{Trim(cell) == names[i]};
     }
     if (const auto match = std::ranges::find(matches, 1); match != matches.end())
       return block.LineOf(match - matches.begin());
@@ -113,7 +111,7 @@ int64_t FindHeaderAgain(const CsvFile& file, const CsvOptions& options) {
   return 0;
 }
 
-[[noreturn]] void Refuse(const CsvFile& file, int64_t line, const char* what) {
+[[noreturn]] void RefuseLine(const CsvFile& file, int64_t line, const char* what) {
   Fail(kInvalid,
        "{}: this looks like {}, not a row; give read_csv skip_lines = [{}] to leave it out, or "
        "skip_lines = [] if it is a row{}",
@@ -129,15 +127,16 @@ void CheckOddLines(const CsvFile& file, const CsvOptions& options) {
     const CellSurvey& field = file.fields[i];
     if (!field.first_text || field.non_texts < field.texts) continue;
     if (field.first_text->text == file.layout.names[i])
-      Refuse(file, field.first_text->line, "the header again");
-    if (SaysTotal(field.first_text->text)) Refuse(file, field.first_text->line, "a line of totals");
+      RefuseLine(file, field.first_text->line, "the header again");
+    if (SaysTotal(field.first_text->text))
+      RefuseLine(file, field.first_text->line, "a line of totals");
   }
   if (const int64_t line = file.has_first_name_again ? FindHeaderAgain(file, options) : 0)
-    Refuse(file, line, "the header again");
+    RefuseLine(file, line, "the header again");
   if (file.layout.has_header && HoldsUnits(file))
-    Refuse(file, file.first_row.line, "a line of units");
-  if (HoldsTotals(file, options)) Refuse(file, file.last_row.line, "a line of totals");
-  if (HoldsNote(file)) Refuse(file, file.last_row.line, "a note");
+    RefuseLine(file, file.first_row.line, "a line of units");
+  if (HoldsTotals(file, options)) RefuseLine(file, file.last_row.line, "a line of totals");
+  if (HoldsNote(file)) RefuseLine(file, file.last_row.line, "a note");
 }
 
 }  // namespace calve::input

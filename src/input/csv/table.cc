@@ -202,23 +202,24 @@ class CsvFiles {
       CellSurvey& survey = found.fields[field];
       const bool is_past_header = std::cmp_greater_equal(field, file.layout.names.size());
       const bool may_be_name = field == 0 && file.layout.has_header && file.layout.names.size() > 1;
-      bool is_known_text = is_text[field];
-      block.ForEachCell(field, [&](int64_t row, std::string_view text, bool is_null) {
-        if (is_null) return;
-        if (row == 0) found.first_row.cells[field] = Trim(text);
-        if (row == found.rows - 1) found.last_row.cells[field] = Trim(text);
-        if (may_be_name && text == file.layout.names[0]) found.has_first_name_again = true;
-        if (is_known_text) return;
-        if (is_past_header && !Trim(text).empty()) {
-          Fail(kInvalid,
-               "{}: there are more fields than the header has; mend the line, or give read_csv "
-               "skip_lines = [{}] to leave it out",
-               file.FileAndLine(block.LineOf(row)), block.LineOf(row));
-        }
-        survey.Add(text, row, given_);
-        is_known_text = survey.IsText();
-      });
-      if (is_known_text) is_text[field] = true;
+      const Cells cells = block.CellsOf(field);
+      found.first_row.cells[field] = Trim(cells.front());
+      found.last_row.cells[field] = Trim(cells.back());
+      if (may_be_name) {
+        found.has_first_name_again = std::ranges::any_of(cells, [&](std::string_view cell) {
+          return cell == file.layout.names[0] && !IsNullCell(cell);
+        });
+      }
+      if (is_text[field]) continue;
+      for (int64_t row = 0; is_past_header && row < block.rows(); ++row) {
+        if (Trim(cells[row]).empty()) continue;
+        Fail(kInvalid,
+             "{}: there are more fields than the header has; mend the line, or give read_csv "
+             "skip_lines = [{}] to leave it out",
+             file.FileAndLine(block.LineOf(row)), block.LineOf(row));
+      }
+      survey.AddAll(cells, given_);
+      if (survey.IsText()) is_text[field] = true;
       for (std::optional<Example>* example : survey.Examples()) {
         if (*example) (*example)->line = block.LineOf((*example)->line);
       }
@@ -312,15 +313,9 @@ class CsvFiles {
                         const Refuse& refuse) const {
     const int field = column.fields[f];
     if (field == kAbsent) return columns::ColumnOfNulls(columns::ToArrow(type), block.rows());
-    const CellStyle& style = files_[f].styles[field];
-    columns::ColumnBuilder builder({.type = type});
-    builder.Reserve(block.rows());
-    block.ForEachCell(field, [&](int64_t row, std::string_view text, bool is_null) {
-      if (!is_null && AddCell(text, type, style, builder)) return;
-      builder.AddNull();
-      if (!is_null) refuse(row, text);
-    });
-    return builder.Finish();
+    const Cells cells = block.CellsOf(field);
+    return ParseCells(cells, type, files_[f].styles[field],
+                      [&](int64_t row) { refuse(row, cells[row]); });
   }
 
   std::string Misfit(const CsvBlock& block, size_t f, const Column& column, const Type& type,

@@ -22,11 +22,11 @@ constexpr std::string_view kArrayMark = "calve:array:";
 
 // Owns an ADBC struct, and releases it.
 template <class T, AdbcStatusCode (*kRelease)(T*, AdbcError*)>
-struct Handle : T {
-  Handle() : T{} {}
-  Handle(const Handle&) = delete;
-  Handle& operator=(const Handle&) = delete;
-  ~Handle() {
+struct AdbcHandle : T {
+  AdbcHandle() : T{} {}
+  AdbcHandle(const AdbcHandle&) = delete;
+  AdbcHandle& operator=(const AdbcHandle&) = delete;
+  ~AdbcHandle() {
     if (this->private_data != nullptr) kRelease(this, nullptr);
   }
 };
@@ -122,8 +122,8 @@ class Connection {
 
   std::map<std::string, Properties> options_;
   Secrets secrets_;
-  Handle<AdbcDatabase, AdbcDatabaseRelease> database_;
-  Handle<AdbcConnection, AdbcConnectionRelease> connection_;
+  AdbcHandle<AdbcDatabase, AdbcDatabaseRelease> database_;
+  AdbcHandle<AdbcConnection, AdbcConnectionRelease> connection_;
 };
 
 // PostgreSQL's driver lets infinity overflow into the first 30 years of the type's range.
@@ -178,11 +178,11 @@ class Execution {
 
  private:
   std::shared_ptr<Connection> connection_;
-  Handle<AdbcStatement, AdbcStatementRelease> statement_;
+  AdbcHandle<AdbcStatement, AdbcStatementRelease> statement_;
   std::shared_ptr<arrow::RecordBatchReader> reader_;
 };
 
-DriverRows Run(const std::shared_ptr<Connection>& connection, const std::string& statement) {
+DriverRows RunAdbc(const std::shared_ptr<Connection>& connection, const std::string& statement) {
   const auto execution = std::make_shared<Execution>(connection, statement);
   const auto cancel = [execution] { return execution->Cancel(); };
   const ArrowSchemaPtr schema =
@@ -230,19 +230,19 @@ DriverRows RunOnPostgres(const std::shared_ptr<Connection>& connection, const st
   SourceColumns columns;
   for (const auto& field : schema->fields())
     columns.push_back({.expression = PostgresExpressionFor(*field)});
-  if (!NeedsRecast(columns)) return Run(connection, query);
-  DriverRows result = Run(connection, Recast(query, columns));
+  if (!NeedsRecast(columns)) return RunAdbc(connection, query);
+  DriverRows result = RunAdbc(connection, Recast(query, columns));
   result.rows.schema = Unwrap(result.rows.schema->WithNames(schema->field_names()));
   return result;
 }
 
 DriverRows RunOnSqlite(const std::shared_ptr<Connection>& connection, const std::string& query) {
   const ArrowSchemaPtr names =
-      Run(connection, Format("SELECT * FROM ({}\n) LIMIT 0", query)).rows.schema;
+      RunAdbc(connection, Format("SELECT * FROM ({}\n) LIMIT 0", query)).rows.schema;
   SourceColumns columns;
   for (const auto& field : names->fields())
     columns.push_back(SqliteColumn(field->name(), "", /*is_tagged=*/true));
-  const BatchStream next = Run(connection, WithTaggedValues(query, columns.size())).rows.next;
+  const BatchStream next = RunAdbc(connection, WithTaggedValues(query, columns.size())).rows.next;
   return ReadRows(columns, [next](BatchBuilder& out) {
     const std::optional<Batch> batch = next();
     for (size_t i = 0; batch && batch->rows > 0 && i < out.width(); ++i) {
@@ -260,12 +260,15 @@ Driver ConnectAdbc(const std::string& driver_and_options, db::Seconds timeout) {
   const auto connection = std::make_shared<Connection>(driver_and_options);
   db::Interruptibly([connection] { connection->Open(); });
   const bool is_sqlite = connection->IsFor("sqlite");
-  const auto select = is_sqlite ? RunOnSqlite : connection->IsFor("postgres") ? RunOnPostgres : Run;
+  const auto select = is_sqlite                       ? RunOnSqlite
+                      : connection->IsFor("postgres") ? RunOnPostgres
+                                                      : RunAdbc;
   const Driver driver = [connection, select](const SourceRequest& request) {
-    return (IsSelect(request.statement) ? select : Run)(connection, request.statement);
+    return (IsSelect(request.statement) ? select : RunAdbc)(connection, request.statement);
   };
   // The SQLite and PostgreSQL drivers lack ADBC's read-only option.
-  if (select != Run) return WithReadOnlyExports(driver, ReadOnlyByStatements(driver, is_sqlite));
+  if (select != RunAdbc)
+    return WithReadOnlyExports(driver, ReadOnlyByStatements(driver, is_sqlite));
   return WithReadOnlyExports(driver, std::bind_front(&Connection::TrySetReadOnly, connection));
 }
 

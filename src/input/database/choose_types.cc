@@ -11,7 +11,7 @@
 namespace calve::input {
 namespace {
 
-constexpr int64_t kReadAheadBytes = 8 * kMiB;
+constexpr int64_t kConvertedAheadBytes = 8 * kMiB;
 
 // Moves down a column's choices as values turn up that do not fit.
 struct TypeSurvey {
@@ -139,7 +139,7 @@ RowStream ChooseTypes(DriverRows source, const SourceRequest& request, Runtime& 
     }
     return batch;
   };
-  return {.schema = schema, .next = columns::ReadAhead(std::move(convert), kReadAheadBytes)};
+  return {.schema = schema, .next = columns::ReadAhead(std::move(convert), kConvertedAheadBytes)};
 }
 
 }  // namespace calve::input

@@ -107,7 +107,7 @@ ResultColumns Execute(const Handle& statement, Dialect dialect, std::string quer
   return columns;
 }
 
-DriverRows Run(const Connection& connection, const SourceRequest& request) {
+DriverRows RunOdbc(const Connection& connection, const SourceRequest& request) {
   const auto statement = std::make_shared<Handle>(SQL_HANDLE_STMT, connection.handle);
   const auto cancel = [statement] { return SQLCancel(statement->get()) == SQL_SUCCESS; };
   const ResultColumns columns = db::Interruptibly(
@@ -125,7 +125,7 @@ Driver ConnectOdbc(const std::string& connection_string, db::Seconds timeout) {
   const InterruptScope deadline = db::AnswerWithin(timeout, "the ODBC driver's server");
   const auto connection =
       db::Interruptibly([=] { return odbc::Connect(connection_string, timeout); });
-  const Driver driver = std::bind_front(odbc::Run, connection);
+  const Driver driver = std::bind_front(odbc::RunOdbc, connection);
   // The SQLite and PostgreSQL drivers accept SQL_ATTR_ACCESS_MODE, but ignore it.
   const bool is_sqlite = connection.dialect == odbc::Dialect::kSqlite;
   if (is_sqlite || connection.dialect == odbc::Dialect::kPostgres)

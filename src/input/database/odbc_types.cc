@@ -143,7 +143,7 @@ ResultColumn Plan(const Description& given, Dialect dialect) {
   return column;
 }
 
-Description Describe(const Handle& statement, SQLSMALLINT number) {
+Description DescribeColumn(const Handle& statement, SQLSMALLINT number) {
   constexpr SQLSMALLINT kLongestName = 1024;
   Description given;
   WideText name(kLongestName + 1);
@@ -176,7 +176,7 @@ ResultColumns DescribeColumns(const Handle& statement, Dialect dialect, bool is_
   statement.Call(SQLNumResultCols, &count);
   ResultColumns columns;
   for (SQLSMALLINT number = 1; number <= count; ++number) {
-    const Description given = Describe(statement, number);
+    const Description given = DescribeColumn(statement, number);
     columns.push_back(
         is_tagged ? ResultColumn{SqliteColumn(given.name, given.type_name, is_tagged), SQL_C_CHAR}
                   : Plan(given, dialect));

@@ -142,7 +142,7 @@ SourceColumn Of(format::TypeId type, ValueDecoder decode) {
   return TypedColumn(Primitive(type), std::move(decode));
 }
 
-SourceColumn Text(std::string expression = "{}") {
+SourceColumn TextColumn(std::string expression = "{}") {
   return TypedColumn(Primitive(kString), DecodeBytes, std::move(expression));
 }
 
@@ -155,7 +155,7 @@ SourceColumn ForNumeric(int modifier) {
 }
 
 SourceColumn ForArray(SourceColumn element) {
-  if (element.field.type.IsNested()) element = Text("{}::text");
+  if (element.field.type.IsNested()) element = TextColumn("{}::text");
   if (!element.choices.empty())
     element = TypedColumn(Decimal(kMostDecimalDigits, 18), DecodeDecimal, element.expression);
   if (element.expression != "{}")
@@ -164,7 +164,7 @@ SourceColumn ForArray(SourceColumn element) {
 }
 
 // For a type that calve has no decoder for, `sent_as_text` gets its name.
-SourceColumn Plan(db::Postgres& server, Oid type, int modifier, std::string& sent_as_text) {
+SourceColumn PlanColumn(db::Postgres& server, Oid type, int modifier, std::string& sent_as_text) {
   if (auto known = BuiltInColumn(type, modifier)) return std::move(*known);
   const db::Postgres::Result about = server.Run(
       "SELECT typname, typbasetype, typtypmod, CASE WHEN typinput = 'array_in'::regproc THEN "
@@ -174,11 +174,11 @@ SourceColumn Plan(db::Postgres& server, Oid type, int modifier, std::string& sen
     return std::string(PQntuples(about.get()) > 0 ? PQgetvalue(about.get(), 0, column) : "");
   };
   if (const Oid base = ParseNumber<Oid>(text(1)).value_or(0); base != 0)
-    return Plan(server, base, ParseNumber<int>(text(2)).value_or(-1), sent_as_text);
+    return PlanColumn(server, base, ParseNumber<int>(text(2)).value_or(-1), sent_as_text);
   if (const auto element = ParseNumber<Oid>(text(3)))
-    return ForArray(Plan(server, *element, modifier, sent_as_text));
+    return ForArray(PlanColumn(server, *element, modifier, sent_as_text));
   sent_as_text = text(0);
-  return Text("{}::text");
+  return TextColumn("{}::text");
 }
 
 // Decides how to fetch a column of a described statement. A type that Iceberg lacks is sent as
@@ -186,7 +186,8 @@ SourceColumn Plan(db::Postgres& server, Oid type, int modifier, std::string& sen
 SourceColumn PlanColumn(db::Postgres& server, const PGresult& shape, int index,
                         const SourceRequest& request, PostgisColumns& postgis) {
   std::string sent_as_text;
-  SourceColumn column = Plan(server, PQftype(&shape, index), PQfmod(&shape, index), sent_as_text);
+  SourceColumn column =
+      PlanColumn(server, PQftype(&shape, index), PQfmod(&shape, index), sent_as_text);
   column.field.name = PQfname(&shape, index);
   if (!column.field.type.IsNested())
     postgis.Plan(server, sent_as_text, PQfmod(&shape, index), request, index, column);
@@ -213,7 +214,7 @@ DriverRows AsText(const std::shared_ptr<PGresult>& result) {
   });
 }
 
-DriverRows Run(db::Postgres& server, const SourceRequest& request) {
+DriverRows RunPostgres(db::Postgres& server, const SourceRequest& request) {
   const std::string& statement = request.statement;
   const std::shared_ptr<PGresult> shape = server.Describe(statement);
   const int width = PQnfields(shape.get());
@@ -247,14 +248,14 @@ std::optional<SourceColumn> BuiltInColumn(Oid type, int modifier) {
       {20, Of(kLong, DecodeNumber<int64_t>)},
       {21, Of(kInt, DecodeNumber<int16_t, int32_t>)},
       {23, Of(kInt, DecodeNumber<int32_t>)},
-      {25, Text()},
+      {25, TextColumn()},
       {26, Of(kLong, DecodeNumber<uint32_t, int64_t>)},  // oid
       {700, Of(kFloat, DecodeNumber<uint32_t>)},
       {701, Of(kDouble, DecodeNumber<uint64_t>)},
       {790, NumeralColumn(DecodeNumeral, "{}::numeric")},  // money
-      {869, Text("abbrev({})")},                           // inet, to which a cast would add /32
-      {1042, Text()},                                      // char(n)
-      {1043, Text()},                                      // varchar
+      {869, TextColumn("abbrev({})")},                     // inet, to which a cast would add /32
+      {1042, TextColumn()},                                // char(n)
+      {1043, TextColumn()},                                // varchar
       {1082, Of(kDate, DecodeSince2000<int32_t, 1>)},
       {1083, Of(kTime, DecodeTime)},
       {1114, Of(kTimestamp, DecodeSince2000<int64_t, kMicrosPerDay>)},
@@ -294,7 +295,7 @@ DriverRows CopyRows(db::Postgres& server, const std::string& query, const Source
 
 Driver ConnectPostgres(const std::string& uri, db::Seconds timeout) {
   const auto server = std::make_shared<db::Postgres>(uri, timeout);
-  return [server](const SourceRequest& request) { return Run(*server, request); };
+  return [server](const SourceRequest& request) { return RunPostgres(*server, request); };
 }
 
 }  // namespace calve::input

@@ -21,7 +21,7 @@ bool IsSqliteFile(const std::string& path) {
   return head == "SQLite format 3";
 }
 
-Driver Connect(const std::string& address, db::Seconds timeout) {
+Driver ConnectByAddress(const std::string& address, db::Seconds timeout) {
   if (db::IsPostgresUri(address)) return ConnectPostgres(address, timeout);
   if (address.starts_with(kSqlite)) return ConnectSqlite(address.substr(kSqlite.size()));
   if (address.starts_with(kOdbc)) return ConnectOdbc(address.substr(kOdbc.size()), timeout);
@@ -41,7 +41,7 @@ Driver Connect(const std::string& address, db::Seconds timeout) {
 
 Source OpenSource(const std::string& address, const Properties& properties,
                   std::shared_ptr<Runtime> runtime) {
-  Driver driver = Connect(address, db::ConnectTimeout(properties));
+  Driver driver = ConnectByAddress(address, db::ConnectTimeout(properties));
   if (!driver) return nullptr;
   return [driver = std::move(driver), runtime = std::move(runtime)](const SourceRequest& request) {
     DriverRows rows = driver(request);

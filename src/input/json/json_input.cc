@@ -5,10 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
+#include "base/byte_mask.h"
 #include "base/fail.h"
 
 namespace calve::input {
@@ -36,8 +33,6 @@ void CheckStart(std::string_view text, const std::string& name) {
 
 // Follows how deeply JSON is nested, without parsing it.
 struct NestingScanner {
-  static constexpr size_t kBlock = 16;
-
   std::string_view json;
   size_t position = 0;
   int64_t depth = 0;
@@ -53,32 +48,23 @@ struct NestingScanner {
 
   void AdvanceTo(size_t end) {
     while (position < end) {
-      if (position + kBlock > end || !StepOverBlock()) Step();
+      if (position + kMaskBytes <= end && StepOverBlock()) continue;
+      for (const size_t stop = std::min(end, position + kMaskBytes); position < stop;) Step();
     }
   }
 
-  // Advances by kBlock characters at once. Returns false, without moving, if one is a backslash.
+  // Advances by kMaskBytes characters at once. Returns false, without moving, if one is a
+  // backslash.
   bool StepOverBlock() {
-#ifdef __SSE2__
-    const __m128i block = _mm_loadu_si128(reinterpret_cast<const __m128i*>(&json[position]));
-    const auto where = [](__m128i bytes, char c) -> uint32_t {
-      return _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(c)));
-    };
-    if (where(block, '\\') != 0) return false;
-    // Each bit becomes the parity of the quotes up to it, and so is set within a string.
-    uint32_t quoted = where(block, '"') ^ uint32_t { in_string };
-    for (const int shift : {1, 2, 4, 8}) quoted ^= quoted << shift;
-    // Square brackets differ from curly ones in this one bit.
-    const __m128i curly = _mm_or_si128(block, _mm_set1_epi8(0x20));
-    const uint32_t opening = where(curly, '{') & ~quoted;
-    const uint32_t closing = where(curly, '}') & ~quoted;
-    if ((opening | closing) != 0) depth += std::popcount(opening) - std::popcount(closing);
-    in_string = ((quoted >> (kBlock - 1)) & 1) != 0;
-    position += kBlock;
+    const auto where = [block = &json[position]](char c) { return MaskOf(block, c); };
+    if (where('\\') != 0) return false;
+    const uint64_t quoted = QuotedMask(where('"'), in_string);
+    const uint64_t opening = (where('{') | where('[')) & ~quoted;
+    const uint64_t closing = (where('}') | where(']')) & ~quoted;
+    if ((opening | closing) != 0) depth += CountOnes(opening) - CountOnes(closing);
+    in_string = (quoted >> (kMaskBytes - 1)) != 0;
+    position += kMaskBytes;
     return true;
-#else
-    return false;
-#endif
   }
 };
 

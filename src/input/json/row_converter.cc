@@ -5,13 +5,10 @@
 #include <algorithm>
 #include <cmath>
 #include <mutex>
-#include <unordered_map>
 
-#include "base/time/calendar.h"
-#include "columns/column_builder.h"
-#include "columns/typing/conform.h"
 #include "columns/variant/json.h"
 #include "input/json/row_parser.h"
+#include "input/json/target.h"
 
 namespace calve::input {
 namespace {
@@ -20,76 +17,10 @@ using enum TypeId;
 
 constexpr size_t kMostNotices = 1000;
 constexpr size_t kMostReasons = 10;
-constexpr size_t kMostKnownKeys = 2 * kMostInferredFields;
 // Sparse rows become as wide as the table, so batches are limited in cells. A long `fixed` counts
 // as many, since even its nulls take all of its length.
 constexpr int64_t kMostCells = 1 << 20;
 constexpr int64_t kCellBytes = 64;
-
-struct Target;
-
-// A JSON key that was seen in a struct, and the field that it maps to.
-struct Key {
-  explicit Key(std::string_view name) : name(name) {
-    if (name.size() >= sizeof start || name.find_first_of("\"\\") != std::string_view::npos) return;
-    const std::string closed = this->name + '"';
-    std::memcpy(&start, closed.data(), closed.size());
-    std::memset(&start_mask, 0xFF, closed.size());
-  }
-
-  // Whether the parser's padded text starts with the name and its closing quote. Long names and
-  // those that need an escape never match.
-  bool Starts(const char* text) const { return (Load<Int128>(text) & start_mask) == start; }
-
-  std::string name;
-  Int128 start = 1;
-  Int128 start_mask = 0;
-  Target* target = nullptr;  // nullptr if it has no field.
-  bool exact = false;
-  Key* next = nullptr;  // The key that followed this one last time, and likely will again.
-};
-
-// A field of the table, with the builder and the state needed to fill it.
-struct Target {
-  Target(const Field& field, columns::ColumnBuilder& builder, table::FieldPath path,
-         const ConversionRules& rules)
-      : field(field), builder(builder), name(Join(path, ".")) {
-    if (rules.guessed && rules.guessed->contains(path)) tolerated = rules.guessed->at(path);
-    is_only_null = rules.only_null.contains(field.id);
-    if (is_only_null) tolerated = 0;
-    if (rules.inferred.contains(field.id) && (rules.has_nanos || !field.type.IsTimestamp()))
-      widening = columns::RelatedKinds(field.type);
-    children.reserve(field.type.fields.size());
-    for (const Field& child : field.type.fields) {
-      path.push_back(child.name);
-      children.emplace_back(child, builder.children()[children.size()], path, rules);
-      path.pop_back();
-      if (child.required && child.write_default.empty())
-        required_children.push_back(&children.back());
-    }
-  }
-
-  const Field& field;
-  columns::FieldMatcher matcher{field.type.fields};
-  columns::ColumnBuilder& builder;
-  std::string name;
-  columns::Kinds tolerated = columns::kAllKinds;
-  bool is_only_null = false;
-  columns::Kinds widening = 0;  // The kinds of value that could widen the column.
-  std::vector<Target> children;
-  std::vector<const Target*> required_children;
-  std::unordered_map<std::string, Key> keys;
-  Key* first_key = nullptr;
-  const Key* filled_by = nullptr;  // The key that gave the field its last value.
-};
-
-// Most programs print a double with the fewest digits that give it back.
-bool IsShortest(double number, std::string_view token) {
-  std::array<char, 32> buffer{};
-  return std::string_view(buffer.data(), std::to_chars(buffer.begin(), buffer.end(), number).ptr) ==
-             token &&
-         std::abs(number) < 1e15;
-}
 
 class RowConverter {
  public:
@@ -110,12 +41,13 @@ class RowConverter {
       const Column rows = builder_.Finish();
       emit({.rows = rows->length, .columns = rows->child_data}, std::exchange(report_, {}));
     };
-    parser_.ForEachRow(chunk, [&](JsonObject row) {
+    const auto add = [&](JsonObject row) {
       reasons_.clear();
       AddStruct(row, root_, 0);
       if (!reasons_.empty()) report_.rows.push_back({parser_.RowText(), Join(reasons_, "; ")});
       if (builder_.size() >= batch_rows_) flush();
-    });
+    };
+    if (!AddUsualRows(chunk, root_, batch_rows_)) parser_.ForEachRow(chunk, add);
     if (builder_.size() > 0) flush();
   }
 
@@ -157,9 +89,6 @@ class RowConverter {
   [[gnu::always_inline]] static bool AddUsual(JsonValue& value, Target& target) {
     columns::ColumnBuilder& builder = target.builder;
     const std::string_view token = value.raw_json_token();
-    const auto tolerates = [&](columns::Kinds kinds) {
-      return (target.tolerated & kinds) == kinds;
-    };
     const auto is_plain_text = [&] {
       return token.size() >= 2 && token[0] == '"' && token.back() == '"' && !HasEscape(token);
     };
@@ -168,25 +97,27 @@ class RowConverter {
     bool flag = false;
     switch (target.field.type.id) {
       case kString:
-        if (!tolerates(columns::kAllKinds) || !is_plain_text()) return false;
+        if (!target.Tolerates(columns::kAllKinds) || !is_plain_text()) return false;
         builder.AddBytes(token.substr(1, token.size() - 2), true);
         return true;
       case kTimestamp:
       case kTimestampTz:
-        return is_plain_text() && AddIsoTime(token.substr(1, token.size() - 2), target);
+        return is_plain_text() && target.AddIsoTime(token.substr(1, token.size() - 2));
       case kLong:
-        if (!tolerates(columns::kLongs) || value.get_int64().get(integer) != simdjson::SUCCESS)
+        if (!target.Tolerates(columns::kLongs) ||
+            value.get_int64().get(integer) != simdjson::SUCCESS)
           return false;
         builder.AddNumber(integer);
         return true;
       case kBoolean:
-        if (!tolerates(columns::kBooleans) || value.get_bool().get(flag) != simdjson::SUCCESS)
+        if (!target.Tolerates(columns::kBooleans) ||
+            value.get_bool().get(flag) != simdjson::SUCCESS)
           return false;
         builder.AddNumber(flag);
         return true;
       case kDouble:
         // A normal double keeps any 15 digits. A longer number must be the double's shortest form.
-        if (!tolerates(columns::kLongs | columns::kFractions) ||
+        if (!target.Tolerates(columns::kLongs | columns::kFractions) ||
             value.get_double().get(number) != simdjson::SUCCESS ||
             !((token.size() <= 15 && std::isnormal(number)) || IsShortest(number, token)))
           return false;
@@ -207,7 +138,7 @@ class RowConverter {
       return builder.AddNull();
     }
     const bool is_string = scalar.kind == Scalar::kString;
-    if (is_string && AddIsoTime(scalar.text, target)) return;
+    if (is_string && target.AddIsoTime(scalar.text)) return;
     if (target.tolerated != columns::kAllKinds && (KindOf(scalar) & ~target.tolerated) != 0)
       throw WrongGuess(target.is_only_null);
     if (type.id == kString) return builder.AddBytes(scalar.text);
@@ -225,21 +156,6 @@ class RowConverter {
       return Format("column '{}' keeps microseconds, so finer digits are dropped, as from {}",
                     target.name, columns::Excerpt(scalar.text));
     });
-  }
-
-  // Adds an ISO 8601 time that fits a microsecond column exactly. Returns false for anything else.
-  static bool AddIsoTime(std::string_view text, Target& target) {
-    const format::TypeId type = target.field.type.id;
-    const auto moment =
-        type == kTimestamp || type == kTimestampTz ? ParseMoment(text) : std::nullopt;
-    int64_t micros = 0;
-    if (!moment || moment->has_offset != (type == kTimestampTz) || moment->nanos % 1000 != 0 ||
-        __builtin_mul_overflow(moment->seconds, kMicrosPerSecond, &micros) ||
-        micros > INT64_MAX - kMicrosPerSecond) {
-      return false;
-    }
-    target.builder.AddNumber(micros + (moment->nanos / 1000));
-    return true;
   }
 
   void AddFailure(std::string_view shown, Target& target) {
@@ -274,7 +190,7 @@ class RowConverter {
       const bool is_expected = *expected != nullptr && (*expected)->Starts(member.key().raw());
       const std::string_view name = is_expected ? (*expected)->name : KeyOf(member);
       if (!is_expected && (*expected == nullptr || (*expected)->name != name))
-        *expected = FindKey(target, name);
+        *expected = target.FindKey(name);
       Key* key = *expected;
       if (key != nullptr) expected = &key->next;
       if (key == nullptr || key->target == nullptr) {
@@ -308,21 +224,6 @@ class RowConverter {
     if (earlier.exact && !key.exact) return false;
     NoteIgnored(parent, earlier.name);
     return true;
-  }
-
-  // Keys without a field are remembered only up to a limit, as they may never repeat.
-  static Key* FindKey(Target& parent, std::string_view name) {
-    if (const auto found = parent.keys.find(std::string(name)); found != parent.keys.end())
-      return &found->second;
-    const Fields& fields = parent.field.type.fields;
-    const Field* field = parent.matcher.Match(name);
-    if (field == nullptr && parent.keys.size() >= kMostKnownKeys) return nullptr;
-    Key key(name);
-    if (field != nullptr) {
-      key.target = &parent.children[field - fields.data()];
-      key.exact = field->name == name;
-    }
-    return &parent.keys.emplace(name, std::move(key)).first->second;
   }
 
   void Ignore(const Target& parent, std::string_view name, JsonValue value, int depth) {

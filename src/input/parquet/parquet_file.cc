@@ -75,7 +75,7 @@ bool IsUtf8(const arrow::ArrayData& column) {
   return simdjson::validate_utf8(all);
 }
 
-Column ValuesOf(const parquet::RangeIndex& index, int64_t first_row, int64_t rows) {
+Column IndexValues(const parquet::RangeIndex& index, int64_t first_row, int64_t rows) {
   columns::ColumnBuilder builder({.type = Primitive(kLong)});
   for (int64_t row = first_row; row < first_row + rows; ++row)
     builder.AddNumber(static_cast<int64_t>(index.start + (Int128{row} * index.step)));
@@ -229,7 +229,7 @@ void ParquetFile::Read(int row_group, const Fields& wanted,
     for (size_t i = 0; i < wanted.size(); ++i) {
       const Column stored =
           index_ && wanted[i].id == kPositionColumnId
-              ? ValuesOf(*index_, source_->footer().FirstRow(row_group) + row, batch.rows)
+              ? IndexValues(*index_, source_->footer().FirstRow(row_group) + row, batch.rows)
               : WithParseContext(name_, [&] { return readers[i].Read(row, batch.rows); });
       batch.columns.push_back(Decode(stored, wanted[i]));
     }

@@ -142,11 +142,13 @@ Decoded ColumnDecoder::MakeRoomFor(int64_t rows) const {
     Check(out.values.Reserve((rows * BytesPerEntry()) + int64_t{kPadding}));
   } else {
     Check(out.offsets.Reserve((rows * 4) + int64_t{kPadding}));
-    const int64_t usual_bytes =
-        std::max(std::min(chunk_.raw_bytes / rows_, kKiB),
-                 static_cast<int64_t>(
-                     std::min(longest_entry_, dictionary_.view().size() / (dictionary_size_ + 1))));
-    Check(out.values.Reserve((rows * usual_bytes) + int64_t{kPadding}));
+    // Room to spare is not free, as the kernel clears it. So it follows the rows before, if any.
+    const auto entry_bytes = static_cast<int64_t>(
+        std::min(longest_entry_, dictionary_.view().size() / (dictionary_size_ + 1)));
+    const double row_bytes = text_bytes_per_row_.value_or(
+        std::max(std::min(chunk_.raw_bytes / rows_, kKiB), entry_bytes));
+    Check(out.values.Reserve(static_cast<int64_t>(row_bytes * static_cast<double>(rows)) +
+                             int64_t{kPadding}));
   }
   return out;
 }
@@ -155,6 +157,9 @@ Decoded ColumnDecoder::Read(int64_t first_row, int64_t rows) {
   Advance(first_row - next_row_, nullptr);
   Decoded out = MakeRoomFor(rows);
   Advance(rows, &out);
+  if (width() == 0 && rows >= 4 * kKiB && !keeps_indices_)
+    text_bytes_per_row_ =
+        1.02 * static_cast<double>(out.values.length()) / static_cast<double>(rows);
   if (keeps_indices_ && out.values.length() > 0) out.dictionary = dictionary_column_;
   next_row_ = first_row + rows;
   return out;

@@ -94,6 +94,7 @@ class ColumnDecoder {
   const PageHeader* peeked_ = nullptr;
   int64_t entries_unread_;  // In the pages not yet reached.
   int64_t next_row_ = 0;
+  std::optional<double> text_bytes_per_row_;
 
   // Rows after a chunk has outgrown its dictionary do without it, so it is loaded on first use.
   std::optional<int64_t> unread_dictionary_;  // Its offset.

@@ -108,11 +108,26 @@ class TypedEncoder final : public ColumnEncoder {
            (dictionary_open_ ? std::ssize(indices_) * IndexWidth() / 8 : std::ssize(plain_));
   }
 
+  // Returns the column's own values, if they need no conversion.
+  static const T* InPlace(const arrow::ArrayData& column) {
+    return columns::VisitValues(column, [](auto view) -> const T* {
+      if constexpr (std::is_same_v<decltype(view), columns::Numbers<T>>) {
+        if (reinterpret_cast<uintptr_t>(view.data) % alignof(T) == 0)
+          return reinterpret_cast<const T*>(view.data);
+      }
+      return nullptr;
+    });
+  }
+
   // Returns the non-null values contiguously. They are valid until the next call on this thread.
   static std::span<const T> Collect(const Shredded& shredded) {
     thread_local std::vector<T> values;
     const bool dense = shredded.definitions.empty();
     const size_t count = dense ? shredded.count : shredded.rows.size();
+    if constexpr (std::is_arithmetic_v<T> && !kIsBoolean) {
+      if (const T* own = dense ? InPlace(*shredded.values) : nullptr)
+        return {own + shredded.first, count};
+    }
     if (values.size() < count) values.resize(count);
     T* out = values.data();
     columns::VisitValues(*shredded.values, [&](auto view) {

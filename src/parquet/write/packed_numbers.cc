@@ -14,7 +14,7 @@ constexpr size_t kShortestMatch = 3;
 constexpr size_t kBlockBytes = 128 * kKiB;
 constexpr size_t kFewestNumbers = 1024;
 // The frame is its own window, and decoders need accept none above 8 MiB.
-constexpr size_t kMostPageBytes = 8 * kMiB;
+constexpr size_t kMostFrameBytes = 8 * kMiB;
 // The magic number, and "a single segment, whose size follows in four bytes".
 constexpr std::string_view kFrameStart = "\x28\xB5\x2F\xFD\xA0";
 constexpr uint8_t kOneCodeEach = 0x54;
@@ -64,7 +64,7 @@ bool HasRuns(std::string_view numbers) {
 }  // namespace
 
 std::optional<std::string> PackNumbers(std::string_view page, size_t count, size_t most_bytes) {
-  if (count < kFewestNumbers || count > most_bytes || page.size() > kMostPageBytes) return {};
+  if (count < kFewestNumbers || count > most_bytes || page.size() > kMostFrameBytes) return {};
   std::string_view numbers = page.substr(page.size() - (count * kWidth));
   if (HasRuns(numbers)) return {};
   const auto first = Load<uint64_t>(numbers.data());

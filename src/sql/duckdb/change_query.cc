@@ -29,7 +29,7 @@ Expression Constant(duck::Value value) {
 }
 Expression Number(int number) { return Constant(duck::Value::INTEGER(number)); }
 
-Expression ColumnOf(const duck::LogicalProjection& projection, idx_t position) {
+Expression ReferenceTo(const duck::LogicalProjection& projection, idx_t position) {
   return make_uniq<duck::BoundColumnRefExpression>(
       projection.expressions.at(position)->return_type,
       duck::ColumnBinding(projection.table_index, position));
@@ -38,10 +38,10 @@ Expression ColumnOf(const duck::LogicalProjection& projection, idx_t position) {
 // Adds a column to the projection, and returns a reference to it.
 Expression Add(duck::LogicalProjection& projection, Expression value) {
   projection.expressions.push_back(std::move(value));
-  return ColumnOf(projection, projection.expressions.size() - 1);
+  return ReferenceTo(projection, projection.expressions.size() - 1);
 }
 
-Expression IsNull(Expression value) {
+Expression NullTest(Expression value) {
   auto test = make_uniq<duck::BoundOperatorExpression>(duck::ExpressionType::OPERATOR_IS_NULL,
                                                        LogicalType::BOOLEAN);
   test->children.push_back(std::move(value));
@@ -135,7 +135,7 @@ class Rewriter {
           clause.error = Constant("a row meets a clause of the MERGE that ends in THEN ERROR");
           if (!action->expressions.empty()) {
             Expression given = std::move(action->expressions[0]);
-            Expression is_null = IsNull(given->Copy());
+            Expression is_null = NullTest(given->Copy());
             clause.error = If(std::move(is_null), std::move(clause.error), std::move(given));
           }
         }
@@ -157,7 +157,7 @@ class Rewriter {
     Expression choice = Choice();
     Expression is_matched = IsMatched();
     Expressions passed;
-    for (idx_t i = 0; i < input_columns; ++i) passed.push_back(ColumnOf(*input_, i));
+    for (idx_t i = 0; i < input_columns; ++i) passed.push_back(ReferenceTo(*input_, i));
     auto choosing = Project(std::move(input_));
     choosing->expressions = std::move(passed);
     choice_ = Add(*choosing, std::move(choice));
@@ -175,11 +175,11 @@ class Rewriter {
     }));
     Expression code = If(matched->Copy(), ActionPlus(kMatched), ActionPlus(0));
     columns.push_back(Add(*result, code->Copy()));
-    columns.push_back(Add(*result, address_ ? ColumnOf(*choosing, *address_)
+    columns.push_back(Add(*result, address_ ? ReferenceTo(*choosing, *address_)
                                             : Constant(duck::Value(LogicalType::BIGINT))));
     if (statement.has_values()) std::ranges::move(values, std::back_inserter(columns));
     if (statement.actions.contains(kUpdateRow) && table_.GetRowIdColumns().size() > 1)
-      columns.push_back(Add(*result, ColumnOf(*choosing, *address_ + 1)));
+      columns.push_back(Add(*result, ReferenceTo(*choosing, *address_ + 1)));
 
     auto acting = make_uniq<duck::LogicalFilter>(make_uniq<duck::BoundComparisonExpression>(
         duck::ExpressionType::COMPARE_NOTEQUAL, std::move(code), Number(kNoAction)));
@@ -274,10 +274,10 @@ class Rewriter {
   Expression BySides(const std::function<Expression(When)>& value) const {
     if (!address_) return value(When::WHEN_NOT_MATCHED_BY_TARGET);
     if (!is_merge_) return value(When::WHEN_MATCHED);
-    Expression with_source = If(IsNull(ColumnOf(*input_, *address_)),
+    Expression with_source = If(NullTest(ReferenceTo(*input_, *address_)),
                                 value(When::WHEN_NOT_MATCHED_BY_TARGET), value(When::WHEN_MATCHED));
     if (!source_marker_.IsValid()) return with_source;
-    return If(IsNull(ColumnOf(*input_, source_marker_.GetIndex())),
+    return If(NullTest(ReferenceTo(*input_, source_marker_.GetIndex())),
               value(When::WHEN_NOT_MATCHED_BY_SOURCE), std::move(with_source));
   }
 

@@ -17,7 +17,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/threads/pipeline.h"
-#include "sql/duckdb/result.h"
+#include "sql/duckdb/collector.h"
 
 namespace calve::sql {
 namespace {
@@ -115,11 +115,15 @@ class Database::OpenStream {
   OpenStream(Database& database, const duck::SQLStatement& given, bool is_for_display)
       : database_(database), statement_(given.Copy()) {
     const auto run = [this, is_for_display](const Pipeline<Batch>::Emit& emit) {
+      const auto start = [&](ArrowSchemaPtr schema) {
+        schema_ = std::move(schema);
+        emit({}, 0);
+      };
       try {
-        Read(is_for_display, emit);
-      } catch (const QueryError& error) {
-        if (!EqualsIgnoringCase(error.category, "interrupt") || database_.abandoned_) throw;
-        FindLostFailure();
+        Collect(database_, *statement_, is_for_display, start, [&](Batch batch) {
+          const int64_t bytes = batch.Bytes();
+          emit(std::move(batch), bytes);
+        });
       } catch (const duck::Exception& error) {
         database_.Throw(error);
       }
@@ -160,34 +164,6 @@ class Database::OpenStream {
   }
 
  private:
-  void Read(bool is_for_display, const Pipeline<Batch>::Emit& emit) {
-    const duck::unique_ptr<duck::QueryResult> result = database_.Execute(*statement_);
-    const bool is_query = result->properties.return_type == duck::StatementReturnType::QUERY_RESULT;
-    const ChunkExporter exporter(database_.context(), is_query ? result->types : Types(),
-                                 result->names, is_for_display);
-    schema_ = exporter.schema();
-    emit({}, 0);
-    while (const duck::unique_ptr<duck::DataChunk> chunk = is_query ? result->Fetch() : nullptr) {
-      const Batch batch = exporter.Export(*chunk);
-      emit(batch, batch.Bytes());
-    }
-    // Fetch returns null both at the end and after a failure.
-    if (result->HasError()) database_.Throw(result->GetErrorObject());
-  }
-
-  // DuckDB can report the failure of one of its threads as an interrupt, and forget the cause.
-  // Running the query again on a single thread throws the real error.
-  [[noreturn]] void FindLostFailure() {
-    if (database_.context().transaction.IsAutoCommit()) {
-      const Properties usual = database_.Set({{"threads", "1"}});
-      const Cleanup restore([&] { database_.Set(usual); });
-      const duck::unique_ptr<duck::QueryResult> again = database_.Execute(*statement_);
-      while (!database_.abandoned_ && again->Fetch()) continue;
-      if (again->HasError()) database_.Throw(again->GetErrorObject());
-    }
-    Fail(kQuery, "the query failed midway, and DuckDB has lost the cause");
-  }
-
   Database& database_;
   duck::unique_ptr<duck::SQLStatement> statement_;
   ArrowSchemaPtr schema_;
@@ -275,17 +251,21 @@ duck::vector<duck::unique_ptr<duck::SQLStatement>> Database::Parse(const std::st
   }
 }
 
-duck::unique_ptr<duck::QueryResult> Database::Execute(const duck::SQLStatement& statement) {
+duck::unique_ptr<duck::PendingQueryResult> Database::Start(const duck::SQLStatement& statement) {
   duck::case_insensitive_map_t<duck::BoundParameterData> values;
   for (const auto& [name, position] : statement.named_param_map) {
     if (statement.type == duck::StatementType::PREPARE_STATEMENT) break;
     if (!parameters.contains(name)) Fail(kInvalid, "the parameter ${} has no value", name);
     values[name] = parameters.at(name);
   }
-  const auto pending = context().PendingQuery(statement.Copy(), values,
-                                              duck::QueryResultOutputType::ALLOW_STREAMING);
+  auto pending = context().PendingQuery(statement.Copy(), values,
+                                        duck::QueryResultOutputType::FORCE_MATERIALIZED);
   if (pending->HasError()) Throw(pending->GetErrorObject());
-  duck::unique_ptr<duck::QueryResult> result = pending->Execute();
+  return pending;
+}
+
+duck::unique_ptr<duck::QueryResult> Database::Finish(duck::PendingQueryResult& pending) {
+  duck::unique_ptr<duck::QueryResult> result = pending.Execute();
   if (result->HasError()) Throw(result->GetErrorObject());
   return result;
 }
@@ -293,11 +273,8 @@ duck::unique_ptr<duck::QueryResult> Database::Execute(const duck::SQLStatement& 
 std::string Database::Run(const std::string& statement) {
   duck::Value value;
   for (const auto& part : Parse(statement)) {
-    const duck::unique_ptr<duck::QueryResult> result = Execute(*part);
-    for (bool is_first = true; const auto chunk = result->Fetch(); is_first = false) {
-      if (is_first) value = chunk->GetValue(chunk->ColumnCount() - 1, 0);
-    }
-    if (result->HasError()) Throw(result->GetErrorObject());
+    const duck::unique_ptr<duck::QueryResult> result = Finish(*Start(*part));
+    if (const auto chunk = result->Fetch()) value = chunk->GetValue(chunk->ColumnCount() - 1, 0);
   }
   return value.IsNull() ? "" : value.ToString();
 }
@@ -338,7 +315,7 @@ Properties SettingsForExport(Database& database, const std::string& query) {
   if (plan.empty() || !OnlyStreams(plan)) return {};
   // By default DuckDB caches every block that it reads, up to most of the machine's memory.
   Properties settings = {{"memory_limit", Format("{}MiB", 48 + (16 * Cores()))}};
-  // A plain table scan is a third of an export's work, so more threads only add overhead.
+  // A plain table scan is a quarter of an export's work, so more threads only add overhead.
   const Json& root = plan.at(0);
   if (Trim(root.value("name", "")) == "SEQ_SCAN" &&
       !Items(root, "extra_info").contains("Filters")) {

@@ -42,6 +42,11 @@ class Database {
   // Runs a statement on another thread. If it is not a query, the stream has no columns. With
   // `is_for_display`, a column that has no Iceberg type becomes text.
   RowStream Stream(const duck::SQLStatement& statement, bool is_for_display);
+  // Start plans a statement, and Finish runs what is left of it. Both throw only calve's errors.
+  duck::unique_ptr<duck::PendingQueryResult> Start(const duck::SQLStatement& statement);
+  duck::unique_ptr<duck::QueryResult> Finish(duck::PendingQueryResult& pending);
+  // Throws the failure that Guard has kept, or else DuckDB's.
+  [[noreturn]] void Throw(const duck::ErrorData& error);
   // Runs `work`, which may look at DuckDB's catalogs, and throws only calve's errors.
   void InTransaction(const std::function<void()>& work);
 
@@ -70,10 +75,6 @@ class Database {
  private:
   class OpenStream;
   struct Instance;
-
-  duck::unique_ptr<duck::QueryResult> Execute(const duck::SQLStatement& statement);
-  // Throws the failure that Guard has kept, or else DuckDB's.
-  [[noreturn]] void Throw(const duck::ErrorData& error);
 
   // Starting a database takes longer than a small query, so one is kept for the next session.
   static std::atomic<Instance*> idle_instance;

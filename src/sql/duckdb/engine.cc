@@ -24,7 +24,7 @@
 // The engine, on DuckDB's C++ interface. A statement takes this path:
 //
 //   sql/files/       replaces its files by calls of calve_scan, in the text
-//   database.h       parses it, and later runs it and streams its result (result.h)
+//   database.h       parses it, and later runs it and streams its result (collector.h, result.h)
 //   names.h          points its tables at the catalog, in the parse tree (parse_tree.h)
 //   catalog.h        gives DuckDB's binder an entry for each (table_entry.h, views.h, listing.h)
 //   change_query.h   turns INSERT, UPDATE, DELETE and MERGE into queries

@@ -15,22 +15,22 @@ namespace {
 
 using enum expr::Op;
 using enum TypeId;
-using Kind = duck::ExpressionType;
+using Operator = duck::ExpressionType;
 using Operands = std::vector<const duck::Expression*>;
 
 // Each comparison's operator, and the operator that holds when its sides are exchanged.
-const std::map<Kind, std::pair<expr::Op, expr::Op>> kComparisons = {
-    {Kind::COMPARE_EQUAL, {kIn, kIn}},
-    {Kind::COMPARE_NOTEQUAL, {kNotIn, kNotIn}},
-    {Kind::COMPARE_LESSTHAN, {kLess, kGreater}},
-    {Kind::COMPARE_GREATERTHAN, {kGreater, kLess}},
-    {Kind::COMPARE_LESSTHANOREQUALTO, {kLessEqual, kGreaterEqual}},
-    {Kind::COMPARE_GREATERTHANOREQUALTO, {kGreaterEqual, kLessEqual}}};
+const std::map<Operator, std::pair<expr::Op, expr::Op>> kComparisons = {
+    {Operator::COMPARE_EQUAL, {kIn, kIn}},
+    {Operator::COMPARE_NOTEQUAL, {kNotIn, kNotIn}},
+    {Operator::COMPARE_LESSTHAN, {kLess, kGreater}},
+    {Operator::COMPARE_GREATERTHAN, {kGreater, kLess}},
+    {Operator::COMPARE_LESSTHANOREQUALTO, {kLessEqual, kGreaterEqual}},
+    {Operator::COMPARE_GREATERTHANOREQUALTO, {kGreaterEqual, kLessEqual}}};
 
-const std::map<Kind, expr::Op> kOperators = {{Kind::COMPARE_IN, kIn},
-                                             {Kind::COMPARE_NOT_IN, kNotIn},
-                                             {Kind::OPERATOR_IS_NULL, kIsNull},
-                                             {Kind::OPERATOR_IS_NOT_NULL, kNotNull}};
+const std::map<Operator, expr::Op> kOperators = {{Operator::COMPARE_IN, kIn},
+                                                 {Operator::COMPARE_NOT_IN, kNotIn},
+                                                 {Operator::OPERATOR_IS_NULL, kIsNull},
+                                                 {Operator::OPERATOR_IS_NOT_NULL, kNotNull}};
 
 Operands OperandsOf(const duck::vector<duck::unique_ptr<duck::Expression>>& children) {
   Operands operands;
@@ -55,7 +55,7 @@ Int128 StoredNumber(const duck::Value& value) {
 
 // Returns the value of a constant that has the column's type, or null for any other expression.
 Value ConstantOf(const duck::Expression& expression, const Type& type) {
-  if (expression.type != Kind::VALUE_CONSTANT) return {};
+  if (expression.type != Operator::VALUE_CONSTANT) return {};
   const duck::Value& value = expression.Cast<duck::BoundConstantExpression>().value;
   if (value.IsNull() || value.type() != ToDuckDb(type)) return {};
   if (type.id == kBoolean) return value.GetValue<bool>();
@@ -65,7 +65,7 @@ Value ConstantOf(const duck::Expression& expression, const Type& type) {
   return FromInteger(StoredNumber(value), type);
 }
 
-Translation Combine(expr::Op op, const std::vector<Translation>& parts) {
+Translation CombineParts(expr::Op op, const std::vector<Translation>& parts) {
   std::vector<Expr> filters;
   for (const Translation& part : parts) filters.push_back(part.filter);
   return {expr::CombineLists(op, std::move(filters)),
@@ -85,12 +85,12 @@ struct Translator {
   const ColumnOfReference& column_of;
 
   Translation Translate(const duck::Expression& condition) const {
-    const Kind kind = condition.type;
-    if (kind == Kind::CONJUNCTION_AND || kind == Kind::CONJUNCTION_OR) {
+    const Operator kind = condition.type;
+    if (kind == Operator::CONJUNCTION_AND || kind == Operator::CONJUNCTION_OR) {
       std::vector<Translation> parts;
       for (const auto& child : condition.Cast<duck::BoundConjunctionExpression>().children)
         parts.push_back(Translate(*child));
-      return Combine(kind == Kind::CONJUNCTION_AND ? kAnd : kOr, parts);
+      return CombineParts(kind == Operator::CONJUNCTION_AND ? kAnd : kOr, parts);
     }
     if (kComparisons.contains(kind)) {
       const auto [op, mirrored] = kComparisons.at(kind);
@@ -99,17 +99,17 @@ struct Translator {
                  ? ToPredicate(op, {sides.left.get(), sides.right.get()})
                  : ToPredicate(mirrored, {sides.right.get(), sides.left.get()});
     }
-    if (kind == Kind::COMPARE_BETWEEN) {
+    if (kind == Operator::COMPARE_BETWEEN) {
       const auto& range = condition.Cast<duck::BoundBetweenExpression>();
-      return Combine(kAnd, {ToPredicate(range.lower_inclusive ? kGreaterEqual : kGreater,
-                                        {range.input.get(), range.lower.get()}),
-                            ToPredicate(range.upper_inclusive ? kLessEqual : kLess,
-                                        {range.input.get(), range.upper.get()})});
+      return CombineParts(kAnd, {ToPredicate(range.lower_inclusive ? kGreaterEqual : kGreater,
+                                             {range.input.get(), range.lower.get()}),
+                                 ToPredicate(range.upper_inclusive ? kLessEqual : kLess,
+                                             {range.input.get(), range.upper.get()})});
     }
     if (kOperators.contains(kind))
       return ToPredicate(kOperators.at(kind),
                          OperandsOf(condition.Cast<duck::BoundOperatorExpression>().children));
-    if (kind == Kind::BOUND_FUNCTION) {
+    if (kind == Operator::BOUND_FUNCTION) {
       const auto& call = condition.Cast<duck::BoundFunctionExpression>();
       if (call.function.name == "prefix" || call.function.name == "starts_with")
         return ToPredicate(kStartsWith, OperandsOf(call.children));
@@ -120,15 +120,15 @@ struct Translator {
                                           : ToOverlap(*call.children[1], *call.children[0]);
       }
     }
-    if (kind == Kind::OPERATOR_COALESCE) {
+    if (kind == Operator::OPERATOR_COALESCE) {
       // PushDownVariantPaths makes this of a comparison, and no query can name a path's column.
       const duck::Expression& first = *condition.Cast<duck::BoundOperatorExpression>().children[0];
       if (!kComparisons.contains(first.type)) return {};
       const duck::Expression& left = *first.Cast<duck::BoundComparisonExpression>().left;
-      const Field* typed = left.type == Kind::BOUND_COLUMN_REF ? ColumnOf(left) : nullptr;
+      const Field* typed = left.type == Operator::BOUND_COLUMN_REF ? ColumnOf(left) : nullptr;
       return typed != nullptr && typed->path ? Translate(first) : Translation();
     }
-    const bool is_negated = kind == Kind::OPERATOR_NOT;
+    const bool is_negated = kind == Operator::OPERATOR_NOT;
     const Field* flag = ColumnOf(
         is_negated ? *condition.Cast<duck::BoundOperatorExpression>().children[0] : condition);
     if (flag == nullptr || flag->type.id != kBoolean) return {};
@@ -153,7 +153,8 @@ struct Translator {
   // DuckDB takes a geography's edges as straight, so its extents are not those of the bounds.
   Translation ToOverlap(const duck::Expression& shapes, const duck::Expression& constant) const {
     const Field* column = ColumnOf(shapes);
-    if (column == nullptr || column->type.id != kGeometry || constant.type != Kind::VALUE_CONSTANT)
+    if (column == nullptr || column->type.id != kGeometry ||
+        constant.type != Operator::VALUE_CONSTANT)
       return {};
     const duck::Value& value = constant.Cast<duck::BoundConstantExpression>().value;
     Extent extent;
@@ -175,14 +176,14 @@ struct Translator {
   }
 
   const Field* ColumnOf(const duck::Expression& expression) const {
-    if (expression.type == Kind::BOUND_COLUMN_REF)
+    if (expression.type == Operator::BOUND_COLUMN_REF)
       return column_of(expression.Cast<duck::BoundColumnRefExpression>().binding);
-    if (expression.type == Kind::OPERATOR_CAST &&
+    if (expression.type == Operator::OPERATOR_CAST &&
         expression.return_type == duck::LogicalType::GEOMETRY()) {
       const Field* shapes = ColumnOf(*expression.Cast<duck::BoundCastExpression>().child);
       return shapes != nullptr && shapes->type.id == kGeometry ? shapes : nullptr;
     }
-    if (expression.type != Kind::BOUND_FUNCTION) return nullptr;
+    if (expression.type != Operator::BOUND_FUNCTION) return nullptr;
     const auto& call = expression.Cast<duck::BoundFunctionExpression>();
     if (call.function.name == kFieldCastName || call.function.name == kFieldTryCastName) {
       const Field* typed = ColumnOf(*call.children[0]);

@@ -32,7 +32,7 @@ Plan& BelowProjections(Plan& plan) {
   return plan->type == Kind::LOGICAL_PROJECTION ? BelowProjections(plan->children[0]) : plan;
 }
 
-const Field* ColumnOf(duck::LogicalOperator& scan, const duck::ColumnBinding& binding) {
+const Field* BoundColumn(duck::LogicalOperator& scan, const duck::ColumnBinding& binding) {
   const auto& get = scan.Cast<duck::LogicalGet>();
   if (binding.table_index != get.table_index) return nullptr;
   return ColumnAt(*TableScanOf(scan)->relation,
@@ -48,7 +48,7 @@ const Field* PlainColumnOf(const duck::Expression& expression, duck::LogicalOper
   if (plan.type == Kind::LOGICAL_PROJECTION)
     return PlainColumnOf(*plan.expressions.at(reference.binding.column_index), *plan.children[0]);
   const BoundScan* bound = TableScanOf(plan);
-  const Field* column = bound != nullptr ? ColumnOf(plan, reference.binding) : nullptr;
+  const Field* column = bound != nullptr ? BoundColumn(plan, reference.binding) : nullptr;
   if (column == nullptr || !column->type.IsScalar()) return nullptr;
   return FindField(bound->relation->scan->schema().fields, column->id) != nullptr ? column
                                                                                   : nullptr;
@@ -113,7 +113,7 @@ void NoteLaterFilter(duck::LogicalOperator& filter) {
   if (bound == nullptr) return;
   std::vector<Expr> parts;
   for (const auto& condition : filter.expressions)
-    parts.push_back(Translate(*condition, std::bind_front(ColumnOf, std::ref(scan))).filter);
+    parts.push_back(Translate(*condition, std::bind_front(BoundColumn, std::ref(scan))).filter);
   bound->later_filter = expr::Combine(expr::Op::kAnd, std::move(parts));
 }
 

@@ -39,57 +39,67 @@ bool IsFlat(const std::shared_ptr<arrow::Field>& field) {
          type.id() == arrow::Type::DATE32 || type.id() == arrow::Type::TIMESTAMP;
 }
 
-columns::BufferPtr Copy(const void* data, int64_t bytes) {
+columns::BufferPtr CopyBytes(const void* data, int64_t bytes) {
   columns::BufferPtr buffer = columns::Allocate(bytes);
   std::memcpy(buffer->mutable_data(), data, bytes);
   return buffer;
 }
 
-void CopyTexts(const Text* texts, const uint8_t* validity, int64_t rows,
-               arrow::BufferVector& buffers) {
-  buffers.push_back(columns::Allocate((rows + 1) * 4));
-  auto* offsets = buffers.back()->mutable_data_as<int32_t>();
+// Text that DuckDB has in a dictionary is copied straight from there.
+Column CopyTexts(duck::Vector& vector, int64_t rows, const ArrowType& type) {
+  duck::UnifiedVectorFormat format;
+  vector.ToUnifiedFormat(rows, format);
+  const Text* texts = duck::UnifiedVectorFormat::GetData<Text>(format);
+  const duck::sel_t* picks = format.sel->data();
+  const auto place = [picks](int64_t row) { return picks != nullptr ? picks[row] : row; };
+  Mask present(format.validity.AllValid() ? 0 : rows);
+  for (int64_t i = 0; i < std::ssize(present); ++i)
+    present[i] = uint8_t{format.validity.RowIsValid(place(i))};
+
+  const columns::BufferPtr ends = columns::Allocate((rows + 1) * 4);
+  auto* offsets = ends->mutable_data_as<int32_t>();
   int64_t size = offsets[0] = 0;
   for (int64_t i = 0; i < rows; ++i) {
-    size += validity == nullptr || columns::GetBit(validity, i) ? texts[i].GetSize() : 0;
+    size += present.empty() || present[i] != 0 ? texts[place(i)].GetSize() : 0;
     offsets[i + 1] = static_cast<int32_t>(size);
   }
   if (size > INT32_MAX) Fail(kInvalid, "a few rows hold more than 2 GiB in one column");
-  buffers.push_back(columns::Allocate(size + Text::INLINE_BYTES));
-  char* out = buffers.back()->mutable_data_as<char>();
+  const columns::BufferPtr bytes = columns::Allocate(size + Text::INLINE_BYTES);
+  char* out = bytes->mutable_data_as<char>();
   for (int64_t i = 0; i < rows; ++i) {
     const size_t length = offsets[i + 1] - offsets[i];
+    const Text& text = texts[place(i)];
     if (length <= Text::INLINE_BYTES) {
-      std::memcpy(out + offsets[i], BytesOf(texts[i]).data() + sizeof(uint32_t),
-                  Text::INLINE_BYTES);
+      std::memcpy(out + offsets[i], BytesOf(text).data() + sizeof(uint32_t), Text::INLINE_BYTES);
     } else {
-      columns::CopyText({texts[i].GetPointer(), length}, out + offsets[i]);
+      columns::CopyText({text.GetPointer(), length}, out + offsets[i]);
     }
   }
+  return arrow::ArrayData::Make(
+      type, rows, {present.empty() ? nullptr : columns::PackBits(present), ends, bytes});
+}
+
+Column CopyNumbers(duck::Vector& vector, int64_t rows, const ArrowType& type) {
+  vector.Flatten(rows);
+  const void* validity = duck::FlatVector::Validity(vector).GetData();
+  return arrow::ArrayData::Make(
+      type, rows,
+      {validity != nullptr ? CopyBytes(validity, CeilDivide(rows, 8)) : nullptr,
+       CopyBytes(vector.GetData(), rows * columns::StorageType(*type).byte_width())});
 }
 
 Batch CopyFlatChunk(duck::DataChunk& chunk, const arrow::Schema& schema) {
   Batch batch{.rows = static_cast<int64_t>(chunk.size())};
+  batch.columns.reserve(chunk.ColumnCount());
   for (const auto& field : schema.fields()) {
-    duck::Vector& vector = chunk.data[batch.columns.size()];
-    const void* values = vector.GetData();
-    const auto* validity =
-        reinterpret_cast<const uint8_t*>(duck::FlatVector::Validity(vector).GetData());
-    arrow::BufferVector buffers = {validity != nullptr ? Copy(validity, CeilDivide(batch.rows, 8))
-                                                       : nullptr};
-    if (field->type()->id() == arrow::Type::STRING) {
-      CopyTexts(static_cast<const Text*>(values), validity, batch.rows, buffers);
-    } else {
-      buffers.push_back(
-          Copy(values, batch.rows * columns::StorageType(*field->type()).byte_width()));
-    }
-    batch.columns.push_back(arrow::ArrayData::Make(field->type(), batch.rows, std::move(buffers)));
+    const auto copy = field->type()->id() == arrow::Type::STRING ? CopyTexts : CopyNumbers;
+    batch.columns.push_back(copy(chunk.data[batch.columns.size()], batch.rows, field->type()));
   }
   return batch;
 }
 
 // Returns the children that Arrow's type for a DuckDB type has. A map is a list of structs.
-Types PartsOf(const duck::LogicalType& type) {
+Types ChildTypesOf(const duck::LogicalType& type) {
   if (type.InternalType() == duck::PhysicalType::LIST) return {duck::ListType::GetChildType(type)};
   if (type.id() == duck::LogicalTypeId::ARRAY) return {duck::ArrayType::GetChildType(type)};
   Types parts;
@@ -100,13 +110,13 @@ Types PartsOf(const duck::LogicalType& type) {
 
 // DuckDB cannot export a variant, and exports a geometry in another layout than it declares. So
 // they leave as the blobs that store them.
-duck::LogicalType StorageFor(const duck::LogicalType& type) {
+duck::LogicalType StorageTypeOf(const duck::LogicalType& type) {
   using duck::LogicalType, duck::LogicalTypeId;
   if (type.id() == LogicalTypeId::VARIANT) return ToDuckDb(VariantStorage());
   if (type.id() == LogicalTypeId::GEOMETRY) return LogicalType::BLOB;
-  Types parts = PartsOf(type);
-  std::ranges::transform(parts, parts.begin(), StorageFor);
-  if (parts == PartsOf(type)) return type;
+  Types parts = ChildTypesOf(type);
+  std::ranges::transform(parts, parts.begin(), StorageTypeOf);
+  if (parts == ChildTypesOf(type)) return type;
   if (type.id() == LogicalTypeId::LIST) return LogicalType::LIST(parts[0]);
   if (type.id() == LogicalTypeId::MAP) return LogicalType::MAP(parts[0]);
   if (type.id() == LogicalTypeId::ARRAY)
@@ -116,7 +126,7 @@ duck::LogicalType StorageFor(const duck::LogicalType& type) {
   return LogicalType::STRUCT(fields);
 }
 
-// `out` has the type that StorageFor gives.
+// `out` has the type that StorageTypeOf gives.
 void ToStorage(duck::Vector& in, duck::idx_t count, duck::Vector& out) {
   const duck::LogicalType& type = in.GetType();
   if (type == out.GetType()) return out.Reference(in);
@@ -149,7 +159,7 @@ std::shared_ptr<arrow::Field> Mended(const std::shared_ptr<arrow::Field>& field,
     return field->WithType(columns::ExtensionFor(SpatialTypeOf(given), field->type()));
   const arrow::DataType& type = *field->type();
   arrow::FieldVector children;
-  for (const duck::LogicalType& part : PartsOf(given)) {
+  for (const duck::LogicalType& part : ChildTypesOf(given)) {
     const auto& child = type.field(static_cast<int>(children.size()));
     const bool is_bool8 = child->type()->Equals(arrow::extension::bool8());
     children.push_back(is_bool8 ? child->WithType(arrow::boolean()) : Mended(child, part));
@@ -176,7 +186,7 @@ std::shared_ptr<arrow::Field> FieldOf(const duck::LogicalType& type, const std::
                                       duck::ClientProperties& properties) {
   try {
     ArrowSchema one{};
-    duck::ArrowConverter::ToArrowSchema(&one, {StorageFor(type)}, {name}, properties);
+    duck::ArrowConverter::ToArrowSchema(&one, {StorageTypeOf(type)}, {name}, properties);
     return Mended(Unwrap(arrow::ImportSchema(&one))->field(0), type);
   } catch (const duck::Exception& error) {
     Fail(kInvalid,
@@ -201,7 +211,7 @@ ChunkExporter::ChunkExporter(duck::ClientContext& context, Types types, const St
       field = FieldOf(type, name, properties_);
     }
     fields.push_back(std::move(field));
-    type = StorageFor(type);
+    type = StorageTypeOf(type);
   }
   schema_ = arrow::schema(fields);
   is_flat_ = std::ranges::all_of(fields, IsFlat);
@@ -214,14 +224,14 @@ Batch ChunkExporter::Export(duck::DataChunk& given) const {
     const duck::LogicalType& type = types_[chunk.data.size()];
     if (vector.GetType() == type) {
       chunk.data.emplace_back(vector);
-    } else if (StorageFor(vector.GetType()) == type) {
+    } else if (StorageTypeOf(vector.GetType()) == type) {
       ToStorage(vector, given.size(), chunk.data.emplace_back(type));
     } else {
       duck::VectorOperations::Cast(context_, vector, chunk.data.emplace_back(type), given.size());
     }
   }
-  chunk.Flatten();
   if (is_flat_) return CopyFlatChunk(chunk, *schema_);
+  chunk.Flatten();
   ArrowArray array{};
   duck::ArrowConverter::ToArrowArray(
       chunk, &array, properties_,

@@ -7,7 +7,7 @@ namespace calve::sql {
 
 using Types = duck::vector<duck::LogicalType>;
 
-// Turns a query's chunks into Arrow batches.
+// Turns a query's chunks into Arrow batches. Threads may share it.
 class ChunkExporter {
  public:
   // With `is_for_display`, a column that has no Iceberg type becomes text.

@@ -98,6 +98,10 @@ table::Parts ReadTable(SessionState& state, const BoundScan& bound, const Fields
   const Table& table = scan.table();
   if (bound.relation->is_current) state.options.transaction.RecordRead(table, filter);
   if (scan.snapshot() == nullptr || filter.op == kFalse) return PartPerBatch(columns::StreamOf({}));
+  if (columns.empty() && filter.op == kTrue) {
+    if (const auto rows = table::ListedRows(table, *scan.snapshot()))
+      return PartPerBatch(columns::StreamOf(Batches(*rows > 0 ? 1 : 0, {.rows = *rows})));
+  }
   if (!bound.top.keys.empty())
     filter =
         expr::Combine(kAnd, {filter, FilterForTop(scan, bound.top.keys, bound.top.count, filter)});
@@ -168,9 +172,9 @@ duck::unique_ptr<duck::GlobalTableFunctionState> Open(duck::ClientContext& conte
   return scan;
 }
 
-duck::unique_ptr<duck::LocalTableFunctionState> Join(duck::ExecutionContext&,
-                                                     duck::TableFunctionInitInput&,
-                                                     duck::GlobalTableFunctionState* scan) {
+duck::unique_ptr<duck::LocalTableFunctionState> JoinScan(duck::ExecutionContext&,
+                                                         duck::TableFunctionInitInput&,
+                                                         duck::GlobalTableFunctionState* scan) {
   auto thread = duck::make_uniq<ScanThread>();
   thread->importers.resize(scan->Cast<OpenScan>().outputs.size());
   return thread;
@@ -268,7 +272,7 @@ duck::unique_ptr<duck::BaseStatistics> Statistics(duck::ClientContext& context,
 
 duck::TableFunction ScanFunction() {
   duck::TableFunction function(kFunctionName, {duck::LogicalType::BIGINT}, Read, BindFiles, Open,
-                               Join);
+                               JoinScan);
   function.projection_pushdown = function.filter_pushdown = function.filter_prune = true;
   function.get_virtual_columns = HiddenColumns;
   function.cardinality = Cardinality;

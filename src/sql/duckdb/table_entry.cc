@@ -146,7 +146,7 @@ void UsePlainNames(const SessionState& state, Relation& relation) {
   }
 }
 
-Relation RelationOf(const std::function<TypedRows()>& rows, Fields columns) {
+Relation MakeRelation(const std::function<TypedRows()>& rows, Fields columns) {
   Relation relation(std::move(columns));
   relation.read = [rows](const input::Selection& wanted) -> BatchStream {
     return [wanted, next = rows().next]() -> std::optional<Batch> {
@@ -160,7 +160,7 @@ Relation RelationOf(const std::function<TypedRows()>& rows, Fields columns) {
   return relation;
 }
 
-Relation RelationOf(SessionState& state, const Table& table, AtClause at) {
+Relation MakeRelation(SessionState& state, const Table& table, AtClause at) {
   const table::Scan scan(table, SnapshotAt(state.database.context(), *table.metadata, at));
   Relation relation(scan.schema().fields);
   relation.scan = scan;
@@ -179,7 +179,7 @@ duck::unique_ptr<duck::CatalogEntry> TableEntry(SessionState& state,
                                                 const Named& named, AtClause at) {
   if (!named.table) return EntryFor(state, schema, named.name.name, Relation({}));
   if (named.metadata_table.empty())
-    return EntryFor(state, schema, named.name.name, RelationOf(state, *named.table, at));
+    return EntryFor(state, schema, named.name.name, MakeRelation(state, *named.table, at));
   state.statement.reads_metadata = true;
   state.options.transaction.RecordRead(*named.table, expr::Constant(true));
   const bool wants_changes = named.metadata_table == "changes";
@@ -191,7 +191,7 @@ duck::unique_ptr<duck::CatalogEntry> TableEntry(SessionState& state,
   const TypedRows rows = wants_changes
                              ? table::ReadChanges(*named.table, chosen, {})
                              : inspect::MetadataTable(*named.table, named.metadata_table, chosen);
-  return EntryFor(state, schema, named.name.name, RelationOf(Repeatable(rows), rows.columns));
+  return EntryFor(state, schema, named.name.name, MakeRelation(Repeatable(rows), rows.columns));
 }
 
 duck::unique_ptr<duck::CatalogEntry> OutsiderEntry(SessionState& state,
@@ -200,13 +200,13 @@ duck::unique_ptr<duck::CatalogEntry> OutsiderEntry(SessionState& state,
   const std::function<TypedRows()>& rows = state.outsiders.at(name);
   if (rows && at) Fail(kInvalid, "'{}' is no Iceberg table, so it takes no AT", name);
   if (rows) {
-    Relation frame = RelationOf(rows, rows().columns);
+    Relation frame = MakeRelation(rows, rows().columns);
     UsePlainNames(state, frame);
     return EntryFor(state, schema, name, std::move(frame));
   }
   return EntryFor(
       state, schema, name,
-      RelationOf(state, state.options.transaction.Open(name, state.options.choice), at));
+      MakeRelation(state, state.options.transaction.Open(name, state.options.choice), at));
 }
 
 const Table& TableToChange(const duck::TableCatalogEntry& entry) {

@@ -97,7 +97,7 @@ struct BoundView {
   Types types;
 };
 
-BoundView Bind(SessionState& state, const TableName& name, const catalog::View& view) {
+BoundView BindView(SessionState& state, const TableName& name, const catalog::View& view) {
   std::set<std::string>& open = state.statement.open_views;
   if (open.size() >= kMostNestedViews || !open.insert(name.ToString()).second)
     Fail(kInvalid, "it reads itself, or lies more than {} views deep", kMostNestedViews);
@@ -188,7 +188,7 @@ duck::unique_ptr<duck::CatalogEntry> ViewEntry(SessionState& state,
                                                const Named& named) {
   duck::CreateViewInfo info(schema, named.name.name);
   info.query = InView(named.name, [&] {
-    return WithDeclaredColumns(Bind(state, named.name, *named.view), *named.view);
+    return WithDeclaredColumns(BindView(state, named.name, *named.view), *named.view);
   });
   return duck::make_uniq<duck::ViewCatalogEntry>(schema.catalog, schema, info);
 }
@@ -213,7 +213,7 @@ catalog::View DefineView(SessionState& state, const TableName& name, const std::
   catalog::View view{.queries = {{kDialect, query}},
                      .default_namespace = CurrentNamespace(context).value_or(name.space)};
   InView(name, [&] {
-    const BoundView bound = Bind(state, name, view);
+    const BoundView bound = BindView(state, name, view);
     std::set<std::string> taken;
     for (const std::string& column : bound.names) {
       if (!taken.insert(Lower(column)).second)

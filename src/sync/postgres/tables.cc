@@ -80,7 +80,7 @@ constexpr std::string_view kIsUnaltered = R"(
       AND attname <> (pg_identify_object_as_address('pg_class'::regclass, attrelid, attnum)).object_names[3])
   )::text)";
 
-std::string ListOf(const std::vector<uint32_t>& ids) {
+std::string IdList(const std::vector<uint32_t>& ids) {
   Strings texts;
   for (const uint32_t id : ids) texts.push_back(std::to_string(id));
   return Join(texts, ",");
@@ -143,7 +143,7 @@ SourceSchema::SourceSchema(const Ask& ask, const std::string& wanted, const std:
 
 std::vector<SourceTable> SourceSchema::Tables(const Ask& ask, const std::string& publication,
                                               const std::vector<uint32_t>& ids) const {
-  const std::string among = ids.empty() ? "" : Format("AND c.oid IN ({})", ListOf(ids));
+  const std::string among = ids.empty() ? "" : Format("AND c.oid IN ({})", IdList(ids));
   std::vector<SourceTable> tables;
   const std::string leaves = Format(kLeaves, kIndexColumns, Literal(publication));
   for (const std::string& text :
@@ -169,7 +169,7 @@ std::string SourceSchema::Select(const Ask& ask, const SourceTable& table,
   require(Format("SELECT (to_regclass({}) = {}::oid)::text", Literal(sql), table.id));
   // Unlike LOCK TABLE, this needs no right to columns that are excluded.
   ask(Format("SELECT '' FROM {} LIMIT 0", from));
-  require(Format(kIsUnaltered, Literal(sql), table.id, ListOf(leaves)));
+  require(Format(kIsUnaltered, Literal(sql), table.id, IdList(leaves)));
   Strings list;
   for (const input::SourceColumn& column : fetched) {
     const std::string quoted = Quote(column.field.name, '"');

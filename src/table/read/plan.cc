@@ -77,6 +77,26 @@ TaskStream PlanScan(const Table& table, const Snapshot& snapshot, const Expr& fi
   };
 }
 
+std::optional<int64_t> ListedRows(const Table& table, const Snapshot& snapshot) {
+  const Properties summary = snapshot.Summary();
+  const auto total = ParseNumber<int64_t>(GetText(summary, "total-records"));
+  if (table.restrictions.planner || !total || GetText(summary, "total-delete-files", "0") != "0")
+    return std::nullopt;
+  Int128 rows = 0;
+  for (const ManifestFile& manifest : ReadManifestList(table, snapshot)) {
+    if (!manifest.MayHaveLiveFiles()) continue;
+    // Writers of the time before sequence numbers gave -1 as the rows of an uncounted file.
+    if (manifest.min_sequence_number == 0) return std::nullopt;
+    const int64_t added = manifest.added.rows.value_or(-1);
+    const int64_t existing = manifest.existing.rows.value_or(-1);
+    if (manifest.holds_deletes || added < manifest.added.files.value_or(INT64_MAX) ||
+        existing < manifest.existing.files.value_or(INT64_MAX))
+      return std::nullopt;
+    rows += Int128{added} + existing;
+  }
+  return rows == *total ? total : std::nullopt;
+}
+
 TaskStream PlanAppends(const Table& table, const std::vector<const Snapshot*>& snapshots,
                        const Expr& filter) {
   std::vector<ManifestFiles> added(snapshots.size());

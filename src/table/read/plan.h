@@ -32,6 +32,9 @@ TaskStream StreamOf(std::vector<ScanTask> tasks);
 TaskStream PlanFiles(const Table& table, const Snapshot& snapshot, const Expr& filter);
 // Plans as PlanFiles does, unless the table's catalog requires that it plan scans itself.
 TaskStream PlanScan(const Table& table, const Snapshot& snapshot, const Expr& filter);
+// Returns the snapshot's rows without reading a manifest, if it has no deletes. Some writers get
+// counts wrong, so its manifest list and its summary must agree.
+std::optional<int64_t> ListedRows(const Table& table, const Snapshot& snapshot);
 // Plans the files that the appends among these snapshots added. No deletes are applied to them.
 TaskStream PlanAppends(const Table& table, const std::vector<const Snapshot*>& snapshots,
                        const Expr& filter);

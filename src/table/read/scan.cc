@@ -138,6 +138,10 @@ RowStream Scan::Read(int64_t read_ahead_bytes) const {
 }
 
 int64_t Scan::Count() const {
+  const int64_t limit = limit_.value_or(INT64_MAX);
+  if (snapshot_ != nullptr && !appends_ && filter_.op == expr::Op::kTrue) {
+    if (const auto rows = ListedRows(table_, *snapshot_)) return std::min(limit, *rows);
+  }
   // A file with no residual and no deletes is counted from its manifest entry, without being read.
   const auto listed = std::make_shared<std::atomic<int64_t>>(0);
   const auto to_read = [tasks = Plan(), listed]() -> std::optional<ScanTask> {
@@ -149,7 +153,6 @@ int64_t Scan::Count() const {
     return std::nullopt;
   };
   const RowStream rows = ReadTasks(table_, schema_->fields, {}, to_read);
-  const int64_t limit = limit_.value_or(INT64_MAX);
   int64_t read = 0;
   for (std::optional<Batch> batch; read < limit && (batch = rows.next());) read += batch->rows;
   return std::min(limit, *listed + read);

@@ -266,8 +266,8 @@ void CheckIdentifiers(const Table& table, const BoundKey& key) {
   }
 }
 
-void Apply(RowSource& source, const KeyOptions& options, const files::DataWriterOptions& files,
-           Change& change) {
+void ApplyLatest(RowSource& source, const KeyOptions& options,
+                 const files::DataWriterOptions& files, Change& change) {
   const Fields& columns = change.staged.metadata->CurrentSchema().fields;
   const BoundKey key(columns, options);
   CheckIdentifiers(change.staged, key);
@@ -371,7 +371,7 @@ ChangePlanner PlanLatestRows(Catalog& catalog, TableName name, std::shared_ptr<R
     }
     if (!define) define = PlanWrite(catalog, name, columns, options);
     Change change = define(base, context);
-    Apply(*source, key, options.files, change);
+    ApplyLatest(*source, key, options.files, change);
     return change;
   };
 }
