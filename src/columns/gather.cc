@@ -60,7 +60,7 @@ void CopyBytes(std::string_view value, char* out) {
   } else if (size >= 4 && size <= 8) {
     copy_both_ends.operator()<uint32_t>();
   } else {
-    value.copy(out, size);
+    CopyText(value, out);
   }
 }
 

@@ -141,7 +141,7 @@ class FileReader::RowGroupReader {
     int64_t row_bytes = 1;
     for (size_t i = 0; ColumnState& state : columns_) {
       state.reader = open_.columns[i++].get();
-      row_bytes += state.reader->BytesPerRow();
+      row_bytes += state.reader->BytesPerRow(ranges_.front().begin);
     }
     step_ = std::clamp<int64_t>(kBatchBytes / row_bytes, 1,
                                 request.is_compact ? kMostCompactRows : kMostBatchRows);

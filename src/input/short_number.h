@@ -40,7 +40,7 @@ struct ShortNumber {
   int places = 0;
 
  private:
-  static int64_t ValueOf(uint64_t eight) {
+  [[gnu::always_inline]] static int64_t ValueOf(uint64_t eight) {
     eight = ((eight * 10) + (eight >> 8)) & 0x00FF00FF00FF00FF;
     eight = ((eight * 100) + (eight >> 16)) & 0x0000FFFF0000FFFF;
     return static_cast<uint32_t>((eight * 10000) + (eight >> 32));

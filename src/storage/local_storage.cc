@@ -12,6 +12,7 @@
 
 #include "base/bytes.h"
 #include "base/file.h"
+#include "base/threads/threads.h"
 #include "storage/location.h"
 #include "storage/storage.h"
 
@@ -67,24 +68,40 @@ class LocalOutput : public OutputFile {
 
   void Write(std::string_view bytes) override {
     file_.Write(bytes);
-    unflushed_bytes_ += std::ssize(bytes);
-    if (unflushed_bytes_ < 8 * kMiB) return;
-    file_.StartWriteBack();
-    unflushed_bytes_ = 0;
+    unsynced_bytes_ += std::ssize(bytes);
+    if (unsynced_bytes_ >= 8 * kMiB) StartSync();
   }
 
-  void StartClosing() override { file_.StartWriteBack(); }
+  void StartClosing() override {
+    if (unsynced_bytes_ >= kMiB) return StartSync();
+    file_.StartWriteBack();
+  }
 
   void Close() override {
-    file_.Sync();
+    Sync();
     kept_ = true;
+  }
+
+  void Sync() const {
+    if (syncing_) syncing_->Wait();
+    file_.Sync();
   }
 
   const File& file() const { return file_; }
 
  private:
+  // Writing back only fills the disk's cache, and the last sync would wait for all of it: a fifth
+  // of an export's time. The system reports a failure to only one sync, so none may be dropped.
+  void StartSync() {
+    unsynced_bytes_ = 0;
+    if (syncing_ && !syncing_->done()) return file_.StartWriteBack();
+    if (syncing_) syncing_->Wait();
+    syncing_.emplace([this] { file_.Sync(); });
+  }
+
   File file_;
-  int64_t unflushed_bytes_ = 0;
+  std::optional<Background> syncing_;
+  int64_t unsynced_bytes_ = 0;
   bool kept_ = false;
 };
 
@@ -149,7 +166,7 @@ class LocalStorage : public Storage {
     {
       LocalOutput temporary(TemporaryBeside(path, *runtime_));
       temporary.Write(bytes);
-      temporary.file().Sync();
+      temporary.Sync();
       const char* temporary_path = temporary.file().path().c_str();
       if (link(temporary_path, path.c_str()) != 0) {
         // NFS repeats a call whose reply was lost, and then finds the link that it made itself.

@@ -26,5 +26,21 @@ TEST(PackedNumbers, AreAFrameThatZstdUnpacks) {
   }
 }
 
+TEST(PackedNumbers, HaveOutliersAnywhere) {
+  std::mt19937_64 random(6);
+  for (int round = 0; round < 300; ++round) {
+    const size_t count = 1024 + (random() % (round % 10 == 0 ? 40'000 : 300));
+    std::string page(random() % 20, 'x');
+    uint64_t number = random();
+    for (size_t i = 0; i < count; ++i) {
+      const bool is_near_an_end = i < 4 || i + 3 > count;
+      number += random() % (is_near_an_end ? 2 : 500) == 0 ? random() : 1 + (round % 3 * 300);
+      page += BytesOf(number);
+    }
+    const std::optional<std::string> frame = parquet::PackNumbers(page, count, count * 3);
+    ASSERT_TRUE(frame && Unzstd(*frame) == page && frame->size() < count * 3) << round;
+  }
+}
+
 }  // namespace
 }  // namespace calve::test

@@ -7,7 +7,7 @@ struct ParquetColumn final : ColumnReader {
   ParquetColumn(const parquet::StoredFile& file, int row_group, const WantedColumn& wanted)
       : reader(file, row_group, wanted.field, wanted.is_compact) {}
 
-  int64_t BytesPerRow() override { return reader.BytesPerRow(); }
+  int64_t BytesPerRow(int64_t first_row) override { return reader.BytesPerRow(first_row); }
   Column Read(int64_t first_row, int64_t rows) override { return reader.Read(first_row, rows); }
   Column Pick(int64_t first_row, std::span<const int32_t> rows) override {
     return reader.can_pick() ? reader.Pick(first_row, rows) : nullptr;

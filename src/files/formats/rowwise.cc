@@ -105,7 +105,7 @@ struct Window {
 struct WindowColumn final : ColumnReader {
   WindowColumn(const Window& window, size_t column) : window(window), column(column) {}
 
-  int64_t BytesPerRow() override {
+  int64_t BytesPerRow(int64_t) override {
     const Batch& run = window.runs.front();
     return columns::BytesOfColumn(*run.columns[column], 0, run.rows) / run.rows;
   }

@@ -17,7 +17,8 @@ class ColumnReader {
  public:
   virtual ~ColumnReader() = default;
 
-  virtual int64_t BytesPerRow() = 0;
+  // Estimates the rows from `first_row` on. No earlier row may be read afterwards.
+  virtual int64_t BytesPerRow(int64_t first_row) = 0;
   // `first_row` must not be before the end of the last call's rows.
   virtual Column Read(int64_t first_row, int64_t rows) = 0;
   // Decodes only some rows, which count from `first_row`. It returns nullptr if it cannot.

@@ -23,13 +23,13 @@ const char* FindFlagged(const char* at, const Flag& flag) {
   }
 }
 
-const char* SkipSpace(const char* at) {
+[[gnu::always_inline]] inline const char* SkipSpace(const char* at) {
   while (*at <= ' ' && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t')) ++at;
   return at;
 }
 
 // Reads a string that has no escape.
-const char* ReadText(const char* at, std::string_view& text) {
+[[gnu::always_inline]] inline const char* ReadText(const char* at, std::string_view& text) {
   if (*at++ != '"') return nullptr;
   const char* end = FindFlagged(at, [](uint64_t word) {
     return FirstBelow(word, ' ') | FirstBelow(word ^ (kEachByte * '"'), 1) |
@@ -46,7 +46,7 @@ std::string_view NumberAt(const char* at) {
           })};
 }
 
-const char* ReadLong(const char* at, Target& target) {
+[[gnu::always_inline]] inline const char* ReadLong(const char* at, Target& target) {
   const std::string_view token = NumberAt(at);
   ShortNumber number;
   if (!number.Parse(token)) {
@@ -59,7 +59,7 @@ const char* ReadLong(const char* at, Target& target) {
   return number.places == 0 && target.Tolerates(columns::kLongs) ? token.end() : nullptr;
 }
 
-const char* ReadDouble(const char* at, Target& target) {
+[[gnu::always_inline]] inline const char* ReadDouble(const char* at, Target& target) {
   const std::string_view token = NumberAt(at);
   if (ShortNumber number; number.Parse(token)) {
     target.builder.AddNumber(number.ToDouble());
@@ -89,12 +89,10 @@ const char* ReadStruct(const char* at, Target& target, int depth);
 const char* ReadList(const char* at, Target& target, int depth);
 
 [[gnu::always_inline]] inline const char* ReadValue(const char* at, Target& target, int depth) {
-  const auto starts = [at](std::string_view word) {
-    return std::string_view(at, word.size()) == word;
-  };
+  const auto has = [at](const char* four) { return Load<uint32_t>(at) == Load<uint32_t>(four); };
   if (*at == 'n') {
     target.builder.AddNull();
-    return starts("null") && !target.field.required ? at + 4 : nullptr;
+    return has("null") && !target.field.required ? at + 4 : nullptr;
   }
   std::string_view text;
   switch (target.field.type.id) {
@@ -112,7 +110,7 @@ const char* ReadList(const char* at, Target& target, int depth);
     case TypeId::kDouble:
       return ReadDouble(at, target);
     case TypeId::kBoolean:
-      if (!target.Tolerates(columns::kBooleans) || !(starts("true") || starts("false")))
+      if (!target.Tolerates(columns::kBooleans) || !(has("true") || (has("fals") && at[4] == 'e')))
         return nullptr;
       target.builder.AddNumber(*at == 't');
       return at + (*at == 't' ? 4 : 5);

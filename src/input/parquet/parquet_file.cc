@@ -219,7 +219,7 @@ void ParquetFile::Read(int row_group, const Fields& wanted,
       readers.emplace_back(*source_, row_group, AsStored(field)).AddRanges(ranges);
     expected = source_->file().Prefetch(ranges);
     int64_t row_bytes = 1;
-    for (parquet::FieldReader& reader : readers) row_bytes += reader.BytesPerRow();
+    for (parquet::FieldReader& reader : readers) row_bytes += reader.BytesPerRow(0);
     return std::clamp<int64_t>(kBatchBytes / row_bytes, 1, kMostBatchRows);
   });
   const int64_t rows = source_->footer().Rows(row_group);

@@ -92,6 +92,10 @@ void ReadLevels(RleDecoder<Level>& decoder, Level most, std::span<Level> levels)
     Fail(kCorrupt, "a page has a level beyond its schema");
 }
 
+bool UsesDictionary(Encoding encoding) {
+  return encoding == Encoding::kRleDictionary || encoding == Encoding::kPlainDictionary;
+}
+
 // Decodes each boolean to one byte.
 Transcoder BooleanTranscoder(Encoding encoding, ByteReader in) {
   auto flags = encoding == Encoding::kRle ? RleDecoder<uint8_t>(in.Take(in.Fixed<uint32_t>()), 1)
@@ -124,13 +128,19 @@ ColumnDecoder::ColumnDecoder(storage::InputFile& file, const Footer& footer, int
     Fail(kUnsupported, "column '{}' has more than {} values in a row", field.name, kMostEntries);
 }
 
-int64_t ColumnDecoder::BytesPerRow() {
+int64_t ColumnDecoder::BytesPerRow(int64_t first_row) {
   const int64_t values_per_row = CheckedSize(chunk_.values / std::max<int64_t>(rows_, 1));
   const int64_t least_bytes = CheckedSize(values_per_row * BytesPerEntry());
   if (width() > 0) return least_bytes;
-  if (peeked_ == nullptr && entries_unread_ == chunk_.values && chunk_.values > 0)
-    peeked_ = &NextDataPage();
-  LoadDictionary();
+  if (peeked_ == nullptr && entries_unread_ == chunk_.values && chunk_.values > 0) {
+    const PageHeader* header = &NextDataPage();
+    for (; stored_.max_repetition == 0 && next_row_ + header->values <= first_row;
+         header = &NextDataPage())
+      next_row_ += header->values;
+    peeked_ = header;
+    // No writer goes back to a dictionary that it has outgrown.
+    if (header->values == 0 || UsesDictionary(header->encoding)) LoadDictionary();
+  }
   return std::max(chunk_.raw_bytes / std::max<int64_t>(rows_, 1),
                   values_per_row * static_cast<int64_t>(longest_entry_ + 4));
 }
@@ -396,7 +406,7 @@ void ColumnDecoder::LoadPage(const PageHeader& header) {
 
 void ColumnDecoder::StartValues(Encoding encoding, int64_t most_values) {
   page_.unstarted.reset();
-  if (encoding == Encoding::kRleDictionary || encoding == Encoding::kPlainDictionary) {
+  if (UsesDictionary(encoding)) {
     const int bit_width = page_.values.Fixed<uint8_t>();
     page_.indices.emplace(page_.values.rest(), bit_width);
   } else if (stored_.physical == Physical::kBoolean) {

@@ -36,8 +36,9 @@ class ColumnDecoder {
 
   int width() const { return plain_.width(); }
   storage::ByteRange Unread() const { return pages_.Unread(); }
-  // An estimate that allows for long dictionary entries, which take little room in the file.
-  int64_t BytesPerRow();
+  // An estimate that allows for long dictionary entries, which take little room in the file. No
+  // row before `first_row`, which must exist, may be read afterwards.
+  int64_t BytesPerRow(int64_t first_row);
   // `first_row` must not be before the end of the last call's rows.
   Decoded Read(int64_t first_row, int64_t rows);
   // Decodes only these rows, which count from `first_row` and ascend. The column must not repeat.

@@ -215,10 +215,10 @@ void FieldReader::AddRanges(std::vector<storage::ByteRange>& ranges) const {
   for (const FieldReader& child : children_) child.AddRanges(ranges);
 }
 
-int64_t FieldReader::BytesPerRow() {
-  int64_t bytes = decoder_ ? decoder_->BytesPerRow() : 0;
+int64_t FieldReader::BytesPerRow(int64_t first_row) {
+  int64_t bytes = decoder_ ? decoder_->BytesPerRow(first_row) : 0;
   if (constant_) bytes += columns::BytesOfColumn(*constant_, 0, 1);
-  for (FieldReader& child : children_) bytes += child.BytesPerRow();
+  for (FieldReader& child : children_) bytes += child.BytesPerRow(first_row);
   return bytes;
 }
 

@@ -58,7 +58,7 @@ class FieldReader {
 
   // Adds the parts of the file that it will read.
   void AddRanges(std::vector<storage::ByteRange>& ranges) const;
-  int64_t BytesPerRow();
+  int64_t BytesPerRow(int64_t first_row);
   // `first_row` must not be before the end of the last call's rows.
   Column Read(int64_t first_row, int64_t rows);
   // Whether Pick can be called, which decodes only some rows. They count from `first_row`.

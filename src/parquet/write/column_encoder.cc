@@ -355,8 +355,8 @@ void Page::Seal(Compression compression, const Page* earlier) {
   raw_bytes = std::ssize(body);
   std::optional<std::string> packed;
   if (compression.codec == Codec::kZstd && earlier != nullptr && earlier->plain_longs > 0)
-    packed =
-        PackNumbers(body, plain_longs, body.size() * earlier->body.size() / earlier->raw_bytes);
+    packed = PackNumbers(body, plain_longs,
+                         body.size() * earlier->body.size() / earlier->raw_bytes * 9 / 8);
   // Swapping frees the raw bytes, which assigning a short string would not.
   (packed ? std::move(*packed) : Compress(compression, body)).swap(body);
   ThriftWriter out;

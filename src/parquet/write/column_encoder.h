@@ -37,8 +37,8 @@ struct Page {
   int64_t plain_longs = 0;  // The number of plain INT64 values that end the uncompressed body.
 
   // Compresses the body and writes the header. This is separate from encoding, so that all cores
-  // can share one column's work. A faster method may replace the codec if it compresses as well as
-  // the codec did on `earlier`, a sealed page of the same column, which may be nullptr.
+  // can share one column's work. A faster method may replace the codec if it compresses nearly as
+  // well as the codec did on `earlier`, a sealed page of the same column, which may be nullptr.
   void Seal(Compression compression, const Page* earlier);
 };
 

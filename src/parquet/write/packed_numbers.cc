@@ -1,17 +1,22 @@
 #include "parquet/write/packed_numbers.h"
 
+#include <array>
 #include <bit>
+#include <utility>
 
 #include "base/bytes.h"
 
 // The format is RFC 8878. Each number is one sequence: its low bytes as literals, and the rest as a
-// match with the number before. All sequences of a block are alike, so they take no bits.
+// match with the number before. All sequences of a block are alike, so they take no bits. An
+// outlier, which differs in more bytes, has a raw block.
 namespace calve::parquet {
 namespace {
 
 constexpr size_t kWidth = sizeof(uint64_t);
 constexpr size_t kShortestMatch = 3;
 constexpr size_t kBlockBytes = 128 * kKiB;
+// An outlier takes its own block, and the headers of the next.
+constexpr size_t kOutlierBytes = 23;
 constexpr size_t kFewestNumbers = 1024;
 // The frame is its own window, and decoders need accept none above 8 MiB.
 constexpr size_t kMostFrameBytes = 8 * kMiB;
@@ -61,32 +66,63 @@ bool HasRuns(std::string_view numbers) {
   return repeats > numbers.size() / kStep / 16;
 }
 
+uint64_t ChangeAt(std::string_view numbers, size_t at) {
+  return Load<uint64_t>(&numbers[at]) ^ Load<uint64_t>(&numbers[at - kWidth]);
+}
+
+// Returns the fewest bytes that the numbers after the first can take, and their low bytes then.
+std::pair<size_t, size_t> BestPacking(std::string_view numbers) {
+  // How many numbers differ from the one before in more than 1, 2, and so on, low bytes.
+  std::array<uint32_t, kWidth - kShortestMatch> outliers{};
+  for (size_t at = kWidth; at < numbers.size(); at += kWidth) {
+    const uint64_t change = ChangeAt(numbers, at);
+    const auto low = static_cast<uint32_t>(change);
+    const auto high = static_cast<uint32_t>(change >> 32);
+    outliers[0] += uint32_t{((low >> 8) | high) != 0};
+    outliers[1] += uint32_t{((low >> 16) | high) != 0};
+    outliers[2] += uint32_t{((low >> 24) | high) != 0};
+    outliers[3] += uint32_t{high != 0};
+    outliers[4] += uint32_t{high >> 8 != 0};
+  }
+  std::pair<size_t, size_t> best = {SIZE_MAX, 0};
+  for (size_t low_bytes = 1; const size_t count : outliers) {
+    best = std::min(best,
+                    {(numbers.size() / kWidth * low_bytes) + (count * kOutlierBytes), low_bytes});
+    ++low_bytes;
+  }
+  return best;
+}
+
 }  // namespace
 
 std::optional<std::string> PackNumbers(std::string_view page, size_t count, size_t most_bytes) {
   if (count < kFewestNumbers || count > most_bytes || page.size() > kMostFrameBytes) return {};
-  std::string_view numbers = page.substr(page.size() - (count * kWidth));
-  if (HasRuns(numbers)) return {};
-  const auto first = Load<uint64_t>(numbers.data());
-  uint64_t differing = 1;
-  for (size_t i = 0; i < count; ++i)
-    differing |= Load<uint64_t>(numbers.data() + (i * kWidth)) ^ first;
-  const size_t low_bytes = (std::bit_width(differing) + 7) / 8;
-  numbers.remove_prefix(kWidth);
-  const std::string_view head = page.substr(0, page.size() - numbers.size());
-  const size_t size = head.size() + (count * low_bytes);
-  if (low_bytes + kShortestMatch > kWidth || head.size() > kBlockBytes || size > most_bytes)
-    return {};
+  const std::string_view numbers = page.substr(page.size() - (count * kWidth));
+  const std::string_view head = page.substr(0, page.size() - numbers.size() + kWidth);
+  if (head.size() > kBlockBytes || HasRuns(numbers)) return {};
+  const auto [bytes, low_bytes] = BestPacking(numbers);
+  const size_t size = head.size() + bytes;
+  if (size > most_bytes) return {};
 
   std::string frame(kFrameStart);
   frame.reserve(size + (size / 64) + 64);
   frame += BytesOf(static_cast<uint32_t>(page.size()));
   StartBlock(frame, Block::kRaw, head.size(), false);
   frame += head;
-  AppendSequences(frame, numbers.substr(0, kWidth), low_bytes, kNewOffset, false);
-  for (size_t at = kWidth; at < numbers.size(); at += kBlockBytes) {
-    AppendSequences(frame, numbers.substr(at, kBlockBytes), low_bytes, kSameOffset,
-                    at + kBlockBytes >= numbers.size());
+  uint8_t offset = kNewOffset;
+  for (size_t at = kWidth, end = 0; at < numbers.size(); at = end) {
+    // The first sequence has a block of its own, as it alone states the offset.
+    const size_t limit =
+        std::min(numbers.size(), at + (offset == kNewOffset ? kWidth : kBlockBytes));
+    for (end = at; end < limit && ChangeAt(numbers, end) >> (8 * low_bytes) == 0;) end += kWidth;
+    if (end > at) {
+      AppendSequences(frame, numbers.substr(at, end - at), low_bytes,
+                      std::exchange(offset, kSameOffset), end == numbers.size());
+    } else {
+      end += kWidth;
+      StartBlock(frame, Block::kRaw, kWidth, end == numbers.size());
+      frame += numbers.substr(at, kWidth);
+    }
   }
   return frame;
 }
