@@ -38,7 +38,7 @@ def clashes(files: list[Path], in_headers: set[str]) -> list[str]:
 
 def main() -> bool:
     folders = defaultdict(list)
-    for top in ("src", "python/src", "tests/sim", "tests/fuzz"):
+    for top in ("src", "python/src", "tests"):
         for file in sorted((ROOT / top).rglob("*.cc")):
             folders[file.parent].append(file)
     in_headers = {name for file in ROOT.glob("src/**/*.h") for name in names_in(file.read_text())}

@@ -1,4 +1,4 @@
-"""Runs clang-tidy on each file that has changed, with all it includes, since it last passed."""
+"""Runs clang-tidy on each folder that has changed, with all it includes, since it last passed."""
 
 import hashlib
 import json
@@ -49,7 +49,7 @@ def main(build: Path) -> bool:
     PASSED.mkdir(parents=True, exist_ok=True)
     settings = (ROOT / ".clang-tidy").read_text() + output("clang-tidy", "--version")
     entries = json.loads((build / "compile_commands.json").read_text())
-    ours = [entry for entry in entries if ROOT / "build" not in Path(entry["file"]).parents]
+    ours = [entry for entry in entries if not entry["file"].endswith(".pb.cc")]
     failed = False
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for findings in pool.map(lambda entry: check(build, entry, settings), ours):

@@ -123,7 +123,7 @@ void RunFramed(const std::string&, const std::string& bytes) {
 }
 
 // A protocol buffer's field that has a size.
-std::string Field(int number, const std::string& bytes) {
+std::string ProtoField(int number, const std::string& bytes) {
   std::string tag;
   AppendVarint(tag, (number * 8) + 2);
   return tag + Sized({bytes});
@@ -131,21 +131,25 @@ std::string Field(int number, const std::string& bytes) {
 
 Inputs SparkplugSeeds() {
   const auto metric = [](const std::string& name, char type, const std::string& rest) {
-    return Field(2, Field(1, name) + '\x20' + type + rest);
+    return ProtoField(2, ProtoField(1, name) + '\x20' + type + rest);
   };
-  const std::string quality = Field(
-      9, Field(1, "Quality") + Field(2, "\x08\3\x18\0"s) + Field(1, "p") + Field(2, Field(9, "")));
+  const std::string quality =
+      ProtoField(9, ProtoField(1, "Quality") + ProtoField(2, "\x08\3\x18\0"s) + ProtoField(1, "p") +
+                        ProtoField(2, ProtoField(9, "")));
   const std::string birth =
       "\x08\x7F\x18\0"s + metric("bdSeq", 4, "\x58\1") +
       metric("a", 1, "\x10\1\x50\xF4\1" + quality) +
-      metric("b", 32, "\x10\2" + Field(16, "\3\0\0\0\xA0"s)) +
-      metric("c", 33, Field(16, "x\0y\0"s)) +
-      metric("d", 16, Field(17, Field(2, "k") + "\x18\3" + Field(4, Field(1, "\x08\5")))) +
+      metric("b", 32, "\x10\2" + ProtoField(16, "\3\0\0\0\xA0"s)) +
+      metric("c", 33, ProtoField(16, "x\0y\0"s)) +
+      metric(
+          "d", 16,
+          ProtoField(17, ProtoField(2, "k") + "\x18\3" + ProtoField(4, ProtoField(1, "\x08\5")))) +
       metric("e", 19,
-             Field(18, metric("m", 9, "\x65\0\0\x80\x3F"s) +
-                           Field(3, Field(1, "n") + "\x10\3\x18\1"))) +
-      metric("f", 18, Field(8, Field(5, "name")) + Field(16, "z"));
-  const std::string data = "\x18\1"s + Field(2, "\x10\1\x50\7") + Field(2, "\x10\x09\x58\7");
+             ProtoField(18, metric("m", 9, "\x65\0\0\x80\x3F"s) +
+                                ProtoField(3, ProtoField(1, "n") + "\x10\3\x18\1"))) +
+      metric("f", 18, ProtoField(8, ProtoField(5, "name")) + ProtoField(16, "z"));
+  const std::string data =
+      "\x18\1"s + ProtoField(2, "\x10\1\x50\7") + ProtoField(2, "\x10\x09\x58\7");
   return {{.parts = {birth, data, metric("bdSeq", 4, "\x58\1")}}};
 }
 

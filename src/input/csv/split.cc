@@ -45,6 +45,7 @@ std::optional<RegularFields> RegularFields::Split(std::string_view text, int wid
     after_quoted = quoted >> 63;
     rows += CountOnes(feeds);
     // Writing some more than there are saves most mispredictions.
+    const uint64_t all_ends = ends;
     uint32_t* const stop = next + CountOnes(ends);
     for (; next < stop; next += 12) {
 #pragma GCC unroll 12
@@ -52,14 +53,16 @@ std::optional<RegularFields> RegularFields::Split(std::string_view text, int wid
         next[i] = at + 1 + std::countr_zero(ends | (uint64_t{1} << 63));
     }
     next = stop;
+    for (uint64_t opening = quotes & quoted; opening != 0; opening &= opening - 1)
+      stop[-1 - CountOnes(all_ends >> std::countr_zero(opening))] |= kQuoted;
   }
   if (after_quoted != 0 || next - fields.starts_.get() != (rows * width) + 1) return std::nullopt;
   for (int64_t row = 1; row <= rows; ++row) {
-    if (text[fields.starts_[row * width] - 1] != '\n') return std::nullopt;
+    if (text[(fields.starts_[row * width] & ~kQuoted) - 1] != '\n') return std::nullopt;
   }
   fields.text_ = text;
   fields.width_ = width;
-  fields.quote_ = quote;
+
   fields.rows_ = rows;
   return fields;
 }
@@ -67,15 +70,16 @@ std::optional<RegularFields> RegularFields::Split(std::string_view text, int wid
 void RegularFields::Get(int column, std::span<std::string_view> fields) const {
   const char* const text = text_.data();
   const uint32_t* start = &starts_[column];
-  const int quote = quote_ != 0 ? quote_ : INT32_MAX;
+
   const int stride = width_;
   const bool is_last = column == width_ - 1;
   for (std::string_view& field : fields) {
-    const char* begin = text + start[0];
-    size_t size = start[1] - start[0] - 1;
+    const char* begin = text + (start[0] & ~kQuoted);
+    size_t size = ((start[1] - start[0]) & ~kQuoted) - 1;
+    const size_t quotes = start[0] / kQuoted;
     start += stride;
     if (is_last) size -= size_t{begin[size - 1] == '\r'};
-    const auto quotes = size_t{*begin == quote};
+
     field = {size > 0 ? begin + quotes : nullptr, size - (2 * quotes)};
   }
 }

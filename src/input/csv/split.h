@@ -23,9 +23,12 @@ class RegularFields {
   void Get(int column, std::span<std::string_view> fields) const;
 
  private:
+  // Marks the start of a quoted field, so that Get need not fetch the text.
+  static constexpr uint32_t kQuoted = uint32_t{1} << 31;
+
   std::string_view text_;
   int width_ = 0;
-  char quote_ = 0;
+
   int64_t rows_ = 0;
   // Where each field starts, row by row, and then the end of the text.
   std::unique_ptr<uint32_t[]> starts_;

@@ -23,13 +23,13 @@ const char* FindFlagged(const char* at, const Flag& flag) {
   }
 }
 
-[[gnu::always_inline]] inline const char* SkipSpace(const char* at) {
+const char* SkipSpace(const char* at) {
   while (*at <= ' ' && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t')) ++at;
   return at;
 }
 
 // Reads a string that has no escape.
-[[gnu::always_inline]] inline const char* ReadText(const char* at, std::string_view& text) {
+const char* ReadText(const char* at, std::string_view& text) {
   if (*at++ != '"') return nullptr;
   const char* end = FindFlagged(at, [](uint64_t word) {
     return FirstBelow(word, ' ') | FirstBelow(word ^ (kEachByte * '"'), 1) |
@@ -46,7 +46,7 @@ std::string_view NumberAt(const char* at) {
           })};
 }
 
-[[gnu::always_inline]] inline const char* ReadLong(const char* at, Target& target) {
+const char* ReadLong(const char* at, Target& target) {
   const std::string_view token = NumberAt(at);
   ShortNumber number;
   if (!number.Parse(token)) {
@@ -59,7 +59,7 @@ std::string_view NumberAt(const char* at) {
   return number.places == 0 && target.Tolerates(columns::kLongs) ? token.end() : nullptr;
 }
 
-[[gnu::always_inline]] inline const char* ReadDouble(const char* at, Target& target) {
+const char* ReadDouble(const char* at, Target& target) {
   const std::string_view token = NumberAt(at);
   if (ShortNumber number; number.Parse(token)) {
     target.builder.AddNumber(number.ToDouble());
@@ -85,10 +85,10 @@ const char* ReadItems(const char* at, char open, char close, const Read& read) {
   return nullptr;
 }
 
-const char* ReadStruct(const char* at, Target& target, int depth);
-const char* ReadList(const char* at, Target& target, int depth);
+[[gnu::noinline]] const char* ReadStruct(const char* at, Target& target, int depth);
+[[gnu::noinline]] const char* ReadList(const char* at, Target& target, int depth);
 
-[[gnu::always_inline]] inline const char* ReadValue(const char* at, Target& target, int depth) {
+const char* ReadValue(const char* at, Target& target, int depth) {
   const auto has = [at](const char* four) { return Load<uint32_t>(at) == Load<uint32_t>(four); };
   if (*at == 'n') {
     target.builder.AddNull();
@@ -131,7 +131,7 @@ const char* ReadList(const char* at, Target& target, int depth) {
   return at;
 }
 
-const char* ReadStruct(const char* at, Target& target, int depth) {
+[[gnu::flatten]] const char* ReadStruct(const char* at, Target& target, int depth) {
   if (depth > kMostRowDepth) return nullptr;
   const int64_t slot = target.builder.size();
   Key** expected = &target.first_key;
