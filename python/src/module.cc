@@ -283,6 +283,7 @@ NB_MODULE(_core, module) {
   BindMetadata(module);
   BindManifests(module);
   BindIo(module);
+  BindRows(module);
   BindScan(module);
   BindDistributedWork(module);
   BindChanges(module);

@@ -14,13 +14,14 @@
 namespace calve::inline base {
 
 constexpr size_t kMaskBytes = 64;
+// A byte times this fills a word.
+constexpr uint64_t kEachByte = 0x0101010101010101;
 
 inline uint64_t PortableMaskOf(const char* bytes, char wanted) {
-  constexpr uint64_t kOnes = 0x0101010101010101;
-  constexpr uint64_t kLow = kOnes * 0x7F;
+  constexpr uint64_t kLow = kEachByte * 0x7F;
   uint64_t mask = 0;
   for (size_t at = 0; at < kMaskBytes; at += 8) {
-    const uint64_t word = Load<uint64_t>(bytes + at) ^ (kOnes * static_cast<uint8_t>(wanted));
+    const uint64_t word = Load<uint64_t>(bytes + at) ^ (kEachByte * static_cast<uint8_t>(wanted));
     const uint64_t zeros = ~(((word & kLow) + kLow) | word | kLow);
     // The product gathers the highest bit of each byte.
     mask |= (((zeros >> 7) * 0x0102040810204080) >> 56) << at;
@@ -47,7 +48,7 @@ inline uint64_t MaskOf(const char* bytes, char wanted) {
 inline int CountOnes(uint64_t mask) {
   mask -= (mask >> 1) & 0x5555555555555555;
   mask = (mask & 0x3333333333333333) + ((mask >> 2) & 0x3333333333333333);
-  return static_cast<int>((((mask + (mask >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101) >> 56);
+  return static_cast<int>((((mask + (mask >> 4)) & 0x0F0F0F0F0F0F0F0F) * kEachByte) >> 56);
 }
 
 // Returns the places from each opening quote up to its closing one, which is left out.

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from support.command import BINARY
+from support.command import BINARY, PATIENCE_SECONDS
 
 ROWS = 1_500_000
 
@@ -20,7 +20,7 @@ def source(tmp_path_factory, duck):
 def run(source, threads, query, directory):
     command = [BINARY, "sql", query, "--source", source, "--format", "csv"]
     environment = {"CALVE_THREADS": str(threads)}
-    return subprocess.run(command, env=environment, cwd=directory, capture_output=True, text=True)
+    return subprocess.run(command, env=environment, cwd=directory, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
 
 
 @pytest.mark.parametrize("threads", [1, 2, 16])
@@ -49,3 +49,12 @@ def test_a_late_failure_has_its_cause(source, threads, tmp_path):
     query = "SELECT if(id = 1400000, error('the real cause'), id) FROM t"
     outcome = run(source, threads, query, tmp_path)
     assert outcome.returncode != 0 and "the real cause" in outcome.stderr
+
+
+@pytest.mark.parametrize("threads", [2, 4])
+def test_a_limit_that_ends_some_tasks_early_leaves_none_waiting(source, threads, tmp_path):
+    wide = "SELECT id, repeat('x', 100) FROM t"
+    query = f"""SET preserve_insertion_order = false;
+        ({wide} WHERE id < 3 ORDER BY id) UNION ALL ({wide} LIMIT 400000)"""
+    for _ in range(3):
+        assert run(source, threads, query, tmp_path).stdout.count("\n") == 1 + 400_003

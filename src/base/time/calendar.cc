@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "base/bytes.h"
+#include "base/byte_mask.h"
 #include "base/fail.h"
 #include "base/text.h"
 
@@ -111,12 +111,11 @@ std::optional<int64_t> ToDays(CivilDate date) {
 bool ParseDay(std::string_view text, int32_t& days) {
   if (text.size() != 10 || text[4] != '-' || text[7] != '-') return false;
   // The eight digits are checked and paired at once.
-  constexpr uint64_t kOnes = 0x0101010101010101;
   const uint64_t digits =
       (Load<uint32_t>(text.data()) | (uint64_t{Load<uint16_t>(&text[5])} << 32) |
        (uint64_t{Load<uint16_t>(&text[8])} << 48)) ^
-      (kOnes * '0');
-  if ((((digits + (kOnes * 0x76)) | digits) & (kOnes * 0x80)) != 0) return false;
+      (kEachByte * '0');
+  if ((((digits + (kEachByte * 0x76)) | digits) & (kEachByte * 0x80)) != 0) return false;
   const auto pairs = std::bit_cast<std::array<uint8_t, 8>>((digits * 10) + (digits >> 8));
   const uint32_t year = (pairs[0] * 100) + pairs[2];
   const uint32_t month = pairs[4] - 1;

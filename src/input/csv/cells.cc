@@ -12,10 +12,6 @@ using enum TypeId;
 
 constexpr size_t kLongestValue = 200;
 
-std::string_view Trimmed(std::string_view text) {
-  return !text.empty() && (IsSpace(text[0]) || IsSpace(text.back())) ? Trim(text) : text;
-}
-
 bool IsBoolean(std::string_view text) {
   return (text.size() == 4 || text.size() == 5) && !IsNull(FromText(text, Primitive(kBoolean)));
 }
@@ -155,7 +151,7 @@ void KeepFirst(std::optional<Example>& first, std::string_view text, int64_t row
 
 Value ParseCell(std::string_view text, const Type& type, const CellStyle& style) {
   if (type.id == kString) return std::string(text);
-  text = Trimmed(text);
+  text = Trim(text);
   if (type.IsNumber()) return ToNumber(text, type, style);
   if (type.id == kDate || type.IsTimestamp()) {
     std::optional<Moment> moment = ParseByFormats(text, style);
@@ -193,7 +189,7 @@ bool LooksLikeData(std::string_view text) {
 }
 
 void CellSurvey::Add(std::string_view text, int64_t row, const CellStyle& given) {
-  text = Trimmed(text);
+  text = Trim(text);
   if (text.empty()) {
     has_empty_text = true;
     return;

@@ -6,7 +6,6 @@
 #include <span>
 
 #include "base/time/spelled_time.h"
-
 #include "columns/typing/typing.h"
 
 // Interprets the text of cells. A cell's meaning can depend on the rest of its column: 1.234 is

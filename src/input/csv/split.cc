@@ -62,7 +62,6 @@ std::optional<RegularFields> RegularFields::Split(std::string_view text, int wid
   }
   fields.text_ = text;
   fields.width_ = width;
-
   fields.rows_ = rows;
   return fields;
 }
@@ -70,7 +69,6 @@ std::optional<RegularFields> RegularFields::Split(std::string_view text, int wid
 void RegularFields::Get(int column, std::span<std::string_view> fields) const {
   const char* const text = text_.data();
   const uint32_t* start = &starts_[column];
-
   const int stride = width_;
   const bool is_last = column == width_ - 1;
   for (std::string_view& field : fields) {
@@ -79,7 +77,6 @@ void RegularFields::Get(int column, std::span<std::string_view> fields) const {
     const size_t quotes = start[0] / kQuoted;
     start += stride;
     if (is_last) size -= size_t{begin[size - 1] == '\r'};
-
     field = {size > 0 ? begin + quotes : nullptr, size - (2 * quotes)};
   }
 }

@@ -28,7 +28,6 @@ class RegularFields {
 
   std::string_view text_;
   int width_ = 0;
-
   int64_t rows_ = 0;
   // Where each field starts, row by row, and then the end of the text.
   std::unique_ptr<uint32_t[]> starts_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <string>
-
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -68,7 +67,7 @@ bool IsShortest(double number, std::string_view token);
 
 // Adds all rows of a chunk to `root`, whose builder must be empty, if each value fits its field
 // as it stands. Otherwise, or past `most_rows`, it returns false and has added none. It skips
-// simdjson's index and iterators, without which converting such rows takes twice as long.
+// simdjson's index and iterators, with which converting such rows takes about 1.7 times as long.
 bool AddUsualRows(JsonChunk& chunk, Target& root, int64_t most_rows);
 
 }  // namespace calve::input

@@ -1,5 +1,6 @@
 #include <bit>
 
+#include "base/byte_mask.h"
 #include "input/json/row_parser.h"
 #include "input/json/target.h"
 #include "input/short_number.h"
@@ -9,8 +10,6 @@
 // The text ends with a zero, at which every loop stops, and is padded.
 namespace calve::input {
 namespace {
-
-constexpr uint64_t kEachByte = 0x0101010101010101;
 
 // Sets the highest bit of the first byte that is below `limit`, and perhaps of later ones.
 uint64_t FirstBelow(uint64_t word, uint8_t limit) { return (word - (kEachByte * limit)) & ~word; }

@@ -4,6 +4,7 @@
 #include <duckdb/execution/physical_plan_generator.hpp>
 #include <duckdb/main/materialized_query_result.hpp>
 #include <duckdb/main/prepared_statement_data.hpp>
+#include <duckdb/parallel/pipeline.hpp>
 #include <map>
 #include <thread>
 
@@ -21,8 +22,9 @@ class ResultQueue {
   // Returns false if there is no room for the run. Its task must then wait to be woken.
   bool Admit(duck::idx_t run, const duck::InterruptState& task) {
     const std::scoped_lock lock(mutex_);
-    if (!streams || (run <= first_open_ ? ready_.bytes < kReadyBytes : ahead_bytes_ < most_ahead_))
-      return true;
+    const bool has_room = run <= first_open_ ? ready_.bytes < kReadyBytes
+                                             : ahead_bytes_ < most_ahead_ || run <= last_stranded_;
+    if (has_room || !streams) return true;
     waiting_.push_back(task);
     return false;
   }
@@ -50,6 +52,14 @@ class ResultQueue {
     }
   }
 
+  // A task that a LIMIT ends never closes its run, so the later runs of its pipeline cannot wait for
+  // their turn. They have little left to give.
+  void Strand(duck::idx_t last_run) {
+    const std::scoped_lock lock(mutex_);
+    last_stranded_ = last_run;
+    has_advanced_ = true;
+  }
+
   // Returns the batches that are next in order. The first are held back until they fill their room,
   // so that a short query fails before it has given any row.
   Batches Take(bool has_ended) {
@@ -69,6 +79,8 @@ class ResultQueue {
   bool streams = false;
   std::optional<ChunkExporter> exporter;
 
+  std::atomic<bool> has_failed_to_export = false;
+
  private:
   struct Run {
     Batches batches;
@@ -83,6 +95,7 @@ class ResultQueue {
   std::map<duck::idx_t, Run> ahead_;
   int64_t ahead_bytes_ = 0;
   duck::idx_t first_open_ = 0;
+  duck::idx_t last_stranded_ = 0;
   bool has_advanced_ = false;
   bool has_begun_ = false;
   std::vector<duck::InterruptState> waiting_;
@@ -111,9 +124,14 @@ class BatchCollector : public duck::PhysicalResultCollector {
     if (properties.return_type != duck::StatementReturnType::QUERY_RESULT)
       return duck::SinkResultType::NEED_MORE_INPUT;
     Advance(input.local_state);
-    const duck::idx_t run = has_runs_ ? input.local_state.partition_info.batch_index.GetIndex() : 0;
+    const duck::idx_t run = RunOf(input.local_state);
     if (!queue_->Admit(run, input.interrupt_state)) return duck::SinkResultType::BLOCKED;
-    queue_->Add(run, database_.Guard([&] { return queue_->exporter->Export(chunk); }));
+    try {
+      queue_->Add(run, database_.Guard([&] { return queue_->exporter->Export(chunk); }));
+    } catch (const Error&) {
+      queue_->has_failed_to_export = true;
+      throw;
+    }
     return duck::SinkResultType::NEED_MORE_INPUT;
   }
 
@@ -126,6 +144,10 @@ class BatchCollector : public duck::PhysicalResultCollector {
   duck::SinkCombineResultType Combine(duck::ExecutionContext&,
                                       duck::OperatorSinkCombineInput& input) const override {
     Advance(input.local_state);
+    // Each pipeline has a range of runs, and a task that has read all moves to the last of those.
+    constexpr duck::idx_t kRuns = duck::PipelineBuildState::BATCH_INCREMENT;
+    const duck::idx_t run = RunOf(input.local_state);
+    if (const duck::idx_t last = (run / kRuns * kRuns) + kRuns - 1; run != last) queue_->Strand(last);
     return duck::SinkCombineResultType::FINISHED;
   }
 
@@ -136,6 +158,10 @@ class BatchCollector : public duck::PhysicalResultCollector {
   }
 
  private:
+  duck::idx_t RunOf(const duck::LocalSinkState& thread) const {
+    return has_runs_ ? thread.partition_info.batch_index.GetIndex() : 0;
+  }
+
   void Advance(const duck::LocalSinkState& thread) const {
     if (has_runs_) queue_->Advance(thread.partition_info.min_batch_index.GetIndex());
   }
@@ -175,7 +201,11 @@ void Collect(Database& database, const duck::SQLStatement& statement, bool is_fo
   for (bool has_ended = false, has_started = false; !has_ended;) {
     CheckInterrupt();
     const duck::PendingExecutionResult state = pending->ExecuteTask();
-    if (state == EXECUTION_ERROR) database.Throw(pending->GetErrorObject());
+    if (state == EXECUTION_ERROR) {
+      // If a column's type is the cause, the schema lets the reader say that more plainly.
+      if (queue->has_failed_to_export && !has_started) start(queue->exporter->schema());
+      database.Throw(pending->GetErrorObject());
+    }
     has_ended = state == EXECUTION_FINISHED;
     if (has_ended) database.Finish(*pending);
     Batches batches = queue->Take(has_ended);
