@@ -215,6 +215,7 @@ class Transaction:
         removed: Sequence[str],
         seen: Table,
         options: WriteOptions,
+        removes_matches: bool,
         /,
     ) -> None: ...
     def apply(self, commit_json: str, /) -> None: ...

@@ -98,10 +98,10 @@ class OpenTransaction {
   }
 
   void ChangeFiles(const std::vector<nb::dict>& added, const Strings& removed, const Table& seen,
-                   const table::WriteOptions& options) {
+                   const table::WriteOptions& options, bool removes_matches) {
     table::FileChange change{.removed = removed, .branch = options.snapshot.branch, .seen = seen};
     if (options.mode == table::WriteMode::kOverwriteWhere) {
-      change.filter = options.filter;
+      (removes_matches ? change.filter : change.read) = options.filter;
       change.case_sensitive = options.case_sensitive;
     }
     const Table table = Staged();

@@ -154,11 +154,25 @@ def test_files_are_swapped_by_hand(orders, their_catalog):
 
 def test_a_predicate_and_new_files_make_one_snapshot(orders):
     files = _dataframe_to_data_files(orders.metadata, pa.table({"id": [900]}), orders.io)
-    with orders.transaction() as change, change.update_snapshot(branch=None).overwrite() as update:
+    with orders.transaction() as change, change.update_snapshot(branch=None).delete() as update:
         update.delete_by_predicate(parse("id > 0"))
         update.append_data_file(next(files))
     assert len(orders.snapshots()) == 4
     assert ids_in(orders, snapshot_id=orders.snapshots()[-1].snapshot_id) == [0, 900]
+
+
+def test_the_predicate_of_an_overwrite_removes_nothing_and_guards_its_rows(orders, catalog):
+    def overwrite(table, predicate):
+        files = _dataframe_to_data_files(table.metadata, pa.table({"id": [900]}), table.io)
+        with table.transaction() as change, change.update_snapshot().overwrite() as update:
+            update.delete_by_predicate(parse(predicate))
+            update.append_data_file(next(files))
+
+    catalog.load_table("shop.orders").append(pa.table({"id": [500]}))
+    with pytest.raises(CommitFailedException, match="have changed"):
+        overwrite(orders, "id > 400")
+    overwrite(orders, "id < 400")
+    assert ids_in(orders) == [*range(300), 500, 900]
 
 
 def test_a_file_must_name_its_spec_once_that_has_changed(catalog):

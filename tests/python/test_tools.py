@@ -158,6 +158,33 @@ def test_a_frame_library_writes_and_reads(
             assert reader.scan(test).to_arrow()["id"].to_pylist() == [2]
 
 
+def test_polars_changes_some_rows(aliased, settings, catalog, their_catalog):
+    def work(settings):
+        import polars as pl
+        from pyiceberg.catalog import load_catalog
+
+        lake = load_catalog("lake", **settings)
+        table = lake.load_table("shop.t")
+        new = pl.LazyFrame({"id": [10], "city": ["Oslo"]})
+        new.sink_iceberg(table, mode="overwrite", overwrite_filter=pl.col("id") == 1)
+        pl.delete_iceberg(table, pl.col("id") == 3)
+        new = pl.LazyFrame({"id": [11], "city": ["Bern"]})
+        new.sink_iceberg(table, mode="overwrite", partition_overwrite="dynamic")
+        sql = pl.SQLContext()
+        sql.register_catalog("lake", lake)
+        sql.execute("UPDATE lake.shop.t SET id = id + 100 WHERE id > 3 AND id < 5")
+        sql.execute("CREATE TABLE lake.shop.u AS SELECT * FROM lake.shop.t WHERE id = 11")
+
+    rows = pa.table({"id": range(1, 8), "city": [*["Oslo"] * 4, "Bern", "Bern", "Rome"]})
+    table = catalog.create_table("shop.t", rows.schema)
+    table.update_spec().add_identity("city").commit()
+    table.append(rows)
+    aliased(work, settings)
+    expected = [(2, "Oslo"), (104, "Oslo"), (10, "Oslo"), (11, "Bern"), (7, "Rome")]
+    assert tuples(their_catalog.load_table("shop.t").scan().to_arrow()) == Counter(expected)
+    assert tuples(their_catalog.load_table("shop.u").scan().to_arrow()) == Counter([(11, "Bern")])
+
+
 @pytest.mark.parametrize("write", [write_with_polars, write_with_daft])
 def test_a_frame_library_uses_vended_credentials(aliased, s3_api, write):
     from calve.catalog import load_catalog

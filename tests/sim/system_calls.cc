@@ -211,11 +211,12 @@ int remove(const char* path) noexcept { return unlink(path); }
 
 int access(const char* path, int) noexcept { return TheDisk().Find(path) ? 0 : Failure(ENOENT); }
 
-int fstat(int descriptor, struct stat* status) noexcept {
+// In the headers of glibc 2.28, fstat and fstatat are wrappers of these two.
+int __fxstat(int, int descriptor, struct stat* status) noexcept {
   return FillStatus(FileOf(descriptor).node, status);
 }
 
-int fstatat(int directory, const char* name, struct stat* status, int) noexcept {
+int __fxstatat(int, int directory, const char* name, struct stat* status, int) noexcept {
   return FillStatus(TheDisk().Find(storage::Child(FileOf(directory).path, name)), status);
 }
 

@@ -39,11 +39,6 @@ int pthread_cond_timedwait(pthread_cond_t* condition, pthread_mutex_t* mutex,
   return NowUs() < until_us ? 0 : ETIMEDOUT;
 }
 
-int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t,
-                           const timespec* until) {
-  return pthread_cond_timedwait(condition, mutex, until);
-}
-
 }  // extern "C"
 
 void std::condition_variable::wait(unique_lock<mutex>& lock) {

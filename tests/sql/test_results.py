@@ -20,7 +20,14 @@ def source(tmp_path_factory, duck):
 def run(source, threads, query, directory):
     command = [BINARY, "sql", query, "--source", source, "--format", "csv"]
     environment = {"CALVE_THREADS": str(threads)}
-    return subprocess.run(command, env=environment, cwd=directory, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+    return subprocess.run(
+        command,
+        env=environment,
+        cwd=directory,
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE_SECONDS,
+    )
 
 
 @pytest.mark.parametrize("threads", [1, 2, 16])

@@ -23,7 +23,7 @@ from calve.exceptions import (
 )
 from calve.partitioning import UNPARTITIONED_PARTITION_SPEC, PartitionSpec
 from calve.schema import Schema
-from calve.table import CommitTableResponse, CreateTableTransaction, Table
+from calve.table import CommitTableResponse, CreateTableTransaction, StagedTable, Table
 from calve.table.metadata import _new_table
 from calve.table.sorting import UNSORTED_SORT_ORDER, SortOrder
 from calve.table.update import TableRequirement, TableUpdate
@@ -184,7 +184,9 @@ class Catalog:
     ) -> CreateTableTransaction:
         name = self._new_name(identifier)
         wanted = _new_table(schema, location, partition_spec, sort_order, properties)
-        return CreateTableTransaction(self, _core.Transaction(self._native, name, wanted))
+        return CreateTableTransaction(
+            StagedTable._made_by(_core.Transaction(self._native, name, wanted), self)
+        )
 
     def commit_table(
         self, table: Table, requirements: Iterable[TableRequirement], updates: Iterable[TableUpdate]

@@ -384,8 +384,13 @@ class Transaction(_Changeable):
     def _apply(
         self, updates: Iterable[TableUpdate], requirements: Iterable[TableRequirement] = ()
     ) -> Transaction:
-        with self._core_transaction() as transaction:
-            transaction.apply(_commit_json(updates, requirements))
+        with self._core_transaction():
+            return self._stage(updates, requirements)
+
+    def _stage(
+        self, updates: Iterable[TableUpdate], requirements: Iterable[TableRequirement] = ()
+    ) -> Transaction:
+        self._steps.apply(_commit_json(updates, requirements))
         return self
 
     @property
@@ -430,13 +435,20 @@ class Transaction(_Changeable):
 class StagedTable(Table):
     """A table that its transaction has yet to create."""
 
+    _creation: _core.Transaction
+
+    @classmethod
+    def _made_by(cls, creation: _core.Transaction, catalog: Any) -> StagedTable:
+        table: StagedTable = cls._of(creation.staged(), catalog)
+        table._creation = creation
+        return table
+
 
 class CreateTableTransaction(Transaction):
     """Its first change creates the table, so nobody sees that before the commit."""
 
-    def __init__(self, catalog: Any, steps: _core.Transaction) -> None:
-        self._table, self._autocommit = StagedTable._of(steps.staged(), catalog), False
-        self._open = steps
+    def __init__(self, table: StagedTable) -> None:
+        self._table, self._autocommit, self._open = table, False, table._creation
 
 
 def _age_text(age: str | timedelta | None) -> str | None:

@@ -28,6 +28,7 @@ class FileChanger {
       Fail(kConflict, "the columns or layout of table '{}' changed; write the files again",
            table.name.ToString());
     }
+    if (wanted_.read) CheckRead(table, *wanted_.read);
     if (!wanted_.removed.empty()) Remove(table);
     if (const std::optional<Filter>& filter = wanted_.filter) {
       delta_.RemoveWhere(
@@ -40,6 +41,17 @@ class FileChanger {
   }
 
  private:
+  void CheckRead(const Table& table, const Filter& read) {
+    const Expr filter =
+        expr::Bind(read, wanted_.seen.metadata->CurrentSchema().fields, wanted_.case_sensitive);
+    LiveFiles files;
+    files.Update(wanted_.seen, wanted_.branch, filter);
+    files.MarkSeen();
+    files.Update(table, wanted_.branch, filter);
+    if (!files.changed().empty())
+      Fail(kConflict, "the rows of {} have changed since the table was loaded", files.changed()[0]);
+  }
+
   void Remove(const Table& table) {
     // A file that the caller has not seen is from an earlier step of the same transaction.
     if (identities_.empty()) NoteIdentities(wanted_.seen);

@@ -11,6 +11,8 @@ struct FileChange {
   Strings removed;  // By path.
   // In place of `removed`, the rows to remove.
   std::optional<Filter> filter;
+  // The rows on which the caller has based the change.
+  std::optional<Filter> read;
   bool case_sensitive = true;
   std::string branch{kMainBranch};
   // The version of the table from which the caller learned what the removed files hold.
@@ -18,7 +20,8 @@ struct FileChange {
 };
 
 // Unlike other steps, this one cannot be planned anew after any conflict. It fails with kConflict
-// if the table's definition changes, or if another writer changes the rows of a removed file.
+// if the table's definition changes, or if another writer changes the rows of a removed file, or
+// any file that may have rows of `read`.
 ChangePlanner PlanFileChange(Catalog& catalog, TableName name, FileChange wanted);
 
 }  // namespace calve::table

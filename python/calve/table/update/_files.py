@@ -11,6 +11,7 @@ from calve.exceptions import CommitFailedException
 from calve.expressions import AlwaysFalse, BooleanExpression, Or
 from calve.manifest import DataFile
 from calve.table.metadata import _metadata_of
+from calve.table.snapshots import Operation
 from calve.table.update import UpdateTableMetadata, _UpdateTarget, _write_options
 from calve.typedef import Properties
 
@@ -24,21 +25,29 @@ class UpdateSnapshot:
     _summary: Properties
 
     def overwrite(self, commit_uuid: UUID | None = None) -> FileChanges:
-        return FileChanges(self, commit_uuid or uuid4())
+        """Its predicate removes no rows. It names those that nobody else may have changed."""
+        return FileChanges(self, commit_uuid or uuid4(), removes_matches=False)
+
+    def delete(self) -> FileChanges:
+        return FileChanges(self, uuid4(), removes_matches=True)
 
     def fast_append(self) -> FileChanges:
         return self.overwrite()
 
-    # The table's properties alone say when manifests are merged, and the changes what the
-    # snapshot's operation is.
-    merge_append = delete = fast_append
+    # The table's properties alone say when manifests are merged.
+    merge_append = fast_append
 
 
 class FileChanges(UpdateTableMetadata):
-    def __init__(self, update: UpdateSnapshot, commit_uuid: UUID) -> None:
+    # Polars sets these. calve takes the operation from the changes, and is always serializable.
+    _operation = _isolation_operation = Operation.OVERWRITE
+    # It is not known before the commit. Told this, Polars finds and rewrites the files itself.
+    rewrites_needed = True
+
+    def __init__(self, update: UpdateSnapshot, commit_uuid: UUID, removes_matches: bool) -> None:
         super().__init__(update._transaction)
         self.commit_uuid = commit_uuid
-        self._update = update
+        self._update, self._removes_matches = update, removes_matches
         self._added: list[DataFile] = []
         self._removed: list[str] = []
         self._filters: list[BooleanExpression] = []
@@ -58,6 +67,9 @@ class FileChanges(UpdateTableMetadata):
         self._filters.append(predicate)
         self._case_sensitive = case_sensitive
 
+    def _clean_all_uncommitted(self) -> None:
+        """Polars calls this when it gives up. No file has been written before commit()."""
+
     def commit(self) -> None:
         update = self._update
         where = reduce(Or, self._filters) if self._filters else AlwaysFalse()
@@ -71,5 +83,7 @@ class FileChanges(UpdateTableMetadata):
             )
         added = [*map(latest._file_for_core, self._added)]
         with self._transaction._core_transaction() as transaction:
-            transaction.change_files(added, self._removed, update._seen, options)
+            transaction.change_files(
+                added, self._removed, update._seen, options, self._removes_matches
+            )
         self._added, self._removed, self._filters = [], [], []
