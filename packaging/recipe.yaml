@@ -20,11 +20,11 @@ build:
 requirements:
   host:
     - python
+    - aws-crt-cpp
     - aws-sdk-cpp
     - azure-core-cpp
     - azure-identity-cpp
     - croaring
-    - libabseil
     - libadbc-driver-manager
     - libarrow
     - libcurl

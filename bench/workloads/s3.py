@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from bench import floors
 from bench.lineitem import lineitem_database
 from bench.peers import TABLE, connect_duckdb, pyiceberg_catalog
-from bench.workload import BASELINE, FLOOR, OURS, Command, Data, Input, Run, Workload
+from bench.workload import BASELINE, FLOOR, OURS, Command, Data, Function, Input, Run, Workload
 from bench.workloads import append, export
 
 SMALL_FILES = 500
@@ -77,7 +77,10 @@ def small_appends() -> Workload:
     """Through SQLite, and with calve also through the filesystem catalog in the bucket."""
     local = append.batches(f"s3-append-{APPENDS}", "requests per append", APPENDS, False, "**/*")
     in_bucket = partial(append.append_batches, filesystem_appender, False)
-    contenders = {**local.contenders, "calve (filesystem catalog)": in_bucket}
+    contenders: dict[str, Command | Function] = {
+        **local.contenders,
+        "calve (filesystem catalog)": in_bucket,
+    }
     return replace(local, contenders=contenders, is_on_s3=True, steps=APPENDS)
 
 

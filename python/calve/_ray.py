@@ -52,7 +52,7 @@ class ScanDatasource(Datasource):
 
 def read_files(scan: str, schema: pa.Schema, plan: _core.SharedPlan) -> Dataset:
     # Left alone, Ray cuts even a small table into 200 blocks, which costs as much as reading it.
-    resources = ray.cluster_resources() if ray.is_initialized() else {}  # type: ignore[no-untyped-call]
+    resources = ray.cluster_resources() if ray.is_initialized() else {}
     cpus = int(resources.get("CPU") or os.cpu_count() or 1)
     blocks = max(2 * cpus, plan.stored_bytes // STORED_BYTES_PER_READ)
     blocks = min(blocks, MAX_READ_TASKS)
