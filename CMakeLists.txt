@@ -136,7 +136,7 @@ set_target_properties(calve PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
 install(TARGETS calve)
 
 # The library of include/calve. It hides the core, so its users need none of calve's dependencies.
-add_library(calve_library SHARED src/api/client.cc)
+add_library(calve_library SHARED src/api/client.cc src/base/error.cc)
 target_sources(calve_library PUBLIC FILE_SET HEADERS BASE_DIRS include
   FILES include/calve/client.h include/calve/error.h)
 target_link_libraries(calve_library PRIVATE $<BUILD_LOCAL_INTERFACE:calve_front>)

@@ -64,9 +64,9 @@ def bundle(programs: list[Path], prefix: Path, folder: Path) -> None:
     symbols = {line.split("@")[0] for line in listing.splitlines() if line.startswith("_")}
 
     def adapt(file: Path) -> None:
-        if file in copies:
-            file.write_bytes(_with_system_paths(copies[file].read_bytes(), prefix))
-            shutil.copymode(copies[file], file)
+        source = copies.get(file, file)
+        file.write_bytes(_with_system_paths(source.read_bytes(), prefix))
+        shutil.copymode(source, file)
         output("strip", "--strip-unneeded", file)
         changes = ["--set-soname", file.name] if file in copies else []
         for needed in libraries.keys() & output("patchelf", "--print-needed", file).split():
