@@ -45,11 +45,16 @@ def check(build: Path, entry: dict[str, str], settings: str) -> str:
     return ""
 
 
+def is_ours(file: Path) -> bool:
+    """CMake writes the file that joins a folder's sources into the build directory."""
+    return ROOT / "build" not in file.parents or file.parent.name == "Unity"
+
+
 def main(build: Path) -> bool:
     PASSED.mkdir(parents=True, exist_ok=True)
     settings = (ROOT / ".clang-tidy").read_text() + output("clang-tidy", "--version")
     entries = json.loads((build / "compile_commands.json").read_text())
-    ours = [entry for entry in entries if not entry["file"].endswith(".pb.cc")]
+    ours = [entry for entry in entries if is_ours(Path(entry["file"]))]
     failed = False
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for findings in pool.map(lambda entry: check(build, entry, settings), ours):
