@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from bundle import output
+from licences import credit_libraries
 
 ROOT = Path(__file__).resolve().parent.parent
 ENV = ROOT / "build/env"
@@ -20,7 +21,11 @@ def versions_built_against() -> dict[str, list[str]]:
 
 def main(scratch: Path) -> None:
     variants = scratch / "variants.yaml"
-    own = {"calve_version": [output(ENV / "bin/calve", "--version").split()[1]]}
+    licences = scratch / "licenses"
+    licences.mkdir()
+    credit_libraries(set(), ROOT / "build/release", licences)
+    version = output(ENV / "bin/calve", "--version").split()[1]
+    own = {"calve_version": [version], "licences": [str(licences)]}
     variants.write_text(json.dumps(versions_built_against() | own))
     shutil.rmtree(CHANNEL, ignore_errors=True)
     command = ["rattler-build", "build", "--recipe", f"{ROOT}/packaging/recipe.yaml"]

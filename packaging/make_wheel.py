@@ -1,6 +1,5 @@
 """Builds a wheel that needs only glibc and pyarrow. The argument is a tag, as cp311-cp311."""
 
-import json
 import platform
 import shutil
 import subprocess
@@ -10,14 +9,12 @@ from pathlib import Path
 
 import tomllib
 from bundle import bundle, glibc_needed, output
+from licences import credit_libraries
 from pyproject_metadata import StandardMetadata
 
 ROOT = Path(__file__).resolve().parent.parent
 ENV = ROOT / "build/env"
 PACKAGES = ROOT / "build/packages"
-# These have no file of their own in the wheel.
-COMPILED_IN = {"cli11", "cpp-httplib", "jwt-cpp", "nanobind", "nlohmann_json"}
-IN_THE_CONSOLE = ["preact", "uplot"]
 
 
 def build_for(python: str) -> Path:
@@ -45,27 +42,6 @@ def describe(tree: Path, build: Path, version: str, tag: str) -> None:
     (info / "entry_points.txt").write_text("[console_scripts]\ncalve = _calve_command:main\n")
     shutil.copy(ROOT / "LICENSE", info / "licenses")
     credit_libraries({file.name for file in tree.glob("calve.libs/*")}, build, info / "licenses")
-
-
-def credit_libraries(bundled: set[str], build: Path, folder: Path) -> None:
-    """Copies the licences of the packages that these files came from, or that are compiled in."""
-    wanted = {"lib/" + name.replace("-calve.so", ".so") for name in bundled}
-    lines = []
-    for record in sorted(ENV.glob("conda-meta/*.json")):
-        package = json.loads(record.read_text())
-        if wanted.isdisjoint(package["files"]) and package["name"] not in COMPILED_IN:
-            continue
-        lines.append(f"{package['name']} {package['version']}: {package['license']}\n")
-        texts = Path(package["extracted_package_dir"], "info/licenses")
-        if texts.is_dir():
-            shutil.copytree(texts, folder / package["name"])
-    for name in IN_THE_CONSOLE:
-        source = build / "web/node_modules" / name
-        package = json.loads((source / "package.json").read_text())
-        lines.append(f"{name} {package['version']}: {package['license']}\n")
-        (folder / name).mkdir()
-        shutil.copy(source / "LICENSE", folder / name)
-    (folder / "BUNDLED").write_text("".join(lines))
 
 
 def main(abi: str, scratch: Path) -> None:

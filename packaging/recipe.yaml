@@ -8,6 +8,7 @@ build:
     built=$RECIPE_DIR/../build
     "$built/env/bin/cmake" --install "$built/release" --prefix "$PREFIX" --strip
     cp "$RECIPE_DIR/../LICENSE" .
+    cp -r "${{ licences }}" "$PREFIX/share/calve-licenses"
     cd "$PREFIX/share"
     mkdir -p bash-completion/completions zsh/site-functions fish/vendor_completions.d
     "$built/env/bin/calve" completion bash > bash-completion/completions/calve

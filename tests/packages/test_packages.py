@@ -20,6 +20,8 @@ CONDA = os.environ["CALVE_CONDA"]
 PLAIN_PATH = f"{Path(CONDA).parent}:{os.defpath}"
 PRIVATE_MOUNTS = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
 
+COMPILED_IN = {"preact", "uplot", "jwt-cpp", "nanobind"}
+
 
 def the_wheel():
     [file] = PACKAGES.glob("*-cp312-abi3-manylinux_2_28_*.whl")
@@ -180,7 +182,11 @@ def test_pip_installs_the_wheel_on_glibc_2_28(old_root, tmp_path):
 def test_the_wheel_credits_what_is_compiled_in():
     with zipfile.ZipFile(the_wheel()) as contents:
         credited = {Path(name).parts[2] for name in contents.namelist() if "/licenses/" in name}
-    assert credited >= {"preact", "uplot", "jwt-cpp", "nanobind", "libduckdb", "orc", "librdkafka"}
+    assert credited >= COMPILED_IN | {"libduckdb", "orc", "librdkafka", "libstdcxx"}
+
+
+def test_the_conda_package_credits_what_is_compiled_in(conda_package):
+    assert {path.name for path in conda_package.glob("share/calve-licenses/*")} >= COMPILED_IN
 
 
 def test_the_wheel_works_beside_a_global_libstdcxx(wheel, tmp_path):

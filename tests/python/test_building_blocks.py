@@ -175,6 +175,18 @@ def test_the_predicate_of_an_overwrite_removes_nothing_and_guards_its_rows(order
     assert ids_in(orders) == [*range(300), 500, 900]
 
 
+def test_an_overwrite_does_not_conflict_with_its_own_transaction(orders):
+    with orders.transaction() as change:
+        change.append(pa.table({"id": [500]}))
+        change.update_schema().union_by_name(pa.schema([("rank", pa.int64())])).commit()
+        rows = pa.table({"id": [900], "rank": [1]})
+        files = _dataframe_to_data_files(change.table_metadata, rows, orders.io)
+        with change.update_snapshot().overwrite() as update:
+            update.delete_by_predicate(parse("id > 100 and rank is null"))
+            update.append_data_file(next(files))
+    assert ids_in(orders) == [*range(300), 500, 900]
+
+
 def test_a_file_must_name_its_spec_once_that_has_changed(catalog):
     rows = pa.table({"id": [1], "p": ["a"], "q": ["b"]})
     table = catalog.create_table("shop.t", rows.schema)

@@ -185,6 +185,23 @@ def test_polars_changes_some_rows(aliased, settings, catalog, their_catalog):
     assert tuples(their_catalog.load_table("shop.u").scan().to_arrow()) == Counter([(11, "Bern")])
 
 
+def test_polars_adds_a_column_in_an_overwrite(aliased, settings, catalog, their_catalog):
+    def work(settings):
+        import polars as pl
+        from pyiceberg.catalog import load_catalog
+
+        table = load_catalog("lake", **settings).load_table("shop.t")
+        pl.LazyFrame({"id": [10], "city": ["Oslo"]}).sink_iceberg(
+            table, mode="overwrite", overwrite_filter=pl.col("id") == 1, schema_mode="merge"
+        )
+
+    rows = pa.table({"id": [1, 2]})
+    catalog.create_table("shop.t", rows.schema).append(rows)
+    aliased(work, settings)
+    found = tuples(their_catalog.load_table("shop.t").scan().to_arrow())
+    assert found == Counter([(2, None), (10, "Oslo")])
+
+
 @pytest.mark.parametrize("write", [write_with_polars, write_with_daft])
 def test_a_frame_library_uses_vended_credentials(aliased, s3_api, write):
     from calve.catalog import load_catalog

@@ -447,6 +447,9 @@ class StagedTable(Table):
 class CreateTableTransaction(Transaction):
     """Its first change creates the table, so nobody sees that before the commit."""
 
+    # Polars cleans up after these when a commit fails. calve has done that by then.
+    _snapshot_producers = ()
+
     def __init__(self, table: StagedTable) -> None:
         self._table, self._autocommit, self._open = table, False, table._creation
 

@@ -125,7 +125,7 @@ void Transaction::Plan(Step& step) {
                         const SnapshotOptions options{.branch = branch};
                         return build(step.staged_builders.emplace_back(runtime_, options), change);
                       },
-                      may_create_};
+                      may_create_, base_ ? &*base_ : nullptr};
   step.change = step.plan(staged_ ? &*staged_ : nullptr, context);
   staged_ = build(step.builder, step.change);
   for (const calve::Commit& part : parts) AddToCommit(part);

@@ -44,6 +44,8 @@ struct StepContext {
   std::function<Table(const Change&, const std::string& branch)> stage;
   // False if the transaction is for a table that its caller has loaded.
   bool may_create;
+  // The table as the catalog has it, without the earlier steps, or nullptr if there is none.
+  const Table* committed = nullptr;
 };
 
 // Plans one step on `base`, the table as earlier steps leave it, or nullptr if there is none. It is

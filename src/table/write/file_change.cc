@@ -22,13 +22,16 @@ class FileChanger {
     delta_.Reset(std::move(wanted_.added));
   }
 
-  Change Plan(const Table& table) {
+  Change Plan(const Table& table, const Table* committed) {
     if (!written_for_) written_for_ = table.metadata;
     if (!files::FilesFit(*written_for_, *table.metadata)) {
       Fail(kConflict, "the columns or layout of table '{}' changed; write the files again",
            table.name.ToString());
     }
-    if (wanted_.read) CheckRead(table, *wanted_.read);
+    if (wanted_.read && committed != nullptr) {
+      CheckRead(*committed, expr::Bind(*wanted_.read, table.metadata->CurrentSchema().fields,
+                                       wanted_.case_sensitive));
+    }
     if (!wanted_.removed.empty()) Remove(table);
     if (const std::optional<Filter>& filter = wanted_.filter) {
       delta_.RemoveWhere(
@@ -41,13 +44,12 @@ class FileChanger {
   }
 
  private:
-  void CheckRead(const Table& table, const Filter& read) {
-    const Expr filter =
-        expr::Bind(read, wanted_.seen.metadata->CurrentSchema().fields, wanted_.case_sensitive);
+  // Only other writers count, so the transaction's earlier steps are left out.
+  void CheckRead(const Table& committed, const Expr& filter) {
     LiveFiles files;
     files.Update(wanted_.seen, wanted_.branch, filter);
     files.MarkSeen();
-    files.Update(table, wanted_.branch, filter);
+    files.Update(committed, wanted_.branch, filter);
     if (!files.changed().empty())
       Fail(kConflict, "the rows of {} have changed since the table was loaded", files.changed()[0]);
   }
@@ -83,9 +85,10 @@ class FileChanger {
 }  // namespace
 
 ChangePlanner PlanFileChange(Catalog& catalog, TableName name, FileChange wanted) {
-  return OnExisting(
-      catalog, std::move(name),
-      std::bind_front(&FileChanger::Plan, std::make_shared<FileChanger>(std::move(wanted))));
+  const auto changer = std::make_shared<FileChanger>(std::move(wanted));
+  return [&catalog, name = std::move(name), changer](const Table* base, StepContext& context) {
+    return changer->Plan(RequireWritable(catalog, name, base), context.committed);
+  };
 }
 
 }  // namespace calve::table
