@@ -377,6 +377,3 @@ def sql(
     find_capsule: Callable[[str], object | None],
     /,
 ) -> Stream: ...
-def rows_as_json(
-    rows: object, simplify: Callable[[object], object], dumps: Callable[[object], bytes], /
-) -> bytes: ...

@@ -7,8 +7,6 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from calve._core import rows_as_json
-
 Rows = Mapping[str, Any] | Iterable[Mapping[str, Any]] | str | bytes
 
 
@@ -38,14 +36,12 @@ def _json_value(value: object) -> object:
     raise TypeError(f"a row cannot hold a value of type {type(value).__name__}")
 
 
-def _dumps(value: object) -> bytes:
-    return json.dumps(value, default=_json_value, separators=(",", ":")).encode()
-
-
 def as_json(rows: Rows) -> bytes:
     if isinstance(rows, bytes):
         return rows
-    return rows.encode() if isinstance(rows, str) else rows_as_json(rows, _json_value, _dumps)
+    if not isinstance(rows, str):
+        rows = json.dumps(rows, default=_json_value, separators=(",", ":"))
+    return rows.encode()
 
 
 def as_column_list(columns: str | Mapping[str, str] | None) -> str:

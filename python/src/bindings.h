@@ -29,7 +29,7 @@
 // maintenance, and sync.cc calve.sync. values.cc binds single values, transforms and filters,
 // metadata.cc schemas and metadata in memory, manifests.cc manifests and their records, and io.cc
 // files as bytes. calls.h releases the GIL, and handles signals, progress, warnings and errors.
-// streams.cc passes rows in both directions, and rows.cc turns dicts into JSON.
+// streams.cc passes rows in both directions.
 //
 // To add a function, define it in the fitting Bind function, wrap it in Releasing if it may block,
 // and add its signature to _core.pyi.
@@ -88,7 +88,6 @@ void BindValues(nb::module_& module);
 void BindMetadata(nb::module_& module);
 void BindManifests(nb::module_& module);
 void BindIo(nb::module_& module);
-void BindRows(nb::module_& module);
 void BindChanges(nb::module_& module);
 void BindSync(nb::module_& module);
 

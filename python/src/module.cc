@@ -283,7 +283,6 @@ NB_MODULE(_core, module) {
   BindMetadata(module);
   BindManifests(module);
   BindIo(module);
-  BindRows(module);
   BindScan(module);
   BindDistributedWork(module);
   BindChanges(module);
