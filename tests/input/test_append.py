@@ -102,6 +102,22 @@ def test_strict_refuses_the_batch(calve):
     assert len(calve.data_files()) == 1
 
 
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ('{"id": 1, "id": 2}', "twice"),
+        ('{"id": 1, "m": {"5": 1, "5": 2}}', "twice"),
+        ('{"id": 1, "m": {"five": 1}}', "key of the map"),
+        ('{"id": 1, "": 2}', "no column"),
+    ],
+)
+def test_a_strict_append_that_evolves_leaves_no_field_out(calve, row, cause):
+    append(calve, [{"id": 0}], "--columns", "id long, m map<int, long>")
+    assert cause in refusal(calve, row, "--strict", "--evolve")
+    append(calve, [{"id": 3, "a": None, "b": [], "c": {}}], "--strict", "--evolve")
+    assert calve.ids() == [0, 3]
+
+
 def test_evolves_at_any_depth_in_the_same_commit(calve):
     append(calve, [{"id": 0, "at": {"x": 1}, "parts": [{"a": 1}]}])
     row = {"ID": 1, "at": {"y": "n"}, "parts": [{"b": True}], "row": 2, "price": "1.50"}

@@ -66,7 +66,9 @@ class JsonSource : public table::RowSource {
   Tolerances tolerances_;
   bool saw_all_rows_ = false;
   bool is_surveyed_ = false;
-  ConversionRules rules_{.strict = options_.strict, .keeps_lossy_rows = keep_ != nullptr};
+  ConversionRules rules_{.strict = options_.strict,
+                         .needs_every_field = options_.strict && options_.evolve,
+                         .keeps_lossy_rows = keep_ != nullptr};
   ConversionReport report_;
   Rejects rejects_;
 };

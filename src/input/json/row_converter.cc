@@ -22,6 +22,11 @@ constexpr size_t kMostReasons = 10;
 constexpr int64_t kMostCells = 1 << 20;
 constexpr int64_t kCellBytes = 64;
 
+// Why a field's value is left out.
+constexpr const char* kNoColumn = "the table has no column for it";
+constexpr const char* kRepeated = "it comes twice in one object";
+constexpr const char* kNoMapKey = "its name does not parse as a key of the map";
+
 class RowConverter {
  public:
   RowConverter(const Fields& columns, const ConversionRules& rules)
@@ -82,7 +87,7 @@ class RowConverter {
     variant_.Clear();
     columns::AddJson(value, variant_);
     target.builder.AddVariant(variant_.metadata(), variant_.value());
-    if (const auto& key = variant_.repeated_key()) NoteIgnored(target, *key, true);
+    if (const auto& key = variant_.repeated_key()) NoteIgnored(target, *key, kRepeated);
   }
 
   // The fast path, for a value that needs no conversion. If it returns false, the value is unread.
@@ -176,7 +181,7 @@ class RowConverter {
       Target& keys = target.children[0];
       const Value typed = input::Convert({Scalar::kString, key}, keys.field.type).value;
       if (IsNull(typed) || !seen.insert(format::KeyOf({typed})).second)
-        return Ignore(target, key, value, depth);
+        return Ignore(target, key, value, depth, IsNull(typed) ? kNoMapKey : kRepeated);
       keys.builder.Add(typed);
       Add(value, target.children[1], depth + 1);
     });
@@ -195,13 +200,13 @@ class RowConverter {
       if (key != nullptr) expected = &key->next;
       if (key == nullptr || key->target == nullptr) {
         if (rules_.guessed) throw WrongGuess();
-        Ignore(target, name, member.value(), depth);
+        Ignore(target, name, member.value(), depth, kNoColumn);
         continue;
       }
       Target& child = *key->target;
       if (child.builder.size() != slot) [[unlikely]] {
         if (child.builder.size() > slot && !Displaces(*key, target)) {
-          Ignore(target, name, member.value(), depth);
+          Ignore(target, name, member.value(), depth, kNoColumn);
           continue;
         }
         child.builder.Resize(slot);
@@ -222,22 +227,22 @@ class RowConverter {
     const Key& earlier = *key.target->filled_by;
     if (rules_.guessed && &earlier != &key) throw WrongGuess();
     if (earlier.exact && !key.exact) return false;
-    NoteIgnored(parent, earlier.name);
+    NoteIgnored(parent, earlier.name, earlier.name == key.name ? kRepeated : kNoColumn);
     return true;
   }
 
-  void Ignore(const Target& parent, std::string_view name, JsonValue value, int depth) {
-    NoteIgnored(parent, name);
+  void Ignore(const Target& parent, std::string_view name, JsonValue value, int depth,
+              const char* why) {
+    NoteIgnored(parent, name, why);
     SkipValue(value, depth + 1);
   }
 
-  void NoteIgnored(const Target& parent, std::string_view name, bool is_repeated = false) {
+  void NoteIgnored(const Target& parent, std::string_view name, const char* why) {
     const std::string path = (parent.name.empty() ? "" : parent.name + ".") + std::string(name);
-    Note(ConversionReport::kIgnoredField, path, [&] {
-      return Format("the field '{}' {}", columns::Excerpt(path),
-                    is_repeated ? "comes twice, and its earlier value is left out"
-                                : "is left out, as the table has no column for it");
-    });
+    if (rules_.needs_every_field)
+      Fail(kInvalid, "the field '{}' would lose a value, as {}", columns::Excerpt(path), why);
+    Note(ConversionReport::kIgnoredField, path,
+         [&] { return Format("the field '{}' is left out, as {}", columns::Excerpt(path), why); });
   }
 
   template <class Describe>

@@ -33,6 +33,7 @@ struct ConversionReport {
 
 struct ConversionRules {
   bool strict = false;
+  bool needs_every_field = false;
   bool keeps_lossy_rows = false;
   // The ids of the table's fields that may be widened, as in InferredColumns.
   std::set<int> inferred;

@@ -50,8 +50,12 @@ class FileChanger {
     files.Update(wanted_.seen, wanted_.branch, filter);
     files.MarkSeen();
     files.Update(committed, wanted_.branch, filter);
-    if (!files.changed().empty())
-      Fail(kConflict, "the rows of {} have changed since the table was loaded", files.changed()[0]);
+    if (!files.changed().empty()) {
+      Fail(kConflict,
+           "rows that this overwrite is based on have changed, as in {}; refresh the table and "
+           "write again",
+           files.changed()[0]);
+    }
   }
 
   void Remove(const Table& table) {
