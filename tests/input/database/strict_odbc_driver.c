@@ -119,9 +119,10 @@ SQLRETURN SQLSetStmtAttr(SQLHSTMT handle, SQLINTEGER which, SQLPOINTER value, SQ
 }
 
 SQLRETURN SQLExecDirect(SQLHSTMT handle, SQLCHAR* statement, SQLINTEGER length) {
-  static char* text;
+  static char statements[1 << 24], *end = statements;  // The values point into these.
+  char* text = end;
   int used = 0;
-  text = strdup((char*)statement);
+  end = stpcpy(text, (char*)statement) + 1;
   in_transaction |= strcmp(text, "BEGIN") == 0;
   if (strncmp(text, "PRAGMA", 6) == 0) return has_column = 0, SQL_NO_DATA;
   has_column = sscanf(text, "%d %d %d %4095s %n", &type, &size, &scale, name, &used) == 4;
