@@ -64,3 +64,19 @@ next(kept)
     command = [sys.executable, "-c", PRELUDE + script, settings["uri"]]
     ended = subprocess.run(command, capture_output=True, timeout=60)
     assert (ended.returncode, ended.stderr) == (0, b"")
+
+
+def test_a_query_stops_whenever_the_interrupt_comes():
+    script = """
+import calve, signal
+calve.sql("SELECT 1")
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for turn in range(100):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.01 + turn / 10_000)
+        calve.sql("SELECT sum(hash(range)) FROM range(10000000000000)")
+    except KeyboardInterrupt:
+        print(turn)
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120)
+    assert (ended.returncode, len(ended.stdout.split())) == (0, 100)

@@ -274,6 +274,7 @@ def test_a_rival_on_one_table_holds_back_all_of_a_transaction(calve, sql, create
     assert sql("SELECT count(*), max(n) FROM db.t") == [(3, 0)]
 
 
+@pytest.mark.memory
 def test_a_change_needs_less_memory_than_its_rows(calve):
     text = "repeat(md5(range::VARCHAR), 32)"
     calve.export(f"SELECT range AS id, {text} AS text FROM range(1000000)")

@@ -30,7 +30,8 @@ Value ParseOddCell(Cells cells, int64_t row, const Type& type, const CellStyle& 
 }
 
 columns::BufferPtr ValidityOf(const Mask& present) {
-  return std::memchr(present.data(), 0, present.size()) ? columns::PackBits(present) : nullptr;
+  const bool has_nulls = !present.empty() && std::memchr(present.data(), 0, present.size());
+  return has_nulls ? columns::PackBits(present) : nullptr;
 }
 
 Column ParseTexts(Cells cells) {

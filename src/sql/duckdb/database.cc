@@ -144,6 +144,8 @@ class Database::OpenStream {
     });
     pipeline_.reset();
     interrupter = {};
+    // The pipeline can end before the interrupter has had a turn.
+    database_.context().Interrupt();
     // The query's tasks run on until the next statement waits for them. Closing the connection
     // would too, but DuckDB skips that on a thread that an exception is unwinding.
     std::thread([this] { database_.connection_->Query("SELECT 1"); }).join();
