@@ -52,8 +52,8 @@ class ResultQueue {
     }
   }
 
-  // A task that a LIMIT ends never closes its run, so the later runs of its pipeline cannot wait for
-  // their turn. They have little left to give.
+  // A task that a LIMIT ends never closes its run, so the later runs of its pipeline cannot wait
+  // for their turn. They have little left to give.
   void Strand(duck::idx_t last_run) {
     const std::scoped_lock lock(mutex_);
     last_stranded_ = last_run;
@@ -147,7 +147,8 @@ class BatchCollector : public duck::PhysicalResultCollector {
     // Each pipeline has a range of runs, and a task that has read all moves to the last of those.
     constexpr duck::idx_t kRuns = duck::PipelineBuildState::BATCH_INCREMENT;
     const duck::idx_t run = RunOf(input.local_state);
-    if (const duck::idx_t last = (run / kRuns * kRuns) + kRuns - 1; run != last) queue_->Strand(last);
+    if (const duck::idx_t last = (run / kRuns * kRuns) + kRuns - 1; run != last)
+      queue_->Strand(last);
     return duck::SinkCombineResultType::FINISHED;
   }
 
