@@ -144,11 +144,13 @@ class Database::OpenStream {
     });
     pipeline_.reset();
     interrupter = {};
-    // The pipeline can end before the interrupter has had a turn.
-    database_.context().Interrupt();
     // The query's tasks run on until the next statement waits for them. Closing the connection
     // would too, but DuckDB skips that on a thread that an exception is unwinding.
-    std::thread([this] { database_.connection_->Query("SELECT 1"); }).join();
+    std::thread([this] {
+      // The pipeline can end before the interrupter has had a turn.
+      database_.context().Interrupt();
+      database_.connection_->Query("SELECT 1");
+    }).join();
     database_.failure_ = nullptr;
     database_.abandoned_ = false;
   }
