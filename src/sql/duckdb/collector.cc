@@ -19,6 +19,10 @@ namespace {
 // stretches of an ordered result, here called runs, and tells the lowest that is still open.
 class ResultQueue {
  public:
+  // DuckDB waits for an abandoned query's tasks on a counter, which the thread sanitizer cannot
+  // see.
+  ~ResultQueue() { const std::scoped_lock lock(mutex_); }
+
   // Returns false if there is no room for the run. Its task must then wait to be woken.
   bool Admit(duck::idx_t run, const duck::InterruptState& task) {
     const std::scoped_lock lock(mutex_);
