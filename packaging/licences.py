@@ -5,7 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
-ENV = Path(__file__).resolve().parent.parent / "build/env"
+from checkout import ENV, installed_packages
+
 # These have no file of their own in a package.
 COMPILED_IN = {"cli11", "cpp-httplib", "jwt-cpp", "nanobind", "nlohmann_json"}
 IN_THE_CONSOLE = ["preact", "uplot"]
@@ -15,8 +16,7 @@ def credit_libraries(bundled: set[str], build: Path, folder: Path) -> None:
     """Copies the licences of the packages that these files came from, or that are compiled in."""
     wanted = {"lib/" + name.replace("-calve.so", ".so") for name in bundled}
     lines = []
-    for record in sorted(ENV.glob("conda-meta/*.json")):
-        package = json.loads(record.read_text())
+    for package in installed_packages():
         if wanted.isdisjoint(package["files"]) and package["name"] not in COMPILED_IN:
             continue
         lines.append(f"{package['name']} {package['version']}: {package['license']}\n")

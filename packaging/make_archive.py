@@ -6,7 +6,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-PACKAGES = Path(__file__).resolve().parent.parent / "build/packages"
+from checkout import PACKAGES
 
 
 def as_anyones(member: tarfile.TarInfo) -> tarfile.TarInfo:

@@ -7,16 +7,14 @@ import tempfile
 from pathlib import Path
 
 from bundle import output
+from checkout import ENV, PACKAGES, ROOT, installed_packages
 from licences import credit_libraries
 
-ROOT = Path(__file__).resolve().parent.parent
-ENV = ROOT / "build/env"
-CHANNEL = ROOT / "build/packages/conda"
+CHANNEL = PACKAGES / "conda"
 
 
 def versions_built_against() -> dict[str, list[str]]:
-    records = [json.loads(file.read_text()) for file in ENV.glob("conda-meta/*.json")]
-    return {record["name"]: [record["version"]] for record in records}
+    return {package["name"]: [package["version"]] for package in installed_packages()}
 
 
 def main(scratch: Path) -> None:

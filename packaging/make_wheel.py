@@ -9,12 +9,9 @@ from pathlib import Path
 
 import tomllib
 from bundle import bundle, glibc_needed, output
+from checkout import ENV, PACKAGES, ROOT
 from licences import credit_libraries
 from pyproject_metadata import StandardMetadata
-
-ROOT = Path(__file__).resolve().parent.parent
-ENV = ROOT / "build/env"
-PACKAGES = ROOT / "build/packages"
 
 
 def build_for(python: str) -> Path:

@@ -108,7 +108,7 @@ def test_strict_refuses_the_batch(calve):
         ('{"id": 1, "id": 2}', "twice"),
         ('{"id": 1, "m": {"5": 1, "5": 2}}', "twice"),
         ('{"id": 1, "m": {"five": 1}}', "key of the map"),
-        ('{"id": 1, "": 2}', "no column"),
+        ('{"id": 1, "": 2}', "no name"),
     ],
 )
 def test_a_strict_append_that_evolves_leaves_no_field_out(calve, row, cause):

@@ -247,6 +247,20 @@ def test_a_stray_text_is_pointed_out(calve):
 
 
 @pytest.mark.parametrize(
+    ("cells", "mix"),
+    [
+        (["2024-02-28", "45351", "2024-03-01"], "numbers and dates"),
+        (["1.5", "true"], "numbers and booleans"),
+    ],
+)
+def test_a_mix_of_types_is_pointed_out(calve, cells, mix):
+    save(calve, "in.csv", "id,v\n" + "".join(f"1,{cell}\n" for cell in cells))
+    warning = calve.attempt("sql", "FROM 'in.csv'").stderr
+    assert f"column 'v' stays text because it mixes {mix}" in warning
+    assert load(calve, "FROM 'in.csv'")["v"].to_pylist() == cells
+
+
+@pytest.mark.parametrize(
     ("content", "options", "expected"),
     [
         ("a||b\n1||x|y\n", "sep = '||'", {"a": [1], "b": ["x|y"]}),

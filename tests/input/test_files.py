@@ -43,7 +43,9 @@ def test_json_is_typed_as_by_append(calve, query, values, kind, expected):
 
 def test_json_that_would_lose_a_value_is_refused(calve):
     save(calve, "in.json", '{"v": 1}\n{"v": 2, "v": 3}')
-    refuses_load(calve, "FROM 'in.json'", "in.json, line 2: the field 'v' has no name")
+    refuses_load(calve, "FROM 'in.json'", "in.json, line 2: the field 'v'", "comes twice")
+    save(calve, "in.json", '{"v": 1}\n{"v": 2, "": 3}')
+    refuses_load(calve, "FROM 'in.json'", "in.json, line 2: the field ''", "has no name")
     save(calve, "in.json", '{"v": 1, "w": [{"x": 1}]}\n{"v": 2.75}')
     refuses_load(calve, "FROM read_json('in.json', columns = {v: 'INT'})", "line 2", "2.75")
     calve.export("FROM read_json('in.json', columns = {w: 'STRUCT(x INT)[]'})")

@@ -185,6 +185,30 @@ def test_polars_changes_some_rows(aliased, settings, catalog, their_catalog):
     assert tuples(their_catalog.load_table("shop.u").scan().to_arrow()) == Counter([(11, "Bern")])
 
 
+def test_polars_loses_a_race_to_create_a_table(aliased, settings, catalog, their_catalog):
+    def work(settings):
+        import polars as pl
+        from pyiceberg.catalog import load_catalog
+
+        lake = load_catalog("lake", **settings)
+
+        def create_first(frame):
+            lake.create_table("shop.u", frame.to_arrow().schema).append(frame.head(1).to_arrow())
+            return frame
+
+        sql = pl.SQLContext(t=pl.LazyFrame({"id": [1, 2]}).map_batches(create_first))
+        sql.register_catalog("lake", lake)
+        try:
+            sql.execute("CREATE TABLE lake.shop.u AS SELECT * FROM t")
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
+        return "created"
+
+    catalog.create_namespace_if_not_exists("shop")
+    assert "already exists" in aliased(work, settings)
+    assert tuples(their_catalog.load_table("shop.u").scan().to_arrow()) == Counter([(1,)])
+
+
 def test_polars_adds_a_column_in_an_overwrite(aliased, settings, catalog, their_catalog):
     def work(settings):
         import polars as pl

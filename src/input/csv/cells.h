@@ -69,6 +69,9 @@ struct CellSurvey {
   std::array<std::optional<Example>*, 9> Examples();
   // Whether the column is plainly text, so that further cells need not be surveyed.
   bool IsText() const { return texts > 100 || has_codes; }
+  columns::Kinds Kinds() const {
+    return values.kinds | numbers[kPoint].kinds | numbers[kComma].kinds;
+  }
 
   columns::Shape values;                  // Cells that read the same in every style.
   std::array<columns::Shape, 2> numbers;  // Other numbers, read with each decimal mark.

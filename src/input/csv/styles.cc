@@ -107,13 +107,21 @@ DayOrder DayOrderOf(const CsvFile& file, int field, const std::string& name,
 
 }  // namespace
 
+Strings FamiliesOf(columns::Kinds kinds) {
+  Strings families;
+  if ((kinds & columns::kNumbers) != 0) families.emplace_back("numbers");
+  if ((kinds & columns::kMoments) != 0) families.emplace_back("dates");
+  if ((kinds & columns::kBooleans) != 0) families.emplace_back("booleans");
+  return families;
+}
+
 bool MayBeTyped(const std::vector<const CellSurvey*>& peers) {
   columns::Kinds kinds = 0;
   bool has_possible_codes = false;
   bool has_finite_numbers = false;
   for (const CellSurvey* survey : peers) {
     if (survey->texts > 0 || survey->has_codes) return false;
-    kinds |= survey->values.kinds | survey->numbers[kPoint].kinds | survey->numbers[kComma].kinds;
+    kinds |= survey->Kinds();
     has_possible_codes = has_possible_codes || survey->possible_code;
     has_finite_numbers = has_finite_numbers || survey->non_texts > survey->not_finite;
   }
@@ -121,10 +129,7 @@ bool MayBeTyped(const std::vector<const CellSurvey*>& peers) {
     return false;
   // "nan" and "inf" alone are words.
   if (kinds != 0 && !has_finite_numbers) return false;
-  const int families = int{(kinds & columns::kNumbers) != 0} +
-                       int{(kinds & columns::kMoments) != 0} +
-                       int{(kinds & columns::kBooleans) != 0};
-  return families <= 1;
+  return FamiliesOf(kinds).size() <= 1;
 }
 
 CellStyle ResolveStyle(const CsvFile& file, int field, const std::string& name,

@@ -36,7 +36,12 @@ void WarnOfText(const std::vector<CsvFile>& files, const std::vector<int>& field
     if (first == nullptr && (all.first_text || all.possible_code)) first = &files[f];
   }
   const std::optional<Example>& cause = all.first_text ? all.first_text : all.possible_code;
-  if (first == nullptr || !cause || all.has_codes) return;
+  if (all.has_codes) return;
+  if (const Strings families = FamiliesOf(all.Kinds()); !cause && families.size() > 1) {
+    runtime.Warn(
+        Format("column '{}' stays text because it mixes {}", name, Join(families, " and ")));
+  }
+  if (first == nullptr || !cause) return;
   const bool is_rare = !all.IsText() &&
                        all.non_texts > (SaysMissing(cause->text) ? 0 : all.texts) &&
                        (all.first_text || all.values.kinds != 0);

@@ -61,14 +61,11 @@ FormatTable OpenJson(const storage::SourceFiles& files, const FileOptions& optio
     TryDestinations(input, options, columns);
   }
 
-  const ChunkConverter convert = MakeConverter(FieldsOf(columns), {.strict = true});
-  const auto read = [=, ignores = options.only_declared](size_t file, const Selection& wanted) {
+  const ChunkConverter convert = MakeConverter(
+      FieldsOf(columns), {.strict = true, .needs_every_field = !options.only_declared});
+  const auto read = [=](size_t file, const Selection& wanted) {
     const auto work = [=](JsonChunk& chunk, const Pipeline<Batch>::Emit& emit) {
-      convert(chunk, [&](const Batch& all, const ConversionReport& report) {
-        if (!ignores && !report.notices.empty()) {
-          Fail(kInvalid, "{}: the field '{}' has no name, or comes twice in one object",
-               report.notices[0].file_and_line, columns::Excerpt(report.notices[0].field));
-        }
+      convert(chunk, [&](const Batch& all, const ConversionReport&) {
         Batch batch{.rows = all.rows};
         for (const size_t position : wanted) batch.columns.push_back(all.columns[position]);
         emit(batch, batch.Bytes());

@@ -24,6 +24,7 @@ constexpr int64_t kCellBytes = 64;
 
 // Why a field's value is left out.
 constexpr const char* kNoColumn = "the table has no column for it";
+constexpr const char* kNoName = "it has no name";
 constexpr const char* kRepeated = "it comes twice in one object";
 constexpr const char* kNoMapKey = "its name does not parse as a key of the map";
 
@@ -200,7 +201,7 @@ class RowConverter {
       if (key != nullptr) expected = &key->next;
       if (key == nullptr || key->target == nullptr) {
         if (rules_.guessed) throw WrongGuess();
-        Ignore(target, name, member.value(), depth, kNoColumn);
+        Ignore(target, name, member.value(), depth, name.empty() ? kNoName : kNoColumn);
         continue;
       }
       Target& child = *key->target;

@@ -1,3 +1,4 @@
+#include "columns/column.h"
 #include "console/console.h"
 #include "inspect/inspect.h"
 #include "maintain/maintain.h"
@@ -9,8 +10,6 @@
 // The console's actions. With "preview" in its body, one on a table only says what it would do.
 namespace calve::server {
 namespace {
-
-constexpr size_t kMostPreviewRows = 1'000'000;
 
 bool IsPreview(const Call& call) { return call.body.at("preview"); }
 
@@ -37,17 +36,21 @@ Principals& PrincipalsFor(const Call& call) {
 net::ServerReply MaintainTable(Call& call) {
   ConfinedCatalog catalog(call);
   const TypedRows rows = maintain::Maintain(catalog, call.name, {.dry_run = IsPreview(call)});
-  const Json result = console::ToJson(rows, kMostPreviewRows);
   if (!IsPreview(call)) {
+    const Json result = console::ToJson(rows, SIZE_MAX);
     call.Record("maintain", call.name, "", catalog.snapshot_id);
     return JsonReply(result);
   }
   // A dry run has a row for each file: its action, its name and its bytes.
   std::map<std::string, std::pair<int64_t, int64_t>> totals;
-  for (const Json& row : result.at("rows")) {
-    auto& [count, bytes] = totals[row[0]];
-    ++count;
-    bytes += row[2].is_null() ? 0 : ParseNumber<int64_t>(row[2].get<std::string>()).value_or(0);
+  while (const std::optional<Batch> batch = rows.next()) {
+    for (int64_t row = 0; row < batch->rows; ++row) {
+      auto& [count, bytes] =
+          totals[std::get<std::string>(columns::ValueAt(*batch->columns[0], row))];
+      ++count;
+      if (columns::IsValid(*batch->columns[2], row))
+        bytes += std::get<int64_t>(columns::ValueAt(*batch->columns[2], row));
+    }
   }
   Json steps = Json::array();
   for (const auto& [action, total] : totals)
