@@ -247,16 +247,18 @@ def test_a_stray_text_is_pointed_out(calve):
 
 
 @pytest.mark.parametrize(
-    ("cells", "mix"),
+    ("cells", "line", "mix"),
     [
-        (["2024-02-28", "45351", "2024-03-01"], "numbers and dates"),
-        (["1.5", "true"], "numbers and booleans"),
+        (["2024-02-28", "45351", "2024-03-01"], 3, "'45351' beside '2024-02-28'"),
+        (["1.5", "2", "true"], 4, "'true' beside '1.5'"),
+        (["2024-02-28", "1.5", "2.5", "1e5"], 3, "'1.5' beside '2024-02-28'"),
+        (["NaN", "2024-02-28"], 2, "'NaN' beside '2024-02-28'; give read_csv nullstr = 'NaN'"),
     ],
 )
-def test_a_mix_of_types_is_pointed_out(calve, cells, mix):
+def test_a_mix_of_types_is_pointed_out(calve, cells, line, mix):
     save(calve, "in.csv", "id,v\n" + "".join(f"1,{cell}\n" for cell in cells))
     warning = calve.attempt("sql", "FROM 'in.csv'").stderr
-    assert f"column 'v' stays text because it mixes {mix}" in warning
+    assert f"line {line}: column 'v' stays text because it has {mix}" in warning
     assert load(calve, "FROM 'in.csv'")["v"].to_pylist() == cells
 
 

@@ -16,11 +16,6 @@ bool IsBoolean(std::string_view text) {
   return (text.size() == 4 || text.size() == 5) && !IsNull(FromText(text, Primitive(kBoolean)));
 }
 
-bool IsNotFinite(std::string_view text) {
-  if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
-  return text == "NaN" || text == "nan" || text == "inf" || text == "Inf" || text == "Infinity";
-}
-
 // Turns full-width digits and the minus sign into ASCII, and Unicode digit separators into '.
 std::string InAscii(std::string_view text) {
   if (std::ranges::all_of(text, [](char c) { return c >= 0; })) return std::string(text);
@@ -176,6 +171,11 @@ bool LooksLikeNumber(std::string_view text) {
   return ParseNumeral(text, '.') || ParseNumeral(text, ',');
 }
 
+bool IsNotFinite(std::string_view text) {
+  if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
+  return text == "NaN" || text == "nan" || text == "inf" || text == "Inf" || text == "Infinity";
+}
+
 bool SaysMissing(std::string_view text) {
   static const std::set<std::string> kWords = {"n/a", "na", "null", "none", "nil", "-",
                                                "--",  "?",  "\\n",  "tbd",  "#n/a"};
@@ -296,9 +296,23 @@ bool CellSurvey::AddMoment(std::string_view text, int64_t row) {
   return true;
 }
 
-std::array<std::optional<Example>*, 9> CellSurvey::Examples() {
-  return {&marks.proofs[0], &marks.proofs[1], &marks.ambiguous, &days.proofs[0], &days.proofs[1],
-          &days.ambiguous,  &short_year,      &possible_code,   &first_text};
+std::array<std::optional<Example>*, 12> CellSurvey::Examples() {
+  return {&marks.proofs[0], &marks.proofs[1],    &marks.ambiguous,    &days.proofs[0],
+          &days.proofs[1],  &days.ambiguous,     &short_year,         &possible_code,
+          &first_text,      &first_of_family[0], &first_of_family[1], &first_of_family[2]};
+}
+
+void CellSurvey::FindFamilies(Cells cells, const CellStyle& given) {
+  if (first_text || has_codes) return;
+  for (size_t family = 0; family < kFamilies.size(); ++family) {
+    if ((Kinds() & kFamilies[family]) == 0) continue;
+    CellSurvey seen;
+    for (int64_t row = 0; row < std::ssize(cells) && !first_of_family[family]; ++row) {
+      if (!IsNullCell(cells[row])) seen.Add(cells[row], row, given);
+      if ((seen.Kinds() & kFamilies[family]) != 0)
+        KeepFirst(first_of_family[family], Trim(cells[row]), row);
+    }
+  }
 }
 
 void CellSurvey::Merge(CellSurvey later) {

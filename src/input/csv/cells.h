@@ -41,6 +41,11 @@ bool LooksLikeNumber(std::string_view text);
 bool LooksLikeData(std::string_view text);
 // Whether the text is a common word for null, such as "N/A".
 bool SaysMissing(std::string_view text);
+bool IsNotFinite(std::string_view text);
+
+// No type but text holds values of two families.
+constexpr std::array<columns::Kinds, 3> kFamilies = {columns::kNumbers, columns::kMoments,
+                                                     columns::kBooleans};
 
 // A cell to show in a message.
 struct Example {
@@ -65,8 +70,10 @@ struct CellSurvey {
   void Add(std::string_view text, int64_t row, const CellStyle& given);
   // Does what Add would for each cell, until the column is plainly text.
   void AddAll(Cells cells, const CellStyle& given);
+  // Fills `first_of_family` from the cells that have been added.
+  void FindFamilies(Cells cells, const CellStyle& given);
   void Merge(CellSurvey later);
-  std::array<std::optional<Example>*, 9> Examples();
+  std::array<std::optional<Example>*, 12> Examples();
   // Whether the column is plainly text, so that further cells need not be surveyed.
   bool IsText() const { return texts > 100 || has_codes; }
   columns::Kinds Kinds() const {
@@ -83,6 +90,7 @@ struct CellSurvey {
   std::optional<Example> possible_code;
   columns::Shape possible_code_values;
   std::optional<Example> first_text;
+  std::array<std::optional<Example>, kFamilies.size()> first_of_family;
   int64_t texts = 0;
   int64_t non_texts = 0;
   int64_t not_finite = 0;         // Counted in `non_texts` too.

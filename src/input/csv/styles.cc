@@ -107,14 +107,6 @@ DayOrder DayOrderOf(const CsvFile& file, int field, const std::string& name,
 
 }  // namespace
 
-Strings FamiliesOf(columns::Kinds kinds) {
-  Strings families;
-  if ((kinds & columns::kNumbers) != 0) families.emplace_back("numbers");
-  if ((kinds & columns::kMoments) != 0) families.emplace_back("dates");
-  if ((kinds & columns::kBooleans) != 0) families.emplace_back("booleans");
-  return families;
-}
-
 bool MayBeTyped(const std::vector<const CellSurvey*>& peers) {
   columns::Kinds kinds = 0;
   bool has_possible_codes = false;
@@ -129,7 +121,8 @@ bool MayBeTyped(const std::vector<const CellSurvey*>& peers) {
     return false;
   // "nan" and "inf" alone are words.
   if (kinds != 0 && !has_finite_numbers) return false;
-  return FamiliesOf(kinds).size() <= 1;
+  return std::ranges::count_if(kFamilies, [&](columns::Kinds of) { return (kinds & of) != 0; }) <=
+         1;
 }
 
 CellStyle ResolveStyle(const CsvFile& file, int field, const std::string& name,

@@ -38,8 +38,6 @@ CellStyle ResolveStyle(const CsvFile& file, int field, const std::string& name,
                        const std::vector<const CellSurvey*>& peers, CellStyle given,
                        columns::Shape& values);
 
-// Names the sorts of value that `kinds` has. No type but text holds two of them.
-Strings FamiliesOf(columns::Kinds kinds);
 // Whether a column's cells, in all files, are all numbers, all times or all booleans.
 bool MayBeTyped(const std::vector<const CellSurvey*>& peers);
 

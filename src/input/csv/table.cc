@@ -219,6 +219,7 @@ class CsvFiles {
              file.FileAndLine(block.LineOf(row)), block.LineOf(row));
       }
       survey.AddAll(cells, given_);
+      survey.FindFamilies(cells, given_);
       if (survey.IsText()) is_text[field] = true;
       for (std::optional<Example>* example : survey.Examples()) {
         if (*example) (*example)->line = block.LineOf((*example)->line);

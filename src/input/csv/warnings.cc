@@ -20,6 +20,29 @@ bool NamesADate(const std::string& name) {
   return std::ranges::count(Strings{"date", "day", "at", "datum", "timestamp"}, last_word) > 0;
 }
 
+// Names the first two cells of different families. Returns false if there are none.
+bool WarnOfMix(const std::vector<CsvFile>& files, const std::vector<int>& fields,
+               const std::string& name, Runtime& runtime) {
+  std::vector<std::tuple<size_t, int64_t, std::string>> firsts;
+  for (size_t family = 0; family < kFamilies.size(); ++family) {
+    for (size_t f = 0; f < files.size(); ++f) {
+      if (fields[f] == kAbsent) continue;
+      if (const auto& cell = files[f].fields[fields[f]].first_of_family[family]) {
+        firsts.emplace_back(f, cell->line, cell->text);
+        break;
+      }
+    }
+  }
+  if (firsts.size() < 2) return false;
+  std::ranges::sort(firsts);
+  if (IsNotFinite(std::get<2>(firsts[0]))) std::swap(firsts[0], firsts[1]);
+  const auto& [file, line, stray] = firsts[1];
+  runtime.Warn(Format("{}: column '{}' stays text because it has '{}' beside '{}'{}",
+                      files[file].FileAndLine(line), name, stray, std::get<2>(firsts[0]),
+                      IsNotFinite(stray) ? NullRemedy(stray) : ""));
+  return true;
+}
+
 }  // namespace
 
 std::string NullRemedy(std::string_view text) {
@@ -36,11 +59,7 @@ void WarnOfText(const std::vector<CsvFile>& files, const std::vector<int>& field
     if (first == nullptr && (all.first_text || all.possible_code)) first = &files[f];
   }
   const std::optional<Example>& cause = all.first_text ? all.first_text : all.possible_code;
-  if (all.has_codes) return;
-  if (const Strings families = FamiliesOf(all.Kinds()); !cause && families.size() > 1) {
-    runtime.Warn(
-        Format("column '{}' stays text because it mixes {}", name, Join(families, " and ")));
-  }
+  if (all.has_codes || (!all.first_text && WarnOfMix(files, fields, name, runtime))) return;
   if (first == nullptr || !cause) return;
   const bool is_rare = !all.IsText() &&
                        all.non_texts > (SaysMissing(cause->text) ? 0 : all.texts) &&
