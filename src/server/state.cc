@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/failure.h"
 #include "base/file.h"
 #include "base/threads/interrupt.h"
 #include "server/server.h"
@@ -28,12 +29,19 @@ class SharedSqlite : public catalog::Database {
     std::unique_lock lock(joining_);
     const size_t position = waiting_.size();
     // Whichever of the waiting threads asks for the results first writes for all of them.
-    if (position == 0)
-      results_ = std::async(std::launch::deferred, &SharedSqlite::WriteWaiting, this);
+    if (position == 0) {
+      outcome_ = std::async(std::launch::deferred, [this] {
+        Outcome outcome;
+        outcome.failure = FailureOf([&] { outcome.results = WriteWaiting(); });
+        return outcome;
+      });
+    }
     waiting_.push_back({statement, parameters});
-    const auto results = results_;
+    const auto shared = outcome_;
     lock.unlock();
-    return results.get()[position];
+    const auto& [results, failure] = shared.get();
+    if (failure) throw Error(failure->kind(), failure->what());
+    return results[position];
   }
 
   bool RunAllOrNone(const std::vector<Statement>& statements) override {
@@ -44,6 +52,12 @@ class SharedSqlite : public catalog::Database {
   Strings ColumnsOf(const std::string& table) override { return reader_->ColumnsOf(table); }
 
  private:
+  // A failure is kept as a value, so that no two threads handle one exception.
+  struct Outcome {
+    std::vector<Result> results;
+    std::optional<Error> failure;
+  };
+
   // Runs all waiting statements in one transaction, so they fail together.
   std::vector<Result> WriteWaiting() {
     const std::scoped_lock lock(writing_);
@@ -69,7 +83,7 @@ class SharedSqlite : public catalog::Database {
   std::mutex writing_;
   std::mutex joining_;
   std::vector<Statement> waiting_;
-  std::shared_future<std::vector<Result>> results_;
+  std::shared_future<Outcome> outcome_;
 };
 
 // Creates the database file as private, since SQLite gives its -wal and -shm files the same mode.
