@@ -1,6 +1,5 @@
 #include "sql/duckdb/scan.h"
 
-#include <atomic>
 #include <duckdb/common/serializer/deserializer.hpp>
 #include <duckdb/common/serializer/serializer.hpp>
 #include <duckdb/execution/execution_context.hpp>
@@ -29,17 +28,8 @@ const Relation& RelationOf(const duck::FunctionData* data) {
 
 using Sieves = decltype(files::ReadRequest::sieves);
 
-// DuckDB hands a scan to its threads through a queue that the thread sanitizer cannot see. This is
-// called on both sides, to show it their order.
-void ShowHandOver() {
-  static std::atomic<unsigned> calls;
-  ++calls;
-}
-
 struct OpenScan : duck::GlobalTableFunctionState {
   explicit OpenScan(Database& database) : database(database) {}
-  // DuckDB waits for the scan's tasks on a counter, which the thread sanitizer cannot see.
-  ~OpenScan() override { const std::scoped_lock lock(mutex); }
 
   idx_t MaxThreads() const override { return threads; }
 
@@ -179,14 +169,12 @@ duck::unique_ptr<duck::GlobalTableFunctionState> Open(duck::ClientContext& conte
                          : PartPerBatch(Sifted(relation.read(positions), sieves));
   });
   if (relation.scan && !bound.is_streamed && !bound.wants_only_first_rows) scan->threads = Cores();
-  ShowHandOver();
   return scan;
 }
 
 duck::unique_ptr<duck::LocalTableFunctionState> JoinScan(duck::ExecutionContext&,
                                                          duck::TableFunctionInitInput&,
                                                          duck::GlobalTableFunctionState* scan) {
-  ShowHandOver();
   auto thread = duck::make_uniq<ScanThread>();
   thread->importers.resize(scan->Cast<OpenScan>().outputs.size());
   return thread;
