@@ -30,6 +30,8 @@ using Sieves = decltype(files::ReadRequest::sieves);
 
 struct OpenScan : duck::GlobalTableFunctionState {
   explicit OpenScan(Database& database) : database(database) {}
+  // DuckDB waits for the scan's tasks on a counter, which the thread sanitizer cannot see.
+  ~OpenScan() override { const std::scoped_lock lock(mutex); }
 
   idx_t MaxThreads() const override { return threads; }
 
