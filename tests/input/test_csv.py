@@ -263,6 +263,16 @@ def test_a_mix_of_types_is_pointed_out(calve, cells, line, mix):
 
 
 @pytest.mark.parametrize(
+    ("later", "cause"), [("n/a", "because of 'n/a'"), ("true", "because it has 'true' beside '1'")]
+)
+def test_a_warning_names_the_file_of_its_cell(calve, later, cause):
+    save(calve, "a.csv", "id,v\n1,1\n2,12E3\n3,3\n")
+    save(calve, "b.csv", f'id,v\n"4\n4",4\n\n5,{later}\n')
+    warning = calve.attempt("sql", "FROM '*.csv'").stderr
+    assert f"b.csv, line 5: column 'v' stays text {cause}" in warning
+
+
+@pytest.mark.parametrize(
     ("content", "options", "expected"),
     [
         ("a||b\n1||x|y\n", "sep = '||'", {"a": [1], "b": ["x|y"]}),

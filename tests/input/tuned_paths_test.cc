@@ -162,6 +162,35 @@ TEST_F(TunedPaths, RegularCsvIsSplitAsByArrow) {
   EXPECT_GT(regular, 2000);
 }
 
+TEST_F(TunedPaths, CsvRowsHaveTheirLinesInAnyOrder) {
+  for (int round = 0; round < 1000; ++round) {
+    const CsvLayout layout{.width = 1 + (round % 3)};
+    const CsvOptions options{.ignores_errors = true};
+    const std::string line_end = OneOf({"\n", "\r\n", "\r"});
+    CsvChunk chunk{.first_line = 7};
+    std::vector<std::pair<int64_t, int64_t>> lines;  // Of each row.
+    for (int64_t row = 0, line = chunk.first_line; row < 12; ++row, ++line) {
+      // Empty lines, rows of empty cells and rows that are too wide are left out.
+      for (; OneIn(4); ++line)
+        chunk.text += OneOf({"", std::string(layout.width - 1, ','), "a,b,c,d"}) + line_end;
+      for (int cell = 0; cell < layout.width; ++cell) {
+        const bool is_broken = OneIn(4);
+        chunk.text += (cell > 0 ? "," : "") + (is_broken ? "\"a" + line_end + '"' : "a");
+        line += int{is_broken};
+      }
+      lines.emplace_back(row, line);
+      if (row < 11 || OneIn(2)) chunk.text += line_end;
+    }
+    chunk.lines = CountLineEnds(chunk.text);
+    const std::string file = "f";
+    const CsvBlock block(chunk, file, layout, options);
+    if (OneIn(2)) std::ranges::shuffle(lines, random_);
+    for (const auto& [row, line] : lines) {
+      while (!OneIn(2)) ASSERT_EQ(block.LineOf(row), line) << chunk.text;
+    }
+  }
+}
+
 TEST_F(TunedPaths, UsualJsonIsConvertedAsBySimdjson) {
   const Fields fields = ParseColumnList(
       "a long, d double, s string, b boolean, t timestamptz, a_name_of_many_letters long, "

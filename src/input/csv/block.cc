@@ -329,13 +329,19 @@ int64_t CsvBlock::LineOf(int64_t row) const {
   if (rows_ == chunk_.lines && IsLineEnd(chunk_.text.back())) return chunk_.first_line + row;
   for (size_t index = 0; index < is_empty_.size() && std::cmp_less_equal(index, row); ++index)
     row += is_empty_[index];
-  arrow::csv::ParseOptions options = ParseOptionsOf(layout_.delimiter, options_);
-  options.invalid_row_handler = [](const auto&) { return arrow::csv::InvalidRowResult::Skip; };
-  arrow::csv::BlockParser parser(options, layout_.width, -1, static_cast<int32_t>(row + 1));
-  uint32_t parsed = 0;
-  CheckParsed(parser.ParseFinal(chunk_.text, &parsed), file_, chunk_.first_line);
-  const std::string_view through(chunk_.text.data(), parsed);
-  return chunk_.first_line + CountLineEnds(through.substr(0, through.find_last_not_of("\r\n")));
+  if (row + 1 < passed_.rows) passed_ = {};
+  if (row >= passed_.rows) {
+    arrow::csv::ParseOptions options = ParseOptionsOf(layout_.delimiter, options_);
+    options.invalid_row_handler = [](const auto&) { return arrow::csv::InvalidRowResult::Skip; };
+    arrow::csv::BlockParser parser(options, layout_.width, -1,
+                                   static_cast<int32_t>(row + 1 - passed_.rows));
+    std::string_view text = std::string_view(chunk_.text).substr(passed_.bytes);
+    uint32_t parsed = 0;
+    CheckParsed(parser.ParseFinal(text, &parsed), file_, chunk_.first_line);
+    text = text.substr(0, text.substr(0, parsed).find_last_not_of("\r\n") + 1);
+    passed_ = {row + 1, passed_.bytes + text.size(), passed_.line_ends + CountLineEnds(text)};
+  }
+  return chunk_.first_line + passed_.line_ends;
 }
 
 void CsvBlock::Unpad(std::string_view& text) const {

@@ -65,6 +65,7 @@ class CsvBlock {
            const CsvOptions& options);
 
   int64_t rows() const { return rows_; }
+  // Calls for rows in rising order take one pass over the text in all.
   int64_t LineOf(int64_t row) const;
 
   // Returns a column's cells, which are valid until the next call.
@@ -88,6 +89,12 @@ class CsvBlock {
   mutable std::string parsed_;  // The text of `fields_`, if they are from `parser_`.
   Mask is_empty_;               // A flag for each parsed row, or no flags if no row is empty.
   int64_t rows_ = 0;
+  // How much of the text LineOf has parsed, up to the end of a row's last field.
+  mutable struct {
+    int64_t rows = 0;
+    size_t bytes = 0;
+    int64_t line_ends = 0;
+  } passed_;
 };
 
 }  // namespace calve::input

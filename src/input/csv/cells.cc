@@ -210,6 +210,9 @@ void CellSurvey::Add(std::string_view text, int64_t row, const CellStyle& given)
     return KeepFirst(first_text, text, row);
   }
   ++non_texts;
+  for (size_t family = 0; family < kFamilies.size(); ++family) {
+    if ((Kinds() & kFamilies[family]) != 0) KeepFirst(first_of_family[family], text, row);
+  }
 }
 
 // The fast path for most numbers: a few digits, and perhaps a point.
@@ -300,19 +303,6 @@ std::array<std::optional<Example>*, 12> CellSurvey::Examples() {
   return {&marks.proofs[0], &marks.proofs[1],    &marks.ambiguous,    &days.proofs[0],
           &days.proofs[1],  &days.ambiguous,     &short_year,         &possible_code,
           &first_text,      &first_of_family[0], &first_of_family[1], &first_of_family[2]};
-}
-
-void CellSurvey::FindFamilies(Cells cells, const CellStyle& given) {
-  if (first_text || has_codes) return;
-  for (size_t family = 0; family < kFamilies.size(); ++family) {
-    if ((Kinds() & kFamilies[family]) == 0) continue;
-    CellSurvey seen;
-    for (int64_t row = 0; row < std::ssize(cells) && !first_of_family[family]; ++row) {
-      if (!IsNullCell(cells[row])) seen.Add(cells[row], row, given);
-      if ((seen.Kinds() & kFamilies[family]) != 0)
-        KeepFirst(first_of_family[family], Trim(cells[row]), row);
-    }
-  }
 }
 
 void CellSurvey::Merge(CellSurvey later) {

@@ -44,6 +44,7 @@ bool SaysMissing(std::string_view text);
 bool IsNotFinite(std::string_view text);
 
 // No type but text holds values of two families.
+enum Family { kNumberFamily, kMomentFamily };
 constexpr std::array<columns::Kinds, 3> kFamilies = {columns::kNumbers, columns::kMoments,
                                                      columns::kBooleans};
 
@@ -51,6 +52,7 @@ constexpr std::array<columns::Kinds, 3> kFamilies = {columns::kNumbers, columns:
 struct Example {
   std::string text;
   int64_t line = 0;  // While a block is being surveyed, the row in that block instead.
+  size_t file = 0;   // Its position among the files that are read together.
 };
 
 // The cells that decide which of two ways (see CellSurvey::Way) a column is read in.
@@ -70,8 +72,6 @@ struct CellSurvey {
   void Add(std::string_view text, int64_t row, const CellStyle& given);
   // Does what Add would for each cell, until the column is plainly text.
   void AddAll(Cells cells, const CellStyle& given);
-  // Fills `first_of_family` from the cells that have been added.
-  void FindFamilies(Cells cells, const CellStyle& given);
   void Merge(CellSurvey later);
   std::array<std::optional<Example>*, 12> Examples();
   // Whether the column is plainly text, so that further cells need not be surveyed.

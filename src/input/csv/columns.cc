@@ -110,7 +110,7 @@ Column ParseCells(Cells cells, const Type& type, const CellStyle& style, const R
 
 void CellSurvey::AddAll(Cells cells, const CellStyle& given) {
   const bool has_format = !given.date_format.empty() || !given.timestamp_format.empty();
-  // The usual cells are summed up in registers.
+  // The usual cells are summed up in registers. Those that become examples go to Add.
   int64_t usual = 0;
   int integer_digits = -1;
   bool has_dates = false;
@@ -119,9 +119,9 @@ void CellSurvey::AddAll(Cells cells, const CellStyle& given) {
     const std::string_view cell = cells[row];
     ShortNumber number;
     int32_t day = 0;
-    if (!has_format && ParseDay(cell, day)) {
+    if (!has_format && first_of_family[kMomentFamily] && ParseDay(cell, day)) {
       has_dates = true;
-    } else if (!has_format && number.Parse(cell) &&
+    } else if (!has_format && first_of_family[kNumberFamily] && number.Parse(cell) &&
                (number.places == 0 || (marks.proofs[kPoint] && given.decimal_mark != ','))) {
       if (number.places == 0) {
         integer_digits = std::max(integer_digits, number.whole);

@@ -174,7 +174,7 @@ class CsvFiles {
           (*is_text)[column.fields[f]] = true;
       }
       return ForEachBlock<BlockSurvey>(f, [=, this](const CsvBlock& block, const auto& emit) {
-        if (block.rows() > 0) emit({f, SurveyBlock(block, files_[f], *is_text)}, kMiB);
+        if (block.rows() > 0) emit({f, SurveyBlock(block, f, *is_text)}, kMiB);
       });
     });
     for (CsvFile& file : files_) {
@@ -193,11 +193,13 @@ class CsvFiles {
     }
   }
 
-  RowsSurvey SurveyBlock(const CsvBlock& block, const CsvFile& file,
+  RowsSurvey SurveyBlock(const CsvBlock& block, size_t f,
                          std::vector<std::atomic<bool>>& is_text) const {
+    const CsvFile& file = files_[f];
+    std::vector<Example*> examples;
     RowsSurvey found{.fields = std::vector<CellSurvey>(file.layout.width), .rows = block.rows()};
     found.first_row = {Strings(file.layout.width), block.LineOf(0)};
-    found.last_row = {Strings(file.layout.width), block.LineOf(block.rows() - 1)};
+    found.last_row.cells.resize(file.layout.width);
     for (int field = 0; field < file.layout.width; ++field) {
       CellSurvey& survey = found.fields[field];
       const bool is_past_header = std::cmp_greater_equal(field, file.layout.names.size());
@@ -219,12 +221,17 @@ class CsvFiles {
              file.FileAndLine(block.LineOf(row)), block.LineOf(row));
       }
       survey.AddAll(cells, given_);
-      survey.FindFamilies(cells, given_);
       if (survey.IsText()) is_text[field] = true;
       for (std::optional<Example>* example : survey.Examples()) {
-        if (*example) (*example)->line = block.LineOf((*example)->line);
+        if (*example) examples.push_back(&**example);
       }
     }
+    std::ranges::sort(examples, {}, &Example::line);
+    for (Example* example : examples) {
+      example->line = block.LineOf(example->line);
+      example->file = f;
+    }
+    found.last_row.line = block.LineOf(block.rows() - 1);
     return found;
   }
 
@@ -282,13 +289,18 @@ class CsvFiles {
     if (trials.empty()) return;
     const auto faults = OverFiles<Strings>(files_.size(), [&](size_t f) {
       return ForEachBlock<Strings>(f, [&, f](const CsvBlock& block, const auto& emit) {
-        Strings found;
-        for (const auto& [column, type] : trials) {
-          std::string& fault = found.emplace_back();
-          Convert(block, f, *column, type, [&](int64_t row, std::string_view text) {
-            if (fault.empty()) fault = Misfit(block, f, *column, type, row, text);
-          });
+        std::vector<std::tuple<int64_t, size_t, std::string>> firsts;  // The row, trial and cell.
+        for (size_t i = 0; i < trials.size(); ++i) {
+          const size_t before = firsts.size();
+          Convert(block, f, *trials[i].first, trials[i].second,
+                  [&](int64_t row, std::string_view text) {
+                    if (firsts.size() == before) firsts.emplace_back(row, i, text);
+                  });
         }
+        std::ranges::sort(firsts);  // For LineOf.
+        Strings found(trials.size());
+        for (const auto& [row, i, text] : firsts)
+          found[i] = Misfit(block, f, *trials[i].first, trials[i].second, row, text);
         emit(std::move(found), kMiB);
       });
     });

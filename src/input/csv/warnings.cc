@@ -21,25 +21,19 @@ bool NamesADate(const std::string& name) {
 }
 
 // Names the first two cells of different families. Returns false if there are none.
-bool WarnOfMix(const std::vector<CsvFile>& files, const std::vector<int>& fields,
-               const std::string& name, Runtime& runtime) {
-  std::vector<std::tuple<size_t, int64_t, std::string>> firsts;
-  for (size_t family = 0; family < kFamilies.size(); ++family) {
-    for (size_t f = 0; f < files.size(); ++f) {
-      if (fields[f] == kAbsent) continue;
-      if (const auto& cell = files[f].fields[fields[f]].first_of_family[family]) {
-        firsts.emplace_back(f, cell->line, cell->text);
-        break;
-      }
-    }
+bool WarnOfMix(const std::vector<CsvFile>& files, const CellSurvey& all, const std::string& name,
+               Runtime& runtime) {
+  std::vector<Example> firsts;
+  for (const std::optional<Example>& first : all.first_of_family) {
+    if (first) firsts.push_back(*first);
   }
   if (firsts.size() < 2) return false;
-  std::ranges::sort(firsts);
-  if (IsNotFinite(std::get<2>(firsts[0]))) std::swap(firsts[0], firsts[1]);
-  const auto& [file, line, stray] = firsts[1];
+  std::ranges::sort(firsts, {}, [](const Example& at) { return std::pair(at.file, at.line); });
+  if (IsNotFinite(firsts[0].text)) std::swap(firsts[0], firsts[1]);
+  const Example& stray = firsts[1];
   runtime.Warn(Format("{}: column '{}' stays text because it has '{}' beside '{}'{}",
-                      files[file].FileAndLine(line), name, stray, std::get<2>(firsts[0]),
-                      IsNotFinite(stray) ? NullRemedy(stray) : ""));
+                      files[stray.file].FileAndLine(stray.line), name, stray.text, firsts[0].text,
+                      IsNotFinite(stray.text) ? NullRemedy(stray.text) : ""));
   return true;
 }
 
@@ -52,21 +46,17 @@ std::string NullRemedy(std::string_view text) {
 void WarnOfText(const std::vector<CsvFile>& files, const std::vector<int>& fields,
                 const std::string& name, Runtime& runtime) {
   CellSurvey all;
-  const CsvFile* first = nullptr;
   for (size_t f = 0; f < files.size(); ++f) {
-    if (fields[f] == kAbsent) continue;
-    all.Merge(files[f].fields[fields[f]]);
-    if (first == nullptr && (all.first_text || all.possible_code)) first = &files[f];
+    if (fields[f] != kAbsent) all.Merge(files[f].fields[fields[f]]);
   }
   const std::optional<Example>& cause = all.first_text ? all.first_text : all.possible_code;
-  if (all.has_codes || (!all.first_text && WarnOfMix(files, fields, name, runtime))) return;
-  if (first == nullptr || !cause) return;
+  if (all.has_codes || (!all.first_text && WarnOfMix(files, all, name, runtime)) || !cause) return;
   const bool is_rare = !all.IsText() &&
                        all.non_texts > (SaysMissing(cause->text) ? 0 : all.texts) &&
                        (all.first_text || all.values.kinds != 0);
   if (!is_rare && !HasSymbol(cause->text)) return;
   runtime.Warn(Format("{}: column '{}' stays text because of '{}'{}",
-                      first->FileAndLine(cause->line), name, cause->text,
+                      files[cause->file].FileAndLine(cause->line), name, cause->text,
                       is_rare && all.first_text ? NullRemedy(cause->text) : ""));
 }
 

@@ -23,7 +23,7 @@ constexpr int64_t kMostCells = 1 << 20;
 constexpr int64_t kCellBytes = 64;
 
 // Why a field's value is left out.
-constexpr const char* kNoColumn = "the table has no column for it";
+constexpr const char* kNoColumn = "there is no column for it";
 constexpr const char* kNoName = "it has no name";
 constexpr const char* kRepeated = "it comes twice in one object";
 constexpr const char* kNoMapKey = "its name does not parse as a key of the map";
