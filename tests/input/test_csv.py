@@ -253,6 +253,9 @@ def test_a_stray_text_is_pointed_out(calve):
         (["1.5", "2", "true"], 4, "'true' beside '1.5'"),
         (["2024-02-28", "1.5", "2.5", "1e5"], 3, "'1.5' beside '2024-02-28'"),
         (["NaN", "2024-02-28"], 2, "'NaN' beside '2024-02-28'; give read_csv nullstr = 'NaN'"),
+        (["NaN", "1.5", "2024-02-28"], 4, "'2024-02-28' beside '1.5'\n"),
+        (["2024-02-28", "NaN", "1.5"], 4, "'1.5' beside '2024-02-28'\n"),
+        (["inf", "2024-02-28", "true"], 4, "'true' beside '2024-02-28'\n"),
     ],
 )
 def test_a_mix_of_types_is_pointed_out(calve, cells, line, mix):

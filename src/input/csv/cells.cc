@@ -195,24 +195,28 @@ void CellSurvey::Add(std::string_view text, int64_t row, const CellStyle& given)
     return;
   }
   const bool has_format = !given.date_format.empty() || !given.timestamp_format.empty();
+  Family family = kMomentFamily;
   if (const auto moment = has_format ? ParseByFormats(text, given) : std::nullopt) {
     has_given_format = true;
     values.kinds |= columns::KindOf(*moment);
   } else if (int32_t day = 0; ParseDay(text, day)) {
     values.kinds |= columns::kDates;
-  } else if (AddPlainNumber(text, row, given) || AddMoment(text, row) ||
-             AddNumber(text, row, given)) {
-    if (has_codes) return;
+  } else if (AddPlainNumber(text, row, given)) {
+    family = kNumberFamily;
+  } else if (AddMoment(text, row)) {
+    family = kMomentFamily;
+  } else if (AddNumber(text, row, given)) {
+    family = kNumberFamily;
   } else if (IsBoolean(text)) {
+    family = kBooleanFamily;
     values.kinds |= columns::kBooleans;
   } else {
     ++texts;
     return KeepFirst(first_text, text, row);
   }
+  if (has_codes) return;
   ++non_texts;
-  for (size_t family = 0; family < kFamilies.size(); ++family) {
-    if ((Kinds() & kFamilies[family]) != 0) KeepFirst(first_of_family[family], text, row);
-  }
+  KeepFirst(IsNotFinite(text) ? first_not_finite : first_of_family[family], text, row);
 }
 
 // The fast path for most numbers: a few digits, and perhaps a point.
@@ -299,10 +303,11 @@ bool CellSurvey::AddMoment(std::string_view text, int64_t row) {
   return true;
 }
 
-std::array<std::optional<Example>*, 12> CellSurvey::Examples() {
+std::array<std::optional<Example>*, 13> CellSurvey::Examples() {
   return {&marks.proofs[0], &marks.proofs[1],    &marks.ambiguous,    &days.proofs[0],
           &days.proofs[1],  &days.ambiguous,     &short_year,         &possible_code,
-          &first_text,      &first_of_family[0], &first_of_family[1], &first_of_family[2]};
+          &first_text,      &first_of_family[0], &first_of_family[1], &first_of_family[2],
+          &first_not_finite};
 }
 
 void CellSurvey::Merge(CellSurvey later) {

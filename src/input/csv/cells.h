@@ -44,7 +44,7 @@ bool SaysMissing(std::string_view text);
 bool IsNotFinite(std::string_view text);
 
 // No type but text holds values of two families.
-enum Family { kNumberFamily, kMomentFamily };
+enum Family { kNumberFamily, kMomentFamily, kBooleanFamily };
 constexpr std::array<columns::Kinds, 3> kFamilies = {columns::kNumbers, columns::kMoments,
                                                      columns::kBooleans};
 
@@ -73,7 +73,7 @@ struct CellSurvey {
   // Does what Add would for each cell, until the column is plainly text.
   void AddAll(Cells cells, const CellStyle& given);
   void Merge(CellSurvey later);
-  std::array<std::optional<Example>*, 12> Examples();
+  std::array<std::optional<Example>*, 13> Examples();
   // Whether the column is plainly text, so that further cells need not be surveyed.
   bool IsText() const { return texts > 100 || has_codes; }
   columns::Kinds Kinds() const {
@@ -91,6 +91,7 @@ struct CellSurvey {
   columns::Shape possible_code_values;
   std::optional<Example> first_text;
   std::array<std::optional<Example>, kFamilies.size()> first_of_family;
+  std::optional<Example> first_not_finite;  // Not in a family, as it may also mean null.
   int64_t texts = 0;
   int64_t non_texts = 0;
   int64_t not_finite = 0;         // Counted in `non_texts` too.

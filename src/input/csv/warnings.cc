@@ -27,9 +27,10 @@ bool WarnOfMix(const std::vector<CsvFile>& files, const CellSurvey& all, const s
   for (const std::optional<Example>& first : all.first_of_family) {
     if (first) firsts.push_back(*first);
   }
-  if (firsts.size() < 2) return false;
   std::ranges::sort(firsts, {}, [](const Example& at) { return std::pair(at.file, at.line); });
-  if (IsNotFinite(firsts[0].text)) std::swap(firsts[0], firsts[1]);
+  if (all.first_not_finite && !all.first_of_family[kNumberFamily])
+    firsts.push_back(*all.first_not_finite);
+  if (firsts.size() < 2) return false;
   const Example& stray = firsts[1];
   runtime.Warn(Format("{}: column '{}' stays text because it has '{}' beside '{}'{}",
                       files[stray.file].FileAndLine(stray.line), name, stray.text, firsts[0].text,
