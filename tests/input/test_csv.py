@@ -1,6 +1,7 @@
 """CSV as people save it gives the clean file's table, or a message with the line and the remedy."""
 
 import gzip
+import random
 import re
 import zipfile
 from datetime import date, datetime
@@ -86,6 +87,8 @@ REMEDIES = {
     "units": ("a,b\ns,°C\n1,20.5\n2,21\n", 2, [[1, 20.5], [2, 21]]),
     "the header again": ("a,b\n1,x\na,b\n2,y\n", 3, [[1, "x"], [2, "y"]]),
     "a note below": ("a,b,c\n1,x,y\n2,x,y\nSource: us,,\n", 4, [[1, "x", "y"], [2, "x", "y"]]),
+    "a note of two lines": ('a,b\n1,x\n2,y\n"seen by\nAnn",\n', 4, [[1, "x"], [2, "y"]]),
+    "a wide row of two lines": ('a,b\n1,x\n2,"p\nq",9\n3,y\n', 3, [[1, "x"], [3, "y"]]),
     "a mark": ("a;b\nx;1,234\n", 2, [["x", 1.234]]),
     "a point between semicolons": ("a;b\nx;1\ny;1.234\n", 3, [["x", 1], ["y", 1234]]),
     "a list or a number": ('a,b\nx,"1,5"\n', 2, [["x", 1.5]]),
@@ -138,6 +141,8 @@ def test_a_refusal_names_the_line_and_a_remedy_that_works(calve, case):
         ),
         ("name,\nann,\nbo,vip\ncy,x\n", [["ann", None], ["bo", "vip"], ["cy", "x"]]),
         ("name,\nbo,vip\ncy,\n", [["bo", "vip"], ["cy", None]]),
+        ("name,,\nann,bus,car\nbo,bus,\n", [["ann", "bus", "car"], ["bo", "bus", None]]),
+        ("Towns,,\nname,town,land\nann,Oslo,NO\n", [["ann", "Oslo", "NO"]]),
         ("# made,today\n# by me\nname,city\nann,Oslo\n", [["ann", "Oslo"]]),
         ("# name,city\nann,Oslo\nbo,Rome\n", [["ann", "Oslo"], ["bo", "Rome"]]),
         ("Customer list\nname;town\nAnn;Rome\n", [["Ann", "Rome"]]),
@@ -188,6 +193,42 @@ def test_lines_are_counted_through_quotes_and_chunks(calve):
     assert load_csv(calve, text)["v"].to_pylist() == ['a\r\n"b",\r\n'] * MANY
     save(calve, "in.csv", text + "1,2,3\r\n1,x\r\n")
     refuses_load(calve, "FROM 'in.csv'", f"line {4 * MANY + 4}:", table="db.u")
+
+
+def test_a_value_has_the_line_that_its_row_starts_on(calve):
+    save(calve, "in.csv", 'id,n,c\n1,3,"a\nb"\n\n2,oops,"p\nq\nr"\n3,5,y\n')
+    refuses_load(calve, "FROM read_csv('in.csv', types = {'n': 'INT'})", "line 5:", "'oops'")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_line_of_a_row_skips_all_of_it(calve, seed):
+    chance = random.Random(seed)
+    line_end, delimiter = chance.choice(["\n", "\r\n"]), [",", ";", "||"][seed % 3]
+    cells = ["a", 'b"c', "d\ne", f'\n"f"{delimiter}\n\ng']
+    text, line, skipped, kept = f"id{delimiter}v{line_end}", 2, [], []
+    count = chance.choice([8, MANY])
+    for n in range(count):
+        # A cell that starts with a line break would close the stray quote, as valid CSV.
+        cell = chance.choice(cells[:3] if n == 4 else cells).replace("\n", line_end)
+        row = f'{n}{delimiter}"' + cell.replace('"', '""') + '"'
+        if n == 3 and seed % 2:
+            row = '"a stray quote'
+        lines = 1 + row.count("\n")
+        if n == 3 or (n < count - 2 and chance.random() < 1 / count**0.5):
+            skipped.append(line + chance.randrange(lines))
+        elif n != count - 2:
+            kept.append({"id": n, "v": cell})
+        text, line = text + row + line_end, line + lines
+    options = f"delim = '{delimiter}', skip_lines = {[*skipped, -2]}"
+    assert load_csv(calve, text, options).to_pylist() == kept
+
+
+@pytest.mark.parametrize("case", ["totals", "a short row", "a value past the header"])
+def test_advice_to_skip_a_line_minds_the_other_files(calve, case):
+    save(calve, "1.csv", REMEDIES[case][0])
+    assert "by itself" not in refuses_load(calve, "FROM '?.csv'", "skip_lines")
+    save(calve, "2.csv", "a,b\nx,1\ny,2\n")
+    refuses_load(calve, "FROM '?.csv'", "1.csv, line", "every file, so read this one by itself")
 
 
 def test_nanoseconds_stay_or_are_refused(calve):

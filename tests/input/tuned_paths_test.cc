@@ -173,12 +173,12 @@ TEST_F(TunedPaths, CsvRowsHaveTheirLinesInAnyOrder) {
       // Empty lines, rows of empty cells and rows that are too wide are left out.
       for (; OneIn(4); ++line)
         chunk.text += OneOf({"", std::string(layout.width - 1, ','), "a,b,c,d"}) + line_end;
+      lines.emplace_back(row, line);
       for (int cell = 0; cell < layout.width; ++cell) {
         const bool is_broken = OneIn(4);
         chunk.text += (cell > 0 ? "," : "") + (is_broken ? "\"a" + line_end + '"' : "a");
         line += int{is_broken};
       }
-      lines.emplace_back(row, line);
       if (row < 11 || OneIn(2)) chunk.text += line_end;
     }
     chunk.lines = CountLineEnds(chunk.text);

@@ -43,9 +43,10 @@ std::vector<Record> ReadRecords(std::string_view text, int64_t line, char delimi
     Record record{.lines_before = line};
     size_t end = NextLine(text, 0);
     const std::string_view first_line = text.substr(0, end);
-    const bool is_listed =
-        options.skip_lines && std::ranges::count(*options.skip_lines, line + 1) > 0;
-    if (!is_listed && !Trim(first_line).empty()) {
+    if (const size_t size = RowSize(text, delimiter, options, false);
+        SkipsRow(text.substr(0, size), line + 1, options)) {
+      end = NextLine(text, size);
+    } else if (!Trim(first_line).empty()) {
       const bool may_go_on = Contains(first_line, options.quote);
       arrow::csv::BlockParser parser(ParseOptionsOf(delimiter, options), -1, -1, 1);
       uint32_t parsed = 0;
@@ -100,6 +101,17 @@ bool StartsWithNames(Records records) {
   return false;
 }
 
+// Whether a cell of the first record comes again in its column, as values do and names do not.
+bool RecursBelow(Records records) {
+  const Strings& first = records[0].cells;
+  for (const Record& row : records.subspan(1)) {
+    for (size_t i = 0; row.cells != first && i < std::min(first.size(), row.size()); ++i) {
+      if (!first[i].empty() && row.cells[i] == first[i]) return true;
+    }
+  }
+  return false;
+}
+
 // Whether a record that is above the table could as well be its header, or one of its rows.
 bool BelongsToTable(const Record& note, Records table) {
   const Record& header = table[0];
@@ -109,7 +121,7 @@ bool BelongsToTable(const Record& note, Records table) {
   };
   if (note.Filled() > 1 && std::ranges::all_of(note.cells, is_name)) return true;
   if (header.follows_gap || note.cells[0].find_first_of(" :") != std::string::npos) return false;
-  if (header.HasData() && !StartsWithNames(table)) return note.size() > 1;
+  if ((header.HasData() || RecursBelow(table)) && !StartsWithNames(table)) return note.size() > 1;
   // R gives no name to the column of row names.
   if (note.size() > 1 && note.Filled() + 1 == header.size() && note.Filled() == note.size() &&
       !note.HasData() && table.size() > 1 && std::ranges::count(table[1].are_data, true) < 2)
@@ -226,8 +238,9 @@ Candidate ChooseCandidate(std::string_view head, int64_t line, std::string delim
   const Record& first = other->records[0];
   Fail(kInvalid,
        "{}, line {}: '{}' could be a title, or the header of the only column; give read_csv skip = "
-       "{} for the first, or delim = ',' for the second",
-       file, first.lines_before + 1, columns::Excerpt(first.cells[0]), first.lines_through);
+       "{} for the first, or delim = ',' for the second{}",
+       file, first.lines_before + 1, columns::Excerpt(first.cells[0]), first.lines_through,
+       options.SkipCaveat());
 }
 
 // Whether any cell of the first record contradicts the guess `seems_header`.

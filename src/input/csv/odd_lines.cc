@@ -111,12 +111,14 @@ int64_t FindHeaderAgain(const CsvFile& file, const CsvOptions& options) {
   return 0;
 }
 
-[[noreturn]] void RefuseLine(const CsvFile& file, int64_t line, const char* what) {
+[[noreturn]] void RefuseLine(const CsvFile& file, const CsvOptions& options, int64_t line,
+                             const char* what) {
   Fail(kInvalid,
        "{}: this looks like {}, not a row; give read_csv skip_lines = [{}] to leave it out, or "
-       "skip_lines = [] if it is a row{}",
+       "skip_lines = [] if it is a row{}{}",
        file.FileAndLine(line), what, line == file.last_row.line ? -1 : line,
-       line == file.first_row.line ? Format(", or skip = {} if it is the header", line - 1) : "");
+       line == file.first_row.line ? Format(", or skip = {} if it is the header", line - 1) : "",
+       options.SkipCaveat());
 }
 
 }  // namespace
@@ -127,16 +129,16 @@ void CheckOddLines(const CsvFile& file, const CsvOptions& options) {
     const CellSurvey& field = file.fields[i];
     if (!field.first_text || field.non_texts < field.texts) continue;
     if (field.first_text->text == file.layout.names[i])
-      RefuseLine(file, field.first_text->line, "the header again");
+      RefuseLine(file, options, field.first_text->line, "the header again");
     if (SaysTotal(field.first_text->text))
-      RefuseLine(file, field.first_text->line, "a line of totals");
+      RefuseLine(file, options, field.first_text->line, "a line of totals");
   }
   if (const int64_t line = file.has_first_name_again ? FindHeaderAgain(file, options) : 0)
-    RefuseLine(file, line, "the header again");
+    RefuseLine(file, options, line, "the header again");
   if (file.layout.has_header && HoldsUnits(file))
-    RefuseLine(file, file.first_row.line, "a line of units");
-  if (HoldsTotals(file, options)) RefuseLine(file, file.last_row.line, "a line of totals");
-  if (HoldsNote(file)) RefuseLine(file, file.last_row.line, "a note");
+    RefuseLine(file, options, file.first_row.line, "a line of units");
+  if (HoldsTotals(file, options)) RefuseLine(file, options, file.last_row.line, "a line of totals");
+  if (HoldsNote(file)) RefuseLine(file, options, file.last_row.line, "a note");
 }
 
 }  // namespace calve::input

@@ -18,8 +18,8 @@ struct CsvOptions {
   char escape = 0;
   char comment = 0;
   std::optional<int64_t> skip;
-  // Lines to leave out; -1 is the last. Once this is given, no other line is suspected of being
-  // totals or units.
+  // The lines of rows to leave out; -1 is the last row. Once this is given, no other line is
+  // suspected of being totals or units.
   std::optional<std::vector<int64_t>> skip_lines;
   std::optional<bool> header;
   Strings names;
@@ -32,6 +32,12 @@ struct CsvOptions {
   char decimal_mark = 0;
   std::string date_format;
   std::string timestamp_format;
+
+  bool has_several_files = false;
+  // Ends a message that advises skip or skip_lines, which could drop rows of the other files.
+  const char* SkipCaveat() const {
+    return has_several_files ? ". Lines are skipped in every file, so read this one by itself" : "";
+  }
 };
 
 }  // namespace calve::input

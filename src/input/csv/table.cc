@@ -51,6 +51,7 @@ class CsvFiles {
                .timestamp_format = options_.timestamp_format},
         files_(files.size()) {
     if (options.only_declared) options_.names = calve::NamesOf(options.declared);
+    options_.has_several_files = files.size() > 1;
     ConcurrentFor(files.size(), storage::ThreadsFor(files[0].name),
                   [&](size_t f) { files_[f] = {{}, files[f], FindLayout(files[f], options_)}; });
     MatchNames(options);
@@ -217,8 +218,8 @@ class CsvFiles {
         if (Trim(cells[row]).empty()) continue;
         Fail(kInvalid,
              "{}: there are more fields than the header has; mend the line, or give read_csv "
-             "skip_lines = [{}] to leave it out",
-             file.FileAndLine(block.LineOf(row)), block.LineOf(row));
+             "skip_lines = [{}] to leave it out{}",
+             file.FileAndLine(block.LineOf(row)), block.LineOf(row), options_.SkipCaveat());
       }
       survey.AddAll(cells, given_);
       if (survey.IsText()) is_text[field] = true;
