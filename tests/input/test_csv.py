@@ -100,6 +100,7 @@ REMEDIES = {
     "both orders": ("a,b\n1,13/01/2026\n2,01/13/2026\n", 3, [[1, "13/01/2026"], [2, "01/13/2026"]]),
     "years for names": ("land,2019\nDE,1.5\n", 1, [["DE", 1.5]]),
     "a title or a column": ("Towns\na;b\nx;y\n", 1, [["x", "y"]]),
+    "a title or one name": ("Keys,,\nkey,type,text\nid,int,text\n", 1, [["id", "int", "text"]]),
     "an open quote": ('a,b\n1,"x\n2,y\n', 2, [[1, '"x'], [2, "y"]]),
     "text after a quote": ('a,b\n1,x\n2,"Big" Jo\n', 3, [[1, "x"], [2, '"Big" Jo']]),
     "another encoding": ("a,b\n1,x\n2,Zoë €\n".encode("cp1252"), 3, [[1, "x"], [2, "Zoë €"]]),
@@ -141,7 +142,6 @@ def test_a_refusal_names_the_line_and_a_remedy_that_works(calve, case):
         ),
         ("name,\nann,\nbo,vip\ncy,x\n", [["ann", None], ["bo", "vip"], ["cy", "x"]]),
         ("name,\nbo,vip\ncy,\n", [["bo", "vip"], ["cy", None]]),
-        ("name,,\nann,bus,car\nbo,bus,\n", [["ann", "bus", "car"], ["bo", "bus", None]]),
         ("Towns,,\nname,town,land\nann,Oslo,NO\n", [["ann", "Oslo", "NO"]]),
         ("# made,today\n# by me\nname,city\nann,Oslo\n", [["ann", "Oslo"]]),
         ("# name,city\nann,Oslo\nbo,Rome\n", [["ann", "Oslo"], ["bo", "Rome"]]),
@@ -221,6 +221,44 @@ def test_any_line_of_a_row_skips_all_of_it(calve, seed):
         text, line = text + row + line_end, line + lines
     options = f"delim = '{delimiter}', skip_lines = {[*skipped, -2]}"
     assert load_csv(calve, text, options).to_pylist() == kept
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "ids"),
+    [
+        ('1,a\n2,"stray\n3,b\n4,12" pipe\n', "skip_lines = [3]", [1, 3, 4]),
+        ('1 | a "b\n2 | c\n3 | d"\n', "skip_lines = [2], delim = ' | '", [2, 3]),
+        ('1,a\n2,"b\n7,e"# end\n3,d\n', "skip_lines = [3], comment = '#'", [1, 3]),
+        ("1,a\n2,p\\\n7,r\n3,b\n", "skip_lines = [3], escape = '\\'", [1, 3]),
+        ("1,a\n2,b\n# end\n", "skip_lines = [-1], comment = '#'", [1]),
+    ],
+)
+def test_a_skipped_row_ends_where_the_dialect_says(calve, rows, options, ids):
+    header = "id | v\n" if "|" in rows else "id,v\n"
+    assert load_csv(calve, header + rows, options)["id"].to_pylist() == ids
+
+
+def test_a_row_too_far_from_the_end_is_not_kept_in_silence(calve):
+    save(calve, "in.csv", "id,v\n" + "1,abcd\n" * MANY)
+    refuses_load(calve, f"FROM read_csv('in.csv', skip_lines = [{-MANY}])", "number of the line")
+
+
+@pytest.mark.parametrize(
+    ("row", "options", "value"),
+    [
+        ("1,a\\\n\\\nb\\\\", "escape = '\\'", "a\n\nb\\"),
+        ("1,a# why", "comment = '#'", "a"),
+        ('1,"a\\"#b"', "comment = '#', escape = '\\'", 'a"#b'),
+        ("1||abcd", "delim = '||'", "abcd"),
+    ],
+)
+def test_a_dialect_holds_at_the_ends_of_chunks(calve, row, options, value):
+    # The last chunk is a large one, and has no line end.
+    count = 540_000 // (len(row) + 1)
+    rows = load_csv(
+        calve, "\n".join([row] * count), f"{options}, names = ['id', 'v'], header = false"
+    )
+    assert rows["v"].to_pylist() == [value] * count
 
 
 @pytest.mark.parametrize("case", ["totals", "a short row", "a value past the header"])

@@ -55,7 +55,7 @@ class Chunker {
              name_, line_, kMostRowBytes / kMiB);
       }
       LeaveOutLines(text);
-      NormalizeCsvText(text, options_);
+      NormalizeCsvText(text, options_, has_more_);
       end = FindEnd(text);
     }
     rest_ = text.substr(end);
@@ -85,10 +85,17 @@ class Chunker {
       if (size == kNowhere || (has_more_ && size == rest.size())) return;
       const std::string_view row = rest.substr(0, size);
       if (SkipsRow(row, line, options_)) BlankOut(text, at, at + size);
-      if (counts_from_end && row.find_first_not_of(filler) != kNowhere)
+      const size_t first = counts_from_end ? row.find_first_not_of(filler) : kNowhere;
+      if (first != kNowhere && (options_.comment == 0 || row[first] != options_.comment))
         filled.emplace_back(at, at + size);
       line += 1 + CountLineEnds(row);
       at = NextLine(text, at + size);
+    }
+    if (counts_from_end && line_ > 1 && lowest < -std::ssize(filled)) {
+      Fail(kInvalid,
+           "{}: skip_lines counts back over only the last {} KiB; give the number of the line "
+           "instead of {}",
+           name_, kTailBytes / kKiB, lowest);
     }
     for (const int64_t listed : *options_.skip_lines) {
       if (listed >= 0 || listed < -std::ssize(filled)) continue;
@@ -103,7 +110,7 @@ class Chunker {
     for (size_t at = 0;;) {
       const size_t quote = options_.quote != 0 ? text.find(options_.quote, at) : kNowhere;
       if (has_more_ && quote > kChunkBytes) {
-        const size_t end = text.substr(0, quote).find_first_of("\r\n", std::max(at, kChunkBytes));
+        const size_t end = FindLineEnd(text.substr(0, quote), std::max(at, kChunkBytes));
         if (end != kNowhere) return end + kTailBytes < text.size() ? NextLine(text, end) : kNowhere;
       }
       if (quote == kNowhere) return has_more_ ? kNowhere : text.size();
@@ -117,6 +124,16 @@ class Chunker {
                               : at;
       if (next < text.size() && text[next] != delimiter_ && !IsLineEnd(text[next]))
         Refuse(text, quote, "closes before its field ends");
+    }
+  }
+
+  // The first line end from `at` on that is not escaped, or kNowhere.
+  size_t FindLineEnd(std::string_view text, size_t at) const {
+    for (;; ++at) {
+      at = text.find_first_of("\r\n", at);
+      if (at == kNowhere || options_.escape == 0) return at;
+      const size_t escapes = at - (text.substr(0, at).find_last_not_of(options_.escape) + 1);
+      if (escapes % 2 == 0) return at;
     }
   }
 
@@ -162,19 +179,21 @@ storage::ByteStream ReadCsvText(const storage::SourceFile& file, const CsvOption
   };
 }
 
-char NormalizeCsvText(std::string& text, const CsvOptions& options) {
+char NormalizeCsvText(std::string& text, const CsvOptions& options, bool has_more) {
   constexpr char kUnitSeparator = '\x1F';
   const bool is_long = options.delimiter.size() > 1;
   if (!is_long && options.comment == 0) return options.delimiter[0];
   // The last line may be incomplete, so it is left until a later call has all of it.
-  const size_t end = text.size() < kChunkBytes ? text.size() : text.find_last_of("\r\n") + 1;
+  const size_t end = has_more ? text.find_last_of("\r\n") + 1 : text.size();
   std::string simple;
   bool is_quoted = false;
   for (size_t at = 0; at < end; ++at) {
     const bool starts_field = simple.empty() || IsLineEnd(simple.back()) ||
                               !(IsLetter(simple.back()) || IsDigit(simple.back()));
     if (text[at] == options.quote && (is_quoted || starts_field)) is_quoted = !is_quoted;
-    if (!is_quoted && options.comment != 0 && text[at] == options.comment) {
+    if (options.escape != 0 && text[at] == options.escape && at + 1 < end) {
+      simple.append(text, at++, 2);
+    } else if (!is_quoted && options.comment != 0 && text[at] == options.comment) {
       if (simple.empty() || IsLineEnd(simple.back())) simple += ' ';
       at = std::min(text.find_first_of("\r\n", at), end) - 1;
     } else if (!is_quoted && is_long &&
@@ -210,18 +229,30 @@ size_t NextLine(std::string_view text, size_t at) {
 
 size_t RowSize(std::string_view text, char delimiter, const CsvOptions& options, bool has_more) {
   // A delimiter of several bytes has not always been replaced yet.
-  const auto ends_field = [&](char c) {
-    return c == delimiter || IsLineEnd(c) || Contains(options.delimiter, c);
+  const std::string_view spelled =
+      options.delimiter.empty() ? std::string_view(&delimiter, 1) : options.delimiter;
+  const auto starts_field = [&](size_t at) {
+    return at == 0 || text[at - 1] == delimiter || text.substr(0, at).ends_with(spelled);
+  };
+  const auto is_comment = [&](size_t at) {
+    return options.comment != 0 && text[at] == options.comment;
+  };
+  const auto ends_field = [&](size_t at) {
+    for (; at < text.size(); ++at) {
+      if (text[at] == delimiter || text.substr(at).starts_with(spelled)) return true;
+      if (text[at] != ' ') return IsLineEnd(text[at]) || is_comment(at);
+    }
+    return true;
   };
   size_t at = 0;
-  for (; at < text.size() && !IsLineEnd(text[at]); ++at) {
-    if (options.comment != 0 && text[at] == options.comment) break;
-    if (options.quote == 0 || text[at] != options.quote || (at > 0 && !ends_field(text[at - 1])))
-      continue;
-    const size_t end = EndOfQuoted(text, at + 1, options);
-    if (has_more && end >= text.size()) return kNowhere;
-    if (end != kNowhere && (end == text.size() || ends_field(text[end]) || text[end] == ' '))
-      at = end - 1;
+  for (; at < text.size() && !IsLineEnd(text[at]) && !is_comment(at); ++at) {
+    if (options.escape != 0 && text[at] == options.escape) {
+      ++at;
+    } else if (options.quote != 0 && text[at] == options.quote && starts_field(at)) {
+      const size_t end = EndOfQuoted(text, at + 1, options);
+      if (has_more && end >= text.size()) return kNowhere;
+      if (end != kNowhere && ends_field(end)) at = end - 1;
+    }
   }
   return std::min(text.find_first_of("\r\n", at), text.size());
 }

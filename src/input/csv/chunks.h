@@ -38,7 +38,7 @@ storage::ByteStream ReadCsvText(const storage::SourceFile& file, const CsvOption
 void CheckUtf8(std::string_view text, const std::string& file, int64_t line);
 // Removes comments, and replaces a delimiter of several bytes by one byte, as Arrow's parser needs.
 // Returns the delimiter that the text then has, or 0 if the options name none.
-char NormalizeCsvText(std::string& text, const CsvOptions& options);
+char NormalizeCsvText(std::string& text, const CsvOptions& options, bool has_more);
 inline bool IsLineEnd(char c) { return c == '\n' || c == '\r'; }
 // LF, CR LF and CR each count as one line end.
 int64_t CountLineEnds(std::string_view text);

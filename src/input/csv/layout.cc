@@ -121,7 +121,7 @@ bool BelongsToTable(const Record& note, Records table) {
   };
   if (note.Filled() > 1 && std::ranges::all_of(note.cells, is_name)) return true;
   if (header.follows_gap || note.cells[0].find_first_of(" :") != std::string::npos) return false;
-  if ((header.HasData() || RecursBelow(table)) && !StartsWithNames(table)) return note.size() > 1;
+  if (header.HasData() && !StartsWithNames(table)) return note.size() > 1;
   // R gives no name to the column of row names.
   if (note.size() > 1 && note.Filled() + 1 == header.size() && note.Filled() == note.size() &&
       !note.HasData() && table.size() > 1 && std::ranges::count(table[1].are_data, true) < 2)
@@ -269,6 +269,20 @@ bool IsDoubtful(Records table, bool seems_header) {
   return false;
 }
 
+// Among text, a padded word above the table may be a title or a header that names one column.
+void CheckTitle(const Record& note, Records table, const std::string& file,
+                const CsvOptions& options) {
+  if (note.size() == 1 || note.Used() > 1 || note.IsComment() || table[0].follows_gap ||
+      note.cells[0].find_first_of(" :") != std::string::npos || StartsWithNames(table) ||
+      !RecursBelow(table))
+    return;
+  Fail(kInvalid,
+       "{}, line {}: '{}' could be a title, or the only name in the header; give read_csv skip = "
+       "{} for the first, or skip = {} for the second{}",
+       file, note.lines_before + 1, columns::Excerpt(note.cells[0]), note.lines_through,
+       note.lines_before, options.SkipCaveat());
+}
+
 bool HasHeader(Records table, const std::string& file, const CsvOptions& options) {
   const Record& first = table[0];
   if (options.header) return *options.header;
@@ -305,7 +319,7 @@ CsvLayout FindLayout(const storage::SourceFile& file, const CsvOptions& options)
   std::string text = ReadHead(file, options);
   CheckUtf8(text, file.name, 1);
   std::string delimiters;
-  if (const char given = NormalizeCsvText(text, options); given != 0) delimiters = given;
+  if (const char given = NormalizeCsvText(text, options, false); given != 0) delimiters = given;
   std::string_view head = text;
   int64_t line = 0;
   for (; line < options.skip.value_or(0) && !head.empty(); ++line)
@@ -329,6 +343,7 @@ CsvLayout FindLayout(const storage::SourceFile& file, const CsvOptions& options)
                    .has_header = HasHeader(table, file.name, options),
                    .names = Strings(first.size())};
   const Records notes = Records(candidate.records).first(candidate.first);
+  if (!notes.empty()) CheckTitle(notes.back(), table, file.name, options);
   const auto is_pair = [](const Record& note) {
     return note.Filled() > 1 && !note.IsComment() && !note.cells[0].ends_with(':');
   };
