@@ -205,7 +205,7 @@ def test_any_line_of_a_row_skips_all_of_it(calve, seed):
     chance = random.Random(seed)
     line_end, delimiter = chance.choice(["\n", "\r\n"]), [",", ";", "||"][seed % 3]
     cells = ["a", 'b"c', "d\ne", f'\n"f"{delimiter}\n\ng']
-    text, line, skipped, kept = f"id{delimiter}v{line_end}", 2, [], []
+    rows, line, skipped, kept = [f"id{delimiter}v"], 2, [], []
     count = chance.choice([8, MANY])
     for n in range(count):
         # A cell that starts with a line break would close the stray quote, as valid CSV.
@@ -218,9 +218,10 @@ def test_any_line_of_a_row_skips_all_of_it(calve, seed):
             skipped.append(line + chance.randrange(lines))
         elif n != count - 2:
             kept.append({"id": n, "v": cell})
-        text, line = text + row + line_end, line + lines
+        rows.append(row)
+        line += lines
     options = f"delim = '{delimiter}', skip_lines = {[*skipped, -2]}"
-    assert load_csv(calve, text, options).to_pylist() == kept
+    assert load_csv(calve, line_end.join([*rows, ""]), options).to_pylist() == kept
 
 
 @pytest.mark.parametrize(
