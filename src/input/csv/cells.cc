@@ -248,7 +248,6 @@ bool CellSurvey::AddPlainNumber(std::string_view text, int64_t row, const CellSt
 bool CellSurvey::AddNumber(std::string_view text, int64_t row, const CellStyle& given) {
   if (IsNotFinite(text)) {
     values.AddNumber(text);
-    ++not_finite;
     return true;
   }
   std::array<std::optional<Numeral>, 2> ways;
@@ -321,7 +320,6 @@ void CellSurvey::Merge(CellSurvey later) {
   }
   texts += later.texts;
   non_texts += later.non_texts;
-  not_finite += later.not_finite;
   has_ambiguous_comma = has_ambiguous_comma || later.has_ambiguous_comma;
   has_given_format = has_given_format || later.has_given_format;
   has_codes = has_codes || later.has_codes;

@@ -94,7 +94,6 @@ struct CellSurvey {
   std::optional<Example> first_not_finite;  // Not in a family, as it may also mean null.
   int64_t texts = 0;
   int64_t non_texts = 0;
-  int64_t not_finite = 0;         // Counted in `non_texts` too.
   bool has_given_format = false;  // Whether any cell matches the user's date or timestamp format.
   bool has_codes = false;
   bool has_empty_text = false;

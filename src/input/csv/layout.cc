@@ -30,6 +30,7 @@ struct Record {
   }
   bool HasData() const { return std::ranges::count(are_data, true) > 0; }
   bool IsComment() const { return cells[0].starts_with('#'); }
+  bool IsProse() const { return cells[0].find_first_of(" :") != std::string::npos; }
   // Whether the record is mostly empty cells, as when a spreadsheet saves a title.
   bool IsPadded() const { return cells.back().empty() && 2 * Filled() <= size(); }
 };
@@ -43,7 +44,7 @@ std::vector<Record> ReadRecords(std::string_view text, int64_t line, char delimi
     Record record{.lines_before = line};
     size_t end = NextLine(text, 0);
     const std::string_view first_line = text.substr(0, end);
-    if (const size_t size = RowSize(text, delimiter, options, false);
+    if (const size_t size = options.skip_lines ? RowSize(text, delimiter, options, false) : 0;
         SkipsRow(text.substr(0, size), line + 1, options)) {
       end = NextLine(text, size);
     } else if (!Trim(first_line).empty()) {
@@ -120,7 +121,7 @@ bool BelongsToTable(const Record& note, Records table) {
     return std::ranges::count(header.cells, cell) > 0;
   };
   if (note.Filled() > 1 && std::ranges::all_of(note.cells, is_name)) return true;
-  if (header.follows_gap || note.cells[0].find_first_of(" :") != std::string::npos) return false;
+  if (header.follows_gap || note.IsProse()) return false;
   if (header.HasData() && !StartsWithNames(table)) return note.size() > 1;
   // R gives no name to the column of row names.
   if (note.size() > 1 && note.Filled() + 1 == header.size() && note.Filled() == note.size() &&
@@ -149,7 +150,7 @@ bool AreNotes(Records notes, Records table) {
     const std::string& text = note.cells[0];
     if (note.IsComment() || text.ends_with(':')) return true;
     // Anything but prose could be the header of a single column whose values hold the delimiter.
-    const bool is_prose = text.find_first_of(" :") != std::string::npos && header.spaced == 0;
+    const bool is_prose = note.IsProse() && header.spaced == 0;
     return note.Filled() == 1 && !text.empty() && !note.are_data[0] &&
            ((note.size() > 1 && notes.size() == 1) || header.follows_gap || is_prose);
   };
@@ -273,8 +274,7 @@ bool IsDoubtful(Records table, bool seems_header) {
 void CheckTitle(const Record& note, Records table, const std::string& file,
                 const CsvOptions& options) {
   if (note.size() == 1 || note.Used() > 1 || note.IsComment() || table[0].follows_gap ||
-      note.cells[0].find_first_of(" :") != std::string::npos || StartsWithNames(table) ||
-      !RecursBelow(table))
+      note.IsProse() || StartsWithNames(table) || !RecursBelow(table))
     return;
   Fail(kInvalid,
        "{}, line {}: '{}' could be a title, or the only name in the header; give read_csv skip = "

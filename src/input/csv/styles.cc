@@ -110,17 +110,17 @@ DayOrder DayOrderOf(const CsvFile& file, int field, const std::string& name,
 bool MayBeTyped(const std::vector<const CellSurvey*>& peers) {
   columns::Kinds kinds = 0;
   bool has_possible_codes = false;
-  bool has_finite_numbers = false;
+  bool has_family = false;
   for (const CellSurvey* survey : peers) {
     if (survey->texts > 0 || survey->has_codes) return false;
     kinds |= survey->Kinds();
     has_possible_codes = has_possible_codes || survey->possible_code;
-    has_finite_numbers = has_finite_numbers || survey->non_texts > survey->not_finite;
+    for (const auto& first : survey->first_of_family) has_family = has_family || first;
   }
   if (has_possible_codes && (kinds & (columns::kFractions | columns::kLongFractions)) == 0)
     return false;
   // "nan" and "inf" alone are words.
-  if (kinds != 0 && !has_finite_numbers) return false;
+  if (kinds != 0 && !has_family) return false;
   return std::ranges::count_if(kFamilies, [&](columns::Kinds of) { return (kinds & of) != 0; }) <=
          1;
 }
